@@ -1,0 +1,144 @@
+//! Orders readers, commits and reopening around one sled instance.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::batch::Writes;
+use crate::folder::Folder;
+use crate::log::Log;
+use crate::view::View;
+use crate::{Batch, Error};
+
+/// An open folder.
+///
+/// Whenever `log` is unlocked, `log` and `view` are both present, or both absent after a failure.
+/// Lock `log` first.
+pub(crate) struct Engine {
+    /// Locked for the whole of a commit or a reopening.
+    log: Mutex<Option<Log>>,
+    /// Locked for the whole of a read, and exclusively only for an assignment.
+    view: RwLock<Option<View>>,
+    cache_bytes: u64,
+    folder: Folder,
+}
+
+impl Engine {
+    pub(crate) fn open(folder: &Path, cache_bytes: u64) -> Result<Self, Error> {
+        let engine = Self {
+            log: Mutex::new(None),
+            view: RwLock::new(None),
+            cache_bytes,
+            folder: Folder::claim(folder)?,
+        };
+        engine.ensure_open(&mut engine.log.lock())?;
+        Ok(engine)
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Runs `read` on the durable contents.
+    pub(crate) fn read<T>(&self, read: impl Fn(&View) -> Result<T, Error>) -> Result<T, Error> {
+        loop {
+            let result = self
+                .view
+                .read()
+                .as_ref()
+                .map(|view| self.guarded(|| read(view)));
+            let Some(result) = result else {
+                self.ensure_open(&mut self.log.lock())?;
+                continue;
+            };
+            // sled splits pages while reading, so a read too can leave it in its failed state.
+            if let Err(Error::Io(_)) = result {
+                self.close(&mut self.log.lock());
+            }
+            return result;
+        }
+    }
+
+    /// Makes the batches whose expectations hold durable together, and returns each outcome.
+    pub(crate) fn commit(&self, batches: Vec<Batch>) -> Result<Vec<Result<(), Error>>, Error> {
+        let mut slot = self.log.lock();
+        let log = self.ensure_open(&mut slot)?;
+        let result = self.guarded(|| {
+            let durable = log.view();
+            let mut writes = Writes::new();
+            let outcomes = batches
+                .into_iter()
+                .map(|batch| {
+                    if !expectations_hold(&batch, &writes, &durable)? {
+                        return Ok(Err(Error::Conflict));
+                    }
+                    writes.extend(batch.writes);
+                    Ok(Ok(()))
+                })
+                .collect::<Result<_, Error>>()?;
+
+            let changes = durable.changes(writes)?;
+            if !changes.is_empty() {
+                *self.view.write() = Some(log.view().hiding(&changes));
+                log.commit(changes)?;
+                *self.view.write() = Some(durable);
+            }
+            Ok(outcomes)
+        });
+        // sled's memory may now differ from its files. Only reopening tells what is durable.
+        if result.is_err() {
+            self.close(&mut slot);
+        }
+        result
+    }
+
+    fn ensure_open<'a>(&self, slot: &'a mut Option<Log>) -> Result<&'a mut Log, Error> {
+        match slot {
+            Some(log) => Ok(log),
+            None => {
+                let log = self.guarded(|| Log::open(self.folder(), self.cache_bytes))?;
+                *self.view.write() = Some(log.view());
+                Ok(slot.insert(log))
+            }
+        }
+    }
+
+    fn close(&self, slot: &mut Option<Log>) {
+        *self.view.write() = None;
+        if let Some(log) = slot.take() {
+            // Every acknowledged write is durable already, so a failure here loses nothing.
+            let _ = self.guarded(|| log.close());
+        }
+    }
+
+    /// Turns sled's panics, which damaged files and failed syncs can cause, into errors.
+    fn guarded<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+            Err(Error::damaged(
+                self.folder(),
+                "sled failed one of its own checks",
+            ))
+        })
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.close(&mut self.log.lock());
+    }
+}
+
+/// Checks `batch` against the durable contents as the `earlier` writes of its group change them.
+fn expectations_hold(batch: &Batch, earlier: &Writes, durable: &View) -> Result<bool, Error> {
+    for (key, expected) in &batch.expected {
+        let holds = match earlier.get(key) {
+            Some(value) => value == expected,
+            None => durable.get(key)? == *expected,
+        };
+        if !holds {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,216 @@
+//! Opens, checks, syncs and closes sled.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::Error;
+use crate::error::At;
+use crate::folder::{files_in, lock_within, open_private, sync_path};
+use crate::layout::{SEGMENT_BYTES, STATE_KEY, State, cell_checksum};
+use crate::mark::Mark;
+use crate::view::{Change, View};
+
+/// A sled instance whose contents have been checked and are durable between commits.
+pub(crate) struct Log {
+    db: sled::Db,
+    files: Files,
+    state: State,
+    mark: Mark,
+    /// Whether a commit has begun and not succeeded.
+    committing: bool,
+}
+
+impl Log {
+    /// Opens sled in a folder that the caller has claimed.
+    pub(crate) fn open(folder: &Path, cache_bytes: u64) -> Result<Self, Error> {
+        let mut files = Files::prepare(folder)?;
+        let db = sled::Config::new()
+            .path(folder)
+            .cache_capacity(cache_bytes)
+            .segment_size(SEGMENT_BYTES)
+            .flush_every_ms(None)
+            .open()
+            .at(folder)?;
+        let state = check(&db, folder)?;
+
+        // Recovery may have found a commit that was written but never synced.
+        files.sync(&db)?;
+        sync_path(&folder.join("conf"))?;
+        let mark = Mark::open(folder, state.commits)?;
+        sync_path(folder)?;
+        Ok(Self {
+            db,
+            files,
+            state,
+            mark,
+            committing: false,
+        })
+    }
+
+    pub(crate) fn view(&self) -> View {
+        View::new(sled::Tree::clone(&self.db), self.files.folder.clone())
+    }
+
+    /// Applies `changes` atomically and durably. After an error the log must be closed.
+    pub(crate) fn commit(&mut self, changes: Vec<Change>) -> Result<(), Error> {
+        let state = &mut self.state;
+        let mut batch = sled::Batch::default();
+        for Change { key, old, new } in changes {
+            let checksum = |value: Option<&[u8]>| value.map_or(0, |v| cell_checksum(&key, v));
+            state.checksum = state
+                .checksum
+                .wrapping_sub(checksum(old.as_deref()))
+                .wrapping_add(checksum(new.as_deref()));
+            match new {
+                Some(value) => batch.insert(key, value),
+                None => batch.remove(key),
+            }
+        }
+        state.commits += 1;
+        batch.insert(STATE_KEY, state.to_bytes());
+
+        self.committing = true;
+        self.db.apply_batch(batch).at(&self.files.folder)?;
+        self.files.sync(&self.db)?;
+        self.committing = false;
+        self.mark.record(state.commits)
+    }
+
+    /// Returns once sled has let go of its files. Every [`View`] must have been dropped.
+    pub(crate) fn close(self) -> Result<(), Error> {
+        let Self {
+            db,
+            files,
+            mark,
+            committing,
+            ..
+        } = self;
+        drop(db);
+        files.await_release()?;
+        if committing {
+            files.drop_cached_pages()?;
+        }
+        mark.sync()
+    }
+}
+
+/// Refuses contents that differ from what was acknowledged, unless the mark has been deleted.
+///
+/// sled recovers from damage silently. Near the end of its log it drops everything that follows,
+/// which the mark reveals. Earlier on it drops the rest of one segment and keeps the later
+/// commits, which only the checksum reveals.
+fn check(db: &sled::Db, folder: &Path) -> Result<State, Error> {
+    let stored = match db.get(STATE_KEY).at(folder)? {
+        Some(bytes) => State::parse(&bytes)
+            .ok_or_else(|| Error::damaged(folder, "its commit count is unreadable"))?,
+        None => State::default(),
+    };
+    let mark = Mark::read(folder)?;
+    if let Some(acknowledged) = mark.filter(|&mark| mark > stored.commits) {
+        return Err(Error::Behind {
+            folder: folder.into(),
+            acknowledged,
+            found: stored.commits,
+        });
+    }
+
+    let mut checksum = 0u64;
+    for cell in db.iter() {
+        let (key, value) = cell.at(folder)?;
+        if key != STATE_KEY {
+            checksum = checksum.wrapping_add(cell_checksum(&key, &value));
+        }
+    }
+    let found = State { checksum, ..stored };
+    if found.checksum != stored.checksum {
+        if mark.is_some() {
+            return Err(Error::damaged(
+                folder,
+                "its contents do not match their checksum",
+            ));
+        }
+        db.insert(STATE_KEY, found.to_bytes()).at(folder)?;
+    }
+    Ok(found)
+}
+
+/// Our own hold on the files that sled writes but does not make durable.
+struct Files {
+    folder: Arc<Path>,
+    log: File,
+    synced_blobs: HashSet<PathBuf>,
+}
+
+impl Files {
+    /// Clears what an interrupted opening leaves behind, which sled would refuse for ever.
+    fn prepare(folder: &Path) -> Result<Self, Error> {
+        let log = open_private(&folder.join("db"))?;
+        let files = Self {
+            folder: folder.into(),
+            log,
+            synced_blobs: HashSet::new(),
+        };
+        files.await_release()?;
+
+        let is_new = files.log.metadata().at(folder)?.len() == 0;
+        for path in files_in(folder)? {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let is_partial_snapshot = name.starts_with("snap.") && name.ends_with(".generating");
+            if is_partial_snapshot || (is_new && name == "conf") {
+                fs::remove_file(&path).at(&path)?;
+            }
+        }
+        // Recovery writes a snapshot of the log, which must not be durable before the log is.
+        files.log.sync_data().at(folder)?;
+        Ok(files)
+    }
+
+    /// On Linux sled's flush is `sync_file_range`, which skips metadata and the drive's cache.
+    fn sync(&mut self, db: &sled::Db) -> Result<(), Error> {
+        db.flush().at(&self.folder)?;
+        self.sync_blobs()?;
+        self.log.sync_data().at(&self.folder)
+    }
+
+    /// The layout is sized so that sled makes no blobs, but durability does not rest on that.
+    fn sync_blobs(&mut self) -> Result<(), Error> {
+        let blob_folder = self.folder.join("blobs");
+        let blobs: HashSet<_> = files_in(&blob_folder)?.into_iter().collect();
+        for blob in blobs.difference(&self.synced_blobs) {
+            match sync_path(blob) {
+                // sled deletes a blob once its page has been replaced.
+                Err(Error::Io(error)) if error.kind() == std::io::ErrorKind::NotFound => {}
+                result => result?,
+            }
+        }
+        if blobs != self.synced_blobs {
+            sync_path(&blob_folder)?;
+            self.synced_blobs = blobs;
+        }
+        Ok(())
+    }
+
+    /// After a failed write-back Linux keeps the unwritten pages cached and calls them clean, so
+    /// a reopening would take them for durable.
+    fn drop_cached_pages(&self) -> Result<(), Error> {
+        #[cfg(target_os = "linux")]
+        rustix::fs::fadvise(&self.log, 0, None, rustix::fs::Advice::DontNeed)
+            .map_err(std::io::Error::from)
+            .at(&self.folder)?;
+        Ok(())
+    }
+
+    /// sled's I/O threads can hold its lock, and still write, for a moment after it is dropped.
+    fn await_release(&self) -> Result<(), Error> {
+        if !lock_within(&self.log, Duration::from_secs(30)).at(&self.folder)? {
+            return Err(Error::Locked {
+                folder: self.folder.to_path_buf(),
+                pid: None,
+            });
+        }
+        self.log.unlock().at(&self.folder)
+    }
+}
