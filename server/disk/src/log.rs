@@ -118,8 +118,11 @@ fn check(db: &sled::Db, folder: &Path) -> Result<State, Error> {
     }
 
     let mut checksum = 0u64;
-    for cell in db.iter() {
-        let (key, value) = cell.at(folder)?;
+    for key in db.iter().keys() {
+        let key = key.at(folder)?;
+        // Each of the cache's 256 shards evicts only after 64 lookups, and iterating makes so few
+        // that hundreds of megabytes would stay in memory.
+        let value = db.get(&key).at(folder)?.unwrap_or_default();
         if key != STATE_KEY {
             checksum = checksum.wrapping_add(cell_checksum(&key, &value));
         }

@@ -68,19 +68,28 @@ fn lost_commits_are_refused_until_the_mark_is_deleted() {
     assert_eq!(all_rows(&open(folder.path())).len(), 10);
 }
 
-/// sled skips the rest of an early segment and keeps the latest commit, so the mark is satisfied.
+/// Depending on the place, sled drops the log's tail, drops part of one segment, or panics.
 #[test]
-fn damage_early_in_a_long_log_is_refused() {
+fn damage_anywhere_in_a_long_log_is_refused_or_harmless() {
     let original = filled(60, 30_000);
-    for number in [2, 15, 30] {
-        let folder = copy_of(original.path());
-        damage_row(folder.path(), number);
-        let error = try_open(folder.path()).unwrap_err();
-        assert!(
-            matches!(error, Error::Damaged { .. }),
-            "row {number}: {error}"
-        );
+    let rows = all_rows(&open(copy_of(original.path()).path()));
+    let log = fs::read(original.path().join("db")).unwrap();
+    let (mut behind, mut damaged) = (0, 0);
+    for at in (0..log.len()).step_by(log.len() / 100) {
+        let (folder, mut log) = (copy_of(original.path()), log.clone());
+        log[at] ^= 0xff;
+        fs::write(folder.path().join("db"), log).unwrap();
+        match try_open(folder.path()) {
+            Ok(disk) => assert!(all_rows(&disk) == rows, "damage at {at} went unnoticed"),
+            Err(Error::Behind { .. }) => behind += 1,
+            Err(Error::Damaged { .. }) => damaged += 1,
+            Err(error) => panic!("damage at {at}: {error}"),
+        }
     }
+    assert!(
+        behind > 0 && damaged > 0,
+        "{behind} behind, {damaged} damaged"
+    );
 }
 
 #[test]

@@ -158,7 +158,7 @@ fn overwriting_a_large_value_stays_bounded_on_disk() {
         assert_eq!(blob_count(folder.path()), 0);
     }
     let bytes = fs::metadata(folder.path().join("db")).unwrap().len();
-    assert!(bytes < 30_000_000, "80 MB of overwrites left {bytes} bytes");
+    assert!(bytes < 16_000_000, "80 MB of overwrites left {bytes} bytes");
 }
 
 #[test]
