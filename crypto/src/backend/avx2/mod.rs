@@ -1,0 +1,54 @@
+//! The back end for x86-64 with AVX2: 16 coefficients or 4 Keccak lanes in a register.
+//!
+//! Every function that uses an intrinsic has `#[target_feature]`, so a default build is as fast
+//! as one with AVX2 switched on everywhere. Calls from outside come through [`Avx2`].
+
+mod arithmetic;
+mod keccak;
+mod ntt;
+mod packing;
+mod vector;
+
+use subtle::Choice;
+
+use super::{KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates};
+use crate::poly::{Multiplier, Poly};
+
+/// Proof that this CPU has AVX2 and POPCNT. Only [`Avx2::detect`] makes one.
+#[derive(Clone, Copy)]
+pub(crate) struct Avx2(());
+
+impl Avx2 {
+    pub(super) fn detect() -> Option<Self> {
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt")).then_some(Self(()))
+    }
+}
+
+/// Implements each method by the function of the same name in the given module.
+macro_rules! forward {
+    ($($module:ident::$name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        #[inline]
+        fn $name(self, $($argument: $type),*) {
+            // SAFETY: the function is safe but for the CPU features it needs, which `self` proves.
+            unsafe { $module::$name($($argument),*) }
+        }
+    )*};
+}
+
+impl Kernels<4> for Avx2 {
+    forward! {
+        keccak::permute(states: &mut KeccakStates<4>);
+        arithmetic::add(poly: &mut Poly, other: &Poly);
+        arithmetic::subtract(poly: &mut Poly, other: &Poly);
+        arithmetic::select(options: [&Poly; 2], choice: Choice, out: &mut Poly);
+        arithmetic::dot(vector: &[Poly], fixed: &[Multiplier], out: &mut Poly);
+        arithmetic::compress(poly: &mut Poly, bits: usize);
+        arithmetic::decompress(poly: &mut Poly, bits: usize);
+        arithmetic::binomial(poly: &mut Poly, eta: usize);
+        ntt::ntt(poly: &mut Poly);
+        ntt::inverse_ntt(poly: &mut Poly);
+        packing::encode(poly: &Poly, bits: usize, out: &mut [u8]);
+        packing::decode(bytes: &[u8], bits: usize, out: &mut Poly);
+        packing::accept_uniform_vartime(block: &[u8; UNIFORM_BLOCK_LEN], out: &mut UniformCandidates);
+    }
+}

@@ -1,0 +1,124 @@
+//! Memory as registers, and the arithmetic of [`crate::poly`] on 16 coefficients at once.
+//!
+//! All raw memory access of the back end is here.
+
+use std::arch::x86_64::*;
+use std::ptr;
+
+use crate::backend::KeccakStates;
+use crate::poly::{BARRETT, Poly, Q, Q_INVERSE};
+
+const _: () = assert!(align_of::<Poly>() >= 32 && size_of::<Poly>() == 16 * 32);
+const _: () =
+    assert!(align_of::<KeccakStates<4>>() >= 32 && size_of::<[[u64; 4]; 25]>() == 25 * 32);
+
+#[inline(always)]
+pub(super) fn vectors(poly: &Poly) -> &[__m256i; 16] {
+    // SAFETY: size and alignment are asserted above, and both types take any bit pattern.
+    unsafe { &*ptr::from_ref(&poly.0).cast() }
+}
+
+#[inline(always)]
+pub(super) fn vectors_mut(poly: &mut Poly) -> &mut [__m256i; 16] {
+    // SAFETY: as in `vectors`; the result takes over the exclusive borrow.
+    unsafe { &mut *ptr::from_mut(&mut poly.0).cast() }
+}
+
+#[inline(always)]
+pub(super) fn words_mut(states: &mut KeccakStates<4>) -> &mut [__m256i; 25] {
+    // SAFETY: as in `vectors_mut`; `repr(C)` puts the array at the aligned start.
+    unsafe { &mut *ptr::from_mut(&mut states.0).cast() }
+}
+
+pub(super) const fn from_coefficients(values: [i16; 16]) -> __m256i {
+    // SAFETY: the sizes are equal, and both types take any bit pattern.
+    unsafe { std::mem::transmute(values) }
+}
+
+/// The first 16 of `bytes`.
+#[inline(always)]
+pub(super) fn load(bytes: &[u8]) -> __m128i {
+    // SAFETY: the slicing checks that 16 bytes are there, and the load needs no alignment.
+    unsafe { _mm_loadu_si128(bytes[..16].as_ptr().cast()) }
+}
+
+/// Overwrites the first 16 of `out`.
+#[inline(always)]
+pub(super) fn store_bytes(value: __m128i, out: &mut [u8]) {
+    // SAFETY: the slicing checks that 16 bytes are there, and the store needs no alignment.
+    unsafe { _mm_storeu_si128(out[..16].as_mut_ptr().cast(), value) }
+}
+
+/// Overwrites the first 8 of `out`.
+#[inline(always)]
+pub(super) fn store_coefficients(value: __m128i, out: &mut [i16]) {
+    // SAFETY: the slicing checks that 16 bytes are there, and the store needs no alignment.
+    unsafe { _mm_storeu_si128(out[..8].as_mut_ptr().cast(), value) }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(super) fn splat(value: i16) -> __m256i {
+    _mm256_set1_epi16(value)
+}
+
+/// A shift count that is known only at run time.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(super) fn count(bits: usize) -> __m128i {
+    _mm_cvtsi32_si128(bits as i32)
+}
+
+/// A fixed factor in Montgomery form, with its product by the inverse of `Q`.
+#[derive(Clone, Copy)]
+pub(super) struct Factor {
+    value: __m256i,
+    times_q_inverse: __m256i,
+}
+
+impl Factor {
+    pub(super) const fn new(values: [i16; 16]) -> Self {
+        let (mut products, mut i) = (values, 0);
+        while i < 16 {
+            products[i] = values[i].wrapping_mul(Q_INVERSE);
+            i += 1;
+        }
+        Self {
+            value: from_coefficients(values),
+            times_q_inverse: from_coefficients(products),
+        }
+    }
+
+    /// The product, in `-Q..Q`.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub(super) fn multiply(&self, values: __m256i) -> __m256i {
+        let quotient = _mm256_mullo_epi16(values, self.times_q_inverse);
+        _mm256_sub_epi16(
+            _mm256_mulhi_epi16(values, self.value),
+            _mm256_mulhi_epi16(quotient, splat(Q)),
+        )
+    }
+}
+
+/// Any values to congruent ones in `0..=Q`.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(super) fn barrett_reduce(values: __m256i) -> __m256i {
+    let quotient = _mm256_srai_epi16::<10>(_mm256_mulhi_epi16(values, splat(BARRETT)));
+    _mm256_sub_epi16(values, _mm256_mullo_epi16(quotient, splat(Q)))
+}
+
+/// From `-Q..Q` to `0..Q`. Read as unsigned, a negative value is the larger of the two.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(super) fn lift(values: __m256i) -> __m256i {
+    _mm256_min_epu16(values, _mm256_add_epi16(values, splat(Q)))
+}
+
+/// From `0..2Q` to `0..Q`.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(super) fn lower(values: __m256i) -> __m256i {
+    _mm256_min_epu16(values, _mm256_sub_epi16(values, splat(Q)))
+}

@@ -1,0 +1,67 @@
+use subtle::Choice;
+
+use crate::poly::{Multiplier, Poly};
+
+/// The operations that a back end speeds up. Everything above them is written once.
+///
+/// `LANES` is how many Keccak states it permutes at a time. Polynomials go in and come out fully
+/// reduced unless stated otherwise, so back ends agree after every single call. Only
+/// [`Kernels::accept_uniform_vartime`] may branch on or index by its data.
+pub(crate) trait Kernels<const LANES: usize>: Copy {
+    /// Keccak-f\[1600\] on every lane.
+    fn permute(self, states: &mut KeccakStates<LANES>);
+
+    fn add(self, poly: &mut Poly, other: &Poly);
+
+    fn subtract(self, poly: &mut Poly, other: &Poly);
+
+    /// Copies `options[choice]` to `out`.
+    fn select(self, options: [&Poly; 2], choice: Choice, out: &mut Poly);
+
+    /// FIPS 203, Algorithm 9.
+    fn ntt(self, poly: &mut Poly);
+
+    /// FIPS 203, Algorithm 10.
+    fn inverse_ntt(self, poly: &mut Poly);
+
+    /// The inner product of two vectors of up to four polynomials in the NTT domain.
+    fn dot(self, vector: &[Poly], fixed: &[Multiplier], out: &mut Poly);
+
+    /// Rounds each coefficient to `bits` bits, at most 11.
+    fn compress(self, poly: &mut Poly, bits: usize);
+
+    /// Scales coefficients of `bits` bits, at most 11, back to `0..Q`.
+    fn decompress(self, poly: &mut Poly, bits: usize);
+
+    /// Packs coefficients of `bits` bits, at most 12, into `32 * bits` bytes.
+    fn encode(self, poly: &Poly, bits: usize, out: &mut [u8]);
+
+    /// Reverses [`Kernels::encode`]. At 12 bits a coefficient may come out as `Q` or more.
+    fn decode(self, bytes: &[u8], bits: usize, out: &mut Poly);
+
+    /// Turns coefficients of `2 * eta` random bits into centred binomial noise (Algorithm 8).
+    fn binomial(self, poly: &mut Poly, eta: usize);
+
+    /// Appends the 12-bit values of `block` that are below `Q` (Algorithm 7).
+    fn accept_uniform_vartime(self, block: &[u8; UNIFORM_BLOCK_LEN], out: &mut UniformCandidates);
+}
+
+/// Keccak states side by side: word `w` of lane `l` is at `[w][l]`.
+#[repr(C, align(64))]
+pub(crate) struct KeccakStates<const LANES: usize>(pub(crate) [[u64; LANES]; 25]);
+
+/// The rate of SHAKE128.
+pub(crate) const UNIFORM_BLOCK_LEN: usize = 168;
+
+/// Coefficients accepted so far. While `len` is below 256, a whole further block fits.
+pub(crate) struct UniformCandidates {
+    pub(crate) values: [i16; 256 + UNIFORM_BLOCK_LEN * 2 / 3],
+    pub(crate) len: usize,
+}
+
+impl UniformCandidates {
+    pub(crate) const EMPTY: Self = Self {
+        values: [0; _],
+        len: 0,
+    };
+}

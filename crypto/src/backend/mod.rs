@@ -1,0 +1,144 @@
+//! The choice of back end, and what a back end must provide.
+
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod avx2;
+mod kernels;
+mod portable;
+#[cfg(feature = "valgrind")]
+#[allow(unsafe_code)]
+pub mod valgrind;
+
+use std::ffi::OsStr;
+use std::sync::OnceLock;
+use std::{env, fmt};
+
+pub(crate) use kernels::{KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates};
+
+use crate::Error;
+
+const VARIABLE: &str = "SHEAF_BACKEND";
+
+/// An implementation of the lattice arithmetic. All give the same bytes; later ones are faster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Plain Rust, for every CPU.
+    Portable,
+    /// 256-bit vectors on x86-64.
+    Avx2,
+}
+
+impl Backend {
+    /// The fastest back end that the CPU supports and `SHEAF_BACKEND` allows, decided once.
+    ///
+    /// The variable can only lower the choice. An unknown value has no effect here; programs
+    /// refuse it with [`Backend::check_env`].
+    pub fn current() -> Self {
+        Engine::current().backend()
+    }
+
+    /// The back ends that this process may use, from the portable one to the current one.
+    pub fn available() -> Vec<Self> {
+        Engine::available()
+            .iter()
+            .map(|engine| engine.backend())
+            .collect()
+    }
+
+    /// Fails if `SHEAF_BACKEND` is set to anything but `portable`, `avx2`, `avx512` or nothing.
+    pub fn check_env() -> Result<(), Error> {
+        ceiling(env::var_os(VARIABLE).as_deref()).map(drop)
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Portable => "portable",
+            Self::Avx2 => "avx2",
+        })
+    }
+}
+
+/// The fastest back end that a value of the variable allows, if it sets a limit.
+fn ceiling(value: Option<&OsStr>) -> Result<Option<Backend>, Error> {
+    match &*value.unwrap_or_default().to_string_lossy() {
+        "portable" => Ok(Some(Backend::Portable)),
+        "avx2" => Ok(Some(Backend::Avx2)),
+        "avx512" | "" => Ok(None),
+        other => Err(Error::UnknownBackend(other.to_owned())),
+    }
+}
+
+/// A back end together with the proof that this CPU can run it. A [`Backend`] is only a name.
+#[derive(Clone, Copy)]
+pub(crate) enum Engine {
+    Portable(portable::Portable),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2),
+}
+
+impl Engine {
+    pub(crate) fn current() -> Self {
+        *Self::available()
+            .last()
+            .expect("the portable back end is always available")
+    }
+
+    pub(crate) fn new(backend: Backend) -> Result<Self, Error> {
+        let found = Self::available()
+            .iter()
+            .find(|engine| engine.backend() == backend);
+        found.copied().ok_or(Error::BackendUnavailable(backend))
+    }
+
+    pub(crate) fn available() -> &'static [Self] {
+        static AVAILABLE: OnceLock<Vec<Engine>> = OnceLock::new();
+        AVAILABLE
+            .get_or_init(|| Self::detect(ceiling(env::var_os(VARIABLE).as_deref()).unwrap_or(None)))
+    }
+
+    fn detect(ceiling: Option<Backend>) -> Vec<Self> {
+        let supported = [
+            Some(Self::Portable(portable::Portable)),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Self::Avx2),
+        ];
+        let allowed = |engine: &Self| ceiling.is_none_or(|ceiling| engine.backend() <= ceiling);
+        supported.into_iter().flatten().filter(allowed).collect()
+    }
+
+    pub(crate) fn backend(self) -> Backend {
+        match self {
+            Self::Portable(_) => Backend::Portable,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => Backend::Avx2,
+        }
+    }
+}
+
+/// Evaluates `$body` with `$kernels` bound to the engine's [`Kernels`].
+macro_rules! dispatch {
+    ($engine:expr, |$kernels:ident| $body:expr) => {
+        match $engine {
+            $crate::backend::Engine::Portable($kernels) => $body,
+            #[cfg(target_arch = "x86_64")]
+            $crate::backend::Engine::Avx2($kernels) => $body,
+        }
+    };
+}
+
+/// [`dispatch`] for work on secrets: it clears the stack afterwards.
+macro_rules! dispatch_secret {
+    ($engine:expr, |$kernels:ident| $body:expr) => {
+        $crate::wipe::scrubbed::<{ $crate::wipe::DEEP }, _>(|| {
+            $crate::backend::dispatch!($engine, |$kernels| $body)
+        })
+    };
+}
+
+pub(crate) use {dispatch, dispatch_secret};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,77 @@
+//! Labelled hashing and key derivation. No two uses share a label.
+
+use cshake::CShake256;
+use sha3::Sha3_256;
+use sha3::digest::{ExtendableOutput, FixedOutput, Update};
+use shake::Shake256;
+
+use crate::wipe::{SHALLOW, scrubbed};
+use crate::{Secret, SecretBytes};
+
+const LABEL_PREFIX: &[u8] = b"sheaf/1/";
+
+/// SHA3-256 of a label and `parts`.
+///
+/// The parts are joined as they are, so at most one of them may vary in length.
+///
+/// # Panics
+///
+/// If `label`, which should be a constant, is longer than 247 bytes.
+pub fn hash(label: &str, parts: &[&[u8]]) -> [u8; 32] {
+    scrubbed::<SHALLOW, _>(|| {
+        absorb::<Sha3_256>(Some(label), parts)
+            .finalize_fixed()
+            .into()
+    })
+}
+
+/// Derives a secret from `key`: KMAC256 of `context`, with the label as customization string.
+pub fn kdf(key: &[u8], label: &str, context: &[u8]) -> Secret {
+    const RATE: usize = 136;
+    let customization = [LABEL_PREFIX, label.as_bytes()].concat();
+
+    // NIST SP 800-185, section 4.3: bytepad(encode_string(key), 136) | context | right_encode(256).
+    let header = [left_encode(RATE as u64), left_encode(8 * key.len() as u64)].concat();
+    let unpadded = header.len() + key.len();
+    let padding = &[0; RATE][..unpadded.next_multiple_of(RATE) - unpadded];
+    scrubbed::<SHALLOW, _>(|| {
+        let mut state = CShake256::new_with_function_name(b"KMAC", &customization);
+        for part in [&header, key, padding, context, &[1, 0, 2]] {
+            state.update(part);
+        }
+        Secret::filled(|out| state.finalize_xof_into(out))
+    })
+}
+
+fn left_encode(value: u64) -> Vec<u8> {
+    let skipped = (value.leading_zeros() / 8).min(7) as u8;
+    [&[8 - skipped], &value.to_be_bytes()[skipped.into()..]].concat()
+}
+
+/// SHA3-256 with a secret result. Formats that others have fixed take no label.
+pub(crate) fn sha3_256(label: Option<&str>, parts: &[&[u8]]) -> Secret {
+    scrubbed::<SHALLOW, _>(|| {
+        Secret::filled(|out| absorb::<Sha3_256>(label, parts).finalize_into(out.into()))
+    })
+}
+
+/// `len` secret bytes of SHAKE256. Formats that others have fixed take no label.
+pub(crate) fn shake256(label: Option<&str>, len: usize, parts: &[&[u8]]) -> SecretBytes {
+    let mut out = SecretBytes::zeroed(len);
+    scrubbed::<SHALLOW, _>(|| absorb::<Shake256>(label, parts).finalize_xof_into(out.expose_mut()));
+    out
+}
+
+fn absorb<H: Default + Update>(label: Option<&str>, parts: &[&[u8]]) -> H {
+    let mut state = H::default();
+    if let Some(label) = label {
+        let len = u8::try_from(LABEL_PREFIX.len() + label.len()).expect("labels are short");
+        state.update(&[len]);
+        state.update(LABEL_PREFIX);
+        state.update(label.as_bytes());
+    }
+    for part in parts {
+        state.update(part);
+    }
+    state
+}

@@ -1,0 +1,8 @@
+//! The parts of FIPS 203 that the mKEM is made of, generic over the back end.
+
+pub(crate) mod pke;
+pub(crate) mod sample;
+pub(crate) mod sponge;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,121 @@
+use rand_core::CryptoRng;
+
+use super::{Block, Layout, Mmpke, empty_batch, split};
+use crate::aead::OneShotKey;
+use crate::hash::{sha3_256, shake256};
+use crate::hybrid::{self, ForOptimized, SecretKey};
+use crate::layout::index_bytes;
+use crate::mkem::Mkem;
+use crate::x25519::{self, Point};
+use crate::{Error, Secret, SecretBytes};
+
+/// The mmPKE for short messages: one Kyber mKEM for each block, one ephemeral X25519 key for
+/// the whole batch, and AES-256-GCM for each recipient.
+#[derive(Clone, Debug)]
+pub struct Optimized(Mkem);
+
+impl Optimized {
+    /// The scheme at the level and with the matrix of `mkem`.
+    pub fn new(mkem: Mkem) -> Self {
+        Self(mkem)
+    }
+}
+
+impl Mmpke for Optimized {
+    type Usage = ForOptimized;
+
+    fn mkem(&self) -> &Mkem {
+        &self.0
+    }
+
+    fn layout(&self) -> Layout {
+        Layout::Optimized(self.0.level())
+    }
+
+    fn encrypt(
+        &self,
+        blocks: &[Block<'_, ForOptimized>],
+        aad: &[u8],
+        rng: &mut dyn CryptoRng,
+    ) -> Result<Vec<u8>, Error> {
+        let mut batch = empty_batch(self.layout(), blocks)?;
+        let seed = Secret::random(rng);
+        let coins = shake256(
+            Some("optimized-coins"),
+            32 * (1 + blocks.len()),
+            &[seed.expose()],
+        );
+        let (scalar, lattice_coins) = (&coins.seeds()[0], &coins.seeds()[1..]);
+
+        let ephemeral = x25519::multiply_base(scalar);
+        let points: Vec<_> = blocks
+            .iter()
+            .flat_map(|b| hybrid::points(&b.recipients))
+            .collect();
+        let products = x25519::multiply_many(scalar, &points);
+        batch.extend_from_slice(&ephemeral);
+
+        let mut index = 0;
+        for (block, coins) in blocks.iter().zip(lattice_coins) {
+            let sent = self
+                .0
+                .encapsulate_with(&hybrid::lattice_halves(&block.recipients), coins)?;
+            batch.extend_from_slice(sent.shared());
+            for share in sent.shares() {
+                batch.extend_from_slice(share);
+                let (product, point) = (&products.seeds()[index], &points[index]);
+                message_key(product, &ephemeral, point, &index_bytes(index), sent.key()).seal(
+                    aad,
+                    block.message,
+                    &mut batch,
+                );
+                index += 1;
+            }
+        }
+        Ok(batch)
+    }
+
+    fn decrypt(
+        &self,
+        key: &SecretKey<ForOptimized>,
+        individual: &[u8],
+        aad: &[u8],
+    ) -> Result<SecretBytes, Error> {
+        let (index, rest) = individual.split_first_chunk().ok_or(Error::Decryption)?;
+        let (ephemeral, rest) = rest.split_first_chunk().ok_or(Error::Decryption)?;
+        let (shared, rest) = split(rest, self.0.level().shared_len())?;
+        let (share, sealed) = split(rest, self.0.level().share_len())?;
+
+        let block_key = self.0.decapsulate_unverified(&key.lattice, shared, share)?;
+        let product = key.curve.agree(ephemeral);
+        let point = key.curve.public_key().as_bytes();
+        let key = message_key(
+            product.value.expose(),
+            ephemeral,
+            point,
+            index,
+            &block_key.value,
+        );
+        let mut message = key.open(aad, sealed)?;
+        message.valid &= block_key.valid & product.valid;
+        message.verify()
+    }
+}
+
+/// The index keeps the keys apart even if one public key is in the batch twice.
+fn message_key(
+    product: &[u8],
+    ephemeral: &Point,
+    recipient: &Point,
+    index: &[u8; 4],
+    block_key: &Secret,
+) -> OneShotKey {
+    let curve_key = sha3_256(
+        Some("optimized-dh"),
+        &[product, ephemeral, recipient, index],
+    );
+    OneShotKey::new(sha3_256(
+        Some("optimized-key"),
+        &[curve_key.expose(), block_key.expose()],
+    ))
+}

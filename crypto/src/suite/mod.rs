@@ -1,0 +1,160 @@
+//! The algorithms of a realm behind one interface on bytes, which is all the protocol sees.
+
+mod ed25519;
+mod multi_pke;
+
+use std::fmt;
+use std::sync::Arc;
+
+use rand_core::CryptoRng;
+
+use self::ed25519::Ed25519;
+use self::multi_pke::OnBytes;
+pub use crate::layout::BlockShape;
+use crate::mkem::Mkem;
+use crate::mmpke::{Generic, Optimized};
+use crate::{Error, Level, Secret, SecretBytes};
+
+const MM768: &str = "mm768";
+
+/// The names that [`Suite::new`] knows.
+pub const NAMES: &[&str] = &[MM768];
+
+/// A named choice of algorithms, set up for one realm. Cheap to clone.
+#[derive(Clone)]
+pub struct Suite(Arc<Algorithms>);
+
+struct Algorithms {
+    name: &'static str,
+    children: u32,
+    path: Box<dyn MultiPke>,
+    welcome: Box<dyn MultiPke>,
+    signatures: Box<dyn Signatures>,
+}
+
+impl Suite {
+    /// Sets up the suite `name`. This expands the realm's matrix, so keep the result.
+    pub fn new(name: &str, realm: &str) -> Result<Self, Error> {
+        let algorithms = match name {
+            MM768 => {
+                let mkem = Mkem::for_realm(Level::L768, realm);
+                Algorithms {
+                    name: MM768,
+                    children: 16,
+                    path: Box::new(OnBytes(Optimized::new(mkem.clone()))),
+                    welcome: Box::new(OnBytes(Generic::new(mkem))),
+                    signatures: Box::new(Ed25519),
+                }
+            }
+            _ => return Err(Error::UnknownSuite(name.to_owned())),
+        };
+        Ok(Self(Arc::new(algorithms)))
+    }
+
+    /// The name that [`Suite::new`] was given.
+    pub fn name(&self) -> &'static str {
+        self.0.name
+    }
+
+    /// How many children a node of a group's tree has.
+    pub fn children(&self) -> u32 {
+        self.0.children
+    }
+
+    /// The encryption of path secrets, which are short.
+    pub fn path(&self) -> &dyn MultiPke {
+        &*self.0.path
+    }
+
+    /// The encryption of welcomes, which are long.
+    ///
+    /// A recipient may be able to forge its block's message for the others, so sign it.
+    pub fn welcome(&self) -> &dyn MultiPke {
+        &*self.0.welcome
+    }
+
+    /// The signature scheme.
+    pub fn signatures(&self) -> &dyn Signatures {
+        &*self.0.signatures
+    }
+}
+
+impl fmt::Debug for Suite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Suite").field(&self.0.name).finish()
+    }
+}
+
+/// One message and the encoded public keys that get it.
+pub struct Block<'a> {
+    /// The plaintext.
+    pub message: &'a [u8],
+    /// At least one key.
+    pub keys: Vec<&'a [u8]>,
+}
+
+/// Encryption of many messages to many recipients. A secret key is its 32-byte seed.
+pub trait MultiPke: Send + Sync {
+    /// Bytes in a public key.
+    fn public_key_len(&self) -> usize;
+
+    /// The public key of `seed`.
+    fn public_key(&self, seed: &Secret) -> Vec<u8>;
+
+    /// Succeeds exactly if `key` can be encrypted to. It neither expands nor multiplies.
+    fn check_key(&self, key: &[u8]) -> Result<(), Error>;
+
+    /// Encrypts every block and binds `aad` to each. The batch has no framing.
+    ///
+    /// Fails on a bad key, and on a shape that [`MultiPke::batch_len`] refuses.
+    fn encrypt(
+        &self,
+        blocks: &[Block<'_>],
+        aad: &[u8],
+        rng: &mut dyn CryptoRng,
+    ) -> Result<Vec<u8>, Error>;
+
+    /// Bytes in a batch of this shape.
+    ///
+    /// Fails on no blocks, an empty block, more than [`MAX_RECIPIENTS`](crate::MAX_RECIPIENTS)
+    /// recipients and more than [`MAX_BATCH_LEN`](crate::mmpke::MAX_BATCH_LEN) bytes.
+    fn batch_len(&self, shape: &[BlockShape]) -> Result<usize, Error>;
+
+    /// Cuts out the ciphertext of one recipient, who is counted from zero across all blocks.
+    fn extract(
+        &self,
+        batch: &[u8],
+        shape: &[BlockShape],
+        recipient: usize,
+    ) -> Result<Vec<u8>, Error>;
+
+    /// Decrypts what [`MultiPke::extract`] gave. Every failure is [`Error::Decryption`].
+    fn decrypt(&self, seed: &Secret, individual: &[u8], aad: &[u8]) -> Result<SecretBytes, Error>;
+}
+
+/// A signature scheme. A secret key is its 32-byte seed.
+pub trait Signatures: Send + Sync {
+    /// Bytes in a public key.
+    fn public_key_len(&self) -> usize;
+
+    /// Bytes in a signature.
+    fn signature_len(&self) -> usize;
+
+    /// Refuses a malformed key, and a weak one for which anybody could sign.
+    fn check_key(&self, key: &[u8]) -> Result<(), Error>;
+
+    /// Expands `seed` for signing.
+    fn signer(&self, seed: &Secret) -> Box<dyn Signer>;
+
+    /// Accepts only a valid signature, in its one encoding, under a key that is not weak.
+    fn verify(&self, key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), Error>;
+}
+
+/// A signing key. Wiped on drop.
+pub trait Signer: Send + Sync {
+    /// The encoded public key.
+    fn public_key(&self) -> &[u8];
+
+    /// Signs `message` as it is: separating uses is up to the caller.
+    fn sign(&self, message: &[u8]) -> Vec<u8>;
+}

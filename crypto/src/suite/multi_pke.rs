@@ -1,0 +1,75 @@
+use rand_core::CryptoRng;
+
+use super::{Block, BlockShape, MultiPke};
+use crate::hybrid::{self, PublicKey, SecretKey};
+use crate::mmpke::{self, Mmpke};
+use crate::{Error, Secret, SecretBytes};
+
+/// An mmPKE that takes encoded keys and seeds.
+pub(super) struct OnBytes<S>(pub(super) S);
+
+impl<S: Mmpke> OnBytes<S> {
+    fn parse(&self, key: &[u8]) -> Result<PublicKey<S::Usage>, Error> {
+        PublicKey::parse(self.0.mkem(), key)
+    }
+
+    fn expand(&self, seed: &Secret) -> SecretKey<S::Usage> {
+        SecretKey::from_seed(self.0.mkem(), seed)
+    }
+}
+
+impl<S: Mmpke + Send + Sync> MultiPke for OnBytes<S> {
+    fn public_key_len(&self) -> usize {
+        hybrid::public_key_len(self.0.mkem().level())
+    }
+
+    fn public_key(&self, seed: &Secret) -> Vec<u8> {
+        self.expand(seed).public_key().to_bytes()
+    }
+
+    fn check_key(&self, key: &[u8]) -> Result<(), Error> {
+        self.parse(key).map(drop)
+    }
+
+    fn encrypt(
+        &self,
+        blocks: &[Block<'_>],
+        aad: &[u8],
+        rng: &mut dyn CryptoRng,
+    ) -> Result<Vec<u8>, Error> {
+        // The limits come first, because parsing copies every key.
+        let shape = |block: &Block<'_>| BlockShape {
+            recipients: block.keys.len(),
+            message_len: block.message.len(),
+        };
+        self.batch_len(&blocks.iter().map(shape).collect::<Vec<_>>())?;
+
+        let keys: Vec<Vec<_>> = (blocks.iter())
+            .map(|block| block.keys.iter().map(|key| self.parse(key)).collect())
+            .collect::<Result<_, _>>()?;
+        let blocks: Vec<_> = (blocks.iter().zip(&keys))
+            .map(|(block, keys)| mmpke::Block {
+                message: block.message,
+                recipients: keys.iter().map(Into::into).collect(),
+            })
+            .collect();
+        self.0.encrypt(&blocks, aad, rng)
+    }
+
+    fn batch_len(&self, shape: &[BlockShape]) -> Result<usize, Error> {
+        self.0.layout().batch_len(shape)
+    }
+
+    fn extract(
+        &self,
+        batch: &[u8],
+        shape: &[BlockShape],
+        recipient: usize,
+    ) -> Result<Vec<u8>, Error> {
+        self.0.layout().extract(batch, shape, recipient)
+    }
+
+    fn decrypt(&self, seed: &Secret, individual: &[u8], aad: &[u8]) -> Result<SecretBytes, Error> {
+        self.0.decrypt(&self.expand(seed), individual, aad)
+    }
+}
