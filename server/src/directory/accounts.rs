@@ -1,0 +1,166 @@
+//! Registering, logging in and looking up.
+
+use sheaf_proto::{Certificate, Hash, Name, Reason, Violation, wire};
+
+use crate::{
+    credentials::InviteId,
+    failure::{Outcome, over_limit, refuse, retrying, revoked},
+    relay::Core,
+    storage::{Account, Admission, Device, Swap, Update},
+};
+
+impl Core {
+    pub(crate) async fn register(&self, request: wire::RegisterRequest) -> Outcome<()> {
+        let certificate = self.check_proof(request.proof).await?;
+        let invite = self.invite_key.check(&request.invite_token);
+        retrying(|| self.try_register(&certificate, invite)).await
+    }
+
+    pub(crate) async fn login(&self, request: wire::LoginRequest) -> Outcome<Vec<u8>> {
+        let certificate = self.check_proof(request.proof).await?;
+        if self.registered(certificate.device()).await? != certificate {
+            return Err(refuse(Reason::UnknownDevice, OTHER_CERTIFICATE));
+        }
+        Ok(self.logins.token(certificate.device(), self.now()))
+    }
+
+    pub(crate) async fn get_account(&self, name: &str) -> Outcome<wire::GetAccountResponse> {
+        let found = self
+            .storage
+            .accounts_named(vec![name.parse().ok()])
+            .await?
+            .pop()
+            .flatten();
+        let Account {
+            devices,
+            revocations,
+            ..
+        } = found.ok_or_else(|| refuse(Reason::UnknownAccount, "no account has this name"))?;
+        Ok(wire::GetAccountResponse {
+            devices,
+            revocations,
+        })
+    }
+
+    async fn check_proof(&self, proof: Option<wire::Proof>) -> Outcome<Certificate> {
+        let proof = proof.ok_or(Violation::Malformed("proof"))?;
+        let (realm, challenge) = (self.realm.clone(), proof.challenge.clone());
+        let certificate = self
+            .compute
+            .run(move || Certificate::verify_proof(&realm, &proof))
+            .await??;
+        self.logins.redeem(&challenge, self.now())?;
+        Ok(certificate)
+    }
+
+    async fn try_register(
+        &self,
+        certificate: &Certificate,
+        invite: Option<(InviteId, u32)>,
+    ) -> Outcome<()> {
+        let (account, device) = (certificate.account(), certificate.device());
+        let skeleton = Name::skeleton(certificate.name());
+        let skeleton = self
+            .realm
+            .encode("name-skeleton")
+            .bytes(skeleton.as_bytes())
+            .hash();
+        let mut ids: Vec<&[u8]> = vec![account.as_bytes(), device.as_bytes(), &skeleton];
+        ids.extend(invite.as_ref().map(|(id, _)| &id[..]));
+        let _locks = self.locks.lock(ids).await;
+
+        if let Some(known) = self.storage.device(device).await? {
+            if known.certificate.ok_or_else(revoked)? != *certificate.as_wire() {
+                return Err(refuse(Reason::Invalid, OTHER_CERTIFICATE));
+            }
+            return Ok(());
+        }
+        let old = self.storage.account(account).await?;
+        let admission = match &old {
+            Some(old) => self.check_further_device(old, certificate).map(|()| None)?,
+            None => Some(self.admit(certificate.name(), skeleton, invite).await?),
+        };
+        let mut new = Account {
+            name: certificate.name().into(),
+            ..old.clone().unwrap_or_default()
+        };
+        new.devices.push(certificate.as_wire().clone());
+        let record = Device {
+            certificate: Some(certificate.as_wire().clone()),
+            groups: 0,
+        };
+        let update = Update {
+            account: Some(Swap {
+                id: account,
+                old,
+                new,
+            }),
+            device: Some(Swap {
+                id: device,
+                old: None,
+                new: record,
+            }),
+            admission,
+            ..Update::default()
+        };
+        Ok(self.storage.update(update).await?)
+    }
+
+    /// The invite comes before the name, so that strangers cannot ask which names are taken.
+    async fn admit(
+        &self,
+        name: &str,
+        skeleton: Hash,
+        invite: Option<(InviteId, u32)>,
+    ) -> Outcome<Admission> {
+        let parsed = name
+            .parse::<Name>()
+            .map_err(|why| refuse(Reason::Invalid, why.to_string()))?;
+        if parsed.as_str() != name {
+            let message = format!("the name is not in its canonical form, which is {parsed}");
+            return Err(refuse(Reason::Invalid, message));
+        }
+        let wrong = || {
+            refuse(
+                Reason::BadInvite,
+                "a new account needs an invite from this relay",
+            )
+        };
+        let (invite, allowed) = invite.ok_or_else(wrong)?;
+        let uses = self.storage.invite_uses(invite).await?;
+        if uses >= allowed {
+            return Err(refuse(
+                Reason::BadInvite,
+                "the invite is used up; ask for another",
+            ));
+        }
+        if self.storage.skeleton_taken(skeleton).await? {
+            let message = format!("the name {parsed}, or one that looks like it, is taken");
+            return Err(refuse(Reason::NameTaken, message));
+        }
+        Ok(Admission {
+            skeleton,
+            invite,
+            uses,
+        })
+    }
+
+    fn check_further_device(&self, account: &Account, certificate: &Certificate) -> Outcome<()> {
+        if account.name != certificate.name() {
+            let message = format!("this account's name is {}, and cannot change", account.name);
+            return Err(refuse(Reason::Invalid, message));
+        }
+        let limit = self.limits.devices_per_account;
+        if account.devices.len() >= limit {
+            return Err(over_limit(
+                limit,
+                "devices in an account",
+                "devices_per_account",
+            ));
+        }
+        // A registered device can always be revoked, so this is what bounds the list.
+        self.check_room_for_revocation(account)
+    }
+}
+
+const OTHER_CERTIFICATE: &str = "this device is registered with another certificate";

@@ -1,0 +1,168 @@
+//! Revoking a device: first in the directory, then in the log of each of its groups.
+
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures_util::future::join_all;
+use sheaf_proto::{Certificate, Reason, Revocation, Violation, wire};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{
+    failure::{Failure, Outcome, over_limit, refuse, retrying},
+    groups::Submission,
+    relay::Core,
+    storage::{Account, Device, Stock, StorageError, Swap, Update},
+    tasks::Interrupted,
+};
+
+/// Finishes the revocations that a crash or a failed write left half done.
+pub(crate) struct Announcer(pub(super) mpsc::Receiver<()>);
+
+const RETRY_AFTER: Duration = Duration::from_secs(5);
+const GROUPS_AT_ONCE: usize = 64;
+
+impl Announcer {
+    /// Ends with the relay, which it does not keep alive.
+    pub(crate) async fn run(mut self, core: Weak<Core>) {
+        loop {
+            let outcome = match core.upgrade() {
+                Some(core) => core.announce_unfinished().await,
+                None => return,
+            };
+            if let Err(error) = outcome {
+                tracing::warn!(%error, "a revocation has not reached every group yet");
+                tokio::time::sleep(RETRY_AFTER).await;
+            } else if self.0.recv().await.is_none() {
+                return;
+            }
+        }
+    }
+}
+
+impl Core {
+    pub(crate) async fn revoke(
+        self: &Arc<Self>,
+        caller: &Certificate,
+        request: wire::RevokeRequest,
+    ) -> Outcome<()> {
+        let wire = request
+            .revocation
+            .ok_or(Violation::Malformed("revocation"))?;
+        let realm = self.realm.clone();
+        let revocation = self
+            .compute
+            .run(move || Revocation::verify(&realm, &wire))
+            .await??;
+        if revocation.account() != caller.account() {
+            return Err(refuse(
+                Reason::Invalid,
+                "the revocation is from another account",
+            ));
+        }
+        // In a task of its own, so that a caller who hangs up cannot stop it half way.
+        let (core, (answer, outcome)) = (self.clone(), oneshot::channel());
+        self.tasks.spawn(async move {
+            let mut outcome = retrying(|| core.record_revocation(&revocation)).await;
+            // Even a failed write may have happened.
+            core.hub.recheck(revocation.device());
+            if outcome.is_ok() {
+                outcome = core.announce(&revocation).await;
+            }
+            if matches!(outcome, Err(Failure::Storage(_) | Failure::Interrupted(_))) {
+                // A full channel already holds the same request.
+                let _ = core.directory.unfinished.try_send(());
+            }
+            let _ = answer.send(outcome);
+        });
+        outcome.await.map_err(|_| Interrupted)?
+    }
+
+    pub(super) fn check_room_for_revocation(&self, account: &Account) -> Outcome<()> {
+        let limit = self.limits.revocations_per_account;
+        if account.revocations.len() >= limit {
+            return Err(over_limit(
+                limit,
+                "revocations in an account",
+                "revocations_per_account",
+            ));
+        }
+        Ok(())
+    }
+
+    async fn record_revocation(&self, revocation: &Revocation) -> Outcome<()> {
+        let (account, device) = (revocation.account(), revocation.device());
+        let _locks = self
+            .locks
+            .lock([&account.as_bytes()[..], device.as_bytes()])
+            .await;
+        let missing = || StorageError::damaged("a device has no account");
+        let old = self.storage.account(account).await?.ok_or_else(missing)?;
+        let record = self.storage.device(device).await?;
+        match &record {
+            Some(Device {
+                certificate: None, ..
+            }) => return Ok(()),
+            Some(_) => {}
+            None => self.check_room_for_revocation(&old)?,
+        }
+        let wire = revocation.as_wire();
+        let mut new = old.clone();
+        new.devices
+            .retain(|certificate| certificate.device_key != wire.device_key);
+        new.revocations.push(wire.clone());
+        let revoked = Device {
+            certificate: None,
+            ..record.clone().unwrap_or_default()
+        };
+        let closed = Stock {
+            closed: true,
+            ..Stock::default()
+        };
+        let update = Update {
+            account: Some(Swap {
+                id: account,
+                old: Some(old),
+                new,
+            }),
+            device: Some(Swap {
+                id: device,
+                old: record,
+                new: revoked,
+            }),
+            stocks: vec![Swap {
+                id: device,
+                old: self.storage.stock(device).await?,
+                new: closed,
+            }],
+            revocation: Some((device, wire.clone())),
+            ..Update::default()
+        };
+        Ok(self.storage.update(update).await?)
+    }
+
+    /// No group can add the device once its revocation is recorded, so the list is complete.
+    async fn announce(self: &Arc<Self>, revocation: &Revocation) -> Outcome<()> {
+        let groups = self.storage.groups_of(revocation.device()).await?;
+        for some in groups.chunks(GROUPS_AT_ONCE) {
+            let append = |&group| self.append(group, Submission::revocation(revocation.clone()));
+            for outcome in join_all(some.iter().map(append)).await {
+                match outcome {
+                    Err(Failure::Refused(refusal)) if refusal.reason == Reason::NotMember => {}
+                    other => drop(other?),
+                }
+            }
+        }
+        Ok(self.storage.announced(revocation.device()).await?)
+    }
+
+    async fn announce_unfinished(self: &Arc<Self>) -> Outcome<()> {
+        for wire in self.storage.unannounced().await? {
+            let revocation = Revocation::verify(&self.realm, &wire);
+            self.announce(&revocation.map_err(StorageError::damaged)?)
+                .await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! One device's way through one group's log. This decides what a device may see.
+
+use std::{collections::VecDeque, vec};
+
+use prost::Message;
+use sheaf_proto::{
+    Cursor, DeviceId, GroupId, PublicState, Slot,
+    wire::{self, entry, follow_response::Kind},
+};
+
+use crate::{
+    failure::Outcome,
+    relay::Core,
+    storage::{Content, Entry, PAGE_BYTES, Stay, StorageError},
+};
+
+#[derive(Clone, Copy)]
+pub(super) enum Reader {
+    /// The caller's claim of how far it has read.
+    Unchecked(Cursor),
+    /// Everything up to this seq is dealt with; its stays say what comes next.
+    After(u64),
+    /// Everything up to this seq is dealt with, and the stay went on past it.
+    Within(u64, Stay),
+    /// The caller wants nothing, or has been told of a rollback.
+    Muted,
+}
+
+/// What one turn of a [`Reader`] has to say, in order.
+#[derive(Default)]
+pub(super) struct Turn {
+    /// Cut into messages only as the caller takes them, since it can be megabytes.
+    state: Option<(PublicState, vec::IntoIter<Slot>)>,
+    deliveries: VecDeque<Kind>,
+    /// Whether another turn may have more without the log growing.
+    pub(super) more: bool,
+}
+
+impl Reader {
+    /// Whether it can have anything to say without a new stay.
+    pub(super) fn is_active(self) -> bool {
+        matches!(self, Self::Within(..))
+    }
+
+    pub(super) fn has_reached(self, target: u64) -> bool {
+        matches!(self, Self::After(seq) | Self::Within(seq, _) if seq >= target)
+    }
+
+    pub(super) async fn turn(
+        &mut self,
+        core: &Core,
+        device: DeviceId,
+        group: GroupId,
+    ) -> Outcome<Turn> {
+        let log = Log {
+            core,
+            device,
+            group,
+        };
+        let (seq, stays) = match *self {
+            Self::Muted => return Ok(Turn::default()),
+            Self::Within(seq, stay) => return self.read(log, seq, stay).await,
+            Self::After(seq) => (seq, log.stays().await?),
+            Self::Unchecked(Cursor { seq, chain }) => {
+                // The stays come second, so that they know of any removal before the cursor.
+                let found = core.storage.chain(group, seq).await?;
+                let stays = log.stays().await?;
+                let holds = |stay: &Stay| stay.from <= seq && stay.to.is_none_or(|to| seq <= to);
+                if !stays.iter().any(holds) || found != Some(chain) {
+                    *self = Self::Muted;
+                    let deliveries = [Kind::RolledBack(wire::RolledBack {})].into();
+                    return Ok(Turn {
+                        deliveries,
+                        ..Turn::default()
+                    });
+                }
+                (seq, stays)
+            }
+        };
+        match stays
+            .into_iter()
+            .find(|stay| stay.to.is_none_or(|to| seq < to))
+        {
+            Some(stay) if seq < stay.from => self.join(log, stay).await,
+            Some(stay) => self.read(log, seq, stay).await,
+            None => {
+                *self = Self::After(seq);
+                Ok(Turn::default())
+            }
+        }
+    }
+
+    async fn join(&mut self, Log { core, group, .. }: Log<'_>, stay: Stay) -> Outcome<Turn> {
+        let state = core.state(group, stay.epoch).await?;
+        let commit = core.commit(group, stay.from).await?;
+        let chain = core.storage.chain(group, stay.from).await?;
+        let chain = chain.ok_or_else(|| StorageError::damaged("a commit's entry is missing"))?;
+        let share = (commit.ciphertexts.as_ref()).and_then(|it| {
+            it.routing
+                .welcome_share(&core.realm, &it.welcome, stay.leaf)
+        });
+        let welcome = wire::Welcome {
+            cursor: Some(
+                Cursor {
+                    seq: stay.from,
+                    chain,
+                }
+                .to_wire(),
+            ),
+            commit: Some(commit_share(&commit.public.header, share)),
+            pending: commit.public.pending.clone(),
+        };
+        *self = Self::Within(stay.from, stay);
+        let slots = state.changed_slots(None).into_iter();
+        let deliveries = [Kind::Welcome(welcome)].into();
+        Ok(Turn {
+            state: Some((state, slots)),
+            deliveries,
+            more: true,
+        })
+    }
+
+    async fn read(&mut self, log: Log<'_>, mut seq: u64, mut stay: Stay) -> Outcome<Turn> {
+        let page = log.core.storage.entries(log.group, seq).await?;
+        // Only a commit ends a stay, and in the same write. So a stay that is read after the page
+        // knows of any removal in it.
+        if stay.to.is_none() && page.entries.iter().any(|it| it.content == Content::Commit) {
+            let now = log
+                .stays()
+                .await?
+                .into_iter()
+                .find(|it| it.from == stay.from);
+            stay = now.ok_or_else(|| StorageError::damaged("a stay is missing"))?;
+        }
+        let (mut turn, mut bytes) = (Turn::default(), 0);
+        for entry in page.entries {
+            seq = entry.place.seq;
+            let entry = log.deliver(entry, stay).await?;
+            bytes += entry.encoded_len();
+            turn.deliveries.push_back(Kind::Entry(entry));
+            if stay.to == Some(seq) {
+                (*self, turn.more) = (Self::After(seq), true);
+                return Ok(turn);
+            }
+            if bytes >= PAGE_BYTES {
+                break;
+            }
+        }
+        (*self, turn.more) = (Self::Within(seq, stay), seq < page.end);
+        Ok(turn)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Log<'a> {
+    core: &'a Core,
+    device: DeviceId,
+    group: GroupId,
+}
+
+impl Log<'_> {
+    async fn stays(self) -> Outcome<Vec<Stay>> {
+        Ok(self.core.storage.stays(self.device, self.group).await?)
+    }
+
+    async fn deliver(self, Entry { place, content }: Entry, stay: Stay) -> Outcome<wire::Entry> {
+        let kind = match content {
+            Content::Message(message) => entry::Kind::Message(message),
+            Content::Request(request) => entry::Kind::Request(request),
+            Content::Expired => entry::Kind::Expired(wire::Expired {
+                chain: place.chain.to_vec(),
+            }),
+            Content::Commit => {
+                let commit = self.core.commit(self.group, place.seq).await?;
+                let share = (commit.ciphertexts.as_ref())
+                    .filter(|_| stay.to != Some(place.seq))
+                    .and_then(|it| it.routing.share(&self.core.realm, &it.path, stay.leaf));
+                entry::Kind::Commit(commit_share(&commit.public.header, share))
+            }
+        };
+        Ok(wire::Entry {
+            seq: place.seq,
+            kind: Some(kind),
+        })
+    }
+}
+
+fn commit_share(header: &wire::Header, share: Option<Vec<u8>>) -> wire::CommitShare {
+    wire::CommitShare {
+        header: Some(header.clone()),
+        share: share.unwrap_or_default(),
+    }
+}
+
+impl Iterator for Turn {
+    type Item = Kind;
+
+    fn next(&mut self) -> Option<Kind> {
+        if let Some((state, slots)) = &mut self.state {
+            let (mut parts, mut bytes) = (Vec::new(), 0);
+            while bytes < PAGE_BYTES
+                && let Some(part) = slots.find_map(|slot| state.part(slot))
+            {
+                bytes += part.encoded_len();
+                parts.push(part);
+            }
+            if !parts.is_empty() {
+                return Some(Kind::State(wire::StateParts { parts }));
+            }
+            self.state = None;
+        }
+        self.deliveries.pop_front()
+    }
+}

@@ -1,0 +1,138 @@
+//! The groups: their logs' writers, and what is cached of them.
+//!
+//! Only what never changes is cached: the state of one epoch, the commit at one seq. Each write
+//! and each read starts from the head in storage, so no failure can leave a cache behind it.
+
+mod commit;
+mod staging;
+mod submission;
+mod writer;
+
+use std::sync::Arc;
+
+use sheaf_proto::{
+    Certificate, DeviceId, GroupId, Leaf, Position, PublicState, Reason, Violation, limits, wire,
+};
+pub(crate) use submission::Submission;
+use writer::Queues;
+
+use crate::{
+    Limits,
+    cache::Cache,
+    failure::{Failure, Outcome, refuse},
+    relay::Core,
+    storage::{Commit, StorageError},
+    throttle::{Quota, Rate},
+};
+
+pub(crate) struct Groups {
+    queues: Queues,
+    /// By epoch.
+    states: Cache<(GroupId, u64), PublicState>,
+    /// By seq.
+    commits: Cache<(GroupId, u64), Arc<Commit>>,
+    /// The bytes of submissions that have arrived and have no answer yet.
+    waiting: Quota<DeviceId>,
+    repairs: Rate<(GroupId, DeviceId)>,
+    commits_when_full: Rate<(GroupId, DeviceId)>,
+}
+
+const CACHED_DEVICES: usize = 256 << 10;
+const CACHED_COMMIT_BYTES: usize = 64 << 20;
+
+impl Groups {
+    pub(crate) fn new(limits: &Limits) -> Self {
+        Self {
+            queues: Queues::default(),
+            // Even the smallest state and commit take room.
+            states: Cache::new(CACHED_DEVICES, |state| state.tree().size() as usize + 4),
+            commits: Cache::new(CACHED_COMMIT_BYTES, |commit| commit.bytes() + 512),
+            waiting: Quota::new(submission::WAITING_BYTES_EACH, submission::WAITING_BYTES),
+            repairs: Rate::per_hour(limits.repairs_per_hour),
+            commits_when_full: Rate::per_hour(limits.commits_per_hour_when_full),
+        }
+    }
+
+    /// Drops ciphertexts that retention may have deleted.
+    pub(crate) fn forget_commits(&self) {
+        self.commits.clear();
+    }
+}
+
+impl Core {
+    /// A group's public state in an epoch that it has reached.
+    pub(crate) async fn state(&self, group: GroupId, epoch: u64) -> Outcome<PublicState> {
+        let load = async {
+            let (realm, parts) = (self.realm.clone(), self.storage.state(group, epoch).await?);
+            let state = self
+                .compute
+                .run(move || PublicState::restore(&realm, parts))
+                .await?;
+            Ok(state.map_err(StorageError::damaged)?)
+        };
+        self.groups.states.get_or_load((group, epoch), load).await
+    }
+
+    pub(crate) async fn commit(&self, group: GroupId, seq: u64) -> Outcome<Arc<Commit>> {
+        let load = async { Ok(Arc::new(self.storage.commit(group, seq).await?)) };
+        self.groups.commits.get_or_load((group, seq), load).await
+    }
+
+    pub(crate) async fn fetch_keys(
+        &self,
+        caller: &Certificate,
+        request: wire::FetchKeysRequest,
+    ) -> Outcome<wire::FetchKeysResponse> {
+        let group = GroupId::from_slice(&request.group)?;
+        Violation::check_limit(
+            request.positions.len(),
+            limits::FETCH_KEYS,
+            "keys in a fetch",
+        )?;
+        let head = self.storage.head(group).await?.ok_or_else(not_member)?;
+        let state = self.state(group, head.epoch).await?;
+        leaf_of(&state, caller)?;
+        if request.epoch != head.epoch {
+            return Err(other_epoch());
+        }
+        let positions = request.positions.into_iter().map(Position::from).collect();
+        let keys = self.storage.keys(group, positions).await?;
+        // Only the latest keys are stored, so a commit during the read may have replaced some.
+        if self.storage.head(group).await?.map(|head| head.epoch) != Some(request.epoch) {
+            return Err(other_epoch());
+        }
+        let blank = || refuse(Reason::Invalid, "a position is blank or outside the tree");
+        Ok(wire::FetchKeysResponse {
+            keys: keys
+                .tree
+                .into_iter()
+                .collect::<Option<_>>()
+                .ok_or_else(blank)?,
+            repair_key: keys
+                .repair
+                .filter(|_| request.repair_key)
+                .unwrap_or_default(),
+        })
+    }
+}
+
+fn leaf_of<'a>(state: &'a PublicState, caller: &Certificate) -> Outcome<&'a Leaf> {
+    state
+        .find_device(caller.account(), caller.device())
+        .ok_or_else(not_member)
+}
+
+/// The same whether or not the group exists.
+fn not_member() -> Failure {
+    refuse(
+        Reason::NotMember,
+        "this device is not in the group, or there is no such group",
+    )
+}
+
+fn other_epoch() -> Failure {
+    refuse(
+        Reason::Stale,
+        "the group is in another epoch; catch up and try again",
+    )
+}

@@ -1,0 +1,254 @@
+//! Submissions: what can be checked of them without their group.
+
+use std::{sync::Arc, time::Duration};
+
+use prost::Message;
+use sheaf_proto::{
+    Certificate, Cursor, DeviceId, GroupId, Reason, Refusal, Revocation, Violation, fixed, limits,
+    wire::{self, request, submit_request},
+};
+
+use crate::{
+    failure::{Failure, Outcome, over_limit, refuse},
+    relay::Core,
+    storage::{Deed, Receipt},
+    throttle::{Exceeded, Share},
+};
+
+/// Something well-formed that is to enter a log.
+pub(crate) struct Submission {
+    /// If the log has any of these, it has the submission.
+    pub(super) receipts: Vec<Receipt>,
+    pub(super) payload: Payload,
+    pub(super) bytes: usize,
+    _room: Option<Share<DeviceId>>,
+}
+
+pub(super) enum Payload {
+    Message {
+        caller: Certificate,
+        seen: Cursor,
+        message: wire::SealedMessage,
+    },
+    Notice {
+        caller: Certificate,
+        leaf: u32,
+        request: wire::Request,
+    },
+    Revocation(Revocation),
+    Commit(Arc<Proposal>),
+}
+
+/// A commit that has been decoded and not yet verified.
+pub(super) struct Proposal {
+    pub(super) caller: Certificate,
+    /// Absent for epoch 0 alone.
+    pub(super) seen: Option<Cursor>,
+    pub(super) group: GroupId,
+    pub(super) epoch: u64,
+    pub(super) sender: u32,
+    pub(super) time: u64,
+    pub(super) header: wire::Header,
+    pub(super) body: wire::Body,
+}
+
+/// The pieces of a commit so far.
+pub(crate) struct Upload {
+    bytes: Vec<u8>,
+    room: Share<DeviceId>,
+}
+
+pub(super) const WAITING_BYTES_EACH: usize = 64 << 20;
+pub(super) const WAITING_BYTES: usize = 1 << 30;
+/// What a waiting call costs beside its contents.
+const CALL_BYTES: usize = 4 << 10;
+
+impl Submission {
+    pub(crate) fn revocation(revocation: Revocation) -> Self {
+        Self {
+            receipts: vec![(revocation.device(), Deed::Revoked)],
+            bytes: revocation.as_wire().encoded_len(),
+            payload: Payload::Revocation(revocation),
+            _room: None,
+        }
+    }
+}
+
+impl Core {
+    pub(crate) async fn submit(
+        self: &Arc<Self>,
+        caller: Certificate,
+        request: wire::SubmitRequest,
+    ) -> Outcome<u64> {
+        let (device, bytes) = (caller.device(), request.encoded_len());
+        let group = GroupId::from_slice(&request.group)?;
+        let mut receipts = vec![(device, submission_id(&request.id)?)];
+        let payload = match request.kind.ok_or(Violation::Malformed("submission"))? {
+            submit_request::Kind::Message(message) => {
+                self.check_message(&message)?;
+                Payload::Message {
+                    caller,
+                    seen: seen(request.seen)?,
+                    message,
+                }
+            }
+            submit_request::Kind::Request(request) => {
+                let (leaf, deed) = match &request.kind {
+                    Some(request::Kind::Leave(it)) => (it.leaf, Deed::Leave(it.joined)),
+                    Some(request::Kind::Stranded(it)) => (it.leaf, Deed::Stranded(it.joined)),
+                    _ => return Err(refuse(Reason::Invalid, NOTICES_ONLY)),
+                };
+                receipts.push((device, deed));
+                Payload::Notice {
+                    caller,
+                    leaf,
+                    request,
+                }
+            }
+        };
+        let room = self
+            .groups
+            .waiting
+            .take(device, CALL_BYTES + bytes)
+            .map_err(no_room)?;
+        self.append(
+            group,
+            Submission {
+                receipts,
+                payload,
+                bytes,
+                _room: Some(room),
+            },
+        )
+        .await
+    }
+
+    pub(crate) fn begin_upload(&self, device: DeviceId) -> Outcome<Upload> {
+        let room = self
+            .groups
+            .waiting
+            .take(device, CALL_BYTES)
+            .map_err(no_room)?;
+        Ok(Upload {
+            bytes: Vec::new(),
+            room,
+        })
+    }
+
+    pub(crate) fn extend_upload(&self, upload: &mut Upload, piece: &[u8]) -> Outcome<()> {
+        let total = upload.bytes.len() + piece.len();
+        Violation::check_limit(total, limits::COMMIT_BYTES, "bytes in a commit")?;
+        self.groups
+            .waiting
+            .grow(&mut upload.room, piece.len())
+            .map_err(no_room)?;
+        upload.bytes.extend_from_slice(piece);
+        Ok(())
+    }
+
+    pub(crate) async fn submit_commit(
+        self: &Arc<Self>,
+        device: DeviceId,
+        Upload {
+            bytes: encoded,
+            room,
+        }: Upload,
+    ) -> Outcome<u64> {
+        // An upload can take minutes, in which the device may have been revoked.
+        let (caller, bytes) = (self.registered(device).await?, encoded.len());
+        let (id, proposal) = self
+            .compute
+            .run(move || Proposal::decode(caller, &encoded))
+            .await??;
+        let (group, receipts) = (proposal.group, vec![(device, id)]);
+        let payload = Payload::Commit(Arc::new(proposal));
+        self.append(
+            group,
+            Submission {
+                receipts,
+                payload,
+                bytes,
+                _room: Some(room),
+            },
+        )
+        .await
+    }
+
+    fn check_message(&self, message: &wire::SealedMessage) -> Outcome<()> {
+        fixed::<16>(&message.id, "message id")?;
+        let (count, most) = (message.generation.saturating_add(1), limits::GENERATIONS);
+        Violation::check_limit(
+            count as usize,
+            most as usize,
+            "messages from a device in an epoch",
+        )?;
+        match (message.ciphertext.len(), self.limits.message_bytes) {
+            (0, _) => Err(Violation::Malformed("message's ciphertext").into()),
+            (bytes, limit) if bytes > limit => {
+                Err(over_limit(limit, "bytes in a message", "message_bytes"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+const NOTICES_ONLY: &str = "only a leave request or a stranded notice can be submitted";
+
+impl Proposal {
+    fn decode(caller: Certificate, encoded: &[u8]) -> Result<(Deed, Self), Violation> {
+        let malformed = Violation::Malformed;
+        let submission =
+            wire::CommitSubmission::decode(encoded).map_err(|_| malformed("commit"))?;
+        let id = submission_id(&submission.id)?;
+        let commit = submission.commit.ok_or(malformed("commit"))?;
+        let header = commit.header.ok_or(malformed("commit's header"))?;
+        let body = commit.body.ok_or(malformed("commit's body"))?;
+        // Empty keys take far more memory than bytes, so they must not get to wait in a queue.
+        let keys = body.path_keys.len().max(body.added_keys.len());
+        Violation::check_limit(keys, limits::OPERATIONS, "keys in a commit")?;
+        Violation::check_limit(
+            header.core.len(),
+            limits::CORE_BYTES,
+            "bytes in a commit's core",
+        )?;
+        let wire::Core {
+            group,
+            epoch,
+            sender,
+            time,
+            ..
+        } = Message::decode(&header.core[..]).map_err(|_| malformed("commit's core"))?;
+        let group = GroupId::from_slice(&group)?;
+        let seen = (epoch > 0).then(|| seen(submission.seen)).transpose()?;
+        Ok((
+            id,
+            Self {
+                caller,
+                seen,
+                group,
+                epoch,
+                sender,
+                time,
+                header,
+                body,
+            },
+        ))
+    }
+}
+
+fn submission_id(id: &[u8]) -> Result<Deed, Violation> {
+    fixed(id, "submission id").map(Deed::Submission)
+}
+
+fn seen(cursor: Option<wire::Cursor>) -> Result<Cursor, Violation> {
+    Cursor::parse(&cursor.ok_or(Violation::Malformed("cursor"))?)
+}
+
+fn no_room(exceeded: Exceeded) -> Failure {
+    let (limit, whose) = match exceeded {
+        Exceeded::Each => (WAITING_BYTES_EACH, "one device"),
+        Exceeded::Total => (WAITING_BYTES, "all devices"),
+    };
+    let message = format!("at most {limit} bytes from {whose} can wait to be written");
+    Refusal::busy(message, Duration::from_millis(500)).into()
+}

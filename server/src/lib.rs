@@ -1,0 +1,44 @@
+//! Sheaf's relay. It keeps a realm's directory and one ordered log for each group, checks every
+//! commit against the group's public state, and hands each member its own share. It holds no
+//! secret of any group. `docs/relay.md` is the operator's page.
+//!
+//! ```
+//! use sheaf_relay::{Config, Server};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! let mut config = Config::new(folder.path());
+//! config.listen.set_port(0);
+//! let server = Server::start(config).await?;
+//! println!("{}", server.invite(1)?);
+//! server.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
+
+mod cache;
+mod credentials;
+mod directory;
+mod error;
+mod failure;
+mod follow;
+mod groups;
+#[cfg(feature = "testing")]
+mod in_process;
+mod limits;
+mod locks;
+mod relay;
+mod server;
+mod service;
+mod storage;
+mod tasks;
+mod throttle;
+
+pub use error::Error;
+#[cfg(feature = "testing")]
+pub use in_process::Relay;
+pub use limits::Limits;
+pub use server::{Config, Server, invite};
+#[cfg(feature = "testing")]
+pub use service::Service;

@@ -1,0 +1,222 @@
+//! The limits that an operator sets, and the file that they come from.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{self, Read},
+    ops::Range,
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use sheaf_proto::limits as protocol;
+
+use crate::Error;
+
+/// What a relay allows, and how long it keeps it. Each is at least 1.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Days for which messages and ciphertexts are kept.
+    pub retention_days: u32,
+    /// Bytes of a message's ciphertext.
+    pub message_bytes: usize,
+    /// Devices in a group.
+    pub devices_per_group: u32,
+    /// Devices of an account that are not revoked.
+    pub devices_per_account: usize,
+    /// Revocations of an account. Past it, the account can only revoke its registered devices.
+    pub revocations_per_account: usize,
+    /// Groups that a device is in at a time.
+    pub groups_per_device: u32,
+    /// One-time key packages that a device has in stock.
+    pub key_packages_per_device: usize,
+    /// One-time key packages of one device that one account gets in an hour.
+    pub claims_per_hour: u32,
+    /// Repairs by one device in one group in an hour.
+    pub repairs_per_hour: u32,
+    /// Calls by one device in a second. Ten seconds' worth may come at once.
+    pub requests_per_second: u32,
+    /// Calls without a token from one address in a second. Ten seconds' worth may come at once.
+    pub open_requests_per_second: u32,
+    /// `Follow` streams of one device.
+    pub streams_per_device: usize,
+    /// Open connections.
+    pub connections: usize,
+    /// Open connections from one address.
+    pub connections_per_address: usize,
+    /// Bytes stored for one group, past which it takes no messages and no new members.
+    pub stored_bytes_per_group: u64,
+    /// Bytes stored for all groups, past which none does, and none is founded.
+    pub stored_bytes: u64,
+    /// Other commits by one device in one group in an hour, while storage is past a limit.
+    pub commits_per_hour_when_full: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            retention_days: 90,
+            message_bytes: protocol::MESSAGE_BYTES,
+            devices_per_group: protocol::GROUP_DEVICES,
+            devices_per_account: 32,
+            revocations_per_account: 1_024,
+            groups_per_device: 10_000,
+            key_packages_per_device: 256,
+            claims_per_hour: 10,
+            repairs_per_hour: 30,
+            requests_per_second: 1_000,
+            open_requests_per_second: 1_000,
+            streams_per_device: 16,
+            connections: 50_000,
+            connections_per_address: 20_000,
+            stored_bytes_per_group: 4 << 30,
+            stored_bytes: 64 << 30,
+            commits_per_hour_when_full: 30,
+        }
+    }
+}
+
+const FILE_BYTES: u64 = 1 << 20;
+
+impl Limits {
+    /// Reads a TOML file whose keys are the names of these fields. A missing key keeps its default.
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let read = || {
+            let text = io::read_to_string(File::open(path)?.take(FILE_BYTES + 1))?;
+            if text.len() as u64 > FILE_BYTES {
+                return Err(io::Error::other(format!("longer than {FILE_BYTES} bytes")));
+            }
+            Ok(text)
+        };
+        let text = read().map_err(|cause| Error::file(path, cause))?;
+        Self::parse(&text).map_err(|problem| Error::Config(format!("{path:?}, {problem}")))
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        self.out_of_range()
+            .map_or(Ok(()), |(_, problem)| Err(Error::Config(problem)))
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let text = text.trim_start_matches('\u{feff}');
+        let explain = |error: toml::de::Error| at_line(text, error.span(), error.message());
+        let limits: Self = toml::from_str(text).map_err(explain)?;
+        let Some((key, problem)) = limits.out_of_range() else {
+            return Ok(limits);
+        };
+        let places: BTreeMap<String, toml::Spanned<IgnoredAny>> =
+            toml::from_str(text).map_err(explain)?;
+        Err(at_line(
+            text,
+            places.get(key).map(toml::Spanned::span),
+            &problem,
+        ))
+    }
+
+    /// The upper bounds are the protocol's, or keep a response within gRPC's 4 MiB.
+    fn out_of_range(&self) -> Option<(&'static str, String)> {
+        macro_rules! ranges {
+            ($($key:ident <= $most:expr,)*) => {
+                [$((stringify!($key), self.$key as u64, $most as u64)),*]
+            };
+        }
+        let ranges = ranges![
+            retention_days <= u32::MAX,
+            message_bytes <= protocol::MESSAGE_BYTES,
+            devices_per_group <= protocol::GROUP_DEVICES,
+            devices_per_account <= 256,
+            revocations_per_account <= 4_096,
+            groups_per_device <= 50_000,
+            key_packages_per_device <= 1_024,
+            claims_per_hour <= u32::MAX,
+            repairs_per_hour <= u32::MAX,
+            requests_per_second <= u32::MAX,
+            open_requests_per_second <= u32::MAX,
+            streams_per_device <= usize::MAX,
+            connections <= usize::MAX,
+            connections_per_address <= usize::MAX,
+            stored_bytes_per_group <= u64::MAX,
+            stored_bytes <= u64::MAX,
+            commits_per_hour_when_full <= u32::MAX,
+        ];
+        ranges
+            .into_iter()
+            .find_map(|(key, value, most)| match value {
+                0 => Some((key, format!("{key} must be at least 1"))),
+                _ if value > most => Some((key, format!("{key} must be at most {most}"))),
+                _ => None,
+            })
+    }
+}
+
+/// Quotes the line, which names the key whatever the parser's message says.
+fn at_line(text: &str, span: Option<Range<usize>>, problem: &str) -> String {
+    let start = span.map_or(0, |span| span.start);
+    let index = text
+        .bytes()
+        .take(start)
+        .filter(|&byte| byte == b'\n')
+        .count();
+    let line: String = text
+        .lines()
+        .nth(index)
+        .unwrap_or_default()
+        .chars()
+        .take(80)
+        .collect();
+    let problem = problem.replace(char::is_control, " ");
+    format!("line {} ({:?}): {problem}", index + 1, line.trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_from_windows_loads_the_same() {
+        let expected = Limits {
+            retention_days: 7,
+            connections: 5,
+            ..Limits::default()
+        };
+        let text = "# mine\nretention_days = 7\nconnections = 5\n";
+        assert_eq!(Limits::parse(text), Ok(expected.clone()));
+        assert_eq!(
+            Limits::parse(&format!("\u{feff}{}", text.replace('\n', "\r\n"))),
+            Ok(expected)
+        );
+    }
+
+    #[test]
+    fn a_problem_names_its_key_and_line() {
+        let lines = [
+            "conections = 5",
+            "connections = \"many\"",
+            "connections = -1",
+            "connections = 0",
+            "connections =",
+            "retention_days = 8",
+            "devices_per_account = 257",
+        ];
+        for line in lines {
+            let text = format!("\u{feff}retention_days = 7\r\n\r\n{line}\r\n");
+            let problem = Limits::parse(&text).unwrap_err();
+            let key = line.split(' ').next().unwrap();
+            assert!(
+                problem.starts_with("line 3 ") && problem.contains(key),
+                "{problem}"
+            );
+        }
+    }
+
+    #[test]
+    fn every_key_has_a_range_and_is_documented_with_its_default() {
+        let page = include_str!("../../docs/relay.md").replace(',', "");
+        for (key, default) in toml::Table::try_from(Limits::default()).unwrap() {
+            assert!(Limits::parse(&format!("{key} = 0")).is_err(), "{key}");
+            assert!(page.contains(&format!("| `{key}` | {default} ")), "{key}");
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What all calls share.
+
+use std::{net::IpAddr, sync::Arc, time::Duration};
+
+use sheaf_crypto::Secret;
+use sheaf_proto::{Certificate, DeviceId, GroupId, Realm, Reason, Refusal};
+
+use crate::{
+    Limits,
+    credentials::{InviteKey, Logins},
+    directory::Directory,
+    failure::{Outcome, limit_text, refuse, revoked},
+    follow::Hub,
+    groups::Groups,
+    locks::Locks,
+    storage::{Storage, StorageError},
+    tasks::{Pool, Tasks},
+    throttle::Rate,
+};
+
+/// Seconds since 1970.
+pub(crate) type Clock = Arc<dyn Fn() -> u64 + Send + Sync>;
+
+/// The relay, whatever carries its calls. All that must outlive the process is in `storage`.
+pub(crate) struct Core {
+    pub(crate) realm: Realm,
+    pub(crate) limits: Limits,
+    pub(crate) storage: Box<dyn Storage>,
+    pub(crate) tasks: Tasks,
+    /// For signatures and other validation.
+    pub(crate) compute: Pool,
+    pub(crate) logins: Logins,
+    pub(crate) invite_key: InviteKey,
+    /// For the records of the directory, each locked by the bytes of its id.
+    pub(crate) locks: Locks,
+    pub(crate) directory: Directory,
+    pub(crate) groups: Groups,
+    pub(crate) hub: Hub,
+    clock: Clock,
+    device_calls: Rate<DeviceId>,
+    open_calls: Rate<Option<IpAddr>>,
+}
+
+/// What differs between a served relay and a simulated one.
+pub(crate) struct Surroundings {
+    pub(crate) storage: Box<dyn Storage>,
+    pub(crate) tasks: Tasks,
+    pub(crate) compute: Pool,
+    pub(crate) clock: Clock,
+    pub(crate) login_key: Secret,
+    pub(crate) invite_key: InviteKey,
+}
+
+impl Core {
+    pub(crate) fn start(realm: Realm, limits: Limits, surroundings: Surroundings) -> Arc<Self> {
+        let Surroundings {
+            storage,
+            tasks,
+            compute,
+            clock,
+            login_key,
+            invite_key,
+        } = surroundings;
+        let (directory, announcer) = Directory::new(&limits);
+        let core = Arc::new(Self {
+            logins: Logins::new(login_key),
+            locks: Locks::default(),
+            groups: Groups::new(&limits),
+            hub: Hub::new(&limits),
+            device_calls: Rate::per_second(limits.requests_per_second),
+            open_calls: Rate::per_second(limits.open_requests_per_second),
+            realm,
+            limits,
+            storage,
+            tasks,
+            compute,
+            invite_key,
+            directory,
+            clock,
+        });
+        core.tasks.background(announcer.run(Arc::downgrade(&core)));
+        core
+    }
+
+    pub(crate) fn now(&self) -> u64 {
+        (self.clock)()
+    }
+
+    /// Counts a call that needs no token.
+    pub(crate) fn admit_address(&self, address: Option<IpAddr>) -> Outcome<()> {
+        let (limit, what) = (
+            self.limits.open_requests_per_second,
+            "calls a second per address",
+        );
+        let busy = |wait| Refusal::busy(limit_text(limit, what, "open_requests_per_second"), wait);
+        Ok(self.open_calls.take(address).map_err(busy)?)
+    }
+
+    /// Counts a call by a device.
+    pub(crate) fn admit_device(&self, device: DeviceId) -> Result<(), Refusal> {
+        let (limit, what) = (self.limits.requests_per_second, "calls a second per device");
+        let busy = |wait| Refusal::busy(limit_text(limit, what, "requests_per_second"), wait);
+        self.device_calls.take(device).map_err(busy)
+    }
+
+    /// The certificate of a device that is registered and not revoked. It is read every time, so
+    /// that a revocation takes effect at once.
+    pub(crate) async fn registered(&self, device: DeviceId) -> Outcome<Certificate> {
+        let unknown = || refuse(Reason::UnknownDevice, "this device is not registered");
+        let record = self.storage.device(device).await?.ok_or_else(unknown)?;
+        let certificate = record.certificate.ok_or_else(revoked)?;
+        Ok(Certificate::unverified(&self.realm, certificate).map_err(StorageError::damaged)?)
+    }
+
+    /// The last seq of a group's log.
+    pub(crate) async fn log_end(&self, group: GroupId) -> Outcome<u64> {
+        Ok(self
+            .storage
+            .head(group)
+            .await?
+            .map_or(0, |head| head.end.seq))
+    }
+
+    /// Runs one retention pass.
+    pub(crate) async fn expire(&self) {
+        let retention = Duration::from_hours(24) * self.limits.retention_days;
+        let outcome = self
+            .storage
+            .expire(self.now().saturating_sub(retention.as_secs()))
+            .await;
+        self.groups.forget_commits();
+        if let Err(error) = outcome {
+            tracing::warn!(%error, "a retention pass failed; the next one will carry on");
+        }
+    }
+}

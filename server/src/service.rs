@@ -1,0 +1,164 @@
+//! The gRPC service: who is calling, and which part of the relay answers.
+
+use std::{net::IpAddr, sync::Arc};
+
+use sheaf_proto::{
+    Certificate, DeviceId, TOKEN_METADATA, VERSION,
+    wire::{
+        self,
+        relay_service_server::{RelayService, RelayServiceServer},
+    },
+};
+use tonic::{Request, Response, Status, Streaming, metadata::MetadataMap};
+
+use crate::{
+    failure::{Failure, Outcome},
+    follow::Deliveries,
+    relay::Core,
+};
+
+/// The relay's implementation of `RelayService`.
+#[cfg_attr(not(feature = "testing"), allow(unreachable_pub))]
+pub struct Service(Arc<Core>);
+
+/// The request extension that says which address a call counts against.
+#[derive(Clone, Copy)]
+pub(crate) struct Peer(pub(crate) IpAddr);
+
+type Answer<T> = Result<Response<T>, Status>;
+
+impl Core {
+    pub(crate) fn service(self: &Arc<Self>) -> RelayServiceServer<Service> {
+        RelayServiceServer::new(Service(self.clone()))
+    }
+
+    /// The device whose token a call carries.
+    pub(crate) fn token_holder(&self, metadata: &MetadataMap) -> Outcome<DeviceId> {
+        let token = metadata
+            .get_bin(TOKEN_METADATA)
+            .and_then(|token| token.to_bytes().ok());
+        self.logins.holder(&token.unwrap_or_default(), self.now())
+    }
+}
+
+impl Service {
+    fn open<T>(&self, request: Request<T>) -> Outcome<T> {
+        self.0
+            .admit_address(request.extensions().get().map(|&Peer(address)| address))?;
+        Ok(request.into_inner())
+    }
+
+    async fn authenticated<T>(&self, request: Request<T>) -> Outcome<(Certificate, T)> {
+        let device = self.0.token_holder(request.metadata())?;
+        let caller = self.0.registered(device).await?;
+        self.0.admit_device(device).map_err(Failure::from)?;
+        Ok((caller, request.into_inner()))
+    }
+}
+
+#[async_trait::async_trait]
+impl RelayService for Service {
+    type FollowStream = Deliveries;
+
+    async fn get_realm(
+        &self,
+        request: Request<wire::GetRealmRequest>,
+    ) -> Answer<wire::GetRealmResponse> {
+        self.open(request)?;
+        let (name, suite) = (
+            self.0.realm.name().into(),
+            self.0.realm.suite().name().into(),
+        );
+        Ok(Response::new(wire::GetRealmResponse {
+            version: VERSION,
+            name,
+            suite,
+        }))
+    }
+
+    async fn challenge(
+        &self,
+        request: Request<wire::ChallengeRequest>,
+    ) -> Answer<wire::ChallengeResponse> {
+        self.open(request)?;
+        let challenge = self.0.logins.challenge(self.0.now());
+        Ok(Response::new(wire::ChallengeResponse { challenge }))
+    }
+
+    async fn register(
+        &self,
+        request: Request<wire::RegisterRequest>,
+    ) -> Answer<wire::RegisterResponse> {
+        self.0.register(self.open(request)?).await?;
+        Ok(Response::new(wire::RegisterResponse {}))
+    }
+
+    async fn login(&self, request: Request<wire::LoginRequest>) -> Answer<wire::LoginResponse> {
+        let token = self.0.login(self.open(request)?).await?;
+        Ok(Response::new(wire::LoginResponse { token }))
+    }
+
+    async fn get_account(
+        &self,
+        request: Request<wire::GetAccountRequest>,
+    ) -> Answer<wire::GetAccountResponse> {
+        let (_, request) = self.authenticated(request).await?;
+        Ok(Response::new(self.0.get_account(&request.name).await?))
+    }
+
+    async fn revoke(&self, request: Request<wire::RevokeRequest>) -> Answer<wire::RevokeResponse> {
+        let (caller, request) = self.authenticated(request).await?;
+        self.0.revoke(&caller, request).await?;
+        Ok(Response::new(wire::RevokeResponse {}))
+    }
+
+    async fn stock_key_packages(
+        &self,
+        request: Request<wire::StockKeyPackagesRequest>,
+    ) -> Answer<wire::StockKeyPackagesResponse> {
+        let (caller, request) = self.authenticated(request).await?;
+        Ok(Response::new(self.0.stock(&caller, request).await?))
+    }
+
+    async fn claim_key_packages(
+        &self,
+        request: Request<wire::ClaimKeyPackagesRequest>,
+    ) -> Answer<wire::ClaimKeyPackagesResponse> {
+        let (caller, request) = self.authenticated(request).await?;
+        let claims = self.0.claim(&caller, request).await?;
+        Ok(Response::new(wire::ClaimKeyPackagesResponse { claims }))
+    }
+
+    async fn fetch_keys(
+        &self,
+        request: Request<wire::FetchKeysRequest>,
+    ) -> Answer<wire::FetchKeysResponse> {
+        let (caller, request) = self.authenticated(request).await?;
+        Ok(Response::new(self.0.fetch_keys(&caller, request).await?))
+    }
+
+    async fn submit_commit(
+        &self,
+        request: Request<Streaming<wire::SubmitCommitRequest>>,
+    ) -> Answer<wire::SubmitCommitResponse> {
+        let (caller, mut pieces) = self.authenticated(request).await?;
+        let mut upload = self.0.begin_upload(caller.device())?;
+        while let Some(wire::SubmitCommitRequest { piece }) = pieces.message().await? {
+            self.0.extend_upload(&mut upload, &piece)?;
+        }
+        let seq = self.0.submit_commit(caller.device(), upload).await?;
+        Ok(Response::new(wire::SubmitCommitResponse { seq }))
+    }
+
+    async fn submit(&self, request: Request<wire::SubmitRequest>) -> Answer<wire::SubmitResponse> {
+        let (caller, request) = self.authenticated(request).await?;
+        Ok(Response::new(wire::SubmitResponse {
+            seq: self.0.submit(caller, request).await?,
+        }))
+    }
+
+    async fn follow(&self, request: Request<Streaming<wire::FollowRequest>>) -> Answer<Deliveries> {
+        let (caller, requests) = self.authenticated(request).await?;
+        Ok(Response::new(self.0.follow(caller.device(), requests)?))
+    }
+}

@@ -1,0 +1,247 @@
+//! The keys and rows of the key-value store. Numbers in keys are big-endian, so that they sort.
+
+use prost::Message;
+use sheaf_disk::{Batch, KeyRange, Order, Row, Store};
+use sheaf_proto::{Cursor, DeviceId, GroupId, fixed, wire};
+
+use crate::storage::{Deed, Head, Receipt, StorageError, Stored};
+
+/// The first byte of a key. Each comment gives the rest of the key, and then the value.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub(super) enum Table {
+    /// Nothing: the format, suite and realm.
+    Identity = 0,
+    /// Account: `Account`.
+    Account = 1,
+    /// Name: the account's id.
+    Name = 2,
+    /// Hash of a name's skeleton: nothing.
+    Skeleton = 3,
+    /// Invite: its uses.
+    Invite = 4,
+    /// Device: `Device`.
+    Device = 5,
+    /// Device: `Stock`.
+    Stock = 6,
+    /// Device, leaf key hash: the bundle.
+    Bundle = 7,
+    /// Device, leaf key hash: a time.
+    HandedOut = 8,
+    /// Device: its revocation.
+    Unannounced = 9,
+    /// Device, group, join epoch: `Stay`.
+    Stay = 10,
+    /// Group: [`HeadRow`].
+    Head = 11,
+    /// Group: [`RetentionRow`].
+    Retention = 12,
+    /// Group, seq: [`EntryRow`]. An expired message has none.
+    Entry = 13,
+    /// Group, seq: a message that is too long for its entry's row.
+    LongMessage = 14,
+    /// Group, seq: the chain of an expired message.
+    Chain = 15,
+    /// Group, seq: `CommitHeader`.
+    Header = 16,
+    /// Group, seq: `Ciphertexts`.
+    Ciphertexts = 17,
+    /// Group, slot, complement of the epoch: the part, or nothing for a blank.
+    State = 18,
+    /// Group, position: a public key.
+    Key = 19,
+    /// Group: the public repair key.
+    RepairKey = 20,
+    /// Group, seq: a request.
+    OpenRequest = 21,
+    /// Group, device, deed: a seq.
+    Receipt = 22,
+}
+
+impl Table {
+    pub(super) fn key(self, parts: &[&[u8]]) -> Vec<u8> {
+        let mut key = vec![self as u8];
+        parts.iter().for_each(|part| key.extend_from_slice(part));
+        key
+    }
+
+    pub(super) fn range(self, prefix: &[&[u8]]) -> KeyRange {
+        KeyRange::prefix(&self.key(prefix))
+    }
+
+    pub(super) fn of_group(self, group: GroupId) -> Vec<u8> {
+        self.key(&[group.as_bytes()])
+    }
+
+    pub(super) fn of_device(self, device: DeviceId) -> Vec<u8> {
+        self.key(&[device.as_bytes()])
+    }
+
+    pub(super) fn at(self, group: GroupId, number: impl Into<u64>) -> Vec<u8> {
+        self.key(&[group.as_bytes(), &number.into().to_be_bytes()])
+    }
+}
+
+pub(super) fn receipt_key(group: GroupId, (device, deed): Receipt) -> Vec<u8> {
+    let (kind, detail): (u8, &[u8]) = match &deed {
+        Deed::Submission(id) => (0, id),
+        Deed::Leave(joined) => (1, &joined.to_be_bytes()),
+        Deed::Stranded(joined) => (2, &joined.to_be_bytes()),
+        Deed::Revoked => (3, &[]),
+    };
+    Table::Receipt.key(&[group.as_bytes(), device.as_bytes(), &[kind], detail])
+}
+
+/// The `N` bytes of a key that start at `offset`.
+pub(super) fn field<const N: usize>(key: &[u8], offset: usize) -> Stored<[u8; N]> {
+    let bytes = key.get(offset..).and_then(<[u8]>::first_chunk);
+    bytes
+        .copied()
+        .ok_or_else(|| StorageError::damaged("a row is too short"))
+}
+
+/// The number in a key from [`Table::at`].
+pub(super) fn seq_of(key: &[u8]) -> Stored<u64> {
+    field(key, 17).map(u64::from_be_bytes)
+}
+
+#[derive(Message)]
+pub(super) struct HeadRow {
+    #[prost(message, required, tag = "1")]
+    end: wire::Cursor,
+    #[prost(uint64, tag = "2")]
+    epoch: u64,
+    #[prost(uint64, tag = "3")]
+    fence: u64,
+    #[prost(uint64, tag = "4")]
+    pub(super) written: u64,
+}
+
+impl HeadRow {
+    pub(super) fn new(
+        Head {
+            end,
+            epoch,
+            fence,
+            written,
+        }: Head,
+    ) -> Self {
+        Self {
+            end: end.to_wire(),
+            epoch,
+            fence,
+            written,
+        }
+    }
+
+    pub(super) fn read(store: &dyn Store, group: GroupId) -> Stored<Option<Head>> {
+        let row = get(store, &Table::Head.of_group(group))?;
+        let Some(Self {
+            end,
+            epoch,
+            fence,
+            written,
+        }) = row
+        else {
+            return Ok(None);
+        };
+        let end = Cursor::parse(&end).map_err(StorageError::damaged)?;
+        Ok(Some(Head {
+            end,
+            epoch,
+            fence,
+            written,
+        }))
+    }
+}
+
+/// How far retention has come. It is apart from the head, so that it races with no append.
+#[derive(Clone, Copy, Message)]
+pub(super) struct RetentionRow {
+    #[prost(uint64, tag = "1")]
+    pub(super) through: u64,
+    #[prost(uint64, tag = "2")]
+    pub(super) freed: u64,
+}
+
+#[derive(Message)]
+pub(super) struct EntryRow {
+    #[prost(bytes = "vec", tag = "1")]
+    pub(super) chain: Vec<u8>,
+    #[prost(uint64, tag = "2")]
+    pub(super) time: u64,
+    #[prost(uint64, tag = "3")]
+    pub(super) expiring: u64,
+    /// The keys of the receipts that expire with it.
+    #[prost(bytes = "vec", repeated, tag = "4")]
+    pub(super) receipts: Vec<Vec<u8>>,
+    #[prost(oneof = "EntryKind", tags = "5, 6, 7, 8")]
+    pub(super) kind: Option<EntryKind>,
+}
+
+#[derive(prost::Oneof)]
+pub(super) enum EntryKind {
+    #[prost(message, tag = "5")]
+    Message(wire::SealedMessage),
+    #[prost(message, tag = "6")]
+    LongMessage(()),
+    #[prost(message, tag = "7")]
+    Request(wire::Request),
+    #[prost(message, tag = "8")]
+    Commit(()),
+}
+
+pub(super) fn chain_from(bytes: &[u8]) -> Stored<[u8; 32]> {
+    fixed(bytes, "hash of a log").map_err(StorageError::damaged)
+}
+
+pub(super) fn decode<T: Message + Default>(value: &[u8]) -> Stored<T> {
+    T::decode(value).map_err(StorageError::damaged)
+}
+
+pub(super) fn get<T: Message + Default>(store: &dyn Store, key: &[u8]) -> Stored<Option<T>> {
+    store.get(key)?.as_deref().map(decode).transpose()
+}
+
+/// Puts `new`, on the condition that the row is still `old`.
+pub(super) fn swap<T: Message>(batch: &mut Batch, key: Vec<u8>, old: Option<&T>, new: &T) {
+    batch.expect(key.clone(), old.map(Message::encode_to_vec));
+    batch.put(key, new.encode_to_vec());
+}
+
+/// Takes the next rows off the front of `range`. Short scans keep the store's writer moving.
+pub(super) fn next_rows(store: &dyn Store, range: &mut KeyRange) -> Stored<Vec<Row>> {
+    let rows = store.scan(range, Order::Ascending, ROWS_PER_SCAN)?;
+    if let Some((last, _)) = rows.last() {
+        range.start = [last, &[0][..]].concat();
+    }
+    Ok(rows)
+}
+
+pub(super) const ROWS_PER_SCAN: usize = 128;
+
+pub(super) fn collect<T>(
+    store: &dyn Store,
+    mut range: KeyRange,
+    parse: impl Fn(&[u8], &[u8]) -> Stored<T>,
+) -> Stored<Vec<T>> {
+    let mut all = Vec::new();
+    loop {
+        let rows = next_rows(store, &mut range)?;
+        for (key, value) in &rows {
+            all.push(parse(key, value)?);
+        }
+        if rows.len() < ROWS_PER_SCAN {
+            return Ok(all);
+        }
+    }
+}
+
+impl From<sheaf_disk::Error> for StorageError {
+    fn from(error: sheaf_disk::Error) -> Self {
+        match error {
+            sheaf_disk::Error::Conflict => Self::Conflict,
+            other => Self::Failed(other.to_string()),
+        }
+    }
+}

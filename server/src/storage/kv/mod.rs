@@ -1,0 +1,274 @@
+//! [`Storage`] on an ordered key-value store.
+
+mod directory;
+mod layout;
+mod log;
+mod retention;
+#[cfg(test)]
+mod tests;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use async_trait::async_trait;
+use layout::{HeadRow, RetentionRow, Table, collect, decode, field, get, receipt_key, seq_of};
+use sheaf_disk::{Batch, Store};
+use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Name, Position, Realm, wire};
+use tokio::sync::oneshot;
+
+use super::{
+    Account, Append, Commit, Device, GroupStatus, Keys, Package, Page, Receipt, Stay, Stock,
+    Storage, StorageError, Stored, Update,
+};
+use crate::{Error, credentials::InviteId, tasks::Pool};
+
+pub(crate) struct KeyValue {
+    store: Arc<dyn Store>,
+    pool: Pool,
+    /// Kept in memory, since one row would make all groups' appends race. A failed write can
+    /// leave it a little off, until the next retention pass counts again.
+    total_bytes: AtomicU64,
+}
+
+const FORMAT: u32 = 1;
+
+impl KeyValue {
+    /// Fails if the store belongs to another realm or format.
+    pub(crate) async fn open(
+        store: Arc<dyn Store>,
+        realm: &Realm,
+        pool: Pool,
+    ) -> Result<Self, Error> {
+        let this = Self {
+            store,
+            pool,
+            total_bytes: AtomicU64::new(0),
+        };
+        let (name, suite) = (realm.name(), realm.suite().name());
+        let identity = format!("realm {name} with suite {suite} in format {FORMAT}");
+        let opened = async {
+            this.claim(identity).await?;
+            this.count_bytes().await
+        };
+        opened
+            .await
+            .map_err(|error| Error::Storage(error.to_string()))?;
+        Ok(this)
+    }
+
+    async fn claim(&self, identity: String) -> Stored<()> {
+        self.write(move |store, batch| {
+            let key = Table::Identity.key(&[]);
+            match store.get(&key)? {
+                None => batch.put(key, identity),
+                Some(found) if found == identity.as_bytes() => {}
+                Some(found) => {
+                    let found = String::from_utf8_lossy(&found);
+                    let problem = format!("the store holds {found:?}, and not {identity:?}");
+                    return Err(StorageError::Failed(problem));
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&dyn Store) -> Stored<T> + Send + 'static,
+    ) -> Stored<T> {
+        let store = self.store.clone();
+        let outcome = self.pool.run(move || read(&*store)).await;
+        outcome.map_err(|cause| StorageError::Failed(cause.to_string()))?
+    }
+
+    /// Reads one thing for each of `ids`.
+    async fn read_each<I: Send + 'static, T: Send + 'static>(
+        &self,
+        ids: Vec<I>,
+        read: fn(&dyn Store, I) -> Stored<T>,
+    ) -> Stored<Vec<T>> {
+        self.read(move |store| ids.into_iter().map(|id| read(store, id)).collect())
+            .await
+    }
+
+    /// Returns once the batch that `fill` makes is durable.
+    async fn write<T: Send + 'static>(
+        &self,
+        fill: impl FnOnce(&dyn Store, &mut Batch) -> Stored<T> + Send + 'static,
+    ) -> Stored<T> {
+        let (sender, durable) = oneshot::channel();
+        let submit = move |store: &dyn Store| {
+            let mut batch = Batch::new();
+            let value = fill(store, &mut batch)?;
+            // Nobody listens if the caller has gone.
+            let done = move |outcome| drop(sender.send(outcome));
+            if batch.is_empty() {
+                done(Ok(()))
+            } else {
+                store.submit(batch, Box::new(done))
+            }
+            Ok(value)
+        };
+        let value = self.read(submit).await?;
+        durable.await.unwrap_or(Err(sheaf_disk::Error::Stopped))?;
+        Ok(value)
+    }
+}
+
+#[async_trait]
+impl Storage for KeyValue {
+    async fn account(&self, id: AccountId) -> Stored<Option<Account>> {
+        self.read(move |store| get(store, &Table::Account.key(&[id.as_bytes()])))
+            .await
+    }
+
+    async fn accounts_named(&self, names: Vec<Option<Name>>) -> Stored<Vec<Option<Account>>> {
+        self.read_each(names, directory::account_named).await
+    }
+
+    async fn skeleton_taken(&self, skeleton: Hash) -> Stored<bool> {
+        self.read(move |store| Ok(store.get(&Table::Skeleton.key(&[&skeleton]))?.is_some()))
+            .await
+    }
+
+    async fn invite_uses(&self, id: InviteId) -> Stored<u32> {
+        self.read(move |store| Ok(get(store, &Table::Invite.key(&[&id]))?.unwrap_or(0)))
+            .await
+    }
+
+    async fn devices(&self, ids: Vec<DeviceId>) -> Stored<Vec<Option<Device>>> {
+        self.read_each(ids, |store, id| get(store, &Table::Device.of_device(id)))
+            .await
+    }
+
+    async fn stocks(&self, ids: Vec<DeviceId>) -> Stored<Vec<Option<Stock>>> {
+        self.read_each(ids, |store, id| get(store, &Table::Stock.of_device(id)))
+            .await
+    }
+
+    async fn packages(&self, ids: Vec<(DeviceId, Vec<u8>)>) -> Stored<Vec<Package>> {
+        self.read_each(ids, directory::package).await
+    }
+
+    async fn update(&self, update: Update) -> Stored<()> {
+        self.write(move |_, batch| {
+            directory::update(batch, update);
+            Ok(())
+        })
+        .await
+    }
+
+    async fn unannounced(&self) -> Stored<Vec<wire::Revocation>> {
+        self.read(|store| collect(store, Table::Unannounced.range(&[]), |_, row| decode(row)))
+            .await
+    }
+
+    async fn announced(&self, device: DeviceId) -> Stored<()> {
+        self.write(move |_, batch| {
+            batch.delete(Table::Unannounced.of_device(device));
+            Ok(())
+        })
+        .await
+    }
+
+    async fn status(&self, group: GroupId, receipts: Vec<Receipt>) -> Stored<GroupStatus> {
+        let total_bytes = self.total_bytes.load(Ordering::Relaxed);
+        self.read(move |store| {
+            let head = HeadRow::read(store, group)?;
+            let retention: RetentionRow =
+                get(store, &Table::Retention.of_group(group))?.unwrap_or_default();
+            let group_bytes = head.map_or(0, |head| head.written.saturating_sub(retention.freed));
+            let receipts = receipts
+                .into_iter()
+                .map(|it| get(store, &receipt_key(group, it)));
+            let receipts = receipts.collect::<Stored<_>>()?;
+            Ok(GroupStatus {
+                head,
+                group_bytes,
+                total_bytes,
+                receipts,
+            })
+        })
+        .await
+    }
+
+    async fn append(&self, append: Append) -> Stored<()> {
+        let bytes = append.after.written - append.before.map_or(0, |head| head.written);
+        self.write(move |store, batch| log::append(store, batch, append))
+            .await?;
+        self.total_bytes.fetch_add(bytes, Ordering::Relaxed);
+        Ok(())
+    }
+
+    async fn chain(&self, group: GroupId, seq: u64) -> Stored<Option<Hash>> {
+        self.read(move |store| log::chain(store, group, seq)).await
+    }
+
+    async fn entries(&self, group: GroupId, after: u64) -> Stored<Page> {
+        self.read(move |store| log::entries(store, group, after))
+            .await
+    }
+
+    async fn commit(&self, group: GroupId, seq: u64) -> Stored<Commit> {
+        self.read(move |store| {
+            let public = get(store, &Table::Header.at(group, seq))?;
+            let public = public.ok_or_else(|| StorageError::damaged("a commit is missing"))?;
+            Ok(Commit {
+                public,
+                ciphertexts: get(store, &Table::Ciphertexts.at(group, seq))?,
+            })
+        })
+        .await
+    }
+
+    async fn state(&self, group: GroupId, epoch: u64) -> Stored<Vec<wire::StatePart>> {
+        self.read(move |store| log::state(store, group, epoch))
+            .await
+    }
+
+    async fn keys(&self, group: GroupId, positions: Vec<Position>) -> Stored<Keys> {
+        self.read(move |store| {
+            let tree = positions
+                .into_iter()
+                .map(|at| store.get(&log::key_at(group, at)));
+            let tree = tree.collect::<Result<_, _>>()?;
+            Ok(Keys {
+                tree,
+                repair: store.get(&Table::RepairKey.of_group(group))?,
+            })
+        })
+        .await
+    }
+
+    async fn open_requests(&self, group: GroupId) -> Stored<Vec<(u64, wire::Request)>> {
+        let range = Table::OpenRequest.range(&[group.as_bytes()]);
+        self.read(|store| collect(store, range, |key, row| Ok((seq_of(key)?, decode(row)?))))
+            .await
+    }
+
+    async fn groups_of(&self, device: DeviceId) -> Stored<Vec<GroupId>> {
+        let range = Table::Stay.range(&[device.as_bytes()]);
+        let offset = range.start.len();
+        let group_of = move |key: &[u8], _: &[u8]| field(key, offset).map(GroupId::from);
+        let mut groups = self
+            .read(move |store| collect(store, range, group_of))
+            .await?;
+        groups.dedup();
+        Ok(groups)
+    }
+
+    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Stay>> {
+        let range = Table::Stay.range(&[device.as_bytes(), group.as_bytes()]);
+        self.read(|store| collect(store, range, |_, row| decode(row)))
+            .await
+    }
+
+    async fn expire(&self, cutoff: u64) -> Stored<()> {
+        self.expire_logs(cutoff).await?;
+        self.expire_handed_out(cutoff).await?;
+        self.count_bytes().await
+    }
+}

@@ -1,0 +1,111 @@
+//! What the relay needs of a database.
+
+mod kv;
+mod records;
+
+use async_trait::async_trait;
+pub(crate) use kv::KeyValue;
+pub(crate) use records::*;
+use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Name, Position, wire};
+
+use crate::credentials::InviteId;
+
+/// The relay's durable state.
+///
+/// Reads see only what is durable. Each write is atomic, returns once it is durable, and is
+/// conditional on what its caller read, so several relays can share one database.
+#[async_trait]
+pub(crate) trait Storage: Send + Sync {
+    async fn account(&self, id: AccountId) -> Stored<Option<Account>>;
+
+    /// One answer for each name.
+    async fn accounts_named(&self, names: Vec<Option<Name>>) -> Stored<Vec<Option<Account>>>;
+
+    /// Whether an account's name has a skeleton with this hash.
+    async fn skeleton_taken(&self, skeleton: Hash) -> Stored<bool>;
+
+    /// How many accounts an invite has made.
+    async fn invite_uses(&self, id: InviteId) -> Stored<u32>;
+
+    /// One answer for each id.
+    async fn devices(&self, ids: Vec<DeviceId>) -> Stored<Vec<Option<Device>>>;
+
+    /// One answer for each id.
+    async fn stocks(&self, ids: Vec<DeviceId>) -> Stored<Vec<Option<Stock>>>;
+
+    /// One answer for each device and leaf key hash.
+    async fn packages(&self, ids: Vec<(DeviceId, Vec<u8>)>) -> Stored<Vec<Package>>;
+
+    async fn update(&self, update: Update) -> Stored<()>;
+
+    /// The revocations that may be missing from some of their device's groups.
+    async fn unannounced(&self) -> Stored<Vec<wire::Revocation>>;
+
+    /// Notes that every group of `device` has its revocation.
+    async fn announced(&self, device: DeviceId) -> Stored<()>;
+
+    /// The end of a group's log, and then the seq that each of `receipts` got, if it got one.
+    async fn status(&self, group: GroupId, receipts: Vec<Receipt>) -> Stored<GroupStatus>;
+
+    async fn append(&self, append: Append) -> Stored<()>;
+
+    /// The hash of the log up to `seq`, if the log is that long.
+    async fn chain(&self, group: GroupId, seq: u64) -> Stored<Option<Hash>>;
+
+    /// The entries that follow `after`, without a gap, up to about [`PAGE_BYTES`].
+    async fn entries(&self, group: GroupId, after: u64) -> Stored<Page>;
+
+    /// The commit that the log has at `seq`.
+    async fn commit(&self, group: GroupId, seq: u64) -> Stored<Commit>;
+
+    /// The public state of any epoch so far.
+    async fn state(&self, group: GroupId, epoch: u64) -> Stored<Vec<wire::StatePart>>;
+
+    /// The latest key at each position, and then the repair key.
+    async fn keys(&self, group: GroupId, positions: Vec<Position>) -> Stored<Keys>;
+
+    /// The leave requests and revocations that no commit has closed, each after its seq.
+    async fn open_requests(&self, group: GroupId) -> Stored<Vec<(u64, wire::Request)>>;
+
+    /// Every group that `device` is or was in.
+    async fn groups_of(&self, device: DeviceId) -> Stored<Vec<GroupId>>;
+
+    /// A device's stays in one group, oldest first.
+    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Stay>>;
+
+    /// Deletes what retention does not keep of the entries from before `cutoff`.
+    async fn expire(&self, cutoff: u64) -> Stored<()>;
+
+    async fn device(&self, id: DeviceId) -> Stored<Option<Device>> {
+        Ok(self.devices(vec![id]).await?.pop().flatten())
+    }
+
+    async fn stock(&self, id: DeviceId) -> Stored<Option<Stock>> {
+        Ok(self.stocks(vec![id]).await?.pop().flatten())
+    }
+
+    async fn head(&self, group: GroupId) -> Stored<Option<Head>> {
+        Ok(self.status(group, Vec::new()).await?.head)
+    }
+}
+
+/// About how much a reader takes from one group before it turns to the next.
+pub(crate) const PAGE_BYTES: usize = 256 << 10;
+
+pub(crate) type Stored<T> = Result<T, StorageError>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum StorageError {
+    /// Nothing was written.
+    #[error("a write lost a race")]
+    Conflict,
+    /// A write may have happened, whole.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl StorageError {
+    pub(crate) fn damaged(what: impl std::fmt::Display) -> Self {
+        Self::Failed(format!("the store is damaged: {what}; restore a backup"))
+    }
+}

@@ -1,0 +1,245 @@
+//! What is stored, and the writes that change it. The protobuf tags are part of the stored format.
+
+use std::sync::Arc;
+
+use prost::Message;
+use sheaf_proto::{AccountId, Cursor, DeviceId, GroupId, Hash, Position, Routing, Slot, wire};
+
+use crate::credentials::InviteId;
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Account {
+    #[prost(string, tag = "1")]
+    pub(crate) name: String,
+    /// Those that are not revoked.
+    #[prost(message, repeated, tag = "2")]
+    pub(crate) devices: Vec<wire::Certificate>,
+    #[prost(message, repeated, tag = "3")]
+    pub(crate) revocations: Vec<wire::Revocation>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Device {
+    /// Absent once it is revoked, which it can be without ever having registered.
+    #[prost(message, optional, tag = "1")]
+    pub(crate) certificate: Option<wire::Certificate>,
+    /// How many groups it is in.
+    #[prost(uint32, tag = "2")]
+    pub(crate) groups: u32,
+}
+
+/// The list of a device's key packages.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Stock {
+    /// Oldest first.
+    #[prost(message, repeated, tag = "1")]
+    pub(crate) one_time: Vec<Offer>,
+    #[prost(message, optional, tag = "2")]
+    pub(crate) last_resort: Option<Offer>,
+    #[prost(bool, tag = "3")]
+    pub(crate) last_resort_used: bool,
+    /// The device is revoked.
+    #[prost(bool, tag = "4")]
+    pub(crate) closed: bool,
+}
+
+impl Stock {
+    pub(crate) fn offers(&self) -> impl Iterator<Item = &Offer> {
+        self.one_time.iter().chain(&self.last_resort)
+    }
+}
+
+/// A key package in a [`Stock`].
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Offer {
+    #[prost(bytes = "vec", tag = "1")]
+    pub(crate) hash: Vec<u8>,
+    #[prost(uint64, tag = "2")]
+    pub(crate) expires: u64,
+    /// The size of its bundle.
+    #[prost(uint32, tag = "3")]
+    pub(crate) bytes: u32,
+}
+
+/// What is known under a leaf key hash.
+pub(crate) enum Package {
+    Unknown,
+    Held(Box<wire::KeyBundle>),
+    /// Remembered, so that publishing it again does not hand it out twice.
+    HandedOut,
+}
+
+/// Replaces a record, unless it is no longer `old`.
+pub(crate) struct Swap<K, V> {
+    pub(crate) id: K,
+    pub(crate) old: Option<V>,
+    pub(crate) new: V,
+}
+
+/// One change to the directory.
+#[derive(Default)]
+pub(crate) struct Update {
+    pub(crate) account: Option<Swap<AccountId, Account>>,
+    /// Present if `account` is new.
+    pub(crate) admission: Option<Admission>,
+    pub(crate) device: Option<Swap<DeviceId, Device>>,
+    /// The bundle of an offer that a swap drops is deleted.
+    pub(crate) stocks: Vec<Swap<DeviceId, Stock>>,
+    /// The bundles of the offers that `stocks` gain, each with its leaf key hash.
+    pub(crate) published: Vec<(DeviceId, Vec<u8>, wire::KeyBundle)>,
+    /// One-time packages, each with the time from which retention counts.
+    pub(crate) handed_out: Vec<(DeviceId, Vec<u8>, u64)>,
+    /// To be listed as unannounced.
+    pub(crate) revocation: Option<(DeviceId, wire::Revocation)>,
+}
+
+/// Takes a name that must be free, and one use of an invite that must have had `uses` so far.
+pub(crate) struct Admission {
+    pub(crate) skeleton: Hash,
+    pub(crate) invite: InviteId,
+    pub(crate) uses: u32,
+}
+
+/// The end of a group's log.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Head {
+    pub(crate) end: Cursor,
+    pub(crate) epoch: u64,
+    /// The seq of the last commit, leave request or revocation: what a sender must have seen.
+    pub(crate) fence: u64,
+    /// The bytes of all entries so far, whether or not retention has deleted them.
+    pub(crate) written: u64,
+}
+
+pub(crate) struct GroupStatus {
+    pub(crate) head: Option<Head>,
+    /// The bytes that this group takes up.
+    pub(crate) group_bytes: u64,
+    /// The bytes that all groups take up.
+    pub(crate) total_bytes: u64,
+    pub(crate) receipts: Vec<Option<u64>>,
+}
+
+/// Names something that enters a group's log at most once.
+pub(crate) type Receipt = (DeviceId, Deed);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Deed {
+    /// Whatever the device submitted under this id. Retention forgets only these.
+    Submission([u8; 16]),
+    /// Its leave request for the stay that began in this epoch.
+    Leave(u64),
+    /// Its stranded notice for the stay that began in this epoch.
+    Stranded(u64),
+    Revoked,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Entry {
+    pub(crate) place: Cursor,
+    pub(crate) content: Content,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Content {
+    Message(wire::SealedMessage),
+    Request(wire::Request),
+    /// The rest is a [`Commit`].
+    Commit,
+    /// Every message since the entry before. Only reading gives this.
+    Expired,
+}
+
+pub(crate) struct Page {
+    pub(crate) entries: Vec<Entry>,
+    /// The last seq that the log had when it was read.
+    pub(crate) end: u64,
+}
+
+/// A commit as it is delivered.
+pub(crate) struct Commit {
+    pub(crate) public: CommitHeader,
+    /// Absent once retention has deleted them.
+    pub(crate) ciphertexts: Option<Ciphertexts>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct CommitHeader {
+    #[prost(message, required, tag = "1")]
+    pub(crate) header: wire::Header,
+    /// The requests that are still open after it, if anybody joins with it.
+    #[prost(message, repeated, tag = "2")]
+    pub(crate) pending: Vec<wire::Request>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Ciphertexts {
+    #[prost(message, required, tag = "1")]
+    pub(crate) routing: Routing,
+    #[prost(bytes = "vec", tag = "2")]
+    pub(crate) path: Vec<u8>,
+    #[prost(bytes = "vec", tag = "3")]
+    pub(crate) welcome: Vec<u8>,
+}
+
+impl Commit {
+    pub(crate) fn bytes(&self) -> usize {
+        self.public.encoded_len() + self.ciphertexts.as_ref().map_or(0, Message::encoded_len)
+    }
+}
+
+/// The time for which a device held one leaf of a group.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub(crate) struct Stay {
+    #[prost(uint32, tag = "1")]
+    pub(crate) leaf: u32,
+    /// The epoch in which it joined.
+    #[prost(uint64, tag = "2")]
+    pub(crate) epoch: u64,
+    /// The seq of the commit that added it.
+    #[prost(uint64, tag = "3")]
+    pub(crate) from: u64,
+    /// The seq of the commit that removed it.
+    #[prost(uint64, optional, tag = "4")]
+    pub(crate) to: Option<u64>,
+}
+
+pub(crate) struct Keys {
+    pub(crate) tree: Vec<Option<Vec<u8>>>,
+    pub(crate) repair: Option<Vec<u8>>,
+}
+
+/// Extends a group's log, unless its head is no longer `before`.
+pub(crate) struct Append {
+    pub(crate) group: GroupId,
+    pub(crate) before: Option<Head>,
+    pub(crate) after: Head,
+    pub(crate) time: u64,
+    pub(crate) entries: Vec<NewEntry>,
+    /// Present if the last entry is a commit. No other can be.
+    pub(crate) commit: Option<NewCommit>,
+}
+
+pub(crate) struct NewEntry {
+    pub(crate) entry: Entry,
+    pub(crate) receipts: Vec<Receipt>,
+    /// Whether it is a request that waits for a commit.
+    pub(crate) opens: bool,
+    /// How many of the bytes that it adds to [`Head::written`] retention frees.
+    pub(crate) expiring: u64,
+}
+
+pub(crate) struct NewCommit {
+    pub(crate) commit: Arc<Commit>,
+    /// The slots that it changes; `None` blanks one, and deletes its key.
+    pub(crate) parts: Vec<(Slot, Option<wire::StatePart>)>,
+    pub(crate) keys: Vec<(Position, Vec<u8>)>,
+    pub(crate) repair_key: Vec<u8>,
+    /// The seqs of the requests that are no longer open.
+    pub(crate) closed: Vec<u64>,
+    pub(crate) joined: Vec<(DeviceId, Stay)>,
+    /// Each with the epoch in which it joined.
+    pub(crate) removed: Vec<(DeviceId, u64)>,
+    /// The new counts of groups. A revocation that got in first makes these fail.
+    pub(crate) devices: Vec<Swap<DeviceId, Device>>,
+}
