@@ -65,3 +65,27 @@ pub(crate) fn every_mkem() -> impl Iterator<Item = Mkem> {
         .into_iter()
         .flat_map(|level| on_every_backend(&mkem(level)))
 }
+
+/// For each byte, a copy with one bit of that byte flipped. The bit varies with the position.
+pub(crate) fn altered(bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    (0..bytes.len()).map(|at| {
+        let mut copy = bytes.to_vec();
+        copy[at] ^= 1 << (at % 8);
+        copy
+    })
+}
+
+/// Every proper prefix, and a copy with one more byte.
+pub(crate) fn resized(bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    (0..bytes.len())
+        .map(|len| bytes[..len].to_vec())
+        .chain([[bytes, &[0]].concat()])
+}
+
+/// A copy of a public key with one of its 12-bit coefficients replaced.
+pub(crate) fn with_coefficient(key: &[u8], index: usize, value: u16) -> Vec<u8> {
+    let (mut key, at, shift) = (key.to_vec(), index * 3 / 2, 4 * (index % 2));
+    let others = u16::from_le_bytes([key[at], key[at + 1]]) & !(0xfff << shift);
+    key[at..at + 2].copy_from_slice(&(others | value << shift).to_le_bytes());
+    key
+}

@@ -1,0 +1,201 @@
+//! Multi-recipient encryption against one encapsulation for each recipient.
+//!
+//! The two sides of a comparison take turns within one run, so a busy machine slows both.
+//! Exits with failure if a ratio misses its target.
+
+use std::hint::black_box;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use libcrux_ml_kem::mlkem768::{self, MlKem768PublicKey};
+use rand::RngExt;
+use sheaf_crypto::mkem::{self, Mkem};
+use sheaf_crypto::suite::{Block, BlockShape, Suite};
+use sheaf_crypto::{Backend, Error, Level, Secret, xwing};
+
+const RECIPIENTS: usize = 1000;
+const ROUNDS: usize = 41;
+const TARGET: f64 = 3.0;
+const REALM: &str = "bench.example";
+
+fn main() -> Result<ExitCode, Error> {
+    Backend::check_env()?;
+    let seeds: Vec<_> = (0..RECIPIENTS)
+        .map(|_| Secret::random(&mut rand::rng()))
+        .collect();
+    println!(
+        "{} back end, {RECIPIENTS} recipients, medians of {ROUNDS} rounds",
+        Backend::current()
+    );
+    println!(
+        "\n{:<58}{:>8}{:>10}{:>8}",
+        "µs per recipient", "Sheaf", "baseline", "ratio"
+    );
+
+    let ratio = lattice(&seeds)?;
+    hybrid(&seeds)?;
+
+    println!();
+    if Backend::current() < Backend::Avx2 {
+        println!("NOT CHECKED: the target of {TARGET}x is for the AVX2 back end");
+        return Ok(ExitCode::SUCCESS);
+    }
+    let (verdict, code) = if ratio >= TARGET {
+        ("met", ExitCode::SUCCESS)
+    } else {
+        ("MISSED", ExitCode::FAILURE)
+    };
+    println!("mKEM-768 from key bytes: {ratio:.2}x, target {TARGET}x: {verdict}");
+    Ok(code)
+}
+
+/// Returns the ratio that has a target.
+fn lattice(seeds: &[Secret]) -> Result<f64, Error> {
+    let mkem = Mkem::for_realm(Level::L768, REALM);
+    let public = |seed| mkem::SecretKey::from_seed(&mkem, seed).public_key().clone();
+    let ours: Vec<_> = seeds.iter().map(public).collect();
+    let theirs: Vec<_> = (seeds.iter())
+        .map(|_| {
+            mlkem768::generate_key_pair(rand::rng().random())
+                .into_parts()
+                .1
+        })
+        .collect();
+
+    // libcrux is spared the validation of its keys, which FIPS 203 requires and Sheaf does.
+    let ratio = compare(
+        "mKEM-768 from key bytes / libcrux ML-KEM-768",
+        || {
+            let parse = |key: &mkem::PublicKey| mkem::PublicKey::parse(&mkem, key.as_bytes());
+            let keys: Vec<_> = ours.iter().map(parse).collect::<Result<_, _>>()?;
+            mkem.encapsulate(
+                &keys.iter().map(Into::into).collect::<Vec<_>>(),
+                &mut rand::rng(),
+            )
+        },
+        || theirs.iter().map(libcrux_encapsulate).collect::<Vec<_>>(),
+    )?;
+
+    #[cfg(target_arch = "x86_64")]
+    if Backend::current() >= Backend::Avx2 {
+        use mlkem768::avx2::unpacked;
+
+        let prepared = mkem::PreparedKey::prepare(&mkem, &Vec::from_iter(&ours))?;
+        let recipients: Vec<_> = prepared.iter().map(Into::into).collect();
+        let mut expanded: Vec<_> = theirs.iter().map(|_| unpacked::init_public_key()).collect();
+        for (key, out) in theirs.iter().zip(&mut expanded) {
+            unpacked::unpacked_public_key(key, out);
+        }
+        let encapsulate = |key| unpacked::encapsulate(key, rand::rng().random());
+        compare(
+            "mKEM-768, prepared keys / libcrux, unpacked keys",
+            || mkem.encapsulate(&recipients, &mut rand::rng()),
+            || expanded.iter().map(encapsulate).collect::<Vec<_>>(),
+        )?;
+    }
+    Ok(ratio)
+}
+
+/// Names libcrux's AVX2 code outright, so that the baseline cannot fall back to a slower one.
+fn libcrux_encapsulate(key: &MlKem768PublicKey) -> impl Sized + use<> {
+    let coins = rand::rng().random();
+    #[cfg(target_arch = "x86_64")]
+    if Backend::current() >= Backend::Avx2 {
+        return mlkem768::avx2::encapsulate(key, coins);
+    }
+    mlkem768::portable::encapsulate(key, coins)
+}
+
+fn hybrid(seeds: &[Secret]) -> Result<(), Error> {
+    let suite = Suite::new("mm768", REALM)?;
+    let scheme = suite.path();
+    let our_key = |seed| scheme.public_key(seed);
+    let their_key = |seed| xwing::SecretKey::from_seed(seed).public_key().to_bytes();
+    let ours: Vec<_> = seeds.iter().map(our_key).collect();
+    let theirs: Vec<_> = seeds.iter().map(their_key).collect();
+
+    let blocks = [Block {
+        message: &[7; 32],
+        keys: ours.iter().map(Vec::as_slice).collect(),
+    }];
+    let encrypt = || scheme.encrypt(&blocks, b"", &mut rand::rng());
+    let encapsulate = |key: &Vec<u8>| {
+        xwing::encapsulate(
+            &xwing::PublicKey::parse(key).expect("a valid key"),
+            &mut rand::rng(),
+        )
+        .1
+    };
+    let encapsulate_all = || theirs.iter().map(encapsulate).collect::<Vec<_>>();
+    compare(
+        "optimized mmPKE-768 from key bytes / X-Wing",
+        encrypt,
+        encapsulate_all,
+    )?;
+
+    compare(
+        "  its public key from a seed / X-Wing",
+        || Ok(seeds.iter().map(our_key).collect::<Vec<_>>()),
+        || seeds.iter().map(their_key).collect::<Vec<_>>(),
+    )?;
+
+    let (batch, shape) = (
+        encrypt()?,
+        [BlockShape {
+            recipients: RECIPIENTS,
+            message_len: 32,
+        }],
+    );
+    let individuals: Vec<_> = (0..RECIPIENTS)
+        .map(|i| scheme.extract(&batch, &shape, i))
+        .collect::<Result<_, _>>()?;
+    let ciphertexts = encapsulate_all();
+    let decrypt = |(seed, individual): (_, &Vec<u8>)| scheme.decrypt(seed, individual, b"");
+    let decapsulate = |(seed, ciphertext): (_, &Vec<u8>)| {
+        xwing::decapsulate(&xwing::SecretKey::from_seed(seed), ciphertext)
+    };
+    compare(
+        "  its decryption from a seed / X-Wing",
+        || {
+            seeds
+                .iter()
+                .zip(&individuals)
+                .map(decrypt)
+                .collect::<Result<Vec<_>, _>>()
+        },
+        || {
+            seeds
+                .iter()
+                .zip(&ciphertexts)
+                .map(decapsulate)
+                .collect::<Vec<_>>()
+        },
+    )?;
+    Ok(())
+}
+
+/// Prints one row, and returns how many times as fast `ours` is.
+fn compare<A, B>(
+    name: &str,
+    ours: impl Fn() -> Result<A, Error>,
+    baseline: impl Fn() -> B,
+) -> Result<f64, Error> {
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..ROUNDS {
+        let start = Instant::now();
+        black_box(ours()?);
+        let middle = Instant::now();
+        black_box(baseline());
+        times[1].push(middle.elapsed());
+        times[0].push(middle - start);
+    }
+    let [ours, baseline] = times.map(|mut times| {
+        times.sort();
+        times[ROUNDS / 2].as_secs_f64() * 1e6 / RECIPIENTS as f64
+    });
+    println!(
+        "{name:<58}{ours:>8.2}{baseline:>10.2}{:>7.2}x",
+        baseline / ours
+    );
+    Ok(baseline / ours)
+}
