@@ -1,0 +1,35 @@
+//! Generates the wire types. `protox` parses the `.proto` files, so building needs no `protoc`.
+
+use std::{error::Error, fs, path::PathBuf};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=sheaf");
+    let mut files = Vec::new();
+    collect(PathBuf::from("sheaf"), &mut files)?;
+    files.sort();
+    tonic_prost_build::configure()
+        // These hold credentials, which must not reach a log.
+        .skip_debug([".sheaf.v1.RegisterRequest", ".sheaf.v1.LoginResponse"])
+        .skip_debug([
+            ".sheaf.daemon.v1.GetRecoveryPhraseResponse",
+            ".sheaf.daemon.v1.InitRequest",
+            ".sheaf.daemon.v1.RevokeDeviceRequest",
+            ".sheaf.daemon.v1.SetPassphraseRequest",
+        ])
+        .compile_fds(protox::compile(files, ["."])?)?;
+    Ok(())
+}
+
+fn collect(path: PathBuf, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
+    if path.is_dir() {
+        for entry in fs::read_dir(path)? {
+            collect(entry?.path(), files)?;
+        }
+    } else if path
+        .extension()
+        .is_some_and(|extension| extension == "proto")
+    {
+        files.push(path);
+    }
+    Ok(())
+}

@@ -1,0 +1,238 @@
+//! The steps from one state to the next, in the one order that is not circular.
+
+use std::sync::Arc;
+
+use sheaf_crypto::suite::BlockShape;
+
+use super::{Changes, operations};
+use crate::{
+    Certificate, GroupId, Hash, Leaf, Lineage, Node, Position, PublicState, Realm, Violation,
+    limits,
+    state::{Roles, Roster},
+    tree::{PathTerms, Terms},
+    violation::{ensure, required},
+    wire,
+};
+
+/// The next state with a commit's operations applied, waiting for its path and its core's bytes.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    next: PublicState,
+    changes: Changes,
+    sender: u32,
+    certificate: Certificate,
+    joined: u64,
+    needs_path: bool,
+}
+
+impl Draft {
+    /// Applies the operations of `core` to a copy of `state`. The core's path is not read.
+    pub fn new(state: &PublicState, core: &wire::Core) -> Result<Self, Violation> {
+        let sender = state.sender_of(core)?;
+        ensure(core.time >= state.time, Violation::TimeRunsBack)?;
+        ensure(core.founding.is_none(), Violation::Founding)?;
+        let mut next = PublicState {
+            epoch: core.epoch,
+            time: core.time,
+            ..state.clone()
+        };
+        if let Some(repair) = &core.repair {
+            let len = state
+                .realm
+                .suite()
+                .welcome()
+                .batch_len(&[Self::repair_shape(repair.blanks)]);
+            ensure(len == Ok(repair.ciphertext.len()), Violation::RepairShape)?;
+            if repair.blanks {
+                let last = state
+                    .tree()
+                    .nodes()
+                    .find(|(_, node)| node.epoch == state.epoch);
+                last.into_iter()
+                    .for_each(|(_, node)| next.roster.blank_above(node.setter));
+            }
+        }
+        let changes = operations::apply(state, &mut next, sender, &core.operations)?;
+        Ok(Self {
+            needs_path: core.operations.is_empty()
+                || core.repair.is_some()
+                || !changes.removed.is_empty(),
+            next,
+            changes,
+            sender: core.sender,
+            certificate: sender.certificate.clone(),
+            joined: sender.joined,
+        })
+    }
+
+    /// Starts epoch 0 on an empty state.
+    pub fn founding(realm: &Realm, core: &wire::Core) -> Result<Self, Violation> {
+        let founding = core.founding.as_ref().ok_or(Violation::Founding)?;
+        let bare = core.operations.is_empty() && core.repair.is_none();
+        ensure(
+            bare && core.epoch == 0 && core.sender == 0,
+            Violation::Founding,
+        )?;
+        Violation::check_limit(
+            founding.revoked.len(),
+            limits::REVOKED_DEVICES,
+            "revoked devices",
+        )?;
+        let founder = Certificate::verify(realm, required(&founding.founder, "founder")?)?;
+        let roles = Roles::parse(&wire::Roles {
+            policy: founding.policy,
+            admins: vec![founder.account().to_vec()],
+            revoked: founding.revoked.clone(),
+        })?;
+        ensure(
+            !roles.revoked.contains(&founder.device()),
+            Violation::Revoked,
+        )?;
+        let next = PublicState {
+            realm: realm.clone(),
+            group: GroupId::from_slice(&core.group)?,
+            epoch: 0,
+            time: core.time,
+            transcript_hash: [0; 32],
+            lineage: founding.lineage.as_ref().map(Lineage::parse).transpose()?,
+            roles: Arc::new(roles),
+            roster: Roster::new(realm.children()),
+            hash: [0; 32],
+            tag: [0; 32],
+        };
+        let changes = Changes::default();
+        Ok(Self {
+            next,
+            changes,
+            sender: 0,
+            certificate: founder,
+            joined: 0,
+            needs_path: true,
+        })
+    }
+
+    /// The one block of a repair: an init secret, to one repair key or to two.
+    pub fn repair_shape(blanks: bool) -> BlockShape {
+        BlockShape {
+            recipients: 1 + usize::from(blanks),
+            message_len: 32,
+        }
+    }
+
+    /// Whether the commit is invalid without a path.
+    pub fn needs_path(&self) -> bool {
+        self.needs_path
+    }
+
+    /// The tree so far.
+    pub fn tree(&self) -> &crate::Tree {
+        self.next.tree()
+    }
+
+    /// For each secret of a new path, from the bottom, the positions that it goes to.
+    pub fn recipients(&self) -> Vec<Vec<Position>> {
+        self.tree().recipients(self.sender, self.next.epoch)
+    }
+
+    /// Sets the sender's leaf and the nodes above it, and returns the leaf. `sign` gets what the
+    /// leaf signature must cover, attestations included, and gives that signature.
+    pub fn set_path(
+        &mut self,
+        key_hashes: &[Hash],
+        sign: impl FnOnce(&[u8]) -> Vec<u8>,
+    ) -> Result<Leaf, Violation> {
+        ensure(
+            key_hashes.len() == usize::from(self.tree().depth()),
+            Violation::PathLength,
+        )?;
+        let PublicState {
+            realm,
+            group,
+            epoch,
+            time,
+            roster,
+            ..
+        } = &mut self.next;
+        roster.blank_above(self.sender);
+        let nodes: Vec<_> = (roster.tree().path(self.sender).zip(key_hashes).skip(1))
+            .map(|(at, &key_hash)| {
+                (
+                    at,
+                    Node {
+                        key_hash,
+                        epoch: *epoch,
+                        setter: self.sender,
+                    },
+                )
+            })
+            .collect();
+        let attestations = nodes
+            .iter()
+            .map(|(at, node)| roster.tree().attestation(realm, *at, node))
+            .collect();
+        let mut leaf = Leaf {
+            index: self.sender,
+            certificate: self.certificate.clone(),
+            key_hash: key_hashes[0],
+            joined: self.joined,
+            terms: Terms::Path(PathTerms {
+                epoch: *epoch,
+                time: *time,
+                attestations,
+            }),
+            signature: Vec::new(),
+        };
+        leaf.signature = sign(&leaf.signed_message(realm, *group));
+        if *epoch == 0 {
+            roster.add_leaf(leaf.clone())
+        } else {
+            roster.renew_leaf(leaf.clone())
+        }?;
+        nodes
+            .into_iter()
+            .try_for_each(|(at, node)| roster.add_node(at, node))?;
+        self.needs_path = false;
+        Ok(leaf)
+    }
+
+    /// The header's state hash, and the context, of the state that `core` leads to.
+    pub fn hashes(self, core: &[u8]) -> Result<(Hash, Vec<u8>), Violation> {
+        let (state, _) = self.finish(core)?;
+        Ok((state.hash, state.context()))
+    }
+
+    /// The result still has the old tag, which the new epoch's secrets decide.
+    pub(super) fn finish(self, core: &[u8]) -> Result<(PublicState, Changes), Violation> {
+        ensure(!self.needs_path, Violation::PathRequired)?;
+        let mut next = self.next;
+        let encoder = next.realm.encode("transcript").array(&next.transcript_hash);
+        next.transcript_hash = encoder.array(&next.tag).bytes(core).hash();
+        next.rehash();
+        Ok((next, self.changes))
+    }
+
+    pub(super) fn sender(&self) -> &Certificate {
+        &self.certificate
+    }
+
+    pub(super) fn realm(&self) -> &Realm {
+        &self.next.realm
+    }
+
+    pub(super) fn group(&self) -> GroupId {
+        self.next.group
+    }
+}
+
+impl PublicState {
+    pub(super) fn sender_of(&self, core: &wire::Core) -> Result<&Leaf, Violation> {
+        ensure(core.group == self.group.as_bytes(), Violation::WrongGroup)?;
+        ensure(
+            Some(core.epoch) == self.epoch.checked_add(1),
+            Violation::WrongEpoch,
+        )?;
+        self.tree()
+            .leaf(core.sender)
+            .ok_or(Violation::UnknownSender)
+    }
+}

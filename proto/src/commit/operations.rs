@@ -1,0 +1,225 @@
+//! Authorising and applying a commit's operations.
+//!
+//! All are authorised against the state before the commit. Whatever their order, removals take
+//! effect first, then adds, then changes of role.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use crate::{
+    AccountId, DeviceId, KeyPackage, Leaf, NoticeKind, PublicState, Revocation, Violation, limits,
+    state::Roles,
+    violation::{ensure, required},
+    wire::{self, operation::Kind},
+};
+
+/// What a commit's operations changed.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Changes {
+    /// The new leaves, in the order of the operations.
+    pub added: Vec<Leaf>,
+    /// The leaves that are gone, for whichever reason.
+    pub removed: Vec<Leaf>,
+    /// The accounts that an admin removed.
+    pub expelled: BTreeSet<AccountId>,
+    /// The accounts that were removed at their own request.
+    pub left: BTreeSet<AccountId>,
+    /// The accounts that became admins.
+    pub promoted: Vec<AccountId>,
+    /// The accounts that are still members and no longer admins.
+    pub demoted: Vec<AccountId>,
+}
+
+pub(super) fn apply(
+    before: &PublicState,
+    next: &mut PublicState,
+    sender: &Leaf,
+    operations: &[wire::Operation],
+) -> Result<Changes, Violation> {
+    Violation::check_limit(
+        operations.len(),
+        limits::OPERATIONS,
+        "operations in a commit",
+    )?;
+    let mut plan = Plan::default();
+    for operation in operations {
+        plan.authorise(before, sender, required(&operation.kind, "operation")?)?;
+    }
+    let mut changes = Changes::default();
+    plan.remove(before, next, sender, &mut changes)?;
+    for package in std::mem::take(&mut plan.adds) {
+        changes.added.push(plan.add(next, package)?);
+    }
+    next.roster.shed();
+    plan.settle_roles(before, next, &mut changes)?;
+    Ok(Changes {
+        expelled: plan.expelled,
+        left: plan.left,
+        ..changes
+    })
+}
+
+/// The authorised operations, by kind.
+#[derive(Default)]
+struct Plan {
+    expelled: BTreeSet<AccountId>,
+    left: BTreeSet<AccountId>,
+    revoked: BTreeMap<DeviceId, AccountId>,
+    adds: Vec<KeyPackage>,
+    /// Whether the account is to be an admin; the last operation counts.
+    roles: BTreeMap<AccountId, bool>,
+    policy: Option<wire::Policy>,
+}
+
+impl Plan {
+    fn authorise(&mut self, state: &PublicState, by: &Leaf, kind: &Kind) -> Result<(), Violation> {
+        let by_admin = ensure(
+            state.is_admin(by.certificate.account()),
+            Violation::NotAdmin,
+        );
+        match kind {
+            Kind::Add(package) => {
+                let package = KeyPackage::verify(&state.realm, package)?;
+                let known = state.is_member(package.certificate.account());
+                if !known && !state.policy().anyone_may_add {
+                    by_admin?;
+                }
+                self.adds.push(package);
+            }
+            Kind::Remove(account) => {
+                by_admin?;
+                let account = AccountId::from_slice(account)?;
+                ensure(state.is_member(account), Violation::UnknownAccount)?;
+                self.expelled.insert(account);
+            }
+            Kind::Leave(notice) => {
+                self.left
+                    .insert(NoticeKind::Leave.verify(state, notice)?.account());
+            }
+            Kind::Revoke(revocation) => {
+                let revocation = Revocation::verify(&state.realm, revocation)?;
+                self.revoked
+                    .insert(revocation.device(), revocation.account());
+            }
+            Kind::Promote(account) | Kind::Demote(account) => {
+                by_admin?;
+                let admin = matches!(kind, Kind::Promote(_));
+                self.roles.insert(AccountId::from_slice(account)?, admin);
+            }
+            Kind::Policy(policy) => {
+                by_admin?;
+                self.policy = Some(*policy);
+            }
+        }
+        Ok(())
+    }
+
+    fn remove(
+        &self,
+        before: &PublicState,
+        next: &mut PublicState,
+        sender: &Leaf,
+        changes: &mut Changes,
+    ) -> Result<(), Violation> {
+        let accounts = self.expelled.union(&self.left);
+        let mut leaves: BTreeMap<u32, &Leaf> = accounts
+            .flat_map(|account| before.leaves_of(*account))
+            .map(|leaf| (leaf.index, leaf))
+            .collect();
+        for (&device, &account) in &self.revoked {
+            // A full list still takes a device that is present, or it could shield a stolen one.
+            match before.find_device(account, device) {
+                Some(leaf) => drop(leaves.insert(leaf.index, leaf)),
+                None => {
+                    let listed = next.roles.revoked.len() + 1;
+                    Violation::check_limit(listed, limits::REVOKED_DEVICES, "revoked devices")?;
+                }
+            }
+            roles_mut(next).revoked.insert(device);
+        }
+        ensure(
+            !leaves.contains_key(&sender.index),
+            Violation::RemovesSender,
+        )?;
+        for leaf in leaves.into_values() {
+            next.roster.remove_leaf(leaf);
+            changes.removed.push(leaf.clone());
+        }
+        Ok(())
+    }
+
+    fn add(&self, next: &mut PublicState, package: KeyPackage) -> Result<Leaf, Violation> {
+        let account = package.certificate.account();
+        // Or any member could undo a removal, since the account was a member before the commit.
+        let removed = self.expelled.contains(&account) || self.left.contains(&account);
+        ensure(!removed, Violation::AddsRemoved)?;
+        ensure(next.time < package.expires(), Violation::PackageExpired)?;
+        ensure(
+            !next.is_revoked(package.certificate.device()),
+            Violation::Revoked,
+        )?;
+        let (size, limit) = (
+            next.tree().size() as usize + 1,
+            limits::GROUP_DEVICES as usize,
+        );
+        Violation::check_limit(size, limit, "devices in a group")?;
+        let leaf = Leaf::from_package(next.tree().first_blank(), next.epoch, package);
+        next.roster.add_leaf(leaf.clone())?;
+        Ok(leaf)
+    }
+
+    fn settle_roles(
+        &self,
+        before: &PublicState,
+        next: &mut PublicState,
+        changes: &mut Changes,
+    ) -> Result<(), Violation> {
+        if let Some(policy) = self.policy {
+            roles_mut(next).policy = policy;
+        }
+        for (&account, &admin) in &self.roles {
+            ensure(next.is_member(account), Violation::UnknownAccount)?;
+            let admins = &mut roles_mut(next).admins;
+            if admin {
+                admins.insert(account)
+            } else {
+                admins.remove(&account)
+            };
+        }
+        for account in changes
+            .removed
+            .iter()
+            .map(|leaf| leaf.certificate.account())
+        {
+            if next.is_admin(account) && !next.is_member(account) {
+                roles_mut(next).admins.remove(&account);
+            }
+        }
+        if next.roles.admins.is_empty() {
+            let senior = next
+                .tree()
+                .leaves()
+                .min_by_key(|leaf| (leaf.joined, leaf.index));
+            let heir = senior.map(|leaf| leaf.certificate.account());
+            roles_mut(next).admins.extend(heir);
+        }
+        if !Arc::ptr_eq(&before.roles, &next.roles) {
+            let (old, new) = (&before.roles.admins, &next.roles.admins);
+            changes.promoted = new.difference(old).copied().collect();
+            changes.demoted = old
+                .difference(new)
+                .copied()
+                .filter(|it| next.is_member(*it))
+                .collect();
+        }
+        Ok(())
+    }
+}
+
+/// The state before the commit shares the roles, so the first change makes an unhashed copy.
+fn roles_mut(next: &mut PublicState) -> &mut Roles {
+    Arc::make_mut(&mut next.roles)
+}

@@ -1,0 +1,236 @@
+//! Accounts and their devices.
+
+use std::sync::Arc;
+
+use sheaf_crypto::suite::Signer;
+
+use crate::{
+    AccountId, DeviceId, Hash, Name, Realm, Violation, limits,
+    violation::{ensure, required},
+    wire,
+};
+
+/// An account's statement that a device is its own. Cheap to clone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Certificate(Arc<Inner>);
+
+#[derive(Debug, PartialEq, Eq)]
+struct Inner {
+    wire: wire::Certificate,
+    account: AccountId,
+    device: DeviceId,
+    hash: Hash,
+}
+
+impl Certificate {
+    /// Certifies `device_key` with the account's key.
+    pub fn issue(realm: &Realm, name: &Name, account: &dyn Signer, device_key: &[u8]) -> Self {
+        let mut wire = wire::Certificate {
+            name: name.to_string(),
+            account_key: account.public_key().to_vec(),
+            device_key: device_key.to_vec(),
+            signature: Vec::new(),
+        };
+        wire.signature = account.sign(&certificate_message(realm, &wire));
+        Self::new(realm, wire)
+    }
+
+    /// Checks a certificate from the wire.
+    pub fn verify(realm: &Realm, wire: &wire::Certificate) -> Result<Self, Violation> {
+        let certificate = Self::unverified(realm, wire.clone())?;
+        certificate.check_signature(realm)?;
+        Ok(certificate)
+    }
+
+    /// Checks the form alone: for one that was verified before it was stored.
+    ///
+    /// The rule for names is looser than [`Name`]'s. That one rests on Unicode tables, which
+    /// differ between builds, and members who disagreed on a commit would fork.
+    pub fn unverified(realm: &Realm, wire: wire::Certificate) -> Result<Self, Violation> {
+        let name_fits = (1..=limits::NAME_BYTES).contains(&wire.name.len());
+        let printable = !wire.name.chars().any(char::is_control);
+        ensure(name_fits && printable, Violation::Malformed("name"))?;
+        check_key_lengths(realm, &wire.account_key, &wire.device_key)?;
+        Ok(Self::new(realm, wire))
+    }
+
+    /// Checks that a caller holds the key of the device that it names, and gives that device.
+    /// The caller of this function checks that the challenge is its own and fresh.
+    pub fn verify_proof(realm: &Realm, proof: &wire::Proof) -> Result<Self, Violation> {
+        let this = Self::verify(realm, required(&proof.certificate, "certificate")?)?;
+        let message = this.proof_message(realm, &proof.challenge);
+        ensure(
+            this.signed(realm, &message, &proof.signature),
+            Violation::ProofSignature,
+        )?;
+        Ok(this)
+    }
+
+    /// Answers the relay's challenge with this device's key.
+    pub fn prove(&self, realm: &Realm, device: &dyn Signer, challenge: Vec<u8>) -> wire::Proof {
+        let signature = device.sign(&self.proof_message(realm, &challenge));
+        wire::Proof {
+            certificate: Some(self.as_wire().clone()),
+            challenge,
+            signature,
+        }
+    }
+
+    /// The name that the account gives itself. Roles and membership never depend on it.
+    pub fn name(&self) -> &str {
+        &self.0.wire.name
+    }
+
+    /// The account.
+    pub fn account(&self) -> AccountId {
+        self.0.account
+    }
+
+    /// The device.
+    pub fn device(&self) -> DeviceId {
+        self.0.device
+    }
+
+    /// Part of everything that the device signs, so that no other account can claim its words.
+    pub fn hash(&self) -> &Hash {
+        &self.0.hash
+    }
+
+    /// The certificate as it travels.
+    pub fn as_wire(&self) -> &wire::Certificate {
+        &self.0.wire
+    }
+
+    /// Whether this device signed `message`.
+    #[must_use]
+    pub fn signed(&self, realm: &Realm, message: &[u8], signature: &[u8]) -> bool {
+        realm.verifies(&self.0.wire.device_key, message, signature)
+    }
+
+    pub(crate) fn check_signature(&self, realm: &Realm) -> Result<(), Violation> {
+        let wire = self.as_wire();
+        let message = certificate_message(realm, wire);
+        let signed = realm.verifies(&wire.account_key, &message, &wire.signature);
+        ensure(signed, Violation::CertificateSignature)
+    }
+
+    fn new(realm: &Realm, wire: wire::Certificate) -> Self {
+        let account = account_id(realm, &wire.account_key);
+        let device = device_id(realm, &wire.account_key, &wire.device_key);
+        let hash = realm
+            .encode("certificate-hash")
+            .bytes(wire.name.as_bytes())
+            .array(device.as_bytes())
+            .bytes(&wire.signature)
+            .hash();
+        Self(Arc::new(Inner {
+            wire,
+            account,
+            device,
+            hash,
+        }))
+    }
+
+    fn proof_message(&self, realm: &Realm, challenge: &[u8]) -> Vec<u8> {
+        realm
+            .encode("login")
+            .array(self.hash())
+            .bytes(challenge)
+            .finish()
+    }
+}
+
+/// An account's verified statement that a device is no longer its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Revocation {
+    wire: wire::Revocation,
+    account: AccountId,
+    device: DeviceId,
+}
+
+impl Revocation {
+    /// Revokes `device_key` with the account's key.
+    pub fn issue(realm: &Realm, account: &dyn Signer, device_key: &[u8]) -> Self {
+        let mut this = Self::new(
+            realm,
+            wire::Revocation {
+                account_key: account.public_key().to_vec(),
+                device_key: device_key.to_vec(),
+                signature: Vec::new(),
+            },
+        );
+        this.wire.signature = account.sign(&this.message(realm));
+        this
+    }
+
+    /// Checks a revocation from the wire.
+    pub fn verify(realm: &Realm, wire: &wire::Revocation) -> Result<Self, Violation> {
+        check_key_lengths(realm, &wire.account_key, &wire.device_key)?;
+        let this = Self::new(realm, wire.clone());
+        let signed = realm.verifies(&wire.account_key, &this.message(realm), &wire.signature);
+        ensure(signed, Violation::RevocationSignature)?;
+        Ok(this)
+    }
+
+    /// The account that revokes.
+    pub fn account(&self) -> AccountId {
+        self.account
+    }
+
+    /// The device that is revoked.
+    pub fn device(&self) -> DeviceId {
+        self.device
+    }
+
+    /// The revocation as it travels.
+    pub fn as_wire(&self) -> &wire::Revocation {
+        &self.wire
+    }
+
+    fn new(realm: &Realm, wire: wire::Revocation) -> Self {
+        let account = account_id(realm, &wire.account_key);
+        let device = device_id(realm, &wire.account_key, &wire.device_key);
+        Self {
+            wire,
+            account,
+            device,
+        }
+    }
+
+    fn message(&self, realm: &Realm) -> Vec<u8> {
+        realm
+            .encode("revocation")
+            .array(self.device.as_bytes())
+            .finish()
+    }
+}
+
+fn check_key_lengths(realm: &Realm, account: &[u8], device: &[u8]) -> Result<(), Violation> {
+    let len = realm.suite().signatures().public_key_len();
+    ensure(
+        account.len() == len && device.len() == len,
+        Violation::Malformed("signing key"),
+    )
+}
+
+fn certificate_message(realm: &Realm, wire: &wire::Certificate) -> Vec<u8> {
+    realm
+        .encode("certificate")
+        .bytes(wire.name.as_bytes())
+        .bytes(&wire.account_key)
+        .bytes(&wire.device_key)
+        .finish()
+}
+
+fn account_id(realm: &Realm, account_key: &[u8]) -> AccountId {
+    realm.encode("account-id").bytes(account_key).hash().into()
+}
+
+fn device_id(realm: &Realm, account_key: &[u8], device_key: &[u8]) -> DeviceId {
+    realm
+        .encode("device-id")
+        .bytes(account_key)
+        .bytes(device_key)
+        .hash()
+        .into()
+}

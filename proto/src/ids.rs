@@ -1,0 +1,102 @@
+//! Fixed-size identifiers.
+
+use std::{fmt, str::FromStr};
+
+use crate::Violation;
+
+/// A SHA3-256 hash.
+pub type Hash = [u8; 32];
+
+/// Checks the length of a field from the wire.
+pub fn fixed<const N: usize>(bytes: &[u8], field: &'static str) -> Result<[u8; N], Violation> {
+    bytes.try_into().map_err(|_| Violation::Malformed(field))
+}
+
+/// Splits a field of concatenated hashes.
+pub(crate) fn hashes(bytes: &[u8], field: &'static str) -> Result<Vec<Hash>, Violation> {
+    match bytes.as_chunks() {
+        (hashes, []) => Ok(hashes.to_vec()),
+        _ => Err(Violation::Malformed(field)),
+    }
+}
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident, $len:literal, $field:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name([u8; $len]);
+
+        impl $name {
+            /// Checks the length of an id from the wire.
+            pub fn from_slice(bytes: &[u8]) -> Result<Self, Violation> {
+                fixed(bytes, $field).map(Self)
+            }
+
+            /// The id's bytes.
+            pub fn as_bytes(&self) -> &[u8; $len] {
+                &self.0
+            }
+
+            /// The id's bytes, for the wire.
+            pub fn to_vec(self) -> Vec<u8> {
+                self.0.to_vec()
+            }
+        }
+
+        impl From<[u8; $len]> for $name {
+            fn from(bytes: [u8; $len]) -> Self {
+                Self(bytes)
+            }
+        }
+
+        /// Lower-case hexadecimal.
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&hex::encode(self.0))
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(self, f)
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Violation;
+
+            fn from_str(text: &str) -> Result<Self, Violation> {
+                Self::from_slice(&hex::decode(text).map_err(|_| Violation::Malformed($field))?)
+            }
+        }
+    };
+}
+
+id!(
+    /// Names a group. Its founder draws it at random.
+    GroupId, 16, "group id"
+);
+id!(
+    /// Names a message among those of its sender, who draws it at random.
+    MessageId, 16, "message id"
+);
+id!(
+    /// The hash of an account's key.
+    AccountId, 32, "account id"
+);
+id!(
+    /// The hash of a device's key together with its account's.
+    DeviceId, 32, "device id"
+);

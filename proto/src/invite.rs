@@ -1,0 +1,195 @@
+//! The `sheaf://` URL that lets somebody register with a relay.
+
+use std::{fmt, str::FromStr};
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
+
+use crate::Hash;
+
+/// The name in the certificate of a relay that its realm's own authority certifies. That authority
+/// certifies nobody else, so the relay can change its address and keep its certificate.
+pub const PINNED_SERVER_NAME: &str = "relay.sheaf.invalid";
+
+const SCHEME: &str = "sheaf://";
+const MAX_BYTES: usize = 4_096;
+
+/// The fingerprint of a realm's authority, from its certificate in DER.
+pub fn authority_fingerprint(certificate: &[u8]) -> Hash {
+    sheaf_crypto::hash("realm-authority", &[certificate])
+}
+
+/// `sheaf://HOST:PORT[,HOST:PORT...]/TOKEN[/FINGERPRINT]`, the last two in unpadded base64url.
+///
+/// It has no character that a shell would act on. Parsing ignores white space, which mail adds.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Invite {
+    addresses: Vec<String>,
+    token: Vec<u8>,
+    authority: Option<Hash>,
+}
+
+impl Invite {
+    /// `authority` is absent if a public authority certifies the relay.
+    pub fn new(
+        addresses: Vec<String>,
+        token: Vec<u8>,
+        authority: Option<Hash>,
+    ) -> Result<Self, InviteError> {
+        if addresses.is_empty() {
+            return Err(InviteError::Address(String::new()));
+        }
+        if let Some(bad) = addresses.iter().find(|address| !is_address(address)) {
+            return Err(InviteError::Address(bad.clone()));
+        }
+        if token.is_empty() {
+            return Err(InviteError::Damaged("token"));
+        }
+        Ok(Self {
+            addresses,
+            token,
+            authority,
+        })
+    }
+
+    /// The relay's addresses, each `HOST:PORT`.
+    pub fn addresses(&self) -> &[String] {
+        &self.addresses
+    }
+
+    /// What the relay asks of a new account.
+    pub fn token(&self) -> &[u8] {
+        &self.token
+    }
+
+    /// The fingerprint of the realm's own authority.
+    pub fn authority(&self) -> Option<&Hash> {
+        self.authority.as_ref()
+    }
+}
+
+impl FromStr for Invite {
+    type Err = InviteError;
+
+    fn from_str(pasted: &str) -> Result<Self, InviteError> {
+        if pasted.len() > MAX_BYTES {
+            return Err(InviteError::TooLong);
+        }
+        let text: String = pasted
+            .chars()
+            .filter(|&c| !c.is_whitespace() && c != '\u{feff}')
+            .collect();
+        let text = text.trim_matches(['<', '>', '"', '\'']);
+        let rest = match text.split_at_checked(SCHEME.len()) {
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case(SCHEME) => rest,
+            _ => return Err(InviteError::Scheme),
+        };
+        let mut parts = rest.trim_end_matches('/').splitn(3, '/');
+        let addresses = parts
+            .next()
+            .unwrap_or_default()
+            .split(',')
+            .map(str::to_owned)
+            .collect();
+        let token = BASE64
+            .decode(parts.next().unwrap_or_default())
+            .map_err(|_| InviteError::Damaged("token"))?;
+        let authority = parts.next().map(|text| {
+            let bytes = BASE64.decode(text).ok();
+            bytes
+                .and_then(|bytes| bytes.try_into().ok())
+                .ok_or(InviteError::Damaged("fingerprint"))
+        });
+        Self::new(addresses, token, authority.transpose()?)
+    }
+}
+
+impl fmt::Display for Invite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{SCHEME}{}/{}",
+            self.addresses.join(","),
+            BASE64.encode(&self.token)
+        )?;
+        self.authority
+            .iter()
+            .try_for_each(|hash| write!(f, "/{}", BASE64.encode(hash)))
+    }
+}
+
+/// Leaves out the token.
+impl fmt::Debug for Invite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Invite")
+            .field("addresses", &self.addresses)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Why a text is no invite.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message is its documentation")]
+pub enum InviteError {
+    #[error("an invite starts with {SCHEME}")]
+    Scheme,
+    #[error("an invite has at most {MAX_BYTES} bytes")]
+    TooLong,
+    #[error("the address {0:?} is not HOST:PORT")]
+    Address(String),
+    #[error("the invite's {0} is missing or damaged; copy the whole invite again")]
+    Damaged(&'static str),
+}
+
+fn is_address(address: &str) -> bool {
+    let Some((host, port)) = address.rsplit_once(':') else {
+        return false;
+    };
+    let is_host = match host
+        .strip_prefix('[')
+        .and_then(|host| host.strip_suffix(']'))
+    {
+        Some(literal) => literal.parse::<std::net::Ipv6Addr>().is_ok(),
+        None => {
+            let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_');
+            !host.is_empty() && host.chars().all(plain)
+        }
+    };
+    is_host && port.parse::<u16>().is_ok_and(|port| port != 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample() -> Invite {
+        let addresses = vec!["relay.example:7443".into(), "[::1]:1".into()];
+        Invite::new(addresses, vec![0xfb; 20], Some([7; 32])).unwrap()
+    }
+
+    #[test]
+    fn survives_being_pasted() {
+        let url = sample().to_string();
+        let wrapped = format!("\u{feff} <{}\r\n  {}/>\n", &url[..30], &url[30..]);
+        for text in [url.clone(), wrapped, url.replace("sheaf", "Sheaf")] {
+            assert_eq!(text.parse(), Ok(sample()));
+        }
+    }
+
+    #[test]
+    fn names_what_is_wrong() {
+        let url = sample().to_string();
+        let cases = [
+            ("https://a:1/AAAA", InviteError::Scheme),
+            ("sheaf:/é", InviteError::Scheme),
+            ("sheaf://a/AAAA", InviteError::Address("a".into())),
+            ("sheaf://u@a:1/AAAA", InviteError::Address("u@a:1".into())),
+            ("sheaf://a:1", InviteError::Damaged("token")),
+            (&url[..url.len() - 4], InviteError::Damaged("fingerprint")),
+            (&"x".repeat(5_000), InviteError::TooLong),
+        ];
+        for (text, error) in cases {
+            assert_eq!(text.parse::<Invite>(), Err(error));
+        }
+    }
+}

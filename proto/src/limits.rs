@@ -1,0 +1,30 @@
+//! The protocol's limits. They are part of version 1: every party must apply the same ones.
+
+/// Devices in a group.
+pub const GROUP_DEVICES: u32 = 32_768;
+/// Operations in a commit.
+pub const OPERATIONS: usize = 4_096;
+/// Bytes of a commit's core.
+pub const CORE_BYTES: usize = 2 << 20;
+/// Bytes of a whole commit.
+pub const COMMIT_BYTES: usize = 24 << 20;
+/// Revoked devices that a group lists, past which it lists only those that it holds.
+pub const REVOKED_DEVICES: usize = 16_384;
+/// Bytes of the name in a certificate.
+pub const NAME_BYTES: usize = 64;
+/// Bytes of a group's title.
+pub const TITLE_BYTES: usize = 1_024;
+/// Bytes of a welcome's plaintext.
+pub const WELCOME_BYTES: usize = 32 << 10;
+/// Bytes of a message's text.
+pub const TEXT_BYTES: usize = 256 << 10;
+/// Bytes of a message's ciphertext: the longest text with its signature and padding.
+pub const MESSAGE_BYTES: usize = 288 << 10;
+/// Messages from one device in one epoch. It bounds the hashing that a message can cost a reader.
+pub const GENERATIONS: u32 = 16_384;
+/// Names in one claim of key packages.
+pub const CLAIM_NAMES: usize = 128;
+/// Positions in one fetch of keys.
+pub const FETCH_KEYS: usize = 1_024;
+/// Seconds by which a commit's time may differ from the relay's clock.
+pub const CLOCK_SKEW: u64 = 24 * 60 * 60;

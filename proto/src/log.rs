@@ -1,0 +1,75 @@
+//! Places in a group's log.
+
+use crate::{Encoder, Hash, Realm, Violation, fixed, wire};
+
+/// A place in a group's log, with a hash of everything up to it.
+///
+/// The relay and each member compute the hash for themselves, so it costs no bytes per entry.
+/// A relay that has lost entries cannot match a member's cursor by accident.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cursor {
+    /// The number of entries so far.
+    pub seq: u64,
+    /// The hash of those entries, without their members' shares.
+    pub chain: Hash,
+}
+
+impl Cursor {
+    /// Checks a cursor from the wire.
+    pub fn parse(wire: &wire::Cursor) -> Result<Self, Violation> {
+        Ok(Self {
+            seq: wire.seq,
+            chain: fixed(&wire.chain, "cursor")?,
+        })
+    }
+
+    /// The cursor as it travels.
+    pub fn to_wire(self) -> wire::Cursor {
+        wire::Cursor {
+            seq: self.seq,
+            chain: self.chain.to_vec(),
+        }
+    }
+
+    /// The place of a commit that comes next.
+    #[must_use]
+    pub fn after_commit(self, realm: &Realm, header: &wire::Header) -> Self {
+        self.after(
+            realm
+                .encode("log-commit")
+                .bytes(&header.state_hash)
+                .bytes(&header.signature),
+        )
+    }
+
+    /// The place of a message that comes next.
+    #[must_use]
+    pub fn after_message(self, realm: &Realm, message: &wire::SealedMessage) -> Self {
+        self.after(
+            realm
+                .encode("log-message")
+                .bytes(&message.id)
+                .bytes(&message.ciphertext),
+        )
+    }
+
+    /// The place of a request that comes next.
+    #[must_use]
+    pub fn after_request(self, realm: &Realm, request: &wire::Request) -> Self {
+        use wire::request::Kind;
+        let signature: &[u8] = match &request.kind {
+            Some(Kind::Leave(notice) | Kind::Stranded(notice)) => &notice.signature,
+            Some(Kind::Revocation(revocation)) => &revocation.signature,
+            None => &[],
+        };
+        self.after(realm.encode("log-request").bytes(signature))
+    }
+
+    fn after(self, entry: Encoder) -> Self {
+        let seq = self.seq.saturating_add(1);
+        Self {
+            seq,
+            chain: entry.number(seq).array(&self.chain).hash(),
+        }
+    }
+}

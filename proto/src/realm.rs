@@ -1,0 +1,147 @@
+//! A realm, and the encoding that binds every hash and signature to it.
+
+use std::sync::Arc;
+
+use sheaf_crypto::suite::{MultiPke, Suite};
+
+use crate::{Hash, Violation, violation::ensure};
+
+/// The version of the protocol.
+pub const VERSION: u32 = 1;
+
+/// One relay deployment: a name and a suite. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Realm {
+    name: Arc<str>,
+    suite: Suite,
+    children: u32,
+}
+
+impl Realm {
+    /// Fails if there is no suite of that name.
+    pub fn new(name: &str, suite: &str) -> Result<Self, sheaf_crypto::Error> {
+        let suite = Suite::new(suite, name)?;
+        Ok(Self {
+            name: name.into(),
+            children: suite.children(),
+            suite,
+        })
+    }
+
+    /// The same realm with a tree of another width, at least 2.
+    #[cfg(feature = "testing")]
+    pub fn with_children(self, children: u32) -> Self {
+        Self {
+            children: children.max(2),
+            ..self
+        }
+    }
+
+    /// The realm's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The realm's schemes.
+    pub fn suite(&self) -> &Suite {
+        &self.suite
+    }
+
+    pub(crate) fn children(&self) -> u32 {
+        self.children
+    }
+
+    /// Starts something to sign or hash, with its label, the version, the suite and the realm.
+    pub fn encode(&self, label: &'static str) -> Encoder {
+        let encoder = Encoder {
+            label,
+            fields: Vec::with_capacity(256),
+        };
+        encoder
+            .bytes(self.suite.name().as_bytes())
+            .bytes(self.name.as_bytes())
+    }
+
+    /// The hash by which members name a public key.
+    pub fn key_hash(&self, kind: KeyKind, key: &[u8]) -> Hash {
+        let label = match kind {
+            KeyKind::Tree => "tree-key",
+            KeyKind::Welcome => "welcome-key",
+            KeyKind::Repair => "repair-key",
+        };
+        self.encode(label).bytes(key).hash()
+    }
+
+    /// The scheme that keys of this kind serve.
+    pub fn scheme(&self, kind: KeyKind) -> &dyn MultiPke {
+        match kind {
+            KeyKind::Tree => self.suite.path(),
+            KeyKind::Welcome | KeyKind::Repair => self.suite.welcome(),
+        }
+    }
+
+    /// Checks that `key` is the one that `hash` names, and that it can be encrypted to.
+    pub fn check_key(&self, kind: KeyKind, key: &[u8], hash: &Hash) -> Result<(), Violation> {
+        ensure(self.key_hash(kind, key) == *hash, Violation::KeyMismatch)?;
+        self.scheme(kind)
+            .check_key(key)
+            .map_err(|_| Violation::BadKey)
+    }
+
+    pub(crate) fn verifies(&self, key: &[u8], message: &[u8], signature: &[u8]) -> bool {
+        self.suite
+            .signatures()
+            .verify(key, message, signature)
+            .is_ok()
+    }
+}
+
+/// What a public encryption key is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyKind {
+    /// A leaf or an inner node.
+    Tree,
+    /// A key package's welcome.
+    Welcome,
+    /// An epoch's repair.
+    Repair,
+}
+
+/// An unambiguous encoding, for where protobuf would not be canonical.
+#[must_use]
+pub struct Encoder {
+    label: &'static str,
+    fields: Vec<u8>,
+}
+
+impl Encoder {
+    /// Appends a number as 8 bytes, most significant first.
+    pub fn number(mut self, number: impl Into<u64>) -> Self {
+        self.fields.extend_from_slice(&number.into().to_be_bytes());
+        self
+    }
+
+    /// Appends a field of fixed size.
+    pub fn array<const N: usize>(mut self, array: &[u8; N]) -> Self {
+        self.fields.extend_from_slice(array);
+        self
+    }
+
+    /// Appends a field of any size, after its length.
+    pub fn bytes(self, bytes: &[u8]) -> Self {
+        let mut this = self.number(bytes.len() as u64);
+        this.fields.extend_from_slice(bytes);
+        this
+    }
+
+    /// The SHA3-256 of [`Self::finish`].
+    pub fn hash(self) -> Hash {
+        sheaf_crypto::hash(self.label, &[&self.fields])
+    }
+
+    /// The bytes to sign, or to use as associated data.
+    pub fn finish(self) -> Vec<u8> {
+        let tag = format!("sheaf/{VERSION}/{}", self.label);
+        [&[tag.len() as u8], tag.as_bytes(), &self.fields].concat()
+    }
+}

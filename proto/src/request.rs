@@ -1,0 +1,126 @@
+//! Log entries that ask other members to act.
+
+use sheaf_crypto::suite::Signer;
+
+use crate::{
+    Certificate, Leaf, PublicState, Revocation, Violation,
+    violation::required,
+    wire::{self, operation, request::Kind},
+};
+
+/// A request that is valid in some state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    /// This device asks for its account to be removed.
+    Leave(Certificate, wire::Notice),
+    /// A device is to be listed as revoked, and removed.
+    Revocation(Revocation),
+    /// This device has read entries that the relay has lost.
+    Stranded(Certificate, wire::Notice),
+}
+
+impl Request {
+    /// Checks a request from the wire.
+    pub fn verify(state: &PublicState, wire: &wire::Request) -> Result<Self, Violation> {
+        Ok(match required(&wire.kind, "request")? {
+            Kind::Leave(notice) => Self::Leave(
+                NoticeKind::Leave.verify(state, notice)?.clone(),
+                notice.clone(),
+            ),
+            Kind::Stranded(notice) => Self::Stranded(
+                NoticeKind::Stranded.verify(state, notice)?.clone(),
+                notice.clone(),
+            ),
+            Kind::Revocation(wire) => Self::Revocation(Revocation::verify(state.realm(), wire)?),
+        })
+    }
+
+    /// The request as it travels.
+    pub fn to_wire(&self) -> wire::Request {
+        let kind = match self {
+            Self::Leave(_, notice) => Kind::Leave(notice.clone()),
+            Self::Stranded(_, notice) => Kind::Stranded(notice.clone()),
+            Self::Revocation(revocation) => Kind::Revocation(revocation.as_wire().clone()),
+        };
+        wire::Request { kind: Some(kind) }
+    }
+
+    /// Whether a commit on `state` has yet to carry this out.
+    pub fn is_open(&self, state: &PublicState) -> bool {
+        match self {
+            Self::Leave(_, notice) => notice_leaf(state, notice).is_some(),
+            Self::Revocation(it) => state.find_device(it.account(), it.device()).is_some(),
+            Self::Stranded(..) => false,
+        }
+    }
+
+    /// The operation that carries this out, if a commit can.
+    pub fn operation(&self) -> Option<wire::Operation> {
+        let kind = match self {
+            Self::Leave(_, notice) => operation::Kind::Leave(notice.clone()),
+            Self::Revocation(revocation) => operation::Kind::Revoke(revocation.as_wire().clone()),
+            Self::Stranded(..) => return None,
+        };
+        Some(wire::Operation { kind: Some(kind) })
+    }
+}
+
+/// What a member's notice says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoticeKind {
+    /// See [`Request::Leave`].
+    Leave,
+    /// See [`Request::Stranded`].
+    Stranded,
+}
+
+impl NoticeKind {
+    /// Signs a notice with the key of the device at `leaf`.
+    pub fn sign(self, state: &PublicState, leaf: &Leaf, device: &dyn Signer) -> wire::Request {
+        let signature = device.sign(&self.message(state, leaf));
+        let notice = wire::Notice {
+            leaf: leaf.index(),
+            joined: leaf.joined(),
+            signature,
+        };
+        let kind = match self {
+            Self::Leave => Kind::Leave(notice),
+            Self::Stranded => Kind::Stranded(notice),
+        };
+        wire::Request { kind: Some(kind) }
+    }
+
+    pub(crate) fn verify<'a>(
+        self,
+        state: &'a PublicState,
+        notice: &wire::Notice,
+    ) -> Result<&'a Certificate, Violation> {
+        let signed = |leaf: &&Leaf| {
+            leaf.certificate()
+                .signed(state.realm(), &self.message(state, leaf), &notice.signature)
+        };
+        let leaf = notice_leaf(state, notice).filter(signed);
+        leaf.map(Leaf::certificate)
+            .ok_or(Violation::NoticeSignature)
+    }
+
+    /// The group and the join epoch keep a notice from being replayed elsewhere or after a return.
+    fn message(self, state: &PublicState, leaf: &Leaf) -> Vec<u8> {
+        let label = match self {
+            Self::Leave => "leave",
+            Self::Stranded => "stranded",
+        };
+        let encoder = state.realm().encode(label).array(state.group().as_bytes());
+        encoder
+            .array(leaf.certificate().hash())
+            .number(leaf.joined())
+            .finish()
+    }
+}
+
+fn notice_leaf<'a>(state: &'a PublicState, notice: &wire::Notice) -> Option<&'a Leaf> {
+    state
+        .tree()
+        .leaf(notice.leaf)
+        .filter(|leaf| leaf.joined() == notice.joined)
+}

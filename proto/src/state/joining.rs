@@ -1,0 +1,82 @@
+//! What a joiner checks, so that it need not trust its inviter about who knows which secret.
+
+use super::PublicState;
+use crate::{
+    Leaf, Node, Position, Realm, Violation,
+    commit::{check_header_signature, decode_core},
+    violation::ensure,
+    wire,
+};
+
+impl PublicState {
+    /// Checks a state against the header that led to it, and then in itself.
+    /// Returns it with the leaf that signed the header.
+    pub fn verify_for_joiner(
+        realm: &Realm,
+        parts: impl IntoIterator<Item = wire::StatePart>,
+        header: &wire::Header,
+    ) -> Result<(Self, Leaf), Violation> {
+        let core = decode_core(header)?;
+        let state = Self::restore(realm, parts)?;
+        ensure(core.group == state.group.as_bytes(), Violation::WrongGroup)?;
+        ensure(core.epoch == state.epoch, Violation::WrongEpoch)?;
+        ensure(
+            header.state_hash == state.hash && header.tag == state.tag,
+            Violation::StateHash,
+        )?;
+        let sender = state
+            .tree()
+            .leaf(core.sender)
+            .ok_or(Violation::UnknownSender)?
+            .clone();
+        check_header_signature(realm, sender.certificate(), header)?;
+        state.check()?;
+        Ok((state, sender))
+    }
+
+    /// The rules S1 to S8 that putting the state together has not already applied.
+    fn check(&self) -> Result<(), Violation> {
+        let admins = &self.roles.admins;
+        let all_members = admins.iter().all(|admin| self.is_member(*admin));
+        ensure(!admins.is_empty() && all_members, Violation::Admins)?;
+        self.tree()
+            .leaves()
+            .try_for_each(|leaf| self.check_leaf(leaf))?;
+        self.tree()
+            .nodes()
+            .try_for_each(|(position, node)| self.check_node(position, node))
+    }
+
+    fn check_leaf(&self, leaf: &Leaf) -> Result<(), Violation> {
+        let signed = leaf.path_terms().map(|terms| terms.epoch);
+        let in_order = (leaf.joined..=self.epoch).contains(&signed.unwrap_or(leaf.joined));
+        ensure(in_order, Violation::EpochOrder)?;
+        ensure(
+            !self.is_revoked(leaf.certificate.device()),
+            Violation::Revoked,
+        )?;
+        leaf.certificate.check_signature(&self.realm)?;
+        leaf.check_signature(&self.realm, self.group)?;
+        let mut above = self
+            .tree()
+            .path(leaf.index)
+            .filter_map(|at| self.tree().node(at));
+        ensure(
+            above.all(|node| signed <= Some(node.epoch)),
+            Violation::StaleNode,
+        )
+    }
+
+    fn check_node(&self, position: Position, node: &Node) -> Result<(), Violation> {
+        ensure(node.epoch <= self.epoch, Violation::EpochOrder)?;
+        let attested = self
+            .tree()
+            .leaf(node.setter)
+            .filter(|setter| self.tree().path(setter.index).any(|at| at == position))
+            .and_then(Leaf::path_terms)
+            .filter(|terms| terms.epoch == node.epoch)
+            .and_then(|terms| terms.attestations.get(usize::from(position.level) - 1));
+        let actual = self.tree().attestation(&self.realm, position, node);
+        ensure(attested == Some(&actual), Violation::Attestation)
+    }
+}

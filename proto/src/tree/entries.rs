@@ -1,0 +1,245 @@
+//! What the tree holds: leaves and inner nodes, and their positions.
+
+use crate::{
+    Certificate, GroupId, Hash, KeyPackage, Realm, Violation, fixed,
+    ids::hashes,
+    limits,
+    package::PackageTerms,
+    violation::{ensure, required},
+    wire,
+};
+
+/// A place in the tree. It does not change when the tree gains or sheds a level.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position {
+    pub(crate) level: u8,
+    pub(crate) index: u32,
+}
+
+impl Position {
+    pub(crate) fn leaf(index: u32) -> Self {
+        Self { level: 0, index }
+    }
+
+    /// 0 for a leaf.
+    pub fn level(self) -> u8 {
+        self.level
+    }
+
+    /// The position at `level` that is this one or above it.
+    pub(crate) fn ancestor(self, level: u8, children: u32) -> Self {
+        let span = children.saturating_pow(u32::from(level - self.level));
+        Self {
+            level,
+            index: self.index / span,
+        }
+    }
+
+    pub(crate) fn child(self, slot: usize, children: u32) -> Self {
+        Self {
+            level: self.level - 1,
+            index: self.index * children + slot as u32,
+        }
+    }
+}
+
+/// As it travels: the level in the top 8 bits.
+impl From<u32> for Position {
+    fn from(packed: u32) -> Self {
+        Self {
+            level: (packed >> 24) as u8,
+            index: packed & 0xff_ffff,
+        }
+    }
+}
+
+impl From<Position> for u32 {
+    fn from(position: Position) -> Self {
+        Self::from(position.level) << 24 | position.index
+    }
+}
+
+/// An inner node that is not blank.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Node {
+    pub(crate) key_hash: Hash,
+    pub(crate) epoch: u64,
+    pub(crate) setter: u32,
+}
+
+impl Node {
+    /// Whether `leaf` joined too late to have been sent this node's secret.
+    pub fn is_unmerged(&self, leaf: &Leaf) -> bool {
+        leaf.joined >= self.epoch
+    }
+
+    pub(crate) fn parse(wire: &wire::Node) -> Result<(Position, Self), Violation> {
+        let key_hash = fixed(&wire.key_hash, "node's key hash")?;
+        Ok((
+            wire.position.into(),
+            Self {
+                key_hash,
+                epoch: wire.epoch,
+                setter: wire.setter,
+            },
+        ))
+    }
+
+    pub(crate) fn to_wire(&self, position: Position) -> wire::Node {
+        wire::Node {
+            position: position.into(),
+            key_hash: self.key_hash.to_vec(),
+            epoch: self.epoch,
+            setter: self.setter,
+        }
+    }
+}
+
+/// A device's place in a group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Leaf {
+    pub(crate) index: u32,
+    pub(crate) certificate: Certificate,
+    pub(crate) key_hash: Hash,
+    pub(crate) joined: u64,
+    pub(crate) terms: Terms,
+    pub(crate) signature: Vec<u8>,
+}
+
+/// What else a leaf's signature covers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Terms {
+    Package(PackageTerms),
+    Path(PathTerms),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct PathTerms {
+    pub(crate) epoch: u64,
+    pub(crate) time: u64,
+    pub(crate) attestations: Vec<Hash>,
+}
+
+impl Leaf {
+    /// Its place among the leaves.
+    pub fn index(&self) -> u32 {
+        self.index
+    }
+
+    /// Its place in the tree.
+    pub fn position(&self) -> Position {
+        Position::leaf(self.index)
+    }
+
+    /// The device.
+    pub fn certificate(&self) -> &Certificate {
+        &self.certificate
+    }
+
+    /// The hash of its public key.
+    pub fn key_hash(&self) -> &Hash {
+        &self.key_hash
+    }
+
+    /// The epoch in which it joined.
+    pub fn joined(&self) -> u64 {
+        self.joined
+    }
+
+    /// The time of its last commit with a path; `None` while its key is from a key package.
+    pub fn updated(&self) -> Option<u64> {
+        self.path_terms().map(|terms| terms.time)
+    }
+
+    pub(crate) fn path_terms(&self) -> Option<&PathTerms> {
+        match &self.terms {
+            Terms::Path(terms) => Some(terms),
+            Terms::Package(_) => None,
+        }
+    }
+
+    pub(crate) fn from_package(index: u32, joined: u64, package: KeyPackage) -> Self {
+        let KeyPackage {
+            certificate,
+            leaf_key_hash: key_hash,
+            terms,
+            signature,
+        } = package;
+        Self {
+            index,
+            certificate,
+            key_hash,
+            joined,
+            terms: Terms::Package(terms),
+            signature,
+        }
+    }
+
+    pub(crate) fn signed_message(&self, realm: &Realm, group: GroupId) -> Vec<u8> {
+        match &self.terms {
+            Terms::Package(terms) => terms.message(realm, &self.certificate, &self.key_hash),
+            Terms::Path(terms) => realm
+                .encode("leaf")
+                .array(group.as_bytes())
+                .number(self.index)
+                .array(self.certificate.hash())
+                .array(&self.key_hash)
+                .number(self.joined)
+                .number(terms.epoch)
+                .number(terms.time)
+                .bytes(terms.attestations.as_flattened())
+                .finish(),
+        }
+    }
+
+    pub(crate) fn check_signature(&self, realm: &Realm, group: GroupId) -> Result<(), Violation> {
+        let message = self.signed_message(realm, group);
+        ensure(
+            self.certificate.signed(realm, &message, &self.signature),
+            Violation::LeafSignature,
+        )
+    }
+
+    /// Checks the form, but no signature.
+    pub(crate) fn parse(realm: &Realm, wire: wire::Leaf) -> Result<Self, Violation> {
+        ensure(wire.index < limits::GROUP_DEVICES, Violation::TreeShape)?;
+        let terms = match required(&wire.terms, "leaf's terms")? {
+            wire::leaf::Terms::Package(terms) => Terms::Package(PackageTerms::parse(terms)?),
+            wire::leaf::Terms::Path(terms) => Terms::Path(PathTerms {
+                epoch: terms.epoch,
+                time: terms.time,
+                attestations: hashes(&terms.attestations, "list of attestations")?,
+            }),
+        };
+        let certificate = wire
+            .certificate
+            .ok_or(Violation::Malformed("certificate"))?;
+        Ok(Self {
+            index: wire.index,
+            certificate: Certificate::unverified(realm, certificate)?,
+            key_hash: fixed(&wire.key_hash, "leaf key hash")?,
+            joined: wire.joined,
+            terms,
+            signature: wire.signature,
+        })
+    }
+
+    pub(crate) fn to_wire(&self) -> wire::Leaf {
+        let terms = match &self.terms {
+            Terms::Package(terms) => wire::leaf::Terms::Package(terms.to_wire()),
+            Terms::Path(terms) => wire::leaf::Terms::Path(wire::PathTerms {
+                epoch: terms.epoch,
+                time: terms.time,
+                attestations: terms.attestations.concat(),
+            }),
+        };
+        wire::Leaf {
+            index: self.index,
+            certificate: Some(self.certificate.as_wire().clone()),
+            key_hash: self.key_hash.to_vec(),
+            joined: self.joined,
+            signature: self.signature.clone(),
+            terms: Some(terms),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The validation rules. Each has one identifier, shared by `docs/protocol.md` and its test.
+
+/// The rule of the protocol that some input breaks.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message is its documentation")]
+pub enum Violation {
+    #[error("the {0} is missing or malformed (rule F1)")]
+    Malformed(&'static str),
+    #[error("more than {limit} {what} (rule F2)")]
+    Limit { what: &'static str, limit: usize },
+
+    #[error("a certificate is not signed by its account (rule I1)")]
+    CertificateSignature,
+    #[error("a revocation is not signed by its account (rule I2)")]
+    RevocationSignature,
+    #[error("a key package is not signed by its device (rule I3)")]
+    PackageSignature,
+    #[error("a notice is not signed by a member for its present stay in this group (rule I4)")]
+    NoticeSignature,
+    #[error("a challenge is not signed by its device (rule I5)")]
+    ProofSignature,
+
+    #[error("the commit is for another group (rule C1)")]
+    WrongGroup,
+    #[error("the commit is not for the next epoch (rule C2)")]
+    WrongEpoch,
+    #[error("the commit's time is before that of the last one (rule C3)")]
+    TimeRunsBack,
+    #[error("the sender is not in the group (rule C4)")]
+    UnknownSender,
+    #[error("the header is not signed by its sender (rule C5)")]
+    HeaderSignature,
+    #[error("epoch 0, and no other, has a founding; it has no operation and no repair (rule C6)")]
+    Founding,
+    #[error("only an admin may do that (rule C7)")]
+    NotAdmin,
+    #[error("the account is not in the group (rule C8)")]
+    UnknownAccount,
+    #[error("a commit cannot remove its own sender (rule C9)")]
+    RemovesSender,
+    #[error("the key package has expired (rule C10)")]
+    PackageExpired,
+    #[error("the device has been revoked (rule C11)")]
+    Revoked,
+    #[error("a commit cannot add to an account that it removes (rule C12)")]
+    AddsRemoved,
+    #[error("the commit needs a new path (rule C13)")]
+    PathRequired,
+    #[error("the path does not have one key for each level (rule C14)")]
+    PathLength,
+    #[error("the repair's ciphertext has the wrong length (rule C15)")]
+    RepairShape,
+    #[error("the state does not have the hash that the header gives (rule C16)")]
+    StateHash,
+
+    #[error("a public key does not match its hash (rule B1)")]
+    KeyMismatch,
+    #[error("a public key does not parse (rule B2)")]
+    BadKey,
+    #[error("the ciphertext does not have the shape that the tree demands (rule B3)")]
+    CiphertextShape,
+    #[error("the welcome does not have one share for each added device (rule B4)")]
+    WelcomeShape,
+
+    #[error("a leaf is not signed by its device (rule S1)")]
+    LeafSignature,
+    #[error("a device is in the group twice (rule S2)")]
+    DuplicateDevice,
+    #[error("a key is in the tree twice (rule S3)")]
+    DuplicateKey,
+    #[error("an epoch in the state is out of order (rule S4)")]
+    EpochOrder,
+    #[error("a node is not what its setter attested (rule S5)")]
+    Attestation,
+    #[error("a leaf was signed later than a node above it (rule S6)")]
+    StaleNode,
+    #[error("a node lies outside the tree, or a part of the state is given twice (rule S7)")]
+    TreeShape,
+    #[error("the group has no admin, or one that is not a member (rule S8)")]
+    Admins,
+
+    #[error("the welcome's commit does not add this device (rule W1)")]
+    NotInvited,
+    #[error("the welcome is to a group that this device is in, or to an epoch it left (rule W2)")]
+    WelcomeReplayed,
+    #[error("the entry does not follow the last one (rule W3)")]
+    EntrySkipped,
+}
+
+impl Violation {
+    /// Applies rule F2.
+    pub fn check_limit(count: usize, limit: usize, what: &'static str) -> Result<(), Self> {
+        ensure(count <= limit, Self::Limit { what, limit })
+    }
+}
+
+pub(crate) fn ensure(holds: bool, violation: Violation) -> Result<(), Violation> {
+    if holds { Ok(()) } else { Err(violation) }
+}
+
+pub(crate) fn required<'a, T>(
+    field: &'a Option<T>,
+    name: &'static str,
+) -> Result<&'a T, Violation> {
+    field.as_ref().ok_or(Violation::Malformed(name))
+}
