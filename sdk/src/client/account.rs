@@ -1,0 +1,196 @@
+//! The client's calls about its own account, and about other people's identities.
+
+use std::sync::Arc;
+
+use sheaf_proto::{Certificate, Invite, Name, Realm, VERSION, wire};
+
+use super::{
+    Client, Options,
+    link::{Dialer, Link},
+    shared::blocking,
+};
+use crate::{
+    AccountId, Contact, DeviceId, Error, Passphrase, RecoveryPhrase,
+    device::{Device, parse_name},
+};
+
+impl Client {
+    /// Makes an account with this home as its first device, and opens it.
+    ///
+    /// A home that already has this account is opened and given the invite's addresses, so a
+    /// program may call this at every start; without the relay, it is opened as it is.
+    pub async fn register(
+        options: impl Into<Options>,
+        name: &str,
+        invite: &str,
+    ) -> Result<Self, Error> {
+        Self::enrol(options.into(), name, invite, None).await
+    }
+
+    /// Makes this home a further device of an existing account, and opens it. The invite only
+    /// locates the relay, and the home does not keep the phrase.
+    ///
+    /// The device is in no group until a member [adds](Self::add) the account's name again.
+    pub async fn recover(
+        options: impl Into<Options>,
+        name: &str,
+        invite: &str,
+        phrase: RecoveryPhrase,
+    ) -> Result<Self, Error> {
+        Self::enrol(options.into(), name, invite, Some(phrase)).await
+    }
+
+    /// The account's recovery phrase, if this device holds the account's key.
+    pub async fn recovery_phrase(&self) -> Result<Option<RecoveryPhrase>, Error> {
+        self.shared.with(|device| device.recovery_phrase()).await
+    }
+
+    /// Erases the account's key from this device. Only the phrase can then certify or revoke one.
+    pub async fn forget_recovery_phrase(&self) -> Result<(), Error> {
+        self.shared.with(Device::forget_recovery_phrase).await?;
+        self.shared.with(Device::erase).await
+    }
+
+    /// Locks the home with another passphrase, or with none.
+    pub async fn set_passphrase(&self, passphrase: Option<Passphrase>) -> Result<(), Error> {
+        self.shared.set_passphrase(passphrase).await
+    }
+
+    /// The account's devices that are not revoked, as the relay lists them.
+    pub async fn devices(&self) -> Result<Vec<DeviceId>, Error> {
+        let mut link = Link::log_in(&self.shared).await?;
+        Ok(self
+            .certificates(&mut link)
+            .await?
+            .iter()
+            .map(Certificate::device)
+            .collect())
+    }
+
+    /// Shuts a device of this account out of the relay and out of every group, for good.
+    /// `phrase` is needed unless this device holds the account's key.
+    pub async fn revoke_device(
+        &self,
+        device: DeviceId,
+        phrase: Option<RecoveryPhrase>,
+    ) -> Result<(), Error> {
+        let mut link = Link::log_in(&self.shared).await?;
+        let listed = self.certificates(&mut link).await?;
+        let listed = listed
+            .into_iter()
+            .find(|certificate| certificate.device() == device);
+        let revocation = self
+            .shared
+            .with(move |it| it.revoke(device, listed, phrase))
+            .await?;
+        // This device now removes it from its own groups, whatever the relay does.
+        self.shared.wake();
+        let revocation = Some(revocation.as_wire().clone());
+        link.revoke(wire::RevokeRequest { revocation }).await?;
+        Ok(())
+    }
+
+    /// The account keys that this device has seen under `name` or a name that looks like it.
+    pub async fn contacts(&self, name: &str) -> Result<Vec<Contact>, Error> {
+        let name = name.to_owned();
+        self.shared.with(move |device| device.contacts(&name)).await
+    }
+
+    /// Accepts one of [`Self::contacts`], so that it no longer blocks sending or being added.
+    /// Compare its safety number first.
+    pub async fn trust(&self, name: &str, account: AccountId) -> Result<(), Error> {
+        let name = name.to_owned();
+        self.shared
+            .with(move |device| device.trust(&name, account))
+            .await?;
+        self.shared.wake();
+        Ok(())
+    }
+
+    async fn certificates(&self, link: &mut Link) -> Result<Vec<Certificate>, Error> {
+        let name = self.profile().name.clone();
+        let listed = link
+            .get_account(wire::GetAccountRequest { name })
+            .await?
+            .devices;
+        let verified = listed
+            .iter()
+            .flat_map(|it| Certificate::verify(&self.shared.me.realm, it));
+        Ok(verified
+            .filter(|it| it.account() == self.profile().account)
+            .collect())
+    }
+
+    async fn enrol(
+        options: Options,
+        name: &str,
+        invite: &str,
+        phrase: Option<RecoveryPhrase>,
+    ) -> Result<Self, Error> {
+        let name = parse_name(name)?;
+        let invite: Invite = invite
+            .parse()
+            .map_err(|it| Error::Invalid(format!("{it}")))?;
+        let dialer = Dialer::new(&options, invite.clone());
+        let (mut link, realm) = match greet(&dialer).await {
+            Ok((link, realm)) => (link, (options.world.realm)(realm)),
+            Err(error) => return Self::open_as(options, &name).await.unwrap_or(Err(error)),
+        };
+        // The keys are stored first, so that a crash cannot leave the name with a lost key.
+        let (inline, token) = (options.world.inline, invite.token().to_vec());
+        let mut device = blocking(inline, {
+            let (options, invite) = (options.clone(), invite.clone());
+            let open = move || Ok::<_, Error>((options.open_vault(true)?, options.environment()));
+            move || {
+                open()
+                    .and_then(|(vault, it)| Device::enrol(vault, it, realm, &name, &invite, phrase))
+            }
+        })
+        .await?;
+        let me = Arc::clone(device.identity());
+        link.enrol(&me, token).await?;
+        let device = blocking(inline, move || {
+            device.confirm_registration(&invite).map(|()| device)
+        });
+        let client = Self::start(options, device.await?)?;
+        // Nobody can add a device until it has published key packages.
+        if let Err(error) = client.sync().await {
+            client.close().await?;
+            return Err(error);
+        }
+        Ok(client)
+    }
+
+    /// `None` if the home has no account.
+    async fn open_as(options: Options, name: &Name) -> Option<Result<Self, Error>> {
+        Some(match Self::open(options).await {
+            Err(Error::NotRegistered) => return None,
+            Ok(client) if client.profile().name != name.as_str() => {
+                let other = Error::AlreadyRegistered(client.profile().name.clone());
+                client.close().await.and(Err(other))
+            }
+            opened => opened,
+        })
+    }
+}
+
+async fn greet(dialer: &Dialer) -> Result<(Link, Realm), Error> {
+    let mut link = dialer.connect().await?;
+    let realm = link.get_realm(wire::GetRealmRequest {}).await?;
+    if realm.version != VERSION {
+        let version = realm.version;
+        return Err(Error::Relay(format!(
+            "the relay speaks version {version} of the protocol, and this release version {VERSION}"
+        )));
+    }
+    if realm.name.len() > 255 || realm.name.chars().any(char::is_control) {
+        return Err(Error::Relay(
+            "the realm's name is too long or not printable".into(),
+        ));
+    }
+    let realm = Realm::new(&realm.name, &realm.suite);
+    Ok((
+        link,
+        realm.map_err(|error| Error::Relay(format!("cannot use the realm: {error}")))?,
+    ))
+}

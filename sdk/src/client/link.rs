@@ -1,0 +1,268 @@
+//! The gRPC side of a connection: dialling, logging in, timeouts, and the relay's calls.
+
+use std::{sync::Arc, time::Duration};
+
+use prost::Message;
+use sheaf_proto::{
+    Invite, Reason, Refusal, TOKEN_METADATA,
+    wire::{self, relay_service_client::RelayServiceClient},
+};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep, timeout},
+};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status, Streaming, body::Body, metadata::BinaryMetadataValue};
+use tower::util::BoxCloneSyncService;
+
+use super::{
+    Options,
+    options::World,
+    shared::Shared,
+    tls::{self, Meter},
+};
+use crate::{Error, Traffic, error::printable, group::Identity};
+
+/// Bytes in a piece of a commit.
+const PIECE: usize = 256 << 10;
+/// The longest that a call sleeps through a rate limit before it is reported as refused.
+const BUSY_WAIT: Duration = Duration::from_secs(5);
+
+/// Carries gRPC calls to the relay.
+pub(crate) type Channel = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
+
+/// Why a call has no answer.
+pub(crate) enum Failure {
+    /// It has not taken effect.
+    Refused(Refusal),
+    /// It may have.
+    Lost(String),
+}
+
+impl Failure {
+    pub(super) fn timed_out() -> Self {
+        Self::Lost("it did not answer in time".into())
+    }
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        Refusal::from_status(&status)
+            .map_or_else(|| Self::Lost(printable(status.message())), Self::Refused)
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Refused(refusal) => refusal.into(),
+            Failure::Lost(cause) => Self::Offline(cause),
+        }
+    }
+}
+
+/// Makes connections to one relay, and counts their bytes.
+pub(crate) struct Dialer {
+    invite: Invite,
+    timeout: Duration,
+    world: World,
+    meter: Arc<Meter>,
+}
+
+impl Dialer {
+    pub(super) fn new(options: &Options, invite: Invite) -> Self {
+        Self {
+            invite,
+            timeout: options.timeout,
+            world: options.world.clone(),
+            meter: Arc::default(),
+        }
+    }
+
+    pub(super) fn traffic(&self) -> Traffic {
+        self.meter.read()
+    }
+
+    /// Between half of `pause` and all of it, so that clients do not all come back at once.
+    pub(super) fn jitter(&self, pause: Duration) -> Duration {
+        pause.mul_f64(0.5 + f64::from((self.world.rng)().next_u32()) / f64::from(u32::MAX) / 2.0)
+    }
+
+    pub(super) async fn connect(&self) -> Result<Link, Error> {
+        let channel = self.channel().await?;
+        Ok(Link {
+            client: RelayServiceClient::new(channel),
+            token: None,
+            timeout: self.timeout,
+        })
+    }
+
+    pub(crate) async fn channel(&self) -> Result<Channel, Error> {
+        match &self.world.channel {
+            Some(channel) => Ok(channel()),
+            None => tls::connect(&self.invite, self.timeout, &self.meter).await,
+        }
+    }
+}
+
+/// A connection to the relay.
+pub(crate) struct Link {
+    pub(crate) client: RelayServiceClient<Channel>,
+    pub(crate) token: Option<BinaryMetadataValue>,
+    timeout: Duration,
+}
+
+macro_rules! unary_calls {
+    ($($name:ident($request:ident) -> $response:ident;)*) => {$(
+        pub(super) async fn $name(&mut self, request: wire::$request) -> Result<wire::$response, Failure> {
+            let call = |mut client: RelayServiceClient<Channel>, it| async move { client.$name(it).await };
+            self.call(request.encoded_len(), || request.clone(), call).await
+        }
+    )*};
+}
+
+impl Link {
+    /// Connects as the device. A relay that was restored from before its registration gets that again.
+    pub(crate) async fn log_in(shared: &Shared) -> Result<Self, Error> {
+        let mut link = shared.dialer.connect().await?;
+        match link.authenticate(&shared.me).await {
+            Err(Failure::Refused(refusal)) if refusal.reason == Reason::UnknownDevice => {
+                link.enrol(&shared.me, shared.dialer.invite.token().to_vec())
+                    .await?;
+                link.authenticate(&shared.me).await?;
+            }
+            other => other?,
+        }
+        Ok(link)
+    }
+
+    pub(super) async fn enrol(
+        &mut self,
+        me: &Identity,
+        invite_token: Vec<u8>,
+    ) -> Result<(), Failure> {
+        let proof = self.prove(me).await?;
+        self.register(wire::RegisterRequest {
+            proof,
+            invite_token,
+        })
+        .await
+        .map(drop)
+    }
+
+    unary_calls! {
+        get_realm(GetRealmRequest) -> GetRealmResponse;
+        challenge(ChallengeRequest) -> ChallengeResponse;
+        register(RegisterRequest) -> RegisterResponse;
+        login(LoginRequest) -> LoginResponse;
+        get_account(GetAccountRequest) -> GetAccountResponse;
+        revoke(RevokeRequest) -> RevokeResponse;
+        stock_key_packages(StockKeyPackagesRequest) -> StockKeyPackagesResponse;
+        claim_key_packages(ClaimKeyPackagesRequest) -> ClaimKeyPackagesResponse;
+        fetch_keys(FetchKeysRequest) -> FetchKeysResponse;
+        submit(SubmitRequest) -> SubmitResponse;
+    }
+
+    pub(super) async fn submit_commit(
+        &mut self,
+        commit: &wire::CommitSubmission,
+    ) -> Result<wire::SubmitCommitResponse, Failure> {
+        let bytes = commit.encode_to_vec();
+        let pieces = || {
+            let pieces = bytes
+                .chunks(PIECE)
+                .map(|it| wire::SubmitCommitRequest { piece: it.to_vec() });
+            tokio_stream::iter(pieces.collect::<Vec<_>>())
+        };
+        self.call(bytes.len(), pieces, |mut client, it| async move {
+            client.submit_commit(it).await
+        })
+        .await
+    }
+
+    /// Opens the stream of deliveries, and gives the means to send barriers up it.
+    pub(super) async fn follow(
+        &mut self,
+        cursors: Vec<wire::GroupCursor>,
+    ) -> Result<
+        (
+            mpsc::Sender<wire::FollowRequest>,
+            Streaming<wire::FollowResponse>,
+        ),
+        Failure,
+    > {
+        let (first, mut sender) = (
+            wire::FollowRequest {
+                cursors,
+                barrier: 0,
+            },
+            None,
+        );
+        let requests = || {
+            // The first request and one barrier are all that can be waiting.
+            let (requests, stream) = mpsc::channel(2);
+            let _ = sender.insert(requests).try_send(first.clone());
+            ReceiverStream::new(stream)
+        };
+        let deliveries = self
+            .call(0, requests, |mut client, it| async move {
+                client.follow(it).await
+            })
+            .await?;
+        Ok((sender.ok_or_else(Failure::timed_out)?, deliveries))
+    }
+
+    /// How long a call of this size may take. Keepalives find a dead connection much sooner; this
+    /// is for a relay that is there and does not answer.
+    pub(super) fn patience(&self, bytes: usize) -> Duration {
+        self.timeout.saturating_mul(3 + (bytes / PIECE) as u32)
+    }
+
+    async fn authenticate(&mut self, me: &Identity) -> Result<(), Failure> {
+        let proof = self.prove(me).await?;
+        let mut token =
+            BinaryMetadataValue::from_bytes(&self.login(wire::LoginRequest { proof }).await?.token);
+        token.set_sensitive(true);
+        self.token = Some(token);
+        Ok(())
+    }
+
+    async fn prove(&mut self, me: &Identity) -> Result<Option<wire::Proof>, Failure> {
+        let challenge = self.challenge(wire::ChallengeRequest {}).await?.challenge;
+        Ok(Some(me.certificate.prove(
+            &me.realm,
+            &*me.signer,
+            challenge,
+        )))
+    }
+
+    async fn call<Q, R, F: Future<Output = Result<Response<R>, Status>>>(
+        &mut self,
+        bytes: usize,
+        mut message: impl FnMut() -> Q,
+        call: impl Fn(RelayServiceClient<Channel>, Request<Q>) -> F,
+    ) -> Result<R, Failure> {
+        let deadline = Instant::now() + BUSY_WAIT;
+        loop {
+            let mut request = Request::new(message());
+            if let Some(token) = &self.token {
+                request
+                    .metadata_mut()
+                    .insert_bin(TOKEN_METADATA, token.clone());
+            }
+            let answer = timeout(self.patience(bytes), call(self.client.clone(), request)).await;
+            match answer
+                .map_err(|_| Failure::timed_out())?
+                .map_err(Failure::from)
+            {
+                Err(Failure::Refused(refusal))
+                    if refusal.reason == Reason::Busy
+                        && Instant::now() + refusal.retry_after < deadline =>
+                {
+                    sleep(refusal.retry_after.max(Duration::from_millis(10))).await;
+                }
+                answer => return answer.map(Response::into_inner),
+            }
+        }
+    }
+}

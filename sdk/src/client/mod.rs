@@ -1,0 +1,148 @@
+//! The async client: sockets, retries and waiting, around a [`Device`].
+
+mod account;
+mod driver;
+mod groups;
+pub(crate) mod link;
+pub(crate) mod options;
+mod session;
+pub(crate) mod shared;
+mod tls;
+
+use std::{collections::VecDeque, sync::Arc};
+
+pub use options::Options;
+use shared::Shared;
+use tokio::{sync::Mutex, task::JoinHandle};
+
+use crate::{Error, Event, GroupId, Profile, Traffic, device::Device};
+
+/// How many events one call of [`Client::history`] returns at most.
+const PAGE: usize = 1_000;
+
+/// One device of one account. Cheap to clone; the clones share a connection and a home.
+///
+/// It follows the relay on a task of the tokio runtime that opened it, until it is
+/// [closed](Self::close) or the last clone is dropped. Dropping the future of a request does not
+/// withdraw the request.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) shared: Arc<Shared>,
+    driver: Arc<Driver>,
+}
+
+struct Driver(Mutex<Option<JoinHandle<()>>>);
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.0.get_mut().iter().for_each(JoinHandle::abort);
+    }
+}
+
+impl Client {
+    /// Opens a registered home. This needs no relay.
+    pub async fn open(options: impl Into<Options>) -> Result<Self, Error> {
+        let options = options.into();
+        let device = shared::blocking(options.world.inline, {
+            let options = options.clone();
+            move || Device::load(options.open_vault(false)?, options.environment())
+        })
+        .await?;
+        if !device.is_registered() {
+            return Err(Error::NotRegistered);
+        }
+        Self::start(options, device)
+    }
+
+    /// Who this device is.
+    pub fn profile(&self) -> &Profile {
+        &self.shared.profile
+    }
+
+    /// Catches up with the relay, and carries out whatever is queued or due and can be done now.
+    pub async fn sync(&self) -> Result<(), Error> {
+        self.shared.sync().await
+    }
+
+    /// The events of all groups after the one with this [cursor](Event::cursor): first those that
+    /// are stored, then new ones as they happen. 0 starts at the beginning.
+    pub fn events(&self, after: u64) -> Events {
+        Events {
+            shared: self.shared.clone(),
+            after,
+            ready: VecDeque::new(),
+        }
+    }
+
+    /// The cursor of the last event that was stored when this client was opened.
+    pub fn opened_at(&self) -> u64 {
+        self.shared.opened_at
+    }
+
+    /// The first 1,000 events of a group after the one with this [cursor](Event::cursor).
+    /// This needs no relay.
+    pub async fn history(&self, group: GroupId, after: u64) -> Result<Vec<Event>, Error> {
+        self.shared
+            .with(move |device| device.history(group, after, PAGE))
+            .await
+    }
+
+    /// The bytes on this client's sockets so far.
+    pub fn traffic(&self) -> Traffic {
+        self.shared.dialer.traffic()
+    }
+
+    /// Disconnects, makes erased secrets unrecoverable and releases the home. Requests that are
+    /// still queued are carried out after the next [`Self::open`]. Clones get [`Error::Closed`].
+    pub async fn close(&self) -> Result<(), Error> {
+        let mut driver = self.driver.0.lock().await;
+        if let Some(task) = driver.take() {
+            task.abort();
+            // An aborted task has no result to report.
+            let _ = task.await;
+        }
+        self.shared.close().await
+    }
+
+    fn start(options: Options, device: Device) -> Result<Self, Error> {
+        let shared = Arc::new(Shared::new(options, device)?);
+        let driver = Driver(Mutex::new(Some(tokio::spawn(driver::run(shared.clone())))));
+        Ok(Self {
+            shared,
+            driver: Arc::new(driver),
+        })
+    }
+}
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Client").field(self.profile()).finish()
+    }
+}
+
+/// A reader of a device's events. It reads from the store, so a slow one misses nothing and holds
+/// up nobody.
+pub struct Events {
+    shared: Arc<Shared>,
+    after: u64,
+    ready: VecDeque<Event>,
+}
+
+impl Events {
+    /// Waits for the next event. Dropping the future loses nothing.
+    pub async fn next(&mut self) -> Result<Event, Error> {
+        loop {
+            if let Some(event) = self.ready.pop_front() {
+                self.after = event.cursor;
+                return Ok(event);
+            }
+            let after = self.after;
+            self.shared.event_after(after).await;
+            self.ready = self
+                .shared
+                .with(move |device| device.events(after, 64))
+                .await?
+                .into();
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! How a client is set up.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use rand::{rand_core::UnwrapErr, rngs::SysRng};
+use sheaf_disk::{Disk, Memory, Store};
+use sheaf_proto::Realm;
+
+use super::link::Channel;
+use crate::{
+    Error, Passphrase,
+    device::{Environment, Rng},
+    store::{Backing, KeyFile, StoredSlots, Vault},
+};
+
+/// Where a client keeps its state, and how it behaves. A path converts into the default options.
+#[derive(Clone)]
+pub struct Options {
+    pub(crate) home: Home,
+    pub(crate) passphrase: Option<Passphrase>,
+    pub(crate) key_packages: usize,
+    pub(crate) timeout: Duration,
+    pub(crate) world: World,
+}
+
+#[derive(Clone)]
+pub(crate) enum Home {
+    Folder(PathBuf),
+    Store(Arc<dyn Store>),
+}
+
+/// All that a client takes from outside but its store. A simulation replaces it.
+#[derive(Clone)]
+pub(crate) struct World {
+    /// Seconds since 1970.
+    pub(crate) clock: Arc<dyn Fn() -> u64 + Send + Sync>,
+    pub(crate) rng: Arc<dyn Fn() -> Rng + Send + Sync>,
+    /// Stands in for a TLS connection to the invite's addresses.
+    pub(crate) channel: Option<Arc<dyn Fn() -> Channel + Send + Sync>>,
+    pub(crate) realm: Arc<dyn Fn(Realm) -> Realm + Send + Sync>,
+    /// Whether to compute and write on the caller's task, not on a blocking thread.
+    pub(crate) inline: bool,
+}
+
+impl Options {
+    /// Keeps the state in `folder`, which registering creates, readable by its owner alone.
+    pub fn home(folder: impl Into<PathBuf>) -> Self {
+        Self::new(Home::Folder(folder.into()))
+    }
+
+    /// Keeps the state in memory, where it lasts as long as these options or their clones.
+    pub fn in_memory() -> Self {
+        Self::new(Home::Store(Arc::new(Memory::new())))
+    }
+
+    /// The passphrase that locks the home, or that registering is to lock it with.
+    #[must_use]
+    pub fn passphrase(self, passphrase: Passphrase) -> Self {
+        Self {
+            passphrase: Some(passphrase),
+            ..self
+        }
+    }
+
+    /// How many one-time key packages to keep at the relay: 10 by default, at most 50. When they run
+    /// out, the device is added with its last-resort package.
+    #[must_use]
+    pub fn key_packages(self, count: usize) -> Self {
+        Self {
+            key_packages: count.min(50),
+            ..self
+        }
+    }
+
+    /// How long the relay may stay silent before the client connects again: 20 seconds by default,
+    /// from 0.1 seconds to an hour. An idle connection is probed that often.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        let timeout = timeout.clamp(Duration::from_millis(100), Duration::from_secs(3_600));
+        Self { timeout, ..self }
+    }
+
+    pub(crate) fn open_vault(&self, create: bool) -> Result<Vault, Error> {
+        Vault::open(
+            self.home.open(create)?,
+            self.passphrase.as_ref(),
+            &mut (self.world.rng)(),
+        )
+    }
+
+    pub(crate) fn environment(&self) -> Environment {
+        let World {
+            clock, rng, realm, ..
+        } = self.world.clone();
+        Environment {
+            clock,
+            rng: rng(),
+            realm,
+            key_packages: self.key_packages,
+        }
+    }
+
+    pub(crate) fn new(home: Home) -> Self {
+        let world = World {
+            clock: Arc::new(|| {
+                SystemTime::UNIX_EPOCH
+                    .elapsed()
+                    .map_or(0, |it| it.as_secs())
+            }),
+            // The system's generator has no state in this process for a thief to run forward.
+            rng: Arc::new(|| Box::new(UnwrapErr(SysRng))),
+            channel: None,
+            realm: Arc::new(|realm| realm),
+            inline: false,
+        };
+        Self {
+            home,
+            passphrase: None,
+            key_packages: 10,
+            timeout: Duration::from_secs(20),
+            world,
+        }
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for Options {
+    fn from(folder: P) -> Self {
+        Self::home(folder.as_ref())
+    }
+}
+
+impl Home {
+    /// Leaves no files behind in a folder that was never a home, unless `create` is set.
+    fn open(&self, create: bool) -> Result<Backing, Error> {
+        match self {
+            Self::Store(rows) => Ok(Backing {
+                rows: rows.clone(),
+                slots: Arc::new(StoredSlots(rows.clone())),
+            }),
+            Self::Folder(folder) => {
+                let store = folder.join("store");
+                if !create && !store.try_exists().map_err(sheaf_disk::Error::from)? {
+                    return Err(Error::NotRegistered);
+                }
+                sheaf_disk::create_private_dir(folder)?;
+                let rows = Arc::new(Disk::open(&store, sheaf_disk::Options::default())?);
+                Ok(Backing {
+                    rows,
+                    slots: Arc::new(KeyFile::open(folder)?),
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! What a client's handles and its driver share: the device, and those who wait on it.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use tokio::sync::{Notify, oneshot, watch};
+
+use super::{Options, link::Dialer, options::Home};
+use crate::{
+    Error, GroupId, MessageId, Outcome, Passphrase, Profile,
+    device::{Device, Receipt, Settled},
+    group::Identity,
+    store::{Backing, Vault},
+};
+
+pub(crate) type SyncWaiter = oneshot::Sender<Result<(), Error>>;
+type Verdict = Result<Outcome<Receipt>, Error>;
+
+pub(crate) struct Shared {
+    pub(crate) me: Arc<Identity>,
+    pub(crate) profile: Profile,
+    pub(crate) opened_at: u64,
+    pub(crate) dialer: Dialer,
+    inline: bool,
+    state: Mutex<State>,
+    /// `None` once the client is closed.
+    syncs: Mutex<Option<Vec<SyncWaiter>>>,
+    /// Tells the driver that there may be something to do.
+    wake: Notify,
+    /// The last event that is durable; the greatest number once the client is closed.
+    last_event: watch::Sender<u64>,
+}
+
+struct State {
+    options: Options,
+    /// `None` once the client is closed.
+    backing: Option<Backing>,
+    /// `None` after an error of the store, until it has been loaded again.
+    device: Option<Device>,
+    waiters: BTreeMap<MessageId, (GroupId, oneshot::Sender<Verdict>)>,
+}
+
+/// Runs work that computes or waits for the disk off the runtime's own threads.
+pub(crate) async fn blocking<T: Send + 'static>(
+    inline: bool,
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    if inline {
+        return work();
+    }
+    match tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| error.try_into_panic())
+    {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        Err(Err(_)) => Err(Error::Closed),
+    }
+}
+
+impl Shared {
+    pub(crate) fn new(mut options: Options, device: Device) -> Result<Self, Error> {
+        let backing = Some(device.vault().backing().clone());
+        // The backing holds the store from here on, so that closing can let go of it.
+        options.home = Home::Folder(Default::default());
+        Ok(Self {
+            me: device.identity().clone(),
+            profile: device.profile(),
+            opened_at: device.last_event(),
+            dialer: Dialer::new(&options, device.invite()?),
+            inline: options.world.inline,
+            syncs: Mutex::new(Some(Vec::new())),
+            wake: Notify::new(),
+            last_event: watch::Sender::new(device.last_event()),
+            state: Mutex::new(State {
+                options,
+                backing,
+                device: Some(device),
+                waiters: BTreeMap::new(),
+            }),
+        })
+    }
+
+    /// Runs `work` on the device as one transaction.
+    pub(crate) async fn with<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&mut Device) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.locked(|this, state| Ok(this.transact(state, work)?.0))
+            .await
+    }
+
+    /// Runs `work`, which stores requests, and waits until each has taken effect or is stuck.
+    pub(crate) async fn request<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&mut Device) -> Result<T, Error> + Send + 'static,
+    ) -> Result<(T, Outcome<Vec<Receipt>>), Error> {
+        let stored = self.locked(|this, state| {
+            let (value, stored) = this.transact(state, work)?;
+            let wait = |(group, intent)| {
+                let (sender, receiver) = oneshot::channel();
+                state.waiters.insert(intent, (group, sender));
+                receiver
+            };
+            let verdicts: Vec<_> = stored.into_iter().map(wait).collect();
+            this.wake();
+            Ok((value, verdicts))
+        });
+        let (value, verdicts) = stored.await?;
+        let mut receipts = Vec::new();
+        for verdict in verdicts {
+            match verdict
+                .await
+                .unwrap_or(Ok(Outcome::Queued(Error::Closed)))?
+            {
+                Outcome::Done(receipt) => receipts.push(receipt),
+                Outcome::Queued(reason) => return Ok((value, Outcome::Queued(reason))),
+            }
+        }
+        Ok((value, Outcome::Done(receipts)))
+    }
+
+    pub(crate) async fn sync(&self) -> Result<(), Error> {
+        let (sender, receiver) = oneshot::channel();
+        lock(&self.syncs)
+            .as_mut()
+            .ok_or(Error::Closed)?
+            .push(sender);
+        self.wake();
+        receiver.await.unwrap_or(Err(Error::Closed))
+    }
+
+    pub(crate) fn take_syncs(&self) -> Vec<SyncWaiter> {
+        lock(&self.syncs)
+            .as_mut()
+            .map(std::mem::take)
+            .unwrap_or_default()
+    }
+
+    /// Tells all who wait on requests that the driver cannot get on for now.
+    pub(crate) async fn release_waiters(self: &Arc<Self>, reason: Error) {
+        let release = self.locked(move |_, state| {
+            for (_, waiter) in std::mem::take(&mut state.waiters).into_values() {
+                let queued = Ok(Outcome::Queued(reason.clone()));
+                let _ = waiter.send(if reason == Error::Revoked {
+                    Err(Error::Revoked)
+                } else {
+                    queued
+                });
+            }
+            Ok(())
+        });
+        // It fails only if the runtime is shutting down, and then nobody waits.
+        let _ = release.await;
+    }
+
+    pub(crate) fn wake(&self) {
+        self.wake.notify_one();
+    }
+
+    pub(crate) async fn woken(&self) {
+        self.wake.notified().await;
+    }
+
+    /// Waits until an event after `cursor` is stored, or the client is closed.
+    pub(crate) async fn event_after(&self, cursor: u64) {
+        let is_after = |last: &u64| *last > cursor || *last == u64::MAX;
+        // The sender lives as long as `self`.
+        let _ = self.last_event.subscribe().wait_for(is_after).await;
+    }
+
+    pub(crate) async fn set_passphrase(
+        self: &Arc<Self>,
+        passphrase: Option<Passphrase>,
+    ) -> Result<(), Error> {
+        self.locked(move |this, state| {
+            this.transact(state, |device| device.relock(passphrase.as_ref()))?;
+            state.options.passphrase = passphrase;
+            Ok(())
+        })
+        .await
+    }
+
+    pub(crate) async fn close(self: &Arc<Self>) -> Result<(), Error> {
+        lock(&self.syncs).take();
+        self.locked(|this, state| {
+            let erased = state
+                .backing
+                .is_some()
+                .then(|| this.transact(state, Device::erase));
+            (state.backing, state.device, state.options.passphrase) = (None, None, None);
+            state.waiters.clear();
+            this.last_event.send_replace(u64::MAX);
+            erased.transpose().map(drop)
+        })
+        .await
+    }
+
+    async fn locked<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self, &mut State) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let this = self.clone();
+        blocking(self.inline, move || work(&this, &mut lock(&this.state))).await
+    }
+
+    /// Also returns the requests that `work` stored.
+    fn transact<T>(
+        &self,
+        state: &mut State,
+        work: impl FnOnce(&mut Device) -> Result<T, Error>,
+    ) -> Result<(T, Vec<(GroupId, MessageId)>), Error> {
+        // The device goes back only if it is known to match the store.
+        let mut device = state.device.take().map_or_else(|| state.load(), Ok)?;
+        let value = match work(&mut device) {
+            Ok(value) => value,
+            Err(error) => {
+                let intact = !device.has_changes() && !matches!(error, Error::Storage(_));
+                state.device = intact.then_some(device);
+                return Err(error);
+            }
+        };
+        let mut stored = Vec::new();
+        for settled in device.commit()? {
+            match settled {
+                Settled::Stored(group, intent) => stored.push((group, intent)),
+                Settled::Finished(intent, result) => {
+                    if let Some((_, waiter)) = state.waiters.remove(&intent) {
+                        let _ = waiter.send(result.map(Outcome::Done));
+                    }
+                }
+                Settled::Held(held, reason) => {
+                    for (_, (_, waiter)) in state.waiters.extract_if(.., |_, it| it.0 == held) {
+                        let _ = waiter.send(Ok(Outcome::Queued(reason.clone())));
+                    }
+                }
+            }
+        }
+        let last = device.last_event();
+        self.last_event
+            .send_if_modified(|known| std::mem::replace(known, last) != last);
+        state.device = Some(device);
+        Ok((value, stored))
+    }
+}
+
+impl State {
+    fn load(&self) -> Result<Device, Error> {
+        let (backing, mut env) = (
+            self.backing.clone().ok_or(Error::Closed)?,
+            self.options.environment(),
+        );
+        Device::load(
+            Vault::open(backing, self.options.passphrase.as_ref(), &mut env.rng)?,
+            env,
+        )
+    }
+}
+
+/// For a client that was dropped and not closed.
+impl Drop for State {
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.device.as_mut().map(Device::erase) {
+            tracing::warn!("old secrets stay recoverable until the home is opened again: {error}");
+        }
+    }
+}
+
+/// A panic leaves no device behind, so what the mutex holds is sound even then.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

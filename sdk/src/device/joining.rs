@@ -1,0 +1,187 @@
+//! Founding a group, and taking a welcome to one.
+
+use sheaf_proto::{Cursor, Lineage, PublicState, Request, Violation, limits, wire};
+
+use super::{
+    Action, Device, Wire,
+    inbox::Rejection,
+    outbox::ORDINARY,
+    seat::{Seat, Standing},
+    succession::rank,
+};
+use crate::{
+    DeviceId, Error, EventKind, GroupId,
+    group::{Group, Joined, VerifiedWelcome},
+};
+
+impl Device {
+    /// Makes a group of one for a conversation. The planner then tells the relay of it.
+    pub(super) fn found(
+        &mut self,
+        id: GroupId,
+        conversation: GroupId,
+        founding: wire::Founding,
+    ) -> Result<(), Error> {
+        let now = self.now();
+        let (group, commit) = Group::found(&self.me, id, founding, now, &mut self.env.rng)
+            .map_err(|error| Error::Invalid(error.to_string()))?;
+        let mut seat = Seat::new(group, conversation, now);
+        seat.notes.founding = Some(Wire(commit));
+        seat.notes.last_committer = self.me.certificate.name().to_owned();
+        self.save_seat(seat);
+        Ok(())
+    }
+
+    /// Replaces a founding commit that the relay has refused by one of the present time.
+    pub(super) fn found_again(&mut self, seat: &Seat) -> Result<(), Error> {
+        let state = seat.state();
+        let founding = founding(state, state.lineage().copied(), state.revoked());
+        self.found(seat.id(), seat.notes.conversation, founding)
+    }
+
+    pub(super) fn take_welcome(
+        &mut self,
+        id: GroupId,
+        parts: Vec<wire::StatePart>,
+        welcome: wire::Welcome,
+    ) -> Result<(), Rejection> {
+        let cursor = Cursor::parse(&welcome.cursor.ok_or(Violation::Malformed("cursor"))?)?;
+        let wire::CommitShare { header, share } = welcome.commit.unwrap_or_default();
+        let header = header
+            .filter(|_| cursor.seq > 0)
+            .ok_or(Violation::Malformed("header"))?;
+        let old = self.seats.get(&id).cloned();
+        let founding = old.as_ref().and_then(|seat| seat.notes.founding.as_ref());
+        if founding.is_some_and(|commit| commit.0.header.as_ref() == Some(&header)) {
+            self.confirm_founding(id, cursor);
+            return Ok(());
+        }
+
+        let verified = VerifiedWelcome::new(&self.me, parts, &header)?;
+        let (state, inviter) = (verified.state().clone(), verified.inviter().clone());
+        if state.group() != id {
+            return Err(Violation::WrongGroup.into());
+        }
+        let by_double = inviter.device() == self.me.certificate.device();
+        if let Some(old) = &old {
+            let later = state.epoch() > old.state().epoch() && cursor.seq > old.notes.seq;
+            if old.notes.standing == Standing::Retired {
+                self.session.ignore(id, u64::MAX);
+                return Ok(());
+            } else if !(old.has_ended() && later || founding.is_some() && by_double) {
+                return Err(Violation::WelcomeReplayed.into());
+            }
+        }
+        let requests = welcome
+            .pending
+            .iter()
+            .map(|request| Request::verify(&state, request));
+        let requests: Vec<_> = requests.collect::<Result<_, _>>()?;
+        let known = old.map(|seat| seat.notes.conversation);
+        let conversation = known.or_else(|| self.continued_by(&state, inviter.account()));
+        if conversation.is_none() && state.lineage().is_some() && self.deferred.insert(id) {
+            // The group that it continues, or its founder's promotion, may be still to come.
+            self.session.ignore(id, 0);
+            return Ok(());
+        }
+
+        let package = self.use_package(verified.package())?;
+        let Joined { group, profile } = verified.join(package.as_ref(), &share);
+        let mut seat = Seat::new(group, conversation.unwrap_or(id), self.now());
+        seat.advance(cursor);
+        seat.notes.joined_seq = cursor.seq;
+        seat.notes.last_committer = inviter.name().to_owned();
+        seat.notes.saw_double = by_double;
+        let carried = self.take_seat(&mut seat, profile, inviter.name());
+        self.screen(&mut seat, state.tree().leaves(), carried)?;
+        if !seat.group.is_open() {
+            seat.notes.gap = Some((cursor.seq.saturating_add(1), 0));
+            let by = inviter.name().to_owned();
+            self.record(
+                &seat,
+                if by_double {
+                    EventKind::Restored
+                } else {
+                    EventKind::CannotOpen { by }
+                },
+            );
+        }
+        requests
+            .into_iter()
+            .for_each(|request| self.take_request(&mut seat, request));
+        self.save_seat(seat);
+        self.session.restock_soon();
+        Ok(())
+    }
+
+    fn confirm_founding(&mut self, id: GroupId, cursor: Cursor) {
+        let Some(mut seat) = self.seats.get(&id).cloned() else {
+            return;
+        };
+        seat.advance(cursor);
+        seat.notes.joined_seq = cursor.seq;
+        seat.notes.founding = None;
+        let by = self.me.certificate.name().to_owned();
+        match seat.state().lineage() {
+            _ if seat.is_superseded() => {}
+            Some(_) => self.record(&seat, EventKind::Continued { by }),
+            None => self.record(&seat, EventKind::Joined { by }),
+        }
+        self.save_seat(seat);
+    }
+
+    /// Makes a new seat its conversation's current one, unless it is a successor that has lost.
+    /// Returns whether it continues another group.
+    fn take_seat(
+        &mut self,
+        seat: &mut Seat,
+        profile: Option<wire::Profile>,
+        inviter: &str,
+    ) -> bool {
+        let (id, by) = (seat.notes.conversation, inviter.to_owned());
+        let before = self
+            .current_seat(id)
+            .ok()
+            .filter(|it| it.id() != seat.id())
+            .cloned();
+        let title = profile.map(|profile| profile.title);
+        let Some(before) = before else {
+            let accepted = seat.notes.saw_double;
+            self.edit_conversation(id, |conversation| {
+                (conversation.current, conversation.accepted) = (seat.id(), accepted);
+                conversation.title = title.or(conversation.title.take());
+            });
+            self.record(seat, EventKind::Joined { by });
+            return false;
+        };
+        if rank(seat.state()) < rank(before.state()) {
+            seat.notes.standing = Standing::Superseded { since: self.now() };
+            return true;
+        }
+        self.move_conversation(id, seat.id());
+        self.edit_conversation(id, |it| it.title = it.title.take().or(title));
+        self.record(seat, EventKind::Continued { by });
+        // A leave request that the relay lost still stands.
+        if matches!(before.notes.standing, Standing::Leaving | Standing::Left) {
+            self.enqueue(id, ORDINARY, Action::Leave);
+        }
+        true
+    }
+}
+
+/// The start of a group with the policy of `state`.
+pub(super) fn founding(
+    state: &PublicState,
+    lineage: Option<Lineage>,
+    revoked: impl Iterator<Item = DeviceId>,
+) -> wire::Founding {
+    wire::Founding {
+        founder: None,
+        policy: Some(state.policy()),
+        lineage: lineage.map(Lineage::to_wire),
+        revoked: revoked
+            .take(limits::REVOKED_DEVICES)
+            .map(DeviceId::to_vec)
+            .collect(),
+    }
+}

@@ -1,0 +1,237 @@
+//! One device: its account, groups, outbox and history, over its store.
+//!
+//! There is no network here. The client hands in what the relay delivers ([`Device::deliver`]),
+//! asks what to call next ([`Device::next_call`]) and hands in the reply. After each of these it
+//! calls [`Device::commit`], so whatever a call needs is on disk before the call is made.
+
+mod account;
+mod adding;
+mod entries;
+mod history;
+mod inbox;
+mod joining;
+mod outbox;
+mod packages;
+mod pins;
+mod planner;
+mod replies;
+mod seat;
+mod submissions;
+mod succession;
+mod views;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+use sheaf_crypto::rand_core::CryptoRng;
+use sheaf_proto::{Realm, Revocation};
+
+use account::Account;
+pub(crate) use account::parse_name;
+use outbox::Intent;
+pub(crate) use outbox::{Action, Receipt, Role, Settled};
+pub(crate) use planner::{Call, Next};
+pub(crate) use replies::Reply;
+use replies::Session;
+use seat::Seat;
+
+use crate::{
+    Error, GroupId, Passphrase,
+    group::Identity,
+    store::{Record, Table, Vault},
+};
+
+const HOUR: u64 = 60 * 60;
+const DAY: u64 = 24 * HOUR;
+const WEEK: u64 = 7 * DAY;
+
+pub(crate) type Rng = Box<dyn CryptoRng + Send>;
+
+/// What a device is given from outside.
+pub(crate) struct Environment {
+    pub(crate) clock: Arc<dyn Fn() -> u64 + Send + Sync>,
+    pub(crate) rng: Rng,
+    pub(crate) realm: Arc<dyn Fn(Realm) -> Realm + Send + Sync>,
+    /// How many one-time key packages to keep at the relay.
+    pub(crate) key_packages: usize,
+}
+
+/// After an error that leaves [`Self::has_changes`] true, or an error of the store, what is in
+/// memory may be ahead of what is stored: drop the device and load it again.
+pub(crate) struct Device {
+    vault: Vault,
+    env: Environment,
+    me: Arc<Identity>,
+    account: Account,
+    /// Those of this device's own account.
+    revocations: Vec<Revocation>,
+    counters: Counters,
+    /// By the id of the protocol's group.
+    seats: BTreeMap<GroupId, Seat>,
+    /// By the id that apps see.
+    conversations: BTreeMap<GroupId, Conversation>,
+    /// For those who wait on requests, once this transaction is durable.
+    settled: Vec<Settled>,
+    /// What belongs to the present connection.
+    session: Session,
+    /// Successors whose welcome has been put off once.
+    deferred: BTreeSet<GroupId>,
+}
+
+/// The last numbers used.
+#[derive(Default, Serialize, Deserialize)]
+struct Counters {
+    event: u64,
+    intent: u64,
+}
+
+/// What apps call a group. After a rollback of the relay it moves on to a successor's seat.
+#[derive(Serialize, Deserialize)]
+struct Conversation {
+    /// The group that it is sent to.
+    current: GroupId,
+    title: Option<String>,
+    accepted: bool,
+    /// In the order in which they are tried.
+    #[serde(skip)]
+    outbox: BTreeMap<u64, Intent>,
+}
+
+impl Device {
+    pub(crate) fn load(vault: Vault, env: Environment) -> Result<Self, Error> {
+        let (me, account, revocations) = account::load(&vault, &env)?;
+        let counters = vault
+            .get(&Table::Counters.key(&[]))?
+            .map(|it| it.parse())
+            .transpose()?;
+        let group_id = |key: &[u8]| GroupId::from_slice(key).map_err(|_| Error::damaged("an id"));
+        let mut seats = BTreeMap::new();
+        for (key, record) in vault.scan(&Table::Seats.key(&[]))? {
+            let id = group_id(&key)?;
+            seats.insert(id, Seat::load(&vault, &me.realm, id, &record)?);
+        }
+        let mut conversations = BTreeMap::new();
+        for (key, record) in vault.scan(&Table::Conversations.key(&[]))? {
+            let id = group_id(&key)?;
+            conversations.insert(
+                id,
+                Conversation {
+                    outbox: outbox::load(&vault, id)?,
+                    ..record.parse()?
+                },
+            );
+        }
+        Ok(Self {
+            vault,
+            env,
+            me: Arc::new(me),
+            account,
+            revocations,
+            counters: counters.unwrap_or_default(),
+            seats,
+            conversations,
+            settled: Vec::new(),
+            session: Session::default(),
+            deferred: BTreeSet::new(),
+        })
+    }
+
+    pub(crate) fn identity(&self) -> &Arc<Identity> {
+        &self.me
+    }
+
+    pub(crate) fn vault(&self) -> &Vault {
+        &self.vault
+    }
+
+    pub(crate) fn has_changes(&self) -> bool {
+        self.vault.has_changes()
+    }
+
+    /// Writes all changes since the last commit in one transaction: cursors, group state, messages
+    /// and outbox together. Returns what those who wait on requests may now be told.
+    pub(crate) fn commit(&mut self) -> Result<Vec<Settled>, Error> {
+        self.vault.commit(&mut self.env.rng)?;
+        Ok(std::mem::take(&mut self.settled))
+    }
+
+    /// Makes the secrets that earlier transactions replaced unrecoverable.
+    pub(crate) fn erase(&mut self) -> Result<(), Error> {
+        self.vault.erase(&mut self.env.rng)
+    }
+
+    pub(crate) fn relock(&mut self, passphrase: Option<&Passphrase>) -> Result<(), Error> {
+        self.vault.relock(passphrase, &mut self.env.rng)
+    }
+
+    /// The group that a conversation is sent to.
+    #[cfg(feature = "testing")]
+    pub(crate) fn group(&self, id: GroupId) -> Result<crate::group::Group, Error> {
+        Ok(self.current_seat(id)?.group.clone())
+    }
+
+    fn now(&self) -> u64 {
+        (self.env.clock)()
+    }
+
+    fn random_id<Id: From<[u8; 16]>>(&mut self) -> Id {
+        let mut id = [0; 16];
+        self.env.rng.fill_bytes(&mut id);
+        id.into()
+    }
+
+    fn conversation(&self, id: GroupId) -> Result<&Conversation, Error> {
+        self.conversations.get(&id).ok_or(Error::UnknownGroup(id))
+    }
+
+    fn current_seat(&self, id: GroupId) -> Result<&Seat, Error> {
+        self.seats
+            .get(&self.conversation(id)?.current)
+            .ok_or(Error::damaged("a group"))
+    }
+
+    /// Changes a conversation, or makes it with `id` as its current group.
+    fn edit_conversation(&mut self, id: GroupId, edit: impl FnOnce(&mut Conversation)) {
+        let conversation = self
+            .conversations
+            .entry(id)
+            .or_insert_with(|| Conversation {
+                current: id,
+                title: None,
+                accepted: false,
+                outbox: BTreeMap::new(),
+            });
+        edit(conversation);
+        self.vault.put(
+            Table::Conversations.key(&[id.as_bytes()]),
+            Record::of(conversation),
+        );
+    }
+
+    fn save_counters(&mut self) {
+        self.vault
+            .put(Table::Counters.key(&[]), Record::of(&self.counters));
+    }
+}
+
+/// A protobuf message inside a stored record.
+#[derive(Clone)]
+struct Wire<T>(T);
+
+impl<T: prost::Message> Serialize for Wire<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        hex::serialize(self.0.encode_to_vec(), serializer)
+    }
+}
+
+impl<'de, T: prost::Message + Default> Deserialize<'de> for Wire<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes: Vec<u8> = hex::deserialize(deserializer)?;
+        T::decode(bytes.as_slice())
+            .map(Self)
+            .map_err(serde::de::Error::custom)
+    }
+}

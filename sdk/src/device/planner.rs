@@ -1,0 +1,248 @@
+//! Deciding what the device does next.
+
+use sheaf_proto::{Request, wire};
+
+use super::{
+    DAY, Device, HOUR, Settled,
+    outbox::ORDINARY,
+    replies::Stock,
+    seat::{Seat, Standing},
+};
+use crate::{Error, GroupId, Status};
+
+/// What the client should do now.
+pub(crate) enum Next {
+    /// Make this call, and hand in its [`super::Reply`].
+    Call(Box<Call>),
+    /// Read all that the relay has, then ask again.
+    CatchUp,
+    /// Connect afresh, then ask again.
+    Reconnect,
+    /// All that could be done of what [`Device::flush`] covered is done. Ask again.
+    Flushed,
+    /// Ask again after a delivery, a request, or this many seconds.
+    Idle(u64),
+}
+
+pub(crate) enum Call {
+    Stock(wire::StockKeyPackagesRequest),
+    GetAccount(wire::GetAccountRequest),
+    Revoke(wire::RevokeRequest),
+    Claim(wire::ClaimKeyPackagesRequest),
+    FetchKeys(wire::FetchKeysRequest),
+    Commit(wire::CommitSubmission),
+    Submit(wire::SubmitRequest),
+}
+
+impl From<Call> for Next {
+    fn from(call: Call) -> Self {
+        Self::Call(Box::new(call))
+    }
+}
+
+/// What one conversation needs.
+enum Need {
+    Now(Job),
+    /// Nothing before this time.
+    At(u64),
+    /// Its requests must wait for something other than time.
+    Held(Error),
+}
+
+/// Work for one conversation.
+pub(super) enum Job {
+    /// Give up all its requests.
+    Abandon(Error),
+    /// Found a successor of this group.
+    Succeed(GroupId),
+    ReportRollback,
+    SubmitFounding,
+    /// A commit that no request asks for: a repair, an update, or one for open requests.
+    Maintain,
+    /// The intent at this place in the outbox.
+    Intent(u64),
+}
+
+impl Device {
+    /// Asks for [`Next::Flushed`], and for open requests to be committed without the usual wait.
+    pub(crate) fn flush(&mut self) -> Result<(), Error> {
+        self.session.flush = Some(ORDINARY + self.counters.intent);
+        self.session.check()
+    }
+
+    /// Call this only after catching up on the present connection.
+    pub(crate) fn next_call(&mut self) -> Result<Next, Error> {
+        self.session.check()?;
+        let now = self.now();
+        if now >= self.session.reconnect_at {
+            return Ok(Next::Reconnect);
+        }
+        if let Some(next) = self.account_call(now) {
+            return Ok(next);
+        }
+        loop {
+            // The oldest request of any conversation goes first, after all that nobody asked for.
+            let (mut first, mut wake) = (None, self.session.reconnect_at);
+            for id in self.conversations.keys().copied() {
+                match self.need(id, now)? {
+                    Need::Now(job)
+                        if first.as_ref().is_none_or(|(_, it)| order(&job) < order(it)) =>
+                    {
+                        first = Some((id, job));
+                    }
+                    Need::Now(_) => {}
+                    Need::At(time) => wake = wake.min(time),
+                    Need::Held(error) => self.settled.push(Settled::Held(id, error)),
+                }
+            }
+            let next_order = first.as_ref().map_or(u64::MAX, |(_, job)| order(job));
+            if self
+                .session
+                .flush
+                .take_if(|until| next_order > *until)
+                .is_some()
+            {
+                return Ok(Next::Flushed);
+            }
+            let Some((id, job)) = first else {
+                // The clock may jump, as when the machine sleeps, so it is read every minute.
+                return Ok(Next::Idle(wake.saturating_sub(now).clamp(1, 60)));
+            };
+            if let Some(call) = self.start(id, job)? {
+                return Ok(call.into());
+            }
+        }
+    }
+
+    /// The requests that the next commit must carry out: those in the log, and the revocations of
+    /// this device's own account, which the relay may have kept out of it.
+    pub(super) fn open_requests(&self, seat: &Seat) -> Vec<Request> {
+        let own = self.revocations.iter().cloned().map(Request::Revocation);
+        let own = own.filter(|it| it.is_open(seat.state()) && !seat.requests.contains(it));
+        seat.requests.iter().cloned().chain(own).collect()
+    }
+
+    fn account_call(&mut self, now: u64) -> Option<Next> {
+        if std::mem::take(&mut self.session.check_revocations) {
+            let name = self.me.certificate.name().to_owned();
+            return Some(Call::GetAccount(wire::GetAccountRequest { name }).into());
+        }
+        if let Some(revocation) = self.session.unlisted_revocations.pop() {
+            let revocation = Some(revocation.as_wire().clone());
+            return Some(Call::Revoke(wire::RevokeRequest { revocation }).into());
+        }
+        let (next, stock) = match std::mem::replace(&mut self.session.stock, Stock::Ask) {
+            Stock::At(time) if now >= time => (Some(Next::CatchUp), Stock::Ask),
+            Stock::Ask => {
+                self.retire_superseded(now);
+                (Some(Call::Stock(Default::default()).into()), Stock::Asked)
+            }
+            Stock::Change(request) => (Some(Call::Stock(request).into()), Stock::At(now + HOUR)),
+            Stock::Asked => (None, Stock::At(now + HOUR)),
+            waiting @ Stock::At(_) => (None, waiting),
+        };
+        self.session.stock = stock;
+        next
+    }
+
+    fn need(&self, id: GroupId, now: u64) -> Result<Need, Error> {
+        let (outbox, seat) = (&self.conversation(id)?.outbox, self.current_seat(id)?);
+        let (notes, idle) = (&seat.notes, Need::At(u64::MAX));
+        let abandon = |error| {
+            if outbox.is_empty() {
+                Need::At(u64::MAX)
+            } else {
+                Need::Now(Job::Abandon(error))
+            }
+        };
+        if self.is_revoked() {
+            return Ok(abandon(Error::Revoked));
+        }
+        if !matches!(notes.standing, Standing::Member | Standing::Leaving) {
+            return Ok(abandon(Error::Inactive(self.status(seat))));
+        }
+        if let Some((until, error)) = self.session.holds.get(&seat.id()).filter(|it| now < it.0) {
+            return Ok(if outbox.is_empty() {
+                Need::At(*until)
+            } else {
+                Need::Held(error.clone())
+            });
+        }
+        if let Some(old) = self.needs_successor(seat) {
+            return Ok(Need::Now(Job::Succeed(old)));
+        }
+        if notes.rolled_back && !notes.reported_rollback {
+            return Ok(Need::Now(Job::ReportRollback));
+        }
+        if notes.standing == Standing::Leaving {
+            return Ok(abandon(Error::Inactive(Status::Left)));
+        }
+        if notes.rolled_back {
+            return Ok(if outbox.is_empty() {
+                idle
+            } else {
+                Need::Held(Error::Inactive(Status::RolledBack))
+            });
+        }
+        if notes.founding.is_some() {
+            return Ok(Need::Now(Job::SubmitFounding));
+        }
+        let due = self.maintenance_due(seat, !outbox.is_empty());
+        if now >= due {
+            return Ok(Need::Now(Job::Maintain));
+        }
+        // A removal may be what unblocks the messages before it, so it does not wait for them.
+        let blocker = seat.blocker();
+        let mut intents = outbox.iter();
+        Ok(
+            match intents.find(|(_, it)| blocker.is_none() || !it.action.is_message()) {
+                Some((_, it)) if it.action.is_message() && must_update_to_send(seat, now) => {
+                    Need::Now(Job::Maintain)
+                }
+                Some((place, _)) => Need::Now(Job::Intent(*place)),
+                None => blocker
+                    .filter(|_| !outbox.is_empty())
+                    .map_or(Need::At(due), Need::Held),
+            },
+        )
+    }
+
+    fn maintenance_due(&self, seat: &Seat, has_intents: bool) -> u64 {
+        let Some(leaf) = seat
+            .group
+            .leaf()
+            .filter(|_| seat.group.is_open() && !seat.notes.saw_double)
+        else {
+            return 0;
+        };
+        // Members spread their commits out, so that they do not all race.
+        let [a, b, c, ..] = *leaf.key_hash();
+        let jitter = u64::from_le_bytes([a, b, c, 0, 0, 0, 0, 0]);
+        let requests = self.open_requests(seat).len();
+        if requests == 0 {
+            let updated = leaf.updated().unwrap_or(seat.notes.joined_at);
+            return updated.saturating_add(6 * DAY + jitter % DAY);
+        }
+        let is_admin = seat.state().is_admin(self.me.certificate.account());
+        if has_intents || is_admin || self.session.flush.is_some() || requests > seat.requests.len()
+        {
+            return 0;
+        }
+        seat.notes
+            .requests_since
+            .saturating_add(2 + jitter % u64::from(seat.state().tree().size()).min(HOUR))
+    }
+}
+
+fn order(job: &Job) -> u64 {
+    match job {
+        Job::Intent(place) => *place,
+        _ => 0,
+    }
+}
+
+fn must_update_to_send(seat: &Seat, now: u64) -> bool {
+    let updated = seat.group.leaf().and_then(|leaf| leaf.updated());
+    let old = updated.is_none_or(|updated| now >= updated.saturating_add(DAY));
+    old || seat.notes.must_update || !seat.group.can_seal()
+}

@@ -1,0 +1,225 @@
+//! Turning a job into the next call, on the epoch that the group is in now.
+
+use sheaf_proto::{
+    NoticeKind, Request, Violation, limits,
+    wire::{self, content, operation::Kind, submit_request},
+};
+
+use super::{Action, Call, Device, Role, outbox::Intent, planner::Job, replies::Task, seat::Seat};
+use crate::{
+    Error, GroupId, MessageId,
+    group::{CommitError, Proposal},
+};
+
+impl Device {
+    /// `None` if the job needed no call, or has turned out to be impossible.
+    pub(super) fn start(&mut self, id: GroupId, job: Job) -> Result<Option<Call>, Error> {
+        let seat = self.current_seat(id)?.clone();
+        let mut task = Task {
+            seat: seat.id(),
+            conversation: id,
+            seq: seat.notes.seq,
+            intent: None,
+            needed: None,
+        };
+        let call = match job {
+            Job::Abandon(error) => {
+                self.abandon_all(id, &error);
+                None
+            }
+            Job::Succeed(old) => self.found_successor(old).map(|()| None)?,
+            Job::ReportRollback => {
+                let submission = self.random_id();
+                self.notice(&seat, NoticeKind::Stranded, submission)
+            }
+            Job::SubmitFounding => seat.notes.founding.clone().map(|commit| {
+                Call::Commit(wire::CommitSubmission {
+                    id: seat.id().to_vec(),
+                    commit: Some(commit.0),
+                    seen: None,
+                })
+            }),
+            Job::Maintain => {
+                let requests = self.open_requests(&seat);
+                let operations = requests.iter().filter_map(Request::operation);
+                let operations = operations.take(limits::OPERATIONS).collect();
+                let proposal = Proposal {
+                    operations,
+                    repair: seat.notes.saw_double,
+                    ..Default::default()
+                };
+                self.propose(seat, &proposal, &mut task)
+            }
+            Job::Intent(place) => {
+                let intent = self.conversation(id)?.outbox.get(&place).cloned();
+                let intent = intent.ok_or(Error::damaged("the outbox"))?;
+                task.intent = Some((place, intent.submission));
+                self.start_intent(seat, place, intent, &mut task)?
+            }
+        };
+        self.session.task = call.is_some().then_some(task);
+        Ok(call)
+    }
+
+    fn start_intent(
+        &mut self,
+        seat: Seat,
+        place: u64,
+        intent: Intent,
+        task: &mut Task,
+    ) -> Result<Option<Call>, Error> {
+        let (id, state) = (task.conversation, seat.state());
+        let mut proposal = Proposal {
+            label: Some(intent.id),
+            ..Proposal::default()
+        };
+        let profile = self
+            .conversation(id)?
+            .title
+            .clone()
+            .map(|title| wire::Profile { title });
+        let operations = match &intent.action {
+            Action::Send { text } => {
+                return Ok(self.message(&seat, &intent, content::Kind::Text(text.clone()), task));
+            }
+            Action::SendProfile => {
+                let profile = content::Kind::Profile(profile.unwrap_or_default());
+                return Ok(self.message(&seat, &intent, profile, task));
+            }
+            Action::Leave => return Ok(self.notice(&seat, NoticeKind::Leave, intent.submission)),
+            Action::Rotate => return Ok(self.propose(seat, &proposal, task)),
+            Action::Found => Vec::new(),
+            Action::Add(addition) => {
+                if let Some(claim) = self.claim(&seat, intent.id, addition) {
+                    return Ok(Some(Call::Claim(claim)));
+                }
+                let mut addition = addition.clone();
+                let operations = self.choose_packages(&seat, &mut addition, &mut proposal)?;
+                self.save_intent(
+                    id,
+                    place,
+                    Intent {
+                        action: Action::Add(addition),
+                        ..intent
+                    },
+                );
+                proposal.profile = profile;
+                operations
+            }
+            Action::SetRole { accounts, role } => {
+                let members = accounts.iter().filter(|account| state.is_member(**account));
+                let change = members.filter_map(|&account| match (role, state.is_admin(account)) {
+                    (Role::Removed, _) => Some(Kind::Remove(account.to_vec())),
+                    (Role::Admin, false) => Some(Kind::Promote(account.to_vec())),
+                    (Role::Member, true) => Some(Kind::Demote(account.to_vec())),
+                    _ => None,
+                });
+                change.collect()
+            }
+            &Action::SetPolicy { anyone_may_add } => {
+                let policy = wire::Policy { anyone_may_add };
+                Vec::from_iter((policy != state.policy()).then_some(Kind::Policy(policy)))
+            }
+        };
+        if operations.is_empty() && proposal.adds.is_empty() {
+            self.finish(id, place, seat.notes.seq);
+            return Ok(None);
+        }
+        proposal.operations = operations
+            .into_iter()
+            .map(|kind| wire::Operation { kind: Some(kind) })
+            .collect();
+        Ok(self.propose(seat, &proposal, task))
+    }
+
+    /// The commit, or the fetch of the keys that it lacks.
+    fn propose(&mut self, mut seat: Seat, proposal: &Proposal, task: &mut Task) -> Option<Call> {
+        let now = self.now();
+        let error = match seat.group.commit(
+            &self.me,
+            proposal,
+            &self.session.keys,
+            now,
+            &mut self.env.rng,
+        ) {
+            Ok(commit) => {
+                let id = task
+                    .intent
+                    .map_or_else(|| self.random_id(), |(_, submission)| submission);
+                let seen = Some(seat.cursor().to_wire());
+                self.save_seat(seat);
+                return Some(Call::Commit(wire::CommitSubmission {
+                    id: id.to_vec(),
+                    commit: Some(commit),
+                    seen,
+                }));
+            }
+            Err(CommitError::NeedKeys(mut needed)) => {
+                needed.tree.truncate(limits::FETCH_KEYS);
+                let request = wire::FetchKeysRequest {
+                    group: seat.id().to_vec(),
+                    epoch: seat.state().epoch(),
+                    positions: needed
+                        .tree
+                        .iter()
+                        .map(|(position, _)| (*position).into())
+                        .collect(),
+                    repair_key: needed.repair.is_some(),
+                };
+                task.needed = Some(needed);
+                return Some(Call::FetchKeys(request));
+            }
+            Err(CommitError::Invalid(Violation::NotAdmin)) => Error::NotAdmin,
+            Err(CommitError::Invalid(limit @ Violation::Limit { .. })) => {
+                Error::Limit(limit.to_string())
+            }
+            Err(error) => Error::Invalid(error.to_string()),
+        };
+        self.give_up(task, error);
+        None
+    }
+
+    fn message(
+        &mut self,
+        seat: &Seat,
+        intent: &Intent,
+        kind: content::Kind,
+        task: &Task,
+    ) -> Option<Call> {
+        let content = wire::Content {
+            time: self.now(),
+            kind: Some(kind),
+        };
+        let Some(sealed) = seat
+            .group
+            .seal(&self.me, intent.id, &content, &mut self.env.rng)
+        else {
+            self.give_up(task, Error::damaged("a group's message keys"));
+            return None;
+        };
+        Some(submit(
+            seat,
+            intent.submission,
+            submit_request::Kind::Message(sealed),
+        ))
+    }
+
+    fn notice(&self, seat: &Seat, kind: NoticeKind, submission: MessageId) -> Option<Call> {
+        let request = kind.sign(seat.state(), seat.group.leaf()?, &*self.me.signer);
+        Some(submit(
+            seat,
+            submission,
+            submit_request::Kind::Request(request),
+        ))
+    }
+}
+
+fn submit(seat: &Seat, id: MessageId, kind: submit_request::Kind) -> Call {
+    let seen = matches!(kind, submit_request::Kind::Message(_)).then(|| seat.cursor().to_wire());
+    Call::Submit(wire::SubmitRequest {
+        id: id.to_vec(),
+        group: seat.id().to_vec(),
+        seen,
+        kind: Some(kind),
+    })
+}

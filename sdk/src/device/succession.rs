@@ -1,0 +1,187 @@
+//! Carrying a conversation on in a successor group after the relay was rolled back.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use sheaf_proto::{Lineage, PublicState, Request, limits};
+
+use super::{
+    Action, Device, WEEK,
+    joining::founding,
+    outbox::{Addition, ORDINARY},
+    seat::{Seat, Standing},
+};
+use crate::{AccountId, DeviceId, Error, GroupId};
+
+/// Of two groups of one conversation, the greater wins: the later generation, then the one founded
+/// from the later epoch, then the lower id.
+pub(super) fn rank(state: &PublicState) -> impl Ord + use<> {
+    (
+        state.lineage().map(|it| (it.generation, it.epoch)),
+        Reverse(state.group()),
+    )
+}
+
+fn origin(state: &PublicState) -> GroupId {
+    state
+        .lineage()
+        .map_or(state.group(), |lineage| lineage.origin)
+}
+
+impl Device {
+    /// The conversation that `successor` belongs to, if this device knows its inviter as an admin
+    /// there: of the current group, or of the predecessor while rival successors can still appear.
+    pub(super) fn continued_by(
+        &self,
+        successor: &PublicState,
+        inviter: AccountId,
+    ) -> Option<GroupId> {
+        let lineage = successor.lineage()?;
+        let vouches = |seat: &&Seat| {
+            let current = self
+                .current_seat(seat.notes.conversation)
+                .is_ok_and(|it| it.id() == seat.id());
+            let named = seat.id() == lineage.predecessor && seat.is_superseded();
+            (current || named)
+                && origin(seat.state()) == lineage.origin
+                && seat.state().is_admin(inviter)
+        };
+        // A stranger's group may claim the same origin, so the predecessor itself is asked first.
+        let mut seats = self
+            .seats
+            .get(&lineage.predecessor)
+            .into_iter()
+            .chain(self.seats.values());
+        seats.find(vouches).map(|seat| seat.notes.conversation)
+    }
+
+    /// The group that this device should found a successor of: the current one, or its predecessor
+    /// if the current one was founded from an earlier epoch than this device had reached.
+    pub(super) fn needs_successor(&self, current: &Seat) -> Option<GroupId> {
+        let is_admin = |seat: &Seat| seat.state().is_admin(self.me.certificate.account());
+        if (current.notes.rolled_back || current.notes.successor_wanted) && is_admin(current) {
+            return Some(current.id());
+        }
+        let lineage = current.state().lineage()?;
+        let old = self.seats.get(&lineage.predecessor)?;
+        let outranks = old.notes.conversation == current.notes.conversation
+            && generation(old.state()).checked_add(1) == Some(lineage.generation)
+            && old.state().epoch() > lineage.epoch;
+        (outranks && old.notes.rolled_back && old.is_superseded() && is_admin(old))
+            .then(|| old.id())
+    }
+
+    /// Founds a group with the roster and roles of `old`, and moves its conversation there.
+    pub(super) fn found_successor(&mut self, old: GroupId) -> Result<(), Error> {
+        let Some(old) = self.seats.get(&old).cloned() else {
+            return Ok(());
+        };
+        let (state, conversation) = (old.state(), old.notes.conversation);
+        let (mut leavers, mut revoked) = (BTreeSet::new(), Vec::new());
+        for request in self.open_requests(&old) {
+            match request {
+                Request::Leave(by, _) => drop(leavers.insert(by.account())),
+                Request::Revocation(revocation) => revoked.push(revocation.device()),
+                Request::Stranded(..) => {}
+            }
+        }
+        let mut roster: BTreeMap<&str, BTreeMap<DeviceId, bool>> = BTreeMap::new();
+        for member in state.tree().leaves().map(|leaf| leaf.certificate()) {
+            let (account, device) = (member.account(), member.device());
+            let stays = !leavers.contains(&account) && !revoked.contains(&device);
+            if stays && device != self.me.certificate.device() {
+                roster
+                    .entry(member.name())
+                    .or_default()
+                    .insert(device, state.is_admin(account));
+            }
+        }
+
+        let lineage = Lineage {
+            origin: origin(state),
+            generation: generation(state).saturating_add(1),
+            predecessor: old.id(),
+            epoch: state.epoch(),
+        };
+        let founding = founding(
+            state,
+            Some(lineage),
+            revoked.into_iter().chain(state.revoked()),
+        );
+        let id = self.random_id();
+        self.found(id, conversation, founding)?;
+        self.move_conversation(conversation, id);
+        for accounts in Vec::from_iter(roster).chunks(limits::CLAIM_NAMES) {
+            let names = accounts
+                .iter()
+                .map(|(name, _)| (*name).to_owned())
+                .collect();
+            let carried = Some(
+                accounts
+                    .iter()
+                    .flat_map(|(_, devices)| devices.clone())
+                    .collect(),
+            );
+            self.enqueue(
+                conversation,
+                0,
+                Action::Add(Addition {
+                    names,
+                    carried,
+                    skipped: vec![],
+                }),
+            );
+        }
+        if leavers.contains(&self.me.certificate.account()) {
+            self.enqueue(conversation, ORDINARY, Action::Leave);
+        }
+        Ok(())
+    }
+
+    /// Sends a conversation's queued and future requests to the group `to`.
+    pub(super) fn move_conversation(&mut self, id: GroupId, to: GroupId) {
+        let Ok(from) = self
+            .conversation(id)
+            .map(|conversation| conversation.current)
+        else {
+            return;
+        };
+        let since = self.now();
+        self.edit_seat(from, |seat| match seat.notes.standing {
+            Standing::Member | Standing::Leaving => {
+                seat.notes.standing = Standing::Superseded { since }
+            }
+            _ => seat.end(Standing::Retired),
+        });
+        let carries = |action: &Action| matches!(action, Action::Add(it) if it.carried.is_some());
+        while let Some((place, _)) = self.find_intent(id, |intent| carries(&intent.action)) {
+            self.take_intent(id, place);
+        }
+        self.edit_conversation(id, |conversation| conversation.current = to);
+    }
+
+    /// Erases the secrets of groups that were superseded a week ago; nobody updates them.
+    pub(super) fn retire_superseded(&mut self, now: u64) {
+        let overdue = |seat: &&Seat| match seat.notes.standing {
+            Standing::Superseded { since } => now >= since.saturating_add(WEEK),
+            _ => false,
+        };
+        for mut seat in self
+            .seats
+            .values()
+            .filter(overdue)
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            self.close_gap(&mut seat);
+            seat.end(Standing::Retired);
+            self.save_seat(seat);
+        }
+    }
+}
+
+fn generation(state: &PublicState) -> u32 {
+    state.lineage().map_or(0, |lineage| lineage.generation)
+}

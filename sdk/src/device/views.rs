@@ -1,0 +1,112 @@
+//! Groups as apps see them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sheaf_proto::{Name, Request};
+
+use super::{
+    Device,
+    seat::{Seat, Standing},
+};
+use crate::{AccountId, Error, GroupId, GroupInfo, Member, MemberDevice, Status};
+
+impl Device {
+    pub(crate) fn group_infos(&self) -> Result<Vec<GroupInfo>, Error> {
+        let refused = |seat: &Seat| seat.notes.founding.is_some() && seat.has_ended();
+        let ids = self
+            .conversations
+            .keys()
+            .filter(|id| !self.current_seat(**id).is_ok_and(refused));
+        ids.map(|id| self.group_info(*id)).collect()
+    }
+
+    pub(crate) fn group_info(&self, id: GroupId) -> Result<GroupInfo, Error> {
+        let (conversation, seat) = (self.conversation(id)?, self.current_seat(id)?);
+        let state = seat.state();
+        let leaver = |request: &Request| match request {
+            Request::Leave(by, _) => Some(by.account()),
+            _ => None,
+        };
+        let leavers: BTreeSet<_> = seat.requests.iter().filter_map(leaver).collect();
+        let mut members = BTreeMap::new();
+        for leaf in state.tree().leaves() {
+            let (certificate, account) = (leaf.certificate(), leaf.certificate().account());
+            let member = members
+                .entry((certificate.name(), account))
+                .or_insert_with(|| Member {
+                    name: certificate.name().to_owned(),
+                    account,
+                    admin: state.is_admin(account),
+                    leaving: leavers.contains(&account),
+                    distrust: None,
+                    devices: Vec::new(),
+                });
+            let blocked = seat.notes.blocked.get(&certificate.device());
+            member.distrust = member.distrust.or(blocked.map(|(_, reason)| *reason));
+            member.devices.push(MemberDevice {
+                id: certificate.device(),
+                updated: leaf.updated(),
+            });
+        }
+        Ok(GroupInfo {
+            id,
+            title: conversation.title.clone().unwrap_or_default(),
+            epoch: state.epoch(),
+            authenticator: seat.group.authenticator(),
+            status: self.status(seat),
+            anyone_may_add: state.policy().anyone_may_add,
+            members: members.into_values().collect(),
+            queued: conversation.outbox.len(),
+        })
+    }
+
+    /// Finds members by name or by account id.
+    pub(crate) fn resolve_members(
+        &self,
+        id: GroupId,
+        typed: &[String],
+    ) -> Result<BTreeSet<AccountId>, Error> {
+        let state = self.current_seat(id)?.state();
+        let mut by_name: BTreeMap<&str, BTreeSet<AccountId>> = BTreeMap::new();
+        for member in state.tree().leaves().map(|leaf| leaf.certificate()) {
+            by_name
+                .entry(member.name())
+                .or_default()
+                .insert(member.account());
+        }
+        let resolve = |typed: &String| {
+            if let Some(account) = typed.trim().parse().ok().filter(|it| state.is_member(*it)) {
+                return Ok(account);
+            }
+            let name = typed
+                .parse::<Name>()
+                .map_or_else(|_| typed.clone(), |name| name.to_string());
+            let accounts =
+                Vec::from_iter(by_name.get(name.as_str()).into_iter().flatten().copied());
+            match accounts[..] {
+                [] => Err(Error::NotMember(name.chars().take(80).collect())),
+                [account] => Ok(account),
+                _ => Err(Error::Invalid(format!(
+                    "several members are named {name:?}; give one of the account ids {accounts:?}"
+                ))),
+            }
+        };
+        typed.iter().map(resolve).collect()
+    }
+
+    pub(super) fn status(&self, seat: &Seat) -> Status {
+        let accepted = self
+            .conversation(seat.notes.conversation)
+            .is_ok_and(|it| it.accepted);
+        match seat.notes.standing {
+            Standing::Leaving | Standing::Left => Status::Left,
+            Standing::Removed => Status::Removed,
+            Standing::Cloned => Status::Cloned,
+            Standing::Superseded { .. } | Standing::Retired => Status::RolledBack,
+            Standing::Member if seat.notes.rolled_back => Status::RolledBack,
+            Standing::Member if !seat.group.is_open() => Status::Repairing,
+            Standing::Member if accepted => Status::Active,
+            Standing::Member => Status::Request,
+        }
+    }
+}

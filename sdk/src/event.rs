@@ -1,0 +1,188 @@
+//! What has happened in a device's groups. Events are stored as their JSON.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AccountId, Distrust, GroupId, MessageId, Skipped};
+
+/// One item of a group's history.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// Counts this device's events in all its groups, from 1. Resume from it.
+    pub cursor: u64,
+    /// The group.
+    pub group: GroupId,
+    /// The place in the group's log, the same for every member. Events that the device adds of its
+    /// own share the place of the entry before or after them. It starts again after
+    /// [`EventKind::Continued`].
+    pub seq: u64,
+    /// Seconds since 1970, by the clock of whoever caused the event. It does not give the order.
+    pub time: u64,
+    /// What happened.
+    pub kind: EventKind,
+}
+
+/// What happened. Names, titles and texts are other people's: escape them before showing them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum EventKind {
+    /// A member, maybe this device, sent a message.
+    Message(Message),
+    /// This device founded the group, or was added to it.
+    #[non_exhaustive]
+    Joined {
+        /// The founder or the inviter.
+        by: String,
+    },
+    /// A commit started a new epoch.
+    Changed(Change),
+    /// A member asked to leave. The next commit removes it.
+    #[non_exhaustive]
+    Leaving {
+        /// The member.
+        name: String,
+    },
+    /// The group's title arrived or changed.
+    #[non_exhaustive]
+    Titled {
+        /// The title.
+        title: String,
+    },
+    /// Messages that this device was entitled to and cannot read.
+    Gap(Gap),
+    /// A message that is damaged or forged, or of a kind that this release does not know.
+    #[non_exhaustive]
+    Unreadable {
+        /// Whom the relay says that it is from.
+        sender: Option<String>,
+    },
+    /// This device could not open an epoch. It reads nothing until a repair, which is automatic.
+    #[non_exhaustive]
+    CannotOpen {
+        /// Who made the commit.
+        by: String,
+    },
+    /// The log has commits in this device's name that it never made: it was restored from a backup,
+    /// or somebody has a copy of it. It repairs once.
+    Restored,
+    /// That happened again within a week of the repair, so the device has stopped in this group.
+    Cloned,
+    /// Sending is blocked until this member is removed or [trusted](crate::Client::trust).
+    #[non_exhaustive]
+    Untrusted {
+        /// The member.
+        name: String,
+        /// Its account.
+        account: AccountId,
+        /// What is wrong with it.
+        reason: Distrust,
+    },
+    /// The relay has lost entries that a device had read. An admin's device founds a successor.
+    #[non_exhaustive]
+    RolledBack {
+        /// The member that says so, unless this device saw it for itself.
+        reported_by: Option<String>,
+    },
+    /// The conversation carries on in a successor group, under the same id. Messages sent around
+    /// the rollback may be missing.
+    #[non_exhaustive]
+    Continued {
+        /// The admin whose device brought this one in.
+        by: String,
+    },
+    /// The relay sent something that breaks the protocol. The device ignored it and asks again.
+    #[non_exhaustive]
+    RelayFault {
+        /// The rule that it broke.
+        detail: String,
+    },
+    /// Somebody whom this device was to add was not added.
+    NotAdded(Skipped),
+    /// A stored request of this device cannot be carried out, and has been given up.
+    #[non_exhaustive]
+    Failed {
+        /// What was asked for.
+        request: String,
+        /// Why not.
+        reason: String,
+        /// The text, if it was a message.
+        text: Option<String>,
+    },
+}
+
+/// A message whose sender's signature has been checked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Message {
+    /// Unique among its sender's.
+    pub id: MessageId,
+    /// The sender's name.
+    pub sender: String,
+    /// The sender's account.
+    pub account: AccountId,
+    /// Whether that is this device's account.
+    pub own: bool,
+    /// False if the sender was [untrusted](EventKind::Untrusted) when the message arrived.
+    pub trusted: bool,
+    /// What it says.
+    pub text: String,
+}
+
+/// What a commit changed. Members are given by name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Change {
+    /// The committer.
+    pub by: String,
+    /// The epoch that it started.
+    pub epoch: u64,
+    /// New members.
+    pub added: Vec<String>,
+    /// Members that an admin removed.
+    pub removed: Vec<String>,
+    /// Members that were removed at their own request.
+    pub left: Vec<String>,
+    /// Members that got a further device.
+    pub linked: Vec<String>,
+    /// Members that lost a device by revoking it.
+    pub revoked: Vec<String>,
+    /// New admins.
+    pub promoted: Vec<String>,
+    /// Members that are no longer admins.
+    pub demoted: Vec<String>,
+    /// Whether members who are not admins may now add, if that changed.
+    pub anyone_may_add: Option<bool>,
+    /// Whether the committer has new keys.
+    pub rotated: bool,
+    /// If the commit is a repair, who made the commit before it.
+    pub repair_after: Option<String>,
+}
+
+/// A stretch of the log in which this device is missing messages.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Gap {
+    /// The first place at which one may be.
+    pub first: u64,
+    /// The last such place.
+    pub last: u64,
+    /// How many are missing.
+    pub messages: u64,
+    /// Why.
+    pub cause: GapCause,
+}
+
+/// Why messages are missing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum GapCause {
+    /// They were sent in epochs that this device could not open.
+    Closed,
+    /// The relay deleted them before this device fetched them.
+    Expired,
+    /// This member's counter skipped them. They may be part of a gap that was already reported.
+    Skipped(String),
+}

@@ -1,0 +1,163 @@
+//! Sealing and opening application messages.
+
+use prost::Message;
+use sheaf_crypto::{SecretBytes, aead, rand_core::CryptoRng};
+use sheaf_proto::{Certificate, Leaf, MessageId, limits, wire};
+
+use super::{Group, Identity};
+
+/// An authentic message.
+#[derive(Debug)]
+pub struct Opened {
+    /// The device that signed it.
+    pub sender: Certificate,
+    /// The id that the sender gave it.
+    pub id: MessageId,
+    /// An encoded [`wire::Content`].
+    pub content: Vec<u8>,
+    /// How many of the sender's messages right before it were not read.
+    pub skipped: u64,
+}
+
+/// A message that is malformed, forged, replayed, or not of an epoch that is open to this device.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Unreadable;
+
+impl Group {
+    /// Whether this device has keys left to send with in this epoch.
+    pub fn can_seal(&self) -> bool {
+        self.is_open() && self.chains.generation(self.leaf) < limits::GENERATIONS
+    }
+
+    /// Seals a message under this device's next key. `None` unless [`Self::can_seal`].
+    ///
+    /// The key is spent only when the device reads the message back from the log, as every other
+    /// member spends it. So a message that the relay refuses leaves no hole in the chain, and a
+    /// device has one message under way at a time. The nonce is random, so sealing again is safe.
+    pub fn seal(
+        &self,
+        me: &Identity,
+        id: MessageId,
+        content: &wire::Content,
+        rng: &mut dyn CryptoRng,
+    ) -> Option<wire::SealedMessage> {
+        let generation = self.can_seal().then(|| self.chains.generation(self.leaf))?;
+        let key = self.chains.clone().take(self.leaf, generation)?;
+        let (epoch, sender) = (self.public.epoch(), self.leaf);
+        let mut sealed = wire::SealedMessage {
+            epoch,
+            sender,
+            generation,
+            id: id.to_vec(),
+            ciphertext: vec![],
+        };
+        let aad = self.associated_data(&sealed);
+        let mut signed = wire::SignedContent {
+            counter: self.counters.get(&self.leaf).copied().unwrap_or(0),
+            content: content.encode_to_vec(),
+            signature: Vec::new(),
+        };
+        signed.signature = me
+            .signer
+            .sign(&self.signed_message(&me.certificate, &aad, &signed));
+        sealed.ciphertext = aead::seal(&key, &aad, pad(&signed).expose(), rng);
+        Some(sealed)
+    }
+
+    /// Opens the next message of the log and erases its key. A failure changes nothing.
+    pub fn open(&mut self, sealed: &wire::SealedMessage) -> Result<Opened, Unreadable> {
+        let in_bounds = sealed.generation < limits::GENERATIONS
+            && sealed.ciphertext.len() <= limits::MESSAGE_BYTES;
+        if sealed.epoch != self.public.epoch() || !in_bounds {
+            return Err(Unreadable);
+        }
+        let id = MessageId::from_slice(&sealed.id).map_err(|_| Unreadable)?;
+        let leaf = self.public.tree().leaf(sealed.sender).ok_or(Unreadable)?;
+        let mut chains = self.chains.clone();
+        let key = chains
+            .take(sealed.sender, sealed.generation)
+            .ok_or(Unreadable)?;
+        let aad = self.associated_data(sealed);
+        let padded = aead::open(&key, &aad, &sealed.ciphertext).map_err(|_| Unreadable)?;
+        let signed = wire::SignedContent::decode_length_delimited(padded.expose())
+            .map_err(|_| Unreadable)?;
+        let sender = leaf.certificate().clone();
+        let message = self.signed_message(&sender, &aad, &signed);
+        if !sender.signed(self.public.realm(), &message, &signed.signature) {
+            return Err(Unreadable);
+        }
+
+        let in_epoch = u64::from(sealed.generation - self.chains.generation(sealed.sender));
+        let overall = self
+            .expected_counter(leaf)
+            .map_or(0, |it| signed.counter.saturating_sub(it));
+        self.chains = chains;
+        // A sender that was restored from a backup counts on from an earlier number.
+        self.counters
+            .insert(sealed.sender, signed.counter.saturating_add(1));
+        Ok(Opened {
+            sender,
+            id,
+            content: signed.content,
+            skipped: in_epoch.max(overall),
+        })
+    }
+
+    /// Counts a message that the relay says it has and that this device could not read back, so
+    /// that readers who did not get it see the gap.
+    pub fn count_unseen_message(&mut self) {
+        let counter = self.counters.entry(self.leaf).or_default();
+        *counter = counter.saturating_add(1);
+    }
+
+    /// Unknown, until its first message, for a sender that was in the group before this device.
+    fn expected_counter(&self, sender: &Leaf) -> Option<u64> {
+        let heard_all = self
+            .leaf()
+            .is_some_and(|own| own.joined() <= sender.joined());
+        self.counters
+            .get(&sender.index())
+            .copied()
+            .or(heard_all.then_some(0))
+    }
+
+    fn associated_data(&self, sealed: &wire::SealedMessage) -> Vec<u8> {
+        let encoder = self
+            .public
+            .realm()
+            .encode("envelope")
+            .bytes(&self.public.context());
+        encoder
+            .number(sealed.sender)
+            .number(sealed.generation)
+            .bytes(&sealed.id)
+            .finish()
+    }
+
+    fn signed_message(
+        &self,
+        by: &Certificate,
+        aad: &[u8],
+        signed: &wire::SignedContent,
+    ) -> Vec<u8> {
+        let encoder = self
+            .public
+            .realm()
+            .encode("message")
+            .array(by.hash())
+            .bytes(aad);
+        encoder
+            .number(signed.counter)
+            .bytes(&signed.content)
+            .finish()
+    }
+}
+
+/// Encodes `message` after its length, and fills up with zeros: to a multiple of 32 bytes, and
+/// of the largest power of two that is at most a sixteenth of the length.
+pub(super) fn pad(message: &impl Message) -> SecretBytes {
+    let mut bytes = message.encode_length_delimited_to_vec();
+    let step = 1 << bytes.len().ilog2().saturating_sub(4).max(5);
+    bytes.resize(bytes.len().next_multiple_of(step), 0);
+    bytes.into()
+}

@@ -1,0 +1,120 @@
+//! One member's view of one group: a state machine without I/O.
+//!
+//! Callers supply log entries, the time and randomness. Only entries of the log move a group on:
+//! making a commit or a message leaves it in its epoch, and a rejected entry changes nothing.
+
+mod chains;
+mod commit;
+mod message;
+mod path;
+mod receive;
+mod saved;
+mod schedule;
+mod welcome;
+
+use imbl::OrdMap;
+use sheaf_crypto::{Secret, suite::Signer};
+use sheaf_proto::{Certificate, Hash, Leaf, PublicState, Realm};
+
+use chains::Chains;
+use commit::OwnCommit;
+pub use commit::{CommitError, NeededKeys, Proposal, PublicKeys};
+pub use message::{Opened, Unreadable};
+use path::PathKey;
+pub use receive::{Applied, Author};
+pub use saved::SavedRow;
+use schedule::{EpochSecrets, OpenEpoch};
+pub use welcome::{Joined, PackageSecrets, VerifiedWelcome};
+
+/// A device's public name and its signing key.
+pub struct Identity {
+    /// The realm that the device is registered with.
+    pub realm: Realm,
+    /// The device's certificate.
+    pub certificate: Certificate,
+    /// The key that the certificate certifies.
+    pub signer: Box<dyn Signer>,
+}
+
+/// The public state of a group, and this device's secrets in it. Cheap to clone.
+#[derive(Clone)]
+pub struct Group {
+    public: PublicState,
+    leaf: u32,
+    secrets: Secrets,
+    chains: Chains,
+    /// The counter that each sender's next message should have, once one has been read.
+    counters: OrdMap<u32, u64>,
+}
+
+/// The secrets that only a commit changes.
+#[derive(Clone, Default, PartialEq)]
+struct Secrets {
+    /// Absent while this device cannot open the current epoch.
+    epoch: Option<OpenEpoch>,
+    /// The last epoch that was open, and the seed of its repair key.
+    repair: Option<(u64, Secret)>,
+    /// The keys that this device holds on its own path.
+    path: Vec<PathKey>,
+    /// Commits of this device for the next epoch. Any of them may yet be the one in the log.
+    own_commits: Vec<OwnCommit>,
+}
+
+impl Group {
+    /// What the relay and the other members hold too.
+    pub fn public(&self) -> &PublicState {
+        &self.public
+    }
+
+    /// The index of this device's leaf.
+    pub fn leaf_index(&self) -> u32 {
+        self.leaf
+    }
+
+    /// This device's leaf. Once the device has been removed, this is no longer its own.
+    pub fn leaf(&self) -> Option<&Leaf> {
+        self.public.tree().leaf(self.leaf)
+    }
+
+    /// Whether this device has the current epoch's secrets.
+    pub fn is_open(&self) -> bool {
+        self.secrets.epoch.is_some()
+    }
+
+    /// The same for all devices that agree on the roster and on every commit so far.
+    pub fn authenticator(&self) -> Option<Hash> {
+        self.secrets
+            .epoch
+            .as_ref()
+            .map(|epoch| *epoch.authenticator.expose())
+    }
+
+    /// Erases every secret. The public state stays.
+    pub fn erase(&mut self) {
+        self.secrets = Secrets::default();
+        self.chains = Chains::default();
+        self.counters.clear();
+    }
+
+    fn closed(public: PublicState, leaf: u32) -> Self {
+        let (secrets, chains, counters) = Default::default();
+        Self {
+            public,
+            leaf,
+            secrets,
+            chains,
+            counters,
+        }
+    }
+
+    /// Takes the secrets of the epoch that the public state is in.
+    fn open_epoch(&mut self, epoch: EpochSecrets, new_keys: Vec<PathKey>) {
+        self.chains = Chains::new(epoch.message_root, self.public.tree().capacity());
+        self.secrets.epoch = Some(epoch.open);
+        self.secrets.repair = Some((self.public.epoch(), epoch.repair));
+        self.secrets
+            .path
+            .retain(|old| new_keys.iter().all(|new| new.position != old.position));
+        self.secrets.path.extend(new_keys);
+    }
+}

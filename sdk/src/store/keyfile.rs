@@ -1,0 +1,186 @@
+//! The vault key's home outside the database, and the passphrase that may lock it.
+
+use std::{
+    fs::{File, OpenOptions},
+    os::unix::fs::{FileExt, OpenOptionsExt},
+    path::Path,
+    sync::Arc,
+};
+
+use argon2::{Algorithm, Argon2, Params, Version};
+use sheaf_crypto::{Secret, aead, rand_core::CryptoRng};
+use sheaf_disk::{Batch, Store};
+use zeroize::Zeroizing;
+
+use crate::{Error, Passphrase};
+
+/// The version of everything in a home folder.
+const FORMAT: u8 = 1;
+/// Version, whether locked, salt.
+const HEADER_BYTES: usize = 18;
+const SLOT_BYTES: usize = HEADER_BYTES + 32 + aead::OVERHEAD;
+/// Each slot has a block to itself, so a torn write cannot reach the other.
+const SLOT_SPACING: u64 = 4_096;
+
+/// A sealed vault key. Without a passphrase it is as good as the key itself.
+pub(crate) type Slot = Zeroizing<[u8; SLOT_BYTES]>;
+
+/// Two places, overwritten in place and used in turn by even and odd key numbers.
+pub(crate) trait Slots: Send + Sync {
+    fn read(&self, generation: u64) -> Result<Slot, Error>;
+
+    /// Durable when it returns.
+    fn write(&self, generation: u64, slot: &Slot) -> Result<(), Error>;
+
+    fn wipe(&self, generation: u64) -> Result<(), Error> {
+        let empty = Slot::new([0; SLOT_BYTES]);
+        if self.read(generation)? == empty {
+            Ok(())
+        } else {
+            self.write(generation, &empty)
+        }
+    }
+}
+
+/// The file `key` in a home folder.
+pub(crate) struct KeyFile(File);
+
+impl KeyFile {
+    pub(crate) fn open(home: &Path) -> Result<Self, Error> {
+        let open = || {
+            let mut options = OpenOptions::new();
+            let file = options
+                .read(true)
+                .write(true)
+                .create(true)
+                .mode(0o600)
+                .open(home.join("key"))?;
+            if file.metadata()?.len() < 2 * SLOT_SPACING {
+                file.set_len(2 * SLOT_SPACING)?;
+                file.sync_all()?;
+                File::open(home)?.sync_all()?;
+            }
+            Ok(Self(file))
+        };
+        open().map_err(io_error)
+    }
+}
+
+impl Slots for KeyFile {
+    fn read(&self, generation: u64) -> Result<Slot, Error> {
+        let mut slot = Slot::new([0; SLOT_BYTES]);
+        self.0
+            .read_exact_at(&mut *slot, generation % 2 * SLOT_SPACING)
+            .map_err(io_error)?;
+        Ok(slot)
+    }
+
+    fn write(&self, generation: u64, slot: &Slot) -> Result<(), Error> {
+        self.0
+            .write_all_at(&**slot, generation % 2 * SLOT_SPACING)
+            .map_err(io_error)?;
+        self.0.sync_data().map_err(io_error)
+    }
+}
+
+fn io_error(error: std::io::Error) -> Error {
+    Error::Storage(format!("cannot use the home's key file: {error}"))
+}
+
+/// Slots beside the rows, for a store in memory.
+pub(crate) struct StoredSlots(pub(crate) Arc<dyn Store>);
+
+impl Slots for StoredSlots {
+    fn read(&self, generation: u64) -> Result<Slot, Error> {
+        let stored = self.0.get(&[b'k', generation as u8 % 2])?;
+        Ok(Slot::new(
+            stored
+                .and_then(|bytes| bytes.try_into().ok())
+                .unwrap_or([0; SLOT_BYTES]),
+        ))
+    }
+
+    fn write(&self, generation: u64, slot: &Slot) -> Result<(), Error> {
+        let mut batch = Batch::new();
+        batch.put([b'k', generation as u8 % 2], **slot);
+        Ok(self.0.write(batch)?)
+    }
+}
+
+/// What seals the vault key: a key from a passphrase, or a known one that serves as a checksum.
+pub(crate) struct Lock {
+    salt: Option<[u8; 16]>,
+    key: Secret,
+}
+
+impl Lock {
+    pub(super) fn new(
+        passphrase: Option<&Passphrase>,
+        rng: &mut dyn CryptoRng,
+    ) -> Result<Self, Error> {
+        let mut salt = [0; 16];
+        rng.fill_bytes(&mut salt);
+        passphrase.map_or(Ok(Self::none()), |passphrase| {
+            Self::derive(passphrase, salt)
+        })
+    }
+
+    pub(super) fn seal(&self, key: &Secret, generation: u64, rng: &mut dyn CryptoRng) -> Slot {
+        let mut slot = Slot::new([0; SLOT_BYTES]);
+        slot[..2].copy_from_slice(&[FORMAT, self.salt.is_some().into()]);
+        slot[2..HEADER_BYTES].copy_from_slice(&self.salt.unwrap_or_default());
+        let sealed = aead::seal(&self.key, &generation.to_be_bytes(), key.expose(), rng);
+        slot[HEADER_BYTES..].copy_from_slice(&Zeroizing::new(sealed));
+        slot
+    }
+
+    /// A passphrase for a store that has none is an error: its owner believes it locked.
+    pub(super) fn unseal(
+        slot: &Slot,
+        generation: u64,
+        passphrase: Option<&Passphrase>,
+    ) -> Result<(Self, Secret), Error> {
+        let mut salt = [0; 16];
+        salt.copy_from_slice(&slot[2..HEADER_BYTES]);
+        let (lock, failure) = match (slot[0], slot[1], passphrase) {
+            (FORMAT, 0, None) => (Self::none(), Error::damaged("its key file")),
+            (FORMAT, 1, Some(it)) => (Self::derive(it, salt)?, Error::Passphrase("is wrong")),
+            (FORMAT, 0, Some(_)) => {
+                return Err(Error::Passphrase("is given, but the home has none"));
+            }
+            (FORMAT, 1, None) => return Err(Error::Passphrase("is needed to open this home")),
+            (format, ..) if format > FORMAT => {
+                return Err(Error::Storage(format!(
+                    "the home has format {format} and this release reads format {FORMAT}; upgrade Sheaf"
+                )));
+            }
+            _ => return Err(Error::damaged("its key file")),
+        };
+        let key = aead::open(&lock.key, &generation.to_be_bytes(), &slot[HEADER_BYTES..]);
+        let key = key
+            .and_then(|key| Secret::from_slice(key.expose()))
+            .map_err(|_| failure)?;
+        Ok((lock, key))
+    }
+
+    fn none() -> Self {
+        Self {
+            salt: None,
+            key: Secret::zero(),
+        }
+    }
+
+    /// Argon2id with RFC 9106's second recommended setting: 64 MiB, 3 passes, 4 lanes.
+    fn derive(passphrase: &Passphrase, salt: [u8; 16]) -> Result<Self, Error> {
+        let mut key = Zeroizing::new([0; 32]);
+        let derived = Params::new(64 << 10, 3, 4, Some(key.len())).and_then(|params| {
+            let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
+            argon2.hash_password_into(passphrase.expose(), &salt, &mut *key)
+        });
+        let key = derived.ok().and_then(|()| Secret::from_slice(&*key).ok());
+        Ok(Self {
+            salt: Some(salt),
+            key: key.ok_or(Error::Passphrase("could not be hashed"))?,
+        })
+    }
+}

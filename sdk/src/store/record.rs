@@ -1,0 +1,146 @@
+//! The rows of a device's store: their keys, and what they hold once unsealed.
+
+use serde::{Serialize, de::DeserializeOwned};
+use sheaf_crypto::{Secret, SecretBytes};
+
+use crate::Error;
+
+/// Every kind of row. The first byte of a prefix says which key seals it.
+#[derive(Clone, Copy)]
+pub(crate) enum Table {
+    DataKey,
+    /// The device's signing key, and its account's if it still has that.
+    Identity,
+    /// By leaf key hash.
+    Packages,
+    /// By group, then the group's own key.
+    GroupSecrets,
+    /// By group, then the group's own key.
+    GroupData,
+    /// The registration and the revocations of the device's account.
+    Account,
+    /// The numbers of the last event and the last intent.
+    Counters,
+    /// By group.
+    Seats,
+    /// By conversation.
+    Conversations,
+    /// By conversation, then place in its queue.
+    Outbox,
+    /// By number.
+    Events,
+    /// By conversation, then event number. Empty.
+    History,
+    /// By conversation, sender and message id. Empty.
+    Seen,
+    /// By conversation, then the id of a device or account that was removed from it. Empty.
+    Departed,
+    /// By the hash of a name's skeleton.
+    Pins,
+}
+
+impl Table {
+    pub(crate) fn key(self, parts: &[&[u8]]) -> Key {
+        let prefix = match self {
+            Self::DataKey => b"Sk",
+            Self::Identity => b"Si",
+            Self::Packages => b"Sp",
+            Self::GroupSecrets => b"Sg",
+            Self::GroupData => b"Dg",
+            Self::Account => b"Da",
+            Self::Counters => b"Dn",
+            Self::Seats => b"Ds",
+            Self::Conversations => b"Dc",
+            Self::Outbox => b"Do",
+            Self::Events => b"De",
+            Self::History => b"Dh",
+            Self::Seen => b"Dm",
+            Self::Departed => b"Dx",
+            Self::Pins => b"Dp",
+        };
+        parts
+            .iter()
+            .fold(Key(prefix.to_vec()), |key, part| key.join(part))
+    }
+}
+
+/// The key of a row, or a prefix of such keys. Keys are not encrypted, so they hold only ids.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Key(Vec<u8>);
+
+impl Key {
+    pub(crate) fn join(mut self, part: &[u8]) -> Self {
+        self.0.extend_from_slice(part);
+        self
+    }
+
+    pub(super) fn secrets() -> Self {
+        Self(b"S".to_vec())
+    }
+
+    pub(super) fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self(bytes)
+    }
+
+    pub(super) fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub(super) fn is_secret(&self) -> bool {
+        self.0.starts_with(b"S")
+    }
+}
+
+/// What a row holds. Secrets stay apart, so that no serialiser leaves copies of them.
+#[derive(Clone, Default)]
+pub struct Record {
+    /// Keys and seeds.
+    pub secrets: Vec<Secret>,
+    /// Everything else.
+    pub data: Vec<u8>,
+}
+
+impl Record {
+    pub(crate) fn plain(data: Vec<u8>) -> Self {
+        Self {
+            secrets: Vec::new(),
+            data,
+        }
+    }
+
+    pub(crate) fn of(value: &impl Serialize) -> Self {
+        Self::plain(json(value))
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        serde_json::from_slice(&self.data).map_err(|_| Error::damaged("a record"))
+    }
+
+    pub(super) fn encode(&self) -> SecretBytes {
+        let count = (self.secrets.len() as u32).to_be_bytes();
+        let secrets = self.secrets.iter().map(|secret| secret.expose().as_slice());
+        let parts: Vec<_> = [&count[..]]
+            .into_iter()
+            .chain(secrets)
+            .chain([&*self.data])
+            .collect();
+        SecretBytes::concat(&parts)
+    }
+
+    pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
+        let (count, rest) = bytes.split_first_chunk()?;
+        let length = (u32::from_be_bytes(*count) as usize).checked_mul(32)?;
+        let (secrets, data) = rest.split_at_checked(length)?;
+        let secrets = secrets
+            .chunks(32)
+            .map(|secret| Secret::from_slice(secret).ok());
+        Some(Self {
+            secrets: secrets.collect::<Option<_>>()?,
+            data: data.to_vec(),
+        })
+    }
+}
+
+pub(crate) fn json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("stored types have string keys and no failing serialiser")
+}

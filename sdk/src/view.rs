@@ -1,0 +1,230 @@
+//! What the client's calls return.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AccountId, DeviceId, Error, GroupId, MessageId};
+
+/// What became of a request. Either way it is stored, and must not be made again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome<T> {
+    /// The relay has it on disk.
+    Done(T),
+    /// It waits in the outbox for this reason, also across restarts. If it turns out to be
+    /// impossible, the history gets an [`EventKind::Failed`](crate::EventKind::Failed).
+    Queued(Error),
+}
+
+impl<T> Outcome<T> {
+    /// The result, or why there is none yet.
+    pub fn done(self) -> Result<T, Error> {
+        match self {
+            Self::Done(value) => Ok(value),
+            Self::Queued(reason) => Err(reason),
+        }
+    }
+
+    pub(crate) fn map<U>(self, f: impl FnOnce(T) -> U) -> Outcome<U> {
+        match self {
+            Self::Done(value) => Outcome::Done(f(value)),
+            Self::Queued(reason) => Outcome::Queued(reason),
+        }
+    }
+}
+
+/// A message that has been stored for sending.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sent {
+    /// The id under which it appears in the history.
+    pub id: MessageId,
+    /// Its place in the group's log.
+    pub seq: Outcome<u64>,
+}
+
+/// A group that has been stored for founding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Created {
+    /// The group.
+    pub id: GroupId,
+    /// Those who could not be added to it.
+    pub skipped: Outcome<Vec<Skipped>>,
+}
+
+/// Somebody who was not added.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// The account's name.
+    pub name: String,
+    /// Why not.
+    pub reason: SkipReason,
+}
+
+/// Why somebody was not added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message is its documentation")]
+pub enum SkipReason {
+    #[error("there is no account of this name")]
+    UnknownAccount,
+    #[error("all its devices are in the group already")]
+    AlreadyMember,
+    #[error("it has no usable key package, or is in too many groups")]
+    NoKeyPackage,
+    #[error("its account key is not the one that this device has pinned")]
+    KeyChanged,
+}
+
+/// Why a member blocks sending.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message is its documentation")]
+pub enum Distrust {
+    #[error("this name, or one that looks like it, was first seen with another account key")]
+    KeyChanged,
+    #[error("its name has characters that could deceive")]
+    DeceptiveName,
+    #[error("it had been removed before the relay was rolled back")]
+    WasRemoved,
+}
+
+/// A group as this device knows it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GroupInfo {
+    /// Stays the same when the group is continued in a successor.
+    pub id: GroupId,
+    /// Empty until a device that could not open its welcome is sent it again.
+    pub title: String,
+    /// The number of commits since the founding one.
+    pub epoch: u64,
+    /// The same for all devices that agree on the roster and on every commit. Absent while the
+    /// device does not have the epoch's secrets.
+    pub authenticator: Option<[u8; 32]>,
+    /// What this device can do in the group.
+    pub status: Status,
+    /// Whether members who are not admins may add.
+    pub anyone_may_add: bool,
+    /// By name.
+    pub members: Vec<Member>,
+    /// How many requests wait in the outbox.
+    pub queued: usize,
+}
+
+/// What a device can do in a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// Everything.
+    Active,
+    /// Everything, but its user has yet to accept the invitation. Sending accepts it.
+    Request,
+    /// Queue requests, until its repair is in the log.
+    Repairing,
+    /// Queue requests, until an admin's device has founded a successor.
+    RolledBack,
+    /// Read its history; it has left.
+    Left,
+    /// Read its history; it was removed.
+    Removed,
+    /// Read its history; a copy of the device is active in the group.
+    Cloned,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Active => "active",
+            Self::Request => "request",
+            Self::Repairing => "repairing",
+            Self::RolledBack => "rolled back",
+            Self::Left => "left",
+            Self::Removed => "removed",
+            Self::Cloned => "cloned",
+        })
+    }
+}
+
+/// An account in a group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Member {
+    /// Its name.
+    pub name: String,
+    /// Its identity, which roles and membership go by.
+    pub account: AccountId,
+    /// Whether it is an admin.
+    pub admin: bool,
+    /// Whether it has asked to leave.
+    pub leaving: bool,
+    /// Why it blocks sending, if it does.
+    pub distrust: Option<Distrust>,
+    /// Its devices in the group.
+    pub devices: Vec<MemberDevice>,
+}
+
+/// A device in a group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemberDevice {
+    /// The device.
+    pub id: DeviceId,
+    /// When it last replaced its keys, in seconds since 1970; absent if it never has.
+    pub updated: Option<u64>,
+}
+
+/// Who this device is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The account's name.
+    pub name: String,
+    /// The account.
+    pub account: AccountId,
+    /// The device.
+    pub device: DeviceId,
+    /// The realm's name.
+    pub realm: String,
+    /// The realm's suite.
+    pub suite: String,
+}
+
+/// An account key that this device has seen under some name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Contact {
+    /// The name, exactly as the account spells it.
+    pub name: String,
+    /// The account.
+    pub account: AccountId,
+    /// Whether it was the first under this name, or the user has accepted it.
+    pub trusted: bool,
+    /// 80 digits that are the same on both sides if each has the other's true account key.
+    pub safety_number: String,
+}
+
+/// Bytes on a client's sockets since it was opened, with TLS and HTTP/2 framing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// To the relay.
+    pub sent: u64,
+    /// From the relay.
+    pub received: u64,
+}
+
+impl Traffic {
+    /// What has been added since `earlier`.
+    #[must_use]
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            sent: self.sent.saturating_sub(earlier.sent),
+            received: self.received.saturating_sub(earlier.received),
+        }
+    }
+}
