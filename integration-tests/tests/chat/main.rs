@@ -1,0 +1,3 @@
+//! Group chat from end to end, over real sockets.
+
+mod membership;
