@@ -1,1 +1,290 @@
-//! The store under a log.
+//! The rows of a log. Storage checks no signature, so the entries here are made up.
+
+use sheaf_disk::Memory;
+use sheaf_proto::{Cursor, Slot};
+
+use super::*;
+use crate::storage::{
+    Ciphertexts, CommitHeader, Content, Deed, Entry, Head, NewCommit, NewEntry, PAGE_BYTES,
+};
+
+struct Log {
+    storage: KeyValue,
+    group: GroupId,
+    head: Option<Head>,
+}
+
+fn place(seq: u64) -> Cursor {
+    Cursor {
+        seq,
+        chain: [seq as u8; 32],
+    }
+}
+
+fn receipt(seq: u64) -> Receipt {
+    (DeviceId::from([0; 32]), Deed::Submission([seq as u8; 16]))
+}
+
+fn message(bytes: usize) -> Content {
+    Content::Message(wire::SealedMessage {
+        ciphertext: vec![1; bytes],
+        ..Default::default()
+    })
+}
+
+fn node(epoch: u64) -> wire::StatePart {
+    let node = wire::Node {
+        epoch,
+        ..Default::default()
+    };
+    wire::StatePart {
+        kind: Some(wire::state_part::Kind::Node(node)),
+    }
+}
+
+fn commit(parts: Vec<(Slot, Option<wire::StatePart>)>) -> NewCommit {
+    let ciphertexts = Some(Ciphertexts::default());
+    NewCommit {
+        commit: Arc::new(Commit {
+            public: CommitHeader::default(),
+            ciphertexts,
+        }),
+        parts,
+        keys: Vec::new(),
+        repair_key: Vec::new(),
+        closed: Vec::new(),
+        joined: Vec::new(),
+        removed: Vec::new(),
+        devices: Vec::new(),
+    }
+}
+
+impl Log {
+    async fn new() -> Self {
+        let realm = Realm::new("test", "mm768").unwrap();
+        let storage = KeyValue::open(Arc::new(Memory::new()), &realm, Pool::default()).await;
+        Self {
+            storage: storage.unwrap(),
+            group: GroupId::from([0xff; 16]),
+            head: None,
+        }
+    }
+
+    /// Each entry's time is its seq, and it takes 10 bytes, of which 9 expire.
+    async fn push(&mut self, content: Content, commit: Option<NewCommit>) -> Stored<()> {
+        let mut after = self.head.unwrap_or_default();
+        after.end = place(after.end.seq + 1);
+        after.epoch += u64::from(commit.is_some() && self.head.is_some());
+        after.written += 10;
+        let (entry, time) = (
+            Entry {
+                place: after.end,
+                content,
+            },
+            after.end.seq,
+        );
+        let entries = vec![NewEntry {
+            entry,
+            receipts: vec![receipt(time)],
+            opens: false,
+            expiring: 9,
+        }];
+        let (group, before) = (self.group, self.head);
+        self.storage
+            .append(Append {
+                group,
+                before,
+                after,
+                time,
+                entries,
+                commit,
+            })
+            .await?;
+        self.head = Some(after);
+        Ok(())
+    }
+
+    async fn commit(&mut self, commit: NewCommit) {
+        self.push(Content::Commit, Some(commit)).await.unwrap();
+    }
+
+    async fn page(&self, after: u64) -> Vec<Entry> {
+        self.storage
+            .entries(self.group, after)
+            .await
+            .unwrap()
+            .entries
+    }
+}
+
+#[tokio::test]
+async fn an_append_on_an_old_head_writes_nothing() {
+    let mut log = Log::new().await;
+    log.push(message(1), None).await.unwrap();
+    log.head = None;
+    assert!(matches!(
+        log.push(message(2), None).await,
+        Err(StorageError::Conflict)
+    ));
+    assert_eq!(
+        log.page(0).await,
+        [Entry {
+            place: place(1),
+            content: message(1)
+        }]
+    );
+}
+
+#[tokio::test]
+async fn every_epochs_state_can_be_read() {
+    let mut log = Log::new().await;
+    let [a, b] = [0, 7].map(|index| Slot::Tree(Position::from(index)));
+    log.commit(commit(vec![
+        (a, Some(node(10))),
+        (Slot::Head, Some(node(0))),
+    ]))
+    .await;
+    log.commit(commit(vec![
+        (b, Some(node(21))),
+        (Slot::Head, Some(node(1))),
+    ]))
+    .await;
+    log.commit(commit(vec![(a, None), (Slot::Head, Some(node(2)))]))
+        .await;
+    log.commit(commit(vec![
+        (a, Some(node(13))),
+        (b, None),
+        (Slot::Head, Some(node(3))),
+    ]))
+    .await;
+    for (epoch, expected) in (0..).zip([&[10, 0][..], &[10, 21, 1], &[21, 2], &[13, 3]]) {
+        let expected: Vec<_> = expected.iter().copied().map(node).collect();
+        assert_eq!(log.storage.state(log.group, epoch).await.unwrap(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_removal_ends_one_stay_and_deletes_the_key() {
+    let mut log = Log::new().await;
+    let (device, position) = (DeviceId::from([1; 32]), Position::from(3));
+    let stay = |epoch| Stay {
+        leaf: 3,
+        epoch,
+        from: epoch + 1,
+        to: None,
+    };
+    let keys = vec![(position, vec![9])];
+    log.commit(NewCommit {
+        joined: vec![(device, stay(0))],
+        keys,
+        ..commit(vec![])
+    })
+    .await;
+    assert_eq!(
+        log.storage
+            .keys(log.group, vec![position])
+            .await
+            .unwrap()
+            .tree,
+        [Some(vec![9])]
+    );
+    let blank = commit(vec![(Slot::Tree(position), None)]);
+    log.commit(NewCommit {
+        removed: vec![(device, 0)],
+        ..blank
+    })
+    .await;
+    assert_eq!(
+        log.storage
+            .keys(log.group, vec![position])
+            .await
+            .unwrap()
+            .tree,
+        [None]
+    );
+    log.commit(NewCommit {
+        joined: vec![(device, stay(2))],
+        ..commit(vec![])
+    })
+    .await;
+
+    let stays = log.storage.stays(device, log.group).await.unwrap();
+    assert_eq!(
+        stays,
+        [
+            Stay {
+                to: Some(2),
+                ..stay(0)
+            },
+            stay(2)
+        ]
+    );
+    assert_eq!(log.storage.groups_of(device).await.unwrap(), [log.group]);
+}
+
+#[tokio::test]
+async fn pages_are_bounded_and_skip_nothing() {
+    let mut log = Log::new().await;
+    let sizes: Vec<_> = (0..400)
+        .map(|n| if n < 200 || n % 9 > 0 { n } else { 100_000 })
+        .collect();
+    for &size in &sizes {
+        log.push(message(size), None).await.unwrap();
+    }
+    let mut read = Vec::new();
+    while read.len() < sizes.len() {
+        let page = log.page(read.len() as u64).await;
+        let bytes: usize = sizes[read.len()..][..page.len()].iter().sum();
+        assert!(!page.is_empty() && bytes <= PAGE_BYTES + 100_000);
+        read.extend(page.into_iter().map(|entry| entry.content));
+    }
+    assert!(read.into_iter().eq(sizes.into_iter().map(message)));
+}
+
+#[tokio::test]
+async fn retention_leaves_one_entry_per_run_and_every_chain() {
+    let mut log = Log::new().await;
+    for seq in 1..=204 {
+        match seq {
+            1 | 201 => log.commit(commit(vec![])).await,
+            _ => log.push(message(seq * 20), None).await.unwrap(),
+        }
+    }
+    let entry = |seq, content| Entry {
+        place: place(seq),
+        content,
+    };
+    log.storage.expire(204).await.unwrap();
+    let expected = [
+        entry(1, Content::Commit),
+        entry(200, Content::Expired),
+        entry(201, Content::Commit),
+        entry(203, Content::Expired),
+        entry(204, message(204 * 20)),
+    ];
+    assert_eq!(log.page(0).await, expected);
+    assert_eq!(log.page(77).await, expected[1..]);
+    assert!(
+        log.storage
+            .commit(log.group, 201)
+            .await
+            .unwrap()
+            .ciphertexts
+            .is_none()
+    );
+    for seq in 0..=205 {
+        let expected = (1..=204).contains(&seq).then_some(place(seq).chain);
+        assert_eq!(log.storage.chain(log.group, seq).await.unwrap(), expected);
+    }
+    let status = log
+        .storage
+        .status(log.group, [1, 203, 204].map(receipt).into())
+        .await
+        .unwrap();
+    assert_eq!(status.receipts, [None, None, Some(204)]);
+    assert_eq!((status.group_bytes, status.total_bytes), (213, 213));
+
+    log.storage.expire(205).await.unwrap();
+    assert_eq!(log.page(201).await, [entry(204, Content::Expired)]);
+    assert_eq!(log.page(204).await, []);
+}
