@@ -29,7 +29,7 @@ impl Realm {
     }
 
     /// The same realm with a tree of another width, at least 2.
-    #[cfg(feature = "testing")]
+    #[cfg(any(test, feature = "testing"))]
     pub fn with_children(self, children: u32) -> Self {
         Self {
             children: children.max(2),

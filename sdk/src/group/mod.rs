@@ -10,6 +10,8 @@ mod path;
 mod receive;
 mod saved;
 mod schedule;
+#[cfg(test)]
+mod tests;
 mod welcome;
 
 use imbl::OrdMap;
@@ -22,6 +24,7 @@ pub use commit::{CommitError, NeededKeys, Proposal, PublicKeys};
 pub use message::{Opened, Unreadable};
 use path::PathKey;
 pub use receive::{Applied, Author};
+#[cfg(feature = "testing")]
 pub use saved::SavedRow;
 use schedule::{EpochSecrets, OpenEpoch};
 pub use welcome::{Joined, PackageSecrets, VerifiedWelcome};

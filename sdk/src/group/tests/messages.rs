@@ -1,0 +1,111 @@
+use sheaf_proto::limits;
+
+use super::*;
+
+/// Seals a message, which its sender then reads back.
+fn send(room: &mut Room, by: usize) -> wire::SealedMessage {
+    let sealed = room.seal(by, "hello");
+    room.members[by].group.open(&sealed).unwrap();
+    sealed
+}
+
+#[test]
+fn a_message_opens_once_and_only_as_it_was_sent() {
+    let mut room = Room::new(2, 3, 0);
+    let sealed = send(&mut room, 0);
+    let reader = &mut room.members[1].group;
+    let changes: [fn(&mut wire::SealedMessage); 8] = [
+        |it| it.epoch += 1,
+        |it| it.sender = 2,
+        |it| it.sender = u32::MAX,
+        |it| it.generation += 1,
+        |it| it.generation = limits::GENERATIONS,
+        |it| it.id[0] ^= 1,
+        |it| it.ciphertext[20] ^= 1,
+        |it| it.ciphertext.clear(),
+    ];
+    let before = reader.clone();
+    for change in changes {
+        let mut changed = sealed.clone();
+        change(&mut changed);
+        assert_eq!(reader.open(&changed).err(), Some(Unreadable));
+        assert!(reader.changed_rows(Some(&before)).is_empty());
+    }
+    assert_eq!(reader.open(&sealed).unwrap().skipped, 0);
+    assert_eq!(reader.open(&sealed).err(), Some(Unreadable));
+}
+
+#[test]
+fn a_member_cannot_send_in_anothers_name() {
+    let mut room = Room::new(2, 3, 0);
+    // Every member can derive every sender's keys.
+    room.members[2].group.leaf = 0;
+    let forged = room.seal(2, "I resign");
+    assert_eq!(room.members[1].group.open(&forged).err(), Some(Unreadable));
+    let real = send(&mut room, 0);
+    assert!(room.members[1].group.open(&real).is_ok());
+}
+
+#[test]
+fn withheld_messages_are_counted_within_and_across_epochs() {
+    let mut room = Room::new(2, 2, 0);
+    let [_, _, third, _] = [(); 4].map(|()| send(&mut room, 0));
+    assert_eq!(room.members[1].group.open(&third).unwrap().skipped, 2);
+    room.run(1, vec![], vec![]);
+    let fifth = send(&mut room, 0);
+    assert_eq!(room.members[1].group.open(&fifth).unwrap().skipped, 1);
+
+    let guests = room.guests(1);
+    room.run(0, vec![], guests);
+    let sixth = send(&mut room, 0);
+    assert_eq!(
+        room.members[2].group.open(&sixth).unwrap().skipped,
+        0,
+        "a joiner has missed nothing"
+    );
+}
+
+#[test]
+fn a_repeated_counter_drops_nothing_and_a_repeated_key_repeats_no_nonce() {
+    let mut room = Room::new(2, 2, 0);
+    let (first, again) = (room.seal(0, "hello"), room.seal(0, "hello"));
+    assert_eq!(first.generation, again.generation);
+    assert_ne!(first.ciphertext[..12], again.ciphertext[..12]);
+
+    // The sender never read its message back, as if it had been restored from a backup.
+    room.members[1].group.open(&first).unwrap();
+    room.run(1, vec![], vec![]);
+    let repeated = send(&mut room, 0);
+    assert_eq!(room.members[1].group.open(&repeated).unwrap().skipped, 0);
+}
+
+#[test]
+fn a_sender_stops_at_the_end_of_its_chain() {
+    let mut room = Room::new(2, 2, 0);
+    room.members[0]
+        .group
+        .chains
+        .take(0, limits::GENERATIONS - 2)
+        .unwrap();
+    let last = send(&mut room, 0);
+    assert!(!room.members[0].group.can_seal());
+    assert!(room.members[1].group.open(&last).is_ok());
+    room.run(0, vec![], vec![]);
+    assert!(room.members[0].group.can_seal());
+}
+
+#[test]
+fn padding_hides_exact_lengths_and_keeps_the_longest_text_in_bounds() {
+    let mut room = Room::new(2, 2, 0);
+    let mut sizes: Vec<_> = (1..=100)
+        .map(|len| room.seal(0, &"x".repeat(len)).ciphertext.len())
+        .collect();
+    sizes.dedup();
+    assert!(sizes.len() <= 5, "{sizes:?}");
+    assert!(
+        room.seal(0, &"x".repeat(limits::TEXT_BYTES))
+            .ciphertext
+            .len()
+            <= limits::MESSAGE_BYTES
+    );
+}
