@@ -15,6 +15,8 @@ mod realm;
 mod refusal;
 mod request;
 mod state;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod violation;
 

@@ -1,0 +1,158 @@
+//! Errors, and their one mapping to gRPC statuses.
+
+use std::{io, path::PathBuf};
+
+use prost::Message;
+use sheaf_proto::daemon::{Group, Queued, Reason, Refusal};
+use sheaf_sdk::Error as Sdk;
+use tonic::{Code, Status};
+
+/// A status travels in HTTP trailers, of which clients accept only a few kilobytes.
+const MESSAGE_BYTES: usize = 1_000;
+const CANDIDATES: usize = 10;
+const CANDIDATE_TITLE_BYTES: usize = 80;
+
+/// Why a daemon cannot start, cannot be reached or refuses a call.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Another daemon, or a `sheaf` command, has the home.
+    #[error("{} is already served by {}", home.display(), holder(*process))]
+    Served {
+        /// The home.
+        home: PathBuf,
+        /// The id of the process, unless it is just starting or stopping.
+        process: Option<i32>,
+    },
+    /// No home is given, and the user has no home directory to put the default in.
+    #[error("there is no default home, since HOME is not set; give --home DIR")]
+    NoHome,
+    /// A file, a socket or the terminal failed.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io {
+        /// What was tried.
+        action: &'static str,
+        /// On what.
+        path: PathBuf,
+        /// How it failed.
+        cause: io::Error,
+    },
+    /// No group has this id, prefix or title.
+    #[error("no group has the id or title \"{0}\"")]
+    UnknownGroup(String),
+    /// Several groups fit what was typed.
+    #[error("{} groups fit \"{query}\"", candidates.len())]
+    AmbiguousGroup {
+        /// What was typed.
+        query: String,
+        /// The groups.
+        candidates: Vec<Group>,
+    },
+    /// The client refused.
+    #[error(transparent)]
+    Client(#[from] Sdk),
+}
+
+impl Error {
+    /// What a program should go by.
+    pub fn reason(&self) -> Reason {
+        self.classify().1
+    }
+
+    pub(crate) fn io(action: &'static str, path: PathBuf) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::Io {
+            action,
+            path: path.clone(),
+            cause,
+        }
+    }
+
+    pub(crate) fn into_queued(self) -> Queued {
+        Queued {
+            reason: self.reason().into(),
+            message: self.message(),
+        }
+    }
+
+    fn message(&self) -> String {
+        match self {
+            Self::Client(Sdk::Closed) => "the daemon is stopping".into(),
+            _ => clip(self.to_string(), MESSAGE_BYTES),
+        }
+    }
+
+    fn classify(&self) -> (Code, Reason) {
+        let error = match self {
+            Self::Served { .. } => return (Code::FailedPrecondition, Reason::InUse),
+            Self::NoHome | Self::Io { .. } => return (Code::Internal, Reason::Unspecified),
+            Self::UnknownGroup(_) => return (Code::NotFound, Reason::UnknownGroup),
+            Self::AmbiguousGroup { .. } => return (Code::InvalidArgument, Reason::AmbiguousGroup),
+            Self::Client(error) => error,
+        };
+        match error {
+            Sdk::Invalid(_) => (Code::InvalidArgument, Reason::Invalid),
+            Sdk::Limit(_) => (Code::ResourceExhausted, Reason::Limit),
+            Sdk::NotRegistered => (Code::FailedPrecondition, Reason::NotRegistered),
+            Sdk::AlreadyRegistered(_) => (Code::AlreadyExists, Reason::AlreadyRegistered),
+            Sdk::NameTaken(_) => (Code::AlreadyExists, Reason::NameTaken),
+            Sdk::BadInvite(_) => (Code::PermissionDenied, Reason::BadInvite),
+            Sdk::UnknownGroup(_) => (Code::NotFound, Reason::UnknownGroup),
+            Sdk::UnknownAccount(_) => (Code::NotFound, Reason::UnknownAccount),
+            Sdk::NotMember(_) => (Code::NotFound, Reason::NotMember),
+            Sdk::NotAdmin => (Code::PermissionDenied, Reason::NotAdmin),
+            Sdk::Inactive(_) => (Code::FailedPrecondition, Reason::Inactive),
+            Sdk::Untrusted { .. } => (Code::FailedPrecondition, Reason::Untrusted),
+            Sdk::NeedsPhrase => (Code::FailedPrecondition, Reason::NeedsPhrase),
+            Sdk::Revoked => (Code::PermissionDenied, Reason::Revoked),
+            Sdk::Offline(_) => (Code::Unavailable, Reason::Offline),
+            Sdk::Relay(_) => (Code::Aborted, Reason::Relay),
+            Sdk::Passphrase(_) => (Code::InvalidArgument, Reason::Passphrase),
+            Sdk::InUse(_) => (Code::FailedPrecondition, Reason::InUse),
+            Sdk::Storage(_) => (Code::Internal, Reason::Storage),
+            Sdk::Closed => (Code::Unavailable, Reason::Stopping),
+            _ => (Code::Unknown, Reason::Unspecified),
+        }
+    }
+}
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        let ((code, reason), message) = (error.classify(), error.message());
+        let mut details = Refusal {
+            reason: reason.into(),
+            candidates: Vec::new(),
+        };
+        if let Error::AmbiguousGroup { candidates, .. } = error {
+            let shorten = |it: Group| Group {
+                title: clip(it.title, CANDIDATE_TITLE_BYTES),
+                ..it
+            };
+            details.candidates = candidates
+                .into_iter()
+                .take(CANDIDATES)
+                .map(shorten)
+                .collect();
+        }
+        Self::with_details(code, message, details.encode_to_vec().into())
+    }
+}
+
+/// Why the daemon refused a call. `None` if it failed in some other way, and so may or may not have
+/// taken effect.
+pub fn refusal(status: &Status) -> Option<Refusal> {
+    Refusal::decode(status.details())
+        .ok()
+        .filter(|it| it.reason != 0)
+}
+
+fn holder(process: Option<i32>) -> String {
+    process.map_or("another process".into(), |id| format!("process {id}"))
+}
+
+fn clip(mut text: String, bytes: usize) -> String {
+    if text.len() > bytes {
+        text.truncate(text.floor_char_boundary(bytes));
+        text.push('…');
+    }
+    text
+}

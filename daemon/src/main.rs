@@ -1,0 +1,76 @@
+//! `sheafd`: serves one home until it is told to stop.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    process::ExitCode,
+    time::Duration,
+};
+
+use clap::Parser;
+use sheaf_crypto::Backend;
+use sheaf_daemon::{Daemon, Error, HomeArgs, Signals};
+use sheaf_proto::daemon::Reason;
+use tokio::time::{self, Instant};
+use tracing_subscriber::EnvFilter;
+
+/// How long a `sheaf` command, or a daemon that is stopping, gets to release the home.
+const START_PATIENCE: Duration = Duration::from_secs(2);
+/// How long requests under way get to reach the relay. After that they stay queued.
+const STOP_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Keeps one Sheaf device online, and serves it over gRPC on the socket sheafd.sock in its home.
+#[derive(Parser)]
+#[command(name = "sheafd", version = sheaf_daemon::version())]
+struct Args {
+    #[command(flatten)]
+    home: HomeArgs,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Err(error) = run().await else {
+        return ExitCode::SUCCESS;
+    };
+    let mut stderr = io::stderr();
+    let _ = writeln!(stderr, "error: {error}");
+    let hint = match error.downcast_ref().map(Error::reason) {
+        Some(Reason::InUse) => "stop that process first, or give another --home",
+        Some(Reason::Passphrase) => "it comes from --passphrase-file, SHEAF_PASSPHRASE or a prompt",
+        _ => return ExitCode::FAILURE,
+    };
+    let _ = writeln!(stderr, "hint: {hint}");
+    ExitCode::FAILURE
+}
+
+async fn run() -> Result<(), Box<dyn std::error::Error>> {
+    Backend::check_env()?;
+    let args = Args::parse();
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::try_from_env("SHEAF_LOG").unwrap_or_else(|_| "warn".into()))
+        .with_ansi(io::stderr().is_terminal())
+        .with_writer(io::stderr)
+        .init();
+    let mut config = args.home.config()?;
+    if let Some(typed) = args.home.passphrase()? {
+        config.unlock_with(&typed)?;
+    }
+
+    let mut signals = Signals::catch()?;
+    let deadline = Instant::now() + START_PATIENCE;
+    let daemon = loop {
+        match Daemon::start(config.clone()).await {
+            Ok(daemon) => break daemon,
+            Err(Error::Served { .. }) if Instant::now() < deadline => {
+                time::sleep(Duration::from_millis(50)).await;
+            }
+            Err(error) => config.unlock_after(error)?,
+        }
+    };
+    // Nobody may be reading, which is no reason to stop.
+    let _ = writeln!(io::stdout(), "listening on {}", daemon.socket().display());
+
+    signals.next().await;
+    Ok(daemon
+        .shutdown(async { drop(time::timeout(STOP_PATIENCE, signals.next()).await) })
+        .await?)
+}

@@ -1,0 +1,114 @@
+//! Which group a person means by an id, the start of one, or a title.
+
+use sheaf_proto::daemon::Group;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::Error;
+
+/// From this length on, a text that is one group's title and the start of another's id is
+/// ambiguous: founders choose both, so it may be a trap. A shorter one means the title, since a
+/// group called "a" would otherwise clash by chance with one id in 16.
+const DELIBERATE_PREFIX: usize = 4;
+
+pub(crate) fn resolve(query: &str, groups: &[Group]) -> Result<Group, Error> {
+    let loose = fold(query);
+    if loose.is_empty() {
+        return Err(sheaf_sdk::Error::Invalid("no group is given".into()).into());
+    }
+    if let Some(group) = groups.iter().find(|group| group.id == loose) {
+        return Ok(group.clone());
+    }
+    let exact = groups.iter().any(|group| group.title == query);
+    let titled = |it: &Group| {
+        if exact {
+            it.title == query
+        } else {
+            fold(&it.title) == loose
+        }
+    };
+    let by_prefix = loose.len() >= DELIBERATE_PREFIX || !groups.iter().any(titled);
+    let fits = |group: &&Group| titled(group) || by_prefix && group.id.starts_with(&loose);
+    let mut candidates: Vec<Group> = groups.iter().filter(fits).cloned().collect();
+    match candidates.len() {
+        0 => Err(Error::UnknownGroup(query.into())),
+        1 => Ok(candidates.remove(0)),
+        _ => Err(Error::AmbiguousGroup {
+            query: query.into(),
+            candidates,
+        }),
+    }
+}
+
+/// Drops what people do not see or mean: letter case, spacing and Unicode form.
+fn fold(text: &str) -> String {
+    let folded = caseless::default_case_fold_str(&text.nfkc().collect::<String>());
+    folded.nfkc().filter(|c| !c.is_whitespace()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ids of the groups that fit.
+    fn found(query: &str, groups: &[(&str, &str)]) -> Vec<String> {
+        let group = |&(id, title): &(&str, &str)| Group {
+            id: id.into(),
+            title: title.into(),
+            ..Group::default()
+        };
+        match resolve(query, &groups.iter().map(group).collect::<Vec<_>>()) {
+            Ok(group) => vec![group.id],
+            Err(Error::AmbiguousGroup { candidates, .. }) => {
+                candidates.into_iter().map(|group| group.id).collect()
+            }
+            Err(_) => Vec::new(),
+        }
+    }
+
+    #[test]
+    fn an_id_or_its_start_names_a_group() {
+        let groups = [("ab12cd", "one"), ("ab34ef", "ab12cd")];
+        assert_eq!(
+            found("ab12cd", &groups),
+            ["ab12cd"],
+            "no title can take a whole id's place"
+        );
+        assert_eq!(found(" AB3", &groups), ["ab34ef"]);
+        assert_eq!(found("ab", &groups), ["ab12cd", "ab34ef"]);
+        assert!(found("12", &groups).is_empty());
+    }
+
+    #[test]
+    fn a_title_is_found_as_people_type_it() {
+        let groups = [("11", "Café Straße"), ("22", "Café")];
+        for typed in [
+            "Café Straße",
+            " cafe\u{301}  STRASSE\n",
+            "caféstraße",
+            "Ｃafé\u{a0}Straße",
+        ] {
+            assert_eq!(found(typed, &groups), ["11"], "{typed:?}");
+        }
+        assert!(found("Caf", &groups).is_empty());
+    }
+
+    #[test]
+    fn spelling_tells_titles_apart_only_when_it_is_exact() {
+        let groups = [("11", "Team"), ("22", "team"), ("33", "x"), ("44", "x")];
+        assert_eq!(found("team", &groups), ["22"]);
+        assert_eq!(found("TEAM", &groups), ["11", "22"]);
+        assert_eq!(found("x", &groups), ["33", "44"]);
+    }
+
+    #[test]
+    fn a_title_that_starts_another_id_wins_only_if_it_is_short() {
+        let groups = [("cafe00", "one"), ("11", "cafe"), ("22", "c")];
+        assert_eq!(found("cafe", &groups), ["cafe00", "11"]);
+        assert_eq!(found("c", &groups), ["22"]);
+    }
+
+    #[test]
+    fn a_blank_names_no_group_not_even_an_untitled_one() {
+        assert!(found(" ", &[("11", "")]).is_empty());
+    }
+}
