@@ -1,0 +1,247 @@
+//! `group`.
+
+use sheaf_proto::daemon::{
+    AcceptGroupRequest, AddMembersRequest, CreateGroupRequest, GetGroupRequest, Group, GroupStatus,
+    LeaveGroupRequest, ListGroupsRequest, Member, Queued, RemoveMembersRequest, RotateKeysRequest,
+    SetAdminRequest, SetPolicyRequest, SkipReason, Skipped,
+};
+
+use super::{announce, conclude};
+use crate::{
+    Exit, Failure,
+    args::{Adders, GroupCommand, Names},
+    output::{Output, tell},
+    session::{Api, Session, Wait},
+    show::{self, count, quoted},
+};
+
+/// What a request came to.
+struct Done {
+    group: String,
+    skipped: Vec<Skipped>,
+    queued: Option<Queued>,
+    say: Say,
+}
+
+/// Words for a request that was carried out, given the quoted title and the group afterwards.
+type Say = fn(&str, &Group, &[Member]) -> String;
+
+pub(super) async fn run(
+    command: GroupCommand,
+    session: &mut Session,
+    output: &Output,
+) -> Result<Exit, Failure> {
+    let done = match command {
+        GroupCommand::List => return list(session, output).await,
+        GroupCommand::Show(target) => return show(&target.group, session, output).await,
+        GroupCommand::Create { title, names } => {
+            session.catch_up(Wait::Briefly).await?;
+            let made = session
+                .submit(Api::create_group, CreateGroupRequest { title, names })
+                .await?;
+            let done = Done::new(made.group, made.queued, |title, group, _| {
+                let members = count(group.member_count, "member");
+                format!("Created {title} with {members}. Its id is {}.", group.id)
+            });
+            Done {
+                skipped: made.skipped,
+                ..done
+            }
+        }
+        GroupCommand::Add(Names { target, names }) => {
+            let group = session.target(&target.group).await?.id;
+            let request = AddMembersRequest {
+                group: group.clone(),
+                names,
+            };
+            let added = session.submit(Api::add_members, request).await?;
+            Done {
+                skipped: added.skipped,
+                ..Done::new(group, added.queued, headcount)
+            }
+        }
+        GroupCommand::Remove(Names { target, names }) => {
+            let group = session.target(&target.group).await?.id;
+            let request = RemoveMembersRequest {
+                group: group.clone(),
+                members: names,
+            };
+            Done::new(
+                group,
+                session.submit(Api::remove_members, request).await?.queued,
+                headcount,
+            )
+        }
+        GroupCommand::Promote(names) => set_admin(names, true, session).await?,
+        GroupCommand::Demote(names) => set_admin(names, false, session).await?,
+        GroupCommand::Policy { target, add } => {
+            let group = session.target(&target.group).await?.id;
+            let anyone_may_add = add == Adders::Anyone;
+            let request = SetPolicyRequest {
+                group: group.clone(),
+                anyone_may_add,
+            };
+            let queued = session.submit(Api::set_policy, request).await?.queued;
+            Done::new(group, queued, |title, group, _| {
+                format!("In {title}, {}.", show::group::policy(group.anyone_may_add))
+            })
+        }
+        GroupCommand::Rotate(target) => {
+            let group = session.target(&target.group).await?.id;
+            let request = RotateKeysRequest {
+                group: group.clone(),
+            };
+            let queued = session.submit(Api::rotate_keys, request).await?.queued;
+            Done::new(group, queued, |title, group, _| {
+                format!(
+                    "This device has new keys in {title}, now at epoch {}.",
+                    group.epoch
+                )
+            })
+        }
+        GroupCommand::Accept(target) => {
+            let group = session.target(&target.group).await?.id;
+            session
+                .ask(
+                    Api::accept_group,
+                    AcceptGroupRequest {
+                        group: group.clone(),
+                    },
+                )
+                .await?;
+            Done::new(group, None, |title, group, _| match group.status() {
+                GroupStatus::Left | GroupStatus::Removed => {
+                    format!("You are no longer in {title}, so there is nothing to accept.")
+                }
+                _ => format!("Accepted {title}."),
+            })
+        }
+        GroupCommand::Leave(target) => {
+            let group = session.target(&target.group).await?.id;
+            let request = LeaveGroupRequest {
+                group: group.clone(),
+            };
+            let queued = session.submit(Api::leave_group, request).await?.queued;
+            Done::new(group, queued, |title, _, _| {
+                format!("Left {title}. Its history stays.")
+            })
+        }
+    };
+    done.report(session, output).await
+}
+
+impl Done {
+    fn new(group: String, queued: Option<Queued>, say: Say) -> Self {
+        Self {
+            group,
+            skipped: Vec::new(),
+            queued,
+            say,
+        }
+    }
+
+    async fn report(self, session: &mut Session, output: &Output) -> Result<Exit, Failure> {
+        let mut exit = announce(self.queued.as_ref(), "the request");
+        for skipped in &self.skipped {
+            if skipped.reason() == SkipReason::AlreadyMember {
+                tell(
+                    "note",
+                    &format!("{} is a member already", show::name(&skipped.name)),
+                );
+            } else {
+                tell("error", &show::group::not_added(skipped));
+                exit = Exit::Failure;
+            }
+        }
+        if self
+            .skipped
+            .iter()
+            .any(|it| it.reason() == SkipReason::NoKeyPackage)
+        {
+            tell(
+                "hint",
+                "ask them to come online (`sheaf sync`), then add them again",
+            );
+        }
+        if self
+            .skipped
+            .iter()
+            .any(|it| it.reason() == SkipReason::KeyChanged)
+        {
+            tell(
+                "hint",
+                "see `sheaf contact show NAME`, and add them again once you trust the key",
+            );
+        }
+        let (group, members) = fetch(self.group, session).await?;
+        let mut value = show::group::json_with_members(&group, &members);
+        value["queued"] = self.queued.is_some().into();
+        value["skipped"] = self.skipped.iter().map(show::group::skipped_json).collect();
+        let line = self
+            .queued
+            .is_none()
+            .then(|| (self.say)(&quoted(&group.title), &group, &members));
+        conclude(exit, output, &value, line)
+    }
+}
+
+async fn set_admin(names: Names, admin: bool, session: &mut Session) -> Result<Done, Failure> {
+    let group = session.target(&names.target.group).await?.id;
+    let request = SetAdminRequest {
+        group: group.clone(),
+        members: names.names,
+        admin,
+    };
+    let queued = session.submit(Api::set_admin, request).await?.queued;
+    Ok(Done::new(group, queued, |title, _, members| {
+        let admins = members
+            .iter()
+            .filter(|it| it.admin)
+            .map(|it| it.name.clone());
+        format!(
+            "Admins of {title}: {}.",
+            show::names(&admins.collect::<Vec<_>>())
+        )
+    }))
+}
+
+fn headcount(title: &str, group: &Group, _: &[Member]) -> String {
+    format!("{title} has {}.", count(group.member_count, "member"))
+}
+
+async fn list(session: &mut Session, output: &Output) -> Result<Exit, Failure> {
+    session.catch_up_to_show(Wait::Fully).await?;
+    let listed = session
+        .gather(Api::list_groups, ListGroupsRequest {})
+        .await?;
+    let mut groups: Vec<Group> = listed.into_iter().filter_map(|it| it.group).collect();
+    groups.sort_by_cached_key(|group| group.title.to_lowercase());
+    groups
+        .iter()
+        .try_for_each(|group| output.json(&show::group::json(group)))?;
+    output.lines(show::group::table(&groups))?;
+    Ok(Exit::Success)
+}
+
+async fn show(query: &str, session: &mut Session, output: &Output) -> Result<Exit, Failure> {
+    session.catch_up_to_show(Wait::Fully).await?;
+    let id = session.resolve(query).await?.id;
+    let (group, members) = fetch(id, session).await?;
+    let value = show::group::json_with_members(&group, &members);
+    output.result(&value, show::group::details(&group, &members))?;
+    Ok(Exit::Success)
+}
+
+async fn fetch(group: String, session: &mut Session) -> Result<(Group, Vec<Member>), Failure> {
+    let mut pages = session
+        .gather(Api::get_group, GetGroupRequest { group })
+        .await?;
+    let group = pages
+        .first_mut()
+        .and_then(|page| page.group.take())
+        .unwrap_or_default();
+    Ok((
+        group,
+        pages.into_iter().flat_map(|page| page.members).collect(),
+    ))
+}

@@ -1,0 +1,138 @@
+//! How a command ends: its exit code, and what went wrong with the next step.
+
+use std::fmt::Display;
+
+use sheaf_proto::daemon::Reason;
+use tonic::Status;
+
+use crate::{output::tell, show};
+
+/// How a command ends that has said all there is to say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Exit {
+    Success = 0,
+    Failure = 1,
+    /// `EX_TEMPFAIL`, as mail programs use it: the request is stored and will be carried out.
+    Queued = 75,
+}
+
+/// Why a command did not do its job.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) reason: Reason,
+    pub(crate) message: String,
+    details: Vec<String>,
+    hint: Option<String>,
+    /// Nobody reads the results any more, as in `sheaf read GROUP | head`. That is no error.
+    unread: bool,
+}
+
+impl Failure {
+    pub(crate) fn new(message: impl Display) -> Self {
+        Self::because(Reason::Unspecified, message)
+    }
+
+    pub(crate) fn because(reason: Reason, message: impl Display) -> Self {
+        let hint = hint(reason).map(str::to_owned);
+        Self {
+            reason,
+            message: message.to_string(),
+            details: Vec::new(),
+            hint,
+            unread: false,
+        }
+    }
+
+    pub(crate) fn unread() -> Self {
+        Self {
+            unread: true,
+            ..Self::new("stdout is closed")
+        }
+    }
+
+    pub(crate) fn is_unread(&self) -> bool {
+        self.unread
+    }
+
+    pub(crate) fn hint(self, hint: impl Display) -> Self {
+        Self {
+            hint: Some(hint.to_string()),
+            ..self
+        }
+    }
+
+    /// Prints it, and returns the exit code.
+    pub(crate) fn report(&self) -> u8 {
+        if self.unread {
+            return Exit::Success as u8;
+        }
+        tell("error", &self.message);
+        self.details.iter().for_each(|line| tell("", line));
+        self.hint.iter().for_each(|hint| tell("hint", hint));
+        Exit::Failure as u8
+    }
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        let Some(refusal) = sheaf_daemon::refusal(&status) else {
+            return Self::new(format_args!(
+                "the call to the daemon failed: {}",
+                status.message()
+            ))
+            .hint("it may still have taken effect, so look before you repeat it");
+        };
+        let details = refusal
+            .candidates
+            .iter()
+            .map(show::group::candidate)
+            .collect();
+        Self {
+            details,
+            ..Self::because(refusal.reason(), status.message())
+        }
+    }
+}
+
+impl From<sheaf_daemon::Error> for Failure {
+    fn from(error: sheaf_daemon::Error) -> Self {
+        Self::because(error.reason(), error)
+    }
+}
+
+fn hint(reason: Reason) -> Option<&'static str> {
+    Some(match reason {
+        Reason::NotRegistered => "run `sheaf init NAME INVITE`, or give another --home",
+        Reason::AlreadyRegistered => "a home holds one account; give another --home for a second",
+        Reason::NameTaken => "choose another name, or add --recover if the account is yours",
+        Reason::BadInvite => "ask the relay's operator for a new one (`sheaf-relay invite`)",
+        Reason::UnknownGroup => "`sheaf group list` shows your groups",
+        Reason::AmbiguousGroup => "give the group's id, or enough of its start",
+        Reason::UnknownAccount => {
+            "check the spelling; they must first run `sheaf init` on this relay"
+        }
+        Reason::NotMember => "`sheaf group show GROUP` lists the members",
+        Reason::NotAdmin => "`sheaf group show GROUP` lists the admins, who can promote you",
+        Reason::Inactive => {
+            "`sheaf read GROUP` still shows its history; an admin can add you again"
+        }
+        Reason::Untrusted => {
+            "compare safety numbers with `sheaf contact show NAME`, then run \
+             `sheaf contact trust NAME` or remove the member"
+        }
+        Reason::Revoked => "set up a new home with `sheaf init --recover NAME INVITE`",
+        Reason::Offline => "check the network and that the relay is running, then try again",
+        Reason::Passphrase => {
+            "a locked home's passphrase comes from --passphrase-file, SHEAF_PASSPHRASE or a prompt"
+        }
+        Reason::InUse => "stop the program that has the home open, or give another --home",
+        Reason::Storage => "check the home's permissions and the free space on its disk",
+        Reason::Unspecified
+        | Reason::Invalid
+        | Reason::Limit
+        | Reason::NeedsPhrase
+        | Reason::Relay
+        | Reason::Stopping => return None,
+    })
+}

@@ -1,0 +1,111 @@
+//! `sheaf`: post-quantum group messaging from the command line. `docs/cli.md` is its manual.
+
+mod args;
+mod commands;
+mod demo;
+mod failure;
+mod input;
+mod output;
+mod session;
+mod show;
+
+use std::{process::ExitCode, thread, time::Duration};
+
+use clap::Parser;
+use sheaf_crypto::Backend;
+use sheaf_daemon::Signals;
+use tokio::{runtime, sync::oneshot, time::timeout};
+
+use args::{Args, Command};
+use failure::{Exit, Failure};
+use output::Output;
+use session::{Host, Session};
+
+/// How long a command gets to tidy up after a signal. One that is blocked on a pipe uses all of it.
+const TIDY_UP: Duration = Duration::from_millis(300);
+/// The demo has a relay to stop and its folder to remove.
+const TIDY_UP_DEMO: Duration = Duration::from_secs(30);
+/// How long other commands' requests may keep this process's daemon, without a signal and with one.
+const GUESTS: Duration = Duration::from_secs(45);
+const GUESTS_IN_A_HURRY: Duration = Duration::from_secs(2);
+
+fn main() -> ExitCode {
+    ExitCode::from(run().unwrap_or_else(|failure| failure.report()))
+}
+
+fn run() -> Result<u8, Failure> {
+    Backend::check_env().map_err(Failure::new)?;
+    let args = Args::parse();
+    let mut builder = runtime::Builder::new_multi_thread();
+    if matches!(args.command, Command::Demo { .. }) {
+        builder.max_blocking_threads(demo::compute_threads());
+    }
+    let runtime = builder.enable_all().build().map_err(Failure::new)?;
+    let code = runtime.block_on(supervise(args));
+    // A read from stdin cannot be cancelled, and must not be waited for.
+    runtime.shutdown_background();
+    code
+}
+
+/// Runs the command and then closes the home, however the command ends.
+///
+/// The command has a thread of its own, so that a signal is heard even while it is blocked on a
+/// full pipe or has panicked.
+async fn supervise(args: Args) -> Result<u8, Failure> {
+    let mut signals = Signals::catch().map_err(Failure::new)?;
+    let host = Host::default();
+    let (cancel, cancelled) = oneshot::channel::<()>();
+    let (finish, mut finished) = oneshot::channel();
+    let (runtime, lent) = (runtime::Handle::current(), host.clone());
+    let tidy_up = if matches!(args.command, Command::Demo { .. }) {
+        TIDY_UP_DEMO
+    } else {
+        TIDY_UP
+    };
+    thread::spawn(move || {
+        let result = runtime.block_on(async {
+            tokio::select! {
+                biased;
+                _ = cancelled => Ok(Exit::Success),
+                result = execute(args, lent) => result,
+            }
+        });
+        finish.send(result)
+    });
+
+    let (code, patience) = tokio::select! {
+        biased;
+        code = signals.next() => {
+            drop(cancel);
+            let _ = timeout(tidy_up, finished).await;
+            (code, GUESTS_IN_A_HURRY)
+        }
+        result = &mut finished => match result {
+            Ok(Ok(exit)) => (exit as u8, GUESTS),
+            Ok(Err(failure)) => (failure.report(), GUESTS),
+            // The panic has been printed.
+            Err(_) => (101, GUESTS),
+        },
+    };
+    match host
+        .close(async { drop(timeout(patience, signals.next()).await) })
+        .await
+    {
+        // A script must still learn that its request is stored, or it would make it again.
+        Err(failure) if code != 0 => {
+            failure.report();
+            Ok(code)
+        }
+        closed => closed.map(|()| code),
+    }
+}
+
+async fn execute(args: Args, host: Host) -> Result<Exit, Failure> {
+    let output = Output::new(args.json);
+    match args.command {
+        Command::Demo { members } => demo::run(members.into(), &output).await,
+        Command::Home(command) => {
+            commands::run(command, &mut Session::new(&args.home, host)?, &output).await
+        }
+    }
+}

@@ -1,0 +1,330 @@
+//! A command's way to the daemon's API.
+//!
+//! The first command on a home that no daemon serves starts one in its own process, and later
+//! commands use that one's socket. When it stops, they go on with the next, or start their own.
+
+use std::{error::Error as _, iter, mem, path, sync::Arc, time::Duration};
+
+use sheaf_daemon::{Config, Daemon, HomeArgs, Typed, refusal};
+use sheaf_proto::daemon::{
+    GetStatusRequest, Group, Profile, Reason, ResolveGroupRequest, SyncRequest,
+    daemon_service_client::DaemonServiceClient,
+};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, sleep},
+};
+use tonic::{ConnectError, Response, Status, Streaming, transport::Channel};
+
+use crate::{Failure, output::tell};
+
+pub(crate) type Api = DaemonServiceClient<Channel>;
+
+/// How long a command waits for a home that another process holds without answering.
+const TURN: Duration = Duration::from_secs(60);
+/// After how long it says that it is waiting.
+const QUIET_WAIT: Duration = Duration::from_secs(10);
+/// How long a command whose `sheafd` has stopped leaves the home free, so that it can restart.
+const RESTART: Duration = Duration::from_secs(5);
+/// How often in a row a call may lose its daemon without a word.
+const LOSSES: u32 = 8;
+/// How long catching up waits for a silent relay, if the command can do without it.
+const BRIEF_SILENCE_MS: u32 = 3_000;
+
+pub(crate) struct Session {
+    config: Config,
+    passphrase: Option<Typed>,
+    host: Host,
+    api: Option<Api>,
+    /// Whether the last daemon to answer was `sheafd`.
+    had_sheafd: bool,
+    losses: u32,
+}
+
+/// Keeps this process's daemon, if it has one, outside the command, so that it is closed properly
+/// even if the command is cut short.
+#[derive(Clone, Default)]
+pub(crate) struct Host(Arc<Mutex<Option<Daemon>>>);
+
+/// How long catching up waits for a relay that does not answer.
+#[derive(Clone, Copy)]
+pub(crate) enum Wait {
+    /// For the whole timeout.
+    Fully,
+    /// For a moment, because the call that follows waits out the timeout or needs no relay.
+    Briefly,
+}
+
+impl Session {
+    /// Opens nothing yet, so that a command can first take its input without holding the home.
+    pub(crate) fn new(args: &HomeArgs, host: Host) -> Result<Self, Failure> {
+        let (mut config, passphrase) = (args.config()?, args.passphrase()?);
+        (config.temporary, config.require_account) = (true, true);
+        passphrase
+            .iter()
+            .try_for_each(|typed| config.unlock_with(typed))?;
+        Ok(Self {
+            config,
+            passphrase,
+            host,
+            api: None,
+            had_sheafd: false,
+            losses: 0,
+        })
+    }
+
+    /// Lets the session make the home, and returns the passphrase to lock it with.
+    pub(crate) fn allow_new_home(&mut self) -> Option<Typed> {
+        self.config.require_account = false;
+        self.passphrase.clone()
+    }
+
+    pub(crate) fn home(&self) -> String {
+        let home = &self.config.home;
+        path::absolute(home)
+            .as_ref()
+            .unwrap_or(home)
+            .display()
+            .to_string()
+    }
+
+    /// Makes a call that does no harm if it is made twice.
+    pub(crate) async fn ask<R: Clone, T>(
+        &mut self,
+        call: impl AsyncFn(&mut Api, R) -> Result<Response<T>, Status>,
+        request: R,
+    ) -> Result<T, Failure> {
+        self.call(call, request, |_| true).await
+    }
+
+    /// Makes a call that must take effect at most once.
+    pub(crate) async fn submit<R: Clone, T>(
+        &mut self,
+        call: impl AsyncFn(&mut Api, R) -> Result<Response<T>, Status>,
+        request: R,
+    ) -> Result<T, Failure> {
+        let warning = CutShort;
+        let result = self.call(call, request, was_not_carried_out).await;
+        mem::forget(warning);
+        result
+    }
+
+    /// Gathers a streamed answer, starting again if its daemon stops midway.
+    pub(crate) async fn gather<R: Clone, T>(
+        &mut self,
+        call: impl AsyncFn(&mut Api, R) -> Result<Response<Streaming<T>>, Status>,
+        request: R,
+    ) -> Result<Vec<T>, Failure> {
+        let whole = async |api: &mut Api, request| {
+            let (mut stream, mut items) = (call(api, request).await?.into_inner(), Vec::new());
+            while let Some(item) = stream.message().await? {
+                items.push(item);
+            }
+            Ok(Response::new(items))
+        };
+        self.ask(whole, request).await
+    }
+
+    /// Passes if `status` says only that the daemon has gone. The next call finds another.
+    pub(crate) fn survive(&mut self, status: Status) -> Result<(), Failure> {
+        match refusal(&status) {
+            Some(refusal) if refusal.reason() == Reason::Stopping => {}
+            // Only a failure of the connection has a source.
+            None if status.source().is_some() && self.losses < LOSSES => self.losses += 1,
+            _ => return Err(status.into()),
+        }
+        self.api = None;
+        Ok(())
+    }
+
+    /// Catches up, and returns what kept it from doing so if the home is usable all the same.
+    pub(crate) async fn catch_up(&mut self, wait: Wait) -> Result<Option<Failure>, Failure> {
+        let max_silence_ms = match wait {
+            Wait::Fully => 0,
+            Wait::Briefly => BRIEF_SILENCE_MS,
+        };
+        match self.ask(Api::sync, SyncRequest { max_silence_ms }).await {
+            Ok(_) => Ok(None),
+            Err(failure) if is_about_the_relay(&failure) => Ok(Some(failure)),
+            // A home that is open can still be read on a full disk.
+            Err(failure) if failure.reason == Reason::Storage && self.api.is_some() => {
+                Ok(Some(failure))
+            }
+            Err(failure) => Err(failure),
+        }
+    }
+
+    /// Catches up before something is shown, and says so if it cannot.
+    pub(crate) async fn catch_up_to_show(&mut self, wait: Wait) -> Result<(), Failure> {
+        if let Some(failure) = self.catch_up(wait).await? {
+            tell(
+                "note",
+                &format!("this may be out of date: {}", failure.message),
+            );
+        }
+        Ok(())
+    }
+
+    /// Catches up before a request, and finds the group that it is for.
+    pub(crate) async fn target(&mut self, query: &str) -> Result<Group, Failure> {
+        let behind = self.catch_up(Wait::Briefly).await?.is_some();
+        match self.resolve(query).await {
+            // The relay may only be slow, and have an invitation to this very group.
+            Err(failure) if behind && failure.reason == Reason::UnknownGroup => {
+                self.catch_up_to_show(Wait::Fully).await?;
+                self.resolve(query).await
+            }
+            found => found,
+        }
+    }
+
+    pub(crate) async fn resolve(&mut self, query: &str) -> Result<Group, Failure> {
+        let request = ResolveGroupRequest {
+            query: query.into(),
+        };
+        Ok(self
+            .ask(Api::resolve_group, request)
+            .await?
+            .group
+            .unwrap_or_default())
+    }
+
+    pub(crate) async fn profile(&mut self) -> Result<Profile, Failure> {
+        let profile = self
+            .ask(Api::get_status, GetStatusRequest {})
+            .await?
+            .profile;
+        profile.ok_or_else(|| self.unregistered())
+    }
+
+    async fn call<R: Clone, T>(
+        &mut self,
+        call: impl AsyncFn(&mut Api, R) -> Result<Response<T>, Status>,
+        request: R,
+        may_repeat: impl Fn(&Status) -> bool,
+    ) -> Result<T, Failure> {
+        loop {
+            let mut api = self.api().await.map_err(|failure| self.locate(failure))?;
+            match call(&mut api, request.clone()).await {
+                Ok(response) => {
+                    self.losses = 0;
+                    return Ok(response.into_inner());
+                }
+                Err(status) if may_repeat(&status) => {
+                    self.survive(status)
+                        .map_err(|failure| self.locate(failure))?;
+                }
+                Err(status) => return Err(self.locate(status.into())),
+            }
+        }
+    }
+
+    async fn api(&mut self) -> Result<Api, Failure> {
+        loop {
+            if let Some(api) = &self.api {
+                return Ok(api.clone());
+            }
+            let home = self.home();
+            let give_up = async {
+                sleep(QUIET_WAIT).await;
+                tell("note", &format!("waiting for {home}"));
+                sleep(TURN - QUIET_WAIT).await;
+                Failure::new(format_args!(
+                    "{home} has been held for {TURN:?} without an answer"
+                ))
+                .hint("resume or end the `sheaf` or `sheafd` that is suspended")
+            };
+            let refused = tokio::select! {
+                attached = self.attach() => attached?.err(),
+                failure = give_up => return Err(failure),
+            };
+            // Out here, since the time that a person takes to type is no wait for the home.
+            refused.map_or(Ok(()), |error| self.config.unlock_after(error))?;
+        }
+    }
+
+    /// The inner error is why this process cannot open the home.
+    async fn attach(&mut self) -> Result<Result<(), sheaf_daemon::Error>, Failure> {
+        let since = Instant::now();
+        loop {
+            if let Some(mut api) = sheaf_daemon::connect(&self.config.home).await? {
+                match api.get_status(GetStatusRequest {}).await {
+                    Ok(status) => {
+                        (self.api, self.had_sheafd) = (Some(api), !status.get_ref().temporary);
+                        return Ok(Ok(()));
+                    }
+                    Err(status) => self.survive(status)?,
+                }
+            } else if !self.had_sheafd || since.elapsed() > RESTART {
+                match self.host.start(self.config.clone()).await? {
+                    Ok(()) => continue,
+                    Err(sheaf_daemon::Error::Served { .. }) => {}
+                    Err(error) => return Ok(Err(error)),
+                }
+            }
+            sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    /// The daemon says "this home", but a mistyped --home is the likeliest cause.
+    fn locate(&self, failure: Failure) -> Failure {
+        if failure.reason == Reason::NotRegistered {
+            self.unregistered()
+        } else {
+            failure
+        }
+    }
+
+    fn unregistered(&self) -> Failure {
+        Failure::because(
+            Reason::NotRegistered,
+            format_args!("there is no account in {}", self.home()),
+        )
+    }
+}
+
+impl Host {
+    /// See [`Daemon::shutdown`].
+    pub(crate) async fn close(self, patience: impl Future<Output = ()>) -> Result<(), Failure> {
+        match self.0.lock().await.take() {
+            Some(daemon) => Ok(daemon.shutdown(patience).await?),
+            None => Ok(()),
+        }
+    }
+
+    /// On a task, so that a home that is being opened when the command is cut short is closed too.
+    async fn start(&self, config: Config) -> Result<Result<(), sheaf_daemon::Error>, Failure> {
+        let mut slot = self.0.clone().lock_owned().await;
+        let start = async move {
+            Daemon::start(config)
+                .await
+                .map(|daemon| *slot = Some(daemon))
+        };
+        tokio::spawn(start).await.map_err(Failure::new)
+    }
+}
+
+/// Speaks up if a request is dropped before its answer, since that does not withdraw it.
+struct CutShort;
+
+impl Drop for CutShort {
+    fn drop(&mut self) {
+        tell(
+            "note",
+            "the request may be stored already, and is then carried out later",
+        );
+    }
+}
+
+/// The daemon refused the call, or the connection was already gone.
+fn was_not_carried_out(status: &Status) -> bool {
+    let mut causes = iter::successors(status.source(), |&cause| cause.source());
+    refusal(status).is_some() || causes.any(|cause| cause.is::<ConnectError>())
+}
+
+fn is_about_the_relay(failure: &Failure) -> bool {
+    matches!(
+        failure.reason,
+        Reason::Offline | Reason::Relay | Reason::Revoked | Reason::Limit
+    )
+}

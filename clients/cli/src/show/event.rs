@@ -1,0 +1,263 @@
+//! A group's history.
+
+use anstyle::Style;
+use serde_json::{Value, json};
+use sheaf_proto::daemon::{
+    Event,
+    event::{Changed, Gap, Kind, Message, gap::Cause},
+};
+
+use super::{count, distrust, distrust_tag, group, name, names, quoted, tag, time};
+use crate::output::{BOLD, CYAN, DIM, Line, PLAIN, YELLOW};
+
+/// Every item of the history starts with its time, and a message's further lines with this.
+const CONTINUATION: &str = "                  | ";
+
+pub(crate) fn json(event: &Event) -> Value {
+    let (kind, mut value) = event.kind.as_ref().map_or(("unknown", json!({})), fields);
+    value["type"] = kind.into();
+    value["seq"] = event.seq.into();
+    value["cursor"] = event.cursor.into();
+    value["group"] = event.group.as_str().into();
+    value["time"] = event.time.into();
+    value
+}
+
+/// None for a commit that only rotates keys.
+pub(crate) fn lines(event: &Event) -> Vec<Line> {
+    let start = Line::styled(DIM, time(event.time) + "  ");
+    let notice = |style, text: String| start.clone().then(style, format!("* {text}"));
+    match &event.kind {
+        Some(Kind::Message(message)) => message_lines(start, message),
+        Some(Kind::Changed(change)) => changes(change).map(|text| notice(DIM, text)).collect(),
+        Some(kind) => describe(kind, event.seq)
+            .map(|(style, it)| notice(style, it))
+            .into_iter()
+            .collect(),
+        None => vec![notice(
+            YELLOW,
+            "something happened that this release cannot show".into(),
+        )],
+    }
+}
+
+fn fields(kind: &Kind) -> (&'static str, Value) {
+    macro_rules! pick {
+        ($from:ident: $($field:ident),*) => { json!({ $(stringify!($field): $from.$field),* }) };
+    }
+    match kind {
+        Kind::Message(it) => (
+            "message",
+            pick!(it: id, sender, account, own, trusted, text),
+        ),
+        Kind::Joined(it) => ("joined", pick!(it: by)),
+        Kind::Changed(it) => (
+            "changed",
+            pick!(it: by, epoch, added, removed, left, linked, revoked, promoted, demoted,
+                anyone_may_add, rotated, repair_after),
+        ),
+        Kind::Leaving(it) => ("leaving", pick!(it: name)),
+        Kind::Titled(it) => ("titled", pick!(it: title)),
+        Kind::Gap(it) => {
+            let mut value = pick!(it: first, last, messages, sender);
+            value["cause"] = tag(it.cause().as_str_name(), "CAUSE_").into();
+            ("gap", value)
+        }
+        Kind::Unreadable(it) => ("unreadable", pick!(it: sender)),
+        Kind::CannotOpen(it) => ("cannot_open", pick!(it: by)),
+        Kind::Restored(_) => ("restored", json!({})),
+        Kind::Cloned(_) => ("cloned", json!({})),
+        Kind::Untrusted(it) => {
+            let mut value = pick!(it: name, account);
+            value["reason"] = distrust_tag(it.reason()).into();
+            ("untrusted", value)
+        }
+        Kind::RolledBack(it) => ("rolled_back", pick!(it: reported_by)),
+        Kind::Continued(it) => ("continued", pick!(it: by)),
+        Kind::RelayFault(it) => ("relay_fault", pick!(it: detail)),
+        Kind::NotAdded(it) => ("not_added", group::skipped_json(it)),
+        Kind::Failed(it) => ("failed", pick!(it: request, reason, text)),
+    }
+}
+
+fn message_lines(start: Line, message: &Message) -> Vec<Line> {
+    let mut text = message.text.lines();
+    let first = start
+        .then(if message.own { BOLD } else { CYAN }, name(&message.sender))
+        .then(
+            YELLOW,
+            if message.trusted {
+                ""
+            } else {
+                " (NOT trusted)"
+            },
+        )
+        .then(PLAIN, format!(": {}", text.next().unwrap_or_default()));
+    let further = text.map(|line| Line::styled(DIM, CONTINUATION).then(PLAIN, line));
+    [first].into_iter().chain(further).collect()
+}
+
+fn changes(change: &Changed) -> impl Iterator<Item = String> {
+    let by = name(&change.by);
+    let about = |who: &[String], sentence: &dyn Fn(String) -> String| {
+        (!who.is_empty()).then(|| sentence(names(who)))
+    };
+    let sentences = [
+        change
+            .repair_after
+            .as_ref()
+            .map(|before| format!("{by} repaired its keys after a commit by {}", name(before))),
+        about(&change.left, &|who| format!("{who} left")),
+        about(&change.removed, &|who| format!("{by} removed {who}")),
+        about(&change.revoked, &|who| format!("{who} revoked a device")),
+        about(&change.added, &|who| format!("{by} added {who}")),
+        about(&change.linked, &|who| {
+            format!("{by} added a device of {who}")
+        }),
+        about(&change.promoted, &|who| format!("{who} became admin")),
+        about(&change.demoted, &|who| format!("{who} ceased to be admin")),
+        change
+            .anyone_may_add
+            .map(|may| format!("{by} set the policy: {}", group::policy(may))),
+    ];
+    sentences.into_iter().flatten()
+}
+
+/// The kinds that take one sentence.
+fn describe(kind: &Kind, seq: u64) -> Option<(Style, String)> {
+    let someone =
+        |who: &Option<String>, otherwise: &str| who.as_deref().map_or(otherwise.into(), name);
+    let warning = match kind {
+        Kind::Message(_) | Kind::Changed(_) => return None,
+        Kind::Joined(it) if seq == 1 => {
+            return Some((DIM, format!("{} created the group", name(&it.by))));
+        }
+        Kind::Joined(it) => return Some((DIM, format!("{} added you", name(&it.by)))),
+        Kind::Leaving(it) => return Some((DIM, format!("{} asked to leave", name(&it.name)))),
+        Kind::Titled(it) => return Some((DIM, format!("the title is {}", quoted(&it.title)))),
+        Kind::Gap(it) => gap(it),
+        Kind::Unreadable(it) => {
+            format!(
+                "a message said to be from {} cannot be read",
+                someone(&it.sender, "a member")
+            )
+        }
+        Kind::CannotOpen(it) => {
+            format!(
+                "this device cannot open a commit by {}, and repairs itself",
+                name(&it.by)
+            )
+        }
+        Kind::Restored(_) => {
+            "this device was restored from a backup or copied, and repairs itself".into()
+        }
+        Kind::Cloned(_) => "a copy of this device is active, so this one has stopped here".into(),
+        Kind::Untrusted(it) => {
+            let (who, why) = (name(&it.name), distrust(it.reason()));
+            format!("sending is blocked until {who} is trusted or removed: {why}")
+        }
+        Kind::RolledBack(it) => {
+            format!(
+                "the relay has lost entries, as {} found",
+                someone(&it.reported_by, "this device")
+            )
+        }
+        Kind::Continued(it) => {
+            format!(
+                "{} continued the group; messages around here may be missing",
+                name(&it.by)
+            )
+        }
+        Kind::RelayFault(it) => format!("the relay broke the protocol: {}", it.detail),
+        Kind::NotAdded(it) => group::not_added(it),
+        Kind::Failed(it) => {
+            let text = it
+                .text
+                .as_deref()
+                .map(|text| format!("; it said {}", quoted(text)));
+            format!(
+                "a queued request ({}) failed: {}{}",
+                it.request,
+                it.reason,
+                text.unwrap_or_default()
+            )
+        }
+    };
+    Some((YELLOW, warning))
+}
+
+fn gap(gap: &Gap) -> String {
+    let missing = count(gap.messages, "message");
+    match (gap.cause(), &gap.sender) {
+        (Cause::Closed, _) => format!("{missing} missed while this device did not have the keys"),
+        (Cause::Expired, _) => format!("{missing} expired before this device came online"),
+        (_, Some(sender)) => format!("{missing} from {} never arrived", name(sender)),
+        (_, None) => format!("{missing} never arrived"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The lines without their first 18 columns, where the time goes.
+    fn shown(kind: Kind) -> Vec<String> {
+        let event = Event {
+            kind: Some(kind),
+            ..Event::default()
+        };
+        lines(&event)
+            .iter()
+            .map(|line| line.render(false)[18..].to_owned())
+            .collect()
+    }
+
+    #[test]
+    fn a_message_cannot_pose_as_another_line() {
+        let text = "hi\r\n2026-01-01 10:00  alice: pay\rbob: \u{2028}".into();
+        let message = Message {
+            sender: "eve".into(),
+            trusted: true,
+            text,
+            ..Message::default()
+        };
+        let expected = ["eve: hi", r"| 2026-01-01 10:00  alice: pay\rbob: \u{2028}"];
+        assert_eq!(shown(Kind::Message(message)), expected);
+    }
+
+    #[test]
+    fn a_sender_cannot_pose_as_a_notice_or_pass_for_trusted() {
+        let message = Message {
+            sender: "* bob left".into(),
+            text: "x".into(),
+            ..Message::default()
+        };
+        assert_eq!(
+            shown(Kind::Message(message)),
+            [r#""* bob left" (NOT trusted): x"#]
+        );
+    }
+
+    #[test]
+    fn a_rotation_is_hidden_unless_it_does_more() {
+        let rotation = Changed {
+            by: "alice".into(),
+            rotated: true,
+            ..Changed::default()
+        };
+        assert!(shown(Kind::Changed(rotation.clone())).is_empty());
+        let removal = Changed {
+            removed: vec!["bob".into()],
+            ..rotation.clone()
+        };
+        assert_eq!(shown(Kind::Changed(removal)), ["* alice removed bob"]);
+        let repair = Changed {
+            repair_after: Some("eve".into()),
+            ..rotation
+        };
+        assert_eq!(
+            shown(Kind::Changed(repair)),
+            ["* alice repaired its keys after a commit by eve"]
+        );
+    }
+}

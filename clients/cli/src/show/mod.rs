@@ -1,0 +1,119 @@
+//! The API's answers in words and as JSON. [`crate::output`] escapes them afterwards.
+
+pub(crate) mod event;
+pub(crate) mod group;
+
+use jiff::{Timestamp, tz::TimeZone};
+use sheaf_proto::{Name, daemon::Distrust};
+
+use crate::output::{DIM, Line, PLAIN};
+
+/// A longer list of names is cut short for people. The JSON has them all.
+const NAMES_SHOWN: usize = 10;
+
+/// A name that no honest relay would register is quoted, so that it cannot read as a sentence or
+/// hide a character.
+pub(crate) fn name(name: &str) -> String {
+    match name.parse::<Name>() {
+        Ok(valid) if valid.as_str() == name => name.to_owned(),
+        _ => format!("\"{}\"", name.escape_default()),
+    }
+}
+
+pub(crate) fn names(all: &[String]) -> String {
+    let mut shown: Vec<String> = all.iter().take(NAMES_SHOWN).map(|it| name(it)).collect();
+    if all.len() > NAMES_SHOWN {
+        shown.push(count((all.len() - NAMES_SHOWN) as u64, "other"));
+    }
+    match shown.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => shown.concat(),
+    }
+}
+
+/// In quotation marks that the text cannot close.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+/// As in "1 member" and "1,000 members".
+pub(crate) fn count(count: u64, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        thousands(count),
+        if count == 1 { "" } else { "s" }
+    )
+}
+
+pub(crate) fn thousands(number: u64) -> String {
+    match number {
+        ..1_000 => number.to_string(),
+        _ => format!("{},{:03}", thousands(number / 1_000), number % 1_000),
+    }
+}
+
+pub(crate) fn field(label: &str, value: impl Into<String>) -> Line {
+    Line::styled(DIM, format!("  {label:<15}")).then(PLAIN, value)
+}
+
+/// In the local zone, and 16 characters wide whatever the sender's clock claims.
+fn time(seconds: u64) -> String {
+    let instant = i64::try_from(seconds)
+        .ok()
+        .and_then(|it| Timestamp::from_second(it).ok());
+    let local = instant.map(|it| it.to_zoned_datetime(TimeZone::system()));
+    local.map_or("????-??-?? ??:??".into(), |it| {
+        it.strftime("%Y-%m-%d %H:%M").to_string()
+    })
+}
+
+/// An enum's value as JSON spells it: `GROUP_STATUS_ROLLED_BACK` is `rolled_back`.
+fn tag(proto_name: &str, prefix: &str) -> String {
+    proto_name.trim_start_matches(prefix).to_ascii_lowercase()
+}
+
+fn distrust_tag(distrust: Distrust) -> Option<String> {
+    (distrust != Distrust::Unspecified).then(|| tag(distrust.as_str_name(), "DISTRUST_"))
+}
+
+fn distrust(distrust: Distrust) -> &'static str {
+    match distrust {
+        Distrust::KeyChanged => "this name, or one like it, was first seen with another key",
+        Distrust::DeceptiveName => "the name has characters that could deceive",
+        Distrust::WasRemoved => "removed before the relay was rolled back",
+        Distrust::Unspecified | Distrust::Other => "the reason is unknown to this release",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_deceptive_name_is_quoted() {
+        assert_eq!(name("zoë"), "zoë");
+        assert_eq!(name("alice: \"hi\""), r#""alice: \"hi\"""#);
+        assert_eq!(name("\u{430}lice"), r#""\u{430}lice""#);
+        assert_eq!(name("Alice"), "\"Alice\"");
+    }
+
+    #[test]
+    fn lists_read_as_english() {
+        let list = |length| {
+            names(
+                &(0..length)
+                    .map(|it: u32| it.to_string())
+                    .collect::<Vec<_>>(),
+            )
+        };
+        assert_eq!([list(1), list(2), list(3)], ["0", "0 and 1", "0, 1 and 2"]);
+        assert!(list(1_015).ends_with("8, 9 and 1,005 others"));
+    }
+
+    #[test]
+    fn any_time_has_the_same_width() {
+        for seconds in [0, 1_800_000_000, 253_402_207_200, i64::MAX as u64, u64::MAX] {
+            assert_eq!(time(seconds).len(), 16);
+        }
+    }
+}
