@@ -6,10 +6,12 @@
 
 mod account;
 mod adding;
+mod commits;
 mod entries;
 mod history;
 mod inbox;
 mod joining;
+mod messages;
 mod outbox;
 mod packages;
 mod pins;

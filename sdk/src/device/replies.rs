@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sheaf_proto::{Reason, Refusal, Revocation, wire};
 
-use super::{Action, Device, HOUR, adding::Claims, entries::seen_key, seat::Standing};
+use super::{Action, Device, HOUR, adding::Claims, messages::seen_key, seat::Standing};
 use crate::{
     Error, GroupId, MessageId,
     group::{NeededKeys, PublicKeys},

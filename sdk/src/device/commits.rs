@@ -1,0 +1,157 @@
+//! What a commit in the log means for this device and its history.
+
+use sheaf_proto::{Leaf, PublicState, Verified};
+
+use super::{
+    Action, Device, WEEK,
+    outbox::ORDINARY,
+    seat::{Seat, Standing},
+};
+use crate::{
+    AccountId, Change, Error, EventKind, GroupId,
+    group::{Applied, Author},
+};
+
+impl Device {
+    pub(super) fn after_commit(
+        &mut self,
+        seat: &mut Seat,
+        before: &PublicState,
+        applied: &Applied,
+    ) -> Result<(), Error> {
+        let (commit, id) = (&applied.commit, seat.notes.conversation);
+        let (core, changes, by) = (commit.core(), commit.changes(), commit.sender().name());
+        seat.notes.must_update = false;
+        seat.requests
+            .retain(|request| request.is_open(commit.state()));
+        for leaf in &changes.removed {
+            seat.notes.blocked.remove(&leaf.certificate().device());
+        }
+        let previous = std::mem::replace(&mut seat.notes.last_committer, by.to_owned());
+        if seat.group.is_open() || applied.removed {
+            self.close_gap(seat);
+        }
+        if !seat.is_superseded() {
+            let change = describe(before, commit, previous);
+            self.record_at(id, seat.notes.seq, core.time, EventKind::Changed(change));
+            self.note_departures(id, commit);
+        }
+        self.screen(seat, &changes.added, core.carried_over)?;
+
+        match applied.author {
+            Author::Me(label) => {
+                if let Some((place, _)) = self.find_intent(id, |intent| Some(intent.id) == label) {
+                    self.finish(id, place, seat.notes.seq);
+                }
+                if core.repair.is_some() && std::mem::take(&mut seat.notes.saw_double) {
+                    seat.notes.repaired_double_at = Some(self.now());
+                }
+            }
+            Author::Double if seat.notes.standing == Standing::Member => self.after_double(seat),
+            _ if core.repair.is_some() => self.offer_profile(seat, commit),
+            _ => {}
+        }
+        if applied.removed {
+            seat.end(match seat.notes.standing {
+                Standing::Superseded { .. } => Standing::Retired,
+                _ if changes.left.contains(&self.me.certificate.account()) => Standing::Left,
+                _ => Standing::Removed,
+            });
+        } else if seat.is_reading() && !seat.group.is_open() && seat.notes.gap.is_none() {
+            seat.notes.gap = Some((seat.notes.seq + 1, 0));
+            self.record(seat, EventKind::CannotOpen { by: by.to_owned() });
+        }
+        Ok(())
+    }
+
+    fn note_departures(&mut self, id: GroupId, commit: &Verified) {
+        let changes = commit.changes();
+        for account in changes.expelled.union(&changes.left) {
+            self.set_departed(id, account.as_bytes(), true);
+        }
+        for leaf in &changes.removed {
+            self.set_departed(id, leaf.certificate().device().as_bytes(), true);
+        }
+        for added in changes.added.iter().filter(|_| !commit.core().carried_over) {
+            self.set_departed(id, added.certificate().account().as_bytes(), false);
+            self.set_departed(id, added.certificate().device().as_bytes(), false);
+        }
+    }
+
+    /// Two copies of a device that both repaired would lock each other out for ever.
+    fn after_double(&mut self, seat: &mut Seat) {
+        if seat
+            .notes
+            .repaired_double_at
+            .is_some_and(|at| self.now() < at.saturating_add(WEEK))
+        {
+            self.close_gap(seat);
+            self.record(seat, EventKind::Cloned);
+            seat.end(Standing::Cloned);
+        } else if !std::mem::replace(&mut seat.notes.saw_double, true) {
+            self.record(seat, EventKind::Restored);
+        }
+    }
+
+    /// A device that repairs may have missed the profile. Admins send it again; for an admin, who
+    /// may be the only one, so does the first other leaf.
+    fn offer_profile(&mut self, seat: &Seat, repair: &Verified) {
+        let (id, state) = (seat.notes.conversation, seat.state());
+        let first_other = || {
+            state
+                .tree()
+                .leaves()
+                .map(Leaf::index)
+                .find(|it| *it != repair.core().sender)
+        };
+        let own_turn = state.is_admin(self.me.certificate.account())
+            || (state.is_admin(repair.sender().account())
+                && first_other() == Some(seat.group.leaf_index()));
+        let has_title = self.conversation(id).is_ok_and(|it| it.title.is_some());
+        let queued = self
+            .find_intent(id, |it| matches!(it.action, Action::SendProfile))
+            .is_some();
+        if own_turn && has_title && !queued && seat.notes.standing == Standing::Member {
+            self.enqueue(id, ORDINARY, Action::SendProfile);
+        }
+    }
+}
+
+fn describe(before: &PublicState, commit: &Verified, previous_committer: String) -> Change {
+    let (after, core, changes) = (commit.state(), commit.core(), commit.changes());
+    let names = |leaves: &[Leaf], wanted: &dyn Fn(AccountId) -> bool| {
+        let mut seen = std::collections::BTreeSet::new();
+        let certificates = leaves.iter().map(Leaf::certificate);
+        let once = certificates.filter(|it| wanted(it.account()) && seen.insert(it.account()));
+        once.map(|certificate| certificate.name().to_owned())
+            .collect()
+    };
+    let members = |accounts: &[AccountId]| {
+        let leaves = accounts
+            .iter()
+            .filter_map(|account| after.leaves_of(*account).next());
+        leaves
+            .map(|leaf| leaf.certificate().name().to_owned())
+            .collect()
+    };
+    let (expelled, left) = (&changes.expelled, &changes.left);
+    Change {
+        by: commit.sender().name().to_owned(),
+        epoch: after.epoch(),
+        added: names(&changes.added, &|it| !before.is_member(it)),
+        linked: names(&changes.added, &|it| before.is_member(it)),
+        removed: names(&changes.removed, &|it| {
+            expelled.contains(&it) && !left.contains(&it)
+        }),
+        left: names(&changes.removed, &|it| left.contains(&it)),
+        revoked: names(&changes.removed, &|it| {
+            !expelled.contains(&it) && !left.contains(&it)
+        }),
+        promoted: members(&changes.promoted),
+        demoted: members(&changes.demoted),
+        anyone_may_add: (after.policy() != before.policy())
+            .then_some(after.policy().anyone_may_add),
+        rotated: core.path.is_some(),
+        repair_after: core.repair.as_ref().map(|_| previous_committer),
+    }
+}
