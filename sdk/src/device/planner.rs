@@ -74,7 +74,9 @@ impl Device {
     pub(crate) fn next_call(&mut self) -> Result<Next, Error> {
         self.session.check()?;
         let now = self.now();
-        if now >= self.session.reconnect_at {
+        // A session's waits are times of the clock, so setting it back would stretch them all.
+        let set_back = std::mem::replace(&mut self.session.planned_at, now) > now;
+        if set_back || now >= self.session.reconnect_at {
             return Ok(Next::Reconnect);
         }
         if let Some(next) = self.account_call(now) {
@@ -224,8 +226,9 @@ impl Device {
             return updated.saturating_add(6 * DAY + jitter % DAY);
         }
         let is_admin = seat.state().is_admin(self.me.certificate.account());
-        if has_intents || is_admin || self.session.flush.is_some() || requests > seat.requests.len()
-        {
+        let set_back = seat.notes.requests_since > self.now();
+        let urgent = has_intents || self.session.flush.is_some() || requests > seat.requests.len();
+        if urgent || is_admin || set_back {
             return 0;
         }
         seat.notes

@@ -35,6 +35,8 @@ pub(super) struct Session {
     /// Groups whose deliveries are dropped until the next connection.
     pub(super) ignored: BTreeSet<GroupId>,
     pub(super) reconnect_at: u64,
+    /// When the planner last read the clock.
+    pub(super) planned_at: u64,
     /// Groups that nothing is submitted to before this time, and why.
     pub(super) holds: BTreeMap<GroupId, (u64, Error)>,
     /// Public states that wait for their welcomes, with their sizes.
