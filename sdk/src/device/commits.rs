@@ -58,7 +58,7 @@ impl Device {
                 _ => Standing::Removed,
             });
         } else if seat.is_reading() && !seat.group.is_open() && seat.notes.gap.is_none() {
-            seat.notes.gap = Some((seat.notes.seq + 1, 0));
+            seat.notes.gap = Some((seat.notes.seq.saturating_add(1), 0));
             self.record(seat, EventKind::CannotOpen { by: by.to_owned() });
         }
         Ok(())
