@@ -90,6 +90,17 @@ impl Action {
         matches!(self, Self::Send { .. } | Self::SendProfile)
     }
 
+    /// The accounts, if it is a removal.
+    pub(super) fn removes(&self) -> Option<&BTreeSet<AccountId>> {
+        match self {
+            Self::SetRole {
+                accounts,
+                role: Role::Removed,
+            } => Some(accounts),
+            _ => None,
+        }
+    }
+
     fn text(&self) -> Option<&String> {
         match self {
             Self::Send { text } => Some(text),

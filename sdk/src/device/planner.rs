@@ -3,7 +3,7 @@
 use sheaf_proto::{Request, wire};
 
 use super::{
-    DAY, Device, HOUR, Settled,
+    Action, DAY, Device, HOUR, Settled,
     outbox::ORDINARY,
     replies::Stock,
     seat::{Seat, Standing},
@@ -191,7 +191,8 @@ impl Device {
         }
         let due = self.maintenance_due(seat, !outbox.is_empty());
         if now >= due {
-            return Ok(Need::Now(Job::Maintain));
+            let removal = self.removal_for_repair(seat);
+            return Ok(Need::Now(removal.map_or(Job::Maintain, Job::Intent)));
         }
         // A removal may be what unblocks the messages before it, so it does not wait for them.
         let blocker = seat.blocker();
@@ -207,6 +208,26 @@ impl Device {
                     .map_or(Need::At(due), Need::Held),
             },
         )
+    }
+
+    /// The place of a queued removal that the repair should carry. Were it to wait for an open
+    /// epoch, a member that spoils the epoch after each repair could never be removed.
+    fn removal_for_repair(&self, seat: &Seat) -> Option<u64> {
+        if seat.group.is_open() && !seat.notes.saw_double {
+            return None;
+        }
+        let outbox = &self.conversation(seat.notes.conversation).ok()?.outbox;
+        let (place, accounts) = outbox
+            .iter()
+            .find_map(|(place, it)| Some((*place, it.action.removes()?)))?;
+        // An add that it overtook would bring the account back.
+        let leaves = accounts.iter().flat_map(|it| seat.state().leaves_of(*it));
+        let names = Vec::from_iter(leaves.map(|leaf| leaf.certificate().name()));
+        let undone = outbox.range(..place).any(|(_, it)| match &it.action {
+            Action::Add(addition) => addition.names.iter().any(|it| names.contains(&it.as_str())),
+            _ => false,
+        });
+        (!undone).then_some(place)
     }
 
     fn maintenance_due(&self, seat: &Seat, has_intents: bool) -> u64 {

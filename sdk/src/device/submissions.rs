@@ -40,14 +40,7 @@ impl Device {
                 })
             }),
             Job::Maintain => {
-                let requests = self.open_requests(&seat);
-                let operations = requests.iter().filter_map(Request::operation);
-                let operations = operations.take(limits::OPERATIONS).collect();
-                let proposal = Proposal {
-                    operations,
-                    repair: seat.notes.saw_double,
-                    ..Default::default()
-                };
+                let proposal = self.upkeep(&seat);
                 self.propose(seat, &proposal, &mut task)
             }
             Job::Intent(place) => {
@@ -71,7 +64,7 @@ impl Device {
         let (id, state) = (task.conversation, seat.state());
         let mut proposal = Proposal {
             label: Some(intent.id),
-            ..Proposal::default()
+            ..self.upkeep(&seat)
         };
         let profile = self
             .conversation(id)?
@@ -125,11 +118,26 @@ impl Device {
             self.finish(id, place, seat.notes.seq);
             return Ok(None);
         }
-        proposal.operations = operations
-            .into_iter()
-            .map(|kind| wire::Operation { kind: Some(kind) })
-            .collect();
+        proposal
+            .operations
+            .truncate(limits::OPERATIONS.saturating_sub(operations.len()));
+        proposal.operations.extend(
+            operations
+                .into_iter()
+                .map(|kind| wire::Operation { kind: Some(kind) }),
+        );
         Ok(self.propose(seat, &proposal, task))
+    }
+
+    /// What any commit must do: carry out the open requests, and repair after a double.
+    fn upkeep(&self, seat: &Seat) -> Proposal {
+        let requests = self.open_requests(seat);
+        let operations = requests.iter().filter_map(Request::operation);
+        Proposal {
+            operations: operations.take(limits::OPERATIONS).collect(),
+            repair: seat.notes.saw_double,
+            ..Proposal::default()
+        }
     }
 
     /// The commit, or the fetch of the keys that it lacks.
