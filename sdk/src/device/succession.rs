@@ -8,7 +8,7 @@ use std::{
 use sheaf_proto::{Lineage, PublicState, Request, limits};
 
 use super::{
-    Action, Device, WEEK,
+    Action, Conversation, Device, WEEK,
     joining::founding,
     outbox::{Addition, ORDINARY},
     seat::{Seat, Standing},
@@ -87,6 +87,19 @@ impl Device {
                 Request::Stranded(..) => {}
             }
         }
+        let mut unfinished = Vec::new();
+        let Conversation {
+            current, outbox, ..
+        } = self.conversation(conversation)?;
+        for intent in outbox.values() {
+            match &intent.action {
+                // `old` is itself a successor, and these members have yet to reach it.
+                Action::Add(it) if it.carried.is_some() && *current == old.id() => {
+                    unfinished.push(it.clone())
+                }
+                _ => {}
+            }
+        }
         let mut roster: BTreeMap<&str, BTreeMap<DeviceId, bool>> = BTreeMap::new();
         for member in state.tree().leaves().map(|leaf| leaf.certificate()) {
             let (account, device) = (member.account(), member.device());
@@ -133,6 +146,9 @@ impl Device {
                     skipped: vec![],
                 }),
             );
+        }
+        for addition in unfinished {
+            self.enqueue(conversation, 0, Action::Add(addition));
         }
         if leavers.contains(&self.me.certificate.account()) {
             self.enqueue(conversation, ORDINARY, Action::Leave);
