@@ -87,7 +87,7 @@ impl Device {
                 Request::Stranded(..) => {}
             }
         }
-        let mut unfinished = Vec::new();
+        let (mut expelled, mut unfinished) = (BTreeSet::<AccountId>::new(), Vec::new());
         let Conversation {
             current, outbox, ..
         } = self.conversation(conversation)?;
@@ -97,13 +97,19 @@ impl Device {
                 Action::Add(it) if it.carried.is_some() && *current == old.id() => {
                     unfinished.push(it.clone())
                 }
-                _ => {}
+                // Carried over, it could ask for another successor each time before it is removed.
+                other => expelled.extend(other.removes().into_iter().flatten()),
             }
+        }
+        for account in &expelled {
+            self.set_departed(conversation, account.as_bytes(), true);
         }
         let mut roster: BTreeMap<&str, BTreeMap<DeviceId, bool>> = BTreeMap::new();
         for member in state.tree().leaves().map(|leaf| leaf.certificate()) {
             let (account, device) = (member.account(), member.device());
-            let stays = !leavers.contains(&account) && !revoked.contains(&device);
+            let stays = !leavers.contains(&account)
+                && !expelled.contains(&account)
+                && !revoked.contains(&device);
             if stays && device != self.me.certificate.device() {
                 roster
                     .entry(member.name())
