@@ -35,6 +35,7 @@ impl Device {
             let change = describe(before, commit, previous);
             self.record_at(id, seat.notes.seq, core.time, EventKind::Changed(change));
             self.note_departures(id, commit);
+            self.note_deposed(id, before, commit);
         }
         self.screen(seat, &changes.added, core.carried_over)?;
 

@@ -78,7 +78,7 @@ impl Device {
             .map(|request| Request::verify(&state, request));
         let requests: Vec<_> = requests.collect::<Result<_, _>>()?;
         let known = old.map(|seat| seat.notes.conversation);
-        let conversation = known.or_else(|| self.continued_by(&state, inviter.account()));
+        let conversation = known.or(self.continued_by(&state, inviter.account())?);
         if conversation.is_none() && state.lineage().is_some() && self.deferred.insert(id) {
             // The group that it continues, or its founder's promotion, may be still to come.
             self.session.ignore(id, 0);

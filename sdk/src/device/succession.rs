@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use sheaf_proto::{Lineage, PublicState, Request, limits};
+use sheaf_proto::{Lineage, PublicState, Request, Verified, limits};
 
 use super::{
     Action, Conversation, Device, WEEK,
@@ -13,7 +13,10 @@ use super::{
     outbox::{Addition, ORDINARY},
     seat::{Seat, Standing},
 };
-use crate::{AccountId, DeviceId, Error, GroupId};
+use crate::{
+    AccountId, DeviceId, Error, GroupId,
+    store::{Key, Record, Table},
+};
 
 /// Of two groups of one conversation, the greater wins: the later generation, then the one founded
 /// from the later epoch, then the lower id.
@@ -37,24 +40,45 @@ impl Device {
         &self,
         successor: &PublicState,
         inviter: AccountId,
-    ) -> Option<GroupId> {
-        let lineage = successor.lineage()?;
-        let vouches = |seat: &&Seat| {
-            let current = self
-                .current_seat(seat.notes.conversation)
-                .is_ok_and(|it| it.id() == seat.id());
-            let named = seat.id() == lineage.predecessor && seat.is_superseded();
-            (current || named)
-                && origin(seat.state()) == lineage.origin
-                && seat.state().is_admin(inviter)
+    ) -> Result<Option<GroupId>, Error> {
+        let Some(lineage) = successor.lineage() else {
+            return Ok(None);
         };
         // A stranger's group may claim the same origin, so the predecessor itself is asked first.
-        let mut seats = self
-            .seats
-            .get(&lineage.predecessor)
-            .into_iter()
-            .chain(self.seats.values());
-        seats.find(vouches).map(|seat| seat.notes.conversation)
+        let predecessor = self.seats.get(&lineage.predecessor);
+        for seat in predecessor.into_iter().chain(self.seats.values()) {
+            let (id, state) = (seat.notes.conversation, seat.state());
+            if origin(state) != lineage.origin || !state.is_admin(inviter) {
+                continue;
+            }
+            let current = self.current_seat(id).is_ok_and(|it| it.id() == seat.id());
+            // The predecessor's roles are old: they allow a rival, and only from who is still an admin.
+            let rival = seat.id() == lineage.predecessor
+                && seat.is_superseded()
+                && generation(state).checked_add(1) == Some(lineage.generation);
+            if current || rival && self.vault.get(&deposed_key(id, inviter))?.is_none() {
+                return Ok(Some(id));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Remembers who loses the role of admin by a commit, whether demoted or removed.
+    pub(super) fn note_deposed(&mut self, id: GroupId, before: &PublicState, commit: &Verified) {
+        let changes = commit.changes();
+        let removed = changes.removed.iter().map(|it| it.certificate().account());
+        for account in removed.chain(changes.demoted.iter().copied()) {
+            if before.is_admin(account) && !commit.state().is_admin(account) {
+                self.vault.put(deposed_key(id, account), Record::default());
+            }
+        }
+        for &account in changes
+            .promoted
+            .iter()
+            .filter(|_| !commit.core().carried_over)
+        {
+            self.vault.delete(deposed_key(id, account));
+        }
     }
 
     /// The group that this device should found a successor of: the current one, or its predecessor
@@ -103,6 +127,8 @@ impl Device {
         }
         for account in &expelled {
             self.set_departed(conversation, account.as_bytes(), true);
+            self.vault
+                .put(deposed_key(conversation, *account), Record::default());
         }
         let mut roster: BTreeMap<&str, BTreeMap<DeviceId, bool>> = BTreeMap::new();
         for member in state.tree().leaves().map(|leaf| leaf.certificate()) {
@@ -206,4 +232,8 @@ impl Device {
 
 fn generation(state: &PublicState) -> u32 {
     state.lineage().map_or(0, |lineage| lineage.generation)
+}
+
+fn deposed_key(conversation: GroupId, account: AccountId) -> Key {
+    Table::Deposed.key(&[conversation.as_bytes(), account.as_bytes()])
 }

@@ -35,6 +35,8 @@ pub(crate) enum Table {
     Seen,
     /// By conversation, then the id of a device or account that was removed from it. Empty.
     Departed,
+    /// By conversation, then the id of an account that lost the role of admin there. Empty.
+    Deposed,
     /// By the hash of a name's skeleton.
     Pins,
 }
@@ -56,6 +58,7 @@ impl Table {
             Self::History => b"Dh",
             Self::Seen => b"Dm",
             Self::Departed => b"Dx",
+            Self::Deposed => b"Dy",
             Self::Pins => b"Dp",
         };
         parts
