@@ -55,7 +55,8 @@ pub(super) enum Job {
     Abandon(Error),
     /// Found a successor of this group.
     Succeed(GroupId),
-    ReportRollback,
+    /// Post a stranded notice in this group.
+    ReportRollback(GroupId),
     SubmitFounding,
     /// A commit that no request asks for: a repair, an update, or one for open requests.
     Maintain,
@@ -174,7 +175,7 @@ impl Device {
             return Ok(Need::Now(Job::Succeed(old)));
         }
         if notes.rolled_back && !notes.reported_rollback {
-            return Ok(Need::Now(Job::ReportRollback));
+            return Ok(Need::Now(Job::ReportRollback(seat.id())));
         }
         if notes.standing == Standing::Leaving {
             return Ok(abandon(Error::Inactive(Status::Left)));
@@ -188,6 +189,9 @@ impl Device {
         }
         if notes.founding.is_some() {
             return Ok(Need::Now(Job::SubmitFounding));
+        }
+        if let Some(old) = self.unwarned_predecessor(seat, now) {
+            return Ok(Need::Now(Job::ReportRollback(old)));
         }
         let due = self.maintenance_due(seat, !outbox.is_empty());
         if now >= due {

@@ -14,7 +14,11 @@ use crate::{
 impl Device {
     /// `None` if the job needed no call, or has turned out to be impossible.
     pub(super) fn start(&mut self, id: GroupId, job: Job) -> Result<Option<Call>, Error> {
-        let seat = self.current_seat(id)?.clone();
+        let seat = match &job {
+            Job::ReportRollback(group) => self.seats.get(group).ok_or(Error::damaged("a group"))?,
+            _ => self.current_seat(id)?,
+        }
+        .clone();
         let mut task = Task {
             seat: seat.id(),
             conversation: id,
@@ -28,7 +32,7 @@ impl Device {
                 None
             }
             Job::Succeed(old) => self.found_successor(old).map(|()| None)?,
-            Job::ReportRollback => {
+            Job::ReportRollback(_) => {
                 let submission = self.random_id();
                 self.notice(&seat, NoticeKind::Stranded, submission)
             }

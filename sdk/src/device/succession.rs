@@ -10,7 +10,7 @@ use sheaf_proto::{Lineage, PublicState, Request, Verified, limits};
 use super::{
     Action, Conversation, Device, WEEK,
     joining::founding,
-    outbox::{Addition, ORDINARY},
+    outbox::{Addition, Intent, ORDINARY},
     seat::{Seat, Standing},
 };
 use crate::{
@@ -95,6 +95,23 @@ impl Device {
             && old.state().epoch() > lineage.epoch;
         (outranks && old.notes.rolled_back && old.is_superseded() && is_admin(old))
             .then(|| old.id())
+    }
+
+    /// The predecessor, if its log may not say yet that it was rolled back. That log can have members
+    /// whom the successor lacks. They are told last, so that the others have no time to found rivals.
+    pub(super) fn unwarned_predecessor(&self, current: &Seat, now: u64) -> Option<GroupId> {
+        let id = current.notes.conversation;
+        let old = self.seats.get(&current.state().lineage()?.predecessor)?;
+        let held = self
+            .session
+            .holds
+            .get(&old.id())
+            .is_some_and(|it| now < it.0);
+        let unwarned = old.notes.conversation == id
+            && old.is_superseded()
+            && old.notes.rolled_back
+            && !old.notes.reported_rollback;
+        (unwarned && !held && self.find_intent(id, carries_over).is_none()).then(|| old.id())
     }
 
     /// Founds a group with the roster and roles of `old`, and moves its conversation there.
@@ -203,8 +220,8 @@ impl Device {
             }
             _ => seat.end(Standing::Retired),
         });
-        let carries = |action: &Action| matches!(action, Action::Add(it) if it.carried.is_some());
-        while let Some((place, _)) = self.find_intent(id, |intent| carries(&intent.action)) {
+
+        while let Some((place, _)) = self.find_intent(id, carries_over) {
             self.take_intent(id, place);
         }
         self.edit_conversation(id, |conversation| conversation.current = to);
@@ -228,6 +245,10 @@ impl Device {
             self.save_seat(seat);
         }
     }
+}
+
+fn carries_over(intent: &Intent) -> bool {
+    matches!(&intent.action, Action::Add(it) if it.carried.is_some())
 }
 
 fn generation(state: &PublicState) -> u32 {
