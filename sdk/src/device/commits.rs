@@ -39,6 +39,12 @@ impl Device {
         }
         self.screen(seat, &changes.added, core.carried_over)?;
 
+        let forgotten = applied.author == Author::Me(None) && !seat.group.is_open();
+        if self.find_intent(id, |_| true).is_none() {
+            seat.notes.doubles.clear();
+        } else if applied.author == Author::Double || forgotten {
+            seat.notes.doubles.push(seat.notes.seq);
+        }
         match applied.author {
             Author::Me(label) => {
                 if let Some((place, _)) = self.find_intent(id, |intent| Some(intent.id) == label) {

@@ -77,7 +77,7 @@ impl Device {
             .iter()
             .map(|request| Request::verify(&state, request));
         let requests: Vec<_> = requests.collect::<Result<_, _>>()?;
-        let known = old.map(|seat| seat.notes.conversation);
+        let known = old.as_ref().map(|seat| seat.notes.conversation);
         let conversation = known.or(self.continued_by(&state, inviter.account())?);
         if conversation.is_none() && state.lineage().is_some() && self.deferred.insert(id) {
             // The group that it continues, or its founder's promotion, may be still to come.
@@ -92,6 +92,7 @@ impl Device {
         seat.notes.joined_seq = cursor.seq;
         seat.notes.last_committer = inviter.name().to_owned();
         seat.notes.saw_double = by_double;
+        seat.notes.doubles = old.map(|it| it.notes.doubles).unwrap_or_default();
         let carried = self.take_seat(&mut seat, profile, inviter.name());
         self.screen(&mut seat, state.tree().leaves(), carried)?;
         if !seat.group.is_open() {

@@ -209,6 +209,13 @@ impl Device {
         };
         if intent.action.is_message() {
             seat.group.count_unseen_message();
+        } else if seat.notes.doubles.extract_if(.., |it| *it == seq).count() == 0 {
+            // Headers and requests never expire, so the device has read whatever is there.
+            self.report_fault(
+                task.seat,
+                "it accepted a request that is not in the log".into(),
+            );
+            return Ok(());
         }
         let me = self.me.certificate.clone();
         if let Action::Send { text } = intent.action

@@ -47,6 +47,10 @@ pub(super) struct Notes {
     pub(super) must_update: bool,
     /// The log has a commit in this device's name that it never made, and no repair since.
     pub(super) saw_double: bool,
+    /// The places of commits in its name that it did not recognise. One may have carried out a
+    /// request that is still queued.
+    #[serde(default)]
+    pub(super) doubles: Vec<u64>,
     /// When it last repaired for that reason.
     pub(super) repaired_double_at: Option<u64>,
     /// The relay's log does not continue what this device has read.
@@ -99,6 +103,7 @@ impl Seat {
             last_committer: String::new(),
             must_update: false,
             saw_double: false,
+            doubles: Vec::new(),
             repaired_double_at: None,
             rolled_back: false,
             reported_rollback: false,
