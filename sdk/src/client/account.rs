@@ -69,25 +69,45 @@ impl Client {
 
     /// Shuts a device of this account out of the relay and out of every group, for good.
     /// `phrase` is needed unless this device holds the account's key.
+    ///
+    /// If the relay fails, a device that shares a group with this one is revoked all the same: the
+    /// error is returned, and the relay is told later.
     pub async fn revoke_device(
         &self,
         device: DeviceId,
         phrase: Option<RecoveryPhrase>,
     ) -> Result<(), Error> {
-        let mut link = Link::log_in(&self.shared).await?;
-        let listed = self.certificates(&mut link).await?;
-        let listed = listed
-            .into_iter()
-            .find(|certificate| certificate.device() == device);
+        let lookup = async {
+            let mut link = Link::log_in(&self.shared).await?;
+            let mut listed = self.certificates(&mut link).await?.into_iter();
+            Ok::<_, Error>((link, listed.find(|it| it.device() == device)))
+        }
+        .await;
+        let listed = lookup.as_ref().ok().and_then(|(_, listed)| listed.clone());
         let revocation = self
             .shared
             .with(move |it| it.revoke(device, listed, phrase))
-            .await?;
+            .await;
+        let revocation = match (revocation, &lookup) {
+            // The relay might have known the device.
+            (Err(Error::Invalid(_)), Err(error)) => return Err(error.clone()),
+            (revocation, _) => Some(revocation?.as_wire().clone()),
+        };
         // This device now removes it from its own groups, whatever the relay does.
         self.shared.wake();
-        let revocation = Some(revocation.as_wire().clone());
-        link.revoke(wire::RevokeRequest { revocation }).await?;
-        Ok(())
+        let posted = async {
+            Ok(lookup?
+                .0
+                .revoke(wire::RevokeRequest { revocation })
+                .await
+                .map(drop)?)
+        }
+        .await;
+        if posted.is_err() {
+            self.shared.with(Device::post_revocations).await?;
+            self.shared.wake();
+        }
+        posted
     }
 
     /// The account keys that this device has seen under `name` or a name that looks like it.

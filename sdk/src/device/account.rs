@@ -220,6 +220,12 @@ impl Device {
         Ok(revocation)
     }
 
+    /// Has the planner give the relay those revocations that it lacks.
+    pub(crate) fn post_revocations(&mut self) -> Result<(), Error> {
+        self.session.check_revocations = true;
+        Ok(())
+    }
+
     /// Keeps a revocation if it is of this account, so that no relay can hide it from our groups.
     pub(super) fn note_revocation(&mut self, revocation: &Revocation) {
         let own = revocation.account() == self.me.certificate.account();
