@@ -142,14 +142,7 @@ impl Shared {
     /// Tells all who wait on requests that the driver cannot get on for now.
     pub(crate) async fn release_waiters(self: &Arc<Self>, reason: Error) {
         let release = self.locked(move |_, state| {
-            for (_, waiter) in std::mem::take(&mut state.waiters).into_values() {
-                let queued = Ok(Outcome::Queued(reason.clone()));
-                let _ = waiter.send(if reason == Error::Revoked {
-                    Err(Error::Revoked)
-                } else {
-                    queued
-                });
-            }
+            state.release_waiters(&reason);
             Ok(())
         });
         // It fails only if the runtime is shutting down, and then nobody waits.
@@ -223,7 +216,9 @@ impl Shared {
             }
         };
         let mut stored = Vec::new();
-        for settled in device.commit()? {
+        let committed = device.commit();
+        // The write may have landed and finished their requests, and then no later one tells them.
+        for settled in committed.inspect_err(|error| state.release_waiters(error))? {
             match settled {
                 Settled::Stored(group, intent) => stored.push((group, intent)),
                 Settled::Finished(intent, result) => {
@@ -247,6 +242,15 @@ impl Shared {
 }
 
 impl State {
+    fn release_waiters(&mut self, reason: &Error) {
+        for (_, waiter) in std::mem::take(&mut self.waiters).into_values() {
+            let _ = waiter.send(match reason {
+                Error::Revoked => Err(Error::Revoked),
+                _ => Ok(Outcome::Queued(reason.clone())),
+            });
+        }
+    }
+
     fn load(&self) -> Result<Device, Error> {
         let (backing, mut env) = (
             self.backing.clone().ok_or(Error::Closed)?,
