@@ -56,6 +56,9 @@ impl Device {
                 self.record(&seat, EventKind::Gap(gap));
             }
         }
+        if seat.notes.standing != Standing::Member {
+            self.report_gap_so_far(&mut seat);
+        }
         self.save_seat(seat);
         Ok(())
     }
@@ -100,6 +103,14 @@ impl Device {
                 seat.notes.requests_since = self.now();
             }
             seat.requests.push(request);
+        }
+    }
+
+    /// For a seat that this device will not repair, so that its gap may never close.
+    pub(super) fn report_gap_so_far(&mut self, seat: &mut Seat) {
+        if seat.notes.gap.is_some() {
+            self.close_gap(seat);
+            seat.notes.gap = Some((seat.notes.seq.saturating_add(1), 0));
         }
     }
 

@@ -213,14 +213,16 @@ impl Device {
         else {
             return;
         };
-        let since = self.now();
-        self.edit_seat(from, |seat| match seat.notes.standing {
-            Standing::Member | Standing::Leaving => {
-                seat.notes.standing = Standing::Superseded { since }
+        if let Some(mut seat) = self.seats.get(&from).cloned() {
+            self.report_gap_so_far(&mut seat);
+            match seat.notes.standing {
+                Standing::Member | Standing::Leaving => {
+                    seat.notes.standing = Standing::Superseded { since: self.now() }
+                }
+                _ => seat.end(Standing::Retired),
             }
-            _ => seat.end(Standing::Retired),
-        });
-
+            self.save_seat(seat);
+        }
         while let Some((place, _)) = self.find_intent(id, carries_over) {
             self.take_intent(id, place);
         }
