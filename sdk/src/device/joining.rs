@@ -7,7 +7,7 @@ use super::{
     inbox::Rejection,
     outbox::ORDINARY,
     seat::{Seat, Standing},
-    succession::rank,
+    succession::{generation, rank},
 };
 use crate::{
     DeviceId, Error, EventKind, GroupId,
@@ -158,6 +158,17 @@ impl Device {
         if rank(seat.state()) < rank(before.state()) {
             seat.notes.standing = Standing::Superseded { since: self.now() };
             return true;
+        }
+        // The welcome can arrive before the old group's own news of the rollback.
+        let was_told =
+            before.notes.rolled_back || before.notes.successor_wanted || before.has_ended();
+        if !was_told && generation(seat.state()) > generation(before.state()) {
+            self.record(
+                &before,
+                EventKind::RolledBack {
+                    reported_by: Some(by.clone()),
+                },
+            );
         }
         self.move_conversation(id, seat.id());
         self.edit_conversation(id, |it| it.title = it.title.take().or(title));

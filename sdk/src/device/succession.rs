@@ -253,7 +253,7 @@ fn carries_over(intent: &Intent) -> bool {
     matches!(&intent.action, Action::Add(it) if it.carried.is_some())
 }
 
-fn generation(state: &PublicState) -> u32 {
+pub(super) fn generation(state: &PublicState) -> u32 {
     state.lineage().map_or(0, |lineage| lineage.generation)
 }
 
