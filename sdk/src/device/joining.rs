@@ -1,5 +1,6 @@
 //! Founding a group, and taking a welcome to one.
 
+use prost::Message;
 use sheaf_proto::{Cursor, Lineage, PublicState, Request, Violation, limits, wire};
 
 use super::{
@@ -93,7 +94,9 @@ impl Device {
         seat.notes.last_committer = inviter.name().to_owned();
         seat.notes.saw_double = by_double;
         seat.notes.doubles = old.map(|it| it.notes.doubles).unwrap_or_default();
-        let carried = self.take_seat(&mut seat, profile, inviter.name());
+        let core = wire::Core::decode(header.core.as_slice());
+        let invited = core.is_ok_and(|core| !core.carried_over) && !by_double;
+        let carried = self.take_seat(&mut seat, profile, inviter.name(), invited);
         self.screen(&mut seat, state.tree().leaves(), carried)?;
         if !seat.group.is_open() {
             seat.notes.gap = Some((cursor.seq.saturating_add(1), 0));
@@ -132,12 +135,14 @@ impl Device {
     }
 
     /// Makes a new seat its conversation's current one, unless it is a successor that has lost.
+    /// `invited` if somebody chose to add this device, and did not just copy a roster.
     /// Returns whether it continues another group.
     fn take_seat(
         &mut self,
         seat: &mut Seat,
         profile: Option<wire::Profile>,
         inviter: &str,
+        invited: bool,
     ) -> bool {
         let (id, by) = (seat.notes.conversation, inviter.to_owned());
         let before = self
@@ -174,7 +179,7 @@ impl Device {
         self.edit_conversation(id, |it| it.title = it.title.take().or(title));
         self.record(seat, EventKind::Continued { by });
         // A leave request that the relay lost still stands.
-        if matches!(before.notes.standing, Standing::Leaving | Standing::Left) {
+        if !invited && matches!(before.notes.standing, Standing::Leaving | Standing::Left) {
             self.enqueue(id, ORDINARY, Action::Leave);
         }
         true
