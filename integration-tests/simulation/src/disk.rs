@@ -1,0 +1,113 @@
+//! A store that fills up, and that takes its process down at a chosen write.
+
+use std::{io, sync::Arc};
+
+use parking_lot::Mutex;
+use sheaf_disk::{Batch, Done, Error, KeyRange, Memory, Order, Row, Store};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Fault, ledger::Ledger, world::World};
+
+/// The name of the relay in the trace.
+pub(crate) const RELAY: &str = "relay";
+
+/// One process's handle on its data. Once the process is dead, nothing works through it.
+pub(crate) struct Disk {
+    world: Arc<World>,
+    owner: String,
+    data: Arc<Memory>,
+    state: Mutex<State>,
+    pub(crate) dead: CancellationToken,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    Sound,
+    /// The fault strikes once so many more writes have succeeded.
+    Doomed(Fault, u64),
+    Full,
+}
+
+impl Disk {
+    pub(crate) fn new(world: &Arc<World>, owner: &str, data: &Arc<Memory>) -> Arc<Self> {
+        Arc::new(Self {
+            world: world.clone(),
+            owner: owner.to_owned(),
+            data: data.clone(),
+            state: Mutex::new(State::Sound),
+            dead: CancellationToken::new(),
+        })
+    }
+
+    /// Plans a crash or a full disk for one of the next few writes.
+    pub(crate) fn doom(&self, fault: Fault) {
+        *self.state.lock() = State::Doomed(fault, self.world.number(0..8));
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        matches!(*self.state.lock(), State::Full)
+    }
+
+    pub(crate) fn heal(&self) {
+        if self.is_full() {
+            self.world.note(&self.owner, "has disk space again");
+        }
+        *self.state.lock() = State::Sound;
+    }
+
+    fn check_alive(&self) -> Result<(), Error> {
+        if self.dead.is_cancelled() {
+            return Err(Error::Stopped);
+        }
+        Ok(())
+    }
+
+    fn apply(&self, batch: Batch) -> Result<(), Error> {
+        self.check_alive()?;
+        let mut state = self.state.lock();
+        match *state {
+            State::Sound => return self.land(batch),
+            State::Doomed(fault, writes @ 1..) => {
+                *state = State::Doomed(fault, writes - 1);
+                return self.land(batch);
+            }
+            State::Doomed(fault, 0) => {
+                let landed = self.world.chance(0.5) && self.land(batch).is_ok();
+                let fate = if landed { "landed" } else { "was lost" };
+                let what = format_args!("at a write that {fate}");
+                self.world.fault(fault, &self.owner, what);
+                self.world.count(format!("failed write that {fate}"));
+                match fault {
+                    Fault::DeviceCrash | Fault::RelayCrash => self.dead.cancel(),
+                    _ => *state = State::Full,
+                }
+            }
+            State::Full => {}
+        }
+        Err(io::Error::from(io::ErrorKind::StorageFull).into())
+    }
+
+    fn land(&self, batch: Batch) -> Result<(), Error> {
+        self.data.write(batch)?;
+        if self.owner == RELAY {
+            Ledger::catch_up(&self.world, &self.data);
+        }
+        Ok(())
+    }
+}
+
+impl Store for Disk {
+    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        self.check_alive()?;
+        self.data.get(key)
+    }
+
+    fn scan(&self, range: &KeyRange, order: Order, limit: usize) -> Result<Vec<Row>, Error> {
+        self.check_alive()?;
+        self.data.scan(range, order, limit)
+    }
+
+    fn submit(&self, batch: Batch, done: Done) {
+        done(self.apply(batch));
+    }
+}
