@@ -16,9 +16,9 @@ use super::{
     welcome,
 };
 
-/// How many unanswered commits for one epoch a device remembers. Were an older one to turn up in
-/// the log, the device would repair.
-const OWN_COMMITS: usize = 32;
+/// How many unanswered commits for one epoch a device keeps the secrets of. Were an older one to
+/// turn up in the log, the device would repair; refusing to make more could stop it for good.
+pub(super) const OWN_COMMITS: usize = 256;
 
 /// What a commit is to do. The default one gives the committer new keys.
 #[derive(Clone, Default)]
@@ -152,6 +152,7 @@ impl Group {
         let own_commits = &mut self.secrets.own_commits;
         if own_commits.len() == OWN_COMMITS {
             own_commits.remove(0);
+            self.secrets.forgot_commits = true;
         }
         own_commits.push(own);
         Ok(wire::Commit {

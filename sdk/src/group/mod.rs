@@ -61,6 +61,8 @@ struct Secrets {
     path: Vec<PathKey>,
     /// Commits of this device for the next epoch. Any of them may yet be the one in the log.
     own_commits: Vec<OwnCommit>,
+    /// There were too many of those, so a commit that is not among them is no sign of a clone.
+    forgot_commits: bool,
 }
 
 impl Group {

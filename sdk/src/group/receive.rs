@@ -49,8 +49,10 @@ impl Group {
         let own = own_commits
             .into_iter()
             .find(|own| in_own_name && own.tag == *state.tag());
+        let forgot_commits = std::mem::take(&mut self.secrets.forgot_commits);
         let (author, opened) = match own {
             Some(own) => (Author::Me(own.label), Some((own.epoch, own.path))),
+            None if in_own_name && forgot_commits => (Author::Me(None), None),
             None if in_own_name => (Author::Double, self.open_commit(&commit, share)),
             None => (Author::Other, self.open_commit(&commit, share)),
         };

@@ -37,6 +37,7 @@ struct Layout {
     last_open: Option<u64>,
     path: Vec<KeyLayout>,
     own_commits: Vec<CommitLayout>,
+    forgot_commits: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -159,6 +160,7 @@ impl Secrets {
             last_open: self.repair.as_ref().map(|(epoch, _)| *epoch),
             path,
             own_commits: own_commits.collect(),
+            forgot_commits: self.forgot_commits,
         };
         Record {
             secrets,
@@ -169,7 +171,10 @@ impl Secrets {
     fn from_record(record: Record) -> Option<Self> {
         let layout: Layout = serde_json::from_slice(&record.data).ok()?;
         let secrets = &mut record.secrets.into_iter();
-        let mut this = Self::default();
+        let mut this = Self {
+            forgot_commits: layout.forgot_commits,
+            ..Self::default()
+        };
         if layout.open {
             this.epoch = Some(OpenEpoch::load(secrets)?);
         }

@@ -244,6 +244,19 @@ fn a_commit_that_the_relay_refused_is_still_followed_if_it_turns_up() {
 }
 
 #[test]
+fn a_relay_that_drops_commits_cannot_make_a_device_believe_in_a_clone() {
+    let mut room = Room::new(2, 2, 0);
+    let first = room.make(1, vec![], &[]);
+    for _ in 0..commit::OWN_COMMITS {
+        room.make(1, vec![], &[]);
+    }
+    let group = &mut room.members[1].group;
+    assert_eq!(group.secrets.own_commits.len(), commit::OWN_COMMITS);
+    let applied = group.receive_commit(&first.header, &[]).unwrap();
+    assert_eq!((applied.author, group.is_open()), (Author::Me(None), false));
+}
+
+#[test]
 fn a_rejected_commit_changes_nothing() {
     let mut room = Room::new(2, 3, 0);
     room.make(1, vec![], &[]);
