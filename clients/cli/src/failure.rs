@@ -1,6 +1,6 @@
 //! How a command ends: its exit code, and what went wrong with the next step.
 
-use std::fmt::Display;
+use std::{fmt::Display, io::ErrorKind};
 
 use sheaf_proto::daemon::Reason;
 use tonic::Status;
@@ -15,6 +15,8 @@ pub(crate) enum Exit {
     Failure = 1,
     /// `EX_TEMPFAIL`, as mail programs use it: the request is stored and will be carried out.
     Queued = 75,
+    /// Ctrl-C at a hidden prompt, which can be seen before its signal is.
+    Interrupted = 130,
 }
 
 /// Why a command did not do its job.
@@ -24,8 +26,8 @@ pub(crate) struct Failure {
     pub(crate) message: String,
     details: Vec<String>,
     hint: Option<String>,
-    /// Nobody reads the results any more, as in `sheaf read GROUP | head`. That is no error.
-    unread: bool,
+    /// The exit code, if the user ended the command and needs no telling.
+    quiet: Option<Exit>,
 }
 
 impl Failure {
@@ -40,19 +42,20 @@ impl Failure {
             message: message.to_string(),
             details: Vec::new(),
             hint,
-            unread: false,
+            quiet: None,
         }
     }
 
+    /// Nobody reads the results any more, as in `sheaf read GROUP | head`. That is no error.
     pub(crate) fn unread() -> Self {
         Self {
-            unread: true,
+            quiet: Some(Exit::Success),
             ..Self::new("stdout is closed")
         }
     }
 
     pub(crate) fn is_unread(&self) -> bool {
-        self.unread
+        self.quiet == Some(Exit::Success)
     }
 
     pub(crate) fn hint(self, hint: impl Display) -> Self {
@@ -64,8 +67,8 @@ impl Failure {
 
     /// Prints it, and returns the exit code.
     pub(crate) fn report(&self) -> u8 {
-        if self.unread {
-            return Exit::Success as u8;
+        if let Some(exit) = self.quiet {
+            return exit as u8;
         }
         tell("error", &self.message);
         self.details.iter().for_each(|line| tell("", line));
@@ -97,7 +100,11 @@ impl From<Status> for Failure {
 
 impl From<sheaf_daemon::Error> for Failure {
     fn from(error: sheaf_daemon::Error) -> Self {
-        Self::because(error.reason(), error)
+        let interrupted = matches!(&error, sheaf_daemon::Error::Io { cause, .. } if cause.kind() == ErrorKind::Interrupted);
+        Self {
+            quiet: interrupted.then_some(Exit::Interrupted),
+            ..Self::because(error.reason(), error)
+        }
     }
 }
 

@@ -57,14 +57,17 @@ impl Figures {
         let notes = [
             "Measured on the sockets, with TLS and HTTP/2. Members keep only hashes of".into(),
             "keys, so a committer fetches the keys that it needs. The tree was fresh,".into(),
-            "the committer's worst case: one recipient for every other member.".into(),
+            "the committer's worst case, so every other member was a recipient.".into(),
             format!("X-Wing is {recipients} × {each} bytes: ciphertexts alone, without keys or"),
             "signatures, and with the whole commit going to every member, as in MLS.".into(),
         ];
         let mut lines = vec![
             Line::styled(
                 BOLD,
-                format!("{:<25}{:>10}{:>14}", "Bytes for step 3", "Sheaf", "X-Wing"),
+                format!(
+                    "{:<25}{:>10}{:>14}",
+                    "Bytes of the rotation", "Sheaf", "X-Wing"
+                ),
             ),
             Line::styled(DIM, format!("{:>35}{:>14}", "measured", "calculated")),
             row("committer sent", self.committer.sent, &xwing),
