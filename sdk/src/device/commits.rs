@@ -55,8 +55,15 @@ impl Device {
                 }
             }
             Author::Double if seat.notes.standing == Standing::Member => self.after_double(seat),
-            _ if core.repair.is_some() => self.offer_profile(seat, commit),
+            _ if core.repair.is_some() => {
+                seat.notes.profile_owed = true;
+                self.offer_profile(seat, commit);
+            }
             _ => {}
+        }
+        // The admin whose turn it was may have gone before it sent the profile.
+        if seat.notes.profile_owed && changes.promoted.contains(&self.me.certificate.account()) {
+            self.offer_profile(seat, commit);
         }
         if applied.removed {
             seat.end(match seat.notes.standing {

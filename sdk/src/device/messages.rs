@@ -79,7 +79,7 @@ impl Device {
 
     fn take_content(
         &mut self,
-        seat: &Seat,
+        seat: &mut Seat,
         Opened {
             sender,
             id,
@@ -131,7 +131,7 @@ impl Device {
 
     fn take_profile(
         &mut self,
-        seat: &Seat,
+        seat: &mut Seat,
         sender: &Certificate,
         wire::Profile { title }: wire::Profile,
     ) {
@@ -139,6 +139,7 @@ impl Device {
         if seat.is_superseded() || !(1..=limits::TITLE_BYTES).contains(&title.len()) {
             return;
         }
+        seat.notes.profile_owed = false;
         let known = self.conversation(id).ok().and_then(|it| it.title.clone());
         if known.as_ref() == Some(&title) {
             // Somebody else has answered the repair.

@@ -53,6 +53,9 @@ pub(super) struct Notes {
     pub(super) doubles: Vec<u64>,
     /// When it last repaired for that reason.
     pub(super) repaired_double_at: Option<u64>,
+    /// Another device has repaired, and nobody has been seen to send it the profile.
+    #[serde(default)]
+    pub(super) profile_owed: bool,
     /// The relay's log does not continue what this device has read.
     pub(super) rolled_back: bool,
     /// It has told the other members so.
@@ -105,6 +108,7 @@ impl Seat {
             saw_double: false,
             doubles: Vec::new(),
             repaired_double_at: None,
+            profile_owed: false,
             rolled_back: false,
             reported_rollback: false,
             successor_wanted: false,
