@@ -142,10 +142,10 @@ impl Device {
         seat.notes.profile_owed = false;
         let known = self.conversation(id).ok().and_then(|it| it.title.clone());
         if known.as_ref() == Some(&title) {
-            // Somebody else has answered the repair.
-            if let Some((place, _)) =
-                self.find_intent(id, |it| matches!(it.action, Action::SendProfile))
-            {
+            // Somebody else has answered the repair. A profile that has been tried must be seen
+            // through: were it to land late, it would spend the key of this device's next message.
+            let spare = |it: &Intent| matches!(it.action, Action::SendProfile) && !it.tried;
+            if let Some((place, _)) = self.find_intent(id, spare) {
                 self.take_intent(id, place);
             }
         } else if known.is_none() || seat.state().is_admin(sender.account()) {

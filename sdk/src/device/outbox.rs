@@ -26,6 +26,9 @@ pub(super) struct Intent {
     /// The id that the relay accepts at most once, however often the request is built.
     pub(super) submission: MessageId,
     pub(super) action: Action,
+    /// Set for a profile once it may have reached the relay.
+    #[serde(default)]
+    pub(super) tried: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -189,6 +192,7 @@ impl Device {
             id: self.random_id(),
             submission: self.random_id(),
             action,
+            tried: false,
         };
         let intent_id = intent.id;
         self.save_intent(id, rank + self.counters.intent, intent);

@@ -80,6 +80,14 @@ impl Device {
                 return Ok(self.message(&seat, &intent, content::Kind::Text(text.clone()), task));
             }
             Action::SendProfile => {
+                self.save_intent(
+                    id,
+                    place,
+                    Intent {
+                        tried: true,
+                        ..intent.clone()
+                    },
+                );
                 let profile = content::Kind::Profile(profile.unwrap_or_default());
                 return Ok(self.message(&seat, &intent, profile, task));
             }
