@@ -8,7 +8,10 @@ use sheaf_proto::{
     Reason,
     wire::{self, follow_response::Kind},
 };
-use tokio::{sync::mpsc, time::sleep};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep},
+};
 use tonic::Streaming;
 
 use super::{
@@ -23,6 +26,9 @@ use crate::{
 /// Deliveries that are stored in one transaction, and their bytes.
 const BATCH: usize = 256;
 const BATCH_BYTES: usize = 4 << 20;
+
+/// How long a connection that adds nothing to a log must last to end the backoff.
+const PROVEN_AFTER: Duration = Duration::from_secs(1);
 
 /// What outlasts a connection.
 #[derive(Default)]
@@ -40,6 +46,7 @@ pub(super) struct Session<'a> {
     deliveries: Streaming<wire::FollowResponse>,
     /// The last barrier sent, and the last that came back.
     barriers: (u64, u64),
+    opened: Instant,
 }
 
 impl<'a> Session<'a> {
@@ -53,6 +60,7 @@ impl<'a> Session<'a> {
             requests,
             deliveries,
             barriers: (0, 0),
+            opened: Instant::now(),
         })
     }
 
@@ -93,7 +101,9 @@ impl<'a> Session<'a> {
             () = sleep(Duration::from_secs(seconds)) => {}
         }
         // Only now: a relay that drops each connection once it is idle must meet the backoff too.
-        progress.failures = 0;
+        if self.opened.elapsed() >= PROVEN_AFTER {
+            progress.failures = 0;
+        }
         Ok(())
     }
 
