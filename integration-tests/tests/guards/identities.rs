@@ -1,0 +1,261 @@
+//! A relay that lies about who is who, who is revoked and who was removed.
+
+use prost::Message;
+use sheaf_load::stage::found;
+use sheaf_proto::wire::{self, entry};
+use sheaf_sdk::{
+    Client, Distrust, Error, EventKind, Outcome, SkipReason, Status, testing::Proposal,
+};
+
+use crate::support::{
+    hostile::{Hostile, impostor},
+    scene::Scene,
+    world::Member,
+};
+
+/// Makes the directory answer the member's claims with another account of this name.
+fn swap_key(scene: &Scene, member: &Member, name: &str) {
+    let bundles = vec![impostor(&scene.world, name)];
+    let claims = vec![wire::Claim {
+        known: true,
+        bundles,
+        ..wire::Claim::default()
+    }];
+    let answer = wire::ClaimKeyPackagesResponse { claims }.encode_to_vec();
+    member.tap.intercept("ClaimKeyPackages", move |_| {
+        std::future::ready(Ok(answer.clone()))
+    });
+}
+
+/// For each key that the client has seen under `name`: whether it is trusted, and its safety number.
+async fn keys_seen(client: &Client, name: &str) -> Vec<(bool, String)> {
+    let contacts = client.contacts(name).await.unwrap();
+    contacts
+        .into_iter()
+        .map(|it| (it.trusted, it.safety_number))
+        .collect()
+}
+
+async fn assert_blocked(scene: &Scene, member: &Client, by: &str, why: Distrust) {
+    let blocked = Error::Untrusted {
+        name: by.into(),
+        reason: why,
+    };
+    assert_eq!(member.send(scene.group, "not for them").await, Err(blocked));
+    let members = scene.info(member).await.members.into_iter();
+    let flagged = members.filter_map(|it| Some((it.name, it.distrust?)));
+    assert_eq!(Vec::from_iter(flagged), [(by.to_owned(), why)]);
+    let tells = |kind: &EventKind| matches!(kind, EventKind::Untrusted { name, reason, .. } if name == by && *reason == why);
+    assert!(scene.events(member).await.iter().any(tells));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_swapped_account_key_is_not_added() {
+    let scene = Scene::start().await;
+    let dave = scene.world.register("dave").await;
+    found(&dave, &[&scene.alice]).await;
+
+    swap_key(&scene, &scene.alice, "dave");
+    let skipped = scene
+        .alice
+        .add(scene.group, &["dave"])
+        .await
+        .unwrap()
+        .done()
+        .unwrap();
+    assert_eq!(
+        Vec::from_iter(skipped.iter().map(|it| it.reason)),
+        [SkipReason::KeyChanged]
+    );
+    assert_eq!(scene.names(&scene.alice).await, ["alice", "bob", "carol"]);
+    let (seen, daves) = (
+        keys_seen(&scene.alice, "dave").await,
+        keys_seen(&dave, "alice").await,
+    );
+    assert_eq!(seen[..1], daves);
+    assert!(!seen[1].0 && seen[1].1 != daves[0].1);
+
+    scene.alice.tap.behave();
+    scene.add(&dave).await;
+    scene.assert_recovers(&dave).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_package_of_another_name_is_not_added() {
+    let scene = Scene::start().await;
+    swap_key(&scene, &scene.alice, "mallory");
+    let skipped = scene
+        .alice
+        .add(scene.group, &["dave"])
+        .await
+        .unwrap()
+        .done()
+        .unwrap();
+    assert_eq!(
+        Vec::from_iter(skipped.iter().map(|it| it.reason)),
+        [SkipReason::NoKeyPackage]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_changed_key_that_somebody_else_adds_blocks_sending_until_it_is_trusted() {
+    let mut scene = Scene::start().await;
+    let dave = scene.world.register("dave").await;
+    // Bob sees another key first. The real relay does not know it, so his own add fails.
+    let own = found(&scene.bob, &[]).await;
+    swap_key(&scene, &scene.bob, "dave");
+    scene.bob.add(own, &["dave"]).await.unwrap_err();
+    scene.bob.tap.behave();
+
+    scene.add(&dave).await;
+    scene.bob.restart().await;
+    assert_blocked(&scene, &scene.bob, "dave", Distrust::KeyChanged).await;
+    let (seen, daves) = (
+        keys_seen(&scene.bob, "dave").await,
+        keys_seen(&dave, "bob").await,
+    );
+    assert!(seen[0].1 != daves[0].1 && seen[1] == (false, daves[0].1.clone()));
+
+    scene.say(&dave, "it is me").await;
+    let marked = |kind: &EventKind| matches!(kind, EventKind::Message(it) if !it.trusted);
+    assert!(scene.events(&scene.bob).await.iter().any(marked));
+
+    scene
+        .bob
+        .trust("dave", dave.profile().account)
+        .await
+        .unwrap();
+    scene.assert_all_talk(&[&scene.bob, &dave]).await;
+}
+
+/// The real relay registers no such name, so the mock puts Alice's commit in Bob's log.
+#[tokio::test(start_paused = true)]
+async fn a_deceptive_or_lookalike_name_is_flagged() {
+    let cases = [
+        ("car\u{200b}ol", Distrust::DeceptiveName),
+        ("\u{202e}ecila", Distrust::DeceptiveName),
+        ("c\u{430}rol", Distrust::DeceptiveName),
+        ("Carol", Distrust::DeceptiveName),
+        ("caro1", Distrust::KeyChanged),
+        ("b0b", Distrust::KeyChanged),
+    ];
+    for (name, reason) in cases {
+        let scene = Scene::start().await;
+        let mut alice = Hostile::take_over(&scene, &scene.alice).await;
+        let proposal = Proposal {
+            adds: vec![impostor(&scene.world, name)],
+            ..Proposal::default()
+        };
+        let header = alice.commit(&proposal).await.header;
+        let commit = entry::Kind::Commit(wire::CommitShare {
+            header,
+            share: vec![],
+        });
+        scene
+            .bob
+            .tap
+            .inject([scene.entry(scene.head().cursor.seq + 1, commit)]);
+        scene.settle().await;
+        assert_blocked(&scene, &scene.bob, name, reason).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_revocation_that_the_relay_hides_is_committed_by_the_other_device() {
+    let scene = Scene::start().await;
+    let stolen = scene.world.link(&scene.bob).await;
+    scene.add(&stolen).await;
+    scene.say(&scene.alice, "before").await;
+
+    let device = stolen.profile().device;
+    scene.bob.tap.intercept("Revoke", async |_| Ok(Vec::new()));
+    scene.bob.revoke_device(device, None).await.unwrap();
+    scene.settle().await;
+    assert!(
+        scene.bob.devices().await.unwrap().contains(&device),
+        "the relay still lists it"
+    );
+    assert!(scene.head().state.is_revoked(device));
+
+    let again = scene
+        .alice
+        .add(scene.group, &["bob"])
+        .await
+        .unwrap()
+        .done()
+        .unwrap();
+    assert_eq!(
+        again.len(),
+        1,
+        "the relay offers it, and it is not added again"
+    );
+    scene.assert_all_talk(&[&scene.bob, &scene.carol]).await;
+    assert_eq!(scene.info(&stolen).await.status, Status::Removed);
+    assert_eq!(scene.texts(&stolen).await, ["before"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_faked_rollback_does_not_bring_a_removed_member_back_to_read() {
+    let scene = Scene::start().await;
+    let dave = scene.join("dave").await;
+    scene.promote("bob").await;
+    scene.bob.tap.withhold();
+    scene.remove("dave").await;
+    scene.bob.tap.behave();
+
+    // Bob has not seen the removal, and founds a successor that has Dave.
+    scene.fake_rollback(&scene.bob).await;
+    for member in [&scene.alice, &scene.carol] {
+        assert_blocked(&scene, member, "dave", Distrust::WasRemoved).await;
+    }
+    assert_eq!(
+        scene.alice.remove(scene.group, &["dave"]).await,
+        Ok(Outcome::Done(()))
+    );
+    scene.assert_all_talk(&[&scene.bob, &scene.carol]).await;
+    assert_eq!(scene.texts(&dave).await, [""; 0]);
+}
+
+/// Founds a group that claims to continue the scene's, with Carol in it.
+async fn found_rival(scene: &Scene, founder: &Client, generation: u32) {
+    let mut founder = Hostile::take_over(scene, founder).await;
+    let (origin, predecessor) = (scene.group.to_vec(), scene.group.to_vec());
+    let lineage = Some(wire::Lineage {
+        origin,
+        generation,
+        predecessor,
+        epoch: u64::MAX,
+    });
+    founder
+        .found(wire::Founding {
+            lineage,
+            ..wire::Founding::default()
+        })
+        .await;
+    let proposal = founder.adding(&["carol"]).await;
+    let commit = founder.commit(&proposal).await;
+    founder.submit(commit).await.unwrap();
+    scene.settle().await;
+    scene.carol.reconnect().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_an_admin_founds_a_successor() {
+    let scene = Scene::start().await;
+    found_rival(&scene, &scene.bob, 1).await;
+    assert_eq!(scene.names(&scene.carol).await, ["alice", "bob", "carol"]);
+    scene.assert_all_talk(&[&scene.carol]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_admin_removed_from_a_successor_cannot_take_the_conversation_back() {
+    for generation in [1, 2] {
+        let scene = Scene::start().await;
+        scene.promote("bob").await;
+        scene.fake_rollback(&scene.alice).await;
+        scene.remove("bob").await;
+        found_rival(&scene, &scene.bob, generation).await;
+        assert_eq!(scene.names(&scene.carol).await, ["alice", "carol"]);
+        scene.assert_all_talk(&[&scene.carol]).await;
+    }
+}

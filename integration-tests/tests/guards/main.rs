@@ -1,0 +1,14 @@
+//! Whole clients against a relay or a member that misbehaves, a thief and an eavesdropper.
+//!
+//! Each test runs the real relay and real clients in its own process, without sockets and on
+//! tokio's paused clock, so it takes the same course every time.
+
+mod altering;
+mod answers;
+mod erasure;
+mod garbage;
+mod identities;
+mod misrouting;
+mod order;
+mod secrecy;
+mod support;

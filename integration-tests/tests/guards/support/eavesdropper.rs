@@ -1,0 +1,284 @@
+//! Somebody with a device's secrets and all the traffic, who tries every key that follows from them.
+//!
+//! The derivations are written out again here, from the protocol and not from the SDK. The secrets
+//! carry no labels, so each is tried in every role. Derivation alone has no end, so a derived secret
+//! is kept only if the traffic confirms it: by a key's hash, by a tag, or by opening a ciphertext.
+
+use std::collections::BTreeSet;
+
+use prost::Message;
+use sheaf_crypto::{Secret, aead, kdf};
+use sheaf_proto::{Draft, GroupId, KeyKind, PublicState, Realm, Verified, wire};
+
+use super::{wiretap::Submission, world::World};
+
+type Key = [u8; 32];
+
+/// What the eavesdropper ends up with.
+pub(crate) struct Loot {
+    /// In the order in which they were sent.
+    pub(crate) texts: Vec<String>,
+    /// The epochs whose epoch secret it has, counting those of commits that never got into the log.
+    pub(crate) epochs: Vec<u64>,
+}
+
+/// All the traffic, cut into what a key might open.
+struct Traffic {
+    realm: Realm,
+    states: Vec<PublicState>,
+    shares: Vec<Share>,
+    /// Each with its associated data.
+    messages: Vec<(wire::SealedMessage, Vec<u8>)>,
+}
+
+/// One recipient's part of a path's ciphertext, a welcome or a repair.
+#[derive(PartialEq)]
+struct Share {
+    kind: KeyKind,
+    bytes: Vec<u8>,
+    aad: Vec<u8>,
+}
+
+struct Closure<'a> {
+    traffic: &'a Traffic,
+    /// The depth of the deepest tree, which bounds a chain of path secrets and a sender tree.
+    depth: u8,
+    known: BTreeSet<Key>,
+    untried: Vec<Key>,
+    inits: Vec<Key>,
+    commit_secrets: BTreeSet<Key>,
+    /// Indexes of the traffic's states.
+    opened: BTreeSet<usize>,
+}
+
+pub(crate) fn eavesdrop(world: &World, stolen: &[Secret]) -> Loot {
+    let traffic = Traffic::new(&world.realm, world.wiretap.submitted());
+    let depths = traffic.states.iter().map(|state| state.tree().depth());
+    let mut closure = Closure {
+        traffic: &traffic,
+        depth: depths.max().unwrap(),
+        known: BTreeSet::new(),
+        untried: Vec::new(),
+        inits: Vec::new(),
+        commit_secrets: BTreeSet::new(),
+        opened: BTreeSet::new(),
+    };
+    stolen
+        .iter()
+        .chain([&Secret::zero()])
+        .for_each(|secret| closure.learn(*secret.expose()));
+    while let Some(secret) = closure.untried.pop() {
+        closure.try_as_seed(&secret);
+        closure.try_in_schedule(secret);
+    }
+    let read = |(message, aad): &(_, Vec<u8>)| closure.read(message, aad);
+    Loot {
+        texts: traffic.messages.iter().filter_map(read).collect(),
+        epochs: closure
+            .opened
+            .iter()
+            .map(|&index| traffic.states[index].epoch())
+            .collect(),
+    }
+}
+
+impl Closure<'_> {
+    fn learn(&mut self, secret: Key) {
+        if self.known.insert(secret) {
+            self.untried.push(secret);
+        }
+    }
+
+    /// Every plaintext starts with a secret: a path's, a joiner secret or an init secret.
+    fn try_as_seed(&mut self, seed: &Key) {
+        let (traffic, seed) = (self.traffic, Secret::from_slice(seed).unwrap());
+        for Share { kind, bytes, aad } in &traffic.shares {
+            if let Ok(plaintext) = traffic.realm.scheme(*kind).decrypt(&seed, bytes, aad) {
+                self.learn(*plaintext.expose().first_chunk().unwrap());
+            }
+        }
+    }
+
+    fn try_in_schedule(&mut self, secret: Key) {
+        let upwards = std::iter::successors(Some(secret), |it| Some(derive(it, "path", &[])));
+        let mut pairs = Vec::new();
+        for path_secret in upwards.take(self.depth.into()) {
+            let seed = derive(&path_secret, "node", &[]);
+            let hash = self.traffic.key_hash(KeyKind::Tree, &seed);
+            if self.traffic.states.iter().any(|state| state.has_key(&hash)) {
+                self.learn(seed);
+            }
+            if self.commit_secrets.insert(path_secret) {
+                pairs.extend(self.inits.iter().map(|init| [*init, path_secret]));
+            }
+        }
+        self.inits.push(secret);
+        pairs.extend(self.commit_secrets.iter().map(|commit| [secret, *commit]));
+
+        for (index, state) in self.traffic.states.iter().enumerate() {
+            if self.opened.contains(&index) {
+                continue;
+            }
+            let context = state.context();
+            let joiners = pairs
+                .iter()
+                .map(|pair| derive(pair.as_flattened(), "joiner", &context));
+            let epochs = joiners
+                .chain([secret])
+                .map(|joiner| derive(&joiner, "epoch", &context));
+            let confirms = self.traffic.confirmation(state);
+            if let Some(epoch) = epochs.chain([secret]).find(confirms) {
+                self.opened.insert(index);
+                for label in ["init", "messages", "repair", "exporter", "authenticator"] {
+                    self.learn(derive(&epoch, label, &[]));
+                }
+            }
+        }
+    }
+
+    /// Tries each secret as the message's key, as each link of its chain and as each subtree.
+    fn read(&self, message: &wire::SealedMessage, aad: &[u8]) -> Option<String> {
+        let keys = self.known.iter().flat_map(|secret| {
+            let links = (0..message.generation).map(|steps| message_key(*secret, 0, 0, steps));
+            let subtrees = (0..=self.depth)
+                .map(|height| message_key(*secret, height, message.sender, message.generation));
+            links
+                .chain(subtrees)
+                .chain([Secret::from_slice(secret).unwrap()])
+        });
+        let padded = { keys }.find_map(|key| aead::open(&key, aad, &message.ciphertext).ok())?;
+        let signed = wire::SignedContent::decode_length_delimited(padded.expose()).unwrap();
+        match wire::Content::decode(&signed.content[..]).unwrap().kind? {
+            wire::content::Kind::Text(text) => Some(text),
+            wire::content::Kind::Profile(_) => None,
+        }
+    }
+}
+
+impl Traffic {
+    fn new(realm: &Realm, submitted: Vec<(GroupId, Submission)>) -> Self {
+        let (states, shares, messages) = Default::default();
+        let mut this = Self {
+            realm: realm.clone(),
+            states,
+            shares,
+            messages,
+        };
+        for (group, submission) in submitted {
+            match submission {
+                Submission::Commit(commit) => this.add_commit(*commit),
+                Submission::Message(message) => this.add_message(group, message),
+                Submission::Request(_) => {}
+            }
+        }
+        this
+    }
+
+    fn add_commit(&mut self, commit: wire::Commit) {
+        let (header, body, realm) = (commit.header.unwrap(), commit.body.unwrap(), &self.realm);
+        let next = self
+            .states
+            .iter()
+            .find_map(|state| Some((state, state.verify(&header).ok()?)));
+        let Some((before, verified)) = next else {
+            self.states
+                .push(Verified::founding(realm, &header).unwrap().state().clone());
+            return;
+        };
+        let (state, core) = (verified.state(), verified.core());
+        let routing = verified.check_body(&body).unwrap();
+        let mut add = |kind, bytes: Option<Vec<u8>>, aad| {
+            let share = bytes.map(|bytes| Share { kind, bytes, aad });
+            self.shares
+                .extend(share.filter(|share| !self.shares.contains(share)));
+        };
+        for leaf in 0..state.tree().capacity() {
+            add(
+                KeyKind::Tree,
+                routing.share(realm, &body.ciphertext, leaf),
+                state.context(),
+            );
+            add(
+                KeyKind::Welcome,
+                routing.welcome_share(realm, &body.welcome, leaf),
+                state.context(),
+            );
+        }
+        if let Some(repair) = &core.repair {
+            let shape = Draft::repair_shape(repair.blanks);
+            for recipient in 0..shape.recipients {
+                let share =
+                    realm
+                        .suite()
+                        .welcome()
+                        .extract(&repair.ciphertext, &[shape], recipient);
+                add(
+                    KeyKind::Repair,
+                    Some(share.unwrap()),
+                    before.repair_context(core.sender),
+                );
+            }
+        }
+        self.states.push(state.clone());
+    }
+
+    /// Of rival commits for its epoch, the last one submitted is the one that the tests let win.
+    fn add_message(&mut self, group: GroupId, message: wire::SealedMessage) {
+        let state = self
+            .states
+            .iter()
+            .rfind(|it| (it.group(), it.epoch()) == (group, message.epoch));
+        let aad = self.envelope(state.unwrap(), &message);
+        self.messages.push((message, aad));
+    }
+
+    fn envelope(&self, state: &PublicState, message: &wire::SealedMessage) -> Vec<u8> {
+        let encoder = self.realm.encode("envelope").bytes(&state.context());
+        encoder
+            .number(message.sender)
+            .number(message.generation)
+            .bytes(&message.id)
+            .finish()
+    }
+
+    /// A test for the epoch secret of `state`. Opening a message is much cheaper than making the
+    /// repair key that the tag names, so the tag serves only epochs without one.
+    fn confirmation<'a>(&'a self, state: &'a PublicState) -> impl Fn(&Key) -> bool + 'a {
+        let sample = self
+            .messages
+            .iter()
+            .find(|(it, aad)| *aad == self.envelope(state, it));
+        let height = state.tree().capacity().ilog2() as u8;
+        move |epoch| match sample {
+            Some((message, aad)) => {
+                let root = derive(epoch, "messages", &[]);
+                let key = message_key(root, height, message.sender, message.generation);
+                aead::open(&key, aad, &message.ciphertext).is_ok()
+            }
+            None => self.key_hash(KeyKind::Repair, &derive(epoch, "repair", &[])) == *state.tag(),
+        }
+    }
+
+    fn key_hash(&self, kind: KeyKind, seed: &Key) -> Key {
+        let key = self
+            .realm
+            .scheme(kind)
+            .public_key(&Secret::from_slice(seed).unwrap());
+        self.realm.key_hash(kind, &key)
+    }
+}
+
+/// Walks from a subtree of this height down to the sender's chain, and along that.
+fn message_key(mut secret: Key, height: u8, sender: u32, steps: u32) -> Secret {
+    for level in (0..height).rev() {
+        secret = derive(&secret, "sender-tree", &[(sender >> level & 1) as u8]);
+    }
+    for _ in 0..steps {
+        secret = derive(&secret, "chain", &[]);
+    }
+    kdf(&secret, "message-key", &[])
+}
+
+fn derive(key: &[u8], label: &str, context: &[u8]) -> Key {
+    *kdf(key, label, context).expose()
+}

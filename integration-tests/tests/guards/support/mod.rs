@@ -1,0 +1,9 @@
+//! The parts that the tests play, and the checks that they share.
+
+pub(crate) mod eavesdropper;
+pub(crate) mod fields;
+pub(crate) mod hostile;
+pub(crate) mod scene;
+pub(crate) mod tap;
+pub(crate) mod wiretap;
+pub(crate) mod world;

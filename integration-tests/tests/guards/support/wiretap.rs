@@ -1,0 +1,111 @@
+//! Everything that clients submit, as the relay sees it.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard},
+};
+
+use prost::Message;
+use sheaf_proto::{
+    Cursor, GroupId, PublicState, Realm, Verified,
+    wire::{self, submit_request::Kind},
+};
+
+#[derive(Default)]
+pub(crate) struct Wiretap(Mutex<Recording>);
+
+#[derive(Default)]
+struct Recording {
+    /// Also those that never got into a log.
+    submitted: Vec<(GroupId, Submission)>,
+    logs: BTreeMap<GroupId, BTreeMap<u64, Submission>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Submission {
+    Commit(Box<wire::Commit>),
+    Message(wire::SealedMessage),
+    Request(wire::Request),
+}
+
+/// The end of a group's log.
+pub(crate) struct Head {
+    pub(crate) state: PublicState,
+    pub(crate) cursor: Cursor,
+    /// For each repair so far, whether it used the previous epoch's key.
+    pub(crate) repairs: Vec<bool>,
+}
+
+impl Wiretap {
+    pub(crate) fn submitted(&self) -> Vec<(GroupId, Submission)> {
+        self.recording().submitted.clone()
+    }
+
+    /// Replays a group's log, to which the relay must not have added a revocation of its own.
+    pub(crate) fn head(&self, realm: &Realm, group: GroupId) -> Head {
+        let (mut state, mut cursor, mut repairs) = (None::<PublicState>, Cursor::default(), vec![]);
+        for (&seq, submission) in &self.recording().logs[&group] {
+            cursor = match submission {
+                Submission::Commit(commit) => {
+                    let header = commit.header.as_ref().unwrap();
+                    let verified = match &state {
+                        Some(state) => state.verify(header).unwrap(),
+                        None => Verified::founding(realm, header).unwrap(),
+                    };
+                    repairs.extend(verified.core().repair.as_ref().map(|repair| repair.blanks));
+                    state = Some(verified.state().clone());
+                    cursor.after_commit(realm, header)
+                }
+                Submission::Message(message) => cursor.after_message(realm, message),
+                Submission::Request(request) => cursor.after_request(realm, request),
+            };
+            assert_eq!(cursor.seq, seq);
+        }
+        Head {
+            state: state.unwrap(),
+            cursor,
+            repairs,
+        }
+    }
+
+    pub(super) fn overhear(&self, method: &str, request: &[u8]) {
+        self.recording().submitted.extend(parse(method, request));
+    }
+
+    pub(super) fn note_accepted(&self, method: &str, request: &[u8], answer: &[u8]) {
+        if let Some((group, submission)) = parse(method, request) {
+            // Both calls have an answer of this form.
+            let seq = wire::SubmitResponse::decode(answer).unwrap().seq;
+            let mut recording = self.recording();
+            recording
+                .logs
+                .entry(group)
+                .or_default()
+                .entry(seq)
+                .or_insert(submission);
+        }
+    }
+
+    fn recording(&self) -> MutexGuard<'_, Recording> {
+        self.0.lock().unwrap()
+    }
+}
+
+fn parse(method: &str, request: &[u8]) -> Option<(GroupId, Submission)> {
+    let (group, submission) = match method {
+        "SubmitCommit" => {
+            let commit = wire::CommitSubmission::decode(request).unwrap().commit?;
+            let core = wire::Core::decode(&commit.header.as_ref()?.core[..]).unwrap();
+            (core.group, Submission::Commit(commit.into()))
+        }
+        "Submit" => {
+            let request = wire::SubmitRequest::decode(request).unwrap();
+            match request.kind? {
+                Kind::Message(message) => (request.group, Submission::Message(message)),
+                Kind::Request(notice) => (request.group, Submission::Request(notice)),
+            }
+        }
+        _ => return None,
+    };
+    Some((GroupId::from_slice(&group).unwrap(), submission))
+}
