@@ -47,7 +47,10 @@ impl Device {
         }
         match applied.author {
             Author::Me(label) => {
-                if let Some((place, _)) = self.find_intent(id, |intent| Some(intent.id) == label) {
+                // A change in a group that the conversation has left is still to be made.
+                if let Some((place, _)) = self.find_intent(id, |intent| Some(intent.id) == label)
+                    && !seat.is_superseded()
+                {
                     self.finish(id, place, seat.notes.seq);
                 }
                 if core.repair.is_some() && std::mem::take(&mut seat.notes.saw_double) {

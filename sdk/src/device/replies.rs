@@ -209,6 +209,9 @@ impl Device {
         };
         if intent.action.is_message() {
             seat.group.count_unseen_message();
+        } else if self.conversation(id)?.current != task.seat {
+            // It is tried again in the successor.
+            return Ok(());
         } else if seat.notes.doubles.extract_if(.., |it| *it == seq).count() == 0 {
             // Headers and requests never expire, so the device has read whatever is there.
             self.report_fault(
