@@ -35,6 +35,10 @@ impl Device {
     /// Forgets the last connection, and says where the new one's deliveries are to start.
     pub(crate) fn begin_session(&mut self) -> Vec<wire::GroupCursor> {
         self.session = Session::begin(!self.revocations.is_empty());
+        // Another restore may have lost the stranded notice. The relay keeps only one.
+        for seat in self.seats.values_mut().filter(|it| !it.is_superseded()) {
+            seat.notes.reported_rollback = false;
+        }
         let known = self.seats.values().filter(|seat| seat.notes.seq > 0);
         known
             .map(|seat| {
