@@ -36,7 +36,7 @@ impl Simulation {
     }
 
     async fn restore_device(&mut self) {
-        let messages = self.letters.lock().len();
+        let messages = self.letters.lock().iter().filter(|it| it.begun).count();
         let backed_up = (0..self.devices.len()).filter(|&it| self.devices[it].has_backup());
         if let Some(index) = self.world.pick(backed_up)
             && self.world.chance(0.8)

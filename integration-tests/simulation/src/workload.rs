@@ -11,6 +11,8 @@ pub(crate) struct Letter {
     /// An index into the devices.
     pub(crate) author: usize,
     pub(crate) group: GroupId,
+    /// Whether its task has come as far as calling `send`.
+    pub(crate) begun: bool,
     /// What `send` returned, once it has.
     pub(crate) answer: Option<Result<Sent, Error>>,
     /// Sent after everything had settled, so that nothing excuses its loss.
@@ -99,11 +101,13 @@ impl Simulation {
         letters.lock().push(Letter {
             author,
             group,
+            begun: false,
             answer: None,
             probe,
         });
         let what = format!("sends {}", text(number));
         self.call(author, group, &what, async move {
+            letters.lock()[number].begun = true;
             let answer = client.send(group, &text(number)).await;
             letters.lock()[number].answer = Some(answer.clone());
             answer.map(|sent| (short(sent.id), sent.seq))

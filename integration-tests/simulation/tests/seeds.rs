@@ -2,10 +2,10 @@
 
 use sheaf_simulation::{Fault, Report, Tally, run};
 
-const QUICK_SEEDS: u64 = 60;
+const QUICK_SEEDS: u64 = 120;
 
 /// Each of these found a bug. They reach it only while the simulation draws its numbers as it does.
-const REGRESSIONS: [(u64, &str); 4] = [
+const REGRESSIONS: [(u64, &str); 7] = [
     (16, "a group stayed on hold after the clock was set back"),
     (27, "a call hung after a failed write that had landed"),
     (67, "a gap in a superseded group went unreported"),
@@ -13,6 +13,9 @@ const REGRESSIONS: [(u64, &str); 4] = [
         220,
         "a second rollback dropped members not yet carried over",
     ),
+    (1606, "nobody sent the title after the only admin had left"),
+    (2281, "a second restore lost the stranded notice"),
+    (3000, "a leave request in the old group read as a fault"),
 ];
 
 #[test]

@@ -55,6 +55,11 @@ impl Case<'_> {
                 Some((it, Status::Active | Status::Request)) if !leaving => {
                     members.push((view, it))
                 }
+                Some((_, Status::Left | Status::Removed))
+                    if self.went_in_lost_entry(view, origin) =>
+                {
+                    self.excuse("listed by a log that lost its removal");
+                }
                 // The checks of alarms and of those left behind judge these.
                 Some((_, Status::Cloned | Status::RolledBack)) => {}
                 _ if (self.is_disputed(origin, view) || self.admins_are_disputed(origin))
@@ -140,6 +145,22 @@ impl Case<'_> {
                 format!("is left in {group}, and does not know"),
             );
         }
+    }
+
+    /// Whether the device is out by a commit that the relay has lost.
+    pub(super) fn went_in_lost_entry(&self, view: &View<'_>, origin: GroupId) -> bool {
+        let mut conversations = view.conversations.iter();
+        conversations.any(|it| it.origin == origin && !is_in(&it.info))
+            && self
+                .disputed_entries(origin)
+                .any(|entry| match &entry.kind {
+                    Kind::Commit(commit) if entry.lost => commit
+                        .changes()
+                        .removed
+                        .iter()
+                        .any(|leaf| leaf.certificate().device() == view.id),
+                    _ => false,
+                })
     }
 
     /// The entries of a conversation since the oldest backup that the relay was restored from.

@@ -36,6 +36,8 @@ impl Case<'_> {
             Some("missed by a device that stopped as a clone")
         } else if !probe && in_gap(view, entry) {
             Some("missed in a reported gap")
+        } else if self.went_in_lost_entry(view, origin) && self.is_past_rollback(entry) {
+            Some("missed after a removal that the relay lost")
         } else if entry.lost {
             Some("missed because the relay lost it")
         } else if self.is_past_rollback(entry) && view.reports_rollback(origin) {

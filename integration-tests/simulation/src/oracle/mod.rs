@@ -35,6 +35,7 @@
 //! | a relay's restore | A message is in the old group and in a successor, or is also reported as failed. | Receipts are per group. Readers drop the repeat. |
 //! | a relay's restore | A device is left out of the successor, and reports the rollback. | The two logs disagree on it or on the admins, its removal was queued, or it had no key package. |
 //! | a relay's restore | For the same reasons, a device stays in a successor that lost, unaware. | No notice says that a member has moved on to a rival. |
+//! | a relay's restore | A device whose removal was lost stays out, though the old group lists it. | It has erased its place there. |
 //! | both restores | A revocation is forgotten. | Nobody has it any more. |
 
 mod agreement;
