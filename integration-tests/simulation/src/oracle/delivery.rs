@@ -30,11 +30,16 @@ impl Case<'_> {
     fn why_missing(&self, view: &View<'_>, entry: &Entry, probe: bool) -> Option<&'static str> {
         let origin = entry.origin();
         let mut conversations = view.conversations.iter().filter(|it| it.origin == origin);
+        // A device repairs only the group that it sends to.
+        let must_read = probe
+            && conversations
+                .clone()
+                .any(|it| it.state.group() == entry.state.group());
         if view.device.is_revoked() {
             Some("missed by a revoked device")
         } else if conversations.any(|it| it.info.status == Status::Cloned) {
             Some("missed by a device that stopped as a clone")
-        } else if !probe && in_gap(view, entry) {
+        } else if !must_read && in_gap(view, entry) {
             Some("missed in a reported gap")
         } else if self.went_in_lost_entry(view, origin) && self.is_past_rollback(entry) {
             Some("missed after a removal that the relay lost")

@@ -26,6 +26,7 @@
 //! | a revocation | The device misses messages, and its outbox stays. | The relay shuts it out at once. |
 //! | a device's restore | What it queued after the backup is never sent. | Only the lost store had it. |
 //! | a device's restore | A message of its former self is `Unreadable`, and is sent again. | Both spent one key. |
+//! | a device's restore | A message that was given up is sent after all, or one that was sent is given up. | The backup still has it queued. |
 //! | a device's second restore | It stops as `Cloned`. | Within a week of its repair, a backup looks like a clone. |
 //! | an expiry | A message whose answer was lost is in the log twice, or is also reported as failed. | The relay's receipt expires with it. Readers drop the repeat. |
 //! | an absence or a relay's restore | A joiner cannot open its welcome. | The key package was erased or used. |
@@ -37,6 +38,7 @@
 //! | a relay's restore | For the same reasons, a device stays in a successor that lost, unaware. | No notice says that a member has moved on to a rival. |
 //! | a relay's restore | A device whose removal was lost stays out, though the old group lists it. | It has erased its place there. |
 //! | both restores | A revocation is forgotten. | Nobody has it any more. |
+//! | both restores | A device stays rolled back although a successor lists it. | The restored admin's successor ranks below one that the relay has lost. |
 
 mod agreement;
 mod delivery;

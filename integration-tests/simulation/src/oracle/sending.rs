@@ -56,6 +56,9 @@ impl Case<'_> {
             // These say that the request may have been stored.
             Err(Error::Storage(_) | Error::Revoked) => self.world.count("send: outcome unknown"),
             Err(_) if logged.is_empty() || failed => self.world.count("send: refused"),
+            Err(_) if view.device.restores.iter().any(|it| number < it.start) => {
+                self.excuse("refused, and sent from a backup");
+            }
             Err(_) => return Err("was refused and is in the log"),
         }
         Ok(())
