@@ -34,7 +34,7 @@ pub struct Limits {
     pub key_packages_per_device: usize,
     /// One-time key packages of one device that one account gets in an hour.
     pub claims_per_hour: u32,
-    /// Repairs by one device in one group in an hour.
+    /// Repairs by one device in one group in an hour, not counting those that remove somebody.
     pub repairs_per_hour: u32,
     /// Calls by one device in a second. Ten seconds' worth may come at once.
     pub requests_per_second: u32,

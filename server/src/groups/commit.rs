@@ -158,7 +158,8 @@ impl<'a> Staging<'a> {
                 .take(key)
                 .map_err(|wait| Refusal::busy(text, wait))?;
         }
-        if valid.verified.core().repair.is_some() {
+        // Otherwise a member that spoils every epoch could use up the repairs that would remove it.
+        if valid.verified.core().repair.is_some() && valid.verified.changes().removed.is_empty() {
             let what = "repairs an hour per device and group";
             let text = limit_text(limits.repairs_per_hour, what, "repairs_per_hour");
             groups
