@@ -1,0 +1,127 @@
+//! A member is away while its group moves on.
+
+use sheaf_load::stage::{Stage, agree, found, say, sync, texts};
+use sheaf_sdk::{Client, EventKind, GapCause, Options};
+
+use crate::support::{
+    add, all_read,
+    clock::{DAY, TimedStage},
+    epoch, offline, online, remove, repairers, rotate, troubles,
+};
+
+/// Alice misses 50 commits, and sends the moment she is back. Everybody gets her message once.
+#[tokio::test]
+async fn scenario_05_a_message_from_fifty_epochs_behind_arrives_once() {
+    let (stage, home) = (Stage::start().await, Options::in_memory());
+    let alice = stage.register(home.clone(), "alice").await;
+    let [bob, carol] = stage.in_memory(["bob", "carol"]).await;
+    let group = found(&alice, &[&bob, &carol]).await;
+    let before = epoch(&alice, group).await;
+    alice.close().await.unwrap();
+    for _ in 0..25 {
+        rotate(&bob, group).await;
+        rotate(&carol, group).await;
+    }
+
+    let alice = Client::open(home).await.unwrap();
+    say(&alice, group, "what did I miss?").await;
+    assert_eq!(epoch(&alice, group).await, before + 50);
+    all_read(&[&alice, &bob, &carol], group, &["what did I miss?"]).await;
+}
+
+/// Bob stays away until the relay has deleted messages and the ciphertext of a commit. He is told
+/// of every message that he cannot read, repairs with nobody else online, and takes part again.
+#[tokio::test]
+async fn scenario_06_outstaying_retention_gives_a_gap_and_a_repair() {
+    let stage = TimedStage::start().await;
+    let (alice, alices_home) = stage.register("alice").await;
+    let (bob, bobs_home) = stage.register("bob").await;
+    let group = found(&alice, &[&bob]).await;
+    say(&alice, group, "read").await;
+    sync(&[&bob]).await;
+    bob.close().await.unwrap();
+    let first = say(&alice, group, "deleted").await;
+    let last = say(&alice, group, "deleted too").await;
+    rotate(&alice, group).await;
+    stage.clock.advance(91 * DAY);
+    let closed = say(&alice, group, "kept, in an epoch closed to bob").await;
+    alice.close().await.unwrap();
+    stage.relay.expire().await;
+
+    let bob = online(bobs_home).await;
+    assert_eq!(repairers(&bob, group).await, ["bob"]);
+    let reported = troubles(&bob, group).await;
+    let [
+        EventKind::Gap(expired),
+        EventKind::CannotOpen { .. },
+        EventKind::Gap(unopened),
+    ] = &reported[..]
+    else {
+        panic!("{reported:?}");
+    };
+    assert_eq!(expired.cause, GapCause::Expired);
+    assert_eq!(
+        (expired.first, expired.last, expired.messages),
+        (first, last, 2)
+    );
+    assert_eq!((&unopened.cause, unopened.messages), (&GapCause::Closed, 1));
+    assert!((unopened.first..=unopened.last).contains(&closed));
+
+    say(&bob, group, "back").await;
+    let alice = online(alices_home).await;
+    say(&alice, group, "welcome back").await;
+    agree(&[&alice, &bob], group).await;
+    assert_eq!(texts(&bob, group).await, ["read", "back", "welcome back"]);
+    assert_eq!(texts(&alice, group).await[4..], ["back", "welcome back"]);
+    assert_eq!(repairers(&alice, group).await, ["bob"]);
+    assert_eq!(troubles(&alice, group).await, []);
+}
+
+/// Bob's leaf is still the key package that he was added with, and he is idle until long after it
+/// has expired. That keeps nobody out: Carol joins, and Bob reads on when he returns.
+#[tokio::test]
+async fn scenario_09_an_idle_members_expired_keys_keep_nobody_out() {
+    let stage = TimedStage::start().await;
+    let (alice, _) = stage.register("alice").await;
+    let (bob, home) = stage.register("bob").await;
+    let group = found(&alice, &[&bob]).await;
+    bob.close().await.unwrap();
+    stage.clock.advance(400 * DAY);
+
+    let (carol, _) = stage.register("carol").await;
+    add(&alice, group, &["carol"]).await;
+    sync(&[&carol]).await;
+    say(&carol, group, "hello").await;
+    let bob = online(home).await;
+    let all = [&alice, &bob, &carol];
+    assert_eq!(agree(&all, group).await, ["alice", "bob", "carol"]);
+    all_read(&all, group, &["hello"]).await;
+}
+
+/// Dave is invited while he is offline, and the roster then changes 20 times. When he connects he
+/// has the present roster, and every message since his invitation and none from before it.
+#[tokio::test]
+async fn scenario_11_an_offline_invitee_follows_twenty_roster_changes() {
+    let stage = Stage::start().await;
+    let [alice, bob] = stage.in_memory(["alice", "bob"]).await;
+    let home = offline(&stage, "dave").await;
+    let group = found(&alice, &[&bob]).await;
+    say(&bob, group, "before the invitation").await;
+    add(&alice, group, &["dave"]).await;
+    let mut sent = Vec::new();
+    for change in 0..20 {
+        if change % 4 == 3 {
+            remove(&alice, group, &format!("guest-{}", change - 2)).await;
+        } else {
+            let guest = format!("guest-{change}");
+            offline(&stage, &guest).await;
+            add(&alice, group, &[guest]).await;
+        }
+        sent.push(format!("after change {change}"));
+        say(&bob, group, &sent[change]).await;
+    }
+
+    let dave = online(home).await;
+    assert_eq!(agree(&[&alice, &bob, &dave], group).await.len(), 3 + 15 - 5);
+    all_read(&[&dave], group, &sent).await;
+}

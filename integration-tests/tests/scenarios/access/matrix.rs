@@ -1,0 +1,164 @@
+//! Every call of the relay, by every kind of outsider.
+
+use std::collections::BTreeSet;
+
+use sheaf_proto::{Reason, wire};
+use tonic::Status;
+
+use super::cast::{Caller, Cast};
+use crate::support::raw::{reason, seq};
+
+/// `Ok` if the relay serves the call.
+type Answer = Result<(), Reason>;
+
+const SERVED: Answer = Ok(());
+const LOG_IN: Answer = Err(Reason::Login);
+const NO_INVITE: Answer = Err(Reason::BadInvite);
+const UNKNOWN: Answer = Err(Reason::UnknownDevice);
+const INVALID: Answer = Err(Reason::Invalid);
+const OUTSIDE: Answer = Err(Reason::NotMember);
+const REVOKED: Answer = Err(Reason::Revoked);
+
+/// The columns are [`Cast::outsiders`].
+#[rustfmt::skip]
+const MATRIX: [(&str, [Answer; 5]); 12] = [
+    //                    no token   wrong token non-member removed  revoked
+    ("GetRealm",         [SERVED,    SERVED,     SERVED,    SERVED,  SERVED]),
+    ("Challenge",        [SERVED,    SERVED,     SERVED,    SERVED,  SERVED]),
+    ("Register",         [NO_INVITE, NO_INVITE,  SERVED,    SERVED,  REVOKED]),
+    ("Login",            [UNKNOWN,   UNKNOWN,    SERVED,    SERVED,  REVOKED]),
+    ("GetAccount",       [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
+    ("Revoke",           [LOG_IN,    LOG_IN,     INVALID,   INVALID, REVOKED]),
+    ("StockKeyPackages", [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
+    ("ClaimKeyPackages", [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
+    ("Follow",           [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
+    ("FetchKeys",        [LOG_IN,    LOG_IN,     OUTSIDE,   OUTSIDE, REVOKED]),
+    ("Submit",           [LOG_IN,    LOG_IN,     OUTSIDE,   OUTSIDE, REVOKED]),
+    ("SubmitCommit",     [LOG_IN,    LOG_IN,     OUTSIDE,   OUTSIDE, REVOKED]),
+];
+
+#[test]
+fn the_matrix_has_every_call_of_the_relay() {
+    let proto = include_str!("../../../../proto/sheaf/v1/relay.proto");
+    let code = proto.lines().filter_map(|line| line.split("//").next());
+    let words = code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let declared = words.windows(2).filter(|pair| pair[0] == "rpc");
+    let declared: BTreeSet<_> = declared.map(|pair| pair[1]).collect();
+    assert_eq!(declared, MATRIX.map(|(rpc, _)| rpc).into());
+}
+
+#[tokio::test]
+async fn outsiders_get_exactly_their_answers_and_change_nothing() {
+    let cast = Cast::gather().await;
+    for (rpc, answers) in MATRIX {
+        for (caller, expected) in cast.outsiders.iter().zip(answers) {
+            let mut unchanged = cast.snapshot().await;
+            for answer in call(&cast, rpc, caller).await {
+                assert_eq!(answer, expected, "{rpc} by a {}", caller.label);
+            }
+            if (rpc, expected) == ("ClaimKeyPackages", SERVED) {
+                unchanged.stock.one_time.remove(0);
+            }
+            assert!(
+                cast.snapshot().await == unchanged,
+                "{rpc} by a {}",
+                caller.label
+            );
+        }
+    }
+
+    // The same requests pass when the right device makes them, so it was the caller that failed.
+    for (rpc, _) in MATRIX.into_iter().filter(|(rpc, _)| *rpc != "Revoke") {
+        let answers = call(&cast, rpc, &cast.member).await;
+        assert!(answers.iter().all(Result::is_ok), "{rpc}: {answers:?}");
+    }
+    let (owner, revocation) = &cast.bystander;
+    let revocation = Some(revocation.clone());
+    let request = owner.request(wire::RevokeRequest { revocation });
+    owner.relay().revoke(request).await.unwrap();
+}
+
+/// Makes a call, aimed at the group and its member. A submission is tried as the member made it,
+/// and also as the caller made it while it was a member.
+async fn call(cast: &Cast, rpc: &str, caller: &Caller) -> Vec<Answer> {
+    let (raw, group) = (&caller.raw, cast.group);
+    let (mut relay, mut answers) = (raw.relay(), Vec::new());
+    let mut note = |outcome: Result<(), Status>| answers.push(outcome.map_err(|it| reason(&it)));
+    let own = caller
+        .own
+        .as_ref()
+        .filter(|_| caller.label != cast.member.label);
+    let submissions = cast.member.own.iter().chain(own);
+    match rpc {
+        "GetRealm" => note(
+            relay
+                .get_realm(raw.request(wire::GetRealmRequest {}))
+                .await
+                .map(drop),
+        ),
+        "Challenge" => note(
+            relay
+                .challenge(raw.request(wire::ChallengeRequest {}))
+                .await
+                .map(drop),
+        ),
+        "Register" => {
+            let (proof, invite_token) = (raw.proof().await, Vec::new());
+            let request = raw.request(wire::RegisterRequest {
+                proof,
+                invite_token,
+            });
+            note(relay.register(request).await.map(drop));
+        }
+        "Login" => {
+            let proof = raw.proof().await;
+            let request = raw.request(wire::LoginRequest { proof });
+            note(relay.login(request).await.map(drop));
+        }
+        "GetAccount" => note(raw.account("member").await.map(drop)),
+        "Revoke" => {
+            let revocation = Some(cast.bystander.1.clone());
+            let request = raw.request(wire::RevokeRequest { revocation });
+            note(relay.revoke(request).await.map(drop));
+        }
+        "StockKeyPackages" => {
+            let members = cast.member.raw.stock().await.one_time;
+            note(raw.withdraw(members).await.map(drop));
+        }
+        "ClaimKeyPackages" => note(raw.claim("member").await.map(drop)),
+        "Follow" => note(raw.read(group, None).await.map(|deliveries| {
+            let places: Vec<_> = deliveries.iter().filter_map(seq).collect();
+            assert_eq!(places, caller.stay, "{}", caller.label);
+            assert_eq!(deliveries.is_empty(), caller.stay.is_empty());
+        })),
+        "FetchKeys" => {
+            let request = raw.request(wire::FetchKeysRequest {
+                group: group.to_vec(),
+                epoch: cast.epoch,
+                positions: vec![0],
+                repair_key: true,
+            });
+            note(relay.fetch_keys(request).await.map(drop));
+        }
+        "Submit" => {
+            for kind in submissions.flat_map(|it| [&it.message, &it.leave]) {
+                let request = raw.request(wire::SubmitRequest {
+                    id: rand::random::<[u8; 16]>().to_vec(),
+                    group: group.to_vec(),
+                    seen: Some(cast.log_end().await.to_wire()),
+                    kind: Some(kind.clone()),
+                });
+                note(relay.submit(request).await.map(drop));
+            }
+        }
+        "SubmitCommit" => {
+            for commit in submissions.map(|it| it.commit.clone()) {
+                let seen = cast.log_end().await;
+                note(raw.submit_commit(commit, seen).await.map(drop));
+            }
+        }
+        _ => panic!("{rpc} has no request"),
+    }
+    answers
+}

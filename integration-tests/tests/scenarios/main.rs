@@ -1,0 +1,17 @@
+//! What goes wrong in the field, and who may make which call to the relay.
+//!
+//! A number in a test's name is that of a failure reported against other group messengers.
+
+mod absence;
+mod access;
+mod backups;
+mod devices;
+mod homes;
+mod identity;
+mod invitations;
+mod limits;
+mod network;
+mod rollback;
+mod scale;
+mod support;
+mod upkeep;

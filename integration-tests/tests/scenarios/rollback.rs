@@ -1,0 +1,198 @@
+//! The relay is restored from a backup, and has lost entries that members have read.
+
+use sheaf_load::stage::{Stage, agree, copy_folder, found, say, sync, texts, wait_for};
+use sheaf_sdk::{Client, Error, EventKind, GroupId, Outcome, Status};
+
+use crate::support::{
+    add, all_read, eventually, hear, link, member, online, promote,
+    proxy::{Mode, Proxy},
+    reconnect, remove, rotate, troubles,
+};
+
+async fn back_up(stage: &mut Stage, clients: &[&Client]) {
+    sync(clients).await;
+    stage.stop_relay().await;
+    copy_folder(&stage.path("relay"), &stage.path("backup"));
+    stage.start_relay().await;
+    reconnect(clients).await;
+}
+
+/// Puts the backup in place of the relay's folder, and leaves the relay stopped.
+async fn lose_relay(stage: &mut Stage, clients: &[&Client]) {
+    sync(clients).await;
+    stage.stop_relay().await;
+    copy_folder(&stage.path("backup"), &stage.path("relay"));
+}
+
+async fn queue(client: &Client, group: GroupId, text: &str) {
+    let sent = client.send(group, text).await.unwrap();
+    assert!(matches!(sent.seq, Outcome::Queued(_)));
+}
+
+/// Waits until the clients are together in a successor, and returns its roster.
+async fn continued(clients: &[&Client], group: GroupId) -> Vec<String> {
+    reconnect(clients).await;
+    for client in clients {
+        wait_for(client, |kind| matches!(kind, EventKind::Continued { .. })).await;
+    }
+    let roster = agree(clients, group).await;
+    for client in clients {
+        let current = client.machine(group).await.unwrap().public().group();
+        assert_ne!(current, group);
+        let listed = client.groups().await.unwrap();
+        assert!(listed.iter().all(|info| info.id != current));
+    }
+    roster
+}
+
+#[tokio::test]
+async fn a_conversation_goes_on_in_a_successor_and_other_groups_carry_on() {
+    let mut stage = Stage::start().await;
+    let (alice, bob) = (stage.on_disk("alice").await, stage.on_disk("bob").await);
+    let carol = stage.on_disk("carol").await;
+    let all = [&alice, &bob, &carol];
+    let (group, quiet) = (found(&alice, &all[1..]).await, found(&bob, &[&alice]).await);
+    say(&bob, group, "backed up").await;
+    say(&bob, quiet, "backed up").await;
+    back_up(&mut stage, &all).await;
+    rotate(&alice, group).await;
+    say(&carol, group, "lost by the relay").await;
+
+    lose_relay(&mut stage, &all).await;
+    queue(&bob, group, "queued").await;
+    queue(&alice, quiet, "queued").await;
+    stage.start_relay().await;
+    assert_eq!(continued(&all, group).await, ["alice", "bob", "carol"]);
+    hear(&carol, "queued").await;
+    say(&carol, group, "afterwards").await;
+    sync(&all).await;
+    for client in all {
+        let expected = ["backed up", "lost by the relay", "queued", "afterwards"];
+        assert_eq!(texts(client, group).await, expected);
+        let reported = troubles(client, group).await;
+        let [
+            EventKind::RolledBack { .. },
+            EventKind::Continued { by, .. },
+        ] = &reported[..]
+        else {
+            panic!("{reported:?}");
+        };
+        let info = client.group(group).await.unwrap();
+        assert_eq!((&**by, &*info.title), ("alice", "the test"));
+        let admins: Vec<_> = info.members.iter().map(|it| it.admin).collect();
+        assert_eq!(admins, [true, false, false]);
+    }
+    all_read(&[&alice, &bob], quiet, &["backed up", "queued"]).await;
+}
+
+#[tokio::test]
+async fn an_admin_who_was_offline_and_lost_nothing_founds_the_successor() {
+    let mut stage = Stage::start().await;
+    let (alice, bob) = (stage.on_disk("alice").await, stage.on_disk("bob").await);
+    let carol = stage.on_disk("carol").await;
+    let group = found(&alice, &[&bob, &carol]).await;
+    alice.close().await.unwrap();
+    back_up(&mut stage, &[&bob, &carol]).await;
+    say(&bob, group, "lost by the relay").await;
+
+    lose_relay(&mut stage, &[&bob, &carol]).await;
+    stage.start_relay().await;
+    reconnect(&[&bob, &carol]).await;
+    let held = bob.send(group, "queued").await.unwrap().seq;
+    assert_eq!(held, Outcome::Queued(Error::Inactive(Status::RolledBack)));
+
+    let alice = online(stage.path("alice")).await;
+    let all = [&alice, &bob, &carol];
+    assert_eq!(continued(&all, group).await, ["alice", "bob", "carol"]);
+    let told = troubles(&alice, group).await.remove(0);
+    assert!(
+        matches!(
+            told,
+            EventKind::RolledBack {
+                reported_by: Some(_),
+                ..
+            }
+        ),
+        "{told:?}"
+    );
+    assert_eq!(texts(&alice, group).await, ["queued"]);
+    assert_eq!(texts(&carol, group).await, ["lost by the relay", "queued"]);
+}
+
+#[tokio::test]
+async fn two_admins_who_both_found_a_successor_end_up_in_one() {
+    let mut stage = Stage::start().await;
+    let proxies = [Proxy::start(&stage).await, Proxy::start(&stage).await];
+    let alice = proxies[0]
+        .register(stage.path("alice").into(), "alice")
+        .await;
+    let bob = proxies[1].register(stage.path("bob").into(), "bob").await;
+    let carol = stage.on_disk("carol").await;
+    let all = [&alice, &bob, &carol];
+    let group = found(&alice, &all[1..]).await;
+    promote(&alice, group, &["bob"]).await;
+    back_up(&mut stage, &all).await;
+    say(&carol, group, "lost by the relay").await;
+
+    lose_relay(&mut stage, &all).await;
+    for client in all {
+        queue(client, group, &client.profile().name).await;
+    }
+    proxies.iter().for_each(|proxy| proxy.trap(Mode::Hold));
+    stage.start_relay().await;
+    let mut rivals = Vec::new();
+    for (proxy, admin) in proxies.iter().zip(all) {
+        proxy.trapped().await;
+        rivals.push(admin.machine(group).await.unwrap().public().group());
+    }
+    assert!(rivals[0] != rivals[1] && !rivals.contains(&group));
+    proxies.iter().for_each(|proxy| proxy.set(Mode::Pass));
+
+    assert_eq!(continued(&all, group).await, ["alice", "bob", "carol"]);
+    say(&carol, group, "the end").await;
+    sync(&all).await;
+    for client in all {
+        let current = client.machine(group).await.unwrap().public().group();
+        assert_eq!(Some(&current), rivals.iter().min());
+        // What went to the two rivals has no common order.
+        let mut texts = texts(client, group).await;
+        texts.sort();
+        assert_eq!(
+            texts,
+            ["alice", "bob", "carol", "lost by the relay", "the end"]
+        );
+        assert!(member(client, group, "alice").await.admin);
+        assert!(member(client, group, "bob").await.admin);
+    }
+}
+
+#[tokio::test]
+async fn a_rollback_undoes_no_add_removal_or_revocation() {
+    let mut stage = Stage::start().await;
+    let [alice, bob, carol] = stage.in_memory(["alice", "bob", "carol"]).await;
+    let stolen = link(&stage, &alice, "stolen").await;
+    let group = found(&alice, &[&bob]).await;
+    add(&alice, group, &["alice"]).await;
+    back_up(&mut stage, &[&alice, &bob, &carol, &stolen]).await;
+    stolen.close().await.unwrap();
+    remove(&alice, group, "bob").await;
+    add(&alice, group, &["carol"]).await;
+    let device = stolen.profile().device;
+    alice.revoke_device(device, None).await.unwrap();
+
+    lose_relay(&mut stage, &[&alice, &bob, &carol]).await;
+    stage.start_relay().await;
+    assert_eq!(
+        continued(&[&alice, &carol], group).await,
+        ["alice", "carol"]
+    );
+    assert_eq!(member(&carol, group, "alice").await.devices.len(), 1);
+    say(&alice, group, "afterwards").await;
+    hear(&carol, "afterwards").await;
+    reconnect(&[&bob]).await;
+    assert_eq!(bob.group(group).await.unwrap().status, Status::Removed);
+    assert!(texts(&bob, group).await.is_empty());
+    let stolen = Client::open(stage.path("stolen")).await.unwrap();
+    let shut_out = async || stolen.sync().await == Err(Error::Revoked);
+    eventually("the relay is told of the revocation again", shut_out).await;
+}
