@@ -155,6 +155,18 @@ pub(crate) fn open_private(path: &Path) -> Result<File, Error> {
         .at(path)
 }
 
+/// Takes the rights of group and others from what sled has made in `folder`. The folder itself
+/// keeps them out, but a copy of its files might not.
+pub(crate) fn make_files_private(folder: &Path) -> Result<(), Error> {
+    for path in files_in(folder)? {
+        let mode = fs::metadata(&path).at(&path)?.permissions().mode();
+        if mode & 0o077 != 0 {
+            fs::set_permissions(&path, Permissions::from_mode(mode & 0o700)).at(&path)?;
+        }
+    }
+    Ok(())
+}
+
 pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Error> {
     match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::Error;
 use crate::error::At;
-use crate::folder::{files_in, lock_within, open_private, sync_path};
+use crate::folder::{files_in, lock_within, make_files_private, open_private, sync_path};
 use crate::layout::{SEGMENT_BYTES, STATE_KEY, State, cell_checksum};
 use crate::mark::Mark;
 use crate::view::{Change, View};
@@ -35,6 +35,7 @@ impl Log {
             .open()
             .at(folder)?;
         let state = check(&db, folder)?;
+        make_files_private(folder)?;
 
         // Recovery may have found a commit that was written but never synced.
         files.sync(&db)?;
