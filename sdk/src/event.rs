@@ -168,7 +168,7 @@ pub struct Gap {
     pub first: u64,
     /// The last such place.
     pub last: u64,
-    /// How many are missing.
+    /// How many are missing, at least.
     pub messages: u64,
     /// Why.
     pub cause: GapCause,

@@ -366,9 +366,13 @@ async fn a_message_in_anothers_name_is_refused_and_spends_no_key() {
         .encode("message")
         .array(me.certificate.hash())
         .bytes(&aad);
-    let own_signature = me
-        .signer
-        .sign(&message.number(0u32).bytes(&signed.content).finish());
+    let own_signature = me.signer.sign(
+        &message
+            .number(0u32)
+            .number(0u32)
+            .bytes(&signed.content)
+            .finish(),
+    );
 
     let mut seq = entry.seq;
     for signature in [signed.signature.clone(), own_signature] {

@@ -1,6 +1,7 @@
 //! Sealing and opening application messages.
 
 use prost::Message;
+use serde::{Deserialize, Serialize};
 use sheaf_crypto::{SecretBytes, aead, rand_core::CryptoRng};
 use sheaf_proto::{Certificate, Leaf, MessageId, limits, wire};
 
@@ -22,6 +23,15 @@ pub struct Opened {
 /// A message that is malformed, forged, replayed, or not of an epoch that is open to this device.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Unreadable;
+
+/// What has been read of one sender.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Counter {
+    /// What its next message should count.
+    next: u64,
+    /// The epoch of its last one.
+    epoch: u64,
+}
 
 impl Group {
     /// Whether this device has keys left to send with in this epoch.
@@ -52,8 +62,10 @@ impl Group {
             ciphertext: vec![],
         };
         let aad = self.associated_data(&sealed);
+        let sent = self.counters.get(&self.leaf).copied().unwrap_or_default();
         let mut signed = wire::SignedContent {
-            counter: self.counters.get(&self.leaf).copied().unwrap_or(0),
+            counter: sent.next,
+            previous_epoch: sent.epoch,
             content: content.encode_to_vec(),
             signature: Vec::new(),
         };
@@ -88,13 +100,11 @@ impl Group {
         }
 
         let in_epoch = u64::from(sealed.generation - self.chains.generation(sealed.sender));
-        let overall = self
-            .expected_counter(leaf)
-            .map_or(0, |it| signed.counter.saturating_sub(it));
+        let overall = self.missed(leaf, &signed);
         self.chains = chains;
         // A sender that was restored from a backup counts on from an earlier number.
-        self.counters
-            .insert(sealed.sender, signed.counter.saturating_add(1));
+        let (next, epoch) = (signed.counter.saturating_add(1), sealed.epoch);
+        self.counters.insert(sealed.sender, Counter { next, epoch });
         Ok(Opened {
             sender,
             id,
@@ -107,18 +117,18 @@ impl Group {
     /// that readers who did not get it see the gap.
     pub fn count_unseen_message(&mut self) {
         let counter = self.counters.entry(self.leaf).or_default();
-        *counter = counter.saturating_add(1);
+        counter.next = counter.next.saturating_add(1);
     }
 
-    /// Unknown, until its first message, for a sender that was in the group before this device.
-    fn expected_counter(&self, sender: &Leaf) -> Option<u64> {
-        let heard_all = self
-            .leaf()
-            .is_some_and(|own| own.joined() <= sender.joined());
-        self.counters
-            .get(&sender.index())
-            .copied()
-            .or(heard_all.then_some(0))
+    /// How many of the sender's messages before this one were meant for this device and not read.
+    fn missed(&self, sender: &Leaf, signed: &wire::SignedContent) -> u64 {
+        let joined = self.leaf().map_or(u64::MAX, Leaf::joined);
+        match self.counters.get(&sender.index()) {
+            Some(counter) => signed.counter.saturating_sub(counter.next),
+            None if joined <= sender.joined() => signed.counter,
+            // How many came before this device joined is unknown, so this is the least.
+            None => (signed.previous_epoch >= joined).into(),
+        }
     }
 
     fn associated_data(&self, sealed: &wire::SealedMessage) -> Vec<u8> {
@@ -148,6 +158,7 @@ impl Group {
             .bytes(aad);
         encoder
             .number(signed.counter)
+            .number(signed.previous_epoch)
             .bytes(&signed.content)
             .finish()
     }

@@ -48,8 +48,8 @@ pub struct Group {
     leaf: u32,
     secrets: Secrets,
     chains: Chains,
-    /// The counter that each sender's next message should have, once one has been read.
-    counters: OrdMap<u32, u64>,
+    /// By leaf, for each sender of which a message has been read.
+    counters: OrdMap<u32, message::Counter>,
 }
 
 /// The secrets that only a commit changes.

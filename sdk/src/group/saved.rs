@@ -95,7 +95,7 @@ impl Group {
             );
         }
         for (leaf, counter) in counters.diff(&self.counters).map(change) {
-            let record = counter.map(|counter| Record::plain(counter.to_be_bytes().to_vec()));
+            let record = counter.map(Record::of);
             row(COUNTER, &leaf.to_be_bytes(), record);
         }
         rows
@@ -120,8 +120,7 @@ impl Group {
                     group.chains.0.insert((*height, number(index)?), link);
                 }
                 [COUNTER, leaf @ ..] => {
-                    let counter = u64::from_be_bytes(record.data.try_into().ok()?);
-                    group.counters.insert(number(leaf)?, counter);
+                    group.counters.insert(number(leaf)?, record.parse().ok()?);
                 }
                 _ => return None,
             }

@@ -66,6 +66,17 @@ fn withheld_messages_are_counted_within_and_across_epochs() {
 }
 
 #[test]
+fn a_joiner_notices_that_the_first_message_of_an_older_member_was_withheld() {
+    let mut room = Room::new(2, 2, 0);
+    let guests = room.guests(1);
+    room.run(0, vec![], guests);
+    send(&mut room, 0);
+    room.run(1, vec![], vec![]);
+    let second = send(&mut room, 0);
+    assert_eq!(room.members[2].group.open(&second).unwrap().skipped, 1);
+}
+
+#[test]
 fn a_repeated_counter_drops_nothing_and_a_repeated_key_repeats_no_nonce() {
     let mut room = Room::new(2, 2, 0);
     let (first, again) = (room.seal(0, "hello"), room.seal(0, "hello"));
