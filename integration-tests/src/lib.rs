@@ -1,4 +1,5 @@
 //! What the tests of Sheaf as a whole share. Everything here panics on failure.
 
+pub mod eavesdropper;
 pub mod processes;
 pub mod stage;

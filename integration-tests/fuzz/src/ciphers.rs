@@ -14,13 +14,13 @@ use sheaf_crypto::{
 use crate::table::{REALM, secret};
 
 crate::declare! {
-    public_key, 400, schemes().map(|scheme| scheme.public_key(&secret(0)));
-    lattice_key, 1_000, LEVELS.iter().map(lattice_sample);
-    signing_key, 1_000, [REALM.suite().signatures().signer(&secret(0)).public_key().to_vec()];
-    mmpke_decrypt, 400, SHARES.clone();
-    mmpke_extract, 2_000, schemes().map(extraction);
-    xwing_key, 500, [XWING.public_key().to_bytes()];
-    xwing_decapsulate, 500, [ENCAPSULATED.1.clone()];
+    public_key, 2_400, schemes().map(|scheme| scheme.public_key(&secret(0)));
+    lattice_key, 6_000, LEVELS.iter().map(lattice_sample);
+    signing_key, 6_000, [REALM.suite().signatures().signer(&secret(0)).public_key().to_vec()];
+    mmpke_decrypt, 2_400, SHARES.clone();
+    mmpke_extract, 12_000, schemes().map(extraction);
+    xwing_key, 3_000, [XWING.public_key().to_bytes()];
+    xwing_decapsulate, 3_000, [ENCAPSULATED.1.clone()];
 }
 
 const MESSAGE: &[u8] = &[7; 32];

@@ -19,7 +19,7 @@ use crate::{
 };
 
 crate::declare! {
-    client_deliveries, 200, [Script { deliveries: RECORDING.deliveries.clone() }.encode_to_vec()];
+    client_deliveries, 1_200, [Script { deliveries: RECORDING.deliveries.clone() }.encode_to_vec()];
 }
 
 /// More than a client that backs off makes in the time that it is given.

@@ -15,18 +15,18 @@ use sheaf_sdk::testing::{CommitError, Group, Proposal, PublicKeys, Record};
 use crate::table::{self, CAST, NOW, REALM, TABLE};
 
 crate::declare! {
-    certificate, 1_000, [CAST[0].certificate.as_wire().encode_to_vec()];
-    key_bundle, 1_000, [BUNDLE.encode_to_vec()];
-    revocation, 1_000, [table::revocation(1).encode_to_vec()];
-    request, 1_000, REQUESTS.iter().map(Message::encode_to_vec);
-    header, 500, headers().map(Message::encode_to_vec);
-    signed_core, 500, headers().map(|header| header.core.clone());
-    founding_core, 500, [table::founding().1.header.unwrap().core];
-    body, 1_000, [MIXED.1.encode_to_vec()];
-    routing, 3_000, [MIXED.0.check_body(&MIXED.1).unwrap().encode_to_vec()];
-    joiner_state, 1_000, [wire::StateParts { parts: TABLE.state.parts().collect() }.encode_to_vec()];
-    sealed_message, 1_000, [SEALED.encode_to_vec()];
-    stored_rows, 400, [Rows::of(&committer()).encode_to_vec()];
+    certificate, 6_000, [CAST[0].certificate.as_wire().encode_to_vec()];
+    key_bundle, 6_000, [BUNDLE.encode_to_vec()];
+    revocation, 6_000, [table::revocation(1).encode_to_vec()];
+    request, 6_000, REQUESTS.iter().map(Message::encode_to_vec);
+    header, 3_000, headers().map(Message::encode_to_vec);
+    signed_core, 3_000, headers().map(|header| header.core.clone());
+    founding_core, 3_000, [table::founding().1.header.unwrap().core];
+    body, 6_000, [MIXED.1.encode_to_vec()];
+    routing, 18_000, [MIXED.0.check_body(&MIXED.1).unwrap().encode_to_vec()];
+    joiner_state, 6_000, [wire::StateParts { parts: TABLE.state.parts().collect() }.encode_to_vec()];
+    sealed_message, 6_000, [SEALED.encode_to_vec()];
+    stored_rows, 2_400, [Rows::of(&committer()).encode_to_vec()];
 }
 
 static BUNDLE: LazyLock<wire::KeyBundle> = LazyLock::new(|| TABLE.clone().package(4));

@@ -14,7 +14,7 @@ use crate::{
 };
 
 crate::declare! {
-    state_machine, 150, [
+    state_machine, 900, [
         // The tree grows a level, everybody talks, and it sheds the level again.
         [2, 0, 4, 0, 2, 1, 5, 0, 0, 4, 0, 0, 10, 5, 0, 0, 6, 1, 5, 0, 5, 2, 4, 0],
         // A share goes missing twice, and is repaired.

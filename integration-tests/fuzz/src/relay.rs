@@ -25,21 +25,21 @@ macro_rules! calls {
 }
 
 calls! {
-    relay_get_realm, 100, "GetRealm", |_| true;
-    relay_challenge, 100, "Challenge", |_| true;
-    relay_register, 300, "Register", |_| true;
-    relay_login, 300, "Login", |_| true;
-    relay_get_account, 200, "GetAccount", |_| true;
-    relay_revoke, 200, "Revoke", |_| true;
-    relay_stock_key_packages, 300, "StockKeyPackages", |it| !it.is_empty();
-    relay_claim_key_packages, 200, "ClaimKeyPackages", |_| true;
-    relay_fetch_keys, 300, "FetchKeys", |_| true;
-    relay_submit_founding, 200, "SubmitCommit", |it| core(it).epoch == 0;
-    relay_submit_add, 200, "SubmitCommit", |it| core(it).path.is_none();
-    relay_submit_removal, 200, "SubmitCommit", |it| core(it).epoch > 0 && core(it).path.is_some();
-    relay_submit_message, 300, "Submit", |it| !is_notice(it);
-    relay_submit_notice, 300, "Submit", is_notice;
-    relay_follow, 200, "Follow", |_| true;
+    relay_get_realm, 600, "GetRealm", |_| true;
+    relay_challenge, 600, "Challenge", |_| true;
+    relay_register, 1_800, "Register", |_| true;
+    relay_login, 1_800, "Login", |_| true;
+    relay_get_account, 1_200, "GetAccount", |_| true;
+    relay_revoke, 1_200, "Revoke", |_| true;
+    relay_stock_key_packages, 1_800, "StockKeyPackages", |it| !it.is_empty();
+    relay_claim_key_packages, 1_200, "ClaimKeyPackages", |_| true;
+    relay_fetch_keys, 1_800, "FetchKeys", |_| true;
+    relay_submit_founding, 1_200, "SubmitCommit", |it| core(it).epoch == 0;
+    relay_submit_add, 1_200, "SubmitCommit", |it| core(it).path.is_none();
+    relay_submit_removal, 1_200, "SubmitCommit", |it| core(it).epoch > 0 && core(it).path.is_some();
+    relay_submit_message, 1_800, "Submit", |it| !is_notice(it);
+    relay_submit_notice, 1_800, "Submit", is_notice;
+    relay_follow, 1_200, "Follow", |_| true;
 }
 
 /// A call that fails is refused for a stated reason, or does not decode, and changes nothing.

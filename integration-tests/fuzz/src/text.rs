@@ -4,9 +4,9 @@ use sheaf_proto::{Invite, Name};
 use sheaf_sdk::RecoveryPhrase;
 
 crate::declare! {
-    invite, 3_000, [sample_invite(), "<sheaf://a:1/AA>\n".to_owned()];
-    name, 3_000, ["alice", " @Zoë", "山田たろう", "प्रिया", "ｍｅｍｂｅｒ-017"];
-    recovery_phrase, 2_000, ["abandon ".repeat(23) + "art", "ZOO\n".repeat(23) + "vote"];
+    invite, 18_000, [sample_invite(), "<sheaf://a:1/AA>\n".to_owned()];
+    name, 18_000, ["alice", " @Zoë", "山田たろう", "प्रिया", "ｍｅｍｂｅｒ-017"];
+    recovery_phrase, 12_000, ["abandon ".repeat(23) + "art", "ZOO\n".repeat(23) + "vote"];
 }
 
 fn invite(input: &[u8]) -> bool {

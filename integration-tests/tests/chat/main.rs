@@ -1,3 +1,5 @@
 //! Group chat from end to end, over real sockets.
 
+mod binaries;
+mod bytes;
 mod membership;

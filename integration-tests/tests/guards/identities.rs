@@ -36,6 +36,12 @@ async fn keys_seen(client: &Client, name: &str) -> Vec<(bool, String)> {
         .collect()
 }
 
+async fn assert_dave_is_skipped(scene: &Scene, reason: SkipReason) {
+    let outcome = scene.alice.add(scene.group, &["dave"]).await.unwrap();
+    let skipped = outcome.done().unwrap().into_iter();
+    assert_eq!(Vec::from_iter(skipped.map(|it| it.reason)), [reason]);
+}
+
 async fn assert_blocked(scene: &Scene, member: &Client, by: &str, why: Distrust) {
     let blocked = Error::Untrusted {
         name: by.into(),
@@ -56,17 +62,7 @@ async fn a_swapped_account_key_is_not_added() {
     found(&dave, &[&scene.alice]).await;
 
     swap_key(&scene, &scene.alice, "dave");
-    let skipped = scene
-        .alice
-        .add(scene.group, &["dave"])
-        .await
-        .unwrap()
-        .done()
-        .unwrap();
-    assert_eq!(
-        Vec::from_iter(skipped.iter().map(|it| it.reason)),
-        [SkipReason::KeyChanged]
-    );
+    assert_dave_is_skipped(&scene, SkipReason::KeyChanged).await;
     assert_eq!(scene.names(&scene.alice).await, ["alice", "bob", "carol"]);
     let (seen, daves) = (
         keys_seen(&scene.alice, "dave").await,
@@ -84,17 +80,7 @@ async fn a_swapped_account_key_is_not_added() {
 async fn a_package_of_another_name_is_not_added() {
     let scene = Scene::start().await;
     swap_key(&scene, &scene.alice, "mallory");
-    let skipped = scene
-        .alice
-        .add(scene.group, &["dave"])
-        .await
-        .unwrap()
-        .done()
-        .unwrap();
-    assert_eq!(
-        Vec::from_iter(skipped.iter().map(|it| it.reason)),
-        [SkipReason::NoKeyPackage]
-    );
+    assert_dave_is_skipped(&scene, SkipReason::NoKeyPackage).await;
 }
 
 #[tokio::test(start_paused = true)]

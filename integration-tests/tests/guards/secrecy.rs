@@ -4,10 +4,27 @@
 //! Alice speaks, since a member's first message would also replace its keys.
 
 use sheaf_crypto::Secret;
+use sheaf_load::eavesdropper::{Loot, Recording};
 use sheaf_proto::{Reason, Refusal};
 use sheaf_sdk::{Client, Options};
 
-use crate::support::{eavesdropper::eavesdrop, scene::Scene, world::DAY};
+use crate::support::{
+    scene::Scene,
+    wiretap::Submission,
+    world::{DAY, World},
+};
+
+fn eavesdrop(world: &World, stolen: &[Secret]) -> Loot {
+    let mut recording = Recording::new(&world.realm);
+    for (group, submission) in world.wiretap.submitted() {
+        match submission {
+            Submission::Commit(commit) => recording.add_commit(*commit),
+            Submission::Message(message) => recording.add_message(group, message),
+            Submission::Request(_) => {}
+        }
+    }
+    recording.eavesdrop(stolen)
+}
 
 async fn steal(client: &Client) -> Vec<Secret> {
     client.secrets().await.unwrap()

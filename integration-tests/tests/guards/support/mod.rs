@@ -1,6 +1,5 @@
 //! The parts that the tests play, and the checks that they share.
 
-pub(crate) mod eavesdropper;
 pub(crate) mod fields;
 pub(crate) mod hostile;
 pub(crate) mod scene;

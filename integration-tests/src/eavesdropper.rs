@@ -10,20 +10,18 @@ use prost::Message;
 use sheaf_crypto::{Secret, aead, kdf};
 use sheaf_proto::{Draft, GroupId, KeyKind, PublicState, Realm, Verified, wire};
 
-use super::{wiretap::Submission, world::World};
-
 type Key = [u8; 32];
 
 /// What the eavesdropper ends up with.
-pub(crate) struct Loot {
+pub struct Loot {
     /// In the order in which they were sent.
-    pub(crate) texts: Vec<String>,
+    pub texts: Vec<String>,
     /// The epochs whose epoch secret it has, counting those of commits that never got into the log.
-    pub(crate) epochs: Vec<u64>,
+    pub epochs: Vec<u64>,
 }
 
 /// All the traffic, cut into what a key might open.
-struct Traffic {
+pub struct Recording {
     realm: Realm,
     states: Vec<PublicState>,
     shares: Vec<Share>,
@@ -40,8 +38,8 @@ struct Share {
 }
 
 struct Closure<'a> {
-    traffic: &'a Traffic,
-    /// The depth of the deepest tree, which bounds a chain of path secrets and a sender tree.
+    traffic: &'a Recording,
+    /// The height of the highest sender tree, which also bounds a chain of path secrets.
     depth: u8,
     known: BTreeSet<Key>,
     untried: Vec<Key>,
@@ -49,37 +47,6 @@ struct Closure<'a> {
     commit_secrets: BTreeSet<Key>,
     /// Indexes of the traffic's states.
     opened: BTreeSet<usize>,
-}
-
-pub(crate) fn eavesdrop(world: &World, stolen: &[Secret]) -> Loot {
-    let traffic = Traffic::new(&world.realm, world.wiretap.submitted());
-    let depths = traffic.states.iter().map(|state| state.tree().depth());
-    let mut closure = Closure {
-        traffic: &traffic,
-        depth: depths.max().unwrap(),
-        known: BTreeSet::new(),
-        untried: Vec::new(),
-        inits: Vec::new(),
-        commit_secrets: BTreeSet::new(),
-        opened: BTreeSet::new(),
-    };
-    stolen
-        .iter()
-        .chain([&Secret::zero()])
-        .for_each(|secret| closure.learn(*secret.expose()));
-    while let Some(secret) = closure.untried.pop() {
-        closure.try_as_seed(&secret);
-        closure.try_in_schedule(secret);
-    }
-    let read = |(message, aad): &(_, Vec<u8>)| closure.read(message, aad);
-    Loot {
-        texts: traffic.messages.iter().filter_map(read).collect(),
-        epochs: closure
-            .opened
-            .iter()
-            .map(|&index| traffic.states[index].epoch())
-            .collect(),
-    }
 }
 
 impl Closure<'_> {
@@ -155,81 +122,114 @@ impl Closure<'_> {
     }
 }
 
-impl Traffic {
-    fn new(realm: &Realm, submitted: Vec<(GroupId, Submission)>) -> Self {
+impl Recording {
+    /// Starts empty. Commits are added in the order of their epochs.
+    pub fn new(realm: &Realm) -> Self {
         let (states, shares, messages) = Default::default();
-        let mut this = Self {
+        Self {
             realm: realm.clone(),
             states,
             shares,
             messages,
-        };
-        for (group, submission) in submitted {
-            match submission {
-                Submission::Commit(commit) => this.add_commit(*commit),
-                Submission::Message(message) => this.add_message(group, message),
-                Submission::Request(_) => {}
-            }
         }
-        this
     }
 
-    fn add_commit(&mut self, commit: wire::Commit) {
-        let (header, body, realm) = (commit.header.unwrap(), commit.body.unwrap(), &self.realm);
-        let next = self
-            .states
+    /// Everything that follows from the `stolen` secrets.
+    pub fn eavesdrop(&self, stolen: &[Secret]) -> Loot {
+        let depths = self.states.iter().map(|state| height(state));
+        let mut closure = Closure {
+            traffic: self,
+            depth: depths.max().unwrap(),
+            known: BTreeSet::new(),
+            untried: Vec::new(),
+            inits: Vec::new(),
+            commit_secrets: BTreeSet::new(),
+            opened: BTreeSet::new(),
+        };
+        stolen
             .iter()
-            .find_map(|state| Some((state, state.verify(&header).ok()?)));
-        let Some((before, verified)) = next else {
-            self.states
-                .push(Verified::founding(realm, &header).unwrap().state().clone());
-            return;
-        };
-        let (state, core) = (verified.state(), verified.core());
-        let routing = verified.check_body(&body).unwrap();
-        let mut add = |kind, bytes: Option<Vec<u8>>, aad| {
-            let share = bytes.map(|bytes| Share { kind, bytes, aad });
-            self.shares
-                .extend(share.filter(|share| !self.shares.contains(share)));
-        };
-        for leaf in 0..state.tree().capacity() {
-            add(
-                KeyKind::Tree,
-                routing.share(realm, &body.ciphertext, leaf),
-                state.context(),
-            );
-            add(
-                KeyKind::Welcome,
-                routing.welcome_share(realm, &body.welcome, leaf),
-                state.context(),
-            );
+            .chain([&Secret::zero()])
+            .for_each(|secret| closure.learn(*secret.expose()));
+        while let Some(secret) = closure.untried.pop() {
+            closure.try_as_seed(&secret);
+            closure.try_in_schedule(secret);
         }
-        if let Some(repair) = &core.repair {
+        let read = |(message, aad): &(_, Vec<u8>)| closure.read(message, aad);
+        Loot {
+            texts: self.messages.iter().filter_map(read).collect(),
+            epochs: closure
+                .opened
+                .iter()
+                .map(|&index| self.states[index].epoch())
+                .collect(),
+        }
+    }
+
+    /// Adds a whole commit, as the relay got it.
+    pub fn add_commit(&mut self, commit: wire::Commit) {
+        let (verified, body) = (
+            self.add_header(&commit.header.unwrap()),
+            commit.body.unwrap(),
+        );
+        let (state, routing) = (verified.state(), verified.check_body(&body).unwrap());
+        for leaf in 0..state.tree().capacity() {
+            let share = routing.share(&self.realm, &body.ciphertext, leaf);
+            self.keep(KeyKind::Tree, share, state.context());
+            let share = routing.welcome_share(&self.realm, &body.welcome, leaf);
+            self.keep(KeyKind::Welcome, share, state.context());
+        }
+    }
+
+    /// Adds a commit or a welcome, as one member got it.
+    pub fn add_share(&mut self, wire::CommitShare { header, share }: wire::CommitShare) {
+        let context = self.add_header(&header.unwrap()).state().context();
+        for kind in [KeyKind::Tree, KeyKind::Welcome] {
+            self.keep(kind, Some(share.clone()), context.clone());
+        }
+    }
+
+    fn add_header(&mut self, header: &wire::Header) -> Verified {
+        let follows = |state: &PublicState| Some((state.clone(), state.verify(header).ok()?));
+        let (before, verified) = self.states.iter().find_map(follows).unzip();
+        let verified = verified.unwrap_or_else(|| Verified::founding(&self.realm, header).unwrap());
+        let (state, core) = (verified.state(), verified.core());
+        if let Some((repair, before)) = core.repair.as_ref().zip(before) {
             let shape = Draft::repair_shape(repair.blanks);
             for recipient in 0..shape.recipients {
-                let share =
-                    realm
-                        .suite()
-                        .welcome()
-                        .extract(&repair.ciphertext, &[shape], recipient);
-                add(
+                let scheme = self.realm.scheme(KeyKind::Repair);
+                let share = scheme
+                    .extract(&repair.ciphertext, &[shape], recipient)
+                    .unwrap();
+                self.keep(
                     KeyKind::Repair,
-                    Some(share.unwrap()),
+                    Some(share),
                     before.repair_context(core.sender),
                 );
             }
         }
-        self.states.push(state.clone());
+        if self.states.iter().all(|it| it.context() != state.context()) {
+            self.states.push(state.clone());
+        }
+        verified
     }
 
-    /// Of rival commits for its epoch, the last one submitted is the one that the tests let win.
-    fn add_message(&mut self, group: GroupId, message: wire::SealedMessage) {
+    fn keep(&mut self, kind: KeyKind, bytes: Option<Vec<u8>>, aad: Vec<u8>) {
+        let share = bytes.map(|bytes| Share { kind, bytes, aad });
+        self.shares
+            .extend(share.filter(|share| !self.shares.contains(share)));
+    }
+
+    /// Adds a message. Of rival commits for its epoch, the last one added counts as the winner.
+    pub fn add_message(&mut self, group: GroupId, message: wire::SealedMessage) {
         let state = self
             .states
             .iter()
             .rfind(|it| (it.group(), it.epoch()) == (group, message.epoch));
         let aad = self.envelope(state.unwrap(), &message);
-        self.messages.push((message, aad));
+        let message = (message, aad);
+        if !self.messages.contains(&message) {
+            self.messages.push(message);
+        }
     }
 
     fn envelope(&self, state: &PublicState, message: &wire::SealedMessage) -> Vec<u8> {
@@ -248,7 +248,7 @@ impl Traffic {
             .messages
             .iter()
             .find(|(it, aad)| *aad == self.envelope(state, it));
-        let height = state.tree().capacity().ilog2() as u8;
+        let height = height(state);
         move |epoch| match sample {
             Some((message, aad)) => {
                 let root = derive(epoch, "messages", &[]);
@@ -266,6 +266,11 @@ impl Traffic {
             .public_key(&Secret::from_slice(seed).unwrap());
         self.realm.key_hash(kind, &key)
     }
+}
+
+/// Of the epoch's sender tree, which is binary.
+fn height(state: &PublicState) -> u8 {
+    state.tree().capacity().next_power_of_two().ilog2() as u8
 }
 
 /// Walks from a subtree of this height down to the sender's chain, and along that.
