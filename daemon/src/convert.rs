@@ -126,6 +126,7 @@ fn kind(kind: EventKind) -> Option<Kind> {
             Kind::RolledBack(event::RolledBack { reported_by })
         }
         EventKind::Continued { by, .. } => Kind::Continued(event::Continued { by }),
+        EventKind::Split { name, .. } => Kind::Split(event::Split { name }),
         EventKind::RelayFault { detail, .. } => Kind::RelayFault(event::RelayFault { detail }),
         EventKind::NotAdded(left_out) => Kind::NotAdded(skipped(left_out)),
         EventKind::Failed {

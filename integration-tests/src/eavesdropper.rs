@@ -136,7 +136,7 @@ impl Recording {
 
     /// Everything that follows from the `stolen` secrets.
     pub fn eavesdrop(&self, stolen: &[Secret]) -> Loot {
-        let depths = self.states.iter().map(|state| height(state));
+        let depths = self.states.iter().map(height);
         let mut closure = Closure {
             traffic: self,
             depth: depths.max().unwrap(),

@@ -58,7 +58,9 @@ impl Cursor {
     pub fn after_request(self, realm: &Realm, request: &wire::Request) -> Self {
         use wire::request::Kind;
         let signature: &[u8] = match &request.kind {
-            Some(Kind::Leave(notice) | Kind::Stranded(notice)) => &notice.signature,
+            Some(Kind::Leave(notice) | Kind::Stranded(notice) | Kind::Moved(notice)) => {
+                &notice.signature
+            }
             Some(Kind::Revocation(revocation)) => &revocation.signature,
             None => &[],
         };

@@ -17,6 +17,8 @@ pub enum Request {
     Revocation(Revocation),
     /// This device has read entries that the relay has lost.
     Stranded(Certificate, wire::Notice),
+    /// This device carries the conversation on in a rival of this successor.
+    Moved(Certificate, wire::Notice),
 }
 
 impl Request {
@@ -25,6 +27,10 @@ impl Request {
         Ok(match required(&wire.kind, "request")? {
             Kind::Leave(notice) => Self::Leave(
                 NoticeKind::Leave.verify(state, notice)?.clone(),
+                notice.clone(),
+            ),
+            Kind::Moved(notice) => Self::Moved(
+                NoticeKind::Moved.verify(state, notice)?.clone(),
                 notice.clone(),
             ),
             Kind::Stranded(notice) => Self::Stranded(
@@ -39,6 +45,7 @@ impl Request {
     pub fn to_wire(&self) -> wire::Request {
         let kind = match self {
             Self::Leave(_, notice) => Kind::Leave(notice.clone()),
+            Self::Moved(_, notice) => Kind::Moved(notice.clone()),
             Self::Stranded(_, notice) => Kind::Stranded(notice.clone()),
             Self::Revocation(revocation) => Kind::Revocation(revocation.as_wire().clone()),
         };
@@ -50,7 +57,7 @@ impl Request {
         match self {
             Self::Leave(_, notice) => notice_leaf(state, notice).is_some(),
             Self::Revocation(it) => state.find_device(it.account(), it.device()).is_some(),
-            Self::Stranded(..) => false,
+            Self::Stranded(..) | Self::Moved(..) => false,
         }
     }
 
@@ -59,7 +66,7 @@ impl Request {
         let kind = match self {
             Self::Leave(_, notice) => operation::Kind::Leave(notice.clone()),
             Self::Revocation(revocation) => operation::Kind::Revoke(revocation.as_wire().clone()),
-            Self::Stranded(..) => return None,
+            Self::Stranded(..) | Self::Moved(..) => return None,
         };
         Some(wire::Operation { kind: Some(kind) })
     }
@@ -72,6 +79,8 @@ pub enum NoticeKind {
     Leave,
     /// See [`Request::Stranded`].
     Stranded,
+    /// See [`Request::Moved`].
+    Moved,
 }
 
 impl NoticeKind {
@@ -86,6 +95,7 @@ impl NoticeKind {
         let kind = match self {
             Self::Leave => Kind::Leave(notice),
             Self::Stranded => Kind::Stranded(notice),
+            Self::Moved => Kind::Moved(notice),
         };
         wire::Request { kind: Some(kind) }
     }
@@ -109,6 +119,7 @@ impl NoticeKind {
         let label = match self {
             Self::Leave => "leave",
             Self::Stranded => "stranded",
+            Self::Moved => "moved",
         };
         let encoder = state.realm().encode(label).array(state.group().as_bytes());
         encoder

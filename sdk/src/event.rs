@@ -91,6 +91,13 @@ pub enum EventKind {
         /// The admin whose device brought this one in.
         by: String,
     },
+    /// Two admins founded successors, and a member has moved on to the other one. Unless
+    /// [`Self::Continued`] follows, this device is not in it: ask an admin there to add it.
+    #[non_exhaustive]
+    Split {
+        /// The first member that said so.
+        name: String,
+    },
     /// The relay sent something that breaks the protocol. The device ignored it and asks again.
     #[non_exhaustive]
     RelayFault {

@@ -30,12 +30,13 @@ crate::declare! {
 }
 
 static BUNDLE: LazyLock<wire::KeyBundle> = LazyLock::new(|| TABLE.clone().package(4));
-static REQUESTS: LazyLock<[wire::Request; 3]> = LazyLock::new(|| {
+static REQUESTS: LazyLock<[wire::Request; 4]> = LazyLock::new(|| {
     let revocation = Some(wire::request::Kind::Revocation(table::revocation(1)));
     let notice = |kind| TABLE.notice(kind, 2).unwrap();
     [
         notice(NoticeKind::Leave),
         notice(NoticeKind::Stranded),
+        notice(NoticeKind::Moved),
         wire::Request { kind: revocation },
     ]
 });

@@ -221,6 +221,7 @@ impl Entry {
             Kind::Message(..) => "log: message",
             Kind::Request(Request::Leave(..)) => "log: leave request",
             Kind::Request(Request::Revocation(_)) => "log: revocation",
+            Kind::Request(Request::Moved(..)) => "log: moved notice",
             Kind::Request(Request::Stranded(..)) => "log: stranded notice",
             Kind::Commit(commit) => match (commit.core(), commit.changes()) {
                 _ if self.seq == 1 && self.state.lineage().is_some() => "log: successor",
@@ -242,6 +243,7 @@ impl fmt::Display for Entry {
         match &self.kind {
             Kind::Message(by, id) => write!(f, "message {} by {}", short(id), name(by)),
             Kind::Request(Request::Leave(by, _)) => write!(f, "leave by {}", name(by)),
+            Kind::Request(Request::Moved(by, _)) => write!(f, "moved {}", name(by)),
             Kind::Request(Request::Stranded(by, _)) => write!(f, "stranded {}", name(by)),
             Kind::Request(Request::Revocation(it)) => write!(f, "revoked {}", short(it.device())),
             Kind::Commit(commit) => {

@@ -76,6 +76,15 @@ impl Device {
                 self.note_revocation(revocation);
                 (None, revocation.device() == own.device())
             }
+            Request::Moved(by, _) => {
+                let first = !std::mem::replace(&mut seat.notes.split, true);
+                (
+                    first.then(|| EventKind::Split {
+                        name: by.name().into(),
+                    }),
+                    false,
+                )
+            }
             Request::Stranded(by, _) => {
                 let first = !std::mem::replace(&mut seat.notes.successor_wanted, true);
                 (

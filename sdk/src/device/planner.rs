@@ -57,6 +57,8 @@ pub(super) enum Job {
     Succeed(GroupId),
     /// Post a stranded notice in this group.
     ReportRollback(GroupId),
+    /// Post a moved notice in this group.
+    ReportMove(GroupId),
     SubmitFounding,
     /// A commit that no request asks for: a repair, an update, or one for open requests.
     Maintain,
@@ -176,6 +178,9 @@ impl Device {
         }
         if notes.rolled_back && !notes.reported_rollback {
             return Ok(Need::Now(Job::ReportRollback(seat.id())));
+        }
+        if let Some(rival) = self.unwarned_rival(seat, now) {
+            return Ok(Need::Now(Job::ReportMove(rival)));
         }
         if notes.standing == Standing::Leaving {
             return Ok(abandon(Error::Inactive(Status::Left)));

@@ -62,6 +62,8 @@ pub(super) struct Notes {
     pub(super) reported_rollback: bool,
     /// Another member has told it so.
     pub(super) successor_wanted: bool,
+    /// The log says that some member has moved on to a rival successor.
+    pub(super) split: bool,
     /// The cursor at which a fault of the relay was last reported.
     pub(super) fault_at: Option<u64>,
 }
@@ -112,6 +114,7 @@ impl Seat {
             rolled_back: false,
             reported_rollback: false,
             successor_wanted: false,
+            split: false,
             fault_at: None,
         };
         Self {

@@ -15,7 +15,9 @@ impl Device {
     /// `None` if the job needed no call, or has turned out to be impossible.
     pub(super) fn start(&mut self, id: GroupId, job: Job) -> Result<Option<Call>, Error> {
         let seat = match &job {
-            Job::ReportRollback(group) => self.seats.get(group).ok_or(Error::damaged("a group"))?,
+            Job::ReportRollback(group) | Job::ReportMove(group) => {
+                self.seats.get(group).ok_or(Error::damaged("a group"))?
+            }
             _ => self.current_seat(id)?,
         }
         .clone();
@@ -35,6 +37,10 @@ impl Device {
             Job::ReportRollback(_) => {
                 let submission = self.random_id();
                 self.notice(&seat, NoticeKind::Stranded, submission)
+            }
+            Job::ReportMove(_) => {
+                let submission = self.random_id();
+                self.notice(&seat, NoticeKind::Moved, submission)
             }
             Job::SubmitFounding => seat.notes.founding.clone().map(|commit| {
                 Call::Commit(wire::CommitSubmission {

@@ -96,6 +96,7 @@ impl Core {
                 let (leaf, deed) = match &request.kind {
                     Some(request::Kind::Leave(it)) => (it.leaf, Deed::Leave(it.joined)),
                     Some(request::Kind::Stranded(it)) => (it.leaf, Deed::Stranded(it.joined)),
+                    Some(request::Kind::Moved(it)) => (it.leaf, Deed::Moved(it.joined)),
                     _ => return Err(refuse(Reason::Invalid, NOTICES_ONLY)),
                 };
                 receipts.push((device, deed));
@@ -192,7 +193,7 @@ impl Core {
     }
 }
 
-const NOTICES_ONLY: &str = "only a leave request or a stranded notice can be submitted";
+const NOTICES_ONLY: &str = "only a leave request or a stranded or moved notice can be submitted";
 
 impl Proposal {
     fn decode(caller: Certificate, encoded: &[u8]) -> Result<(Deed, Self), Violation> {

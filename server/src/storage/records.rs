@@ -131,6 +131,8 @@ pub(crate) enum Deed {
     Leave(u64),
     /// Its stranded notice for the stay that began in this epoch.
     Stranded(u64),
+    /// Its moved notice for the stay that began in this epoch.
+    Moved(u64),
     Revoked,
 }
 

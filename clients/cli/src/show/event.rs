@@ -74,6 +74,7 @@ fn fields(kind: &Kind) -> (&'static str, Value) {
         }
         Kind::RolledBack(it) => ("rolled_back", pick!(it: reported_by)),
         Kind::Continued(it) => ("continued", pick!(it: by)),
+        Kind::Split(it) => ("split", pick!(it: name)),
         Kind::RelayFault(it) => ("relay_fault", pick!(it: detail)),
         Kind::NotAdded(it) => ("not_added", group::skipped_json(it)),
         Kind::Failed(it) => ("failed", pick!(it: request, reason, text)),
@@ -162,6 +163,10 @@ fn describe(kind: &Kind, seq: u64) -> Option<(Style, String)> {
                 someone(&it.reported_by, "this device")
             )
         }
+        Kind::Split(it) => format!(
+            "{} has moved on to another successor of the group; if you do not follow, ask to be added",
+            name(&it.name)
+        ),
         Kind::Continued(it) => {
             format!(
                 "{} continued the group; messages around here may be missing",

@@ -124,7 +124,7 @@ impl Case<'_> {
         let (origin, group) = (conversation.origin, short(conversation.state.group()));
         let mut events = conversation.events.iter().rev();
         let told = events.find_map(|event| match event.kind {
-            EventKind::RolledBack { .. } => Some(true),
+            EventKind::RolledBack { .. } | EventKind::Split { .. } => Some(true),
             EventKind::Joined { .. } | EventKind::Continued { .. } => Some(false),
             _ => None,
         });
@@ -132,13 +132,10 @@ impl Case<'_> {
         let not_added = events.any(
             |event| matches!(&event.kind, EventKind::NotAdded(it) if it.name == view.device.account),
         );
-        let in_rival = conversation.state.lineage().is_some();
         if !(not_added || self.is_disputed(origin, view) || self.admins_are_disputed(origin)) {
             self.fail(view.device, format!("is left in {group} without a reason"));
         } else if told == Some(true) {
             self.excuse("left out of a successor, and told");
-        } else if in_rival {
-            self.excuse("left in a successor that lost");
         } else {
             self.fail(
                 view.device,

@@ -90,7 +90,9 @@ impl Case<'_> {
                 (entry.origin(), entry.seq) == (conversation.origin, event.seq)
                     && devices.any(|it| it.id == Some(sender.device()) && it.was_restored())
             }),
-            EventKind::RolledBack { .. } | EventKind::Continued { .. } => self.relay_was_restored(),
+            EventKind::RolledBack { .. }
+            | EventKind::Continued { .. }
+            | EventKind::Split { .. } => self.relay_was_restored(),
             EventKind::Untrusted { reason, .. } => {
                 *reason == Distrust::WasRemoved && self.relay_was_restored()
             }

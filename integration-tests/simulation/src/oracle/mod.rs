@@ -16,8 +16,8 @@
 //!   in the log once or is reported as failed, and never both. A refused one is not in the log.
 //! - **No alarm without a cause.** A gap or a closed epoch needs that very device to have been
 //!   restored, or to have been handed an expired entry. `Restored` and `Cloned` need it to have
-//!   been restored, `Unreadable` needs the sender to have been, and `RolledBack`, `Continued` and
-//!   `Untrusted` need a restored relay. Nothing excuses `RelayFault`.
+//!   been restored, `Unreadable` needs the sender to have been, and `RolledBack`, `Continued`,
+//!   `Split` and `Untrusted` need a restored relay. Nothing excuses `RelayFault`.
 //!
 //! # The exceptions that the design forces
 //!
@@ -35,7 +35,7 @@
 //! | a relay's restore | A device that reports the rollback misses the rest of the old group. | Its log is another. |
 //! | a relay's restore | A message is in the old group and in a successor, or is also reported as failed. | Receipts are per group. Readers drop the repeat. |
 //! | a relay's restore | A device is left out of the successor, and reports the rollback. | The two logs disagree on it or on the admins, its removal was queued, or it had no key package. |
-//! | a relay's restore | For the same reasons, a device stays in a successor that lost, unaware. | No notice says that a member has moved on to a rival. |
+//! | a relay's restore | For the same reasons, a device stays in a successor that lost, and reports the `Split`. | The winner lacks it, or it does not know the winner's founder as an admin. |
 //! | a relay's restore | A device whose removal was lost stays out, though the old group lists it. | It has erased its place there. |
 //! | both restores | A revocation is forgotten. | Nobody has it any more. |
 //! | both restores | A device stays rolled back although a successor lists it. | The restored admin's successor ranks below one that the relay has lost. |
@@ -145,9 +145,9 @@ impl<'a> View<'a> {
     }
 
     fn reports_rollback(&self, origin: GroupId) -> bool {
-        use EventKind::{Continued, RolledBack};
+        use EventKind::{Continued, RolledBack, Split};
         let mut events = self.events(origin);
-        events.any(|it| matches!(it.kind, RolledBack { .. } | Continued { .. }))
+        events.any(|it| matches!(it.kind, RolledBack { .. } | Continued { .. } | Split { .. }))
     }
 
     fn record(&self, world: &World) {

@@ -87,6 +87,7 @@ pub(super) fn receipt_key(group: GroupId, (device, deed): Receipt) -> Vec<u8> {
         Deed::Submission(id) => (0, id),
         Deed::Leave(joined) => (1, &joined.to_be_bytes()),
         Deed::Stranded(joined) => (2, &joined.to_be_bytes()),
+        Deed::Moved(joined) => (4, &joined.to_be_bytes()),
         Deed::Revoked => (3, &[]),
     };
     Table::Receipt.key(&[group.as_bytes(), device.as_bytes(), &[kind], detail])
