@@ -92,7 +92,8 @@ pub enum EventKind {
         by: String,
     },
     /// Two admins founded successors, and a member has moved on to the other one. Unless
-    /// [`Self::Continued`] follows, this device is not in it: ask an admin there to add it.
+    /// [`Self::Continued`] follows, this device has that one as a separate group, or must ask an
+    /// admin there to add it.
     #[non_exhaustive]
     Split {
         /// The first member that said so.

@@ -114,6 +114,7 @@ impl Device {
             .into_iter()
             .for_each(|request| self.take_request(&mut seat, request));
         self.save_seat(seat);
+        self.report_split(&state);
         self.session.restock_soon();
         Ok(())
     }
@@ -131,7 +132,9 @@ impl Device {
             Some(_) => self.record(&seat, EventKind::Continued { by }),
             None => self.record(&seat, EventKind::Joined { by }),
         }
+        let state = seat.state().clone();
         self.save_seat(seat);
+        self.report_split(&state);
     }
 
     /// Makes a new seat its conversation's current one, unless it is a successor that has lost.

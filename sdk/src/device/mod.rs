@@ -17,6 +17,7 @@ mod packages;
 mod pins;
 mod planner;
 mod replies;
+mod rivals;
 mod seat;
 mod submissions;
 mod succession;

@@ -1,6 +1,6 @@
 //! Deciding what the device does next.
 
-use sheaf_proto::{Request, wire};
+use sheaf_proto::{NoticeKind, Request, wire};
 
 use super::{
     Action, DAY, Device, HOUR, Settled,
@@ -57,8 +57,8 @@ pub(super) enum Job {
     Succeed(GroupId),
     /// Post a stranded notice in this group.
     ReportRollback(GroupId),
-    /// Post a moved notice in this group.
-    ReportMove(GroupId),
+    /// Post a notice in this superseded group.
+    WarnRival(GroupId, NoticeKind),
     SubmitFounding,
     /// A commit that no request asks for: a repair, an update, or one for open requests.
     Maintain,
@@ -179,8 +179,8 @@ impl Device {
         if notes.rolled_back && !notes.reported_rollback {
             return Ok(Need::Now(Job::ReportRollback(seat.id())));
         }
-        if let Some(rival) = self.unwarned_rival(seat, now) {
-            return Ok(Need::Now(Job::ReportMove(rival)));
+        if let Some((rival, kind)) = self.unwarned_rival(seat, now) {
+            return Ok(Need::Now(Job::WarnRival(rival, kind)));
         }
         if notes.standing == Standing::Leaving {
             return Ok(abandon(Error::Inactive(Status::Left)));

@@ -15,7 +15,7 @@ impl Device {
     /// `None` if the job needed no call, or has turned out to be impossible.
     pub(super) fn start(&mut self, id: GroupId, job: Job) -> Result<Option<Call>, Error> {
         let seat = match &job {
-            Job::ReportRollback(group) | Job::ReportMove(group) => {
+            Job::ReportRollback(group) | Job::WarnRival(group, _) => {
                 self.seats.get(group).ok_or(Error::damaged("a group"))?
             }
             _ => self.current_seat(id)?,
@@ -38,9 +38,9 @@ impl Device {
                 let submission = self.random_id();
                 self.notice(&seat, NoticeKind::Stranded, submission)
             }
-            Job::ReportMove(_) => {
+            Job::WarnRival(_, kind) => {
                 let submission = self.random_id();
-                self.notice(&seat, NoticeKind::Moved, submission)
+                self.notice(&seat, kind, submission)
             }
             Job::SubmitFounding => seat.notes.founding.clone().map(|commit| {
                 Call::Commit(wire::CommitSubmission {

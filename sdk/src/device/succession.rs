@@ -27,7 +27,7 @@ pub(super) fn rank(state: &PublicState) -> impl Ord + use<> {
     )
 }
 
-fn origin(state: &PublicState) -> GroupId {
+pub(super) fn origin(state: &PublicState) -> GroupId {
     state
         .lineage()
         .map_or(state.group(), |lineage| lineage.origin)
@@ -112,23 +112,6 @@ impl Device {
             && old.notes.rolled_back
             && !old.notes.reported_rollback;
         (unwarned && !held && self.find_intent(id, carries_over).is_none()).then(|| old.id())
-    }
-
-    /// A successor that has lost, if its log does not say so yet. Members whom the winner lacks, or
-    /// who do not accept its founder, would otherwise carry on there unaware.
-    pub(super) fn unwarned_rival(&self, current: &Seat, now: u64) -> Option<GroupId> {
-        current.state().lineage()?;
-        let unwarned = |seat: &&Seat| {
-            let (notes, held) = (&seat.notes, self.session.holds.get(&seat.id()));
-            notes.conversation == current.notes.conversation
-                && seat.is_superseded()
-                && seat.is_reading()
-                && seat.state().lineage().is_some()
-                && notes.founding.is_none()
-                && !(notes.split || notes.successor_wanted)
-                && held.is_none_or(|(until, _)| now >= *until)
-        };
-        self.seats.values().find(unwarned).map(Seat::id)
     }
 
     /// Founds a group with the roster and roles of `old`, and moves its conversation there.
