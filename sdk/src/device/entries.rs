@@ -77,7 +77,8 @@ impl Device {
                 (None, revocation.device() == own.device())
             }
             Request::Moved(by, _) => {
-                let first = !std::mem::replace(&mut seat.notes.split, true);
+                let first =
+                    !std::mem::replace(&mut seat.notes.split, true) && !seat.notes.outranked;
                 (
                     first.then(|| EventKind::Split {
                         name: by.name().into(),

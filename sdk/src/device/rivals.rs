@@ -13,7 +13,7 @@ use super::{
 use crate::{EventKind, GroupId};
 
 impl Device {
-    /// A superseded group whose members have yet to be told something, and what: that this device
+    /// A group that has lost and whose members have yet to be told something, and what: that this device
     /// has moved on or, if the relay has lost the winner too, that it needs a successor after all.
     pub(super) fn unwarned_rival(&self, current: &Seat, now: u64) -> Option<(GroupId, NoticeKind)> {
         current.state().lineage()?;
@@ -21,7 +21,7 @@ impl Device {
         let unwarned = |seat: &&Seat| {
             let (notes, held) = (&seat.notes, self.session.holds.get(&seat.id()));
             notes.conversation == current.notes.conversation
-                && seat.is_superseded()
+                && (seat.is_superseded() || notes.outranked)
                 && seat.is_reading()
                 && notes.founding.is_none()
                 && !notes.successor_wanted
@@ -51,7 +51,8 @@ impl Device {
         let Some(winner) = line.pop() else { return };
         for mut seat in line {
             if seat.notes.standing == Standing::Member
-                && !std::mem::replace(&mut seat.notes.split, true)
+                && seat.notes.founding.is_none()
+                && !std::mem::replace(&mut seat.notes.outranked, true)
             {
                 let name = winner.notes.last_committer.clone();
                 self.record(&seat, EventKind::Split { name });

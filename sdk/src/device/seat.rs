@@ -64,6 +64,8 @@ pub(super) struct Notes {
     pub(super) successor_wanted: bool,
     /// The log says that some member has moved on to a rival successor.
     pub(super) split: bool,
+    /// The device holds such a rival as a separate conversation.
+    pub(super) outranked: bool,
     /// The cursor at which a fault of the relay was last reported.
     pub(super) fault_at: Option<u64>,
 }
@@ -115,6 +117,7 @@ impl Seat {
             reported_rollback: false,
             successor_wanted: false,
             split: false,
+            outranked: false,
             fault_at: None,
         };
         Self {

@@ -136,12 +136,24 @@ impl Case<'_> {
             self.fail(view.device, format!("is left in {group} without a reason"));
         } else if told == Some(true) {
             self.excuse("left out of a successor, and told");
+        } else if self.joined_after_split(view, conversation) {
+            self.excuse("invited to a successor that had already lost");
         } else {
             self.fail(
                 view.device,
                 format!("is left in {group}, and does not know"),
             );
         }
+    }
+
+    /// Whether the group's log had its moved notice before the device had a leaf there.
+    fn joined_after_split(&self, view: &View<'_>, conversation: &Conversation) -> bool {
+        self.disputed_entries(conversation.origin).any(|it| {
+            it.state.group() == conversation.state.group()
+                && matches!(it.kind, Kind::Request(Request::Moved(..)))
+                && !it.lost
+                && !it.seats(view.id)
+        })
     }
 
     /// Whether the device is out by a commit that the relay has lost.
