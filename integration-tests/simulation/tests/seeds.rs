@@ -14,6 +14,12 @@ const REGRESSIONS: [(u64, &str); 7] = [
         "a second rollback dropped members not yet carried over",
     ),
     (1606, "nobody sent the title after the only admin had left"),
+    (
+        126,
+        "the relay lost the winner, and nobody asked the loser's admin",
+    ),
+    (1142, "a device held the winner as a separate conversation"),
+    (2960, "only a device that held both knew of the split"),
     (2281, "a second restore lost the stranded notice"),
     (3000, "a leave request in the old group read as a fault"),
 ];

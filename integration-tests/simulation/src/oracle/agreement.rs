@@ -136,6 +136,10 @@ impl Case<'_> {
             self.fail(view.device, format!("is left in {group} without a reason"));
         } else if told == Some(true) {
             self.excuse("left out of a successor, and told");
+        } else if not_added && self.lost_its_warning(conversation) {
+            self.excuse("not added to a successor, and only its founder was told");
+        } else if self.winner_is_deserted(origin) {
+            self.excuse("outranked by a successor that only revoked devices are in");
         } else if self.joined_after_split(view, conversation) {
             self.excuse("invited to a successor that had already lost");
         } else {
@@ -144,6 +148,22 @@ impl Case<'_> {
                 format!("is left in {group}, and does not know"),
             );
         }
+    }
+
+    /// Whether a further restore took a stranded notice out of the group's log.
+    fn lost_its_warning(&self, conversation: &Conversation) -> bool {
+        self.disputed_entries(conversation.origin).any(|it| {
+            it.state.group() == conversation.state.group()
+                && matches!(it.kind, Kind::Request(Request::Stranded(..)))
+                && it.lost
+        })
+    }
+
+    fn winner_is_deserted(&self, origin: GroupId) -> bool {
+        self.ledger.winners().get(&origin).is_some_and(|winner| {
+            let mut seated = self.views.iter().filter(|it| seat(winner, it).is_some());
+            seated.all(|it| it.device.is_revoked())
+        })
     }
 
     /// Whether the group's log had its moved notice before the device had a leaf there.

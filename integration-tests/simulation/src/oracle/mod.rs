@@ -37,6 +37,8 @@
 //! | a relay's restore | A device is left out of the successor, and reports the rollback. | The two logs disagree on it or on the admins, its removal was queued, or it had no key package. |
 //! | a relay's restore | For the same reasons, a device stays in a successor that lost, and reports the `Split`. | The winner lacks it, or it does not know the winner's founder as an admin. |
 //! | a relay's restore | A device that is added to such a successor afterwards reports nothing. | Its inviter was told, and the group that it joins is whole. |
+//! | a relay's restore | Members stay in a successor that a revoked device's own one outranks. | Nobody can be in that one. |
+//! | two restores of the relay | A device that could not be added to the successor stays in the old group, unaware. | The second lost the notice. The founder is told whom it could not add. |
 //! | a relay's restore | A device whose removal was lost stays out, though the old group lists it. | It has erased its place there. |
 //! | both restores | A revocation is forgotten. | Nobody has it any more. |
 //! | both restores | A device stays rolled back although a successor lists it. | The restored admin's successor ranks below one that the relay has lost. |
