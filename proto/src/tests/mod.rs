@@ -1,5 +1,5 @@
-//! A test for each validation rule, named after it. The members here hold no group secret: they
-//! sign whatever a test asks for, as a hostile member would.
+//! A test for each validation rule but those on welcomes and entries, which the SDK applies. The
+//! members here hold no group secret: they sign whatever a test asks for, as a hostile member would.
 
 mod bodies;
 mod commits;
