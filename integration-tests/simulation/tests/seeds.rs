@@ -5,7 +5,7 @@ use sheaf_simulation::{Fault, Report, Tally, run};
 const QUICK_SEEDS: u64 = 120;
 
 /// Each of these found a bug. They reach it only while the simulation draws its numbers as it does.
-const REGRESSIONS: [(u64, &str); 7] = [
+const REGRESSIONS: [(u64, &str); 10] = [
     (16, "a group stayed on hold after the clock was set back"),
     (27, "a call hung after a failed write that had landed"),
     (67, "a gap in a superseded group went unreported"),
