@@ -44,4 +44,7 @@ pub mod wire {
 #[allow(missing_docs, clippy::large_enum_variant)]
 pub mod daemon {
     tonic::include_proto!("sheaf.daemon.v1");
+
+    /// That file as an encoded `FileDescriptorSet`, for gRPC reflection.
+    pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/daemon.binpb"));
 }
