@@ -3,6 +3,7 @@
 use subtle::ConstantTimeEq;
 use x25519_dalek::{PublicKey, StaticSecret};
 
+use crate::backend::{Engine, Kernels, dispatch_secret};
 use crate::declassify::{Unverified, declassify};
 use crate::error::as_array;
 use crate::wipe::{SHALLOW, scrubbed};
@@ -34,17 +35,11 @@ pub(crate) fn multiply_base(scalar: &[u8; 32]) -> Point {
 }
 
 /// One scalar times many points, as a row of 32-byte secrets.
-///
-/// Every variable-base multiplication comes through here, and a batch in a single call, so that
-/// a vectorised ladder can take over in this one place.
 pub(crate) fn multiply_many(scalar: &[u8; 32], points: &[Point]) -> SecretBytes {
     let mut products = SecretBytes::zeroed(32 * points.len());
-    scrubbed::<SHALLOW, _>(|| {
-        let scalar = StaticSecret::from(*scalar);
-        for (out, point) in products.expose_mut().chunks_exact_mut(32).zip(points) {
-            out.copy_from_slice(scalar.diffie_hellman(&PublicKey::from(*point)).as_bytes());
-        }
-    });
+    let (out, _) = products.expose_mut().as_chunks_mut();
+    dispatch_secret!(Engine::current(), |kernels| kernels
+        .x25519(scalar, points, out));
     products
 }
 
@@ -83,7 +78,58 @@ const fn encoding(high: u128, low: u128) -> Point {
 
 #[cfg(test)]
 mod tests {
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
     use super::*;
+    use crate::backend::dispatch;
+
+    /// Points of small order, and values around each power of two and its complement, which try
+    /// every limb's edge and the encodings past the modulus.
+    fn edge_points() -> Vec<Point> {
+        let mut points = SMALL_ORDER.to_vec();
+        points.extend((0..20).map(|below| encoding(u128::MAX >> 1, u128::MAX - below)));
+        for bit in 0..256 {
+            let (mut power, mut ones) = ([0; 32], [0; 32]);
+            power[bit / 8] = 1 << (bit % 8);
+            ones[..bit / 8].fill(0xff);
+            ones[bit / 8] = power[bit / 8] - 1;
+            points.extend([power, ones, power.map(|it| !it), ones.map(|it| !it)]);
+        }
+        points
+    }
+
+    fn assert_matches_dalek(scalar: [u8; 32], points: &[Point]) {
+        let expected = Vec::from_iter(points.iter().map(|it| x25519_dalek::x25519(scalar, *it)));
+        for engine in Engine::available() {
+            let mut products = vec![[1; 32]; points.len()];
+            dispatch!(*engine, |kernels| kernels.x25519(
+                &scalar,
+                points,
+                &mut products
+            ));
+            assert!(products == expected, "{}", engine.backend());
+        }
+    }
+
+    #[test]
+    fn every_back_end_matches_dalek_on_edge_cases() {
+        let random = StdRng::seed_from_u64(1).random();
+        for scalar in [[0; 32], [0xff; 32], [0x55; 32], random] {
+            assert_matches_dalek(scalar, &edge_points());
+        }
+    }
+
+    #[test]
+    fn every_back_end_matches_dalek_on_any_count_with_a_bad_point_among_them() {
+        let rng = &mut StdRng::seed_from_u64(2);
+        for count in (0..20).chain([255, 256, 257, 1_001]) {
+            let mut points = Vec::from_iter((0..count).map(|_| rng.random::<Point>()));
+            assert_matches_dalek(rng.random(), &points);
+            points.insert(rng.random_range(0..=count), SMALL_ORDER[count % 7]);
+            assert_matches_dalek(rng.random(), &points);
+        }
+    }
 
     #[test]
     fn the_refused_points_are_distinct_and_give_zero() {

@@ -11,6 +11,9 @@ pub(crate) trait Kernels<const LANES: usize>: Copy {
     /// Keccak-f\[1600\] on every lane.
     fn permute(self, states: &mut KeccakStates<LANES>);
 
+    /// X25519 of one scalar and each point, as RFC 7748 has it: zero for a point of small order.
+    fn x25519(self, scalar: &[u8; 32], points: &[[u8; 32]], out: &mut [[u8; 32]]);
+
     fn add(self, poly: &mut Poly, other: &Poly);
 
     fn subtract(self, poly: &mut Poly, other: &Poly);

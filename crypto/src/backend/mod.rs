@@ -19,7 +19,7 @@ use crate::Error;
 
 const VARIABLE: &str = "SHEAF_BACKEND";
 
-/// An implementation of the lattice arithmetic. All give the same bytes; later ones are faster.
+/// An implementation of the lattice arithmetic and of X25519. All give the same bytes; later ones are faster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Backend {

@@ -1,6 +1,7 @@
 //! The back end for every CPU, in loops that a compiler can vectorise.
 
 use subtle::{Choice, ConditionallySelectable};
+use x25519_dalek::{PublicKey, StaticSecret};
 
 use super::{KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates};
 use crate::poly::{
@@ -20,6 +21,13 @@ impl Kernels<1> for Portable {
             .try_into()
             .expect("one lane has 25 words");
         keccak::Keccak::new().with_f1600(|f1600| f1600(state));
+    }
+
+    fn x25519(self, scalar: &[u8; 32], points: &[[u8; 32]], out: &mut [[u8; 32]]) {
+        let scalar = StaticSecret::from(*scalar);
+        for (out, point) in out.iter_mut().zip(points) {
+            *out = scalar.diffie_hellman(&PublicKey::from(*point)).to_bytes();
+        }
     }
 
     fn add(self, poly: &mut Poly, other: &Poly) {

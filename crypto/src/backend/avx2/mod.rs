@@ -1,10 +1,12 @@
-//! The back end for x86-64 with AVX2: 16 coefficients or 4 Keccak lanes in a register.
+//! The back end for x86-64 with AVX2: 16 coefficients, 4 Keccak lanes or 4 points at once.
 //!
 //! Every function that uses an intrinsic has `#[target_feature]`, so a default build is as fast
 //! as one with AVX2 switched on everywhere. Calls from outside come through [`Avx2`].
 
 mod arithmetic;
+mod field;
 mod keccak;
+mod ladder;
 mod ntt;
 mod packing;
 mod vector;
@@ -38,6 +40,7 @@ macro_rules! forward {
 impl Kernels<4> for Avx2 {
     forward! {
         keccak::permute(states: &mut KeccakStates<4>);
+        ladder::x25519(scalar: &[u8; 32], points: &[[u8; 32]], out: &mut [[u8; 32]]);
         arithmetic::add(poly: &mut Poly, other: &Poly);
         arithmetic::subtract(poly: &mut Poly, other: &Poly);
         arithmetic::select(options: [&Poly; 2], choice: Choice, out: &mut Poly);

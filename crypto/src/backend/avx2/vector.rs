@@ -35,6 +35,16 @@ pub(super) const fn from_coefficients(values: [i16; 16]) -> __m256i {
     unsafe { std::mem::transmute(values) }
 }
 
+pub(super) const fn from_words(words: [u64; 4]) -> __m256i {
+    // SAFETY: as in `from_coefficients`.
+    unsafe { std::mem::transmute(words) }
+}
+
+pub(super) const fn to_words(value: __m256i) -> [u64; 4] {
+    // SAFETY: as in `from_coefficients`.
+    unsafe { std::mem::transmute(value) }
+}
+
 /// The first 16 of `bytes`.
 #[inline(always)]
 pub(super) fn load(bytes: &[u8]) -> __m128i {
