@@ -14,14 +14,22 @@ pub const REVOKED_DEVICES: usize = 16_384;
 pub const NAME_BYTES: usize = 64;
 /// Bytes of a group's title.
 pub const TITLE_BYTES: usize = 1_024;
+/// Bytes of a group's description.
+pub const DESCRIPTION_BYTES: usize = 8 << 10;
 /// Bytes of a welcome's plaintext.
 pub const WELCOME_BYTES: usize = 32 << 10;
-/// Bytes of a message's text.
+/// Bytes of a message's text and custom content together.
 pub const TEXT_BYTES: usize = 256 << 10;
 /// Bytes of a message's ciphertext: the longest text with its signature and padding.
 pub const MESSAGE_BYTES: usize = 288 << 10;
 /// Messages from one device in one epoch. It bounds the hashing that a message can cost a reader.
 pub const GENERATIONS: u32 = 16_384;
+/// Bytes of a signal's ciphertext.
+pub const SIGNAL_BYTES: usize = 8 << 10;
+/// Bytes of a piece of a blob, and of a frame in a pipe.
+pub const PIECE_BYTES: usize = 1 << 20;
+/// Bytes of an attachment. A relay may allow less.
+pub const ATTACHMENT_BYTES: u64 = 4 << 30;
 /// Names in one claim of key packages.
 pub const CLAIM_NAMES: usize = 128;
 /// Positions in one fetch of keys.

@@ -19,6 +19,8 @@ pub enum Request {
     Stranded(Certificate, wire::Notice),
     /// This device carries the conversation on in a rival of this successor.
     Moved(Certificate, wire::Notice),
+    /// This device waits to be added to its account's groups. No commit has to carry it out.
+    Arrival(Certificate),
 }
 
 impl Request {
@@ -38,6 +40,7 @@ impl Request {
                 notice.clone(),
             ),
             Kind::Revocation(wire) => Self::Revocation(Revocation::verify(state.realm(), wire)?),
+            Kind::Arrival(wire) => Self::Arrival(Certificate::verify(state.realm(), wire)?),
         })
     }
 
@@ -48,6 +51,7 @@ impl Request {
             Self::Moved(_, notice) => Kind::Moved(notice.clone()),
             Self::Stranded(_, notice) => Kind::Stranded(notice.clone()),
             Self::Revocation(revocation) => Kind::Revocation(revocation.as_wire().clone()),
+            Self::Arrival(device) => Kind::Arrival(device.as_wire().clone()),
         };
         wire::Request { kind: Some(kind) }
     }
@@ -57,7 +61,7 @@ impl Request {
         match self {
             Self::Leave(_, notice) => notice_leaf(state, notice).is_some(),
             Self::Revocation(it) => state.find_device(it.account(), it.device()).is_some(),
-            Self::Stranded(..) | Self::Moved(..) => false,
+            Self::Stranded(..) | Self::Moved(..) | Self::Arrival(_) => false,
         }
     }
 
@@ -66,7 +70,7 @@ impl Request {
         let kind = match self {
             Self::Leave(_, notice) => operation::Kind::Leave(notice.clone()),
             Self::Revocation(revocation) => operation::Kind::Revoke(revocation.as_wire().clone()),
-            Self::Stranded(..) | Self::Moved(..) => return None,
+            Self::Stranded(..) | Self::Moved(..) | Self::Arrival(_) => return None,
         };
         Some(wire::Operation { kind: Some(kind) })
     }
