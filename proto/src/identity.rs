@@ -172,6 +172,11 @@ impl Revocation {
         Ok(this)
     }
 
+    /// The device that a revocation names, whether or not its signature holds.
+    pub fn device_named(realm: &Realm, wire: &wire::Revocation) -> DeviceId {
+        device_id(realm, &wire.account_key, &wire.device_key)
+    }
+
     /// The account that revokes.
     pub fn account(&self) -> AccountId {
         self.account

@@ -62,6 +62,7 @@ impl Cursor {
                 &notice.signature
             }
             Some(Kind::Revocation(revocation)) => &revocation.signature,
+            Some(Kind::Arrival(certificate)) => &certificate.signature,
             None => &[],
         };
         self.after(realm.encode("log-request").bytes(signature))

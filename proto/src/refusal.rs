@@ -75,7 +75,7 @@ impl From<Refusal> for Status {
             Reason::NameTaken => Code::AlreadyExists,
             Reason::Limit | Reason::Busy => Code::ResourceExhausted,
             Reason::Clock | Reason::CannotAdd => Code::FailedPrecondition,
-            Reason::UnknownAccount => Code::NotFound,
+            Reason::UnknownAccount | Reason::Gone => Code::NotFound,
         };
         let details = wire::Refusal {
             reason: refusal.reason.into(),

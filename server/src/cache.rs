@@ -82,7 +82,7 @@ impl<K: Copy + Ord + Hash, V: Clone> Cache<K, V> {
         contents.weight = 0;
     }
 
-    fn get(&self, key: K) -> Option<V> {
+    pub(crate) fn get(&self, key: K) -> Option<V> {
         let contents = &mut *self.contents.lock();
         let (value, used) = contents.values.get_mut(&key)?;
         contents.by_use.remove(used);

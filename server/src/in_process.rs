@@ -19,8 +19,9 @@ use crate::{
 
 /// The relay's own code with no socket, thread, system clock or system randomness.
 ///
-/// Its keys are predictable, so it is no use outside tests. Rates follow tokio's clock. To
-/// simulate a crash, drop it, its services and their streams, and cut it off from its store.
+/// Its keys are predictable, so it is no use outside tests. Rates and pipes follow tokio's
+/// clock. To simulate a crash, drop it, its services and their streams, and cut it off from its
+/// store. It has no files, so its blobs are in that store too.
 #[derive(Clone)]
 pub struct Relay {
     core: Arc<Core>,

@@ -17,6 +17,7 @@
 //! # }
 //! ```
 
+mod blobs;
 mod cache;
 mod credentials;
 mod directory;
@@ -28,6 +29,7 @@ mod groups;
 mod in_process;
 mod limits;
 mod locks;
+mod pipes;
 mod relay;
 mod server;
 mod service;

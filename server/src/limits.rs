@@ -52,6 +52,22 @@ pub struct Limits {
     pub stored_bytes: u64,
     /// Other commits by one device in one group in an hour, while storage is past a limit.
     pub commits_per_hour_when_full: u32,
+    /// Bytes of a blob.
+    pub blob_bytes: u64,
+    /// Bytes of one account's blobs, each counted in full from its first piece.
+    pub blob_bytes_per_account: u64,
+    /// Blobs of one account.
+    pub blobs_per_account: u64,
+    /// Bytes of all blobs, each counted in full from its first piece.
+    pub stored_blob_bytes: u64,
+    /// Hours without a new piece after which an unfinished blob is deleted.
+    pub stalled_upload_hours: u32,
+    /// Signals by one device in one group in a second. Ten seconds' worth may come at once.
+    pub signals_per_second: u32,
+    /// Open pipes of one account.
+    pub pipes_per_account: usize,
+    /// Open pipes.
+    pub pipes: usize,
 }
 
 impl Default for Limits {
@@ -74,6 +90,14 @@ impl Default for Limits {
             stored_bytes_per_group: 4 << 30,
             stored_bytes: 64 << 30,
             commits_per_hour_when_full: 30,
+            blob_bytes: 2 << 30,
+            blob_bytes_per_account: 8 << 30,
+            blobs_per_account: 100_000,
+            stored_blob_bytes: 64 << 30,
+            stalled_upload_hours: 24,
+            signals_per_second: 10,
+            pipes_per_account: 4,
+            pipes: 256,
         }
     }
 }
@@ -140,6 +164,14 @@ impl Limits {
             stored_bytes_per_group <= u64::MAX,
             stored_bytes <= u64::MAX,
             commits_per_hour_when_full <= u32::MAX,
+            blob_bytes <= u64::MAX,
+            blob_bytes_per_account <= u64::MAX,
+            blobs_per_account <= u64::MAX,
+            stored_blob_bytes <= u64::MAX,
+            stalled_upload_hours <= u32::MAX,
+            signals_per_second <= u32::MAX,
+            pipes_per_account <= usize::MAX,
+            pipes <= usize::MAX,
         ];
         ranges
             .into_iter()

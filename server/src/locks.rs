@@ -7,8 +7,8 @@ use std::{
 
 use tokio::sync::{Mutex, MutexGuard};
 
-/// Keeps calls in this process from racing for the same ids. Nothing relies on it for
-/// correctness: it saves the work that the loser of a race would repeat.
+/// Keeps calls in this process from racing for the same ids. Only the files of blobs rely on it
+/// for correctness: elsewhere it saves the work that the loser of a race would repeat.
 pub(crate) struct Locks(Box<[Mutex<()>]>);
 
 const STRIPES: usize = 4_096;

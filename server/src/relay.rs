@@ -3,16 +3,18 @@
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use sheaf_crypto::Secret;
-use sheaf_proto::{Certificate, DeviceId, GroupId, Realm, Reason, Refusal};
+use sheaf_proto::{Certificate, DeviceId, GroupId, Realm, Reason, Refusal, wire};
 
 use crate::{
     Limits,
+    blobs::Blobs,
     credentials::{InviteKey, Logins},
     directory::Directory,
     failure::{Outcome, limit_text, refuse, revoked},
     follow::Hub,
     groups::Groups,
     locks::Locks,
+    pipes::Pipes,
     storage::{Storage, StorageError},
     tasks::{Pool, Tasks},
     throttle::Rate,
@@ -36,6 +38,8 @@ pub(crate) struct Core {
     pub(crate) directory: Directory,
     pub(crate) groups: Groups,
     pub(crate) hub: Hub,
+    pub(crate) blobs: Blobs,
+    pub(crate) pipes: Pipes,
     clock: Clock,
     device_calls: Rate<DeviceId>,
     open_calls: Rate<Option<IpAddr>>,
@@ -67,6 +71,8 @@ impl Core {
             locks: Locks::default(),
             groups: Groups::new(&limits),
             hub: Hub::new(&limits),
+            blobs: Blobs::new(),
+            pipes: Pipes::new(&limits),
             device_calls: Rate::per_second(limits.requests_per_second),
             open_calls: Rate::per_second(limits.open_requests_per_second),
             realm,
@@ -108,8 +114,12 @@ impl Core {
     pub(crate) async fn registered(&self, device: DeviceId) -> Outcome<Certificate> {
         let unknown = || refuse(Reason::UnknownDevice, "this device is not registered");
         let record = self.storage.device(device).await?.ok_or_else(unknown)?;
-        let certificate = record.certificate.ok_or_else(revoked)?;
-        Ok(Certificate::unverified(&self.realm, certificate).map_err(StorageError::damaged)?)
+        self.stored_certificate(record.certificate.ok_or_else(revoked)?)
+    }
+
+    /// A certificate that was verified before it was stored.
+    pub(crate) fn stored_certificate(&self, wire: wire::Certificate) -> Outcome<Certificate> {
+        Ok(Certificate::unverified(&self.realm, wire).map_err(StorageError::damaged)?)
     }
 
     /// The last seq of a group's log.
@@ -129,7 +139,9 @@ impl Core {
             .expire(self.now().saturating_sub(retention.as_secs()))
             .await;
         self.groups.forget_commits();
-        if let Err(error) = outcome {
+        // Whatever became of the logs, since this is what makes room on a full disk.
+        let blobs = self.storage.expire_blobs(self.blob_expiry()).await;
+        if let Err(error) = outcome.and(blobs) {
             tracing::warn!(%error, "a retention pass failed; the next one will carry on");
         }
     }

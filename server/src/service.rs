@@ -2,6 +2,7 @@
 
 use std::{net::IpAddr, sync::Arc};
 
+use futures_util::{StreamExt, TryStreamExt};
 use sheaf_proto::{
     Certificate, DeviceId, TOKEN_METADATA, VERSION,
     wire::{
@@ -14,6 +15,7 @@ use tonic::{Request, Response, Status, Streaming, metadata::MetadataMap};
 use crate::{
     failure::{Failure, Outcome},
     follow::Deliveries,
+    pipes::Frames,
     relay::Core,
 };
 
@@ -43,8 +45,7 @@ impl Core {
 
 impl Service {
     fn open<T>(&self, request: Request<T>) -> Outcome<T> {
-        self.0
-            .admit_address(request.extensions().get().map(|&Peer(address)| address))?;
+        self.0.admit_address(address_of(&request))?;
         Ok(request.into_inner())
     }
 
@@ -56,9 +57,15 @@ impl Service {
     }
 }
 
+fn address_of<T>(request: &Request<T>) -> Option<IpAddr> {
+    request.extensions().get().map(|&Peer(address)| address)
+}
+
 #[async_trait::async_trait]
 impl RelayService for Service {
     type FollowStream = Deliveries;
+    type OpenPipeStream = Frames<wire::OpenPipeResponse>;
+    type JoinPipeStream = Frames<wire::JoinPipeResponse>;
 
     async fn get_realm(
         &self,
@@ -102,8 +109,10 @@ impl RelayService for Service {
         &self,
         request: Request<wire::GetAccountRequest>,
     ) -> Answer<wire::GetAccountResponse> {
-        let (_, request) = self.authenticated(request).await?;
-        Ok(Response::new(self.0.get_account(&request.name).await?))
+        let (caller, request) = self.authenticated(request).await?;
+        Ok(Response::new(
+            self.0.get_account(&caller, &request.name).await?,
+        ))
     }
 
     async fn revoke(&self, request: Request<wire::RevokeRequest>) -> Answer<wire::RevokeResponse> {
@@ -159,6 +168,70 @@ impl RelayService for Service {
 
     async fn follow(&self, request: Request<Streaming<wire::FollowRequest>>) -> Answer<Deliveries> {
         let (caller, requests) = self.authenticated(request).await?;
-        Ok(Response::new(self.0.follow(caller.device(), requests)?))
+        Ok(Response::new(self.0.follow(&caller, requests)?))
+    }
+
+    async fn send_signal(
+        &self,
+        request: Request<wire::SendSignalRequest>,
+    ) -> Answer<wire::SendSignalResponse> {
+        let (caller, request) = self.authenticated(request).await?;
+        self.0.signal(&caller, request).await?;
+        Ok(Response::new(wire::SendSignalResponse {}))
+    }
+
+    async fn put_blob(
+        &self,
+        request: Request<wire::PutBlobRequest>,
+    ) -> Answer<wire::PutBlobResponse> {
+        let (caller, request) = self.authenticated(request).await?;
+        let stored = self.0.put_blob(&caller, request).await?;
+        Ok(Response::new(wire::PutBlobResponse { stored }))
+    }
+
+    async fn get_blob(
+        &self,
+        request: Request<wire::GetBlobRequest>,
+    ) -> Answer<wire::GetBlobResponse> {
+        let (_, request) = self.authenticated(request).await?;
+        let piece = self.0.get_blob(request).await?;
+        Ok(Response::new(wire::GetBlobResponse { piece }))
+    }
+
+    async fn delete_blob(
+        &self,
+        request: Request<wire::DeleteBlobRequest>,
+    ) -> Answer<wire::DeleteBlobResponse> {
+        let (caller, request) = self.authenticated(request).await?;
+        self.0.delete_blob(&caller, request).await?;
+        Ok(Response::new(wire::DeleteBlobResponse {}))
+    }
+
+    async fn open_pipe(
+        &self,
+        request: Request<Streaming<wire::OpenPipeRequest>>,
+    ) -> Answer<Self::OpenPipeStream> {
+        let (caller, requests) = self.authenticated(request).await?;
+        let requests = requests.map_ok(|it| (it.id, it.frame)).boxed();
+        let frames = self.0.open_pipe(&caller, requests)?;
+        Ok(Response::new(
+            frames
+                .map_ok(|frame| wire::OpenPipeResponse { frame })
+                .boxed(),
+        ))
+    }
+
+    async fn join_pipe(
+        &self,
+        request: Request<Streaming<wire::JoinPipeRequest>>,
+    ) -> Answer<Self::JoinPipeStream> {
+        let address = address_of(&request);
+        let requests = self.open(request)?.map_ok(|it| (it.id, it.frame)).boxed();
+        let frames = self.0.join_pipe(address, requests)?;
+        Ok(Response::new(
+            frames
+                .map_ok(|frame| wire::JoinPipeResponse { frame })
+                .boxed(),
+        ))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 /// Every task of one relay. Cheap to clone.
@@ -23,6 +23,17 @@ impl Tasks {
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.tracker
             .spawn(self.killed.clone().run_until_cancelled_owned(task));
+    }
+
+    /// As [`Tasks::spawn`], and waits for the result.
+    pub(crate) async fn complete<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, Interrupted> {
+        let (answer, outcome) = oneshot::channel();
+        // Nobody listens if the caller has gone.
+        self.spawn(async move { drop(answer.send(task.await)) });
+        outcome.await.map_err(|_| Interrupted)
     }
 
     /// Runs `task` until the relay starts to close.

@@ -1,6 +1,6 @@
 //! Registering, logging in and looking up.
 
-use sheaf_proto::{Certificate, Hash, Name, Reason, Violation, wire};
+use sheaf_proto::{Certificate, DeviceId, Hash, Name, Reason, Violation, wire};
 
 use crate::{
     credentials::InviteId,
@@ -24,7 +24,11 @@ impl Core {
         Ok(self.logins.token(certificate.device(), self.now()))
     }
 
-    pub(crate) async fn get_account(&self, name: &str) -> Outcome<wire::GetAccountResponse> {
+    pub(crate) async fn get_account(
+        &self,
+        caller: &Certificate,
+        name: &str,
+    ) -> Outcome<wire::GetAccountResponse> {
         let found = self
             .storage
             .accounts_named(vec![name.parse().ok()])
@@ -36,10 +40,26 @@ impl Core {
             revocations,
             ..
         } = found.ok_or_else(|| refuse(Reason::UnknownAccount, "no account has this name"))?;
+        let mut registered = Vec::new();
+        if devices.contains(caller.as_wire()) {
+            let records = self.storage.devices(self.device_ids(&devices)?).await?;
+            registered.extend(
+                records
+                    .into_iter()
+                    .map(|it| it.unwrap_or_default().registered),
+            );
+        }
         Ok(wire::GetAccountResponse {
             devices,
             revocations,
+            registered,
         })
+    }
+
+    /// The devices that certificates from the store name.
+    pub(super) fn device_ids(&self, certificates: &[wire::Certificate]) -> Outcome<Vec<DeviceId>> {
+        let id = |wire: &wire::Certificate| Ok(self.stored_certificate(wire.clone())?.device());
+        certificates.iter().map(id).collect()
     }
 
     async fn check_proof(&self, proof: Option<wire::Proof>) -> Outcome<Certificate> {
@@ -88,6 +108,7 @@ impl Core {
         let record = Device {
             certificate: Some(certificate.as_wire().clone()),
             groups: 0,
+            registered: self.now(),
         };
         let update = Update {
             account: Some(Swap {

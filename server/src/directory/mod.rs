@@ -1,6 +1,7 @@
 //! Accounts, their devices and their key packages.
 
 mod accounts;
+mod arrivals;
 mod packages;
 mod revocation;
 
@@ -8,7 +9,7 @@ use revocation::Announcer;
 use sheaf_proto::{AccountId, DeviceId};
 use tokio::sync::mpsc;
 
-use crate::{Limits, throttle::Rate};
+use crate::{Limits, cache::Cache, throttle::Rate};
 
 /// What the directory keeps in memory.
 pub(crate) struct Directory {
@@ -16,7 +17,11 @@ pub(crate) struct Directory {
     claims: Rate<(AccountId, DeviceId)>,
     /// Asks the [`Announcer`] to look for unfinished revocations.
     unfinished: mpsc::Sender<()>,
+    /// When each device last had an arrival wherever it was missing. Forgetting costs only a search.
+    searched: Cache<DeviceId, u64>,
 }
+
+const SEARCHED_DEVICES: usize = 64 << 10;
 
 impl Directory {
     pub(crate) fn new(limits: &Limits) -> (Self, Announcer) {
@@ -25,6 +30,7 @@ impl Directory {
             Self {
                 claims: Rate::per_hour(limits.claims_per_hour),
                 unfinished,
+                searched: Cache::new(SEARCHED_DEVICES, |_| 1),
             },
             Announcer(requests),
         )

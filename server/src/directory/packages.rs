@@ -1,6 +1,9 @@
 //! Stocking and claiming key packages.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use prost::Message;
 use sheaf_proto::{
@@ -22,7 +25,7 @@ const LISTED_IDS: usize = 4_096;
 
 impl Core {
     pub(crate) async fn stock(
-        &self,
+        self: &Arc<Self>,
         caller: &Certificate,
         request: wire::StockKeyPackagesRequest,
     ) -> Outcome<wire::StockKeyPackagesResponse> {
@@ -54,6 +57,7 @@ impl Core {
             ));
         }
         let stock = retrying(|| self.try_stock(caller.device(), &publish, &withdraw)).await?;
+        self.arrive(caller, &stock).await?;
         Ok(wire::StockKeyPackagesResponse {
             one_time: stock.one_time.into_iter().map(|offer| offer.hash).collect(),
             last_resort: stock
@@ -180,11 +184,7 @@ impl Core {
             revocations,
             ..
         } = account.unwrap_or_default();
-        let mut devices = Vec::new();
-        for certificate in certificates {
-            let certificate = Certificate::unverified(&self.realm, certificate);
-            devices.push(certificate.map_err(StorageError::damaged)?.device());
-        }
+        let mut devices = self.device_ids(&certificates)?;
         devices.retain(|device| !skip.contains(device));
         Ok((
             wire::Claim {

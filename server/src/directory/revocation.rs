@@ -7,21 +7,20 @@ use std::{
 
 use futures_util::future::join_all;
 use sheaf_proto::{Certificate, Reason, Revocation, Violation, wire};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 
 use crate::{
     failure::{Failure, Outcome, over_limit, refuse, retrying},
     groups::Submission,
     relay::Core,
     storage::{Account, Device, Stock, StorageError, Swap, Update},
-    tasks::Interrupted,
 };
 
 /// Finishes the revocations that a crash or a failed write left half done.
 pub(crate) struct Announcer(pub(super) mpsc::Receiver<()>);
 
 const RETRY_AFTER: Duration = Duration::from_secs(5);
-const GROUPS_AT_ONCE: usize = 64;
+pub(super) const GROUPS_AT_ONCE: usize = 64;
 
 impl Announcer {
     /// Ends with the relay, which it does not keep alive.
@@ -62,11 +61,12 @@ impl Core {
             ));
         }
         // In a task of its own, so that a caller who hangs up cannot stop it half way.
-        let (core, (answer, outcome)) = (self.clone(), oneshot::channel());
-        self.tasks.spawn(async move {
+        let core = self.clone();
+        let revoke = async move {
             let mut outcome = retrying(|| core.record_revocation(&revocation)).await;
             // Even a failed write may have happened.
             core.hub.recheck(revocation.device());
+            core.pipes.recheck(revocation.device());
             if outcome.is_ok() {
                 outcome = core.announce(&revocation).await;
             }
@@ -74,9 +74,9 @@ impl Core {
                 // A full channel already holds the same request.
                 let _ = core.directory.unfinished.try_send(());
             }
-            let _ = answer.send(outcome);
-        });
-        outcome.await.map_err(|_| Interrupted)?
+            outcome
+        };
+        self.tasks.complete(revoke).await?
     }
 
     pub(super) fn check_room_for_revocation(&self, account: &Account) -> Outcome<()> {

@@ -1,17 +1,18 @@
 //! Wakes the streams that have something new to read. It carries no entries, so a stream that
-//! lags costs a flag for each of its groups and delays nobody.
+//! lags costs a flag for each of its groups and a few signals, and delays nobody.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    time::Duration,
 };
 
 use parking_lot::Mutex;
-use sheaf_proto::{DeviceId, GroupId};
-use tokio::sync::Notify;
+use sheaf_proto::{AccountId, DeviceId, GroupId, PublicState, wire};
+use tokio::{sync::Notify, time::Instant};
 
 use crate::{
     Limits,
@@ -31,17 +32,29 @@ struct Index {
     by_group: BTreeMap<(GroupId, u64), Arc<Mailbox>>,
 }
 
-#[derive(Default)]
 struct Mailbox {
+    account: AccountId,
+    device: DeviceId,
     changed: Mutex<BTreeSet<GroupId>>,
     recheck: AtomicBool,
+    /// Oldest first. All mailboxes share one copy of each.
+    signals: Mutex<VecDeque<Arc<Signal>>>,
     notify: Notify,
 }
+
+struct Signal {
+    group: GroupId,
+    sent: Instant,
+    wire: wire::Signal,
+}
+
+/// A stream loses its oldest signal past so many, and any that has waited for so long.
+const WAITING_SIGNALS: usize = 32;
+const SIGNAL_LIFETIME: Duration = Duration::from_secs(10);
 
 /// One stream's place in the hub, until it is dropped.
 pub(super) struct Subscription {
     number: u64,
-    device: DeviceId,
     watched: BTreeSet<GroupId>,
     mailbox: Arc<Mailbox>,
     index: Arc<Mutex<Index>>,
@@ -68,6 +81,27 @@ impl Hub {
         }
     }
 
+    /// Passes a signal to the followers of a group that are members in `state`, but for its sender.
+    pub(crate) fn signal(&self, state: &PublicState, sender: DeviceId, wire: wire::Signal) {
+        let (group, sent) = (state.group(), Instant::now());
+        let signal = Arc::new(Signal { group, sent, wire });
+        let followers: Vec<_> = under(&self.index.lock().by_group, group).cloned().collect();
+        for mailbox in followers {
+            // A removed device follows until it has read of its removal.
+            if mailbox.device == sender
+                || state.find_device(mailbox.account, mailbox.device).is_none()
+            {
+                continue;
+            }
+            let mut signals = mailbox.signals.lock();
+            if signals.len() == WAITING_SIGNALS {
+                signals.pop_front();
+            }
+            signals.push_back(signal.clone());
+            mailbox.notify.notify_one();
+        }
+    }
+
     /// Tells a device's streams that it may have been revoked.
     pub(crate) fn recheck(&self, device: DeviceId) {
         for mailbox in under(&self.index.lock().by_device, device) {
@@ -77,12 +111,16 @@ impl Hub {
     }
 
     /// `None` if the device has all the streams that it may.
-    pub(super) fn subscribe(&self, device: DeviceId) -> Option<Subscription> {
+    pub(super) fn subscribe(&self, account: AccountId, device: DeviceId) -> Option<Subscription> {
         let _stream = self.streams.take(device, 1).ok()?;
         // A revocation may have come between the check of the token and now.
         let mailbox = Arc::new(Mailbox {
             recheck: AtomicBool::new(true),
-            ..Mailbox::default()
+            account,
+            device,
+            changed: Mutex::default(),
+            signals: Mutex::default(),
+            notify: Notify::new(),
         });
         let mut index = self.index.lock();
         index.streams += 1;
@@ -90,7 +128,6 @@ impl Hub {
         index.by_device.insert((device, number), mailbox.clone());
         Some(Subscription {
             number,
-            device,
             watched,
             mailbox,
             index: self.index.clone(),
@@ -129,6 +166,13 @@ impl Subscription {
         std::mem::take(&mut self.mailbox.changed.lock())
     }
 
+    /// The oldest signal that is still news, of a group that is still watched.
+    pub(super) fn take_signal(&self) -> Option<(GroupId, wire::Signal)> {
+        let signal = std::iter::from_fn(|| self.mailbox.signals.lock().pop_front())
+            .find(|it| it.sent.elapsed() < SIGNAL_LIFETIME && self.watched.contains(&it.group))?;
+        Some((signal.group, signal.wire.clone()))
+    }
+
     pub(super) fn take_recheck(&self) -> bool {
         self.mailbox.recheck.swap(false, Ordering::AcqRel)
     }
@@ -142,7 +186,7 @@ impl Subscription {
 impl Drop for Subscription {
     fn drop(&mut self) {
         let mut index = self.index.lock();
-        index.by_device.remove(&(self.device, self.number));
+        index.by_device.remove(&(self.mailbox.device, self.number));
         for &group in &self.watched {
             index.by_group.remove(&(group, self.number));
         }
@@ -157,7 +201,7 @@ mod tests {
     fn wakes_only_watchers_and_joiners_and_forgets_closed_streams() {
         let (hub, group) = (Hub::new(&Limits::default()), GroupId::from([1; 16]));
         let devices = [1, 2, 3].map(|byte| DeviceId::from([byte; 32]));
-        let mut streams = devices.map(|device| hub.subscribe(device).unwrap());
+        let mut streams = devices.map(|device| hub.subscribe([0; 32].into(), device).unwrap());
         streams[0].watch(group);
         hub.wake(group, &[devices[1]]);
         hub.wake(group, &[]);

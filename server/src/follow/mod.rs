@@ -18,7 +18,7 @@ pub(crate) use hub::Hub;
 use hub::Subscription;
 use reader::{Reader, Turn};
 use sheaf_proto::{
-    Cursor, DeviceId, GroupId, Reason,
+    Certificate, Cursor, DeviceId, GroupId, Reason,
     wire::{FollowRequest, FollowResponse, GroupCursor, follow_response::Kind},
 };
 use tokio::sync::mpsc;
@@ -63,15 +63,16 @@ const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 impl Core {
     pub(crate) fn follow(
         self: &Arc<Self>,
-        device: DeviceId,
+        caller: &Certificate,
         requests: Streaming<FollowRequest>,
     ) -> Outcome<Deliveries> {
+        let (account, device) = (caller.account(), caller.device());
         let limit = self.limits.streams_per_device;
         let too_many = || over_limit(limit, "streams per device", "streams_per_device");
         let follower = Follower {
             core: self.clone(),
             device,
-            subscription: self.hub.subscribe(device).ok_or_else(too_many)?,
+            subscription: self.hub.subscribe(account, device).ok_or_else(too_many)?,
             requests: Some(requests),
             started: false,
             readers: BTreeMap::new(),
@@ -131,7 +132,14 @@ impl Follower {
                     self.take_turn(group).await?;
                     self.wait().now_or_never().transpose()?.flatten()
                 }
-                None if self.started => self.wait().await?,
+                // Signals come last, so that no number of them can hold back an entry.
+                None if self.started => match self.subscription.take_signal() {
+                    Some((group, signal)) => {
+                        self.current = Some((group, Turn::only(Kind::Signal(signal))));
+                        self.wait().now_or_never().transpose()?.flatten()
+                    }
+                    None => self.wait().await?,
+                },
                 None => tokio::time::timeout(FIRST_REQUEST_TIMEOUT, self.wait())
                     .await
                     .map_err(|_| Status::deadline_exceeded("Follow got no request"))??,

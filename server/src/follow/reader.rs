@@ -68,11 +68,7 @@ impl Reader {
                 let holds = |stay: &Stay| stay.from <= seq && stay.to.is_none_or(|to| seq <= to);
                 if !stays.iter().any(holds) || found != Some(chain) {
                     *self = Self::Muted;
-                    let deliveries = [Kind::RolledBack(wire::RolledBack {})].into();
-                    return Ok(Turn {
-                        deliveries,
-                        ..Turn::default()
-                    });
+                    return Ok(Turn::only(Kind::RolledBack(wire::RolledBack {})));
                 }
                 (seq, stays)
             }
@@ -189,6 +185,15 @@ fn commit_share(header: &wire::Header, share: Option<Vec<u8>>) -> wire::CommitSh
     wire::CommitShare {
         header: Some(header.clone()),
         share: share.unwrap_or_default(),
+    }
+}
+
+impl Turn {
+    pub(super) fn only(delivery: Kind) -> Self {
+        Self {
+            deliveries: [delivery].into(),
+            ..Self::default()
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! and each read starts from the head in storage, so no failure can leave a cache behind it.
 
 mod commit;
+mod signal;
 mod staging;
 mod submission;
 mod writer;
@@ -35,6 +36,7 @@ pub(crate) struct Groups {
     waiting: Quota<DeviceId>,
     repairs: Rate<(GroupId, DeviceId)>,
     commits_when_full: Rate<(GroupId, DeviceId)>,
+    signals: Rate<(GroupId, DeviceId)>,
 }
 
 const CACHED_DEVICES: usize = 256 << 10;
@@ -50,6 +52,7 @@ impl Groups {
             waiting: Quota::new(submission::WAITING_BYTES_EACH, submission::WAITING_BYTES),
             repairs: Rate::per_hour(limits.repairs_per_hour),
             commits_when_full: Rate::per_hour(limits.commits_per_hour_when_full),
+            signals: Rate::per_second(limits.signals_per_second),
         }
     }
 
@@ -73,6 +76,14 @@ impl Core {
         self.groups.states.get_or_load((group, epoch), load).await
     }
 
+    /// A group's public state now, if there is such a group.
+    pub(crate) async fn present_state(&self, group: GroupId) -> Outcome<Option<PublicState>> {
+        match self.storage.head(group).await? {
+            Some(head) => self.state(group, head.epoch).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
     pub(crate) async fn commit(&self, group: GroupId, seq: u64) -> Outcome<Arc<Commit>> {
         let load = async { Ok(Arc::new(self.storage.commit(group, seq).await?)) };
         self.groups.commits.get_or_load((group, seq), load).await
@@ -89,10 +100,9 @@ impl Core {
             limits::FETCH_KEYS,
             "keys in a fetch",
         )?;
-        let head = self.storage.head(group).await?.ok_or_else(not_member)?;
-        let state = self.state(group, head.epoch).await?;
+        let state = self.present_state(group).await?.ok_or_else(not_member)?;
         leaf_of(&state, caller)?;
-        if request.epoch != head.epoch {
+        if request.epoch != state.epoch() {
             return Err(other_epoch());
         }
         let positions = request.positions.into_iter().map(Position::from).collect();
@@ -114,6 +124,12 @@ impl Core {
                 .unwrap_or_default(),
         })
     }
+}
+
+/// Whether a group has a device's account, and could have the device but does not.
+pub(crate) fn lacks(state: &PublicState, device: &Certificate) -> bool {
+    let (account, id) = (device.account(), device.device());
+    state.is_member(account) && state.find_device(account, id).is_none() && !state.is_revoked(id)
 }
 
 fn leaf_of<'a>(state: &'a PublicState, caller: &Certificate) -> Outcome<&'a Leaf> {

@@ -8,7 +8,7 @@ use sheaf_proto::{
 
 use super::{
     commit::StagedCommit,
-    leaf_of, not_member, other_epoch,
+    lacks, leaf_of, not_member, other_epoch,
     submission::{Payload, Submission},
 };
 use crate::{
@@ -105,6 +105,7 @@ impl<'a> Staging<'a> {
                 request,
             } => self.check_notice(caller, *leaf, request).await?,
             Payload::Revocation(revocation) => self.check_revocation(revocation)?,
+            Payload::Arrival(device) => self.check_arrival(device, submission.bytes)?,
             Payload::Commit(proposal) => {
                 let (accepted, commit) = self.check_commit(proposal, submission.bytes).await?;
                 self.head.epoch = commit.state.epoch();
@@ -275,7 +276,20 @@ impl<'a> Staging<'a> {
         Ok(self.accept_request(&request))
     }
 
-    /// Requests need no room: each stay has at most one of each kind.
+    /// An arrival can recur, so it needs room. So does the add that it asks for.
+    fn check_arrival(&self, device: &Certificate, bytes: usize) -> Outcome<Accepted> {
+        if !self
+            .state
+            .as_ref()
+            .is_some_and(|state| lacks(state, device))
+        {
+            return Err(not_member());
+        }
+        self.check_room(bytes)?;
+        Ok(self.accept_request(&Request::Arrival(device.clone())))
+    }
+
+    /// Other requests need no room: each stay has at most one of each kind.
     fn accept_request(&self, request: &Request) -> Accepted {
         let request = request.to_wire();
         let lasting = prost::Message::encoded_len(&request);
@@ -325,7 +339,7 @@ impl<'a> Staging<'a> {
     }
 }
 
-fn check_own_leaf(own: &Leaf, named: u32) -> Outcome<()> {
+pub(super) fn check_own_leaf(own: &Leaf, named: u32) -> Outcome<()> {
     if own.index() != named {
         return Err(refuse(
             Reason::Invalid,

@@ -36,6 +36,7 @@ pub(super) enum Payload {
         request: wire::Request,
     },
     Revocation(Revocation),
+    Arrival(Certificate),
     Commit(Arc<Proposal>),
 }
 
@@ -69,6 +70,18 @@ impl Submission {
             receipts: vec![(revocation.device(), Deed::Revoked)],
             bytes: revocation.as_wire().encoded_len(),
             payload: Payload::Revocation(revocation),
+            _room: None,
+        }
+    }
+
+    /// It counts for `day` and the next, so that two are never less than a day apart. `since` is
+    /// when the account's senior device joined, so that an account which comes back starts afresh.
+    pub(crate) fn arrival(device: Certificate, day: u64, since: u64) -> Self {
+        let receipt = |day| (device.device(), Deed::Arrived { day, since });
+        Self {
+            receipts: vec![receipt(day), receipt(day + 1)],
+            bytes: device.as_wire().encoded_len(),
+            payload: Payload::Arrival(device),
             _room: None,
         }
     }
@@ -162,17 +175,27 @@ impl Core {
             .run(move || Proposal::decode(caller, &encoded))
             .await??;
         let (group, receipts) = (proposal.group, vec![(device, id)]);
-        let payload = Payload::Commit(Arc::new(proposal));
-        self.append(
-            group,
-            Submission {
-                receipts,
-                payload,
-                bytes,
-                _room: Some(room),
-            },
-        )
-        .await
+        let epoch = proposal.epoch;
+        let has_joiners = epoch == 0 || !proposal.body.added_keys.is_empty();
+        let submission = Submission {
+            receipts,
+            payload: Payload::Commit(Arc::new(proposal)),
+            bytes,
+            _room: Some(room),
+        };
+        if !has_joiners {
+            return self.append(group, submission).await;
+        }
+        let core = self.clone();
+        let add = async move {
+            let outcome = core.append(group, submission).await;
+            // Even a failed write may have happened.
+            if !matches!(outcome, Err(Failure::Refused(_))) {
+                core.notice_left_out(group, epoch).await;
+            }
+            outcome
+        };
+        self.tasks.complete(add).await?
     }
 
     fn check_message(&self, message: &wire::SealedMessage) -> Outcome<()> {

@@ -4,7 +4,7 @@ use std::{
     fs::{self, File},
     io::{self, ErrorKind, Write},
     os::unix::fs::OpenOptionsExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,8 @@ use crate::{Error, credentials::InviteKey};
 /// A folder that this process holds.
 pub(super) struct Opened {
     pub(super) disk: Disk,
+    /// The folder of the blobs' files.
+    pub(super) blobs: PathBuf,
     pub(super) realm: Realm,
     pub(super) authority: Authority,
 }
@@ -36,6 +38,7 @@ const AUTHORITY_KEY: &str = "authority.key";
 const INVITE_KEY: &str = "invite.key";
 const ADDRESSES: &str = "addresses";
 const STORE: &str = "store";
+const BLOBS: &str = "blobs";
 
 const SUITE: &str = "mm768";
 const REALM_NAME_BYTES: usize = 64;
@@ -78,8 +81,11 @@ pub(super) fn open(folder: &Path, name: Option<&str>) -> Result<Opened, Error> {
         certificate: read(folder, AUTHORITY)?.to_vec(),
         key: read(folder, AUTHORITY_KEY)?,
     };
+    let blobs = folder.join(BLOBS);
+    sheaf_disk::create_private_dir(&blobs)?;
     Ok(Opened {
         disk,
+        blobs,
         realm,
         authority,
     })

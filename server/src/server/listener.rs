@@ -14,7 +14,7 @@ use std::{
 use hyper::{Request, Response, body::Incoming, server::conn::http2, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rustls::ServerConfig;
-use sheaf_proto::Refusal;
+use sheaf_proto::{Refusal, limits};
 use tokio::{
     net::{TcpListener, TcpStream},
     time::{sleep, timeout},
@@ -23,6 +23,7 @@ use tokio_rustls::TlsAcceptor;
 use tonic::{Status, body::Body, metadata::MetadataMap};
 use tower::ServiceExt;
 
+use super::body::RequestBody;
 use crate::{
     failure::limit_text,
     relay::Core,
@@ -40,6 +41,10 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(300);
 const CALLS_PER_CONNECTION: u32 = 256;
 const OPEN_REQUEST_BYTES: usize = 64 << 10;
+const JOIN_REQUEST_BYTES: usize = limits::PIECE_BYTES + OPEN_REQUEST_BYTES;
+const CALL_WINDOW_BYTES: u32 = 1 << 20;
+/// A pipe that is not being read fills its call's window, and must leave room for other calls.
+const CONNECTION_WINDOW_BYTES: u32 = 16 * CALL_WINDOW_BYTES;
 
 /// So many connections past the limit are kept, for so long, to be told of it.
 const TURNED_AWAY: usize = 64;
@@ -119,6 +124,8 @@ impl Connection {
                 .keep_alive_interval(KEEPALIVE_INTERVAL)
                 .keep_alive_timeout(KEEPALIVE_TIMEOUT)
                 .max_concurrent_streams(CALLS_PER_CONNECTION)
+                .initial_stream_window_size(CALL_WINDOW_BYTES)
+                .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
                 .auto_date_header(false)
                 .serve_connection(stream, service)
         );
@@ -145,8 +152,8 @@ impl Connection {
         }
         let mut service = self.core.service();
         let method = request.uri().path().rsplit('/').next().unwrap_or_default();
-        // For Follow this bounds the opening, and not the stream.
-        let limit = if method == "SubmitCommit" {
+        // For Follow and pipes this bounds the opening, and not the stream.
+        let limit = if matches!(method, "SubmitCommit" | "PutBlob") {
             UPLOAD_TIMEOUT
         } else {
             CALL_TIMEOUT
@@ -154,13 +161,15 @@ impl Connection {
         // A request is decoded before its handler runs, so a stranger's must be small or unread.
         if matches!(method, "GetRealm" | "Challenge" | "Register" | "Login") {
             service = service.max_decoding_message_size(OPEN_REQUEST_BYTES);
+        } else if method == "JoinPipe" {
+            service = service.max_decoding_message_size(JOIN_REQUEST_BYTES);
         } else {
             self.core
                 .token_holder(&MetadataMap::from_headers(request.headers().clone()))?;
         }
         request.extensions_mut().insert(Peer(self.peer));
         let late = |_| Status::deadline_exceeded(format!("the call took over {limit:?}"));
-        let Ok(response) = timeout(limit, service.oneshot(request))
+        let Ok(response) = timeout(limit, service.oneshot(request.map(RequestBody)))
             .await
             .map_err(late)?;
         Ok(response)

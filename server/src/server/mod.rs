@@ -1,5 +1,6 @@
 //! The relay on a socket, with a folder of its own.
 
+mod body;
 mod folder;
 mod listener;
 mod tls;
@@ -20,7 +21,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use crate::{
     Error, Limits,
     relay::{Core, Surroundings},
-    storage::KeyValue,
+    storage::{BlobFiles, KeyValue},
     tasks::{Pool, Tasks},
 };
 
@@ -70,6 +71,8 @@ pub fn invite(data: &Path, uses: u32) -> Result<Invite, Error> {
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 const RETENTION_INTERVAL: Duration = Duration::from_hours(1);
 const STORAGE_THREADS: usize = 8;
+/// Apart from the store's, so that syncing blobs holds up no message.
+const BLOB_THREADS: usize = 8;
 
 impl Server {
     /// Opens the folder, making the realm on the first start, and returns once calls are served.
@@ -92,11 +95,13 @@ impl Server {
         let folder = data.clone();
         let Opened {
             disk,
+            blobs,
             realm,
             authority,
         } = blocking(&io, move || folder::open(&folder, realm.as_deref())).await?;
         let tls = authority.server_config()?;
-        let storage = Box::new(KeyValue::open(Arc::new(disk), &realm, io.clone()).await?);
+        let mut storage = Box::new(KeyValue::open(Arc::new(disk), &realm, io.clone()).await?);
+        storage.files = Some(BlobFiles::new(blobs, tasks.threads(BLOB_THREADS)));
         let (listener, address) = bind(listen).map_err(|cause| Error::Listen {
             address: listen,
             cause,

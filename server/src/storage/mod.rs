@@ -1,10 +1,14 @@
 //! What the relay needs of a database.
 
+mod blob;
 mod kv;
 mod records;
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
-pub(crate) use kv::KeyValue;
+pub(crate) use blob::*;
+pub(crate) use kv::{BlobFiles, KeyValue};
 pub(crate) use records::*;
 use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Name, Position, wire};
 
@@ -70,11 +74,37 @@ pub(crate) trait Storage: Send + Sync {
     /// Every group that `device` is or was in.
     async fn groups_of(&self, device: DeviceId) -> Stored<Vec<GroupId>>;
 
+    /// For each device, the groups that it is in now.
+    async fn present_groups(&self, devices: Vec<DeviceId>) -> Stored<Vec<Vec<GroupId>>>;
+
     /// A device's stays in one group, oldest first.
     async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Stay>>;
 
     /// Deletes what retention does not keep of the entries from before `cutoff`.
     async fn expire(&self, cutoff: u64) -> Stored<()>;
+
+    async fn blob(&self, id: BlobId) -> Stored<Option<Blob>>;
+
+    /// Makes a blob under a free id, unless its whole size does not fit in the allowance.
+    async fn reserve_blob(
+        &self,
+        id: BlobId,
+        blob: Blob,
+        allowance: Allowance,
+    ) -> Stored<Result<(), Full>>;
+
+    /// Appends `piece` to a blob that is still `old`, and so makes it `new`. If the earlier pieces
+    /// are lost, it deletes the blob and reports a conflict. The caller must not drop the future.
+    async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Arc<[u8]>) -> Stored<()>;
+
+    /// So many bytes of a blob from `offset` on, unless they are gone.
+    async fn blob_piece(&self, id: BlobId, offset: u64, bytes: usize) -> Stored<Option<Vec<u8>>>;
+
+    /// Deletes a blob that is still `old`. The caller must not drop the future.
+    async fn delete_blob(&self, id: BlobId, old: Blob) -> Stored<()>;
+
+    /// Deletes the blobs that have expired, and any bytes that belong to no blob.
+    async fn expire_blobs(&self, expiry: Expiry) -> Stored<()>;
 
     async fn device(&self, id: DeviceId) -> Stored<Option<Device>> {
         Ok(self.devices(vec![id]).await?.pop().flatten())

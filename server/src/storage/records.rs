@@ -26,6 +26,9 @@ pub(crate) struct Device {
     /// How many groups it is in.
     #[prost(uint32, tag = "2")]
     pub(crate) groups: u32,
+    /// When it was registered.
+    #[prost(uint64, tag = "3")]
+    pub(crate) registered: u64,
 }
 
 /// The list of a device's key packages.
@@ -125,7 +128,7 @@ pub(crate) type Receipt = (DeviceId, Deed);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Deed {
-    /// Whatever the device submitted under this id. Retention forgets only these.
+    /// Whatever the device submitted under this id.
     Submission([u8; 16]),
     /// Its leave request for the stay that began in this epoch.
     Leave(u64),
@@ -134,6 +137,19 @@ pub(crate) enum Deed {
     /// Its moved notice for the stay that began in this epoch.
     Moved(u64),
     Revoked,
+    /// Its arrival, which counts for this day since 1970, beside devices that joined in or after
+    /// this epoch.
+    Arrived {
+        day: u64,
+        since: u64,
+    },
+}
+
+impl Deed {
+    /// Whether retention forgets it.
+    pub(crate) fn expires(self) -> bool {
+        matches!(self, Self::Submission(_) | Self::Arrived { .. })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -56,6 +56,12 @@ pub(super) enum Table {
     OpenRequest = 21,
     /// Group, device, deed: a seq.
     Receipt = 22,
+    /// Blob: `Blob`.
+    Blob = 23,
+    /// Account, or nothing for all accounts: what the blobs take up.
+    BlobUsage = 24,
+    /// Blob, offset: a piece. Only a relay without files has these.
+    BlobPiece = 25,
 }
 
 impl Table {
@@ -89,6 +95,7 @@ pub(super) fn receipt_key(group: GroupId, (device, deed): Receipt) -> Vec<u8> {
         Deed::Stranded(joined) => (2, &joined.to_be_bytes()),
         Deed::Moved(joined) => (4, &joined.to_be_bytes()),
         Deed::Revoked => (3, &[]),
+        Deed::Arrived { day, since } => (5, &[day.to_be_bytes(), since.to_be_bytes()].concat()),
     };
     Table::Receipt.key(&[group.as_bytes(), device.as_bytes(), &[kind], detail])
 }

@@ -5,11 +5,11 @@ use sheaf_disk::{Batch, KeyRange, Order, Store};
 use sheaf_proto::{Cursor, DeviceId, GroupId, Hash, Position, Slot, wire};
 
 use super::layout::{
-    EntryKind, EntryRow, HeadRow, ROWS_PER_SCAN, Table, chain_from, decode, field, get, next_rows,
-    receipt_key, seq_of, swap,
+    EntryKind, EntryRow, HeadRow, ROWS_PER_SCAN, Table, chain_from, collect, decode, field, get,
+    next_rows, receipt_key, seq_of, swap,
 };
 use crate::storage::{
-    Append, Content, Deed, Entry, Head, NewCommit, NewEntry, PAGE_BYTES, Page, Stay, StorageError,
+    Append, Content, Entry, Head, NewCommit, NewEntry, PAGE_BYTES, Page, Stay, StorageError,
     Stored, Swap,
 };
 
@@ -60,7 +60,7 @@ fn put_entry(batch: &mut Batch, group: GroupId, time: u64, new: NewEntry) {
     let mut receipts = Vec::new();
     for receipt in new.receipts {
         let key = receipt_key(group, receipt);
-        if matches!(receipt, (_, Deed::Submission(_))) {
+        if receipt.1.expires() {
             receipts.push(key.clone());
         }
         batch.put(key, seq.encode_to_vec());
@@ -223,6 +223,16 @@ pub(super) fn state(store: &dyn Store, group: GroupId, epoch: u64) -> Stored<Vec
         next_slot = slot.checked_add(1);
     }
     Ok(parts)
+}
+
+pub(super) fn present_groups(store: &dyn Store, device: DeviceId) -> Stored<Vec<GroupId>> {
+    let range = Table::Stay.range(&[device.as_bytes()]);
+    let offset = range.start.len();
+    let groups = collect(store, range, |key, row| {
+        let group = GroupId::from(field(key, offset)?);
+        Ok(decode::<Stay>(row)?.to.is_none().then_some(group))
+    })?;
+    Ok(groups.into_iter().flatten().collect())
 }
 
 pub(super) fn key_at(group: GroupId, position: Position) -> Vec<u8> {

@@ -1,6 +1,8 @@
 //! [`Storage`] on an ordered key-value store.
 
+mod blobs;
 mod directory;
+mod files;
 mod layout;
 mod log;
 mod retention;
@@ -13,16 +15,17 @@ use std::sync::{
 };
 
 use async_trait::async_trait;
+pub(crate) use files::BlobFiles;
 use layout::{HeadRow, RetentionRow, Table, collect, decode, field, get, receipt_key, seq_of};
 use sheaf_disk::{Batch, Store};
 use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Name, Position, Realm, wire};
-use tokio::sync::oneshot;
+use tokio::sync::{Mutex, oneshot};
 
 use super::{
-    Account, Append, Commit, Device, GroupStatus, Keys, Package, Page, Receipt, Stay, Stock,
-    Storage, StorageError, Stored, Update,
+    Account, Allowance, Append, Blob, BlobId, Commit, Device, Expiry, Full, GroupStatus, Keys,
+    Package, Page, Receipt, Stay, Stock, Storage, StorageError, Stored, Update,
 };
-use crate::{Error, credentials::InviteId, tasks::Pool};
+use crate::{Error, credentials::InviteId, locks::Locks, tasks::Pool};
 
 pub(crate) struct KeyValue {
     store: Arc<dyn Store>,
@@ -30,6 +33,12 @@ pub(crate) struct KeyValue {
     /// Kept in memory, since one row would make all groups' appends race. A failed write can
     /// leave it a little off, until the next retention pass counts again.
     total_bytes: AtomicU64,
+    /// Where the bytes of blobs go. Without it they are rows, which suits only a store in memory.
+    pub(crate) files: Option<BlobFiles>,
+    /// By blob. A file takes no conditional write, so these keep it in step with its row.
+    blob_locks: Locks,
+    /// Held to change what blobs take up, since all accounts share one row of that.
+    blob_usage: Mutex<()>,
 }
 
 const FORMAT: u32 = 1;
@@ -45,6 +54,9 @@ impl KeyValue {
             store,
             pool,
             total_bytes: AtomicU64::new(0),
+            files: None,
+            blob_locks: Locks::default(),
+            blob_usage: Mutex::default(),
         };
         let (name, suite) = (realm.name(), realm.suite().name());
         let identity = format!("realm {name} with suite {suite} in format {FORMAT}");
@@ -260,6 +272,10 @@ impl Storage for KeyValue {
         Ok(groups)
     }
 
+    async fn present_groups(&self, devices: Vec<DeviceId>) -> Stored<Vec<Vec<GroupId>>> {
+        self.read_each(devices, log::present_groups).await
+    }
+
     async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Stay>> {
         let range = Table::Stay.range(&[device.as_bytes(), group.as_bytes()]);
         self.read(|store| collect(store, range, |_, row| decode(row)))
@@ -270,5 +286,46 @@ impl Storage for KeyValue {
         self.expire_logs(cutoff).await?;
         self.expire_handed_out(cutoff).await?;
         self.count_bytes().await
+    }
+
+    async fn blob(&self, id: BlobId) -> Stored<Option<Blob>> {
+        self.read(move |store| get(store, &Table::Blob.key(&[&id])))
+            .await
+    }
+
+    async fn reserve_blob(
+        &self,
+        id: BlobId,
+        blob: Blob,
+        allowance: Allowance,
+    ) -> Stored<Result<(), Full>> {
+        let _usage = self.blob_usage.lock().await;
+        self.write(move |store, batch| blobs::reserve(store, batch, id, &blob, allowance))
+            .await
+    }
+
+    async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Arc<[u8]>) -> Stored<()> {
+        let _lock = self.lock_blob(id, &old).await?;
+        self.extend_locked(id, old, new, piece).await
+    }
+
+    async fn blob_piece(&self, id: BlobId, offset: u64, bytes: usize) -> Stored<Option<Vec<u8>>> {
+        match &self.files {
+            Some(files) => files.read(id, offset, bytes).await,
+            None => {
+                self.read(move |store| blobs::piece(store, id, offset, bytes))
+                    .await
+            }
+        }
+    }
+
+    async fn delete_blob(&self, id: BlobId, old: Blob) -> Stored<()> {
+        let _lock = self.lock_blob(id, &old).await?;
+        self.delete_locked(id, old).await
+    }
+
+    async fn expire_blobs(&self, expiry: Expiry) -> Stored<()> {
+        let orphans = self.sweep_orphans().await;
+        self.delete_expired(expiry).await.and(orphans)
     }
 }

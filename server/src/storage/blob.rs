@@ -1,0 +1,63 @@
+//! What is stored about a blob. The protobuf tags are part of the stored format.
+
+use prost::Message;
+
+pub(crate) type BlobId = [u8; 32];
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Blob {
+    /// An account's id.
+    #[prost(bytes = "vec", tag = "1")]
+    pub(crate) owner: Vec<u8>,
+    #[prost(uint64, tag = "2")]
+    pub(crate) size: u64,
+    /// The bytes that are durable.
+    #[prost(uint64, tag = "3")]
+    pub(crate) stored: u64,
+    /// Seconds to keep it once it is whole, or 0 for as long as retention allows.
+    #[prost(uint64, tag = "4")]
+    pub(crate) lifetime: u64,
+    /// When it last grew.
+    #[prost(uint64, tag = "5")]
+    pub(crate) touched: u64,
+}
+
+impl Blob {
+    pub(crate) fn is_whole(&self) -> bool {
+        self.stored == self.size
+    }
+}
+
+/// The most that blobs may take up.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    pub(crate) account_bytes: u64,
+    pub(crate) account_blobs: u64,
+    pub(crate) total_bytes: u64,
+}
+
+/// Which bound of an [`Allowance`] a blob would pass.
+pub(crate) enum Full {
+    AccountBytes,
+    AccountBlobs,
+    TotalBytes,
+}
+
+/// The time, and for how many seconds blobs are kept.
+#[derive(Clone, Copy)]
+pub(crate) struct Expiry {
+    pub(crate) now: u64,
+    pub(crate) whole: u64,
+    pub(crate) stalled: u64,
+}
+
+impl Expiry {
+    pub(crate) fn covers(self, blob: &Blob) -> bool {
+        let kept = match blob.lifetime {
+            _ if !blob.is_whole() => self.stalled,
+            0 => self.whole,
+            lifetime => lifetime.min(self.whole),
+        };
+        self.now > blob.touched.saturating_add(kept)
+    }
+}

@@ -1,0 +1,124 @@
+//! The bytes of blobs, each in a file that is named by its id in hexadecimal.
+
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind},
+    os::unix::fs::{FileExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use crate::{
+    storage::{BlobId, StorageError, Stored},
+    tasks::Pool,
+};
+
+pub(crate) struct BlobFiles {
+    folder: PathBuf,
+    pool: Pool,
+}
+
+impl BlobFiles {
+    pub(crate) fn new(folder: PathBuf, pool: Pool) -> Self {
+        Self { folder, pool }
+    }
+
+    /// Durably makes `piece` all that follows `offset`. `None` if what comes before is missing.
+    pub(super) async fn write(
+        &self,
+        id: BlobId,
+        offset: u64,
+        piece: Arc<[u8]>,
+    ) -> Stored<Option<()>> {
+        let (folder, first) = (self.folder.clone(), offset == 0);
+        let write = move |path: &Path| {
+            let file = File::options()
+                .write(true)
+                .create(first)
+                .mode(0o600)
+                .open(path);
+            // Only the folder can be missing for the first piece, and starting again cannot help.
+            let file = file.map_err(|cause| {
+                if first {
+                    io::Error::other(cause)
+                } else {
+                    cause
+                }
+            })?;
+            match file.metadata()?.len() {
+                length if length < offset => return Err(ErrorKind::UnexpectedEof.into()),
+                // The rest was never acknowledged.
+                length if length > offset => file.set_len(offset)?,
+                _ => {}
+            }
+            file.write_all_at(&piece, offset)?;
+            file.sync_data()?;
+            if first {
+                File::open(folder)?.sync_all()?;
+            }
+            Ok(())
+        };
+        self.run(self.path(id), write).await
+    }
+
+    pub(super) async fn read(
+        &self,
+        id: BlobId,
+        offset: u64,
+        bytes: usize,
+    ) -> Stored<Option<Vec<u8>>> {
+        let read = move |path: &Path| {
+            let mut piece = vec![0; bytes];
+            File::open(path)?.read_exact_at(&mut piece, offset)?;
+            Ok(piece)
+        };
+        self.run(self.path(id), read).await
+    }
+
+    /// It is not synced: a file that a power cut brings back is an orphan, and is swept.
+    pub(super) async fn remove(&self, id: BlobId) -> Stored<()> {
+        self.run(self.path(id), |path| fs::remove_file(path))
+            .await
+            .map(drop)
+    }
+
+    /// Leaves out whatever is not named like a blob.
+    pub(super) async fn list(&self) -> Stored<Vec<BlobId>> {
+        let list = |folder: &Path| {
+            let mut ids = Vec::new();
+            for entry in fs::read_dir(folder)? {
+                let (name, mut id) = (entry?.file_name(), BlobId::default());
+                if hex::decode_to_slice(name.as_encoded_bytes(), &mut id).is_ok() {
+                    ids.push(id);
+                }
+            }
+            Ok(ids)
+        };
+        Ok(self
+            .run(self.folder.clone(), list)
+            .await?
+            .unwrap_or_default())
+    }
+
+    fn path(&self, id: BlobId) -> PathBuf {
+        self.folder.join(hex::encode(id))
+    }
+
+    /// `None` if the file is missing or too short.
+    async fn run<T: Send + 'static>(
+        &self,
+        path: PathBuf,
+        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> Stored<Option<T>> {
+        let outcome = self.pool.run(move || match work(&path) {
+            Ok(value) => Ok(Some(value)),
+            Err(cause) => match cause.kind() {
+                ErrorKind::NotFound | ErrorKind::UnexpectedEof => Ok(None),
+                _ => Err(StorageError::Failed(format!("{path:?}: {cause}"))),
+            },
+        });
+        outcome
+            .await
+            .map_err(|cause| StorageError::Failed(cause.to_string()))?
+    }
+}
