@@ -107,7 +107,9 @@ async fn a_leave_request_must_be_seen_and_a_stranded_notice_need_not() {
             assert_eq!(alice.submit(&notice).await.unwrap(), seq);
         }
         match kind {
-            NoticeKind::Stranded => assert_eq!(alice.submit(&group.message(1)).await.unwrap(), 3),
+            NoticeKind::Stranded | NoticeKind::Moved => {
+                assert_eq!(alice.submit(&group.message(1)).await.unwrap(), 3);
+            }
             NoticeKind::Leave => drop(refused(
                 alice.submit(&group.message(1)).await,
                 Reason::Stale,
