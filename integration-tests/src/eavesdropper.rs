@@ -116,8 +116,8 @@ impl Closure<'_> {
         let padded = { keys }.find_map(|key| aead::open(&key, aad, &message.ciphertext).ok())?;
         let signed = wire::SignedContent::decode_length_delimited(padded.expose()).unwrap();
         match wire::Content::decode(&signed.content[..]).unwrap().kind? {
-            wire::content::Kind::Text(text) => Some(text),
-            wire::content::Kind::Profile(_) => None,
+            wire::content::Kind::Post(post) => Some(post.text),
+            _ => None,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Registers a bot that repeats what it hears, in every group that it is added to:
 //! `cargo run -p sheaf-sdk --example echo -- HOME NAME INVITE`
-use sheaf_sdk::{Client, EventKind};
+use sheaf_sdk::{Client, Draft, EventKind};
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -12,10 +12,11 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut events = client.events(client.opened_at());
     println!("{} is listening", client.profile().name);
     loop {
-        let event = events.next().await?;
-        if let EventKind::Message(message) = event.kind
-            && !message.own
-            && let Err(error) = client.send(event.group, &message.text).await
+        if let EventKind::Message(it) = events.next().await?.kind
+            && !(it.own || it.text.is_empty() || it.reply_to.is_some())
+            && let Err(error) = client
+                .send(it.group, Draft::text(it.text).reply_to(it.id))
+                .await
         {
             eprintln!("cannot answer: {error}");
         }

@@ -2,7 +2,7 @@
 
 use sheaf_proto::{Reason, Refusal};
 
-use crate::{Distrust, GroupId, Status};
+use crate::{Distrust, GroupId, MessageId, Status};
 
 /// Why a call did nothing.
 ///
@@ -32,6 +32,18 @@ pub enum Error {
     /// The device has never been in this group.
     #[error("there is no group {0}")]
     UnknownGroup(GroupId),
+    /// The group has no such message, or it has been deleted or has disappeared.
+    #[error("there is no message {0}; it may have been deleted")]
+    UnknownMessage(MessageId),
+    /// Only the message's author may do this.
+    #[error("only the message's author may do that")]
+    NotAuthor,
+    /// The relay no longer has the file, or what it has is not what was sent.
+    #[error("{0}")]
+    Attachment(String),
+    /// The link is used or too old, the codes differ, or the other device gave up.
+    #[error("{0}")]
+    Link(String),
     /// The relay knows no account of this name.
     #[error("there is no account named {0:?}")]
     UnknownAccount(String),

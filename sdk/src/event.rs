@@ -1,14 +1,14 @@
-//! What has happened in a device's groups. Events are stored as their JSON.
+//! What has happened in a device's groups.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AccountId, Distrust, GroupId, MessageId, Skipped};
+use crate::{AccountId, Distrust, GroupId, Message, MessageId, Skipped};
 
 /// One item of a group's history.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Event {
-    /// Counts this device's events in all its groups, from 1. Resume from it.
+    /// Resume from it. It rises with each event of this device, in any group, and may skip numbers.
     pub cursor: u64,
     /// The group.
     pub group: GroupId,
@@ -27,8 +27,44 @@ pub struct Event {
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EventKind {
-    /// A member, maybe this device, sent a message.
+    /// A member, maybe this device, sent a message. It is given as it is now.
     Message(Message),
+    /// The author changed this message's text. It is given as it is now.
+    Edited(Message),
+    /// A message was deleted.
+    #[non_exhaustive]
+    Deleted {
+        /// The message.
+        message: MessageId,
+        /// Its author, or an admin.
+        by: String,
+    },
+    /// A message's time ran out. It is gone from the history, with the events about it.
+    #[non_exhaustive]
+    Disappeared {
+        /// The message.
+        message: MessageId,
+    },
+    /// A member reacted to a message, or took that back.
+    #[non_exhaustive]
+    Reacted {
+        /// The message.
+        message: MessageId,
+        /// The member.
+        by: String,
+        /// The reaction.
+        emoji: String,
+        /// Whether it was taken back.
+        removed: bool,
+    },
+    /// A member, maybe this account, has read up to and including a message.
+    #[non_exhaustive]
+    Read {
+        /// The message.
+        message: MessageId,
+        /// The member.
+        by: String,
+    },
     /// This device founded the group, or was added to it.
     #[non_exhaustive]
     Joined {
@@ -43,11 +79,17 @@ pub enum EventKind {
         /// The member.
         name: String,
     },
-    /// The group's title arrived or changed.
+    /// The group's title, description or disappearing time arrived or changed. The others are absent.
     #[non_exhaustive]
-    Titled {
+    Updated {
+        /// Who said so.
+        by: String,
         /// The title.
-        title: String,
+        title: Option<String>,
+        /// The description.
+        description: Option<String>,
+        /// Seconds after which new messages disappear, or 0 if they stay.
+        disappear_after: Option<u64>,
     },
     /// Messages that this device was entitled to and cannot read.
     Gap(Gap),
@@ -114,27 +156,9 @@ pub enum EventKind {
         request: String,
         /// Why not.
         reason: String,
-        /// The text, if it was a message.
-        text: Option<String>,
+        /// The message, if it was one and has not been deleted or sent again since.
+        message: Option<Message>,
     },
-}
-
-/// A message whose sender's signature has been checked.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Message {
-    /// Unique among its sender's.
-    pub id: MessageId,
-    /// The sender's name.
-    pub sender: String,
-    /// The sender's account.
-    pub account: AccountId,
-    /// Whether that is this device's account.
-    pub own: bool,
-    /// False if the sender was [untrusted](EventKind::Untrusted) when the message arrived.
-    pub trusted: bool,
-    /// What it says.
-    pub text: String,
 }
 
 /// What a commit changed. Members are given by name.

@@ -15,8 +15,12 @@ mod client;
 mod device;
 mod error;
 mod event;
+mod files;
 #[cfg_attr(not(feature = "testing"), allow(unreachable_pub))]
 mod group;
+mod linking;
+mod message;
+mod notice;
 mod phrase;
 #[cfg_attr(not(feature = "testing"), allow(unreachable_pub))]
 mod store;
@@ -24,12 +28,16 @@ mod store;
 pub mod testing;
 mod view;
 
-pub use client::{Client, Events, Options};
+pub use client::{Client, Events, Notices, Options, OwnDevice};
 pub use error::Error;
-pub use event::{Change, Event, EventKind, Gap, GapCause, Message};
+pub use event::{Change, Event, EventKind, Gap, GapCause};
+pub use files::AttachmentReader;
+pub use linking::{LinkOffer, Pairing};
+pub use message::{Attachment, Custom, Draft, Message, MessageState, Page, Reaction};
+pub use notice::{Connection, Notice, Progress};
 pub use phrase::{Passphrase, RecoveryPhrase};
 pub use sheaf_proto::{AccountId, DeviceId, GroupId, MessageId};
 pub use view::{
-    Contact, Created, Distrust, GroupInfo, Member, MemberDevice, Outcome, Profile, Sent,
-    SkipReason, Skipped, Status, Traffic,
+    Contact, Created, Direct, Distrust, Exported, GroupInfo, Member, MemberDevice, Outcome,
+    Profile, Sent, SkipReason, Skipped, Status, Traffic, Update,
 };

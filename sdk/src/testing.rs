@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rand::{SeedableRng, rngs::StdRng};
 use sheaf_crypto::Secret;
 use sheaf_disk::Store;
-use sheaf_proto::wire::relay_service_client::RelayServiceClient;
+use sheaf_proto::wire::{self, relay_service_client::RelayServiceClient};
 use tonic::{Status, body::Body, metadata::BinaryMetadataValue};
 use tower::util::BoxCloneSyncService;
 
@@ -15,6 +15,7 @@ use crate::{
     client::{link::Link, options::Home},
 };
 pub use crate::{
+    device::post_id,
     group::{
         Applied, Author, CommitError, Group, Identity, Joined, NeededKeys, Opened, PackageSecrets,
         Proposal, PublicKeys, SavedRow, Unreadable, VerifiedWelcome,
@@ -24,6 +25,12 @@ pub use crate::{
 
 /// Carries gRPC calls to a relay.
 pub type Channel = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
+
+/// The content of a plain message.
+pub fn text(time: u64, text: &str) -> wire::Content {
+    let kind = Some(wire::content::Kind::Post(crate::Draft::text(text).post));
+    wire::Content { time, kind }
+}
 
 impl Options {
     /// Keeps the state in `store`, and the vault key beside it.

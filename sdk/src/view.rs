@@ -1,8 +1,10 @@
 //! What the client's calls return.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
+use sheaf_crypto::Secret;
+use sheaf_proto::wire;
 
 use crate::{AccountId, DeviceId, Error, GroupId, MessageId};
 
@@ -53,6 +55,59 @@ pub struct Created {
     pub skipped: Outcome<Vec<Skipped>>,
 }
 
+/// A direct conversation that has been found, or stored for starting.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Direct {
+    /// The conversation.
+    pub id: GroupId,
+    /// Whether the other account has been brought in yet. Messages can be sent either way.
+    pub started: Outcome<()>,
+}
+
+/// Changes to a group. What is not set stays as it is.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Update(pub(crate) wire::Update);
+
+impl Update {
+    /// A title of 1 to 1,024 bytes.
+    pub fn title(mut self, title: &str) -> Self {
+        self.0.title = Some(title.trim().to_owned());
+        self
+    }
+
+    /// A description of at most 8 KiB.
+    pub fn description(mut self, description: &str) -> Self {
+        self.0.description = Some(description.trim().to_owned());
+        self
+    }
+
+    /// Makes new messages disappear this long after a device gets them: whole seconds, rounded up,
+    /// and at most 366 days. Zero makes them stay.
+    pub fn disappear_after(mut self, time: Duration) -> Self {
+        let fraction = time.subsec_nanos() > 0;
+        self.0.lifetime = Some(time.as_secs().saturating_add(fraction.into()));
+        self
+    }
+}
+
+/// A secret that all members of a group share. It is wiped when it is dropped.
+#[derive(Clone, Debug)]
+pub struct Exported {
+    /// Members with the same number here have the same secret. Export again after
+    /// [`EventKind::Changed`](crate::EventKind::Changed).
+    pub epoch: u64,
+    pub(crate) secret: Secret,
+}
+
+impl Exported {
+    /// Its bytes.
+    pub fn secret(&self) -> &[u8; 32] {
+        self.secret.expose()
+    }
+}
+
 /// Somebody who was not added.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -91,6 +146,8 @@ pub enum Distrust {
     DeceptiveName,
     #[error("it had been removed before the relay was rolled back")]
     WasRemoved,
+    #[error("it is a third account in a direct conversation")]
+    Outsider,
 }
 
 /// A group as this device knows it.
@@ -99,8 +156,21 @@ pub enum Distrust {
 pub struct GroupInfo {
     /// Stays the same when the group is continued in a successor.
     pub id: GroupId,
-    /// Empty until a device that could not open its welcome is sent it again.
+    /// For a direct conversation, the other account's name. Empty until a device that could not
+    /// open its welcome is sent it again.
     pub title: String,
+    /// May be empty.
+    pub description: String,
+    /// The other account's name, if this is a direct conversation.
+    pub direct: Option<String>,
+    /// How long new messages stay, if not for good.
+    pub disappear_after: Option<Duration>,
+    /// Messages of other accounts after the last one that this account has read.
+    pub unread: u64,
+    /// Who added this device, unless it founded the group.
+    pub invited_by: Option<String>,
+    /// When the last message arrived, or else when the device joined, by this device's clock.
+    pub active_at: u64,
     /// The number of commits since the founding one.
     pub epoch: u64,
     /// The same for all devices that agree on the roster and on every commit. Absent while the
@@ -134,6 +204,8 @@ pub enum Status {
     Removed,
     /// Read its history; a copy of the device is active in the group.
     Cloned,
+    /// Nothing; the invitation was declined, and the group is not listed.
+    Declined,
 }
 
 impl fmt::Display for Status {
@@ -146,6 +218,7 @@ impl fmt::Display for Status {
             Self::Left => "left",
             Self::Removed => "removed",
             Self::Cloned => "cloned",
+            Self::Declined => "declined",
         })
     }
 }

@@ -70,10 +70,7 @@ static MIXED: LazyLock<(Verified, wire::Body)> = LazyLock::new(|| {
     (TABLE.state.verify(&header.unwrap()).unwrap(), body.unwrap())
 });
 static SEALED: LazyLock<wire::SealedMessage> = LazyLock::new(|| {
-    let content = wire::Content {
-        time: NOW,
-        kind: Some(wire::content::Kind::Text("hi".into())),
-    };
+    let content = sheaf_sdk::testing::text(NOW, "hi");
     member(2)
         .seal(&CAST[2], [1; 16].into(), &content, &mut TABLE.clone().rng())
         .unwrap()

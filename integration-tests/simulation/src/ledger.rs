@@ -9,6 +9,7 @@ use sheaf_disk::{KeyRange, Memory, Order, Row, Store};
 use sheaf_proto::{
     Certificate, DeviceId, GroupId, Leaf, MessageId, PublicState, Request, Verified, wire,
 };
+use sheaf_sdk::testing::post_id;
 
 use crate::{
     disk::RELAY,
@@ -183,7 +184,8 @@ impl Entry {
                 assert_eq!(message.epoch, state.epoch(), "a message of an old epoch");
                 let sender = state.tree().leaf(message.sender).expect("a member sent it");
                 let id = MessageId::from_slice(&message.id).expect("a message id");
-                Kind::Message(sender.certificate().clone(), id)
+                let sender = sender.certificate();
+                Kind::Message(sender.clone(), post_id(sender.device(), id))
             };
             (kind, state)
         };
@@ -221,6 +223,7 @@ impl Entry {
             Kind::Message(..) => "log: message",
             Kind::Request(Request::Leave(..)) => "log: leave request",
             Kind::Request(Request::Revocation(_)) => "log: revocation",
+            Kind::Request(Request::Arrival(_)) => "log: arrival",
             Kind::Request(Request::Moved(..)) => "log: moved notice",
             Kind::Request(Request::Stranded(..)) => "log: stranded notice",
             Kind::Commit(commit) => match (commit.core(), commit.changes()) {
@@ -243,6 +246,7 @@ impl fmt::Display for Entry {
         match &self.kind {
             Kind::Message(by, id) => write!(f, "message {} by {}", short(id), name(by)),
             Kind::Request(Request::Leave(by, _)) => write!(f, "leave by {}", name(by)),
+            Kind::Request(Request::Arrival(it)) => write!(f, "arrival of {}", name(it)),
             Kind::Request(Request::Moved(by, _)) => write!(f, "moved {}", name(by)),
             Kind::Request(Request::Stranded(by, _)) => write!(f, "stranded {}", name(by)),
             Kind::Request(Request::Revocation(it)) => write!(f, "revoked {}", short(it.device())),

@@ -2,4 +2,6 @@
 
 mod binaries;
 mod bytes;
+mod conversations;
 mod membership;
+mod messages;

@@ -11,7 +11,7 @@ use std::{
 use sheaf_crypto::{Secret, aead};
 use sheaf_disk::{Disk, KeyRange, Order, Store};
 use sheaf_load::stage::files;
-use sheaf_sdk::{Client, Options};
+use sheaf_sdk::{Client, Options, Update};
 use tempfile::TempDir;
 
 use crate::support::scene::Scene;
@@ -232,6 +232,28 @@ async fn a_forgotten_recovery_phrase_is_unrecoverable_at_once() {
     let erased = &home.earlier_secrets - &secrets(&home.scene.bob).await;
     assert_eq!(erased.len(), 1);
     home.assert_gone(&erased);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_key_of_a_message_that_has_disappeared_is_unrecoverable() {
+    let mut home = Home::start().await;
+    let (alice, group) = (&home.scene.alice, home.scene.group);
+    let update = Update::default().disappear_after(Duration::from_secs(600));
+    alice.update_group(group, update).await.unwrap();
+    home.scene.say(alice, "gone soon").await;
+    home.scene.bob.close().await.unwrap();
+    let store = Disk::open(&home.path.join("store"), sheaf_disk::Options::default()).unwrap();
+    let drawers = store.scan(&KeyRange::prefix(b"Sd"), Order::Ascending, usize::MAX);
+    home.rows = drawers.unwrap().into_iter().map(|(key, _)| key).collect();
+    drop(store);
+    let keys = vault_keys(&home.path);
+    let drawer = home.recover(&keys);
+    assert_eq!(drawer.len(), 1);
+
+    home.scene.bob.restart().await;
+    tokio::time::sleep(Duration::from_secs(600 + 600 / 8 + 60)).await;
+    assert_eq!(home.recover(&keys), drawer, "the old row is still there");
+    assert!(home.recover_from_folder().is_empty());
 }
 
 #[tokio::test(start_paused = true)]

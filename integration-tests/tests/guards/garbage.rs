@@ -270,10 +270,7 @@ async fn an_admin_removes_a_member_that_spoils_every_repair() {
 }
 
 fn text(text: &str) -> wire::Content {
-    wire::Content {
-        time: 0,
-        kind: Some(wire::content::Kind::Text(text.into())),
-    }
+    sheaf_sdk::testing::text(0, text)
 }
 
 #[tokio::test(start_paused = true)]

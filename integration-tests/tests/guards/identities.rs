@@ -158,7 +158,13 @@ async fn a_revocation_that_the_relay_hides_is_committed_by_the_other_device() {
     scene.bob.revoke_device(device, None).await.unwrap();
     scene.settle().await;
     assert!(
-        scene.bob.devices().await.unwrap().contains(&device),
+        scene
+            .bob
+            .devices()
+            .await
+            .unwrap()
+            .iter()
+            .any(|it| it.id == device),
         "the relay still lists it"
     );
     assert!(scene.head().state.is_revoked(device));
@@ -200,6 +206,29 @@ async fn a_faked_rollback_does_not_bring_a_removed_member_back_to_read() {
     );
     scene.assert_all_talk(&[&scene.bob, &scene.carol]).await;
     assert_eq!(scene.texts(&dave).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_removed_member_cannot_shed_its_block_by_replacing_its_device() {
+    let scene = Scene::start().await;
+    let dave = scene.join("dave").await;
+    scene.promote("bob").await;
+    scene.bob.tap.withhold();
+    scene.remove("dave").await;
+    scene.bob.tap.behave();
+    scene.fake_rollback(&scene.bob).await;
+
+    let second = scene.world.link(&dave).await;
+    scene.settle().await;
+    dave.revoke_device(dave.profile().device, None)
+        .await
+        .unwrap();
+    scene.settle().await;
+    let members = scene.info(&scene.carol).await.members;
+    let dave = members.iter().find(|it| it.name == "dave").unwrap();
+    let devices = Vec::from_iter(dave.devices.iter().map(|it| it.id));
+    assert_eq!(devices, [second.profile().device]);
+    assert_eq!(dave.distrust, Some(Distrust::WasRemoved));
 }
 
 /// Founds a group that claims to continue the scene's, with Carol in it.

@@ -5,6 +5,8 @@
 
 mod altering;
 mod answers;
+mod content;
+mod disappearing;
 mod erasure;
 mod garbage;
 mod identities;

@@ -17,6 +17,11 @@ async fn devices(client: &Client, group: GroupId, name: &str) -> Vec<DeviceId> {
     devices.iter().map(|device| device.id).collect()
 }
 
+async fn listed(client: &Client) -> Vec<DeviceId> {
+    let devices = client.devices().await.unwrap();
+    devices.iter().map(|device| device.id).collect()
+}
+
 /// A group's only admin leaves, and later its successor revokes its own last device. Each time the
 /// member who has been there longest becomes the admin, and can act as one.
 #[tokio::test]
@@ -59,14 +64,13 @@ async fn an_accounts_devices_join_speak_and_leave_as_one_member() {
     let laptop = link(&stage, &phone, "laptop").await;
     assert_eq!(laptop.profile().account, phone.profile().account);
     assert!(laptop.recovery_phrase().await.unwrap().is_none());
-    assert_eq!(laptop.groups().await.unwrap(), []);
-    // That takes no admin.
-    add(&phone, group, &["bob"]).await;
+    // Nobody has to ask for it to be added.
+    sync(&[&phone]).await;
     let all = [&alice, &phone, &laptop];
     assert_eq!(agree(&all, group).await, ["alice", "bob"]);
     let both = [phone.profile().device, laptop.profile().device];
     assert_eq!(devices(&alice, group, "bob").await, both);
-    assert_eq!(phone.devices().await.unwrap(), both);
+    assert_eq!(listed(&phone).await, both);
     assert_eq!(changes(&alice, group).await.pop().unwrap().linked, ["bob"]);
     say(&laptop, group, "from the laptop").await;
     all_read(&[&laptop], group, &["from the laptop"]).await;
@@ -97,8 +101,8 @@ async fn a_revoked_device_is_out_of_the_relay_and_of_every_group() {
         found(&alice, &[&phone]).await,
     ];
     sync(&[&stolen]).await;
-    // Then only the relay can tell Alice.
     let revoker = link(&stage, &phone, "revoker").await;
+    sync(&[&phone]).await;
     let (phrase, kept) = (
         phone.recovery_phrase().await.unwrap(),
         phone.profile().device,
@@ -107,13 +111,10 @@ async fn a_revoked_device_is_out_of_the_relay_and_of_every_group() {
 
     let device = stolen.profile().device;
     revoker.revoke_device(device, phrase).await.unwrap();
-    assert_eq!(
-        revoker.devices().await.unwrap(),
-        [kept, revoker.profile().device]
-    );
+    assert_eq!(listed(&revoker).await, [kept, revoker.profile().device]);
     for group in groups {
         say(&alice, group, "not for the thief").await;
-        assert_eq!(devices(&alice, group, "bob").await, [kept]);
+        assert_eq!(devices(&alice, group, "bob").await, listed(&revoker).await);
         assert_eq!(changes(&alice, group).await.pop().unwrap().revoked, ["bob"]);
         assert_eq!(stolen.sync().await, Err(Error::Revoked));
         assert_eq!(stolen.send(group, "it is me").await, Err(Error::Revoked));

@@ -135,7 +135,7 @@ async fn message_bytes() {
     let long = "x".repeat(4_096);
     assert_names(alice.send(group, &long).await, 4_096, "message_bytes");
     let kept = history(&alice, group).await.pop().unwrap().kind;
-    assert!(matches!(kept, EventKind::Failed { text: Some(text), .. } if text == long));
+    assert!(matches!(kept, EventKind::Failed { message: Some(it), .. } if it.text == long));
     say(&alice, group, "shorter").await;
     all_read(&[&bob], group, &["shorter"]).await;
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use sheaf_proto::{Certificate, Invite, Name, Realm, VERSION, wire};
 
 use super::{
@@ -13,6 +14,18 @@ use crate::{
     AccountId, Contact, DeviceId, Error, Passphrase, RecoveryPhrase,
     device::{Device, parse_name},
 };
+
+/// A device of the client's own account.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OwnDevice {
+    /// What [`Client::revoke_device`] takes.
+    pub id: DeviceId,
+    /// Whether it is the one that asks.
+    pub this_device: bool,
+    /// When the relay says it was registered, in seconds since 1970.
+    pub registered: u64,
+}
 
 impl Client {
     /// Makes an account with this home as its first device, and opens it.
@@ -30,7 +43,8 @@ impl Client {
     /// Makes this home a further device of an existing account, and opens it. The invite only
     /// locates the relay, and the home does not keep the phrase.
     ///
-    /// The device is in no group until a member [adds](Self::add) the account's name again.
+    /// The device is added to each of the account's groups as soon as a member is online, and reads
+    /// them from then on. [Linking](Self::offer_link) also brings the earlier messages.
     pub async fn recover(
         options: impl Into<Options>,
         name: &str,
@@ -56,15 +70,17 @@ impl Client {
         self.shared.set_passphrase(passphrase).await
     }
 
-    /// The account's devices that are not revoked, as the relay lists them.
-    pub async fn devices(&self) -> Result<Vec<DeviceId>, Error> {
+    /// The account's devices that are not revoked, as the relay lists them, oldest first.
+    pub async fn devices(&self) -> Result<Vec<OwnDevice>, Error> {
         let mut link = Link::log_in(&self.shared).await?;
-        Ok(self
-            .certificates(&mut link)
-            .await?
-            .iter()
-            .map(Certificate::device)
-            .collect())
+        let listed = self.certificates(&mut link).await?.into_iter();
+        let mut devices = Vec::from_iter(listed.map(|(it, registered)| OwnDevice {
+            id: it.device(),
+            this_device: it.device() == self.profile().device,
+            registered,
+        }));
+        devices.sort_by_key(|it| (it.registered, it.id));
+        Ok(devices)
     }
 
     /// Shuts a device of this account out of the relay and out of every group, for good.
@@ -79,7 +95,8 @@ impl Client {
     ) -> Result<(), Error> {
         let lookup = async {
             let mut link = Link::log_in(&self.shared).await?;
-            let mut listed = self.certificates(&mut link).await?.into_iter();
+            let listed = self.certificates(&mut link).await?;
+            let mut listed = listed.into_iter().map(|(it, _)| it);
             Ok::<_, Error>((link, listed.find(|it| it.device() == device)))
         }
         .await;
@@ -127,17 +144,16 @@ impl Client {
         Ok(())
     }
 
-    async fn certificates(&self, link: &mut Link) -> Result<Vec<Certificate>, Error> {
+    /// Each with the time of its registration.
+    async fn certificates(&self, link: &mut Link) -> Result<Vec<(Certificate, u64)>, Error> {
         let name = self.profile().name.clone();
-        let listed = link
-            .get_account(wire::GetAccountRequest { name })
-            .await?
-            .devices;
-        let verified = listed
-            .iter()
-            .flat_map(|it| Certificate::verify(&self.shared.me.realm, it));
+        let listed = link.get_account(wire::GetAccountRequest { name }).await?;
+        let times = listed.registered.into_iter().chain(std::iter::repeat(0));
+        let verified = listed.devices.iter().zip(times).filter_map(|(it, time)| {
+            Some((Certificate::verify(&self.shared.me.realm, it).ok()?, time))
+        });
         Ok(verified
-            .filter(|it| it.account() == self.profile().account)
+            .filter(|(it, _)| it.account() == self.profile().account)
             .collect())
     }
 
@@ -194,7 +210,7 @@ impl Client {
     }
 }
 
-async fn greet(dialer: &Dialer) -> Result<(Link, Realm), Error> {
+pub(super) async fn greet(dialer: &Dialer) -> Result<(Link, Realm), Error> {
     let mut link = dialer.connect().await?;
     let realm = link.get_realm(wire::GetRealmRequest {}).await?;
     if realm.version != VERSION {

@@ -1,4 +1,4 @@
-//! The task that keeps a client connected and its erased secrets unrecoverable.
+//! The task that keeps a client connected, moves its attachments, and erases what is due.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,15 +7,17 @@ use tokio::time::sleep;
 use super::{
     session::{Progress, Session},
     shared::Shared,
+    transfers,
 };
-use crate::device::Device;
+use crate::{Connection, device::Device};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const ERASURE_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(super) async fn run(shared: Arc<Shared>) {
-    futures_util::future::join(stay_connected(&shared), erase(&shared)).await;
+    let (connecting, transfers) = (stay_connected(&shared), transfers::run(&shared));
+    futures_util::future::join4(connecting, transfers, expire(&shared), erase(&shared)).await;
 }
 
 async fn stay_connected(shared: &Arc<Shared>) {
@@ -34,6 +36,7 @@ async fn stay_connected(shared: &Arc<Shared>) {
         if was_connected && progress.failures == 1 {
             continue;
         }
+        shared.set_connection(Connection::Offline(error.clone()));
         for waiter in progress.syncs.drain(..).chain(shared.take_syncs()) {
             let _ = waiter.send(Err(error.clone()));
         }
@@ -46,6 +49,20 @@ async fn stay_connected(shared: &Arc<Shared>) {
             biased;
             () = shared.woken() => {}
             () = sleep(shared.dialer.jitter(pause)) => {}
+        }
+    }
+}
+
+/// Any transaction first removes the messages that are due, so this only has to make one in time.
+async fn expire(shared: &Arc<Shared>) {
+    loop {
+        let seconds = shared.with(|device| Ok(device.until_expiry())).await;
+        let pause = seconds.ok().flatten().map(Duration::from_secs);
+        let pause = pause.map(|it| it.clamp(Duration::from_secs(1), ERASURE_INTERVAL));
+        tokio::select! {
+            biased;
+            () = shared.expiry.notified() => {}
+            () = sleep(pause.unwrap_or_default()), if pause.is_some() => {}
         }
     }
 }

@@ -7,8 +7,9 @@ use super::{
     link::{Failure, Link},
 };
 use crate::{
-    Created, Error, GroupId, GroupInfo, Outcome, Sent, Skipped,
-    device::{Action, Receipt, Role, parse_name},
+    Created, Direct, Distrust, Error, Exported, GroupId, GroupInfo, Outcome, SkipReason, Skipped,
+    Update,
+    device::{Action, Device, Receipt, Role, Settings, parse_name},
     error::check_limit,
 };
 
@@ -21,22 +22,51 @@ impl Client {
         title: &str,
         names: &[impl AsRef<str>],
     ) -> Result<Created, Error> {
-        let title = title.trim().to_owned();
-        if title.is_empty() {
-            return Err(Error::Invalid("a group's title cannot be empty".into()));
-        }
-        check_limit(title.len(), limits::TITLE_BYTES, "bytes of title")?;
+        let settings = Settings::titled(title)?;
         let mut names = parse_names(names)?;
         names.retain(|name| name.as_str() != self.profile().name);
         self.check_accounts(&names).await?;
         let (id, receipts) = self
             .shared
-            .request(move |it| it.create_group(title, &names))
+            .request(move |it| it.create_group(settings, &names))
             .await?;
         Ok(Created {
             id,
             skipped: receipts.map(skipped),
         })
+    }
+
+    /// The direct conversation with an account. If there is none, this starts one; if the other
+    /// account has left it, this invites that account again.
+    pub async fn direct(&self, name: &str) -> Result<Direct, Error> {
+        let peer = parse_name(name)?;
+        let wanted = peer.clone();
+        let known = self.shared.with(move |it| Ok(it.find_direct(&wanted)));
+        if known.await?.is_none() {
+            self.check_accounts(std::slice::from_ref(&peer)).await?;
+        }
+        let (id, receipts) = self.shared.request(move |it| it.open_direct(&peer)).await?;
+        let started = match receipts.map(|all| skipped(all).pop()) {
+            Outcome::Done(Some(Skipped { name, reason })) => match reason {
+                SkipReason::AlreadyMember => Outcome::Done(()),
+                SkipReason::UnknownAccount => return Err(Error::UnknownAccount(name)),
+                SkipReason::KeyChanged => {
+                    let reason = Distrust::KeyChanged;
+                    return Err(Error::Untrusted { name, reason });
+                }
+                SkipReason::NoKeyPackage => {
+                    return Err(Error::Relay(format!("cannot reach {name:?}: {reason}")));
+                }
+            },
+            other => other.map(drop),
+        };
+        Ok(Direct { id, started })
+    }
+
+    /// Changes a group's title, description or disappearing time. For admins, and for both sides of
+    /// a direct conversation, which has only the last.
+    pub async fn update_group(&self, group: GroupId, update: Update) -> Result<Outcome<()>, Error> {
+        self.ask(move |it| it.update_group(group, update)).await
     }
 
     /// Adds accounts with all their devices, and returns those that could not be added.
@@ -105,26 +135,44 @@ impl Client {
 
     /// Accepts the invitation to a group, so that it is no longer a [request](crate::Status::Request).
     pub async fn accept(&self, group: GroupId) -> Result<(), Error> {
-        self.shared.with(move |device| device.accept(group)).await
+        self.shared
+            .with(move |it| it.accept_invitation(group))
+            .await
     }
 
-    /// Sends 1 byte to 256 KiB of text, and waits until the relay has it or is out of reach.
-    pub async fn send(&self, group: GroupId, text: &str) -> Result<Sent, Error> {
-        if text.is_empty() {
-            return Err(Error::Invalid("a message cannot be empty".into()));
-        }
-        check_limit(text.len(), limits::TEXT_BYTES, "bytes of text")?;
-        let action = Action::Send {
-            text: text.to_owned(),
-        };
-        let (id, receipts) = self
-            .shared
-            .request(move |it| it.request(group, action))
-            .await?;
-        Ok(Sent {
-            id,
-            seq: receipts.map(|all| all.first().map_or(0, |receipt| receipt.seq)),
-        })
+    /// Turns an invitation down: the account leaves, and the group is no longer listed. It does not
+    /// wait for the relay.
+    pub async fn decline(&self, group: GroupId) -> Result<(), Error> {
+        self.queue(move |it| it.decline(group)).await
+    }
+
+    /// Declines an account's open and future invitations on this device, and leaves the direct
+    /// conversation with it. Its messages in other groups still arrive.
+    pub async fn block(&self, name: &str) -> Result<(), Error> {
+        let name = parse_name(name)?;
+        self.queue(move |it| it.set_blocked(&name, true)).await
+    }
+
+    /// Lets an account invite this one again.
+    pub async fn unblock(&self, name: &str) -> Result<(), Error> {
+        let name = parse_name(name)?;
+        self.shared
+            .with(move |it| it.set_blocked(&name, false))
+            .await
+    }
+
+    /// The names of the blocked accounts, in order.
+    pub async fn blocked(&self) -> Result<Vec<String>, Error> {
+        self.shared.with(|device| device.blocked()).await
+    }
+
+    /// Derives a secret that all members share until the roster or a key next changes, for calls
+    /// and the like. Labels have 1 to 255 bytes, and different ones give unrelated secrets.
+    pub async fn export_secret(&self, group: GroupId, label: &str) -> Result<Exported, Error> {
+        let label = label.to_owned();
+        self.shared
+            .with(move |it| it.export_secret(group, &label))
+            .await
     }
 
     /// One group. This needs no relay.
@@ -134,7 +182,7 @@ impl Client {
             .await
     }
 
-    /// Every group that this device is or was in, by id. This needs no relay.
+    /// Every group that this device is or was in and has not declined, by id. This needs no relay.
     pub async fn groups(&self) -> Result<Vec<GroupInfo>, Error> {
         self.shared.with(|device| device.group_infos()).await
     }
@@ -151,20 +199,33 @@ impl Client {
             "members in one request",
         )?;
         let members: Vec<String> = some(members)?.iter().map(|it| it.as_ref().into()).collect();
-        let request = self.shared.request(move |device| {
+        self.ask(move |device| {
             let accounts = device.resolve_members(group, &members)?;
             device.request(group, Action::SetRole { accounts, role })
-        });
-        Ok(request.await?.1.map(drop))
+        })
+        .await
     }
 
     async fn act(&self, group: GroupId, action: Action) -> Result<Outcome<()>, Error> {
-        Ok(self
-            .shared
-            .request(move |device| device.request(group, action))
-            .await?
-            .1
-            .map(drop))
+        self.ask(move |device| device.request(group, action)).await
+    }
+
+    /// Stores requests, and waits until they have taken effect or are stuck.
+    pub(super) async fn ask(
+        &self,
+        store: impl FnOnce(&mut Device) -> Result<(), Error> + Send + 'static,
+    ) -> Result<Outcome<()>, Error> {
+        Ok(self.shared.request(store).await?.1.map(drop))
+    }
+
+    /// Stores requests, and leaves them to the driver.
+    pub(super) async fn queue(
+        &self,
+        store: impl FnOnce(&mut Device) -> Result<(), Error> + Send + 'static,
+    ) -> Result<(), Error> {
+        self.shared.with(store).await?;
+        self.shared.wake();
+        Ok(())
     }
 
     /// Passes if the relay cannot say; the add then reports the names that it does not know.

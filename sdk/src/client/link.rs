@@ -21,7 +21,7 @@ use super::{
     shared::Shared,
     tls::{self, Meter},
 };
-use crate::{Error, Traffic, error::printable, group::Identity};
+use crate::{Error, Traffic, device::Rng, error::printable, group::Identity};
 
 /// Bytes in a piece of a commit.
 const PIECE: usize = 256 << 10;
@@ -30,6 +30,9 @@ const BUSY_WAIT: Duration = Duration::from_secs(5);
 
 /// Carries gRPC calls to the relay.
 pub(crate) type Channel = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
+
+/// The two directions of a call that streams both ways.
+pub(super) type Duplex<Q, R> = (mpsc::Sender<Q>, Streaming<R>);
 
 /// Why a call has no answer.
 pub(crate) enum Failure {
@@ -83,9 +86,13 @@ impl Dialer {
         self.meter.read()
     }
 
+    pub(super) fn rng(&self) -> Rng {
+        (self.world.rng)()
+    }
+
     /// Between half of `pause` and all of it, so that clients do not all come back at once.
     pub(super) fn jitter(&self, pause: Duration) -> Duration {
-        pause.mul_f64(0.5 + f64::from((self.world.rng)().next_u32()) / f64::from(u32::MAX) / 2.0)
+        pause.mul_f64(0.5 + f64::from(self.rng().next_u32()) / f64::from(u32::MAX) / 2.0)
     }
 
     pub(super) async fn connect(&self) -> Result<Link, Error> {
@@ -161,6 +168,10 @@ impl Link {
         claim_key_packages(ClaimKeyPackagesRequest) -> ClaimKeyPackagesResponse;
         fetch_keys(FetchKeysRequest) -> FetchKeysResponse;
         submit(SubmitRequest) -> SubmitResponse;
+        send_signal(SendSignalRequest) -> SendSignalResponse;
+        put_blob(PutBlobRequest) -> PutBlobResponse;
+        get_blob(GetBlobRequest) -> GetBlobResponse;
+        delete_blob(DeleteBlobRequest) -> DeleteBlobResponse;
     }
 
     pub(super) async fn submit_commit(
@@ -184,32 +195,36 @@ impl Link {
     pub(super) async fn follow(
         &mut self,
         cursors: Vec<wire::GroupCursor>,
-    ) -> Result<
-        (
-            mpsc::Sender<wire::FollowRequest>,
-            Streaming<wire::FollowResponse>,
-        ),
-        Failure,
-    > {
-        let (first, mut sender) = (
-            wire::FollowRequest {
-                cursors,
-                barrier: 0,
-            },
-            None,
-        );
-        let requests = || {
-            // The first request and one barrier are all that can be waiting.
-            let (requests, stream) = mpsc::channel(2);
-            let _ = sender.insert(requests).try_send(first.clone());
-            ReceiverStream::new(stream)
+    ) -> Result<Duplex<wire::FollowRequest, wire::FollowResponse>, Failure> {
+        let first = wire::FollowRequest {
+            cursors,
+            barrier: 0,
         };
-        let deliveries = self
-            .call(0, requests, |mut client, it| async move {
-                client.follow(it).await
-            })
-            .await?;
-        Ok((sender.ok_or_else(Failure::timed_out)?, deliveries))
+        self.duplex(
+            first,
+            |mut client, it| async move { client.follow(it).await },
+        )
+        .await
+    }
+
+    pub(super) async fn open_pipe(
+        &mut self,
+        id: Vec<u8>,
+    ) -> Result<Duplex<wire::OpenPipeRequest, wire::OpenPipeResponse>, Failure> {
+        let frame = Vec::new();
+        let call =
+            |mut client: RelayServiceClient<Channel>, it| async move { client.open_pipe(it).await };
+        self.duplex(wire::OpenPipeRequest { id, frame }, call).await
+    }
+
+    pub(super) async fn join_pipe(
+        &mut self,
+        id: Vec<u8>,
+    ) -> Result<Duplex<wire::JoinPipeRequest, wire::JoinPipeResponse>, Failure> {
+        let frame = Vec::new();
+        let call =
+            |mut client: RelayServiceClient<Channel>, it| async move { client.join_pipe(it).await };
+        self.duplex(wire::JoinPipeRequest { id, frame }, call).await
     }
 
     /// How long a call of this size may take. Keepalives find a dead connection much sooner; this
@@ -218,7 +233,7 @@ impl Link {
         self.timeout.saturating_mul(3 + (bytes / PIECE) as u32)
     }
 
-    async fn authenticate(&mut self, me: &Identity) -> Result<(), Failure> {
+    pub(super) async fn authenticate(&mut self, me: &Identity) -> Result<(), Failure> {
         let proof = self.prove(me).await?;
         let mut token =
             BinaryMetadataValue::from_bytes(&self.login(wire::LoginRequest { proof }).await?.token);
@@ -234,6 +249,22 @@ impl Link {
             &*me.signer,
             challenge,
         )))
+    }
+
+    async fn duplex<Q: Clone, R, F: Future<Output = Result<Response<Streaming<R>>, Status>>>(
+        &mut self,
+        first: Q,
+        call: impl Fn(RelayServiceClient<Channel>, Request<ReceiverStream<Q>>) -> F,
+    ) -> Result<Duplex<Q, R>, Failure> {
+        let mut sender = None;
+        let requests = || {
+            // The first request and one more are all that can be waiting.
+            let (requests, stream) = mpsc::channel(2);
+            let _ = sender.insert(requests).try_send(first.clone());
+            ReceiverStream::new(stream)
+        };
+        let responses = self.call(0, requests, call).await?;
+        Ok((sender.ok_or_else(Failure::timed_out)?, responses))
     }
 
     async fn call<Q, R, F: Future<Output = Result<Response<R>, Status>>>(

@@ -1,21 +1,28 @@
 //! The async client: sockets, retries and waiting, around a [`Device`].
 
 mod account;
+mod attachments;
 mod driver;
 mod groups;
 pub(crate) mod link;
+mod linking;
+mod messages;
 pub(crate) mod options;
 mod session;
 pub(crate) mod shared;
+mod streams;
 mod tls;
+mod transfers;
 
-use std::{collections::VecDeque, sync::Arc};
+use std::sync::Arc;
 
+pub use account::OwnDevice;
 pub use options::Options;
 use shared::Shared;
+pub use streams::{Events, Notices};
 use tokio::{sync::Mutex, task::JoinHandle};
 
-use crate::{Error, Event, GroupId, Profile, Traffic, device::Device};
+use crate::{Connection, Error, Event, GroupId, Profile, Traffic, device::Device};
 
 /// How many events one call of [`Client::history`] returns at most.
 const PAGE: usize = 1_000;
@@ -64,14 +71,14 @@ impl Client {
         self.shared.sync().await
     }
 
-    /// The events of all groups after the one with this [cursor](Event::cursor): first those that
-    /// are stored, then new ones as they happen. 0 starts at the beginning.
-    pub fn events(&self, after: u64) -> Events {
-        Events {
-            shared: self.shared.clone(),
-            after,
-            ready: VecDeque::new(),
-        }
+    /// The state of the connection to the relay.
+    pub fn connection(&self) -> Connection {
+        self.shared.connection.borrow().clone()
+    }
+
+    /// The cursor of the last event that is stored now.
+    pub fn last_event(&self) -> u64 {
+        self.shared.last_event()
     }
 
     /// The cursor of the last event that was stored when this client was opened.
@@ -79,8 +86,8 @@ impl Client {
         self.shared.opened_at
     }
 
-    /// The first 1,000 events of a group after the one with this [cursor](Event::cursor).
-    /// This needs no relay.
+    /// The next events of a group after the one with this [cursor](Event::cursor): up to 1,000, or
+    /// about 1 MiB of them. Only the end gives none. This needs no relay.
     pub async fn history(&self, group: GroupId, after: u64) -> Result<Vec<Event>, Error> {
         self.shared
             .with(move |device| device.history(group, after, PAGE))
@@ -104,7 +111,7 @@ impl Client {
         self.shared.close().await
     }
 
-    fn start(options: Options, device: Device) -> Result<Self, Error> {
+    pub(crate) fn start(options: Options, device: Device) -> Result<Self, Error> {
         let shared = Arc::new(Shared::new(options, device)?);
         let driver = Driver(Mutex::new(Some(tokio::spawn(driver::run(shared.clone())))));
         Ok(Self {
@@ -117,32 +124,5 @@ impl Client {
 impl std::fmt::Debug for Client {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_tuple("Client").field(self.profile()).finish()
-    }
-}
-
-/// A reader of a device's events. It reads from the store, so a slow one misses nothing and holds
-/// up nobody.
-pub struct Events {
-    shared: Arc<Shared>,
-    after: u64,
-    ready: VecDeque<Event>,
-}
-
-impl Events {
-    /// Waits for the next event. Dropping the future loses nothing.
-    pub async fn next(&mut self) -> Result<Event, Error> {
-        loop {
-            if let Some(event) = self.ready.pop_front() {
-                self.after = event.cursor;
-                return Ok(event);
-            }
-            let after = self.after;
-            self.shared.event_after(after).await;
-            self.ready = self
-                .shared
-                .with(move |device| device.events(after, 64))
-                .await?
-                .into();
-        }
     }
 }

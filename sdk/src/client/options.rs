@@ -14,6 +14,7 @@ use super::link::Channel;
 use crate::{
     Error, Passphrase,
     device::{Environment, Rng},
+    files::MemoryShelf,
     store::{Backing, KeyFile, StoredSlots, Vault},
 };
 
@@ -24,6 +25,9 @@ pub struct Options {
     pub(crate) passphrase: Option<Passphrase>,
     pub(crate) key_packages: usize,
     pub(crate) timeout: Duration,
+    pub(crate) auto_download: u64,
+    /// The attachments of a home that is no folder.
+    pub(crate) shelf: Arc<MemoryShelf>,
     pub(crate) world: World,
 }
 
@@ -84,6 +88,16 @@ impl Options {
         Self { timeout, ..self }
     }
 
+    /// Attachments of up to this many bytes are fetched as they arrive, unless the group is a
+    /// request or the sender is untrusted: 10 MiB by default. With 0, none is fetched unasked.
+    #[must_use]
+    pub fn auto_download(self, max_bytes: u64) -> Self {
+        Self {
+            auto_download: max_bytes,
+            ..self
+        }
+    }
+
     pub(crate) fn open_vault(&self, create: bool) -> Result<Vault, Error> {
         Vault::open(
             self.home.open(create)?,
@@ -101,6 +115,7 @@ impl Options {
             rng: rng(),
             realm,
             key_packages: self.key_packages,
+            auto_download: self.auto_download,
         }
     }
 
@@ -122,6 +137,8 @@ impl Options {
             passphrase: None,
             key_packages: 10,
             timeout: Duration::from_secs(20),
+            auto_download: 10 << 20,
+            shelf: Arc::default(),
             world,
         }
     }

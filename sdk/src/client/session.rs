@@ -19,7 +19,7 @@ use super::{
     shared::{Shared, SyncWaiter},
 };
 use crate::{
-    Error,
+    Connection, Error,
     device::{Call, Device, Next, Reply},
 };
 
@@ -72,6 +72,7 @@ impl<'a> Session<'a> {
             if std::mem::take(&mut fresh) || !syncs.is_empty() {
                 progress.syncs.extend(syncs);
                 self.catch_up().await?;
+                self.shared.set_connection(Connection::Online);
                 if !progress.syncs.is_empty() {
                     self.shared.with(Device::flush).await?;
                 }
@@ -113,7 +114,7 @@ impl<'a> Session<'a> {
         let answer = match call {
             Call::Stock(request) => link.stock_key_packages(request).await.map(Reply::Stocked),
             Call::GetAccount(request) => link.get_account(request).await.map(Reply::Account),
-            Call::Revoke(request) => link.revoke(request).await.map(|_| Reply::Revoked),
+            Call::Revoke(request) => link.revoke(request).await.map(|_| Reply::Noted),
             Call::Claim(request) => link.claim_key_packages(request).await.map(Reply::Claimed),
             Call::FetchKeys(request) => link.fetch_keys(request).await.map(Reply::Keys),
             Call::Commit(commit) => link
@@ -121,6 +122,10 @@ impl<'a> Session<'a> {
                 .await
                 .map(|it| Reply::Accepted(it.seq)),
             Call::Submit(request) => link.submit(request).await.map(|it| Reply::Accepted(it.seq)),
+            Call::Signal(request) => match link.send_signal(request).await {
+                Ok(_) | Err(Failure::Refused(_)) => Ok(Reply::Noted),
+                Err(failure) => Err(failure),
+            },
         };
         let reply = match answer {
             Ok(reply) => reply,

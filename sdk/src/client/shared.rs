@@ -5,32 +5,44 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use tokio::sync::{Notify, oneshot, watch};
+use tokio::sync::{Notify, broadcast, oneshot, watch};
 
 use super::{Options, link::Dialer, options::Home};
 use crate::{
-    Error, GroupId, MessageId, Outcome, Passphrase, Profile,
+    Connection, Error, GroupId, MessageId, Notice, Outcome, Passphrase, Profile,
     device::{Device, Receipt, Settled},
+    files::Files,
     group::Identity,
     store::{Backing, Vault},
 };
 
+/// How far a reader of notices may fall behind.
+const NOTICES: usize = 256;
+
 pub(crate) type SyncWaiter = oneshot::Sender<Result<(), Error>>;
 type Verdict = Result<Outcome<Receipt>, Error>;
+type Waiters = (GroupId, Vec<oneshot::Sender<Verdict>>);
 
 pub(crate) struct Shared {
     pub(crate) me: Arc<Identity>,
     pub(crate) profile: Profile,
     pub(crate) opened_at: u64,
     pub(crate) dialer: Dialer,
-    inline: bool,
+    pub(crate) files: Files,
+    pub(crate) connection: watch::Sender<Connection>,
+    pub(crate) notices: broadcast::Sender<Notice>,
+    /// Tells the driver that there may be something to do about an attachment.
+    pub(crate) chores: Notify,
+    /// Tells the driver that a message disappears sooner than it thought.
+    pub(super) expiry: Notify,
+    pub(crate) inline: bool,
     state: Mutex<State>,
     /// `None` once the client is closed.
     syncs: Mutex<Option<Vec<SyncWaiter>>>,
     /// Tells the driver that there may be something to do.
     wake: Notify,
-    /// The last event that is durable; the greatest number once the client is closed.
-    last_event: watch::Sender<u64>,
+    /// The last event that is durable, and whether the client is closed.
+    last_event: watch::Sender<(u64, bool)>,
 }
 
 struct State {
@@ -39,7 +51,8 @@ struct State {
     backing: Option<Backing>,
     /// `None` after an error of the store, until it has been loaded again.
     device: Option<Device>,
-    waiters: BTreeMap<MessageId, (GroupId, oneshot::Sender<Verdict>)>,
+    /// By intent. Several wait for one whose idempotency key was repeated.
+    waiters: BTreeMap<MessageId, Waiters>,
 }
 
 /// Runs work that computes or waits for the disk off the runtime's own threads.
@@ -63,6 +76,7 @@ pub(crate) async fn blocking<T: Send + 'static>(
 impl Shared {
     pub(crate) fn new(mut options: Options, device: Device) -> Result<Self, Error> {
         let backing = Some(device.vault().backing().clone());
+        let files = Files::new(&options)?;
         // The backing holds the store from here on, so that closing can let go of it.
         options.home = Home::Folder(Default::default());
         Ok(Self {
@@ -70,10 +84,15 @@ impl Shared {
             profile: device.profile(),
             opened_at: device.last_event(),
             dialer: Dialer::new(&options, device.invite()?),
+            files,
+            connection: watch::Sender::new(Connection::Connecting),
+            notices: broadcast::Sender::new(NOTICES),
+            chores: Notify::new(),
+            expiry: Notify::new(),
             inline: options.world.inline,
             syncs: Mutex::new(Some(Vec::new())),
             wake: Notify::new(),
-            last_event: watch::Sender::new(device.last_event()),
+            last_event: watch::Sender::new((device.last_event(), false)),
             state: Mutex::new(State {
                 options,
                 backing,
@@ -88,8 +107,11 @@ impl Shared {
         self: &Arc<Self>,
         work: impl FnOnce(&mut Device) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.locked(|this, state| Ok(this.transact(state, work)?.0))
-            .await
+        self.locked(|this, state| {
+            this.expire(state);
+            Ok(this.transact(state, work)?.0)
+        })
+        .await
     }
 
     /// Runs `work`, which stores requests, and waits until each has taken effect or is stuck.
@@ -98,10 +120,13 @@ impl Shared {
         work: impl FnOnce(&mut Device) -> Result<T, Error> + Send + 'static,
     ) -> Result<(T, Outcome<Vec<Receipt>>), Error> {
         let stored = self.locked(|this, state| {
+            this.expire(state);
             let (value, stored) = this.transact(state, work)?;
             let wait = |(group, intent)| {
                 let (sender, receiver) = oneshot::channel();
-                state.waiters.insert(intent, (group, sender));
+                let (_, waiters) = state.waiters.entry(intent).or_insert((group, Vec::new()));
+                waiters.retain(|it| !it.is_closed());
+                waiters.push(sender);
                 receiver
             };
             let verdicts: Vec<_> = stored.into_iter().map(wait).collect();
@@ -157,9 +182,21 @@ impl Shared {
         self.wake.notified().await;
     }
 
+    pub(super) fn last_event(&self) -> u64 {
+        self.last_event.borrow().0
+    }
+
+    pub(super) fn set_connection(&self, now: Connection) {
+        if now == Connection::Online {
+            self.chores.notify_one();
+        }
+        self.connection
+            .send_if_modified(|it| std::mem::replace(it, now.clone()) != now);
+    }
+
     /// Waits until an event after `cursor` is stored, or the client is closed.
     pub(crate) async fn event_after(&self, cursor: u64) {
-        let is_after = |last: &u64| *last > cursor || *last == u64::MAX;
+        let is_after = |&(last, closed): &(u64, bool)| last > cursor || closed;
         // The sender lives as long as `self`.
         let _ = self.last_event.subscribe().wait_for(is_after).await;
     }
@@ -185,7 +222,8 @@ impl Shared {
                 .then(|| this.transact(state, Device::erase));
             (state.backing, state.device, state.options.passphrase) = (None, None, None);
             state.waiters.clear();
-            this.last_event.send_replace(u64::MAX);
+            this.last_event.send_modify(|(_, closed)| *closed = true);
+            this.set_connection(Connection::Offline(Error::Closed));
             erased.transpose().map(drop)
         })
         .await
@@ -197,6 +235,17 @@ impl Shared {
     ) -> Result<T, Error> {
         let this = self.clone();
         blocking(self.inline, move || work(&this, &mut lock(&this.state))).await
+    }
+
+    /// Makes sure that nobody is shown a message whose time has run out. If the store cannot be
+    /// written, it is still to be readable, so that is no error.
+    fn expire(&self, state: &mut State) {
+        while state.device.as_ref().and_then(Device::until_expiry) == Some(0) {
+            if let Err(error) = self.transact(state, Device::expire) {
+                tracing::warn!("messages cannot disappear until the store works again: {error}");
+                return;
+            }
+        }
     }
 
     /// Also returns the requests that `work` stored.
@@ -222,20 +271,23 @@ impl Shared {
             match settled {
                 Settled::Stored(group, intent) => stored.push((group, intent)),
                 Settled::Finished(intent, result) => {
-                    if let Some((_, waiter)) = state.waiters.remove(&intent) {
-                        let _ = waiter.send(result.map(Outcome::Done));
-                    }
+                    let verdict = result.map(Outcome::Done);
+                    tell(state.waiters.remove(&intent), &verdict);
                 }
                 Settled::Held(held, reason) => {
-                    for (_, (_, waiter)) in state.waiters.extract_if(.., |_, it| it.0 == held) {
-                        let _ = waiter.send(Ok(Outcome::Queued(reason.clone())));
-                    }
+                    let waiting = state.waiters.extract_if(.., |_, it| it.0 == held);
+                    tell(waiting.map(|(_, it)| it), &Ok(Outcome::Queued(reason)));
                 }
+                Settled::Plan => self.wake(),
+                Settled::Chores => self.chores.notify_one(),
+                Settled::Expiry => self.expiry.notify_one(),
+                // It fails only if nobody listens.
+                Settled::Notice(notice) => drop(self.notices.send(notice)),
             }
         }
         let last = device.last_event();
         self.last_event
-            .send_if_modified(|known| std::mem::replace(known, last) != last);
+            .send_if_modified(|(known, _)| std::mem::replace(known, last) != last);
         state.device = Some(device);
         Ok((value, stored))
     }
@@ -243,12 +295,11 @@ impl Shared {
 
 impl State {
     fn release_waiters(&mut self, reason: &Error) {
-        for (_, waiter) in std::mem::take(&mut self.waiters).into_values() {
-            let _ = waiter.send(match reason {
-                Error::Revoked => Err(Error::Revoked),
-                _ => Ok(Outcome::Queued(reason.clone())),
-            });
-        }
+        let verdict = match reason {
+            Error::Revoked => Err(Error::Revoked),
+            _ => Ok(Outcome::Queued(reason.clone())),
+        };
+        tell(std::mem::take(&mut self.waiters).into_values(), &verdict);
     }
 
     fn load(&self) -> Result<Device, Error> {
@@ -269,6 +320,12 @@ impl Drop for State {
         if let Some(Err(error)) = self.device.as_mut().map(Device::erase) {
             tracing::warn!("old secrets stay recoverable until the home is opened again: {error}");
         }
+    }
+}
+
+fn tell(waiting: impl IntoIterator<Item = Waiters>, verdict: &Verdict) {
+    for waiter in waiting.into_iter().flat_map(|(_, waiters)| waiters) {
+        let _ = waiter.send(verdict.clone());
     }
 }
 

@@ -1,7 +1,9 @@
 //! The device's own keys, its registration and its account's revocations.
 
+mod linking;
+
 use serde::{Deserialize, Serialize};
-use sheaf_crypto::Secret;
+use sheaf_crypto::{Secret, suite::Signer};
 use sheaf_proto::{Certificate, Invite, Name, Realm, Revocation, wire};
 
 use super::{Device, Environment, Wire};
@@ -21,6 +23,32 @@ pub(super) struct Account {
     /// False until the relay has confirmed it.
     registered: bool,
     revocations: Vec<Wire<wire::Revocation>>,
+    /// Whether another device certified this one. If it is not registered, the link broke off.
+    #[serde(default)]
+    linked: bool,
+    /// Of the devices that this one is linking. They come into force unless the link is finished.
+    #[serde(default)]
+    unfinished: Vec<Wire<wire::Revocation>>,
+}
+
+impl Account {
+    fn new(realm: &Realm, certificate: &Certificate, invite: &Invite) -> Self {
+        Self {
+            realm: realm.name().to_owned(),
+            suite: realm.suite().name().to_owned(),
+            certificate: Wire(certificate.as_wire().clone()),
+            invite: invite.to_string(),
+            registered: false,
+            revocations: Vec::new(),
+            linked: false,
+            unfinished: Vec::new(),
+        }
+    }
+
+    fn in_the_way(&self) -> Error {
+        let name = &self.certificate.0.name;
+        Error::AlreadyRegistered(format!("{name} in the realm {}", self.realm))
+    }
 }
 
 pub(crate) fn parse_name(typed: &str) -> Result<Name, Error> {
@@ -34,10 +62,12 @@ pub(super) fn load(
     vault: &Vault,
     env: &Environment,
 ) -> Result<(Identity, Account, Vec<Revocation>), Error> {
-    let account: Account = vault
+    let mut account: Account = vault
         .get(&Table::Account.key(&[]))?
         .ok_or(Error::NotRegistered)?
         .parse()?;
+    // No link outlasts the device that was making it.
+    account.revocations.append(&mut account.unfinished);
     let damaged = || Error::damaged("its identity");
     let realm = Realm::new(&account.realm, &account.suite);
     let realm = (env.realm)(realm.map_err(|error| Error::Storage(error.to_string()))?);
@@ -99,11 +129,13 @@ impl Device {
                 let same_realm = (&*account.realm, &*account.suite)
                     == (realm.name(), realm.suite().name())
                     && authority == Ok(invite.authority().copied());
-                if same_key && same_realm && stored.name == name.as_str() {
+                let resumable = account.registered || !account.linked;
+                if resumable && same_key && same_realm && stored.name == name.as_str() {
                     return Self::load(vault, env);
                 } else if account.registered {
-                    let owner = format!("{} in the realm {}", stored.name, account.realm);
-                    return Err(Error::AlreadyRegistered(owner));
+                    return Err(account.in_the_way());
+                } else if account.linked {
+                    vault.clear(&mut env.rng)?;
                 }
             }
             Err(Error::NotRegistered) => {}
@@ -118,14 +150,17 @@ impl Device {
             phrase.signer(&realm)
         });
         let certificate = Certificate::issue(&realm, name, &*account_key, device.public_key());
-        let account = Account {
-            realm: realm.name().to_owned(),
-            suite: realm.suite().name().to_owned(),
-            certificate: Wire(certificate.as_wire().clone()),
-            invite: invite.to_string(),
-            registered: false,
-            revocations: Vec::new(),
-        };
+        let account = Account::new(&realm, &certificate, invite);
+        Self::establish(vault, env, secrets, &account)
+    }
+
+    /// Stores an identity that the relay does not know yet.
+    fn establish(
+        mut vault: Vault,
+        mut env: Environment,
+        secrets: Vec<Secret>,
+        account: &Account,
+    ) -> Result<Self, Error> {
         vault.put(
             Table::Identity.key(&[]),
             Record {
@@ -133,7 +168,7 @@ impl Device {
                 data: Vec::new(),
             },
         );
-        vault.put(Table::Account.key(&[]), Record::of(&account));
+        vault.put(Table::Account.key(&[]), Record::of(account));
         vault.commit(&mut env.rng)?;
         Self::load(vault, env)
     }
@@ -205,19 +240,28 @@ impl Device {
         let certificate = listed.or_else(in_a_group);
         let certificate = certificate
             .ok_or_else(|| Error::Invalid(format!("the account has no device {device}")))?;
+        let signer = self.account_key(phrase)?;
+        let revocation =
+            Revocation::issue(&self.me.realm, &*signer, &certificate.as_wire().device_key);
+        self.note_revocation(&revocation);
+        Ok(revocation)
+    }
+
+    /// From the phrase that is given, or else from the one that this device keeps.
+    pub(crate) fn account_key(
+        &self,
+        phrase: Option<RecoveryPhrase>,
+    ) -> Result<Box<dyn Signer>, Error> {
         let phrase = phrase
             .or(self.recovery_phrase()?)
             .ok_or(Error::NeedsPhrase)?;
         let signer = phrase.signer(&self.me.realm);
-        let revocation =
-            Revocation::issue(&self.me.realm, &*signer, &certificate.as_wire().device_key);
-        if revocation.account() != account {
+        if signer.public_key() != self.me.certificate.as_wire().account_key {
             return Err(Error::Invalid(
                 "that is the recovery phrase of another account".into(),
             ));
         }
-        self.note_revocation(&revocation);
-        Ok(revocation)
+        Ok(signer)
     }
 
     /// Has the planner give the relay those revocations that it lacks.

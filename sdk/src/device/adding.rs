@@ -7,7 +7,7 @@ use sheaf_proto::{
     wire::{self, operation::Kind},
 };
 
-use super::{Device, outbox::Addition, seat::Seat};
+use super::{Device, actions::Addition, seat::Seat};
 use crate::{DeviceId, Error, MessageId, SkipReason, Skipped, group::Proposal};
 
 /// The key packages claimed for one intent. They are kept when its commit loses a race.
@@ -77,13 +77,16 @@ impl Device {
                 .revocations
                 .iter()
                 .flat_map(|it| Revocation::verify(&realm, it));
-            let revocations: Vec<_> = revocations.collect();
+            // The relay may hide or have lost those of this device's own account.
+            let mut revocations: Vec<_> = revocations.chain(self.revocations.clone()).collect();
+            revocations.sort_by_key(|it| (it.account(), it.device()));
+            revocations.dedup_by_key(|it| (it.account(), it.device()));
             let is_revoked = |device| revocations.iter().any(|it| it.device() == device);
             let mut reason = Some(match claim.known {
                 false => SkipReason::UnknownAccount,
                 true if claim.bundles.is_empty()
                     && claim.unavailable == 0
-                    && has_name(seat, name) =>
+                    && seat.has_name(name) =>
                 {
                     SkipReason::AlreadyMember
                 }
@@ -103,8 +106,9 @@ impl Device {
                     reason = reason.and(Some(SkipReason::AlreadyMember));
                     continue;
                 }
-                let usable =
-                    owner.name() == name && time < package.expires() && carried != Some(None);
+                let wanted =
+                    carried != Some(None) && (state.is_member(account) || !addition.members_only);
+                let usable = wanted && owner.name() == name && time < package.expires();
                 let revoked = state.is_revoked(device) || is_revoked(device);
                 if !usable || revoked || state.has_key(&key) {
                     continue;
@@ -113,9 +117,11 @@ impl Device {
                     reason = reason.and(Some(SkipReason::KeyChanged));
                 } else if chosen.devices.insert(device) && chosen.keys.insert(key) {
                     if reason.take().is_some() {
-                        promotions.extend(
-                            (carried == Some(Some(true))).then(|| Kind::Promote(account.to_vec())),
-                        );
+                        // Either side of a direct conversation must be able to carry it on.
+                        let is_peer = self.peer(seat.notes.conversation) == Some(name.as_str())
+                            && !state.is_member(account);
+                        let admin = carried.flatten().unwrap_or(is_peer);
+                        promotions.extend(admin.then(|| Kind::Promote(account.to_vec())));
                         // Listed, the account's revoked devices can never be added by anybody.
                         let unlisted = revocations.iter().filter(|it| {
                             let present = state.find_device(account, it.device()).is_some();
@@ -137,11 +143,4 @@ impl Device {
         promotions.extend(listings);
         Ok(promotions)
     }
-}
-
-fn has_name(seat: &Seat, name: &str) -> bool {
-    seat.state()
-        .tree()
-        .leaves()
-        .any(|leaf| leaf.certificate().name() == name)
 }

@@ -24,9 +24,7 @@ impl Device {
         seat.notes.must_update = false;
         seat.requests
             .retain(|request| request.is_open(commit.state()));
-        for leaf in &changes.removed {
-            seat.notes.blocked.remove(&leaf.certificate().device());
-        }
+        seat.forget_admitted();
         let previous = std::mem::replace(&mut seat.notes.last_committer, by.to_owned());
         if seat.group.is_open() || applied.removed {
             self.close_gap(seat);
@@ -34,10 +32,13 @@ impl Device {
         if !seat.is_superseded() {
             let change = describe(before, commit, previous);
             self.record_at(id, seat.notes.seq, core.time, EventKind::Changed(change));
-            self.note_departures(id, commit);
+            self.note_departures(id, before, commit);
             self.note_deposed(id, before, commit);
         }
         self.screen(seat, &changes.added, core.carried_over)?;
+        // Only now, so that an account cannot shed its block by replacing its devices.
+        let (state, blocked) = (commit.state(), &mut seat.notes.blocked);
+        blocked.retain(|device, (account, _)| state.find_device(*account, *device).is_some());
 
         let forgotten = applied.author == Author::Me(None) && !seat.group.is_open();
         if self.find_intent(id, |_| true).is_none() {
@@ -48,10 +49,15 @@ impl Device {
         match applied.author {
             Author::Me(label) => {
                 // A change in a group that the conversation has left is still to be made.
-                if let Some((place, _)) = self.find_intent(id, |intent| Some(intent.id) == label)
+                if let Some((place, intent)) = self.find_intent(id, |it| Some(it.id) == label)
                     && !seat.is_superseded()
                 {
                     self.finish(id, place, seat.notes.seq);
+                    // An update can get into the log between making a welcome and its commit.
+                    let revision = self.conversation(id)?.revision();
+                    if matches!(intent.action, Action::Add(it) if it.revision != revision) {
+                        self.enqueue(id, ORDINARY, Action::SendProfile);
+                    }
                 }
                 if core.repair.is_some() && std::mem::take(&mut seat.notes.saw_double) {
                     seat.notes.repaired_double_at = Some(self.now());
@@ -81,7 +87,7 @@ impl Device {
         Ok(())
     }
 
-    fn note_departures(&mut self, id: GroupId, commit: &Verified) {
+    fn note_departures(&mut self, id: GroupId, before: &PublicState, commit: &Verified) {
         let changes = commit.changes();
         for account in changes.expelled.union(&changes.left) {
             self.set_departed(id, account.as_bytes(), true);
@@ -90,7 +96,11 @@ impl Device {
             self.set_departed(id, leaf.certificate().device().as_bytes(), true);
         }
         for added in changes.added.iter().filter(|_| !commit.core().carried_over) {
-            self.set_departed(id, added.certificate().account().as_bytes(), false);
+            // Anybody adds a member's further device, which readmits nobody.
+            let account = added.certificate().account();
+            if !before.is_member(account) {
+                self.set_departed(id, account.as_bytes(), false);
+            }
             self.set_departed(id, added.certificate().device().as_bytes(), false);
         }
     }
@@ -124,11 +134,11 @@ impl Device {
         let own_turn = state.is_admin(self.me.certificate.account())
             || (state.is_admin(repair.sender().account())
                 && first_other() == Some(seat.group.leaf_index()));
-        let has_title = self.conversation(id).is_ok_and(|it| it.title.is_some());
+        let known = self.conversation(id).is_ok_and(|it| it.settings.is_some());
         let queued = self
             .find_intent(id, |it| matches!(it.action, Action::SendProfile))
             .is_some();
-        if own_turn && has_title && !queued && seat.notes.standing == Standing::Member {
+        if own_turn && known && !queued && seat.notes.standing == Standing::Member {
             self.enqueue(id, ORDINARY, Action::SendProfile);
         }
     }

@@ -76,6 +76,10 @@ impl Device {
                 self.note_revocation(revocation);
                 (None, revocation.device() == own.device())
             }
+            Request::Arrival(device) => {
+                seat.note_arrival(device, self.now());
+                (None, false)
+            }
             Request::Moved(by, _) => {
                 let first =
                     !std::mem::replace(&mut seat.notes.split, true) && !seat.notes.outranked;

@@ -73,6 +73,10 @@ impl Device {
                 self.take_rollback(id);
                 Ok(())
             }
+            Kind::Signal(signal) => {
+                self.take_signal(id, &signal);
+                Ok(())
+            }
             Kind::CaughtUp(_) => Ok(()),
         };
         match taken {

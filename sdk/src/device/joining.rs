@@ -1,10 +1,10 @@
 //! Founding a group, and taking a welcome to one.
 
 use prost::Message;
-use sheaf_proto::{Cursor, Lineage, PublicState, Request, Violation, limits, wire};
+use sheaf_proto::{Certificate, Cursor, Lineage, PublicState, Request, Violation, limits, wire};
 
 use super::{
-    Action, Device, Wire,
+    Action, Conversation, Device, Settings, Wire,
     inbox::Rejection,
     outbox::ORDINARY,
     seat::{Seat, Standing},
@@ -79,6 +79,8 @@ impl Device {
             .map(|request| Request::verify(&state, request));
         let requests: Vec<_> = requests.collect::<Result<_, _>>()?;
         let known = old.as_ref().map(|seat| seat.notes.conversation);
+        let imported = self.take_imported(id)?;
+        let known = known.or(imported.as_ref().map(|(id, _)| *id));
         let conversation = known.or(self.continued_by(&state, inviter.account())?);
         if conversation.is_none() && state.lineage().is_some() && self.deferred.insert(id) {
             // The group that it continues, or its founder's promotion, may be still to come.
@@ -96,7 +98,17 @@ impl Device {
         seat.notes.doubles = old.map(|it| it.notes.doubles).unwrap_or_default();
         let core = wire::Core::decode(header.core.as_slice());
         let invited = core.is_ok_and(|core| !core.carried_over) && !by_double;
-        let carried = self.take_seat(&mut seat, profile, inviter.name(), invited);
+        let carried = match self.current_seat(seat.notes.conversation) {
+            Ok(before) if before.id() != id => {
+                let before = before.clone();
+                self.continue_in(&mut seat, &before, profile, &inviter, invited)?;
+                true
+            }
+            _ => {
+                self.begin_in(&seat, imported.map(|(_, it)| it), profile, &inviter)?;
+                false
+            }
+        };
         self.screen(&mut seat, state.tree().leaves(), carried)?;
         if !seat.group.is_open() {
             seat.notes.gap = Some((cursor.seq.saturating_add(1), 0));
@@ -137,55 +149,89 @@ impl Device {
         self.report_split(&state);
     }
 
-    /// Makes a new seat its conversation's current one, unless it is a successor that has lost.
-    /// `invited` if somebody chose to add this device, and did not just copy a roster.
-    /// Returns whether it continues another group.
-    fn take_seat(
+    /// Starts a conversation in a new seat, or starts it again after a removal. `imported` is what
+    /// the device that linked this one knew of it.
+    fn begin_in(
+        &mut self,
+        seat: &Seat,
+        imported: Option<Conversation>,
+        profile: Option<wire::Profile>,
+        inviter: &Certificate,
+    ) -> Result<(), Error> {
+        let (id, by, own) = (
+            seat.notes.conversation,
+            inviter.name(),
+            &self.me.certificate,
+        );
+        let vouched =
+            inviter.account() == own.account() && profile.as_ref().is_some_and(|it| it.accepted);
+        let settings = profile.and_then(|it| Settings::parse(it, own.name(), by));
+        let declined = self.is_unwelcome(seat, inviter)?;
+        self.edit_conversation(id, |it| {
+            (it.accepted, it.invited_by) = (false, Some(by.to_owned()));
+            if let Some(imported) = imported {
+                *it = imported;
+            }
+            it.accepted |= vouched || seat.notes.saw_double;
+            (it.current, it.declined) = (seat.id(), declined);
+            it.settings = settings.or(it.settings.take());
+        });
+        if declined {
+            self.enqueue(id, ORDINARY, Action::Leave);
+        }
+        self.record(seat, EventKind::Joined { by: by.to_owned() });
+        match self.activity(id)?.at {
+            0 => self.touch(id),
+            _ => Ok(()),
+        }
+    }
+
+    /// Moves a conversation to a successor's seat, unless that successor has lost. `invited` if
+    /// somebody chose to add this device, and did not just copy a roster.
+    fn continue_in(
         &mut self,
         seat: &mut Seat,
+        before: &Seat,
         profile: Option<wire::Profile>,
-        inviter: &str,
+        inviter: &Certificate,
         invited: bool,
-    ) -> bool {
-        let (id, by) = (seat.notes.conversation, inviter.to_owned());
-        let before = self
-            .current_seat(id)
-            .ok()
-            .filter(|it| it.id() != seat.id())
-            .cloned();
-        let title = profile.map(|profile| profile.title);
-        let Some(before) = before else {
-            let accepted = seat.notes.saw_double;
-            self.edit_conversation(id, |conversation| {
-                (conversation.current, conversation.accepted) = (seat.id(), accepted);
-                conversation.title = title.or(conversation.title.take());
-            });
-            self.record(seat, EventKind::Joined { by });
-            return false;
-        };
+    ) -> Result<(), Error> {
+        let (id, by) = (seat.notes.conversation, inviter.name().to_owned());
         if rank(seat.state()) < rank(before.state()) {
             seat.notes.standing = Standing::Superseded { since: self.now() };
-            return true;
+            return Ok(());
         }
         // The welcome can arrive before the old group's own news of the rollback.
         let was_told =
             before.notes.rolled_back || before.notes.successor_wanted || before.has_ended();
         if !was_told && generation(seat.state()) > generation(before.state()) {
             self.record(
-                &before,
+                before,
                 EventKind::RolledBack {
                     reported_by: Some(by.clone()),
                 },
             );
         }
         self.move_conversation(id, seat.id());
-        self.edit_conversation(id, |it| it.title = it.title.take().or(title));
+        let settings = profile.and_then(|it| Settings::parse(it, self.me.certificate.name(), &by));
         self.record(seat, EventKind::Continued { by });
-        // A leave request that the relay lost still stands.
-        if !invited && matches!(before.notes.standing, Standing::Leaving | Standing::Left) {
-            self.enqueue(id, ORDINARY, Action::Leave);
+        // Members may disagree on what the lost log changed, so all take their inviter's word.
+        let known = &self.conversation(id)?.settings;
+        if let Some(new) =
+            settings.filter(|new| known.as_ref().is_none_or(|it| it.peer == new.peer))
+            && let Some(news) = self.replace_settings(id, inviter, new)
+        {
+            self.record(seat, news);
         }
-        true
+        if matches!(before.notes.standing, Standing::Leaving | Standing::Left) {
+            // A leave request that the relay lost still stands.
+            if !invited || self.is_unwelcome(seat, inviter)? {
+                self.enqueue(id, ORDINARY, Action::Leave);
+            } else {
+                self.edit_conversation(id, |it| it.declined = false);
+            }
+        }
+        Ok(())
     }
 }
 

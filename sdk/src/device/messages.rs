@@ -1,16 +1,12 @@
 //! What a message in the log means for this device and its history.
 
 use prost::Message as _;
-use sheaf_proto::{
-    Certificate, limits,
-    wire::{self, content},
-};
+use sheaf_proto::wire;
 
-use super::{Action, Device, outbox::Intent, seat::Seat};
+use super::{Device, outbox::Intent, seat::Seat, timeline::post_id};
 use crate::{
-    Error, EventKind, Gap, GapCause, GroupId, Message, MessageId,
-    group::Opened,
-    store::{Key, Record, Table},
+    Error, EventKind, Gap, GapCause, GroupId, MessageId,
+    store::{Key, Table},
 };
 
 impl Device {
@@ -31,7 +27,10 @@ impl Device {
             .map(|leaf| leaf.certificate().clone());
         let message_id = MessageId::from_slice(&sealed.id).ok();
         let seen = match claimed.as_ref().zip(message_id) {
-            Some((sender, message)) => self.vault.get(&seen_key(id, sender, message))?.is_some(),
+            Some((sender, message)) => {
+                let key = seen_key(id, post_id(sender.device(), message));
+                self.vault.get(&key)?.is_some()
+            }
             None => false,
         };
         let own = self.find_intent(id, |intent| {
@@ -52,9 +51,8 @@ impl Device {
                     };
                     self.record(seat, EventKind::Gap(gap));
                 }
-                if !seen {
-                    self.take_content(seat, &opened);
-                }
+                let content = wire::Content::decode(opened.content.as_slice());
+                self.take_content(seat, &opened.sender, opened.id, content.unwrap_or_default())?;
             }
             Err(_) if seen => {}
             Err(_) => {
@@ -76,89 +74,8 @@ impl Device {
         }
         Ok(())
     }
-
-    fn take_content(
-        &mut self,
-        seat: &mut Seat,
-        Opened {
-            sender,
-            id,
-            content,
-            ..
-        }: &Opened,
-    ) {
-        let content = wire::Content::decode(content.as_slice()).unwrap_or_default();
-        match content.kind {
-            Some(content::Kind::Text(text)) => {
-                self.record_message(seat, sender, *id, content.time, text)
-            }
-            Some(content::Kind::Profile(profile)) => self.take_profile(seat, sender, profile),
-            None => self.record(
-                seat,
-                EventKind::Unreadable {
-                    sender: Some(sender.name().into()),
-                },
-            ),
-        }
-    }
-
-    /// Adds a message at the seat's cursor, and remembers its id.
-    pub(super) fn record_message(
-        &mut self,
-        seat: &Seat,
-        by: &Certificate,
-        id: MessageId,
-        time: u64,
-        text: String,
-    ) {
-        let message = Message {
-            id,
-            sender: by.name().to_owned(),
-            account: by.account(),
-            own: by.account() == self.me.certificate.account(),
-            trusted: !seat.notes.blocked.contains_key(&by.device()),
-            text,
-        };
-        self.vault
-            .put(seen_key(seat.notes.conversation, by, id), Record::default());
-        self.record_at(
-            seat.notes.conversation,
-            seat.notes.seq,
-            time,
-            EventKind::Message(message),
-        );
-    }
-
-    fn take_profile(
-        &mut self,
-        seat: &mut Seat,
-        sender: &Certificate,
-        wire::Profile { title }: wire::Profile,
-    ) {
-        let id = seat.notes.conversation;
-        if seat.is_superseded() || !(1..=limits::TITLE_BYTES).contains(&title.len()) {
-            return;
-        }
-        seat.notes.profile_owed = false;
-        let known = self.conversation(id).ok().and_then(|it| it.title.clone());
-        if known.as_ref() == Some(&title) {
-            // Somebody else has answered the repair. A profile that has been tried must be seen
-            // through: were it to land late, it would spend the key of this device's next message.
-            let spare = |it: &Intent| matches!(it.action, Action::SendProfile) && !it.tried;
-            if let Some((place, _)) = self.find_intent(id, spare) {
-                self.take_intent(id, place);
-            }
-        } else if known.is_none() || seat.state().is_admin(sender.account()) {
-            self.edit_conversation(id, |it| it.title = Some(title.clone()));
-            self.record(seat, EventKind::Titled { title });
-        }
-    }
 }
 
-pub(super) fn seen_key(conversation: GroupId, sender: &Certificate, id: MessageId) -> Key {
-    Table::Seen.key(&[
-        conversation.as_bytes(),
-        sender.device().as_bytes(),
-        id.as_bytes(),
-    ])
+pub(super) fn seen_key(conversation: GroupId, id: MessageId) -> Key {
+    Table::Seen.key(&[conversation.as_bytes(), id.as_bytes()])
 }

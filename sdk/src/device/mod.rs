@@ -5,22 +5,32 @@
 //! calls [`Device::commit`], so whatever a call needs is on disk before the call is made.
 
 mod account;
+mod actions;
 mod adding;
+mod arrivals;
+mod attachments;
 mod commits;
+mod content;
 mod entries;
 mod history;
 mod inbox;
+mod invitations;
 mod joining;
 mod messages;
 mod outbox;
 mod packages;
 mod pins;
 mod planner;
+mod posts;
+mod profile;
 mod replies;
 mod rivals;
 mod seat;
+mod signals;
 mod submissions;
 mod succession;
+mod timeline;
+mod transfer;
 mod views;
 
 use std::{
@@ -34,12 +44,18 @@ use sheaf_proto::{Realm, Revocation};
 
 use account::Account;
 pub(crate) use account::parse_name;
+pub(crate) use actions::{Action, Role};
 use outbox::Intent;
-pub(crate) use outbox::{Action, Receipt, Role, Settled};
+pub(crate) use outbox::{Receipt, Settled};
 pub(crate) use planner::{Call, Next};
+pub(crate) use posts::{Posted, Upload};
+pub(crate) use profile::Settings;
 pub(crate) use replies::Reply;
 use replies::Session;
 use seat::Seat;
+#[cfg(feature = "testing")]
+pub use timeline::post_id;
+pub(crate) use transfer::Bookmark;
 
 use crate::{
     Error, GroupId, Passphrase,
@@ -60,6 +76,8 @@ pub(crate) struct Environment {
     pub(crate) realm: Arc<dyn Fn(Realm) -> Realm + Send + Sync>,
     /// How many one-time key packages to keep at the relay.
     pub(crate) key_packages: usize,
+    /// The largest attachment that is fetched before anybody asks for it.
+    pub(crate) auto_download: u64,
 }
 
 /// After an error that leaves [`Self::has_changes`] true, or an error of the store, what is in
@@ -82,6 +100,10 @@ pub(crate) struct Device {
     session: Session,
     /// Successors whose welcome has been put off once.
     deferred: BTreeSet<GroupId>,
+    /// When the next message disappears, or the next key of such messages is erased.
+    next_expiry: Option<u64>,
+    /// The number of the last intent that was stored before the device was loaded.
+    inherited: u64,
 }
 
 /// The last numbers used.
@@ -89,6 +111,8 @@ pub(crate) struct Device {
 struct Counters {
     event: u64,
     intent: u64,
+    /// Of messages, in all groups.
+    position: u64,
 }
 
 /// What apps call a group. After a rollback of the relay it moves on to a successor's seat.
@@ -96,8 +120,12 @@ struct Counters {
 struct Conversation {
     /// The group that it is sent to.
     current: GroupId,
-    title: Option<String>,
+    /// Absent while a device that could not open its welcome waits to be sent them.
+    settings: Option<Settings>,
     accepted: bool,
+    /// Nothing more of it is stored, and it is not listed.
+    declined: bool,
+    invited_by: Option<String>,
     /// In the order in which they are tried.
     #[serde(skip)]
     outbox: BTreeMap<u64, Intent>,
@@ -106,10 +134,7 @@ struct Conversation {
 impl Device {
     pub(crate) fn load(vault: Vault, env: Environment) -> Result<Self, Error> {
         let (me, account, revocations) = account::load(&vault, &env)?;
-        let counters = vault
-            .get(&Table::Counters.key(&[]))?
-            .map(|it| it.parse())
-            .transpose()?;
+        let counters: Counters = vault.get_or_default(&Table::Counters.key(&[]))?;
         let group_id = |key: &[u8]| GroupId::from_slice(key).map_err(|_| Error::damaged("an id"));
         let mut seats = BTreeMap::new();
         for (key, record) in vault.scan(&Table::Seats.key(&[]))? {
@@ -127,19 +152,23 @@ impl Device {
                 },
             );
         }
-        Ok(Self {
+        let mut device = Self {
             vault,
             env,
             me: Arc::new(me),
             account,
             revocations,
-            counters: counters.unwrap_or_default(),
+            inherited: counters.intent,
+            counters,
             seats,
             conversations,
             settled: Vec::new(),
             session: Session::default(),
             deferred: BTreeSet::new(),
-        })
+            next_expiry: None,
+        };
+        device.find_next_expiry()?;
+        Ok(device)
     }
 
     pub(crate) fn identity(&self) -> &Arc<Identity> {
@@ -203,8 +232,10 @@ impl Device {
             .entry(id)
             .or_insert_with(|| Conversation {
                 current: id,
-                title: None,
+                settings: None,
                 accepted: false,
+                declined: false,
+                invited_by: None,
                 outbox: BTreeMap::new(),
             });
         edit(conversation);
@@ -222,7 +253,7 @@ impl Device {
 
 /// A protobuf message inside a stored record.
 #[derive(Clone)]
-struct Wire<T>(T);
+pub(crate) struct Wire<T>(T);
 
 impl<T: prost::Message> Serialize for Wire<T> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -11,8 +11,8 @@ use crate::{
 
 /// One of the account keys seen under names that look alike.
 #[derive(Serialize, Deserialize)]
-struct Pin {
-    name: String,
+pub(super) struct Pin {
+    pub(super) name: String,
     account: AccountId,
     distrust: Option<Distrust>,
 }
@@ -105,12 +105,16 @@ impl Device {
         leaves: impl IntoIterator<Item = &'a Leaf>,
         carried: bool,
     ) -> Result<(), Error> {
-        for certificate in leaves.into_iter().map(Leaf::certificate) {
+        for leaf in leaves {
+            let certificate = leaf.certificate();
             let (account, device) = (certificate.account(), certificate.device());
+            let outsider = self.is_outsider(seat.notes.conversation, leaf);
             let mut distrust = self.pin(certificate)?;
+            distrust = distrust.or(outsider.then_some(Distrust::Outsider));
+            let suspect = carried || seat.notes.blocked.values().any(|(it, _)| *it == account);
             for id in [account.as_bytes(), device.as_bytes()]
                 .into_iter()
-                .filter(|_| carried)
+                .filter(|_| suspect)
             {
                 let departed = self.vault.get(&departed_key(seat.notes.conversation, id))?;
                 distrust = distrust.or(departed.map(|_| Distrust::WasRemoved));
@@ -144,12 +148,10 @@ impl Device {
     }
 
     fn pins(&self, key: &Key) -> Result<Vec<Pin>, Error> {
-        self.vault
-            .get(key)?
-            .map_or(Ok(Vec::new()), |record| record.parse())
+        self.vault.get_or_default(key)
     }
 
-    fn pin_key(&self, name: &str) -> Key {
+    pub(super) fn pin_key(&self, name: &str) -> Key {
         Table::Pins.key(&[&self.vault.blind(Name::skeleton(name).as_bytes())])
     }
 

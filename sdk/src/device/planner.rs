@@ -32,6 +32,7 @@ pub(crate) enum Call {
     FetchKeys(wire::FetchKeysRequest),
     Commit(wire::CommitSubmission),
     Submit(wire::SubmitRequest),
+    Signal(wire::SendSignalRequest),
 }
 
 impl From<Call> for Next {
@@ -47,6 +48,8 @@ enum Need {
     At(u64),
     /// Its requests must wait for something other than time.
     Held(Error),
+    /// Nothing before this time, or before the attachment of the intent at this place is uploaded.
+    Upload(u64, u64),
 }
 
 /// Work for one conversation.
@@ -62,6 +65,8 @@ pub(super) enum Job {
     SubmitFounding,
     /// A commit that no request asks for: a repair, an update, or one for open requests.
     Maintain,
+    /// Queue the add of the devices that have arrived.
+    Admit,
     /// The intent at this place in the outbox.
     Intent(u64),
 }
@@ -88,6 +93,7 @@ impl Device {
         loop {
             // The oldest request of any conversation goes first, after all that nobody asked for.
             let (mut first, mut wake) = (None, self.session.reconnect_at);
+            let mut uploading = false;
             for id in self.conversations.keys().copied() {
                 match self.need(id, now)? {
                     Need::Now(job)
@@ -98,20 +104,27 @@ impl Device {
                     Need::Now(_) => {}
                     Need::At(time) => wake = wake.min(time),
                     Need::Held(error) => self.settled.push(Settled::Held(id, error)),
+                    Need::Upload(time, place) => {
+                        wake = wake.min(time);
+                        // Nobody else waits for an upload that an earlier run left, so a flush does.
+                        uploading |= place <= ORDINARY + self.inherited
+                            && !self.session.stalled.contains(&id);
+                    }
                 }
             }
             let next_order = first.as_ref().map_or(u64::MAX, |(_, job)| order(job));
             if self
                 .session
                 .flush
-                .take_if(|until| next_order > *until)
+                .take_if(|until| next_order > *until && !uploading)
                 .is_some()
             {
                 return Ok(Next::Flushed);
             }
             let Some((id, job)) = first else {
                 // The clock may jump, as when the machine sleeps, so it is read every minute.
-                return Ok(Next::Idle(wake.saturating_sub(now).clamp(1, 60)));
+                let idle = Next::Idle(wake.saturating_sub(now).clamp(1, 60));
+                return Ok(self.next_signal(now).map_or(idle, Next::from));
             };
             if let Some(call) = self.start(id, job)? {
                 return Ok(call.into());
@@ -203,11 +216,16 @@ impl Device {
             let removal = self.removal_for_repair(seat);
             return Ok(Need::Now(removal.map_or(Job::Maintain, Job::Intent)));
         }
+        let due = due.min(self.admission_due(seat, !outbox.is_empty()));
+        if now >= due {
+            return Ok(Need::Now(Job::Admit));
+        }
         // A removal may be what unblocks the messages before it, so it does not wait for them.
         let blocker = seat.blocker();
         let mut intents = outbox.iter();
         Ok(
             match intents.find(|(_, it)| blocker.is_none() || !it.action.is_message()) {
+                Some((place, it)) if it.action.is_uploading() => Need::Upload(due, *place),
                 Some((_, it)) if it.action.is_message() && must_update_to_send(seat, now) => {
                     Need::Now(Job::Maintain)
                 }
@@ -247,9 +265,7 @@ impl Device {
         else {
             return 0;
         };
-        // Members spread their commits out, so that they do not all race.
-        let [a, b, c, ..] = *leaf.key_hash();
-        let jitter = u64::from_le_bytes([a, b, c, 0, 0, 0, 0, 0]);
+        let jitter = seat.jitter();
         let requests = self.open_requests(seat).len();
         if requests == 0 {
             let updated = leaf.updated().unwrap_or(seat.notes.joined_at);

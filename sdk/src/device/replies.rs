@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sheaf_proto::{Reason, Refusal, Revocation, wire};
 
-use super::{Action, Device, HOUR, adding::Claims, messages::seen_key, seat::Standing};
+use super::{Device, HOUR, adding::Claims, seat::Standing};
 use crate::{
     Error, GroupId, MessageId,
     group::{NeededKeys, PublicKeys},
@@ -18,7 +18,8 @@ const PAUSE: u64 = 60;
 pub(crate) enum Reply {
     Stocked(wire::StockKeyPackagesResponse),
     Account(wire::GetAccountResponse),
-    Revoked,
+    /// There is nothing to make of the answer.
+    Noted,
     Claimed(wire::ClaimKeyPackagesResponse),
     Keys(wire::FetchKeysResponse),
     /// The submission is in the log at this place. See [`Device::awaits`].
@@ -50,6 +51,12 @@ pub(super) struct Session {
     /// Kept when a commit loses a race, since most are needed again.
     pub(super) keys: PublicKeys,
     pub(super) claims: Claims,
+    /// Conversations in which an upload has had to pause.
+    pub(super) stalled: BTreeSet<GroupId>,
+    /// When each conversation was last told that this device is typing.
+    pub(super) typing_since: BTreeMap<GroupId, u64>,
+    /// What each is still to be told.
+    pub(super) typing_news: BTreeMap<GroupId, bool>,
     /// What the call under way is for, if it is for a group.
     pub(super) task: Option<Task>,
 }
@@ -169,15 +176,13 @@ impl Device {
     }
 
     /// Abandons the task's intent; without one, lets the group rest before it tries again.
-    pub(super) fn give_up(&mut self, task: &Task, error: Error) {
-        match task.intent {
-            Some((place, _)) => self.abandon(task.conversation, place, &error),
-            None => drop(
-                self.session
-                    .holds
-                    .insert(task.seat, (self.now() + PAUSE, error)),
-            ),
+    pub(super) fn give_up(&mut self, task: &Task, error: Error) -> Result<(), Error> {
+        if let Some((place, _)) = task.intent {
+            return self.abandon(task.conversation, place, &error);
         }
+        let until = self.now() + PAUSE;
+        self.session.holds.insert(task.seat, (until, error));
+        Ok(())
     }
 
     fn take_acceptance(&mut self, task: &Task, seq: u64) -> Result<(), Error> {
@@ -221,10 +226,8 @@ impl Device {
             return Ok(());
         }
         let me = self.me.certificate.clone();
-        if let Action::Send { text } = intent.action
-            && self.vault.get(&seen_key(id, &me, intent.id))?.is_none()
-        {
-            self.record_message(&seat, &me, intent.id, self.now(), text);
+        if let Some(content) = intent.action.content() {
+            self.take_content(&mut seat, &me, intent.id, content.clone())?;
         }
         self.save_seat(seat);
         self.finish(id, place, seq);
@@ -268,10 +271,10 @@ impl Device {
                 self.session.holds.insert(task.seat, (now + PAUSE, error));
             }
             _ if seat.notes.founding.is_some() && seat.state().lineage().is_none() => {
-                self.abandon_all(task.conversation, &error);
+                self.abandon_all(task.conversation, &error)?;
                 self.edit_seat(task.seat, |seat| seat.end(Standing::Left));
             }
-            _ => self.give_up(task, error),
+            _ => self.give_up(task, error)?,
         }
         Ok(())
     }

@@ -38,6 +38,9 @@ pub(super) struct Notes {
     pub(super) founding: Option<Wire<wire::Commit>>,
     /// When the oldest of the open requests was read.
     pub(super) requests_since: u64,
+    /// Members' devices that wait to be added, and when the first of them was read of.
+    pub(super) arrivals: BTreeMap<DeviceId, AccountId>,
+    pub(super) arrivals_since: u64,
     /// The devices that block sending.
     pub(super) blocked: BTreeMap<DeviceId, (AccountId, Distrust)>,
     /// While the epoch is closed: the first entry not read, and how many messages went by.
@@ -49,12 +52,10 @@ pub(super) struct Notes {
     pub(super) saw_double: bool,
     /// The places of commits in its name that it did not recognise. One may have carried out a
     /// request that is still queued.
-    #[serde(default)]
     pub(super) doubles: Vec<u64>,
     /// When it last repaired for that reason.
     pub(super) repaired_double_at: Option<u64>,
     /// Another device has repaired, and nobody has been seen to send it the profile.
-    #[serde(default)]
     pub(super) profile_owed: bool,
     /// The relay's log does not continue what this device has read.
     pub(super) rolled_back: bool,
@@ -105,6 +106,8 @@ impl Seat {
             joined_at: now,
             founding: None,
             requests_since: now,
+            arrivals: BTreeMap::new(),
+            arrivals_since: now,
             blocked: BTreeMap::new(),
             gap: None,
             last_committer: String::new(),
@@ -171,6 +174,17 @@ impl Seat {
 
     pub(super) fn advance(&mut self, cursor: Cursor) {
         (self.notes.seq, self.notes.chain) = (cursor.seq, cursor.chain);
+    }
+
+    pub(super) fn has_name(&self, name: &str) -> bool {
+        let mut leaves = self.state().tree().leaves();
+        leaves.any(|leaf| leaf.certificate().name() == name)
+    }
+
+    /// A number by which members spread their commits out, so that they do not all race.
+    pub(super) fn jitter(&self) -> u64 {
+        let [a, b, c, ..] = self.group.leaf().map_or([0; 32], |leaf| *leaf.key_hash());
+        u64::from_le_bytes([a, b, c, 0, 0, 0, 0, 0])
     }
 
     /// Whether the device holds a leaf and follows the log.

@@ -30,9 +30,10 @@ impl Device {
         };
         let call = match job {
             Job::Abandon(error) => {
-                self.abandon_all(id, &error);
+                self.abandon_all(id, &error)?;
                 None
             }
+            Job::Admit => self.admit(id).map(|()| None)?,
             Job::Succeed(old) => self.found_successor(old).map(|()| None)?,
             Job::ReportRollback(_) => {
                 let submission = self.random_id();
@@ -51,7 +52,7 @@ impl Device {
             }),
             Job::Maintain => {
                 let proposal = self.upkeep(&seat);
-                self.propose(seat, &proposal, &mut task)
+                self.propose(seat, &proposal, &mut task)?
             }
             Job::Intent(place) => {
                 let intent = self.conversation(id)?.outbox.get(&place).cloned();
@@ -76,29 +77,12 @@ impl Device {
             label: Some(intent.id),
             ..self.upkeep(&seat)
         };
-        let profile = self
-            .conversation(id)?
-            .title
-            .clone()
-            .map(|title| wire::Profile { title });
         let operations = match &intent.action {
-            Action::Send { text } => {
-                return Ok(self.message(&seat, &intent, content::Kind::Text(text.clone()), task));
-            }
-            Action::SendProfile => {
-                self.save_intent(
-                    id,
-                    place,
-                    Intent {
-                        tried: true,
-                        ..intent.clone()
-                    },
-                );
-                let profile = content::Kind::Profile(profile.unwrap_or_default());
-                return Ok(self.message(&seat, &intent, profile, task));
+            Action::Send { .. } | Action::SendProfile => {
+                return self.seal_message(&seat, place, intent, task);
             }
             Action::Leave => return Ok(self.notice(&seat, NoticeKind::Leave, intent.submission)),
-            Action::Rotate => return Ok(self.propose(seat, &proposal, task)),
+            Action::Rotate => return self.propose(seat, &proposal, task),
             Action::Found => Vec::new(),
             Action::Add(addition) => {
                 if let Some(claim) = self.claim(&seat, intent.id, addition) {
@@ -106,6 +90,15 @@ impl Device {
                 }
                 let mut addition = addition.clone();
                 let operations = self.choose_packages(&seat, &mut addition, &mut proposal)?;
+                let conversation = self.conversation(id)?;
+                addition.revision = addition.revision.or(conversation.revision());
+                let own = self.me.certificate.name();
+                let accepted = conversation.accepted && addition.names.iter().any(|it| it == own);
+                proposal.profile = self.profile_of(id)?;
+                proposal
+                    .profile
+                    .iter_mut()
+                    .for_each(|it| it.accepted = accepted);
                 self.save_intent(
                     id,
                     place,
@@ -114,7 +107,6 @@ impl Device {
                         ..intent
                     },
                 );
-                proposal.profile = profile;
                 operations
             }
             Action::SetRole { accounts, role } => {
@@ -144,7 +136,7 @@ impl Device {
                 .into_iter()
                 .map(|kind| wire::Operation { kind: Some(kind) }),
         );
-        Ok(self.propose(seat, &proposal, task))
+        self.propose(seat, &proposal, task)
     }
 
     /// What any commit must do: carry out the open requests, and repair after a double.
@@ -159,7 +151,12 @@ impl Device {
     }
 
     /// The commit, or the fetch of the keys that it lacks.
-    fn propose(&mut self, mut seat: Seat, proposal: &Proposal, task: &mut Task) -> Option<Call> {
+    fn propose(
+        &mut self,
+        mut seat: Seat,
+        proposal: &Proposal,
+        task: &mut Task,
+    ) -> Result<Option<Call>, Error> {
         let now = self.now();
         let error = match seat.group.commit(
             &self.me,
@@ -174,11 +171,11 @@ impl Device {
                     .map_or_else(|| self.random_id(), |(_, submission)| submission);
                 let seen = Some(seat.cursor().to_wire());
                 self.save_seat(seat);
-                return Some(Call::Commit(wire::CommitSubmission {
+                return Ok(Some(Call::Commit(wire::CommitSubmission {
                     id: id.to_vec(),
                     commit: Some(commit),
                     seen,
-                }));
+                })));
             }
             Err(CommitError::NeedKeys(mut needed)) => {
                 needed.tree.truncate(limits::FETCH_KEYS);
@@ -193,7 +190,7 @@ impl Device {
                     repair_key: needed.repair.is_some(),
                 };
                 task.needed = Some(needed);
-                return Some(Call::FetchKeys(request));
+                return Ok(Some(Call::FetchKeys(request)));
             }
             Err(CommitError::Invalid(Violation::NotAdmin)) => Error::NotAdmin,
             Err(CommitError::Invalid(limit @ Violation::Limit { .. })) => {
@@ -201,33 +198,43 @@ impl Device {
             }
             Err(error) => Error::Invalid(error.to_string()),
         };
-        self.give_up(task, error);
-        None
+        self.give_up(task, error).map(|()| None)
     }
 
-    fn message(
+    fn seal_message(
         &mut self,
         seat: &Seat,
-        intent: &Intent,
-        kind: content::Kind,
+        place: u64,
+        mut intent: Intent,
         task: &Task,
-    ) -> Option<Call> {
-        let content = wire::Content {
-            time: self.now(),
-            kind: Some(kind),
+    ) -> Result<Option<Call>, Error> {
+        if let Err(error) = self.check_content(seat, &intent.action) {
+            return self.give_up(task, error).map(|()| None);
+        }
+        let content = match intent.action.content() {
+            Some(content) => content.clone(),
+            None => {
+                let profile = self.profile_of(task.conversation)?.unwrap_or_default();
+                wire::Content {
+                    time: self.now(),
+                    kind: Some(content::Kind::Profile(profile)),
+                }
+            }
         };
-        let Some(sealed) = seat
-            .group
-            .seal(&self.me, intent.id, &content, &mut self.env.rng)
-        else {
-            self.give_up(task, Error::damaged("a group's message keys"));
-            return None;
+        let rng = &mut self.env.rng;
+        let Some(sealed) = seat.group.seal(&self.me, intent.id, &content, rng) else {
+            let error = Error::damaged("a group's message keys");
+            return self.give_up(task, error).map(|()| None);
         };
-        Some(submit(
+        let call = submit(
             seat,
             intent.submission,
             submit_request::Kind::Message(sealed),
-        ))
+        );
+        if intent.action.is_quiet() && !std::mem::replace(&mut intent.tried, true) {
+            self.save_intent(task.conversation, place, intent);
+        }
+        Ok(Some(call))
     }
 
     fn notice(&self, seat: &Seat, kind: NoticeKind, submission: MessageId) -> Option<Call> {

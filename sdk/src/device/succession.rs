@@ -9,8 +9,9 @@ use sheaf_proto::{Lineage, PublicState, Request, Verified, limits};
 
 use super::{
     Action, Conversation, Device, WEEK,
+    actions::Addition,
     joining::founding,
-    outbox::{Addition, Intent, ORDINARY},
+    outbox::{Intent, ORDINARY},
     seat::{Seat, Standing},
 };
 use crate::{
@@ -125,7 +126,7 @@ impl Device {
             match request {
                 Request::Leave(by, _) => drop(leavers.insert(by.account())),
                 Request::Revocation(revocation) => revoked.push(revocation.device()),
-                Request::Stranded(..) | Request::Moved(..) => {}
+                Request::Stranded(..) | Request::Moved(..) | Request::Arrival(_) => {}
             }
         }
         let (mut expelled, mut unfinished) = (BTreeSet::<AccountId>::new(), Vec::new());
@@ -190,9 +191,8 @@ impl Device {
                 conversation,
                 0,
                 Action::Add(Addition {
-                    names,
                     carried,
-                    skipped: vec![],
+                    ..Addition::of_accounts(names)
                 }),
             );
         }

@@ -1,6 +1,9 @@
 //! Groups as apps see them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use sheaf_proto::{Name, Request};
 
@@ -13,10 +16,9 @@ use crate::{AccountId, Error, GroupId, GroupInfo, Member, MemberDevice, Status};
 impl Device {
     pub(crate) fn group_infos(&self) -> Result<Vec<GroupInfo>, Error> {
         let refused = |seat: &Seat| seat.notes.founding.is_some() && seat.has_ended();
-        let ids = self
-            .conversations
-            .keys()
-            .filter(|id| !self.current_seat(**id).is_ok_and(refused));
+        let listed = self.conversations.iter().filter(|(_, it)| !it.declined);
+        let ids = listed.map(|(id, _)| id);
+        let ids = ids.filter(|id| !self.current_seat(**id).is_ok_and(refused));
         ids.map(|id| self.group_info(*id)).collect()
     }
 
@@ -48,9 +50,18 @@ impl Device {
                 updated: leaf.updated(),
             });
         }
+        let settings = conversation.settings.clone().unwrap_or_default();
+        let activity = self.activity(id)?;
         Ok(GroupInfo {
             id,
-            title: conversation.title.clone().unwrap_or_default(),
+            title: settings.peer.clone().unwrap_or(settings.title),
+            description: settings.description,
+            direct: settings.peer,
+            disappear_after: (settings.lifetime > 0)
+                .then(|| Duration::from_secs(settings.lifetime)),
+            unread: activity.unread,
+            invited_by: conversation.invited_by.clone(),
+            active_at: activity.at,
             epoch: state.epoch(),
             authenticator: seat.group.authenticator(),
             status: self.status(seat),
@@ -95,10 +106,10 @@ impl Device {
     }
 
     pub(super) fn status(&self, seat: &Seat) -> Status {
-        let accepted = self
-            .conversation(seat.notes.conversation)
-            .is_ok_and(|it| it.accepted);
+        let conversation = self.conversations.get(&seat.notes.conversation);
+        let accepted = conversation.is_some_and(|it| it.accepted);
         match seat.notes.standing {
+            _ if conversation.is_some_and(|it| it.declined) => Status::Declined,
             Standing::Leaving | Standing::Left => Status::Left,
             Standing::Removed => Status::Removed,
             Standing::Cloned => Status::Cloned,

@@ -10,6 +10,7 @@ mod path;
 mod receive;
 mod saved;
 mod schedule;
+mod signal;
 #[cfg(test)]
 mod tests;
 mod welcome;

@@ -3,7 +3,7 @@
 use prost::Message;
 use sheaf_crypto::{Secret, SecretBytes, rand_core::CryptoRng, suite::Block};
 use sheaf_proto::{
-    Certificate, Hash, KeyKind, KeyPackage, Leaf, PublicState, Realm, Violation, limits, wire,
+    Certificate, Hash, KeyKind, KeyPackage, Leaf, PublicState, Realm, Violation, wire,
 };
 
 use super::{
@@ -108,7 +108,7 @@ impl VerifiedWelcome {
         group.open_epoch(epoch, Vec::new());
         Joined {
             group,
-            profile: Some(profile).filter(|profile| !profile.title.is_empty()),
+            profile: Some(profile).filter(|profile| *profile != wire::Profile::default()),
         }
     }
 
@@ -125,8 +125,7 @@ impl VerifiedWelcome {
         self.inviter()
             .signed(realm, &message, &content.signature)
             .then_some(())?;
-        let profile = wire::Profile::decode(content.profile.as_slice()).ok();
-        let profile = profile.filter(|profile| profile.title.len() <= limits::TITLE_BYTES)?;
+        let profile = wire::Profile::decode(content.profile.as_slice()).ok()?;
         Some((
             EpochSecrets::confirmed(&Secret::from_slice(joiner).ok()?, &self.state)?,
             profile,

@@ -5,13 +5,16 @@
 //! live ones move to a new vault key and the old one is overwritten. All other rows are sealed
 //! under a lasting *data key*, which is itself such a secret.
 
+mod clearing;
 mod keyfile;
 mod record;
+mod scan;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use serde::de::DeserializeOwned;
 use sheaf_crypto::{Secret, aead, kdf, rand_core::CryptoRng};
-use sheaf_disk::{Batch, KeyRange, Order, Store};
+use sheaf_disk::{Batch, Store};
 
 pub(crate) use keyfile::{KeyFile, Lock, Slots, StoredSlots};
 pub use record::Record;
@@ -87,30 +90,11 @@ impl Vault {
             .transpose()
     }
 
-    /// Committed rows under `prefix`, each with the rest of its key.
-    pub(crate) fn scan(&self, prefix: &Key) -> Result<Vec<(Vec<u8>, Record)>, Error> {
-        self.scan_from(prefix, &[], usize::MAX)
-    }
-
-    /// As [`Self::scan`], from the row whose key continues with `start`.
-    pub(crate) fn scan_from(
+    pub(crate) fn get_or_default<T: DeserializeOwned + Default>(
         &self,
-        prefix: &Key,
-        start: &[u8],
-        limit: usize,
-    ) -> Result<Vec<(Vec<u8>, Record)>, Error> {
-        let mut range = KeyRange::prefix(prefix.as_bytes());
-        range.start.extend_from_slice(start);
-        let rows = self
-            .backing
-            .rows
-            .scan(&range, Order::Ascending, limit)?
-            .into_iter();
-        rows.map(|(key, sealed)| {
-            let rest = key[prefix.as_bytes().len()..].to_vec();
-            Ok((rest, self.unseal(&Key::from_bytes(key), &sealed)?))
-        })
-        .collect()
+        key: &Key,
+    ) -> Result<T, Error> {
+        self.get(key)?.map_or(Ok(T::default()), |it| it.parse())
     }
 
     pub(crate) fn put(&mut self, key: Key, record: Record) {
@@ -172,7 +156,7 @@ impl Vault {
         self.rekey(rng)
     }
 
-    /// Every committed row that holds secrets.
+    /// Every row that holds secrets.
     pub(crate) fn secret_rows(&self) -> Result<Vec<(Key, Record)>, Error> {
         let rows = self.scan(&Key::secrets())?.into_iter();
         Ok(rows

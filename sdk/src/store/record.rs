@@ -19,19 +19,20 @@ pub(crate) enum Table {
     GroupData,
     /// The registration and the revocations of the device's account.
     Account,
-    /// The numbers of the last event and the last intent.
+    /// The numbers of the last event, intent and message.
     Counters,
     /// By group.
     Seats,
     /// By conversation.
     Conversations,
-    /// By conversation, then place in its queue.
+    /// By conversation, then place in its queue. It is secret, since a queued message may be one
+    /// that is to disappear.
     Outbox,
     /// By number.
     Events,
     /// By conversation, then event number. Empty.
     History,
-    /// By conversation, sender and message id. Empty.
+    /// By conversation, then message id: its place in the log.
     Seen,
     /// By conversation, then the id of a device or account that was removed from it. Empty.
     Departed,
@@ -39,6 +40,28 @@ pub(crate) enum Table {
     Deposed,
     /// By the hash of a name's skeleton.
     Pins,
+    /// By the hash of a name's skeleton.
+    Blocked,
+    /// By conversation, then message id.
+    Messages,
+    /// By conversation, then position.
+    Timeline,
+    /// By conversation.
+    Activity,
+    /// By conversation, then account.
+    Receipts,
+    /// By conversation, message id and account.
+    Reactions,
+    /// By conversation, message id and the number of an event about it. Empty.
+    Mentions,
+    /// By time, conversation and message id. Empty.
+    Expiries,
+    /// By time: the key of the messages that have disappeared by then.
+    Drawers,
+    /// By group: the conversation that another device of this account has for it.
+    Imported,
+    /// What is still to be done about attachments.
+    Chores,
 }
 
 impl Table {
@@ -53,13 +76,24 @@ impl Table {
             Self::Counters => b"Dn",
             Self::Seats => b"Ds",
             Self::Conversations => b"Dc",
-            Self::Outbox => b"Do",
+            Self::Outbox => b"So",
             Self::Events => b"De",
             Self::History => b"Dh",
             Self::Seen => b"Dm",
             Self::Departed => b"Dx",
             Self::Deposed => b"Dy",
             Self::Pins => b"Dp",
+            Self::Blocked => b"Db",
+            Self::Messages => b"DM",
+            Self::Timeline => b"Dt",
+            Self::Activity => b"DA",
+            Self::Receipts => b"Dr",
+            Self::Reactions => b"DR",
+            Self::Mentions => b"DE",
+            Self::Expiries => b"DX",
+            Self::Drawers => b"Sd",
+            Self::Imported => b"Di",
+            Self::Chores => b"DC",
         };
         parts
             .iter()

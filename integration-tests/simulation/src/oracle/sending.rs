@@ -26,7 +26,7 @@ impl Case<'_> {
         let logged = Vec::from_iter(entries.filter(|it| it.message().is_some_and(is_letter)));
         let origin = self.ledger.origin(letter.group);
         let failed = view.events(origin).any(|event| {
-            matches!(&event.kind, EventKind::Failed { text: it, .. } if *it == Some(text(number)))
+            matches!(&event.kind, EventKind::Failed { message: Some(it), .. } if it.text == text(number))
         });
         if logged.iter().any(|entry| entry.origin() != origin) {
             return Err("went to another conversation");

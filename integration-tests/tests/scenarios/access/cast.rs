@@ -6,7 +6,7 @@ use sheaf_crypto::Secret;
 use sheaf_load::stage::{Stage, found, say, sync};
 use sheaf_proto::{
     Certificate, Cursor, Invite, NoticeKind, Revocation,
-    wire::{self, content, follow_response::Kind, submit_request},
+    wire::{self, follow_response::Kind, submit_request},
 };
 use sheaf_sdk::{
     Client, GroupId,
@@ -145,10 +145,7 @@ impl Caller {
     async fn inside(label: &'static str, client: &Client, group: GroupId) -> Self {
         sync(&[client]).await;
         let (raw, mut machine) = (Raw::of(client).await, client.machine(group).await.unwrap());
-        let content = wire::Content {
-            time: machine.public().time(),
-            kind: Some(content::Kind::Text(label.into())),
-        };
+        let content = sheaf_sdk::testing::text(machine.public().time(), label);
         let message = machine.seal(&raw.identity, [1; 16].into(), &content, &mut rand::rng());
         let (leaf, signer) = (machine.leaf().unwrap(), &*raw.identity.signer);
         let leave = NoticeKind::Leave.sign(machine.public(), leaf, signer);

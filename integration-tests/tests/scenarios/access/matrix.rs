@@ -17,11 +17,12 @@ const NO_INVITE: Answer = Err(Reason::BadInvite);
 const UNKNOWN: Answer = Err(Reason::UnknownDevice);
 const INVALID: Answer = Err(Reason::Invalid);
 const OUTSIDE: Answer = Err(Reason::NotMember);
+const GONE: Answer = Err(Reason::Gone);
 const REVOKED: Answer = Err(Reason::Revoked);
 
 /// The columns are [`Cast::outsiders`].
 #[rustfmt::skip]
-const MATRIX: [(&str, [Answer; 5]); 12] = [
+const MATRIX: [(&str, [Answer; 5]); 18] = [
     //                    no token   wrong token non-member removed  revoked
     ("GetRealm",         [SERVED,    SERVED,     SERVED,    SERVED,  SERVED]),
     ("Challenge",        [SERVED,    SERVED,     SERVED,    SERVED,  SERVED]),
@@ -35,6 +36,12 @@ const MATRIX: [(&str, [Answer; 5]); 12] = [
     ("FetchKeys",        [LOG_IN,    LOG_IN,     OUTSIDE,   OUTSIDE, REVOKED]),
     ("Submit",           [LOG_IN,    LOG_IN,     OUTSIDE,   OUTSIDE, REVOKED]),
     ("SubmitCommit",     [LOG_IN,    LOG_IN,     OUTSIDE,   OUTSIDE, REVOKED]),
+    ("SendSignal",       [LOG_IN,    LOG_IN,     OUTSIDE,   OUTSIDE, REVOKED]),
+    ("PutBlob",          [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
+    ("GetBlob",          [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
+    ("DeleteBlob",       [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
+    ("OpenPipe",         [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
+    ("JoinPipe",         [GONE,      GONE,       GONE,      GONE,    GONE]),
 ];
 
 #[test]
@@ -69,7 +76,10 @@ async fn outsiders_get_exactly_their_answers_and_change_nothing() {
     }
 
     // The same requests pass when the right device makes them, so it was the caller that failed.
-    for (rpc, _) in MATRIX.into_iter().filter(|(rpc, _)| *rpc != "Revoke") {
+    for (rpc, _) in MATRIX
+        .into_iter()
+        .filter(|(rpc, _)| !["Revoke", "JoinPipe"].contains(rpc))
+    {
         let answers = call(&cast, rpc, &cast.member).await;
         assert!(answers.iter().all(Result::is_ok), "{rpc}: {answers:?}");
     }
@@ -158,7 +168,50 @@ async fn call(cast: &Cast, rpc: &str, caller: &Caller) -> Vec<Answer> {
                 note(raw.submit_commit(commit, seen).await.map(drop));
             }
         }
+        "SendSignal" => {
+            let request = raw.request(wire::SendSignalRequest {
+                group: group.to_vec(),
+                signal: Some(wire::Signal {
+                    epoch: cast.epoch,
+                    sender: 0,
+                    ciphertext: vec![1],
+                }),
+            });
+            note(relay.send_signal(request).await.map(drop));
+        }
+        "PutBlob" => note(relay.put_blob(raw.request(blob())).await.map(drop)),
+        "GetBlob" => {
+            let (member, blob) = (&cast.member.raw, blob());
+            let (id, offset) = (blob.id.clone(), 0);
+            member.relay().put_blob(member.request(blob)).await.unwrap();
+            let request = raw.request(wire::GetBlobRequest { id, offset });
+            note(relay.get_blob(request).await.map(drop));
+        }
+        "DeleteBlob" => {
+            let request = raw.request(wire::DeleteBlobRequest { id: blob().id });
+            note(relay.delete_blob(request).await.map(drop));
+        }
+        "OpenPipe" => {
+            let (id, frame) = (blob().id, Vec::new());
+            let requests = tokio_stream::iter([wire::OpenPipeRequest { id, frame }]);
+            note(relay.open_pipe(raw.request(requests)).await.map(drop));
+        }
+        "JoinPipe" => {
+            let (id, frame) = (blob().id, Vec::new());
+            let requests = tokio_stream::iter([wire::JoinPipeRequest { id, frame }]);
+            note(relay.join_pipe(raw.request(requests)).await.map(drop));
+        }
         _ => panic!("{rpc} has no request"),
     }
     answers
+}
+
+/// A whole blob with an id that nobody has used.
+fn blob() -> wire::PutBlobRequest {
+    wire::PutBlobRequest {
+        id: rand::random::<[u8; 32]>().to_vec(),
+        size: 1,
+        piece: vec![7],
+        ..wire::PutBlobRequest::default()
+    }
 }

@@ -103,12 +103,12 @@ pub(crate) async fn repairers(client: &Client, group: GroupId) -> Vec<String> {
 
 /// The events in a group's history that say that something went wrong.
 pub(crate) async fn troubles(client: &Client, group: GroupId) -> Vec<EventKind> {
-    use EventKind::{Changed, Joined, Leaving, Message, Titled};
+    use EventKind::{Changed, Joined, Leaving, Message, Updated};
     let kinds = history(client, group).await.into_iter().map(|it| it.kind);
     let ordinary = |kind: &EventKind| {
         matches!(
             kind,
-            Message(_) | Changed(_) | Joined { .. } | Leaving { .. } | Titled { .. }
+            Message(_) | Changed(_) | Joined { .. } | Leaving { .. } | Updated { .. }
         )
     };
     kinds.filter(|kind| !ordinary(kind)).collect()

@@ -144,6 +144,7 @@ impl Room {
             adds: guests.iter().map(|guest| guest.bundle.clone()).collect(),
             profile: Some(wire::Profile {
                 title: "title".into(),
+                ..wire::Profile::default()
             }),
             ..Proposal::default()
         };
@@ -233,7 +234,7 @@ impl Room {
     fn seal(&mut self, by: usize, text: &str) -> wire::SealedMessage {
         let content = wire::Content {
             time: NOW,
-            kind: Some(wire::content::Kind::Text(text.into())),
+            kind: Some(wire::content::Kind::Post(crate::Draft::text(text).post)),
         };
         let Member { me, group, .. } = &self.members[by];
         group

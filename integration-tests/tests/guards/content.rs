@@ -1,0 +1,155 @@
+//! A member whose messages are authentic, and say what it has no right to.
+
+use sheaf_proto::wire::{self, content::Kind};
+use sheaf_sdk::{Client, Distrust, Error, EventKind, MessageId, Update, testing::text};
+
+use crate::support::{hostile::Hostile, scene::Scene, world::quiet};
+
+/// Sends content as a member would, and reads it back so that the next one has a key.
+async fn say(mallory: &mut Hostile, id: MessageId, kind: Kind) {
+    let (time, kind) = (0, Some(kind));
+    let content = wire::Content { time, kind };
+    let sealed = (mallory.machine).seal(&mallory.me, id, &content, &mut mallory.rng);
+    let sealed = sealed.unwrap();
+    mallory.machine.open(&sealed).unwrap();
+    mallory.post(sealed).await.unwrap();
+    quiet().await;
+}
+
+async fn last_id(scene: &Scene, reader: &Client) -> MessageId {
+    let page = reader.messages(scene.group, None, 1).await.unwrap();
+    page.messages[0].id
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_member_changes_nothing_that_is_not_its_own() {
+    let scene = Scene::start().await;
+    scene.say(&scene.bob, "mine").await;
+    scene.say(&scene.alice, "hers").await;
+    let hers = last_id(&scene, &scene.carol).await;
+    let before = scene.events(&scene.carol).await;
+    let mut mallory = Hostile::take_over(&scene, &scene.bob).await;
+    let forbidden = [
+        Kind::Edit(wire::Edit {
+            post: hers.to_vec(),
+            text: "forged".into(),
+        }),
+        Kind::Deletion(hers.to_vec()),
+        Kind::Deletion(vec![1]),
+        Kind::Reaction(wire::Reaction {
+            post: hers.to_vec(),
+            emoji: "x".repeat(65),
+            remove: false,
+        }),
+        Kind::Update(wire::Update {
+            title: Some("forged".into()),
+            lifetime: Some(1),
+            description: None,
+        }),
+        Kind::Profile(wire::Profile {
+            title: "forged".into(),
+            revision: 9,
+            ..wire::Profile::default()
+        }),
+        Kind::Profile(wire::Profile {
+            direct: vec!["bob".into(), "carol".into()],
+            revision: 9,
+            ..wire::Profile::default()
+        }),
+    ];
+    for (number, kind) in (0..).zip(forbidden) {
+        say(&mut mallory, [number; 16].into(), kind).await;
+    }
+    assert_eq!(scene.events(&scene.carol).await, before);
+    assert_eq!(scene.info(&scene.carol).await.title, "the test");
+
+    // A post under another's id gets one of its own. It also shows that the others were read.
+    say(&mut mallory, hers, text(0, "copy").kind.unwrap()).await;
+    assert_eq!(scene.texts(&scene.carol).await, ["mine", "hers", "copy"]);
+    assert_ne!(last_id(&scene, &scene.carol).await, hers);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_malformed_post_is_reported() {
+    let scene = Scene::start().await;
+    scene.say(&scene.bob, "mine").await;
+    let mut mallory = Hostile::take_over(&scene, &scene.bob).await;
+    let keyless = wire::Post {
+        attachment: Some(wire::Attachment::default()),
+        ..wire::Post::default()
+    };
+    for (number, post) in (0..).zip([wire::Post::default(), keyless]) {
+        let count = scene.events(&scene.carol).await.len();
+        say(&mut mallory, [number; 16].into(), Kind::Post(post)).await;
+        let news = scene.events(&scene.carol).await.split_off(count);
+        assert!(
+            matches!(news[..], [EventKind::Unreadable { .. }]),
+            "{news:?}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sender_cannot_make_a_message_outlast_the_agreed_time() {
+    let scene = Scene::start().await;
+    let update = Update::default().disappear_after(std::time::Duration::from_secs(600));
+    scene.alice.update_group(scene.group, update).await.unwrap();
+    scene.say(&scene.bob, "mine").await;
+    let mut mallory = Hostile::take_over(&scene, &scene.bob).await;
+    say(
+        &mut mallory,
+        [0; 16].into(),
+        text(0, "for ever").kind.unwrap(),
+    )
+    .await;
+    assert_eq!(scene.texts(&scene.carol).await, ["mine", "for ever"]);
+    scene.world.skip(600).await;
+    assert_eq!(scene.texts(&scene.carol).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_third_account_in_a_direct_conversation_blocks_sending() {
+    let mut scene = Scene::start().await;
+    scene.group = scene.alice.direct("bob").await.unwrap().id;
+    quiet().await;
+    let mut mallory = Hostile::take_over(&scene, &scene.bob).await;
+    let proposal = mallory.adding(&["carol"]).await;
+    let commit = mallory.commit(&proposal).await;
+    mallory.submit(commit).await.unwrap();
+    quiet().await;
+    let (name, reason) = ("carol".into(), Distrust::Outsider);
+    let sent = scene.alice.send(scene.group, "between us").await;
+    assert_eq!(sent, Err(Error::Untrusted { name, reason }));
+    scene.alice.remove(scene.group, &["carol"]).await.unwrap();
+    let sent = scene.alice.send(scene.group, "between us").await;
+    sent.unwrap().seq.done().unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_newcomer_gets_an_update_that_raced_with_its_welcome() {
+    let scene = Scene::start().await;
+    scene.promote("bob").await;
+    scene
+        .say(&scene.bob, "so that my next message needs no commit")
+        .await;
+    let dave = scene.world.register("dave").await;
+    let (bob, group) = (Client::clone(&scene.bob), scene.group);
+    scene.alice.tap.intercept("SubmitCommit", move |call| {
+        let bob = bob.clone();
+        async move {
+            let update = bob.update_group(group, Update::default().title("newer"));
+            update.await.unwrap();
+            call.forward().await
+        }
+    });
+    scene.add(&dave).await;
+    scene.alice.tap.behave();
+    scene.settle().await;
+    assert_eq!(scene.info(&dave).await.title, "newer");
+    let events = scene.events(&dave).await;
+    assert!(
+        events
+            .iter()
+            .any(|it| matches!(it, EventKind::Updated { .. }))
+    );
+}

@@ -1,0 +1,65 @@
+//! Disappearing messages, on a clock that the test moves.
+
+use std::time::Duration;
+
+use sheaf_sdk::{Error, EventKind, Update};
+
+use crate::support::scene::Scene;
+
+async fn set(scene: &Scene, seconds: u64) {
+    let update = Update::default().disappear_after(Duration::from_secs(seconds));
+    let outcome = scene.alice.update_group(scene.group, update).await;
+    outcome.unwrap().done().unwrap();
+    scene.settle().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_disappears_with_all_that_refers_to_it() {
+    let scene = Scene::start().await;
+    let (alice, bob, group) = (&scene.alice, &scene.bob, scene.group);
+    scene.say(alice, "before").await;
+    set(&scene, 600).await;
+    let id = alice.send(group, "secret").await.unwrap().id;
+    alice.edit(group, id, "top secret").await.unwrap();
+    scene.settle().await;
+    bob.react(group, id, "🤫").await.unwrap();
+    set(&scene, 0).await;
+    scene.say(alice, "after").await;
+
+    tokio::time::sleep(Duration::from_secs(590)).await;
+    assert_eq!(scene.texts(bob).await, ["before", "top secret", "after"]);
+    // Nobody makes a call, and the reader is woken.
+    let event = bob.events(bob.last_event()).next().await.unwrap();
+    assert!(matches!(event.kind, EventKind::Disappeared { message, .. } if message == id));
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    for member in [alice, bob, &scene.carol] {
+        assert_eq!(scene.texts(member).await, ["before", "after"]);
+        assert_eq!(
+            member.message(group, id).await,
+            Err(Error::UnknownMessage(id))
+        );
+        let events = format!("{:?}", scene.events(member).await);
+        assert!(
+            !events.contains("secret") && !events.contains('🤫'),
+            "{events}"
+        );
+    }
+    assert_eq!(scene.info(bob).await.unread, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_time_runs_while_a_device_is_off_and_starts_when_it_gets_the_message() {
+    let mut scene = Scene::start().await;
+    set(&scene, 600).await;
+    scene.bob.close().await.unwrap();
+    scene.say(&scene.alice, "secret").await;
+    scene.world.skip(3_600).await;
+    scene.bob.restart().await;
+    assert_eq!(scene.texts(&scene.bob).await, ["secret"]);
+
+    scene.bob.close().await.unwrap();
+    scene.bob.unplug();
+    scene.world.skip(3_600).await;
+    scene.bob.restart().await;
+    assert_eq!(scene.texts(&scene.bob).await, [""; 0]);
+}

@@ -1,0 +1,192 @@
+//! The new device's side of a link.
+
+use std::sync::Arc;
+
+use sheaf_crypto::Secret;
+use sheaf_proto::{
+    Certificate, Invite, Realm, Reason,
+    wire::link_message::{Kind, Step},
+};
+use tokio::time::timeout;
+
+use super::{Pipe, Tunnel, nothing_linked, with_advice};
+use crate::{
+    Client, Error, Options,
+    client::{
+        account::greet,
+        link::{Dialer, Failure},
+        shared::blocking,
+    },
+    device::Device,
+    linking::{Caller, Pairing, Ticket, unexpected},
+};
+
+impl Client {
+    /// Starts to make this home a further device of the account that [offers](Self::offer_link) the
+    /// link. A link works once. Nothing is stored until both sides have confirmed.
+    pub async fn join_link(
+        options: impl Into<Options>,
+        link: &str,
+    ) -> Result<Pairing<Self>, Error> {
+        let (options, ticket): (Options, Ticket) = (options.into(), link.parse()?);
+        check_home(options.clone()).await?;
+        let (mut link, realm) = greet(&Dialer::new(&options, ticket.relay.clone())).await?;
+        let (realm, mut rng) = ((options.world.realm)(realm), (options.world.rng)());
+        let mut pipe = match link.join_pipe(ticket.pipe()).await {
+            Err(Failure::Refused(refusal)) if refusal.reason == Reason::Gone => {
+                let used = "the link has been used, withdrawn or has expired; make a new one, \
+                            and confirm no code that the other device shows for this one";
+                return Err(Error::Link(used.into()));
+            }
+            joined => Pipe::Joined(joined?),
+        };
+        let agreed = async {
+            let caller = Caller::new(&mut rng);
+            pipe.send(caller.hello()).await?;
+            let answer = pipe.receive().await?;
+            let (cipher, code, reveal) = caller.finish((&realm, &ticket), &answer, &mut rng)?;
+            pipe.send(reveal).await?;
+            Ok((cipher, code))
+        };
+        let (cipher, code) = agreed.await.map_err(nothing_linked)?;
+        let tunnel = Tunnel {
+            pipe,
+            link,
+            cipher,
+            rng,
+        };
+        Ok(Pairing::new(
+            code,
+            join(options, realm, ticket.relay, tunnel),
+        ))
+    }
+}
+
+/// Finds a home that cannot be used before the link is spent on it.
+async fn check_home(options: Options) -> Result<(), Error> {
+    blocking(options.world.inline, move || {
+        match options.open_vault(false) {
+            Err(Error::NotRegistered) => Ok(()),
+            vault => Device::check_vacant(&vault?, &options.environment()),
+        }
+    })
+    .await
+}
+
+/// Runs once this side's user has confirmed.
+async fn join(
+    options: Options,
+    realm: Realm,
+    invite: Invite,
+    mut tunnel: Tunnel,
+) -> Result<Client, Error> {
+    let seed = Secret::random(&mut tunnel.rng);
+    let certificate = get_certificate(&mut tunnel, &realm, &seed).await;
+    let certificate = certificate.map_err(nothing_linked)?;
+    let advice = format!(
+        "this home is not linked, so start again with a new link, and revoke {} if the other \
+         device still lists it",
+        certificate.device()
+    );
+
+    let inline = options.world.inline;
+    let enrolled = blocking(inline, {
+        let (options, invite) = (options.clone(), invite.clone());
+        move || {
+            let (vault, env) = (options.open_vault(true)?, options.environment());
+            Device::enrol_linked(vault, env, (&realm, &invite), (seed, &certificate))
+        }
+    });
+    let device = enrolled.await.map_err(|it| with_advice(&it, &advice))?;
+    let mut home = NewHome {
+        device: Some(device),
+        inline,
+    };
+    if let Err(error) = move_in(&mut home, &mut tunnel, invite).await {
+        drop(tunnel);
+        home.discard().await;
+        return Err(with_advice(&error, &advice));
+    }
+
+    // The home is complete, whatever becomes of the rest.
+    let client = Client::start(options, home.device.ok_or(Error::Closed)?)?;
+    if tunnel.announce(Step::Done).await.is_ok() {
+        // The other device hangs up once it has that.
+        let _ = timeout(tunnel.link.patience(0), tunnel.pipe.receive()).await;
+    }
+    if let Err(error) = client.sync().await {
+        tracing::debug!("the groups will come once the relay is back: {error}");
+    }
+    Ok(client)
+}
+
+async fn get_certificate(
+    tunnel: &mut Tunnel,
+    realm: &Realm,
+    seed: &Secret,
+) -> Result<Certificate, Error> {
+    let key = realm
+        .suite()
+        .signatures()
+        .signer(seed)
+        .public_key()
+        .to_vec();
+    tunnel.send(Kind::DeviceKey(key.clone())).await?;
+    match tunnel.receive().await? {
+        Kind::Certificate(it) if it.device_key == key => {
+            Certificate::verify(realm, &it).map_err(|_| unexpected())
+        }
+        _ => Err(unexpected()),
+    }
+}
+
+async fn move_in(home: &mut NewHome, tunnel: &mut Tunnel, invite: Invite) -> Result<(), Error> {
+    let stocked = home.with(|it| Ok((Arc::clone(it.identity()), it.first_stock()?)));
+    let (me, stock) = stocked.await?;
+    tunnel.link.enrol(&me, invite.token().to_vec()).await?;
+    tunnel.link.authenticate(&me).await?;
+    tunnel.link.stock_key_packages(stock).await?;
+    tunnel.announce(Step::Ready).await?;
+    loop {
+        match tunnel.receive().await? {
+            Kind::Page(page) => home.with(move |it| it.import_page(&page)).await?,
+            Kind::Step(step) if step == i32::from(Step::End) => break,
+            _ => return Err(unexpected()),
+        }
+    }
+    tunnel.announce(Step::Stored).await?;
+    tunnel.expect(Step::Kept).await?;
+    home.with(move |it| it.confirm_registration(&invite)).await
+}
+
+/// A device that has no client yet, since it must not follow the relay before it has the history.
+struct NewHome {
+    /// `None` while it is at work.
+    device: Option<Device>,
+    inline: bool,
+}
+
+impl NewHome {
+    /// Runs `work` as one transaction. After an error, only discard the home.
+    async fn with<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut Device) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let mut device = self.device.take().ok_or(Error::Closed)?;
+        let worked = blocking(self.inline, move || {
+            let result = work(&mut device).and_then(|value| device.commit().map(|_| value));
+            Ok((device, result))
+        });
+        let (device, result) = worked.await?;
+        self.device = Some(device);
+        result
+    }
+
+    async fn discard(self) {
+        let device = self.device;
+        let discarded = blocking(self.inline, move || device.map_or(Ok(()), Device::discard));
+        if let Err(error) = discarded.await {
+            tracing::warn!("the home will be emptied when it is next used: {error}");
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The existing device's side of a link.
+
+use std::sync::Arc;
+
+use sheaf_crypto::suite::Signer;
+use sheaf_proto::{
+    Certificate, Revocation,
+    wire::link_message::{Kind, Step},
+};
+use tokio::runtime::Handle;
+
+use super::{Pipe, Tunnel, nothing_linked, with_advice};
+use crate::{
+    Client, DeviceId, Error, RecoveryPhrase,
+    client::{link::Link, shared::Shared},
+    device::{Bookmark, Rng},
+    linking::{Answerer, LinkOffer, Pairing, Ticket, unexpected},
+};
+
+impl Client {
+    /// Makes a link with which one new device can [join](Self::join_link) this account, and get its
+    /// groups and their history. `phrase` is needed unless this device holds the account's key,
+    /// which the new device does not get.
+    pub async fn offer_link(&self, phrase: Option<RecoveryPhrase>) -> Result<LinkOffer, Error> {
+        let found = self
+            .shared
+            .with(|it| Ok((it.account_key(phrase)?, it.invite()?)));
+        let (account_key, invite) = found.await?;
+        let mut rng = self.shared.dialer.rng();
+        let ticket = Ticket::new(&invite, &mut rng)?;
+        let mut link = Link::log_in(&self.shared).await?;
+        let mut pipe = Pipe::Opened(link.open_pipe(ticket.pipe()).await?);
+        // An empty frame says that the pipe is open.
+        pipe.receive().await?;
+
+        let client = self.clone();
+        Ok(LinkOffer::new(ticket.text()?, async move {
+            let agreed = agree(&client, &ticket, (pipe, link), rng).await;
+            let (tunnel, code) = agreed.map_err(nothing_linked)?;
+            Ok(Pairing::new(code, admit(client, tunnel, account_key)))
+        }))
+    }
+}
+
+/// Also gives the code.
+async fn agree(
+    client: &Client,
+    ticket: &Ticket,
+    (mut pipe, link): (Pipe, Link),
+    mut rng: Rng,
+) -> Result<(Tunnel, String), Error> {
+    let hello = pipe.receive().await?;
+    let (answerer, answer) = Answerer::new((&client.shared.me.realm, ticket), &hello, &mut rng)?;
+    pipe.send(answer).await?;
+    let (cipher, code) = answerer.finish(&pipe.receive().await?)?;
+    let tunnel = Tunnel {
+        pipe,
+        link,
+        cipher,
+        rng,
+    };
+    Ok((tunnel, code))
+}
+
+/// Runs once this side's user has confirmed.
+async fn admit(
+    client: Client,
+    mut tunnel: Tunnel,
+    account_key: Box<dyn Signer>,
+) -> Result<DeviceId, Error> {
+    let shared = &client.shared;
+    let Kind::DeviceKey(key) = tunnel.receive().await.map_err(nothing_linked)? else {
+        return Err(nothing_linked(unexpected()));
+    };
+    let begun = shared.with(move |it| it.begin_link(&*account_key, &key));
+    let (certificate, revocation) = begun.await.map_err(nothing_linked)?;
+    let (device, mut undo) = (
+        certificate.device(),
+        Undo(shared.clone(), Some(revocation.clone())),
+    );
+
+    let handed = hand_over(shared, &mut tunnel, certificate, revocation.clone()).await;
+    if let Err(error) = handed {
+        abandon(shared.clone(), revocation).await;
+        undo.1 = None;
+        let advice = "the new device has been revoked, so start again with a new link";
+        return Err(with_advice(&error, advice));
+    }
+    undo.1 = None;
+    let acknowledged = async {
+        tunnel.announce(Step::Kept).await?;
+        tunnel.expect(Step::Done).await
+    };
+    acknowledged.await.map(|()| device).map_err(|error| {
+        let advice = format!("unless the new device says that it is linked, revoke {device}");
+        with_advice(&error, &advice)
+    })
+}
+
+async fn hand_over(
+    shared: &Arc<Shared>,
+    tunnel: &mut Tunnel,
+    certificate: Certificate,
+    revocation: Revocation,
+) -> Result<(), Error> {
+    let certificate = certificate.as_wire().clone();
+    tunnel.send(Kind::Certificate(certificate)).await?;
+    tunnel.expect(Step::Ready).await?;
+    // The logs now say that the device has arrived, so this adds it to every group.
+    shared.sync().await?;
+    let mut mark = Bookmark::default();
+    loop {
+        let exported = shared.with(move |it| Ok((it.export_page(&mut mark)?, mark)));
+        let (Some(page), next) = exported.await? else {
+            break;
+        };
+        mark = next;
+        tunnel.send(Kind::Page(page)).await?;
+    }
+    tunnel.announce(Step::End).await?;
+    tunnel.expect(Step::Stored).await?;
+    shared.with(move |it| it.finish_link(&revocation)).await
+}
+
+async fn abandon(shared: Arc<Shared>, revocation: Revocation) {
+    if let Err(error) = shared.with(move |it| it.abandon_link(&revocation)).await {
+        tracing::debug!("the device will be revoked when the home is next opened: {error}");
+    }
+    shared.wake();
+}
+
+/// Abandons the link if its future is dropped.
+struct Undo(Arc<Shared>, Option<Revocation>);
+
+impl Drop for Undo {
+    fn drop(&mut self) {
+        if let (Some(revocation), Ok(runtime)) = (self.1.take(), Handle::try_current()) {
+            runtime.spawn(abandon(self.0.clone(), revocation));
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! A conversation's title, description and disappearing time, and whether it is a direct one.
+//!
+//! An *update* changes some fields, and all members apply updates in the log's order. A *profile*
+//! restates them all for a device that may have missed some. It counts the updates behind it, so
+//! that it never undoes one that it raced with.
+
+use serde::{Deserialize, Serialize};
+use sheaf_proto::{
+    Certificate, Name, limits,
+    wire::{self, content::Kind},
+};
+
+use super::{Action, Conversation, DAY, Device, seat::Seat};
+use crate::{Error, EventKind, GroupId, Update, error::check_limit};
+
+/// The longest time after which messages can disappear.
+pub(super) const LONGEST_LIFE: u64 = 366 * DAY;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub(super) title: String,
+    pub(super) description: String,
+    pub(super) lifetime: u64,
+    /// The other account's name, in a direct conversation.
+    pub(super) peer: Option<String>,
+    pub(super) revision: u64,
+}
+
+impl Settings {
+    pub(crate) fn titled(title: &str) -> Result<Self, Error> {
+        let update = Update::default().title(title).0;
+        check_update(&update)?;
+        Ok(Self::default().with(update))
+    }
+
+    pub(super) fn direct(peer: &Name) -> Self {
+        Self {
+            peer: Some(peer.to_string()),
+            ..Self::default()
+        }
+    }
+
+    /// `None` unless the profile is well formed and, if it is direct, between `own` and its sender.
+    pub(super) fn parse(profile: wire::Profile, own: &str, sender: &str) -> Option<Self> {
+        let peer = match &profile.direct[..] {
+            [] => None,
+            [a, b] | [b, a] if a == own && b != own && (sender == a || sender == b) => {
+                Some(b.parse::<Name>().ok()?.to_string())
+            }
+            _ => return None,
+        };
+        let update = wire::Update {
+            title: peer.is_none().then_some(profile.title),
+            description: peer.is_none().then_some(profile.description),
+            lifetime: Some(profile.lifetime),
+        };
+        check_update(&update).ok()?;
+        Some(Self {
+            peer,
+            revision: profile.revision,
+            ..Self::default().with(update)
+        })
+    }
+
+    fn with(self, update: wire::Update) -> Self {
+        Self {
+            title: update.title.unwrap_or(self.title),
+            description: update.description.unwrap_or(self.description),
+            lifetime: update.lifetime.unwrap_or(self.lifetime),
+            ..self
+        }
+    }
+}
+
+impl Conversation {
+    pub(super) fn lifetime(&self) -> u64 {
+        self.settings.as_ref().map_or(0, |it| it.lifetime)
+    }
+
+    pub(super) fn revision(&self) -> Option<u64> {
+        self.settings.as_ref().map(|it| it.revision)
+    }
+}
+
+impl Device {
+    pub(crate) fn update_group(
+        &mut self,
+        id: GroupId,
+        Update(update): Update,
+    ) -> Result<(), Error> {
+        check_update(&update)?;
+        if update == wire::Update::default() {
+            return Err(Error::Invalid("nothing to change is given".into()));
+        }
+        self.request(id, self.sending(Kind::Update(update)))
+    }
+
+    /// The other account's name, if this is a direct conversation.
+    pub(super) fn peer(&self, id: GroupId) -> Option<&str> {
+        self.conversations
+            .get(&id)?
+            .settings
+            .as_ref()?
+            .peer
+            .as_deref()
+    }
+
+    pub(super) fn profile_of(&self, id: GroupId) -> Result<Option<wire::Profile>, Error> {
+        let own = self.me.certificate.name();
+        let settings = self.conversation(id)?.settings.clone();
+        Ok(settings.map(|it| wire::Profile {
+            title: it.title,
+            description: it.description,
+            lifetime: it.lifetime,
+            direct: it.peer.map_or_else(Vec::new, |peer| vec![own.into(), peer]),
+            revision: it.revision,
+            accepted: false,
+        }))
+    }
+
+    pub(super) fn check_updater(
+        &self,
+        seat: &Seat,
+        by: &Certificate,
+        update: &wire::Update,
+    ) -> Result<(), Error> {
+        match self.peer(seat.notes.conversation) {
+            Some(_) if update.title.is_some() || update.description.is_some() => Err(
+                Error::Invalid("a direct conversation has no title or description".into()),
+            ),
+            _ if seat.state().is_admin(by.account()) => Ok(()),
+            _ => Err(Error::NotAdmin),
+        }
+    }
+
+    pub(super) fn take_update(
+        &mut self,
+        seat: &Seat,
+        by: &Certificate,
+        update: wire::Update,
+    ) -> Result<Option<EventKind>, Error> {
+        let id = seat.notes.conversation;
+        let valid = check_update(&update).and(self.check_updater(seat, by, &update));
+        let known = self.conversation(id)?.settings.clone();
+        let Some(mut settings) = known.filter(|_| valid.is_ok() && !seat.is_superseded()) else {
+            return Ok(None);
+        };
+        settings.revision = settings.revision.saturating_add(1);
+        Ok(self.replace_settings(id, by, settings.with(update)))
+    }
+
+    pub(super) fn take_profile(
+        &mut self,
+        seat: &mut Seat,
+        by: &Certificate,
+        profile: wire::Profile,
+    ) -> Result<Option<EventKind>, Error> {
+        let id = seat.notes.conversation;
+        let parsed = Settings::parse(profile, self.me.certificate.name(), by.name());
+        let Some(settings) = parsed.filter(|_| !seat.is_superseded()) else {
+            return Ok(None);
+        };
+        let conversation = self.conversation(id)?;
+        let Some(known) = conversation.settings.clone() else {
+            seat.notes.profile_owed = false;
+            let news = self.replace_settings(id, by, settings);
+            let state = seat.state().clone();
+            let leaves = state.tree().leaves();
+            let outsiders = Vec::from_iter(leaves.filter(|it| self.is_outsider(id, it)));
+            self.screen(seat, outsiders, false)?;
+            return Ok(news);
+        };
+        let entitled = seat.state().is_admin(by.account())
+            || conversation.invited_by.as_deref() == Some(by.name());
+        if settings == known {
+            // Somebody else has answered the repair.
+            seat.notes.profile_owed = false;
+            self.drop_untried(id, |action| matches!(action, Action::SendProfile));
+        }
+        let newer = entitled && settings.revision > known.revision && settings.peer == known.peer;
+        Ok(newer
+            .then(|| self.replace_settings(id, by, settings))
+            .flatten())
+    }
+
+    /// Returns what has changed, if anything.
+    pub(super) fn replace_settings(
+        &mut self,
+        id: GroupId,
+        by: &Certificate,
+        new: Settings,
+    ) -> Option<EventKind> {
+        let mut old = Settings::default();
+        self.edit_conversation(id, |it| {
+            old = it.settings.replace(new.clone()).unwrap_or_default();
+        });
+        let title = (new.title != old.title).then_some(new.title);
+        let description = (new.description != old.description).then_some(new.description);
+        let disappear_after = (new.lifetime != old.lifetime).then_some(new.lifetime);
+        let changed = title.is_some() || description.is_some() || disappear_after.is_some();
+        changed.then(|| EventKind::Updated {
+            by: by.name().to_owned(),
+            title,
+            description,
+            disappear_after,
+        })
+    }
+}
+
+fn check_update(update: &wire::Update) -> Result<(), Error> {
+    let length = |text: &Option<String>| text.as_ref().map(String::len);
+    if length(&update.title) == Some(0) {
+        return Err(Error::Invalid("a group's title cannot be empty".into()));
+    }
+    let (title, description) = (length(&update.title), length(&update.description));
+    check_limit(title.unwrap_or(0), limits::TITLE_BYTES, "bytes of title")?;
+    let description = description.unwrap_or(0);
+    check_limit(
+        description,
+        limits::DESCRIPTION_BYTES,
+        "bytes of description",
+    )?;
+    if update.lifetime.is_some_and(|it| it > LONGEST_LIFE) {
+        let problem = "messages can disappear after at most 366 days";
+        return Err(Error::Limit(problem.into()));
+    }
+    Ok(())
+}

@@ -1,0 +1,142 @@
+//! Messages as apps see them: the stored ones, and after them those in the outbox.
+
+use std::collections::{BTreeMap, btree_map::Entry};
+
+use super::{QUEUED, Reader, Row};
+use crate::{
+    AccountId, Attachment, Custom, Error, GroupId, Message, MessageId, MessageState, Page,
+    device::{
+        Device,
+        outbox::{Intent, ORDINARY},
+    },
+    error::check_limit,
+    files::safe_name,
+};
+
+/// The longest list in a [`Message`].
+pub(super) const LISTED: usize = 100;
+const PAGE_MESSAGES: usize = 1_000;
+/// A page ends with the message that takes it past this.
+const PAGE_BYTES: usize = 2 << 20;
+
+/// The read receipts of some groups, so that showing many messages reads them once.
+#[derive(Default)]
+pub(in crate::device) struct Readers(BTreeMap<GroupId, Vec<Reader>>);
+
+impl Device {
+    pub(crate) fn message(&self, group: GroupId, id: MessageId) -> Result<Message, Error> {
+        let row = self.find_row(group, id)?;
+        self.show(group, id, row, &mut Readers::default())
+    }
+
+    pub(crate) fn messages(
+        &self,
+        group: GroupId,
+        before: Option<u64>,
+        limit: usize,
+    ) -> Result<Page, Error> {
+        if limit == 0 {
+            return Err(Error::Invalid("a page has at least one message".into()));
+        }
+        check_limit(limit, PAGE_MESSAGES, "messages in a page")?;
+        let before = before.unwrap_or(u64::MAX);
+        let outbox = self.conversation(group)?.outbox.iter().rev();
+        let queued = outbox.filter_map(|(place, intent)| self.queued_row(*place, intent));
+        let stored = self.listed_before(group, before, limit + 1)?.into_iter();
+        let stored = stored.map(|id| {
+            let row = self.row(group, id)?;
+            Ok::<_, Error>((id, row.ok_or(Error::damaged("a message"))?))
+        });
+        let queued = queued.filter(|(_, row)| row.position < before);
+
+        let (mut readers, mut bytes) = (Readers::default(), 0);
+        let (mut messages, mut older) = (Vec::<Message>::new(), None);
+        for next in queued.map(Ok).chain(stored) {
+            if messages.len() == limit || bytes > PAGE_BYTES {
+                older = messages.last().map(|oldest| oldest.position);
+                break;
+            }
+            let (id, row) = next?;
+            let message = self.show(group, id, row, &mut readers)?;
+            bytes += message.weight();
+            messages.push(message);
+        }
+        messages.reverse();
+        Ok(Page { messages, older })
+    }
+
+    /// A message that is stored or queued.
+    pub(in crate::device) fn find_row(&self, group: GroupId, id: MessageId) -> Result<Row, Error> {
+        self.conversation(group)?;
+        let queued = || {
+            let (place, intent) = self.find_queued(group, id)?;
+            Some(self.queued_row(place, &intent)?.1)
+        };
+        let row = self.row(group, id)?.or_else(queued);
+        row.ok_or(Error::UnknownMessage(id))
+    }
+
+    pub(in crate::device) fn show(
+        &self,
+        group: GroupId,
+        id: MessageId,
+        row: Row,
+        readers: &mut Readers,
+    ) -> Result<Message, Error> {
+        let (own, mut read_by) = (row.is_by(self.me.certificate.account()), Vec::new());
+        if own && row.failure.is_none() {
+            let readers = match readers.0.entry(group) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => unknown.insert(self.readers(group)?),
+            };
+            let past = readers.iter().filter(|it| it.position >= row.position);
+            read_by.extend(past.take(LISTED).map(|it| it.name.clone()));
+        }
+        let state = match &row.failure {
+            Some(reason) => MessageState::Failed(reason.clone()),
+            None if row.is_queued() => MessageState::Queued,
+            None if read_by.is_empty() => MessageState::Sent,
+            None => MessageState::Read,
+        };
+        let (deleted, post) = (row.post.is_none(), row.post.unwrap_or_default());
+        Ok(Message {
+            id,
+            group,
+            sender: row.sender,
+            account: AccountId::from_slice(&row.account)
+                .map_err(|_| Error::damaged("a message"))?,
+            own,
+            trusted: row.trusted,
+            time: row.time,
+            position: row.position,
+            state,
+            text: post.text,
+            reply_to: MessageId::from_slice(&post.reply_to).ok(),
+            attachment: post.attachment.map(|file| Attachment {
+                name: safe_name(&file.name),
+                media_type: file.media_type,
+                size: file.size,
+            }),
+            custom: post.custom.map(|custom| Custom {
+                content_type: custom.content_type,
+                data: custom.data,
+            }),
+            edited: row.edited,
+            deleted,
+            expires: row.expires,
+            reactions: self.reactions(group, id)?,
+            read_by,
+        })
+    }
+
+    pub(in crate::device) fn queued_row(
+        &self,
+        place: u64,
+        intent: &Intent,
+    ) -> Option<(MessageId, Row)> {
+        let (me, post) = (&self.me.certificate, intent.action.post()?.clone());
+        let mut row = Row::new(me.name(), me.account(), intent.action.content()?.time, post);
+        row.position = QUEUED + place % ORDINARY;
+        Some((self.own_post_id(intent.id), row))
+    }
+}

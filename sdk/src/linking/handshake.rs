@@ -1,0 +1,154 @@
+//! The key agreement of a link, and the sealing of all that follows it. There is no I/O here.
+//!
+//! The code depends on the existing device's ciphertext and on a value that the new device commits
+//! to before it sees that, and reveals after. So whoever sits between them has fixed its part on
+//! each side before it learns the other's, and makes the codes agree by luck alone: once in 10^8.
+
+use prost::Message;
+use sheaf_crypto::{Secret, SecretBytes, aead, hash, kdf, rand_core::CryptoRng, xwing};
+use sheaf_proto::{
+    Realm, VERSION,
+    wire::{self, link_message::Kind},
+};
+
+use super::Ticket;
+use crate::Error;
+
+const FROM_NEW: &str = "link-from-new";
+const FROM_EXISTING: &str = "link-from-existing";
+
+/// The new device, once it has made the first frame.
+pub(crate) struct Caller {
+    key: xwing::SecretKey,
+    reveal: Secret,
+    hello: Vec<u8>,
+}
+
+impl Caller {
+    pub(crate) fn new(rng: &mut dyn CryptoRng) -> Self {
+        let key = xwing::SecretKey::from_seed(&Secret::random(rng));
+        let reveal = Secret::random(rng);
+        let hello = wire::LinkHello {
+            version: VERSION,
+            key: key.public_key().to_bytes(),
+            commitment: commitment(reveal.expose()),
+        };
+        let hello = hello.encode_to_vec();
+        Self { key, reveal, hello }
+    }
+
+    pub(crate) fn hello(&self) -> Vec<u8> {
+        self.hello.clone()
+    }
+
+    /// Takes the second frame. Gives the cipher, the code and the third frame.
+    pub(crate) fn finish(
+        self,
+        (realm, ticket): (&Realm, &Ticket),
+        answer: &[u8],
+        rng: &mut dyn CryptoRng,
+    ) -> Result<(Cipher, String, Vec<u8>), Error> {
+        let decoded = wire::LinkAnswer::decode(answer).map_err(|_| unexpected())?;
+        let shared =
+            xwing::decapsulate(&self.key, &decoded.ciphertext).map_err(|_| unexpected())?;
+        let root = root(realm, ticket, &shared, [&self.hello, answer]);
+        let mut cipher = Cipher::new(&root, FROM_NEW, FROM_EXISTING);
+        let frame = cipher.seal(Kind::Reveal(self.reveal.expose().to_vec()), rng);
+        Ok((cipher, code(&root, self.reveal.expose()), frame))
+    }
+}
+
+/// The existing device, once it has made the second frame.
+pub(crate) struct Answerer {
+    root: Secret,
+    commitment: Vec<u8>,
+}
+
+impl Answerer {
+    /// Takes the first frame, and gives the second.
+    pub(crate) fn new(
+        (realm, ticket): (&Realm, &Ticket),
+        hello: &[u8],
+        rng: &mut dyn CryptoRng,
+    ) -> Result<(Self, Vec<u8>), Error> {
+        let wire::LinkHello {
+            version,
+            key,
+            commitment,
+        } = wire::LinkHello::decode(hello).map_err(|_| unexpected())?;
+        if version != VERSION {
+            return Err(Error::Link(format!(
+                "the new device speaks version {version} of the protocol, and this one version {VERSION}"
+            )));
+        }
+        let key = xwing::PublicKey::parse(&key).map_err(|_| unexpected())?;
+        let (shared, ciphertext) = xwing::encapsulate(&key, rng);
+        let answer = wire::LinkAnswer { ciphertext }.encode_to_vec();
+        let root = root(realm, ticket, &shared, [hello, &answer]);
+        Ok((Self { root, commitment }, answer))
+    }
+
+    /// Takes the third frame. Gives the cipher and the code.
+    pub(crate) fn finish(self, frame: &[u8]) -> Result<(Cipher, String), Error> {
+        let mut cipher = Cipher::new(&self.root, FROM_EXISTING, FROM_NEW);
+        match cipher.open(frame)? {
+            Kind::Reveal(reveal) if commitment(&reveal) == self.commitment => {
+                Ok((cipher, code(&self.root, &reveal)))
+            }
+            _ => Err(unexpected()),
+        }
+    }
+}
+
+/// A key and a count of frames for each direction, so none can be dropped, repeated or reflected.
+pub(crate) struct Cipher {
+    sending: (Secret, u64),
+    receiving: (Secret, u64),
+}
+
+impl Cipher {
+    fn new(root: &Secret, sending: &str, receiving: &str) -> Self {
+        Self {
+            sending: (kdf(root.expose(), sending, &[]), 0),
+            receiving: (kdf(root.expose(), receiving, &[]), 0),
+        }
+    }
+
+    pub(crate) fn seal(&mut self, kind: Kind, rng: &mut dyn CryptoRng) -> Vec<u8> {
+        let message = SecretBytes::from(wire::LinkMessage { kind: Some(kind) }.encode_to_vec());
+        let (key, count) = &mut self.sending;
+        *count += 1;
+        aead::seal(key, &count.to_be_bytes(), message.expose(), rng)
+    }
+
+    pub(crate) fn open(&mut self, frame: &[u8]) -> Result<Kind, Error> {
+        let (key, count) = &mut self.receiving;
+        *count += 1;
+        let message = aead::open(key, &count.to_be_bytes(), frame).map_err(|_| {
+            Error::Link("what the other device sent has been altered on the way".into())
+        })?;
+        let message = wire::LinkMessage::decode(message.expose()).ok();
+        message.and_then(|it| it.kind).ok_or_else(unexpected)
+    }
+}
+
+pub(crate) fn unexpected() -> Error {
+    Error::Link("the other device does not keep to the protocol".into())
+}
+
+fn commitment(reveal: &[u8]) -> Vec<u8> {
+    hash("link-commitment", &[reveal]).to_vec()
+}
+
+/// With the link's secret in it, a relay that has not seen the link cannot even try its luck.
+fn root(realm: &Realm, ticket: &Ticket, shared: &Secret, [hello, answer]: [&[u8]; 2]) -> Secret {
+    let key = SecretBytes::concat(&[shared.expose(), ticket.secret.expose()]);
+    let transcript = realm.encode("link").bytes(hello).bytes(answer).finish();
+    kdf(key.expose(), "link-root", &transcript)
+}
+
+fn code(root: &Secret, reveal: &[u8]) -> String {
+    let bytes = kdf(root.expose(), "link-code", reveal);
+    let number = u64::from_be_bytes(std::array::from_fn(|at| bytes.expose()[at]));
+    format!("{:04} {:04}", number / 10_000 % 10_000, number % 10_000)
+}
