@@ -1,0 +1,119 @@
+import type { Device, Profile } from "./api.js";
+import { Calls, present } from "./calls.js";
+import type { Stub } from "./connection.js";
+import type { CallOptions } from "./options.js";
+import { Scope } from "./scope.js";
+
+/** What a call takes that needs the account's key. */
+export interface PhraseOptions extends CallOptions {
+  /** Needed unless this device holds the account's key. */
+  recoveryPhrase?: string | undefined;
+}
+
+/** What both sides of a link take. */
+export interface LinkOptions extends CallOptions {
+  /**
+   * Shows the code, and says whether the user sees the same on the other device. `signal` aborts
+   * when the answer is no longer needed.
+   */
+  confirm: (code: string, signal: AbortSignal) => boolean | Promise<boolean>;
+}
+
+/** What the device that has the account takes. */
+export interface OfferLinkOptions extends LinkOptions, PhraseOptions {
+  /** Shows the link, which the new device must be given within 10 minutes. */
+  onLink: (link: string) => void | Promise<void>;
+}
+
+type Step<T> =
+  | { case: "link" | "code"; value: string }
+  | { case: "linked"; value: T }
+  | { case: undefined; value?: undefined };
+
+/** This account and its devices. */
+export class Account extends Calls {
+  /**
+   * Registers the home, which is safe to repeat. With `recoveryPhrase`, the home becomes a further
+   * device of that account.
+   */
+  async register(name: string, invite: string, options: PhraseOptions = {}): Promise<Profile> {
+    const { recoveryPhrase } = options;
+    const request = { name, invite, recoveryPhrase, passphrase: this.#passphrase };
+    return present((await this.channel.repeat(options, (stub) => stub.init(request))).profile);
+  }
+
+  /** Links a further device, and gives its id once it has the history. */
+  offerLink(options: OfferLinkOptions): Promise<string> {
+    const { recoveryPhrase } = options;
+    return this.#link<string>(options, (stub) => stub.offerLink({ recoveryPhrase }));
+  }
+
+  /** Makes this home, which has no account yet, a device of the account that offered the link. */
+  joinLink(link: string, options: LinkOptions): Promise<Profile> {
+    const passphrase = this.#passphrase;
+    return this.#link<Profile>(options, (stub) => stub.joinLink({ link, passphrase }));
+  }
+
+  /** Lists the devices that are not revoked. */
+  async devices(options: CallOptions = {}): Promise<Device[]> {
+    return (await this.channel.repeat(options, (stub) => stub.listDevices({}))).devices;
+  }
+
+  /** Shuts a device out of the relay and out of every group, for good. */
+  async revokeDevice(device: string, options: PhraseOptions = {}): Promise<void> {
+    const { recoveryPhrase } = options;
+    await this.channel.once(options, (stub) => stub.revokeDevice({ device, recoveryPhrase }));
+  }
+
+  /** Gives the 24 words that are the account, if this device holds its key. */
+  async recoveryPhrase(options: CallOptions = {}): Promise<string | undefined> {
+    const answer = await this.channel.repeat(options, (stub) => stub.getRecoveryPhrase({}));
+    return answer.recoveryPhrase;
+  }
+
+  /** Erases the account's key from this device. */
+  async forgetRecoveryPhrase(options: CallOptions = {}): Promise<void> {
+    await this.channel.repeat(options, (stub) => stub.forgetRecoveryPhrase({}));
+  }
+
+  /** Locks the home with another passphrase or, given `null`, with none. */
+  async setPassphrase(passphrase: string | null, options: CallOptions = {}): Promise<void> {
+    const request = { passphrase: passphrase ?? undefined };
+    await this.channel.once(options, (stub) => stub.setPassphrase(request));
+    this.channel.endpoint.passphrase = passphrase ?? "";
+  }
+
+  get #passphrase(): string | undefined {
+    const { passphrase } = this.channel.endpoint;
+    return passphrase === "" ? undefined : passphrase;
+  }
+
+  async #link<T>(
+    { confirm, onLink, signal }: LinkOptions & Partial<OfferLinkOptions>,
+    steps: (stub: Stub) => AsyncIterable<{ step: Step<T> }>,
+  ): Promise<T> {
+    const scope = new Scope(signal);
+    const policy = { signal: scope.signal, repeatable: false };
+    const ask = async (step: { case: "link" | "code"; value: string }): Promise<void> => {
+      if (step.case === "link") return onLink?.(step.value);
+      const answer = { code: step.value, matches: await confirm(step.value, scope.signal) };
+      await this.channel.call(policy, (stub) => stub.confirmLink(answer));
+    };
+    try {
+      let linked: T | undefined;
+      for await (const { step } of this.channel.stream(policy, steps)) {
+        if (step.case === "linked") {
+          linked = step.value;
+        } else if (step.case !== undefined) {
+          // Reading goes on meanwhile, since the other device may give up while the user thinks.
+          ask(step).catch((error: unknown) => {
+            scope.abort(error);
+          });
+        }
+      }
+      return present(linked);
+    } finally {
+      scope.abort();
+    }
+  }
+}

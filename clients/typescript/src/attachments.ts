@@ -1,0 +1,139 @@
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { basename } from "node:path";
+
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import { ConnectError } from "@connectrpc/connect";
+
+import { Reason, type SendAttachmentRequestSchema, type SendMessageRequest } from "./api.js";
+import { Calls } from "./calls.js";
+import { RefusedError } from "./errors.js";
+import { saveInto } from "./folder.js";
+import { deliver, type MessageRef, Messages, type SendOptions, type Sent } from "./messages.js";
+import type { CallOptions } from "./options.js";
+import { Scope } from "./scope.js";
+
+const CHUNK_BYTES = 256 << 10;
+
+/** What moving a file takes. */
+export interface TransferOptions extends CallOptions {
+  /**
+   * Told how many bytes the daemon has: from this process when sending, from the relay when
+   * reading. The count starts again if the daemon does. `transfer` events show the relay's side of
+   * both.
+   */
+  onProgress?: ((done: number, total: number) => void) | undefined;
+}
+
+/** What else goes with a file. */
+export interface AttachmentOptions extends SendOptions, TransferOptions {
+  /** A caption. */
+  text?: string | undefined;
+  /** By default, the last part of the path. */
+  name?: string | undefined;
+  /** Such as "image/png"; by default, "application/octet-stream". */
+  mediaType?: string | undefined;
+}
+
+/** Bytes that can be read again for another attempt. */
+interface Source {
+  name: string;
+  size: number;
+  read(): AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+}
+
+type Upload = MessageInitShape<typeof SendAttachmentRequestSchema>;
+
+/** Files that come with messages. They pass through in pieces, whatever their size. */
+export class Attachments extends Calls {
+  /** Sends the file at a path, or these bytes. */
+  async send(
+    group: string,
+    file: string | Uint8Array,
+    options: AttachmentOptions = {},
+  ): Promise<Sent> {
+    const source = typeof file === "string" ? await fromPath(file) : fromBytes(file);
+    const scope = new Scope(options.signal);
+    async function* upload(message: SendMessageRequest): AsyncGenerator<Upload> {
+      try {
+        yield { message, name: options.name ?? source.name, mediaType: options.mediaType };
+        let done = 0;
+        for await (const data of source.read()) {
+          yield { data };
+          done += data.length;
+          options.onProgress?.(done, Math.max(done, source.size));
+        }
+        yield { last: true };
+      } catch (error) {
+        // Thrown into the call, a failure of the file would pass for one of the daemon.
+        if (!(error instanceof ConnectError)) scope.abort(error);
+        throw error;
+      }
+    }
+    try {
+      const scoped = { ...options, signal: scope.signal };
+      return await deliver(this.channel, group, options.text ?? "", scoped, (stub, draft) =>
+        stub.sendAttachment(upload(draft)),
+      );
+    } finally {
+      scope.abort();
+    }
+  }
+
+  /** Gives the bytes of a message's file, which the daemon has first checked as a whole. */
+  read(
+    { group, id }: MessageRef,
+    { onProgress, signal }: TransferOptions = {},
+  ): AsyncGenerator<Uint8Array, void, undefined> {
+    let given = 0;
+    return this.channel.stream({ signal, repeatable: true }, async function* (stub) {
+      let skip = given;
+      for await (const { kind } of stub.readAttachment({ group, message: id })) {
+        if (kind.case === "progress") {
+          onProgress?.(Number(kind.value.done), Number(kind.value.total));
+        } else if (kind.case === "data") {
+          const fresh = kind.value.subarray(skip);
+          skip -= kind.value.length - fresh.length;
+          given += fresh.length;
+          if (fresh.length > 0) yield fresh;
+        }
+      }
+    });
+  }
+
+  /**
+   * Saves a message's file in `folder`, which is made if need be, and gives its path. The name is
+   * `name` or else the sender's, made harmless, and numbered if it is taken.
+   */
+  async save(
+    message: MessageRef,
+    folder: string,
+    options: TransferOptions & { name?: string | undefined } = {},
+  ): Promise<string> {
+    const { attachment } = await new Messages(this.channel).get(message, options);
+    if (!attachment) throw new RefusedError(Reason.INVALID, "the message has no attachment");
+    return saveInto(folder, options.name ?? attachment.name, this.read(message, options));
+  }
+}
+
+async function fromPath(path: string): Promise<Source> {
+  const found = await stat(path);
+  if (!found.isFile()) throw new RefusedError(Reason.INVALID, `${path} is not a regular file`);
+  return {
+    name: basename(path),
+    size: found.size,
+    read: () => createReadStream(path, { highWaterMark: CHUNK_BYTES }),
+  };
+}
+
+function fromBytes(bytes: Uint8Array): Source {
+  return {
+    name: "attachment",
+    size: bytes.length,
+    *read() {
+      for (let at = 0; at < bytes.length; at += CHUNK_BYTES) {
+        yield bytes.subarray(at, at + CHUNK_BYTES);
+      }
+    },
+  };
+}

@@ -1,0 +1,128 @@
+import { Account } from "./account.js";
+import { type Event, type GetStatusResponse, Reason } from "./api.js";
+import { Attachments } from "./attachments.js";
+import { Channel } from "./channel.js";
+import { Contacts } from "./contacts.js";
+import { HomeEndpoint, tcpEndpoint } from "./endpoints.js";
+import { RefusedError, UnavailableError } from "./errors.js";
+import { Groups } from "./groups.js";
+import { Messages } from "./messages.js";
+import type { CallOptions, ConnectOptions, OpenOptions } from "./options.js";
+
+/**
+ * Attaches to the daemon that serves the folder `home`, or else starts one. That one is started
+ * again if it dies, and ends with `close` or with this process.
+ */
+export async function open(home: string, options: OpenOptions = {}): Promise<Client> {
+  const { name, invite, passphrase, sheafd = "sheafd", retryMs, signal } = options;
+  if ((name === undefined) !== (invite === undefined)) {
+    throw new RefusedError(Reason.INVALID, "registering needs both a name and an invite");
+  }
+  const channel = new Channel(new HomeEndpoint(home, sheafd, passphrase), retryMs);
+  const client = await attach(channel, signal);
+  if (name === undefined || invite === undefined) return client;
+  try {
+    await client.account.register(name, invite, { signal });
+    return client;
+  } catch (error) {
+    await client.close();
+    throw error;
+  }
+}
+
+/** Attaches to a daemon at `HOST:PORT`. The connection is not encrypted. */
+export async function connect(
+  address: string,
+  token: string,
+  options: ConnectOptions = {},
+): Promise<Client> {
+  return attach(new Channel(tcpEndpoint(address, token), options.retryMs), options.signal);
+}
+
+async function attach(channel: Channel, signal?: AbortSignal): Promise<Client> {
+  try {
+    await channel.connect(signal);
+    return new Client(channel);
+  } catch (error) {
+    await channel.close();
+    throw error;
+  }
+}
+
+/** Which events to read. */
+export interface EventsOptions extends CallOptions {
+  /** Only this group's events, and `connection`. */
+  group?: string | undefined;
+  /** The cursor of the last event already read. By default, reading starts at the beginning. */
+  after?: bigint | undefined;
+  /** Start after the last event that is stored when the iteration begins. */
+  fromNow?: boolean | undefined;
+  /** False ends after the stored events. By default, new ones follow until `close`. */
+  follow?: boolean | undefined;
+}
+
+/** One device of one account. `open` and `connect` make it. */
+export class Client implements AsyncDisposable {
+  readonly account: Account;
+  readonly attachments: Attachments;
+  readonly contacts: Contacts;
+  readonly groups: Groups;
+  readonly messages: Messages;
+  readonly #channel: Channel;
+
+  /** @internal */
+  constructor(channel: Channel) {
+    this.#channel = channel;
+    this.account = new Account(channel);
+    this.attachments = new Attachments(channel);
+    this.contacts = new Contacts(channel);
+    this.groups = new Groups(channel);
+    this.messages = new Messages(channel);
+  }
+
+  /** Describes the daemon and its device. */
+  status(options: CallOptions = {}): Promise<GetStatusResponse> {
+    return this.#channel.repeat(options, (stub) => stub.getStatus({}));
+  }
+
+  /**
+   * Catches up with the relay and carries out what is queued, as the daemon also does by itself.
+   * With `maxSilenceMs`, a relay that is silent for that long counts as out of reach.
+   */
+  async sync(options: CallOptions & { maxSilenceMs?: number | undefined } = {}): Promise<void> {
+    await this.#channel.repeat(options, (stub) =>
+      stub.sync({ maxSilenceMs: options.maxSilenceMs }),
+    );
+  }
+
+  /**
+   * Gives the device's events, each stored one exactly once, across restarts of the daemon. When
+   * following, a `connection` event comes first, and again after each restart.
+   */
+  async *events(options: EventsOptions = {}): AsyncGenerator<Event, void, undefined> {
+    const { group, follow = true, signal } = options;
+    let { after, fromNow } = options;
+    const policy = { signal, repeatable: true, endless: follow };
+    try {
+      yield* this.#channel.stream(policy, async function* (stub) {
+        for await (const { event } of stub.readEvents({ group, after, follow, fromNow })) {
+          if (!event) continue;
+          [after, fromNow] = [event.cursor, false];
+          yield event;
+        }
+        if (follow) throw new UnavailableError("the daemon ended the stream");
+      });
+    } catch (error) {
+      if (!(follow && this.#channel.closed)) throw error;
+    }
+  }
+
+  /** Ends the calls under way, and stops the daemon if this client started it. */
+  close(): Promise<void> {
+    return this.#channel.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

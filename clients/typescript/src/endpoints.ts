@@ -1,0 +1,113 @@
+import type { Socket } from "node:net";
+import { resolve } from "node:path";
+
+import { ConnectError } from "@connectrpc/connect";
+
+import { Reason } from "./api.js";
+import { Child } from "./child.js";
+import { Connection, refusal } from "./connection.js";
+import { dialHome, dialTcp } from "./dial.js";
+import { RefusedError, UnavailableError } from "./errors.js";
+
+/** A way to a daemon. */
+export interface Endpoint {
+  /** The home's passphrase, as far as this client knows; empty if it has been removed. */
+  passphrase?: string;
+  /** Called when a daemon that was started here has ended. */
+  onExit?: () => void;
+  connect(signal: AbortSignal): Promise<Connection>;
+  close?(): Promise<void>;
+}
+
+/** The daemon of a home folder. */
+export class HomeEndpoint implements Endpoint {
+  onExit?: () => void;
+  readonly #home: string;
+  readonly #program: string;
+  #child?: Child;
+  /** Somebody else runs the daemon, and starting one would take the home away from them. */
+  #attached = false;
+
+  constructor(
+    home: string,
+    program: string,
+    public passphrase?: string,
+  ) {
+    if (!home) throw new RefusedError(Reason.INVALID, "the home's path is empty");
+    // Node's own error would quote it.
+    if (passphrase?.includes("\0")) {
+      throw new RefusedError(Reason.PASSPHRASE, "the passphrase has a NUL character");
+    }
+    this.#home = resolve(home);
+    this.#program = program.includes("/") ? resolve(program) : program;
+  }
+
+  async connect(signal: AbortSignal): Promise<Connection> {
+    let connection = await this.#attach(signal);
+    if (!connection && !this.#attached && !this.#child?.running) {
+      connection = await this.#start(signal);
+    }
+    if (!connection) throw new UnavailableError(`no daemon serves ${this.#home}`);
+    this.#attached = !this.#child;
+    return connection;
+  }
+
+  async close(): Promise<void> {
+    await this.#child?.stop();
+  }
+
+  async #attach(signal: AbortSignal): Promise<Connection | undefined> {
+    const socket = await dialHome(this.#home, signal);
+    return socket && greet(socket, signal);
+  }
+
+  async #start(signal: AbortSignal): Promise<Connection | undefined> {
+    signal.throwIfAborted();
+    const child = new Child(this.#program, this.#home, this.passphrase);
+    try {
+      await child.listening(signal);
+    } catch (error) {
+      // Another app may have started one at the same moment.
+      const theirs = signal.aborted ? undefined : await this.#attach(signal);
+      if (theirs) return theirs;
+      throw error;
+    }
+    this.#child = child;
+    void child.ended.then(() => this.onExit?.());
+    return this.#attach(signal);
+  }
+}
+
+/** A daemon that listens on TCP. */
+export function tcpEndpoint(address: string, token: string): Endpoint {
+  const bearer = token.trim();
+  if (!/^[ -~]+$/.test(bearer)) {
+    throw new RefusedError(Reason.UNAUTHENTICATED, "the token must be one line of ASCII text");
+  }
+  return {
+    async connect(signal) {
+      const connection = await greet(await dialTcp(address, signal), signal, bearer);
+      if (!connection) throw new UnavailableError(`no daemon answers at ${address}`);
+      return connection;
+    },
+  };
+}
+
+/** Gives a connection if a daemon answers that is there to stay. */
+async function greet(
+  socket: Socket,
+  signal: AbortSignal,
+  token?: string,
+): Promise<Connection | undefined> {
+  if (socket.destroyed) return undefined;
+  const connection = new Connection(socket, token);
+  let refused: RefusedError | undefined;
+  try {
+    if (!(await connection.stub(signal).getStatus({})).temporary) return connection;
+  } catch (error) {
+    refused = refusal(ConnectError.from(error));
+  }
+  connection.close();
+  if (refused && refused.reason !== Reason.STOPPING) throw refused;
+  return undefined;
+}

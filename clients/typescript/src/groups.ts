@@ -1,0 +1,124 @@
+import type * as api from "./api.js";
+import { Calls, present } from "./calls.js";
+import type { CallOptions } from "./options.js";
+
+/** What a change to a group or a message gives. */
+export interface Outcome {
+  /** Set if the relay does not have the request yet. It is stored, and must not be made again. */
+  queued?: api.Queued | undefined;
+}
+
+/** What to change about a group. What is absent stays as it is. */
+export interface GroupUpdate {
+  title?: string | undefined;
+  description?: string | undefined;
+  /** Seconds after which new messages disappear; 0 turns that off. */
+  disappearAfter?: number | bigint | undefined;
+}
+
+/** Groups and direct conversations. A `group` is a whole id, which `find` gives for a title. */
+export class Groups extends Calls {
+  /** Lists every group that the device is or was in. */
+  list(options: CallOptions = {}): Promise<api.Group[]> {
+    return this.channel.repeat(options, async (stub) => {
+      const groups = [];
+      for await (const { group } of stub.listGroups({})) groups.push(present(group));
+      return groups;
+    });
+  }
+
+  /** Finds a group by its title or a prefix of its id, or a direct conversation by "@name". */
+  async find(query: string, options: CallOptions = {}): Promise<api.Group> {
+    const found = await this.channel.repeat(options, (stub) => stub.resolveGroup({ query }));
+    return present(found.group);
+  }
+
+  /** Gives a group with its members, all as of one moment. */
+  get(group: string, options: CallOptions = {}): Promise<api.Group & { members: api.Member[] }> {
+    return this.channel.repeat(options, async (stub) => {
+      const pages = [];
+      for await (const page of stub.getGroup({ group })) pages.push(page);
+      return { ...present(pages[0]?.group), members: pages.flatMap((page) => page.members) };
+    });
+  }
+
+  /** Founds a group with this account as its admin. */
+  create(
+    title: string,
+    names: string[] = [],
+    options: CallOptions = {},
+  ): Promise<api.CreateGroupResponse> {
+    return this.channel.once(options, (stub) => stub.createGroup({ title, names }));
+  }
+
+  /** Gives the direct conversation with an account, and starts it if there is none. */
+  direct(name: string, options: CallOptions = {}): Promise<api.OpenDirectResponse> {
+    return this.channel.repeat(options, (stub) => stub.openDirect({ name }));
+  }
+
+  /** Changes the title, the description or the disappearing time. */
+  async update(group: string, update: GroupUpdate, options: CallOptions = {}): Promise<Outcome> {
+    const { title, description, disappearAfter: seconds } = update;
+    const disappearAfter = seconds === undefined ? undefined : BigInt(seconds);
+    const request = { group, title, description, disappearAfter };
+    return this.channel.once(options, (stub) => stub.updateGroup(request));
+  }
+
+  /** Adds accounts with all their devices. */
+  add(group: string, names: string[], options: CallOptions = {}): Promise<api.AddMembersResponse> {
+    return this.channel.once(options, (stub) => stub.addMembers({ group, names }));
+  }
+
+  /** Removes members, given by name or account id. */
+  remove(group: string, members: string[], options: CallOptions = {}): Promise<Outcome> {
+    return this.channel.once(options, (stub) => stub.removeMembers({ group, members }));
+  }
+
+  /** Makes members admins, or admins ordinary members. */
+  setAdmin(
+    group: string,
+    members: string[],
+    admin: boolean,
+    options: CallOptions = {},
+  ): Promise<Outcome> {
+    return this.channel.once(options, (stub) => stub.setAdmin({ group, members, admin }));
+  }
+
+  /** Says whether members who are not admins may add. */
+  setPolicy(
+    group: string,
+    { anyoneMayAdd }: { anyoneMayAdd: boolean },
+    options: CallOptions = {},
+  ): Promise<Outcome> {
+    return this.channel.once(options, (stub) => stub.setPolicy({ group, anyoneMayAdd }));
+  }
+
+  /** Accepts an invitation. Sending does so too. */
+  async accept(group: string, options: CallOptions = {}): Promise<void> {
+    await this.channel.repeat(options, (stub) => stub.acceptGroup({ group }));
+  }
+
+  /** Turns an invitation down: the account leaves, and the group is no longer listed. */
+  async decline(group: string, options: CallOptions = {}): Promise<void> {
+    await this.channel.once(options, (stub) => stub.declineGroup({ group }));
+  }
+
+  /** Leaves a group. Its history stays. */
+  leave(group: string, options: CallOptions = {}): Promise<Outcome> {
+    return this.channel.once(options, (stub) => stub.leaveGroup({ group }));
+  }
+
+  /** Replaces this device's keys in a group now. */
+  rotateKeys(group: string, options: CallOptions = {}): Promise<Outcome> {
+    return this.channel.once(options, (stub) => stub.rotateKeys({ group }));
+  }
+
+  /** Derives 32 bytes for the purpose `label`, which all members share until `changed` next comes. */
+  exportSecret(
+    group: string,
+    label: string,
+    options: CallOptions = {},
+  ): Promise<api.ExportSecretResponse> {
+    return this.channel.repeat(options, (stub) => stub.exportSecret({ group, label }));
+  }
+}

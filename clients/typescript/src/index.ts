@@ -1,0 +1,30 @@
+export type { Account, LinkOptions, OfferLinkOptions, PhraseOptions } from "./account.js";
+export { Distrust, Event_Gap_Cause, GroupStatus, MessageState, Reason, SkipReason } from "./api.js";
+export type {
+  Attachment,
+  Contact,
+  Custom,
+  Device,
+  Event,
+  Group,
+  Member,
+  Message,
+  Profile,
+  Queued,
+  Reaction,
+  Skipped,
+} from "./api.js";
+export type { AttachmentOptions, Attachments, TransferOptions } from "./attachments.js";
+export { type Client, connect, type EventsOptions, open } from "./client.js";
+export type { Contacts } from "./contacts.js";
+export * from "./errors.js";
+export type { Groups, GroupUpdate, Outcome } from "./groups.js";
+export type {
+  HistoryOptions,
+  MarkReadOptions,
+  MessageRef,
+  Messages,
+  SendOptions,
+  Sent,
+} from "./messages.js";
+export type * from "./options.js";
