@@ -1,0 +1,72 @@
+"""Post-quantum group messaging through sheafd. This client blocks; `sheaf.aio` has the same for asyncio.
+
+Names, titles and texts come from other people, also where an error quotes them: escape them before showing them.
+"""
+
+from . import aio
+from ._errors import (
+    ClosedError,
+    DaemonNotFoundError,
+    DaemonStartError,
+    OutcomeUnknownError,
+    RefusedError,
+    SheafError,
+    UnavailableError,
+)
+from ._sync.client import Client, connect, open
+from ._sync.events import Events
+from .daemon.v1.daemon_pb2 import (
+    Attachment,
+    Contact,
+    Custom,
+    Device,
+    Distrust,
+    Event,
+    Group,
+    GroupStatus,
+    Member,
+    MemberDevice,
+    Message,
+    MessageState,
+    Profile,
+    Progress,
+    Queued,
+    Reaction,
+    Reason,
+    Skipped,
+    SkipReason,
+)
+
+__all__ = [
+    "Attachment",
+    "Client",
+    "ClosedError",
+    "Contact",
+    "Custom",
+    "DaemonNotFoundError",
+    "DaemonStartError",
+    "Device",
+    "Distrust",
+    "Event",
+    "Events",
+    "Group",
+    "GroupStatus",
+    "Member",
+    "MemberDevice",
+    "Message",
+    "MessageState",
+    "OutcomeUnknownError",
+    "Profile",
+    "Progress",
+    "Queued",
+    "Reaction",
+    "Reason",
+    "RefusedError",
+    "SheafError",
+    "SkipReason",
+    "Skipped",
+    "UnavailableError",
+    "aio",
+    "connect",
+    "open",
+]

@@ -1,0 +1,1 @@
+"""The client. It is written once, for asyncio, and the blocking one is derived from that."""

@@ -1,0 +1,75 @@
+"""The client, and the two ways to get one."""
+
+import os
+
+from .._home import Home
+from .._io_async import Channel, opener
+from .account import AccountCalls
+from .attachments import AttachmentCalls
+from .groups import GroupCalls
+from .session import Effect, Session
+
+
+class Client(AccountCalls, GroupCalls, AttachmentCalls):
+    """One device of one account. Get it from `open` or `connect`; threads or tasks may share it.
+
+    Groups and messages are given by their ids. A method that returns `Queued | None` gives None if the relay has the
+    request. Otherwise the daemon has stored it and will carry it out, so do not make it again.
+    """
+
+    async def close(self) -> None:
+        """Ends all calls and streams, and stops the daemon if this client started it."""
+        await self._session.close()
+
+    async def __aenter__(self) -> "Client":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+@opener
+async def open(
+    home: str | os.PathLike[str],
+    name: str | None = None,
+    invite: str | None = None,
+    *,
+    passphrase: str | None = None,
+    patience: float = 30,
+) -> Client:
+    """Attaches to the daemon that serves `home`, or else runs the sheafd on the PATH for as long as the client lasts.
+
+    `name` and `invite` register the home, which is harmless if it has that name already. `passphrase`, by default
+    SHEAF_PASSPHRASE, locks a new home and unlocks a locked one. A call waits `patience` seconds for a lost daemon.
+    """
+    if (name is None) != (invite is None):
+        raise ValueError("give both a name and an invite, or neither")
+    folder = Home(home, passphrase)
+    session = Session(Channel(folder.target), folder, patience)
+    client = Client(session)
+    try:
+        await session.attach_or_start(folder)
+        if name is not None and invite is not None:
+            await client.init(name, invite)
+    except BaseException:
+        await client.close()
+        raise
+    return client
+
+
+@opener
+async def connect(address: str, token: str, *, patience: float = 30) -> Client:
+    """Attaches to a daemon at HOST:PORT. The connection is not encrypted, so keep it on loopback or in a tunnel.
+
+    It fails at once if nobody answers. Later calls wait `patience` seconds for a lost daemon.
+    """
+    token = token.strip()
+    if not (token.isascii() and token.isprintable()):
+        raise ValueError("a token has only printable ASCII characters")
+    session = Session(Channel(f"dns:///{address.strip()}", (("authorization", f"Bearer {token}"),)), None, patience)
+    try:
+        await session.run(session.status, Effect.NONE, patience=0)
+    except BaseException:
+        await session.close()
+        raise
+    return Client(session)

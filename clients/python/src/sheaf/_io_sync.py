@@ -1,0 +1,82 @@
+"""The blocking twin of `_io_async`."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Generic, ParamSpec, TypeVar
+
+import grpc
+from google.protobuf.message import Message
+
+from ._wire import OPTIONS, LostError, Response, method, translate
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+Show = Callable[[str], object]
+Confirm = Callable[[str], bool]
+
+sleep = time.sleep
+
+
+def offload(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    return work(*args, **kwargs)
+
+
+def ask(callback: Show, text: str) -> object:
+    return callback(text)
+
+
+def opener(function: Callable[P, T]) -> Callable[P, T]:
+    return function
+
+
+class Stream(Generic[Response]):
+    def __init__(self, call: "grpc._CallIterator[Response]") -> None:
+        self._call = call
+
+    def read(self) -> Response | None:
+        try:
+            return next(iter(self._call), None)
+        except grpc.RpcError as error:
+            raise translate(error) from None
+
+    def close(self) -> None:
+        self._call.cancel()
+
+
+class Channel:
+    def __init__(self, target: str, metadata: tuple[tuple[str, str], ...] = ()) -> None:
+        self._channel = grpc.insecure_channel(target, OPTIONS)
+        self._metadata = metadata
+        self._closed = False
+
+    def unary(self, request: Message, response: type[Response], limit: float | None = None) -> Response:
+        with self._translating():
+            answer: Response = self._channel.unary_unary(*method(response))(request, limit, self._metadata)
+            return answer
+
+    def upload(self, requests: Iterator[Message], response: type[Response]) -> Response:
+        with self._translating():
+            answer: Response = self._channel.stream_unary(*method(response))(requests, None, self._metadata)
+            return answer
+
+    def stream(self, request: Message, response: type[Response]) -> Stream[Response]:
+        with self._translating():
+            return Stream(self._channel.unary_stream(*method(response))(request, None, self._metadata))
+
+    def close(self) -> None:
+        self._closed = True
+        self._channel.close()
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise translate(error) from None
+        except ValueError:
+            # That is how gRPC says that another thread has just closed the channel.
+            if self._closed:
+                raise LostError("the client is closed", refused=True) from None
+            raise

@@ -1,0 +1,100 @@
+# Written by `make generate` from ../_async/messages.py. Do not edit.
+"""Messages, history and events."""
+
+import secrets
+from collections.abc import Iterator
+
+from .._io_sync import opener
+from .._wire import check_size
+from ..daemon.v1 import daemon_pb2 as pb
+from .events import Events
+from .session import Calls, Effect
+
+
+def draft(
+    group: str, text: str, reply_to: str | None, custom: pb.Custom | None, key: str | None
+) -> pb.SendMessageRequest:
+    """A message to send, always with an idempotency key."""
+    request = pb.SendMessageRequest(
+        group=group, text=text, reply_to=reply_to, custom=custom, idempotency_key=key or secrets.token_hex(16)
+    )
+    check_size(request)
+    return request
+
+
+class MessageCalls(Calls):
+    def send_message(
+        self,
+        group: str,
+        text: str = "",
+        *,
+        reply_to: str | None = None,
+        custom: pb.Custom | None = None,
+        idempotency_key: str | None = None,
+    ) -> pb.SendMessageResponse:
+        """Sends a message, and returns its `id` once the relay has it or it is `queued`.
+
+        Calls with the same `idempotency_key` send one message between them. The default is a random one.
+        """
+        request = draft(group, text, reply_to, custom, idempotency_key)
+        return self._session.run(
+            lambda: self._session.channel.unary(request, pb.SendMessageResponse),
+            Effect.REPEATABLE,
+            key=request.idempotency_key,
+        )
+
+    def edit_message(self, group: str, message: str, text: str) -> pb.Queued | None:
+        """Replaces the text of a message of this account."""
+        request = pb.EditMessageRequest(group=group, message=message, text=text)
+        return self._session.change(request, pb.EditMessageResponse)
+
+    def delete_message(self, group: str, message: str) -> pb.Queued | None:
+        """Deletes a message for everybody. For its author and for admins."""
+        request = pb.DeleteMessageRequest(group=group, message=message)
+        return self._session.change(request, pb.DeleteMessageResponse)
+
+    def react(self, group: str, message: str, emoji: str, *, remove: bool = False) -> pb.Queued | None:
+        """Adds a reaction to a message, or takes it back."""
+        request = pb.ReactRequest(group=group, message=message, emoji=emoji, remove=remove)
+        return self._session.change(request, pb.ReactResponse)
+
+    def mark_read(self, group: str, message: str | None = None, *, no_receipt: bool = False) -> None:
+        """Marks everything up to a message, by default the newest, as read, and tells the members."""
+        request = pb.MarkReadRequest(group=group, message=message, no_receipt=no_receipt)
+        # Without a message, a repeat could cover ones that have arrived since.
+        self._session.call(request, pb.MarkReadResponse, Effect.REPEATABLE if message else Effect.ONCE)
+
+    def set_typing(self, group: str, typing: bool = True) -> None:
+        """Tells the members who are connected that this account is typing. Call it on every key press."""
+        self._session.call(pb.SetTypingRequest(group=group, typing=typing), pb.SetTypingResponse, Effect.NONE)
+
+    def get_message(self, group: str, message: str) -> pb.Message:
+        """Gives one message as it is now, with its edits and reactions."""
+        request = pb.GetMessageRequest(group=group, message=message)
+        return (self._session.call(request, pb.GetMessageResponse, Effect.NONE)).message
+
+    def list_messages(self, group: str, *, before: int | None = None, page_size: int = 50) -> Iterator[pb.Message]:
+        """Iterates over a group's messages from the newest backwards, fetching pages as they are needed.
+
+        To carry on later, pass the `position` of the last message as `before`.
+        """
+        request = pb.ListMessagesRequest(group=group, before=before, limit=page_size)
+        while True:
+            page = self._session.call(request, pb.ListMessagesResponse, Effect.NONE)
+            for message in reversed(page.messages):
+                yield message
+            if not page.HasField("older"):
+                return
+            request.before = page.older
+
+    @opener
+    def read_events(self, *, after: int | None = None, group: str = "", follow: bool = True) -> Events:
+        """Gives the events of all groups, or of one, behind the cursor `after`; 0 is the very beginning.
+
+        The default is all that happens once this has returned. With `follow=False` the events end with the last one
+        that is stored, and the default is the beginning.
+        """
+        request = pb.ReadEventsRequest(group=group, after=after or 0, follow=follow, from_now=follow and after is None)
+        events = Events(self._session, request)
+        events._start()
+        return events
