@@ -1,0 +1,46 @@
+# Needs only Go. The tests take sheafd and sheaf-relay from the folder in SHEAF_BIN.
+
+SHEAF_BIN ?= ../../target/debug
+MODULE := sheaf.invalid/sheaf
+VERSION := v0.1.0
+PACKED := go.mod go.sum README.md $(filter-out %_test.go,$(wildcard *.go)) $(wildcard sheafpb/*.go)
+
+# Without paths in compiled code, the bot's own module cache can share the build cache.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+export GOWORK := off
+
+.PHONY: test lint bot generate
+.DELETE_ON_ERROR:
+
+test: bot
+	SHEAF_BIN="$(abspath $(SHEAF_BIN))" go test -count=1 -timeout=5m
+
+lint:
+	@unformatted=$$(gofmt -l *.go sheafpb examples tools) && test -z "$$unformatted" || \
+		{ echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go vet ./...
+	go -C tools vet ./...
+	mkdir -p build/generated
+	go -C tools run ./generate ../../../proto ../build/generated
+	@diff -rq -x reason.go build/generated sheafpb || { echo "sheafpb is stale: run make generate"; exit 1; }
+
+generate:
+	go -C tools run ./generate ../../../proto ../sheafpb
+
+bot: build/echo
+
+# The bot is a module of its own that gets the client from build/proxy, and the rest from what is
+# already downloaded. Its module cache is thrown away, since the version stays as the code changes.
+build/echo: $(PACKED) examples/echo/main.go tools/pack/main.go Makefile
+	rm -rf build/source build/bot $@
+	mkdir -p build/source build/bot
+	tar -cf - $(PACKED) | tar -xf - -C build/source
+	cp ../../LICENSE-* build/source
+	go -C tools run ./pack $(MODULE) $(VERSION) ../build/source ../build/proxy
+	go mod download
+	cp examples/echo/main.go go.sum build/bot
+	cd build/bot && \
+		export GOPROXY="file://$(CURDIR)/build/proxy,file://$$(go env GOMODCACHE)/cache/download" && \
+		export GOMODCACHE="$$PWD/.modules" GONOSUMDB=$(MODULE) GOFLAGS="$$GOFLAGS -modcacherw" && \
+		go mod init echo && go mod edit -require=$(MODULE)@$(VERSION) && go build -mod=mod -o ../echo
+	rm -rf build/bot/.modules

@@ -1,0 +1,99 @@
+package sheaf
+
+import (
+	"context"
+
+	"sheaf.invalid/sheaf/sheafpb"
+)
+
+// Status describes the daemon and its device. It works before the home is registered.
+func (c *Client) Status(ctx context.Context) (*sheafpb.GetStatusResponse, error) {
+	return call(ctx, c, reads, c.api.GetStatus, &sheafpb.GetStatusRequest{})
+}
+
+// Register makes an account on the relay that invite, a sheaf:// URL, names. Repeating it only takes
+// over the invite's addresses.
+func (c *Client) Register(ctx context.Context, name, invite string) (*sheafpb.Profile, error) {
+	return c.enrol(ctx, &sheafpb.InitRequest{Name: name, Invite: invite})
+}
+
+// Recover makes the home a further device of the account that has the recovery phrase.
+func (c *Client) Recover(ctx context.Context, name, invite string, phrase Secret) (*sheafpb.Profile, error) {
+	return c.enrol(ctx, &sheafpb.InitRequest{Name: name, Invite: invite, RecoveryPhrase: new(string(phrase))})
+}
+
+func (c *Client) enrol(ctx context.Context, request *sheafpb.InitRequest) (*sheafpb.Profile, error) {
+	request.Passphrase = optional(c.passphrase)
+	response, err := call(ctx, c, idempotent, c.api.Init, request)
+	return response.GetProfile(), err
+}
+
+// Sync catches up with the relay and carries out what is queued. The daemon also does so by itself.
+func (c *Client) Sync(ctx context.Context) error {
+	return done(call(ctx, c, idempotent, c.api.Sync, &sheafpb.SyncRequest{}))
+}
+
+// SetBlocked blocks an account or lifts the block. Its invitations are declined, and the direct
+// conversation with it is left. Its messages in other groups still arrive.
+func (c *Client) SetBlocked(ctx context.Context, name string, blocked bool) error {
+	return done(call(ctx, c, idempotent, c.api.SetBlocked, &sheafpb.SetBlockedRequest{Name: name, Blocked: blocked}))
+}
+
+// Blocked lists the names of the blocked accounts.
+func (c *Client) Blocked(ctx context.Context) ([]string, error) {
+	response, err := call(ctx, c, reads, c.api.ListBlocked, &sheafpb.ListBlockedRequest{})
+	return response.GetNames(), err
+}
+
+// Contacts lists the account keys seen under a name or one like it, with their safety numbers.
+func (c *Client) Contacts(ctx context.Context, name string) ([]*sheafpb.Contact, error) {
+	response, err := call(ctx, c, reads, c.api.ListContacts, &sheafpb.ListContactsRequest{Name: name})
+	return response.GetContacts(), err
+}
+
+// TrustContact accepts one of those keys, so that it no longer blocks sending.
+func (c *Client) TrustContact(ctx context.Context, name, account string) error {
+	return done(call(ctx, c, idempotent, c.api.TrustContact, &sheafpb.TrustContactRequest{Name: name, Account: account}))
+}
+
+// Devices asks the relay for this account's devices that are not revoked.
+func (c *Client) Devices(ctx context.Context) ([]*sheafpb.Device, error) {
+	response, err := call(ctx, c, reads, c.api.ListDevices, &sheafpb.ListDevicesRequest{})
+	return response.GetDevices(), err
+}
+
+// RevokeDevice shuts a device of this account out of the relay and every group, for good. The
+// recovery phrase may be empty if this device holds the account's key.
+func (c *Client) RevokeDevice(ctx context.Context, device string, phrase Secret) error {
+	return done(call(ctx, c, once, c.api.RevokeDevice, &sheafpb.RevokeDeviceRequest{Device: device, RecoveryPhrase: optional(phrase)}))
+}
+
+// RecoveryPhrase gives the 24 words that recover the account, or "" if this device does not hold
+// the account's key. Whoever has them is the account.
+func (c *Client) RecoveryPhrase(ctx context.Context) (Secret, error) {
+	response, err := call(ctx, c, reads, c.api.GetRecoveryPhrase, &sheafpb.GetRecoveryPhraseRequest{})
+	return Secret(response.GetRecoveryPhrase()), err
+}
+
+// ForgetRecoveryPhrase erases the account's key from this device.
+func (c *Client) ForgetRecoveryPhrase(ctx context.Context) error {
+	return done(call(ctx, c, idempotent, c.api.ForgetRecoveryPhrase, &sheafpb.ForgetRecoveryPhraseRequest{}))
+}
+
+// SetPassphrase locks the home with another passphrase of 1 to 1,024 bytes.
+func (c *Client) SetPassphrase(ctx context.Context, passphrase Secret) error {
+	return c.relock(ctx, &sheafpb.SetPassphraseRequest{Passphrase: new(string(passphrase))})
+}
+
+// RemovePassphrase unlocks the home for good.
+func (c *Client) RemovePassphrase(ctx context.Context) error {
+	return c.relock(ctx, &sheafpb.SetPassphraseRequest{})
+}
+
+func (c *Client) relock(ctx context.Context, request *sheafpb.SetPassphraseRequest) error {
+	_, err := call(ctx, c, once, c.api.SetPassphrase, request)
+	if err == nil && c.daemon != nil {
+		c.daemon.setPassphrase(Secret(request.GetPassphrase()))
+	}
+	return err
+}

@@ -1,0 +1,135 @@
+// Package sheaf is a client for Sheaf, post-quantum group messaging. It speaks to sheafd, the
+// daemon that holds one device's keys and history, and starts one if need be.
+//
+// The data types are those of package [sheafpb]. A parameter named group, message, account or
+// device is a whole id; [Client.ResolveGroup] finds the group that a person means. Names, titles
+// and texts come from other people: escape them before showing them.
+//
+// A [sheafpb.Queued] that is not nil says that the request has not reached the relay yet. The
+// daemon has stored it and will carry it out, so do not make it again.
+package sheaf
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"sheaf.invalid/sheaf/sheafpb"
+)
+
+// Client is one device of one account. It is safe for concurrent use.
+type Client struct {
+	conn *grpc.ClientConn
+	api  sheafpb.DaemonServiceClient
+	// daemon is nil unless this client started it.
+	daemon *supervisor
+	// passphrase locks the home when it is registered or linked.
+	passphrase Secret
+	// patience is how long a call is tried again after its first failure.
+	patience time.Duration
+
+	// life ends with the cause ErrClosed.
+	life  context.Context
+	close func() error
+}
+
+// Options are the optional arguments of [Open].
+type Options struct {
+	// Name and Invite register the home, as [Client.Register] does. Give both or neither.
+	Name, Invite string
+	// Passphrase unlocks the home, or locks a new one. The default is $SHEAF_PASSPHRASE.
+	Passphrase Secret
+}
+
+// Open attaches to the daemon that serves the folder home. If none does, it starts sheafd from the
+// PATH, starts it again whenever it dies, and has it end with [Client.Close] or with this process.
+// The context governs only the opening.
+func Open(ctx context.Context, home string, options Options) (*Client, error) {
+	if home == "" {
+		return nil, invalid("the home's path is empty")
+	}
+	if (options.Name == "") != (options.Invite == "") {
+		return nil, invalid("registering takes both a name and an invite")
+	}
+	home, err := filepath.Abs(home)
+	if err != nil {
+		return nil, fmt.Errorf("sheaf: %w", err)
+	}
+	if options.Passphrase == "" {
+		options.Passphrase = Secret(os.Getenv(passphraseVariable))
+	}
+	conn, err := homeChannel(home)
+	if err != nil {
+		return nil, err
+	}
+	daemon, err := attachOrStart(ctx, home, options.Passphrase)
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	c := newClient(conn, daemon)
+	c.passphrase = options.Passphrase
+	if options.Name != "" {
+		if _, err := c.Register(ctx, options.Name, options.Invite); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+	}
+	return c, nil
+}
+
+// Connect attaches to a daemon that listens on the TCP address HOST:PORT. The connection is not
+// encrypted, so keep it to loopback or a tunnel. The context governs only the connecting.
+func Connect(ctx context.Context, address string, token Secret) (*Client, error) {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return nil, invalid(fmt.Sprintf("the address %q is not HOST:PORT", address))
+	}
+	text := strings.TrimSpace(string(token))
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return nil, invalid("the token is not printable ASCII")
+	}
+	conn, err := channel(func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	}, grpc.WithPerRPCCredentials(bearer(text)))
+	if err != nil {
+		return nil, err
+	}
+	c := newClient(conn, nil)
+	// A wrong address should fail at once.
+	c.patience = 0
+	if _, err := c.Status(ctx); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	c.patience = patience
+	return c, nil
+}
+
+func newClient(conn *grpc.ClientConn, daemon *supervisor) *Client {
+	life, end := context.WithCancelCause(context.Background())
+	return &Client{
+		conn:     conn,
+		api:      sheafpb.NewDaemonServiceClient(conn),
+		daemon:   daemon,
+		patience: patience,
+		life:     life,
+		close: sync.OnceValue(func() error {
+			end(ErrClosed)
+			err := conn.Close()
+			if daemon != nil {
+				err = errors.Join(err, daemon.stop())
+			}
+			return err
+		}),
+	}
+}
+
+// Close ends the calls under way with [ErrClosed]. If this client started the daemon, Close stops it
+// and waits for it. Requests that are queued stay in the home. Closing again does nothing.
+func (c *Client) Close() error { return c.close() }

@@ -1,0 +1,90 @@
+package sheaf
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"sheaf.invalid/sheaf/sheafpb"
+)
+
+// EventOptions choose what [Client.Events] gives. The zero value gives every event, old and new.
+type EventOptions struct {
+	// Group leaves out the events of all other groups.
+	Group string
+	// After is the cursor of the last event that the app has dealt with.
+	After uint64
+	// FromNow starts after the last stored event, whatever After says. "Now" is the first event.
+	FromNow bool
+	// StoredOnly ends the sequence with the last stored event.
+	StoredOnly bool
+}
+
+// errBreak ends an attempt because the loop over a sequence has ended.
+var errBreak = errors.New("break")
+
+// Events gives the device's events in order. It resumes when the daemon restarts, and neither loses
+// nor repeats a stored event. An error is the last item.
+//
+// Unless StoredOnly is set, the first event is a Connection, and the sequence waits for the daemon
+// for as long as ctx lasts. When it loses the daemon, it gives a Connection that is not online.
+func (c *Client) Events(ctx context.Context, options EventOptions) iter.Seq2[*sheafpb.Event, error] {
+	return func(yield func(*sheafpb.Event, error) bool) {
+		request := &sheafpb.ReadEventsRequest{
+			Group:   options.Group,
+			After:   options.After,
+			FromNow: options.FromNow,
+			Follow:  !options.StoredOnly,
+		}
+		if err := c.readEvents(ctx, request, yield); err != nil && err != errBreak {
+			yield(nil, err)
+		}
+	}
+}
+
+func (c *Client) readEvents(ctx context.Context, request *sheafpb.ReadEventsRequest, yield func(*sheafpb.Event, error) bool) error {
+	ctx, release := c.bind(ctx)
+	defer release()
+	var delay delay
+	for {
+		var heard bool
+		var end error
+		err := c.retry(ctx, reads, func(ctx context.Context) error {
+			end = receive(ctx, c.api.ReadEvents, request, func(response *sheafpb.ReadEventsResponse) error {
+				heard, request.FromNow = true, false
+				if response.Event.GetCursor() != request.After {
+					request.After = response.Event.GetCursor()
+					delay.reset()
+				}
+				if !yield(response.Event, nil) {
+					return errBreak
+				}
+				return nil
+			})
+			if heard {
+				// The next outage gets the whole of the client's patience.
+				return lastAttempt{end}
+			}
+			return end
+		})
+		resumes := passing(end) && (heard || request.Follow) || end == nil && request.Follow
+		if !resumes || err == ErrClosed || err != nil && ctx.Err() != nil {
+			return err
+		}
+		// A daemon that cannot be started again needs somebody's attention.
+		if _, failed := errors.AsType[*StartError](err); failed && !heard {
+			return err
+		}
+		if heard && request.Follow && !yield(daemonLost(request.After), nil) {
+			return nil
+		}
+		if !delay.wait(ctx) {
+			return interruption(ctx)
+		}
+	}
+}
+
+func daemonLost(cursor uint64) *sheafpb.Event {
+	connection := &sheafpb.Event_Connection{Reason: ErrUnavailable.Error()}
+	return &sheafpb.Event{Cursor: cursor, Kind: &sheafpb.Event_Connection_{Connection: connection}}
+}
