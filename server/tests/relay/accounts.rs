@@ -181,3 +181,21 @@ async fn a_revoked_device_is_shut_out_at_once() {
     alice.revoke(&lost_in_the_post).await.unwrap();
     refused(lost_in_the_post.register().await, Reason::Revoked);
 }
+
+#[tokio::test]
+async fn only_an_account_learns_when_its_devices_were_registered() {
+    let store = std::sync::Arc::default();
+    let (api, before) = (crate::local::start(&store).await.1, crate::support::now());
+    let (alice, bob) = (api.user("alice").await, api.user("bob").await);
+    let mut phones = Vec::new();
+    for _ in 0..2 {
+        store.skip(10_000);
+        phones.push(alice.sibling().enrol().await);
+    }
+    alice.revoke(&phones[0]).await.unwrap();
+    alice.register().await.unwrap();
+    let times = alice.account("alice").await.unwrap().registered;
+    let steps: Vec<_> = times.iter().map(|time| (time - before) / 10_000).collect();
+    assert_eq!(steps, [0, 2]);
+    assert!(bob.account("alice").await.unwrap().registered.is_empty());
+}

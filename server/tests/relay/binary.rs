@@ -35,7 +35,7 @@ fn command(name: &str, folder: &Path, rest: &[&str]) -> Command {
     command
 }
 
-async fn serve(folder: &Path, rest: &[&str]) -> (Child, SocketAddr) {
+pub(crate) async fn serve(folder: &Path, rest: &[&str]) -> (Child, SocketAddr) {
     let mut child = command("serve", folder, rest)
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
@@ -56,7 +56,7 @@ async fn serve(folder: &Path, rest: &[&str]) -> (Child, SocketAddr) {
     )
 }
 
-async fn invite(folder: &Path) -> Invite {
+pub(crate) async fn invite(folder: &Path) -> Invite {
     let Output { status, stdout, .. } = command("invite", folder, &[]).output().await.unwrap();
     let text = String::from_utf8(stdout).unwrap();
     assert!(status.success() && text.lines().count() == 1);

@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[track_caller]
-fn past<T>(answer: Answer<T>, reason: Reason, limit: u64, key: &str) {
+pub(crate) fn past<T>(answer: Answer<T>, reason: Reason, limit: u64, key: &str) {
     let refusal = refused(answer, reason);
     let (message, waits) = (refusal.message, !refusal.retry_after.is_zero());
     assert!(
@@ -23,7 +23,7 @@ fn past<T>(answer: Answer<T>, reason: Reason, limit: u64, key: &str) {
 }
 
 /// Waits for what the relay frees only once it has noticed that its holder is gone.
-async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+pub(crate) async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
     let wait = async {
         while !holds().await {
             tokio::time::sleep(Duration::from_millis(20)).await;

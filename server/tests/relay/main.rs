@@ -1,11 +1,18 @@
 //! The relay as its clients and its operator see it.
 
 mod accounts;
+mod arrivals;
 mod binary;
+mod blobs;
 mod bounds;
 mod connect;
 mod faults;
+mod local;
 mod logs;
 mod malformed;
+mod members;
+mod outsiders;
 mod packages;
+mod pipes;
+mod signals;
 mod support;

@@ -103,7 +103,7 @@ impl Api {
             .into()
     }
 
-    fn public_key(&self, kind: KeyKind) -> Vec<u8> {
+    pub(crate) fn public_key(&self, kind: KeyKind) -> Vec<u8> {
         self.realm
             .scheme(kind)
             .public_key(&Secret::random(&mut rand::rng()))
@@ -400,12 +400,12 @@ pub(crate) struct Following(Streaming<wire::FollowResponse>);
 
 impl Following {
     pub(crate) async fn next(&mut self) -> Answer<Kind> {
+        Ok(self.response().await?.kind.unwrap())
+    }
+
+    pub(crate) async fn response(&mut self) -> Answer<wire::FollowResponse> {
         let next = tokio::time::timeout(Duration::from_secs(120), self.0.message()).await;
-        Ok(next
-            .expect("a delivery")?
-            .expect("an open stream")
-            .kind
-            .unwrap())
+        Ok(next.expect("a delivery")?.expect("an open stream"))
     }
 
     pub(crate) async fn catch_up(&mut self) -> Vec<Kind> {
