@@ -39,8 +39,11 @@ impl Pipe {
                 Self::Joined((to, _)) => to.send(wire::JoinPipeRequest { id, frame }).await.is_ok(),
             }
         };
-        let sent = timeout(PATIENCE, sent).await.map_err(|_| too_slow())?;
-        sent.then_some(()).ok_or_else(given_up)
+        if timeout(PATIENCE, sent).await.map_err(|_| too_slow())? {
+            return Ok(());
+        }
+        // The call has ended, and its responses say why.
+        Err(self.receive().await.err().unwrap_or_else(given_up))
     }
 
     async fn receive(&mut self) -> Result<Vec<u8>, Error> {

@@ -4,19 +4,15 @@ use std::sync::Arc;
 
 use sheaf_crypto::Secret;
 use sheaf_proto::{
-    Certificate, Invite, Realm, Reason,
+    Certificate, Invite, Realm,
     wire::link_message::{Kind, Step},
 };
 use tokio::time::timeout;
 
-use super::{Pipe, Tunnel, nothing_linked, with_advice};
+use super::{Pipe, Tunnel, given_up, nothing_linked, with_advice};
 use crate::{
     Client, Error, Options,
-    client::{
-        account::greet,
-        link::{Dialer, Failure},
-        shared::blocking,
-    },
+    client::{account::greet, link::Dialer, shared::blocking},
     device::Device,
     linking::{Caller, Pairing, Ticket, unexpected},
 };
@@ -32,23 +28,16 @@ impl Client {
         check_home(options.clone()).await?;
         let (mut link, realm) = greet(&Dialer::new(&options, ticket.relay.clone())).await?;
         let (realm, mut rng) = ((options.world.realm)(realm), (options.world.rng)());
-        let mut pipe = match link.join_pipe(ticket.pipe()).await {
-            Err(Failure::Refused(refusal)) if refusal.reason == Reason::Gone => {
-                let used = "the link has been used, withdrawn or has expired; make a new one, \
-                            and confirm no code that the other device shows for this one";
-                return Err(Error::Link(used.into()));
-            }
-            joined => Pipe::Joined(joined?),
-        };
-        let agreed = async {
-            let caller = Caller::new(&mut rng);
+        let mut pipe = Pipe::Joined(link.join_pipe(ticket.pipe()).await?);
+        let caller = Caller::new(&mut rng);
+        let answer = async {
             pipe.send(caller.hello()).await?;
-            let answer = pipe.receive().await?;
-            let (cipher, code, reveal) = caller.finish((&realm, &ticket), &answer, &mut rng)?;
-            pipe.send(reveal).await?;
-            Ok((cipher, code))
+            pipe.receive().await
         };
-        let (cipher, code) = agreed.await.map_err(nothing_linked)?;
+        let answer = answer.await.map_err(unanswered)?;
+        let finished = caller.finish((&realm, &ticket), &answer, &mut rng);
+        let (cipher, code, reveal) = finished.map_err(nothing_linked)?;
+        pipe.send(reveal).await.map_err(nothing_linked)?;
         let tunnel = Tunnel {
             pipe,
             link,
@@ -60,6 +49,15 @@ impl Client {
             join(options, realm, ticket.relay, tunnel),
         ))
     }
+}
+
+fn unanswered(error: Error) -> Error {
+    if error != given_up() {
+        return nothing_linked(error);
+    }
+    let used = "the link has been used, has been withdrawn or has expired; make a new one, and \
+                confirm no code that the other device shows for this one";
+    Error::Link(used.into())
 }
 
 /// Finds a home that cannot be used before the link is spent on it.

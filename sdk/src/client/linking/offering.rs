@@ -74,19 +74,19 @@ async fn admit(
     };
     let begun = shared.with(move |it| it.begin_link(&*account_key, &key));
     let (certificate, revocation) = begun.await.map_err(nothing_linked)?;
-    let (device, mut undo) = (
-        certificate.device(),
-        Undo(shared.clone(), Some(revocation.clone())),
-    );
-
+    let device = certificate.device();
+    let mut undo = Undo {
+        shared: shared.clone(),
+        revocation: Some(revocation.clone()),
+    };
     let handed = hand_over(shared, &mut tunnel, certificate, revocation.clone()).await;
     if let Err(error) = handed {
         abandon(shared.clone(), revocation).await;
-        undo.1 = None;
+        undo.revocation = None;
         let advice = "the new device has been revoked, so start again with a new link";
         return Err(with_advice(&error, advice));
     }
-    undo.1 = None;
+    undo.revocation = None;
     let acknowledged = async {
         tunnel.announce(Step::Kept).await?;
         tunnel.expect(Step::Done).await
@@ -130,12 +130,16 @@ async fn abandon(shared: Arc<Shared>, revocation: Revocation) {
 }
 
 /// Abandons the link if its future is dropped.
-struct Undo(Arc<Shared>, Option<Revocation>);
+struct Undo {
+    shared: Arc<Shared>,
+    /// `None` once the link is settled either way.
+    revocation: Option<Revocation>,
+}
 
 impl Drop for Undo {
     fn drop(&mut self) {
-        if let (Some(revocation), Ok(runtime)) = (self.1.take(), Handle::try_current()) {
-            runtime.spawn(abandon(self.0.clone(), revocation));
+        if let (Some(revocation), Ok(runtime)) = (self.revocation.take(), Handle::try_current()) {
+            runtime.spawn(abandon(self.shared.clone(), revocation));
         }
     }
 }

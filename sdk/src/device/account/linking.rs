@@ -37,20 +37,17 @@ impl Device {
         Ok(())
     }
 
-    /// Revokes the device, unless its link has been finished.
+    /// Revokes the device, even after [`Self::finish_link`], which it may never have been told of.
     pub(crate) fn abandon_link(&mut self, revocation: &Revocation) -> Result<(), Error> {
-        if self.forget_link(revocation) {
-            self.note_revocation(revocation);
-        }
+        self.forget_link(revocation);
+        self.note_revocation(revocation);
         self.post_revocations()
     }
 
-    fn forget_link(&mut self, revocation: &Revocation) -> bool {
+    fn forget_link(&mut self, revocation: &Revocation) {
         let unfinished = &mut self.account.unfinished;
-        let known = unfinished.extract_if(.., |it| it.0 == *revocation.as_wire());
-        let known = known.count() > 0;
+        unfinished.retain(|it| it.0 != *revocation.as_wire());
         self.save_account();
-        known
     }
 }
 
