@@ -13,6 +13,7 @@ mod recording;
 mod relay;
 mod table;
 mod text;
+mod transfers;
 
 pub use mutate::mutate;
 
@@ -32,6 +33,7 @@ pub struct Target {
 pub fn targets() -> impl Iterator<Item = &'static Target> {
     let modules = [
         text::TARGETS,
+        transfers::TARGETS,
         ciphers::TARGETS,
         formats::TARGETS,
         machine::TARGETS,

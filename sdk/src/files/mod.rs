@@ -7,6 +7,8 @@ mod name;
 mod reader;
 mod shelf;
 mod spool;
+#[cfg(feature = "testing")]
+mod testing;
 
 use std::{
     collections::BTreeMap,

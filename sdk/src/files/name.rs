@@ -10,13 +10,20 @@ pub(crate) fn safe_name(name: &str) -> String {
     let last = name.rsplit(['/', '\\']).find(|it| !it.is_empty());
     let shown = last.unwrap_or_default().chars();
     let plain: String = shown.map(|c| if is_plain(c) { c } else { '_' }).collect();
-    let (stem, extension) = split(trim(&plain));
-    let stem = &stem[..stem.floor_char_boundary(SAFE_BYTES - 1 - extension.len())];
-    match trim(&format!("{stem}{extension}")) {
-        "" => "attachment".to_owned(),
-        name if is_device(name) => format!("_{name}"),
-        name => name.to_owned(),
+    let safe = shorten(trim(&plain));
+    if safe.is_empty() {
+        "attachment".to_owned()
+    } else if is_device(&safe) {
+        shorten(&format!("_{safe}"))
+    } else {
+        safe
     }
+}
+
+fn shorten(name: &str) -> String {
+    let (stem, extension) = split(name);
+    let stem = &stem[..stem.floor_char_boundary(SAFE_BYTES - extension.len())];
+    trim(&format!("{stem}{extension}")).to_owned()
 }
 
 /// `a.txt`, then `a (1).txt` and so on.

@@ -101,7 +101,7 @@ impl File for fs::File {
     }
 }
 
-type MemoryFile = Mutex<Vec<u8>>;
+pub(super) type MemoryFile = Mutex<Vec<u8>>;
 
 #[derive(Default)]
 pub(crate) struct MemoryShelf(Mutex<BTreeMap<String, Arc<MemoryFile>>>);

@@ -1,6 +1,8 @@
 //! Linking a new device to an account: the link, the key agreement, and what apps hold meanwhile.
 
 mod handshake;
+#[cfg(feature = "testing")]
+mod testing;
 mod ticket;
 
 use std::{
