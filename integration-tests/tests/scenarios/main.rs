@@ -4,14 +4,17 @@
 
 mod absence;
 mod access;
+mod attachments;
 mod backups;
 mod devices;
 mod homes;
 mod identity;
 mod invitations;
 mod limits;
+mod linking;
 mod network;
 mod rollback;
 mod scale;
 mod support;
 mod upkeep;
+mod valve;

@@ -2,6 +2,7 @@
 
 use std::{fs, os::unix::fs::symlink};
 
+use prost::Message;
 use sheaf_load::stage::{Stage, files, found, sync};
 use sheaf_proto::wire::{self, content::Kind, entry, follow_response};
 use sheaf_sdk::{
@@ -37,7 +38,8 @@ impl Mallory {
         else {
             panic!("the log does not end with a message");
         };
-        let Some(Kind::Post(post)) = machine.open(&sealed).unwrap().content.kind else {
+        let content = machine.open(&sealed).unwrap().content;
+        let Some(Kind::Post(post)) = wire::Content::decode(&content[..]).unwrap().kind else {
             panic!("the message is no post");
         };
         (

@@ -7,7 +7,7 @@ use sheaf_proto::{
     Invite, Realm, VERSION,
     wire::{self, link_message::Kind},
 };
-use sheaf_sdk::{Client, Options};
+use sheaf_sdk::Options;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
