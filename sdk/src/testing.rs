@@ -84,6 +84,11 @@ impl Client {
         self.shared.with(move |device| device.group(group)).await
     }
 
+    /// How many requests wait in a group's outbox, with those that the user did not ask for.
+    pub async fn outbox_len(&self, group: GroupId) -> Result<usize, Error> {
+        self.shared.with(move |it| it.outbox_len(group)).await
+    }
+
     /// Every secret that the device holds.
     pub async fn secrets(&self) -> Result<Vec<Secret>, Error> {
         let rows = self

@@ -182,7 +182,7 @@ pub struct GroupInfo {
     pub anyone_may_add: bool,
     /// By name.
     pub members: Vec<Member>,
-    /// How many requests wait in the outbox.
+    /// How many of the user's requests wait in the outbox.
     pub queued: usize,
 }
 

@@ -43,6 +43,7 @@ fn quick_seeds_pass_and_meet_every_fault() {
         "failed write that landed",
         "failed write that was lost",
         "groups compared",
+        "log: arrival",
         "log: change of roles",
         "log: leave request",
         "log: removal",

@@ -181,12 +181,16 @@ async fn an_altered_leave_request_is_refused() {
 async fn an_altered_revocation_is_refused() {
     for_each_field(8, async |scene, forger| {
         let second = scene.world.link(&scene.alice).await;
-        scene.add(&second).await;
-        // A device outside the group revokes, or its own commit would come before the relay's entry.
-        let (outside, device) = (
-            scene.world.link(&scene.alice).await,
-            second.profile().device,
-        );
+        scene.settle().await;
+        second.unplug();
+        // A device that has not heard of the group revokes, or its own commit would come before
+        // the relay's entry.
+        scene.alice.unplug();
+        let outside = scene.world.link(&scene.alice).await;
+        outside.tap.withhold();
+        scene.alice.reconnect().await;
+        scene.settle().await;
+        let device = second.profile().device;
         let phrase = scene.alice.recovery_phrase().await.unwrap();
         let revoke = async { outside.revoke_device(device, phrase).await.unwrap() };
         check_request(scene, forger, revoke).await;

@@ -150,7 +150,6 @@ async fn a_deceptive_or_lookalike_name_is_flagged() {
 async fn a_revocation_that_the_relay_hides_is_committed_by_the_other_device() {
     let scene = Scene::start().await;
     let stolen = scene.world.link(&scene.bob).await;
-    scene.add(&stolen).await;
     scene.say(&scene.alice, "before").await;
 
     let device = stolen.profile().device;
@@ -167,7 +166,8 @@ async fn a_revocation_that_the_relay_hides_is_committed_by_the_other_device() {
             .any(|it| it.id == device),
         "the relay still lists it"
     );
-    assert!(scene.head().state.is_revoked(device));
+    let machine = scene.carol.machine(scene.group).await.unwrap();
+    assert!(machine.public().is_revoked(device));
 
     let again = scene
         .alice

@@ -75,10 +75,11 @@ impl Device {
             self.offer_profile(seat, commit);
         }
         if applied.removed {
-            seat.end(match seat.notes.standing {
-                Standing::Superseded { .. } => Standing::Retired,
-                _ if changes.left.contains(&self.me.certificate.account()) => Standing::Left,
-                _ => Standing::Removed,
+            let left = changes.left.contains(&self.me.certificate.account());
+            seat.end(if left {
+                Standing::Left
+            } else {
+                Standing::Removed
             });
         } else if seat.is_reading() && !seat.group.is_open() && seat.notes.gap.is_none() {
             seat.notes.gap = Some((seat.notes.seq.saturating_add(1), 0));

@@ -205,6 +205,11 @@ impl Device {
         Ok(self.current_seat(id)?.group.clone())
     }
 
+    #[cfg(feature = "testing")]
+    pub(crate) fn outbox_len(&self, id: GroupId) -> Result<usize, Error> {
+        Ok(self.conversation(id)?.outbox.len())
+    }
+
     fn now(&self) -> u64 {
         (self.env.clock)()
     }

@@ -219,6 +219,8 @@ impl Device {
                 Standing::Member | Standing::Leaving => {
                     seat.notes.standing = Standing::Superseded { since: self.now() }
                 }
+                // Its log may yet show that the device was added again, and has more to read.
+                Standing::Left | Standing::Removed => {}
                 _ => seat.end(Standing::Retired),
             }
             self.save_seat(seat);

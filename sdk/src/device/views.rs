@@ -67,7 +67,9 @@ impl Device {
             status: self.status(seat),
             anyone_may_add: state.policy().anyone_may_add,
             members: members.into_values().collect(),
-            queued: conversation.outbox.len(),
+            queued: (conversation.outbox.values())
+                .filter(|it| !it.action.is_quiet())
+                .count(),
         })
     }
 

@@ -125,7 +125,8 @@ impl<'a> View<'a> {
     async fn of(world: &World, device: &'a Device) -> Result<Self, Error> {
         let client: &Client = device.client().ok_or(Error::Closed)?;
         let mut conversations = Vec::new();
-        for info in client.groups().await? {
+        for mut info in client.groups().await? {
+            info.queued = client.outbox_len(info.id).await?;
             let origin = world.ledger.lock().origin(info.id);
             conversations.push(Conversation {
                 origin,

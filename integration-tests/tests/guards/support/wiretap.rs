@@ -41,7 +41,7 @@ impl Wiretap {
         self.recording().submitted.clone()
     }
 
-    /// Replays a group's log, to which the relay must not have added a revocation of its own.
+    /// Replays a group's log, to which the relay must not have added a request of its own.
     pub(crate) fn head(&self, realm: &Realm, group: GroupId) -> Head {
         let (mut state, mut cursor, mut repairs) = (None::<PublicState>, Cursor::default(), vec![]);
         for (&seq, submission) in &self.recording().logs[&group] {
