@@ -1,31 +1,17 @@
 //! A daemon's life: taking a home, serving it and giving it up.
 
 use std::{
+    net::SocketAddr,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
 
-use hyper::server::conn::http2;
-use hyper_util::{
-    rt::{TokioExecutor, TokioIo},
-    service::TowerToHyperService,
-};
-use sheaf_proto::daemon::daemon_service_server::DaemonServiceServer;
 use sheaf_sdk::{Options, Passphrase};
-use tokio::{net::UnixListener, task::JoinSet, time};
+use tokio::{net::TcpListener, task::JoinSet, time};
 
-use crate::{
-    Error,
-    home::Home,
-    service::Service,
-    socket::{self, Claim},
-};
+use crate::{Error, Tcp, home::Home, server, socket::Claim};
 
-/// Connections served at once. Further ones wait for a place.
-const CONNECTIONS: usize = 256;
-/// Calls at once on one connection.
-const STREAMS: u32 = 256;
 /// How long connections outlive the client, so that callers hear that the daemon is stopping
 /// instead of being left to wonder whether their call took effect.
 const LINGER: Duration = Duration::from_secs(1);
@@ -34,6 +20,7 @@ const LINGER: Duration = Duration::from_secs(1);
 pub struct Daemon {
     home: Arc<Home>,
     claim: Claim,
+    tcp_address: Option<SocketAddr>,
     server: JoinSet<()>,
 }
 
@@ -52,6 +39,8 @@ pub struct Config {
     pub require_account: bool,
     /// Tells callers that the daemon lasts only as long as one command.
     pub temporary: bool,
+    /// Where to serve besides the socket.
+    pub tcp: Option<Tcp>,
 }
 
 impl Config {
@@ -63,6 +52,7 @@ impl Config {
             timeout: None,
             require_account: false,
             temporary: false,
+            tcp: None,
         }
     }
 
@@ -81,8 +71,14 @@ impl Config {
 impl Daemon {
     /// Opens the home and listens on its socket. This needs no relay.
     pub async fn start(config: Config) -> Result<Self, Error> {
-        let temporary = config.temporary;
         let mut claim = Claim::take(&config.home, !config.require_account).await?;
+        let (mut tcp, mut tcp_address) = (None, None);
+        if let Some(Tcp { address, token }) = config.tcp.clone() {
+            let failed = Error::io("listen on", address.to_string().into());
+            let listener = TcpListener::bind(address).await.map_err(&failed)?;
+            tcp_address = Some(listener.local_addr().map_err(&failed)?);
+            tcp = Some((listener, token));
+        }
         let home = Arc::new(Home::open(config).await?);
         let listener = match claim.listen() {
             Ok(listener) => listener,
@@ -92,16 +88,11 @@ impl Daemon {
             }
         };
         let mut server = JoinSet::new();
-        server.spawn(serve(
-            listener,
-            Service {
-                home: home.clone(),
-                temporary,
-            },
-        ));
+        server.spawn(server::serve(home.clone(), listener, tcp));
         Ok(Self {
             home,
             claim,
+            tcp_address,
             server,
         })
     }
@@ -109,6 +100,11 @@ impl Daemon {
     /// Where it listens.
     pub fn socket(&self) -> &Path {
         self.claim.socket()
+    }
+
+    /// Where it listens on TCP, if it does.
+    pub fn tcp_address(&self) -> Option<SocketAddr> {
+        self.tcp_address
     }
 
     /// Refuses new calls, ends streams, closes the client and releases the home.
@@ -126,32 +122,4 @@ impl Daemon {
         }
         Ok(closed?)
     }
-}
-
-/// Accepts until the daemon stops, and ends when the last connection does.
-async fn serve(listener: UnixListener, service: Service) {
-    let home = service.home.clone();
-    let service = TowerToHyperService::new(DaemonServiceServer::new(service));
-    let mut http = http2::Builder::new(TokioExecutor::new());
-    http.max_concurrent_streams(STREAMS);
-    let mut connections = JoinSet::new();
-    loop {
-        tokio::select! {
-            () = home.stopping() => break,
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < CONNECTIONS => match accepted {
-                Ok((stream, _)) if socket::may_call(&stream) => {
-                    connections.spawn(http.serve_connection(TokioIo::new(stream), service.clone()));
-                }
-                Ok(_) => tracing::warn!("refused a connection from another user"),
-                Err(error) => {
-                    // Out of descriptors, most likely, which trying again at once does not cure.
-                    tracing::warn!(%error, "cannot accept a connection");
-                    time::sleep(Duration::from_millis(100)).await;
-                }
-            },
-        }
-    }
-    drop(listener);
-    while connections.join_next().await.is_some() {}
 }

@@ -1,16 +1,27 @@
 //! Errors, and their one mapping to gRPC statuses.
 
-use std::{io, path::PathBuf};
+use std::{io, net::SocketAddr, path::PathBuf};
 
 use prost::Message;
+use prost_types::Any;
 use sheaf_proto::daemon::{Group, Queued, Reason, Refusal};
 use sheaf_sdk::Error as Sdk;
-use tonic::{Code, Status};
+use tonic::{
+    Code, Status,
+    metadata::{MetadataMap, MetadataValue},
+};
+use tonic_types::pb as rpc;
 
-/// A status travels in HTTP trailers, of which clients accept only a few kilobytes.
+/// Holds the `Refusal` alone, for clients that lack the `google.rpc` types.
+const TRAILER: &str = "sheaf-refusal-bin";
+/// `ErrorInfo.domain`.
+const DOMAIN: &str = "sheaf.daemon.v1";
+
+// A status travels in HTTP trailers, of which clients accept 8 KiB. The message and the candidates
+// are in there twice, and are encoded. A message that comes with candidates only quotes a query.
 const MESSAGE_BYTES: usize = 1_000;
 const CANDIDATES: usize = 10;
-const CANDIDATE_TITLE_BYTES: usize = 80;
+const QUOTE_BYTES: usize = 80;
 
 /// Why a daemon cannot start, cannot be reached or refuses a call.
 #[derive(Debug, thiserror::Error)]
@@ -38,16 +49,27 @@ pub enum Error {
         cause: io::Error,
     },
     /// No group has this id, prefix or title.
-    #[error("no group has the id or title \"{0}\"")]
+    #[error("no group has the id or title \"{}\"", quote(.0))]
     UnknownGroup(String),
+    /// There is no direct conversation with the account of this name.
+    #[error("there is no direct conversation with {0}")]
+    UnknownDirect(String),
     /// Several groups fit what was typed.
-    #[error("{} groups fit \"{query}\"", candidates.len())]
+    #[error("{} groups fit \"{}\"", candidates.len(), quote(query))]
     AmbiguousGroup {
         /// What was typed.
         query: String,
         /// The groups.
         candidates: Vec<Group>,
     },
+    /// The token for TCP is unfit, or a call does not carry it.
+    #[error("the token {0}")]
+    Token(&'static str),
+    /// Other machines could reach this address, and nobody has accepted that.
+    #[error(
+        "{0} is not a loopback address, and calls are not encrypted; use a tunnel, or give --allow-plaintext"
+    )]
+    Exposed(SocketAddr),
     /// The client refused.
     #[error(transparent)]
     Client(#[from] Sdk),
@@ -74,7 +96,7 @@ impl Error {
         }
     }
 
-    fn message(&self) -> String {
+    pub(crate) fn message(&self) -> String {
         match self {
             Self::Client(Sdk::Closed) => "the daemon is stopping".into(),
             _ => clip(self.to_string(), MESSAGE_BYTES),
@@ -85,7 +107,11 @@ impl Error {
         let error = match self {
             Self::Served { .. } => return (Code::FailedPrecondition, Reason::InUse),
             Self::NoHome | Self::Io { .. } => return (Code::Internal, Reason::Unspecified),
-            Self::UnknownGroup(_) => return (Code::NotFound, Reason::UnknownGroup),
+            Self::Token(_) => return (Code::Unauthenticated, Reason::Unauthenticated),
+            Self::Exposed(_) => return (Code::InvalidArgument, Reason::Invalid),
+            Self::UnknownGroup(_) | Self::UnknownDirect(_) => {
+                return (Code::NotFound, Reason::UnknownGroup);
+            }
             Self::AmbiguousGroup { .. } => return (Code::InvalidArgument, Reason::AmbiguousGroup),
             Self::Client(error) => error,
         };
@@ -110,6 +136,10 @@ impl Error {
             Sdk::InUse(_) => (Code::FailedPrecondition, Reason::InUse),
             Sdk::Storage(_) => (Code::Internal, Reason::Storage),
             Sdk::Closed => (Code::Unavailable, Reason::Stopping),
+            Sdk::UnknownMessage(_) => (Code::NotFound, Reason::UnknownMessage),
+            Sdk::NotAuthor => (Code::PermissionDenied, Reason::NotAuthor),
+            Sdk::Attachment(_) => (Code::DataLoss, Reason::Attachment),
+            Sdk::Link(_) => (Code::Aborted, Reason::Link),
             _ => (Code::Unknown, Reason::Unspecified),
         }
     }
@@ -118,31 +148,64 @@ impl Error {
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
         let ((code, reason), message) = (error.classify(), error.message());
-        let mut details = Refusal {
-            reason: reason.into(),
-            candidates: Vec::new(),
+        let candidates = match error {
+            Error::AmbiguousGroup { candidates, .. } => candidates,
+            _ => Vec::new(),
         };
-        if let Error::AmbiguousGroup { candidates, .. } = error {
-            let shorten = |it: Group| Group {
-                title: clip(it.title, CANDIDATE_TITLE_BYTES),
-                ..it
-            };
-            details.candidates = candidates
+        let refusal = Refusal {
+            reason: reason.into(),
+            candidates: candidates
                 .into_iter()
                 .take(CANDIDATES)
                 .map(shorten)
-                .collect();
-        }
-        Self::with_details(code, message, details.encode_to_vec().into())
+                .collect(),
+        };
+        let info = rpc::ErrorInfo {
+            reason: reason.as_str_name().into(),
+            domain: DOMAIN.into(),
+            ..rpc::ErrorInfo::default()
+        };
+        let details = rpc::Status {
+            code: code.into(),
+            message: message.clone(),
+            details: vec![
+                any("google.rpc.ErrorInfo", &info),
+                any("sheaf.daemon.v1.Refusal", &refusal),
+            ],
+        };
+        let mut trailers = MetadataMap::new();
+        trailers.insert_bin(TRAILER, MetadataValue::from_bytes(&refusal.encode_to_vec()));
+        Self::with_details_and_metadata(code, message, details.encode_to_vec().into(), trailers)
     }
 }
 
 /// Why the daemon refused a call. `None` if it failed in some other way, and so may or may not have
 /// taken effect.
 pub fn refusal(status: &Status) -> Option<Refusal> {
-    Refusal::decode(status.details())
+    Refusal::decode(status.metadata().get_bin(TRAILER)?.to_bytes().ok()?)
         .ok()
         .filter(|it| it.reason != 0)
+}
+
+fn any(name: &str, message: &impl Message) -> Any {
+    Any {
+        type_url: format!("type.googleapis.com/{name}"),
+        value: message.encode_to_vec(),
+    }
+}
+
+fn shorten(candidate: Group) -> Group {
+    Group {
+        title: quote(&candidate.title),
+        description: String::new(),
+        authenticator: None,
+        invited_by: None,
+        ..candidate
+    }
+}
+
+fn quote(text: &str) -> String {
+    clip(text.to_owned(), QUOTE_BYTES)
 }
 
 fn holder(process: Option<i32>) -> String {

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use sheaf_proto::Name;
-use sheaf_sdk::{Client, Error, Passphrase, Profile, RecoveryPhrase};
+use sheaf_proto::{Invite, Name};
+use sheaf_sdk::{Client, Connection, Error, Passphrase, Profile, RecoveryPhrase};
 use tokio::sync::{RwLock, RwLockReadGuard};
 use tokio_util::sync::CancellationToken;
 
-use crate::Config;
+use crate::{Config, links::Links};
 
 pub(crate) struct Home {
+    pub(crate) temporary: bool,
+    pub(crate) links: Links,
     /// Calls hold it for reading, so whoever holds it for writing knows that none is under way.
     state: RwLock<State>,
     stop: CancellationToken,
@@ -18,12 +20,14 @@ pub(crate) struct Home {
 struct State {
     config: Config,
     client: Option<Client>,
+    /// The last invite with which `Init` reached the relay.
+    invite: Option<Invite>,
 }
 
 /// What `Init` asks for.
 pub(crate) struct Enrolment {
     pub(crate) name: Name,
-    pub(crate) invite: String,
+    pub(crate) invite: Invite,
     pub(crate) phrase: Option<RecoveryPhrase>,
     pub(crate) passphrase: Option<Passphrase>,
 }
@@ -35,7 +39,13 @@ impl Home {
             opened => Some(opened?),
         };
         Ok(Self {
-            state: RwLock::new(State { config, client }),
+            temporary: config.temporary,
+            links: Links::default(),
+            state: RwLock::new(State {
+                config,
+                client,
+                invite: None,
+            }),
             stop: CancellationToken::new(),
         })
     }
@@ -44,6 +54,12 @@ impl Home {
     pub(crate) async fn client(&self) -> Result<RwLockReadGuard<'_, Client>, Error> {
         let state = self.until_stopping(self.state.read()).await?;
         RwLockReadGuard::try_map(state, |it| it.client.as_ref()).map_err(|_| Error::NotRegistered)
+    }
+
+    /// The client, for a call that lasts as long as its caller likes. Nothing waits for that, so the
+    /// client may be closed under it.
+    pub(crate) async fn lasting_client(&self) -> Result<Client, Error> {
+        Ok(self.client().await?.clone())
     }
 
     pub(crate) async fn stopping(&self) {
@@ -63,14 +79,43 @@ impl Home {
     }
 
     pub(crate) async fn init(self: &Arc<Self>, enrolment: Enrolment) -> Result<Profile, Error> {
+        // Apps call it whenever they attach, which must not disturb those that are there.
+        let known = self
+            .until_stopping(self.state.read())
+            .await?
+            .known(&enrolment)?;
+        if let Some(profile) = known {
+            return Ok(profile);
+        }
         // On a task, so that a caller who hangs up cannot leave a registered home without a client.
         let home = self.clone();
         let task = tokio::spawn(async move {
-            let enrol = async { home.state.write().await.enrol(enrolment).await };
+            let enrol = async {
+                let _turn = home.links.take_turn().await;
+                home.state.write().await.enrol(enrolment).await
+            };
             home.until_stopping(enrol).await?
         });
         task.await
             .map_err(|error| Error::Storage(format!("registering failed: {error}")))?
+    }
+
+    /// How a new account is to be set up here, unless the home has one.
+    pub(crate) async fn vacancy(&self, passphrase: Option<Passphrase>) -> Result<Config, Error> {
+        let state = self.until_stopping(self.state.read()).await?;
+        match &state.client {
+            Some(client) => Err(Error::AlreadyRegistered(client.profile().name.clone())),
+            None => Ok(state.locked_with(passphrase)),
+        }
+    }
+
+    /// Takes over what came of a [vacancy](Self::vacancy). The caller must have had the turn since then.
+    pub(crate) async fn adopt(
+        &self,
+        config: Config,
+        joined: Result<Client, Error>,
+    ) -> Result<Profile, Error> {
+        self.state.write().await.adopt(config, joined).await
     }
 
     pub(crate) async fn set_passphrase(&self, passphrase: Option<Passphrase>) -> Result<(), Error> {
@@ -83,6 +128,7 @@ impl Home {
 
     pub(crate) async fn close(&self, patience: impl Future<Output = ()>) -> Result<(), Error> {
         self.stop.cancel();
+        let _turn = self.links.take_turn().await;
         tokio::select! {
             _idle = self.state.write() => {}
             () = patience => {}
@@ -95,28 +141,44 @@ impl Home {
 }
 
 impl State {
-    async fn enrol(&mut self, enrolment: Enrolment) -> Result<Profile, Error> {
-        let Enrolment {
-            name,
-            invite,
-            phrase,
-            passphrase,
-        } = enrolment;
-        let mut config = self.config.clone();
-        if let Some(client) = &self.client {
-            if client.profile().name != name.as_str() {
-                return Err(Error::AlreadyRegistered(client.profile().name.clone()));
-            }
-            client.close().await?;
-            self.client = None;
-        } else if passphrase.is_some() {
-            config.passphrase = passphrase;
-        }
-        let options = config.options();
-        let enrolled = match phrase {
-            Some(phrase) => Client::recover(options, name.as_str(), &invite, phrase).await,
-            None => Client::register(options, name.as_str(), &invite).await,
+    /// The profile, if enrolling would change nothing.
+    fn known(&self, enrolment: &Enrolment) -> Result<Option<Profile>, Error> {
+        let Some(profile) = self.client.as_ref().map(Client::profile) else {
+            return Ok(None);
         };
+        if profile.name != enrolment.name.as_str() {
+            return Err(Error::AlreadyRegistered(profile.name.clone()));
+        }
+        let same = enrolment.phrase.is_none() && self.invite.as_ref() == Some(&enrolment.invite);
+        Ok(same.then(|| profile.clone()))
+    }
+
+    async fn enrol(&mut self, enrolment: Enrolment) -> Result<Profile, Error> {
+        if let Some(profile) = self.known(&enrolment)? {
+            return Ok(profile);
+        }
+        let config = match self.client.take() {
+            Some(client) => client.close().await.map(|()| self.config.clone())?,
+            None => self.locked_with(enrolment.passphrase),
+        };
+        let (options, name) = (config.options(), enrolment.name.as_str());
+        let invite = enrolment.invite.to_string();
+        let enrolled = match enrolment.phrase {
+            Some(phrase) => Client::recover(options, name, &invite, phrase).await,
+            None => Client::register(options, name, &invite).await,
+        };
+        let reached = enrolled
+            .as_ref()
+            .is_ok_and(|it| it.connection() == Connection::Online);
+        self.invite = reached.then_some(enrolment.invite);
+        self.adopt(config, enrolled).await
+    }
+
+    async fn adopt(
+        &mut self,
+        config: Config,
+        enrolled: Result<Client, Error>,
+    ) -> Result<Profile, Error> {
         let profile = enrolled
             .as_ref()
             .map(|it| it.profile().clone())
@@ -130,5 +192,11 @@ impl State {
             self.config = config;
         }
         profile
+    }
+
+    fn locked_with(&self, passphrase: Option<Passphrase>) -> Config {
+        let mut config = self.config.clone();
+        config.passphrase = passphrase.or(config.passphrase);
+        config
     }
 }

@@ -1,4 +1,5 @@
-//! Serves one Sheaf device to local programs, over gRPC on a Unix socket in its home folder.
+//! Serves one Sheaf device to other programs, over gRPC on a Unix socket in its home folder and, if
+//! asked, on [`Tcp`].
 //!
 //! The API is [`sheaf_proto::daemon`]. `sheafd` runs a [`Daemon`] until it is stopped, and `sheaf`
 //! runs one for a single command if none answers. [`connect`] reaches either.
@@ -8,12 +9,15 @@ mod convert;
 mod daemon;
 mod error;
 mod home;
+mod links;
 mod process;
 mod resolve;
+mod roster;
 mod secret;
+mod server;
 mod service;
 mod socket;
-mod streams;
+mod tcp;
 
 pub use args::HomeArgs;
 pub use daemon::{Config, Daemon};
@@ -21,3 +25,4 @@ pub use error::{Error, refusal};
 pub use process::{Signals, version};
 pub use secret::{Typed, prompt, read_secret};
 pub use socket::connect;
+pub use tcp::{Tcp, TcpArgs};

@@ -3,14 +3,18 @@
 use std::{
     io::{self, IsTerminal, Write},
     process::ExitCode,
+    thread,
     time::Duration,
 };
 
 use clap::Parser;
 use sheaf_crypto::Backend;
-use sheaf_daemon::{Daemon, Error, HomeArgs, Signals};
+use sheaf_daemon::{Daemon, Error, HomeArgs, Signals, TcpArgs};
 use sheaf_proto::daemon::Reason;
-use tokio::time::{self, Instant};
+use tokio::{
+    sync::oneshot,
+    time::{self, Instant},
+};
 use tracing_subscriber::EnvFilter;
 
 /// How long a `sheaf` command, or a daemon that is stopping, gets to release the home.
@@ -22,8 +26,15 @@ const STOP_PATIENCE: Duration = Duration::from_secs(5);
 #[derive(Parser)]
 #[command(name = "sheafd", version = sheaf_daemon::version())]
 struct Args {
+    /// Stop when standard input ends, and never prompt: for a program that starts its own daemon
+    #[arg(long)]
+    until_stdin_closes: bool,
+
     #[command(flatten)]
     home: HomeArgs,
+
+    #[command(flatten)]
+    tcp: TcpArgs,
 }
 
 #[tokio::main]
@@ -49,8 +60,11 @@ async fn run() -> Result<(), Box<dyn std::error::Error>> {
         .with_env_filter(EnvFilter::try_from_env("SHEAF_LOG").unwrap_or_else(|_| "warn".into()))
         .with_ansi(io::stderr().is_terminal())
         .with_writer(io::stderr)
+        // Reporting a closed stderr on stderr would panic.
+        .log_internal_errors(false)
         .init();
     let mut config = args.home.config()?;
+    config.tcp = args.tcp.tcp()?;
     if let Some(typed) = args.home.passphrase()? {
         config.unlock_with(&typed)?;
     }
@@ -63,14 +77,29 @@ async fn run() -> Result<(), Box<dyn std::error::Error>> {
             Err(Error::Served { .. }) if Instant::now() < deadline => {
                 time::sleep(Duration::from_millis(50)).await;
             }
+            Err(error) if args.until_stdin_closes => return Err(error.into()),
             Err(error) => config.unlock_after(error)?,
         }
     };
     // Nobody may be reading, which is no reason to stop.
     let _ = writeln!(io::stdout(), "listening on {}", daemon.socket().display());
+    if let Some(address) = daemon.tcp_address() {
+        let _ = writeln!(io::stdout(), "listening on {address}");
+    }
 
-    signals.next().await;
+    tokio::select! {
+        _ = signals.next() => {}
+        () = end_of_stdin(), if args.until_stdin_closes => {}
+    }
     Ok(daemon
         .shutdown(async { drop(time::timeout(STOP_PATIENCE, signals.next()).await) })
         .await?)
+}
+
+/// An error counts as the end too.
+async fn end_of_stdin() {
+    let (sender, ended) = oneshot::channel();
+    // Not on the runtime's threads, which it would wait for when a signal comes first.
+    thread::spawn(|| sender.send(io::copy(&mut io::stdin(), &mut io::sink())));
+    let _ = ended.await;
 }

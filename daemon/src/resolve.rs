@@ -1,6 +1,11 @@
-//! Which group a person means by an id, the start of one, or a title.
+//! Which group a person means by an id, the start of one, a title or "@name".
 
-use sheaf_proto::daemon::Group;
+use std::cmp::Reverse;
+
+use sheaf_proto::{
+    Name,
+    daemon::{Group, GroupStatus},
+};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::Error;
@@ -18,6 +23,14 @@ pub(crate) fn resolve(query: &str, groups: &[Group]) -> Result<Group, Error> {
     if let Some(group) = groups.iter().find(|group| group.id == loose) {
         return Ok(group.clone());
     }
+    // No title can stand in for an account, since founders choose titles.
+    if loose.starts_with('@')
+        && let Ok(name) = query.parse::<Name>()
+    {
+        let with = |it: &&Group| it.direct.as_deref() == Some(name.as_str());
+        let direct = current(groups.iter().filter(with));
+        return direct.ok_or_else(|| Error::UnknownDirect(name.to_string()));
+    }
     let exact = groups.iter().any(|group| group.title == query);
     let titled = |it: &Group| {
         if exact {
@@ -29,6 +42,13 @@ pub(crate) fn resolve(query: &str, groups: &[Group]) -> Result<Group, Error> {
     let by_prefix = loose.len() >= DELIBERATE_PREFIX || !groups.iter().any(titled);
     let fits = |group: &&Group| titled(group) || by_prefix && group.id.starts_with(&loose);
     let mut candidates: Vec<Group> = groups.iter().filter(fits).cloned().collect();
+    if candidates
+        .iter()
+        .all(|it| it.direct.is_some() && titled(it))
+        && let Some(direct) = current(candidates.iter())
+    {
+        return Ok(direct);
+    }
     match candidates.len() {
         0 => Err(Error::UnknownGroup(query.into())),
         1 => Ok(candidates.remove(0)),
@@ -37,6 +57,18 @@ pub(crate) fn resolve(query: &str, groups: &[Group]) -> Result<Group, Error> {
             candidates,
         }),
     }
+}
+
+/// Of the direct conversations with one account, the one that reaches it, or else the latest. If both
+/// sides started one at the same time, both choose the lower id, as `OpenDirect` does.
+fn current<'a>(directs: impl Iterator<Item = &'a Group>) -> Option<Group> {
+    use GroupStatus::{Cloned, Left, Removed};
+    let rank = |it: &&'a Group| {
+        let reaches = it.member_count > 1 || it.queued_requests > 0;
+        let over = !reaches || matches!(it.status(), Left | Removed | Cloned);
+        (over.then_some(Reverse(it.active_at)), &it.id)
+    };
+    directs.min_by_key(rank).cloned()
 }
 
 /// Drops what people do not see or mean: letter case, spacing and Unicode form.
@@ -105,6 +137,30 @@ mod tests {
         let groups = [("cafe00", "one"), ("11", "cafe"), ("22", "c")];
         assert_eq!(found("cafe", &groups), ["cafe00", "11"]);
         assert_eq!(found("c", &groups), ["22"]);
+    }
+
+    #[test]
+    fn a_name_means_the_direct_conversation_that_still_reaches_it() {
+        let direct = |id: &str, member_count, active_at| Group {
+            id: id.into(),
+            title: "zoë".into(),
+            direct: Some("zoë".into()),
+            member_count,
+            active_at,
+            ..Group::default()
+        };
+        let groups = [
+            direct("11", 1, 5),
+            direct("22", 1, 9),
+            direct("44", 2, 7),
+            direct("33", 2, 1),
+        ];
+        for typed in [" @ZOE\u{308}", "＠zoë", "Zoë"] {
+            assert_eq!(resolve(typed, &groups).unwrap().id, "33");
+            assert_eq!(resolve(typed, &groups[..2]).unwrap().id, "22");
+        }
+        assert!(found("@zoë", &[("11", "@zoë")]).is_empty());
+        assert_eq!(found("@ the pub!", &[("11", "@ the pub!")]), ["11"]);
     }
 
     #[test]

@@ -3,38 +3,12 @@
 use std::{fs, os::unix::fs::PermissionsExt, process::Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
-use tokio::{
-    io::{AsyncBufReadExt, BufReader},
-    process::{Child, Command},
-};
+use tokio::{io::AsyncWriteExt, process::Child};
 
 use super::*;
 
-fn sheafd(home: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_sheafd"));
-    command
-        .arg("--home")
-        .arg(home)
-        .env_remove("SHEAF_PASSPHRASE");
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .kill_on_drop(true);
-    command
-}
-
-async fn start(command: &mut Command, home: &Path) -> Child {
-    let mut child = command.spawn().unwrap();
-    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    let expected = format!("listening on {}", home.join("sheafd.sock").display());
-    assert_eq!(soon(lines.next_line()).await.unwrap(), Some(expected));
-    child
-}
-
-async fn refused(command: &mut Command) -> String {
-    let output = soon(command.output()).await.unwrap();
-    assert_eq!((output.status.code(), output.stdout), (Some(1), Vec::new()));
-    String::from_utf8(output.stderr).unwrap()
+fn terminate(child: &Child, signal: Signal) {
+    kill_process(Pid::from_raw(child.id().unwrap() as i32).unwrap(), signal).unwrap();
 }
 
 fn mode(path: &Path) -> u32 {
@@ -95,13 +69,38 @@ async fn a_signal_ends_open_streams_and_releases_the_home() {
     let world = World::new().await;
     let home = world.home("alice");
     for (round, signal) in [Signal::TERM, Signal::INT].into_iter().enumerate() {
-        let mut child = start(&mut sheafd(&home), &home).await;
+        let (mut child, _) = start(&mut sheafd(&home), &home).await;
         let mut api = connect(&home).await;
         api.init(world.init("alice")).await.unwrap();
         let group = create(&mut api, &round.to_string(), &[]).await;
         let mut events = read(&mut api, &group, 0, true).await;
 
-        kill_process(Pid::from_raw(child.id().unwrap() as i32).unwrap(), signal).unwrap();
+        terminate(&child, signal);
+        assert_eq!(reason(next_text(&mut events).await), Reason::Stopping);
+        assert!(soon(child.wait()).await.unwrap().success());
+        assert!(!home.join("sheafd.sock").exists());
+    }
+}
+
+#[tokio::test]
+async fn the_end_of_stdin_stops_a_daemon_that_was_told_so_and_a_signal_still_does() {
+    let world = World::new().await;
+    let home = world.home("alice");
+    for by_signal in [false, true] {
+        let mut command = sheafd(&home);
+        command.arg("--until-stdin-closes").stdin(Stdio::piped());
+        let (mut child, _) = start(&mut command, &home).await;
+        let mut stdin = child.stdin.take().unwrap();
+        stdin.write_all(b"this is no end\n").await.unwrap();
+        let mut api = connect(&home).await;
+        api.init(world.init("alice")).await.unwrap();
+        let mut events = read(&mut api, "", 0, true).await;
+
+        if by_signal {
+            terminate(&child, Signal::TERM);
+        } else {
+            drop(stdin);
+        }
         assert_eq!(reason(next_text(&mut events).await), Reason::Stopping);
         assert!(soon(child.wait()).await.unwrap().success());
         assert!(!home.join("sheafd.sock").exists());
@@ -112,7 +111,7 @@ async fn a_signal_ends_open_streams_and_releases_the_home() {
 async fn a_second_daemon_is_refused_but_a_killed_one_is_replaced() {
     let world = World::new().await;
     let home = world.home("alice");
-    let mut first = start(&mut sheafd(&home), &home).await;
+    let (mut first, _) = start(&mut sheafd(&home), &home).await;
     let error = refused(&mut sheafd(&home)).await;
     assert!(
         error.contains(&format!(
@@ -162,10 +161,11 @@ async fn a_locked_home_takes_its_passphrase_from_a_file_or_the_environment() {
     fs::write(&file, "open sesame\n").unwrap();
     start(sheafd(&home).arg("--passphrase-file").arg(&file), &home)
         .await
+        .0
         .kill()
         .await
         .unwrap();
-    start(sheafd(&home).env("SHEAF_PASSPHRASE", "open sesame"), &home).await;
+    let _last = start(sheafd(&home).env("SHEAF_PASSPHRASE", "open sesame"), &home).await;
 }
 
 #[tokio::test]

@@ -1,19 +1,61 @@
 //! The daemon over its real socket, with a real relay.
 
-mod calls;
+/// Makes a call whose request has these fields, each converted with `into`.
+macro_rules! call {
+    ($api:ident.$call:ident($request:ident { $($field:ident: $value:expr),* $(,)? })) => {{
+        #[allow(clippy::needless_update)]
+        let request = $request { $($field: $value.into(),)* ..Default::default() };
+        soon($api.$call(request)).await.map(tonic::Response::into_inner)
+    }};
+}
+
+/// The answer to a call.
+macro_rules! ok {
+    ($($call:tt)*) => { call!($($call)*).unwrap() };
+}
+
+/// The reason why a call was refused.
+macro_rules! no {
+    ($($call:tt)*) => { reason(call!($($call)*)) };
+}
+
+/// Picks one kind of event, for [`wait_for`].
+macro_rules! pick {
+    ($kind:ident) => {
+        |kind| match kind {
+            Kind::$kind(it) => Some(it),
+            _ => None,
+        }
+    };
+}
+
+mod account;
+mod attachments;
+mod events;
+mod groups;
 mod lifecycle;
+mod linking;
+mod messages;
+mod process;
+mod refusals;
+mod services;
+mod tcp;
 
 use std::{
-    fmt::Debug,
     path::{Path, PathBuf},
     time::Duration,
 };
 
+use futures_util::TryStreamExt;
+use process::{refused, sheafd, start};
 use sheaf_daemon::{Config, Daemon};
 use sheaf_proto::daemon::{daemon_service_client::DaemonServiceClient, event::Kind, *};
 use sheaf_relay::Server;
 use tempfile::TempDir;
-use tonic::{Status, Streaming, transport::Channel};
+use tonic::{
+    Status, Streaming,
+    transport::{Channel, Endpoint},
+};
 
 type Api = DaemonServiceClient<Channel>;
 
@@ -53,6 +95,15 @@ impl World {
         api.init(self.init(name)).await.unwrap();
         (daemon, api)
     }
+
+    /// Alice has founded the group, and Bob has heard of it.
+    async fn pair(&self) -> ([Daemon; 2], Api, Api, String) {
+        let ((first, mut alice), (second, mut bob)) =
+            tokio::join!(self.user("alice"), self.user("bob"));
+        let group = create(&mut alice, "team", &["bob"]).await;
+        sync(&mut bob).await;
+        ([first, second], alice, bob, group)
+    }
 }
 
 async fn serve(home: &Path) -> (Daemon, Api) {
@@ -69,6 +120,12 @@ async fn connect(home: &Path) -> Api {
         .expect("a daemon listens")
 }
 
+/// For the other services on a daemon's socket.
+async fn channel(daemon: &Daemon) -> Channel {
+    let endpoint = Endpoint::from_shared(format!("unix://{}", daemon.socket().display()));
+    endpoint.unwrap().connect().await.unwrap()
+}
+
 async fn stop(daemon: Daemon) {
     soon(daemon.shutdown(std::future::pending())).await.unwrap();
 }
@@ -80,8 +137,10 @@ async fn soon<T>(work: impl Future<Output = T>) -> T {
 }
 
 #[track_caller]
-fn reason(result: Result<impl Debug, Status>) -> Reason {
-    let status = result.unwrap_err();
+fn reason<T>(result: Result<T, Status>) -> Reason {
+    let Err(status) = result else {
+        panic!("the call was not refused");
+    };
     assert!(!status.message().is_empty());
     sheaf_daemon::refusal(&status)
         .unwrap_or_else(|| panic!("no reason: {status}"))
@@ -99,12 +158,50 @@ async fn create(api: &mut Api, title: &str, names: &[&str]) -> String {
     created.group
 }
 
+async fn sync(api: &mut Api) {
+    ok!(api.sync(SyncRequest {}));
+}
+
+async fn profile(api: &mut Api) -> Option<Profile> {
+    ok!(api.get_status(GetStatusRequest {})).profile
+}
+
+async fn all<T>(stream: Streaming<T>) -> Result<Vec<T>, Status> {
+    soon(stream.try_collect()).await
+}
+
+async fn groups(api: &mut Api) -> Vec<Group> {
+    let listed = all(ok!(api.list_groups(ListGroupsRequest {}))).await;
+    listed
+        .unwrap()
+        .into_iter()
+        .flat_map(|it| it.group)
+        .collect()
+}
+
+/// A group and its members, after catching up.
+async fn show(api: &mut Api, group: &str) -> (Group, Vec<Member>) {
+    sync(api).await;
+    let pages = all(ok!(api.get_group(GetGroupRequest { group: group }))).await;
+    let page = pages.unwrap().remove(0);
+    (page.group.unwrap(), page.members)
+}
+
+/// A message, after catching up.
+async fn get(api: &mut Api, group: &str, id: &str) -> Message {
+    sync(api).await;
+    let found = ok!(api.get_message(GetMessageRequest {
+        group: group,
+        message: id
+    }));
+    found.message.unwrap()
+}
+
 async fn send(api: &mut Api, group: &str, text: &str) -> SendMessageResponse {
-    let request = SendMessageRequest {
-        group: group.into(),
-        text: text.into(),
-    };
-    api.send_message(request).await.unwrap().into_inner()
+    ok!(api.send_message(SendMessageRequest {
+        group: group,
+        text: text
+    }))
 }
 
 async fn read(
@@ -113,12 +210,32 @@ async fn read(
     after: u64,
     follow: bool,
 ) -> Streaming<ReadEventsResponse> {
-    let request = ReadEventsRequest {
-        group: group.into(),
-        after,
-        follow,
-    };
-    api.read_events(request).await.unwrap().into_inner()
+    ok!(api.read_events(ReadEventsRequest {
+        group: group,
+        after: after,
+        follow: follow
+    }))
+}
+
+async fn next_event(events: &mut Streaming<ReadEventsResponse>) -> Event {
+    soon(events.message())
+        .await
+        .unwrap()
+        .unwrap()
+        .event
+        .unwrap()
+}
+
+/// Skips events until `pick` takes one.
+async fn wait_for<T>(
+    events: &mut Streaming<ReadEventsResponse>,
+    pick: impl Fn(Kind) -> Option<T>,
+) -> T {
+    loop {
+        if let Some(found) = next_event(events).await.kind.and_then(&pick) {
+            return found;
+        }
+    }
 }
 
 /// The next message's cursor and text, or `None` at the end of the stream.

@@ -93,6 +93,7 @@ impl Member {
                 let request = api::SendMessageRequest {
                     group,
                     text: text.clone(),
+                    ..Default::default()
                 };
                 let answer = self.daemon.send_message(request).await;
                 let seq = answer.as_ref().ok().and_then(|it| it.get_ref().seq);

@@ -113,8 +113,7 @@ async fn view(
     };
     let request = api::ReadEventsRequest {
         group,
-        after: 0,
-        follow: false,
+        ..Default::default()
     };
     let mut events = daemon.read_events(request).await.unwrap().into_inner();
     while let Some(response) = events.message().await.unwrap() {

@@ -1,0 +1,69 @@
+//! Messages and their parts.
+
+use sheaf_proto::daemon as api;
+use sheaf_sdk::{self as sdk, MessageState};
+
+use super::outcome;
+
+pub(crate) fn message(message: sdk::Message) -> api::Message {
+    let (state, failure) = match message.state {
+        MessageState::Queued => (api::MessageState::Queued, None),
+        MessageState::Failed(reason) => (api::MessageState::Failed, Some(reason)),
+        MessageState::Sent => (api::MessageState::Sent, None),
+        MessageState::Read => (api::MessageState::Read, None),
+        _ => (api::MessageState::Unspecified, None),
+    };
+    api::Message {
+        id: message.id.to_string(),
+        sender: message.sender,
+        account: message.account.to_string(),
+        own: message.own,
+        trusted: message.trusted,
+        text: message.text,
+        group: message.group.to_string(),
+        time: message.time,
+        position: message.position,
+        state: state.into(),
+        reply_to: message.reply_to.map(|id| id.to_string()),
+        attachment: message.attachment.map(|it| api::Attachment {
+            name: it.name,
+            media_type: it.media_type,
+            size: it.size,
+        }),
+        custom: message.custom.map(|it| api::Custom {
+            content_type: it.content_type,
+            data: it.data,
+        }),
+        edited: message.edited,
+        deleted: message.deleted,
+        expires: message.expires,
+        reactions: message.reactions.into_iter().map(reaction).collect(),
+        read_by: message.read_by,
+        failure,
+    }
+}
+
+pub(crate) fn sent(sent: sdk::Sent) -> api::SendMessageResponse {
+    let (seq, queued) = outcome(sent.seq);
+    api::SendMessageResponse {
+        id: sent.id.to_string(),
+        seq,
+        queued,
+    }
+}
+
+pub(crate) fn progress(progress: sdk::Progress) -> api::Progress {
+    api::Progress {
+        done: progress.done,
+        total: progress.total,
+    }
+}
+
+fn reaction(reaction: sdk::Reaction) -> api::Reaction {
+    api::Reaction {
+        emoji: reaction.emoji,
+        count: reaction.count,
+        own: reaction.own,
+        by: reaction.by,
+    }
+}

@@ -1,0 +1,132 @@
+//! The SDK's types as the API's.
+
+mod events;
+mod messages;
+
+pub(crate) use events::{event, notice};
+pub(crate) use messages::{message, progress, sent};
+use sheaf_proto::daemon as api;
+use sheaf_sdk::{self as sdk, Outcome};
+
+use crate::Error;
+
+pub(crate) fn profile(profile: &sdk::Profile) -> api::Profile {
+    api::Profile {
+        name: profile.name.clone(),
+        account: profile.account.to_string(),
+        device: profile.device.to_string(),
+        realm: profile.realm.clone(),
+        suite: profile.suite.clone(),
+    }
+}
+
+pub(crate) fn group(info: &sdk::GroupInfo) -> api::Group {
+    let status = match info.status {
+        sdk::Status::Active => api::GroupStatus::Active,
+        sdk::Status::Request => api::GroupStatus::Request,
+        sdk::Status::Repairing => api::GroupStatus::Repairing,
+        sdk::Status::RolledBack => api::GroupStatus::RolledBack,
+        sdk::Status::Left => api::GroupStatus::Left,
+        sdk::Status::Removed => api::GroupStatus::Removed,
+        sdk::Status::Cloned => api::GroupStatus::Cloned,
+        sdk::Status::Declined => api::GroupStatus::Declined,
+        _ => api::GroupStatus::Unspecified,
+    };
+    api::Group {
+        id: info.id.to_string(),
+        title: info.title.clone(),
+        epoch: info.epoch,
+        authenticator: info.authenticator.map(hex::encode),
+        status: status.into(),
+        anyone_may_add: info.anyone_may_add,
+        member_count: info.members.len() as u64,
+        queued_requests: info.queued as u64,
+        description: info.description.clone(),
+        direct: info.direct.clone(),
+        disappear_after: info.disappear_after.map_or(0, |it| it.as_secs()),
+        unread: info.unread,
+        invited_by: info.invited_by.clone(),
+        active_at: info.active_at,
+    }
+}
+
+pub(crate) fn member(member: sdk::Member) -> api::Member {
+    let device = |it: sdk::MemberDevice| api::MemberDevice {
+        id: it.id.to_string(),
+        updated: it.updated,
+    };
+    api::Member {
+        name: member.name,
+        account: member.account.to_string(),
+        admin: member.admin,
+        leaving: member.leaving,
+        distrust: member
+            .distrust
+            .map_or(api::Distrust::Unspecified, distrust)
+            .into(),
+        devices: member.devices.into_iter().map(device).collect(),
+    }
+}
+
+pub(crate) fn contact(contact: sdk::Contact) -> api::Contact {
+    api::Contact {
+        name: contact.name,
+        account: contact.account.to_string(),
+        trusted: contact.trusted,
+        safety_number: contact.safety_number,
+    }
+}
+
+pub(crate) fn device(device: sdk::OwnDevice) -> api::Device {
+    api::Device {
+        id: device.id.to_string(),
+        this_device: device.this_device,
+        registered: device.registered,
+    }
+}
+
+pub(crate) fn queued(request: Outcome<()>) -> Option<api::Queued> {
+    outcome(request).1
+}
+
+/// The result of a request, or why it is queued.
+fn outcome<T>(outcome: Outcome<T>) -> (Option<T>, Option<api::Queued>) {
+    match outcome {
+        Outcome::Done(value) => (Some(value), None),
+        Outcome::Queued(reason) => (None, Some(Error::from(reason).into_queued())),
+    }
+}
+
+pub(crate) fn additions(
+    added: Outcome<Vec<sdk::Skipped>>,
+) -> (Vec<api::Skipped>, Option<api::Queued>) {
+    let (left_out, queued) = outcome(added);
+    (
+        left_out.into_iter().flatten().map(skipped).collect(),
+        queued,
+    )
+}
+
+fn skipped(skipped: sdk::Skipped) -> api::Skipped {
+    let reason = match skipped.reason {
+        sdk::SkipReason::UnknownAccount => api::SkipReason::UnknownAccount,
+        sdk::SkipReason::AlreadyMember => api::SkipReason::AlreadyMember,
+        sdk::SkipReason::NoKeyPackage => api::SkipReason::NoKeyPackage,
+        sdk::SkipReason::KeyChanged => api::SkipReason::KeyChanged,
+        _ => api::SkipReason::Unspecified,
+    };
+    api::Skipped {
+        name: skipped.name,
+        reason: reason.into(),
+    }
+}
+
+fn distrust(distrust: sdk::Distrust) -> api::Distrust {
+    match distrust {
+        sdk::Distrust::KeyChanged => api::Distrust::KeyChanged,
+        sdk::Distrust::DeceptiveName => api::Distrust::DeceptiveName,
+        sdk::Distrust::WasRemoved => api::Distrust::WasRemoved,
+        sdk::Distrust::Outsider => api::Distrust::Outsider,
+        _ => api::Distrust::Other,
+    }
+}

@@ -1,0 +1,162 @@
+//! HTTP/2 connections, and the gRPC services on them.
+
+use std::{
+    convert::Infallible,
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use hyper::{Request, body::Incoming, server::conn::http2, service::service_fn};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use sheaf_proto::daemon::{
+    DESCRIPTORS,
+    daemon_service_server::{DaemonServiceServer, SERVICE_NAME},
+};
+use tokio::{
+    net::{TcpListener, TcpStream, UnixListener, UnixStream},
+    task::JoinSet,
+    time,
+};
+use tonic::{Status, service::Routes};
+use tonic_health::{ServingStatus, server::HealthReporter};
+use tower::ServiceExt;
+
+use crate::{home::Home, service::Service, socket, tcp::Token};
+
+/// Connections served at once on one listener. Further ones wait for a place.
+const CONNECTIONS: usize = 256;
+/// Calls at once on one connection.
+const STREAMS: u32 = 256;
+/// How long a TCP connection may hold a place without having shown the token.
+const PROBATION: Duration = Duration::from_secs(10);
+/// A TCP connection that is silent for this long is probed, and has as long again to answer.
+const KEEP_ALIVE: Duration = Duration::from_secs(60);
+
+/// Accepts until the daemon stops, and ends when the last connection does.
+pub(crate) async fn serve(home: Arc<Home>, unix: UnixListener, tcp: Option<(TcpListener, Token)>) {
+    let (health, health_service) = tonic_health::server::health_reporter();
+    health
+        .set_service_status(SERVICE_NAME, ServingStatus::Serving)
+        .await;
+    let routes = with_reflection(Routes::new(health_service))
+        .add_service(DaemonServiceServer::new(Service(home.clone())))
+        .prepare();
+
+    // Each listener has its own places, so that strangers on TCP cannot lock the owner out.
+    let (mut local, mut remote) = (JoinSet::new(), JoinSet::new());
+    loop {
+        let accepted = tokio::select! {
+            () = home.stopping() => break,
+            Some(_) = local.join_next() => continue,
+            Some(_) = remote.join_next() => continue,
+            accepted = unix.accept(), if local.len() < CONNECTIONS => {
+                accepted.map(|(stream, _)| local.spawn(serve_unix(stream, routes.clone())))
+            }
+            Some(accepted) = accept(tcp.as_ref()), if remote.len() < CONNECTIONS => {
+                accepted.map(|(stream, token)| remote.spawn(serve_tcp(stream, token, routes.clone())))
+            }
+        };
+        if let Err(error) = accepted {
+            // Out of descriptors, most likely, which trying again at once does not cure.
+            tracing::warn!(%error, "cannot accept a connection");
+            time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+    drop((unix, tcp));
+    report_stopping(health).await;
+    while local.join_next().await.is_some() || remote.join_next().await.is_some() {}
+}
+
+fn with_reflection(routes: Routes) -> Routes {
+    let reflection = || {
+        let known = [
+            DESCRIPTORS,
+            tonic_health::pb::FILE_DESCRIPTOR_SET,
+            tonic_reflection::pb::v1::FILE_DESCRIPTOR_SET,
+            tonic_reflection::pb::v1alpha::FILE_DESCRIPTOR_SET,
+        ];
+        let builder =
+            tonic_reflection::server::Builder::configure().include_reflection_service(false);
+        known.into_iter().fold(builder, |it, set| {
+            it.register_encoded_file_descriptor_set(set)
+        })
+    };
+    let built_in = "the descriptors are compiled in";
+    routes
+        .add_service(reflection().build_v1().expect(built_in))
+        .add_service(reflection().build_v1alpha().expect(built_in))
+}
+
+async fn report_stopping(mut health: HealthReporter) {
+    for service in ["", SERVICE_NAME] {
+        health
+            .set_service_status(service, ServingStatus::NotServing)
+            .await;
+        // Clearing ends the streams of those who watch. Later checks still get an answer.
+        health.clear_service_status(service).await;
+        health
+            .set_service_status(service, ServingStatus::NotServing)
+            .await;
+    }
+}
+
+async fn accept(tcp: Option<&(TcpListener, Token)>) -> Option<io::Result<(TcpStream, Token)>> {
+    let (listener, token) = tcp?;
+    Some(listener.accept().await.map(|it| (it.0, token.clone())))
+}
+
+async fn serve_unix(stream: UnixStream, routes: Routes) {
+    if !socket::may_call(&stream) {
+        return tracing::warn!("refused a connection from another user");
+    }
+    let service = TowerToHyperService::new(routes);
+    ended(http().serve_connection(TokioIo::new(stream), service).await);
+}
+
+async fn serve_tcp(stream: TcpStream, token: Token, routes: Routes) {
+    // Without it calls are only slower.
+    let _ = stream.set_nodelay(true);
+    let proven = AtomicBool::new(false);
+    let guarded = service_fn(|request: Request<Incoming>| {
+        let (checked, routes) = (token.check(request.headers()), routes.clone());
+        proven.fetch_or(checked.is_ok(), Relaxed);
+        async move {
+            match checked {
+                Ok(()) => routes.oneshot(request).await,
+                Err(error) => Ok::<_, Infallible>(Status::from(error).into_http()),
+            }
+        }
+    });
+    let connection = http()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(KEEP_ALIVE)
+        .keep_alive_timeout(KEEP_ALIVE)
+        .serve_connection(TokioIo::new(stream), guarded);
+    let unproven = async {
+        time::sleep(PROBATION).await;
+        !proven.load(Relaxed)
+    };
+    tokio::select! {
+        result = connection => ended(result),
+        true = unproven => tracing::debug!("closed a connection that never showed the token"),
+    }
+}
+
+fn http() -> http2::Builder<TokioExecutor> {
+    let mut http = http2::Builder::new(TokioExecutor::new());
+    http.max_concurrent_streams(STREAMS);
+    http
+}
+
+fn ended(result: hyper::Result<()>) {
+    if let Err(error) = result {
+        tracing::debug!(%error, "a connection broke off");
+    }
+}

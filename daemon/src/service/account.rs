@@ -1,0 +1,113 @@
+//! Calls about the daemon, its account and that account's devices.
+
+use std::{sync::Arc, time::Duration};
+
+use sheaf_proto::daemon::*;
+use sheaf_sdk::{Client, Connection, Error as Sdk};
+
+use super::input;
+use crate::{
+    Error, convert,
+    home::{Enrolment, Home},
+};
+
+pub(super) async fn get_status(
+    home: &Home,
+    _: GetStatusRequest,
+) -> Result<GetStatusResponse, Error> {
+    let mut status = GetStatusResponse {
+        version: crate::version().to_owned(),
+        temporary: home.temporary,
+        ..GetStatusResponse::default()
+    };
+    let client = match home.client().await {
+        Err(Sdk::NotRegistered) => return Ok(status),
+        client => client?,
+    };
+    status.profile = Some(convert::profile(client.profile()));
+    status.online = client.connection() == Connection::Online;
+    status.cursor = client.last_event();
+    Ok(status)
+}
+
+pub(super) async fn init(home: &Arc<Home>, request: InitRequest) -> Result<InitResponse, Error> {
+    // The secrets come first, so that they are wiped whatever else is wrong.
+    let phrase = input::phrase(request.recovery_phrase);
+    let passphrase = input::passphrase(request.passphrase);
+    let enrolment = Enrolment {
+        name: request.name.parse().map_err(input::invalid)?,
+        invite: request.invite.parse().map_err(input::invalid)?,
+        phrase: phrase?,
+        passphrase: passphrase?,
+    };
+    let profile = Some(convert::profile(&home.init(enrolment).await?));
+    Ok(InitResponse { profile })
+}
+
+pub(super) async fn sync(home: &Home, request: SyncRequest) -> Result<SyncResponse, Error> {
+    let client = home.client().await?;
+    let limit = Duration::from_millis(request.max_silence_ms.into());
+    tokio::select! {
+        synced = home.until_stopping(client.sync()) => synced??,
+        error = silence(&client, limit), if !limit.is_zero() => return Err(error.into()),
+    }
+    Ok(SyncResponse {})
+}
+
+pub(super) async fn list_devices(
+    home: &Home,
+    _: ListDevicesRequest,
+) -> Result<ListDevicesResponse, Error> {
+    let client = home.client().await?;
+    let devices = home.until_stopping(client.devices()).await??;
+    let devices = devices.into_iter().map(convert::device).collect();
+    Ok(ListDevicesResponse { devices })
+}
+
+pub(super) async fn revoke_device(
+    home: &Home,
+    request: RevokeDeviceRequest,
+) -> Result<RevokeDeviceResponse, Error> {
+    let phrase = input::phrase(request.recovery_phrase);
+    let client = home.client().await?;
+    let device = input::device(&request.device)?;
+    client.revoke_device(device, phrase?).await?;
+    Ok(RevokeDeviceResponse {})
+}
+
+pub(super) async fn get_recovery_phrase(
+    home: &Home,
+    _: GetRecoveryPhraseRequest,
+) -> Result<GetRecoveryPhraseResponse, Error> {
+    let phrase = home.client().await?.recovery_phrase().await?;
+    let recovery_phrase = phrase.map(|it| it.words().join(" "));
+    Ok(GetRecoveryPhraseResponse { recovery_phrase })
+}
+
+pub(super) async fn forget_recovery_phrase(
+    home: &Home,
+    _: ForgetRecoveryPhraseRequest,
+) -> Result<ForgetRecoveryPhraseResponse, Error> {
+    home.client().await?.forget_recovery_phrase().await?;
+    Ok(ForgetRecoveryPhraseResponse {})
+}
+
+pub(super) async fn set_passphrase(
+    home: &Home,
+    request: SetPassphraseRequest,
+) -> Result<SetPassphraseResponse, Error> {
+    let passphrase = input::passphrase(request.passphrase)?;
+    home.set_passphrase(passphrase).await?;
+    Ok(SetPassphraseResponse {})
+}
+
+/// Ends once no byte has come from the relay for `limit`, or at most a quarter longer.
+async fn silence(client: &Client, limit: Duration) -> Sdk {
+    let (mut received, mut quarters) = (client.traffic().received, 0);
+    while quarters < 4 {
+        tokio::time::sleep(limit / 4).await;
+        let before = std::mem::replace(&mut received, client.traffic().received);
+        quarters = if before == received { quarters + 1 } else { 0 };
+    }
+    Sdk::Offline(format!("it has been silent for {limit:?}"))
+}

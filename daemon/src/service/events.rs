@@ -1,0 +1,184 @@
+//! The one stream of events, stored or not.
+//!
+//! It reads from the store only as fast as the caller takes events, so nothing piles up behind a
+//! caller that stalls.
+
+use std::{future::ready, pin::pin, sync::Arc};
+
+use futures_util::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
+use sheaf_proto::daemon::{Event, ReadEventsRequest, ReadEventsResponse};
+use sheaf_sdk::{self as sdk, Client, Error as Sdk, Events, GroupId, Notice, Notices};
+
+use super::{Replies, input, replies};
+use crate::{Error, convert, home::Home};
+
+/// What a caller has asked for, and how far it has come.
+#[derive(Clone, Copy)]
+struct Reading {
+    /// `None` means all.
+    group: Option<GroupId>,
+    follow: bool,
+    /// Of the last stored event that it was given.
+    cursor: u64,
+    /// Of the last event that was stored when it asked.
+    backlog: u64,
+}
+
+pub(super) async fn read_events(
+    home: &Arc<Home>,
+    request: ReadEventsRequest,
+) -> Result<Replies<ReadEventsResponse>, Error> {
+    let client = home.client().await?;
+    let group = match request.group.as_str() {
+        "" => None,
+        id => Some(client.group(input::group(id)?).await?.id),
+    };
+    let backlog = client.last_event();
+    let mut reading = Reading {
+        group,
+        follow: request.follow,
+        cursor: if request.from_now {
+            backlog
+        } else {
+            request.after.min(backlog)
+        },
+        backlog,
+    };
+    let (home, mut events) = (home.clone(), reading.resume(client.clone()));
+    Ok(replies(async_stream::try_stream! {
+        while let Some(event) = home.until_stopping(events.next()).await? {
+            if matches!(event, Err(Sdk::Closed)) {
+                // Init has replaced the client.
+                events = reading.resume(home.lasting_client().await?);
+                continue;
+            }
+            let event = event?;
+            reading.cursor = event.cursor;
+            yield ReadEventsResponse { event: Some(event) };
+        }
+    }))
+}
+
+impl Reading {
+    fn resume(self, client: Client) -> BoxStream<'static, Result<Event, Sdk>> {
+        if self.follow {
+            self.follow(client).boxed()
+        } else {
+            self.catch_up(client).map_ok(convert::event).boxed()
+        }
+    }
+
+    /// The rest of the backlog.
+    fn catch_up(self, client: Client) -> impl Stream<Item = Result<sdk::Event, Sdk>> {
+        let stored = async_stream::try_stream! {
+            if let Some(group) = self.group {
+                let mut page = client.history(group, self.cursor).await?;
+                while let Some(last) = page.last().map(|it| it.cursor) {
+                    for event in page {
+                        yield event;
+                    }
+                    page = client.history(group, last).await?;
+                }
+            } else {
+                let mut events = client.events(self.cursor);
+                while let Some(event) = events.next_stored().await? {
+                    yield event;
+                }
+            }
+        };
+        stored.try_take_while(move |it: &sdk::Event| ready(Ok(it.cursor <= self.backlog)))
+    }
+
+    fn follow(mut self, client: Client) -> impl Stream<Item = Result<Event, Sdk>> {
+        async_stream::try_stream! {
+            let mut notices = client.notices();
+            // The first is the state of the connection.
+            if let Some(event) = convert::notice(notices.next().await?, self.cursor) {
+                yield event;
+            }
+            let mut backlog = pin!(self.catch_up(client.clone()));
+            while let Some(event) = backlog.try_next().await? {
+                self.cursor = event.cursor;
+                yield convert::event(event);
+            }
+
+            let mut live = Live::new(client, notices, self.cursor.max(self.backlog));
+            loop {
+                match live.next().await? {
+                    News::Stored(event) if self.covers(event.group) => {
+                        self.cursor = event.cursor;
+                        yield convert::event(*event);
+                    }
+                    News::Notice(notice) if self.wants(&notice) => {
+                        if let Some(event) = convert::notice(notice, self.cursor) {
+                            yield event;
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn wants(self, notice: &Notice) -> bool {
+        match notice {
+            Notice::Typing { group, .. } | Notice::Transfer { group, .. } => self.covers(*group),
+            _ => true,
+        }
+    }
+
+    fn covers(self, group: GroupId) -> bool {
+        self.group.is_none_or(|only| only == group)
+    }
+}
+
+/// Merges new events with notices. A notice waits for what was stored before it, so that "online"
+/// follows the messages that were fetched.
+struct Live {
+    client: Client,
+    events: Events,
+    notices: Notices,
+    /// The cursor of the last event read.
+    seen: u64,
+    /// A notice, and the cursor of the last event before it.
+    waiting: Option<(Notice, u64)>,
+}
+
+enum News {
+    Stored(Box<sdk::Event>),
+    Notice(Notice),
+}
+
+impl Live {
+    fn new(client: Client, notices: Notices, after: u64) -> Self {
+        Self {
+            events: client.events(after),
+            client,
+            notices,
+            seen: after,
+            waiting: None,
+        }
+    }
+
+    async fn next(&mut self) -> Result<News, Sdk> {
+        let (notice, behind) = match self.waiting.take() {
+            Some(waiting) => waiting,
+            None => tokio::select! {
+                event = self.events.next() => return Ok(self.stored(event?)),
+                notice = self.notices.next() => (notice?, self.client.last_event()),
+            },
+        };
+        if self.seen < behind
+            && let Some(event) = self.events.next_stored().await?
+        {
+            self.waiting = Some((notice, behind));
+            return Ok(self.stored(event));
+        }
+        Ok(News::Notice(notice))
+    }
+
+    fn stored(&mut self, event: sdk::Event) -> News {
+        self.seen = event.cursor;
+        News::Stored(Box::new(event))
+    }
+}

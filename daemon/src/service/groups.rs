@@ -1,0 +1,118 @@
+//! Calls that find, start and change groups.
+
+use std::time::Duration;
+
+use futures_util::stream;
+use sheaf_proto::{daemon::*, limits};
+use sheaf_sdk::{Error as Sdk, Update};
+
+use super::{Replies, input, replies};
+use crate::{Error, convert, home::Home, resolve::resolve, roster};
+
+/// Room for the longest title in its longest Unicode form.
+const QUERY_BYTES: usize = 4 * limits::TITLE_BYTES;
+
+pub(super) async fn resolve_group(
+    home: &Home,
+    request: ResolveGroupRequest,
+) -> Result<ResolveGroupResponse, Error> {
+    if request.query.len() > QUERY_BYTES {
+        let problem = format!("a group's id or title has at most {QUERY_BYTES} bytes");
+        return Err(Sdk::Limit(problem).into());
+    }
+    let group = Some(resolve(&request.query, &all(home).await?)?);
+    Ok(ResolveGroupResponse { group })
+}
+
+pub(super) async fn list_groups(
+    home: &Home,
+    _: ListGroupsRequest,
+) -> Result<Replies<ListGroupsResponse>, Error> {
+    let reply = |group| Ok(ListGroupsResponse { group: Some(group) });
+    Ok(replies(stream::iter(
+        all(home).await?.into_iter().map(reply),
+    )))
+}
+
+pub(super) async fn get_group(
+    home: &Home,
+    request: GetGroupRequest,
+) -> Result<Replies<GetGroupResponse>, Error> {
+    let client = home.client().await?;
+    let info = client.group(input::group(&request.group)?).await?;
+    let group = convert::group(&info);
+    let pages = roster::pages(group, info.members.into_iter().map(convert::member));
+    Ok(replies(stream::iter(pages.map(Ok))))
+}
+
+pub(super) async fn create_group(
+    home: &Home,
+    request: CreateGroupRequest,
+) -> Result<CreateGroupResponse, Error> {
+    let client = home.client().await?;
+    let created = client.create_group(&request.title, &request.names).await?;
+    let (skipped, queued) = convert::additions(created.skipped);
+    Ok(CreateGroupResponse {
+        group: created.id.to_string(),
+        skipped,
+        queued,
+    })
+}
+
+pub(super) async fn open_direct(
+    home: &Home,
+    request: OpenDirectRequest,
+) -> Result<OpenDirectResponse, Error> {
+    let direct = home.client().await?.direct(&request.name).await?;
+    Ok(OpenDirectResponse {
+        group: direct.id.to_string(),
+        queued: convert::queued(direct.started),
+    })
+}
+
+pub(super) async fn update_group(
+    home: &Home,
+    request: UpdateGroupRequest,
+) -> Result<UpdateGroupResponse, Error> {
+    let client = home.client().await?;
+    let group = input::group(&request.group)?;
+    let mut update = Update::default();
+    if let Some(title) = &request.title {
+        update = update.title(title);
+    }
+    if let Some(description) = &request.description {
+        update = update.description(description);
+    }
+    if let Some(seconds) = request.disappear_after {
+        update = update.disappear_after(Duration::from_secs(seconds));
+    }
+    let queued = convert::queued(client.update_group(group, update).await?);
+    Ok(UpdateGroupResponse { queued })
+}
+
+pub(super) async fn rotate_keys(
+    home: &Home,
+    request: RotateKeysRequest,
+) -> Result<RotateKeysResponse, Error> {
+    let client = home.client().await?;
+    let queued = convert::queued(client.rotate(input::group(&request.group)?).await?);
+    Ok(RotateKeysResponse { queued })
+}
+
+pub(super) async fn export_secret(
+    home: &Home,
+    request: ExportSecretRequest,
+) -> Result<ExportSecretResponse, Error> {
+    let client = home.client().await?;
+    let group = input::group(&request.group)?;
+    let exported = client.export_secret(group, &request.label).await?;
+    Ok(ExportSecretResponse {
+        epoch: exported.epoch,
+        secret: exported.secret().to_vec(),
+    })
+}
+
+async fn all(home: &Home) -> Result<Vec<Group>, Sdk> {
+    let groups = home.client().await?.groups().await?;
+    Ok(groups.iter().map(convert::group).collect())
+}

@@ -1,0 +1,55 @@
+//! The fields of requests as the SDK's types.
+
+use std::{fmt::Display, str::FromStr};
+
+use sheaf_proto::daemon::SendMessageRequest;
+use sheaf_sdk::{
+    AccountId, DeviceId, Draft, Error, GroupId, MessageId, Passphrase, RecoveryPhrase,
+};
+use zeroize::Zeroizing;
+
+pub(super) fn group(text: &str) -> Result<GroupId, Error> {
+    id(text, "a group id is 32")
+}
+
+pub(super) fn message(text: &str) -> Result<MessageId, Error> {
+    id(text, "a message id is 32")
+}
+
+pub(super) fn account(text: &str) -> Result<AccountId, Error> {
+    id(text, "an account id is 64")
+}
+
+pub(super) fn device(text: &str) -> Result<DeviceId, Error> {
+    id(text, "a device id is 64")
+}
+
+pub(super) fn draft(request: SendMessageRequest) -> Result<(GroupId, Draft), Error> {
+    let mut draft = Draft::text(request.text).idempotency_key(request.idempotency_key);
+    if let Some(id) = request.reply_to {
+        draft = draft.reply_to(message(&id)?);
+    }
+    if let Some(custom) = request.custom {
+        draft = draft.custom(custom.content_type, custom.data);
+    }
+    Ok((group(&request.group)?, draft))
+}
+
+pub(super) fn phrase(text: Option<String>) -> Result<Option<RecoveryPhrase>, Error> {
+    text.map(|text| Zeroizing::new(text).parse()).transpose()
+}
+
+pub(super) fn passphrase(text: Option<String>) -> Result<Option<Passphrase>, Error> {
+    text.map(|text| Passphrase::new(&Zeroizing::new(text)))
+        .transpose()
+}
+
+pub(super) fn invalid(problem: impl Display) -> Error {
+    Error::Invalid(problem.to_string())
+}
+
+fn id<T: FromStr>(text: &str, length: &str) -> Result<T, Error> {
+    text.trim()
+        .parse()
+        .map_err(|_| invalid(format_args!("{length} hexadecimal digits")))
+}
