@@ -40,6 +40,10 @@ class Stream(Generic[Response]):
             return next(iter(self._call), None)
         except grpc.RpcError as error:
             raise translate(error) from None
+        except BaseException:
+            # After Ctrl-C the read is still pending, and would swallow a response.
+            self.close()
+            raise
 
     def close(self) -> None:
         self._call.cancel()
