@@ -1,0 +1,242 @@
+//! The calls to the daemon. Each has a session of its own, so that none waits for another.
+
+use std::{
+    cell::RefCell,
+    path::{self, Path, PathBuf},
+    time::Duration,
+};
+
+use sheaf_proto::daemon::{
+    GetGroupRequest, ListContactsRequest, Queued, ReadEventsRequest, Reason, Skipped, event::Kind,
+};
+use tokio::{
+    sync::{Mutex, mpsc},
+    time::sleep,
+};
+
+use super::state::job::{Action, Answer, Job, Notice, Outcome, Place, Read, Update};
+use crate::{
+    Failure,
+    commands::contact::choose,
+    files::{Destination, Upload},
+    progress::Meter,
+    session::{Api, Session},
+    show,
+};
+
+/// The pause before another attempt to reach a daemon.
+const RETRY: Duration = Duration::from_secs(1);
+
+pub(super) struct Calls {
+    /// The last session that was known to work.
+    session: RefCell<Session>,
+    updates: mpsc::Sender<Update>,
+    /// Keeps messages in the order in which they were typed.
+    turn: Mutex<()>,
+}
+
+impl Calls {
+    pub(super) fn new(session: &Session, updates: mpsc::Sender<Update>) -> Self {
+        Self {
+            session: RefCell::new(session.unattended()),
+            updates,
+            turn: Mutex::new(()),
+        }
+    }
+
+    /// Passes on every event after a cursor, from one daemon after another. It never ends.
+    pub(super) async fn follow(&self, mut after: u64) {
+        let mut session = self.session();
+        loop {
+            let failure = self.follow_one(&mut session, &mut after).await.err();
+            let _ = self.updates.send(Update::Lost(failure)).await;
+            sleep(RETRY).await;
+        }
+    }
+
+    pub(super) async fn run(&self, job: Job) -> Update {
+        let _turn = match job {
+            Job::Act(_, Action::Send(_) | Action::Edit(_) | Action::React(_)) => {
+                Some(self.turn.lock().await)
+            }
+            _ => None,
+        };
+        let session = &mut self.session();
+        match job {
+            Job::Read(what) => Update::Read(read(session, what).await),
+            Job::Scan(group, from) => {
+                let found = scan(session, &group, from).await;
+                Update::Scanned(group, found)
+            }
+            Job::Act(number, action) => Update::Acted(number, act(session, action).await),
+        }
+    }
+
+    fn session(&self) -> Session {
+        self.session.borrow().unattended()
+    }
+
+    async fn follow_one(&self, session: &mut Session, after: &mut u64) -> Result<(), Failure> {
+        let request = ReadEventsRequest {
+            after: *after,
+            follow: true,
+            ..ReadEventsRequest::default()
+        };
+        let mut events = session.ask(Api::read_events, request).await?;
+        self.session.replace(session.unattended());
+        loop {
+            match events.message().await {
+                Ok(Some(response)) => {
+                    let event = response.event.unwrap_or_default();
+                    *after = event.cursor;
+                    let _ = self.updates.send(Update::Event(event.into())).await;
+                }
+                Ok(None) => return Ok(()),
+                Err(status) => return session.survive(status),
+            }
+        }
+    }
+}
+
+async fn read(session: &mut Session, read: Read) -> Result<Answer, Failure> {
+    Ok(match read {
+        Read::Groups => Answer::Groups(session.groups().await?),
+        Read::Members(id) => {
+            let request = GetGroupRequest { group: id.clone() };
+            let parts = session.gather(Api::get_group, request).await?;
+            Answer::Members(id, parts.into_iter().flat_map(|it| it.members).collect())
+        }
+        Read::Page(request) => {
+            let page = session.ask(Api::list_messages, request.clone()).await?;
+            Answer::Page(request, page)
+        }
+        Read::Message(request) => match session.ask(Api::get_message, request.clone()).await {
+            Ok(found) => Answer::Message(found.message.unwrap_or_default().into()),
+            Err(it) if it.reason == Reason::UnknownMessage => Answer::Gone(request.message),
+            Err(failure) => return Err(failure),
+        },
+    })
+}
+
+/// Only the order of the events says between which messages a notice belongs.
+async fn scan(
+    session: &mut Session,
+    group: &str,
+    from: Place,
+) -> Result<(Place, Vec<Notice>), Failure> {
+    let sift = async |api: &mut Api, request: ReadEventsRequest| {
+        let (mut place, mut notices) = (from, Vec::new());
+        let mut events = api.read_events(request).await?.into_inner();
+        while let Some(response) = events.message().await? {
+            let event = response.event.unwrap_or_default();
+            place.cursor = event.cursor;
+            match &event.kind {
+                Some(Kind::Message(message)) => place.position = message.position,
+                // These show on the message that they are about.
+                Some(Kind::Edited(_) | Kind::Deleted(_) | Kind::Disappeared(_)) => {}
+                Some(Kind::Reacted(_) | Kind::Read(_)) => {}
+                Some(Kind::Failed(failed)) if failed.message.is_some() => {}
+                _ if show::event::notices(&event).is_empty() => {}
+                _ => notices.push(Notice { place, event }),
+            }
+        }
+        Ok(tonic::Response::new((place, notices)))
+    };
+    let request = ReadEventsRequest {
+        group: group.into(),
+        after: from.cursor,
+        ..ReadEventsRequest::default()
+    };
+    session.ask(sift, request).await
+}
+
+async fn act(session: &mut Session, action: Action) -> Result<Outcome, Failure> {
+    let done = |open, skipped: Vec<Skipped>, queued: Option<Queued>| Outcome::Done {
+        open,
+        skipped,
+        queued,
+    };
+    let plain = |queued| done(None, Vec::new(), queued);
+    Ok(match action {
+        Action::Send(it) => Outcome::Sent(session.insist(Api::send_message, it).await?.id),
+        Action::Attach(it, path) => {
+            let upload = Upload::open(&ordinary(&path)?, None, None)?;
+            Outcome::Sent(upload.send(session, it, Meter::hidden()).await?.id)
+        }
+        Action::Save(message, path) => {
+            let name = message.attachment.as_ref().map_or("", |it| &it.name);
+            let place = Destination::choose(&ordinary(&path)?, name, false)?;
+            let saved = place.save(session, &message, Meter::hidden()).await?;
+            Outcome::Said(format!("Saved as {}", saved.display()))
+        }
+        Action::Edit(it) => plain(session.ask(Api::edit_message, it).await?.queued),
+        Action::Delete(it) => plain(session.submit(Api::delete_message, it).await?.queued),
+        Action::React(it) => plain(session.ask(Api::react, it).await?.queued),
+        // Nobody asked for these two, so nobody is told if they fail.
+        Action::MarkRead(it) => match session.ask(Api::mark_read, it).await {
+            Ok(_) => plain(None),
+            Err(_) => Outcome::Quiet,
+        },
+        Action::Typing(it) => {
+            let _ = session.ask(Api::set_typing, it).await;
+            Outcome::Quiet
+        }
+        Action::Find(query) => done(Some(session.resolve(&query).await?.id), Vec::new(), None),
+        Action::Direct(it) => {
+            let opened = session.ask(Api::open_direct, it).await?;
+            done(Some(opened.group), Vec::new(), opened.queued)
+        }
+        Action::Create(it) => {
+            let made = session.submit(Api::create_group, it).await?;
+            done(Some(made.group), made.skipped, made.queued)
+        }
+        Action::Update(it) => plain(session.submit(Api::update_group, it).await?.queued),
+        Action::Add(it) => {
+            let added = session.submit(Api::add_members, it).await?;
+            done(None, added.skipped, added.queued)
+        }
+        Action::Remove(it) => plain(session.submit(Api::remove_members, it).await?.queued),
+        Action::SetAdmin(it) => plain(session.submit(Api::set_admin, it).await?.queued),
+        Action::Leave(it) => plain(session.submit(Api::leave_group, it).await?.queued),
+        Action::Accept(it) => {
+            session.ask(Api::accept_group, it).await?;
+            Outcome::Said("Accepted.".into())
+        }
+        Action::Decline(it) => {
+            session.submit(Api::decline_group, it).await?;
+            Outcome::Said("Declined.".into())
+        }
+        Action::Block(it) => {
+            let (who, blocked) = (it.name.clone(), it.blocked);
+            session.ask(Api::set_blocked, it).await?;
+            Outcome::Said(match blocked {
+                true => format!("Blocked {who}. /unblock {who} undoes that."),
+                false => format!("Unblocked {who}."),
+            })
+        }
+        Action::Contacts(name, digits) => {
+            let request = ListContactsRequest { name: name.clone() };
+            let keys = session.ask(Api::list_contacts, request).await?.contacts;
+            if keys.is_empty() {
+                let problem = format!("no key is known for {name} until you share a conversation");
+                return Err(Failure::new(problem));
+            }
+            let chosen = digits.map(|it| choose(keys.clone(), &it)).transpose()?;
+            Outcome::Contacts(keys, chosen)
+        }
+        Action::Trust(it) => {
+            let said = format!("You now trust this key of {}.", show::name(&it.name));
+            session.ask(Api::trust_contact, it).await?;
+            Outcome::Said(said)
+        }
+    })
+}
+
+/// A pipe or a device could block the screen or take its keys, and so could "-".
+fn ordinary(path: &Path) -> Result<PathBuf, Failure> {
+    if path.exists() && !path.is_file() && !path.is_dir() {
+        let problem = format!("{} is not a regular file", path.display());
+        return Err(Failure::new(problem));
+    }
+    path::absolute(path).map_err(Failure::io("find", path))
+}
