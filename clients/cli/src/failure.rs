@@ -1,6 +1,10 @@
 //! How a command ends: its exit code, and what went wrong with the next step.
 
-use std::{fmt::Display, io::ErrorKind};
+use std::{
+    fmt::Display,
+    io::{self, ErrorKind},
+    path::Path,
+};
 
 use sheaf_proto::daemon::Reason;
 use tonic::Status;
@@ -46,6 +50,11 @@ impl Failure {
         }
     }
 
+    /// For `map_err`: "cannot read PATH: cause".
+    pub(crate) fn io(verb: &str, path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::new(format_args!("cannot {verb} {}: {cause}", path.display()))
+    }
+
     /// Nobody reads the results any more, as in `sheaf read GROUP | head`. That is no error.
     pub(crate) fn unread() -> Self {
         Self {
@@ -61,6 +70,14 @@ impl Failure {
     pub(crate) fn hint(self, hint: impl Display) -> Self {
         Self {
             hint: Some(hint.to_string()),
+            ..self
+        }
+    }
+
+    /// Adds lines between the message and the hint.
+    pub(crate) fn details(self, details: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            details: details.into_iter().collect(),
             ..self
         }
     }
@@ -86,15 +103,8 @@ impl From<Status> for Failure {
             ))
             .hint("it may still have taken effect, so look before you repeat it");
         };
-        let details = refusal
-            .candidates
-            .iter()
-            .map(show::group::candidate)
-            .collect();
-        Self {
-            details,
-            ..Self::because(refusal.reason(), status.message())
-        }
+        let candidates = refusal.candidates.iter().map(show::group::candidate);
+        Self::because(refusal.reason(), status.message()).details(candidates)
     }
 }
 
@@ -112,9 +122,13 @@ fn hint(reason: Reason) -> Option<&'static str> {
     Some(match reason {
         Reason::NotRegistered => "run `sheaf init NAME INVITE`, or give another --home",
         Reason::AlreadyRegistered => "a home holds one account; give another --home for a second",
-        Reason::NameTaken => "choose another name, or add --recover if the account is yours",
+        Reason::NameTaken => {
+            "choose another name, or if the account is yours see `sheaf device link --help`"
+        }
         Reason::BadInvite => "ask the relay's operator for a new one (`sheaf-relay invite`)",
-        Reason::UnknownGroup => "`sheaf group list` shows your groups",
+        Reason::UnknownGroup => {
+            "`sheaf group list` shows your groups; `sheaf send @NAME TEXT` writes to one person"
+        }
         Reason::AmbiguousGroup => "give the group's id, or enough of its start",
         Reason::UnknownAccount => {
             "check the spelling; they must first run `sheaf init` on this relay"
@@ -128,14 +142,19 @@ fn hint(reason: Reason) -> Option<&'static str> {
             "compare safety numbers with `sheaf contact show NAME`, then run \
              `sheaf contact trust NAME` or remove the member"
         }
-        Reason::Revoked => "set up a new home with `sheaf init --recover NAME INVITE`",
+        Reason::Revoked => "set up a new home with `sheaf device link` or `sheaf device recover`",
         Reason::Offline => "check the network and that the relay is running, then try again",
         Reason::Passphrase => {
             "a locked home's passphrase comes from --passphrase-file, SHEAF_PASSPHRASE or a prompt"
         }
         Reason::InUse => "stop the program that has the home open, or give another --home",
         Reason::Storage => "check the home's permissions and the free space on its disk",
+        Reason::UnknownMessage => "`sheaf history GROUP` shows the messages and their ids",
+        Reason::Attachment => "ask the sender to send the file again",
+        Reason::Link => "start again with `sheaf device link` on a device that has the account",
         Reason::Unspecified
+        | Reason::NotAuthor
+        | Reason::Unauthenticated
         | Reason::Invalid
         | Reason::Limit
         | Reason::NeedsPhrase

@@ -1,21 +1,33 @@
 //! What a command takes from stdin or the terminal, because it is long or must stay out of argv.
 
 use std::{
-    io::{self, IsTerminal, Read},
+    fs::File,
+    io::{self, BufRead, IsTerminal, Read},
     path::Path,
 };
 
 use sheaf_daemon::{Typed, prompt, read_secret};
 use sheaf_proto::limits::TEXT_BYTES;
 
-use crate::{Failure, output::tell};
+use crate::{
+    Failure,
+    output::{ask, tell},
+};
 
-/// All of stdin but one final line break.
-pub(crate) fn message() -> Result<String, Failure> {
+/// The argument that stands for stdin or stdout.
+pub(crate) const DASH: &str = "-";
+/// The longest answer to a question.
+const ANSWER_BYTES: u64 = 256;
+
+/// The argument itself or, for `-`, all of stdin but a byte order mark and one final line break.
+pub(crate) fn text(argument: String) -> Result<String, Failure> {
+    if argument != DASH {
+        return Ok(argument);
+    }
     if io::stdin().is_terminal() {
         tell(
             "note",
-            "type the message, then press Ctrl-D on a line of its own",
+            "type the text, then press Ctrl-D on a line of its own",
         );
     }
     read_message(io::stdin())
@@ -23,6 +35,50 @@ pub(crate) fn message() -> Result<String, Failure> {
 
 pub(crate) fn recovery_phrase() -> Result<Typed, Failure> {
     secret("Recovery phrase (24 words, not shown): ")
+}
+
+/// As [`recovery_phrase`], but it takes only a line from stdin, since an answer follows.
+pub(crate) fn recovery_phrase_line() -> Result<Typed, Failure> {
+    if io::stdin().is_terminal() {
+        return recovery_phrase();
+    }
+    Ok(read_secret(Line(Some(io::stdin())), Path::new("stdin"))?)
+}
+
+/// The bytes of custom content, from a file or from stdin.
+pub(crate) fn data(path: &Path) -> Result<Vec<u8>, Failure> {
+    let read = || {
+        let source: Box<dyn Read> = if path == DASH {
+            Box::new(io::stdin())
+        } else {
+            Box::new(File::open(path)?)
+        };
+        let mut bytes = Vec::new();
+        source.take(TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    let bytes = read().map_err(Failure::io("read", path))?;
+    if bytes.len() > TEXT_BYTES {
+        let problem = format!("the data is over the limit of {TEXT_BYTES} bytes");
+        return Err(Failure::new(problem).hint("send it with --file"));
+    }
+    Ok(bytes)
+}
+
+/// A line from stdin, or `None` at its end. Only a person is asked the question.
+pub(crate) async fn answer(question: &str) -> Option<String> {
+    if io::stdin().is_terminal() {
+        ask(question);
+    }
+    let read = || {
+        let mut line = Vec::new();
+        let read = io::stdin()
+            .lock()
+            .take(ANSWER_BYTES)
+            .read_until(b'\n', &mut line);
+        (read.ok()? > 0).then(|| String::from_utf8_lossy(&line).into_owned())
+    };
+    tokio::task::spawn_blocking(read).await.ok().flatten()
 }
 
 pub(crate) fn new_passphrase() -> Result<Typed, Failure> {
@@ -44,13 +100,14 @@ fn secret(question: &str) -> Result<Typed, Failure> {
 
 fn read_message(source: impl Read) -> Result<String, Failure> {
     let mut bytes = Vec::new();
-    // The longest message, a CRLF, and one byte that shows that there is more.
-    let read = source.take(TEXT_BYTES as u64 + 3).read_to_end(&mut bytes);
+    // A byte order mark, the longest message, a CRLF, and one byte that shows that there is more.
+    let read = source.take(TEXT_BYTES as u64 + 6).read_to_end(&mut bytes);
     read.map_err(|error| Failure::new(format_args!("cannot read stdin: {error}")))?;
     let text = bytes
         .strip_suffix(b"\r\n")
         .or(bytes.strip_suffix(b"\n"))
         .unwrap_or(&bytes);
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     if text.len() > TEXT_BYTES {
         let problem = format!("the text on stdin is over the limit of {TEXT_BYTES} bytes");
         return Err(Failure::new(problem).hint("send it as several messages"));
@@ -64,13 +121,34 @@ fn read_message(source: impl Read) -> Result<String, Failure> {
     })
 }
 
+/// Ends after a line break, and takes nothing beyond it from its source.
+struct Line<R>(Option<R>);
+
+impl<R: Read> Read for Line<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (Some(source), Some(byte)) = (&mut self.0, buffer.get_mut(..1)) else {
+            return Ok(0);
+        };
+        let read = source.read(byte)?;
+        if byte == b"\n" {
+            self.0 = None;
+        }
+        Ok(read)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn one_line_break_is_dropped() {
-        for (typed, sent) in [("a", "a"), ("a\n", "a"), ("a\r\n", "a"), (" a\n\n", " a\n")] {
+        for (typed, sent) in [
+            ("a", "a"),
+            ("a\n", "a"),
+            ("\u{feff}a\r\n", "a"),
+            (" a\n\n", " a\n"),
+        ] {
             assert_eq!(read_message(typed.as_bytes()).unwrap(), sent);
         }
     }

@@ -1,17 +1,20 @@
 //! `sheaf`: post-quantum group messaging from the command line. `docs/cli.md` is its manual.
 
 mod args;
+mod chat;
 mod commands;
 mod demo;
 mod failure;
+mod files;
 mod input;
 mod output;
+mod progress;
 mod session;
 mod show;
 
 use std::{process::ExitCode, thread, time::Duration};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use sheaf_crypto::Backend;
 use sheaf_daemon::Signals;
 use tokio::{runtime, sync::oneshot, time::timeout};
@@ -23,8 +26,8 @@ use session::{Host, Session};
 
 /// How long a command gets to tidy up after a signal. One that is blocked on a pipe uses all of it.
 const TIDY_UP: Duration = Duration::from_millis(300);
-/// The demo has a relay to stop and its folder to remove.
-const TIDY_UP_DEMO: Duration = Duration::from_secs(30);
+/// The demo has a relay to stop and its folder to remove, and the chat a terminal to restore.
+const TIDY_UP_LONG: Duration = Duration::from_secs(30);
 /// How long other commands' requests may keep this process's daemon, without a signal and with one.
 const GUESTS: Duration = Duration::from_secs(45);
 const GUESTS_IN_A_HURRY: Duration = Duration::from_secs(2);
@@ -57,8 +60,8 @@ async fn supervise(args: Args) -> Result<u8, Failure> {
     let (cancel, cancelled) = oneshot::channel::<()>();
     let (finish, mut finished) = oneshot::channel();
     let (runtime, lent) = (runtime::Handle::current(), host.clone());
-    let tidy_up = if matches!(args.command, Command::Demo { .. }) {
-        TIDY_UP_DEMO
+    let tidy_up = if matches!(args.command, Command::Demo { .. } | Command::Chat { .. }) {
+        TIDY_UP_LONG
     } else {
         TIDY_UP
     };
@@ -104,6 +107,15 @@ async fn execute(args: Args, host: Host) -> Result<Exit, Failure> {
     let output = Output::new(args.json);
     match args.command {
         Command::Demo { members } => demo::run(members.into(), &output).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Args::command(), "sheaf", &mut script);
+            output.bytes(&script).map(|()| Exit::Success)
+        }
+        Command::Chat { group } => {
+            chat::run(&mut Session::new(&args.home, host)?, group).await?;
+            Ok(Exit::Success)
+        }
         Command::Home(command) => {
             commands::run(command, &mut Session::new(&args.home, host)?, &output).await
         }

@@ -4,6 +4,7 @@ use std::{
     env,
     fmt::Write as _,
     io::{self, ErrorKind, IsTerminal, Write},
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 use anstyle::{AnsiColor, Style};
@@ -19,7 +20,10 @@ pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const GREEN: Style = AnsiColor::Green.on_default();
 pub(crate) const CYAN: Style = AnsiColor::Cyan.on_default().bold();
 pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
-const RED: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const RED: Style = AnsiColor::Red.on_default().bold();
+
+/// Whether the terminal's last line holds a [`status`].
+static STATUS_SHOWN: AtomicBool = AtomicBool::new(false);
 
 /// Prints results, for people or as JSON.
 pub(crate) struct Output {
@@ -39,6 +43,10 @@ impl Output {
         }
     }
 
+    pub(crate) fn is_json(&self) -> bool {
+        self.json
+    }
+
     /// Prints whichever form was asked for.
     pub(crate) fn result(
         &self,
@@ -52,7 +60,7 @@ impl Output {
     /// Prints nothing unless JSON was asked for.
     pub(crate) fn json(&self, value: &Value) -> Result<(), Failure> {
         if self.json {
-            write(&(escape_json(value) + "\n"))
+            self.bytes((escape_json(value) + "\n").as_bytes())
         } else {
             Ok(())
         }
@@ -66,12 +74,24 @@ impl Output {
         if self.json {
             return Ok(());
         }
-        write(
-            &lines
-                .into_iter()
-                .map(|it| it.into().render(self.colour) + "\n")
-                .collect::<String>(),
-        )
+        let lines = lines.into_iter();
+        let text: String = lines
+            .map(|it| it.into().render(self.colour) + "\n")
+            .collect();
+        self.bytes(text.as_bytes())
+    }
+
+    /// The one way past the escaping. Other people's bytes must not take it to a terminal.
+    pub(crate) fn bytes(&self, bytes: &[u8]) -> Result<(), Failure> {
+        if !bytes.is_empty() {
+            clear_status();
+        }
+        let mut stdout = io::stdout();
+        let written = stdout.write_all(bytes).and_then(|()| stdout.flush());
+        written.map_err(|error| match error.kind() {
+            ErrorKind::BrokenPipe => Failure::unread(),
+            _ => Failure::new(format_args!("cannot write to stdout: {error}")),
+        })
     }
 
     /// Ends when nobody reads stdout any more, even if nothing is being written to it.
@@ -105,6 +125,11 @@ impl Line {
         self
     }
 
+    /// Not yet escaped.
+    pub(crate) fn spans(&self) -> &[(Style, String)] {
+        &self.0
+    }
+
     pub(crate) fn render(&self, colour: bool) -> String {
         let mut line = String::new();
         for (style, text) in &self.0 {
@@ -129,8 +154,28 @@ pub(crate) fn tell(label: &str, text: &str) {
         _ => Line::styled(BOLD, format!("{label}: ")),
     };
     let text = line.then(PLAIN, text).render(is_colourful(&io::stderr())) + "\n";
-    // There is nowhere left to report that stderr has failed.
-    let _ = io::stderr().write_all(text.as_bytes());
+    clear_status();
+    write_stderr(&text);
+}
+
+/// Prints a question on stderr, and leaves the line open for the answer.
+pub(crate) fn ask(question: &str) {
+    write_stderr(&(escape(question) + " "));
+}
+
+/// If stderr is a screen, shows a passing state there until anything else is printed.
+pub(crate) fn status(text: &str) {
+    if is_screen(&io::stderr()) {
+        STATUS_SHOWN.store(true, Ordering::Relaxed);
+        // Wrapping is off meanwhile, since only one row can be erased.
+        write_stderr(&format!("\r\x1b[K\x1b[?7l{}\x1b[?7h", escape(text)));
+    }
+}
+
+pub(crate) fn clear_status() {
+    if STATUS_SHOWN.swap(false, Ordering::Relaxed) {
+        write_stderr("\r\x1b[K");
+    }
 }
 
 /// Whether `stream` is a terminal that understands escape sequences.
@@ -138,17 +183,13 @@ pub(crate) fn is_screen(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
-fn is_colourful(stream: &impl IsTerminal) -> bool {
+pub(crate) fn is_colourful(stream: &impl IsTerminal) -> bool {
     is_screen(stream) && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
-fn write(text: &str) -> Result<(), Failure> {
-    io::stdout()
-        .write_all(text.as_bytes())
-        .map_err(|error| match error.kind() {
-            ErrorKind::BrokenPipe => Failure::unread(),
-            _ => Failure::new(format_args!("cannot write to stdout: {error}")),
-        })
+fn write_stderr(text: &str) {
+    // There is nowhere left to report that stderr has failed.
+    let _ = io::stderr().write_all(text.as_bytes());
 }
 
 /// C0, DEL and C1; the line and paragraph separators; and all of Unicode's `Bidi_Control`.
@@ -158,7 +199,7 @@ fn steers_terminal(c: char) -> bool {
         || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     replace_steering(text, |c| c.escape_default().to_string())
 }
 

@@ -3,12 +3,14 @@
 //! The first command on a home that no daemon serves starts one in its own process, and later
 //! commands use that one's socket. When it stops, they go on with the next, or start their own.
 
+mod catch_up;
+mod lookup;
+
 use std::{error::Error as _, iter, mem, path, sync::Arc, time::Duration};
 
 use sheaf_daemon::{Config, Daemon, HomeArgs, Typed, refusal};
 use sheaf_proto::daemon::{
-    GetStatusRequest, Group, Profile, Reason, ResolveGroupRequest, SyncRequest,
-    daemon_service_client::DaemonServiceClient,
+    GetStatusRequest, Profile, Reason, daemon_service_client::DaemonServiceClient,
 };
 use tokio::{
     sync::Mutex,
@@ -17,6 +19,7 @@ use tokio::{
 use tonic::{ConnectError, Response, Status, Streaming, transport::Channel};
 
 use crate::{Failure, output::tell};
+pub(crate) use catch_up::Wait;
 
 pub(crate) type Api = DaemonServiceClient<Channel>;
 
@@ -28,8 +31,6 @@ const QUIET_WAIT: Duration = Duration::from_secs(10);
 const RESTART: Duration = Duration::from_secs(5);
 /// How often in a row a call may lose its daemon without a word.
 const LOSSES: u32 = 8;
-/// How long catching up waits for a silent relay, if the command can do without it.
-const BRIEF_SILENCE_MS: u32 = 3_000;
 
 pub(crate) struct Session {
     config: Config,
@@ -39,21 +40,14 @@ pub(crate) struct Session {
     /// Whether the last daemon to answer was `sheafd`.
     had_sheafd: bool,
     losses: u32,
+    /// Whether it may use the terminal, to ask for a passphrase or to say that it waits.
+    attended: bool,
 }
 
 /// Keeps this process's daemon, if it has one, outside the command, so that it is closed properly
 /// even if the command is cut short.
 #[derive(Clone, Default)]
 pub(crate) struct Host(Arc<Mutex<Option<Daemon>>>);
-
-/// How long catching up waits for a relay that does not answer.
-#[derive(Clone, Copy)]
-pub(crate) enum Wait {
-    /// For the whole timeout.
-    Fully,
-    /// For a moment, because the call that follows waits out the timeout or needs no relay.
-    Briefly,
-}
 
 impl Session {
     /// Opens nothing yet, so that a command can first take its input without holding the home.
@@ -70,7 +64,20 @@ impl Session {
             api: None,
             had_sheafd: false,
             losses: 0,
+            attended: true,
         })
+    }
+
+    /// A second session on the same daemon that leaves the terminal alone.
+    pub(crate) fn unattended(&self) -> Self {
+        Self {
+            config: self.config.clone(),
+            passphrase: None,
+            host: self.host.clone(),
+            api: self.api.clone(),
+            attended: false,
+            ..*self
+        }
     }
 
     /// Lets the session make the home, and returns the passphrase to lock it with.
@@ -103,10 +110,16 @@ impl Session {
         call: impl AsyncFn(&mut Api, R) -> Result<Response<T>, Status>,
         request: R,
     ) -> Result<T, Failure> {
-        let warning = CutShort;
-        let result = self.call(call, request, was_not_carried_out).await;
-        mem::forget(warning);
-        result
+        CutShort::guard(self.call(call, request, was_not_carried_out)).await
+    }
+
+    /// Makes a call that has an idempotency key, so that it takes effect once however often it is made.
+    pub(crate) async fn insist<R: Clone, T>(
+        &mut self,
+        call: impl AsyncFn(&mut Api, R) -> Result<Response<T>, Status>,
+        request: R,
+    ) -> Result<T, Failure> {
+        CutShort::guard(self.ask(call, request)).await
     }
 
     /// Gathers a streamed answer, starting again if its daemon stops midway.
@@ -135,58 +148,6 @@ impl Session {
         }
         self.api = None;
         Ok(())
-    }
-
-    /// Catches up, and returns what kept it from doing so if the home is usable all the same.
-    pub(crate) async fn catch_up(&mut self, wait: Wait) -> Result<Option<Failure>, Failure> {
-        let max_silence_ms = match wait {
-            Wait::Fully => 0,
-            Wait::Briefly => BRIEF_SILENCE_MS,
-        };
-        match self.ask(Api::sync, SyncRequest { max_silence_ms }).await {
-            Ok(_) => Ok(None),
-            Err(failure) if is_about_the_relay(&failure) => Ok(Some(failure)),
-            // A home that is open can still be read on a full disk.
-            Err(failure) if failure.reason == Reason::Storage && self.api.is_some() => {
-                Ok(Some(failure))
-            }
-            Err(failure) => Err(failure),
-        }
-    }
-
-    /// Catches up before something is shown, and says so if it cannot.
-    pub(crate) async fn catch_up_to_show(&mut self, wait: Wait) -> Result<(), Failure> {
-        if let Some(failure) = self.catch_up(wait).await? {
-            tell(
-                "note",
-                &format!("this may be out of date: {}", failure.message),
-            );
-        }
-        Ok(())
-    }
-
-    /// Catches up before a request, and finds the group that it is for.
-    pub(crate) async fn target(&mut self, query: &str) -> Result<Group, Failure> {
-        let behind = self.catch_up(Wait::Briefly).await?.is_some();
-        match self.resolve(query).await {
-            // The relay may only be slow, and have an invitation to this very group.
-            Err(failure) if behind && failure.reason == Reason::UnknownGroup => {
-                self.catch_up_to_show(Wait::Fully).await?;
-                self.resolve(query).await
-            }
-            found => found,
-        }
-    }
-
-    pub(crate) async fn resolve(&mut self, query: &str) -> Result<Group, Failure> {
-        let request = ResolveGroupRequest {
-            query: query.into(),
-        };
-        Ok(self
-            .ask(Api::resolve_group, request)
-            .await?
-            .group
-            .unwrap_or_default())
     }
 
     pub(crate) async fn profile(&mut self) -> Result<Profile, Failure> {
@@ -224,10 +185,12 @@ impl Session {
             if let Some(api) = &self.api {
                 return Ok(api.clone());
             }
-            let home = self.home();
+            let (home, attended) = (self.home(), self.attended);
             let give_up = async {
                 sleep(QUIET_WAIT).await;
-                tell("note", &format!("waiting for {home}"));
+                if attended {
+                    tell("note", &format!("waiting for {home}"));
+                }
                 sleep(TURN - QUIET_WAIT).await;
                 Failure::new(format_args!(
                     "{home} has been held for {TURN:?} without an answer"
@@ -239,7 +202,11 @@ impl Session {
                 failure = give_up => return Err(failure),
             };
             // Out here, since the time that a person takes to type is no wait for the home.
-            refused.map_or(Ok(()), |error| self.config.unlock_after(error))?;
+            match refused {
+                Some(error) if attended => self.config.unlock_after(error)?,
+                Some(error) => return Err(error.into()),
+                None => {}
+            }
         }
     }
 
@@ -307,6 +274,15 @@ impl Host {
 /// Speaks up if a request is dropped before its answer, since that does not withdraw it.
 struct CutShort;
 
+impl CutShort {
+    async fn guard<T>(request: impl Future<Output = T>) -> T {
+        let warning = Self;
+        let result = request.await;
+        mem::forget(warning);
+        result
+    }
+}
+
 impl Drop for CutShort {
     fn drop(&mut self) {
         tell(
@@ -320,11 +296,4 @@ impl Drop for CutShort {
 fn was_not_carried_out(status: &Status) -> bool {
     let mut causes = iter::successors(status.source(), |&cause| cause.source());
     refusal(status).is_some() || causes.any(|cause| cause.is::<ConnectError>())
-}
-
-fn is_about_the_relay(failure: &Failure) -> bool {
-    matches!(
-        failure.reason,
-        Reason::Offline | Reason::Relay | Reason::Revoked | Reason::Limit
-    )
 }

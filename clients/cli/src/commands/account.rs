@@ -3,22 +3,21 @@
 use serde_json::{Value, json};
 use sheaf_daemon::Typed;
 use sheaf_proto::daemon::{
-    ForgetRecoveryPhraseRequest, GetRecoveryPhraseRequest, InitRequest, ListDevicesRequest,
-    Profile, Reason, RevokeDeviceRequest, SetPassphraseRequest,
+    ForgetRecoveryPhraseRequest, GetRecoveryPhraseRequest, GetStatusRequest, InitRequest, Profile,
+    SetPassphraseRequest,
 };
 
 use crate::{
     Failure,
-    args::{AccountCommand, DeviceCommand, PassphraseCommand},
+    args::{AccountCommand, PassphraseCommand, Registration},
     input,
     output::{BOLD, Line, Output, tell},
     session::{Api, Session, Wait},
-    show::{field, quoted},
+    show::field,
 };
 
 pub(super) async fn init(
-    name: String,
-    invite: String,
+    Registration { name, invite }: Registration,
     recover: bool,
     session: &mut Session,
     output: &Output,
@@ -30,7 +29,7 @@ pub(super) async fn init(
     let passphrase = session.allow_new_home().map(for_daemon);
     let request = InitRequest {
         name,
-        invite,
+        invite: invite.concat(),
         recovery_phrase,
         passphrase,
     };
@@ -42,13 +41,12 @@ pub(super) async fn init(
     let Profile { name, realm, .. } = &profile;
     let home = session.home();
     let next = if recover {
-        format!("This device enters a group once a member runs `sheaf group add GROUP {name}`.")
+        "This device enters each of your groups once a member of it is online, without the history."
     } else {
         "Write down the words from `sheaf account phrase`: only they can recover the account."
-            .into()
     };
     let registered = format!("Registered as {name} on {realm}, with the keys in {home}.");
-    output.result(&profile_json(&profile, &home), [registered, next])
+    output.result(&profile_json(&profile, &home), [registered.as_str(), next])
 }
 
 pub(super) async fn whoami(session: &mut Session, output: &Output) -> Result<(), Failure> {
@@ -67,65 +65,33 @@ pub(super) async fn whoami(session: &mut Session, output: &Output) -> Result<(),
     output.result(&profile_json(&profile, &home), lines)
 }
 
-pub(super) async fn device(
-    command: DeviceCommand,
-    session: &mut Session,
-    output: &Output,
-) -> Result<(), Failure> {
-    session.catch_up(Wait::Briefly).await?;
-    let this = session.profile().await?.device;
-    let mut devices = session
-        .ask(Api::list_devices, ListDevicesRequest {})
-        .await?
-        .devices;
-    let DeviceCommand::Revoke { device: typed, yes } = command else {
-        return devices.iter().try_for_each(|id| {
-            let line = if *id == this {
-                format!("{id}  (this device)")
-            } else {
-                id.clone()
-            };
-            output.result(&json!({ "id": id, "this_device": *id == this }), [line])
-        });
+pub(super) async fn status(session: &mut Session, output: &Output) -> Result<(), Failure> {
+    let problem = session.catch_up(Wait::Briefly).await?.map(|it| it.message);
+    let status = session.ask(Api::get_status, GetStatusRequest {}).await?;
+    let value = json!({
+        "version": status.version, "sheafd": !status.temporary,
+        "online": status.online, "problem": problem, "cursor": status.cursor,
+    });
+    let relay = if status.online {
+        "connected"
+    } else {
+        "not connected"
     };
-    let prefix = typed.trim().to_ascii_lowercase();
-    devices.retain(|id| !prefix.is_empty() && id.starts_with(&prefix));
-    let [device] = devices.as_slice() else {
-        let how_many = if devices.is_empty() {
-            "no"
-        } else {
-            "more than one"
-        };
-        let problem = format!(
-            "{how_many} device of this account starts with {}",
-            quoted(&typed)
-        );
-        return Err(Failure::new(problem).hint("`sheaf device list` shows their ids"));
+    let daemon = if status.temporary {
+        "not running"
+    } else {
+        "running"
     };
-    if *device == this && !yes {
-        return Err(
-            Failure::new("that is this very device, and revoking cannot be undone")
-                .hint("add --yes if you mean it"),
-        );
-    }
-    let mut request = RevokeDeviceRequest {
-        device: device.clone(),
-        recovery_phrase: None,
-    };
-    if let Err(failure) = session.ask(Api::revoke_device, request.clone()).await {
-        if failure.reason != Reason::NeedsPhrase {
-            return Err(failure);
-        }
-        let phrase = input::recovery_phrase()?;
-        if phrase.expose().is_empty() {
-            return Err(failure.hint("type it at the prompt, or pipe it to stdin"));
-        }
-        request.recovery_phrase = Some(for_daemon(phrase));
-        session.ask(Api::revoke_device, request).await?;
-    }
+    let lines = [
+        field("relay", relay),
+        field("sheafd", daemon),
+        field("version", status.version),
+    ];
     output.result(
-        &json!({ "id": device, "revoked": true }),
-        [format!("Revoked {device}.")],
+        &value,
+        lines
+            .into_iter()
+            .chain(problem.map(|it| field("problem", it))),
     )
 }
 
@@ -179,11 +145,11 @@ pub(super) async fn passphrase(
     output.result(&value, [line])
 }
 
-fn for_daemon(secret: Typed) -> String {
+pub(super) fn for_daemon(secret: Typed) -> String {
     secret.expose().to_owned()
 }
 
-fn profile_json(profile: &Profile, home: &str) -> Value {
+pub(super) fn profile_json(profile: &Profile, home: &str) -> Value {
     let Profile {
         name,
         account,

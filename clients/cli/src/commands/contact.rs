@@ -1,14 +1,19 @@
 //! `contact`.
 
 use serde_json::json;
-use sheaf_proto::daemon::{Contact, ListContactsRequest, TrustContactRequest};
+use sheaf_proto::{
+    Name,
+    daemon::{
+        Contact, ListBlockedRequest, ListContactsRequest, SetBlockedRequest, TrustContactRequest,
+    },
+};
 
 use crate::{
     Failure,
     args::ContactCommand,
-    output::{BOLD, Line, Output, PLAIN, YELLOW},
+    output::Output,
     session::{Api, Session, Wait},
-    show::{self, field},
+    show::{self, contact::digits},
 };
 
 pub(super) async fn run(
@@ -17,37 +22,85 @@ pub(super) async fn run(
     output: &Output,
 ) -> Result<(), Failure> {
     session.catch_up_to_show(Wait::Briefly).await?;
-    let (ContactCommand::Show { name } | ContactCommand::Trust { name, .. }) = &command;
-    let request = ListContactsRequest { name: name.clone() };
-    let contacts = session.ask(Api::list_contacts, request).await?.contacts;
-    if contacts.is_empty() {
-        let problem = format!("this device has seen no key for {}", show::name(name));
-        return Err(Failure::new(problem).hint("it learns a key when you first share a group"));
-    }
-    match &command {
-        ContactCommand::Show { .. } => {
-            contacts.iter().try_for_each(|it| print(it, output))?;
+    match command {
+        ContactCommand::Show { name } => {
+            keys(name, session)
+                .await?
+                .iter()
+                .try_for_each(|it| print(it, output))?;
             output.lines(["If they see the same number for you, nobody is in between."])
         }
-        ContactCommand::Trust { safety_number, .. } => {
-            let contact = choose(contacts, &safety_number.concat())?;
+        ContactCommand::Trust {
+            name,
+            safety_number,
+        } => {
+            let mut contact = choose(keys(name, session).await?, &safety_number.concat())?;
             let Contact { name, account, .. } = contact.clone();
             session
                 .ask(Api::trust_contact, TrustContactRequest { name, account })
                 .await?;
-            print(
-                &Contact {
-                    trusted: true,
-                    ..contact
-                },
-                output,
-            )
+            contact.trusted = true;
+            print(&contact, output)
+        }
+        ContactCommand::Block { name } => set_blocked(name, true, session, output).await,
+        ContactCommand::Unblock { name } => set_blocked(name, false, session, output).await,
+        ContactCommand::Blocked => {
+            let names = session
+                .ask(Api::list_blocked, ListBlockedRequest {})
+                .await?
+                .names;
+            output.lines(names.is_empty().then_some("Nobody is blocked."))?;
+            names
+                .iter()
+                .try_for_each(|name| output.result(&json!({ "name": name }), [show::name(name)]))
         }
     }
 }
 
+async fn keys(name: String, session: &mut Session) -> Result<Vec<Contact>, Failure> {
+    let request = ListContactsRequest { name: name.clone() };
+    let contacts = session.ask(Api::list_contacts, request).await?.contacts;
+    if contacts.is_empty() {
+        let problem = format!(
+            "this device has seen no key for {}",
+            show::name(&canonical(name))
+        );
+        return Err(Failure::new(problem).hint("it learns a key when you first share a group"));
+    }
+    Ok(contacts)
+}
+
+async fn set_blocked(
+    name: String,
+    blocked: bool,
+    session: &mut Session,
+    output: &Output,
+) -> Result<(), Failure> {
+    let name = canonical(name);
+    let request = SetBlockedRequest {
+        name: name.clone(),
+        blocked,
+    };
+    session.ask(Api::set_blocked, request).await?;
+    let shown = show::name(&name);
+    let line = if blocked {
+        session
+            .flush("this device leaves their conversations later")
+            .await?;
+        format!("Blocked {shown}. You still see what they write in groups that you have accepted.")
+    } else {
+        format!("{shown} is not blocked.")
+    };
+    output.result(&json!({ "name": name, "blocked": blocked }), [line])
+}
+
+/// What is no name stays as it was typed, for the daemon to judge.
+fn canonical(typed: String) -> String {
+    typed.parse::<Name>().map_or(typed, |name| name.to_string())
+}
+
 /// The key that has the typed safety number or, without one, the only key that could be meant.
-fn choose(mut contacts: Vec<Contact>, typed: &str) -> Result<Contact, Failure> {
+pub(crate) fn choose(mut contacts: Vec<Contact>, typed: &str) -> Result<Contact, Failure> {
     if !typed.is_empty() {
         let fits = |it: &Contact| digits(&it.safety_number) == digits(typed);
         return contacts.into_iter().find(fits).ok_or_else(|| {
@@ -67,36 +120,7 @@ fn choose(mut contacts: Vec<Contact>, typed: &str) -> Result<Contact, Failure> {
 }
 
 fn print(contact: &Contact, output: &Output) -> Result<(), Failure> {
-    let Contact {
-        name,
-        account,
-        trusted,
-        safety_number,
-    } = contact;
-    let value = json!({
-        "name": name, "account": account, "trusted": trusted, "safety_number": safety_number,
-    });
-    let verdict = if *trusted {
-        (PLAIN, " (trusted)")
-    } else {
-        (YELLOW, " (NOT trusted)")
-    };
-    let mut lines = vec![
-        Line::styled(BOLD, show::name(name)).then(verdict.0, verdict.1),
-        field("account", account),
-    ];
-    for (index, row) in digits(safety_number).chunks(20).enumerate() {
-        let blocks: Vec<String> = row.chunks(5).map(String::from_iter).collect();
-        lines.push(field(
-            if index == 0 { "safety number" } else { "" },
-            blocks.join(" "),
-        ));
-    }
-    output.result(&value, lines)
-}
-
-fn digits(number: &str) -> Vec<char> {
-    number.chars().filter(char::is_ascii_digit).collect()
+    output.result(&show::contact::json(contact), show::contact::lines(contact))
 }
 
 #[cfg(test)]

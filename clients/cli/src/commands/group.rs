@@ -1,18 +1,21 @@
 //! `group`.
 
+use serde_json::json;
 use sheaf_proto::daemon::{
-    AcceptGroupRequest, AddMembersRequest, CreateGroupRequest, GetGroupRequest, Group, GroupStatus,
-    LeaveGroupRequest, ListGroupsRequest, Member, Queued, RemoveMembersRequest, RotateKeysRequest,
-    SetAdminRequest, SetPolicyRequest, SkipReason, Skipped,
+    AcceptGroupRequest, AddMembersRequest, CreateGroupRequest, DeclineGroupRequest,
+    ExportSecretRequest, GetGroupRequest, Group, LeaveGroupRequest, Member, Queued,
+    RemoveMembersRequest, RotateKeysRequest, SetAdminRequest, SetPolicyRequest, SkipReason,
+    Skipped, UpdateGroupRequest,
 };
 
 use super::{announce, conclude};
 use crate::{
     Exit, Failure,
-    args::{Adders, GroupCommand, Names},
+    args::{Adders, GroupCommand, Names, Settings},
+    input,
     output::{Output, tell},
     session::{Api, Session, Wait},
-    show::{self, count, quoted},
+    show::{self, count},
 };
 
 /// What a request came to.
@@ -23,7 +26,7 @@ struct Done {
     say: Say,
 }
 
-/// Words for a request that was carried out, given the quoted title and the group afterwards.
+/// Words for a request that was carried out, given the group's label and the group afterwards.
 type Say = fn(&str, &Group, &[Member]) -> String;
 
 pub(super) async fn run(
@@ -34,6 +37,10 @@ pub(super) async fn run(
     let done = match command {
         GroupCommand::List => return list(session, output).await,
         GroupCommand::Show(target) => return show(&target.group, session, output).await,
+        GroupCommand::ExportSecret { target, label } => {
+            return export_secret(&target.group, label, session, output).await;
+        }
+        GroupCommand::Set { target, settings } => set(&target.group, settings, session).await?,
         GroupCommand::Create { title, names } => {
             session.catch_up(Wait::Briefly).await?;
             let made = session
@@ -109,12 +116,16 @@ pub(super) async fn run(
                     },
                 )
                 .await?;
-            Done::new(group, None, |title, group, _| match group.status() {
-                GroupStatus::Left | GroupStatus::Removed => {
-                    format!("You are no longer in {title}, so there is nothing to accept.")
-                }
-                _ => format!("Accepted {title}."),
-            })
+            Done::new(group, None, |title, _, _| format!("Accepted {title}."))
+        }
+        GroupCommand::Decline(target) => {
+            let group = session.target(&target.group).await?.id;
+            let request = DeclineGroupRequest {
+                group: group.clone(),
+            };
+            session.ask(Api::decline_group, request).await?;
+            session.flush("the members learn of it later").await?;
+            Done::new(group, None, |title, _, _| format!("Declined {title}."))
         }
         GroupCommand::Leave(target) => {
             let group = session.target(&target.group).await?.id;
@@ -153,25 +164,19 @@ impl Done {
                 exit = Exit::Failure;
             }
         }
-        if self
-            .skipped
-            .iter()
-            .any(|it| it.reason() == SkipReason::NoKeyPackage)
-        {
-            tell(
-                "hint",
+        for (reason, hint) in [
+            (
+                SkipReason::NoKeyPackage,
                 "ask them to come online (`sheaf sync`), then add them again",
-            );
-        }
-        if self
-            .skipped
-            .iter()
-            .any(|it| it.reason() == SkipReason::KeyChanged)
-        {
-            tell(
-                "hint",
+            ),
+            (
+                SkipReason::KeyChanged,
                 "see `sheaf contact show NAME`, and add them again once you trust the key",
-            );
+            ),
+        ] {
+            if self.skipped.iter().any(|it| it.reason() == reason) {
+                tell("hint", hint);
+            }
         }
         let (group, members) = fetch(self.group, session).await?;
         let mut value = show::group::json_with_members(&group, &members);
@@ -180,7 +185,7 @@ impl Done {
         let line = self
             .queued
             .is_none()
-            .then(|| (self.say)(&quoted(&group.title), &group, &members));
+            .then(|| (self.say)(&show::group::label(&group), &group, &members));
         conclude(exit, output, &value, line)
     }
 }
@@ -205,16 +210,61 @@ async fn set_admin(names: Names, admin: bool, session: &mut Session) -> Result<D
     }))
 }
 
+async fn set(query: &str, settings: Settings, session: &mut Session) -> Result<Done, Failure> {
+    let description = settings.description.map(input::text).transpose()?;
+    let only_timer = settings.title.is_none() && description.is_none();
+    // A timer is worth setting before the first message. The rest would start a direct
+    // conversation only to be refused in it.
+    let group = if only_timer {
+        session.conversation(query).await?
+    } else {
+        session.target(query).await?.id
+    };
+    let request = UpdateGroupRequest {
+        group: group.clone(),
+        title: settings.title,
+        description,
+        disappear_after: settings.disappear,
+    };
+    let queued = session.submit(Api::update_group, request).await?.queued;
+    let say: Say = match settings.disappear {
+        Some(_) => |title, group, _| {
+            format!(
+                "In {title}, {}.",
+                show::group::disappearing(group.disappear_after)
+            )
+        },
+        None => |title, _, _| format!("Updated {title}."),
+    };
+    Ok(Done::new(group, queued, say))
+}
+
+async fn export_secret(
+    query: &str,
+    label: String,
+    session: &mut Session,
+    output: &Output,
+) -> Result<Exit, Failure> {
+    session.catch_up_to_show(Wait::Fully).await?;
+    let group = session.resolve(query).await?.id;
+    let request = ExportSecretRequest {
+        group: group.clone(),
+        label,
+    };
+    let exported = session.ask(Api::export_secret, request).await?;
+    let secret = hex::encode(exported.secret);
+    let value = json!({ "group": group, "epoch": exported.epoch, "secret": secret });
+    output.result(&value, [secret])?;
+    Ok(Exit::Success)
+}
+
 fn headcount(title: &str, group: &Group, _: &[Member]) -> String {
     format!("{title} has {}.", count(group.member_count, "member"))
 }
 
 async fn list(session: &mut Session, output: &Output) -> Result<Exit, Failure> {
     session.catch_up_to_show(Wait::Fully).await?;
-    let listed = session
-        .gather(Api::list_groups, ListGroupsRequest {})
-        .await?;
-    let mut groups: Vec<Group> = listed.into_iter().filter_map(|it| it.group).collect();
+    let mut groups = session.groups().await?;
     groups.sort_by_cached_key(|group| group.title.to_lowercase());
     groups
         .iter()

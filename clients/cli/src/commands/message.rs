@@ -1,73 +1,226 @@
-//! `send` and `read`.
+//! The commands about messages, and of those the ones that act on a single message.
+
+use std::path::Path;
 
 use serde_json::json;
-use sheaf_proto::daemon::{ReadEventsRequest, SendMessageRequest};
-
-use super::{announce, conclude};
-use crate::{
-    Exit, Failure, input,
-    output::Output,
-    session::{Api, Session, Wait},
-    show::event,
+use sheaf_proto::daemon::{
+    DeleteMessageRequest, EditMessageRequest, MarkReadRequest, Message, Queued, ReactRequest,
+    SetTypingRequest,
 };
 
-pub(super) async fn send(
-    query: &str,
+use super::{announce, conclude, history, read, send};
+use crate::{
+    Exit, Failure,
+    args::{MessageCommand, MessageTarget},
+    files::Destination,
+    input::{self, DASH},
+    output::{Output, tell},
+    progress::Meter,
+    session::{Api, Session, Wait},
+    show::{self, message::short},
+};
+
+pub(super) async fn run(
+    command: MessageCommand,
+    session: &mut Session,
+    output: &Output,
+) -> Result<Exit, Failure> {
+    match command {
+        MessageCommand::Send(args) => return send::run(*args, session, output).await,
+        MessageCommand::Edit { target, text, .. } => {
+            return edit(&target, text, session, output).await;
+        }
+        MessageCommand::Delete(target) => return delete(&target, session, output).await,
+        MessageCommand::React {
+            target,
+            emoji,
+            remove,
+        } => return react(&target, &emoji, remove, session, output).await,
+        MessageCommand::Read(args) => read::run(args, session, output).await?,
+        MessageCommand::History {
+            target,
+            limit,
+            before,
+        } => history::page(&target.group, limit, before, session, output).await?,
+        MessageCommand::Show(target) => history::one(&target, session, output).await?,
+        MessageCommand::Save {
+            target,
+            path,
+            force,
+        } => save(&target, &path, force, session, output).await?,
+        MessageCommand::MarkRead {
+            target,
+            message,
+            no_receipt,
+        } => mark_read(&target.group, message, no_receipt, session, output).await?,
+        MessageCommand::Typing { target, stop } => {
+            typing(&target.group, !stop, session, output).await?
+        }
+    }
+    Ok(Exit::Success)
+}
+
+async fn edit(
+    target: &MessageTarget,
     text: String,
     session: &mut Session,
     output: &Output,
 ) -> Result<Exit, Failure> {
-    let text = if text == "-" { input::message()? } else { text };
-    let group = session.target(query).await?.id;
-    let request = SendMessageRequest {
-        group: group.clone(),
+    let text = input::text(text)?;
+    let found = find(target, session).await?;
+    let request = EditMessageRequest {
+        group: found.group.clone(),
+        message: found.id.clone(),
         text,
     };
-    let sent = session.submit(Api::send_message, request).await?;
-    let exit = announce(sent.queued.as_ref(), "the message");
-    let queued = sent.queued.is_some();
-    let value = json!({ "id": sent.id, "group": group, "seq": sent.seq, "queued": queued });
-    conclude(exit, output, &value, None)
+    let queued = session.submit(Api::edit_message, request).await?.queued;
+    report(&found, queued, "Edited", output)
 }
 
-pub(super) async fn read(
-    query: &str,
-    after: u64,
-    follow: bool,
+async fn delete(
+    target: &MessageTarget,
     session: &mut Session,
     output: &Output,
-) -> Result<(), Failure> {
-    session.catch_up_to_show(Wait::Fully).await?;
-    let request = ReadEventsRequest {
-        group: session.resolve(query).await?.id,
-        after,
-        follow,
+) -> Result<Exit, Failure> {
+    let found = find(target, session).await?;
+    let request = DeleteMessageRequest {
+        group: found.group.clone(),
+        message: found.id.clone(),
     };
-    tokio::select! {
-        printed = print_events(request, session, output) => printed,
-        () = output.closed(), if follow => Ok(()),
-    }
+    let queued = session.submit(Api::delete_message, request).await?.queued;
+    report(&found, queued, "Deleted", output)
 }
 
-/// Goes on from its cursor with the next daemon, so nothing is missed or printed twice.
-async fn print_events(
-    mut request: ReadEventsRequest,
+async fn react(
+    target: &MessageTarget,
+    typed: &str,
+    remove: bool,
+    session: &mut Session,
+    output: &Output,
+) -> Result<Exit, Failure> {
+    let found = find(target, session).await?;
+    // Keyboards differ in whether they add the selector that asks for an emoji in colour.
+    let bare = |emoji: &str| emoji.trim().replace('\u{fe0f}', "");
+    let alike = found
+        .reactions
+        .iter()
+        .filter(|it| bare(&it.emoji) == bare(typed));
+    let known = alike.max_by_key(|it| it.own);
+    if remove && !known.is_some_and(|it| it.own) {
+        tell("note", "the message shows no such reaction of yours");
+    }
+    let request = ReactRequest {
+        group: found.group.clone(),
+        message: found.id.clone(),
+        emoji: known.map_or(typed, |it| &it.emoji).into(),
+        remove,
+    };
+    let queued = session.submit(Api::react, request).await?.queued;
+    let did = if remove {
+        "Took back the reaction to"
+    } else {
+        "Reacted to"
+    };
+    report(&found, queued, did, output)
+}
+
+async fn save(
+    target: &MessageTarget,
+    place: &Path,
+    force: bool,
     session: &mut Session,
     output: &Output,
 ) -> Result<(), Failure> {
-    loop {
-        let mut events = session.ask(Api::read_events, request.clone()).await?;
-        let status = loop {
-            match events.message().await {
-                Ok(Some(response)) => {
-                    let next = response.event.unwrap_or_default();
-                    output.result(&event::json(&next), event::lines(&next))?;
-                    request.after = next.cursor;
-                }
-                Ok(None) => return Ok(()),
-                Err(status) => break status,
-            }
+    let found = find(target, session).await?;
+    let Some(attachment) = &found.attachment else {
+        let why = if found.deleted {
+            "has been deleted"
+        } else {
+            "has no file"
         };
-        session.survive(status)?;
+        return Err(Failure::new(format_args!(
+            "the message {} {why}",
+            short(&found.id)
+        )));
+    };
+    if place.as_os_str() == DASH {
+        return Destination::pipe(session, &found, output).await;
     }
+    let destination = Destination::choose(place, &attachment.name, force)?;
+    let path = destination.save(session, &found, Meter::new()).await?;
+    let value = json!({ "id": found.id, "path": path.to_string_lossy(), "size": attachment.size });
+    let line = format!(
+        "Saved {} as {}",
+        show::bytes(attachment.size),
+        path.display()
+    );
+    output.result(&value, [line])
+}
+
+async fn mark_read(
+    query: &str,
+    typed: Option<String>,
+    no_receipt: bool,
+    session: &mut Session,
+    output: &Output,
+) -> Result<(), Failure> {
+    let id = session.target(query).await?.id;
+    let message = match typed {
+        Some(typed) => Some(session.message_id(&id, &typed).await?),
+        None => None,
+    };
+    let request = MarkReadRequest {
+        group: id.clone(),
+        message,
+        no_receipt,
+    };
+    session.ask(Api::mark_read, request).await?;
+    if !no_receipt {
+        session.flush("the receipt goes out later").await?;
+    }
+    let group = session.resolve(&id).await?;
+    let unread = show::count(group.unread, "unread message");
+    let line = format!("{} has {unread}.", show::group::label(&group));
+    output.result(&json!({ "group": id, "unread": group.unread }), [line])
+}
+
+async fn typing(
+    query: &str,
+    typing: bool,
+    session: &mut Session,
+    output: &Output,
+) -> Result<(), Failure> {
+    let group = session.target(query).await?.id;
+    let request = SetTypingRequest {
+        group: group.clone(),
+        typing,
+    };
+    session.ask(Api::set_typing, request).await?;
+    // The notice is not stored, so it has to leave before this command's daemon stops.
+    if let Some(failure) = session.catch_up(Wait::Briefly).await? {
+        return Err(failure);
+    }
+    output.json(&json!({ "group": group, "typing": typing }))
+}
+
+async fn find(target: &MessageTarget, session: &mut Session) -> Result<Message, Failure> {
+    let group = session.target(&target.within.group).await?.id;
+    session.message(&group, &target.message).await
+}
+
+fn report(
+    message: &Message,
+    queued: Option<Queued>,
+    did: &str,
+    output: &Output,
+) -> Result<Exit, Failure> {
+    let exit = announce(queued.as_ref(), "the request");
+    let value = json!({ "id": message.id, "group": message.group, "queued": queued.is_some() });
+    let whose = if message.own {
+        "your".into()
+    } else {
+        show::name(&message.sender) + "'s"
+    };
+    let line = format!("{did} {whose} message {}.", short(&message.id));
+    conclude(exit, output, &value, queued.is_none().then_some(line))
 }

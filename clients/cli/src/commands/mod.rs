@@ -1,20 +1,28 @@
 //! The commands that work on a home.
 
 mod account;
-mod contact;
+pub(crate) mod contact;
+mod device;
 mod group;
+mod history;
+mod link;
 mod message;
+mod read;
+mod send;
 
 use serde_json::{Value, json};
-use sheaf_proto::daemon::{ListGroupsRequest, Queued, Reason};
+use sheaf_proto::daemon::{Queued, Reason};
 
 use crate::{
     Exit, Failure,
     args::HomeCommand,
-    output::{Output, tell},
-    session::{Api, Session, Wait},
+    output::{Line, Output, tell},
+    session::{Session, Wait},
     show::count,
 };
+
+/// No lines for people.
+const SILENT: [Line; 0] = [];
 
 pub(crate) async fn run(
     command: HomeCommand,
@@ -23,27 +31,16 @@ pub(crate) async fn run(
 ) -> Result<Exit, Failure> {
     match command {
         HomeCommand::Group(command) => return group::run(command, session, output).await,
-        HomeCommand::Send { group, text } => {
-            return message::send(&group, text, session, output).await;
-        }
+        HomeCommand::Message(command) => return message::run(command, session, output).await,
         HomeCommand::Sync => return sync(session, output).await,
         HomeCommand::Init {
-            name,
-            invite,
+            registration,
             recover,
-        } => {
-            account::init(name, invite, recover, session, output).await?;
-        }
-        HomeCommand::Read {
-            group,
-            follow,
-            after,
-        } => {
-            message::read(&group, after, follow, session, output).await?;
-        }
+        } => account::init(registration, recover, session, output).await?,
+        HomeCommand::Status => account::status(session, output).await?,
         HomeCommand::Whoami => account::whoami(session, output).await?,
         HomeCommand::Contact(command) => contact::run(command, session, output).await?,
-        HomeCommand::Device(command) => account::device(command, session, output).await?,
+        HomeCommand::Device(command) => device::run(command, session, output).await?,
         HomeCommand::Account(command) => account::phrase(command, session, output).await?,
         HomeCommand::Passphrase(command) => account::passphrase(command, session, output).await?,
     }
@@ -54,17 +51,11 @@ async fn sync(session: &mut Session, output: &Output) -> Result<Exit, Failure> {
     if let Some(failure) = session.catch_up(Wait::Fully).await? {
         return Err(failure);
     }
-    let listed = session
-        .gather(Api::list_groups, ListGroupsRequest {})
-        .await?;
-    let queued: u64 = listed
-        .iter()
-        .flat_map(|it| &it.group)
-        .map(|it| it.queued_requests)
-        .sum();
+    let groups = session.groups().await?;
+    let queued: u64 = groups.iter().map(|it| it.queued_requests).sum();
     let value = json!({ "queued_requests": queued });
     if queued == 0 {
-        return conclude(Exit::Success, output, &value, Some("Up to date.".into()));
+        return conclude(Exit::Success, output, &value, ["Up to date."]);
     }
     tell(
         "queued",
@@ -74,7 +65,7 @@ async fn sync(session: &mut Session, output: &Output) -> Result<Exit, Failure> {
         "hint",
         "`sheaf group list` shows in which groups, and `sheaf read GROUP` why",
     );
-    conclude(Exit::Queued, output, &value, None)
+    conclude(Exit::Queued, output, &value, SILENT)
 }
 
 /// Says that `what` waits in the outbox, if it does.
@@ -102,9 +93,9 @@ fn conclude(
     exit: Exit,
     output: &Output,
     value: &Value,
-    line: Option<String>,
+    lines: impl IntoIterator<Item = impl Into<Line>>,
 ) -> Result<Exit, Failure> {
-    match output.result(value, line) {
+    match output.result(value, lines) {
         Err(failure) if exit == Exit::Success && !failure.is_unread() => Err(failure),
         Err(failure) => {
             failure.report();

@@ -78,7 +78,7 @@ impl Member {
             let event = step(&self.client.profile().name, what, self.events.next()).await?;
             match event.kind {
                 kind if wanted(&kind) => return Ok(()),
-                EventKind::Joined { .. } | EventKind::Titled { .. } => {}
+                EventKind::Joined { .. } | EventKind::Updated { .. } => {}
                 EventKind::Changed(change) if change.repair_after.is_none() => {}
                 kind => {
                     return Err(broken(format!(

@@ -1,14 +1,15 @@
 //! How far a slow step has come, on stderr.
 
 use std::{
-    io::{self, Write},
+    io,
     time::{Duration, Instant},
 };
 
-use crate::{output::is_screen, show::thousands};
-
-const WIDTH: usize = 24;
-const ERASE_LINE: &str = "\r\x1b[K";
+use crate::{
+    output::{clear_status, is_screen, status, tell},
+    progress::bar,
+    show::thousands,
+};
 
 /// On a terminal, a bar that is gone when the step ends; elsewhere, a line every few seconds.
 /// A quick step shows nothing.
@@ -38,23 +39,20 @@ impl Progress {
         }
         self.shown = Instant::now();
         let (done, total) = (thousands(self.done as u64), thousands(self.total as u64));
-        let text = if self.screen {
-            let bar = "━".repeat(WIDTH * self.done / self.total);
-            format!(
-                "{ERASE_LINE}   {bar:·<WIDTH$} {} {done} of {total}",
-                self.step
-            )
+        let text = format!("{} {done} of {total}", self.step);
+        if self.screen {
+            status(&format!(
+                "   {} {text}",
+                bar(self.done as u64, self.total as u64)
+            ));
         } else {
-            format!("   ({} {done} of {total})\n", self.step)
-        };
-        let _ = io::stderr().write_all(text.as_bytes());
+            tell("", &format!(" ({text})"));
+        }
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if self.screen {
-            let _ = io::stderr().write_all(ERASE_LINE.as_bytes());
-        }
+        clear_status();
     }
 }

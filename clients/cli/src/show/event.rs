@@ -4,14 +4,15 @@ use anstyle::Style;
 use serde_json::{Value, json};
 use sheaf_proto::daemon::{
     Event,
-    event::{Changed, Gap, Kind, Message, gap::Cause},
+    event::{Changed, Gap, Kind, Updated, gap::Cause},
 };
 
-use super::{count, distrust, distrust_tag, group, name, names, quoted, tag, time};
-use crate::output::{BOLD, CYAN, DIM, Line, PLAIN, YELLOW};
-
-/// Every item of the history starts with its time, and a message's further lines with this.
-const CONTINUATION: &str = "                  | ";
+use super::{
+    count, distrust, distrust_tag, group,
+    message::{self, ID_SHOWN, short},
+    name, names, quoted, tag, time,
+};
+use crate::output::{DIM, Line, YELLOW};
 
 pub(crate) fn json(event: &Event) -> Value {
     let (kind, mut value) = event.kind.as_ref().map_or(("unknown", json!({})), fields);
@@ -23,18 +24,36 @@ pub(crate) fn json(event: &Event) -> Value {
     value
 }
 
-/// None for a commit that only rotates keys.
+/// None for a commit that only rotates keys, and for what is not stored.
 pub(crate) fn lines(event: &Event) -> Vec<Line> {
-    let start = Line::styled(DIM, time(event.time) + "  ");
-    let notice = |style, text: String| start.clone().then(style, format!("* {text}"));
+    let shown = match &event.kind {
+        Some(Kind::Message(message)) => Some(message),
+        Some(Kind::Edited(it)) => it.message.as_ref(),
+        Some(Kind::Failed(it)) => it.message.as_ref(),
+        _ => None,
+    };
+    let notices = notices(event).into_iter();
+    let notices = notices.map(|(style, text)| notice(event.time, style, &text));
+    notices
+        .chain(shown.into_iter().flat_map(message::lines))
+        .collect()
+}
+
+/// An item of the history that is no message.
+pub(crate) fn notice(at: u64, style: Style, text: &str) -> Line {
+    Line::styled(DIM, format!("{}  {:ID_SHOWN$}  ", time(at), "")).then(style, format!("* {text}"))
+}
+
+/// What an event says, in sentences. A message has none.
+pub(crate) fn notices(event: &Event) -> Vec<(Style, String)> {
     match &event.kind {
-        Some(Kind::Message(message)) => message_lines(start, message),
-        Some(Kind::Changed(change)) => changes(change).map(|text| notice(DIM, text)).collect(),
-        Some(kind) => describe(kind, event.seq)
-            .map(|(style, it)| notice(style, it))
-            .into_iter()
-            .collect(),
-        None => vec![notice(
+        Some(Kind::Changed(change)) => changes(change).map(|text| (DIM, text)).collect(),
+        Some(Kind::Updated(update)) => updates(update).map(|text| (DIM, text)).collect(),
+        Some(kind) => {
+            let news = news(kind, event.seq).map(|text| (DIM, text));
+            Vec::from_iter(news.or_else(|| Some((YELLOW, warning(kind)?))))
+        }
+        None => vec![(
             YELLOW,
             "something happened that this release cannot show".into(),
         )],
@@ -46,10 +65,23 @@ fn fields(kind: &Kind) -> (&'static str, Value) {
         ($from:ident: $($field:ident),*) => { json!({ $(stringify!($field): $from.$field),* }) };
     }
     match kind {
-        Kind::Message(it) => (
-            "message",
-            pick!(it: id, sender, account, own, trusted, text),
+        Kind::Message(it) => ("message", message::json(it)),
+        Kind::Edited(it) => (
+            "edited",
+            json!({ "message": it.message.as_ref().map(message::json) }),
         ),
+        Kind::Deleted(it) => ("deleted", pick!(it: message, by)),
+        Kind::Disappeared(it) => ("disappeared", pick!(it: message)),
+        Kind::Reacted(it) => ("reacted", pick!(it: message, by, emoji, removed)),
+        Kind::Read(it) => ("read", pick!(it: message, by)),
+        Kind::Connection(it) => ("connection", pick!(it: online, reason)),
+        Kind::Typing(it) => ("typing", pick!(it: name, typing)),
+        Kind::Transfer(it) => {
+            let (mut value, progress) =
+                (pick!(it: message, upload), it.progress.unwrap_or_default());
+            (value["done"], value["total"]) = (progress.done.into(), progress.total.into());
+            ("transfer", value)
+        }
         Kind::Joined(it) => ("joined", pick!(it: by)),
         Kind::Changed(it) => (
             "changed",
@@ -57,7 +89,10 @@ fn fields(kind: &Kind) -> (&'static str, Value) {
                 anyone_may_add, rotated, repair_after),
         ),
         Kind::Leaving(it) => ("leaving", pick!(it: name)),
-        Kind::Titled(it) => ("titled", pick!(it: title)),
+        Kind::Updated(it) => (
+            "updated",
+            pick!(it: by, title, description, disappear_after),
+        ),
         Kind::Gap(it) => {
             let mut value = pick!(it: first, last, messages, sender);
             value["cause"] = tag(it.cause().as_str_name(), "CAUSE_").into();
@@ -77,25 +112,12 @@ fn fields(kind: &Kind) -> (&'static str, Value) {
         Kind::Split(it) => ("split", pick!(it: name)),
         Kind::RelayFault(it) => ("relay_fault", pick!(it: detail)),
         Kind::NotAdded(it) => ("not_added", group::skipped_json(it)),
-        Kind::Failed(it) => ("failed", pick!(it: request, reason, text)),
+        Kind::Failed(it) => {
+            let mut value = pick!(it: request, reason);
+            value["message"] = it.message.as_ref().map(message::json).into();
+            ("failed", value)
+        }
     }
-}
-
-fn message_lines(start: Line, message: &Message) -> Vec<Line> {
-    let mut text = message.text.lines();
-    let first = start
-        .then(if message.own { BOLD } else { CYAN }, name(&message.sender))
-        .then(
-            YELLOW,
-            if message.trusted {
-                ""
-            } else {
-                " (NOT trusted)"
-            },
-        )
-        .then(PLAIN, format!(": {}", text.next().unwrap_or_default()));
-    let further = text.map(|line| Line::styled(DIM, CONTINUATION).then(PLAIN, line));
-    [first].into_iter().chain(further).collect()
 }
 
 fn changes(change: &Changed) -> impl Iterator<Item = String> {
@@ -124,18 +146,55 @@ fn changes(change: &Changed) -> impl Iterator<Item = String> {
     sentences.into_iter().flatten()
 }
 
-/// The kinds that take one sentence.
-fn describe(kind: &Kind, seq: u64) -> Option<(Style, String)> {
+fn updates(update: &Updated) -> impl Iterator<Item = String> {
+    let by = name(&update.by);
+    let sentences = [
+        update
+            .title
+            .as_ref()
+            .map(|it| format!("{by} set the title to {}", quoted(it))),
+        update.description.as_deref().map(|it| match it {
+            "" => format!("{by} removed the description"),
+            _ => format!("{by} set the description to {}", quoted(it)),
+        }),
+        update
+            .disappear_after
+            .map(|it| format!("{by} set the timer: {}", group::disappearing(it))),
+    ];
+    sentences.into_iter().flatten()
+}
+
+/// The everyday kinds that take one sentence.
+fn news(kind: &Kind, seq: u64) -> Option<String> {
+    Some(match kind {
+        Kind::Joined(it) if seq == 1 => format!("{} created the group", name(&it.by)),
+        Kind::Joined(it) => format!("{} added you", name(&it.by)),
+        Kind::Leaving(it) => format!("{} asked to leave", name(&it.name)),
+        Kind::Edited(it) => {
+            let message = it.message.as_ref()?;
+            format!("{} edited {}", name(&message.sender), short(&message.id))
+        }
+        Kind::Deleted(it) => format!("{} deleted {}", name(&it.by), short(&it.message)),
+        Kind::Disappeared(it) => format!("{} disappeared", short(&it.message)),
+        Kind::Reacted(it) => {
+            let did = if it.removed {
+                "took back"
+            } else {
+                "reacted with"
+            };
+            let emoji = message::emoji(&it.emoji);
+            format!("{} {did} {emoji} on {}", name(&it.by), short(&it.message))
+        }
+        Kind::Read(it) => format!("{} has read up to {}", name(&it.by), short(&it.message)),
+        _ => return None,
+    })
+}
+
+/// The kinds that say that something is amiss.
+fn warning(kind: &Kind) -> Option<String> {
     let someone =
         |who: &Option<String>, otherwise: &str| who.as_deref().map_or(otherwise.into(), name);
-    let warning = match kind {
-        Kind::Message(_) | Kind::Changed(_) => return None,
-        Kind::Joined(it) if seq == 1 => {
-            return Some((DIM, format!("{} created the group", name(&it.by))));
-        }
-        Kind::Joined(it) => return Some((DIM, format!("{} added you", name(&it.by)))),
-        Kind::Leaving(it) => return Some((DIM, format!("{} asked to leave", name(&it.name)))),
-        Kind::Titled(it) => return Some((DIM, format!("the title is {}", quoted(&it.title)))),
+    Some(match kind {
         Kind::Gap(it) => gap(it),
         Kind::Unreadable(it) => {
             format!(
@@ -175,20 +234,9 @@ fn describe(kind: &Kind, seq: u64) -> Option<(Style, String)> {
         }
         Kind::RelayFault(it) => format!("the relay broke the protocol: {}", it.detail),
         Kind::NotAdded(it) => group::not_added(it),
-        Kind::Failed(it) => {
-            let text = it
-                .text
-                .as_deref()
-                .map(|text| format!("; it said {}", quoted(text)));
-            format!(
-                "a queued request ({}) failed: {}{}",
-                it.request,
-                it.reason,
-                text.unwrap_or_default()
-            )
-        }
-    };
-    Some((YELLOW, warning))
+        Kind::Failed(it) => format!("a queued request ({}) failed: {}", it.request, it.reason),
+        _ => return None,
+    })
 }
 
 fn gap(gap: &Gap) -> String {
@@ -203,9 +251,11 @@ fn gap(gap: &Gap) -> String {
 
 #[cfg(test)]
 mod tests {
+    use sheaf_proto::daemon::Message;
+
     use super::*;
 
-    /// The lines without their first 18 columns, where the time goes.
+    /// The lines without their first 28 columns, where the time and the id go.
     fn shown(kind: Kind) -> Vec<String> {
         let event = Event {
             kind: Some(kind),
@@ -213,7 +263,7 @@ mod tests {
         };
         lines(&event)
             .iter()
-            .map(|line| line.render(false)[18..].to_owned())
+            .map(|line| line.render(false)[28..].to_owned())
             .collect()
     }
 

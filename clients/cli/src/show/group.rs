@@ -1,12 +1,15 @@
 //! Groups and their members.
 
-use jiff::Timestamp;
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use sheaf_proto::daemon::{
     Distrust, Group, GroupStatus, Member, MemberDevice, SkipReason, Skipped,
 };
 
-use super::{count, distrust, distrust_tag, field, name, quoted, tag, thousands, time};
+use super::{
+    count, distrust, distrust_tag, duration, field, name, names, now, quoted, tag, thousands, time,
+};
 use crate::output::{BOLD, DIM, Line, PLAIN, YELLOW};
 
 /// Devices replace their keys weekly, so one that has not for this long has stopped.
@@ -22,6 +25,12 @@ pub(crate) fn json(group: &Group) -> Value {
         "anyone_may_add": group.anyone_may_add,
         "member_count": group.member_count,
         "queued_requests": group.queued_requests,
+        "description": group.description,
+        "direct": group.direct,
+        "disappear_after": group.disappear_after,
+        "unread": group.unread,
+        "invited_by": group.invited_by,
+        "active_at": group.active_at,
     })
 }
 
@@ -66,13 +75,29 @@ pub(crate) fn policy(anyone_may_add: bool) -> &'static str {
     }
 }
 
+pub(crate) fn disappearing(seconds: u64) -> String {
+    match seconds {
+        0 => "new messages stay".into(),
+        _ => format!("new messages disappear after {}", duration::words(seconds)),
+    }
+}
+
+/// `@name` for a direct conversation, and otherwise the title in quotes, so that neither can pose
+/// as the other.
+pub(crate) fn label(group: &Group) -> String {
+    match &group.direct {
+        Some(peer) => format!("@{}", name(peer)),
+        None => quoted(&group.title),
+    }
+}
+
 /// One of the groups that fit an ambiguous GROUP.
 pub(crate) fn candidate(group: &Group) -> String {
     let members = count(group.member_count, "member");
     format!(
         "{}  {} ({}, {members})",
         group.id,
-        quoted(&group.title),
+        label(group),
         status_tag(group)
     )
 }
@@ -80,31 +105,72 @@ pub(crate) fn candidate(group: &Group) -> String {
 /// The title comes last, so that it can pose as no other column.
 pub(crate) fn table(groups: &[Group]) -> Vec<Line> {
     if groups.is_empty() {
-        return vec!["No groups yet. Start one with `sheaf group create TITLE NAME...`.".into()];
+        let how = "`sheaf group create TITLE NAME...` or `sheaf send @NAME TEXT`";
+        return vec![format!("No groups yet. Start with {how}.").into()];
     }
-    let row = |[id, status, members, queued, title]: [&str; 5]| {
-        format!("{id:<32}  {status:<11}  {members:>7}  {queued:>6}  {title}")
+    let row = |[id, status, members, unread, queued, title]: [&str; 6]| {
+        format!("{id:<32}  {status:<11}  {members:>7}  {unread:>6}  {queued:>6}  {title}")
     };
-    let rows = groups.iter().map(|it| {
-        let (members, queued) = (thousands(it.member_count), thousands(it.queued_requests));
-        Line::from(row([&it.id, &status_tag(it), &members, &queued, &it.title]))
-    });
-    let heading = Line::styled(DIM, row(["ID", "STATUS", "MEMBERS", "QUEUED", "TITLE"]));
-    [heading].into_iter().chain(rows).collect()
+    let heading = row(["ID", "STATUS", "MEMBERS", "UNREAD", "QUEUED", "TITLE"]);
+    let mut lines = vec![Line::styled(DIM, heading)];
+    for group in groups {
+        let [members, unread, queued] =
+            [group.member_count, group.unread, group.queued_requests].map(thousands);
+        let cells = [
+            &group.id,
+            &status_tag(group),
+            &members,
+            &unread,
+            &queued,
+            &label(group),
+        ];
+        let style = if group.unread > 0 { BOLD } else { PLAIN };
+        lines.push(Line::styled(style, row(cells.map(String::as_str))));
+    }
+    let requests = groups
+        .iter()
+        .filter(|it| it.status() == GroupStatus::Request);
+    let inviters: BTreeSet<String> = requests.filter_map(|it| it.invited_by.clone()).collect();
+    if !inviters.is_empty() {
+        lines.extend([
+            Line::default(),
+            format!(
+                "You have been invited by {}.",
+                names(&Vec::from_iter(inviters))
+            )
+            .into(),
+            "Answer with `sheaf group accept|decline GROUP` or `sheaf contact block NAME`.".into(),
+        ]);
+    }
+    lines
 }
 
 pub(crate) fn details(group: &Group, members: &[Member]) -> Vec<Line> {
-    let mut lines = vec![
-        Line::styled(BOLD, quoted(&group.title)),
+    let mut lines = vec![Line::styled(BOLD, label(group))];
+    let description = group.description.lines();
+    lines.extend(description.map(|line| Line::styled(DIM, "  | ").then(PLAIN, line)));
+    lines.extend([
         field("id", &group.id),
         field("status", status(group.status())),
+    ]);
+    lines.extend(
+        group
+            .invited_by
+            .iter()
+            .map(|it| field("invited by", name(it))),
+    );
+    lines.extend([
+        field("unread", count(group.unread, "message")),
         field("epoch", group.epoch.to_string()),
         field(
             "authenticator",
             group.authenticator.as_deref().unwrap_or("none"),
         ),
-        field("policy", policy(group.anyone_may_add)),
-    ];
+        field("history", disappearing(group.disappear_after)),
+    ]);
+    if group.direct.is_none() {
+        lines.push(field("policy", policy(group.anyone_may_add)));
+    }
     if group.queued_requests > 0 {
         lines.push(field("queued", count(group.queued_requests, "request")));
     }
@@ -113,7 +179,7 @@ pub(crate) fn details(group: &Group, members: &[Member]) -> Vec<Line> {
     lines
 }
 
-fn member(member: &Member) -> Vec<Line> {
+pub(crate) fn member(member: &Member) -> Vec<Line> {
     let devices = count(member.devices.len() as u64, "device");
     let facts = [
         (member.admin, "admin"),
@@ -150,25 +216,27 @@ fn member(member: &Member) -> Vec<Line> {
 }
 
 fn is_stale(device: &MemberDevice) -> bool {
-    let now = u64::try_from(Timestamp::now().as_second()).unwrap_or_default();
     device
         .updated
-        .is_some_and(|updated| now.saturating_sub(updated) > STALE_SECONDS)
+        .is_some_and(|updated| now().saturating_sub(updated) > STALE_SECONDS)
 }
 
 fn status_tag(group: &Group) -> String {
     tag(group.status().as_str_name(), "GROUP_STATUS_")
 }
 
-fn status(status: GroupStatus) -> &'static str {
+pub(crate) fn status(status: GroupStatus) -> &'static str {
     match status {
         GroupStatus::Active => "active",
-        GroupStatus::Request => "request: `sheaf group accept` or `sheaf send` accepts it",
+        GroupStatus::Request => {
+            "request: answer with `sheaf group accept` or `sheaf group decline`"
+        }
         GroupStatus::Repairing => "repairing: requests wait until this device has new keys",
         GroupStatus::RolledBack => "rolled back: requests wait until an admin continues the group",
         GroupStatus::Left => "left: only the history remains",
         GroupStatus::Removed => "removed: only the history remains",
         GroupStatus::Cloned => "cloned: a copy of this device is active, so this one has stopped",
+        GroupStatus::Declined => "declined",
         GroupStatus::Unspecified => "unknown to this release",
     }
 }
@@ -179,7 +247,7 @@ mod tests {
 
     #[test]
     fn only_a_device_that_has_missed_two_weekly_updates_is_flagged() {
-        let now = Timestamp::now().as_second() as u64;
+        let now = now();
         let device = |id: &str, updated| MemberDevice {
             id: id.into(),
             updated: Some(updated),

@@ -1,7 +1,10 @@
 //! The API's answers in words and as JSON. [`crate::output`] escapes them afterwards.
 
+pub(crate) mod contact;
+pub(crate) mod duration;
 pub(crate) mod event;
 pub(crate) mod group;
+pub(crate) mod message;
 
 use jiff::{Timestamp, tz::TimeZone};
 use sheaf_proto::{Name, daemon::Distrust};
@@ -52,12 +55,27 @@ pub(crate) fn thousands(number: u64) -> String {
     }
 }
 
+/// As in "999 bytes" and "1.5 MB".
+pub(crate) fn bytes(size: u64) -> String {
+    match size {
+        ..1_000 => count(size, "byte"),
+        1_000..999_950 => format!("{:.1} kB", size as f64 / 1e3),
+        999_950..999_950_000 => format!("{:.1} MB", size as f64 / 1e6),
+        _ => format!("{:.1} GB", size as f64 / 1e9),
+    }
+}
+
+/// Seconds since 1970.
+pub(crate) fn now() -> u64 {
+    u64::try_from(Timestamp::now().as_second()).unwrap_or_default()
+}
+
 pub(crate) fn field(label: &str, value: impl Into<String>) -> Line {
     Line::styled(DIM, format!("  {label:<15}")).then(PLAIN, value)
 }
 
 /// In the local zone, and 16 characters wide whatever the sender's clock claims.
-fn time(seconds: u64) -> String {
+pub(crate) fn time(seconds: u64) -> String {
     let instant = i64::try_from(seconds)
         .ok()
         .and_then(|it| Timestamp::from_second(it).ok());
@@ -76,11 +94,12 @@ fn distrust_tag(distrust: Distrust) -> Option<String> {
     (distrust != Distrust::Unspecified).then(|| tag(distrust.as_str_name(), "DISTRUST_"))
 }
 
-fn distrust(distrust: Distrust) -> &'static str {
+pub(crate) fn distrust(distrust: Distrust) -> &'static str {
     match distrust {
         Distrust::KeyChanged => "this name, or one like it, was first seen with another key",
         Distrust::DeceptiveName => "the name has characters that could deceive",
         Distrust::WasRemoved => "removed before the relay was rolled back",
+        Distrust::Outsider => "a third account has no place in a direct conversation",
         Distrust::Unspecified | Distrust::Other => "the reason is unknown to this release",
     }
 }
@@ -108,6 +127,22 @@ mod tests {
         };
         assert_eq!([list(1), list(2), list(3)], ["0", "0 and 1", "0, 1 and 2"]);
         assert!(list(1_015).ends_with("8, 9 and 1,005 others"));
+    }
+
+    #[test]
+    fn a_size_has_at_most_three_digits_before_the_point() {
+        let shown = [1, 999, 1_000, 999_949, 999_950, 4 << 30].map(bytes);
+        assert_eq!(
+            shown,
+            [
+                "1 byte",
+                "999 bytes",
+                "1.0 kB",
+                "999.9 kB",
+                "1.0 MB",
+                "4.3 GB"
+            ]
+        );
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::world::{Ran, World, sheaf};
+use crate::world::{Ran, World, assert_shows, eventually, sheaf};
 
 #[test]
 fn registering_explains_what_is_wrong() {
@@ -21,7 +21,16 @@ fn registering_explains_what_is_wrong() {
     alice
         .run(&["init", "carol", &invite])
         .exits(1, "already registered as alice");
-    assert_eq!(bob.json(&["init", "Bob", &invite]), bob.json(&["whoami"]));
+    // Pasted with a line break, in quotes and without.
+    let (start, end) = invite.split_at(30);
+    let registered = bob.json(&["init", " @Bob ", &format!("{start}\r\n  {end}\n")]);
+    assert_eq!(bob.json(&["init", "bob", start, end]), registered);
+    assert_eq!(bob.json(&["whoami"]), registered);
+    let status = bob.json(&["status"]);
+    assert!(
+        status["online"] == true && status["sheafd"] == false,
+        "{status}"
+    );
     assert!(bob.ok(&["whoami"]).starts_with("bob\n"));
     bob.run(&["group", "frobnicate"]).exits(2, "Usage");
     world.stop_relay();
@@ -76,14 +85,22 @@ fn the_phrase_recovers_the_account_and_revokes_the_lost_device() {
 
     let (laptop, recover) = (
         world.home("laptop"),
-        ["init", "--recover", "alice", &world.invite],
+        ["device", "recover", "alice", &world.invite],
     );
-    laptop.feed(&recover, "abandon ship").exits(1, "24 words");
+    laptop
+        .feed(
+            &["init", "--recover", "alice", &world.invite],
+            "abandon ship",
+        )
+        .exits(1, "24 words");
     laptop.feed(&recover, &phrase).exits(0, "");
     let (old, new) = (alice.json(&["whoami"]), laptop.json(&["whoami"]));
     assert_eq!(old["account"], new["account"]);
     assert_eq!(laptop.json_lines(&["device", "list"]).len(), 2);
-    bob.ok(&["group", "add", "Team", "alice"]);
+    eventually(|| {
+        bob.ok(&["sync"]);
+        laptop.json_lines(&["group", "list"]).pop()
+    });
     bob.ok(&["send", "Team", "to both"]);
 
     let revoke = ["device", "revoke", &old["device"].as_str().unwrap()[..12]];
@@ -168,4 +185,14 @@ fn the_version_names_the_back_end() {
             .contains("portable back end")
     );
     version("quantum").exits(1, "SHEAF_BACKEND");
+}
+
+#[test]
+fn completions_need_no_home() {
+    for shell in ["bash", "Zsh", "fish"] {
+        let mut command = sheaf();
+        let script = Ran::of(command.args(["completions", shell]).env_clear(), b"").exits(0, "");
+        assert_shows(&script.stdout, &["mark-read", "export-secret", "reply-to"]);
+    }
+    Ran::of(sheaf().args(["completions", "csh"]), b"").exits(2, "bash");
 }

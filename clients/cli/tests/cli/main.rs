@@ -1,8 +1,13 @@
 //! The real `sheaf` binary, against a real relay in this process.
 
 mod account;
+mod chat;
+mod conversations;
 mod demo;
+mod devices;
+mod files;
 mod groups;
+mod history;
 mod messages;
 mod sharing;
 mod world;

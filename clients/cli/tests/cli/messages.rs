@@ -25,6 +25,8 @@ fn any_text_arrives_as_it_was_sent() {
         .exits(1, "limit of 262144 bytes");
     bob.feed(&["send", "Team", "-"], b"caf\xe9")
         .exits(1, "not UTF-8, at byte 4");
+    bob.run(&["send", "Team", "no", "quotes"])
+        .exits(2, "put it in quotes");
     bob.feed(&["send", "Team", "-"], "\n")
         .exits(1, "cannot be empty");
     assert!(
@@ -83,10 +85,14 @@ fn hostile_text_never_reaches_the_terminal_raw() {
         .unwrap()
         .to_owned();
     eve.ok(&["group", "create", HOSTILE, "bob"]);
-    eve.ok(&["send", &id, HOSTILE]);
+    eve.ok(&["group", "set", &id, "--description", HOSTILE]);
+    let message = eve.send(&[&id, HOSTILE, "--file", "-", "--name", "x\x1b[2J\u{202e}"]);
+    eve.ok(&["react", &id, &message, "\x1b[2J\u{202e}"]);
 
-    let commands: [&[&str]; 5] = [
-        &["read", &id],
+    let commands: [&[&str]; 7] = [
+        &["read"],
+        &["history", &id],
+        &["show", &id, &message],
         &["group", "list"],
         &["group", "show", &id],
         &["group", "accept", &id],
@@ -138,6 +144,7 @@ fn offline_requests_are_queued_and_the_history_is_still_there() {
     alice.run(&["sync"]).exits(1, "cannot reach the relay");
     for (args, shown) in [
         (&["read", "Team"][..], "alice: online"),
+        (&["history", "Team"], "queued  alice: offline"),
         (&["group", "list"], "Later"),
         (&["group", "show", "Team"], "2 requests"),
     ] {

@@ -121,6 +121,12 @@ impl User {
             .collect()
     }
 
+    /// Runs `send`, and returns the message's id.
+    #[track_caller]
+    pub(crate) fn send(&self, args: &[&str]) -> String {
+        string(&self.json(&[&["send"], args].concat())["id"])
+    }
+
     #[track_caller]
     pub(crate) fn texts(&self, group: &str) -> Vec<String> {
         let events = self.json_lines(&["read", group]);
@@ -175,15 +181,41 @@ impl Running {
         self.lines.recv_timeout(DEADLINE).unwrap()
     }
 
+    /// The next line that holds `part`.
+    #[track_caller]
+    pub(crate) fn line_with(&self, part: &str) -> String {
+        loop {
+            let line = self.line();
+            if line.contains(part) {
+                return line;
+            }
+        }
+    }
+
+    /// The next JSON object in which `field` has this value.
+    #[track_caller]
+    pub(crate) fn object(&self, field: &str, value: &str) -> Value {
+        loop {
+            let object: Value = serde_json::from_str(&self.line()).unwrap();
+            if object[field] == value {
+                return object;
+            }
+        }
+    }
+
     /// The text of the next message in `read --json`.
     #[track_caller]
     pub(crate) fn text(&self) -> String {
-        loop {
-            let event: Value = serde_json::from_str(&self.line()).unwrap();
-            if event["type"] == "message" {
-                return event["text"].as_str().unwrap().to_owned();
-            }
-        }
+        string(&self.object("type", "message")["text"])
+    }
+
+    pub(crate) fn answer(&mut self, text: &str) {
+        let stdin = self.child.stdin.as_mut().unwrap();
+        stdin.write_all(text.as_bytes()).unwrap();
+    }
+
+    pub(crate) fn code(&mut self) -> Option<i32> {
+        eventually(|| self.child.try_wait().unwrap()).code()
     }
 }
 
@@ -191,6 +223,18 @@ impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+#[track_caller]
+pub(crate) fn string(value: &Value) -> String {
+    value.as_str().unwrap().to_owned()
+}
+
+#[track_caller]
+pub(crate) fn assert_shows(output: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(output.contains(part), "no {part:?} in:\n{output}");
     }
 }
 

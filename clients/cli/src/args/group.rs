@@ -1,0 +1,94 @@
+//! The arguments of `group`.
+
+use clap::{Subcommand, ValueEnum};
+
+use crate::show::duration;
+
+#[derive(Subcommand)]
+pub(crate) enum GroupCommand {
+    /// Found a group, as its admin
+    Create {
+        /// What its members see it as
+        title: String,
+        /// The accounts to add
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// List the groups, direct conversations and requests, with their unread messages
+    List,
+    /// Show a group and its members
+    Show(Target),
+    /// Change the title, the description or the time after which messages disappear
+    Set {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Add accounts, or the new devices of members
+    Add(Names),
+    /// Remove members
+    Remove(Names),
+    /// Make members admins
+    Promote(Names),
+    /// Make admins ordinary members
+    Demote(Names),
+    /// Say who may add members
+    Policy {
+        #[command(flatten)]
+        target: Target,
+        /// Who may add
+        #[arg(long, value_name = "WHO")]
+        add: Adders,
+    },
+    /// Replace this device's keys in a group now
+    Rotate(Target),
+    /// Accept an invitation
+    Accept(Target),
+    /// Turn an invitation down
+    Decline(Target),
+    /// Leave a group; its history stays
+    Leave(Target),
+    /// Print a secret that all members share until the roster or a key next changes
+    ExportSecret {
+        #[command(flatten)]
+        target: Target,
+        /// What it is for; different labels give unrelated secrets
+        label: String,
+    },
+}
+
+#[derive(clap::Args)]
+#[group(required = true)]
+pub(crate) struct Settings {
+    /// A new title
+    #[arg(long, allow_hyphen_values = true)]
+    pub(crate) title: Option<String>,
+    /// A new description, - to read it from stdin, or "" for none
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub(crate) description: Option<String>,
+    /// How long new messages stay, such as 30s, 1h30m or "7 days", or off
+    #[arg(long, value_name = "TIME", value_parser = duration::parse)]
+    pub(crate) disappear: Option<u64>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Target {
+    /// The group's title, its id or the start of that, or @NAME for a direct conversation
+    pub(crate) group: String,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Names {
+    #[command(flatten)]
+    pub(crate) target: Target,
+    /// The accounts
+    #[arg(value_name = "NAME", required = true)]
+    pub(crate) names: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Adders {
+    Admins,
+    Anyone,
+}

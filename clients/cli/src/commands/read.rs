@@ -1,0 +1,185 @@
+//! `read`: a group's events, or those of all groups.
+
+use std::{collections::BTreeMap, io, time::Duration};
+
+use sheaf_proto::daemon::{
+    Event, GetStatusRequest, ReadEventsRequest,
+    event::{Connection, Kind, Typing},
+};
+use tokio::time::{Instant, timeout_at};
+
+use crate::{
+    Failure,
+    args::ReadArgs,
+    output::{BOLD, DIM, Line, Output, YELLOW, clear_status, is_screen, status},
+    session::{Api, Session, Wait},
+    show::{self, event},
+};
+
+/// How long a typing notice holds.
+const TYPING: Duration = Duration::from_secs(6);
+
+pub(super) async fn run(
+    args: ReadArgs,
+    session: &mut Session,
+    output: &Output,
+) -> Result<(), Failure> {
+    session.catch_up_to_show(Wait::Fully).await?;
+    let group = match &args.group {
+        Some(query) => session.resolve(query).await?.id,
+        None => String::new(),
+    };
+    let now = session
+        .ask(Api::get_status, GetStatusRequest {})
+        .await?
+        .cursor;
+    let printer = Printer {
+        output,
+        past: args.after.unwrap_or(now),
+        heading: group.is_empty().then(String::new),
+        offline: false,
+        typists: BTreeMap::new(),
+    };
+    let request = ReadEventsRequest {
+        group,
+        after: if args.from_now {
+            now
+        } else {
+            args.after.unwrap_or(0)
+        },
+        follow: args.follow,
+        from_now: false,
+    };
+    tokio::select! {
+        printed = printer.print_all(request, session) => printed,
+        () = output.closed(), if args.follow => Ok(()),
+    }
+}
+
+struct Printer<'a> {
+    output: &'a Output,
+    /// Up to this cursor, messages are printed with their edits and reactions already in them, so
+    /// people are spared those events.
+    past: u64,
+    /// When all groups are read, the id of the one that the last heading named.
+    heading: Option<String>,
+    offline: bool,
+    /// Until when each name counts as typing.
+    typists: BTreeMap<String, Instant>,
+}
+
+impl Printer<'_> {
+    /// Goes on from its cursor with the next daemon, so nothing is missed or printed twice.
+    async fn print_all(
+        mut self,
+        mut request: ReadEventsRequest,
+        session: &mut Session,
+    ) -> Result<(), Failure> {
+        loop {
+            let mut events = session.ask(Api::read_events, request.clone()).await?;
+            let status = loop {
+                let next = match self.show_typists() {
+                    Some(until) => timeout_at(until, events.message()).await,
+                    None => Ok(events.message().await),
+                };
+                match next {
+                    Ok(Ok(Some(response))) => {
+                        let event = response.event.unwrap_or_default();
+                        self.print(&event, session).await?;
+                        request.after = event.cursor;
+                    }
+                    Ok(Ok(None)) => return Ok(()),
+                    Ok(Err(status)) => break status,
+                    Err(_somebody_stopped_typing) => {}
+                }
+            };
+            session.survive(status)?;
+        }
+    }
+
+    async fn print(&mut self, event: &Event, session: &mut Session) -> Result<(), Failure> {
+        if self.output.is_json() {
+            return self.output.json(&event::json(event));
+        }
+        let lines = match &event.kind {
+            Some(Kind::Connection(it)) => return self.output.lines(self.connection(it)),
+            Some(Kind::Typing(it)) => Vec::from_iter(self.typing(it)),
+            Some(
+                Kind::Edited(_)
+                | Kind::Deleted(_)
+                | Kind::Disappeared(_)
+                | Kind::Reacted(_)
+                | Kind::Read(_),
+            ) if event.cursor <= self.past => Vec::new(),
+            Some(Kind::Message(it)) => {
+                self.typists.remove(&it.sender);
+                event::lines(event)
+            }
+            _ => event::lines(event),
+        };
+        if let Some(named) = &mut self.heading
+            && *named != event.group
+            && !lines.is_empty()
+        {
+            named.clone_from(&event.group);
+            // A declined group is not found any more.
+            let label = session
+                .resolve(named)
+                .await
+                .map(|it| show::group::label(&it));
+            let label = label.unwrap_or_else(|_| named.clone());
+            self.output
+                .lines([Line::styled(BOLD, format!("In {label}:"))])?;
+        }
+        self.output.lines(lines)
+    }
+
+    /// A line when the relay is lost and when it is back, but none for each attempt in between.
+    fn connection(&mut self, now: &Connection) -> Option<Line> {
+        let (style, text) = match (self.offline, now.online) {
+            (true, true) => (DIM, "online again".into()),
+            (false, false) if !now.reason.is_empty() => {
+                (YELLOW, format!("offline: {}", now.reason))
+            }
+            _ => return None,
+        };
+        self.offline = !now.online;
+        Some(event::notice(show::now(), style, &text))
+    }
+
+    /// A screen shows typists in its last row. Elsewhere each gets a line when it starts.
+    fn typing(&mut self, notice: &Typing) -> Option<Line> {
+        if !notice.typing {
+            self.typists.remove(&notice.name);
+            return None;
+        }
+        let earlier = self
+            .typists
+            .insert(notice.name.clone(), Instant::now() + TYPING);
+        let text = format!("{} is typing", show::name(&notice.name));
+        (earlier.is_none() && !has_screen()).then(|| event::notice(show::now(), DIM, &text))
+    }
+
+    /// Returns when that next changes by itself.
+    fn show_typists(&mut self) -> Option<Instant> {
+        self.typists.retain(|_, until| *until > Instant::now());
+        let names = Vec::from_iter(self.typists.keys().cloned());
+        match names.len() {
+            0 => clear_status(),
+            _ if !has_screen() => {}
+            1 => status(&format!("{} is typing", show::names(&names))),
+            _ => status(&format!("{} are typing", show::names(&names))),
+        }
+        self.typists.values().min().copied()
+    }
+}
+
+impl Drop for Printer<'_> {
+    fn drop(&mut self) {
+        clear_status();
+    }
+}
+
+fn has_screen() -> bool {
+    is_screen(&io::stdout()) && is_screen(&io::stderr())
+}

@@ -1,0 +1,228 @@
+//! Saving a file: whole or not at all, and where the user chose.
+
+use std::{
+    io::{self, ErrorKind, IsTerminal, Write},
+    path::{Path, PathBuf},
+};
+
+use sheaf_proto::daemon::{Message, ReadAttachmentRequest, read_attachment_response::Kind};
+use tempfile::NamedTempFile;
+
+use crate::{
+    Failure,
+    output::Output,
+    progress::Meter,
+    session::{Api, Session},
+};
+
+/// Numbered names that are tried when the sender's is taken.
+const NUMBERS: u32 = 10_000;
+/// Leaves room for a number within the 255 bytes that file systems allow.
+const NAME_BYTES: usize = 240;
+
+/// A file that appears under its name only once it is complete. Dropping it leaves nothing.
+pub(crate) struct Destination {
+    partial: NamedTempFile,
+    path: PathBuf,
+    if_taken: IfTaken,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum IfTaken {
+    Number,
+    Refuse,
+    Replace,
+}
+
+impl Destination {
+    /// `place` is the file to make, or a folder in which it gets the sender's `name`. Not even
+    /// `force` lets that name replace anything.
+    pub(crate) fn choose(place: &Path, name: &str, force: bool) -> Result<Self, Failure> {
+        let is_folder = place.is_dir() || place.as_os_str().as_encoded_bytes().ends_with(b"/");
+        let (path, if_taken) = match place.symlink_metadata() {
+            _ if is_folder => (place.join(plain_name(name)), IfTaken::Number),
+            Ok(existing) if !existing.is_file() => {
+                let problem = format!("{} is neither a regular file nor a folder", place.display());
+                return Err(Failure::new(problem).hint("give another path, or - for stdout"));
+            }
+            Ok(_) if force => (place.into(), IfTaken::Replace),
+            Ok(_) => return Err(taken(place)),
+            Err(_) => (place.into(), IfTaken::Refuse),
+        };
+        let folder = path.parent().filter(|it| *it != "").unwrap_or(".".as_ref());
+        // Asked first, since the next error would quote a temporary name that means nothing.
+        folder.metadata().map_err(Failure::io("write in", folder))?;
+        let partial = tempfile::Builder::new()
+            .prefix(".sheaf-")
+            .tempfile_in(folder);
+        Ok(Self {
+            partial: partial.map_err(|it| Failure::io("write in", folder)(it.kind().into()))?,
+            path,
+            if_taken,
+        })
+    }
+
+    /// Returns where the file is.
+    pub(crate) async fn save(
+        self,
+        session: &mut Session,
+        message: &Message,
+        meter: Meter,
+    ) -> Result<PathBuf, Failure> {
+        let mut file = self.partial.as_file();
+        let write = |data: &[u8]| {
+            file.write_all(data)
+                .map_err(Failure::io("write", &self.path))
+        };
+        download(session, message, meter, write).await?;
+        // Off this thread, which must stay free to tidy up after a signal.
+        let sync = async { tokio::fs::File::from(file.try_clone()?).sync_all().await };
+        sync.await.map_err(Failure::io("write", &self.path))?;
+        self.finish()
+    }
+
+    /// Writes the file to stdout instead, unless that is a terminal.
+    pub(crate) async fn pipe(
+        session: &mut Session,
+        message: &Message,
+        output: &Output,
+    ) -> Result<(), Failure> {
+        if io::stdout().is_terminal() {
+            return Err(
+                Failure::new("somebody else's file could take control of the terminal")
+                    .hint("give a path, or pipe it into a viewer"),
+            );
+        }
+        // The reader may be a pager that has the terminal.
+        download(session, message, Meter::hidden(), |data| output.bytes(data)).await
+    }
+
+    fn finish(self) -> Result<PathBuf, Failure> {
+        let mut partial = self.partial;
+        for number in 0..NUMBERS {
+            let path = numbered(&self.path, number);
+            let named = match self.if_taken {
+                IfTaken::Replace => partial.persist(&path),
+                _ => partial.persist_noclobber(&path),
+            };
+            match named {
+                Ok(_) => return Ok(path),
+                Err(it) if it.error.kind() != ErrorKind::AlreadyExists => {
+                    return Err(Failure::io("write", &path)(it.error));
+                }
+                Err(it) if self.if_taken == IfTaken::Number => partial = it.file,
+                Err(_) => break,
+            }
+        }
+        Err(taken(&self.path))
+    }
+}
+
+/// If its daemon stops, it goes on with the next one and passes over what is written already.
+async fn download(
+    session: &mut Session,
+    message: &Message,
+    meter: Meter,
+    mut write: impl FnMut(&[u8]) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let size = message.attachment.as_ref().map_or(0, |it| it.size);
+    let request = ReadAttachmentRequest {
+        group: message.group.clone(),
+        message: message.id.clone(),
+    };
+    let mut written = 0;
+    loop {
+        let mut pieces = session.ask(Api::read_attachment, request.clone()).await?;
+        let mut repeated = written;
+        let status = loop {
+            match pieces.message().await.map(|it| it.map(|piece| piece.kind)) {
+                Ok(Some(Some(Kind::Progress(it)))) => {
+                    meter.show("downloading", it.done, Some(it.total))
+                }
+                Ok(Some(Some(Kind::Data(data)))) => {
+                    let (old, new) = data.split_at(repeated.min(data.len() as u64) as usize);
+                    write(new)?;
+                    (repeated, written) = (repeated - old.len() as u64, written + new.len() as u64);
+                    meter.show("saving", written, Some(size));
+                }
+                Ok(Some(None)) => {}
+                Ok(None) if written == size => return Ok(()),
+                Ok(None) => {
+                    let problem = format!("the daemon gave {written} of the file's {size} bytes");
+                    return Err(Failure::new(problem));
+                }
+                Err(status) => break status,
+            }
+        };
+        session.survive(status)?;
+    }
+}
+
+/// The daemon has made the name safe already, but it is this process that writes. The result is one
+/// component, and neither a hidden file, which programs take for their settings, nor an option.
+fn plain_name(name: &str) -> String {
+    let last = name.rsplit('/').next().unwrap_or_default();
+    let name = last
+        .trim_start_matches(['.', '-'])
+        .replace(char::is_control, "_");
+    let extension = name.rfind('.').map_or("", |dot| &name[dot..]);
+    match name.len() {
+        0 => "attachment".into(),
+        1..=NAME_BYTES => name,
+        _ => {
+            let extension = if extension.len() <= 16 { extension } else { "" };
+            name[..name.floor_char_boundary(NAME_BYTES - extension.len())].to_owned() + extension
+        }
+    }
+}
+
+/// "plan.pdf", then "plan (1).pdf", and so on.
+fn numbered(path: &Path, number: u32) -> PathBuf {
+    if number == 0 {
+        return path.into();
+    }
+    let mut name = path.file_stem().unwrap_or_default().to_owned();
+    name.push(format!(" ({number})"));
+    path.with_file_name(name)
+        .with_added_extension(path.extension().unwrap_or_default())
+}
+
+fn taken(path: &Path) -> Failure {
+    Failure::new(format_args!("{} exists already", path.display()))
+        .hint("give another path, or add --force to replace it")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_senders_name_is_one_visible_component() {
+        for (sent, saved) in [
+            ("../../etc/passwd", "passwd"),
+            ("/", "attachment"),
+            ("..", "attachment"),
+            (".bash_profile", "bash_profile"),
+            ("-rf", "rf"),
+            ("a\nb", "a_b"),
+            ("Zoë 山田.tar.gz", "Zoë 山田.tar.gz"),
+        ] {
+            assert_eq!(plain_name(sent), saved);
+        }
+        let long = plain_name(&("山".repeat(100) + ".pdf"));
+        assert!(long.len() <= NAME_BYTES && long.ends_with("山.pdf"));
+    }
+
+    #[test]
+    fn a_file_that_appears_meanwhile_is_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("plan");
+        let destination = Destination::choose(&path, "x", false).unwrap();
+        fs::write(&path, "mine").unwrap();
+        assert!(destination.finish().unwrap_err().message.contains("exists"));
+        assert_eq!(fs::read(&path).unwrap(), b"mine");
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    }
+}
