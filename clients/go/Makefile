@@ -5,8 +5,10 @@ MODULE := sheaf.invalid/sheaf
 VERSION := v0.1.0
 PACKED := go.mod go.sum README.md $(filter-out %_test.go,$(wildcard *.go)) $(wildcard sheafpb/*.go)
 
-# Without paths in compiled code, the bot's own module cache can share the build cache.
-export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+# With -trimpath, the bot's own module cache can share the build cache. The rest shortens a cold
+# build, which is mostly the standard library and gRPC.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath '-gcflags=all=-N -l -dwarf=false' -ldflags=-w
+export CGO_ENABLED := 0
 export GOWORK := off
 
 .PHONY: test lint bot generate

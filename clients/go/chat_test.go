@@ -183,7 +183,8 @@ func TestLinking(t *testing.T) {
 	device, offered, joined := link(true)
 	check(errors.Join(offered, joined))
 	equal(t, must(laptop.Status(ctx)).Profile.Device, device)
-	equal(t, follow(t, laptop.Client, sheaf.EventOptions{}).message().Text, "earlier")
+	await(follow(t, laptop.Client, sheaf.EventOptions{}), (*sheafpb.Event).GetJoined)
+	equal(t, texts(laptop.History(ctx, group, sheaf.HistoryOptions{})), "earlier")
 	equal(t, len(must(alice.Devices(ctx))), 2)
 
 	phrase := must(alice.RecoveryPhrase(ctx))

@@ -35,7 +35,8 @@ func (c *Client) OfferLink(ctx context.Context, phrase Secret, show func(link st
 }
 
 // JoinLink makes this home, which is not registered, a device of the account that offered the link.
-// It calls confirm as [Client.OfferLink] does.
+// It calls confirm as [Client.OfferLink] does. Earlier messages appear in [Client.History], and not
+// as events.
 func (c *Client) JoinLink(ctx context.Context, link string, confirm func(code string) bool) (*sheafpb.Profile, error) {
 	var profile *sheafpb.Profile
 	request := &sheafpb.JoinLinkRequest{Link: link, Passphrase: optional(c.passphrase)}
