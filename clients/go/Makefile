@@ -4,11 +4,14 @@ SHEAF_BIN ?= ../../target/debug
 MODULE := sheaf.invalid/sheaf
 VERSION := v0.1.0
 PACKED := go.mod go.sum README.md $(filter-out %_test.go,$(wildcard *.go)) $(wildcard sheafpb/*.go)
+TOOLS := build/tools/.built
+GENERATE := PATH="$(CURDIR)/build/tools" build/tools/generate ../../proto
 
 # With -trimpath, the bot's own module cache can share the build cache. The rest shortens a cold
 # build, which is mostly the standard library and gRPC.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath '-gcflags=all=-N -l -dwarf=false' -ldflags=-w
 export CGO_ENABLED := 0
+export GOGC := 400
 export GOWORK := off
 
 .PHONY: test lint bot generate
@@ -17,28 +20,33 @@ export GOWORK := off
 test: bot
 	SHEAF_BIN="$(abspath $(SHEAF_BIN))" go test -count=1 -timeout=5m
 
-lint:
+lint: $(TOOLS)
 	@unformatted=$$(gofmt -l *.go sheafpb examples tools) && test -z "$$unformatted" || \
 		{ echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go vet ./...
 	go -C tools vet ./...
 	mkdir -p build/generated
-	go -C tools run ./generate ../../../proto ../build/generated
+	$(GENERATE) build/generated
 	@diff -rq -x reason.go build/generated sheafpb || { echo "sheafpb is stale: run make generate"; exit 1; }
 
-generate:
-	go -C tools run ./generate ../../../proto ../sheafpb
+generate: $(TOOLS)
+	$(GENERATE) sheafpb
+
+# Not `go tool`, which ignores the flags above and so compiles everything a second time.
+$(TOOLS): $(wildcard tools/go.* tools/*/*.go)
+	go -C tools build -o ../build/tools/ tool ./...
+	touch $@
 
 bot: build/echo
 
 # The bot is a module of its own that gets the client from build/proxy, and the rest from what is
 # already downloaded. Its module cache is thrown away, since the version stays as the code changes.
-build/echo: $(PACKED) examples/echo/main.go tools/pack/main.go Makefile
+build/echo: $(PACKED) examples/echo/main.go $(TOOLS) Makefile
 	rm -rf build/source build/bot $@
 	mkdir -p build/source build/bot
 	tar -cf - $(PACKED) | tar -xf - -C build/source
 	cp ../../LICENSE-* build/source
-	go -C tools run ./pack $(MODULE) $(VERSION) ../build/source ../build/proxy
+	build/tools/pack $(MODULE) $(VERSION) build/source build/proxy
 	go mod download
 	cp examples/echo/main.go go.sum build/bot
 	cd build/bot && \

@@ -2,7 +2,7 @@
 //
 //	generate PROTO_FOLDER OUTPUT_FOLDER
 //
-// It must run in this module, which pins the plugins.
+// The plugins, which this module pins as its tools, must be on the PATH.
 package main
 
 import (
@@ -61,7 +61,7 @@ func compile(folder string) ([]byte, error) {
 }
 
 func run(plugin string, request []byte, folder string) error {
-	command := exec.Command("go", "tool", plugin)
+	command := exec.Command(plugin)
 	command.Stdin, command.Stderr = bytes.NewReader(request), os.Stderr
 	output, err := command.Output()
 	if err != nil {
