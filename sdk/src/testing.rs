@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rand::{SeedableRng, rngs::StdRng};
 use sheaf_crypto::Secret;
 use sheaf_disk::Store;
-use sheaf_proto::wire::relay_service_client::RelayServiceClient;
+use sheaf_proto::wire::{self, relay_service_client::RelayServiceClient};
 use tonic::{Status, body::Body, metadata::BinaryMetadataValue};
 use tower::util::BoxCloneSyncService;
 
@@ -15,6 +15,7 @@ use crate::{
     client::{link::Link, options::Home},
 };
 pub use crate::{
+    device::post_id,
     group::{
         Applied, Author, CommitError, Group, Identity, Joined, NeededKeys, Opened, PackageSecrets,
         Proposal, PublicKeys, SavedRow, Unreadable, VerifiedWelcome,
@@ -24,6 +25,12 @@ pub use crate::{
 
 /// Carries gRPC calls to a relay.
 pub type Channel = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
+
+/// The content of a plain message.
+pub fn text(time: u64, text: &str) -> wire::Content {
+    let kind = Some(wire::content::Kind::Post(crate::Draft::text(text).post));
+    wire::Content { time, kind }
+}
 
 impl Options {
     /// Keeps the state in `store`, and the vault key beside it.
@@ -75,6 +82,11 @@ impl Client {
     /// A copy of the state machine of the group that `group` is now sent to.
     pub async fn machine(&self, group: GroupId) -> Result<Group, Error> {
         self.shared.with(move |device| device.group(group)).await
+    }
+
+    /// How many requests wait in a group's outbox, with those that the user did not ask for.
+    pub async fn outbox_len(&self, group: GroupId) -> Result<usize, Error> {
+        self.shared.with(move |it| it.outbox_len(group)).await
     }
 
     /// Every secret that the device holds.
