@@ -138,6 +138,10 @@ async fn a_device_recovered_from_the_phrase_is_added_by_the_other_members() {
     lost.close().await.unwrap();
     let recovered = Client::recover(Options::in_memory(), "bob", stage.invite(), phrase);
     let recovered = recovered.await.unwrap();
+    // This one may overtake the news of the device, which is added all the same.
+    say(&alice, group, "is anybody there?").await;
+    let added = async || recovered.group(group).await.is_ok();
+    eventually("the device is in the group", added).await;
     say(&alice, group, "welcome back").await;
     hear(&recovered, "welcome back").await;
 }
