@@ -204,6 +204,9 @@ pub(crate) fn check_post(post: &wire::Post) -> Result<(), Error> {
 }
 
 fn check_fields(post: &wire::Post) -> Result<(), Error> {
+    if !post.reply_to.is_empty() && MessageId::from_slice(&post.reply_to).is_err() {
+        return Err(Error::Invalid("the id that it answers is malformed".into()));
+    }
     let Some(wire::Custom { content_type, data }) = &post.custom else {
         return check_limit(post.text.len(), limits::TEXT_BYTES, "bytes of text");
     };

@@ -78,7 +78,12 @@ async fn a_malformed_post_is_reported() {
         attachment: Some(wire::Attachment::default()),
         ..wire::Post::default()
     };
-    for (number, post) in (0..).zip([wire::Post::default(), keyless]) {
+    let bloated = wire::Post {
+        text: "x".into(),
+        reply_to: vec![0; 200_000],
+        ..wire::Post::default()
+    };
+    for (number, post) in (0..).zip([wire::Post::default(), keyless, bloated]) {
         let count = scene.events(&scene.carol).await.len();
         say(&mut mallory, [number; 16].into(), Kind::Post(post)).await;
         let news = scene.events(&scene.carol).await.split_off(count);
@@ -152,4 +157,36 @@ async fn a_newcomer_gets_an_update_that_raced_with_its_welcome() {
             .iter()
             .any(|it| matches!(it, EventKind::Updated { .. }))
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_blocked_peer_that_never_commits_the_leave_is_not_heard() {
+    let mut scene = Scene::start().await;
+    scene.group = scene.alice.direct("bob").await.unwrap().id;
+    quiet().await;
+    scene.bob.send(scene.group, "hello").await.unwrap();
+    let mut mallory = Hostile::take_over(&scene, &scene.bob).await;
+    say(&mut mallory, [0; 16].into(), text(0, "heard").kind.unwrap()).await;
+    scene.alice.block("bob").await.unwrap();
+    quiet().await;
+    say(&mut mallory, [1; 16].into(), text(0, "not").kind.unwrap()).await;
+    assert_eq!(scene.texts(&scene.alice).await, ["hello", "heard"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_former_admin_has_no_say_over_those_whom_it_invited() {
+    let scene = Scene::start().await;
+    scene.promote("bob").await;
+    scene.bob.demote(scene.group, &["alice"]).await.unwrap();
+    scene.world.skip(3_600).await;
+    let mut mallory = Hostile::take_over(&scene, &scene.alice).await;
+    let profile = wire::Profile {
+        title: "forged".into(),
+        revision: u64::MAX,
+        ..wire::Profile::default()
+    };
+    say(&mut mallory, [0; 16].into(), Kind::Profile(profile)).await;
+    say(&mut mallory, [1; 16].into(), text(0, "read").kind.unwrap()).await;
+    assert_eq!(scene.texts(&scene.carol).await, ["read"]);
+    assert_eq!(scene.info(&scene.carol).await.title, "the test");
 }

@@ -63,3 +63,27 @@ async fn the_time_runs_while_a_device_is_off_and_starts_when_it_gets_the_message
     scene.bob.restart().await;
     assert_eq!(scene.texts(&scene.bob).await, [""; 0]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_receipt_for_a_message_that_has_disappeared_counts_for_earlier_ones() {
+    let scene = Scene::start().await;
+    let (alice, bob, group) = (&scene.alice, &scene.bob, scene.group);
+    bob.unplug();
+    let lasting = alice.send(group, "lasting").await.unwrap().id;
+    set(&scene, 600).await;
+    scene.say(alice, "fleeting").await;
+    scene.world.skip(600).await;
+
+    bob.reconnect().await;
+    bob.accept(group).await.unwrap();
+    bob.mark_read(group, None).await.unwrap();
+    // An earlier mark must not take the later one's place in the outbox.
+    bob.mark_read(group, Some(lasting)).await.unwrap();
+    scene.settle().await;
+    assert_eq!(
+        alice.message(group, lasting).await.unwrap().read_by,
+        ["bob"]
+    );
+    let last = scene.events(bob).await.pop().unwrap();
+    assert!(matches!(last, EventKind::Read { message, .. } if message != lasting));
+}

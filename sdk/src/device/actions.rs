@@ -10,7 +10,7 @@ use super::{
     Device, Wire,
     seat::{Seat, Standing},
 };
-use crate::{AccountId, DeviceId, Error, GroupId, Skipped, error::check_limit};
+use crate::{AccountId, DeviceId, Error, GroupId, MessageId, Skipped, error::check_limit};
 
 /// Requests that may wait in one group's outbox, and the bytes of their content.
 const QUEUED_REQUESTS: usize = 10_000;
@@ -92,6 +92,15 @@ impl Action {
         matches!(self.kind(), Some(Kind::Read(_)))
     }
 
+    /// Whether it is an edit of this post, or a reaction to it.
+    pub(super) fn amends(&self, id: MessageId) -> bool {
+        match self.kind() {
+            Some(Kind::Edit(wire::Edit { post, .. }))
+            | Some(Kind::Reaction(wire::Reaction { post, .. })) => post == id.as_bytes(),
+            _ => false,
+        }
+    }
+
     /// Whether nobody waits for it, or is told if it fails.
     pub(super) fn is_quiet(&self) -> bool {
         match self {
@@ -166,17 +175,22 @@ impl Device {
         check_limit(bytes, QUEUED_BYTES, "queued bytes")?;
         if action.is_message() {
             seat.blocker().map_or(Ok(()), Err)?;
-            return self.check_content(seat, action);
+            return self.check_content(seat, u64::MAX, action);
         }
         self.check_direct(id, action)?;
         self.check_rights(seat, action)
     }
 
     /// What may change while a message is queued, and would make every member ignore it.
-    pub(super) fn check_content(&self, seat: &Seat, action: &Action) -> Result<(), Error> {
+    pub(super) fn check_content(
+        &self,
+        seat: &Seat,
+        place: u64,
+        action: &Action,
+    ) -> Result<(), Error> {
         match action.kind() {
             Some(Kind::Update(update)) => self.check_updater(seat, &self.me.certificate, update),
-            Some(Kind::Post(_)) => self.check_peer(seat),
+            Some(Kind::Post(_)) => self.check_peer(seat, place),
             _ => Ok(()),
         }
     }

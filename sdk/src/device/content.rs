@@ -9,7 +9,7 @@ use sheaf_proto::{
 use super::{
     Device,
     history::Stored,
-    messages::seen_key,
+    messages::{Seen, seen_key},
     profile::LONGEST_LIFE,
     seat::Seat,
     timeline::{Row, check_emoji, post_id},
@@ -26,11 +26,9 @@ impl Device {
         content: wire::Content,
     ) -> Result<(), Error> {
         let (group, id) = (seat.notes.conversation, post_id(by.device(), on_the_wire));
-        if self.vault.get(&seen_key(group, id))?.is_some() || self.conversation(group)?.declined {
+        if self.seen(group, id)?.is_some() || self.is_shut(group)? {
             return Ok(());
         }
-        self.vault
-            .put(seen_key(group, id), Record::of(&seat.notes.seq));
         // Another device of this account has answered, so its user has accepted the invitation.
         if by.account() == self.me.certificate.account()
             && !matches!(content.kind, Some(Kind::Profile(_)))
@@ -54,8 +52,12 @@ impl Device {
                 sender: Some(by.name().into()),
             })),
         };
+        let (seq, position) = (seat.notes.seq, self.counters.position);
+        let position = self.row(group, id)?.map_or(position, |row| row.position);
+        let seen = Record::of(&Seen { seq, position });
+        self.vault.put(seen_key(group, id), seen);
         if let Some(news) = news {
-            self.store_event(group, seat.notes.seq, content.time, news);
+            self.store_event(group, seq, content.time, news);
         }
         Ok(())
     }
@@ -170,16 +172,22 @@ impl Device {
         by: &Certificate,
         post: &[u8],
     ) -> Result<Option<Stored>, Error> {
-        let (target, last) = (self.target(group, post)?, self.receipt(group, by)?);
-        let Some((message, row)) = target.filter(|(_, row)| row.position > last) else {
+        let Ok(message) = MessageId::from_slice(post) else {
             return Ok(None);
         };
-        self.set_receipt(group, by, row.position);
+        // One that has disappeared still tells how far the earlier ones have been read.
+        let shown = self.target(group, post)?.map(|(_, row)| row.position);
+        let position = shown.or(self.seen(group, message)?.map(|it| it.position));
+        let last = self.receipt(group, by)?;
+        let Some(position) = position.filter(|it| *it > last) else {
+            return Ok(None);
+        };
+        self.set_receipt(group, by, position);
         if by.account() == self.me.certificate.account() {
-            self.read_up_to(group, row.position)?;
+            self.read_up_to(group, position)?;
         }
         let by = by.name().to_owned();
-        Ok(Some(Stored::Plain(EventKind::Read { message, by })))
+        Ok(shown.map(|_| Stored::Plain(EventKind::Read { message, by })))
     }
 
     /// `None` for a message from before this device joined, or one that has disappeared.

@@ -42,7 +42,7 @@ impl Device {
             let live = self.peer(*id) == Some(peer.as_str())
                 && !conversation.declined
                 && seat.notes.standing == Standing::Member;
-            let deserted = live.then(|| self.check_peer(seat).is_err())?;
+            let deserted = live.then(|| self.check_peer(seat, u64::MAX).is_err())?;
             let usable = !deserted || seat.state().is_admin(self.me.certificate.account());
             usable.then_some((deserted, !seat.notes.blocked.is_empty(), *id))
         });
@@ -64,8 +64,8 @@ impl Device {
         }
     }
 
-    /// Refuses a direct conversation in which nobody would hear a message.
-    pub(super) fn check_peer(&self, seat: &Seat) -> Result<(), Error> {
+    /// Refuses a direct conversation in which nobody would hear a message at this place in the outbox.
+    pub(super) fn check_peer(&self, seat: &Seat, place: u64) -> Result<(), Error> {
         let id = seat.notes.conversation;
         let Some(peer) = self.peer(id) else {
             return Ok(());
@@ -76,7 +76,8 @@ impl Device {
             _ => false,
         };
         let present = seat.has_name(peer) && !seat.requests.iter().any(leaves);
-        if present || self.find_intent(id, |it| adds(&it.action)).is_some() {
+        let coming = self.find_intent(id, |it| adds(&it.action));
+        if present || coming.is_some_and(|(earlier, _)| earlier < place) {
             return Ok(());
         }
         Err(Error::NotMember(peer.to_owned()))
@@ -150,9 +151,25 @@ impl Device {
         Ok(names)
     }
 
-    /// Whether the welcome to a new seat is to be declined unseen.
-    pub(super) fn is_unwelcome(&self, seat: &Seat, inviter: &Certificate) -> Result<bool, Error> {
-        Ok(self.is_blocked(inviter.name())? && self.came_with_account(seat))
+    /// Makes a new seat's conversation a request, or declines it unseen if the inviter is blocked.
+    pub(super) fn take_invitation(&mut self, seat: &Seat, by: &Certificate) -> Result<(), Error> {
+        let id = seat.notes.conversation;
+        let declined = self.is_blocked(by.name())? && self.came_with_account(seat);
+        self.edit_conversation(id, |it| {
+            (it.accepted, it.declined) = (false, declined);
+            it.invited_by = Some(by.name().to_owned());
+        });
+        if declined {
+            self.enqueue(id, ORDINARY, Action::Leave);
+        }
+        Ok(())
+    }
+
+    /// Whether a conversation's messages are dropped. A leave request does not stop them, since the
+    /// others need never commit it.
+    pub(super) fn is_shut(&self, id: GroupId) -> Result<bool, Error> {
+        let blocked = self.peer(id).map_or(Ok(false), |it| self.is_blocked(it))?;
+        Ok(blocked || self.conversation(id)?.declined)
     }
 
     pub(super) fn block_key(&self, name: &str) -> Key {
@@ -163,11 +180,12 @@ impl Device {
         Ok(self.vault.get(&self.block_key(name))?.is_some())
     }
 
-    /// False if this device followed its account into the group. Whoever added it then invited nobody.
+    /// False if this device followed its account into a group in which that has been active.
+    /// Whoever added it then invited nobody.
     fn came_with_account(&self, seat: &Seat) -> bool {
         let joined = seat.group.leaf().map_or(0, Leaf::joined);
         let mut own = seat.state().leaves_of(self.me.certificate.account());
-        own.all(|leaf| leaf.joined() >= joined)
+        own.all(|leaf| leaf.joined() >= joined || leaf.updated().is_none())
     }
 
     fn leave_if_member(&mut self, id: GroupId) -> Result<(), Error> {

@@ -82,6 +82,11 @@ impl Device {
         let imported = self.take_imported(id)?;
         let known = known.or(imported.as_ref().map(|(id, _)| *id));
         let conversation = known.or(self.continued_by(&state, inviter.account())?);
+        if conversation.is_none() && self.conversations.contains_key(&id) {
+            // A linked device has conversations under the ids of groups that it was never in.
+            self.session.ignore(id, u64::MAX);
+            return Ok(());
+        }
         if conversation.is_none() && state.lineage().is_some() && self.deferred.insert(id) {
             // The group that it continues, or its founder's promotion, may be still to come.
             self.session.ignore(id, 0);
@@ -166,19 +171,15 @@ impl Device {
         let vouched =
             inviter.account() == own.account() && profile.as_ref().is_some_and(|it| it.accepted);
         let settings = profile.and_then(|it| Settings::parse(it, own.name(), by));
-        let declined = self.is_unwelcome(seat, inviter)?;
+        let accepted = vouched || seat.notes.saw_double;
+        match imported {
+            Some(imported) => self.edit_conversation(id, |it| *it = imported),
+            None => self.take_invitation(seat, inviter)?,
+        }
         self.edit_conversation(id, |it| {
-            (it.accepted, it.invited_by) = (false, Some(by.to_owned()));
-            if let Some(imported) = imported {
-                *it = imported;
-            }
-            it.accepted |= vouched || seat.notes.saw_double;
-            (it.current, it.declined) = (seat.id(), declined);
+            (it.current, it.accepted) = (seat.id(), it.accepted || accepted);
             it.settings = settings.or(it.settings.take());
         });
-        if declined {
-            self.enqueue(id, ORDINARY, Action::Leave);
-        }
         self.record(seat, EventKind::Joined { by: by.to_owned() });
         match self.activity(id)?.at {
             0 => self.touch(id),
@@ -223,13 +224,12 @@ impl Device {
         {
             self.record(seat, news);
         }
-        if matches!(before.notes.standing, Standing::Leaving | Standing::Left) {
+        let left = matches!(before.notes.standing, Standing::Leaving | Standing::Left);
+        if left && !invited {
             // A leave request that the relay lost still stands.
-            if !invited || self.is_unwelcome(seat, inviter)? {
-                self.enqueue(id, ORDINARY, Action::Leave);
-            } else {
-                self.edit_conversation(id, |it| it.declined = false);
-            }
+            self.enqueue(id, ORDINARY, Action::Leave);
+        } else if left || before.has_ended() {
+            self.take_invitation(seat, inviter)?;
         }
         Ok(())
     }

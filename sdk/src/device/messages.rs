@@ -1,6 +1,7 @@
 //! What a message in the log means for this device and its history.
 
 use prost::Message as _;
+use serde::{Deserialize, Serialize};
 use sheaf_proto::wire;
 
 use super::{Device, outbox::Intent, seat::Seat, timeline::post_id};
@@ -9,7 +10,20 @@ use crate::{
     store::{Key, Table},
 };
 
+/// What is kept of every message for good.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Seen {
+    pub(super) seq: u64,
+    /// Of the last post up to and including it.
+    pub(super) position: u64,
+}
+
 impl Device {
+    pub(super) fn seen(&self, group: GroupId, id: MessageId) -> Result<Option<Seen>, Error> {
+        let record = self.vault.get(&seen_key(group, id))?;
+        record.map(|it| it.parse()).transpose()
+    }
+
     pub(super) fn take_message(
         &mut self,
         seat: &mut Seat,
@@ -27,10 +41,7 @@ impl Device {
             .map(|leaf| leaf.certificate().clone());
         let message_id = MessageId::from_slice(&sealed.id).ok();
         let seen = match claimed.as_ref().zip(message_id) {
-            Some((sender, message)) => {
-                let key = seen_key(id, post_id(sender.device(), message));
-                self.vault.get(&key)?.is_some()
-            }
+            Some((sender, message)) => self.seen(id, post_id(sender.device(), message))?.is_some(),
             None => false,
         };
         let own = self.find_intent(id, |intent| {

@@ -46,8 +46,8 @@ enum Need {
     Now(Job),
     /// Nothing before this time.
     At(u64),
-    /// Its requests must wait for something other than time.
-    Held(Error),
+    /// Its requests must wait for this reason, until this time at the longest.
+    Held(u64, Error),
     /// Nothing before this time, or before the attachment of the intent at this place is uploaded.
     Upload(u64, u64),
 }
@@ -103,7 +103,10 @@ impl Device {
                     }
                     Need::Now(_) => {}
                     Need::At(time) => wake = wake.min(time),
-                    Need::Held(error) => self.settled.push(Settled::Held(id, error)),
+                    Need::Held(time, error) => {
+                        wake = wake.min(time);
+                        self.settled.push(Settled::Held(id, error));
+                    }
                     Need::Upload(time, place) => {
                         wake = wake.min(time);
                         // Nobody else waits for an upload that an earlier run left, so a flush does.
@@ -183,7 +186,7 @@ impl Device {
             return Ok(if outbox.is_empty() {
                 Need::At(*until)
             } else {
-                Need::Held(error.clone())
+                Need::Held(*until, error.clone())
             });
         }
         if let Some(old) = self.needs_successor(seat) {
@@ -202,7 +205,7 @@ impl Device {
             return Ok(if outbox.is_empty() {
                 idle
             } else {
-                Need::Held(Error::Inactive(Status::RolledBack))
+                Need::Held(u64::MAX, Error::Inactive(Status::RolledBack))
             });
         }
         if notes.founding.is_some() {
@@ -232,7 +235,7 @@ impl Device {
                 Some((place, _)) => Need::Now(Job::Intent(*place)),
                 None => blocker
                     .filter(|_| !outbox.is_empty())
-                    .map_or(Need::At(due), Need::Held),
+                    .map_or(Need::At(due), |error| Need::Held(due, error)),
             },
         )
     }

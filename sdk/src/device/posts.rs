@@ -4,7 +4,6 @@ use sheaf_proto::wire::{self, content::Kind};
 
 use super::{
     Action, Device, HOUR, Settled, Wire,
-    messages::seen_key,
     outbox::{Intent, ORDINARY},
     timeline::{Row, check_emoji, post_id, shorten},
 };
@@ -34,7 +33,7 @@ impl Device {
         draft.check()?;
         let id = self.keyed_id(group, draft).map(|it| self.own_post_id(it));
         match id {
-            Some(id) if self.vault.get(&seen_key(group, id))?.is_some() => Ok(()),
+            Some(id) if self.seen(group, id)?.is_some() => Ok(()),
             _ => self.check_request(group, &self.sending(Kind::Post(draft.post.clone()))),
         }
     }
@@ -104,10 +103,13 @@ impl Device {
         }
         // A post that waits for its upload is the only kind that certainly has not been tried.
         let waiting = self.find_queued(group, id);
-        if let Some((place, intent)) = waiting.filter(|(_, it)| it.action.is_uploading()) {
-            self.take_intent(group, place);
-            let error = Error::Invalid("the message was deleted before it was sent".into());
-            self.settled.push(Settled::Finished(intent.id, Err(error)));
+        if let Some((_, post)) = waiting.filter(|(_, it)| it.action.is_uploading()) {
+            let about = |it: &Intent| it.id == post.id || it.action.amends(id);
+            while let Some((place, intent)) = self.find_intent(group, about) {
+                self.take_intent(group, place);
+                let error = Error::Invalid("the message was deleted before it was sent".into());
+                self.settled.push(Settled::Finished(intent.id, Err(error)));
+            }
             row.attachment()
                 .into_iter()
                 .for_each(|file| self.attachment_gone(group, id, file, true));
@@ -155,6 +157,7 @@ impl Device {
         };
         let action = self.sending(Kind::Read(id.to_vec()));
         let receipt = receipt
+            && position >= self.activity(group)?.read
             && position > self.receipt(group, &self.me.certificate)?
             && self.status(self.current_seat(group)?) != Status::Request
             && self.check_request(group, &action).is_ok();
@@ -267,7 +270,7 @@ impl Device {
         post: &wire::Post,
     ) -> Result<Option<Posted>, Error> {
         let queued = self.find_queued(group, id);
-        let seen = self.vault.get(&seen_key(group, id))?;
+        let seen = self.seen(group, id)?;
         if queued.is_none() && seen.is_none() {
             return Ok(None);
         }
@@ -294,7 +297,7 @@ impl Device {
         Ok(Some(Posted {
             id,
             repeated: true,
-            seq: seen.map(|record| record.parse()).transpose()?,
+            seq: seen.map(|it| it.seq),
         }))
     }
 

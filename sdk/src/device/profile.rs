@@ -10,7 +10,7 @@ use sheaf_proto::{
     wire::{self, content::Kind},
 };
 
-use super::{Action, Conversation, DAY, Device, seat::Seat};
+use super::{Action, Conversation, DAY, Device, HOUR, outbox::ORDINARY, seat::Seat};
 use crate::{Error, EventKind, GroupId, Update, error::check_limit};
 
 /// The longest time after which messages can disappear.
@@ -160,8 +160,15 @@ impl Device {
         let Some(settings) = parsed.filter(|_| !seat.is_superseded()) else {
             return Ok(None);
         };
-        let conversation = self.conversation(id)?;
+        let (conversation, own) = (self.conversation(id)?, self.me.certificate.clone());
+        let by_admin = seat.state().is_admin(by.account());
+        let by_inviter = conversation.invited_by.as_deref() == Some(by.name());
         let Some(known) = conversation.settings.clone() else {
+            // The only admin has to take it from an ordinary member.
+            let stand_in = seat.state().is_admin(own.account()) && settings.peer.is_none();
+            if !(by_admin || by_inviter || stand_in) {
+                return Ok(None);
+            }
             seat.notes.profile_owed = false;
             let news = self.replace_settings(id, by, settings);
             let state = seat.state().clone();
@@ -170,9 +177,12 @@ impl Device {
             self.screen(seat, outsiders, false)?;
             return Ok(news);
         };
-        let entitled = seat.state().is_admin(by.account())
-            || conversation.invited_by.as_deref() == Some(by.name());
-        if settings == known {
+        // An inviter chose the first profile anyway, but is not to keep that power.
+        let entitled = by_admin || by_inviter && self.now().abs_diff(seat.notes.joined_at) < HOUR;
+        if by.device() == own.device() && settings.revision < known.revision {
+            // An update overtook it, so those who needed it have ignored it.
+            self.enqueue(id, ORDINARY, Action::SendProfile);
+        } else if by_admin && settings == known {
             // Somebody else has answered the repair.
             seat.notes.profile_owed = false;
             self.drop_untried(id, |action| matches!(action, Action::SendProfile));

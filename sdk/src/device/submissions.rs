@@ -208,7 +208,7 @@ impl Device {
         mut intent: Intent,
         task: &Task,
     ) -> Result<Option<Call>, Error> {
-        if let Err(error) = self.check_content(seat, &intent.action) {
+        if let Err(error) = self.check_content(seat, place, &intent.action) {
             return self.give_up(task, error).map(|()| None);
         }
         let content = match intent.action.content() {
