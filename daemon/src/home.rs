@@ -56,8 +56,8 @@ impl Home {
         RwLockReadGuard::try_map(state, |it| it.client.as_ref()).map_err(|_| Error::NotRegistered)
     }
 
-    /// The client, for a call that lasts as long as its caller likes. Nothing waits for that, so the
-    /// client may be closed under it.
+    /// The client, for a call that lasts as long as its caller likes. Nothing waits for that,
+    /// so the client may be closed under it.
     pub(crate) async fn lasting_client(&self) -> Result<Client, Error> {
         Ok(self.client().await?.clone())
     }
@@ -109,7 +109,7 @@ impl Home {
         }
     }
 
-    /// Takes over what came of a [vacancy](Self::vacancy). The caller must have had the turn since then.
+    /// Takes over what came of a [vacancy](Self::vacancy). The caller must have kept the turn.
     pub(crate) async fn adopt(
         &self,
         config: Config,

@@ -59,8 +59,8 @@ pub(crate) fn resolve(query: &str, groups: &[Group]) -> Result<Group, Error> {
     }
 }
 
-/// Of the direct conversations with one account, the one that reaches it, or else the latest. If both
-/// sides started one at the same time, both choose the lower id, as `OpenDirect` does.
+/// Of the direct conversations with one account, the one that reaches it, or else the latest. If
+/// both sides started one at the same time, both choose the lower id, as `OpenDirect` does.
 fn current<'a>(directs: impl Iterator<Item = &'a Group>) -> Option<Group> {
     use GroupStatus::{Cloned, Left, Removed};
     let rank = |it: &&'a Group| {

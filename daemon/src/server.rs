@@ -60,7 +60,8 @@ pub(crate) async fn serve(home: Arc<Home>, unix: UnixListener, tcp: Option<(TcpL
                 accepted.map(|(stream, _)| local.spawn(serve_unix(stream, routes.clone())))
             }
             Some(accepted) = accept(tcp.as_ref()), if remote.len() < CONNECTIONS => {
-                accepted.map(|(stream, token)| remote.spawn(serve_tcp(stream, token, routes.clone())))
+                let routes = routes.clone();
+                accepted.map(|(stream, token)| remote.spawn(serve_tcp(stream, token, routes)))
             }
         };
         if let Err(error) = accepted {

@@ -73,7 +73,8 @@ fn pieces(
 ) -> impl Stream<Item = Result<Cursor<Vec<u8>>, Status>> {
     async_stream::try_stream! {
         loop {
-            if request.message.is_some() || !request.name.is_empty() || !request.media_type.is_empty() {
+            let described = !request.name.is_empty() || !request.media_type.is_empty();
+            if described || request.message.is_some() {
                 Err(refuse("only the first request may have a message, name or media type"))?;
             }
             yield Cursor::new(mem::take(&mut request.data));

@@ -18,6 +18,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::{Error, home::Home};
 
+type Reply<T> = Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, Result<T, Status>>;
 
 pub(crate) struct Service(pub(crate) Arc<Home>);
@@ -34,7 +35,7 @@ macro_rules! route {
             type ReadAttachmentStream = Replies<ReadAttachmentResponse>;
             type ReadEventsStream = Replies<ReadEventsResponse>;
 
-            $(async fn $call(&self, call: Request<$request>) -> Result<Response<$response>, Status> {
+            $(async fn $call(&self, call: Request<$request>) -> Reply<$response> {
                 Ok(Response::new($area::$call(&self.0, call.into_inner()).await?))
             })*
         }

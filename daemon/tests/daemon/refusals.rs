@@ -142,6 +142,7 @@ async fn malformed_input_is_refused_and_changes_nothing() {
     let world = World::new().await;
     let (_daemon, mut api) = world.user("alice").await;
     let group = &create(&mut api, "team", &[]).await;
+    sync(&mut api).await;
     let (before, this) = (groups(&mut api).await, profile(&mut api).await.unwrap());
 
     for text in &junk() {

@@ -146,7 +146,7 @@ async fn whole_log(homes: &[PathBuf]) -> Recording {
                     other => panic!("{other:?}"),
                 },
                 Kind::CaughtUp(_) => break,
-                Kind::State(_) | Kind::RolledBack(_) => {}
+                Kind::State(_) | Kind::RolledBack(_) | Kind::Signal(_) => {}
             }
         }
         client.close().await.unwrap();
