@@ -11,7 +11,7 @@ use sheaf_proto::{
 use crate::{
     Failure,
     args::ContactCommand,
-    output::Output,
+    output::{Output, tell},
     session::{Api, Session, Wait},
     show::{self, contact::digits},
 };
@@ -84,6 +84,18 @@ async fn set_blocked(
     session.ask(Api::set_blocked, request).await?;
     let shown = show::name(&name);
     let line = if blocked {
+        let request = ListContactsRequest { name: name.clone() };
+        if session
+            .ask(Api::list_contacts, request)
+            .await?
+            .contacts
+            .is_empty()
+        {
+            tell(
+                "note",
+                &format!("this device has never met {shown}, so check the spelling"),
+            );
+        }
         session
             .flush("this device leaves their conversations later")
             .await?;

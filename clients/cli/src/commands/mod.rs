@@ -5,6 +5,7 @@ pub(crate) mod contact;
 mod device;
 mod group;
 mod history;
+mod inherited;
 mod link;
 mod message;
 mod read;

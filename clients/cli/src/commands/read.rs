@@ -3,11 +3,12 @@
 use std::{collections::BTreeMap, io, time::Duration};
 
 use sheaf_proto::daemon::{
-    Event, GetStatusRequest, ReadEventsRequest,
+    Event, GetStatusRequest, ReadEventsRequest, Reason,
     event::{Connection, Kind, Typing},
 };
 use tokio::time::{Instant, timeout_at};
 
+use super::inherited::Inherited;
 use crate::{
     Failure,
     args::ReadArgs,
@@ -33,10 +34,11 @@ pub(super) async fn run(
         .ask(Api::get_status, GetStatusRequest {})
         .await?
         .cursor;
-    let printer = Printer {
+    let mut printer = Printer {
         output,
         past: args.after.unwrap_or(now),
         heading: group.is_empty().then(String::new),
+        inherited: BTreeMap::new(),
         offline: false,
         typists: BTreeMap::new(),
     };
@@ -50,6 +52,9 @@ pub(super) async fn run(
         follow: args.follow,
         from_now: false,
     };
+    if request.after == 0 && !args.from_now {
+        printer.print_inherited(&request.group, session).await?;
+    }
     tokio::select! {
         printed = printer.print_all(request, session) => printed,
         () = output.closed(), if args.follow => Ok(()),
@@ -63,12 +68,30 @@ struct Printer<'a> {
     past: u64,
     /// When all groups are read, the id of the one that the last heading named.
     heading: Option<String>,
+    /// For each group, the position of the last [`Inherited`] message printed.
+    inherited: BTreeMap<String, u64>,
     offline: bool,
     /// Until when each name counts as typing.
     typists: BTreeMap<String, Instant>,
 }
 
 impl Printer<'_> {
+    async fn print_inherited(&mut self, group: &str, session: &mut Session) -> Result<(), Failure> {
+        let groups = match group {
+            "" => Vec::from_iter(session.groups().await?.into_iter().map(|it| it.id)),
+            id => vec![id.to_owned()],
+        };
+        for group in groups {
+            let mut inherited = Inherited::find(&group, session).await?;
+            while let Some(page) = inherited.next_page(session).await? {
+                for event in page {
+                    self.print(&event, session).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Goes on from its cursor with the next daemon, so nothing is missed or printed twice.
     async fn print_all(
         mut self,
@@ -98,6 +121,15 @@ impl Printer<'_> {
     }
 
     async fn print(&mut self, event: &Event, session: &mut Session) -> Result<(), Failure> {
+        if let Some(Kind::Message(message)) = &event.kind {
+            // What arrives or disappears while the inherited ones are printed can cause a repeat.
+            let last = self.inherited.get(&event.group);
+            if last.is_some_and(|last| message.position <= *last) {
+                return Ok(());
+            } else if event.cursor == 0 {
+                self.inherited.insert(event.group.clone(), message.position);
+            }
+        }
         if self.output.is_json() {
             return self.output.json(&event::json(event));
         }
@@ -121,13 +153,12 @@ impl Printer<'_> {
             && *named != event.group
             && !lines.is_empty()
         {
+            let label = match session.resolve(&event.group).await {
+                // It has been declined.
+                Err(failure) if failure.reason == Reason::UnknownGroup => return Ok(()),
+                found => show::group::label(&found?),
+            };
             named.clone_from(&event.group);
-            // A declined group is not found any more.
-            let label = session
-                .resolve(named)
-                .await
-                .map(|it| show::group::label(&it));
-            let label = label.unwrap_or_else(|_| named.clone());
             self.output
                 .lines([Line::styled(BOLD, format!("In {label}:"))])?;
         }

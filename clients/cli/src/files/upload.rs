@@ -79,7 +79,11 @@ impl Upload {
             media_type: media_type.unwrap_or_else(|| guess_media_type(&name).into()),
             name,
             source: Arc::new(Source {
-                path: path.into(),
+                path: if is_stdin {
+                    "stdin".into()
+                } else {
+                    path.into()
+                },
                 size: (metadata.is_file() && !is_stdin).then_some(metadata.len()),
                 file: Some(file).into(),
                 error: OnceLock::new(),
@@ -120,7 +124,8 @@ impl Upload {
                 seq: sent.seq,
                 queued: sent.queued,
             }),
-            (Err(_), Some(unreadable)) => Err(Failure::new(&unreadable.message)),
+            (Err(_), Some(unreadable)) => Err(Failure::new(&unreadable.message)
+                .hint("see with `sheaf history GROUP` whether it was sent before you repeat it")),
             (Err(failure), None) => Err(failure),
         }
     }

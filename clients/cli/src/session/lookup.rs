@@ -54,7 +54,19 @@ impl Session {
         let request = OpenDirectRequest {
             name: name.to_string(),
         };
-        Ok(self.ask(Api::open_direct, request).await?.group)
+        let failure = match self.ask(Api::open_direct, request).await {
+            Err(failure) if failure.reason == Reason::UnknownAccount => failure,
+            opened => return Ok(opened?.group),
+        };
+        let is_titled =
+            |it: &Group| it.title.starts_with('@') && it.title.parse().as_ref() == Ok(&name);
+        Err(match self.groups().await?.into_iter().find(is_titled) {
+            Some(group) => failure.hint(format_args!(
+                "@ always means an account; for the group with this title, give its id, {}",
+                group.id
+            )),
+            None => failure,
+        })
     }
 
     pub(crate) async fn groups(&mut self) -> Result<Vec<Group>, Failure> {

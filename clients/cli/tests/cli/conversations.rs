@@ -48,6 +48,8 @@ fn writing_to_a_name_starts_one_direct_conversation() {
         first["group"]
     );
     assert_eq!(alice.texts("@zoë"), [text, "again", "hello"]);
+    let home = string(&alice.json(&["group", "create", "@home"])["id"]);
+    alice.run(&["send", "@Home", "hi"]).exits(1, &home);
 }
 
 #[test]
@@ -68,9 +70,12 @@ fn a_request_can_be_declined_and_its_sender_blocked() {
     );
     eve.ok(&["group", "create", "Another offer", "bob"]);
     assert_eq!(bob.ok(&["group", "list", "--json"]), "");
+    assert_eq!(bob.ok(&["read"]), "");
     assert_eq!(bob.ok(&["contact", "blocked"]), "eve\n");
     bob.run(&["send", "@eve", "hi"]).exits(1, "blocked");
 
+    bob.run(&["contact", "block", "evee"])
+        .exits(0, "check the spelling");
     bob.ok(&["contact", "unblock", "Eve"]);
     eve.ok(&["group", "create", "Sorry", "bob"]);
     assert_eq!(bob.json(&["group", "list"])["title"], "Sorry");

@@ -44,6 +44,7 @@ fn a_device_is_linked_only_if_both_sides_confirm_the_code() {
     assert!(added["device"] == profile["device"] && profile["name"] == "alice");
     assert_eq!([old.code(), new.code()], [Some(0); 2]);
 
+    assert_eq!(laptop.texts("Notes"), ["from before"]);
     laptop.ok(&["send", "Notes", "from the laptop"]);
     for device in [&alice, &laptop] {
         assert_eq!(device.texts("Notes"), ["from before", "from the laptop"]);

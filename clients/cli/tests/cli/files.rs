@@ -1,8 +1,9 @@
 //! `send --file` and `save`.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{collections::BTreeSet, fs, io::Read, path::Path};
 
 use serde_json::json;
+use sheaf_daemon::{Config, Daemon};
 
 use crate::world::{Ran, World, string};
 
@@ -73,4 +74,31 @@ fn a_file_is_saved_whole_where_the_reader_chooses_and_replaces_nothing() {
     save(&unfetched, &["late"]).exits(1, "cannot reach the relay");
     assert_eq!(names_in(&inbox), before);
     attach(&source).exits(75, "queued");
+}
+
+#[test]
+fn saving_goes_on_with_the_next_daemon() {
+    let world = World::new();
+    let alice = world.home("alice");
+    let start = || {
+        let daemon = Daemon::start(Config::new(&alice.home));
+        world.runtime.block_on(daemon).unwrap()
+    };
+    let daemon = start();
+    alice.ok(&["init", "alice", &world.invite]);
+    alice.ok(&["group", "create", "Notes"]);
+    // More than the pipe and the connection hold, so the first daemon cannot finish.
+    let content = Vec::from_iter((0..2_000_000_u32).flat_map(u32::to_be_bytes));
+    alice
+        .feed(&["send", "Notes", "--file", "-"], &content)
+        .exits(0, "");
+    let id = string(&alice.json(&["history", "Notes"])["id"]);
+
+    let mut saving = alice.command(&["save", "Notes", &id, "-"]).spawn().unwrap();
+    let (mut stdout, mut saved) = (saving.stdout.take().unwrap(), vec![0; 1_000]);
+    stdout.read_exact(&mut saved).unwrap();
+    world.runtime.block_on(daemon.shutdown(async {})).unwrap();
+    let _daemon = start();
+    stdout.read_to_end(&mut saved).unwrap();
+    assert!(saving.wait().unwrap().success() && saved == content);
 }
