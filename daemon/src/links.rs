@@ -83,7 +83,7 @@ impl Turn {
     /// Shows the code, and carries on once the user has confirmed it.
     pub(crate) async fn confirm<T: Send + 'static>(
         &self,
-        pairing: Pairing<T>,
+        mut pairing: Pairing<T>,
         show: impl FnOnce(String),
     ) -> Result<T, Error> {
         show(
@@ -93,7 +93,12 @@ impl Turn {
                 .clone(),
         );
         let answer = tokio::time::timeout(PATIENCE, self.attempt.reaches(Verdict::Confirmed));
-        match answer.await {
+        let answer = tokio::select! {
+            biased;
+            answer = answer => answer,
+            error = pairing.broken_off() => return Err(error),
+        };
+        match answer {
             Ok(Verdict::Confirmed) => pairing.confirm().await,
             Ok(_) => Err(self.given_up().await),
             Err(_) => Err(link("the code was not confirmed within 10 minutes")),

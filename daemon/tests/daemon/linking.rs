@@ -86,25 +86,23 @@ async fn a_denial_or_a_cancelled_call_on_either_side_links_nothing() {
     let world = World::new().await;
     let (_first, mut old) = world.user("alice").await;
     let (_second, mut new) = serve(&world.home("laptop")).await;
-    for old_agrees in [true, false] {
+    for old_denies in [true, false] {
         let (offering, joining, code) = meet(&mut old, &mut new).await;
-        ok!(old.confirm_link(ConfirmLinkRequest {
+        let denier = if old_denies { &mut old } else { &mut new };
+        ok!(denier.confirm_link(ConfirmLinkRequest {
             code: &code,
-            matches: old_agrees
+            matches: false
         }));
-        ok!(new.confirm_link(ConfirmLinkRequest {
-            code: &code,
-            matches: !old_agrees
-        }));
+        // The other side is told without having to answer.
         assert_eq!(reason(all(offering).await), Reason::Link);
         assert_eq!(reason(all(joining).await), Reason::Link);
     }
     let (offering, joining, code) = meet(&mut old, &mut new).await;
-    drop(offering);
     ok!(new.confirm_link(ConfirmLinkRequest {
         code: code,
         matches: true
     }));
+    drop(offering);
     assert_eq!(reason(all(joining).await), Reason::Link);
 
     assert_eq!(

@@ -3,7 +3,7 @@
 use sheaf_load::stage::{Stage, found};
 use sheaf_sdk::{Client, Error, Options};
 
-use crate::support::{add, link};
+use crate::support::link;
 
 /// Somebody with a valid invite registers a name that looks like an existing one, or that has
 /// invisible characters or mixed scripts. Each is refused, with its cause.
@@ -46,7 +46,7 @@ async fn a_safety_number_is_the_same_on_both_sides_and_on_every_device() {
     let stage = Stage::start().await;
     let (alice, bob) = (stage.on_disk("alice").await, stage.on_disk("bob").await);
     let [carol] = stage.in_memory(["carol"]).await;
-    let group = found(&alice, &[&bob, &carol]).await;
+    found(&alice, &[&bob, &carol]).await;
     let number = async |client: &Client, other: &Client| {
         client.sync().await.unwrap();
         let contacts = client.contacts(&other.profile().name).await.unwrap();
@@ -61,7 +61,7 @@ async fn a_safety_number_is_the_same_on_both_sides_and_on_every_device() {
     assert_ne!(number(&carol, &bob).await, shared);
 
     let laptop = link(&stage, &bob, "laptop").await;
-    add(&bob, group, &["bob"]).await;
+    bob.sync().await.unwrap();
     assert_eq!(number(&laptop, &alice).await, shared);
     assert_eq!(number(&alice, &laptop).await, shared);
 }

@@ -172,7 +172,6 @@ async fn a_rollback_undoes_no_add_removal_or_revocation() {
     let [alice, bob, carol] = stage.in_memory(["alice", "bob", "carol"]).await;
     let stolen = link(&stage, &alice, "stolen").await;
     let group = found(&alice, &[&bob]).await;
-    add(&alice, group, &["alice"]).await;
     back_up(&mut stage, &[&alice, &bob, &carol, &stolen]).await;
     stolen.close().await.unwrap();
     remove(&alice, group, "bob").await;

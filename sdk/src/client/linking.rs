@@ -18,7 +18,7 @@ use super::link::{Duplex, Failure, Link};
 use crate::{
     Error,
     device::Rng,
-    linking::{Cipher, unexpected},
+    linking::{Cipher, Confirmation, unexpected},
 };
 
 /// How long either side waits for the other, whose user may have to act first.
@@ -81,6 +81,20 @@ impl Tunnel {
     async fn receive(&mut self) -> Result<Kind, Error> {
         let frame = self.pipe.receive().await?;
         self.cipher.open(&frame)
+    }
+
+    /// Waits for this side's user, and gives the one frame that the other side may send meanwhile.
+    async fn wait_for(&mut self, mut confirmed: Confirmation) -> Result<Option<Kind>, Error> {
+        let mut early = None;
+        loop {
+            tokio::select! {
+                biased;
+                answer = &mut confirmed => return answer.map(|()| early).map_err(|_| given_up()),
+                kind = self.receive() => if early.replace(kind?).is_some() {
+                    return Err(unexpected());
+                },
+            }
+        }
     }
 
     async fn announce(&mut self, step: Step) -> Result<(), Error> {

@@ -11,6 +11,7 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
+use tokio::sync::oneshot;
 
 pub(crate) use handshake::{Answerer, Caller, Cipher, unexpected};
 pub(crate) use ticket::Ticket;
@@ -48,16 +49,25 @@ impl LinkOffer {
 #[must_use = "dropping it refuses the link"]
 pub struct Pairing<T> {
     code: String,
+    confirmation: oneshot::Sender<()>,
     rest: Rest<T>,
 }
 
+/// Ends once this side's user has confirmed.
+pub(crate) type Confirmation = oneshot::Receiver<()>;
+
 impl<T> Pairing<T> {
-    pub(crate) fn new(
-        code: String,
-        rest: impl Future<Output = Result<T, Error>> + Send + 'static,
-    ) -> Self {
-        let rest = Rest::new(rest);
-        Self { code, rest }
+    /// `rest` must not succeed before its confirmation.
+    pub(crate) fn new<F>(code: String, rest: impl FnOnce(Confirmation) -> F) -> Self
+    where
+        F: Future<Output = Result<T, Error>> + Send + 'static,
+    {
+        let (confirmation, confirmed) = oneshot::channel();
+        Self {
+            code,
+            confirmation,
+            rest: Rest::new(rest(confirmed)),
+        }
     }
 
     /// Eight digits, such as `1234 5678`. If the other device shows others, or none, somebody else
@@ -66,12 +76,28 @@ impl<T> Pairing<T> {
         &self.code
     }
 
+    /// Ends if the other side refuses or goes away, so that a prompt can be taken down. Dropping
+    /// the future loses nothing.
+    pub async fn broken_off(&mut self) -> Error {
+        let rest = self
+            .rest
+            .0
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner);
+        let error = rest.as_mut().await.err().unwrap_or_else(unexpected);
+        let again = error.clone();
+        *rest = Box::pin(async { Err(again) });
+        error
+    }
+
     /// Says that both devices show the same code, waits until the other side has said so too, and
     /// links them. The existing device gets the new one's id, and the new one its client.
     ///
     /// If this fails or is dropped, the new home stays unregistered, and the existing device revokes
     /// whatever it has certified. The error says so if that is not certain.
     pub async fn confirm(self) -> Result<T, Error> {
+        // It fails only if the link has broken off, which the rest then says.
+        let _ = self.confirmation.send(());
         self.rest.run().await
     }
 }

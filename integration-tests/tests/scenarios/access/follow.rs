@@ -129,7 +129,6 @@ async fn a_revocation_ends_the_devices_open_stream() {
     let [phone] = stage.in_memory(["bob"]).await;
     let stolen = link(&stage, &phone, "stolen").await;
     let group = found(&phone, &[]).await;
-    add(&phone, group, &["bob"]).await;
     sync(&[&stolen]).await;
     let mut stream = Raw::of(&stolen).await.follow(None).await.unwrap();
     while !matches!(next(&mut stream).await.unwrap(), Kind::CaughtUp(_)) {}

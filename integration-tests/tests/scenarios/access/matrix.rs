@@ -199,7 +199,8 @@ async fn call(cast: &Cast, rpc: &str, caller: &Caller) -> Vec<Answer> {
         "JoinPipe" => {
             let (id, frame) = (blob().id, Vec::new());
             let requests = tokio_stream::iter([wire::JoinPipeRequest { id, frame }]);
-            note(relay.join_pipe(raw.request(requests)).await.map(drop));
+            let joined = relay.join_pipe(raw.request(requests)).await;
+            note(async { joined?.into_inner().message().await.map(drop) }.await);
         }
         _ => panic!("{rpc} has no request"),
     }

@@ -38,16 +38,18 @@ impl Client {
         let finished = caller.finish((&realm, &ticket), &answer, &mut rng);
         let (cipher, code, reveal) = finished.map_err(nothing_linked)?;
         pipe.send(reveal).await.map_err(nothing_linked)?;
-        let tunnel = Tunnel {
+        let mut tunnel = Tunnel {
             pipe,
             link,
             cipher,
             rng,
         };
-        Ok(Pairing::new(
-            code,
-            join(options, realm, ticket.relay, tunnel),
-        ))
+        Ok(Pairing::new(code, |confirmed| async move {
+            match tunnel.wait_for(confirmed).await.map_err(nothing_linked)? {
+                None => join(options, realm, ticket.relay, tunnel).await,
+                Some(_) => Err(nothing_linked(unexpected())),
+            }
+        }))
     }
 }
 

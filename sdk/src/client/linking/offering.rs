@@ -14,7 +14,7 @@ use crate::{
     Client, DeviceId, Error, RecoveryPhrase,
     client::{link::Link, shared::Shared},
     device::{Bookmark, Rng},
-    linking::{Answerer, LinkOffer, Pairing, Ticket, unexpected},
+    linking::{Answerer, Confirmation, LinkOffer, Pairing, Ticket, unexpected},
 };
 
 impl Client {
@@ -37,7 +37,8 @@ impl Client {
         Ok(LinkOffer::new(ticket.text()?, async move {
             let agreed = agree(&client, &ticket, (pipe, link), rng).await;
             let (tunnel, code) = agreed.map_err(nothing_linked)?;
-            Ok(Pairing::new(code, admit(client, tunnel, account_key)))
+            let rest = |confirmed| admit(client, tunnel, confirmed, account_key);
+            Ok(Pairing::new(code, rest))
         }))
     }
 }
@@ -62,14 +63,18 @@ async fn agree(
     Ok((tunnel, code))
 }
 
-/// Runs once this side's user has confirmed.
 async fn admit(
     client: Client,
     mut tunnel: Tunnel,
+    confirmed: Confirmation,
     account_key: Box<dyn Signer>,
 ) -> Result<DeviceId, Error> {
     let shared = &client.shared;
-    let Kind::DeviceKey(key) = tunnel.receive().await.map_err(nothing_linked)? else {
+    let first = match tunnel.wait_for(confirmed).await.map_err(nothing_linked)? {
+        Some(early) => early,
+        None => tunnel.receive().await.map_err(nothing_linked)?,
+    };
+    let Kind::DeviceKey(key) = first else {
         return Err(nothing_linked(unexpected()));
     };
     let begun = shared.with(move |it| it.begin_link(&*account_key, &key));
