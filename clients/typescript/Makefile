@@ -12,7 +12,8 @@ COMPILED := build/js/examples/echo.js
 .DELETE_ON_ERROR:
 
 test: bot
-	SHEAF_BIN="$(SHEAF_BIN)" node --test --test-reporter=spec --test-timeout=300000 build/js/test/*.test.js
+	SHEAF_BIN="$(SHEAF_BIN)" node --test --test-reporter=spec --test-concurrency=3 \
+		--test-timeout=300000 build/js/test/*.test.js
 
 # Compiling checks the types of the source, the tests, the bot and the README's snippets.
 lint: $(COMPILED)

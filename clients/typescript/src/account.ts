@@ -1,6 +1,7 @@
-import type { Device, Profile } from "./api.js";
+import { type Device, type Profile, Reason } from "./api.js";
 import { Calls, present } from "./calls.js";
 import type { Stub } from "./connection.js";
+import { RefusedError } from "./errors.js";
 import type { CallOptions } from "./options.js";
 import { Scope } from "./scope.js";
 
@@ -78,6 +79,10 @@ export class Account extends Calls {
 
   /** Locks the home with another passphrase or, given `null`, with none. */
   async setPassphrase(passphrase: string | null, options: CallOptions = {}): Promise<void> {
+    // From untyped code, a variable that is not set must not unlock the home.
+    if (passphrase !== null && typeof passphrase !== "string") {
+      throw new RefusedError(Reason.INVALID, "the passphrase must be a string, or null for none");
+    }
     const request = { passphrase: passphrase ?? undefined };
     await this.channel.once(options, (stub) => stub.setPassphrase(request));
     this.channel.endpoint.passphrase = passphrase ?? "";
@@ -105,7 +110,7 @@ export class Account extends Calls {
         if (step.case === "linked") {
           linked = step.value;
         } else if (step.case !== undefined) {
-          // Reading goes on meanwhile, since the other device may give up while the user thinks.
+          // Reading goes on meanwhile, since the link may end while the user thinks.
           ask(step).catch((error: unknown) => {
             scope.abort(error);
           });

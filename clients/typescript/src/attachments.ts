@@ -88,8 +88,10 @@ export class Attachments extends Calls {
     let given = 0;
     return this.channel.stream({ signal, repeatable: true }, async function* (stub) {
       let skip = given;
+      let reported = false;
       for await (const { kind } of stub.readAttachment({ group, message: id })) {
         if (kind.case === "progress") {
+          reported = kind.value.done === kind.value.total;
           onProgress?.(Number(kind.value.done), Number(kind.value.total));
         } else if (kind.case === "data") {
           const fresh = kind.value.subarray(skip);
@@ -98,6 +100,8 @@ export class Attachments extends Calls {
           if (fresh.length > 0) yield fresh;
         }
       }
+      // The daemon reports nothing for a file that it had already.
+      if (!reported) onProgress?.(given, given);
     });
   }
 

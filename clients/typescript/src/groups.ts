@@ -1,5 +1,6 @@
-import type * as api from "./api.js";
+import * as api from "./api.js";
 import { Calls, present } from "./calls.js";
+import { RefusedError } from "./errors.js";
 import type { CallOptions } from "./options.js";
 
 /** What a change to a group or a message gives. */
@@ -48,7 +49,7 @@ export class Groups extends Calls {
     names: string[] = [],
     options: CallOptions = {},
   ): Promise<api.CreateGroupResponse> {
-    return this.channel.once(options, (stub) => stub.createGroup({ title, names }));
+    return this.channel.once(options, (stub) => stub.createGroup({ title, names: listed(names) }));
   }
 
   /** Gives the direct conversation with an account, and starts it if there is none. */
@@ -66,12 +67,14 @@ export class Groups extends Calls {
 
   /** Adds accounts with all their devices. */
   add(group: string, names: string[], options: CallOptions = {}): Promise<api.AddMembersResponse> {
-    return this.channel.once(options, (stub) => stub.addMembers({ group, names }));
+    return this.channel.once(options, (stub) => stub.addMembers({ group, names: listed(names) }));
   }
 
   /** Removes members, given by name or account id. */
   remove(group: string, members: string[], options: CallOptions = {}): Promise<Outcome> {
-    return this.channel.once(options, (stub) => stub.removeMembers({ group, members }));
+    return this.channel.once(options, (stub) =>
+      stub.removeMembers({ group, members: listed(members) }),
+    );
   }
 
   /** Makes members admins, or admins ordinary members. */
@@ -81,7 +84,9 @@ export class Groups extends Calls {
     admin: boolean,
     options: CallOptions = {},
   ): Promise<Outcome> {
-    return this.channel.once(options, (stub) => stub.setAdmin({ group, members, admin }));
+    return this.channel.once(options, (stub) =>
+      stub.setAdmin({ group, members: listed(members), admin }),
+    );
   }
 
   /** Says whether members who are not admins may add. */
@@ -121,4 +126,10 @@ export class Groups extends Calls {
   ): Promise<api.ExportSecretResponse> {
     return this.channel.repeat(options, (stub) => stub.exportSecret({ group, label }));
   }
+}
+
+/** From untyped code, one name in place of a list would be taken letter by letter. */
+function listed(names: string[]): string[] {
+  if (Array.isArray(names)) return names;
+  throw new RefusedError(api.Reason.INVALID, "the names must be given as an array");
 }

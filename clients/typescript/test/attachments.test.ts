@@ -34,7 +34,7 @@ scenario("a file arrives whole, though both daemons are killed on the way", asyn
     if (pieces.push(piece) === 2) world.signal("bob", "SIGKILL");
   }
   assert.notEqual(world.pid("bob"), pid);
-  assert.ok(fetched > 0);
+  assert.equal(fetched, bytes.length);
   assert.ok(Buffer.concat(pieces).equals(bytes));
 
   const path = await bob.attachments.save(sent, world.path("new", "folder"));

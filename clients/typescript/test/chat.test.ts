@@ -124,6 +124,8 @@ scenario("refusals carry their reason, and leave the client usable", async (worl
 
   const group = made[0]?.group ?? "";
   await refused(alice.groups.direct("nobody"), Reason.UNKNOWN_ACCOUNT);
+  await refused(alice.groups.add(group, "bob" as never), Reason.INVALID);
+  await refused(alice.account.setPassphrase(undefined as never), Reason.INVALID);
   await refused(all(alice.events({ group: "no id" })), Reason.INVALID);
   await refused(all(alice.events({ after: -1n })), Reason.INVALID);
   await refused(alice.messages.send(group, "x".repeat(300 << 10)), Reason.LIMIT);

@@ -41,10 +41,17 @@ scenario("a linked device gets the history, and can be revoked", async (world) =
 
 scenario("a link ends on both sides when one says no or fails", async (world) => {
   const [alice, laptop] = await Promise.all([world.user("alice"), world.open("laptop")]);
+  let dismissed = false;
   const undecided = (_: string, signal: AbortSignal): Promise<boolean> =>
-    once(signal, "abort").then(() => true);
-  const denied = await link([alice, undecided], [laptop, () => false]);
+    once(signal, "abort").then(() => (dismissed = true));
+  const ignored = await link([alice, undecided], [laptop, () => false]);
+  const replaced = refused(ignored.offered, Reason.LINK);
+  await refused(ignored.joined, Reason.LINK);
+
+  const denied = await link([alice, () => true], [laptop, () => false]);
   await Promise.all([refused(denied.offered, Reason.LINK), refused(denied.joined, Reason.LINK)]);
+  await replaced;
+  assert.ok(dismissed);
 
   const broken = (): Promise<boolean> => Promise.reject(new RangeError("no screen"));
   const failed = await link([alice, broken], [laptop, () => true]);

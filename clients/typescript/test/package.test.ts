@@ -36,8 +36,11 @@ scenario("the bot echoes, and its daemon ends when it is killed", async (world) 
 });
 
 scenario("an app that forgets to close still ends, and so does its daemon", async (world) => {
-  const code = `import { open } from "sheaf-client"; await (await open(process.argv[1])).status();`;
-  const args = ["--input-type=module", "--eval", code, world.path("home")];
+  // Leaving the loop must end its stream, which would keep the process alive.
+  const code = `import { open } from "sheaf-client";
+    const client = await open(process.argv[1], { name: "alice", invite: process.argv[2] });
+    for await (const event of client.events()) break;`;
+  const args = ["--input-type=module", "--eval", code, world.path("home"), world.invite];
   const { child } = world.run(process.execPath, args, { cwd: "build/app" });
   assert.deepEqual(await once(child, "exit"), [0, null]);
   await until(() => !existsSync(world.path("home", "sheafd.sock")));
