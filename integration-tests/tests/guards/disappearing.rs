@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sheaf_sdk::{Error, EventKind, Update};
+use tokio::io::AsyncReadExt;
 
 use crate::support::scene::Scene;
 
@@ -86,4 +87,26 @@ async fn a_receipt_for_a_message_that_has_disappeared_counts_for_earlier_ones() 
     );
     let last = scene.events(bob).await.pop().unwrap();
     assert!(matches!(last, EventKind::Read { message, .. } if message != lasting));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_that_expired_while_its_message_was_held_up_is_uploaded_again() {
+    let scene = Scene::start().await;
+    let (alice, group) = (&scene.alice, scene.group);
+    set(&scene, 600).await;
+    let unreachable = async |_| Err(tonic::Status::unavailable("down"));
+    alice.tap.intercept("Submit", unreachable);
+    let sent = alice.send_attachment(group, "", "note", "", &b"kept"[..]);
+    let id = sent.await.unwrap().id;
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    scene.world.skip(2 * 3_600).await;
+
+    alice.tap.behave();
+    alice.reconnect().await;
+    let (mut file, mut text) = (
+        scene.bob.open_attachment(group, id).await.unwrap(),
+        String::new(),
+    );
+    file.read_to_string(&mut text).await.unwrap();
+    assert_eq!(text, "kept");
 }

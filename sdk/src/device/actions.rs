@@ -23,8 +23,8 @@ pub(crate) enum Action {
     Found,
     Send {
         content: Box<Wire<wire::Content>>,
-        /// The relay has yet to get its attachment. Until then it holds up the outbox.
-        uploading: bool,
+        /// When the relay got its attachment, if it has one. Until then it holds up the outbox.
+        uploaded: Option<u64>,
     },
     /// Sends the profile, as it is by then, to devices that may lack it.
     SendProfile,
@@ -84,8 +84,12 @@ impl Action {
         matches!(self, Self::Send { .. } | Self::SendProfile)
     }
 
+    pub(super) fn has_attachment(&self) -> bool {
+        self.post().is_some_and(|post| post.attachment.is_some())
+    }
+
     pub(super) fn is_uploading(&self) -> bool {
-        matches!(self, Self::Send { uploading, .. } if *uploading)
+        self.has_attachment() && matches!(self, Self::Send { uploaded: None, .. })
     }
 
     pub(super) fn is_receipt(&self) -> bool {

@@ -3,7 +3,7 @@
 
 use sheaf_proto::wire;
 
-use super::{Device, Settled};
+use super::{DAY, Device, Settled};
 use crate::{
     Error, GroupId, MessageId,
     files::{Chore, FileId},
@@ -12,6 +12,8 @@ use crate::{
 
 /// Chores that are read at a time.
 const BATCH: usize = 64;
+/// A day's unasked fetches, in files of the largest size. A sender can name one blob again and again.
+const DAILY_FILES: u64 = 100;
 
 impl Chore {
     fn key(self, file: FileId) -> Key {
@@ -28,8 +30,15 @@ impl Device {
         attachment: &wire::Attachment,
         wanted: bool,
     ) {
-        let most = self.env.auto_download;
-        if wanted && most > 0 && attachment.size <= most {
+        let (most, today) = (self.env.auto_download, self.now() / DAY);
+        let (day, fetched) = self.counters.fetched;
+        let total = attachment
+            .size
+            .saturating_add(if day == today { fetched } else { 0 });
+        let affordable = attachment.size <= most && total <= most.saturating_mul(DAILY_FILES);
+        if wanted && most > 0 && affordable {
+            self.counters.fetched = (today, total);
+            self.save_counters();
             self.add_chore(Chore::Fetch, FileId::new(group, id, attachment), Vec::new());
         }
     }

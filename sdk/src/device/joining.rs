@@ -110,8 +110,10 @@ impl Device {
                 true
             }
             _ => {
+                // The device that linked this one may have seen members removed before a rollback.
+                let carried = imported.is_some() && state.lineage().is_some();
                 self.begin_in(&seat, imported.map(|(_, it)| it), profile, &inviter)?;
-                false
+                carried
             }
         };
         self.screen(&mut seat, state.tree().leaves(), carried)?;

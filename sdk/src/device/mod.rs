@@ -113,6 +113,8 @@ struct Counters {
     intent: u64,
     /// Of messages, in all groups.
     position: u64,
+    /// A day, and the bytes of attachments that were fetched unasked on it.
+    fetched: (u64, u64),
 }
 
 /// What apps call a group. After a rollback of the relay it moves on to a successor's seat.

@@ -21,7 +21,7 @@ pub(super) struct Intent {
     /// The id that the relay accepts at most once, however often the request is built.
     pub(super) submission: MessageId,
     pub(super) action: Action,
-    /// Set for a quiet message once it may have reached the relay.
+    /// Set for a quiet message, or one with an attachment, once it may have reached the relay.
     pub(super) tried: bool,
 }
 

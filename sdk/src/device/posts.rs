@@ -101,9 +101,9 @@ impl Device {
         } else if row.failure.is_some() {
             return self.drop_row(group, id, &row);
         }
-        // A post that waits for its upload is the only kind that certainly has not been tried.
+        // Only of a post with an attachment is it known that it has not been tried.
         let waiting = self.find_queued(group, id);
-        if let Some((_, post)) = waiting.filter(|(_, it)| it.action.is_uploading()) {
+        if let Some((_, post)) = waiting.filter(|(_, it)| it.action.is_uploading() && !it.tried) {
             let about = |it: &Intent| it.id == post.id || it.action.amends(id);
             while let Some((place, intent)) = self.find_intent(group, about) {
                 self.take_intent(group, place);
@@ -206,8 +206,8 @@ impl Device {
 
     pub(crate) fn uploaded(&mut self, group: GroupId, id: MessageId) {
         if let Some((place, mut intent)) = self.find_queued(group, id) {
-            if let Action::Send { uploading, .. } = &mut intent.action {
-                *uploading = false;
+            if let Action::Send { uploaded, .. } = &mut intent.action {
+                *uploaded = Some(self.now());
             }
             self.save_intent(group, place, intent);
             self.settled.push(Settled::Plan);
@@ -246,7 +246,7 @@ impl Device {
 
     pub(super) fn sending(&self, kind: Kind) -> Action {
         Action::Send {
-            uploading: matches!(&kind, Kind::Post(post) if post.attachment.is_some()),
+            uploaded: None,
             content: Box::new(Wire(wire::Content {
                 time: self.now(),
                 kind: Some(kind),

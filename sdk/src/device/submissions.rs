@@ -5,7 +5,10 @@ use sheaf_proto::{
     wire::{self, content, operation::Kind, submit_request},
 };
 
-use super::{Action, Call, Device, Role, outbox::Intent, planner::Job, replies::Task, seat::Seat};
+use super::{
+    Action, Call, Device, HOUR, Role, Settled, outbox::Intent, planner::Job, replies::Task,
+    seat::Seat,
+};
 use crate::{
     Error, GroupId, MessageId,
     group::{CommitError, Proposal},
@@ -211,6 +214,16 @@ impl Device {
         if let Err(error) = self.check_content(seat, place, &intent.action) {
             return self.give_up(task, error).map(|()| None);
         }
+        if let Action::Send { uploaded, .. } = &mut intent.action
+            && uploaded
+                .take_if(|at| self.now().abs_diff(*at) >= HOUR)
+                .is_some()
+        {
+            // The blob may have expired while the message was held up.
+            self.save_intent(task.conversation, place, intent);
+            self.settled.push(Settled::Chores);
+            return Ok(None);
+        }
         let content = match intent.action.content() {
             Some(content) => content.clone(),
             None => {
@@ -231,7 +244,8 @@ impl Device {
             intent.submission,
             submit_request::Kind::Message(sealed),
         );
-        if intent.action.is_quiet() && !std::mem::replace(&mut intent.tried, true) {
+        let can_be_dropped = intent.action.is_quiet() || intent.action.has_attachment();
+        if can_be_dropped && !std::mem::replace(&mut intent.tried, true) {
             self.save_intent(task.conversation, place, intent);
         }
         Ok(Some(call))

@@ -104,6 +104,8 @@ impl Answerer {
 pub(crate) struct Cipher {
     sending: (Secret, u64),
     receiving: (Secret, u64),
+    /// Names this link, and is no secret.
+    binding: [u8; 32],
 }
 
 impl Cipher {
@@ -111,7 +113,13 @@ impl Cipher {
         Self {
             sending: (kdf(root.expose(), sending, &[]), 0),
             receiving: (kdf(root.expose(), receiving, &[]), 0),
+            binding: *kdf(root.expose(), "link-binding", &[]).expose(),
         }
+    }
+
+    /// What the new device signs to show that it has its key.
+    pub(crate) fn challenge(&self, realm: &Realm) -> Vec<u8> {
+        realm.encode("link-device").array(&self.binding).finish()
     }
 
     pub(crate) fn seal(&mut self, kind: Kind, rng: &mut dyn CryptoRng) -> Vec<u8> {

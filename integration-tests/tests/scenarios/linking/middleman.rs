@@ -5,15 +5,18 @@ use sheaf_crypto::{Secret, aead, hash, kdf, xwing};
 use sheaf_load::stage::Stage;
 use sheaf_proto::{
     Invite, Realm, VERSION,
-    wire::{self, link_message::Kind},
+    wire::{
+        self,
+        link_message::{DeviceKey, Kind},
+    },
 };
-use sheaf_sdk::Options;
+use sheaf_sdk::{Client, Options};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
 
 use super::{failure, is_alone, offer};
-use crate::support::raw::Raw;
+use crate::support::{link, raw::Raw};
 
 /// Plays the new device on the pipe of a link.
 struct Intruder {
@@ -75,6 +78,14 @@ impl Intruder {
         self.to.send(wire::JoinPipeRequest { id, frame }).unwrap();
     }
 
+    /// Says that it has `key`, with a signature by the device `signer`.
+    fn claim(&self, root: &Secret, key: Vec<u8>, signer: &Client) {
+        let binding = kdf(root.expose(), "link-binding", &[]);
+        let challenge = self.realm.encode("link-device").array(binding.expose());
+        let signature = signer.identity().signer.sign(&challenge.finish());
+        self.send(seal(root, 2, Kind::DeviceKey(DeviceKey { key, signature })));
+    }
+
     /// Commits to `reveal`, and gives the root secret.
     async fn agree(&mut self, reveal: &[u8]) -> Secret {
         let key = xwing::SecretKey::from_seed(&Secret::random(&mut rand::rng()));
@@ -107,7 +118,7 @@ async fn a_middleman_makes_the_two_devices_show_different_codes() {
 
     // It confirms for its own part, and gets nothing from a user who does not.
     let key = mallory.identity().signer.public_key().to_vec();
-    intruder.send(seal(&root, 2, Kind::DeviceKey(key)));
+    intruder.claim(&root, key, &mallory);
     is_alone(&phone, 0).await;
     drop(old);
     assert!(!matches!(intruder.from.message().await, Ok(Some(_))));
@@ -163,4 +174,21 @@ async fn a_first_frame_of_garbage_or_of_a_later_version_is_explained() {
         let said = failure(offer.joined().await);
         assert!(said.contains(expected), "{said}");
     }
+}
+
+#[tokio::test]
+async fn a_link_in_the_name_of_another_device_does_not_get_that_one_revoked() {
+    let stage = Stage::start().await;
+    let [phone, mallory] = stage.in_memory(["bob", "mallory"]).await;
+    let (laptop, offer) = (link(&stage, &phone, "laptop").await, offer(&phone).await);
+    let mut intruder = Intruder::join(&Raw::of(&mallory).await, offer.link()).await;
+    let linked = tokio::spawn(async { offer.joined().await?.confirm().await });
+    let root = intruder.agree(&[1; 32]).await;
+    intruder.send(seal(&root, 1, Kind::Reveal(vec![1; 32])));
+    let key = laptop.identity().signer.public_key().to_vec();
+    intruder.claim(&root, key, &mallory);
+    let said = failure(linked.await.unwrap());
+    assert!(said.contains("nothing was linked"), "{said}");
+    phone.sync().await.unwrap();
+    assert_eq!(laptop.sync().await, Ok(()));
 }

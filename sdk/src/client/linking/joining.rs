@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sheaf_crypto::Secret;
 use sheaf_proto::{
     Certificate, Invite, Realm,
-    wire::link_message::{Kind, Step},
+    wire::link_message::{DeviceKey, Kind, Step},
 };
 use tokio::time::timeout;
 
@@ -125,13 +125,13 @@ async fn get_certificate(
     realm: &Realm,
     seed: &Secret,
 ) -> Result<Certificate, Error> {
-    let key = realm
-        .suite()
-        .signatures()
-        .signer(seed)
-        .public_key()
-        .to_vec();
-    tunnel.send(Kind::DeviceKey(key.clone())).await?;
+    let signer = realm.suite().signatures().signer(seed);
+    let key = signer.public_key().to_vec();
+    let proof = DeviceKey {
+        key: key.clone(),
+        signature: signer.sign(&tunnel.cipher.challenge(realm)),
+    };
+    tunnel.send(Kind::DeviceKey(proof)).await?;
     match tunnel.receive().await? {
         Kind::Certificate(it) if it.device_key == key => {
             Certificate::verify(realm, &it).map_err(|_| unexpected())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sheaf_crypto::suite::Signer;
 use sheaf_proto::{
     Certificate, Revocation,
-    wire::link_message::{Kind, Step},
+    wire::link_message::{DeviceKey, Kind, Step},
 };
 use tokio::runtime::Handle;
 
@@ -74,9 +74,15 @@ async fn admit(
         Some(early) => early,
         None => tunnel.receive().await.map_err(nothing_linked)?,
     };
-    let Kind::DeviceKey(key) = first else {
+    let Kind::DeviceKey(DeviceKey { key, signature }) = first else {
         return Err(nothing_linked(unexpected()));
     };
+    let (realm, challenge) = (&shared.me.realm, tunnel.cipher.challenge(&shared.me.realm));
+    let proven = realm
+        .suite()
+        .signatures()
+        .verify(&key, &challenge, &signature);
+    proven.map_err(|_| nothing_linked(unexpected()))?;
     let begun = shared.with(move |it| it.begin_link(&*account_key, &key));
     let (certificate, revocation) = begun.await.map_err(nothing_linked)?;
     let device = certificate.device();

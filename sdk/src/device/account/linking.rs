@@ -25,6 +25,8 @@ impl Device {
         let revocation = Revocation::issue(realm, account_key, device_key);
         let kept = Wire(revocation.as_wire().clone());
         self.account.unfinished.push(kept);
+        // The link is to flush the outbox, and must not time out behind an upload.
+        self.inherited = 0;
         self.save_account();
         Ok((certificate, revocation))
     }
