@@ -1,27 +1,53 @@
 //! The daemon's one client, which registering replaces and stopping closes.
 
-use std::sync::Arc;
+use std::{ops::Deref, sync::Arc};
 
 use sheaf_proto::{Invite, Name};
 use sheaf_sdk::{Client, Connection, Error, Passphrase, Profile, RecoveryPhrase};
-use tokio::sync::{RwLock, RwLockReadGuard};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{TaskTracker, task_tracker::TaskTrackerToken},
+};
 
 use crate::{Config, links::Links};
 
 pub(crate) struct Home {
     pub(crate) temporary: bool,
     pub(crate) links: Links,
-    /// Calls hold it for reading, so whoever holds it for writing knows that none is under way.
+    /// The lock is fair, so a reader that waits for the relay would hold up a writer, and with it
+    /// every later call.
     state: RwLock<State>,
+    /// Calls that wait for the relay or the outbox. Only stopping waits for them.
+    requests: TaskTracker,
+    /// Calls that move a file or a history. Nothing waits for them.
+    transfers: TaskTracker,
+    /// Held by the `Init` that is at work.
+    enrolling: Mutex<()>,
     stop: CancellationToken,
 }
 
 struct State {
     config: Config,
     client: Option<Client>,
+    /// Whether the home has an account, but its client could not be opened again.
+    lost: bool,
     /// The last invite with which `Init` reached the relay.
     invite: Option<Invite>,
+}
+
+/// The client, and a token that shows it to be in use.
+pub(crate) struct Lease {
+    client: Client,
+    _token: TaskTrackerToken,
+}
+
+impl Deref for Lease {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
 }
 
 /// What `Init` asks for.
@@ -44,16 +70,30 @@ impl Home {
             state: RwLock::new(State {
                 config,
                 client,
+                lost: false,
                 invite: None,
             }),
+            requests: TaskTracker::new(),
+            transfers: TaskTracker::new(),
+            enrolling: Mutex::new(()),
             stop: CancellationToken::new(),
         })
     }
 
-    /// The client, for one call. Stopping waits for the guard.
+    /// The client, for a call that needs only the store. Whoever changes the state waits for it.
     pub(crate) async fn client(&self) -> Result<RwLockReadGuard<'_, Client>, Error> {
-        let state = self.until_stopping(self.state.read()).await?;
+        let state = self.read().await?;
         RwLockReadGuard::try_map(state, |it| it.client.as_ref()).map_err(|_| Error::NotRegistered)
+    }
+
+    /// The client, for a call that may wait for the relay or the outbox.
+    pub(crate) async fn request_client(&self) -> Result<Lease, Error> {
+        self.lease(&self.requests).await
+    }
+
+    /// As [`Self::lasting_client`], but `Init` avoids closing it.
+    pub(crate) async fn transfer_client(&self) -> Result<Lease, Error> {
+        self.lease(&self.transfers).await
     }
 
     /// The client, for a call that lasts as long as its caller likes. Nothing waits for that,
@@ -80,29 +120,20 @@ impl Home {
 
     pub(crate) async fn init(self: &Arc<Self>, enrolment: Enrolment) -> Result<Profile, Error> {
         // Apps call it whenever they attach, which must not disturb those that are there.
-        let known = self
-            .until_stopping(self.state.read())
-            .await?
-            .known(&enrolment)?;
+        let known = self.read().await?.known(&enrolment)?;
         if let Some(profile) = known {
             return Ok(profile);
         }
         // On a task, so that a caller who hangs up cannot leave a registered home without a client.
         let home = self.clone();
-        let task = tokio::spawn(async move {
-            let enrol = async {
-                let _turn = home.links.take_turn().await;
-                home.state.write().await.enrol(enrolment).await
-            };
-            home.until_stopping(enrol).await?
-        });
+        let task = tokio::spawn(async move { home.until_stopping(home.enrol(enrolment)).await? });
         task.await
             .map_err(|error| Error::Storage(format!("registering failed: {error}")))?
     }
 
     /// How a new account is to be set up here, unless the home has one.
     pub(crate) async fn vacancy(&self, passphrase: Option<Passphrase>) -> Result<Config, Error> {
-        let state = self.until_stopping(self.state.read()).await?;
+        let state = self.read().await?;
         match &state.client {
             Some(client) => Err(Error::AlreadyRegistered(client.profile().name.clone())),
             None => Ok(state.locked_with(passphrase)),
@@ -120,6 +151,7 @@ impl Home {
 
     pub(crate) async fn set_passphrase(&self, passphrase: Option<Passphrase>) -> Result<(), Error> {
         let mut state = self.until_stopping(self.state.write()).await?;
+        state.restore().await?;
         let client = state.client.as_ref().ok_or(Error::NotRegistered)?;
         client.set_passphrase(passphrase.clone()).await?;
         state.config.passphrase = passphrase;
@@ -129,14 +161,72 @@ impl Home {
     pub(crate) async fn close(&self, patience: impl Future<Output = ()>) -> Result<(), Error> {
         self.stop.cancel();
         let _turn = self.links.take_turn().await;
+        let idle = async {
+            // Leases are taken under the lock, so none comes after this.
+            drop(self.state.write().await);
+            self.requests.close();
+            self.requests.wait().await;
+        };
         tokio::select! {
-            _idle = self.state.write() => {}
+            () = idle => {}
             () = patience => {}
         }
         match &self.state.read().await.client {
             Some(client) => client.close().await,
             None => Ok(()),
         }
+    }
+
+    /// The state, which has a client if the home has an account.
+    async fn read(&self) -> Result<RwLockReadGuard<'_, State>, Error> {
+        let state = self.until_stopping(self.state.read()).await?;
+        if !state.lost {
+            return Ok(state);
+        }
+        drop(state);
+        let mut state = self.until_stopping(self.state.write()).await?;
+        state.restore().await?;
+        Ok(state.downgrade())
+    }
+
+    async fn lease(&self, tracker: &TaskTracker) -> Result<Lease, Error> {
+        let client = self.client().await?;
+        Ok(Lease {
+            client: client.clone(),
+            _token: tracker.token(),
+        })
+    }
+
+    async fn enrol(&self, enrolment: Enrolment) -> Result<Profile, Error> {
+        let _alone = self.enrolling.lock().await;
+        let state = self.read().await?;
+        if let Some(profile) = state.known(&enrolment)? {
+            return Ok(profile);
+        }
+        let client = state.client.clone();
+        drop(state);
+        let _turn = match client {
+            None => self.links.take_turn().await,
+            Some(client) if self.is_at_work(&client).await => return Ok(client.profile().clone()),
+            Some(client) => match self.links.free_turn() {
+                Some(turn) => turn,
+                None => return Ok(client.profile().clone()),
+            },
+        };
+        self.state.write().await.enrol(enrolment).await
+    }
+
+    /// Whether the client has work, and reaches the relay at the addresses that it has.
+    ///
+    /// Taking over an invite reopens the client. That would interrupt the work, and would keep the
+    /// lock until every queued upload has ended.
+    async fn is_at_work(&self, client: &Client) -> bool {
+        let groups = client.groups().await.unwrap_or_default();
+        let idle = groups.iter().all(|it| it.queued == 0)
+            && self.requests.is_empty()
+            && self.transfers.is_empty();
+        // The state of the connection says nothing yet just after a start, so this asks the relay.
+        !idle && client.devices().await.is_ok()
     }
 }
 
@@ -158,7 +248,14 @@ impl State {
             return Ok(profile);
         }
         let config = match self.client.take() {
-            Some(client) => client.close().await.map(|()| self.config.clone())?,
+            Some(client) => {
+                self.lost = true;
+                // Closing releases the home even if it fails.
+                if let Err(error) = client.close().await {
+                    return self.adopt(self.config.clone(), Err(error)).await;
+                }
+                self.config.clone()
+            }
             None => self.locked_with(enrolment.passphrase),
         };
         let (options, name) = (config.options(), enrolment.name.as_str());
@@ -189,9 +286,17 @@ impl State {
             Err(_) => Client::open(config.options()).await.ok(),
         };
         if self.client.is_some() {
-            self.config = config;
+            (self.config, self.lost) = (config, false);
         }
         profile
+    }
+
+    async fn restore(&mut self) -> Result<(), Error> {
+        if self.lost {
+            self.client = Some(Client::open(self.config.options()).await?);
+            self.lost = false;
+        }
+        Ok(())
     }
 
     fn locked_with(&self, passphrase: Option<Passphrase>) -> Config {

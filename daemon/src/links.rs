@@ -54,6 +54,14 @@ impl Links {
         }
     }
 
+    /// The turn, unless somebody has it.
+    pub(crate) fn free_turn(&self) -> Option<Turn> {
+        Some(Turn {
+            attempt: Arc::default(),
+            _held: self.turn.clone().try_lock_owned().ok()?,
+        })
+    }
+
     pub(crate) fn answer(&self, typed: &str, matches: bool) -> Result<(), Error> {
         let attempt = self.latest().upgrade();
         let waiting = attempt.as_ref().and_then(|it| Some((it, it.code.get()?)));

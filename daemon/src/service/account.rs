@@ -11,6 +11,10 @@ use crate::{
     home::{Enrolment, Home},
 };
 
+/// Without the relay, the SDK reports a wrong phrase as the relay's failure.
+const REVOKED_ANYWAY: &str = "a device that shares a group with this one is revoked all the same, \
+    unless a wrong recovery phrase was given, and the relay is told later; repeating this is safe";
+
 pub(super) async fn get_status(
     home: &Home,
     _: GetStatusRequest,
@@ -45,7 +49,7 @@ pub(super) async fn init(home: &Arc<Home>, request: InitRequest) -> Result<InitR
 }
 
 pub(super) async fn sync(home: &Home, request: SyncRequest) -> Result<SyncResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let limit = Duration::from_millis(request.max_silence_ms.into());
     tokio::select! {
         synced = home.until_stopping(client.sync()) => synced??,
@@ -58,7 +62,7 @@ pub(super) async fn list_devices(
     home: &Home,
     _: ListDevicesRequest,
 ) -> Result<ListDevicesResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let devices = home.until_stopping(client.devices()).await??;
     let devices = devices.into_iter().map(convert::device).collect();
     Ok(ListDevicesResponse { devices })
@@ -69,9 +73,14 @@ pub(super) async fn revoke_device(
     request: RevokeDeviceRequest,
 ) -> Result<RevokeDeviceResponse, Error> {
     let phrase = input::phrase(request.recovery_phrase);
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let device = input::device(&request.device)?;
-    client.revoke_device(device, phrase?).await?;
+    let revoked = client.revoke_device(device, phrase?).await;
+    revoked.map_err(|error| match error {
+        Sdk::Offline(cause) => Sdk::Offline(format!("{cause}; {REVOKED_ANYWAY}")),
+        Sdk::Relay(cause) => Sdk::Relay(format!("{cause}; {REVOKED_ANYWAY}")),
+        error => error,
+    })?;
     Ok(RevokeDeviceResponse {})
 }
 

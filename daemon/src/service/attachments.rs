@@ -9,12 +9,15 @@ use std::{
 
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use sheaf_proto::daemon::{read_attachment_response::Kind, *};
-use sheaf_sdk::{Client, Error as Sdk, GroupId, MessageId, Notice};
+use sheaf_sdk::{Error as Sdk, GroupId, MessageId, Notice};
 use tokio_util::io::{ReaderStream, StreamReader};
 use tonic::{Status, Streaming};
 
 use super::{Replies, input, replies, status};
-use crate::{Error, convert, home::Home};
+use crate::{
+    Error, convert,
+    home::{Home, Lease},
+};
 
 /// Bytes of a file in one response.
 const PIECE_BYTES: usize = 64 << 10;
@@ -25,7 +28,7 @@ pub(super) async fn send_attachment(
     home: &Home,
     mut requests: Requests,
 ) -> Result<SendAttachmentResponse, Status> {
-    let client = home.lasting_client().await.map_err(status)?;
+    let client = home.transfer_client().await.map_err(status)?;
     let mut first = next(home, &mut requests).await?;
     let message = first.message.take();
     let message = message.ok_or_else(|| refuse("the first request must have the message"))?;
@@ -51,7 +54,7 @@ pub(super) async fn read_attachment(
     home: &Arc<Home>,
     request: ReadAttachmentRequest,
 ) -> Result<Replies<ReadAttachmentResponse>, Error> {
-    let (home, client) = (home.clone(), home.lasting_client().await?);
+    let (home, client) = (home.clone(), home.transfer_client().await?);
     let (group, id) = (
         input::group(&request.group)?,
         input::message(&request.message)?,
@@ -96,11 +99,7 @@ fn refuse(problem: &str) -> Status {
     status(input::invalid(problem))
 }
 
-fn download(
-    client: Client,
-    group: GroupId,
-    id: MessageId,
-) -> impl Stream<Item = Result<Kind, Sdk>> {
+fn download(client: Lease, group: GroupId, id: MessageId) -> impl Stream<Item = Result<Kind, Sdk>> {
     async_stream::try_stream! {
         let mut notices = client.notices();
         let mut opening = pin!(client.open_attachment(group, id));

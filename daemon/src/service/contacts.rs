@@ -9,7 +9,7 @@ pub(super) async fn set_blocked(
     home: &Home,
     request: SetBlockedRequest,
 ) -> Result<SetBlockedResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     if request.blocked {
         client.block(&request.name).await?;
     } else {

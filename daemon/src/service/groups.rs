@@ -49,7 +49,7 @@ pub(super) async fn create_group(
     home: &Home,
     request: CreateGroupRequest,
 ) -> Result<CreateGroupResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let created = client.create_group(&request.title, &request.names).await?;
     let (skipped, queued) = convert::additions(created.skipped);
     Ok(CreateGroupResponse {
@@ -63,7 +63,7 @@ pub(super) async fn open_direct(
     home: &Home,
     request: OpenDirectRequest,
 ) -> Result<OpenDirectResponse, Error> {
-    let direct = home.client().await?.direct(&request.name).await?;
+    let direct = home.request_client().await?.direct(&request.name).await?;
     Ok(OpenDirectResponse {
         group: direct.id.to_string(),
         queued: convert::queued(direct.started),
@@ -74,7 +74,7 @@ pub(super) async fn update_group(
     home: &Home,
     request: UpdateGroupRequest,
 ) -> Result<UpdateGroupResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let mut update = Update::default();
     if let Some(title) = &request.title {
@@ -94,7 +94,7 @@ pub(super) async fn rotate_keys(
     home: &Home,
     request: RotateKeysRequest,
 ) -> Result<RotateKeysResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let queued = convert::queued(client.rotate(input::group(&request.group)?).await?);
     Ok(RotateKeysResponse { queued })
 }
@@ -103,7 +103,7 @@ pub(super) async fn export_secret(
     home: &Home,
     request: ExportSecretRequest,
 ) -> Result<ExportSecretResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let exported = client.export_secret(group, &request.label).await?;
     Ok(ExportSecretResponse {

@@ -19,11 +19,13 @@ pub(super) async fn offer_link(
     request: OfferLinkRequest,
 ) -> Result<Replies<OfferLinkResponse>, Error> {
     let phrase = input::phrase(request.recovery_phrase);
-    let (home, client) = (home.clone(), home.lasting_client().await?);
+    let (home, client) = (home.clone(), home.transfer_client().await?);
     let offer = home.until_stopping(client.offer_link(phrase?)).await??;
     let (caller, replies) = Caller::new(|step| OfferLinkResponse { step });
     tokio::spawn(async move {
         let turn = home.links.take_turn().await;
+        // From here on the turn keeps Init away.
+        drop(client);
         let linking = async {
             caller.tell(Ok(Offer::Link(offer.link().to_owned())));
             let show = |code| caller.tell(Ok(Offer::Code(code)));

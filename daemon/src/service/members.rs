@@ -9,7 +9,7 @@ pub(super) async fn add_members(
     home: &Home,
     request: AddMembersRequest,
 ) -> Result<AddMembersResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let (skipped, queued) = convert::additions(client.add(group, &request.names).await?);
     Ok(AddMembersResponse { skipped, queued })
@@ -19,7 +19,7 @@ pub(super) async fn remove_members(
     home: &Home,
     request: RemoveMembersRequest,
 ) -> Result<RemoveMembersResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let queued = convert::queued(client.remove(group, &request.members).await?);
     Ok(RemoveMembersResponse { queued })
@@ -29,7 +29,7 @@ pub(super) async fn set_admin(
     home: &Home,
     request: SetAdminRequest,
 ) -> Result<SetAdminResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let queued = convert::queued(if request.admin {
         client.promote(group, &request.members).await?
@@ -43,7 +43,7 @@ pub(super) async fn set_policy(
     home: &Home,
     request: SetPolicyRequest,
 ) -> Result<SetPolicyResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let (group, may) = (input::group(&request.group)?, request.anyone_may_add);
     let queued = convert::queued(client.set_anyone_may_add(group, may).await?);
     Ok(SetPolicyResponse { queued })
@@ -53,7 +53,7 @@ pub(super) async fn leave_group(
     home: &Home,
     request: LeaveGroupRequest,
 ) -> Result<LeaveGroupResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let queued = convert::queued(client.leave(input::group(&request.group)?).await?);
     Ok(LeaveGroupResponse { queued })
 }
@@ -62,7 +62,7 @@ pub(super) async fn accept_group(
     home: &Home,
     request: AcceptGroupRequest,
 ) -> Result<AcceptGroupResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     client.accept(input::group(&request.group)?).await?;
     Ok(AcceptGroupResponse {})
 }
@@ -71,7 +71,7 @@ pub(super) async fn decline_group(
     home: &Home,
     request: DeclineGroupRequest,
 ) -> Result<DeclineGroupResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     client.decline(input::group(&request.group)?).await?;
     Ok(DeclineGroupResponse {})
 }

@@ -13,7 +13,7 @@ pub(super) async fn send_message(
     home: &Home,
     request: SendMessageRequest,
 ) -> Result<SendMessageResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let (group, draft) = input::draft(request)?;
     Ok(convert::sent(client.send(group, draft).await?))
 }
@@ -22,7 +22,7 @@ pub(super) async fn edit_message(
     home: &Home,
     request: EditMessageRequest,
 ) -> Result<EditMessageResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let (group, id) = (
         input::group(&request.group)?,
         input::message(&request.message)?,
@@ -35,7 +35,7 @@ pub(super) async fn delete_message(
     home: &Home,
     request: DeleteMessageRequest,
 ) -> Result<DeleteMessageResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let (group, id) = (
         input::group(&request.group)?,
         input::message(&request.message)?,
@@ -45,7 +45,7 @@ pub(super) async fn delete_message(
 }
 
 pub(super) async fn react(home: &Home, request: ReactRequest) -> Result<ReactResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let (group, id) = (
         input::group(&request.group)?,
         input::message(&request.message)?,
@@ -62,7 +62,7 @@ pub(super) async fn mark_read(
     home: &Home,
     request: MarkReadRequest,
 ) -> Result<MarkReadResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let up_to = request.message.as_deref().map(input::message).transpose()?;
     if request.no_receipt {
@@ -77,7 +77,7 @@ pub(super) async fn set_typing(
     home: &Home,
     request: SetTypingRequest,
 ) -> Result<SetTypingResponse, Error> {
-    let client = home.client().await?;
+    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     client.typing(group, request.typing).await?;
     Ok(SetTypingResponse {})

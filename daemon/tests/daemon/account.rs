@@ -138,6 +138,19 @@ async fn the_phrase_recovers_the_account_and_revokes_a_device() {
 }
 
 #[tokio::test]
+async fn revoking_without_the_relay_says_that_it_may_have_taken_effect() {
+    let world = World::new().await;
+    let (_daemon, mut api) = world.user("alice").await;
+    let device = profile(&mut api).await.unwrap().device;
+    let other = "0".repeat(device.len());
+    world.relay.shutdown().await;
+    let refused = call!(api.revoke_device(RevokeDeviceRequest { device: other }));
+    let message = refused.as_ref().unwrap_err().message();
+    assert!(message.contains("revoked all the same"), "{message}");
+    assert_eq!(reason(refused), Reason::Offline);
+}
+
+#[tokio::test]
 async fn a_new_passphrase_locks_the_home() {
     let world = World::new().await;
     let (daemon, mut api) = world.user("alice").await;

@@ -189,3 +189,50 @@ async fn the_version_names_the_back_end() {
             .contains("SHEAF_BACKEND")
     );
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_init_that_meets_a_full_disk_leaves_the_home_registered() {
+    use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
+
+    let world = World::new().await;
+    let home = world.home("alice");
+    // With the signal ignored, a write beyond the limit on file sizes fails.
+    let mut command = tokio::process::Command::new("sh");
+    command
+        .args(["-c", r#"trap '' XFSZ; exec "$0" --home "$1""#])
+        .arg(env!("CARGO_BIN_EXE_sheafd"))
+        .arg(&home)
+        .env_remove("SHEAF_PASSPHRASE")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .kill_on_drop(true);
+    let (child, _output) = start(&mut command, &home).await;
+    let mut api = connect(&home).await;
+    api.init(world.init("alice")).await.unwrap();
+    let group = create(&mut api, "notes", &[]).await;
+    // That leaves an old secret, which closing must erase.
+    send(&mut api, &group, "before").await;
+    sync(&mut api).await;
+
+    let process = Pid::from_raw(child.id().unwrap() as i32);
+    let roomy = getrlimit(Resource::Fsize);
+    let full = Rlimit {
+        current: Some(0),
+        ..roomy
+    };
+    prlimit(process, Resource::Fsize, full).unwrap();
+    let refused = no!(api.init(InitRequest {
+        name: "alice",
+        invite: world.relay.invite(1).unwrap().to_string()
+    }));
+    assert_eq!(refused, Reason::Storage);
+    match call!(api.get_status(GetStatusRequest {})) {
+        Ok(status) => assert!(status.profile.is_some()),
+        refused => assert_eq!(reason(refused), Reason::Storage),
+    }
+
+    prlimit(process, Resource::Fsize, roomy).unwrap();
+    send(&mut api, &group, "after").await;
+    assert_eq!(texts(&mut api, &group, 0).await, ["before", "after"]);
+}

@@ -38,6 +38,12 @@ async fn a_linked_device_gets_the_history_and_joins_the_groups() {
     send(&mut alice, &group, "before").await;
     let (_daemon, mut new) = serve(&world.home("laptop")).await;
     let (offering, joining, code) = meet(&mut alice, &mut new).await;
+    // An app that attaches meanwhile does not end the link.
+    let again = ok!(alice.init(InitRequest {
+        name: "alice",
+        invite: world.relay.invite(1).unwrap().to_string()
+    }));
+    assert_eq!(again.profile, profile(&mut alice).await);
 
     assert_eq!(
         no!(new.confirm_link(ConfirmLinkRequest {
@@ -72,9 +78,10 @@ async fn a_linked_device_gets_the_history_and_joins_the_groups() {
     while wait_for(&mut changes, pick!(Changed)).await.linked != ["alice"] {}
     send(&mut bob, &group, "after").await;
     sync(&mut new).await;
-    let messages = ok!(new.list_messages(ListMessagesRequest { group: group })).messages;
+    let messages = ok!(new.list_messages(ListMessagesRequest { group: &group })).messages;
     let seen = Vec::from_iter(messages.iter().map(|it| (&*it.text, it.own)));
     assert_eq!(seen, [("before", true), ("after", false)]);
+    assert_eq!(texts(&mut new, &group, 0).await, ["after"]);
     assert_eq!(
         no!(new.join_link(JoinLinkRequest {})),
         Reason::AlreadyRegistered

@@ -31,6 +31,7 @@ macro_rules! pick {
 
 mod account;
 mod attachments;
+mod contention;
 mod events;
 mod groups;
 mod lifecycle;
