@@ -31,7 +31,7 @@ pub(super) struct Calls {
     /// The last session that was known to work.
     session: RefCell<Session>,
     updates: mpsc::Sender<Update>,
-    /// Keeps messages in the order in which they were typed.
+    /// Keeps messages, and the typing notices between them, in the order in which they were typed.
     turn: Mutex<()>,
 }
 
@@ -56,9 +56,10 @@ impl Calls {
 
     pub(super) async fn run(&self, job: Job) -> Update {
         let _turn = match job {
-            Job::Act(_, Action::Send(_) | Action::Edit(_) | Action::React(_)) => {
-                Some(self.turn.lock().await)
-            }
+            Job::Act(
+                _,
+                Action::Send(_) | Action::Edit(_) | Action::React(_) | Action::Typing(_),
+            ) => Some(self.turn.lock().await),
             _ => None,
         };
         let session = &mut self.session();

@@ -6,6 +6,8 @@
 mod calls;
 mod screen;
 mod state;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::{pin::pin, time::Duration};

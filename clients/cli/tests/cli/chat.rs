@@ -142,6 +142,8 @@ fn a_new_user_chats() {
     tmux.enter("wait for me");
     tmux.shows("Not sent");
     tmux.shows("> wait for me");
+    tmux.press(&["Escape"]);
+    tmux.shows("Your text is set aside");
     let pid = fs::read_to_string(world.folder.path().join("pid")).unwrap();
     let pid = Pid::from_raw(pid.trim().parse().unwrap()).unwrap();
     kill_process(pid, Signal::TERM).unwrap();

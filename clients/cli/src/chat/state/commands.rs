@@ -112,7 +112,7 @@ impl App {
                 self.quit();
                 return Ok(None);
             }
-            "go" => Action::Find(rest.into()),
+            "go" => Action::Find(self.only_starting_with(rest).unwrap_or(rest).into()),
             "dm" => Action::Direct(api::OpenDirectRequest { name: rest.into() }),
             "new" => {
                 let (title, members) = rest.split_once(" @").unwrap_or((rest, ""));
@@ -191,9 +191,23 @@ impl App {
         None
     }
 
+    /// The id of the one conversation whose title starts so. "@name" is never a group's title.
+    fn only_starting_with(&self, typed: &str) -> Option<&str> {
+        let start =
+            Some(typed.trim_start_matches('#').to_lowercase()).filter(|it| !it.starts_with('@'))?;
+        let mut fitting = self
+            .groups()
+            .iter()
+            .filter(|it| it.title.to_lowercase().starts_with(&start));
+        fitting
+            .next()
+            .filter(|_| fitting.next().is_none())
+            .map(|it| it.id.as_str())
+    }
+
     fn needs_group(&self) -> Result<&Group, &'static str> {
         self.group().ok_or(match self.groups() {
-            [] => "No conversation is open. Start one with /dm NAME or /new TITLE.",
+            [] => "No conversation is open. Press Esc, then type /dm NAME or /new TITLE.",
             _ => "No conversation is open. Ctrl-N opens one.",
         })
     }

@@ -36,7 +36,7 @@ impl Editor {
     pub(super) fn give_back(&mut self, text: &str) {
         if self.text.is_empty() {
             *self = Self::with(text);
-        } else {
+        } else if !text.is_empty() {
             self.text.extend(["\n", text]);
         }
     }

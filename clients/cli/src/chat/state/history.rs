@@ -31,6 +31,7 @@ pub(crate) struct History {
     pub(super) asked: Option<ListMessagesRequest>,
     /// The last message marked as read.
     pub(super) marked: String,
+    pub(super) was_request: bool,
     pub(crate) first_unread: Option<String>,
     pub(crate) selected: Option<String>,
     pub(crate) window: Window,

@@ -54,7 +54,7 @@ impl App {
             return;
         }
         if let Some((_, action)) = self.question.take() {
-            self.panel = None;
+            (self.panel, self.open.selected) = (None, None);
             match key.code {
                 Char('y' | 'Y') => self.request(action, Pending::default()),
                 _ => self.say(YELLOW, "Cancelled."),
@@ -71,9 +71,12 @@ impl App {
             PageUp => self.open.window.pages_up += 1,
             PageDown => self.open.window.pages_up -= 1,
             Esc if self.prompt.is_some() => self.prompt = None,
-            Esc if commands::is_command(self.editor().text()) => *self.editor() = Editor::default(),
+            Esc if self.group().is_none() || commands::is_command(self.editor().text()) => {
+                *self.editor() = Editor::default()
+            }
             Esc if self.draft().reply_to.is_some() => self.draft().reply_to = None,
-            Esc => self.open.show_newest(),
+            Esc if self.open.window.bottom.is_some() => self.open.show_newest(),
+            Esc => self.set_aside(),
             Enter if key.modifiers.is_empty() => match self.prompt.take() {
                 Some(prompt) => self.answer_prompt(prompt),
                 None => self.submit(),
@@ -92,7 +95,7 @@ impl App {
         self.finished = mem::replace(&mut self.quitting, true);
     }
 
-    fn editor(&mut self) -> &mut Editor {
+    pub(super) fn editor(&mut self) -> &mut Editor {
         match &mut self.prompt {
             Some(prompt) => &mut prompt.editor,
             None => {
@@ -110,13 +113,28 @@ impl App {
         let used = self.editor().key(key);
         let text = self.editor().text();
         let (changed, typing) = (text.len() != before, !text.is_empty());
-        let is_message = !commands::is_command(text) && self.prompt.is_none();
+        if changed && !commands::is_command(text) && self.prompt.is_none() {
+            self.tell_typing(typing);
+        }
+        used
+    }
+
+    fn tell_typing(&mut self, typing: bool) {
         let is_active = self.group().map(|it| it.status()) == Some(GroupStatus::Active);
-        if changed && is_message && is_active && matches!(self.link, Link::Online) {
+        if is_active && matches!(self.link, Link::Online) {
             let group = self.open.group.clone();
             self.start(Action::Typing(SetTypingRequest { group, typing }));
         }
-        used
+    }
+
+    /// Frees the input line for a command or, if it is free, brings its text back.
+    fn set_aside(&mut self) {
+        let (typed, group) = (mem::take(self.editor()), self.open.group.clone());
+        if typed.text().trim().is_empty() {
+            *self.editor() = self.aside.remove(&group).unwrap_or_default();
+        } else {
+            self.aside.entry(group).or_default().give_back(typed.text());
+        }
     }
 
     fn step(&mut self, forward: bool) {
@@ -159,6 +177,10 @@ impl App {
         };
         if matches!(key.code, KeyCode::Up | KeyCode::Down) {
             self.open.select(key.code == KeyCode::Up);
+            return true;
+        }
+        if key.code == KeyCode::Esc {
+            self.open.show_newest();
             return true;
         }
         let offered = self.offers(&message);
@@ -258,6 +280,16 @@ impl App {
     fn submit(&mut self) {
         if self.editor().text().trim().is_empty() {
             return;
+        }
+        let mut pending = self.pending.values();
+        if pending.any(|it| it.opens && it.group == self.open.group) {
+            return self.say(
+                YELLOW,
+                "The conversation is still being opened. Press Enter once it is.",
+            );
+        }
+        if !commands::is_command(self.editor().text()) {
+            self.tell_typing(false);
         }
         let draft = mem::take(self.draft());
         match self.interpret(&draft) {

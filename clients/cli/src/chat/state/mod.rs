@@ -17,7 +17,7 @@ use anstyle::Style;
 use jiff::Timestamp;
 use sheaf_proto::daemon::{
     Contact, Group, GroupStatus, MarkReadRequest, Message, MessageState, SendMessageRequest,
-    event::Transfer,
+    event::{Kind, Transfer},
 };
 
 use crate::show;
@@ -35,6 +35,8 @@ pub(super) struct App {
     pub(super) open: History,
     /// By group.
     pub(super) drafts: HashMap<String, Draft>,
+    /// Drafts that have made way for a command, by group.
+    pub(super) aside: HashMap<String, Editor>,
     /// Takes the place of the draft until it is answered.
     pub(super) prompt: Option<Prompt>,
     pub(super) question: Option<(String, Action)>,
@@ -104,6 +106,8 @@ pub(super) struct Pending {
     draft: Draft,
     prompt: Option<Prompt>,
     deletes: Option<String>,
+    /// Whether it leads to another conversation.
+    opens: bool,
     /// Stands in for a message until the daemon has it.
     pub(super) preview: Option<Message>,
 }
@@ -138,7 +142,8 @@ impl App {
         let previews = previews.filter(|it| it.group == open.group);
         let notices = self.notices.get(&open.group).into_iter();
         let notices = notices.flat_map(|it| &it.1);
-        let notices = notices.filter(|it| open.reaches(it.place.position));
+        let peer = self.group().and_then(|it| it.direct.as_deref());
+        let notices = notices.filter(|it| open.reaches(it.place.position) && !sets_up(it, peer));
         let messages = open.listed().into_iter().chain(previews);
         let messages = messages.map(Entry::Message);
         let mut entries: Vec<_> = messages.chain(notices.map(Entry::Notice)).collect();
@@ -168,8 +173,17 @@ impl App {
     /// A message counts as read once it has been on the screen of a terminal that has the focus.
     pub(super) fn after_drawing(&mut self) {
         self.open.trim();
-        let unread = self.group().is_some_and(|it| it.unread > 0);
-        if !unread || self.unfocused || !self.open.window.shows_newest {
+        let Some(group) = self.group() else {
+            return;
+        };
+        let (unread, is_request) = (group.unread > 0, is_request(group));
+        if self.unfocused || !self.open.window.shows_newest {
+            return;
+        }
+        // What was read in a request gets its receipt once that is accepted.
+        if mem::replace(&mut self.open.was_request, is_request) && !is_request {
+            self.open.marked.clear();
+        } else if !unread {
             return;
         }
         let in_log = |it: &&Message| matches!(it.state(), MessageState::Sent | MessageState::Read);
@@ -192,13 +206,14 @@ impl App {
             .drafts
             .iter()
             .map(|(id, it)| (id, &it.editor, "was not"));
+        let aside = self.aside.iter().map(|(id, it)| (id, it, "was not"));
         let edit = self.prompt.iter().filter(|it| it.purpose == Purpose::Edit);
         let edit = edit.map(|it| (&it.message.group, &it.editor, "was not"));
         let pending = self.pending.values().map(|it| {
             let editor = it.prompt.as_ref().map_or(&it.draft.editor, |it| &it.editor);
             (&it.group, editor, "may not have been")
         });
-        let texts = pending.chain(edit).chain(drafts);
+        let texts = pending.chain(edit).chain(aside).chain(drafts);
         texts
             .filter(|(_, it, _)| !it.text().trim().is_empty() && !commands::is_command(it.text()))
             .map(|(id, editor, fate)| {
@@ -252,6 +267,10 @@ impl App {
     /// Starts what the user has asked for.
     fn request(&mut self, action: Action, mut pending: Pending) {
         pending.group.clone_from(&self.open.group);
+        pending.opens = matches!(
+            action,
+            Action::Find(_) | Action::Direct(_) | Action::Create(_)
+        );
         if let Action::Delete(it) = &action {
             pending.deletes = Some(it.message.clone());
         }
@@ -289,4 +308,12 @@ impl App {
 
 pub(super) fn is_request(group: &Group) -> bool {
     group.status() == GroupStatus::Request
+}
+
+/// Whether it says only that a new direct conversation has got its other side.
+fn sets_up(notice: &Notice, peer: Option<&str>) -> bool {
+    let (Some(Kind::Changed(change)), Some(peer)) = (&notice.event.kind, peer) else {
+        return false;
+    };
+    change.epoch == 1 && change.added == [peer]
 }

@@ -2,6 +2,7 @@
 
 use std::{
     cmp::Reverse,
+    mem,
     time::{Duration, Instant},
 };
 
@@ -209,6 +210,10 @@ impl App {
             }
             Outcome::Sent(_) => {}
             Outcome::Said(text) => self.say(GREEN, text),
+            // A "y" in what is being typed must not answer the question.
+            Outcome::Contacts(_, Some(_)) if !self.editor().text().is_empty() => {
+                self.say(YELLOW, "Nothing was trusted, since you went on typing.");
+            }
             Outcome::Contacts(keys, None) => self.panel = Some((Panel::Contacts(keys), 0)),
             Outcome::Contacts(_, Some(key)) => {
                 let who = show::name(&key.name);
@@ -223,17 +228,21 @@ impl App {
                 skipped,
                 queued,
             } => {
-                let waits = queued.map(|it| format!("That is queued: {}", it.message));
+                let waits = queued.map(|it| match it.reason() {
+                    Reason::Offline => "That is queued until the relay is back.".into(),
+                    _ => format!("That is queued: {}", it.message),
+                });
                 let notes = skipped.iter().map(show::group::not_added).chain(waits);
                 let notes: Vec<String> = notes.collect();
+                self.remark.take_if(|_| pending.opens);
                 if !notes.is_empty() {
                     self.say(YELLOW, notes.join("; "));
                 }
-                // Unless the user has gone on to write something here.
-                if let Some(group) = open
-                    && self.draft().editor.text().is_empty()
-                {
+                if let Some(group) = open.filter(|_| here) {
+                    // What has been typed meanwhile was meant for there.
+                    let ahead = mem::take(self.draft());
                     self.switch_to(group);
+                    self.draft().editor.give_back(ahead.editor.text());
                 }
                 // Nobody waited for a read mark.
                 if pending.group.is_empty() {
@@ -277,7 +286,7 @@ impl App {
         let hint = match failure.reason {
             Reason::UnknownAccount => " Check the spelling; they need an account on this relay.",
             Reason::NotMember | Reason::NotAdmin => " /members lists members and admins.",
-            Reason::Untrusted => " /trust NAME shows the safety number to compare.",
+            Reason::Untrusted => " Press Esc, then type /trust.",
             Reason::AmbiguousGroup => " Tab goes through all conversations.",
             _ => "",
         };

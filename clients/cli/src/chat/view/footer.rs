@@ -71,7 +71,9 @@ fn standing(app: &App) -> Option<String> {
         }
         (GroupStatus::Active, Some(member)) => {
             let (who, why) = (show::name(&member.name), show::distrust(member.distrust()));
-            format!("Sending is blocked by {who}: {why}. Type /trust to compare safety numbers.")
+            format!(
+                "{who} is not trusted, so you cannot send: {why}. /trust compares safety numbers."
+            )
         }
         (GroupStatus::Active, None) if app.open.members.len() == 1 && group.direct.is_none() => {
             "Only you are here. /add NAME adds somebody.".into()
@@ -101,6 +103,7 @@ pub(super) fn caption(app: &App) -> Option<Line> {
     let typing = app.typing.iter().filter(|(_, until)| **until > now);
     let typing: Vec<String> = typing.map(|(name, _)| name.clone()).collect();
     let (style, text) = match typing.len() {
+        _ if app.panel.is_some() => return None,
         _ if app.open.window.bottom.is_some() => match app.group().map_or(0, |it| it.unread) {
             0 => (DIM, "↓ more below; Esc goes there".into()),
             new => (YELLOW, format!("↓ {new} new below; Esc goes there")),
@@ -155,6 +158,10 @@ fn placeholder(app: &App) -> String {
         Some(Purpose::React) => {
             "A number from below, or any emoji; the same again takes it back".into()
         }
+        None if app.open.selection().is_some() => "Press one of the keys below".into(),
+        None if app.aside.contains_key(&app.open.group) => {
+            "Your text is set aside; Esc brings it back".into()
+        }
         None if app.group().is_some() => "Write a message, or / for commands".into(),
         None => "Type / for commands".into(),
     }
@@ -178,7 +185,7 @@ pub(super) fn hints(app: &App, width: usize) -> Row {
         }
         _ if typed(app).is_some_and(is_command) => listed("Enter run, Tab complete, Esc cancel"),
         _ if typed(app).is_some_and(|it| !it.is_empty()) => {
-            listed("Enter send, Alt-Enter new line, F1 help")
+            listed("Enter send, Alt-Enter new line, Esc set aside, F1 help")
         }
         _ if app.group().is_none() => listed("F1 help, Ctrl-C quit"),
         _ => listed(

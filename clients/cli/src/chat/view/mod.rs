@@ -49,15 +49,17 @@ pub(super) fn draw(frame: &mut Frame, app: &mut App) {
     }
     let rule = take_bottom(&mut area, 1);
     let news = wrap(footer::news(app), area.width);
-    let hidden = news.len().saturating_sub(height / 2);
+    let room = (height / 2).min(usize::from(area.height).saturating_sub(1));
+    let hidden = news.len().saturating_sub(room);
     let place = take_bottom(&mut area, news.len() - hidden);
     put(frame, place, news.into_iter().skip(hidden));
 
-    if area.width >= WITH_LIST && !app.groups().is_empty() {
+    let sides = app.panel.is_none();
+    if sides && area.width >= WITH_LIST && !app.groups().is_empty() {
         side(frame, area, 0, SIDE, conversations(app, area.height.into()));
         (area.x, area.width) = (SIDE + 2, area.width - SIDE - 2);
     }
-    if area.right() >= WITH_MEMBERS && app.group().is_some_and(|it| it.direct.is_none()) {
+    if sides && area.right() >= WITH_MEMBERS && app.group().is_some_and(|it| it.direct.is_none()) {
         area.width -= SIDE + 2;
         side(frame, area, area.right() + 2, area.right(), members(app));
     }

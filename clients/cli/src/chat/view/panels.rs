@@ -15,10 +15,10 @@ const KEYS: &[(&str, &str)] = &[
     ("Enter", "send"),
     ("Alt-Enter, Ctrl-J", "start a new line"),
     ("Tab, Shift-Tab", "next or previous conversation"),
-    ("↑ ↓", "select a message, to reply, react,"),
-    ("", "edit, delete or save its file"),
+    ("↑ ↓", "select a message: reply, react, edit, delete, save"),
     ("PgUp, PgDn", "scroll"),
-    ("Esc", "cancel, or go to the newest"),
+    ("Esc", "cancel, go to the newest, or set your text aside"),
+    ("Ctrl-W, Ctrl-U", "erase a word, or the line"),
     ("Ctrl-C", "quit"),
 ];
 

@@ -1,7 +1,7 @@
 //! The open conversation's messages and notices.
 
 use ratatui::{Frame, layout::Rect};
-use sheaf_proto::daemon::{Message, MessageState};
+use sheaf_proto::daemon::{Message, MessageState, event::Kind};
 
 use super::text::{Row, put};
 use crate::{
@@ -64,7 +64,9 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &App) -> Window {
     if let Some(at) = entries.iter().position(is_selected) {
         if at > bottom.0 || (at == bottom.0 && bottom.1 > 0) {
             bottom = (at, 0);
-        } else if top_of(bottom) > (at, 0) {
+        }
+        // Of one that is taller than the window, the start.
+        if top_of(bottom) > (at, 0) {
             bottom = settle((at, length(at) - height));
         }
     }
@@ -107,8 +109,18 @@ fn entry(app: &App, before: Option<Entry>, entry: Entry, receipt: bool, width: u
             (message(app, it, receipt, room), selected)
         }
         Entry::Notice(it) => {
-            let notices = show::event::notices(&it.event).into_iter();
-            let lines = notices.map(|(style, text)| Line::styled(style, format!("* {text}")));
+            let notices = match &it.event.kind {
+                Some(Kind::Joined(joined)) if app.group().is_some_and(|it| it.direct.is_some()) => {
+                    vec![(
+                        DIM,
+                        format!("{} opened this conversation", show::name(&joined.by)),
+                    )]
+                }
+                _ => show::event::notices(&it.event),
+            };
+            let lines = notices
+                .into_iter()
+                .map(|(style, text)| Line::styled(style, format!("* {text}")));
             (lines.flat_map(|it| Row::of(it).wrap(room)).collect(), false)
         }
     };
@@ -141,7 +153,13 @@ fn message(app: &App, message: &Message, receipt: bool, width: usize) -> Vec<Row
     let first = lines.remove(0);
     lines.insert(0, Row::of(sender).then(first));
     let last = lines.pop().unwrap_or_default();
-    lines.push(last.then(Row::of(marks(message, receipt))));
+    let uploads =
+        message.state() == MessageState::Queued && app.transfers.contains_key(&message.id);
+    lines.push(if uploads {
+        last
+    } else {
+        last.then(Row::of(marks(message, receipt)))
+    });
     if !message.reactions.is_empty() {
         let reactions = message.reactions.iter().fold(Line::default(), |line, it| {
             let style = if it.own { GREEN } else { PLAIN };
