@@ -17,6 +17,7 @@
 //! # }
 //! ```
 
+mod answers;
 mod blobs;
 mod cache;
 mod credentials;

@@ -7,6 +7,7 @@ use sheaf_proto::{Certificate, DeviceId, GroupId, Realm, Reason, Refusal, wire};
 
 use crate::{
     Limits,
+    answers::Answers,
     blobs::Blobs,
     credentials::{InviteKey, Logins},
     directory::Directory,
@@ -40,6 +41,7 @@ pub(crate) struct Core {
     pub(crate) hub: Hub,
     pub(crate) blobs: Blobs,
     pub(crate) pipes: Pipes,
+    pub(crate) answers: Answers,
     clock: Clock,
     device_calls: Rate<DeviceId>,
     open_calls: Rate<Option<IpAddr>>,
@@ -73,6 +75,7 @@ impl Core {
             hub: Hub::new(&limits),
             blobs: Blobs::new(),
             pipes: Pipes::new(&limits),
+            answers: Answers::new(),
             device_calls: Rate::per_second(limits.requests_per_second),
             open_calls: Rate::per_second(limits.open_requests_per_second),
             realm,

@@ -4,7 +4,7 @@ use std::{net::IpAddr, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt};
 use sheaf_proto::{
-    Certificate, DeviceId, TOKEN_METADATA, VERSION,
+    Certificate, DeviceId, TOKEN_METADATA, VERSION, limits,
     wire::{
         self,
         relay_service_server::{RelayService, RelayServiceServer},
@@ -28,6 +28,11 @@ pub struct Service(Arc<Core>);
 pub(crate) struct Peer(pub(crate) IpAddr);
 
 type Answer<T> = Result<Response<T>, Status>;
+
+// The most that each large answer can be, under the highest limits that an operator can set.
+const ACCOUNT_BYTES: usize = 1 << 20;
+const KEYS_BYTES: usize = 2 << 20;
+const CLAIMS_BYTES: usize = 3 << 20;
 
 impl Core {
     pub(crate) fn service(self: &Arc<Self>) -> RelayServiceServer<Service> {
@@ -110,9 +115,8 @@ impl RelayService for Service {
         request: Request<wire::GetAccountRequest>,
     ) -> Answer<wire::GetAccountResponse> {
         let (caller, request) = self.authenticated(request).await?;
-        Ok(Response::new(
-            self.0.get_account(&caller, &request.name).await?,
-        ))
+        let room = self.0.answers.reserve(&caller, ACCOUNT_BYTES)?;
+        Ok(room.fill(self.0.get_account(&caller, &request.name).await?))
     }
 
     async fn revoke(&self, request: Request<wire::RevokeRequest>) -> Answer<wire::RevokeResponse> {
@@ -134,8 +138,9 @@ impl RelayService for Service {
         request: Request<wire::ClaimKeyPackagesRequest>,
     ) -> Answer<wire::ClaimKeyPackagesResponse> {
         let (caller, request) = self.authenticated(request).await?;
+        let room = self.0.answers.reserve(&caller, CLAIMS_BYTES)?;
         let claims = self.0.claim(&caller, request).await?;
-        Ok(Response::new(wire::ClaimKeyPackagesResponse { claims }))
+        Ok(room.fill(wire::ClaimKeyPackagesResponse { claims }))
     }
 
     async fn fetch_keys(
@@ -143,7 +148,8 @@ impl RelayService for Service {
         request: Request<wire::FetchKeysRequest>,
     ) -> Answer<wire::FetchKeysResponse> {
         let (caller, request) = self.authenticated(request).await?;
-        Ok(Response::new(self.0.fetch_keys(&caller, request).await?))
+        let room = self.0.answers.reserve(&caller, KEYS_BYTES)?;
+        Ok(room.fill(self.0.fetch_keys(&caller, request).await?))
     }
 
     async fn submit_commit(
@@ -193,9 +199,10 @@ impl RelayService for Service {
         &self,
         request: Request<wire::GetBlobRequest>,
     ) -> Answer<wire::GetBlobResponse> {
-        let (_, request) = self.authenticated(request).await?;
+        let (caller, request) = self.authenticated(request).await?;
+        let room = self.0.answers.reserve(&caller, limits::PIECE_BYTES)?;
         let piece = self.0.get_blob(request).await?;
-        Ok(Response::new(wire::GetBlobResponse { piece }))
+        Ok(room.fill(wire::GetBlobResponse { piece }))
     }
 
     async fn delete_blob(

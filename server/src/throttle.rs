@@ -125,14 +125,23 @@ impl<K: Copy + Ord> Quota<K> {
     }
 }
 
-impl<K: Copy + Ord> Drop for Share<K> {
-    fn drop(&mut self) {
+impl<K: Copy + Ord> Share<K> {
+    /// Gives back whatever it has over `amount`.
+    pub(crate) fn shrink_to(&mut self, amount: usize) {
+        let spare = self.amount.saturating_sub(amount);
+        self.amount -= spare;
         let mut held = self.held.lock();
-        held.total -= self.amount;
-        let left = held.by_key.remove(&self.key).unwrap_or(0) - self.amount;
+        held.total -= spare;
+        let left = held.by_key.remove(&self.key).unwrap_or(0) - spare;
         if left > 0 {
             held.by_key.insert(self.key, left);
         }
+    }
+}
+
+impl<K: Copy + Ord> Drop for Share<K> {
+    fn drop(&mut self) {
+        self.shrink_to(0);
     }
 }
 

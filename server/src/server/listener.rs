@@ -23,7 +23,7 @@ use tokio_rustls::TlsAcceptor;
 use tonic::{Status, body::Body, metadata::MetadataMap};
 use tower::ServiceExt;
 
-use super::body::RequestBody;
+use super::body::{RequestBody, hold_room};
 use crate::{
     failure::limit_text,
     relay::Core,
@@ -172,7 +172,7 @@ impl Connection {
         let Ok(response) = timeout(limit, service.oneshot(request.map(RequestBody)))
             .await
             .map_err(late)?;
-        Ok(response)
+        Ok(hold_room(response))
     }
 }
 

@@ -12,7 +12,10 @@ use sheaf_relay::{Config, Limits, Server};
 use tempfile::TempDir;
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
-use tonic::{Status, transport::Endpoint};
+use tonic::{
+    Status,
+    transport::{Channel, Endpoint},
+};
 use tower::{ServiceExt, util::BoxCloneSyncService};
 
 use crate::support::{Api, Client};
@@ -66,15 +69,21 @@ pub(crate) fn config(folder: &Path) -> Config {
 }
 
 pub(crate) async fn connect(address: SocketAddr, folder: &Path) -> Client {
+    let channel = channel(address, folder, None).await;
+    let service = channel.map_err(|error| Status::from_error(error.into()));
+    RelayServiceClient::new(BoxCloneSyncService::new(service))
+}
+
+/// `window` is how many bytes of an answer the relay may send before they are read.
+pub(crate) async fn channel(address: SocketAddr, folder: &Path, window: Option<u32>) -> Channel {
     let tls = connector(folder, aws_lc_rs::kx_group::X25519MLKEM768);
     let dial = tower::service_fn(move |_| {
         let tls = tls.clone();
         async move { handshake(address, &tls).await.map(TokioIo::new) }
     });
     let endpoint = Endpoint::try_from(format!("http://{address}")).unwrap();
-    let channel = endpoint.connect_with_connector(dial).await.unwrap();
-    let service = channel.map_err(|error| Status::from_error(error.into()));
-    RelayServiceClient::new(BoxCloneSyncService::new(service))
+    let endpoint = endpoint.initial_stream_window_size(window);
+    endpoint.connect_with_connector(dial).await.unwrap()
 }
 
 pub(crate) fn connector(folder: &Path, group: &'static dyn SupportedKxGroup) -> TlsConnector {

@@ -1,6 +1,7 @@
 //! The relay as its clients and its operator see it.
 
 mod accounts;
+mod answers;
 mod arrivals;
 mod binary;
 mod blobs;

@@ -18,12 +18,14 @@ fn hash(bundle: &wire::KeyBundle) -> Vec<u8> {
 #[tokio::test]
 async fn each_package_is_handed_out_once_under_concurrency() {
     let relay = Served::with(|limits| limits.claims_per_hour = 1_000).await;
-    let (alice, bob) = (relay.api.user("alice").await, relay.api.user("bob").await);
+    let alice = relay.api.user("alice").await;
+    // One device has room for the answers of five claims at a time.
+    let claimers = join_all(["bob", "carol", "dave"].map(|name| relay.api.user(name))).await;
     let bundles: Vec<_> = (0..=20).map(|n| alice.bundle(30, n == 20)).collect();
     alice.publish(&bundles).await.unwrap();
     assert_eq!(alice.publish(&bundles).await.unwrap().one_time.len(), 20);
 
-    let answers = join_all((0..15).map(|_| bob.claim(&["alice", "ALICE"]))).await;
+    let answers = join_all((0..15).map(|n| claimers[n % 3].claim(&["alice", "ALICE"]))).await;
     let claims = answers.into_iter().flat_map(Result::unwrap);
     let got: Vec<_> = claims.flat_map(|claim| claim.bundles).collect();
     for (index, bundle) in bundles.iter().enumerate() {

@@ -1,0 +1,70 @@
+//! The memory that large answers take, from before they are read until they have been sent.
+
+use std::{sync::Arc, time::Duration};
+
+use sheaf_proto::{AccountId, Certificate, DeviceId, Refusal};
+use tonic::Response;
+
+use crate::throttle::{Exceeded, Quota, Share};
+
+const DEVICE_BYTES: usize = 16 << 20;
+/// More than a device's, so that one stalled device leaves room for the account's others.
+const ACCOUNT_BYTES: usize = 2 * DEVICE_BYTES;
+const TOTAL_BYTES: usize = 1 << 30;
+/// Even an empty answer has an encoder's buffer and a stream.
+const LEAST_BYTES: usize = 16 << 10;
+
+/// The answers that are being made, or that wait for their callers to read them.
+pub(crate) struct Answers {
+    devices: Quota<DeviceId>,
+    accounts: Quota<AccountId>,
+}
+
+/// Room for one answer, given back on drop.
+pub(crate) struct Room {
+    device: Share<DeviceId>,
+    account: Share<AccountId>,
+}
+
+impl Answers {
+    pub(crate) fn new() -> Self {
+        Self {
+            // The accounts' quota keeps the total.
+            devices: Quota::new(DEVICE_BYTES, usize::MAX),
+            accounts: Quota::new(ACCOUNT_BYTES, TOTAL_BYTES),
+        }
+    }
+
+    /// Takes room for an answer of at most `bytes`.
+    pub(crate) fn reserve(&self, caller: &Certificate, bytes: usize) -> Result<Room, Refusal> {
+        let device = self.devices.take(caller.device(), bytes);
+        let device = device.map_err(|_| busy(DEVICE_BYTES, "one device"))?;
+        let account = self.accounts.take(caller.account(), bytes);
+        let account = account.map_err(|exceeded| match exceeded {
+            Exceeded::Each => busy(ACCOUNT_BYTES, "one account"),
+            Exceeded::Total => busy(TOTAL_BYTES, "all accounts"),
+        })?;
+        Ok(Room { device, account })
+    }
+}
+
+impl Room {
+    /// Gives back what `message` does not need. The rest goes with the response as an
+    /// `Arc<Room>` extension, which the listener ties to the encoded bytes.
+    pub(crate) fn fill<T: prost::Message>(mut self, message: T) -> Response<T> {
+        let bytes = message.encoded_len().max(LEAST_BYTES);
+        self.device.shrink_to(bytes);
+        self.account.shrink_to(bytes);
+        let mut response = Response::new(message);
+        response.extensions_mut().insert(Arc::new(self));
+        response
+    }
+}
+
+fn busy(limit: usize, whose: &str) -> Refusal {
+    let message = format!(
+        "at most {} MiB of answers to {whose} can wait to be sent",
+        limit >> 20
+    );
+    Refusal::busy(message, Duration::from_millis(200))
+}
