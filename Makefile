@@ -1,17 +1,51 @@
 # `make test` needs only Rust and a C compiler. Checks whose tools are missing say so and are
 # skipped, except when CI is set.
 
-.PHONY: test lint bench
+CLIENTS := python typescript go
+TOOL_python := python3
+TOOL_typescript := npm
+TOOL_go := go
+FOUND := $(foreach it,$(CLIENTS),$(if $(shell command -v $(TOOL_$(it))),$(it)))
+MISSING := $(foreach it,$(filter-out $(FOUND),$(CLIENTS)),$(TOOL_$(it)))
+SHEAF_BIN := $(abspath $(or $(CARGO_TARGET_DIR),target))/debug
 
-test:
+.PHONY: test test-rust test-clients lint lint-rust lint-clients bench programs tools
+.PHONY: $(CLIENTS:%=test-%) $(CLIENTS:%=lint-%)
+
+test: test-rust test-clients
+
+test-rust:
 	cargo test --workspace --locked --no-fail-fast
 	crypto/check-constant-time
 
-lint:
+test-clients: tools $(FOUND:%=test-%)
+	$(if $(filter python,$(FOUND)),$(MAKE) -C integration-tests/languages test SHEAF_BIN="$(SHEAF_BIN)")
+
+$(CLIENTS:%=test-%): test-%: programs
+	$(MAKE) -C clients/$* test SHEAF_BIN="$(SHEAF_BIN)"
+
+programs:
+	cargo build --workspace --locked --bins --examples
+
+lint: lint-rust lint-clients
+	cd crypto/model && ruff check . && mypy .
+
+lint-rust:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 	cargo clippy --locked -- -D warnings
-	cd crypto/model && ruff check . && mypy .
+
+lint-clients: tools $(FOUND:%=lint-%)
+	$(if $(filter python,$(FOUND)),$(MAKE) -C integration-tests/languages lint)
+	$(if $(filter typescript,$(FOUND)),$(MAKE) -C clients/typescript lint-proto)
+
+$(CLIENTS:%=lint-%): lint-%:
+	$(MAKE) -C clients/$* lint
+
+tools:
+ifneq ($(strip $(MISSING)),)
+	@echo "$(if $(CI),FAILED,SKIPPED): some clients' checks need $(strip $(MISSING))" >&2; test -z "$(CI)"
+endif
 
 bench:
 	cargo bench -p sheaf-crypto --locked

@@ -7,6 +7,9 @@ import { createGrpcTransport } from "@connectrpc/connect-node";
 
 import { DaemonService, Reason, RefusalSchema } from "./api.js";
 import { RefusedError } from "./errors.js";
+import { keepByteOrderMarks } from "./text.js";
+
+keepByteOrderMarks();
 
 export type Stub = Client<typeof DaemonService>;
 

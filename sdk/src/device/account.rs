@@ -175,6 +175,8 @@ impl Device {
 
     pub(crate) fn confirm_registration(&mut self, invite: &Invite) -> Result<(), Error> {
         (self.account.registered, self.account.invite) = (true, invite.to_string());
+        // Programs register at every start, and the flush that follows must not wait for an upload.
+        self.inherited = 0;
         self.save_account();
         self.commit().map(drop)
     }
