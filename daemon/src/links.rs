@@ -54,6 +54,14 @@ impl Links {
         }
     }
 
+    /// The turn, unless somebody has it.
+    pub(crate) fn free_turn(&self) -> Option<Turn> {
+        Some(Turn {
+            attempt: Arc::default(),
+            _held: self.turn.clone().try_lock_owned().ok()?,
+        })
+    }
+
     pub(crate) fn answer(&self, typed: &str, matches: bool) -> Result<(), Error> {
         let attempt = self.latest().upgrade();
         let waiting = attempt.as_ref().and_then(|it| Some((it, it.code.get()?)));
@@ -83,7 +91,7 @@ impl Turn {
     /// Shows the code, and carries on once the user has confirmed it.
     pub(crate) async fn confirm<T: Send + 'static>(
         &self,
-        pairing: Pairing<T>,
+        mut pairing: Pairing<T>,
         show: impl FnOnce(String),
     ) -> Result<T, Error> {
         show(
@@ -93,7 +101,12 @@ impl Turn {
                 .clone(),
         );
         let answer = tokio::time::timeout(PATIENCE, self.attempt.reaches(Verdict::Confirmed));
-        match answer.await {
+        let answer = tokio::select! {
+            biased;
+            answer = answer => answer,
+            error = pairing.broken_off() => return Err(error),
+        };
+        match answer {
             Ok(Verdict::Confirmed) => pairing.confirm().await,
             Ok(_) => Err(self.given_up().await),
             Err(_) => Err(link("the code was not confirmed within 10 minutes")),

@@ -38,6 +38,12 @@ async fn a_linked_device_gets_the_history_and_joins_the_groups() {
     send(&mut alice, &group, "before").await;
     let (_daemon, mut new) = serve(&world.home("laptop")).await;
     let (offering, joining, code) = meet(&mut alice, &mut new).await;
+    // An app that attaches meanwhile does not end the link.
+    let again = ok!(alice.init(InitRequest {
+        name: "alice",
+        invite: world.relay.invite(1).unwrap().to_string()
+    }));
+    assert_eq!(again.profile, profile(&mut alice).await);
 
     assert_eq!(
         no!(new.confirm_link(ConfirmLinkRequest {
@@ -72,9 +78,10 @@ async fn a_linked_device_gets_the_history_and_joins_the_groups() {
     while wait_for(&mut changes, pick!(Changed)).await.linked != ["alice"] {}
     send(&mut bob, &group, "after").await;
     sync(&mut new).await;
-    let messages = ok!(new.list_messages(ListMessagesRequest { group: group })).messages;
+    let messages = ok!(new.list_messages(ListMessagesRequest { group: &group })).messages;
     let seen = Vec::from_iter(messages.iter().map(|it| (&*it.text, it.own)));
     assert_eq!(seen, [("before", true), ("after", false)]);
+    assert_eq!(texts(&mut new, &group, 0).await, ["after"]);
     assert_eq!(
         no!(new.join_link(JoinLinkRequest {})),
         Reason::AlreadyRegistered
@@ -86,25 +93,23 @@ async fn a_denial_or_a_cancelled_call_on_either_side_links_nothing() {
     let world = World::new().await;
     let (_first, mut old) = world.user("alice").await;
     let (_second, mut new) = serve(&world.home("laptop")).await;
-    for old_agrees in [true, false] {
+    for old_denies in [true, false] {
         let (offering, joining, code) = meet(&mut old, &mut new).await;
-        ok!(old.confirm_link(ConfirmLinkRequest {
+        let denier = if old_denies { &mut old } else { &mut new };
+        ok!(denier.confirm_link(ConfirmLinkRequest {
             code: &code,
-            matches: old_agrees
+            matches: false
         }));
-        ok!(new.confirm_link(ConfirmLinkRequest {
-            code: &code,
-            matches: !old_agrees
-        }));
+        // The other side is told without having to answer.
         assert_eq!(reason(all(offering).await), Reason::Link);
         assert_eq!(reason(all(joining).await), Reason::Link);
     }
     let (offering, joining, code) = meet(&mut old, &mut new).await;
-    drop(offering);
     ok!(new.confirm_link(ConfirmLinkRequest {
         code: code,
         matches: true
     }));
+    drop(offering);
     assert_eq!(reason(all(joining).await), Reason::Link);
 
     assert_eq!(

@@ -10,7 +10,7 @@ use super::{
     Device, Wire,
     seat::{Seat, Standing},
 };
-use crate::{AccountId, DeviceId, Error, GroupId, Skipped, error::check_limit};
+use crate::{AccountId, DeviceId, Error, GroupId, MessageId, Skipped, error::check_limit};
 
 /// Requests that may wait in one group's outbox, and the bytes of their content.
 const QUEUED_REQUESTS: usize = 10_000;
@@ -23,8 +23,8 @@ pub(crate) enum Action {
     Found,
     Send {
         content: Box<Wire<wire::Content>>,
-        /// The relay has yet to get its attachment. Until then it holds up the outbox.
-        uploading: bool,
+        /// When the relay got its attachment, if it has one. Until then it holds up the outbox.
+        uploaded: Option<u64>,
     },
     /// Sends the profile, as it is by then, to devices that may lack it.
     SendProfile,
@@ -84,12 +84,25 @@ impl Action {
         matches!(self, Self::Send { .. } | Self::SendProfile)
     }
 
+    pub(super) fn has_attachment(&self) -> bool {
+        self.post().is_some_and(|post| post.attachment.is_some())
+    }
+
     pub(super) fn is_uploading(&self) -> bool {
-        matches!(self, Self::Send { uploading, .. } if *uploading)
+        self.has_attachment() && matches!(self, Self::Send { uploaded: None, .. })
     }
 
     pub(super) fn is_receipt(&self) -> bool {
         matches!(self.kind(), Some(Kind::Read(_)))
+    }
+
+    /// Whether it is an edit of this post, or a reaction to it.
+    pub(super) fn amends(&self, id: MessageId) -> bool {
+        match self.kind() {
+            Some(Kind::Edit(wire::Edit { post, .. }))
+            | Some(Kind::Reaction(wire::Reaction { post, .. })) => post == id.as_bytes(),
+            _ => false,
+        }
     }
 
     /// Whether nobody waits for it, or is told if it fails.
@@ -166,17 +179,22 @@ impl Device {
         check_limit(bytes, QUEUED_BYTES, "queued bytes")?;
         if action.is_message() {
             seat.blocker().map_or(Ok(()), Err)?;
-            return self.check_content(seat, action);
+            return self.check_content(seat, u64::MAX, action);
         }
         self.check_direct(id, action)?;
         self.check_rights(seat, action)
     }
 
     /// What may change while a message is queued, and would make every member ignore it.
-    pub(super) fn check_content(&self, seat: &Seat, action: &Action) -> Result<(), Error> {
+    pub(super) fn check_content(
+        &self,
+        seat: &Seat,
+        place: u64,
+        action: &Action,
+    ) -> Result<(), Error> {
         match action.kind() {
             Some(Kind::Update(update)) => self.check_updater(seat, &self.me.certificate, update),
-            Some(Kind::Post(_)) => self.check_peer(seat),
+            Some(Kind::Post(_)) => self.check_peer(seat, place),
             _ => Ok(()),
         }
     }

@@ -34,9 +34,9 @@ const MATRIX: [(&str, [Answer; 5]); 18] = [
     ("ClaimKeyPackages", [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
     ("Follow",           [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
     ("FetchKeys",        [LOG_IN,    LOG_IN,     OUTSIDE,   OUTSIDE, REVOKED]),
+    ("SendSignal",       [LOG_IN,    LOG_IN,     OUTSIDE,   OUTSIDE, REVOKED]),
     ("Submit",           [LOG_IN,    LOG_IN,     OUTSIDE,   OUTSIDE, REVOKED]),
     ("SubmitCommit",     [LOG_IN,    LOG_IN,     OUTSIDE,   OUTSIDE, REVOKED]),
-    ("SendSignal",       [LOG_IN,    LOG_IN,     OUTSIDE,   OUTSIDE, REVOKED]),
     ("PutBlob",          [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
     ("GetBlob",          [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
     ("DeleteBlob",       [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
@@ -199,7 +199,8 @@ async fn call(cast: &Cast, rpc: &str, caller: &Caller) -> Vec<Answer> {
         "JoinPipe" => {
             let (id, frame) = (blob().id, Vec::new());
             let requests = tokio_stream::iter([wire::JoinPipeRequest { id, frame }]);
-            note(relay.join_pipe(raw.request(requests)).await.map(drop));
+            let joined = relay.join_pipe(raw.request(requests)).await;
+            note(async { joined?.into_inner().message().await.map(drop) }.await);
         }
         _ => panic!("{rpc} has no request"),
     }
