@@ -32,7 +32,8 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Why a call did nothing, or why a request is still queued.
+// Why a call was refused, or why a request is still queued. A refused call did nothing, except as
+// RevokeDevice, REASON_STORAGE and REASON_LINK say.
 type Reason int32
 
 const (
@@ -85,7 +86,8 @@ const (
 	Reason_REASON_NOT_AUTHOR Reason = 23
 	// The relay no longer has the file, or what it has is not what was sent.
 	Reason_REASON_ATTACHMENT Reason = 24
-	// The link is used or too old, the codes differ, or the other device gave up.
+	// The link is used or too old, the codes differ, or the other device gave up. If that was at the
+	// very end, the message names a device that may have been linked.
 	Reason_REASON_LINK Reason = 25
 	// The token is missing or wrong.
 	Reason_REASON_UNAUTHENTICATED Reason = 26

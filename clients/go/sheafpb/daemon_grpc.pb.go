@@ -82,7 +82,8 @@ type DaemonServiceClient interface {
 	// Describes the daemon and its device. Until the home is registered, only this, Init, JoinLink and
 	// ConfirmLink work.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
-	// Registers the home with a relay. Repeating it only takes over the invite's addresses.
+	// Registers the home with a relay. Repeating it only takes over the invite's addresses, and not
+	// even those while they work and a link or a request is under way.
 	Init(ctx context.Context, in *InitRequest, opts ...grpc.CallOption) (*InitResponse, error)
 	// Catches up with the relay and carries out what is queued. The daemon also does so by itself.
 	Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (*SyncResponse, error)
@@ -135,7 +136,8 @@ type DaemonServiceClient interface {
 	SetTyping(ctx context.Context, in *SetTypingRequest, opts ...grpc.CallOption) (*SetTypingResponse, error)
 	// Gives one message as it is now.
 	GetMessage(ctx context.Context, in *GetMessageRequest, opts ...grpc.CallOption) (*GetMessageResponse, error)
-	// Gives a page of a group's messages as they are now, from the newest backwards.
+	// Gives a page of a group's messages as they are now, from the newest backwards. The history
+	// that a linked device was given is only here, and has no events.
 	ListMessages(ctx context.Context, in *ListMessagesRequest, opts ...grpc.CallOption) (*ListMessagesResponse, error)
 	// Gives the device's events from its store. A slow reader misses no stored event.
 	ReadEvents(ctx context.Context, in *ReadEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadEventsResponse], error)
@@ -159,7 +161,8 @@ type DaemonServiceClient interface {
 	ConfirmLink(ctx context.Context, in *ConfirmLinkRequest, opts ...grpc.CallOption) (*ConfirmLinkResponse, error)
 	// Asks the relay for this account's devices that are not revoked.
 	ListDevices(ctx context.Context, in *ListDevicesRequest, opts ...grpc.CallOption) (*ListDevicesResponse, error)
-	// Shuts a device of this account out of the relay and out of every group, for good.
+	// Shuts a device of this account out of the relay and out of every group, for good. After
+	// REASON_OFFLINE it may be revoked all the same, and repeating the call is safe.
 	RevokeDevice(ctx context.Context, in *RevokeDeviceRequest, opts ...grpc.CallOption) (*RevokeDeviceResponse, error)
 	// Gives the account's recovery phrase, if this device holds the account's key.
 	GetRecoveryPhrase(ctx context.Context, in *GetRecoveryPhraseRequest, opts ...grpc.CallOption) (*GetRecoveryPhraseResponse, error)
@@ -653,7 +656,8 @@ type DaemonServiceServer interface {
 	// Describes the daemon and its device. Until the home is registered, only this, Init, JoinLink and
 	// ConfirmLink work.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
-	// Registers the home with a relay. Repeating it only takes over the invite's addresses.
+	// Registers the home with a relay. Repeating it only takes over the invite's addresses, and not
+	// even those while they work and a link or a request is under way.
 	Init(context.Context, *InitRequest) (*InitResponse, error)
 	// Catches up with the relay and carries out what is queued. The daemon also does so by itself.
 	Sync(context.Context, *SyncRequest) (*SyncResponse, error)
@@ -706,7 +710,8 @@ type DaemonServiceServer interface {
 	SetTyping(context.Context, *SetTypingRequest) (*SetTypingResponse, error)
 	// Gives one message as it is now.
 	GetMessage(context.Context, *GetMessageRequest) (*GetMessageResponse, error)
-	// Gives a page of a group's messages as they are now, from the newest backwards.
+	// Gives a page of a group's messages as they are now, from the newest backwards. The history
+	// that a linked device was given is only here, and has no events.
 	ListMessages(context.Context, *ListMessagesRequest) (*ListMessagesResponse, error)
 	// Gives the device's events from its store. A slow reader misses no stored event.
 	ReadEvents(*ReadEventsRequest, grpc.ServerStreamingServer[ReadEventsResponse]) error
@@ -730,7 +735,8 @@ type DaemonServiceServer interface {
 	ConfirmLink(context.Context, *ConfirmLinkRequest) (*ConfirmLinkResponse, error)
 	// Asks the relay for this account's devices that are not revoked.
 	ListDevices(context.Context, *ListDevicesRequest) (*ListDevicesResponse, error)
-	// Shuts a device of this account out of the relay and out of every group, for good.
+	// Shuts a device of this account out of the relay and out of every group, for good. After
+	// REASON_OFFLINE it may be revoked all the same, and repeating the call is safe.
 	RevokeDevice(context.Context, *RevokeDeviceRequest) (*RevokeDeviceResponse, error)
 	// Gives the account's recovery phrase, if this device holds the account's key.
 	GetRecoveryPhrase(context.Context, *GetRecoveryPhraseRequest) (*GetRecoveryPhraseResponse, error)

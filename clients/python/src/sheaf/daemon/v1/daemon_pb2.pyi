@@ -85,12 +85,16 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     REASON_ATTACHMENT: _Reason.ValueType  # 24
     """The relay no longer has the file, or what it has is not what was sent."""
     REASON_LINK: _Reason.ValueType  # 25
-    """The link is used or too old, the codes differ, or the other device gave up."""
+    """The link is used or too old, the codes differ, or the other device gave up. If that was at the
+    very end, the message names a device that may have been linked.
+    """
     REASON_UNAUTHENTICATED: _Reason.ValueType  # 26
     """The token is missing or wrong."""
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
-    """Why a call did nothing, or why a request is still queued."""
+    """Why a call was refused, or why a request is still queued. A refused call did nothing, except as
+    RevokeDevice, REASON_STORAGE and REASON_LINK say.
+    """
 
 REASON_UNSPECIFIED: Reason.ValueType  # 0
 REASON_INVALID: Reason.ValueType  # 1
@@ -142,7 +146,9 @@ REASON_NOT_AUTHOR: Reason.ValueType  # 23
 REASON_ATTACHMENT: Reason.ValueType  # 24
 """The relay no longer has the file, or what it has is not what was sent."""
 REASON_LINK: Reason.ValueType  # 25
-"""The link is used or too old, the codes differ, or the other device gave up."""
+"""The link is used or too old, the codes differ, or the other device gave up. If that was at the
+very end, the message names a device that may have been linked.
+"""
 REASON_UNAUTHENTICATED: Reason.ValueType  # 26
 """The token is missing or wrong."""
 Global___Reason: _TypeAlias = Reason  # noqa: Y015

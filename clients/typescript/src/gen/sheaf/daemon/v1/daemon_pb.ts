@@ -3267,7 +3267,8 @@ export const SetPassphraseResponseSchema: GenMessage<SetPassphraseResponse> = /*
   messageDesc(file_sheaf_daemon_v1_daemon, 96);
 
 /**
- * Why a call did nothing, or why a request is still queued.
+ * Why a call was refused, or why a request is still queued. A refused call did nothing, except as
+ * RevokeDevice, REASON_STORAGE and REASON_LINK say.
  *
  * @generated from enum sheaf.daemon.v1.Reason
  */
@@ -3446,7 +3447,8 @@ export enum Reason {
   ATTACHMENT = 24,
 
   /**
-   * The link is used or too old, the codes differ, or the other device gave up.
+   * The link is used or too old, the codes differ, or the other device gave up. If that was at the
+   * very end, the message names a device that may have been linked.
    *
    * @generated from enum value: REASON_LINK = 25;
    */
@@ -3703,7 +3705,8 @@ export const DaemonService: GenService<{
     output: typeof GetStatusResponseSchema;
   },
   /**
-   * Registers the home with a relay. Repeating it only takes over the invite's addresses.
+   * Registers the home with a relay. Repeating it only takes over the invite's addresses, and not
+   * even those while they work and a link or a request is under way.
    *
    * @generated from rpc sheaf.daemon.v1.DaemonService.Init
    */
@@ -3964,7 +3967,8 @@ export const DaemonService: GenService<{
     output: typeof GetMessageResponseSchema;
   },
   /**
-   * Gives a page of a group's messages as they are now, from the newest backwards.
+   * Gives a page of a group's messages as they are now, from the newest backwards. The history
+   * that a linked device was given is only here, and has no events.
    *
    * @generated from rpc sheaf.daemon.v1.DaemonService.ListMessages
    */
@@ -4068,7 +4072,8 @@ export const DaemonService: GenService<{
     output: typeof ListDevicesResponseSchema;
   },
   /**
-   * Shuts a device of this account out of the relay and out of every group, for good.
+   * Shuts a device of this account out of the relay and out of every group, for good. After
+   * REASON_OFFLINE it may be revoked all the same, and repeating the call is safe.
    *
    * @generated from rpc sheaf.daemon.v1.DaemonService.RevokeDevice
    */
