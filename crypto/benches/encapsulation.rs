@@ -15,7 +15,6 @@ use sheaf_crypto::{Backend, Error, Level, Secret, xwing};
 
 const RECIPIENTS: usize = 1000;
 const ROUNDS: usize = 41;
-const TARGET: f64 = 3.0;
 const REALM: &str = "bench.example";
 
 fn main() -> Result<ExitCode, Error> {
@@ -28,29 +27,19 @@ fn main() -> Result<ExitCode, Error> {
         Backend::current()
     );
     println!(
-        "\n{:<58}{:>8}{:>10}{:>8}",
-        "µs per recipient", "Sheaf", "baseline", "ratio"
+        "\n{:<58}{:>8}{:>10}{:>8}{:>8}",
+        "µs per recipient", "Sheaf", "baseline", "ratio", "target"
     );
 
-    let ratio = lattice(&seeds)?;
-    hybrid(&seeds)?;
-
-    println!();
+    let met = lattice(&seeds)? & hybrid(&seeds)?;
     if Backend::current() < Backend::Avx2 {
-        println!("NOT CHECKED: the target of {TARGET}x is for the AVX2 back end");
-        return Ok(ExitCode::SUCCESS);
+        println!("\nNOT CHECKED: the targets are for the AVX2 back end");
     }
-    let (verdict, code) = if ratio >= TARGET {
-        ("met", ExitCode::SUCCESS)
-    } else {
-        ("MISSED", ExitCode::FAILURE)
-    };
-    println!("mKEM-768 from key bytes: {ratio:.2}x, target {TARGET}x: {verdict}");
-    Ok(code)
+    Ok(ExitCode::from(u8::from(!met)))
 }
 
-/// Returns the ratio that has a target.
-fn lattice(seeds: &[Secret]) -> Result<f64, Error> {
+/// Returns whether the targets are met, as do `hybrid` and `compare`.
+fn lattice(seeds: &[Secret]) -> Result<bool, Error> {
     let mkem = Mkem::for_realm(Level::L768, REALM);
     let public = |seed| mkem::SecretKey::from_seed(&mkem, seed).public_key().clone();
     let ours: Vec<_> = seeds.iter().map(public).collect();
@@ -63,8 +52,9 @@ fn lattice(seeds: &[Secret]) -> Result<f64, Error> {
         .collect();
 
     // libcrux is spared the validation of its keys, which FIPS 203 requires and Sheaf does.
-    let ratio = compare(
+    let met = compare(
         "mKEM-768 from key bytes / libcrux ML-KEM-768",
+        Some(3.5),
         || {
             let parse = |key: &mkem::PublicKey| mkem::PublicKey::parse(&mkem, key.as_bytes());
             let keys: Vec<_> = ours.iter().map(parse).collect::<Result<_, _>>()?;
@@ -87,13 +77,15 @@ fn lattice(seeds: &[Secret]) -> Result<f64, Error> {
             unpacked::unpacked_public_key(key, out);
         }
         let encapsulate = |key| unpacked::encapsulate(key, rand::rng().random());
-        compare(
+        let met_too = compare(
             "mKEM-768, prepared keys / libcrux, unpacked keys",
+            Some(5.0),
             || mkem.encapsulate(&recipients, &mut rand::rng()),
             || expanded.iter().map(encapsulate).collect::<Vec<_>>(),
         )?;
+        return Ok(met && met_too);
     }
-    Ok(ratio)
+    Ok(met)
 }
 
 /// Names libcrux's AVX2 code outright, so that the baseline cannot fall back to a slower one.
@@ -106,7 +98,7 @@ fn libcrux_encapsulate(key: &MlKem768PublicKey) -> impl Sized + use<> {
     mlkem768::portable::encapsulate(key, coins)
 }
 
-fn hybrid(seeds: &[Secret]) -> Result<(), Error> {
+fn hybrid(seeds: &[Secret]) -> Result<bool, Error> {
     let suite = Suite::new("mm768", REALM)?;
     let scheme = suite.path();
     let our_key = |seed| scheme.public_key(seed);
@@ -127,14 +119,16 @@ fn hybrid(seeds: &[Secret]) -> Result<(), Error> {
         .1
     };
     let encapsulate_all = || theirs.iter().map(encapsulate).collect::<Vec<_>>();
-    compare(
+    let met = compare(
         "optimized mmPKE-768 from key bytes / X-Wing",
+        Some(4.0),
         encrypt,
         encapsulate_all,
     )?;
 
     compare(
         "  its public key from a seed / X-Wing",
+        None,
         || Ok(seeds.iter().map(our_key).collect::<Vec<_>>()),
         || seeds.iter().map(their_key).collect::<Vec<_>>(),
     )?;
@@ -156,6 +150,7 @@ fn hybrid(seeds: &[Secret]) -> Result<(), Error> {
     };
     compare(
         "  its decryption from a seed / X-Wing",
+        None,
         || {
             seeds
                 .iter()
@@ -171,15 +166,16 @@ fn hybrid(seeds: &[Secret]) -> Result<(), Error> {
                 .collect::<Vec<_>>()
         },
     )?;
-    Ok(())
+    Ok(met)
 }
 
-/// Prints one row, and returns how many times as fast `ours` is.
+/// Prints one row, with how many times as fast `ours` is.
 fn compare<A, B>(
     name: &str,
+    target: Option<f64>,
     ours: impl Fn() -> Result<A, Error>,
     baseline: impl Fn() -> B,
-) -> Result<f64, Error> {
+) -> Result<bool, Error> {
     let mut times = [Vec::new(), Vec::new()];
     for _ in 0..ROUNDS {
         let start = Instant::now();
@@ -193,9 +189,13 @@ fn compare<A, B>(
         times.sort();
         times[ROUNDS / 2].as_secs_f64() * 1e6 / RECIPIENTS as f64
     });
-    println!(
-        "{name:<58}{ours:>8.2}{baseline:>10.2}{:>7.2}x",
-        baseline / ours
+    let (ratio, target) = (
+        baseline / ours,
+        target.filter(|_| Backend::current() >= Backend::Avx2),
     );
-    Ok(baseline / ours)
+    let met = target.is_none_or(|target| ratio >= target);
+    let verdict = if met { "met" } else { "MISSED" };
+    let verdict = target.map_or(String::new(), |target| format!("{target:>7.1}x {verdict}"));
+    println!("{name:<58}{ours:>8.2}{baseline:>10.2}{ratio:>7.2}x{verdict}");
+    Ok(met)
 }
