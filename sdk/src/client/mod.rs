@@ -13,6 +13,7 @@ pub(crate) mod shared;
 mod streams;
 mod tls;
 mod transfers;
+mod waiters;
 
 use std::sync::Arc;
 

@@ -1,13 +1,10 @@
 //! What a client's handles and its driver share: the device, and those who wait on it.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::{Notify, broadcast, oneshot, watch};
 
-use super::{Options, link::Dialer, options::Home};
+use super::{Options, link::Dialer, options::Home, waiters::Waiters};
 use crate::{
     Connection, Error, GroupId, MessageId, Notice, Outcome, Passphrase, Profile,
     device::{Device, Receipt, Settled},
@@ -20,8 +17,6 @@ use crate::{
 const NOTICES: usize = 256;
 
 pub(crate) type SyncWaiter = oneshot::Sender<Result<(), Error>>;
-type Verdict = Result<Outcome<Receipt>, Error>;
-type Waiters = (GroupId, Vec<oneshot::Sender<Verdict>>);
 
 pub(crate) struct Shared {
     pub(crate) me: Arc<Identity>,
@@ -51,8 +46,7 @@ struct State {
     backing: Option<Backing>,
     /// `None` after an error of the store, until it has been loaded again.
     device: Option<Device>,
-    /// By intent. Several wait for one whose idempotency key was repeated.
-    waiters: BTreeMap<MessageId, Waiters>,
+    waiters: Waiters,
 }
 
 /// Runs work that computes or waits for the disk off the runtime's own threads.
@@ -97,7 +91,7 @@ impl Shared {
                 options,
                 backing,
                 device: Some(device),
-                waiters: BTreeMap::new(),
+                waiters: Waiters::default(),
             }),
         })
     }
@@ -122,13 +116,7 @@ impl Shared {
         let stored = self.locked(|this, state| {
             this.expire(state);
             let (value, stored) = this.transact(state, work)?;
-            let wait = |(group, intent)| {
-                let (sender, receiver) = oneshot::channel();
-                let (_, waiters) = state.waiters.entry(intent).or_insert((group, Vec::new()));
-                waiters.retain(|it| !it.is_closed());
-                waiters.push(sender);
-                receiver
-            };
+            let wait = |(group, intent)| state.waiters.wait(group, intent);
             let verdicts: Vec<_> = stored.into_iter().map(wait).collect();
             this.wake();
             Ok((value, verdicts))
@@ -167,7 +155,7 @@ impl Shared {
     /// Tells all who wait on requests that the driver cannot get on for now.
     pub(crate) async fn release_waiters(self: &Arc<Self>, reason: Error) {
         let release = self.locked(move |_, state| {
-            state.release_waiters(&reason);
+            state.waiters.release(&reason);
             Ok(())
         });
         // It fails only if the runtime is shutting down, and then nobody waits.
@@ -221,7 +209,7 @@ impl Shared {
                 .is_some()
                 .then(|| this.transact(state, Device::erase));
             (state.backing, state.device, state.options.passphrase) = (None, None, None);
-            state.waiters.clear();
+            state.waiters = Waiters::default();
             this.last_event.send_modify(|(_, closed)| *closed = true);
             this.set_connection(Connection::Offline(Error::Closed));
             erased.transpose().map(drop)
@@ -267,17 +255,11 @@ impl Shared {
         let mut stored = Vec::new();
         let committed = device.commit();
         // The write may have landed and finished their requests, and then no later one tells them.
-        for settled in committed.inspect_err(|error| state.release_waiters(error))? {
+        for settled in committed.inspect_err(|error| state.waiters.release(error))? {
             match settled {
                 Settled::Stored(group, intent) => stored.push((group, intent)),
-                Settled::Finished(intent, result) => {
-                    let verdict = result.map(Outcome::Done);
-                    tell(state.waiters.remove(&intent), &verdict);
-                }
-                Settled::Held(held, reason) => {
-                    let waiting = state.waiters.extract_if(.., |_, it| it.0 == held);
-                    tell(waiting.map(|(_, it)| it), &Ok(Outcome::Queued(reason)));
-                }
+                Settled::Finished(intent, result) => state.waiters.finish(intent, result),
+                Settled::Held(group, reason) => state.waiters.hold(group, reason),
                 Settled::Plan => self.wake(),
                 Settled::Chores => self.chores.notify_one(),
                 Settled::Expiry => self.expiry.notify_one(),
@@ -294,14 +276,6 @@ impl Shared {
 }
 
 impl State {
-    fn release_waiters(&mut self, reason: &Error) {
-        let verdict = match reason {
-            Error::Revoked => Err(Error::Revoked),
-            _ => Ok(Outcome::Queued(reason.clone())),
-        };
-        tell(std::mem::take(&mut self.waiters).into_values(), &verdict);
-    }
-
     fn load(&self) -> Result<Device, Error> {
         let (backing, mut env) = (
             self.backing.clone().ok_or(Error::Closed)?,
@@ -320,12 +294,6 @@ impl Drop for State {
         if let Some(Err(error)) = self.device.as_mut().map(Device::erase) {
             tracing::warn!("old secrets stay recoverable until the home is opened again: {error}");
         }
-    }
-}
-
-fn tell(waiting: impl IntoIterator<Item = Waiters>, verdict: &Verdict) {
-    for waiter in waiting.into_iter().flat_map(|(_, waiters)| waiters) {
-        let _ = waiter.send(verdict.clone());
     }
 }
 

@@ -31,6 +31,7 @@ mod submissions;
 mod succession;
 mod timeline;
 mod transfer;
+mod uploads;
 mod views;
 
 use std::{
@@ -48,7 +49,7 @@ pub(crate) use actions::{Action, Role};
 use outbox::Intent;
 pub(crate) use outbox::{Receipt, Settled};
 pub(crate) use planner::{Call, Next};
-pub(crate) use posts::{Posted, Upload};
+pub(crate) use posts::Posted;
 pub(crate) use profile::Settings;
 pub(crate) use replies::Reply;
 use replies::Session;
@@ -56,6 +57,7 @@ use seat::Seat;
 #[cfg(feature = "testing")]
 pub use timeline::post_id;
 pub(crate) use transfer::Bookmark;
+pub(crate) use uploads::Upload;
 
 use crate::{
     Error, GroupId, Passphrase,
