@@ -5,23 +5,15 @@ use sheaf_simulation::{Fault, Report, Tally, run};
 const QUICK_SEEDS: u64 = 120;
 
 /// Each of these found a bug. They reach it only while the simulation draws its numbers as it does.
-const REGRESSIONS: [(u64, &str); 10] = [
-    (16, "a group stayed on hold after the clock was set back"),
-    (27, "a call hung after a failed write that had landed"),
-    (67, "a gap in a superseded group went unreported"),
-    (
-        220,
-        "a second rollback dropped members not yet carried over",
-    ),
-    (1606, "nobody sent the title after the only admin had left"),
-    (
-        126,
-        "the relay lost the winner, and nobody asked the loser's admin",
-    ),
-    (1142, "a device held the winner as a separate conversation"),
-    (2960, "only a device that held both knew of the split"),
-    (2281, "a second restore lost the stranded notice"),
-    (3000, "a leave request in the old group read as a fault"),
+const REGRESSIONS: [(u64, &str); 8] = [
+    (17, "a second stay in a replaced group went unread"),
+    (314, "a successor's founder never got the title"),
+    (1884, "the member who owed the title left"),
+    (6634, "an admin that got the title late did not pass it on"),
+    (2733, "a message of an earlier stay was reported as a gap"),
+    (7493, "two such messages were reported as a gap"),
+    (4891, "a later restore lost the notice of an earlier one"),
+    (6480, "only the last of several lost groups was warned"),
 ];
 
 #[test]

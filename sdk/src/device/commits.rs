@@ -4,7 +4,6 @@ use sheaf_proto::{Leaf, PublicState, Verified};
 
 use super::{
     Action, Device, WEEK,
-    outbox::ORDINARY,
     seat::{Seat, Standing},
 };
 use crate::{
@@ -56,7 +55,7 @@ impl Device {
                     // An update can get into the log between making a welcome and its commit.
                     let revision = self.conversation(id)?.revision();
                     if matches!(intent.action, Action::Add(it) if it.revision != revision) {
-                        self.enqueue(id, ORDINARY, Action::SendProfile);
+                        self.queue_profile(seat);
                     }
                 }
                 if core.repair.is_some() && std::mem::take(&mut seat.notes.saw_double) {
@@ -66,13 +65,18 @@ impl Device {
             Author::Double if seat.notes.standing == Standing::Member => self.after_double(seat),
             _ if core.repair.is_some() => {
                 seat.notes.profile_owed = true;
-                self.offer_profile(seat, commit);
+                self.offer_profile(seat, commit.sender());
             }
             _ => {}
         }
         // The admin whose turn it was may have gone before it sent the profile.
         if seat.notes.profile_owed && changes.promoted.contains(&self.me.certificate.account()) {
-            self.offer_profile(seat, commit);
+            self.offer_profile(seat, commit.sender());
+        }
+        // Those who owed this device the profile may be gone, and these may be able to send it.
+        let newcomers = !changes.added.is_empty() || !changes.promoted.is_empty();
+        if newcomers && self.conversation(id)?.settings.is_none() {
+            self.queue_profile(seat);
         }
         if applied.removed {
             let left = changes.left.contains(&self.me.certificate.account());
@@ -118,29 +122,6 @@ impl Device {
             seat.end(Standing::Cloned);
         } else if !std::mem::replace(&mut seat.notes.saw_double, true) {
             self.record(seat, EventKind::Restored);
-        }
-    }
-
-    /// A device that repairs may have missed the profile. Admins send it again; for an admin, who
-    /// may be the only one, so does the first other leaf.
-    fn offer_profile(&mut self, seat: &Seat, repair: &Verified) {
-        let (id, state) = (seat.notes.conversation, seat.state());
-        let first_other = || {
-            state
-                .tree()
-                .leaves()
-                .map(Leaf::index)
-                .find(|it| *it != repair.core().sender)
-        };
-        let own_turn = state.is_admin(self.me.certificate.account())
-            || (state.is_admin(repair.sender().account())
-                && first_other() == Some(seat.group.leaf_index()));
-        let known = self.conversation(id).is_ok_and(|it| it.settings.is_some());
-        let queued = self
-            .find_intent(id, |it| matches!(it.action, Action::SendProfile))
-            .is_some();
-        if own_turn && known && !queued && seat.notes.standing == Standing::Member {
-            self.enqueue(id, ORDINARY, Action::SendProfile);
         }
     }
 }

@@ -6,7 +6,10 @@ use sheaf_proto::{
     wire::{self, follow_response::Kind},
 };
 
-use super::{Device, Session, seat::Standing};
+use super::{
+    Device, Session,
+    seat::{Seat, Standing},
+};
 use crate::{Error, EventKind, GroupId};
 
 /// Bytes of public state that may wait for their welcome.
@@ -118,6 +121,11 @@ impl Device {
         };
         if seat.notes.rolled_back || seat.notes.seq == 0 {
             return;
+        }
+        // This restore may have lost the notices of earlier ones.
+        let warned = self.seats.values().filter(|it| it.notes.reported_rollback);
+        for id in Vec::from_iter(warned.map(Seat::id)) {
+            self.edit_seat(id, |it| it.notes.reported_rollback = false);
         }
         seat.notes.rolled_back = true;
         // The device will neither read nor send here again.

@@ -2,7 +2,7 @@
 //!
 //! An *update* changes some fields, and all members apply updates in the log's order. A *profile*
 //! restates them all for a device that may have missed some. It counts the updates behind it, so
-//! that it never undoes one that it raced with.
+//! that it never undoes one that it raced with. An empty profile asks for one.
 
 use serde::{Deserialize, Serialize};
 use sheaf_proto::{
@@ -10,7 +10,11 @@ use sheaf_proto::{
     wire::{self, content::Kind},
 };
 
-use super::{Action, Conversation, DAY, Device, HOUR, outbox::ORDINARY, seat::Seat};
+use super::{
+    Action, Conversation, DAY, Device, HOUR,
+    outbox::{Intent, ORDINARY},
+    seat::{Seat, Standing},
+};
 use crate::{Error, EventKind, GroupId, Update, error::check_limit};
 
 /// The longest time after which messages can disappear.
@@ -156,6 +160,13 @@ impl Device {
         profile: wire::Profile,
     ) -> Result<Option<EventKind>, Error> {
         let id = seat.notes.conversation;
+        if profile == wire::Profile::default() {
+            seat.notes.profile_owed = true;
+            if self.conversation(id)?.settings.is_some() {
+                self.offer_profile(seat, by);
+            }
+            return Ok(None);
+        }
         let parsed = Settings::parse(profile, self.me.certificate.name(), by.name());
         let Some(settings) = parsed.filter(|_| !seat.is_superseded()) else {
             return Ok(None);
@@ -169,8 +180,11 @@ impl Device {
             if !(by_admin || by_inviter || stand_in) {
                 return Ok(None);
             }
-            seat.notes.profile_owed = false;
             let news = self.replace_settings(id, by, settings);
+            // Others who wait for it take it only from an admin.
+            if std::mem::take(&mut seat.notes.profile_owed) && stand_in && !by_admin {
+                self.queue_profile(seat);
+            }
             let state = seat.state().clone();
             let leaves = state.tree().leaves();
             let outsiders = Vec::from_iter(leaves.filter(|it| self.is_outsider(id, it)));
@@ -181,7 +195,7 @@ impl Device {
         let entitled = by_admin || by_inviter && self.now().abs_diff(seat.notes.joined_at) < HOUR;
         if by.device() == own.device() && settings.revision < known.revision {
             // An update overtook it, so those who needed it have ignored it.
-            self.enqueue(id, ORDINARY, Action::SendProfile);
+            self.queue_profile(seat);
         } else if by_admin && settings == known {
             // Somebody else has answered the repair.
             seat.notes.profile_owed = false;
@@ -191,6 +205,27 @@ impl Device {
         Ok(newer
             .then(|| self.replace_settings(id, by, settings))
             .flatten())
+    }
+
+    /// For a device that has repaired or asked. Admins send it the profile; for an admin, who may be
+    /// the only one, so does the first other leaf. One that lacks it too asks in turn.
+    pub(super) fn offer_profile(&mut self, seat: &Seat, to: &Certificate) {
+        let (state, own) = (seat.state(), &self.me.certificate);
+        let mut members = state.tree().leaves().map(|leaf| leaf.certificate());
+        let own_turn = state.is_admin(own.account())
+            || state.is_admin(to.account()) && members.find(|it| *it != to) == Some(own);
+        let conversation = self.conversation(seat.notes.conversation);
+        if own_turn || conversation.is_ok_and(|it| it.settings.is_none()) {
+            self.queue_profile(seat);
+        }
+    }
+
+    pub(super) fn queue_profile(&mut self, seat: &Seat) {
+        let id = seat.notes.conversation;
+        let waiting = |it: &Intent| matches!(it.action, Action::SendProfile) && !it.tried;
+        if seat.notes.standing == Standing::Member && self.find_intent(id, waiting).is_none() {
+            self.enqueue(id, ORDINARY, Action::SendProfile);
+        }
     }
 
     /// Returns what has changed, if anything.

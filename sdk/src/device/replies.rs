@@ -213,7 +213,10 @@ impl Device {
             return Ok(());
         };
         if intent.action.is_message() {
-            seat.group.count_unseen_message();
+            // Each stay in a group counts from zero.
+            if seq > seat.notes.joined_seq {
+                seat.group.count_unseen_message();
+            }
         } else if self.conversation(id)?.current != task.seat {
             // It is tried again in the successor.
             return Ok(());

@@ -98,21 +98,23 @@ impl Device {
             .then(|| old.id())
     }
 
-    /// The predecessor, if its log may not say yet that it was rolled back. That log can have members
+    /// An earlier group whose log may not say yet that it was rolled back. That log can have members
     /// whom the successor lacks. They are told last, so that the others have no time to found rivals.
     pub(super) fn unwarned_predecessor(&self, current: &Seat, now: u64) -> Option<GroupId> {
+        current.state().lineage()?;
         let id = current.notes.conversation;
-        let old = self.seats.get(&current.state().lineage()?.predecessor)?;
-        let held = self
-            .session
-            .holds
-            .get(&old.id())
-            .is_some_and(|it| now < it.0);
-        let unwarned = old.notes.conversation == id
-            && old.is_superseded()
-            && old.notes.rolled_back
-            && !old.notes.reported_rollback;
-        (unwarned && !held && self.find_intent(id, carries_over).is_none()).then(|| old.id())
+        let unwarned = |old: &&Seat| {
+            let held = self.session.holds.get(&old.id());
+            old.notes.conversation == id
+                && old.is_superseded()
+                && old.notes.rolled_back
+                && !old.notes.reported_rollback
+                && held.is_none_or(|(until, _)| now >= *until)
+        };
+        let old = self.seats.values().find(unwarned)?;
+        self.find_intent(id, carries_over)
+            .is_none()
+            .then(|| old.id())
     }
 
     /// Founds a group with the roster and roles of `old`, and moves its conversation there.
