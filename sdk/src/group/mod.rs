@@ -22,9 +22,8 @@ use sheaf_proto::{Certificate, Hash, Leaf, PublicState, Realm};
 use chains::Chains;
 use commit::OwnCommit;
 pub use commit::{CommitError, NeededKeys, Proposal, PublicKeys};
-pub use message::Opened;
 #[cfg(any(test, feature = "testing"))]
-pub use message::Unreadable;
+pub use message::{Opened, Unreadable};
 use path::PathKey;
 pub use receive::{Applied, Author};
 #[cfg(feature = "testing")]
