@@ -9,13 +9,18 @@ FOUND := $(foreach it,$(CLIENTS),$(if $(shell command -v $(TOOL_$(it))),$(it)))
 MISSING := $(foreach it,$(filter-out $(FOUND),$(CLIENTS)),$(TOOL_$(it)))
 SHEAF_BIN := $(abspath $(or $(CARGO_TARGET_DIR),target))/debug
 
-.PHONY: test test-rust test-clients lint lint-rust lint-clients bench programs tools
+# With -j, the checks below run side by side, and each keeps its own steps in order.
+unexport MAKEFLAGS MFLAGS
+
+.PHONY: test test-rust test-constant-time test-clients lint lint-rust lint-clients bench programs tools
 .PHONY: $(CLIENTS:%=test-%) $(CLIENTS:%=lint-%)
 
-test: test-rust test-clients
+test: test-rust test-constant-time test-clients
 
 test-rust:
 	cargo test --workspace --locked --no-fail-fast
+
+test-constant-time:
 	crypto/check-constant-time
 
 test-clients: tools $(FOUND:%=test-%)

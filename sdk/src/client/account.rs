@@ -74,13 +74,11 @@ impl Client {
     pub async fn devices(&self) -> Result<Vec<OwnDevice>, Error> {
         let mut link = Link::log_in(&self.shared).await?;
         let listed = self.certificates(&mut link).await?.into_iter();
-        let mut devices = Vec::from_iter(listed.map(|(it, registered)| OwnDevice {
+        Ok(Vec::from_iter(listed.map(|(it, registered)| OwnDevice {
             id: it.device(),
             this_device: it.device() == self.profile().device,
             registered,
-        }));
-        devices.sort_by_key(|it| (it.registered, it.id));
-        Ok(devices)
+        })))
     }
 
     /// Shuts a device of this account out of the relay and out of every group, for good.
