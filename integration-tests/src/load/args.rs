@@ -1,0 +1,146 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Parser, ValueEnum, builder::RangedU64ValueParser, error::ErrorKind};
+use sheaf_proto::{Invite, limits};
+
+use super::workloads::Workload;
+
+/// Past this many members, stores are in memory and the relay is a process, unless told otherwise.
+const LARGE: usize = 100;
+
+/// Runs real SDK clients against a real relay, and counts their bytes at the socket.
+#[derive(Parser)]
+#[command(name = "sheaf-load", version, allow_negative_numbers = true)]
+pub(super) struct Args {
+    /// What to run [default: all]
+    #[arg(value_name = "WORKLOAD")]
+    pub(super) workloads: Vec<Workload>,
+    /// The sizes of group to run each workload at
+    #[arg(
+        long,
+        value_name = "N,...",
+        value_delimiter = ',',
+        default_value = "2,10,100"
+    )]
+    #[arg(value_parser = within(2, limits::GROUP_DEVICES as usize))]
+    pub(super) members: Vec<usize>,
+    /// How many members stay connected, are metered and do the full checks
+    #[arg(long, value_name = "N", default_value_t = 16)]
+    #[arg(value_parser = within(2, limits::GROUP_DEVICES as usize))]
+    pub(super) sample: usize,
+    /// Use the relay of this invite. The run's accounts and groups stay there
+    #[arg(long, conflicts_with = "relay")]
+    pub(super) invite: Option<String>,
+    /// Where to run a relay [default: in-process up to 100 members, else process]
+    #[arg(long, value_name = "WHERE")]
+    relay: Option<Place>,
+    /// Where members keep their state [default: disk up to 100 members, else memory]
+    #[arg(long, value_name = "WHERE")]
+    stores: Option<Stores>,
+    /// The folder for the tables, the JSON and the plots
+    #[arg(long, value_name = "DIR", default_value = "target/load")]
+    pub(super) out: PathBuf,
+    /// Fail after this long without progress
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = within(1, 86_400))]
+    pub(super) timeout: usize,
+
+    /// bytes: leave out the full tree, for which a sixteenth of the members must join
+    #[arg(long)]
+    pub(super) fresh_only: bool,
+    /// chat: how many messages are sent
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = within(1, 1_000_000))]
+    pub(super) messages: usize,
+    /// chat: messages a second, from all senders together
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = within(1, 100_000))]
+    pub(super) rate: usize,
+    /// chat: how many of the sample send. One always only reads
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = within(1, 1_024))]
+    pub(super) senders: usize,
+    /// chat: bytes of each text
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    #[arg(value_parser = within(8, limits::TEXT_BYTES))]
+    pub(super) text_bytes: usize,
+    /// churn: how many members are replaced
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = within(1, 10_000))]
+    pub(super) rounds: usize,
+    /// absence: how many updates the member misses
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = within(1, 1_000_000))]
+    pub(super) missed: usize,
+
+    /// Be the relay of another run, in this folder.
+    #[arg(long, hide = true)]
+    pub(super) serve_relay: Option<PathBuf>,
+}
+
+/// Where a run's own relay is.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Place {
+    InProcess,
+    Process,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Stores {
+    Disk,
+    Memory,
+}
+
+impl Args {
+    /// Exits with status 2 if the arguments are wrong.
+    pub(super) fn read() -> Self {
+        let mut args = Self::parse();
+        // Not as a value parser, whose error would repeat the invite's token.
+        if let Some(Err(why)) = args.invite.as_deref().map(str::parse::<Invite>) {
+            let problem = format!("invalid value for '--invite': {why}");
+            Self::command()
+                .error(ErrorKind::InvalidValue, problem)
+                .exit();
+        }
+        if args.workloads.is_empty() {
+            args.workloads = Workload::value_variants().to_vec();
+        }
+        args.workloads.sort_unstable();
+        args.workloads.dedup();
+        args.members.sort_unstable();
+        args.members.dedup();
+        args
+    }
+
+    pub(super) fn largest(&self) -> usize {
+        self.members.iter().copied().max().unwrap_or(0)
+    }
+
+    /// `None` if the relay is the invite's.
+    pub(super) fn relay(&self) -> Option<Place> {
+        let default = self.by_size(Place::InProcess, Place::Process);
+        self.invite.is_none().then(|| self.relay.unwrap_or(default))
+    }
+
+    pub(super) fn stores(&self) -> Stores {
+        self.stores
+            .unwrap_or(self.by_size(Stores::Disk, Stores::Memory))
+    }
+
+    /// How many uses of the invite the run takes.
+    pub(super) fn accounts(&self) -> usize {
+        let founding = self.workloads.len() * self.members.iter().sum::<usize>();
+        let churns = usize::from(self.workloads.contains(&Workload::Churn)) * self.members.len();
+        founding + churns * self.rounds
+    }
+
+    fn by_size<T>(&self, small: T, large: T) -> T {
+        if self.largest() > LARGE { large } else { small }
+    }
+}
+
+/// A choice as it is typed.
+pub(super) fn word(choice: &impl ValueEnum) -> String {
+    let value = choice.to_possible_value();
+    value.map_or_else(String::new, |it| it.get_name().to_owned())
+}
+
+fn within(least: usize, most: usize) -> RangedU64ValueParser<usize> {
+    (least as u64..=most as u64).into()
+}

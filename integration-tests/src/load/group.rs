@@ -1,0 +1,233 @@
+//! A group under load: its sample is online, and the other members connect only to act.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, bail, ensure};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use sheaf_proto::limits;
+use sheaf_sdk::{Client, Exported, GroupId};
+
+use super::{
+    Run, checks,
+    members::{self, AT_ONCE, Account, Arrival, Member},
+};
+
+/// The leaves below one lowest node of the tree.
+const SIBLINGS: usize = 16;
+
+/// Members go by their seat, which is their leaf in the tree. The founder has seat 0.
+pub(super) struct Group<'a> {
+    run: &'a Run<'a>,
+    pub(super) id: GroupId,
+    pub(super) founder: Client,
+    pub(super) online: BTreeMap<usize, Member>,
+    /// Those who have yet to connect. Each does so once, and is then let go to save memory.
+    waiting: BTreeMap<usize, Account>,
+    pub(super) roster: BTreeSet<String>,
+    size: usize,
+}
+
+/// The bytes of one commit.
+#[derive(Clone, Copy)]
+pub(super) struct Cost {
+    /// All that the committer sent.
+    pub(super) upload: f64,
+    /// All that the committer received: the keys that it encrypts to, and the relay's answers.
+    pub(super) fetched: f64,
+    /// What another member received, as the mean of those online.
+    pub(super) download: f64,
+    /// Both directions of all members, each taken to be like the mean of those online.
+    pub(super) total: f64,
+}
+
+impl<'a> Group<'a> {
+    /// A fresh tree of `size` members, with the sample online.
+    pub(super) async fn assemble(run: &'a Run<'a>, size: usize) -> Result<Self> {
+        let mut group = Self::found(run, size).await?;
+        group.add_everybody().await?;
+        let sample = group.sample();
+        group.connect(|seat| sample.contains(&seat)).await?;
+        Ok(group)
+    }
+
+    /// Registers `size` accounts, of which the first founds a group alone.
+    pub(super) async fn found(run: &'a Run<'a>, size: usize) -> Result<Self> {
+        let accounts = members::register(run, size).await?;
+        let mut waiting = BTreeMap::from_iter(accounts.into_iter().enumerate());
+        run.progress.step("founding", 1);
+        let first = waiting.remove(&0).context("a group needs a founder")?;
+        let first = first.connect().await?;
+        let founder = first.client.clone();
+        let created = founder.create_group("load", &[] as &[&str]).await?;
+        created.skipped.done()?;
+        founder.sync().await?;
+        Ok(Self {
+            run,
+            id: created.id,
+            founder,
+            roster: BTreeSet::from([first.name().to_owned()]),
+            online: BTreeMap::from([(0, first)]),
+            waiting,
+            size,
+        })
+    }
+
+    pub(super) async fn add_everybody(&mut self) -> Result<()> {
+        let names = Vec::from_iter(self.waiting.values().map(|it| it.name.clone()));
+        self.run.progress.step("adding", names.len());
+        // As many as the SDK puts in one commit.
+        for some in names.chunks(limits::CLAIM_NAMES) {
+            self.add(some).await?;
+            self.run.progress.advance(some.len());
+        }
+        self.roster.extend(names);
+        Ok(())
+    }
+
+    pub(super) async fn add(&self, names: &[String]) -> Result<()> {
+        if let Some(it) = self.founder.add(self.id, names).await?.done()?.first() {
+            bail!("check failed: {} was not added: {}", it.name, it.reason);
+        }
+        Ok(())
+    }
+
+    /// Lets the `wanted` seats join. Each must get the founder's secret, and the sample stays online.
+    pub(super) async fn connect(&mut self, wanted: impl Fn(usize) -> bool) -> Result<Vec<Arrival>> {
+        let accounts = Vec::from_iter(self.waiting.extract_if(.., |seat, _| wanted(*seat)));
+        let (id, progress) = (self.id, self.run.progress);
+        let (sample, secret) = (self.sample(), self.secret().await?);
+        let join = async |(seat, account): (usize, Account)| {
+            let member = account.connect().await?;
+            checks::shares(&member.client, id, &secret).await?;
+            progress.advance(1);
+            let arrival = member.arrival;
+            if sample.contains(&seat) {
+                return anyhow::Ok((arrival, Some((seat, member))));
+            }
+            member.disconnect().await?;
+            Ok((arrival, None))
+        };
+        progress.step("joining", accounts.len());
+        let joins = stream::iter(accounts).map(join).buffer_unordered(AT_ONCE);
+        let (arrivals, staying): (Vec<_>, Vec<_>) = joins.try_collect().await?;
+        self.online.extend(staying.into_iter().flatten());
+        Ok(arrivals)
+    }
+
+    /// One update below each lowest node leaves no node blank and no leaf unmerged.
+    pub(super) async fn fill(&mut self) -> Result<()> {
+        let seats = (0..self.size).step_by(SIBLINGS);
+        self.update_each("filling the tree", seats).await.map(drop)
+    }
+
+    /// The members in these seats replace their keys, one after the other.
+    pub(super) async fn update_each(
+        &mut self,
+        step: &'static str,
+        seats: impl ExactSizeIterator<Item = usize>,
+    ) -> Result<Vec<Cost>> {
+        self.run.progress.step(step, seats.len());
+        let mut costs = Vec::new();
+        for seat in seats {
+            if let Some(member) = self.online.get(&seat) {
+                costs.push(self.update(&member.client).await?);
+            } else {
+                let account = self.waiting.remove(&seat).context("the seat is empty")?;
+                let member = account.connect().await?;
+                costs.push(self.update(&member.client).await?);
+                member.disconnect().await?;
+            }
+            self.run.progress.advance(1);
+        }
+        Ok(costs)
+    }
+
+    pub(super) async fn update(&self, committer: &Client) -> Result<Cost> {
+        let rotate = async { Ok(committer.rotate(self.id).await?.done()?) };
+        self.commit(committer, rotate).await
+    }
+
+    /// Meters a request that makes one commit, until all who are online share its secret.
+    pub(super) async fn commit(
+        &self,
+        committer: &Client,
+        request: impl Future<Output = Result<()>>,
+    ) -> Result<Cost> {
+        let readers = self
+            .clients()
+            .filter(|it| it.profile() != committer.profile());
+        let readers = Vec::from_iter(readers.map(|it| (it, it.traffic(), it.last_event())));
+        let epoch = checks::secret(committer, self.id).await?.epoch;
+        let before = committer.traffic();
+        request.await?;
+        let secret = checks::secret(committer, self.id).await?;
+        ensure!(
+            secret.epoch == epoch + 1,
+            "check failed: one request led from epoch {epoch} to {}",
+            secret.epoch
+        );
+        let (mut sent, mut received) = (0, 0);
+        for &(reader, before, cursor) in &readers {
+            checks::reaches(reader, cursor, secret.epoch).await?;
+            checks::shares(reader, self.id, &secret).await?;
+            let traffic = reader.traffic().since(before);
+            sent += traffic.sent;
+            received += traffic.received;
+        }
+        let own = committer.traffic().since(before);
+        let each = |bytes: u64| bytes as f64 / readers.len().max(1) as f64;
+        let others = each(sent + received) * (self.roster.len() - 1) as f64;
+        Ok(Cost {
+            upload: own.sent as f64,
+            fetched: own.received as f64,
+            download: each(received),
+            total: (own.sent + own.received) as f64 + others,
+        })
+    }
+
+    /// The full checks: all who are online have one secret, the right roster, and an untroubled
+    /// history with this many messages.
+    pub(super) async fn verify(&self, messages: usize) -> Result<()> {
+        self.run.progress.step("checking", self.online.len());
+        self.founder.sync().await?;
+        let secret = self.secret().await?;
+        for client in self.clients() {
+            client.sync().await?;
+            checks::shares(client, self.id, &secret).await?;
+            checks::roster(client, self.id, &self.roster).await?;
+            let read = checks::history(client, 0).await?.messages;
+            ensure!(
+                read == messages,
+                "check failed: {} has {read} messages of {messages}",
+                checks::name(client)
+            );
+            self.run.progress.advance(1);
+        }
+        Ok(())
+    }
+
+    /// Verifies, and disconnects everybody.
+    pub(super) async fn finish(self, messages: usize) -> Result<()> {
+        self.verify(messages).await?;
+        self.run.progress.step("disconnecting", self.online.len());
+        for member in self.online.into_values() {
+            member.disconnect().await?;
+            self.run.progress.advance(1);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn secret(&self) -> Result<Exported> {
+        checks::secret(&self.founder, self.id).await
+    }
+
+    pub(super) fn clients(&self) -> impl Iterator<Item = &Client> {
+        self.online.values().map(|it| &it.client)
+    }
+
+    /// Seats spread evenly from the first to the last.
+    fn sample(&self) -> BTreeSet<usize> {
+        let (gaps, last) = (self.run.args.sample.min(self.size) - 1, self.size - 1);
+        (0..=gaps).map(|it| it * last / gaps).collect()
+    }
+}

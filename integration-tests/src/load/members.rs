@@ -1,0 +1,84 @@
+//! The run's accounts, each with one device.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use sheaf_sdk::{Client, Options, Traffic};
+
+use super::{Run, args::Stores};
+
+/// How many members register or join at a time.
+pub(super) const AT_ONCE: usize = 8;
+
+/// The longest that the SDK allows, so that its keepalives stay out of the counts.
+const SILENCE: Duration = Duration::from_secs(3_600);
+
+/// A registered account that is offline. Dropping it frees a store in memory.
+pub(super) struct Account {
+    pub(super) name: String,
+    home: Options,
+}
+
+/// An account that is online.
+pub(super) struct Member {
+    pub(super) client: Client,
+    /// What it took to connect, log in and catch up.
+    pub(super) arrival: Arrival,
+    account: Account,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    pub(super) traffic: Traffic,
+    pub(super) time: Duration,
+}
+
+/// Registers accounts. Names are new each time, and of one length since they are in the bytes.
+pub(super) async fn register(run: &Run<'_>, count: usize) -> Result<Vec<Account>> {
+    let prefix = String::from_iter((0..6).map(|_| rand::random_range('a'..='z')));
+    let one = async |number: usize| {
+        let name = format!("{prefix}{number:05}");
+        let home = match run.args.stores() {
+            Stores::Disk => Options::home(run.folder.join(&name)),
+            Stores::Memory => Options::in_memory(),
+        };
+        let home = home.key_packages(1).timeout(SILENCE);
+        let client = Client::register(home.clone(), &name, run.invite).await?;
+        client.close().await?;
+        run.progress.advance(1);
+        anyhow::Ok(Account { name, home })
+    };
+    run.progress.step("registering", count);
+    let accounts = stream::iter(0..count).map(one).buffered(AT_ONCE);
+    accounts.try_collect().await
+}
+
+impl Account {
+    pub(super) async fn connect(self) -> Result<Member> {
+        let start = Instant::now();
+        let client = Client::open(self.home.clone()).await?;
+        let synced = client.sync().await;
+        synced.with_context(|| format!("{} cannot catch up", self.name))?;
+        let arrival = Arrival {
+            traffic: client.traffic(),
+            time: start.elapsed(),
+        };
+        Ok(Member {
+            client,
+            arrival,
+            account: self,
+        })
+    }
+}
+
+impl Member {
+    pub(super) fn name(&self) -> &str {
+        &self.account.name
+    }
+
+    pub(super) async fn disconnect(self) -> Result<Account> {
+        self.client.close().await?;
+        Ok(self.account)
+    }
+}

@@ -1,0 +1,114 @@
+//! One run: a relay, and each workload at each size.
+
+mod args;
+mod checks;
+mod group;
+mod members;
+mod progress;
+mod relay;
+mod report;
+mod workloads;
+
+use std::{
+    io::{self, Write},
+    path::Path,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use args::{Args, Stores};
+use progress::Progress;
+pub(crate) use progress::tell;
+use relay::Relay;
+use report::Report;
+use sheaf_crypto::Backend;
+use tokio::{
+    runtime::Runtime,
+    signal::unix::{SignalKind, signal},
+};
+
+/// What every workload is given.
+struct Run<'a> {
+    args: &'a Args,
+    invite: &'a str,
+    /// For the homes that are on disk.
+    folder: &'a Path,
+    progress: &'a Progress,
+}
+
+pub(crate) fn run() -> Result<()> {
+    let args = Args::read();
+    Backend::check_env()?;
+    fit_open_files(&args)?;
+    if let Some(data) = &args.serve_relay {
+        return Runtime::new()?.block_on(relay::serve(data));
+    }
+
+    let mut report = Report::start(&args)?;
+    let folder = tempfile::Builder::new().prefix("sheaf-load").tempdir();
+    let folder = folder.context("cannot make a temporary folder")?;
+    // The runtime goes before the folder, so that nothing writes there while it is removed.
+    let outcome = Runtime::new()?.block_on(supervise(&args, folder.path(), &mut report));
+    let saved = report.finish(&outcome);
+    let printed = io::stdout().write_all(report.tables().as_bytes());
+    outcome.and(saved)?;
+    tell(&format!(
+        "Every check passed. Results are in {:?}.",
+        args.out
+    ));
+    printed.context("cannot print the tables")
+}
+
+/// Measures until that ends, stalls or is interrupted.
+async fn supervise(args: &Args, folder: &Path, report: &mut Report<'_>) -> Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let relay = Relay::start(args, &folder.join("relay")).await;
+    let relay = relay.context("cannot start a relay")?;
+    let progress = Progress::new();
+    let run = Run {
+        args,
+        invite: relay.invite(),
+        folder,
+        progress: &progress,
+    };
+    let outcome = tokio::select! {
+        biased;
+        _ = interrupt.recv() => Err(anyhow!("interrupted")),
+        _ = terminate.recv() => Err(anyhow!("terminated")),
+        stall = progress.watch(Duration::from_secs(args.timeout as u64)) => Err(stall),
+        outcome = measure(&run, report) => outcome,
+    };
+    let outcome = outcome.with_context(|| progress.position());
+    drop(progress);
+    outcome.and(relay.stop().await)
+}
+
+async fn measure(run: &Run<'_>, report: &mut Report<'_>) -> Result<()> {
+    let accounts = report::thousands(run.args.accounts() as u64);
+    tell(&format!("This run registers {accounts} accounts."));
+    for &workload in &run.args.workloads {
+        for &size in &run.args.members {
+            run.progress.begin(format!("{workload}, {size} members"));
+            report.add(workload.run(run, size).await?)?;
+        }
+    }
+    Ok(())
+}
+
+/// Raises the limit on open files, and refuses a sample that would run into it.
+fn fit_open_files(args: &Args) -> Result<()> {
+    const RESERVED: usize = 128;
+    // Both ends of a connection, and the files of a home.
+    let each = if args.stores() == Stores::Disk { 8 } else { 2 };
+    let connected = args.sample.min(args.largest());
+    let needed = (RESERVED + each * (connected + members::AT_ONCE)) as u64;
+    let allowed = rlimit::increase_nofile_limit(u64::MAX);
+    let allowed = allowed.context("cannot raise the limit on open files")?;
+    ensure!(
+        allowed >= needed,
+        "a sample of {connected} needs {needed} open files, and the system allows {allowed}; \
+         lower --sample, or raise the hard limit (ulimit -Hn)"
+    );
+    Ok(())
+}

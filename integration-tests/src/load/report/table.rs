@@ -1,0 +1,43 @@
+//! One workload's rows as a Markdown table.
+
+use super::{Figure, Row, Unit, thousands};
+
+pub(super) fn of(rows: &[Row]) -> String {
+    let rows = Vec::from_iter(rows.iter().map(cells));
+    let headings = Vec::from_iter(rows.iter().take(1).flatten().map(|it| it.0.as_str()));
+    let widths = Vec::from_iter(headings.iter().enumerate().map(|(column, heading)| {
+        let cells = rows.iter().map(|row| row[column].1.len());
+        cells.fold(heading.len(), usize::max)
+    }));
+    let line = |cells: &mut dyn Iterator<Item = &str>| {
+        let padded = cells.zip(&widths);
+        String::from_iter(padded.map(|(cell, &width)| format!("| {cell:>width$} "))) + "|\n"
+    };
+
+    let mut text = line(&mut headings.iter().copied());
+    text.extend(widths.iter().map(|it| format!("|{}:", "-".repeat(it + 1))));
+    text += "|\n";
+    for row in &rows {
+        text += &line(&mut row.iter().map(|it| it.1.as_str()));
+    }
+    text
+}
+
+/// Each with its heading.
+fn cells(row: &Row) -> Vec<(String, String)> {
+    let mut cells = vec![
+        ("members".into(), thousands(row.members as u64)),
+        ("sample".into(), thousands(row.sample as u64)),
+    ];
+    cells.extend(row.tree.map(|tree| ("tree".into(), tree.into())));
+    cells.extend(row.figures.iter().map(cell));
+    cells
+}
+
+fn cell(&Figure { name, unit, value }: &Figure) -> (String, String) {
+    match unit {
+        Unit::Bytes => (format!("{name}, B"), thousands(value as u64)),
+        Unit::Milliseconds => (format!("{name}, ms"), format!("{value:.1}")),
+        Unit::Count => (name.into(), thousands(value as u64)),
+    }
+}
