@@ -41,7 +41,7 @@ impl Workload {
     /// The thousandth member joins a fresh tree.
     pub const JOIN_FRESH: Self = Self::new(Work::Join, 1000, false);
     /// A message of 100 bytes among 1,000.
-    pub const MESSAGE: Self = Self::new(Work::Message, 1000, false);
+    pub const MESSAGE: Self = Self::new(Work::Message, 1000, true);
     /// All of them.
     pub const ALL: [Self; 6] = [
         Self::UPDATE_WARM,
@@ -74,6 +74,10 @@ impl<L: Library> Rooms<L> {
             Some(room) => room,
             None => Room::new(workload)?,
         };
+        if workload.work == Work::Message {
+            // An epoch of Sheaf has a limited number of messages, so each turn starts a new one.
+            room.update(0, &mut Samples::default())?;
+        }
         let (start, mut samples, mut count) = (Instant::now(), Samples::default(), 0);
         while count < SAMPLES || start.elapsed() < TURN {
             match (&room.newcomer, workload.work) {
@@ -170,10 +174,6 @@ impl<L: Library> Room<L> {
     }
 
     fn message(&mut self, number: usize, samples: &mut Samples) -> Result<()> {
-        if number == 0 {
-            // An epoch of Sheaf has a limited number of messages, so each turn starts a new one.
-            self.update(0, &mut Samples::default())?;
-        }
         let (text, members) = (format!("{number:0100}"), &mut self.members);
         let sealed = samples.time("seal", || L::seal(&mut members[0], &text))?;
         samples.time("read-back", || L::read_back(&mut members[0], &sealed))?;
