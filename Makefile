@@ -12,7 +12,7 @@ SHEAF_BIN := $(abspath $(or $(CARGO_TARGET_DIR),target))/debug
 # With -j, the checks below run side by side, and each keeps its own steps in order.
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: test test-rust test-constant-time test-clients lint lint-rust lint-clients bench programs tools
+.PHONY: test test-rust test-constant-time test-clients lint lint-rust lint-clients lint-comparison bench programs tools
 .PHONY: $(CLIENTS:%=test-%) $(CLIENTS:%=lint-%)
 
 test: test-rust test-constant-time test-clients
@@ -37,6 +37,7 @@ lint: lint-rust lint-clients
 
 lint-rust:
 	cargo fmt --all --check
+	cd integration-tests/comparison && cargo fmt --check
 	cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 	cargo clippy --locked -- -D warnings
 
@@ -47,10 +48,14 @@ lint-clients: tools $(FOUND:%=lint-%)
 $(CLIENTS:%=lint-%): lint-%:
 	$(MAKE) -C clients/$* lint
 
+# Apart from `lint`, since it compiles both MLS libraries.
+lint-comparison:
+	cd integration-tests/comparison && cargo clippy --locked -- -D warnings
+
 tools:
 ifneq ($(strip $(MISSING)),)
 	@echo "$(if $(CI),FAILED,SKIPPED): some clients' checks need $(strip $(MISSING))" >&2; test -z "$(CI)"
 endif
 
 bench:
-	cargo bench -p sheaf-crypto --locked
+	cargo bench -p sheaf-crypto --locked; status=$$?; integration-tests/comparison/run && exit $$status

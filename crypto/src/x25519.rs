@@ -38,8 +38,12 @@ pub(crate) fn multiply_base(scalar: &[u8; 32]) -> Point {
 pub(crate) fn multiply_many(scalar: &[u8; 32], points: &[Point]) -> SecretBytes {
     let mut products = SecretBytes::zeroed(32 * points.len());
     let (out, _) = products.expose_mut().as_chunks_mut();
-    dispatch_secret!(Engine::current(), |kernels| kernels
-        .x25519(scalar, points, out));
+    // One point costs a vector ladder as much as a full register, which is more than it costs alone.
+    let engine = match points {
+        [_] => Engine::available()[0],
+        _ => Engine::current(),
+    };
+    dispatch_secret!(engine, |kernels| kernels.x25519(scalar, points, out));
     products
 }
 
