@@ -9,16 +9,19 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Err("usage: echo HOME NAME INVITE".into());
     };
     let client = Client::register(home, name, invite).await?;
-    let mut events = client.events(client.last_event_at_open());
+    // The home remembers how far this reader has come.
+    let mut events = client.reader("echo").await?;
     println!("{} is listening", client.profile().name);
     loop {
         if let EventKind::Message(it) = events.next().await?.kind
             && !(it.own || it.text.is_empty() || it.reply_to.is_some())
-            && let Err(error) = client
-                .send(it.group, Draft::text(it.text).reply_to(it.id))
-                .await
         {
-            eprintln!("cannot answer: {error}");
+            // After a crash the last event comes again, and the key keeps it to one answer.
+            let answer = Draft::text(it.text).reply_to(it.id);
+            let answer = answer.idempotency_key(it.id.to_string());
+            if let Err(error) = client.send(it.group, answer).await {
+                eprintln!("cannot answer: {error}");
+            }
         }
     }
 }

@@ -28,7 +28,7 @@ mod store;
 pub mod testing;
 mod view;
 
-pub use client::{Client, Events, Notices, Options, OwnDevice};
+pub use client::{Client, Events, Notices, Options, OwnDevice, Reader, ReaderInfo};
 pub use error::Error;
 pub use event::{Change, Event, EventKind, Gap, GapCause};
 pub use files::AttachmentReader;

@@ -11,4 +11,5 @@ mod membership;
 mod messages;
 mod operated;
 mod push;
+mod readers;
 mod stored;

@@ -12,6 +12,7 @@ mod linking;
 mod messages;
 pub(crate) mod options;
 mod push;
+mod readers;
 pub(crate) mod rpc;
 mod session;
 pub(crate) mod shared;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 
 pub use account::OwnDevice;
 pub use options::Options;
+pub use readers::{Reader, ReaderInfo};
 use shared::Shared;
 pub use streams::{Events, Notices};
 use tokio::{sync::Mutex, task::JoinHandle};

@@ -255,7 +255,12 @@ impl Shared {
         let mut stored = Vec::new();
         let committed = device.commit();
         // The write may have landed and finished their requests, and then no later one tells them.
-        for settled in committed.inspect_err(|error| state.waiters.release(error))? {
+        let all = committed.inspect_err(|error| state.waiters.release(error))?;
+        // This comes first, so that whoever is told of a request's end also sees its events.
+        let last = device.last_event();
+        self.last_event
+            .send_if_modified(|(known, _)| std::mem::replace(known, last) != last);
+        for settled in all {
             match settled {
                 Settled::Stored(group, intent) => stored.push((group, intent)),
                 Settled::Finished(intent, result) => state.waiters.finish(intent, result),
@@ -267,9 +272,6 @@ impl Shared {
                 Settled::Notice(notice) => drop(self.notices.send(notice)),
             }
         }
-        let last = device.last_event();
-        self.last_event
-            .send_if_modified(|(known, _)| std::mem::replace(known, last) != last);
         state.device = Some(device);
         Ok((value, stored))
     }

@@ -36,7 +36,7 @@ impl Client {
 /// A reader of a device's events. It reads from the store, so a slow one misses nothing and holds
 /// up nobody.
 pub struct Events {
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     after: u64,
     ready: VecDeque<Event>,
 }

@@ -11,6 +11,7 @@ mod incoming;
 mod invitations;
 mod outgoing;
 mod profile;
+mod readers;
 mod seat;
 mod signals;
 mod succession;

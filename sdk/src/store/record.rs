@@ -62,6 +62,8 @@ pub(crate) enum Table {
     Imported,
     /// What is still to be done about attachments.
     Chores,
+    /// By the hash of a reader's name: its cursor.
+    Readers,
 }
 
 impl Table {
@@ -94,6 +96,7 @@ impl Table {
             Self::Drawers => b"Sd",
             Self::Imported => b"Di",
             Self::Chores => b"DC",
+            Self::Readers => b"DN",
         };
         parts
             .iter()
