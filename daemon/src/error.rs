@@ -162,6 +162,7 @@ impl From<Error> for Status {
                 .take(CANDIDATES)
                 .map(shorten)
                 .collect(),
+            ..Refusal::default()
         };
         let info = rpc::ErrorInfo {
             reason: reason.as_str_name().into(),

@@ -47,6 +47,7 @@ pub(crate) fn group(info: &sdk::GroupInfo) -> api::Group {
         unread: info.unread,
         invited_by: info.invited_by.clone(),
         active_at: info.active_at,
+        version: 1,
     }
 }
 
@@ -82,6 +83,13 @@ pub(crate) fn device(device: sdk::OwnDevice) -> api::Device {
         id: device.id.to_string(),
         this_device: device.this_device,
         registered: device.registered,
+    }
+}
+
+pub(crate) fn reader(reader: sdk::ReaderInfo) -> api::Reader {
+    api::Reader {
+        name: reader.name,
+        cursor: reader.cursor,
     }
 }
 

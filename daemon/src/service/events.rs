@@ -31,17 +31,25 @@ pub(super) async fn read_events(
     let client = home.client().await?;
     let group = match request.group.as_str() {
         "" => None,
+        // The one cursor would pass over the events of the other groups.
+        _ if request.reader.is_some() => {
+            return Err(input::invalid("a reader reads all groups, so it takes no group").into());
+        }
         id => Some(client.group(input::group(id)?).await?.id),
     };
     let backlog = client.last_event();
+    let mut cursor = if request.from_now {
+        backlog
+    } else {
+        request.after.min(backlog)
+    };
+    if let Some(name) = &request.reader {
+        cursor = client.reader_after(name, cursor).await?.cursor();
+    }
     let mut reading = Reading {
         group,
         follow: request.follow,
-        cursor: if request.from_now {
-            backlog
-        } else {
-            request.after.min(backlog)
-        },
+        cursor,
         backlog,
     };
     let (home, mut events) = (home.clone(), reading.resume(client.clone()));
@@ -90,8 +98,9 @@ impl Reading {
     }
 
     fn follow(mut self, client: Client) -> impl Stream<Item = Result<Event, Sdk>> {
+        // The stream is first polled after the call has returned, which would be too late for this.
+        let mut notices = client.notices();
         async_stream::try_stream! {
-            let mut notices = client.notices();
             // The first is the state of the connection.
             if let Some(event) = convert::notice(notices.next().await?, self.cursor) {
                 yield event;

@@ -9,6 +9,7 @@ mod input;
 mod linking;
 mod members;
 mod messages;
+mod readers;
 
 use std::sync::Arc;
 
@@ -84,6 +85,7 @@ route! {
     members::leave_group(LeaveGroupRequest) -> LeaveGroupResponse;
     members::accept_group(AcceptGroupRequest) -> AcceptGroupResponse;
     members::decline_group(DeclineGroupRequest) -> DeclineGroupResponse;
+    members::distrust_contact(DistrustContactRequest) -> DistrustContactResponse;
 
     messages::send_message(SendMessageRequest) -> SendMessageResponse;
     messages::edit_message(EditMessageRequest) -> EditMessageResponse;
@@ -93,6 +95,10 @@ route! {
     messages::set_typing(SetTypingRequest) -> SetTypingResponse;
     messages::get_message(GetMessageRequest) -> GetMessageResponse;
     messages::list_messages(ListMessagesRequest) -> ListMessagesResponse;
+
+    readers::advance_reader(AdvanceReaderRequest) -> AdvanceReaderResponse;
+    readers::list_readers(ListReadersRequest) -> ListReadersResponse;
+    readers::forget_reader(ForgetReaderRequest) -> ForgetReaderResponse;
 }
 
 fn status(error: sheaf_sdk::Error) -> Status {

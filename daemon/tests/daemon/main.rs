@@ -38,6 +38,7 @@ mod lifecycle;
 mod linking;
 mod messages;
 mod process;
+mod readers;
 mod refusals;
 mod services;
 mod tcp;
@@ -154,6 +155,7 @@ async fn create(api: &mut Api, title: &str, names: &[&str]) -> String {
     let request = CreateGroupRequest {
         title: title.into(),
         names,
+        ..Default::default()
     };
     let created = api.create_group(request).await.unwrap().into_inner();
     assert_eq!((created.queued, created.skipped), (None, Vec::new()));

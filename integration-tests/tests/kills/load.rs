@@ -58,6 +58,7 @@ pub(crate) async fn gather(daemons: &[Service], invite: &str) -> Vec<Member> {
     let request = api::CreateGroupRequest {
         title: "under fire".into(),
         names: NAMES.map(String::from).into(),
+        ..Default::default()
     };
     let created = clients[0].create_group(request).await.unwrap().into_inner();
     assert_eq!((created.skipped, created.queued), (vec![], None));

@@ -44,7 +44,14 @@ pub(super) async fn run(
         GroupCommand::Create { title, names } => {
             session.catch_up(Wait::Briefly).await?;
             let made = session
-                .submit(Api::create_group, CreateGroupRequest { title, names })
+                .submit(
+                    Api::create_group,
+                    CreateGroupRequest {
+                        title,
+                        names,
+                        ..Default::default()
+                    },
+                )
                 .await?;
             let done = Done::new(made.group, made.queued, |title, group, _| {
                 let members = count(group.member_count, "member");

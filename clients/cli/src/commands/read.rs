@@ -51,6 +51,7 @@ pub(super) async fn run(
         },
         follow: args.follow,
         from_now: false,
+        reader: None,
     };
     if request.after == 0 && !args.from_now {
         printer.print_inherited(&request.group, session).await?;

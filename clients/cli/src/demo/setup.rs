@@ -82,7 +82,7 @@ async fn unfinished_group(founder: &mut Api) -> Result<Option<String>, Failure> 
         [] => {
             let request = CreateGroupRequest {
                 title: TITLE.into(),
-                names: Vec::new(),
+                ..Default::default()
             };
             Ok(Some(
                 founder.create_group(request).await?.into_inner().group,

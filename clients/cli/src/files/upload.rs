@@ -185,6 +185,7 @@ async fn watch_upload(mut api: Api, group: &str, meter: &Meter) -> Result<(), to
         after: 0,
         follow: true,
         from_now: true,
+        reader: None,
     };
     let mut events = api.read_events(request).await?.into_inner();
     while let Some(next) = events.message().await? {

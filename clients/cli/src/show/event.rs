@@ -102,6 +102,7 @@ fn fields(kind: &Kind) -> (&'static str, Value) {
         Kind::CannotOpen(it) => ("cannot_open", pick!(it: by)),
         Kind::Restored(_) => ("restored", json!({})),
         Kind::Cloned(_) => ("cloned", json!({})),
+        Kind::Copied(it) => ("copied", pick!(it: name, device, revoked)),
         Kind::Untrusted(it) => {
             let mut value = pick!(it: name, account);
             value["reason"] = distrust_tag(it.reason()).into();
@@ -216,6 +217,18 @@ fn warning(kind: &Kind) -> Option<String> {
             "this device was restored from a backup or copied, and repairs itself".into()
         }
         Kind::Cloned(_) => "a copy of this device is active, so this one has stopped here".into(),
+        Kind::Copied(it) if it.revoked => {
+            format!(
+                "a device of {} was copied, and has revoked itself",
+                name(&it.name)
+            )
+        }
+        Kind::Copied(it) => {
+            format!(
+                "a device of {} was restored from a backup or copied",
+                name(&it.name)
+            )
+        }
         Kind::Untrusted(it) => {
             let (who, why) = (name(&it.name), distrust(it.reason()));
             format!("sending is blocked until {who} is trusted or removed: {why}")

@@ -62,6 +62,7 @@ pub(crate) fn not_added(skipped: &Skipped) -> String {
         SkipReason::AlreadyMember => "already a member",
         SkipReason::NoKeyPackage => "no usable key package, or in too many groups",
         SkipReason::KeyChanged => "the account's key is not the one that this device knows",
+        SkipReason::UpgradeNeeded => "its devices need a newer release of Sheaf for this group",
         SkipReason::Unspecified => "the reason is unknown to this release",
     };
     format!("{} was not added: {why}", name(&skipped.name))

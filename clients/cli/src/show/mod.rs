@@ -100,6 +100,7 @@ pub(crate) fn distrust(distrust: Distrust) -> &'static str {
         Distrust::DeceptiveName => "the name has characters that could deceive",
         Distrust::WasRemoved => "removed before the relay was rolled back",
         Distrust::Outsider => "a third account has no place in a direct conversation",
+        Distrust::Withdrawn => "you have withdrawn your trust in this key",
         Distrust::Unspecified | Distrust::Other => "the reason is unknown to this release",
     }
 }

@@ -120,7 +120,11 @@ impl App {
                     return Err("The title comes first: /new Book club @alice @bob".into());
                 }
                 let (title, names) = (title.trim().into(), names(members));
-                Action::Create(api::CreateGroupRequest { title, names })
+                Action::Create(api::CreateGroupRequest {
+                    title,
+                    names,
+                    ..Default::default()
+                })
             }
             "block" | "unblock" => Action::Block(api::SetBlockedRequest {
                 name: self.person(name, rest)?,
