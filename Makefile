@@ -13,7 +13,7 @@ SHEAF_BIN := $(TARGET)/debug
 # With -j, the checks below run side by side, and each keeps its own steps in order.
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: test test-rust test-cluster test-constant-time test-clients lint lint-rust lint-apart lint-clients bench programs tools
+.PHONY: test test-rust test-cluster test-constant-time test-clients test-planted-bugs lint lint-rust lint-alone lint-apart lint-clients bench programs tools
 .PHONY: $(CLIENTS:%=test-%) $(CLIENTS:%=lint-%) test-web lint-web lint-deploy
 
 test: test-rust test-cluster test-constant-time test-clients test-web
@@ -32,6 +32,10 @@ test-cluster:
 test-constant-time:
 	crypto/check-constant-time
 
+# Not part of `test`, since it builds the simulation again for each bug.
+test-planted-bugs:
+	integration-tests/simulation/planted-bugs
+
 test-clients: tools $(FOUND:%=test-%)
 	$(if $(filter python,$(FOUND)),$(MAKE) -C integration-tests/languages test SHEAF_BIN="$(SHEAF_BIN)")
 
@@ -44,7 +48,7 @@ test-web: tools programs
 programs:
 	cargo build --workspace --all-features --locked --bins --examples
 
-lint: lint-rust lint-apart lint-clients lint-web lint-deploy
+lint: lint-rust lint-alone lint-apart lint-clients lint-web lint-deploy
 	cd crypto/model && ruff check . && mypy .
 	cd crypto/leaks && ruff check . && mypy .
 
@@ -52,6 +56,19 @@ lint-rust:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 	cargo clippy --locked -- -D warnings
+
+# In a workspace build one crate's features hide what another has forgotten to ask for. So each crate
+# is checked alone, and then with each feature that the docs name.
+FEATURES := sheaf-crypto/ml-kem-plus sheaf-kemtls/command sheaf-leaks/watched \
+	sheaf-relay/cluster sheaf-relay/kemtls sheaf-sdk/kemtls sheaf-sdk/swoosh
+CRATES = $(or $(filter sheaf-%,$(shell cargo tree --workspace --locked --depth 0)),$(error cargo lists no crates))
+ALONE = $(CRATES) $(FEATURES)
+
+lint-alone:
+	for it in $(ALONE); do \
+		case $$it in */*) features=$$it;; *) features=;; esac; \
+		cargo check --locked -p $${it%/*} --features "$$features" || exit; \
+	done
 
 # The two workspaces of their own. The fuzzer's starts from Sheaf's versions, and needs a C++ compiler.
 lint-apart:
