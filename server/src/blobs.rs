@@ -9,7 +9,7 @@ use sheaf_proto::{
 use crate::{
     failure::{Failure, Outcome, over_limit, refuse, retrying},
     relay::Core,
-    storage::{Allowance, Blob, BlobId, Expiry, Full},
+    storage::{Allowance, Blob, BlobId, Expiry, Full, StorageError},
     support::throttle::{Exceeded, Quota, Share},
 };
 
@@ -138,10 +138,17 @@ impl Core {
             touched: self.now(),
             ..old.clone()
         };
-        self.storage
-            .extend_blob(put.id, old, new, put.piece.clone())
-            .await?;
-        Ok(stored)
+        let extended = self
+            .storage
+            .extend_blob(put.id, old, new, put.piece.clone());
+        match extended.await {
+            // The storage has given the upload up. It begins again, or its sender learns why not.
+            Err(StorageError::Conflict) if self.storage.blob(put.id).await?.is_none() => {
+                self.reserve(put).await?;
+                Err(StorageError::Conflict.into())
+            }
+            extended => Ok(extended.map(|()| stored)?),
+        }
     }
 
     async fn try_delete(&self, id: BlobId, owner: AccountId) -> Outcome<()> {
@@ -233,5 +240,13 @@ fn no_room(full: &Full, allowance: Allowance) -> Failure {
             "bytes of blobs in all",
             "stored_blob_bytes",
         ),
+        Full::Disk(room) => {
+            tracing::warn!(
+                room,
+                "a blob was refused, to leave the disk's room to messages"
+            );
+            let message = format!("the relay's disk has room for only {room} more bytes of blobs");
+            refuse(Reason::Limit, message)
+        }
     }
 }

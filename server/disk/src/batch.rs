@@ -10,6 +10,7 @@ use crate::Error;
 pub struct Batch {
     pub(crate) writes: Writes,
     pub(crate) expected: Vec<(Vec<u8>, Option<Vec<u8>>)>,
+    pub(crate) uses_reserve: bool,
 }
 
 /// The longest key that can be written.
@@ -44,6 +45,12 @@ impl Batch {
     /// (`None`: is absent) when the batch's turn comes, before any of its own writes.
     pub fn expect(&mut self, key: impl Into<Vec<u8>>, value: Option<Vec<u8>>) {
         self.expected.push((key.into(), value));
+    }
+
+    /// Lets the batch use the store's [reserve](crate::Options::keep_reserve) on a full disk. This
+    /// is for a small batch after which the caller frees room.
+    pub fn use_reserve(&mut self) {
+        self.uses_reserve = true;
     }
 
     /// Whether the batch has neither writes nor expectations.

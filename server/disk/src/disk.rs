@@ -27,13 +27,15 @@ pub struct Disk {
 /// Settings for [`Disk::open`].
 #[derive(Clone, Debug)]
 pub struct Options {
-    cache_bytes: u64,
+    pub(crate) cache_bytes: u64,
+    pub(crate) keeps_reserve: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
         Self {
             cache_bytes: 16 << 20,
+            keeps_reserve: false,
         }
     }
 }
@@ -43,6 +45,14 @@ impl Options {
     #[must_use]
     pub fn cache_bytes(mut self, bytes: u64) -> Self {
         self.cache_bytes = bytes.max(64 << 10);
+        self
+    }
+
+    /// Keeps 4 MiB of the disk and a sixteenth of the store's size, with which the store still opens
+    /// and is read when the disk is full. Only batches that [say so](Batch::use_reserve) are written then.
+    #[must_use]
+    pub fn keep_reserve(mut self) -> Self {
+        self.keeps_reserve = true;
         self
     }
 }
@@ -64,7 +74,7 @@ struct Job {
 impl Disk {
     /// Opens the store in `folder`, creating both if need be, and checks all of its contents.
     pub fn open(folder: &Path, options: Options) -> Result<Self, Error> {
-        let engine = Arc::new(Engine::open(folder, options.cache_bytes)?);
+        let engine = Arc::new(Engine::open(folder, &options)?);
         let queued_bytes = Arc::new(AtomicUsize::new(0));
         let (sender, jobs) = mpsc::channel();
         let thread = thread::Builder::new()
@@ -158,7 +168,7 @@ fn write_groups(engine: &Engine, jobs: &mpsc::Receiver<Job>, queued_bytes: &Atom
         }
         // A failed commit fails its conflicts too: they may have lost to a write that never was.
         let outcomes = engine
-            .commit(batches)
+            .commit(batches, bytes)
             .unwrap_or_else(|error| vec![Err(error); callbacks.len()]);
         queued_bytes.fetch_sub(bytes, Ordering::Relaxed);
         for (done, outcome) in callbacks.into_iter().zip(outcomes) {

@@ -9,9 +9,10 @@ use parking_lot::{Mutex, RwLock};
 use crate::batch::Writes;
 use crate::folder::Folder;
 use crate::log::Log;
+use crate::reserve::Reserve;
 use crate::snapshot::Past;
 use crate::view::View;
-use crate::{Batch, Error};
+use crate::{Batch, Error, Options};
 
 /// An open folder.
 ///
@@ -25,17 +26,21 @@ pub(crate) struct Engine {
     /// Those of the snapshots. Locked only while `log` is.
     pasts: Mutex<Vec<Weak<Past>>>,
     cache_bytes: u64,
+    /// Used only while `log` is locked.
+    reserve: Option<Reserve>,
     folder: Folder,
 }
 
 impl Engine {
-    pub(crate) fn open(folder: &Path, cache_bytes: u64) -> Result<Self, Error> {
+    pub(crate) fn open(folder: &Path, options: &Options) -> Result<Self, Error> {
+        let folder = Folder::claim(folder)?;
         let engine = Self {
             log: Mutex::new(None),
             view: RwLock::new(None),
             pasts: Mutex::default(),
-            cache_bytes,
-            folder: Folder::claim(folder)?,
+            cache_bytes: options.cache_bytes,
+            reserve: options.keeps_reserve.then(|| Reserve::new(folder.path())),
+            folder,
         };
         engine.ensure_open(&mut engine.log.lock())?;
         Ok(engine)
@@ -73,15 +78,28 @@ impl Engine {
     }
 
     /// Makes the batches whose expectations hold durable together, and returns each outcome.
-    pub(crate) fn commit(&self, batches: Vec<Batch>) -> Result<Vec<Result<(), Error>>, Error> {
+    /// `bytes` is their size.
+    pub(crate) fn commit(
+        &self,
+        batches: Vec<Batch>,
+        bytes: usize,
+    ) -> Result<Vec<Result<(), Error>>, Error> {
         let mut slot = self.log.lock();
         let log = self.ensure_open(&mut slot)?;
+        // Refusing early keeps sled open, so that reads go on.
+        let full = self
+            .reserve
+            .as_ref()
+            .and_then(|it| it.check_room(bytes).err());
         let result = self.guarded(|| {
             let durable = log.view();
             let mut writes = Writes::new();
             let outcomes = batches
                 .into_iter()
                 .map(|batch| {
+                    if let Some(full) = full.as_ref().filter(|_| !batch.uses_reserve) {
+                        return Ok(Err(full.clone()));
+                    }
                     if !expectations_hold(&batch, &writes, &durable)? {
                         return Ok(Err(Error::Conflict));
                     }
@@ -99,7 +117,10 @@ impl Engine {
             let changes = durable.changes(writes)?;
             if !changes.is_empty() {
                 *self.view.write() = Some(log.view().hiding(&changes));
-                log.commit(changes)?;
+                match full {
+                    Some(_) => self.with_reserve(|| log.commit(changes))?,
+                    None => log.commit(changes)?,
+                }
                 *self.view.write() = Some(durable);
             }
             Ok(outcomes)
@@ -115,10 +136,18 @@ impl Engine {
         match slot {
             Some(log) => Ok(log),
             None => {
-                let log = self.guarded(|| Log::open(self.folder(), self.cache_bytes))?;
+                let open = || self.guarded(|| Log::open(self.folder(), self.cache_bytes));
+                let log = self.with_reserve(open)?;
                 *self.view.write() = Some(log.view());
                 Ok(slot.insert(log))
             }
+        }
+    }
+
+    fn with_reserve<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        match &self.reserve {
+            Some(reserve) => reserve.lend(work),
+            None => work(),
         }
     }
 

@@ -56,12 +56,14 @@ impl Allowance {
     }
 }
 
-/// Which bound of an [`Allowance`] a blob would pass.
+/// Which bound of an [`Allowance`] a blob would pass, or else that the disk has no room for it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Full {
     AccountBytes,
     AccountBlobs,
     TotalBytes,
+    /// With the bytes that there is room for.
+    Disk(u64),
 }
 
 /// The time, and for how many seconds blobs are kept.

@@ -126,7 +126,9 @@ pub(super) fn open(
     // The store's lock guards the whole folder.
     let disk = Disk::open(
         &folder.join(STORE),
-        Options::default().cache_bytes(STORE_CACHE_BYTES),
+        Options::default()
+            .cache_bytes(STORE_CACHE_BYTES)
+            .keep_reserve(),
     )?;
     let path = folder.join(REALM);
     if !path

@@ -55,7 +55,7 @@ pub(super) async fn open(config: &Config, tasks: &Tasks) -> Result<Home, Error> 
     let files = BlobFiles::new(path.join(folder::BLOBS), tasks.threads(BLOB_THREADS));
     let holds = files.holds.clone();
     let mut storage = Box::new(KeyValue::open(disk.clone(), &opened.realm, io).await?);
-    storage.files = Some(files);
+    storage.keep_blobs_in(files).await?;
     Ok(Home {
         storage,
         realm: opened.realm.clone(),

@@ -11,10 +11,13 @@ use sheaf_proto::AccountId;
 use tokio::sync::MutexGuard;
 
 use super::{
-    KeyValue,
+    BlobFiles, KeyValue,
     layout::{ROWS_PER_SCAN, Table, collect, decode, field, get, swap},
 };
-use crate::storage::{Allowance, Blob, BlobId, Expiry, Full, Storage, StorageError, Stored};
+use crate::{
+    Error,
+    storage::{Allowance, Blob, BlobId, Expiry, Full, Storage, StorageError, Stored},
+};
 
 /// What the blobs of one account, or of all, take up.
 #[derive(Clone, Copy, Message)]
@@ -26,6 +29,19 @@ pub(super) struct UsageRow {
 }
 
 impl KeyValue {
+    /// Takes `files` for the bytes of blobs. The uploads that an earlier run began keep their room.
+    pub(crate) async fn keep_blobs_in(&mut self, files: BlobFiles) -> Result<(), Error> {
+        let room = files.room.clone();
+        let note = move |key: &[u8], row: &[u8]| {
+            room.note(field(key, 1)?, Some(&decode(row)?));
+            Ok(())
+        };
+        let noted = self.read(move |store| collect(store, Table::Blob.range(&[]), note));
+        noted.await.map_err(|it| Error::Storage(it.to_string()))?;
+        self.files = Some(files);
+        Ok(())
+    }
+
     /// Fails unless the blob is still `expected`.
     pub(super) async fn lock_blob(
         &self,
@@ -39,6 +55,23 @@ impl KeyValue {
         Ok(lock)
     }
 
+    pub(super) async fn reserve_locked(
+        &self,
+        id: BlobId,
+        blob: Blob,
+        allowance: Allowance,
+    ) -> Stored<Result<(), Full>> {
+        let _usage = self.blob_usage.lock().await;
+        let room = match &self.files {
+            Some(files) => files.room_for_new_blob().await?,
+            None => Some(u64::MAX),
+        };
+        let row = blob.clone();
+        let write =
+            self.write(move |store, batch| reserve(store, batch, id, &row, allowance, room));
+        Ok(write.await?.inspect(|()| self.note_room(id, Some(&blob))))
+    }
+
     pub(super) async fn extend_locked(
         &self,
         id: BlobId,
@@ -47,12 +80,13 @@ impl KeyValue {
         piece: Arc<[u8]>,
     ) -> Stored<()> {
         if let Some(files) = &self.files
-            && files.write(id, old.stored, piece.clone()).await?.is_none()
+            && let Err(cause) = files.write(id, old.stored, piece.clone()).await?
         {
-            tracing::warn!("the file of an upload is missing or short, so it starts again");
+            tracing::warn!(%cause, "an unfinished upload was deleted");
             self.delete_locked(id, old).await?;
             return Err(StorageError::Conflict);
         }
+        self.note_room(id, Some(&new));
         let as_row = self.files.is_none();
         self.write(move |_, batch| {
             swap(batch, Table::Blob.key(&[&id]), Some(&old), &new);
@@ -66,6 +100,8 @@ impl KeyValue {
 
     pub(super) async fn delete_locked(&self, id: BlobId, old: Blob) -> Stored<()> {
         let usage = self.blob_usage.lock().await;
+        // If the blob stays after all, its next piece notes it again.
+        self.note_room(id, None);
         self.write(move |store, batch| delete(store, batch, id, &old))
             .await?;
         drop(usage);
@@ -143,14 +179,23 @@ impl KeyValue {
         }
         outcome
     }
+
+    /// The caller holds the blob's lock.
+    fn note_room(&self, id: BlobId, blob: Option<&Blob>) {
+        if let Some(files) = &self.files {
+            files.room.note(id, blob);
+        }
+    }
 }
 
-pub(super) fn reserve(
+/// `room` is the size of the largest blob that the disk can take, if it can take any.
+fn reserve(
     store: &dyn Store,
     batch: &mut Batch,
     id: BlobId,
     blob: &Blob,
     allowance: Allowance,
+    room: Option<u64>,
 ) -> Stored<Result<(), Full>> {
     let key = Table::Blob.key(&[&id]);
     // Before the allowance, which a repeated call may have filled with this very blob.
@@ -161,6 +206,9 @@ pub(super) fn reserve(
     let [own, all] = usage.each_ref().map(|(_, row)| row.unwrap_or_default());
     if let Err(full) = allowance.check(blob.size, (own.blobs, own.bytes), all.bytes) {
         return Ok(Err(full));
+    }
+    if room.is_none_or(|room| blob.size > room) {
+        return Ok(Err(Full::Disk(room.unwrap_or(0))));
     }
     swap(batch, key, None, blob);
     recount(batch, usage, |row| UsageRow {
@@ -195,6 +243,7 @@ pub(super) fn piece(
 
 fn delete(store: &dyn Store, batch: &mut Batch, id: BlobId, blob: &Blob) -> Stored<()> {
     let key = Table::Blob.key(&[&id]);
+    batch.use_reserve();
     batch.expect(key.clone(), Some(blob.encode_to_vec()));
     batch.delete(key);
     for key in collect(store, Table::BlobPiece.range(&[&id]), |key, _| {

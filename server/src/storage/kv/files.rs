@@ -10,6 +10,7 @@ use std::{
 
 use parking_lot::Mutex;
 
+use super::room::Room;
 use crate::{
     storage::{BlobId, StorageError, Stored},
     support::tasks::Pool,
@@ -18,6 +19,7 @@ use crate::{
 pub(crate) struct BlobFiles {
     folder: PathBuf,
     pool: Pool,
+    pub(super) room: Arc<Room>,
     pub(crate) holds: Holds,
 }
 
@@ -36,6 +38,15 @@ impl Holds {
     }
 }
 
+/// Why an upload cannot go on.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unwritten {
+    #[error("its file is missing or short")]
+    StartMissing,
+    #[error("the disk is nearly full")]
+    NoRoom,
+}
+
 pub(crate) fn blob_path(folder: &Path, id: BlobId) -> PathBuf {
     folder.join(hex::encode(id))
 }
@@ -45,46 +56,38 @@ impl BlobFiles {
         Self {
             folder,
             pool,
+            room: Arc::default(),
             holds: Holds::default(),
         }
     }
 
-    /// Durably makes `piece` all that follows `offset`. `None` if what comes before is missing.
+    /// The size of the largest new blob that the disk has room for, if any.
+    pub(super) async fn room_for_new_blob(&self) -> Stored<Option<u64>> {
+        let room = self.room.clone();
+        // A missing folder is a failure, and no answer about room.
+        let measure = move |folder: &Path| room.for_new_blob(folder).map_err(io::Error::other);
+        Ok(self.run(self.folder.clone(), measure).await?.flatten())
+    }
+
+    /// Durably makes `piece` all that follows `offset`.
     pub(super) async fn write(
         &self,
         id: BlobId,
         offset: u64,
         piece: Arc<[u8]>,
-    ) -> Stored<Option<()>> {
-        let (folder, first) = (self.folder.clone(), offset == 0);
+    ) -> Stored<Result<(), Unwritten>> {
+        let (folder, room) = (self.folder.clone(), self.room.clone());
         let write = move |path: &Path| {
-            let file = File::options()
-                .write(true)
-                .create(first)
-                .mode(0o600)
-                .open(path);
-            // Only the folder can be missing for the first piece, and starting again cannot help.
-            let file = file.map_err(|cause| {
-                if first {
-                    io::Error::other(cause)
-                } else {
-                    cause
-                }
-            })?;
-            match file.metadata()?.len() {
-                length if length < offset => return Err(ErrorKind::UnexpectedEof.into()),
-                // The rest was never acknowledged.
-                length if length > offset => file.set_len(offset)?,
-                _ => {}
+            let append = || append(&folder, path, offset, &piece);
+            match room.for_piece(&folder, piece.len() as u64, append) {
+                Err(cause) if is_full(&cause) => Ok(Err(Unwritten::NoRoom)),
+                // Only the folder can be missing for the first piece, and starting again cannot help.
+                Err(cause) if offset == 0 => Err(io::Error::other(cause)),
+                written => written.map(Ok),
             }
-            file.write_all_at(&piece, offset)?;
-            file.sync_data()?;
-            if first {
-                File::open(folder)?.sync_all()?;
-            }
-            Ok(())
         };
-        self.run(self.path(id), write).await
+        let written = self.run(self.path(id), write).await?;
+        Ok(written.unwrap_or(Err(Unwritten::StartMissing)))
     }
 
     pub(super) async fn read(
@@ -150,4 +153,32 @@ impl BlobFiles {
             .await
             .map_err(|cause| StorageError::Failed(cause.to_string()))?
     }
+}
+
+fn append(folder: &Path, path: &Path, offset: u64, piece: &[u8]) -> io::Result<()> {
+    let first = offset == 0;
+    let file = File::options()
+        .write(true)
+        .create(first)
+        .mode(0o600)
+        .open(path)?;
+    match file.metadata()?.len() {
+        length if length < offset => return Err(ErrorKind::UnexpectedEof.into()),
+        // The rest was never acknowledged.
+        length if length > offset => file.set_len(offset)?,
+        _ => {}
+    }
+    file.write_all_at(piece, offset)?;
+    file.sync_data()?;
+    if first {
+        File::open(folder)?.sync_all()?;
+    }
+    Ok(())
+}
+
+fn is_full(cause: &io::Error) -> bool {
+    matches!(
+        cause.kind(),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+    )
 }

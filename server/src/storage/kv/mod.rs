@@ -9,6 +9,7 @@ pub(crate) mod inspect;
 mod layout;
 mod log;
 mod retention;
+mod room;
 
 use std::sync::{
     Arc,
@@ -26,7 +27,7 @@ use tokio::sync::{Mutex, oneshot};
 
 use super::{
     Account, Allowance, Append, Blob, BlobId, Commit, Device, Expiry, Full, GroupStatus, Invite,
-    Keys, Package, Page, Receipt, Stay, Stock, Storage, StorageError, Stored, Update,
+    Keys, Naming, Package, Page, Receipt, Stay, Stock, Storage, StorageError, Stored, Update,
 };
 use crate::{
     Error,
@@ -226,6 +227,10 @@ impl Storage for KeyValue {
 
     async fn update(&self, update: Update) -> Stored<()> {
         self.write(move |_, batch| {
+            // Deleting an account goes on to delete its blobs.
+            if let Some(Naming::Drop(_)) = update.naming {
+                batch.use_reserve();
+            }
             directory::update(batch, update);
             Ok(())
         })
@@ -360,9 +365,8 @@ impl Storage for KeyValue {
         blob: Blob,
         allowance: Allowance,
     ) -> Stored<Result<(), Full>> {
-        let _usage = self.blob_usage.lock().await;
-        self.write(move |store, batch| blobs::reserve(store, batch, id, &blob, allowance))
-            .await
+        let _lock = self.blob_locks.lock([id]).await;
+        self.reserve_locked(id, blob, allowance).await
     }
 
     async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Arc<[u8]>) -> Stored<()> {
