@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
 
-use crate::Hash;
+use crate::{Hash, text};
 
 /// The name in the certificate of a relay that its realm's own authority certifies. That authority
 /// certifies nobody else, so the relay can change its address and keep its certificate.
@@ -22,7 +22,7 @@ pub fn authority_fingerprint(certificate: &[u8]) -> Hash {
 /// `sheaf://HOST:PORT[,HOST:PORT...]/TOKEN[/FINGERPRINT]`, the last two in unpadded base64url.
 /// That is version 1. Any other has `vN/` before the addresses.
 ///
-/// It has no character that a shell would act on. Parsing ignores white space, which mail adds.
+/// It has no character that a shell would act on. Parsing ignores what pasting adds.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Invite {
     addresses: Vec<String>,
@@ -76,23 +76,15 @@ impl FromStr for Invite {
         if pasted.len() > MAX_BYTES {
             return Err(InviteError::TooLong);
         }
-        let text: String = pasted
-            .chars()
-            .filter(|&c| !c.is_whitespace() && c != '\u{feff}')
-            .collect();
-        let text = text.trim_matches(['<', '>', '"', '\'']);
-        let rest = match text.split_at_checked(SCHEME.len()) {
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case(SCHEME) => rest,
-            _ => return Err(InviteError::Scheme),
-        };
+        let rest = text::after_scheme(pasted, SCHEME).ok_or(InviteError::Scheme)?;
         let marked = rest.split_once('/').and_then(|(marker, rest)| {
             Some((marker.strip_prefix(['v', 'V'])?.parse().ok()?, rest))
         });
-        let rest = match marked.unwrap_or((VERSION, rest)) {
+        let rest = match marked.unwrap_or((VERSION, &rest)) {
             (VERSION, rest) => rest,
             (other, _) => return Err(InviteError::Version(other)),
         };
-        let mut parts = rest.trim_end_matches('/').splitn(3, '/');
+        let mut parts = rest.splitn(3, '/');
         let addresses = parts
             .next()
             .unwrap_or_default()
@@ -100,7 +92,7 @@ impl FromStr for Invite {
             .map(str::to_owned)
             .collect();
         let token = BASE64
-            .decode(parts.next().unwrap_or_default())
+            .decode(parts.next().ok_or(InviteError::Damaged("token"))?)
             .map_err(|_| InviteError::Damaged("token"))?;
         let authority = parts.next().map(|text| {
             let bytes = BASE64.decode(text).ok();
@@ -150,7 +142,9 @@ pub enum InviteError {
     Version(u32),
     #[error("the address {0:?} is not HOST:PORT")]
     Address(String),
-    #[error("the invite's {0} is missing or damaged; copy the whole invite again")]
+    #[error(
+        "the invite is cut short or mistyped: its {0} is missing or damaged; copy the whole invite again"
+    )]
     Damaged(&'static str),
 }
 
@@ -189,6 +183,11 @@ mod tests {
             wrapped,
             url.replace("sheaf", "Sheaf"),
             url.replace("//", "//v1/"),
+            format!("Join us: “{url}”."),
+            format!("[invite]({url}),"),
+            format!("\u{200e}`{}\u{ad}\u{200b}{}`", &url[..50], &url[50..]),
+            format!("> {}\n> {}", &url[..50], &url[50..]),
+            url.replace('-', "\u{2011}").replace('_', "\\_"),
         ] {
             assert_eq!(text.parse(), Ok(sample()));
         }
@@ -204,6 +203,8 @@ mod tests {
             ("sheaf://u@a:1/AAAA", InviteError::Address("u@a:1".into())),
             ("sheaf://v2/anything", InviteError::Version(2)),
             ("sheaf://a:1", InviteError::Damaged("token")),
+            ("sheaf://relay.exa", InviteError::Damaged("token")),
+            ("sheaf://a:1/AA!AA", InviteError::Damaged("token")),
             (&url[..url.len() - 4], InviteError::Damaged("fingerprint")),
             (&"x".repeat(5_000), InviteError::TooLong),
         ];

@@ -1,7 +1,8 @@
 //! The public half of the Sheaf protocol: what the relay and every member compute alike.
 //!
-//! Apart from the generated gRPC code, nothing here holds a secret of a group, does I/O or reads a
-//! clock. Whether a commit is valid depends only on a [`PublicState`] and the commit's bytes.
+//! Apart from the generated gRPC code and [`path`], nothing here holds a secret of a group, does
+//! I/O or reads a clock. Whether a commit is valid depends only on a [`PublicState`] and the
+//! commit's bytes.
 //!
 //! This crate is internal to Sheaf, and its Rust API may change in any release. Its `.proto` files
 //! are stable: generate your own types from them.
@@ -18,6 +19,7 @@ pub mod limits;
 mod log;
 mod name;
 mod package;
+pub mod path;
 mod realm;
 mod refusal;
 mod request;
@@ -26,6 +28,7 @@ mod state;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+pub mod text;
 mod tree;
 mod violation;
 

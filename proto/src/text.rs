@@ -1,0 +1,105 @@
+//! Text as people see it, and as it comes out of a chat, a mail or a document.
+//!
+//! These forms are for comparing and parsing. What people wrote is stored and shown as it is.
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_security::{GeneralSecurityProfile, general_security_profile::IdentifierType};
+
+use crate::fold;
+
+/// It shows nothing itself, but makes one emoji of several.
+const JOINER: char = '\u{200d}';
+
+/// Whether it shows nothing, like a soft hyphen, a direction mark or an emoji's colour selector.
+pub fn is_invisible(c: char) -> bool {
+    !c.is_ascii() && (c == JOINER || c.identifier_type() == Some(IdentifierType::Default_Ignorable))
+}
+
+/// The same for texts that differ only by the keyboard that typed them: in invisible characters,
+/// the style of apostrophes, quotation marks and dashes, composed accents, or spaces at the ends.
+pub fn plain(text: &str) -> String {
+    // Tag characters tell the flags of England, Scotland and Wales apart.
+    let shapes_emoji = |c| matches!(c, JOINER | '\u{e0020}'..='\u{e007f}');
+    let seen = text
+        .chars()
+        .filter(|&c| !is_invisible(c) || shapes_emoji(c));
+    String::from_iter(seen.map(typewritten).nfc())
+        .trim()
+        .to_owned()
+}
+
+/// As [`plain`], and letter case, spacing and Unicode form do not count either.
+pub fn loose(text: &str) -> String {
+    fold(&plain(text)).replace(|c: char| c.is_whitespace() || c == JOINER, "")
+}
+
+/// An id or a word without the spaces, quotes and punctuation around it, in lower case.
+pub fn bare(pasted: &str) -> String {
+    fold(&pasted.replace(is_invisible, ""))
+        .trim_matches(|c: char| !c.is_alphanumeric())
+        .to_owned()
+}
+
+/// The runs of digits in a code or a safety number, whatever separates them.
+pub fn digit_groups(pasted: &str) -> Vec<String> {
+    let text = bare(pasted);
+    let groups = text.split(|c: char| !c.is_ascii_digit());
+    Vec::from_iter(groups.filter(|it| !it.is_empty()).map(str::to_owned))
+}
+
+/// What follows `scheme`, which is in lower case, in a pasted URL that ends in base64url.
+///
+/// That leaves out what stands before the URL, punctuation after it, and what wrapping, quoting and
+/// escaping put inside it.
+pub fn after_scheme(pasted: &str, scheme: &str) -> Option<String> {
+    let added = |c: char| c.is_whitespace() || is_invisible(c) || matches!(c, '>' | '\\');
+    let text = String::from_iter(pasted.chars().filter(|&c| !added(c)).map(typewritten));
+    let start = text.to_ascii_lowercase().find(scheme)? + scheme.len();
+    let is_base64 = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_');
+    Some(text[start..].trim_end_matches(|c| !is_base64(c)).to_owned())
+}
+
+/// The ASCII mark that phones and word processors replace with this one.
+fn typewritten(c: char) -> char {
+    match c {
+        '\u{2018}'..='\u{201b}' | '\u{2bb}' | '\u{2bc}' | '\u{2032}' | '´' | '`' => '\'',
+        '\u{201c}'..='\u{201f}' | '\u{2033}' | '«' | '»' => '"',
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
+        _ => c,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_looks_different_differs() {
+        for (a, b) in [
+            ("❤\u{fe0f}", " ❤"),
+            ("❤\u{fe0e}", "\u{200e}❤"),
+            ("🏳\u{fe0f}\u{200d}🌈", "🏳\u{200d}🌈"),
+            ("“Zoë’s” – 1", "\"Zoe\u{308}'s\" - 1"),
+        ] {
+            assert_eq!(plain(a), plain(b));
+        }
+        for (a, b) in [
+            ("👍", "👍🏽"),
+            ("🐻\u{200d}❄", "🐻❄"),
+            ("🏴\u{e0067}\u{e007f}", "🏴\u{e0073}\u{e007f}"),
+            ("OK", "ok"),
+        ] {
+            assert_ne!(plain(a), plain(b));
+        }
+        assert_eq!(loose("Mum´s\r\nPar\u{ad}ty…"), "mum'sparty...");
+    }
+
+    #[test]
+    fn ids_and_codes_lose_what_surrounds_them() {
+        assert_eq!(bare("\u{feff} “#1A\u{200b}2b”.\r\n"), "1a2b");
+        assert_eq!(
+            digit_groups("`12\u{2060}34, ５６–78`."),
+            ["1234", "56", "78"]
+        );
+    }
+}
