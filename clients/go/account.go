@@ -56,6 +56,12 @@ func (c *Client) TrustContact(ctx context.Context, name, account string) error {
 	return done(call(ctx, c, idempotent, c.api.TrustContact, &sheafpb.TrustContactRequest{Name: name, Account: account}))
 }
 
+// DistrustContact withdraws the trust in one of those keys, so that it blocks sending wherever it is
+// a member.
+func (c *Client) DistrustContact(ctx context.Context, name, account string) error {
+	return done(call(ctx, c, idempotent, c.api.DistrustContact, &sheafpb.DistrustContactRequest{Name: name, Account: account}))
+}
+
 // Devices asks the relay for this account's devices that are not revoked.
 func (c *Client) Devices(ctx context.Context) ([]*sheafpb.Device, error) {
 	response, err := call(ctx, c, reads, c.api.ListDevices, &sheafpb.ListDevicesRequest{})
@@ -63,7 +69,7 @@ func (c *Client) Devices(ctx context.Context) ([]*sheafpb.Device, error) {
 }
 
 // RevokeDevice shuts a device of this account out of the relay and every group, for good. The
-// recovery phrase may be empty if this device holds the account's key.
+// recovery phrase may be empty if this device holds the account's key, or revokes itself.
 func (c *Client) RevokeDevice(ctx context.Context, device string, phrase Secret) error {
 	return done(call(ctx, c, once, c.api.RevokeDevice, &sheafpb.RevokeDeviceRequest{Device: device, RecoveryPhrase: optional(phrase)}))
 }

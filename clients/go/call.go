@@ -33,13 +33,19 @@ func call[Request proto.Message, Response any](
 		return nil, err
 	}
 	err = c.retry(ctx, effect, func(ctx context.Context) (err error) {
-		var trailer metadata.MD
-		// gRPC names the peer only if the call got onto a connection.
-		var reached peer.Peer
-		response, err = method(ctx, request, grpc.Trailer(&trailer), grpc.Peer(&reached))
-		return classify(err, trailer, reached.Addr != nil)
+		response, err = try(ctx, method, request)
+		return err
 	})
 	return response, err
+}
+
+// try makes one attempt at a call with one response.
+func try[Request, Response any](ctx context.Context, method unaryMethod[Request, *Response], request Request) (*Response, error) {
+	var trailer metadata.MD
+	// gRPC names the peer only if the call got onto a connection.
+	var reached peer.Peer
+	response, err := method(ctx, request, grpc.Trailer(&trailer), grpc.Peer(&reached))
+	return response, classify(err, trailer, reached.Addr != nil)
 }
 
 // receive makes one attempt at a call with a stream of responses. An error from each ends it.
@@ -100,7 +106,13 @@ func classify(err error, trailer metadata.MD, sent bool) error {
 	if len(values) > 0 {
 		var refusal sheafpb.Refusal
 		if proto.Unmarshal([]byte(values[0]), &refusal) == nil && refusal.Reason != sheafpb.Reason_REASON_UNSPECIFIED {
-			return &RefusedError{Reason: refusal.Reason, Message: details.Message(), Candidates: refusal.Candidates}
+			return &RefusedError{
+				Reason:     refusal.Reason,
+				Message:    details.Message(),
+				Candidates: refusal.Candidates,
+				Group:      refusal.Group,
+				MessageID:  refusal.GetMessageId(),
+			}
 		}
 	}
 	failed := &fault{error: fmt.Errorf("%v: %s", details.Code(), escape(details.Message())), sent: sent}

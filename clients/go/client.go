@@ -3,7 +3,8 @@
 //
 // The data types are those of package [sheafpb]. A parameter named group, message, account or
 // device is a whole id; [Client.ResolveGroup] finds the group that a person means. Names, titles
-// and texts come from other people: escape them before showing them.
+// and texts come from other people: escape them before showing them. A leading ~ in any path is
+// the user's home folder.
 //
 // A [sheafpb.Queued] that is not nil says that the request has not reached the relay yet. The
 // daemon has stored it and will carry it out, so do not make it again.
@@ -63,8 +64,11 @@ func Open(ctx context.Context, home string, options Options) (*Client, error) {
 	if (options.Name == "") != (options.Invite == "") {
 		return nil, invalid("registering takes both a name and an invite")
 	}
-	home, err := filepath.Abs(home)
+	home, err := expandHome(home)
 	if err != nil {
+		return nil, err
+	}
+	if home, err = filepath.Abs(home); err != nil {
 		return nil, fmt.Errorf("sheaf: %w", err)
 	}
 	if options.Passphrase == "" {

@@ -68,6 +68,9 @@ func (c *Client) SaveAttachment(ctx context.Context, group, message, folder stri
 	if err != nil {
 		return "", err
 	}
+	if folder, err = expandHome(folder); err != nil {
+		return "", err
+	}
 	folder = filepath.Clean(folder)
 	partial, err := os.CreateTemp(folder, ".sheaf-*.part")
 	if err != nil {

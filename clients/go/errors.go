@@ -31,6 +31,9 @@ type RefusedError struct {
 	Message string
 	// Candidates are the first groups that fit an ambiguous query.
 	Candidates []*sheafpb.Group
+	// Group and MessageID name what a reused idempotency key was first used for. MessageID is empty
+	// if the key founded the group.
+	Group, MessageID string
 }
 
 func (e *RefusedError) Error() string { return "sheaf: " + escape(e.Message) }

@@ -11,6 +11,10 @@ import (
 // EventOptions choose what [Client.Events] gives. The zero value gives every event, old and new.
 type EventOptions struct {
 	_ growing
+	// Reader is a name under which the home keeps the cursor. The sequence starts with the first event
+	// that has not been handled, and an event counts as handled once the loop goes on to the next. After
+	// and FromNow then apply only to a new reader, and Group must be empty.
+	Reader string
 	// Group leaves out the events of all other groups.
 	Group string
 	// After is the cursor of the last event that the app has dealt with.
@@ -32,6 +36,7 @@ var errBreak = errors.New("break")
 func (c *Client) Events(ctx context.Context, options EventOptions) iter.Seq2[*sheafpb.Event, error] {
 	return func(yield func(*sheafpb.Event, error) bool) {
 		request := &sheafpb.ReadEventsRequest{
+			Reader:  optional(options.Reader),
 			Group:   options.Group,
 			After:   options.After,
 			FromNow: options.FromNow,
@@ -47,10 +52,14 @@ func (c *Client) readEvents(ctx context.Context, request *sheafpb.ReadEventsRequ
 	ctx, release := c.bind(ctx)
 	defer release()
 	var delay delay
+	reading := reading{api: c.api, reader: request.Reader}
 	for {
 		var heard bool
 		var end error
 		err := c.retry(ctx, reads, func(ctx context.Context) error {
+			if end = reading.record(ctx); end != nil {
+				return end
+			}
 			end = receive(ctx, c.api.ReadEvents, request, func(response *sheafpb.ReadEventsResponse) error {
 				heard, request.FromNow = true, false
 				if response.Event.GetCursor() != request.After {
@@ -60,7 +69,8 @@ func (c *Client) readEvents(ctx context.Context, request *sheafpb.ReadEventsRequ
 				if !yield(response.Event, nil) {
 					return errBreak
 				}
-				return nil
+				reading.handled = request.After
+				return reading.record(ctx)
 			})
 			if heard {
 				// The next outage gets the whole of the client's patience.

@@ -85,8 +85,12 @@ func (f *fake) GetStatus(context.Context, *sheafpb.GetStatusRequest) (*sheafpb.G
 	return &sheafpb.GetStatusResponse{Temporary: f.temporary}, nil
 }
 
-func (f *fake) CreateGroup(ctx context.Context, _ *sheafpb.CreateGroupRequest) (*sheafpb.CreateGroupResponse, error) {
-	return &sheafpb.CreateGroupResponse{}, f.attempt(ctx, "")
+func (f *fake) CreateGroup(ctx context.Context, request *sheafpb.CreateGroupRequest) (*sheafpb.CreateGroupResponse, error) {
+	return &sheafpb.CreateGroupResponse{}, f.attempt(ctx, request.IdempotencyKey)
+}
+
+func (f *fake) RotateKeys(ctx context.Context, _ *sheafpb.RotateKeysRequest) (*sheafpb.RotateKeysResponse, error) {
+	return &sheafpb.RotateKeysResponse{}, f.attempt(ctx, "")
 }
 
 func (f *fake) SendMessage(ctx context.Context, request *sheafpb.SendMessageRequest) (*sheafpb.SendMessageResponse, error) {

@@ -1,7 +1,9 @@
 package sheaf
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"math"
 	"time"
 
@@ -49,9 +51,17 @@ func (c *Client) ResolveGroup(ctx context.Context, query string) (*sheafpb.Group
 	return response.GetGroup(), err
 }
 
-// CreateGroup founds a group with this account as its admin. An unknown name makes nothing.
+// CreateGroup founds a group with this account as its admin, exactly once even if the daemon restarts
+// meanwhile. An unknown name makes nothing.
 func (c *Client) CreateGroup(ctx context.Context, title string, names ...string) (*sheafpb.CreateGroupResponse, error) {
-	return call(ctx, c, once, c.api.CreateGroup, &sheafpb.CreateGroupRequest{Title: title, Names: names})
+	return c.CreateGroupWithKey(ctx, "", title, names...)
+}
+
+// CreateGroupWithKey is [Client.CreateGroup] with an idempotency key: calls with the same key found one
+// group between them, also after [ErrOutcomeUnknown] or the app's own restart. Empty means a random one.
+func (c *Client) CreateGroupWithKey(ctx context.Context, key, title string, names ...string) (*sheafpb.CreateGroupResponse, error) {
+	request := &sheafpb.CreateGroupRequest{Title: title, Names: names, IdempotencyKey: cmp.Or(key, rand.Text())}
+	return call(ctx, c, idempotent, c.api.CreateGroup, request)
 }
 
 // OpenDirect gives the direct conversation with an account, and starts it if there is none.

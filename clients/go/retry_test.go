@@ -23,9 +23,18 @@ func TestSendIsRepeatedWithItsKey(t *testing.T) {
 	equal(t, keys[0] == keys[1] && keys[1] == keys[2] && keys[2] != keys[3], true)
 }
 
+func TestCreateGroupIsRepeatedWithItsKey(t *testing.T) {
+	ctx, client, daemon := newFake(t, lost)
+	must(client.CreateGroup(ctx, "Once"))
+	must(client.CreateGroupWithKey(ctx, "chosen", "Once"))
+	keys := daemon.seen()
+	equal(t, keys[0] != "", true)
+	equal(t, [3]string(keys), [3]string{keys[0], keys[0], "chosen"})
+}
+
 func TestUnsafeCallIsRepeatedOnlyAfterARefusal(t *testing.T) {
 	ctx, client, daemon := newFake(t, stopping, lost)
-	is(t, errorOf(client.CreateGroup(ctx, "Once")), sheaf.ErrOutcomeUnknown)
+	is(t, errorOf(client.RotateKeys(ctx, "group")), sheaf.ErrOutcomeUnknown)
 	equal(t, len(daemon.seen()), 2)
 }
 

@@ -39,6 +39,10 @@ type Upload struct {
 
 // SendFile sends the file at path. By default its name and media type come from the path.
 func (c *Client) SendFile(ctx context.Context, group, path string, upload Upload) (*sheafpb.SendAttachmentResponse, error) {
+	path, err := expandHome(path)
+	if err != nil {
+		return nil, err
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("sheaf: %w", err)

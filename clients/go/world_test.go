@@ -140,6 +140,11 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
+	return newSerialWorld(t)
+}
+
+// newSerialWorld is for a test that changes the environment.
+func newSerialWorld(t *testing.T) *world {
 	binary(t, "sheafd")
 	program, data := binary(t, "sheaf-relay"), filepath.Join(t.TempDir(), "relay")
 	relay := start(t, program, "serve", "--listen", "127.0.0.1:0", "--data", data)

@@ -97,6 +97,9 @@ const (
 	Reason_REASON_DELETED Reason = 28
 	// The home, an invite, a link or the relay is of a version that this release does not know.
 	Reason_REASON_INCOMPATIBLE Reason = 29
+	// An earlier request with other content has this idempotency key: see Refusal.group and
+	// Refusal.message_id.
+	Reason_REASON_KEY_REUSED Reason = 30
 )
 
 // Enum value maps for Reason.
@@ -132,6 +135,7 @@ var (
 		27: "REASON_SUSPENDED",
 		28: "REASON_DELETED",
 		29: "REASON_INCOMPATIBLE",
+		30: "REASON_KEY_REUSED",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":        0,
@@ -164,6 +168,7 @@ var (
 		"REASON_SUSPENDED":          27,
 		"REASON_DELETED":            28,
 		"REASON_INCOMPATIBLE":       29,
+		"REASON_KEY_REUSED":         30,
 	}
 )
 
@@ -286,6 +291,8 @@ const (
 	Distrust_DISTRUST_OTHER Distrust = 4
 	// It is a third account in a direct conversation.
 	Distrust_DISTRUST_OUTSIDER Distrust = 5
+	// The user has withdrawn the trust in its account key.
+	Distrust_DISTRUST_WITHDRAWN Distrust = 6
 )
 
 // Enum value maps for Distrust.
@@ -297,6 +304,7 @@ var (
 		3: "DISTRUST_WAS_REMOVED",
 		4: "DISTRUST_OTHER",
 		5: "DISTRUST_OUTSIDER",
+		6: "DISTRUST_WITHDRAWN",
 	}
 	Distrust_value = map[string]int32{
 		"DISTRUST_UNSPECIFIED":    0,
@@ -305,6 +313,7 @@ var (
 		"DISTRUST_WAS_REMOVED":    3,
 		"DISTRUST_OTHER":          4,
 		"DISTRUST_OUTSIDER":       5,
+		"DISTRUST_WITHDRAWN":      6,
 	}
 )
 
@@ -347,6 +356,8 @@ const (
 	SkipReason_SKIP_REASON_NO_KEY_PACKAGE SkipReason = 3
 	// Its account key is not the one that this device has pinned.
 	SkipReason_SKIP_REASON_KEY_CHANGED SkipReason = 4
+	// All its devices are of an older release than the group's rules need.
+	SkipReason_SKIP_REASON_UPGRADE_NEEDED SkipReason = 5
 )
 
 // Enum value maps for SkipReason.
@@ -357,6 +368,7 @@ var (
 		2: "SKIP_REASON_ALREADY_MEMBER",
 		3: "SKIP_REASON_NO_KEY_PACKAGE",
 		4: "SKIP_REASON_KEY_CHANGED",
+		5: "SKIP_REASON_UPGRADE_NEEDED",
 	}
 	SkipReason_value = map[string]int32{
 		"SKIP_REASON_UNSPECIFIED":     0,
@@ -364,6 +376,7 @@ var (
 		"SKIP_REASON_ALREADY_MEMBER":  2,
 		"SKIP_REASON_NO_KEY_PACKAGE":  3,
 		"SKIP_REASON_KEY_CHANGED":     4,
+		"SKIP_REASON_UPGRADE_NEEDED":  5,
 	}
 )
 
@@ -465,6 +478,8 @@ const (
 	Event_Gap_CAUSE_EXPIRED Event_Gap_Cause = 2
 	// The counter of `sender` skipped them.
 	Event_Gap_CAUSE_SKIPPED Event_Gap_Cause = 3
+	// The relay lost these messages of `sender`, and they were not sent again.
+	Event_Gap_CAUSE_ROLLED_BACK Event_Gap_Cause = 4
 )
 
 // Enum value maps for Event_Gap_Cause.
@@ -474,12 +489,14 @@ var (
 		1: "CAUSE_CLOSED",
 		2: "CAUSE_EXPIRED",
 		3: "CAUSE_SKIPPED",
+		4: "CAUSE_ROLLED_BACK",
 	}
 	Event_Gap_Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED": 0,
 		"CAUSE_CLOSED":      1,
 		"CAUSE_EXPIRED":     2,
 		"CAUSE_SKIPPED":     3,
+		"CAUSE_ROLLED_BACK": 4,
 	}
 )
 
@@ -516,7 +533,11 @@ type Refusal struct {
 	Reason Reason                 `protobuf:"varint,1,opt,name=reason,proto3,enum=sheaf.daemon.v1.Reason" json:"reason,omitempty"`
 	// With REASON_AMBIGUOUS_GROUP, the first 10 groups that fit, with their titles cut short and
 	// without description, authenticator and invited_by.
-	Candidates    []*Group `protobuf:"bytes,2,rep,name=candidates,proto3" json:"candidates,omitempty"`
+	Candidates []*Group `protobuf:"bytes,2,rep,name=candidates,proto3" json:"candidates,omitempty"`
+	// With REASON_KEY_REUSED, the group that the earlier request founded or was sent to.
+	Group string `protobuf:"bytes,3,opt,name=group,proto3" json:"group,omitempty"`
+	// With REASON_KEY_REUSED, the id of the earlier message. Absent if the key founded a group.
+	MessageId     *string `protobuf:"bytes,4,opt,name=message_id,json=messageId,proto3,oneof" json:"message_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -563,6 +584,20 @@ func (x *Refusal) GetCandidates() []*Group {
 		return x.Candidates
 	}
 	return nil
+}
+
+func (x *Refusal) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Refusal) GetMessageId() string {
+	if x != nil && x.MessageId != nil {
+		return *x.MessageId
+	}
+	return ""
 }
 
 // The request is stored and must not be made again. It is carried out as soon as it can be, also
@@ -724,7 +759,10 @@ type Group struct {
 	// Who added this device; absent if it founded the group.
 	InvitedBy *string `protobuf:"bytes,13,opt,name=invited_by,json=invitedBy,proto3,oneof" json:"invited_by,omitempty"`
 	// When the last message arrived, or else when the device joined, by this device's clock.
-	ActiveAt      uint64 `protobuf:"varint,14,opt,name=active_at,json=activeAt,proto3" json:"active_at,omitempty"`
+	ActiveAt uint64 `protobuf:"varint,14,opt,name=active_at,json=activeAt,proto3" json:"active_at,omitempty"`
+	// 1 while the group keeps the rules of version 1, since it holds a device of an older release.
+	// Otherwise 2.
+	Version       uint32 `protobuf:"varint,15,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -857,6 +895,13 @@ func (x *Group) GetActiveAt() uint64 {
 	return 0
 }
 
+func (x *Group) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 // An account in a group.
 type Member struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -864,8 +909,9 @@ type Member struct {
 	Account string                 `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
 	Admin   bool                   `protobuf:"varint,3,opt,name=admin,proto3" json:"admin,omitempty"`
 	// Whether it has asked to leave, or has been deleted.
-	Leaving       bool            `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
-	Distrust      Distrust        `protobuf:"varint,5,opt,name=distrust,proto3,enum=sheaf.daemon.v1.Distrust" json:"distrust,omitempty"`
+	Leaving  bool     `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Distrust Distrust `protobuf:"varint,5,opt,name=distrust,proto3,enum=sheaf.daemon.v1.Distrust" json:"distrust,omitempty"`
+	// Empty if it has revoked its last device in the group. Its next one is added automatically.
 	Devices       []*MemberDevice `protobuf:"bytes,6,rep,name=devices,proto3" json:"devices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1342,7 +1388,9 @@ type Message struct {
 	// For a message of this account, the names of up to 100 others that have read it.
 	ReadBy []string `protobuf:"bytes,18,rep,name=read_by,json=readBy,proto3" json:"read_by,omitempty"`
 	// Why it was given up.
-	Failure       *string `protobuf:"bytes,19,opt,name=failure,proto3,oneof" json:"failure,omitempty"`
+	Failure *string `protobuf:"bytes,19,opt,name=failure,proto3,oneof" json:"failure,omitempty"`
+	// Whether its sender sent it again after the relay had lost it.
+	Resent        bool `protobuf:"varint,20,opt,name=resent,proto3" json:"resent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1510,6 +1558,13 @@ func (x *Message) GetFailure() string {
 	return ""
 }
 
+func (x *Message) GetResent() bool {
+	if x != nil {
+		return x.Resent
+	}
+	return false
+}
+
 // Something that has happened. Most kinds are stored, as items of a group's history.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1552,6 +1607,7 @@ type Event struct {
 	//	*Event_Connection_
 	//	*Event_Typing_
 	//	*Event_Transfer_
+	//	*Event_Copied_
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1847,6 +1903,15 @@ func (x *Event) GetTransfer() *Event_Transfer {
 	return nil
 }
 
+func (x *Event) GetCopied() *Event_Copied {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Copied_); ok {
+			return x.Copied
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -1951,6 +2016,10 @@ type Event_Transfer_ struct {
 	Transfer *Event_Transfer `protobuf:"bytes,40,opt,name=transfer,proto3,oneof"`
 }
 
+type Event_Copied_ struct {
+	Copied *Event_Copied `protobuf:"bytes,41,opt,name=copied,proto3,oneof"`
+}
+
 func (*Event_Message) isEvent_Kind() {}
 
 func (*Event_Joined_) isEvent_Kind() {}
@@ -2000,6 +2069,8 @@ func (*Event_Connection_) isEvent_Kind() {}
 func (*Event_Typing_) isEvent_Kind() {}
 
 func (*Event_Transfer_) isEvent_Kind() {}
+
+func (*Event_Copied_) isEvent_Kind() {}
 
 // How many bytes of a file have been moved.
 type Progress struct {
@@ -2116,6 +2187,60 @@ func (x *Device) GetRegistered() uint64 {
 	return 0
 }
 
+// A reader of events whose cursor the home keeps.
+type Reader struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The cursor of the last event that it has handled.
+	Cursor        uint64 `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reader) Reset() {
+	*x = Reader{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reader) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reader) ProtoMessage() {}
+
+func (x *Reader) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reader.ProtoReflect.Descriptor instead.
+func (*Reader) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Reader) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Reader) GetCursor() uint64 {
+	if x != nil {
+		return x.Cursor
+	}
+	return 0
+}
+
 type GetStatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -2124,7 +2249,7 @@ type GetStatusRequest struct {
 
 func (x *GetStatusRequest) Reset() {
 	*x = GetStatusRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[15]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2136,7 +2261,7 @@ func (x *GetStatusRequest) String() string {
 func (*GetStatusRequest) ProtoMessage() {}
 
 func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[15]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2149,7 +2274,7 @@ func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetStatusRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{15}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{16}
 }
 
 type GetStatusResponse struct {
@@ -2170,7 +2295,7 @@ type GetStatusResponse struct {
 
 func (x *GetStatusResponse) Reset() {
 	*x = GetStatusResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[16]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2182,7 +2307,7 @@ func (x *GetStatusResponse) String() string {
 func (*GetStatusResponse) ProtoMessage() {}
 
 func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[16]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2195,7 +2320,7 @@ func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetStatusResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{16}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetStatusResponse) GetVersion() string {
@@ -2248,7 +2373,7 @@ type InitRequest struct {
 
 func (x *InitRequest) Reset() {
 	*x = InitRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[17]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2260,7 +2385,7 @@ func (x *InitRequest) String() string {
 func (*InitRequest) ProtoMessage() {}
 
 func (x *InitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[17]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +2398,7 @@ func (x *InitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitRequest.ProtoReflect.Descriptor instead.
 func (*InitRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{17}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *InitRequest) GetName() string {
@@ -2313,7 +2438,7 @@ type InitResponse struct {
 
 func (x *InitResponse) Reset() {
 	*x = InitResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[18]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2325,7 +2450,7 @@ func (x *InitResponse) String() string {
 func (*InitResponse) ProtoMessage() {}
 
 func (x *InitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[18]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2338,7 +2463,7 @@ func (x *InitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitResponse.ProtoReflect.Descriptor instead.
 func (*InitResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{18}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *InitResponse) GetProfile() *Profile {
@@ -2359,7 +2484,7 @@ type SyncRequest struct {
 
 func (x *SyncRequest) Reset() {
 	*x = SyncRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[19]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2371,7 +2496,7 @@ func (x *SyncRequest) String() string {
 func (*SyncRequest) ProtoMessage() {}
 
 func (x *SyncRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[19]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2384,7 +2509,7 @@ func (x *SyncRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncRequest.ProtoReflect.Descriptor instead.
 func (*SyncRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{19}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SyncRequest) GetMaxSilenceMs() uint32 {
@@ -2402,7 +2527,7 @@ type SyncResponse struct {
 
 func (x *SyncResponse) Reset() {
 	*x = SyncResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[20]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2414,7 +2539,7 @@ func (x *SyncResponse) String() string {
 func (*SyncResponse) ProtoMessage() {}
 
 func (x *SyncResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[20]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2427,7 +2552,7 @@ func (x *SyncResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncResponse.ProtoReflect.Descriptor instead.
 func (*SyncResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{20}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{21}
 }
 
 type ResolveGroupRequest struct {
@@ -2441,7 +2566,7 @@ type ResolveGroupRequest struct {
 
 func (x *ResolveGroupRequest) Reset() {
 	*x = ResolveGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[21]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2453,7 +2578,7 @@ func (x *ResolveGroupRequest) String() string {
 func (*ResolveGroupRequest) ProtoMessage() {}
 
 func (x *ResolveGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[21]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2466,7 +2591,7 @@ func (x *ResolveGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveGroupRequest.ProtoReflect.Descriptor instead.
 func (*ResolveGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{21}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ResolveGroupRequest) GetQuery() string {
@@ -2485,7 +2610,7 @@ type ResolveGroupResponse struct {
 
 func (x *ResolveGroupResponse) Reset() {
 	*x = ResolveGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[22]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2497,7 +2622,7 @@ func (x *ResolveGroupResponse) String() string {
 func (*ResolveGroupResponse) ProtoMessage() {}
 
 func (x *ResolveGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[22]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2510,7 +2635,7 @@ func (x *ResolveGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveGroupResponse.ProtoReflect.Descriptor instead.
 func (*ResolveGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{22}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ResolveGroupResponse) GetGroup() *Group {
@@ -2528,7 +2653,7 @@ type ListGroupsRequest struct {
 
 func (x *ListGroupsRequest) Reset() {
 	*x = ListGroupsRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[23]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2540,7 +2665,7 @@ func (x *ListGroupsRequest) String() string {
 func (*ListGroupsRequest) ProtoMessage() {}
 
 func (x *ListGroupsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[23]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2553,7 +2678,7 @@ func (x *ListGroupsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGroupsRequest.ProtoReflect.Descriptor instead.
 func (*ListGroupsRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{23}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{24}
 }
 
 type ListGroupsResponse struct {
@@ -2565,7 +2690,7 @@ type ListGroupsResponse struct {
 
 func (x *ListGroupsResponse) Reset() {
 	*x = ListGroupsResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[24]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2577,7 +2702,7 @@ func (x *ListGroupsResponse) String() string {
 func (*ListGroupsResponse) ProtoMessage() {}
 
 func (x *ListGroupsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[24]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2590,7 +2715,7 @@ func (x *ListGroupsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGroupsResponse.ProtoReflect.Descriptor instead.
 func (*ListGroupsResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{24}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListGroupsResponse) GetGroup() *Group {
@@ -2609,7 +2734,7 @@ type GetGroupRequest struct {
 
 func (x *GetGroupRequest) Reset() {
 	*x = GetGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[25]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2621,7 +2746,7 @@ func (x *GetGroupRequest) String() string {
 func (*GetGroupRequest) ProtoMessage() {}
 
 func (x *GetGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[25]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2634,7 +2759,7 @@ func (x *GetGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGroupRequest.ProtoReflect.Descriptor instead.
 func (*GetGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{25}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetGroupRequest) GetGroup() string {
@@ -2656,7 +2781,7 @@ type GetGroupResponse struct {
 
 func (x *GetGroupResponse) Reset() {
 	*x = GetGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[26]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2668,7 +2793,7 @@ func (x *GetGroupResponse) String() string {
 func (*GetGroupResponse) ProtoMessage() {}
 
 func (x *GetGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[26]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2681,7 +2806,7 @@ func (x *GetGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGroupResponse.ProtoReflect.Descriptor instead.
 func (*GetGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{26}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetGroupResponse) GetGroup() *Group {
@@ -2701,15 +2826,19 @@ func (x *GetGroupResponse) GetMembers() []*Member {
 type CreateGroupRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 1 to 1,024 bytes.
-	Title         string   `protobuf:"bytes,1,opt,name=title,proto3" json:"title,omitempty"`
-	Names         []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Title string   `protobuf:"bytes,1,opt,name=title,proto3" json:"title,omitempty"`
+	Names []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
+	// At most 255 bytes. A call that repeats an earlier one with its key, also after a restart, founds
+	// nothing more and gives that group. Another title or other names are REASON_KEY_REUSED. Empty
+	// means none.
+	IdempotencyKey string `protobuf:"bytes,3,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CreateGroupRequest) Reset() {
 	*x = CreateGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[27]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2721,7 +2850,7 @@ func (x *CreateGroupRequest) String() string {
 func (*CreateGroupRequest) ProtoMessage() {}
 
 func (x *CreateGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[27]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2734,7 +2863,7 @@ func (x *CreateGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateGroupRequest.ProtoReflect.Descriptor instead.
 func (*CreateGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{27}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CreateGroupRequest) GetTitle() string {
@@ -2751,6 +2880,13 @@ func (x *CreateGroupRequest) GetNames() []string {
 	return nil
 }
 
+func (x *CreateGroupRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
 type CreateGroupResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Group   string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
@@ -2763,7 +2899,7 @@ type CreateGroupResponse struct {
 
 func (x *CreateGroupResponse) Reset() {
 	*x = CreateGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[28]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2775,7 +2911,7 @@ func (x *CreateGroupResponse) String() string {
 func (*CreateGroupResponse) ProtoMessage() {}
 
 func (x *CreateGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[28]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2788,7 +2924,7 @@ func (x *CreateGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateGroupResponse.ProtoReflect.Descriptor instead.
 func (*CreateGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{28}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CreateGroupResponse) GetGroup() string {
@@ -2821,7 +2957,7 @@ type OpenDirectRequest struct {
 
 func (x *OpenDirectRequest) Reset() {
 	*x = OpenDirectRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[29]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2833,7 +2969,7 @@ func (x *OpenDirectRequest) String() string {
 func (*OpenDirectRequest) ProtoMessage() {}
 
 func (x *OpenDirectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[29]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2846,7 +2982,7 @@ func (x *OpenDirectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenDirectRequest.ProtoReflect.Descriptor instead.
 func (*OpenDirectRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{29}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *OpenDirectRequest) GetName() string {
@@ -2866,7 +3002,7 @@ type OpenDirectResponse struct {
 
 func (x *OpenDirectResponse) Reset() {
 	*x = OpenDirectResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[30]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2878,7 +3014,7 @@ func (x *OpenDirectResponse) String() string {
 func (*OpenDirectResponse) ProtoMessage() {}
 
 func (x *OpenDirectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[30]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2891,7 +3027,7 @@ func (x *OpenDirectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenDirectResponse.ProtoReflect.Descriptor instead.
 func (*OpenDirectResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{30}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *OpenDirectResponse) GetGroup() string {
@@ -2924,7 +3060,7 @@ type UpdateGroupRequest struct {
 
 func (x *UpdateGroupRequest) Reset() {
 	*x = UpdateGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[31]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2936,7 +3072,7 @@ func (x *UpdateGroupRequest) String() string {
 func (*UpdateGroupRequest) ProtoMessage() {}
 
 func (x *UpdateGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[31]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2949,7 +3085,7 @@ func (x *UpdateGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateGroupRequest.ProtoReflect.Descriptor instead.
 func (*UpdateGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{31}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *UpdateGroupRequest) GetGroup() string {
@@ -2989,7 +3125,7 @@ type UpdateGroupResponse struct {
 
 func (x *UpdateGroupResponse) Reset() {
 	*x = UpdateGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[32]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3001,7 +3137,7 @@ func (x *UpdateGroupResponse) String() string {
 func (*UpdateGroupResponse) ProtoMessage() {}
 
 func (x *UpdateGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[32]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3014,7 +3150,7 @@ func (x *UpdateGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateGroupResponse.ProtoReflect.Descriptor instead.
 func (*UpdateGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{32}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *UpdateGroupResponse) GetQueued() *Queued {
@@ -3034,7 +3170,7 @@ type AddMembersRequest struct {
 
 func (x *AddMembersRequest) Reset() {
 	*x = AddMembersRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[33]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3046,7 +3182,7 @@ func (x *AddMembersRequest) String() string {
 func (*AddMembersRequest) ProtoMessage() {}
 
 func (x *AddMembersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[33]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3059,7 +3195,7 @@ func (x *AddMembersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddMembersRequest.ProtoReflect.Descriptor instead.
 func (*AddMembersRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{33}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *AddMembersRequest) GetGroup() string {
@@ -3086,7 +3222,7 @@ type AddMembersResponse struct {
 
 func (x *AddMembersResponse) Reset() {
 	*x = AddMembersResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[34]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3098,7 +3234,7 @@ func (x *AddMembersResponse) String() string {
 func (*AddMembersResponse) ProtoMessage() {}
 
 func (x *AddMembersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[34]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3111,7 +3247,7 @@ func (x *AddMembersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddMembersResponse.ProtoReflect.Descriptor instead.
 func (*AddMembersResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{34}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *AddMembersResponse) GetSkipped() []*Skipped {
@@ -3139,7 +3275,7 @@ type RemoveMembersRequest struct {
 
 func (x *RemoveMembersRequest) Reset() {
 	*x = RemoveMembersRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[35]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3151,7 +3287,7 @@ func (x *RemoveMembersRequest) String() string {
 func (*RemoveMembersRequest) ProtoMessage() {}
 
 func (x *RemoveMembersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[35]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3164,7 +3300,7 @@ func (x *RemoveMembersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMembersRequest.ProtoReflect.Descriptor instead.
 func (*RemoveMembersRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{35}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *RemoveMembersRequest) GetGroup() string {
@@ -3190,7 +3326,7 @@ type RemoveMembersResponse struct {
 
 func (x *RemoveMembersResponse) Reset() {
 	*x = RemoveMembersResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[36]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3202,7 +3338,7 @@ func (x *RemoveMembersResponse) String() string {
 func (*RemoveMembersResponse) ProtoMessage() {}
 
 func (x *RemoveMembersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[36]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3215,7 +3351,7 @@ func (x *RemoveMembersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMembersResponse.ProtoReflect.Descriptor instead.
 func (*RemoveMembersResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{36}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *RemoveMembersResponse) GetQueued() *Queued {
@@ -3238,7 +3374,7 @@ type SetAdminRequest struct {
 
 func (x *SetAdminRequest) Reset() {
 	*x = SetAdminRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[37]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3250,7 +3386,7 @@ func (x *SetAdminRequest) String() string {
 func (*SetAdminRequest) ProtoMessage() {}
 
 func (x *SetAdminRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[37]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3263,7 +3399,7 @@ func (x *SetAdminRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAdminRequest.ProtoReflect.Descriptor instead.
 func (*SetAdminRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{37}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SetAdminRequest) GetGroup() string {
@@ -3296,7 +3432,7 @@ type SetAdminResponse struct {
 
 func (x *SetAdminResponse) Reset() {
 	*x = SetAdminResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[38]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3308,7 +3444,7 @@ func (x *SetAdminResponse) String() string {
 func (*SetAdminResponse) ProtoMessage() {}
 
 func (x *SetAdminResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[38]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3321,7 +3457,7 @@ func (x *SetAdminResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAdminResponse.ProtoReflect.Descriptor instead.
 func (*SetAdminResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{38}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *SetAdminResponse) GetQueued() *Queued {
@@ -3342,7 +3478,7 @@ type SetPolicyRequest struct {
 
 func (x *SetPolicyRequest) Reset() {
 	*x = SetPolicyRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[39]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3354,7 +3490,7 @@ func (x *SetPolicyRequest) String() string {
 func (*SetPolicyRequest) ProtoMessage() {}
 
 func (x *SetPolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[39]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3367,7 +3503,7 @@ func (x *SetPolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPolicyRequest.ProtoReflect.Descriptor instead.
 func (*SetPolicyRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{39}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *SetPolicyRequest) GetGroup() string {
@@ -3393,7 +3529,7 @@ type SetPolicyResponse struct {
 
 func (x *SetPolicyResponse) Reset() {
 	*x = SetPolicyResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[40]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3405,7 +3541,7 @@ func (x *SetPolicyResponse) String() string {
 func (*SetPolicyResponse) ProtoMessage() {}
 
 func (x *SetPolicyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[40]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3418,7 +3554,7 @@ func (x *SetPolicyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPolicyResponse.ProtoReflect.Descriptor instead.
 func (*SetPolicyResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{40}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *SetPolicyResponse) GetQueued() *Queued {
@@ -3437,7 +3573,7 @@ type RotateKeysRequest struct {
 
 func (x *RotateKeysRequest) Reset() {
 	*x = RotateKeysRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[41]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3449,7 +3585,7 @@ func (x *RotateKeysRequest) String() string {
 func (*RotateKeysRequest) ProtoMessage() {}
 
 func (x *RotateKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[41]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3462,7 +3598,7 @@ func (x *RotateKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateKeysRequest.ProtoReflect.Descriptor instead.
 func (*RotateKeysRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{41}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *RotateKeysRequest) GetGroup() string {
@@ -3481,7 +3617,7 @@ type RotateKeysResponse struct {
 
 func (x *RotateKeysResponse) Reset() {
 	*x = RotateKeysResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[42]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3493,7 +3629,7 @@ func (x *RotateKeysResponse) String() string {
 func (*RotateKeysResponse) ProtoMessage() {}
 
 func (x *RotateKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[42]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3506,7 +3642,7 @@ func (x *RotateKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateKeysResponse.ProtoReflect.Descriptor instead.
 func (*RotateKeysResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{42}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *RotateKeysResponse) GetQueued() *Queued {
@@ -3525,7 +3661,7 @@ type LeaveGroupRequest struct {
 
 func (x *LeaveGroupRequest) Reset() {
 	*x = LeaveGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[43]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3537,7 +3673,7 @@ func (x *LeaveGroupRequest) String() string {
 func (*LeaveGroupRequest) ProtoMessage() {}
 
 func (x *LeaveGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[43]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3550,7 +3686,7 @@ func (x *LeaveGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveGroupRequest.ProtoReflect.Descriptor instead.
 func (*LeaveGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{43}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *LeaveGroupRequest) GetGroup() string {
@@ -3569,7 +3705,7 @@ type LeaveGroupResponse struct {
 
 func (x *LeaveGroupResponse) Reset() {
 	*x = LeaveGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[44]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3581,7 +3717,7 @@ func (x *LeaveGroupResponse) String() string {
 func (*LeaveGroupResponse) ProtoMessage() {}
 
 func (x *LeaveGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[44]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3594,7 +3730,7 @@ func (x *LeaveGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveGroupResponse.ProtoReflect.Descriptor instead.
 func (*LeaveGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{44}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *LeaveGroupResponse) GetQueued() *Queued {
@@ -3613,7 +3749,7 @@ type AcceptGroupRequest struct {
 
 func (x *AcceptGroupRequest) Reset() {
 	*x = AcceptGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3625,7 +3761,7 @@ func (x *AcceptGroupRequest) String() string {
 func (*AcceptGroupRequest) ProtoMessage() {}
 
 func (x *AcceptGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3638,7 +3774,7 @@ func (x *AcceptGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcceptGroupRequest.ProtoReflect.Descriptor instead.
 func (*AcceptGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{45}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *AcceptGroupRequest) GetGroup() string {
@@ -3656,7 +3792,7 @@ type AcceptGroupResponse struct {
 
 func (x *AcceptGroupResponse) Reset() {
 	*x = AcceptGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3668,7 +3804,7 @@ func (x *AcceptGroupResponse) String() string {
 func (*AcceptGroupResponse) ProtoMessage() {}
 
 func (x *AcceptGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3681,7 +3817,7 @@ func (x *AcceptGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcceptGroupResponse.ProtoReflect.Descriptor instead.
 func (*AcceptGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{46}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{47}
 }
 
 type DeclineGroupRequest struct {
@@ -3693,7 +3829,7 @@ type DeclineGroupRequest struct {
 
 func (x *DeclineGroupRequest) Reset() {
 	*x = DeclineGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3705,7 +3841,7 @@ func (x *DeclineGroupRequest) String() string {
 func (*DeclineGroupRequest) ProtoMessage() {}
 
 func (x *DeclineGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3718,7 +3854,7 @@ func (x *DeclineGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclineGroupRequest.ProtoReflect.Descriptor instead.
 func (*DeclineGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{47}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *DeclineGroupRequest) GetGroup() string {
@@ -3736,7 +3872,7 @@ type DeclineGroupResponse struct {
 
 func (x *DeclineGroupResponse) Reset() {
 	*x = DeclineGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3748,7 +3884,7 @@ func (x *DeclineGroupResponse) String() string {
 func (*DeclineGroupResponse) ProtoMessage() {}
 
 func (x *DeclineGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3761,7 +3897,7 @@ func (x *DeclineGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclineGroupResponse.ProtoReflect.Descriptor instead.
 func (*DeclineGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{48}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{49}
 }
 
 type ExportSecretRequest struct {
@@ -3775,7 +3911,7 @@ type ExportSecretRequest struct {
 
 func (x *ExportSecretRequest) Reset() {
 	*x = ExportSecretRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3787,7 +3923,7 @@ func (x *ExportSecretRequest) String() string {
 func (*ExportSecretRequest) ProtoMessage() {}
 
 func (x *ExportSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3800,7 +3936,7 @@ func (x *ExportSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportSecretRequest.ProtoReflect.Descriptor instead.
 func (*ExportSecretRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{49}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ExportSecretRequest) GetGroup() string {
@@ -3829,7 +3965,7 @@ type ExportSecretResponse struct {
 
 func (x *ExportSecretResponse) Reset() {
 	*x = ExportSecretResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3841,7 +3977,7 @@ func (x *ExportSecretResponse) String() string {
 func (*ExportSecretResponse) ProtoMessage() {}
 
 func (x *ExportSecretResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3854,7 +3990,7 @@ func (x *ExportSecretResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportSecretResponse.ProtoReflect.Descriptor instead.
 func (*ExportSecretResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{50}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ExportSecretResponse) GetEpoch() uint64 {
@@ -3879,7 +4015,8 @@ type SendMessageRequest struct {
 	ReplyTo *string `protobuf:"bytes,3,opt,name=reply_to,json=replyTo,proto3,oneof" json:"reply_to,omitempty"`
 	Custom  *Custom `protobuf:"bytes,4,opt,name=custom,proto3" json:"custom,omitempty"`
 	// At most 255 bytes. A call that repeats an earlier one's key in the same group, also after a
-	// restart, sends nothing more and gives that message. Empty means none.
+	// restart, sends nothing more and gives that message. Other content is REASON_KEY_REUSED. Empty
+	// means none.
 	IdempotencyKey string `protobuf:"bytes,5,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -3887,7 +4024,7 @@ type SendMessageRequest struct {
 
 func (x *SendMessageRequest) Reset() {
 	*x = SendMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3899,7 +4036,7 @@ func (x *SendMessageRequest) String() string {
 func (*SendMessageRequest) ProtoMessage() {}
 
 func (x *SendMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3912,7 +4049,7 @@ func (x *SendMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendMessageRequest.ProtoReflect.Descriptor instead.
 func (*SendMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{51}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *SendMessageRequest) GetGroup() string {
@@ -3963,7 +4100,7 @@ type SendMessageResponse struct {
 
 func (x *SendMessageResponse) Reset() {
 	*x = SendMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3975,7 +4112,7 @@ func (x *SendMessageResponse) String() string {
 func (*SendMessageResponse) ProtoMessage() {}
 
 func (x *SendMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3988,7 +4125,7 @@ func (x *SendMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendMessageResponse.ProtoReflect.Descriptor instead.
 func (*SendMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{52}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *SendMessageResponse) GetId() string {
@@ -4030,7 +4167,7 @@ type SendAttachmentRequest struct {
 
 func (x *SendAttachmentRequest) Reset() {
 	*x = SendAttachmentRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4042,7 +4179,7 @@ func (x *SendAttachmentRequest) String() string {
 func (*SendAttachmentRequest) ProtoMessage() {}
 
 func (x *SendAttachmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4055,7 +4192,7 @@ func (x *SendAttachmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendAttachmentRequest.ProtoReflect.Descriptor instead.
 func (*SendAttachmentRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{53}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *SendAttachmentRequest) GetMessage() *SendMessageRequest {
@@ -4105,7 +4242,7 @@ type SendAttachmentResponse struct {
 
 func (x *SendAttachmentResponse) Reset() {
 	*x = SendAttachmentResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4117,7 +4254,7 @@ func (x *SendAttachmentResponse) String() string {
 func (*SendAttachmentResponse) ProtoMessage() {}
 
 func (x *SendAttachmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4130,7 +4267,7 @@ func (x *SendAttachmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendAttachmentResponse.ProtoReflect.Descriptor instead.
 func (*SendAttachmentResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{54}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *SendAttachmentResponse) GetId() string {
@@ -4164,7 +4301,7 @@ type ReadAttachmentRequest struct {
 
 func (x *ReadAttachmentRequest) Reset() {
 	*x = ReadAttachmentRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4176,7 +4313,7 @@ func (x *ReadAttachmentRequest) String() string {
 func (*ReadAttachmentRequest) ProtoMessage() {}
 
 func (x *ReadAttachmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4189,7 +4326,7 @@ func (x *ReadAttachmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadAttachmentRequest.ProtoReflect.Descriptor instead.
 func (*ReadAttachmentRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{55}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *ReadAttachmentRequest) GetGroup() string {
@@ -4219,7 +4356,7 @@ type ReadAttachmentResponse struct {
 
 func (x *ReadAttachmentResponse) Reset() {
 	*x = ReadAttachmentResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4231,7 +4368,7 @@ func (x *ReadAttachmentResponse) String() string {
 func (*ReadAttachmentResponse) ProtoMessage() {}
 
 func (x *ReadAttachmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4244,7 +4381,7 @@ func (x *ReadAttachmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadAttachmentResponse.ProtoReflect.Descriptor instead.
 func (*ReadAttachmentResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{56}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *ReadAttachmentResponse) GetKind() isReadAttachmentResponse_Kind {
@@ -4301,7 +4438,7 @@ type EditMessageRequest struct {
 
 func (x *EditMessageRequest) Reset() {
 	*x = EditMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4313,7 +4450,7 @@ func (x *EditMessageRequest) String() string {
 func (*EditMessageRequest) ProtoMessage() {}
 
 func (x *EditMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4326,7 +4463,7 @@ func (x *EditMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditMessageRequest.ProtoReflect.Descriptor instead.
 func (*EditMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{57}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *EditMessageRequest) GetGroup() string {
@@ -4359,7 +4496,7 @@ type EditMessageResponse struct {
 
 func (x *EditMessageResponse) Reset() {
 	*x = EditMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4371,7 +4508,7 @@ func (x *EditMessageResponse) String() string {
 func (*EditMessageResponse) ProtoMessage() {}
 
 func (x *EditMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4384,7 +4521,7 @@ func (x *EditMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditMessageResponse.ProtoReflect.Descriptor instead.
 func (*EditMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{58}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *EditMessageResponse) GetQueued() *Queued {
@@ -4404,7 +4541,7 @@ type DeleteMessageRequest struct {
 
 func (x *DeleteMessageRequest) Reset() {
 	*x = DeleteMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4416,7 +4553,7 @@ func (x *DeleteMessageRequest) String() string {
 func (*DeleteMessageRequest) ProtoMessage() {}
 
 func (x *DeleteMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4429,7 +4566,7 @@ func (x *DeleteMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteMessageRequest.ProtoReflect.Descriptor instead.
 func (*DeleteMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{59}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *DeleteMessageRequest) GetGroup() string {
@@ -4455,7 +4592,7 @@ type DeleteMessageResponse struct {
 
 func (x *DeleteMessageResponse) Reset() {
 	*x = DeleteMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4467,7 +4604,7 @@ func (x *DeleteMessageResponse) String() string {
 func (*DeleteMessageResponse) ProtoMessage() {}
 
 func (x *DeleteMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4480,7 +4617,7 @@ func (x *DeleteMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteMessageResponse.ProtoReflect.Descriptor instead.
 func (*DeleteMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{60}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *DeleteMessageResponse) GetQueued() *Queued {
@@ -4503,7 +4640,7 @@ type ReactRequest struct {
 
 func (x *ReactRequest) Reset() {
 	*x = ReactRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4515,7 +4652,7 @@ func (x *ReactRequest) String() string {
 func (*ReactRequest) ProtoMessage() {}
 
 func (x *ReactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4528,7 +4665,7 @@ func (x *ReactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReactRequest.ProtoReflect.Descriptor instead.
 func (*ReactRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{61}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *ReactRequest) GetGroup() string {
@@ -4568,7 +4705,7 @@ type ReactResponse struct {
 
 func (x *ReactResponse) Reset() {
 	*x = ReactResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4580,7 +4717,7 @@ func (x *ReactResponse) String() string {
 func (*ReactResponse) ProtoMessage() {}
 
 func (x *ReactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4593,7 +4730,7 @@ func (x *ReactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReactResponse.ProtoReflect.Descriptor instead.
 func (*ReactResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{62}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *ReactResponse) GetQueued() *Queued {
@@ -4617,7 +4754,7 @@ type MarkReadRequest struct {
 
 func (x *MarkReadRequest) Reset() {
 	*x = MarkReadRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4629,7 +4766,7 @@ func (x *MarkReadRequest) String() string {
 func (*MarkReadRequest) ProtoMessage() {}
 
 func (x *MarkReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4642,7 +4779,7 @@ func (x *MarkReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkReadRequest.ProtoReflect.Descriptor instead.
 func (*MarkReadRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{63}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *MarkReadRequest) GetGroup() string {
@@ -4674,7 +4811,7 @@ type MarkReadResponse struct {
 
 func (x *MarkReadResponse) Reset() {
 	*x = MarkReadResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4686,7 +4823,7 @@ func (x *MarkReadResponse) String() string {
 func (*MarkReadResponse) ProtoMessage() {}
 
 func (x *MarkReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4699,7 +4836,7 @@ func (x *MarkReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkReadResponse.ProtoReflect.Descriptor instead.
 func (*MarkReadResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{64}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{65}
 }
 
 type SetTypingRequest struct {
@@ -4712,7 +4849,7 @@ type SetTypingRequest struct {
 
 func (x *SetTypingRequest) Reset() {
 	*x = SetTypingRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4724,7 +4861,7 @@ func (x *SetTypingRequest) String() string {
 func (*SetTypingRequest) ProtoMessage() {}
 
 func (x *SetTypingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4737,7 +4874,7 @@ func (x *SetTypingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTypingRequest.ProtoReflect.Descriptor instead.
 func (*SetTypingRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{65}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *SetTypingRequest) GetGroup() string {
@@ -4762,7 +4899,7 @@ type SetTypingResponse struct {
 
 func (x *SetTypingResponse) Reset() {
 	*x = SetTypingResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4774,7 +4911,7 @@ func (x *SetTypingResponse) String() string {
 func (*SetTypingResponse) ProtoMessage() {}
 
 func (x *SetTypingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4787,7 +4924,7 @@ func (x *SetTypingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTypingResponse.ProtoReflect.Descriptor instead.
 func (*SetTypingResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{66}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{67}
 }
 
 type GetMessageRequest struct {
@@ -4800,7 +4937,7 @@ type GetMessageRequest struct {
 
 func (x *GetMessageRequest) Reset() {
 	*x = GetMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4812,7 +4949,7 @@ func (x *GetMessageRequest) String() string {
 func (*GetMessageRequest) ProtoMessage() {}
 
 func (x *GetMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4825,7 +4962,7 @@ func (x *GetMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMessageRequest.ProtoReflect.Descriptor instead.
 func (*GetMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{67}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *GetMessageRequest) GetGroup() string {
@@ -4851,7 +4988,7 @@ type GetMessageResponse struct {
 
 func (x *GetMessageResponse) Reset() {
 	*x = GetMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4863,7 +5000,7 @@ func (x *GetMessageResponse) String() string {
 func (*GetMessageResponse) ProtoMessage() {}
 
 func (x *GetMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4876,7 +5013,7 @@ func (x *GetMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMessageResponse.ProtoReflect.Descriptor instead.
 func (*GetMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{68}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *GetMessageResponse) GetMessage() *Message {
@@ -4899,7 +5036,7 @@ type ListMessagesRequest struct {
 
 func (x *ListMessagesRequest) Reset() {
 	*x = ListMessagesRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4911,7 +5048,7 @@ func (x *ListMessagesRequest) String() string {
 func (*ListMessagesRequest) ProtoMessage() {}
 
 func (x *ListMessagesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4924,7 +5061,7 @@ func (x *ListMessagesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMessagesRequest.ProtoReflect.Descriptor instead.
 func (*ListMessagesRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{69}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *ListMessagesRequest) GetGroup() string {
@@ -4960,7 +5097,7 @@ type ListMessagesResponse struct {
 
 func (x *ListMessagesResponse) Reset() {
 	*x = ListMessagesResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4972,7 +5109,7 @@ func (x *ListMessagesResponse) String() string {
 func (*ListMessagesResponse) ProtoMessage() {}
 
 func (x *ListMessagesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4985,7 +5122,7 @@ func (x *ListMessagesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMessagesResponse.ProtoReflect.Descriptor instead.
 func (*ListMessagesResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{70}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *ListMessagesResponse) GetMessages() []*Message {
@@ -5013,14 +5150,18 @@ type ReadEventsRequest struct {
 	// is then always a Connection, with the cursor that the stream starts from.
 	Follow bool `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
 	// Start after the last stored event, whatever `after` says.
-	FromNow       bool `protobuf:"varint,4,opt,name=from_now,json=fromNow,proto3" json:"from_now,omitempty"`
+	FromNow bool `protobuf:"varint,4,opt,name=from_now,json=fromNow,proto3" json:"from_now,omitempty"`
+	// Start after the last event that the reader of this name has handled, which only AdvanceReader
+	// changes. `after` and `from_now` then apply only if the reader is new, and `group` must be empty.
+	// A name has 1 to 255 bytes, and a home has at most 100 readers.
+	Reader        *string `protobuf:"bytes,5,opt,name=reader,proto3,oneof" json:"reader,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadEventsRequest) Reset() {
 	*x = ReadEventsRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5032,7 +5173,7 @@ func (x *ReadEventsRequest) String() string {
 func (*ReadEventsRequest) ProtoMessage() {}
 
 func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5045,7 +5186,7 @@ func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsRequest.ProtoReflect.Descriptor instead.
 func (*ReadEventsRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{71}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *ReadEventsRequest) GetGroup() string {
@@ -5076,6 +5217,13 @@ func (x *ReadEventsRequest) GetFromNow() bool {
 	return false
 }
 
+func (x *ReadEventsRequest) GetReader() string {
+	if x != nil && x.Reader != nil {
+		return *x.Reader
+	}
+	return ""
+}
+
 type ReadEventsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Event         *Event                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
@@ -5085,7 +5233,7 @@ type ReadEventsResponse struct {
 
 func (x *ReadEventsResponse) Reset() {
 	*x = ReadEventsResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5097,7 +5245,7 @@ func (x *ReadEventsResponse) String() string {
 func (*ReadEventsResponse) ProtoMessage() {}
 
 func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5110,7 +5258,7 @@ func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsResponse.ProtoReflect.Descriptor instead.
 func (*ReadEventsResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{72}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *ReadEventsResponse) GetEvent() *Event {
@@ -5118,6 +5266,254 @@ func (x *ReadEventsResponse) GetEvent() *Event {
 		return x.Event
 	}
 	return nil
+}
+
+type AdvanceReaderRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Cursor        uint64                 `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdvanceReaderRequest) Reset() {
+	*x = AdvanceReaderRequest{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdvanceReaderRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdvanceReaderRequest) ProtoMessage() {}
+
+func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdvanceReaderRequest.ProtoReflect.Descriptor instead.
+func (*AdvanceReaderRequest) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{74}
+}
+
+func (x *AdvanceReaderRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AdvanceReaderRequest) GetCursor() uint64 {
+	if x != nil {
+		return x.Cursor
+	}
+	return 0
+}
+
+type AdvanceReaderResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdvanceReaderResponse) Reset() {
+	*x = AdvanceReaderResponse{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdvanceReaderResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdvanceReaderResponse) ProtoMessage() {}
+
+func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdvanceReaderResponse.ProtoReflect.Descriptor instead.
+func (*AdvanceReaderResponse) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{75}
+}
+
+type ListReadersRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListReadersRequest) Reset() {
+	*x = ListReadersRequest{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListReadersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListReadersRequest) ProtoMessage() {}
+
+func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListReadersRequest.ProtoReflect.Descriptor instead.
+func (*ListReadersRequest) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{76}
+}
+
+type ListReadersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Readers       []*Reader              `protobuf:"bytes,1,rep,name=readers,proto3" json:"readers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListReadersResponse) Reset() {
+	*x = ListReadersResponse{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListReadersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListReadersResponse) ProtoMessage() {}
+
+func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListReadersResponse.ProtoReflect.Descriptor instead.
+func (*ListReadersResponse) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{77}
+}
+
+func (x *ListReadersResponse) GetReaders() []*Reader {
+	if x != nil {
+		return x.Readers
+	}
+	return nil
+}
+
+type ForgetReaderRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetReaderRequest) Reset() {
+	*x = ForgetReaderRequest{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetReaderRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetReaderRequest) ProtoMessage() {}
+
+func (x *ForgetReaderRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetReaderRequest.ProtoReflect.Descriptor instead.
+func (*ForgetReaderRequest) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{78}
+}
+
+func (x *ForgetReaderRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type ForgetReaderResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetReaderResponse) Reset() {
+	*x = ForgetReaderResponse{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetReaderResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetReaderResponse) ProtoMessage() {}
+
+func (x *ForgetReaderResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetReaderResponse.ProtoReflect.Descriptor instead.
+func (*ForgetReaderResponse) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{79}
 }
 
 type SetBlockedRequest struct {
@@ -5130,7 +5526,7 @@ type SetBlockedRequest struct {
 
 func (x *SetBlockedRequest) Reset() {
 	*x = SetBlockedRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5142,7 +5538,7 @@ func (x *SetBlockedRequest) String() string {
 func (*SetBlockedRequest) ProtoMessage() {}
 
 func (x *SetBlockedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5155,7 +5551,7 @@ func (x *SetBlockedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBlockedRequest.ProtoReflect.Descriptor instead.
 func (*SetBlockedRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{73}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *SetBlockedRequest) GetName() string {
@@ -5180,7 +5576,7 @@ type SetBlockedResponse struct {
 
 func (x *SetBlockedResponse) Reset() {
 	*x = SetBlockedResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5192,7 +5588,7 @@ func (x *SetBlockedResponse) String() string {
 func (*SetBlockedResponse) ProtoMessage() {}
 
 func (x *SetBlockedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5205,7 +5601,7 @@ func (x *SetBlockedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBlockedResponse.ProtoReflect.Descriptor instead.
 func (*SetBlockedResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{74}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{81}
 }
 
 type ListBlockedRequest struct {
@@ -5216,7 +5612,7 @@ type ListBlockedRequest struct {
 
 func (x *ListBlockedRequest) Reset() {
 	*x = ListBlockedRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5228,7 +5624,7 @@ func (x *ListBlockedRequest) String() string {
 func (*ListBlockedRequest) ProtoMessage() {}
 
 func (x *ListBlockedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5241,7 +5637,7 @@ func (x *ListBlockedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBlockedRequest.ProtoReflect.Descriptor instead.
 func (*ListBlockedRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{75}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{82}
 }
 
 type ListBlockedResponse struct {
@@ -5253,7 +5649,7 @@ type ListBlockedResponse struct {
 
 func (x *ListBlockedResponse) Reset() {
 	*x = ListBlockedResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5265,7 +5661,7 @@ func (x *ListBlockedResponse) String() string {
 func (*ListBlockedResponse) ProtoMessage() {}
 
 func (x *ListBlockedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5278,7 +5674,7 @@ func (x *ListBlockedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBlockedResponse.ProtoReflect.Descriptor instead.
 func (*ListBlockedResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{76}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *ListBlockedResponse) GetNames() []string {
@@ -5297,7 +5693,7 @@ type ListContactsRequest struct {
 
 func (x *ListContactsRequest) Reset() {
 	*x = ListContactsRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5309,7 +5705,7 @@ func (x *ListContactsRequest) String() string {
 func (*ListContactsRequest) ProtoMessage() {}
 
 func (x *ListContactsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5322,7 +5718,7 @@ func (x *ListContactsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContactsRequest.ProtoReflect.Descriptor instead.
 func (*ListContactsRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{77}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *ListContactsRequest) GetName() string {
@@ -5341,7 +5737,7 @@ type ListContactsResponse struct {
 
 func (x *ListContactsResponse) Reset() {
 	*x = ListContactsResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5353,7 +5749,7 @@ func (x *ListContactsResponse) String() string {
 func (*ListContactsResponse) ProtoMessage() {}
 
 func (x *ListContactsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5366,7 +5762,7 @@ func (x *ListContactsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContactsResponse.ProtoReflect.Descriptor instead.
 func (*ListContactsResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{78}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *ListContactsResponse) GetContacts() []*Contact {
@@ -5386,7 +5782,7 @@ type TrustContactRequest struct {
 
 func (x *TrustContactRequest) Reset() {
 	*x = TrustContactRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5398,7 +5794,7 @@ func (x *TrustContactRequest) String() string {
 func (*TrustContactRequest) ProtoMessage() {}
 
 func (x *TrustContactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5411,7 +5807,7 @@ func (x *TrustContactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustContactRequest.ProtoReflect.Descriptor instead.
 func (*TrustContactRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{79}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *TrustContactRequest) GetName() string {
@@ -5436,7 +5832,7 @@ type TrustContactResponse struct {
 
 func (x *TrustContactResponse) Reset() {
 	*x = TrustContactResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5448,7 +5844,7 @@ func (x *TrustContactResponse) String() string {
 func (*TrustContactResponse) ProtoMessage() {}
 
 func (x *TrustContactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5461,7 +5857,95 @@ func (x *TrustContactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustContactResponse.ProtoReflect.Descriptor instead.
 func (*TrustContactResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{80}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{87}
+}
+
+type DistrustContactRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Account       string                 `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DistrustContactRequest) Reset() {
+	*x = DistrustContactRequest{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DistrustContactRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DistrustContactRequest) ProtoMessage() {}
+
+func (x *DistrustContactRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DistrustContactRequest.ProtoReflect.Descriptor instead.
+func (*DistrustContactRequest) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{88}
+}
+
+func (x *DistrustContactRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DistrustContactRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+type DistrustContactResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DistrustContactResponse) Reset() {
+	*x = DistrustContactResponse{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DistrustContactResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DistrustContactResponse) ProtoMessage() {}
+
+func (x *DistrustContactResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DistrustContactResponse.ProtoReflect.Descriptor instead.
+func (*DistrustContactResponse) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{89}
 }
 
 type OfferLinkRequest struct {
@@ -5474,7 +5958,7 @@ type OfferLinkRequest struct {
 
 func (x *OfferLinkRequest) Reset() {
 	*x = OfferLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5486,7 +5970,7 @@ func (x *OfferLinkRequest) String() string {
 func (*OfferLinkRequest) ProtoMessage() {}
 
 func (x *OfferLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5499,7 +5983,7 @@ func (x *OfferLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferLinkRequest.ProtoReflect.Descriptor instead.
 func (*OfferLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{81}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *OfferLinkRequest) GetRecoveryPhrase() string {
@@ -5523,7 +6007,7 @@ type OfferLinkResponse struct {
 
 func (x *OfferLinkResponse) Reset() {
 	*x = OfferLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5535,7 +6019,7 @@ func (x *OfferLinkResponse) String() string {
 func (*OfferLinkResponse) ProtoMessage() {}
 
 func (x *OfferLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5548,7 +6032,7 @@ func (x *OfferLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferLinkResponse.ProtoReflect.Descriptor instead.
 func (*OfferLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{82}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *OfferLinkResponse) GetStep() isOfferLinkResponse_Step {
@@ -5621,7 +6105,7 @@ type JoinLinkRequest struct {
 
 func (x *JoinLinkRequest) Reset() {
 	*x = JoinLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5633,7 +6117,7 @@ func (x *JoinLinkRequest) String() string {
 func (*JoinLinkRequest) ProtoMessage() {}
 
 func (x *JoinLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5646,7 +6130,7 @@ func (x *JoinLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinLinkRequest.ProtoReflect.Descriptor instead.
 func (*JoinLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{83}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{92}
 }
 
 func (x *JoinLinkRequest) GetLink() string {
@@ -5676,7 +6160,7 @@ type JoinLinkResponse struct {
 
 func (x *JoinLinkResponse) Reset() {
 	*x = JoinLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5688,7 +6172,7 @@ func (x *JoinLinkResponse) String() string {
 func (*JoinLinkResponse) ProtoMessage() {}
 
 func (x *JoinLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5701,7 +6185,7 @@ func (x *JoinLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinLinkResponse.ProtoReflect.Descriptor instead.
 func (*JoinLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{84}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{93}
 }
 
 func (x *JoinLinkResponse) GetStep() isJoinLinkResponse_Step {
@@ -5758,7 +6242,7 @@ type ConfirmLinkRequest struct {
 
 func (x *ConfirmLinkRequest) Reset() {
 	*x = ConfirmLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5770,7 +6254,7 @@ func (x *ConfirmLinkRequest) String() string {
 func (*ConfirmLinkRequest) ProtoMessage() {}
 
 func (x *ConfirmLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5783,7 +6267,7 @@ func (x *ConfirmLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmLinkRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{85}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{94}
 }
 
 func (x *ConfirmLinkRequest) GetCode() string {
@@ -5808,7 +6292,7 @@ type ConfirmLinkResponse struct {
 
 func (x *ConfirmLinkResponse) Reset() {
 	*x = ConfirmLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5820,7 +6304,7 @@ func (x *ConfirmLinkResponse) String() string {
 func (*ConfirmLinkResponse) ProtoMessage() {}
 
 func (x *ConfirmLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5833,7 +6317,7 @@ func (x *ConfirmLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmLinkResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{86}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{95}
 }
 
 type ListDevicesRequest struct {
@@ -5844,7 +6328,7 @@ type ListDevicesRequest struct {
 
 func (x *ListDevicesRequest) Reset() {
 	*x = ListDevicesRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5856,7 +6340,7 @@ func (x *ListDevicesRequest) String() string {
 func (*ListDevicesRequest) ProtoMessage() {}
 
 func (x *ListDevicesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5869,7 +6353,7 @@ func (x *ListDevicesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDevicesRequest.ProtoReflect.Descriptor instead.
 func (*ListDevicesRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{87}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{96}
 }
 
 type ListDevicesResponse struct {
@@ -5881,7 +6365,7 @@ type ListDevicesResponse struct {
 
 func (x *ListDevicesResponse) Reset() {
 	*x = ListDevicesResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5893,7 +6377,7 @@ func (x *ListDevicesResponse) String() string {
 func (*ListDevicesResponse) ProtoMessage() {}
 
 func (x *ListDevicesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5906,7 +6390,7 @@ func (x *ListDevicesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDevicesResponse.ProtoReflect.Descriptor instead.
 func (*ListDevicesResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{88}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{97}
 }
 
 func (x *ListDevicesResponse) GetDevices() []*Device {
@@ -5919,7 +6403,7 @@ func (x *ListDevicesResponse) GetDevices() []*Device {
 type RevokeDeviceRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Device string                 `protobuf:"bytes,1,opt,name=device,proto3" json:"device,omitempty"`
-	// Needed unless this device holds the account's key.
+	// Needed unless this device holds the account's key, or revokes itself.
 	RecoveryPhrase *string `protobuf:"bytes,2,opt,name=recovery_phrase,json=recoveryPhrase,proto3,oneof" json:"recovery_phrase,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -5927,7 +6411,7 @@ type RevokeDeviceRequest struct {
 
 func (x *RevokeDeviceRequest) Reset() {
 	*x = RevokeDeviceRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5939,7 +6423,7 @@ func (x *RevokeDeviceRequest) String() string {
 func (*RevokeDeviceRequest) ProtoMessage() {}
 
 func (x *RevokeDeviceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5952,7 +6436,7 @@ func (x *RevokeDeviceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeDeviceRequest.ProtoReflect.Descriptor instead.
 func (*RevokeDeviceRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{89}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{98}
 }
 
 func (x *RevokeDeviceRequest) GetDevice() string {
@@ -5977,7 +6461,7 @@ type RevokeDeviceResponse struct {
 
 func (x *RevokeDeviceResponse) Reset() {
 	*x = RevokeDeviceResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5989,7 +6473,7 @@ func (x *RevokeDeviceResponse) String() string {
 func (*RevokeDeviceResponse) ProtoMessage() {}
 
 func (x *RevokeDeviceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6002,7 +6486,7 @@ func (x *RevokeDeviceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeDeviceResponse.ProtoReflect.Descriptor instead.
 func (*RevokeDeviceResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{90}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{99}
 }
 
 type DeleteAccountRequest struct {
@@ -6017,7 +6501,7 @@ type DeleteAccountRequest struct {
 
 func (x *DeleteAccountRequest) Reset() {
 	*x = DeleteAccountRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6029,7 +6513,7 @@ func (x *DeleteAccountRequest) String() string {
 func (*DeleteAccountRequest) ProtoMessage() {}
 
 func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6042,7 +6526,7 @@ func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAccountRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{91}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{100}
 }
 
 func (x *DeleteAccountRequest) GetName() string {
@@ -6067,7 +6551,7 @@ type DeleteAccountResponse struct {
 
 func (x *DeleteAccountResponse) Reset() {
 	*x = DeleteAccountResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6079,7 +6563,7 @@ func (x *DeleteAccountResponse) String() string {
 func (*DeleteAccountResponse) ProtoMessage() {}
 
 func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6092,7 +6576,7 @@ func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAccountResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{92}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{101}
 }
 
 type SetPushTokenRequest struct {
@@ -6105,7 +6589,7 @@ type SetPushTokenRequest struct {
 
 func (x *SetPushTokenRequest) Reset() {
 	*x = SetPushTokenRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6117,7 +6601,7 @@ func (x *SetPushTokenRequest) String() string {
 func (*SetPushTokenRequest) ProtoMessage() {}
 
 func (x *SetPushTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6130,7 +6614,7 @@ func (x *SetPushTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPushTokenRequest.ProtoReflect.Descriptor instead.
 func (*SetPushTokenRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{93}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{102}
 }
 
 func (x *SetPushTokenRequest) GetToken() string {
@@ -6148,7 +6632,7 @@ type SetPushTokenResponse struct {
 
 func (x *SetPushTokenResponse) Reset() {
 	*x = SetPushTokenResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6160,7 +6644,7 @@ func (x *SetPushTokenResponse) String() string {
 func (*SetPushTokenResponse) ProtoMessage() {}
 
 func (x *SetPushTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6173,7 +6657,7 @@ func (x *SetPushTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPushTokenResponse.ProtoReflect.Descriptor instead.
 func (*SetPushTokenResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{94}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{103}
 }
 
 type GetRecoveryPhraseRequest struct {
@@ -6184,7 +6668,7 @@ type GetRecoveryPhraseRequest struct {
 
 func (x *GetRecoveryPhraseRequest) Reset() {
 	*x = GetRecoveryPhraseRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6196,7 +6680,7 @@ func (x *GetRecoveryPhraseRequest) String() string {
 func (*GetRecoveryPhraseRequest) ProtoMessage() {}
 
 func (x *GetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6209,7 +6693,7 @@ func (x *GetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecoveryPhraseRequest.ProtoReflect.Descriptor instead.
 func (*GetRecoveryPhraseRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{95}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{104}
 }
 
 type GetRecoveryPhraseResponse struct {
@@ -6222,7 +6706,7 @@ type GetRecoveryPhraseResponse struct {
 
 func (x *GetRecoveryPhraseResponse) Reset() {
 	*x = GetRecoveryPhraseResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6234,7 +6718,7 @@ func (x *GetRecoveryPhraseResponse) String() string {
 func (*GetRecoveryPhraseResponse) ProtoMessage() {}
 
 func (x *GetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6247,7 +6731,7 @@ func (x *GetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecoveryPhraseResponse.ProtoReflect.Descriptor instead.
 func (*GetRecoveryPhraseResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{96}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{105}
 }
 
 func (x *GetRecoveryPhraseResponse) GetRecoveryPhrase() string {
@@ -6265,7 +6749,7 @@ type ForgetRecoveryPhraseRequest struct {
 
 func (x *ForgetRecoveryPhraseRequest) Reset() {
 	*x = ForgetRecoveryPhraseRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6277,7 +6761,7 @@ func (x *ForgetRecoveryPhraseRequest) String() string {
 func (*ForgetRecoveryPhraseRequest) ProtoMessage() {}
 
 func (x *ForgetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6290,7 +6774,7 @@ func (x *ForgetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRecoveryPhraseRequest.ProtoReflect.Descriptor instead.
 func (*ForgetRecoveryPhraseRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{97}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{106}
 }
 
 type ForgetRecoveryPhraseResponse struct {
@@ -6301,7 +6785,7 @@ type ForgetRecoveryPhraseResponse struct {
 
 func (x *ForgetRecoveryPhraseResponse) Reset() {
 	*x = ForgetRecoveryPhraseResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6313,7 +6797,7 @@ func (x *ForgetRecoveryPhraseResponse) String() string {
 func (*ForgetRecoveryPhraseResponse) ProtoMessage() {}
 
 func (x *ForgetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6326,7 +6810,7 @@ func (x *ForgetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRecoveryPhraseResponse.ProtoReflect.Descriptor instead.
 func (*ForgetRecoveryPhraseResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{98}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{107}
 }
 
 type SetPassphraseRequest struct {
@@ -6341,7 +6825,7 @@ type SetPassphraseRequest struct {
 
 func (x *SetPassphraseRequest) Reset() {
 	*x = SetPassphraseRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6353,7 +6837,7 @@ func (x *SetPassphraseRequest) String() string {
 func (*SetPassphraseRequest) ProtoMessage() {}
 
 func (x *SetPassphraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6366,7 +6850,7 @@ func (x *SetPassphraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPassphraseRequest.ProtoReflect.Descriptor instead.
 func (*SetPassphraseRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{99}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{108}
 }
 
 func (x *SetPassphraseRequest) GetPassphrase() string {
@@ -6391,7 +6875,7 @@ type SetPassphraseResponse struct {
 
 func (x *SetPassphraseResponse) Reset() {
 	*x = SetPassphraseResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6403,7 +6887,7 @@ func (x *SetPassphraseResponse) String() string {
 func (*SetPassphraseResponse) ProtoMessage() {}
 
 func (x *SetPassphraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6416,7 +6900,7 @@ func (x *SetPassphraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPassphraseResponse.ProtoReflect.Descriptor instead.
 func (*SetPassphraseResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{100}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{109}
 }
 
 // The author changed a message's text.
@@ -6430,7 +6914,7 @@ type Event_Edited struct {
 
 func (x *Event_Edited) Reset() {
 	*x = Event_Edited{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6442,7 +6926,7 @@ func (x *Event_Edited) String() string {
 func (*Event_Edited) ProtoMessage() {}
 
 func (x *Event_Edited) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6476,7 +6960,7 @@ type Event_Deleted struct {
 
 func (x *Event_Deleted) Reset() {
 	*x = Event_Deleted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6488,7 +6972,7 @@ func (x *Event_Deleted) String() string {
 func (*Event_Deleted) ProtoMessage() {}
 
 func (x *Event_Deleted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6528,7 +7012,7 @@ type Event_Disappeared struct {
 
 func (x *Event_Disappeared) Reset() {
 	*x = Event_Disappeared{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6540,7 +7024,7 @@ func (x *Event_Disappeared) String() string {
 func (*Event_Disappeared) ProtoMessage() {}
 
 func (x *Event_Disappeared) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6576,7 +7060,7 @@ type Event_Reacted struct {
 
 func (x *Event_Reacted) Reset() {
 	*x = Event_Reacted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6588,7 +7072,7 @@ func (x *Event_Reacted) String() string {
 func (*Event_Reacted) ProtoMessage() {}
 
 func (x *Event_Reacted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6643,7 +7127,7 @@ type Event_Read struct {
 
 func (x *Event_Read) Reset() {
 	*x = Event_Read{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6655,7 +7139,7 @@ func (x *Event_Read) String() string {
 func (*Event_Read) ProtoMessage() {}
 
 func (x *Event_Read) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6697,7 +7181,7 @@ type Event_Connection struct {
 
 func (x *Event_Connection) Reset() {
 	*x = Event_Connection{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6709,7 +7193,7 @@ func (x *Event_Connection) String() string {
 func (*Event_Connection) ProtoMessage() {}
 
 func (x *Event_Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6750,7 +7234,7 @@ type Event_Typing struct {
 
 func (x *Event_Typing) Reset() {
 	*x = Event_Typing{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6762,7 +7246,7 @@ func (x *Event_Typing) String() string {
 func (*Event_Typing) ProtoMessage() {}
 
 func (x *Event_Typing) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6804,7 +7288,7 @@ type Event_Transfer struct {
 
 func (x *Event_Transfer) Reset() {
 	*x = Event_Transfer{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6816,7 +7300,7 @@ func (x *Event_Transfer) String() string {
 func (*Event_Transfer) ProtoMessage() {}
 
 func (x *Event_Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6863,7 +7347,7 @@ type Event_Joined struct {
 
 func (x *Event_Joined) Reset() {
 	*x = Event_Joined{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6875,7 +7359,7 @@ func (x *Event_Joined) String() string {
 func (*Event_Joined) ProtoMessage() {}
 
 func (x *Event_Joined) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6931,7 +7415,7 @@ type Event_Changed struct {
 
 func (x *Event_Changed) Reset() {
 	*x = Event_Changed{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6943,7 +7427,7 @@ func (x *Event_Changed) String() string {
 func (*Event_Changed) ProtoMessage() {}
 
 func (x *Event_Changed) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7068,7 +7552,7 @@ type Event_Leaving struct {
 
 func (x *Event_Leaving) Reset() {
 	*x = Event_Leaving{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7080,7 +7564,7 @@ func (x *Event_Leaving) String() string {
 func (*Event_Leaving) ProtoMessage() {}
 
 func (x *Event_Leaving) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7116,7 +7600,7 @@ type Event_Updated struct {
 
 func (x *Event_Updated) Reset() {
 	*x = Event_Updated{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7128,7 +7612,7 @@ func (x *Event_Updated) String() string {
 func (*Event_Updated) ProtoMessage() {}
 
 func (x *Event_Updated) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7187,7 +7671,7 @@ type Event_Gap struct {
 
 func (x *Event_Gap) Reset() {
 	*x = Event_Gap{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7199,7 +7683,7 @@ func (x *Event_Gap) String() string {
 func (*Event_Gap) ProtoMessage() {}
 
 func (x *Event_Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7263,7 +7747,7 @@ type Event_Unreadable struct {
 
 func (x *Event_Unreadable) Reset() {
 	*x = Event_Unreadable{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7275,7 +7759,7 @@ func (x *Event_Unreadable) String() string {
 func (*Event_Unreadable) ProtoMessage() {}
 
 func (x *Event_Unreadable) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7315,7 +7799,7 @@ type Event_CannotOpen struct {
 
 func (x *Event_CannotOpen) Reset() {
 	*x = Event_CannotOpen{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7327,7 +7811,7 @@ func (x *Event_CannotOpen) String() string {
 func (*Event_CannotOpen) ProtoMessage() {}
 
 func (x *Event_CannotOpen) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7359,7 +7843,7 @@ type Event_Restored struct {
 
 func (x *Event_Restored) Reset() {
 	*x = Event_Restored{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7371,7 +7855,7 @@ func (x *Event_Restored) String() string {
 func (*Event_Restored) ProtoMessage() {}
 
 func (x *Event_Restored) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7396,7 +7880,7 @@ type Event_Cloned struct {
 
 func (x *Event_Cloned) Reset() {
 	*x = Event_Cloned{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7408,7 +7892,7 @@ func (x *Event_Cloned) String() string {
 func (*Event_Cloned) ProtoMessage() {}
 
 func (x *Event_Cloned) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7424,6 +7908,69 @@ func (*Event_Cloned) Descriptor() ([]byte, []int) {
 	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 16}
 }
 
+// A member's device, maybe another of this account, seems to exist twice.
+type Event_Copied struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Device string                 `protobuf:"bytes,2,opt,name=device,proto3" json:"device,omitempty"`
+	// If true, the device has revoked itself for it. If false, this is a warning, which restoring a
+	// backup also causes.
+	Revoked       bool `protobuf:"varint,3,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Event_Copied) Reset() {
+	*x = Event_Copied{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event_Copied) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event_Copied) ProtoMessage() {}
+
+func (x *Event_Copied) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event_Copied.ProtoReflect.Descriptor instead.
+func (*Event_Copied) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 17}
+}
+
+func (x *Event_Copied) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Event_Copied) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *Event_Copied) GetRevoked() bool {
+	if x != nil {
+		return x.Revoked
+	}
+	return false
+}
+
 // Sending is blocked until this member is trusted or removed.
 type Event_Untrusted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -7436,7 +7983,7 @@ type Event_Untrusted struct {
 
 func (x *Event_Untrusted) Reset() {
 	*x = Event_Untrusted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7448,7 +7995,7 @@ func (x *Event_Untrusted) String() string {
 func (*Event_Untrusted) ProtoMessage() {}
 
 func (x *Event_Untrusted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7461,7 +8008,7 @@ func (x *Event_Untrusted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Untrusted.ProtoReflect.Descriptor instead.
 func (*Event_Untrusted) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 17}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 18}
 }
 
 func (x *Event_Untrusted) GetName() string {
@@ -7496,7 +8043,7 @@ type Event_RolledBack struct {
 
 func (x *Event_RolledBack) Reset() {
 	*x = Event_RolledBack{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7508,7 +8055,7 @@ func (x *Event_RolledBack) String() string {
 func (*Event_RolledBack) ProtoMessage() {}
 
 func (x *Event_RolledBack) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7521,7 +8068,7 @@ func (x *Event_RolledBack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_RolledBack.ProtoReflect.Descriptor instead.
 func (*Event_RolledBack) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 18}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 19}
 }
 
 func (x *Event_RolledBack) GetReportedBy() string {
@@ -7541,7 +8088,7 @@ type Event_Continued struct {
 
 func (x *Event_Continued) Reset() {
 	*x = Event_Continued{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7553,7 +8100,7 @@ func (x *Event_Continued) String() string {
 func (*Event_Continued) ProtoMessage() {}
 
 func (x *Event_Continued) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7566,7 +8113,7 @@ func (x *Event_Continued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Continued.ProtoReflect.Descriptor instead.
 func (*Event_Continued) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 19}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 20}
 }
 
 func (x *Event_Continued) GetBy() string {
@@ -7587,7 +8134,7 @@ type Event_Split struct {
 
 func (x *Event_Split) Reset() {
 	*x = Event_Split{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7599,7 +8146,7 @@ func (x *Event_Split) String() string {
 func (*Event_Split) ProtoMessage() {}
 
 func (x *Event_Split) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7612,7 +8159,7 @@ func (x *Event_Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Split.ProtoReflect.Descriptor instead.
 func (*Event_Split) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 20}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 21}
 }
 
 func (x *Event_Split) GetName() string {
@@ -7632,7 +8179,7 @@ type Event_RelayFault struct {
 
 func (x *Event_RelayFault) Reset() {
 	*x = Event_RelayFault{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7644,7 +8191,7 @@ func (x *Event_RelayFault) String() string {
 func (*Event_RelayFault) ProtoMessage() {}
 
 func (x *Event_RelayFault) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7657,7 +8204,7 @@ func (x *Event_RelayFault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_RelayFault.ProtoReflect.Descriptor instead.
 func (*Event_RelayFault) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 21}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 22}
 }
 
 func (x *Event_RelayFault) GetDetail() string {
@@ -7680,7 +8227,7 @@ type Event_Failed struct {
 
 func (x *Event_Failed) Reset() {
 	*x = Event_Failed{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7692,7 +8239,7 @@ func (x *Event_Failed) String() string {
 func (*Event_Failed) ProtoMessage() {}
 
 func (x *Event_Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7705,7 +8252,7 @@ func (x *Event_Failed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Failed.ProtoReflect.Descriptor instead.
 func (*Event_Failed) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 22}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 23}
 }
 
 func (x *Event_Failed) GetRequest() string {
@@ -7733,12 +8280,16 @@ var File_sheaf_daemon_v1_daemon_proto protoreflect.FileDescriptor
 
 const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\n" +
-	"\x1csheaf/daemon/v1/daemon.proto\x12\x0fsheaf.daemon.v1\"r\n" +
+	"\x1csheaf/daemon/v1/daemon.proto\x12\x0fsheaf.daemon.v1\"\xbb\x01\n" +
 	"\aRefusal\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.sheaf.daemon.v1.ReasonR\x06reason\x126\n" +
 	"\n" +
 	"candidates\x18\x02 \x03(\v2\x16.sheaf.daemon.v1.GroupR\n" +
-	"candidates\"S\n" +
+	"candidates\x12\x14\n" +
+	"\x05group\x18\x03 \x01(\tR\x05group\x12\"\n" +
+	"\n" +
+	"message_id\x18\x04 \x01(\tH\x00R\tmessageId\x88\x01\x01B\r\n" +
+	"\v_message_id\"S\n" +
 	"\x06Queued\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.sheaf.daemon.v1.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"{\n" +
@@ -7747,7 +8298,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x16\n" +
 	"\x06device\x18\x03 \x01(\tR\x06device\x12\x14\n" +
 	"\x05realm\x18\x04 \x01(\tR\x05realm\x12\x14\n" +
-	"\x05suite\x18\x05 \x01(\tR\x05suite\"\x83\x04\n" +
+	"\x05suite\x18\x05 \x01(\tR\x05suite\"\x9d\x04\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x14\n" +
@@ -7764,7 +8315,8 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x06unread\x18\f \x01(\x04R\x06unread\x12\"\n" +
 	"\n" +
 	"invited_by\x18\r \x01(\tH\x02R\tinvitedBy\x88\x01\x01\x12\x1b\n" +
-	"\tactive_at\x18\x0e \x01(\x04R\bactiveAtB\x10\n" +
+	"\tactive_at\x18\x0e \x01(\x04R\bactiveAt\x12\x18\n" +
+	"\aversion\x18\x0f \x01(\rR\aversionB\x10\n" +
 	"\x0e_authenticatorB\t\n" +
 	"\a_directB\r\n" +
 	"\v_invited_by\"\xd6\x01\n" +
@@ -7801,7 +8353,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x05emoji\x18\x01 \x01(\tR\x05emoji\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x04R\x05count\x12\x10\n" +
 	"\x03own\x18\x03 \x01(\bR\x03own\x12\x0e\n" +
-	"\x02by\x18\x04 \x03(\tR\x02by\"\xfb\x04\n" +
+	"\x02by\x18\x04 \x03(\tR\x02by\"\x93\x05\n" +
 	"\aMessage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06sender\x18\x02 \x01(\tR\x06sender\x12\x18\n" +
@@ -7824,12 +8376,13 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\aexpires\x18\x10 \x01(\x04H\x01R\aexpires\x88\x01\x01\x127\n" +
 	"\treactions\x18\x11 \x03(\v2\x19.sheaf.daemon.v1.ReactionR\treactions\x12\x17\n" +
 	"\aread_by\x18\x12 \x03(\tR\x06readBy\x12\x1d\n" +
-	"\afailure\x18\x13 \x01(\tH\x02R\afailure\x88\x01\x01B\v\n" +
+	"\afailure\x18\x13 \x01(\tH\x02R\afailure\x88\x01\x01\x12\x16\n" +
+	"\x06resent\x18\x14 \x01(\bR\x06resentB\v\n" +
 	"\t_reply_toB\n" +
 	"\n" +
 	"\b_expiresB\n" +
 	"\n" +
-	"\b_failure\"\xae\x1c\n" +
+	"\b_failure\"\xce\x1d\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\x04R\x06cursor\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x10\n" +
@@ -7866,7 +8419,8 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"connection\x18& \x01(\v2!.sheaf.daemon.v1.Event.ConnectionH\x00R\n" +
 	"connection\x127\n" +
 	"\x06typing\x18' \x01(\v2\x1d.sheaf.daemon.v1.Event.TypingH\x00R\x06typing\x12=\n" +
-	"\btransfer\x18( \x01(\v2\x1f.sheaf.daemon.v1.Event.TransferH\x00R\btransfer\x1a<\n" +
+	"\btransfer\x18( \x01(\v2\x1f.sheaf.daemon.v1.Event.TransferH\x00R\btransfer\x127\n" +
+	"\x06copied\x18) \x01(\v2\x1d.sheaf.daemon.v1.Event.CopiedH\x00R\x06copied\x1a<\n" +
 	"\x06Edited\x122\n" +
 	"\amessage\x18\x01 \x01(\v2\x18.sheaf.daemon.v1.MessageR\amessage\x1a3\n" +
 	"\aDeleted\x12\x18\n" +
@@ -7925,18 +8479,19 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x0fdisappear_after\x18\x04 \x01(\x04H\x02R\x0edisappearAfter\x88\x01\x01B\b\n" +
 	"\x06_titleB\x0e\n" +
 	"\f_descriptionB\x12\n" +
-	"\x10_disappear_after\x1a\x83\x02\n" +
+	"\x10_disappear_after\x1a\x9a\x02\n" +
 	"\x03Gap\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x04R\x04last\x12\x1a\n" +
 	"\bmessages\x18\x03 \x01(\x04R\bmessages\x126\n" +
 	"\x05cause\x18\x04 \x01(\x0e2 .sheaf.daemon.v1.Event.Gap.CauseR\x05cause\x12\x1b\n" +
-	"\x06sender\x18\x05 \x01(\tH\x00R\x06sender\x88\x01\x01\"V\n" +
+	"\x06sender\x18\x05 \x01(\tH\x00R\x06sender\x88\x01\x01\"m\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCAUSE_CLOSED\x10\x01\x12\x11\n" +
 	"\rCAUSE_EXPIRED\x10\x02\x12\x11\n" +
-	"\rCAUSE_SKIPPED\x10\x03B\t\n" +
+	"\rCAUSE_SKIPPED\x10\x03\x12\x15\n" +
+	"\x11CAUSE_ROLLED_BACK\x10\x04B\t\n" +
 	"\a_sender\x1aJ\n" +
 	"\n" +
 	"Unreadable\x12\x1b\n" +
@@ -7948,7 +8503,11 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x02by\x18\x01 \x01(\tR\x02by\x1a\n" +
 	"\n" +
 	"\bRestored\x1a\b\n" +
-	"\x06Cloned\x1al\n" +
+	"\x06Cloned\x1aN\n" +
+	"\x06Copied\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06device\x18\x02 \x01(\tR\x06device\x12\x18\n" +
+	"\arevoked\x18\x03 \x01(\bR\arevoked\x1al\n" +
 	"\tUntrusted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x121\n" +
@@ -7979,7 +8538,10 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"thisDevice\x12\x1e\n" +
 	"\n" +
 	"registered\x18\x03 \x01(\x04R\n" +
-	"registered\"\x12\n" +
+	"registered\"4\n" +
+	"\x06Reader\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\"\x12\n" +
 	"\x10GetStatusRequest\"\xaf\x01\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1c\n" +
@@ -8012,10 +8574,11 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x05group\x18\x01 \x01(\tR\x05group\"s\n" +
 	"\x10GetGroupResponse\x12,\n" +
 	"\x05group\x18\x01 \x01(\v2\x16.sheaf.daemon.v1.GroupR\x05group\x121\n" +
-	"\amembers\x18\x02 \x03(\v2\x17.sheaf.daemon.v1.MemberR\amembers\"@\n" +
+	"\amembers\x18\x02 \x03(\v2\x17.sheaf.daemon.v1.MemberR\amembers\"i\n" +
 	"\x12CreateGroupRequest\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x14\n" +
-	"\x05names\x18\x02 \x03(\tR\x05names\"\x90\x01\n" +
+	"\x05names\x18\x02 \x03(\tR\x05names\x12'\n" +
+	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\"\x90\x01\n" +
 	"\x13CreateGroupResponse\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x122\n" +
 	"\askipped\x18\x02 \x03(\v2\x18.sheaf.daemon.v1.SkippedR\askipped\x12/\n" +
@@ -8152,14 +8715,26 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x14ListMessagesResponse\x124\n" +
 	"\bmessages\x18\x01 \x03(\v2\x18.sheaf.daemon.v1.MessageR\bmessages\x12\x19\n" +
 	"\x05older\x18\x02 \x01(\x04H\x00R\x05older\x88\x01\x01B\b\n" +
-	"\x06_older\"r\n" +
+	"\x06_older\"\x9a\x01\n" +
 	"\x11ReadEventsRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x16\n" +
 	"\x06follow\x18\x03 \x01(\bR\x06follow\x12\x19\n" +
-	"\bfrom_now\x18\x04 \x01(\bR\afromNow\"B\n" +
+	"\bfrom_now\x18\x04 \x01(\bR\afromNow\x12\x1b\n" +
+	"\x06reader\x18\x05 \x01(\tH\x00R\x06reader\x88\x01\x01B\t\n" +
+	"\a_reader\"B\n" +
 	"\x12ReadEventsResponse\x12,\n" +
-	"\x05event\x18\x01 \x01(\v2\x16.sheaf.daemon.v1.EventR\x05event\"A\n" +
+	"\x05event\x18\x01 \x01(\v2\x16.sheaf.daemon.v1.EventR\x05event\"B\n" +
+	"\x14AdvanceReaderRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\"\x17\n" +
+	"\x15AdvanceReaderResponse\"\x14\n" +
+	"\x12ListReadersRequest\"H\n" +
+	"\x13ListReadersResponse\x121\n" +
+	"\areaders\x18\x01 \x03(\v2\x17.sheaf.daemon.v1.ReaderR\areaders\")\n" +
+	"\x13ForgetReaderRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x16\n" +
+	"\x14ForgetReaderResponse\"A\n" +
 	"\x11SetBlockedRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\ablocked\x18\x02 \x01(\bR\ablocked\"\x14\n" +
@@ -8174,7 +8749,11 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x13TrustContactRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\"\x16\n" +
-	"\x14TrustContactResponse\"T\n" +
+	"\x14TrustContactResponse\"F\n" +
+	"\x16DistrustContactRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aaccount\x18\x02 \x01(\tR\aaccount\"\x19\n" +
+	"\x17DistrustContactResponse\"T\n" +
 	"\x10OfferLinkRequest\x12,\n" +
 	"\x0frecovery_phrase\x18\x01 \x01(\tH\x00R\x0erecoveryPhrase\x88\x01\x01B\x12\n" +
 	"\x10_recovery_phrase\"a\n" +
@@ -8226,7 +8805,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"passphrase\x88\x01\x01\x12\x16\n" +
 	"\x06remove\x18\x02 \x01(\bR\x06removeB\r\n" +
 	"\v_passphrase\"\x17\n" +
-	"\x15SetPassphraseResponse*\xb8\x05\n" +
+	"\x15SetPassphraseResponse*\xcf\x05\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREASON_INVALID\x10\x01\x12\x10\n" +
@@ -8258,7 +8837,8 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x16REASON_UNAUTHENTICATED\x10\x1a\x12\x14\n" +
 	"\x10REASON_SUSPENDED\x10\x1b\x12\x12\n" +
 	"\x0eREASON_DELETED\x10\x1c\x12\x17\n" +
-	"\x13REASON_INCOMPATIBLE\x10\x1d*\xfd\x01\n" +
+	"\x13REASON_INCOMPATIBLE\x10\x1d\x12\x15\n" +
+	"\x11REASON_KEY_REUSED\x10\x1e*\xfd\x01\n" +
 	"\vGroupStatus\x12\x1c\n" +
 	"\x18GROUP_STATUS_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13GROUP_STATUS_ACTIVE\x10\x01\x12\x18\n" +
@@ -8268,27 +8848,29 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x11GROUP_STATUS_LEFT\x10\x05\x12\x18\n" +
 	"\x14GROUP_STATUS_REMOVED\x10\x06\x12\x17\n" +
 	"\x13GROUP_STATUS_CLONED\x10\a\x12\x19\n" +
-	"\x15GROUP_STATUS_DECLINED\x10\b*\xa0\x01\n" +
+	"\x15GROUP_STATUS_DECLINED\x10\b*\xb8\x01\n" +
 	"\bDistrust\x12\x18\n" +
 	"\x14DISTRUST_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14DISTRUST_KEY_CHANGED\x10\x01\x12\x1b\n" +
 	"\x17DISTRUST_DECEPTIVE_NAME\x10\x02\x12\x18\n" +
 	"\x14DISTRUST_WAS_REMOVED\x10\x03\x12\x12\n" +
 	"\x0eDISTRUST_OTHER\x10\x04\x12\x15\n" +
-	"\x11DISTRUST_OUTSIDER\x10\x05*\xa7\x01\n" +
+	"\x11DISTRUST_OUTSIDER\x10\x05\x12\x16\n" +
+	"\x12DISTRUST_WITHDRAWN\x10\x06*\xc7\x01\n" +
 	"\n" +
 	"SkipReason\x12\x1b\n" +
 	"\x17SKIP_REASON_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bSKIP_REASON_UNKNOWN_ACCOUNT\x10\x01\x12\x1e\n" +
 	"\x1aSKIP_REASON_ALREADY_MEMBER\x10\x02\x12\x1e\n" +
 	"\x1aSKIP_REASON_NO_KEY_PACKAGE\x10\x03\x12\x1b\n" +
-	"\x17SKIP_REASON_KEY_CHANGED\x10\x04*\x91\x01\n" +
+	"\x17SKIP_REASON_KEY_CHANGED\x10\x04\x12\x1e\n" +
+	"\x1aSKIP_REASON_UPGRADE_NEEDED\x10\x05*\x91\x01\n" +
 	"\fMessageState\x12\x1d\n" +
 	"\x19MESSAGE_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14MESSAGE_STATE_QUEUED\x10\x01\x12\x18\n" +
 	"\x14MESSAGE_STATE_FAILED\x10\x02\x12\x16\n" +
 	"\x12MESSAGE_STATE_SENT\x10\x03\x12\x16\n" +
-	"\x12MESSAGE_STATE_READ\x10\x042\x9a\x1e\n" +
+	"\x12MESSAGE_STATE_READ\x10\x042\x97!\n" +
 	"\rDaemonService\x12R\n" +
 	"\tGetStatus\x12!.sheaf.daemon.v1.GetStatusRequest\x1a\".sheaf.daemon.v1.GetStatusResponse\x12C\n" +
 	"\x04Init\x12\x1c.sheaf.daemon.v1.InitRequest\x1a\x1d.sheaf.daemon.v1.InitResponse\x12C\n" +
@@ -8325,12 +8907,16 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"GetMessage\x12\".sheaf.daemon.v1.GetMessageRequest\x1a#.sheaf.daemon.v1.GetMessageResponse\x12[\n" +
 	"\fListMessages\x12$.sheaf.daemon.v1.ListMessagesRequest\x1a%.sheaf.daemon.v1.ListMessagesResponse\x12W\n" +
 	"\n" +
-	"ReadEvents\x12\".sheaf.daemon.v1.ReadEventsRequest\x1a#.sheaf.daemon.v1.ReadEventsResponse0\x01\x12U\n" +
+	"ReadEvents\x12\".sheaf.daemon.v1.ReadEventsRequest\x1a#.sheaf.daemon.v1.ReadEventsResponse0\x01\x12^\n" +
+	"\rAdvanceReader\x12%.sheaf.daemon.v1.AdvanceReaderRequest\x1a&.sheaf.daemon.v1.AdvanceReaderResponse\x12X\n" +
+	"\vListReaders\x12#.sheaf.daemon.v1.ListReadersRequest\x1a$.sheaf.daemon.v1.ListReadersResponse\x12[\n" +
+	"\fForgetReader\x12$.sheaf.daemon.v1.ForgetReaderRequest\x1a%.sheaf.daemon.v1.ForgetReaderResponse\x12U\n" +
 	"\n" +
 	"SetBlocked\x12\".sheaf.daemon.v1.SetBlockedRequest\x1a#.sheaf.daemon.v1.SetBlockedResponse\x12X\n" +
 	"\vListBlocked\x12#.sheaf.daemon.v1.ListBlockedRequest\x1a$.sheaf.daemon.v1.ListBlockedResponse\x12[\n" +
 	"\fListContacts\x12$.sheaf.daemon.v1.ListContactsRequest\x1a%.sheaf.daemon.v1.ListContactsResponse\x12[\n" +
-	"\fTrustContact\x12$.sheaf.daemon.v1.TrustContactRequest\x1a%.sheaf.daemon.v1.TrustContactResponse\x12T\n" +
+	"\fTrustContact\x12$.sheaf.daemon.v1.TrustContactRequest\x1a%.sheaf.daemon.v1.TrustContactResponse\x12d\n" +
+	"\x0fDistrustContact\x12'.sheaf.daemon.v1.DistrustContactRequest\x1a(.sheaf.daemon.v1.DistrustContactResponse\x12T\n" +
 	"\tOfferLink\x12!.sheaf.daemon.v1.OfferLinkRequest\x1a\".sheaf.daemon.v1.OfferLinkResponse0\x01\x12Q\n" +
 	"\bJoinLink\x12 .sheaf.daemon.v1.JoinLinkRequest\x1a!.sheaf.daemon.v1.JoinLinkResponse0\x01\x12X\n" +
 	"\vConfirmLink\x12#.sheaf.daemon.v1.ConfirmLinkRequest\x1a$.sheaf.daemon.v1.ConfirmLinkResponse\x12X\n" +
@@ -8355,7 +8941,7 @@ func file_sheaf_daemon_v1_daemon_proto_rawDescGZIP() []byte {
 }
 
 var file_sheaf_daemon_v1_daemon_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_sheaf_daemon_v1_daemon_proto_msgTypes = make([]protoimpl.MessageInfo, 124)
+var file_sheaf_daemon_v1_daemon_proto_msgTypes = make([]protoimpl.MessageInfo, 134)
 var file_sheaf_daemon_v1_daemon_proto_goTypes = []any{
 	(Reason)(0),                          // 0: sheaf.daemon.v1.Reason
 	(GroupStatus)(0),                     // 1: sheaf.daemon.v1.GroupStatus
@@ -8378,115 +8964,125 @@ var file_sheaf_daemon_v1_daemon_proto_goTypes = []any{
 	(*Event)(nil),                        // 18: sheaf.daemon.v1.Event
 	(*Progress)(nil),                     // 19: sheaf.daemon.v1.Progress
 	(*Device)(nil),                       // 20: sheaf.daemon.v1.Device
-	(*GetStatusRequest)(nil),             // 21: sheaf.daemon.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),            // 22: sheaf.daemon.v1.GetStatusResponse
-	(*InitRequest)(nil),                  // 23: sheaf.daemon.v1.InitRequest
-	(*InitResponse)(nil),                 // 24: sheaf.daemon.v1.InitResponse
-	(*SyncRequest)(nil),                  // 25: sheaf.daemon.v1.SyncRequest
-	(*SyncResponse)(nil),                 // 26: sheaf.daemon.v1.SyncResponse
-	(*ResolveGroupRequest)(nil),          // 27: sheaf.daemon.v1.ResolveGroupRequest
-	(*ResolveGroupResponse)(nil),         // 28: sheaf.daemon.v1.ResolveGroupResponse
-	(*ListGroupsRequest)(nil),            // 29: sheaf.daemon.v1.ListGroupsRequest
-	(*ListGroupsResponse)(nil),           // 30: sheaf.daemon.v1.ListGroupsResponse
-	(*GetGroupRequest)(nil),              // 31: sheaf.daemon.v1.GetGroupRequest
-	(*GetGroupResponse)(nil),             // 32: sheaf.daemon.v1.GetGroupResponse
-	(*CreateGroupRequest)(nil),           // 33: sheaf.daemon.v1.CreateGroupRequest
-	(*CreateGroupResponse)(nil),          // 34: sheaf.daemon.v1.CreateGroupResponse
-	(*OpenDirectRequest)(nil),            // 35: sheaf.daemon.v1.OpenDirectRequest
-	(*OpenDirectResponse)(nil),           // 36: sheaf.daemon.v1.OpenDirectResponse
-	(*UpdateGroupRequest)(nil),           // 37: sheaf.daemon.v1.UpdateGroupRequest
-	(*UpdateGroupResponse)(nil),          // 38: sheaf.daemon.v1.UpdateGroupResponse
-	(*AddMembersRequest)(nil),            // 39: sheaf.daemon.v1.AddMembersRequest
-	(*AddMembersResponse)(nil),           // 40: sheaf.daemon.v1.AddMembersResponse
-	(*RemoveMembersRequest)(nil),         // 41: sheaf.daemon.v1.RemoveMembersRequest
-	(*RemoveMembersResponse)(nil),        // 42: sheaf.daemon.v1.RemoveMembersResponse
-	(*SetAdminRequest)(nil),              // 43: sheaf.daemon.v1.SetAdminRequest
-	(*SetAdminResponse)(nil),             // 44: sheaf.daemon.v1.SetAdminResponse
-	(*SetPolicyRequest)(nil),             // 45: sheaf.daemon.v1.SetPolicyRequest
-	(*SetPolicyResponse)(nil),            // 46: sheaf.daemon.v1.SetPolicyResponse
-	(*RotateKeysRequest)(nil),            // 47: sheaf.daemon.v1.RotateKeysRequest
-	(*RotateKeysResponse)(nil),           // 48: sheaf.daemon.v1.RotateKeysResponse
-	(*LeaveGroupRequest)(nil),            // 49: sheaf.daemon.v1.LeaveGroupRequest
-	(*LeaveGroupResponse)(nil),           // 50: sheaf.daemon.v1.LeaveGroupResponse
-	(*AcceptGroupRequest)(nil),           // 51: sheaf.daemon.v1.AcceptGroupRequest
-	(*AcceptGroupResponse)(nil),          // 52: sheaf.daemon.v1.AcceptGroupResponse
-	(*DeclineGroupRequest)(nil),          // 53: sheaf.daemon.v1.DeclineGroupRequest
-	(*DeclineGroupResponse)(nil),         // 54: sheaf.daemon.v1.DeclineGroupResponse
-	(*ExportSecretRequest)(nil),          // 55: sheaf.daemon.v1.ExportSecretRequest
-	(*ExportSecretResponse)(nil),         // 56: sheaf.daemon.v1.ExportSecretResponse
-	(*SendMessageRequest)(nil),           // 57: sheaf.daemon.v1.SendMessageRequest
-	(*SendMessageResponse)(nil),          // 58: sheaf.daemon.v1.SendMessageResponse
-	(*SendAttachmentRequest)(nil),        // 59: sheaf.daemon.v1.SendAttachmentRequest
-	(*SendAttachmentResponse)(nil),       // 60: sheaf.daemon.v1.SendAttachmentResponse
-	(*ReadAttachmentRequest)(nil),        // 61: sheaf.daemon.v1.ReadAttachmentRequest
-	(*ReadAttachmentResponse)(nil),       // 62: sheaf.daemon.v1.ReadAttachmentResponse
-	(*EditMessageRequest)(nil),           // 63: sheaf.daemon.v1.EditMessageRequest
-	(*EditMessageResponse)(nil),          // 64: sheaf.daemon.v1.EditMessageResponse
-	(*DeleteMessageRequest)(nil),         // 65: sheaf.daemon.v1.DeleteMessageRequest
-	(*DeleteMessageResponse)(nil),        // 66: sheaf.daemon.v1.DeleteMessageResponse
-	(*ReactRequest)(nil),                 // 67: sheaf.daemon.v1.ReactRequest
-	(*ReactResponse)(nil),                // 68: sheaf.daemon.v1.ReactResponse
-	(*MarkReadRequest)(nil),              // 69: sheaf.daemon.v1.MarkReadRequest
-	(*MarkReadResponse)(nil),             // 70: sheaf.daemon.v1.MarkReadResponse
-	(*SetTypingRequest)(nil),             // 71: sheaf.daemon.v1.SetTypingRequest
-	(*SetTypingResponse)(nil),            // 72: sheaf.daemon.v1.SetTypingResponse
-	(*GetMessageRequest)(nil),            // 73: sheaf.daemon.v1.GetMessageRequest
-	(*GetMessageResponse)(nil),           // 74: sheaf.daemon.v1.GetMessageResponse
-	(*ListMessagesRequest)(nil),          // 75: sheaf.daemon.v1.ListMessagesRequest
-	(*ListMessagesResponse)(nil),         // 76: sheaf.daemon.v1.ListMessagesResponse
-	(*ReadEventsRequest)(nil),            // 77: sheaf.daemon.v1.ReadEventsRequest
-	(*ReadEventsResponse)(nil),           // 78: sheaf.daemon.v1.ReadEventsResponse
-	(*SetBlockedRequest)(nil),            // 79: sheaf.daemon.v1.SetBlockedRequest
-	(*SetBlockedResponse)(nil),           // 80: sheaf.daemon.v1.SetBlockedResponse
-	(*ListBlockedRequest)(nil),           // 81: sheaf.daemon.v1.ListBlockedRequest
-	(*ListBlockedResponse)(nil),          // 82: sheaf.daemon.v1.ListBlockedResponse
-	(*ListContactsRequest)(nil),          // 83: sheaf.daemon.v1.ListContactsRequest
-	(*ListContactsResponse)(nil),         // 84: sheaf.daemon.v1.ListContactsResponse
-	(*TrustContactRequest)(nil),          // 85: sheaf.daemon.v1.TrustContactRequest
-	(*TrustContactResponse)(nil),         // 86: sheaf.daemon.v1.TrustContactResponse
-	(*OfferLinkRequest)(nil),             // 87: sheaf.daemon.v1.OfferLinkRequest
-	(*OfferLinkResponse)(nil),            // 88: sheaf.daemon.v1.OfferLinkResponse
-	(*JoinLinkRequest)(nil),              // 89: sheaf.daemon.v1.JoinLinkRequest
-	(*JoinLinkResponse)(nil),             // 90: sheaf.daemon.v1.JoinLinkResponse
-	(*ConfirmLinkRequest)(nil),           // 91: sheaf.daemon.v1.ConfirmLinkRequest
-	(*ConfirmLinkResponse)(nil),          // 92: sheaf.daemon.v1.ConfirmLinkResponse
-	(*ListDevicesRequest)(nil),           // 93: sheaf.daemon.v1.ListDevicesRequest
-	(*ListDevicesResponse)(nil),          // 94: sheaf.daemon.v1.ListDevicesResponse
-	(*RevokeDeviceRequest)(nil),          // 95: sheaf.daemon.v1.RevokeDeviceRequest
-	(*RevokeDeviceResponse)(nil),         // 96: sheaf.daemon.v1.RevokeDeviceResponse
-	(*DeleteAccountRequest)(nil),         // 97: sheaf.daemon.v1.DeleteAccountRequest
-	(*DeleteAccountResponse)(nil),        // 98: sheaf.daemon.v1.DeleteAccountResponse
-	(*SetPushTokenRequest)(nil),          // 99: sheaf.daemon.v1.SetPushTokenRequest
-	(*SetPushTokenResponse)(nil),         // 100: sheaf.daemon.v1.SetPushTokenResponse
-	(*GetRecoveryPhraseRequest)(nil),     // 101: sheaf.daemon.v1.GetRecoveryPhraseRequest
-	(*GetRecoveryPhraseResponse)(nil),    // 102: sheaf.daemon.v1.GetRecoveryPhraseResponse
-	(*ForgetRecoveryPhraseRequest)(nil),  // 103: sheaf.daemon.v1.ForgetRecoveryPhraseRequest
-	(*ForgetRecoveryPhraseResponse)(nil), // 104: sheaf.daemon.v1.ForgetRecoveryPhraseResponse
-	(*SetPassphraseRequest)(nil),         // 105: sheaf.daemon.v1.SetPassphraseRequest
-	(*SetPassphraseResponse)(nil),        // 106: sheaf.daemon.v1.SetPassphraseResponse
-	(*Event_Edited)(nil),                 // 107: sheaf.daemon.v1.Event.Edited
-	(*Event_Deleted)(nil),                // 108: sheaf.daemon.v1.Event.Deleted
-	(*Event_Disappeared)(nil),            // 109: sheaf.daemon.v1.Event.Disappeared
-	(*Event_Reacted)(nil),                // 110: sheaf.daemon.v1.Event.Reacted
-	(*Event_Read)(nil),                   // 111: sheaf.daemon.v1.Event.Read
-	(*Event_Connection)(nil),             // 112: sheaf.daemon.v1.Event.Connection
-	(*Event_Typing)(nil),                 // 113: sheaf.daemon.v1.Event.Typing
-	(*Event_Transfer)(nil),               // 114: sheaf.daemon.v1.Event.Transfer
-	(*Event_Joined)(nil),                 // 115: sheaf.daemon.v1.Event.Joined
-	(*Event_Changed)(nil),                // 116: sheaf.daemon.v1.Event.Changed
-	(*Event_Leaving)(nil),                // 117: sheaf.daemon.v1.Event.Leaving
-	(*Event_Updated)(nil),                // 118: sheaf.daemon.v1.Event.Updated
-	(*Event_Gap)(nil),                    // 119: sheaf.daemon.v1.Event.Gap
-	(*Event_Unreadable)(nil),             // 120: sheaf.daemon.v1.Event.Unreadable
-	(*Event_CannotOpen)(nil),             // 121: sheaf.daemon.v1.Event.CannotOpen
-	(*Event_Restored)(nil),               // 122: sheaf.daemon.v1.Event.Restored
-	(*Event_Cloned)(nil),                 // 123: sheaf.daemon.v1.Event.Cloned
-	(*Event_Untrusted)(nil),              // 124: sheaf.daemon.v1.Event.Untrusted
-	(*Event_RolledBack)(nil),             // 125: sheaf.daemon.v1.Event.RolledBack
-	(*Event_Continued)(nil),              // 126: sheaf.daemon.v1.Event.Continued
-	(*Event_Split)(nil),                  // 127: sheaf.daemon.v1.Event.Split
-	(*Event_RelayFault)(nil),             // 128: sheaf.daemon.v1.Event.RelayFault
-	(*Event_Failed)(nil),                 // 129: sheaf.daemon.v1.Event.Failed
+	(*Reader)(nil),                       // 21: sheaf.daemon.v1.Reader
+	(*GetStatusRequest)(nil),             // 22: sheaf.daemon.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),            // 23: sheaf.daemon.v1.GetStatusResponse
+	(*InitRequest)(nil),                  // 24: sheaf.daemon.v1.InitRequest
+	(*InitResponse)(nil),                 // 25: sheaf.daemon.v1.InitResponse
+	(*SyncRequest)(nil),                  // 26: sheaf.daemon.v1.SyncRequest
+	(*SyncResponse)(nil),                 // 27: sheaf.daemon.v1.SyncResponse
+	(*ResolveGroupRequest)(nil),          // 28: sheaf.daemon.v1.ResolveGroupRequest
+	(*ResolveGroupResponse)(nil),         // 29: sheaf.daemon.v1.ResolveGroupResponse
+	(*ListGroupsRequest)(nil),            // 30: sheaf.daemon.v1.ListGroupsRequest
+	(*ListGroupsResponse)(nil),           // 31: sheaf.daemon.v1.ListGroupsResponse
+	(*GetGroupRequest)(nil),              // 32: sheaf.daemon.v1.GetGroupRequest
+	(*GetGroupResponse)(nil),             // 33: sheaf.daemon.v1.GetGroupResponse
+	(*CreateGroupRequest)(nil),           // 34: sheaf.daemon.v1.CreateGroupRequest
+	(*CreateGroupResponse)(nil),          // 35: sheaf.daemon.v1.CreateGroupResponse
+	(*OpenDirectRequest)(nil),            // 36: sheaf.daemon.v1.OpenDirectRequest
+	(*OpenDirectResponse)(nil),           // 37: sheaf.daemon.v1.OpenDirectResponse
+	(*UpdateGroupRequest)(nil),           // 38: sheaf.daemon.v1.UpdateGroupRequest
+	(*UpdateGroupResponse)(nil),          // 39: sheaf.daemon.v1.UpdateGroupResponse
+	(*AddMembersRequest)(nil),            // 40: sheaf.daemon.v1.AddMembersRequest
+	(*AddMembersResponse)(nil),           // 41: sheaf.daemon.v1.AddMembersResponse
+	(*RemoveMembersRequest)(nil),         // 42: sheaf.daemon.v1.RemoveMembersRequest
+	(*RemoveMembersResponse)(nil),        // 43: sheaf.daemon.v1.RemoveMembersResponse
+	(*SetAdminRequest)(nil),              // 44: sheaf.daemon.v1.SetAdminRequest
+	(*SetAdminResponse)(nil),             // 45: sheaf.daemon.v1.SetAdminResponse
+	(*SetPolicyRequest)(nil),             // 46: sheaf.daemon.v1.SetPolicyRequest
+	(*SetPolicyResponse)(nil),            // 47: sheaf.daemon.v1.SetPolicyResponse
+	(*RotateKeysRequest)(nil),            // 48: sheaf.daemon.v1.RotateKeysRequest
+	(*RotateKeysResponse)(nil),           // 49: sheaf.daemon.v1.RotateKeysResponse
+	(*LeaveGroupRequest)(nil),            // 50: sheaf.daemon.v1.LeaveGroupRequest
+	(*LeaveGroupResponse)(nil),           // 51: sheaf.daemon.v1.LeaveGroupResponse
+	(*AcceptGroupRequest)(nil),           // 52: sheaf.daemon.v1.AcceptGroupRequest
+	(*AcceptGroupResponse)(nil),          // 53: sheaf.daemon.v1.AcceptGroupResponse
+	(*DeclineGroupRequest)(nil),          // 54: sheaf.daemon.v1.DeclineGroupRequest
+	(*DeclineGroupResponse)(nil),         // 55: sheaf.daemon.v1.DeclineGroupResponse
+	(*ExportSecretRequest)(nil),          // 56: sheaf.daemon.v1.ExportSecretRequest
+	(*ExportSecretResponse)(nil),         // 57: sheaf.daemon.v1.ExportSecretResponse
+	(*SendMessageRequest)(nil),           // 58: sheaf.daemon.v1.SendMessageRequest
+	(*SendMessageResponse)(nil),          // 59: sheaf.daemon.v1.SendMessageResponse
+	(*SendAttachmentRequest)(nil),        // 60: sheaf.daemon.v1.SendAttachmentRequest
+	(*SendAttachmentResponse)(nil),       // 61: sheaf.daemon.v1.SendAttachmentResponse
+	(*ReadAttachmentRequest)(nil),        // 62: sheaf.daemon.v1.ReadAttachmentRequest
+	(*ReadAttachmentResponse)(nil),       // 63: sheaf.daemon.v1.ReadAttachmentResponse
+	(*EditMessageRequest)(nil),           // 64: sheaf.daemon.v1.EditMessageRequest
+	(*EditMessageResponse)(nil),          // 65: sheaf.daemon.v1.EditMessageResponse
+	(*DeleteMessageRequest)(nil),         // 66: sheaf.daemon.v1.DeleteMessageRequest
+	(*DeleteMessageResponse)(nil),        // 67: sheaf.daemon.v1.DeleteMessageResponse
+	(*ReactRequest)(nil),                 // 68: sheaf.daemon.v1.ReactRequest
+	(*ReactResponse)(nil),                // 69: sheaf.daemon.v1.ReactResponse
+	(*MarkReadRequest)(nil),              // 70: sheaf.daemon.v1.MarkReadRequest
+	(*MarkReadResponse)(nil),             // 71: sheaf.daemon.v1.MarkReadResponse
+	(*SetTypingRequest)(nil),             // 72: sheaf.daemon.v1.SetTypingRequest
+	(*SetTypingResponse)(nil),            // 73: sheaf.daemon.v1.SetTypingResponse
+	(*GetMessageRequest)(nil),            // 74: sheaf.daemon.v1.GetMessageRequest
+	(*GetMessageResponse)(nil),           // 75: sheaf.daemon.v1.GetMessageResponse
+	(*ListMessagesRequest)(nil),          // 76: sheaf.daemon.v1.ListMessagesRequest
+	(*ListMessagesResponse)(nil),         // 77: sheaf.daemon.v1.ListMessagesResponse
+	(*ReadEventsRequest)(nil),            // 78: sheaf.daemon.v1.ReadEventsRequest
+	(*ReadEventsResponse)(nil),           // 79: sheaf.daemon.v1.ReadEventsResponse
+	(*AdvanceReaderRequest)(nil),         // 80: sheaf.daemon.v1.AdvanceReaderRequest
+	(*AdvanceReaderResponse)(nil),        // 81: sheaf.daemon.v1.AdvanceReaderResponse
+	(*ListReadersRequest)(nil),           // 82: sheaf.daemon.v1.ListReadersRequest
+	(*ListReadersResponse)(nil),          // 83: sheaf.daemon.v1.ListReadersResponse
+	(*ForgetReaderRequest)(nil),          // 84: sheaf.daemon.v1.ForgetReaderRequest
+	(*ForgetReaderResponse)(nil),         // 85: sheaf.daemon.v1.ForgetReaderResponse
+	(*SetBlockedRequest)(nil),            // 86: sheaf.daemon.v1.SetBlockedRequest
+	(*SetBlockedResponse)(nil),           // 87: sheaf.daemon.v1.SetBlockedResponse
+	(*ListBlockedRequest)(nil),           // 88: sheaf.daemon.v1.ListBlockedRequest
+	(*ListBlockedResponse)(nil),          // 89: sheaf.daemon.v1.ListBlockedResponse
+	(*ListContactsRequest)(nil),          // 90: sheaf.daemon.v1.ListContactsRequest
+	(*ListContactsResponse)(nil),         // 91: sheaf.daemon.v1.ListContactsResponse
+	(*TrustContactRequest)(nil),          // 92: sheaf.daemon.v1.TrustContactRequest
+	(*TrustContactResponse)(nil),         // 93: sheaf.daemon.v1.TrustContactResponse
+	(*DistrustContactRequest)(nil),       // 94: sheaf.daemon.v1.DistrustContactRequest
+	(*DistrustContactResponse)(nil),      // 95: sheaf.daemon.v1.DistrustContactResponse
+	(*OfferLinkRequest)(nil),             // 96: sheaf.daemon.v1.OfferLinkRequest
+	(*OfferLinkResponse)(nil),            // 97: sheaf.daemon.v1.OfferLinkResponse
+	(*JoinLinkRequest)(nil),              // 98: sheaf.daemon.v1.JoinLinkRequest
+	(*JoinLinkResponse)(nil),             // 99: sheaf.daemon.v1.JoinLinkResponse
+	(*ConfirmLinkRequest)(nil),           // 100: sheaf.daemon.v1.ConfirmLinkRequest
+	(*ConfirmLinkResponse)(nil),          // 101: sheaf.daemon.v1.ConfirmLinkResponse
+	(*ListDevicesRequest)(nil),           // 102: sheaf.daemon.v1.ListDevicesRequest
+	(*ListDevicesResponse)(nil),          // 103: sheaf.daemon.v1.ListDevicesResponse
+	(*RevokeDeviceRequest)(nil),          // 104: sheaf.daemon.v1.RevokeDeviceRequest
+	(*RevokeDeviceResponse)(nil),         // 105: sheaf.daemon.v1.RevokeDeviceResponse
+	(*DeleteAccountRequest)(nil),         // 106: sheaf.daemon.v1.DeleteAccountRequest
+	(*DeleteAccountResponse)(nil),        // 107: sheaf.daemon.v1.DeleteAccountResponse
+	(*SetPushTokenRequest)(nil),          // 108: sheaf.daemon.v1.SetPushTokenRequest
+	(*SetPushTokenResponse)(nil),         // 109: sheaf.daemon.v1.SetPushTokenResponse
+	(*GetRecoveryPhraseRequest)(nil),     // 110: sheaf.daemon.v1.GetRecoveryPhraseRequest
+	(*GetRecoveryPhraseResponse)(nil),    // 111: sheaf.daemon.v1.GetRecoveryPhraseResponse
+	(*ForgetRecoveryPhraseRequest)(nil),  // 112: sheaf.daemon.v1.ForgetRecoveryPhraseRequest
+	(*ForgetRecoveryPhraseResponse)(nil), // 113: sheaf.daemon.v1.ForgetRecoveryPhraseResponse
+	(*SetPassphraseRequest)(nil),         // 114: sheaf.daemon.v1.SetPassphraseRequest
+	(*SetPassphraseResponse)(nil),        // 115: sheaf.daemon.v1.SetPassphraseResponse
+	(*Event_Edited)(nil),                 // 116: sheaf.daemon.v1.Event.Edited
+	(*Event_Deleted)(nil),                // 117: sheaf.daemon.v1.Event.Deleted
+	(*Event_Disappeared)(nil),            // 118: sheaf.daemon.v1.Event.Disappeared
+	(*Event_Reacted)(nil),                // 119: sheaf.daemon.v1.Event.Reacted
+	(*Event_Read)(nil),                   // 120: sheaf.daemon.v1.Event.Read
+	(*Event_Connection)(nil),             // 121: sheaf.daemon.v1.Event.Connection
+	(*Event_Typing)(nil),                 // 122: sheaf.daemon.v1.Event.Typing
+	(*Event_Transfer)(nil),               // 123: sheaf.daemon.v1.Event.Transfer
+	(*Event_Joined)(nil),                 // 124: sheaf.daemon.v1.Event.Joined
+	(*Event_Changed)(nil),                // 125: sheaf.daemon.v1.Event.Changed
+	(*Event_Leaving)(nil),                // 126: sheaf.daemon.v1.Event.Leaving
+	(*Event_Updated)(nil),                // 127: sheaf.daemon.v1.Event.Updated
+	(*Event_Gap)(nil),                    // 128: sheaf.daemon.v1.Event.Gap
+	(*Event_Unreadable)(nil),             // 129: sheaf.daemon.v1.Event.Unreadable
+	(*Event_CannotOpen)(nil),             // 130: sheaf.daemon.v1.Event.CannotOpen
+	(*Event_Restored)(nil),               // 131: sheaf.daemon.v1.Event.Restored
+	(*Event_Cloned)(nil),                 // 132: sheaf.daemon.v1.Event.Cloned
+	(*Event_Copied)(nil),                 // 133: sheaf.daemon.v1.Event.Copied
+	(*Event_Untrusted)(nil),              // 134: sheaf.daemon.v1.Event.Untrusted
+	(*Event_RolledBack)(nil),             // 135: sheaf.daemon.v1.Event.RolledBack
+	(*Event_Continued)(nil),              // 136: sheaf.daemon.v1.Event.Continued
+	(*Event_Split)(nil),                  // 137: sheaf.daemon.v1.Event.Split
+	(*Event_RelayFault)(nil),             // 138: sheaf.daemon.v1.Event.RelayFault
+	(*Event_Failed)(nil),                 // 139: sheaf.daemon.v1.Event.Failed
 }
 var file_sheaf_daemon_v1_daemon_proto_depIdxs = []int32{
 	0,   // 0: sheaf.daemon.v1.Refusal.reason:type_name -> sheaf.daemon.v1.Reason
@@ -8501,157 +9097,167 @@ var file_sheaf_daemon_v1_daemon_proto_depIdxs = []int32{
 	15,  // 9: sheaf.daemon.v1.Message.custom:type_name -> sheaf.daemon.v1.Custom
 	16,  // 10: sheaf.daemon.v1.Message.reactions:type_name -> sheaf.daemon.v1.Reaction
 	17,  // 11: sheaf.daemon.v1.Event.message:type_name -> sheaf.daemon.v1.Message
-	115, // 12: sheaf.daemon.v1.Event.joined:type_name -> sheaf.daemon.v1.Event.Joined
-	116, // 13: sheaf.daemon.v1.Event.changed:type_name -> sheaf.daemon.v1.Event.Changed
-	117, // 14: sheaf.daemon.v1.Event.leaving:type_name -> sheaf.daemon.v1.Event.Leaving
-	118, // 15: sheaf.daemon.v1.Event.updated:type_name -> sheaf.daemon.v1.Event.Updated
-	119, // 16: sheaf.daemon.v1.Event.gap:type_name -> sheaf.daemon.v1.Event.Gap
-	120, // 17: sheaf.daemon.v1.Event.unreadable:type_name -> sheaf.daemon.v1.Event.Unreadable
-	121, // 18: sheaf.daemon.v1.Event.cannot_open:type_name -> sheaf.daemon.v1.Event.CannotOpen
-	122, // 19: sheaf.daemon.v1.Event.restored:type_name -> sheaf.daemon.v1.Event.Restored
-	123, // 20: sheaf.daemon.v1.Event.cloned:type_name -> sheaf.daemon.v1.Event.Cloned
-	124, // 21: sheaf.daemon.v1.Event.untrusted:type_name -> sheaf.daemon.v1.Event.Untrusted
-	125, // 22: sheaf.daemon.v1.Event.rolled_back:type_name -> sheaf.daemon.v1.Event.RolledBack
-	126, // 23: sheaf.daemon.v1.Event.continued:type_name -> sheaf.daemon.v1.Event.Continued
-	128, // 24: sheaf.daemon.v1.Event.relay_fault:type_name -> sheaf.daemon.v1.Event.RelayFault
+	124, // 12: sheaf.daemon.v1.Event.joined:type_name -> sheaf.daemon.v1.Event.Joined
+	125, // 13: sheaf.daemon.v1.Event.changed:type_name -> sheaf.daemon.v1.Event.Changed
+	126, // 14: sheaf.daemon.v1.Event.leaving:type_name -> sheaf.daemon.v1.Event.Leaving
+	127, // 15: sheaf.daemon.v1.Event.updated:type_name -> sheaf.daemon.v1.Event.Updated
+	128, // 16: sheaf.daemon.v1.Event.gap:type_name -> sheaf.daemon.v1.Event.Gap
+	129, // 17: sheaf.daemon.v1.Event.unreadable:type_name -> sheaf.daemon.v1.Event.Unreadable
+	130, // 18: sheaf.daemon.v1.Event.cannot_open:type_name -> sheaf.daemon.v1.Event.CannotOpen
+	131, // 19: sheaf.daemon.v1.Event.restored:type_name -> sheaf.daemon.v1.Event.Restored
+	132, // 20: sheaf.daemon.v1.Event.cloned:type_name -> sheaf.daemon.v1.Event.Cloned
+	134, // 21: sheaf.daemon.v1.Event.untrusted:type_name -> sheaf.daemon.v1.Event.Untrusted
+	135, // 22: sheaf.daemon.v1.Event.rolled_back:type_name -> sheaf.daemon.v1.Event.RolledBack
+	136, // 23: sheaf.daemon.v1.Event.continued:type_name -> sheaf.daemon.v1.Event.Continued
+	138, // 24: sheaf.daemon.v1.Event.relay_fault:type_name -> sheaf.daemon.v1.Event.RelayFault
 	12,  // 25: sheaf.daemon.v1.Event.not_added:type_name -> sheaf.daemon.v1.Skipped
-	129, // 26: sheaf.daemon.v1.Event.failed:type_name -> sheaf.daemon.v1.Event.Failed
-	127, // 27: sheaf.daemon.v1.Event.split:type_name -> sheaf.daemon.v1.Event.Split
-	107, // 28: sheaf.daemon.v1.Event.edited:type_name -> sheaf.daemon.v1.Event.Edited
-	108, // 29: sheaf.daemon.v1.Event.deleted:type_name -> sheaf.daemon.v1.Event.Deleted
-	109, // 30: sheaf.daemon.v1.Event.disappeared:type_name -> sheaf.daemon.v1.Event.Disappeared
-	110, // 31: sheaf.daemon.v1.Event.reacted:type_name -> sheaf.daemon.v1.Event.Reacted
-	111, // 32: sheaf.daemon.v1.Event.read:type_name -> sheaf.daemon.v1.Event.Read
-	112, // 33: sheaf.daemon.v1.Event.connection:type_name -> sheaf.daemon.v1.Event.Connection
-	113, // 34: sheaf.daemon.v1.Event.typing:type_name -> sheaf.daemon.v1.Event.Typing
-	114, // 35: sheaf.daemon.v1.Event.transfer:type_name -> sheaf.daemon.v1.Event.Transfer
-	8,   // 36: sheaf.daemon.v1.GetStatusResponse.profile:type_name -> sheaf.daemon.v1.Profile
-	8,   // 37: sheaf.daemon.v1.InitResponse.profile:type_name -> sheaf.daemon.v1.Profile
-	9,   // 38: sheaf.daemon.v1.ResolveGroupResponse.group:type_name -> sheaf.daemon.v1.Group
-	9,   // 39: sheaf.daemon.v1.ListGroupsResponse.group:type_name -> sheaf.daemon.v1.Group
-	9,   // 40: sheaf.daemon.v1.GetGroupResponse.group:type_name -> sheaf.daemon.v1.Group
-	10,  // 41: sheaf.daemon.v1.GetGroupResponse.members:type_name -> sheaf.daemon.v1.Member
-	12,  // 42: sheaf.daemon.v1.CreateGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
-	7,   // 43: sheaf.daemon.v1.CreateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 44: sheaf.daemon.v1.OpenDirectResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 45: sheaf.daemon.v1.UpdateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	12,  // 46: sheaf.daemon.v1.AddMembersResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
-	7,   // 47: sheaf.daemon.v1.AddMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 48: sheaf.daemon.v1.RemoveMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 49: sheaf.daemon.v1.SetAdminResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 50: sheaf.daemon.v1.SetPolicyResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 51: sheaf.daemon.v1.RotateKeysResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 52: sheaf.daemon.v1.LeaveGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	15,  // 53: sheaf.daemon.v1.SendMessageRequest.custom:type_name -> sheaf.daemon.v1.Custom
-	7,   // 54: sheaf.daemon.v1.SendMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	57,  // 55: sheaf.daemon.v1.SendAttachmentRequest.message:type_name -> sheaf.daemon.v1.SendMessageRequest
-	7,   // 56: sheaf.daemon.v1.SendAttachmentResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	19,  // 57: sheaf.daemon.v1.ReadAttachmentResponse.progress:type_name -> sheaf.daemon.v1.Progress
-	7,   // 58: sheaf.daemon.v1.EditMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 59: sheaf.daemon.v1.DeleteMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 60: sheaf.daemon.v1.ReactResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	17,  // 61: sheaf.daemon.v1.GetMessageResponse.message:type_name -> sheaf.daemon.v1.Message
-	17,  // 62: sheaf.daemon.v1.ListMessagesResponse.messages:type_name -> sheaf.daemon.v1.Message
-	18,  // 63: sheaf.daemon.v1.ReadEventsResponse.event:type_name -> sheaf.daemon.v1.Event
-	13,  // 64: sheaf.daemon.v1.ListContactsResponse.contacts:type_name -> sheaf.daemon.v1.Contact
-	8,   // 65: sheaf.daemon.v1.JoinLinkResponse.linked:type_name -> sheaf.daemon.v1.Profile
-	20,  // 66: sheaf.daemon.v1.ListDevicesResponse.devices:type_name -> sheaf.daemon.v1.Device
-	17,  // 67: sheaf.daemon.v1.Event.Edited.message:type_name -> sheaf.daemon.v1.Message
-	19,  // 68: sheaf.daemon.v1.Event.Transfer.progress:type_name -> sheaf.daemon.v1.Progress
-	5,   // 69: sheaf.daemon.v1.Event.Gap.cause:type_name -> sheaf.daemon.v1.Event.Gap.Cause
-	2,   // 70: sheaf.daemon.v1.Event.Untrusted.reason:type_name -> sheaf.daemon.v1.Distrust
-	17,  // 71: sheaf.daemon.v1.Event.Failed.message:type_name -> sheaf.daemon.v1.Message
-	21,  // 72: sheaf.daemon.v1.DaemonService.GetStatus:input_type -> sheaf.daemon.v1.GetStatusRequest
-	23,  // 73: sheaf.daemon.v1.DaemonService.Init:input_type -> sheaf.daemon.v1.InitRequest
-	25,  // 74: sheaf.daemon.v1.DaemonService.Sync:input_type -> sheaf.daemon.v1.SyncRequest
-	27,  // 75: sheaf.daemon.v1.DaemonService.ResolveGroup:input_type -> sheaf.daemon.v1.ResolveGroupRequest
-	29,  // 76: sheaf.daemon.v1.DaemonService.ListGroups:input_type -> sheaf.daemon.v1.ListGroupsRequest
-	31,  // 77: sheaf.daemon.v1.DaemonService.GetGroup:input_type -> sheaf.daemon.v1.GetGroupRequest
-	33,  // 78: sheaf.daemon.v1.DaemonService.CreateGroup:input_type -> sheaf.daemon.v1.CreateGroupRequest
-	35,  // 79: sheaf.daemon.v1.DaemonService.OpenDirect:input_type -> sheaf.daemon.v1.OpenDirectRequest
-	37,  // 80: sheaf.daemon.v1.DaemonService.UpdateGroup:input_type -> sheaf.daemon.v1.UpdateGroupRequest
-	39,  // 81: sheaf.daemon.v1.DaemonService.AddMembers:input_type -> sheaf.daemon.v1.AddMembersRequest
-	41,  // 82: sheaf.daemon.v1.DaemonService.RemoveMembers:input_type -> sheaf.daemon.v1.RemoveMembersRequest
-	43,  // 83: sheaf.daemon.v1.DaemonService.SetAdmin:input_type -> sheaf.daemon.v1.SetAdminRequest
-	45,  // 84: sheaf.daemon.v1.DaemonService.SetPolicy:input_type -> sheaf.daemon.v1.SetPolicyRequest
-	47,  // 85: sheaf.daemon.v1.DaemonService.RotateKeys:input_type -> sheaf.daemon.v1.RotateKeysRequest
-	49,  // 86: sheaf.daemon.v1.DaemonService.LeaveGroup:input_type -> sheaf.daemon.v1.LeaveGroupRequest
-	51,  // 87: sheaf.daemon.v1.DaemonService.AcceptGroup:input_type -> sheaf.daemon.v1.AcceptGroupRequest
-	53,  // 88: sheaf.daemon.v1.DaemonService.DeclineGroup:input_type -> sheaf.daemon.v1.DeclineGroupRequest
-	55,  // 89: sheaf.daemon.v1.DaemonService.ExportSecret:input_type -> sheaf.daemon.v1.ExportSecretRequest
-	57,  // 90: sheaf.daemon.v1.DaemonService.SendMessage:input_type -> sheaf.daemon.v1.SendMessageRequest
-	59,  // 91: sheaf.daemon.v1.DaemonService.SendAttachment:input_type -> sheaf.daemon.v1.SendAttachmentRequest
-	61,  // 92: sheaf.daemon.v1.DaemonService.ReadAttachment:input_type -> sheaf.daemon.v1.ReadAttachmentRequest
-	63,  // 93: sheaf.daemon.v1.DaemonService.EditMessage:input_type -> sheaf.daemon.v1.EditMessageRequest
-	65,  // 94: sheaf.daemon.v1.DaemonService.DeleteMessage:input_type -> sheaf.daemon.v1.DeleteMessageRequest
-	67,  // 95: sheaf.daemon.v1.DaemonService.React:input_type -> sheaf.daemon.v1.ReactRequest
-	69,  // 96: sheaf.daemon.v1.DaemonService.MarkRead:input_type -> sheaf.daemon.v1.MarkReadRequest
-	71,  // 97: sheaf.daemon.v1.DaemonService.SetTyping:input_type -> sheaf.daemon.v1.SetTypingRequest
-	73,  // 98: sheaf.daemon.v1.DaemonService.GetMessage:input_type -> sheaf.daemon.v1.GetMessageRequest
-	75,  // 99: sheaf.daemon.v1.DaemonService.ListMessages:input_type -> sheaf.daemon.v1.ListMessagesRequest
-	77,  // 100: sheaf.daemon.v1.DaemonService.ReadEvents:input_type -> sheaf.daemon.v1.ReadEventsRequest
-	79,  // 101: sheaf.daemon.v1.DaemonService.SetBlocked:input_type -> sheaf.daemon.v1.SetBlockedRequest
-	81,  // 102: sheaf.daemon.v1.DaemonService.ListBlocked:input_type -> sheaf.daemon.v1.ListBlockedRequest
-	83,  // 103: sheaf.daemon.v1.DaemonService.ListContacts:input_type -> sheaf.daemon.v1.ListContactsRequest
-	85,  // 104: sheaf.daemon.v1.DaemonService.TrustContact:input_type -> sheaf.daemon.v1.TrustContactRequest
-	87,  // 105: sheaf.daemon.v1.DaemonService.OfferLink:input_type -> sheaf.daemon.v1.OfferLinkRequest
-	89,  // 106: sheaf.daemon.v1.DaemonService.JoinLink:input_type -> sheaf.daemon.v1.JoinLinkRequest
-	91,  // 107: sheaf.daemon.v1.DaemonService.ConfirmLink:input_type -> sheaf.daemon.v1.ConfirmLinkRequest
-	93,  // 108: sheaf.daemon.v1.DaemonService.ListDevices:input_type -> sheaf.daemon.v1.ListDevicesRequest
-	95,  // 109: sheaf.daemon.v1.DaemonService.RevokeDevice:input_type -> sheaf.daemon.v1.RevokeDeviceRequest
-	97,  // 110: sheaf.daemon.v1.DaemonService.DeleteAccount:input_type -> sheaf.daemon.v1.DeleteAccountRequest
-	99,  // 111: sheaf.daemon.v1.DaemonService.SetPushToken:input_type -> sheaf.daemon.v1.SetPushTokenRequest
-	101, // 112: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:input_type -> sheaf.daemon.v1.GetRecoveryPhraseRequest
-	103, // 113: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:input_type -> sheaf.daemon.v1.ForgetRecoveryPhraseRequest
-	105, // 114: sheaf.daemon.v1.DaemonService.SetPassphrase:input_type -> sheaf.daemon.v1.SetPassphraseRequest
-	22,  // 115: sheaf.daemon.v1.DaemonService.GetStatus:output_type -> sheaf.daemon.v1.GetStatusResponse
-	24,  // 116: sheaf.daemon.v1.DaemonService.Init:output_type -> sheaf.daemon.v1.InitResponse
-	26,  // 117: sheaf.daemon.v1.DaemonService.Sync:output_type -> sheaf.daemon.v1.SyncResponse
-	28,  // 118: sheaf.daemon.v1.DaemonService.ResolveGroup:output_type -> sheaf.daemon.v1.ResolveGroupResponse
-	30,  // 119: sheaf.daemon.v1.DaemonService.ListGroups:output_type -> sheaf.daemon.v1.ListGroupsResponse
-	32,  // 120: sheaf.daemon.v1.DaemonService.GetGroup:output_type -> sheaf.daemon.v1.GetGroupResponse
-	34,  // 121: sheaf.daemon.v1.DaemonService.CreateGroup:output_type -> sheaf.daemon.v1.CreateGroupResponse
-	36,  // 122: sheaf.daemon.v1.DaemonService.OpenDirect:output_type -> sheaf.daemon.v1.OpenDirectResponse
-	38,  // 123: sheaf.daemon.v1.DaemonService.UpdateGroup:output_type -> sheaf.daemon.v1.UpdateGroupResponse
-	40,  // 124: sheaf.daemon.v1.DaemonService.AddMembers:output_type -> sheaf.daemon.v1.AddMembersResponse
-	42,  // 125: sheaf.daemon.v1.DaemonService.RemoveMembers:output_type -> sheaf.daemon.v1.RemoveMembersResponse
-	44,  // 126: sheaf.daemon.v1.DaemonService.SetAdmin:output_type -> sheaf.daemon.v1.SetAdminResponse
-	46,  // 127: sheaf.daemon.v1.DaemonService.SetPolicy:output_type -> sheaf.daemon.v1.SetPolicyResponse
-	48,  // 128: sheaf.daemon.v1.DaemonService.RotateKeys:output_type -> sheaf.daemon.v1.RotateKeysResponse
-	50,  // 129: sheaf.daemon.v1.DaemonService.LeaveGroup:output_type -> sheaf.daemon.v1.LeaveGroupResponse
-	52,  // 130: sheaf.daemon.v1.DaemonService.AcceptGroup:output_type -> sheaf.daemon.v1.AcceptGroupResponse
-	54,  // 131: sheaf.daemon.v1.DaemonService.DeclineGroup:output_type -> sheaf.daemon.v1.DeclineGroupResponse
-	56,  // 132: sheaf.daemon.v1.DaemonService.ExportSecret:output_type -> sheaf.daemon.v1.ExportSecretResponse
-	58,  // 133: sheaf.daemon.v1.DaemonService.SendMessage:output_type -> sheaf.daemon.v1.SendMessageResponse
-	60,  // 134: sheaf.daemon.v1.DaemonService.SendAttachment:output_type -> sheaf.daemon.v1.SendAttachmentResponse
-	62,  // 135: sheaf.daemon.v1.DaemonService.ReadAttachment:output_type -> sheaf.daemon.v1.ReadAttachmentResponse
-	64,  // 136: sheaf.daemon.v1.DaemonService.EditMessage:output_type -> sheaf.daemon.v1.EditMessageResponse
-	66,  // 137: sheaf.daemon.v1.DaemonService.DeleteMessage:output_type -> sheaf.daemon.v1.DeleteMessageResponse
-	68,  // 138: sheaf.daemon.v1.DaemonService.React:output_type -> sheaf.daemon.v1.ReactResponse
-	70,  // 139: sheaf.daemon.v1.DaemonService.MarkRead:output_type -> sheaf.daemon.v1.MarkReadResponse
-	72,  // 140: sheaf.daemon.v1.DaemonService.SetTyping:output_type -> sheaf.daemon.v1.SetTypingResponse
-	74,  // 141: sheaf.daemon.v1.DaemonService.GetMessage:output_type -> sheaf.daemon.v1.GetMessageResponse
-	76,  // 142: sheaf.daemon.v1.DaemonService.ListMessages:output_type -> sheaf.daemon.v1.ListMessagesResponse
-	78,  // 143: sheaf.daemon.v1.DaemonService.ReadEvents:output_type -> sheaf.daemon.v1.ReadEventsResponse
-	80,  // 144: sheaf.daemon.v1.DaemonService.SetBlocked:output_type -> sheaf.daemon.v1.SetBlockedResponse
-	82,  // 145: sheaf.daemon.v1.DaemonService.ListBlocked:output_type -> sheaf.daemon.v1.ListBlockedResponse
-	84,  // 146: sheaf.daemon.v1.DaemonService.ListContacts:output_type -> sheaf.daemon.v1.ListContactsResponse
-	86,  // 147: sheaf.daemon.v1.DaemonService.TrustContact:output_type -> sheaf.daemon.v1.TrustContactResponse
-	88,  // 148: sheaf.daemon.v1.DaemonService.OfferLink:output_type -> sheaf.daemon.v1.OfferLinkResponse
-	90,  // 149: sheaf.daemon.v1.DaemonService.JoinLink:output_type -> sheaf.daemon.v1.JoinLinkResponse
-	92,  // 150: sheaf.daemon.v1.DaemonService.ConfirmLink:output_type -> sheaf.daemon.v1.ConfirmLinkResponse
-	94,  // 151: sheaf.daemon.v1.DaemonService.ListDevices:output_type -> sheaf.daemon.v1.ListDevicesResponse
-	96,  // 152: sheaf.daemon.v1.DaemonService.RevokeDevice:output_type -> sheaf.daemon.v1.RevokeDeviceResponse
-	98,  // 153: sheaf.daemon.v1.DaemonService.DeleteAccount:output_type -> sheaf.daemon.v1.DeleteAccountResponse
-	100, // 154: sheaf.daemon.v1.DaemonService.SetPushToken:output_type -> sheaf.daemon.v1.SetPushTokenResponse
-	102, // 155: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:output_type -> sheaf.daemon.v1.GetRecoveryPhraseResponse
-	104, // 156: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:output_type -> sheaf.daemon.v1.ForgetRecoveryPhraseResponse
-	106, // 157: sheaf.daemon.v1.DaemonService.SetPassphrase:output_type -> sheaf.daemon.v1.SetPassphraseResponse
-	115, // [115:158] is the sub-list for method output_type
-	72,  // [72:115] is the sub-list for method input_type
-	72,  // [72:72] is the sub-list for extension type_name
-	72,  // [72:72] is the sub-list for extension extendee
-	0,   // [0:72] is the sub-list for field type_name
+	139, // 26: sheaf.daemon.v1.Event.failed:type_name -> sheaf.daemon.v1.Event.Failed
+	137, // 27: sheaf.daemon.v1.Event.split:type_name -> sheaf.daemon.v1.Event.Split
+	116, // 28: sheaf.daemon.v1.Event.edited:type_name -> sheaf.daemon.v1.Event.Edited
+	117, // 29: sheaf.daemon.v1.Event.deleted:type_name -> sheaf.daemon.v1.Event.Deleted
+	118, // 30: sheaf.daemon.v1.Event.disappeared:type_name -> sheaf.daemon.v1.Event.Disappeared
+	119, // 31: sheaf.daemon.v1.Event.reacted:type_name -> sheaf.daemon.v1.Event.Reacted
+	120, // 32: sheaf.daemon.v1.Event.read:type_name -> sheaf.daemon.v1.Event.Read
+	121, // 33: sheaf.daemon.v1.Event.connection:type_name -> sheaf.daemon.v1.Event.Connection
+	122, // 34: sheaf.daemon.v1.Event.typing:type_name -> sheaf.daemon.v1.Event.Typing
+	123, // 35: sheaf.daemon.v1.Event.transfer:type_name -> sheaf.daemon.v1.Event.Transfer
+	133, // 36: sheaf.daemon.v1.Event.copied:type_name -> sheaf.daemon.v1.Event.Copied
+	8,   // 37: sheaf.daemon.v1.GetStatusResponse.profile:type_name -> sheaf.daemon.v1.Profile
+	8,   // 38: sheaf.daemon.v1.InitResponse.profile:type_name -> sheaf.daemon.v1.Profile
+	9,   // 39: sheaf.daemon.v1.ResolveGroupResponse.group:type_name -> sheaf.daemon.v1.Group
+	9,   // 40: sheaf.daemon.v1.ListGroupsResponse.group:type_name -> sheaf.daemon.v1.Group
+	9,   // 41: sheaf.daemon.v1.GetGroupResponse.group:type_name -> sheaf.daemon.v1.Group
+	10,  // 42: sheaf.daemon.v1.GetGroupResponse.members:type_name -> sheaf.daemon.v1.Member
+	12,  // 43: sheaf.daemon.v1.CreateGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
+	7,   // 44: sheaf.daemon.v1.CreateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 45: sheaf.daemon.v1.OpenDirectResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 46: sheaf.daemon.v1.UpdateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	12,  // 47: sheaf.daemon.v1.AddMembersResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
+	7,   // 48: sheaf.daemon.v1.AddMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 49: sheaf.daemon.v1.RemoveMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 50: sheaf.daemon.v1.SetAdminResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 51: sheaf.daemon.v1.SetPolicyResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 52: sheaf.daemon.v1.RotateKeysResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 53: sheaf.daemon.v1.LeaveGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	15,  // 54: sheaf.daemon.v1.SendMessageRequest.custom:type_name -> sheaf.daemon.v1.Custom
+	7,   // 55: sheaf.daemon.v1.SendMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	58,  // 56: sheaf.daemon.v1.SendAttachmentRequest.message:type_name -> sheaf.daemon.v1.SendMessageRequest
+	7,   // 57: sheaf.daemon.v1.SendAttachmentResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	19,  // 58: sheaf.daemon.v1.ReadAttachmentResponse.progress:type_name -> sheaf.daemon.v1.Progress
+	7,   // 59: sheaf.daemon.v1.EditMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 60: sheaf.daemon.v1.DeleteMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 61: sheaf.daemon.v1.ReactResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	17,  // 62: sheaf.daemon.v1.GetMessageResponse.message:type_name -> sheaf.daemon.v1.Message
+	17,  // 63: sheaf.daemon.v1.ListMessagesResponse.messages:type_name -> sheaf.daemon.v1.Message
+	18,  // 64: sheaf.daemon.v1.ReadEventsResponse.event:type_name -> sheaf.daemon.v1.Event
+	21,  // 65: sheaf.daemon.v1.ListReadersResponse.readers:type_name -> sheaf.daemon.v1.Reader
+	13,  // 66: sheaf.daemon.v1.ListContactsResponse.contacts:type_name -> sheaf.daemon.v1.Contact
+	8,   // 67: sheaf.daemon.v1.JoinLinkResponse.linked:type_name -> sheaf.daemon.v1.Profile
+	20,  // 68: sheaf.daemon.v1.ListDevicesResponse.devices:type_name -> sheaf.daemon.v1.Device
+	17,  // 69: sheaf.daemon.v1.Event.Edited.message:type_name -> sheaf.daemon.v1.Message
+	19,  // 70: sheaf.daemon.v1.Event.Transfer.progress:type_name -> sheaf.daemon.v1.Progress
+	5,   // 71: sheaf.daemon.v1.Event.Gap.cause:type_name -> sheaf.daemon.v1.Event.Gap.Cause
+	2,   // 72: sheaf.daemon.v1.Event.Untrusted.reason:type_name -> sheaf.daemon.v1.Distrust
+	17,  // 73: sheaf.daemon.v1.Event.Failed.message:type_name -> sheaf.daemon.v1.Message
+	22,  // 74: sheaf.daemon.v1.DaemonService.GetStatus:input_type -> sheaf.daemon.v1.GetStatusRequest
+	24,  // 75: sheaf.daemon.v1.DaemonService.Init:input_type -> sheaf.daemon.v1.InitRequest
+	26,  // 76: sheaf.daemon.v1.DaemonService.Sync:input_type -> sheaf.daemon.v1.SyncRequest
+	28,  // 77: sheaf.daemon.v1.DaemonService.ResolveGroup:input_type -> sheaf.daemon.v1.ResolveGroupRequest
+	30,  // 78: sheaf.daemon.v1.DaemonService.ListGroups:input_type -> sheaf.daemon.v1.ListGroupsRequest
+	32,  // 79: sheaf.daemon.v1.DaemonService.GetGroup:input_type -> sheaf.daemon.v1.GetGroupRequest
+	34,  // 80: sheaf.daemon.v1.DaemonService.CreateGroup:input_type -> sheaf.daemon.v1.CreateGroupRequest
+	36,  // 81: sheaf.daemon.v1.DaemonService.OpenDirect:input_type -> sheaf.daemon.v1.OpenDirectRequest
+	38,  // 82: sheaf.daemon.v1.DaemonService.UpdateGroup:input_type -> sheaf.daemon.v1.UpdateGroupRequest
+	40,  // 83: sheaf.daemon.v1.DaemonService.AddMembers:input_type -> sheaf.daemon.v1.AddMembersRequest
+	42,  // 84: sheaf.daemon.v1.DaemonService.RemoveMembers:input_type -> sheaf.daemon.v1.RemoveMembersRequest
+	44,  // 85: sheaf.daemon.v1.DaemonService.SetAdmin:input_type -> sheaf.daemon.v1.SetAdminRequest
+	46,  // 86: sheaf.daemon.v1.DaemonService.SetPolicy:input_type -> sheaf.daemon.v1.SetPolicyRequest
+	48,  // 87: sheaf.daemon.v1.DaemonService.RotateKeys:input_type -> sheaf.daemon.v1.RotateKeysRequest
+	50,  // 88: sheaf.daemon.v1.DaemonService.LeaveGroup:input_type -> sheaf.daemon.v1.LeaveGroupRequest
+	52,  // 89: sheaf.daemon.v1.DaemonService.AcceptGroup:input_type -> sheaf.daemon.v1.AcceptGroupRequest
+	54,  // 90: sheaf.daemon.v1.DaemonService.DeclineGroup:input_type -> sheaf.daemon.v1.DeclineGroupRequest
+	56,  // 91: sheaf.daemon.v1.DaemonService.ExportSecret:input_type -> sheaf.daemon.v1.ExportSecretRequest
+	58,  // 92: sheaf.daemon.v1.DaemonService.SendMessage:input_type -> sheaf.daemon.v1.SendMessageRequest
+	60,  // 93: sheaf.daemon.v1.DaemonService.SendAttachment:input_type -> sheaf.daemon.v1.SendAttachmentRequest
+	62,  // 94: sheaf.daemon.v1.DaemonService.ReadAttachment:input_type -> sheaf.daemon.v1.ReadAttachmentRequest
+	64,  // 95: sheaf.daemon.v1.DaemonService.EditMessage:input_type -> sheaf.daemon.v1.EditMessageRequest
+	66,  // 96: sheaf.daemon.v1.DaemonService.DeleteMessage:input_type -> sheaf.daemon.v1.DeleteMessageRequest
+	68,  // 97: sheaf.daemon.v1.DaemonService.React:input_type -> sheaf.daemon.v1.ReactRequest
+	70,  // 98: sheaf.daemon.v1.DaemonService.MarkRead:input_type -> sheaf.daemon.v1.MarkReadRequest
+	72,  // 99: sheaf.daemon.v1.DaemonService.SetTyping:input_type -> sheaf.daemon.v1.SetTypingRequest
+	74,  // 100: sheaf.daemon.v1.DaemonService.GetMessage:input_type -> sheaf.daemon.v1.GetMessageRequest
+	76,  // 101: sheaf.daemon.v1.DaemonService.ListMessages:input_type -> sheaf.daemon.v1.ListMessagesRequest
+	78,  // 102: sheaf.daemon.v1.DaemonService.ReadEvents:input_type -> sheaf.daemon.v1.ReadEventsRequest
+	80,  // 103: sheaf.daemon.v1.DaemonService.AdvanceReader:input_type -> sheaf.daemon.v1.AdvanceReaderRequest
+	82,  // 104: sheaf.daemon.v1.DaemonService.ListReaders:input_type -> sheaf.daemon.v1.ListReadersRequest
+	84,  // 105: sheaf.daemon.v1.DaemonService.ForgetReader:input_type -> sheaf.daemon.v1.ForgetReaderRequest
+	86,  // 106: sheaf.daemon.v1.DaemonService.SetBlocked:input_type -> sheaf.daemon.v1.SetBlockedRequest
+	88,  // 107: sheaf.daemon.v1.DaemonService.ListBlocked:input_type -> sheaf.daemon.v1.ListBlockedRequest
+	90,  // 108: sheaf.daemon.v1.DaemonService.ListContacts:input_type -> sheaf.daemon.v1.ListContactsRequest
+	92,  // 109: sheaf.daemon.v1.DaemonService.TrustContact:input_type -> sheaf.daemon.v1.TrustContactRequest
+	94,  // 110: sheaf.daemon.v1.DaemonService.DistrustContact:input_type -> sheaf.daemon.v1.DistrustContactRequest
+	96,  // 111: sheaf.daemon.v1.DaemonService.OfferLink:input_type -> sheaf.daemon.v1.OfferLinkRequest
+	98,  // 112: sheaf.daemon.v1.DaemonService.JoinLink:input_type -> sheaf.daemon.v1.JoinLinkRequest
+	100, // 113: sheaf.daemon.v1.DaemonService.ConfirmLink:input_type -> sheaf.daemon.v1.ConfirmLinkRequest
+	102, // 114: sheaf.daemon.v1.DaemonService.ListDevices:input_type -> sheaf.daemon.v1.ListDevicesRequest
+	104, // 115: sheaf.daemon.v1.DaemonService.RevokeDevice:input_type -> sheaf.daemon.v1.RevokeDeviceRequest
+	106, // 116: sheaf.daemon.v1.DaemonService.DeleteAccount:input_type -> sheaf.daemon.v1.DeleteAccountRequest
+	108, // 117: sheaf.daemon.v1.DaemonService.SetPushToken:input_type -> sheaf.daemon.v1.SetPushTokenRequest
+	110, // 118: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:input_type -> sheaf.daemon.v1.GetRecoveryPhraseRequest
+	112, // 119: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:input_type -> sheaf.daemon.v1.ForgetRecoveryPhraseRequest
+	114, // 120: sheaf.daemon.v1.DaemonService.SetPassphrase:input_type -> sheaf.daemon.v1.SetPassphraseRequest
+	23,  // 121: sheaf.daemon.v1.DaemonService.GetStatus:output_type -> sheaf.daemon.v1.GetStatusResponse
+	25,  // 122: sheaf.daemon.v1.DaemonService.Init:output_type -> sheaf.daemon.v1.InitResponse
+	27,  // 123: sheaf.daemon.v1.DaemonService.Sync:output_type -> sheaf.daemon.v1.SyncResponse
+	29,  // 124: sheaf.daemon.v1.DaemonService.ResolveGroup:output_type -> sheaf.daemon.v1.ResolveGroupResponse
+	31,  // 125: sheaf.daemon.v1.DaemonService.ListGroups:output_type -> sheaf.daemon.v1.ListGroupsResponse
+	33,  // 126: sheaf.daemon.v1.DaemonService.GetGroup:output_type -> sheaf.daemon.v1.GetGroupResponse
+	35,  // 127: sheaf.daemon.v1.DaemonService.CreateGroup:output_type -> sheaf.daemon.v1.CreateGroupResponse
+	37,  // 128: sheaf.daemon.v1.DaemonService.OpenDirect:output_type -> sheaf.daemon.v1.OpenDirectResponse
+	39,  // 129: sheaf.daemon.v1.DaemonService.UpdateGroup:output_type -> sheaf.daemon.v1.UpdateGroupResponse
+	41,  // 130: sheaf.daemon.v1.DaemonService.AddMembers:output_type -> sheaf.daemon.v1.AddMembersResponse
+	43,  // 131: sheaf.daemon.v1.DaemonService.RemoveMembers:output_type -> sheaf.daemon.v1.RemoveMembersResponse
+	45,  // 132: sheaf.daemon.v1.DaemonService.SetAdmin:output_type -> sheaf.daemon.v1.SetAdminResponse
+	47,  // 133: sheaf.daemon.v1.DaemonService.SetPolicy:output_type -> sheaf.daemon.v1.SetPolicyResponse
+	49,  // 134: sheaf.daemon.v1.DaemonService.RotateKeys:output_type -> sheaf.daemon.v1.RotateKeysResponse
+	51,  // 135: sheaf.daemon.v1.DaemonService.LeaveGroup:output_type -> sheaf.daemon.v1.LeaveGroupResponse
+	53,  // 136: sheaf.daemon.v1.DaemonService.AcceptGroup:output_type -> sheaf.daemon.v1.AcceptGroupResponse
+	55,  // 137: sheaf.daemon.v1.DaemonService.DeclineGroup:output_type -> sheaf.daemon.v1.DeclineGroupResponse
+	57,  // 138: sheaf.daemon.v1.DaemonService.ExportSecret:output_type -> sheaf.daemon.v1.ExportSecretResponse
+	59,  // 139: sheaf.daemon.v1.DaemonService.SendMessage:output_type -> sheaf.daemon.v1.SendMessageResponse
+	61,  // 140: sheaf.daemon.v1.DaemonService.SendAttachment:output_type -> sheaf.daemon.v1.SendAttachmentResponse
+	63,  // 141: sheaf.daemon.v1.DaemonService.ReadAttachment:output_type -> sheaf.daemon.v1.ReadAttachmentResponse
+	65,  // 142: sheaf.daemon.v1.DaemonService.EditMessage:output_type -> sheaf.daemon.v1.EditMessageResponse
+	67,  // 143: sheaf.daemon.v1.DaemonService.DeleteMessage:output_type -> sheaf.daemon.v1.DeleteMessageResponse
+	69,  // 144: sheaf.daemon.v1.DaemonService.React:output_type -> sheaf.daemon.v1.ReactResponse
+	71,  // 145: sheaf.daemon.v1.DaemonService.MarkRead:output_type -> sheaf.daemon.v1.MarkReadResponse
+	73,  // 146: sheaf.daemon.v1.DaemonService.SetTyping:output_type -> sheaf.daemon.v1.SetTypingResponse
+	75,  // 147: sheaf.daemon.v1.DaemonService.GetMessage:output_type -> sheaf.daemon.v1.GetMessageResponse
+	77,  // 148: sheaf.daemon.v1.DaemonService.ListMessages:output_type -> sheaf.daemon.v1.ListMessagesResponse
+	79,  // 149: sheaf.daemon.v1.DaemonService.ReadEvents:output_type -> sheaf.daemon.v1.ReadEventsResponse
+	81,  // 150: sheaf.daemon.v1.DaemonService.AdvanceReader:output_type -> sheaf.daemon.v1.AdvanceReaderResponse
+	83,  // 151: sheaf.daemon.v1.DaemonService.ListReaders:output_type -> sheaf.daemon.v1.ListReadersResponse
+	85,  // 152: sheaf.daemon.v1.DaemonService.ForgetReader:output_type -> sheaf.daemon.v1.ForgetReaderResponse
+	87,  // 153: sheaf.daemon.v1.DaemonService.SetBlocked:output_type -> sheaf.daemon.v1.SetBlockedResponse
+	89,  // 154: sheaf.daemon.v1.DaemonService.ListBlocked:output_type -> sheaf.daemon.v1.ListBlockedResponse
+	91,  // 155: sheaf.daemon.v1.DaemonService.ListContacts:output_type -> sheaf.daemon.v1.ListContactsResponse
+	93,  // 156: sheaf.daemon.v1.DaemonService.TrustContact:output_type -> sheaf.daemon.v1.TrustContactResponse
+	95,  // 157: sheaf.daemon.v1.DaemonService.DistrustContact:output_type -> sheaf.daemon.v1.DistrustContactResponse
+	97,  // 158: sheaf.daemon.v1.DaemonService.OfferLink:output_type -> sheaf.daemon.v1.OfferLinkResponse
+	99,  // 159: sheaf.daemon.v1.DaemonService.JoinLink:output_type -> sheaf.daemon.v1.JoinLinkResponse
+	101, // 160: sheaf.daemon.v1.DaemonService.ConfirmLink:output_type -> sheaf.daemon.v1.ConfirmLinkResponse
+	103, // 161: sheaf.daemon.v1.DaemonService.ListDevices:output_type -> sheaf.daemon.v1.ListDevicesResponse
+	105, // 162: sheaf.daemon.v1.DaemonService.RevokeDevice:output_type -> sheaf.daemon.v1.RevokeDeviceResponse
+	107, // 163: sheaf.daemon.v1.DaemonService.DeleteAccount:output_type -> sheaf.daemon.v1.DeleteAccountResponse
+	109, // 164: sheaf.daemon.v1.DaemonService.SetPushToken:output_type -> sheaf.daemon.v1.SetPushTokenResponse
+	111, // 165: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:output_type -> sheaf.daemon.v1.GetRecoveryPhraseResponse
+	113, // 166: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:output_type -> sheaf.daemon.v1.ForgetRecoveryPhraseResponse
+	115, // 167: sheaf.daemon.v1.DaemonService.SetPassphrase:output_type -> sheaf.daemon.v1.SetPassphraseResponse
+	121, // [121:168] is the sub-list for method output_type
+	74,  // [74:121] is the sub-list for method input_type
+	74,  // [74:74] is the sub-list for extension type_name
+	74,  // [74:74] is the sub-list for extension extendee
+	0,   // [0:74] is the sub-list for field type_name
 }
 
 func init() { file_sheaf_daemon_v1_daemon_proto_init() }
@@ -8659,6 +9265,7 @@ func file_sheaf_daemon_v1_daemon_proto_init() {
 	if File_sheaf_daemon_v1_daemon_proto != nil {
 		return
 	}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[0].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[3].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[5].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[11].OneofWrappers = []any{}
@@ -8688,48 +9295,50 @@ func file_sheaf_daemon_v1_daemon_proto_init() {
 		(*Event_Connection_)(nil),
 		(*Event_Typing_)(nil),
 		(*Event_Transfer_)(nil),
+		(*Event_Copied_)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[17].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[31].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[39].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[51].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[18].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[32].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[40].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[52].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[54].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[56].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[53].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[55].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[57].OneofWrappers = []any{
 		(*ReadAttachmentResponse_Progress)(nil),
 		(*ReadAttachmentResponse_Data)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[63].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[69].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[64].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[70].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[81].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[82].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[71].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[72].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[90].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[91].OneofWrappers = []any{
 		(*OfferLinkResponse_Link)(nil),
 		(*OfferLinkResponse_Code)(nil),
 		(*OfferLinkResponse_Linked)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[83].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[84].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[92].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[93].OneofWrappers = []any{
 		(*JoinLinkResponse_Code)(nil),
 		(*JoinLinkResponse_Linked)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[89].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[91].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[93].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[96].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[99].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[110].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[112].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[113].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[114].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[98].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[100].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[102].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[105].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[108].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[119].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[121].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[122].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[123].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[129].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sheaf_daemon_v1_daemon_proto_rawDesc), len(file_sheaf_daemon_v1_daemon_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   124,
+			NumMessages:   134,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

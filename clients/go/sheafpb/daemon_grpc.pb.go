@@ -59,10 +59,14 @@ const (
 	DaemonService_GetMessage_FullMethodName           = "/sheaf.daemon.v1.DaemonService/GetMessage"
 	DaemonService_ListMessages_FullMethodName         = "/sheaf.daemon.v1.DaemonService/ListMessages"
 	DaemonService_ReadEvents_FullMethodName           = "/sheaf.daemon.v1.DaemonService/ReadEvents"
+	DaemonService_AdvanceReader_FullMethodName        = "/sheaf.daemon.v1.DaemonService/AdvanceReader"
+	DaemonService_ListReaders_FullMethodName          = "/sheaf.daemon.v1.DaemonService/ListReaders"
+	DaemonService_ForgetReader_FullMethodName         = "/sheaf.daemon.v1.DaemonService/ForgetReader"
 	DaemonService_SetBlocked_FullMethodName           = "/sheaf.daemon.v1.DaemonService/SetBlocked"
 	DaemonService_ListBlocked_FullMethodName          = "/sheaf.daemon.v1.DaemonService/ListBlocked"
 	DaemonService_ListContacts_FullMethodName         = "/sheaf.daemon.v1.DaemonService/ListContacts"
 	DaemonService_TrustContact_FullMethodName         = "/sheaf.daemon.v1.DaemonService/TrustContact"
+	DaemonService_DistrustContact_FullMethodName      = "/sheaf.daemon.v1.DaemonService/DistrustContact"
 	DaemonService_OfferLink_FullMethodName            = "/sheaf.daemon.v1.DaemonService/OfferLink"
 	DaemonService_JoinLink_FullMethodName             = "/sheaf.daemon.v1.DaemonService/JoinLink"
 	DaemonService_ConfirmLink_FullMethodName          = "/sheaf.daemon.v1.DaemonService/ConfirmLink"
@@ -143,6 +147,14 @@ type DaemonServiceClient interface {
 	ListMessages(ctx context.Context, in *ListMessagesRequest, opts ...grpc.CallOption) (*ListMessagesResponse, error)
 	// Gives the device's events from its store. A slow reader misses no stored event.
 	ReadEvents(ctx context.Context, in *ReadEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadEventsResponse], error)
+	// Records that a reader has handled the events up to and including one. Its cursor never moves
+	// back, so repeating the call is safe. An unknown reader, or a cursor past the last stored event,
+	// is REASON_INVALID.
+	AdvanceReader(ctx context.Context, in *AdvanceReaderRequest, opts ...grpc.CallOption) (*AdvanceReaderResponse, error)
+	// Lists the readers whose cursors the home keeps, by name.
+	ListReaders(ctx context.Context, in *ListReadersRequest, opts ...grpc.CallOption) (*ListReadersResponse, error)
+	// Forgets a reader if there is one, so that the next of that name is new.
+	ForgetReader(ctx context.Context, in *ForgetReaderRequest, opts ...grpc.CallOption) (*ForgetReaderResponse, error)
 	// Blocks an account or lifts the block. Its open and future invitations are declined, and the
 	// direct conversation with it is left. Its messages in other groups still arrive.
 	SetBlocked(ctx context.Context, in *SetBlockedRequest, opts ...grpc.CallOption) (*SetBlockedResponse, error)
@@ -152,6 +164,8 @@ type DaemonServiceClient interface {
 	ListContacts(ctx context.Context, in *ListContactsRequest, opts ...grpc.CallOption) (*ListContactsResponse, error)
 	// Accepts one of those keys, so that it no longer blocks sending.
 	TrustContact(ctx context.Context, in *TrustContactRequest, opts ...grpc.CallOption) (*TrustContactResponse, error)
+	// Withdraws the trust in one of those keys, so that it blocks sending wherever it is a member.
+	DistrustContact(ctx context.Context, in *DistrustContactRequest, opts ...grpc.CallOption) (*DistrustContactResponse, error)
 	// Starts linking a further device. The stream gives a link for JoinLink, then a code, and ends
 	// once the device has the history. Cancelling it gives up, and so does starting another link.
 	OfferLink(ctx context.Context, in *OfferLinkRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OfferLinkResponse], error)
@@ -517,6 +531,36 @@ func (c *daemonServiceClient) ReadEvents(ctx context.Context, in *ReadEventsRequ
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type DaemonService_ReadEventsClient = grpc.ServerStreamingClient[ReadEventsResponse]
 
+func (c *daemonServiceClient) AdvanceReader(ctx context.Context, in *AdvanceReaderRequest, opts ...grpc.CallOption) (*AdvanceReaderResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AdvanceReaderResponse)
+	err := c.cc.Invoke(ctx, DaemonService_AdvanceReader_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *daemonServiceClient) ListReaders(ctx context.Context, in *ListReadersRequest, opts ...grpc.CallOption) (*ListReadersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListReadersResponse)
+	err := c.cc.Invoke(ctx, DaemonService_ListReaders_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *daemonServiceClient) ForgetReader(ctx context.Context, in *ForgetReaderRequest, opts ...grpc.CallOption) (*ForgetReaderResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ForgetReaderResponse)
+	err := c.cc.Invoke(ctx, DaemonService_ForgetReader_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *daemonServiceClient) SetBlocked(ctx context.Context, in *SetBlockedRequest, opts ...grpc.CallOption) (*SetBlockedResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SetBlockedResponse)
@@ -551,6 +595,16 @@ func (c *daemonServiceClient) TrustContact(ctx context.Context, in *TrustContact
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(TrustContactResponse)
 	err := c.cc.Invoke(ctx, DaemonService_TrustContact_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *daemonServiceClient) DistrustContact(ctx context.Context, in *DistrustContactRequest, opts ...grpc.CallOption) (*DistrustContactResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DistrustContactResponse)
+	err := c.cc.Invoke(ctx, DaemonService_DistrustContact_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -743,6 +797,14 @@ type DaemonServiceServer interface {
 	ListMessages(context.Context, *ListMessagesRequest) (*ListMessagesResponse, error)
 	// Gives the device's events from its store. A slow reader misses no stored event.
 	ReadEvents(*ReadEventsRequest, grpc.ServerStreamingServer[ReadEventsResponse]) error
+	// Records that a reader has handled the events up to and including one. Its cursor never moves
+	// back, so repeating the call is safe. An unknown reader, or a cursor past the last stored event,
+	// is REASON_INVALID.
+	AdvanceReader(context.Context, *AdvanceReaderRequest) (*AdvanceReaderResponse, error)
+	// Lists the readers whose cursors the home keeps, by name.
+	ListReaders(context.Context, *ListReadersRequest) (*ListReadersResponse, error)
+	// Forgets a reader if there is one, so that the next of that name is new.
+	ForgetReader(context.Context, *ForgetReaderRequest) (*ForgetReaderResponse, error)
 	// Blocks an account or lifts the block. Its open and future invitations are declined, and the
 	// direct conversation with it is left. Its messages in other groups still arrive.
 	SetBlocked(context.Context, *SetBlockedRequest) (*SetBlockedResponse, error)
@@ -752,6 +814,8 @@ type DaemonServiceServer interface {
 	ListContacts(context.Context, *ListContactsRequest) (*ListContactsResponse, error)
 	// Accepts one of those keys, so that it no longer blocks sending.
 	TrustContact(context.Context, *TrustContactRequest) (*TrustContactResponse, error)
+	// Withdraws the trust in one of those keys, so that it blocks sending wherever it is a member.
+	DistrustContact(context.Context, *DistrustContactRequest) (*DistrustContactResponse, error)
 	// Starts linking a further device. The stream gives a link for JoinLink, then a code, and ends
 	// once the device has the history. Cancelling it gives up, and so does starting another link.
 	OfferLink(*OfferLinkRequest, grpc.ServerStreamingServer[OfferLinkResponse]) error
@@ -875,6 +939,15 @@ func (UnimplementedDaemonServiceServer) ListMessages(context.Context, *ListMessa
 func (UnimplementedDaemonServiceServer) ReadEvents(*ReadEventsRequest, grpc.ServerStreamingServer[ReadEventsResponse]) error {
 	return status.Error(codes.Unimplemented, "method ReadEvents not implemented")
 }
+func (UnimplementedDaemonServiceServer) AdvanceReader(context.Context, *AdvanceReaderRequest) (*AdvanceReaderResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AdvanceReader not implemented")
+}
+func (UnimplementedDaemonServiceServer) ListReaders(context.Context, *ListReadersRequest) (*ListReadersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListReaders not implemented")
+}
+func (UnimplementedDaemonServiceServer) ForgetReader(context.Context, *ForgetReaderRequest) (*ForgetReaderResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ForgetReader not implemented")
+}
 func (UnimplementedDaemonServiceServer) SetBlocked(context.Context, *SetBlockedRequest) (*SetBlockedResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetBlocked not implemented")
 }
@@ -886,6 +959,9 @@ func (UnimplementedDaemonServiceServer) ListContacts(context.Context, *ListConta
 }
 func (UnimplementedDaemonServiceServer) TrustContact(context.Context, *TrustContactRequest) (*TrustContactResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method TrustContact not implemented")
+}
+func (UnimplementedDaemonServiceServer) DistrustContact(context.Context, *DistrustContactRequest) (*DistrustContactResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DistrustContact not implemented")
 }
 func (UnimplementedDaemonServiceServer) OfferLink(*OfferLinkRequest, grpc.ServerStreamingServer[OfferLinkResponse]) error {
 	return status.Error(codes.Unimplemented, "method OfferLink not implemented")
@@ -1421,6 +1497,60 @@ func _DaemonService_ReadEvents_Handler(srv interface{}, stream grpc.ServerStream
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type DaemonService_ReadEventsServer = grpc.ServerStreamingServer[ReadEventsResponse]
 
+func _DaemonService_AdvanceReader_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AdvanceReaderRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).AdvanceReader(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_AdvanceReader_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).AdvanceReader(ctx, req.(*AdvanceReaderRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DaemonService_ListReaders_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListReadersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).ListReaders(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_ListReaders_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).ListReaders(ctx, req.(*ListReadersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DaemonService_ForgetReader_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForgetReaderRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).ForgetReader(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_ForgetReader_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).ForgetReader(ctx, req.(*ForgetReaderRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DaemonService_SetBlocked_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SetBlockedRequest)
 	if err := dec(in); err != nil {
@@ -1489,6 +1619,24 @@ func _DaemonService_TrustContact_Handler(srv interface{}, ctx context.Context, d
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(DaemonServiceServer).TrustContact(ctx, req.(*TrustContactRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DaemonService_DistrustContact_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DistrustContactRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).DistrustContact(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_DistrustContact_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).DistrustContact(ctx, req.(*DistrustContactRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1763,6 +1911,18 @@ var DaemonService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _DaemonService_ListMessages_Handler,
 		},
 		{
+			MethodName: "AdvanceReader",
+			Handler:    _DaemonService_AdvanceReader_Handler,
+		},
+		{
+			MethodName: "ListReaders",
+			Handler:    _DaemonService_ListReaders_Handler,
+		},
+		{
+			MethodName: "ForgetReader",
+			Handler:    _DaemonService_ForgetReader_Handler,
+		},
+		{
 			MethodName: "SetBlocked",
 			Handler:    _DaemonService_SetBlocked_Handler,
 		},
@@ -1777,6 +1937,10 @@ var DaemonService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "TrustContact",
 			Handler:    _DaemonService_TrustContact_Handler,
+		},
+		{
+			MethodName: "DistrustContact",
+			Handler:    _DaemonService_DistrustContact_Handler,
 		},
 		{
 			MethodName: "ConfirmLink",

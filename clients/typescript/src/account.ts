@@ -60,7 +60,7 @@ export class Account extends Calls {
     return (await this.channel.repeat(options, (stub) => stub.listDevices({}))).devices;
   }
 
-  /** Shuts a device out of the relay and out of every group, for good. */
+  /** Shuts a device out of the relay and out of every group, for good. This one needs no phrase. */
   async revokeDevice(device: string, options: PhraseOptions = {}): Promise<void> {
     const { recoveryPhrase } = options;
     await this.channel.once(options, (stub) => stub.revokeDevice({ device, recoveryPhrase }));

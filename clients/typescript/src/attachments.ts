@@ -12,6 +12,7 @@ import { saveInto } from "./folder.js";
 import { deliver, type MessageRef, Messages, type SendOptions, type Sent } from "./messages.js";
 import type { CallOptions } from "./options.js";
 import { Scope } from "./scope.js";
+import { expandHome } from "./system.js";
 
 const CHUNK_BYTES = 256 << 10;
 
@@ -52,7 +53,7 @@ export class Attachments extends Calls {
     file: string | Uint8Array,
     options: AttachmentOptions = {},
   ): Promise<Sent> {
-    const source = typeof file === "string" ? await fromPath(file) : fromBytes(file);
+    const source = typeof file === "string" ? await fromPath(expandHome(file)) : fromBytes(file);
     const scope = new Scope(options.signal);
     async function* upload(message: SendMessageRequest): AsyncGenerator<Upload> {
       try {
@@ -116,7 +117,8 @@ export class Attachments extends Calls {
   ): Promise<string> {
     const { attachment } = await new Messages(this.channel).get(message, options);
     if (!attachment) throw new RefusedError(Reason.INVALID, "the message has no attachment");
-    return saveInto(folder, options.name ?? attachment.name, this.read(message, options));
+    const name = options.name ?? attachment.name;
+    return saveInto(expandHome(folder), name, this.read(message, options));
   }
 }
 

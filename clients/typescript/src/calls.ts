@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+
 import type { Channel } from "./channel.js";
 import { OutcomeUnknownError } from "./errors.js";
 
@@ -14,6 +16,11 @@ export abstract class Calls {
   protected get channel(): Channel {
     return this.#channel;
   }
+}
+
+/** An idempotency key, without which a call could not be repeated. */
+export function keyOrRandom(chosen = ""): string {
+  return chosen === "" ? randomUUID() : chosen;
 }
 
 /** A field that the API promises, but that protobuf cannot require. */

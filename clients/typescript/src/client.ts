@@ -2,12 +2,14 @@ import { Account } from "./account.js";
 import { type Event, type GetStatusResponse, Reason } from "./api.js";
 import { Attachments } from "./attachments.js";
 import { Channel } from "./channel.js";
+import type { Stub } from "./connection.js";
 import { Contacts } from "./contacts.js";
 import { HomeEndpoint, tcpEndpoint } from "./endpoints.js";
 import { RefusedError, UnavailableError } from "./errors.js";
 import { Groups } from "./groups.js";
 import { Messages } from "./messages.js";
 import type { CallOptions, ConnectOptions, OpenOptions } from "./options.js";
+import { Readers } from "./readers.js";
 
 /**
  * Attaches to the daemon that serves the folder `home`, or else starts one. That one is started
@@ -51,6 +53,12 @@ async function attach(channel: Channel, signal?: AbortSignal): Promise<Client> {
 
 /** Which events to read. */
 export interface EventsOptions extends CallOptions {
+  /**
+   * A name under which the home keeps the cursor. Reading starts with the first event that has not
+   * been handled, and an event counts as handled once the next is asked for. `after` and `fromNow`
+   * then apply only to a new reader, and there is no `group`.
+   */
+  reader?: string | undefined;
   /** Only this group's events, and `connection`. */
   group?: string | undefined;
   /** The cursor of the last event already read. By default, reading starts at the beginning. */
@@ -68,6 +76,7 @@ export class Client implements AsyncDisposable {
   readonly contacts: Contacts;
   readonly groups: Groups;
   readonly messages: Messages;
+  readonly readers: Readers;
   readonly #channel: Channel;
 
   /** @internal */
@@ -78,6 +87,7 @@ export class Client implements AsyncDisposable {
     this.contacts = new Contacts(channel);
     this.groups = new Groups(channel);
     this.messages = new Messages(channel);
+    this.readers = new Readers(channel);
   }
 
   /** Describes the daemon and its device. */
@@ -100,15 +110,25 @@ export class Client implements AsyncDisposable {
    * following, a `connection` event comes first, and again after each restart.
    */
   async *events(options: EventsOptions = {}): AsyncGenerator<Event, void, undefined> {
-    const { group, follow = true, signal } = options;
+    const { reader, group, follow = true, signal } = options;
     let { after, fromNow } = options;
     const policy = { signal, repeatable: true, endless: follow };
+    // The cursors of the last event handled, and of the last that the home has been told of.
+    let [handled, told] = [0n, 0n];
+    async function advance(stub: Stub): Promise<void> {
+      if (reader === undefined || told === handled) return;
+      await stub.advanceReader({ name: reader, cursor: handled });
+      told = handled;
+    }
     try {
       yield* this.#channel.stream(policy, async function* (stub) {
-        for await (const { event } of stub.readEvents({ group, after, follow, fromNow })) {
+        await advance(stub);
+        for await (const { event } of stub.readEvents({ reader, group, after, follow, fromNow })) {
           if (!event) continue;
           [after, fromNow] = [event.cursor, false];
           yield event;
+          handled = event.cursor;
+          await advance(stub);
         }
         if (follow) throw new UnavailableError("the daemon ended the stream");
       });

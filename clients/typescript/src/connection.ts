@@ -89,9 +89,10 @@ export class Connection {
 export function refusal(error: ConnectError): RefusedError | undefined {
   const trailer = error.metadata.get("sheaf-refusal-bin");
   if (trailer !== null) {
-    const { reason, candidates } = fromBinary(RefusalSchema, Buffer.from(trailer, "base64"));
+    const details = fromBinary(RefusalSchema, Buffer.from(trailer, "base64"));
+    const { reason, candidates, group, messageId } = details;
     if (reason === Reason.UNSPECIFIED) return undefined;
-    return new RefusedError(reason, error.rawMessage, candidates);
+    return new RefusedError(reason, error.rawMessage, candidates, group || undefined, messageId);
   }
   if (error.metadata.has("grpc-status")) return undefined;
   // The request could not be written, which Connect reports only in words.

@@ -17,6 +17,14 @@ export class Contacts extends Calls {
     await this.channel.repeat(options, (stub) => stub.trustContact({ name, account }));
   }
 
+  /** Withdraws the trust in one of those keys, so that it blocks sending wherever it is a member. */
+  async distrust(
+    { name, account }: Pick<Contact, "name" | "account">,
+    options: CallOptions = {},
+  ): Promise<void> {
+    await this.channel.repeat(options, (stub) => stub.distrustContact({ name, account }));
+  }
+
   /** Blocks an account's invitations and its direct conversation, or lifts the block. */
   async setBlocked(name: string, blocked: boolean, options: CallOptions = {}): Promise<void> {
     await this.channel.repeat(options, (stub) => stub.setBlocked({ name, blocked }));

@@ -8,6 +8,7 @@ import { Child } from "./child.js";
 import { Connection, refusal } from "./connection.js";
 import { dialHome, dialTcp } from "./dial.js";
 import { RefusedError, UnavailableError } from "./errors.js";
+import { expandHome } from "./system.js";
 
 /** A way to a daemon. */
 export interface Endpoint {
@@ -38,8 +39,8 @@ export class HomeEndpoint implements Endpoint {
     if (passphrase?.includes("\0")) {
       throw new RefusedError(Reason.PASSPHRASE, "the passphrase has a NUL character");
     }
-    this.#home = resolve(home);
-    this.#program = program.includes("/") ? resolve(program) : program;
+    this.#home = resolve(expandHome(home));
+    this.#program = program.includes("/") ? resolve(expandHome(program)) : program;
   }
 
   async connect(signal: AbortSignal): Promise<Connection> {

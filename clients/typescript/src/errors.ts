@@ -18,6 +18,10 @@ export class RefusedError extends SheafError {
     message: string,
     /** With `Reason.AMBIGUOUS_GROUP`, the first 10 groups that fit. */
     readonly candidates: readonly Group[] = [],
+    /** With `Reason.KEY_REUSED`, the group that the earlier request founded or was sent to. */
+    readonly group?: string,
+    /** With `Reason.KEY_REUSED`, the id of the earlier message, unless the key founded the group. */
+    readonly messageId?: string,
   ) {
     super(message);
   }
@@ -29,7 +33,7 @@ export class OutcomeUnknownError extends SheafError {
 
   constructor(
     cause: Error,
-    /** If it was a send: sending again with this key cannot make a second message. */
+    /** If it sent a message or founded a group: a call with this key cannot make a second one. */
     readonly idempotencyKey?: string,
   ) {
     super(`the outcome of the call is unknown: ${cause.message}`, { cause });

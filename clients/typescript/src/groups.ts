@@ -1,5 +1,5 @@
 import * as api from "./api.js";
-import { Calls, present } from "./calls.js";
+import { Calls, keyOrRandom, present } from "./calls.js";
 import { RefusedError } from "./errors.js";
 import type { CallOptions } from "./options.js";
 
@@ -7,6 +7,12 @@ import type { CallOptions } from "./options.js";
 export interface Outcome {
   /** Set if the relay does not have the request yet. It is stored, and must not be made again. */
   queued?: api.Queued | undefined;
+}
+
+/** What else goes with founding a group. */
+export interface CreateOptions extends CallOptions {
+  /** Calls with one key found one group, also across restarts. Random by default. */
+  idempotencyKey?: string | undefined;
 }
 
 /** What to change about a group. What is absent stays as it is. */
@@ -47,9 +53,13 @@ export class Groups extends Calls {
   create(
     title: string,
     names: string[] = [],
-    options: CallOptions = {},
+    options: CreateOptions = {},
   ): Promise<api.CreateGroupResponse> {
-    return this.channel.once(options, (stub) => stub.createGroup({ title, names: listed(names) }));
+    const idempotencyKey = keyOrRandom(options.idempotencyKey);
+    const policy = { signal: options.signal, repeatable: true, idempotencyKey };
+    return this.channel.call(policy, (stub) =>
+      stub.createGroup({ title, names: listed(names), idempotencyKey }),
+    );
   }
 
   /** Gives the direct conversation with an account, and starts it if there is none. */

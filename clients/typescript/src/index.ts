@@ -12,13 +12,14 @@ export type {
   Profile,
   Queued,
   Reaction,
+  Reader,
   Skipped,
 } from "./api.js";
 export type { AttachmentOptions, Attachments, TransferOptions } from "./attachments.js";
 export { type Client, connect, type EventsOptions, open } from "./client.js";
 export type { Contacts } from "./contacts.js";
 export * from "./errors.js";
-export type { Groups, GroupUpdate, Outcome } from "./groups.js";
+export type { CreateOptions, Groups, GroupUpdate, Outcome } from "./groups.js";
 export type {
   HistoryOptions,
   MarkReadOptions,
@@ -28,3 +29,4 @@ export type {
   Sent,
 } from "./messages.js";
 export type * from "./options.js";
+export type { Readers } from "./readers.js";

@@ -1,9 +1,7 @@
-import { randomUUID } from "node:crypto";
-
 import { create } from "@bufbuild/protobuf";
 
 import * as api from "./api.js";
-import { Calls, present } from "./calls.js";
+import { Calls, keyOrRandom, present } from "./calls.js";
 import type { Channel } from "./channel.js";
 import type { Stub } from "./connection.js";
 import type { Outcome } from "./groups.js";
@@ -118,10 +116,10 @@ export async function deliver(
   channel: Channel,
   group: string,
   text: string,
-  { replyTo, custom, idempotencyKey: chosen = "", signal }: SendOptions,
+  { replyTo, custom, idempotencyKey: chosen, signal }: SendOptions,
   invoke: (stub: Stub, draft: api.SendMessageRequest) => Promise<Omit<Sent, "group">>,
 ): Promise<Sent> {
-  const idempotencyKey = chosen === "" ? randomUUID() : chosen;
+  const idempotencyKey = keyOrRandom(chosen);
   const draft = create(api.SendMessageRequestSchema, {
     group,
     text,

@@ -1,3 +1,10 @@
+import { homedir } from "node:os";
+
+/** No shell expands a `~` that comes from a program or its settings, so this does. */
+export function expandHome(path: string): string {
+  return path === "~" || path.startsWith("~/") ? homedir() + path.slice(1) : path;
+}
+
 /** Whether `error` is the operating system's, with one of these codes. */
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && "code" in error && codes.includes(String(error.code));

@@ -4,6 +4,7 @@ import {
   Distrust,
   type Event,
   type Event_Changed,
+  Event_Gap_Cause,
   type Event_Updated,
   type Group,
   GroupStatus,
@@ -58,6 +59,7 @@ export function distrust(reason: Distrust): string {
     [Distrust.WAS_REMOVED]:
       "the account was removed before the relay lost data, or may have been added by one that was",
     [Distrust.OUTSIDER]: "it is a third account in a direct conversation",
+    [Distrust.WITHDRAWN]: "you have withdrawn your trust in this key",
   };
   return reasons[reason] ?? "the account is not trusted";
 }
@@ -68,6 +70,7 @@ export function skipped({ name, reason }: Skipped): string {
     [SkipReason.ALREADY_MEMBER]: "already a member",
     [SkipReason.NO_KEY_PACKAGE]: "the account has no usable key package",
     [SkipReason.KEY_CHANGED]: "the account's key is not the one that this device knows",
+    [SkipReason.UPGRADE_NEEDED]: "its devices need a newer release of Sheaf for this group",
   };
   return `${isolate(name)} was not added: ${reasons[reason] ?? "refused"}`;
 }
@@ -119,6 +122,9 @@ export function news({ kind, seq }: Event): string | undefined {
 export function warning({ kind }: Event): string {
   switch (kind.case) {
     case "gap":
+      if (kind.value.cause === Event_Gap_Cause.ROLLED_BACK) {
+        return `The relay lost ${count(kind.value.messages, "message")} from ${isolate(kind.value.sender ?? "a member")}`;
+      }
       return `This device is missing ${count(kind.value.messages, "message")} here`;
     case "unreadable":
       if (kind.value.newer) {
@@ -131,6 +137,10 @@ export function warning({ kind }: Event): string {
       return "This device was restored from a backup or copied, and repairs itself";
     case "cloned":
       return "A copy of this device is active, so this one has stopped here";
+    case "copied":
+      return kind.value.revoked
+        ? `A device of ${isolate(kind.value.name)} was copied, and has revoked itself`
+        : `A device of ${isolate(kind.value.name)} was restored from a backup or copied`;
     case "untrusted":
       return `Verify or remove ${isolate(kind.value.name)}: ${distrust(kind.value.reason)}`;
     case "rolledBack":

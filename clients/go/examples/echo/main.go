@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -16,12 +17,16 @@ func main() {
 	}
 	ctx := context.Background()
 	bot := must(sheaf.Open(ctx, os.Args[1], sheaf.Options{Name: os.Args[2], Invite: os.Args[3]}))
-	now := must(bot.Status(ctx)).Cursor
 	fmt.Println(os.Args[2], "is listening")
-	for event, err := range bot.Events(ctx, sheaf.EventOptions{After: now}) {
+	// The home remembers how far this reader has come.
+	for event, err := range bot.Events(ctx, sheaf.EventOptions{Reader: "echo"}) {
 		if m := must(event, err).GetMessage(); m.GetText() != "" && !m.Own && m.ReplyTo == nil {
-			if _, err := bot.Send(ctx, m.Group, sheaf.Draft{Text: m.Text, ReplyTo: m.Id}); err != nil {
-				log.Print(err)
+			// After a crash the last event comes again, and the key keeps it to one answer.
+			_, err := bot.Send(ctx, m.Group, sheaf.Draft{Text: m.Text, ReplyTo: m.Id, IdempotencyKey: m.Id})
+			if _, refused := errors.AsType[*sheaf.RefusedError](err); refused {
+				log.Print("cannot answer: ", err)
+			} else if err != nil {
+				log.Fatal(err)
 			}
 		}
 	}

@@ -10,19 +10,30 @@ class SheafError(Exception):
 
 
 class RefusedError(SheafError):
-    """The call did nothing, for `reason`. With REASON_AMBIGUOUS_GROUP, `candidates` are the groups that fit."""
+    """The call did nothing, for `reason`.
+
+    With REASON_AMBIGUOUS_GROUP, `candidates` are the groups that fit. With REASON_KEY_REUSED, `group` and
+    `message_id` name what the key was first used for; there is no message if it founded the group.
+    """
 
     def __init__(
-        self, message: str, reason: Reason.ValueType = Reason.REASON_UNSPECIFIED, candidates: Sequence[Group] = ()
+        self,
+        message: str,
+        reason: Reason.ValueType = Reason.REASON_UNSPECIFIED,
+        candidates: Sequence[Group] = (),
+        group: str | None = None,
+        message_id: str | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
         self.reason = reason
         self.candidates = list(candidates)
+        self.group = group
+        self.message_id = message_id
 
 
 class OutcomeUnknownError(SheafError):
-    """The call may or may not have taken effect. A send can safely be repeated with `idempotency_key`."""
+    """The call may or may not have taken effect. A send or `create_group` can be repeated with `idempotency_key`."""
 
     def __init__(self, message: str, idempotency_key: str | None = None) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""Saving a file under a name that somebody else chose."""
+"""Paths, and saving a file under a name that somebody else chose."""
 
 import itertools
 import os
@@ -11,11 +11,16 @@ _STEM_BYTES = 200
 _SUFFIX_BYTES = 32
 
 
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """Replaces a leading `~`. `Path.expanduser` would fail on a file with a name such as "~$draft.doc"."""
+    return Path(os.path.expanduser(path))
+
+
 class Download:
     """A file that gets its name only once it is whole."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._folder = Path(folder).expanduser()
+        self._folder = expand_home(folder)
         self._folder.mkdir(parents=True, exist_ok=True)
         descriptor, self._partial = tempfile.mkstemp(prefix=".sheaf-", suffix=".part", dir=self._folder)
         self._file = os.fdopen(descriptor, "wb")

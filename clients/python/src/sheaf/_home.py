@@ -14,6 +14,7 @@ from typing import IO
 from urllib.parse import quote
 
 from ._errors import ClosedError, NotInstalledError, StartError, UnavailableError
+from ._files import expand_home
 
 _SOCKET = "sheafd.sock"
 _ADDRESS_BYTES = 100
@@ -31,7 +32,7 @@ class Home:
     def __init__(self, folder: str | os.PathLike[str], passphrase: str | None) -> None:
         if not os.fspath(folder):
             raise ValueError("the home's path is empty")
-        self.folder = Path(folder).expanduser().absolute()
+        self.folder = expand_home(folder).absolute()
         self.passphrase = passphrase if passphrase is not None else os.environ.get("SHEAF_PASSPHRASE") or None
         self._socket = self.folder / _SOCKET
         self._detour: tempfile.TemporaryDirectory[str] | None = None

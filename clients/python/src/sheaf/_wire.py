@@ -1,5 +1,6 @@
 """What the two kinds of gRPC channel have in common."""
 
+import secrets
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -51,6 +52,11 @@ def method(response: type[Message]) -> tuple[str, Any, Any]:
     return _PATHS[response.__name__], lambda request: request.SerializeToString(), response.FromString
 
 
+def key_or_random(key: str | None) -> str:
+    """An idempotency key, without which a call could not be repeated."""
+    return key or secrets.token_hex(16)
+
+
 def check_size(request: Message) -> None:
     """Refuses here what the daemon's transport would drop without giving a reason."""
     if (size := request.ByteSize()) > _REQUEST_BYTES:
@@ -64,7 +70,9 @@ def translate(error: Any) -> SheafError:  # noqa: ANN401 - gRPC's two kinds of e
     if refusal.reason == pb.REASON_STOPPING:
         return LostError(message, refused=True)
     if refusal.reason:
-        return RefusedError(message, refusal.reason, refusal.candidates)
+        return RefusedError(
+            message, refusal.reason, refusal.candidates, refusal.group or None, refusal.message_id or None
+        )
     if error.code() in _BROKEN:
         return LostError(message)
     return SheafError(f"the daemon's API failed with {error.code().name}: {message}")

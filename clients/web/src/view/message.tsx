@@ -95,6 +95,7 @@ function remarks(message: Message): string[] {
   return [
     !message.trusted && !message.own && "Untrusted sender",
     message.edited && "Edited",
+    message.resent && "Sent again",
     when(message.time),
     states[message.state],
   ].filter((it) => typeof it === "string");

@@ -43,6 +43,11 @@ class AccountCalls(Calls):
         request = pb.TrustContactRequest(name=name, account=account)
         await self._session.call(request, pb.TrustContactResponse, Effect.REPEATABLE)
 
+    async def distrust_contact(self, name: str, account: str) -> None:
+        """Withdraws the trust in one of those keys, so that it blocks sending wherever it is a member."""
+        request = pb.DistrustContactRequest(name=name, account=account)
+        await self._session.call(request, pb.DistrustContactResponse, Effect.REPEATABLE)
+
     async def offer_link(self, show: Show, confirm: Confirm, *, recovery_phrase: str | None = None) -> str:
         """Links a further device, and gives its id once it has the history.
 
@@ -84,7 +89,10 @@ class AccountCalls(Calls):
         return list((await self._session.call(pb.ListDevicesRequest(), pb.ListDevicesResponse, Effect.NONE)).devices)
 
     async def revoke_device(self, device: str, *, recovery_phrase: str | None = None) -> None:
-        """Shuts a device of this account out of the relay and out of every group, for good."""
+        """Shuts a device of this account out of the relay and out of every group, for good.
+
+        This device needs no phrase to revoke itself.
+        """
         request = pb.RevokeDeviceRequest(device=device, recovery_phrase=recovery_phrase)
         await self._session.call(request, pb.RevokeDeviceResponse, Effect.ONCE)
 

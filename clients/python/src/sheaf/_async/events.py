@@ -22,6 +22,8 @@ class Events:
         self._stream: Stream[pb.ReadEventsResponse] | None = None
         self._first: pb.Event | None = None
         self._closed = False
+        # For a reader: the cursor of the last event given, and the last one that the home has been told.
+        self._given = self._handled = 0
 
     @property
     def cursor(self) -> int:
@@ -51,7 +53,7 @@ class Events:
         if event is None or self._is_over():
             self.close()
             raise StopAsyncIteration
-        self._request.after = event.cursor
+        self._request.after = self._given = event.cursor
         return event
 
     async def _start(self) -> None:
@@ -78,14 +80,24 @@ class Events:
         return await self._session.run(self._read, Effect.NONE, patience=math.inf if self._request.follow else None)
 
     async def _read(self) -> pb.Event | None:
-        self._stream = self._stream or self._session.channel.stream(self._request, pb.ReadEventsResponse)
-        if self._closed:
-            return None
         try:
+            await self._advance()
+            self._stream = self._stream or self._session.channel.stream(self._request, pb.ReadEventsResponse)
+            if self._closed:
+                return None
             response = await self._stream.read()
             if response is None and self._request.follow:
                 raise LostError("the daemon ended the stream")
         except Exception:
+            if self._stream:
+                self._stream.close()
             self._stream = None
             raise
         return None if response is None else response.event
+
+    async def _advance(self) -> None:
+        """Asking for another event says that the last has been handled."""
+        if self._request.HasField("reader") and self._handled != self._given:
+            request = pb.AdvanceReaderRequest(name=self._request.reader, cursor=self._given)
+            await self._session.channel.unary(request, pb.AdvanceReaderResponse)
+            self._handled = self._given

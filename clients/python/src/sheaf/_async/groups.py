@@ -1,5 +1,6 @@
 """Groups and direct conversations."""
 
+from .._wire import key_or_random
 from ..daemon.v1 import daemon_pb2 as pb
 from .session import Calls, Effect
 
@@ -21,10 +22,14 @@ class GroupCalls(Calls):
             whole.MergeFrom(part)
         return whole
 
-    async def create_group(self, title: str, *names: str) -> pb.CreateGroupResponse:
-        """Founds a group with this account as its admin. The answer's `group` is its id."""
-        request = pb.CreateGroupRequest(title=title, names=names)
-        return await self._session.call(request, pb.CreateGroupResponse, Effect.ONCE)
+    async def create_group(self, title: str, *names: str, idempotency_key: str | None = None) -> pb.CreateGroupResponse:
+        """Founds a group with this account as its admin. The answer's `group` is its id.
+
+        Calls with the same `idempotency_key` found one group between them. The default is a random one.
+        """
+        key = key_or_random(idempotency_key)
+        request = pb.CreateGroupRequest(title=title, names=names, idempotency_key=key)
+        return await self._session.call(request, pb.CreateGroupResponse, Effect.REPEATABLE, key=key)
 
     async def open_direct(self, name: str) -> pb.OpenDirectResponse:
         """Finds or starts the direct conversation with an account. The answer's `group` is its id."""

@@ -61,9 +61,11 @@ class Session:
         """One attempt, which does not wait for ever for a daemon that hangs."""
         return await self.channel.unary(pb.GetStatusRequest(), pb.GetStatusResponse, _ANSWER_SECONDS)
 
-    async def call(self, request: Message, response: type[Response], effect: Effect) -> Response:
+    async def call(
+        self, request: Message, response: type[Response], effect: Effect, *, key: str | None = None
+    ) -> Response:
         check_size(request)
-        return await self.run(lambda: self.channel.unary(request, response), effect)
+        return await self.run(lambda: self.channel.unary(request, response), effect, key=key)
 
     async def change(self, request: Message, response: type[Message]) -> pb.Queued | None:
         """Makes a request that may end up queued, and that must not be made twice."""

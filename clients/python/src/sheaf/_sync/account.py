@@ -44,6 +44,11 @@ class AccountCalls(Calls):
         request = pb.TrustContactRequest(name=name, account=account)
         self._session.call(request, pb.TrustContactResponse, Effect.REPEATABLE)
 
+    def distrust_contact(self, name: str, account: str) -> None:
+        """Withdraws the trust in one of those keys, so that it blocks sending wherever it is a member."""
+        request = pb.DistrustContactRequest(name=name, account=account)
+        self._session.call(request, pb.DistrustContactResponse, Effect.REPEATABLE)
+
     def offer_link(self, show: Show, confirm: Confirm, *, recovery_phrase: str | None = None) -> str:
         """Links a further device, and gives its id once it has the history.
 
@@ -85,7 +90,10 @@ class AccountCalls(Calls):
         return list((self._session.call(pb.ListDevicesRequest(), pb.ListDevicesResponse, Effect.NONE)).devices)
 
     def revoke_device(self, device: str, *, recovery_phrase: str | None = None) -> None:
-        """Shuts a device of this account out of the relay and out of every group, for good."""
+        """Shuts a device of this account out of the relay and out of every group, for good.
+
+        This device needs no phrase to revoke itself.
+        """
         request = pb.RevokeDeviceRequest(device=device, recovery_phrase=recovery_phrase)
         self._session.call(request, pb.RevokeDeviceResponse, Effect.ONCE)
 

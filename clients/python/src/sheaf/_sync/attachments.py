@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from .._errors import SheafError
-from .._files import Download
+from .._files import Download, expand_home
 from .._io_sync import Stream, offload
 from ..daemon.v1 import daemon_pb2 as pb
 from .messages import MessageCalls, draft
@@ -41,7 +41,7 @@ class AttachmentCalls(MessageCalls):
         `name` defaults to the path's, and `media_type` to a guess from that. `progress` is told how much the daemon
         has taken, maybe on another thread; `transfer` events show how much the relay has.
         """
-        source = file if isinstance(file, bytes) else offload(Path(file).expanduser)
+        source = file if isinstance(file, bytes) else offload(expand_home, file)
         if name is None:
             name = source.name if isinstance(source, Path) else "attachment"
             # A file's name need not be UTF-8, but the one sent must.

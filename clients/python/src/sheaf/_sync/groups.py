@@ -1,6 +1,7 @@
 # Written by `make generate` from ../_async/groups.py. Do not edit.
 """Groups and direct conversations."""
 
+from .._wire import key_or_random
 from ..daemon.v1 import daemon_pb2 as pb
 from .session import Calls, Effect
 
@@ -22,10 +23,14 @@ class GroupCalls(Calls):
             whole.MergeFrom(part)
         return whole
 
-    def create_group(self, title: str, *names: str) -> pb.CreateGroupResponse:
-        """Founds a group with this account as its admin. The answer's `group` is its id."""
-        request = pb.CreateGroupRequest(title=title, names=names)
-        return self._session.call(request, pb.CreateGroupResponse, Effect.ONCE)
+    def create_group(self, title: str, *names: str, idempotency_key: str | None = None) -> pb.CreateGroupResponse:
+        """Founds a group with this account as its admin. The answer's `group` is its id.
+
+        Calls with the same `idempotency_key` found one group between them. The default is a random one.
+        """
+        key = key_or_random(idempotency_key)
+        request = pb.CreateGroupRequest(title=title, names=names, idempotency_key=key)
+        return self._session.call(request, pb.CreateGroupResponse, Effect.REPEATABLE, key=key)
 
     def open_direct(self, name: str) -> pb.OpenDirectResponse:
         """Finds or starts the direct conversation with an account. The answer's `group` is its id."""

@@ -1,11 +1,10 @@
 # Written by `make generate` from ../_async/messages.py. Do not edit.
 """Messages, history and events."""
 
-import secrets
 from collections.abc import Iterator
 
 from .._io_sync import opener
-from .._wire import check_size
+from .._wire import check_size, key_or_random
 from ..daemon.v1 import daemon_pb2 as pb
 from .events import Events
 from .session import Calls, Effect
@@ -16,7 +15,7 @@ def draft(
 ) -> pb.SendMessageRequest:
     """A message to send, always with an idempotency key."""
     request = pb.SendMessageRequest(
-        group=group, text=text, reply_to=reply_to, custom=custom, idempotency_key=key or secrets.token_hex(16)
+        group=group, text=text, reply_to=reply_to, custom=custom, idempotency_key=key_or_random(key)
     )
     check_size(request)
     return request
@@ -37,11 +36,7 @@ class MessageCalls(Calls):
         Calls with the same `idempotency_key` send one message between them. The default is a random one.
         """
         request = draft(group, text, reply_to, custom, idempotency_key)
-        return self._session.run(
-            lambda: self._session.channel.unary(request, pb.SendMessageResponse),
-            Effect.REPEATABLE,
-            key=request.idempotency_key,
-        )
+        return self._session.call(request, pb.SendMessageResponse, Effect.REPEATABLE, key=request.idempotency_key)
 
     def edit_message(self, group: str, message: str, text: str) -> pb.Queued | None:
         """Replaces the text of a message of this account."""
@@ -88,13 +83,33 @@ class MessageCalls(Calls):
             request.before = page.older
 
     @opener
-    def read_events(self, *, after: int = 0, from_now: bool = False, group: str = "", follow: bool = True) -> Events:
+    def read_events(
+        self, *, reader: str | None = None, after: int = 0, from_now: bool = False, group: str = "", follow: bool = True
+    ) -> Events:
         """Gives the events of all groups, or of one, from the beginning or behind the cursor `after`.
 
         With `from_now` it gives all that happens once this has returned, whatever `after` says. With `follow=False`
         the events end with the last one that is stored.
+
+        With the name of a `reader`, the home keeps the cursor, and the events start with the first that has not been
+        handled. An event counts as handled once the next is asked for. `after` and `from_now` then apply only to a
+        new reader, and there is no `group`.
         """
-        request = pb.ReadEventsRequest(group=group, after=after, follow=follow, from_now=from_now)
+        request = pb.ReadEventsRequest(group=group, after=after, follow=follow, from_now=from_now, reader=reader)
+        check_size(request)
         events = Events(self._session, request)
         events._start()
         return events
+
+    def advance_reader(self, name: str, cursor: int) -> None:
+        """Records that a reader has handled the event with this cursor, for a loop that ends with that event."""
+        request = pb.AdvanceReaderRequest(name=name, cursor=cursor)
+        self._session.call(request, pb.AdvanceReaderResponse, Effect.REPEATABLE)
+
+    def list_readers(self) -> list[pb.Reader]:
+        """Lists the readers whose cursors the home keeps."""
+        return list((self._session.call(pb.ListReadersRequest(), pb.ListReadersResponse, Effect.NONE)).readers)
+
+    def forget_reader(self, name: str) -> None:
+        """Forgets a reader, so that the next of this name is new."""
+        self._session.call(pb.ForgetReaderRequest(name=name), pb.ForgetReaderResponse, Effect.REPEATABLE)

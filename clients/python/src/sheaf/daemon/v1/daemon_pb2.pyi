@@ -96,6 +96,10 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     """The account has been deleted."""
     REASON_INCOMPATIBLE: _Reason.ValueType  # 29
     """The home, an invite, a link or the relay is of a version that this release does not know."""
+    REASON_KEY_REUSED: _Reason.ValueType  # 30
+    """An earlier request with other content has this idempotency key: see Refusal.group and
+    Refusal.message_id.
+    """
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
     """Why a call was refused, or why a request is still queued. A refused call did nothing, except as
@@ -163,6 +167,10 @@ REASON_DELETED: Reason.ValueType  # 28
 """The account has been deleted."""
 REASON_INCOMPATIBLE: Reason.ValueType  # 29
 """The home, an invite, a link or the relay is of a version that this release does not know."""
+REASON_KEY_REUSED: Reason.ValueType  # 30
+"""An earlier request with other content has this idempotency key: see Refusal.group and
+Refusal.message_id.
+"""
 Global___Reason: _TypeAlias = Reason  # noqa: Y015
 
 class _GroupStatus:
@@ -229,6 +237,8 @@ class _DistrustEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Distrust.Val
     """For a reason that this version of the API has no name for."""
     DISTRUST_OUTSIDER: _Distrust.ValueType  # 5
     """It is a third account in a direct conversation."""
+    DISTRUST_WITHDRAWN: _Distrust.ValueType  # 6
+    """The user has withdrawn the trust in its account key."""
 
 class Distrust(_Distrust, metaclass=_DistrustEnumTypeWrapper):
     """Why a member blocks sending."""
@@ -245,6 +255,8 @@ DISTRUST_OTHER: Distrust.ValueType  # 4
 """For a reason that this version of the API has no name for."""
 DISTRUST_OUTSIDER: Distrust.ValueType  # 5
 """It is a third account in a direct conversation."""
+DISTRUST_WITHDRAWN: Distrust.ValueType  # 6
+"""The user has withdrawn the trust in its account key."""
 Global___Distrust: _TypeAlias = Distrust  # noqa: Y015
 
 class _SkipReason:
@@ -261,6 +273,8 @@ class _SkipReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SkipReason
     """It has no usable key package, or is in too many groups."""
     SKIP_REASON_KEY_CHANGED: _SkipReason.ValueType  # 4
     """Its account key is not the one that this device has pinned."""
+    SKIP_REASON_UPGRADE_NEEDED: _SkipReason.ValueType  # 5
+    """All its devices are of an older release than the group's rules need."""
 
 class SkipReason(_SkipReason, metaclass=_SkipReasonEnumTypeWrapper):
     """Why somebody was not added."""
@@ -273,6 +287,8 @@ SKIP_REASON_NO_KEY_PACKAGE: SkipReason.ValueType  # 3
 """It has no usable key package, or is in too many groups."""
 SKIP_REASON_KEY_CHANGED: SkipReason.ValueType  # 4
 """Its account key is not the one that this device has pinned."""
+SKIP_REASON_UPGRADE_NEEDED: SkipReason.ValueType  # 5
+"""All its devices are of an older release than the group's rules need."""
 Global___SkipReason: _TypeAlias = SkipReason  # noqa: Y015
 
 class _MessageState:
@@ -313,7 +329,13 @@ class Refusal(_message.Message):
 
     REASON_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
     reason: Global___Reason.ValueType
+    group: _builtins.str
+    """With REASON_KEY_REUSED, the group that the earlier request founded or was sent to."""
+    message_id: _builtins.str
+    """With REASON_KEY_REUSED, the id of the earlier message. Absent if the key founded a group."""
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Group]:
         """With REASON_AMBIGUOUS_GROUP, the first 10 groups that fit, with their titles cut short and
@@ -325,12 +347,16 @@ class Refusal(_message.Message):
         *,
         reason: Global___Reason.ValueType = ...,
         candidates: _abc.Iterable[Global___Group] | None = ...,
+        group: _builtins.str = ...,
+        message_id: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_message_id", b"_message_id", "message_id", b"message_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_message_id", b"_message_id", "candidates", b"candidates", "group", b"group", "message_id", b"message_id", "reason", b"reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__message_id: _TypeAlias = _typing.Literal["message_id"]  # noqa: Y015
+    _WhichOneofArgType__message_id: _TypeAlias = _typing.Literal["_message_id", b"_message_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__message_id) -> _WhichOneofReturnType__message_id | None: ...
 
 Global___Refusal: _TypeAlias = Refusal  # noqa: Y015
 
@@ -414,6 +440,7 @@ class Group(_message.Message):
     UNREAD_FIELD_NUMBER: _builtins.int
     INVITED_BY_FIELD_NUMBER: _builtins.int
     ACTIVE_AT_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """For a direct conversation, the other account's name."""
@@ -440,6 +467,10 @@ class Group(_message.Message):
     """Who added this device; absent if it founded the group."""
     active_at: _builtins.int
     """When the last message arrived, or else when the device joined, by this device's clock."""
+    version: _builtins.int
+    """1 while the group keeps the rules of version 1, since it holds a device of an older release.
+    Otherwise 2.
+    """
     def __init__(
         self,
         *,
@@ -457,10 +488,11 @@ class Group(_message.Message):
         unread: _builtins.int = ...,
         invited_by: _builtins.str | None = ...,
         active_at: _builtins.int = ...,
+        version: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_invited_by", b"_invited_by", "authenticator", b"authenticator", "direct", b"direct", "invited_by", b"invited_by"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_invited_by", b"_invited_by", "active_at", b"active_at", "anyone_may_add", b"anyone_may_add", "authenticator", b"authenticator", "description", b"description", "direct", b"direct", "disappear_after", b"disappear_after", "epoch", b"epoch", "id", b"id", "invited_by", b"invited_by", "member_count", b"member_count", "queued_requests", b"queued_requests", "status", b"status", "title", b"title", "unread", b"unread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_invited_by", b"_invited_by", "active_at", b"active_at", "anyone_may_add", b"anyone_may_add", "authenticator", b"authenticator", "description", b"description", "direct", b"direct", "disappear_after", b"disappear_after", "epoch", b"epoch", "id", b"id", "invited_by", b"invited_by", "member_count", b"member_count", "queued_requests", b"queued_requests", "status", b"status", "title", b"title", "unread", b"unread", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__authenticator: _TypeAlias = _typing.Literal["authenticator"]  # noqa: Y015
     _WhichOneofArgType__authenticator: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator"]  # noqa: Y015
@@ -496,7 +528,9 @@ class Member(_message.Message):
     """Whether it has asked to leave, or has been deleted."""
     distrust: Global___Distrust.ValueType
     @_builtins.property
-    def devices(self) -> _containers.RepeatedCompositeFieldContainer[Global___MemberDevice]: ...
+    def devices(self) -> _containers.RepeatedCompositeFieldContainer[Global___MemberDevice]:
+        """Empty if it has revoked its last device in the group. Its next one is added automatically."""
+
     def __init__(
         self,
         *,
@@ -711,6 +745,7 @@ class Message(_message.Message):
     REACTIONS_FIELD_NUMBER: _builtins.int
     READ_BY_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    RESENT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The same for every member."""
     sender: _builtins.str
@@ -736,6 +771,8 @@ class Message(_message.Message):
     """When it disappears, by this device's clock."""
     failure: _builtins.str
     """Why it was given up."""
+    resent: _builtins.bool
+    """Whether its sender sent it again after the relay had lost it."""
     @_builtins.property
     def attachment(self) -> Global___Attachment: ...
     @_builtins.property
@@ -770,10 +807,11 @@ class Message(_message.Message):
         reactions: _abc.Iterable[Global___Reaction] | None = ...,
         read_by: _abc.Iterable[_builtins.str] | None = ...,
         failure: _builtins.str | None = ...,
+        resent: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_expires", b"_expires", "_failure", b"_failure", "_reply_to", b"_reply_to", "attachment", b"attachment", "custom", b"custom", "expires", b"expires", "failure", b"failure", "reply_to", b"reply_to"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expires", b"_expires", "_failure", b"_failure", "_reply_to", b"_reply_to", "account", b"account", "attachment", b"attachment", "custom", b"custom", "deleted", b"deleted", "edited", b"edited", "expires", b"expires", "failure", b"failure", "group", b"group", "id", b"id", "own", b"own", "position", b"position", "reactions", b"reactions", "read_by", b"read_by", "reply_to", b"reply_to", "sender", b"sender", "state", b"state", "text", b"text", "time", b"time", "trusted", b"trusted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expires", b"_expires", "_failure", b"_failure", "_reply_to", b"_reply_to", "account", b"account", "attachment", b"attachment", "custom", b"custom", "deleted", b"deleted", "edited", b"edited", "expires", b"expires", "failure", b"failure", "group", b"group", "id", b"id", "own", b"own", "position", b"position", "reactions", b"reactions", "read_by", b"read_by", "reply_to", b"reply_to", "resent", b"resent", "sender", b"sender", "state", b"state", "text", b"text", "time", b"time", "trusted", b"trusted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__expires: _TypeAlias = _typing.Literal["expires"]  # noqa: Y015
     _WhichOneofArgType__expires: _TypeAlias = _typing.Literal["_expires", b"_expires"]  # noqa: Y015
@@ -1169,6 +1207,8 @@ class Event(_message.Message):
             """The relay deleted them before this device fetched them."""
             CAUSE_SKIPPED: Event.Gap._Cause.ValueType  # 3
             """The counter of `sender` skipped them."""
+            CAUSE_ROLLED_BACK: Event.Gap._Cause.ValueType  # 4
+            """The relay lost these messages of `sender`, and they were not sent again."""
 
         class Cause(_Cause, metaclass=_CauseEnumTypeWrapper):
             """Why they are missing."""
@@ -1180,6 +1220,8 @@ class Event(_message.Message):
         """The relay deleted them before this device fetched them."""
         CAUSE_SKIPPED: Event.Gap.Cause.ValueType  # 3
         """The counter of `sender` skipped them."""
+        CAUSE_ROLLED_BACK: Event.Gap.Cause.ValueType  # 4
+        """The relay lost these messages of `sender`, and they were not sent again."""
 
         FIRST_FIELD_NUMBER: _builtins.int
         LAST_FIELD_NUMBER: _builtins.int
@@ -1281,6 +1323,34 @@ class Event(_message.Message):
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
         _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Copied(_message.Message):
+        """A member's device, maybe another of this account, seems to exist twice."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        NAME_FIELD_NUMBER: _builtins.int
+        DEVICE_FIELD_NUMBER: _builtins.int
+        REVOKED_FIELD_NUMBER: _builtins.int
+        name: _builtins.str
+        device: _builtins.str
+        revoked: _builtins.bool
+        """If true, the device has revoked itself for it. If false, this is a warning, which restoring a
+        backup also causes.
+        """
+        def __init__(
+            self,
+            *,
+            name: _builtins.str = ...,
+            device: _builtins.str = ...,
+            revoked: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "name", b"name", "revoked", b"revoked"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1447,6 +1517,7 @@ class Event(_message.Message):
     CONNECTION_FIELD_NUMBER: _builtins.int
     TYPING_FIELD_NUMBER: _builtins.int
     TRANSFER_FIELD_NUMBER: _builtins.int
+    COPIED_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     """Resume from it. It rises with each stored event of this device, in any group, and may skip
     numbers. An event that is not stored repeats the cursor that the stream has reached.
@@ -1509,6 +1580,8 @@ class Event(_message.Message):
     def typing(self) -> Global___Event.Typing: ...
     @_builtins.property
     def transfer(self) -> Global___Event.Transfer: ...
+    @_builtins.property
+    def copied(self) -> Global___Event.Copied: ...
     def __init__(
         self,
         *,
@@ -1541,12 +1614,13 @@ class Event(_message.Message):
         connection: Global___Event.Connection | None = ...,
         typing: Global___Event.Typing | None = ...,
         transfer: Global___Event.Transfer | None = ...,
+        copied: Global___Event.Copied | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "joined", b"joined", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "split", b"split", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "joined", b"joined", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "split", b"split", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "cursor", b"cursor", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "group", b"group", "joined", b"joined", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "seq", b"seq", "split", b"split", "time", b"time", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "cursor", b"cursor", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "group", b"group", "joined", b"joined", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "seq", b"seq", "split", b"split", "time", b"time", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "joined", "changed", "leaving", "updated", "gap", "unreadable", "cannot_open", "restored", "cloned", "untrusted", "rolled_back", "continued", "relay_fault", "not_added", "failed", "split", "edited", "deleted", "disappeared", "reacted", "read", "connection", "typing", "transfer"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "joined", "changed", "leaving", "updated", "gap", "unreadable", "cannot_open", "restored", "cloned", "untrusted", "rolled_back", "continued", "relay_fault", "not_added", "failed", "split", "edited", "deleted", "disappeared", "reacted", "read", "connection", "typing", "transfer", "copied"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -1603,6 +1677,31 @@ class Device(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Device: _TypeAlias = Device  # noqa: Y015
+
+@_typing.final
+class Reader(_message.Message):
+    """A reader of events whose cursor the home keeps."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    cursor: _builtins.int
+    """The cursor of the last event that it has handled."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        cursor: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Reader: _TypeAlias = Reader  # noqa: Y015
 
 @_typing.final
 class GetStatusRequest(_message.Message):
@@ -1882,8 +1981,14 @@ class CreateGroupRequest(_message.Message):
 
     TITLE_FIELD_NUMBER: _builtins.int
     NAMES_FIELD_NUMBER: _builtins.int
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     """1 to 1,024 bytes."""
+    idempotency_key: _builtins.str
+    """At most 255 bytes. A call that repeats an earlier one with its key, also after a restart, founds
+    nothing more and gives that group. Another title or other names are REASON_KEY_REUSED. Empty
+    means none.
+    """
     @_builtins.property
     def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -1891,10 +1996,11 @@ class CreateGroupRequest(_message.Message):
         *,
         title: _builtins.str = ...,
         names: _abc.Iterable[_builtins.str] | None = ...,
+        idempotency_key: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["names", b"names", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["idempotency_key", b"idempotency_key", "names", b"names", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2429,7 +2535,8 @@ class SendMessageRequest(_message.Message):
     reply_to: _builtins.str
     idempotency_key: _builtins.str
     """At most 255 bytes. A call that repeats an earlier one's key in the same group, also after a
-    restart, sends nothing more and gives that message. Empty means none.
+    restart, sends nothing more and gives that message. Other content is REASON_KEY_REUSED. Empty
+    means none.
     """
     @_builtins.property
     def custom(self) -> Global___Custom: ...
@@ -2926,6 +3033,7 @@ class ReadEventsRequest(_message.Message):
     AFTER_FIELD_NUMBER: _builtins.int
     FOLLOW_FIELD_NUMBER: _builtins.int
     FROM_NOW_FIELD_NUMBER: _builtins.int
+    READER_FIELD_NUMBER: _builtins.int
     group: _builtins.str
     """Only this group's events, and Connection. Empty means all groups."""
     after: _builtins.int
@@ -2938,6 +3046,11 @@ class ReadEventsRequest(_message.Message):
     """
     from_now: _builtins.bool
     """Start after the last stored event, whatever `after` says."""
+    reader: _builtins.str
+    """Start after the last event that the reader of this name has handled, which only AdvanceReader
+    changes. `after` and `from_now` then apply only if the reader is new, and `group` must be empty.
+    A name has 1 to 255 bytes, and a home has at most 100 readers.
+    """
     def __init__(
         self,
         *,
@@ -2945,12 +3058,15 @@ class ReadEventsRequest(_message.Message):
         after: _builtins.int = ...,
         follow: _builtins.bool = ...,
         from_now: _builtins.bool = ...,
+        reader: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_reader", b"_reader", "reader", b"reader"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "follow", b"follow", "from_now", b"from_now", "group", b"group"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reader", b"_reader", "after", b"after", "follow", b"follow", "from_now", b"from_now", "group", b"group", "reader", b"reader"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__reader: _TypeAlias = _typing.Literal["reader"]  # noqa: Y015
+    _WhichOneofArgType__reader: _TypeAlias = _typing.Literal["_reader", b"_reader"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reader) -> _WhichOneofReturnType__reader | None: ...
 
 Global___ReadEventsRequest: _TypeAlias = ReadEventsRequest  # noqa: Y015
 
@@ -2973,6 +3089,112 @@ class ReadEventsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReadEventsResponse: _TypeAlias = ReadEventsResponse  # noqa: Y015
+
+@_typing.final
+class AdvanceReaderRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    cursor: _builtins.int
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        cursor: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AdvanceReaderRequest: _TypeAlias = AdvanceReaderRequest  # noqa: Y015
+
+@_typing.final
+class AdvanceReaderResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AdvanceReaderResponse: _TypeAlias = AdvanceReaderResponse  # noqa: Y015
+
+@_typing.final
+class ListReadersRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListReadersRequest: _TypeAlias = ListReadersRequest  # noqa: Y015
+
+@_typing.final
+class ListReadersResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    READERS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def readers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reader]: ...
+    def __init__(
+        self,
+        *,
+        readers: _abc.Iterable[Global___Reader] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["readers", b"readers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListReadersResponse: _TypeAlias = ListReadersResponse  # noqa: Y015
+
+@_typing.final
+class ForgetReaderRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ForgetReaderRequest: _TypeAlias = ForgetReaderRequest  # noqa: Y015
+
+@_typing.final
+class ForgetReaderResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ForgetReaderResponse: _TypeAlias = ForgetReaderResponse  # noqa: Y015
 
 @_typing.final
 class SetBlockedRequest(_message.Message):
@@ -3121,6 +3343,43 @@ class TrustContactResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TrustContactResponse: _TypeAlias = TrustContactResponse  # noqa: Y015
+
+@_typing.final
+class DistrustContactRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ACCOUNT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    account: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        account: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DistrustContactRequest: _TypeAlias = DistrustContactRequest  # noqa: Y015
+
+@_typing.final
+class DistrustContactResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DistrustContactResponse: _TypeAlias = DistrustContactResponse  # noqa: Y015
 
 @_typing.final
 class OfferLinkRequest(_message.Message):
@@ -3307,7 +3566,7 @@ class RevokeDeviceRequest(_message.Message):
     RECOVERY_PHRASE_FIELD_NUMBER: _builtins.int
     device: _builtins.str
     recovery_phrase: _builtins.str
-    """Needed unless this device holds the account's key."""
+    """Needed unless this device holds the account's key, or revokes itself."""
     def __init__(
         self,
         *,
