@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sheaf_crypto::suite::Signer;
 
 use crate::{
-    AccountId, DeviceId, Hash, Name, Realm, Violation, limits,
+    AccountId, DeviceId, Hash, Name, PublicState, Realm, Violation, limits,
     realm::Claim,
     violation::{ensure, required},
     wire,
@@ -48,9 +48,7 @@ impl Certificate {
     /// The rule for names is looser than [`Name`]'s. That one rests on Unicode tables, which
     /// differ between builds, and members who disagreed on a commit would fork.
     pub fn unverified(realm: &Realm, wire: wire::Certificate) -> Result<Self, Violation> {
-        let name_fits = (1..=limits::NAME_BYTES).contains(&wire.name.len());
-        let printable = !wire.name.chars().any(char::is_control);
-        ensure(name_fits && printable, Violation::Malformed("name"))?;
+        check_name(&wire.name)?;
         check_key_lengths(realm, &wire.account_key, &wire.device_key)?;
         Ok(Self::new(realm, wire))
     }
@@ -77,19 +75,9 @@ impl Certificate {
         }
     }
 
-    /// Asks the relay, with the account's key, to delete this device's account.
+    /// Says, with the account's key, that this device's account has ended.
     pub fn sign_deletion(&self, realm: &Realm, account: &dyn Signer) -> Vec<u8> {
-        account.sign(&self.deletion_message(realm))
-    }
-
-    /// Whether `signature` is from [`Self::sign_deletion`].
-    #[must_use]
-    pub fn signed_deletion(&self, realm: &Realm, signature: &[u8]) -> bool {
-        realm.verifies(
-            &self.0.wire.account_key,
-            &self.deletion_message(realm),
-            signature,
-        )
+        account.sign(&deletion_message(realm, self.account()))
     }
 
     /// The name that the account gives itself. Roles and membership never depend on it.
@@ -151,13 +139,6 @@ impl Certificate {
         }))
     }
 
-    fn deletion_message(&self, realm: &Realm) -> Vec<u8> {
-        realm
-            .encode("delete-account")
-            .array(self.account().as_bytes())
-            .finish()
-    }
-
     fn proof_message(&self, realm: &Realm, challenge: &[u8]) -> Vec<u8> {
         realm
             .encode("login")
@@ -167,7 +148,8 @@ impl Certificate {
     }
 }
 
-/// An account's verified statement that a device is no longer its own.
+/// A verified statement, by an account or by the device itself, that a device is no longer the
+/// account's.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Revocation {
     wire: wire::Revocation,
@@ -183,20 +165,81 @@ impl Revocation {
             wire::Revocation {
                 account_key: account.public_key().to_vec(),
                 device_key: device_key.to_vec(),
-                signature: Vec::new(),
+                ..Default::default()
             },
         );
         this.wire.signature = account.sign(&this.message(realm));
         this
     }
 
+    /// Revokes the device that `device` is the key of. `copied` says that a copy of it is in use.
+    pub fn by_device(realm: &Realm, own: &Certificate, device: &dyn Signer, copied: bool) -> Self {
+        let mut this = Self::new(
+            realm,
+            wire::Revocation {
+                account_key: own.as_wire().account_key.clone(),
+                device_key: own.as_wire().device_key.clone(),
+                copied,
+                ..Default::default()
+            },
+        );
+        this.wire.device_signature = device.sign(&this.device_message(realm));
+        this
+    }
+
+    /// Adds the account's signature, which groups with version 1's rules need.
+    #[must_use]
+    pub fn countersigned(mut self, realm: &Realm, account: &dyn Signer) -> Self {
+        self.wire.signature = account.sign(&self.message(realm));
+        self
+    }
+
     /// Checks a revocation from the wire.
     pub fn verify(realm: &Realm, wire: &wire::Revocation) -> Result<Self, Violation> {
         check_key_lengths(realm, &wire.account_key, &wire.device_key)?;
         let this = Self::new(realm, wire.clone());
-        let signed = realm.verifies(&wire.account_key, &this.message(realm), &wire.signature);
+        let by_account =
+            || realm.verifies(&wire.account_key, &this.message(realm), &wire.signature);
+        let by_device = || {
+            let message = this.device_message(realm);
+            realm.verifies(&wire.device_key, &message, &wire.device_signature)
+        };
+        let signed = match (this.is_by_account(), this.is_by_device()) {
+            (true, true) => by_account() && by_device(),
+            (true, false) => by_account() && !wire.copied,
+            (false, _) => by_device(),
+        };
         ensure(signed, Violation::RevocationSignature)?;
         Ok(this)
+    }
+
+    /// Whether the account has signed it.
+    pub fn is_by_account(&self) -> bool {
+        !self.wire.signature.is_empty()
+    }
+
+    /// Whether the device has signed it.
+    pub fn is_by_device(&self) -> bool {
+        !self.wire.device_signature.is_empty()
+    }
+
+    /// Whether the device has revoked itself because a copy of it is in use.
+    pub fn is_for_copy(&self) -> bool {
+        self.wire.copied
+    }
+
+    /// Whether a commit on `state` can carry it out.
+    pub fn applies_to(&self, state: &PublicState) -> bool {
+        self.is_by_account() || state.has_rules_2()
+    }
+
+    /// The operation that carries it out, with the account's signature alone if it has that.
+    pub fn operation(&self) -> wire::operation::Kind {
+        let mut wire = self.wire.clone();
+        if self.is_by_account() {
+            (wire.device_signature, wire.copied) = Default::default();
+        }
+        wire::operation::Kind::Revoke(wire)
     }
 
     /// The device that a revocation names, whether or not its signature holds.
@@ -204,7 +247,7 @@ impl Revocation {
         device_id(realm, &wire.account_key, &wire.device_key)
     }
 
-    /// The account that revokes.
+    /// The device's account.
     pub fn account(&self) -> AccountId {
         self.account
     }
@@ -235,6 +278,51 @@ impl Revocation {
             .array(self.device.as_bytes())
             .finish()
     }
+
+    fn device_message(&self, realm: &Realm) -> Vec<u8> {
+        let encoder = realm.encode("own-revocation").array(self.device.as_bytes());
+        encoder.number(self.wire.copied).finish()
+    }
+}
+
+/// An account's verified statement that it has ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Deletion {
+    wire: wire::Deletion,
+    account: AccountId,
+}
+
+impl Deletion {
+    /// Checks a deletion from the wire.
+    pub fn verify(realm: &Realm, wire: &wire::Deletion) -> Result<Self, Violation> {
+        let account = AccountId::of_key(realm, &wire.account_key);
+        let message = deletion_message(realm, account);
+        let signed = realm.verifies(&wire.account_key, &message, &wire.signature);
+        ensure(signed, Violation::DeletionSignature)?;
+        let wire = wire.clone();
+        Ok(Self { wire, account })
+    }
+
+    /// The account that has ended.
+    pub fn account(&self) -> AccountId {
+        self.account
+    }
+
+    /// The deletion as it travels.
+    pub fn as_wire(&self) -> &wire::Deletion {
+        &self.wire
+    }
+}
+
+fn deletion_message(realm: &Realm, account: AccountId) -> Vec<u8> {
+    let encoder = realm.encode("delete-account");
+    encoder.array(account.as_bytes()).finish()
+}
+
+pub(crate) fn check_name(name: &str) -> Result<(), Violation> {
+    let fits = (1..=limits::NAME_BYTES).contains(&name.len());
+    let printable = !name.chars().any(char::is_control);
+    ensure(fits && printable, Violation::Malformed("name"))
 }
 
 fn check_key_lengths(realm: &Realm, account: &[u8], device: &[u8]) -> Result<(), Violation> {

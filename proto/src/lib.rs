@@ -35,16 +35,16 @@ mod violation;
 pub use capacity::Capacity;
 pub use codec::count_fields;
 pub use commit::{Changes, Draft, Routing, Verified, decode_core, header_message};
-pub use identity::{Certificate, Revocation};
+pub use identity::{Certificate, Deletion, Revocation};
 pub use ids::{AccountId, DeviceId, GroupId, Hash, MessageId, ParseIdError, fixed};
 pub use invite::{Invite, InviteError, PINNED_SERVER_NAME, authority_fingerprint};
 pub use log::Cursor;
 pub use name::{Name, NameError, fold};
 pub use package::KeyPackage;
-pub use realm::{Encoder, FEATURES, KeyKind, Realm, VERSION};
+pub use realm::{Encoder, FEATURES, KeyKind, RULES_2, Realm, VERSION};
 pub use refusal::{Reason, Refusal, TOKEN_METADATA};
 pub use request::{NoticeKind, Request};
-pub use state::{Lineage, PublicState, Slot};
+pub use state::{Absent, Lineage, PublicState, Slot};
 pub use tree::{Leaf, Node, Position, Tree};
 pub use violation::Violation;
 
@@ -54,12 +54,13 @@ pub mod wire {
     tonic::include_proto!("sheaf.v1");
 
     impl Content {
-        /// Of a kind that every release knows.
+        /// Kinds that show nothing, and that version 1 does not know, are marked as ignorable.
         pub fn new(time: u64, kind: content::Kind) -> Self {
             Self {
                 time,
+                ignorable: matches!(kind, content::Kind::Accepted(_) | content::Kind::Resent(_)),
                 kind: Some(kind),
-                ignorable: false,
+                acceptance: Vec::new(),
             }
         }
     }

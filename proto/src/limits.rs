@@ -1,4 +1,4 @@
-//! The protocol's limits. They are part of version 1: every party must apply the same ones.
+//! The protocol's limits. They are part of its version: every party must apply the same ones.
 
 /// Devices in a group.
 pub const GROUP_DEVICES: u32 = 32_768;
@@ -10,6 +10,10 @@ pub const CORE_BYTES: usize = 2 << 20;
 pub const COMMIT_BYTES: usize = 24 << 20;
 /// Revoked devices that a group lists, past which it lists only those that it holds.
 pub const REVOKED_DEVICES: usize = 16_384;
+/// Members without a leaf, past which an account goes with its last leaf.
+pub const ABSENT_MEMBERS: usize = 4_096;
+/// Seconds for which an account stays a member without a leaf.
+pub const ABSENCE: u64 = 90 * 24 * 60 * 60;
 /// Bytes of the name in a certificate.
 pub const NAME_BYTES: usize = 64;
 /// Bytes of a group's title.

@@ -61,7 +61,9 @@ impl Cursor {
             Some(Kind::Leave(notice) | Kind::Stranded(notice) | Kind::Moved(notice)) => {
                 &notice.signature
             }
+            Some(Kind::Revocation(it)) if it.signature.is_empty() => &it.device_signature,
             Some(Kind::Revocation(revocation)) => &revocation.signature,
+            Some(Kind::Deletion(deletion)) => &deletion.signature,
             Some(Kind::Arrival(certificate)) => &certificate.signature,
             Some(Kind::Deleted(account)) => account,
             None => &[],

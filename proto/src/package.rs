@@ -107,6 +107,11 @@ impl KeyPackage {
     pub fn last_resort(&self) -> bool {
         self.terms.last_resort
     }
+
+    /// The additions to the protocol that its device knows.
+    pub fn features(&self) -> u64 {
+        self.terms.features
+    }
 }
 
 /// What a leaf keeps of its key package, so that joiners can check the signature.
@@ -115,7 +120,7 @@ pub(crate) struct PackageTerms {
     welcome_key_hash: Hash,
     expires: u64,
     last_resort: bool,
-    features: u64,
+    pub(crate) features: u64,
 }
 
 impl PackageTerms {

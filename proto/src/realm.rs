@@ -9,8 +9,12 @@ use crate::{Hash, Violation, violation::ensure};
 /// The version of the protocol.
 pub const VERSION: u32 = 1;
 
+/// The addition that is version 2's rules: members without a leaf, revocations by the device
+/// itself, and signed deletions.
+pub const RULES_2: u64 = 1;
+
 /// The additions to [`VERSION`] that this release knows, as bits.
-pub const FEATURES: u64 = 0;
+pub const FEATURES: u64 = RULES_2;
 
 /// As in `sheaf_crypto::hash`. It must outlast [`VERSION`], since accounts' keys are derived under it.
 const LABEL_PREFIX: &str = "sheaf/1/";

@@ -3,7 +3,7 @@
 use sheaf_crypto::suite::Signer;
 
 use crate::{
-    AccountId, Certificate, Leaf, PublicState, Revocation, Violation,
+    AccountId, Certificate, Deletion, Leaf, PublicState, Revocation, Violation,
     violation::required,
     wire::{self, operation, request::Kind},
 };
@@ -24,6 +24,8 @@ pub enum Request {
     /// The relay says that it has deleted this account. Nobody has signed that, so it authorises
     /// nothing: only an admin can carry it out.
     Deleted(AccountId),
+    /// This account has deleted itself, and any member can remove it.
+    Deletion(Deletion),
 }
 
 impl Request {
@@ -45,6 +47,7 @@ impl Request {
             Kind::Revocation(wire) => Self::Revocation(Revocation::verify(state.realm(), wire)?),
             Kind::Arrival(wire) => Self::Arrival(Certificate::verify(state.realm(), wire)?),
             Kind::Deleted(account) => Self::Deleted(AccountId::from_slice(account)?),
+            Kind::Deletion(wire) => Self::Deletion(Deletion::verify(state.realm(), wire)?),
         })
     }
 
@@ -57,6 +60,7 @@ impl Request {
             Self::Revocation(revocation) => Kind::Revocation(revocation.as_wire().clone()),
             Self::Arrival(device) => Kind::Arrival(device.as_wire().clone()),
             Self::Deleted(account) => Kind::Deleted(account.to_vec()),
+            Self::Deletion(deletion) => Kind::Deletion(deletion.as_wire().clone()),
         };
         wire::Request { kind: Some(kind) }
     }
@@ -65,9 +69,22 @@ impl Request {
     pub fn is_open(&self, state: &PublicState) -> bool {
         match self {
             Self::Leave(_, notice) => notice_leaf(state, notice).is_some(),
-            Self::Revocation(it) => state.find_device(it.account(), it.device()).is_some(),
+            Self::Revocation(it) => {
+                it.applies_to(state) && state.find_device(it.account(), it.device()).is_some()
+            }
+            Self::Deletion(it) => state.has_rules_2() && state.is_member(it.account()),
             Self::Deleted(account) => state.is_member(*account),
             Self::Stranded(..) | Self::Moved(..) | Self::Arrival(_) => false,
+        }
+    }
+
+    /// The account that this asks to be removed, if any.
+    pub fn leaver(&self) -> Option<AccountId> {
+        match self {
+            Self::Leave(by, _) => Some(by.account()),
+            Self::Deleted(account) => Some(*account),
+            Self::Deletion(deletion) => Some(deletion.account()),
+            Self::Revocation(_) | Self::Stranded(..) | Self::Moved(..) | Self::Arrival(_) => None,
         }
     }
 
@@ -75,7 +92,8 @@ impl Request {
     pub fn operation(&self) -> Option<wire::Operation> {
         let kind = match self {
             Self::Leave(_, notice) => operation::Kind::Leave(notice.clone()),
-            Self::Revocation(revocation) => operation::Kind::Revoke(revocation.as_wire().clone()),
+            Self::Revocation(revocation) => revocation.operation(),
+            Self::Deletion(deletion) => operation::Kind::Deletion(deletion.as_wire().clone()),
             Self::Deleted(account) => operation::Kind::Remove(account.to_vec()),
             Self::Stranded(..) | Self::Moved(..) | Self::Arrival(_) => return None,
         };

@@ -14,7 +14,7 @@ pub enum Violation {
 
     #[error("a certificate is not signed by its account (rule I1)")]
     CertificateSignature,
-    #[error("a revocation is not signed by its account (rule I2)")]
+    #[error("a revocation is signed by neither its account nor its device (rule I2)")]
     RevocationSignature,
     #[error("a key package is not signed by its device (rule I3)")]
     PackageSignature,
@@ -22,6 +22,8 @@ pub enum Violation {
     NoticeSignature,
     #[error("a challenge is not signed by its device (rule I5)")]
     ProofSignature,
+    #[error("a deletion is not signed by its account (rule I6)")]
+    DeletionSignature,
 
     #[error("the commit is for another group (rule C1)")]
     WrongGroup,
@@ -55,6 +57,10 @@ pub enum Violation {
     RepairShape,
     #[error("the state does not have the hash that the header gives (rule C16)")]
     StateHash,
+    #[error("a device lacks a feature that the group has or turns on: upgrade needed (rule C17)")]
+    UpgradeNeeded,
+    #[error("the commit uses a feature that is not on, or turns on one that cannot be (rule C18)")]
+    FeatureOff,
 
     #[error("a public key does not match its hash (rule B1)")]
     KeyMismatch,
@@ -79,8 +85,10 @@ pub enum Violation {
     StaleNode,
     #[error("a node lies outside the tree, or a part of the state is given twice (rule S7)")]
     TreeShape,
-    #[error("the group has no admin, or one that is not a member (rule S8)")]
+    #[error("no admin has a leaf, or one is not a member (rule S8)")]
     Admins,
+    #[error("a member is listed as having no leaf, and cannot be (rule S9)")]
+    Absent,
 
     #[error("the welcome's commit does not add this device (rule W1)")]
     NotInvited,

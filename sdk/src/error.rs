@@ -35,6 +35,15 @@ pub enum Error {
     /// The group has no such message, or it has been deleted or has disappeared.
     #[error("there is no message {0}; it may have been deleted")]
     UnknownMessage(MessageId),
+    /// The idempotency key has been used for a request with other content.
+    #[error("{}", reused(*group, *message))]
+    #[non_exhaustive]
+    KeyReused {
+        /// The group that the earlier request made, or was sent to.
+        group: GroupId,
+        /// The earlier message, if the request was one.
+        message: Option<MessageId>,
+    },
     /// Only the message's author may do this.
     #[error("only the message's author may do that")]
     NotAuthor,
@@ -106,6 +115,13 @@ impl Error {
         Self::Storage(format!(
             "the home is damaged: {what} cannot be read; restore a backup"
         ))
+    }
+}
+
+fn reused(group: GroupId, message: Option<MessageId>) -> String {
+    match message {
+        Some(message) => format!("the idempotency key belongs to another message, {message}"),
+        None => format!("the idempotency key belongs to another group, {group}"),
     }
 }
 

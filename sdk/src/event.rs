@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AccountId, Distrust, GroupId, Message, MessageId, Skipped};
+use crate::{AccountId, DeviceId, Distrust, GroupId, Message, MessageId, Skipped};
 
 /// One item of a group's history.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,8 +112,20 @@ pub enum EventKind {
     /// The log has commits in this device's name that it never made: it was restored from a backup,
     /// or somebody has a copy of it. It repairs once.
     Restored,
-    /// That happened again within a week of the repair, so the device has stopped in this group.
+    /// That happened again within a week of the repair, so a copy of the device is in use. The
+    /// device has revoked itself, which shuts the copy out too.
     Cloned,
+    /// A member's device, maybe one of this account, seems to exist twice.
+    #[non_exhaustive]
+    Copied {
+        /// The member.
+        name: String,
+        /// The device.
+        device: DeviceId,
+        /// Whether the device is sure of it, and has revoked itself. Otherwise this is a warning,
+        /// which a device that was restored from a backup causes too.
+        revoked: bool,
+    },
     /// Sending is blocked until this member is removed or [trusted](crate::Client::trust).
     #[non_exhaustive]
     Untrusted {
@@ -130,8 +142,8 @@ pub enum EventKind {
         /// The member that says so, unless this device saw it for itself.
         reported_by: Option<String>,
     },
-    /// The conversation carries on in a successor group, under the same id. Messages sent around
-    /// the rollback may be missing.
+    /// The conversation carries on in a successor group, under the same id. What the relay has
+    /// lost arrives once its sender is online.
     #[non_exhaustive]
     Continued {
         /// The admin whose device brought this one in.
@@ -178,7 +190,7 @@ pub struct Change {
     pub added: Vec<String>,
     /// Members that an admin removed.
     pub removed: Vec<String>,
-    /// Members that were removed at their own request.
+    /// Members that were removed at their own request, or after 90 days without a device.
     pub left: Vec<String>,
     /// Members that got a further device.
     pub linked: Vec<String>,
@@ -226,4 +238,6 @@ pub enum GapCause {
     Expired,
     /// This member's counter skipped them. They may be part of a gap that was already reported.
     Skipped(String),
+    /// The relay lost them, and this member, who sent them, may no longer send them again.
+    RolledBack(String),
 }

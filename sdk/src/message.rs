@@ -42,6 +42,9 @@ pub struct Message {
     pub edited: bool,
     /// Whether it has been deleted, and so has no content any more.
     pub deleted: bool,
+    /// Whether the relay had lost it, and its sender has sent it again. It then comes after messages
+    /// that were written later.
+    pub resent: bool,
     /// When it disappears, by this device's clock.
     pub expires: Option<u64>,
     /// The 100 most common reactions.
@@ -131,6 +134,8 @@ pub struct Page {
 pub struct Draft {
     pub(crate) post: wire::Post,
     pub(crate) key: Option<String>,
+    /// Of its attachment's plaintext, if it has a key.
+    pub(crate) file_hash: Option<[u8; 32]>,
 }
 
 impl Draft {
@@ -158,15 +163,15 @@ impl Draft {
     }
 
     /// Makes sending safe to repeat: a draft with an earlier one's key in the same group, also after
-    /// a restart, sends nothing more and gives that message. At most 255 bytes; empty means none.
+    /// a restart, sends nothing more and gives that message. With other content it gives
+    /// [`Error::KeyReused`]. At most 255 bytes; empty means none.
     pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
         self.key = Some(key.into()).filter(|key| !key.is_empty());
         self
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
-        let key = self.key.as_ref().map_or(0, String::len);
-        check_limit(key, LABEL_BYTES, "bytes of idempotency key")?;
+        self.key.as_deref().map_or(Ok(()), check_key)?;
         check_fields(&self.post)
     }
 }
@@ -187,6 +192,10 @@ impl From<&str> for Draft {
     fn from(text: &str) -> Self {
         Self::text(text)
     }
+}
+
+pub(crate) fn check_key(key: &str) -> Result<(), Error> {
+    check_limit(key.len(), LABEL_BYTES, "bytes of idempotency key")
 }
 
 /// What both the sender and every reader demand of a post.

@@ -39,10 +39,18 @@ impl Options {
         Self::new(Home::Store(store))
     }
 
-    /// Replaces the clock, which gives seconds since 1970.
+    /// Replaces the clock, which gives seconds since 1970, and the steady clock with it.
     #[must_use]
     pub fn clock(mut self, clock: impl Fn() -> u64 + Send + Sync + 'static) -> Self {
         self.world.clock = Arc::new(clock);
+        self.world.steady_clock = self.world.clock.clone();
+        self
+    }
+
+    /// Replaces the clock that nobody can set, which gives seconds since any moment.
+    #[must_use]
+    pub fn steady_clock(mut self, clock: impl Fn() -> u64 + Send + Sync + 'static) -> Self {
+        self.world.steady_clock = Arc::new(clock);
         self
     }
 

@@ -131,8 +131,10 @@ pub enum SkipReason {
     AlreadyMember,
     #[error("it has no usable key package, or is in too many groups")]
     NoKeyPackage,
-    #[error("its account key is not the one that this device has pinned")]
+    #[error("its account key is not the one that this device trusts")]
     KeyChanged,
+    #[error("upgrade needed: its devices run an older release than the group's rules need")]
+    UpgradeNeeded,
 }
 
 /// Why a member blocks sending.
@@ -151,6 +153,8 @@ pub enum Distrust {
     WasRemoved,
     #[error("it is a third account in a direct conversation")]
     Outsider,
+    #[error("the trust in its account key has been withdrawn")]
+    Withdrawn,
 }
 
 /// A group as this device knows it.
@@ -159,6 +163,9 @@ pub enum Distrust {
 pub struct GroupInfo {
     /// Stays the same when the group is continued in a successor.
     pub id: GroupId,
+    /// The rules that it keeps: 1 until all its devices have a release that knows version 2's, and
+    /// from then on 2. Under version 1's, an account is no longer a member once its last device is revoked.
+    pub version: u32,
     /// For a direct conversation, the other account's name. Empty until a device that could not
     /// open its welcome is sent it again.
     pub title: String,
@@ -205,7 +212,7 @@ pub enum Status {
     Left,
     /// Read its history; it was removed.
     Removed,
-    /// Read its history; a copy of the device is active in the group.
+    /// Read its history; a copy of the device was active in the group, so it has revoked itself.
     Cloned,
     /// Nothing; the invitation was declined, and the group is not listed.
     Declined,
@@ -240,7 +247,7 @@ pub struct Member {
     pub leaving: bool,
     /// Why it blocks sending, if it does.
     pub distrust: Option<Distrust>,
-    /// Its devices in the group.
+    /// Its devices in the group. With none, it has revoked its last one, and its next is added by itself.
     pub devices: Vec<MemberDevice>,
 }
 
@@ -278,7 +285,8 @@ pub struct Contact {
     pub name: String,
     /// The account.
     pub account: AccountId,
-    /// Whether it was the first under this name, or the user has accepted it.
+    /// Whether it is the one key under this name that is trusted: the first, or the one that the
+    /// user has accepted.
     pub trusted: bool,
     /// 80 digits that are the same on both sides if each has the other's true account key.
     pub safety_number: String,

@@ -118,7 +118,12 @@ impl RelayService for Service {
 
     async fn login(&self, request: Request<wire::LoginRequest>) -> Answer<wire::LoginResponse> {
         let token = self.0.login(self.open(request)?).await?;
-        Ok(Response::new(wire::LoginResponse { token }))
+        Ok(Response::new(wire::LoginResponse {
+            token,
+            time: self.0.now(),
+            features: sheaf_proto::FEATURES,
+            blob_bytes: self.0.limits.blob_bytes,
+        }))
     }
 
     async fn get_account(

@@ -224,7 +224,7 @@ impl Entry {
             Kind::Request(Request::Leave(..)) => "log: leave request",
             Kind::Request(Request::Revocation(_)) => "log: revocation",
             Kind::Request(Request::Arrival(_)) => "log: arrival",
-            Kind::Request(Request::Deleted(_)) => "log: deletion",
+            Kind::Request(Request::Deleted(_) | Request::Deletion(_)) => "log: deletion",
             Kind::Request(Request::Moved(..)) => "log: moved notice",
             Kind::Request(Request::Stranded(..)) => "log: stranded notice",
             Kind::Commit(commit) => match (commit.core(), commit.changes()) {
@@ -249,6 +249,7 @@ impl fmt::Display for Entry {
             Kind::Request(Request::Leave(by, _)) => write!(f, "leave by {}", name(by)),
             Kind::Request(Request::Arrival(it)) => write!(f, "arrival of {}", name(it)),
             Kind::Request(Request::Deleted(it)) => write!(f, "deleted {}", short(it)),
+            Kind::Request(Request::Deletion(it)) => write!(f, "deleted {}", short(it.account())),
             Kind::Request(Request::Moved(by, _)) => write!(f, "moved {}", name(by)),
             Kind::Request(Request::Stranded(by, _)) => write!(f, "stranded {}", name(by)),
             Kind::Request(Request::Revocation(it)) => write!(f, "revoked {}", short(it.device())),

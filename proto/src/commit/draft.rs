@@ -6,8 +6,8 @@ use sheaf_crypto::suite::BlockShape;
 
 use super::{Changes, operations};
 use crate::{
-    Certificate, GroupId, Hash, Leaf, Lineage, Node, Position, PublicState, Realm, Violation,
-    limits,
+    Certificate, FEATURES, GroupId, Hash, Leaf, Lineage, Node, Position, PublicState, Realm,
+    Violation, limits,
     state::{Roles, Roster},
     tree::{PathTerms, Terms},
     violation::{ensure, required},
@@ -53,10 +53,18 @@ impl Draft {
             }
         }
         let changes = operations::apply(state, &mut next, sender, &core.operations)?;
+        turn_on(&mut next, core)?;
+        if core.features != 0 {
+            // Those that the commit removes must be able to read it too.
+            let others = state.tree().leaves().filter(|it| it.index != core.sender);
+            check_support(others, core.features)?;
+        }
+        check_support(&changes.added, next.features())?;
         Ok(Self {
             needs_path: core.operations.is_empty()
                 || core.repair.is_some()
-                || !changes.removed.is_empty(),
+                || !changes.removed.is_empty()
+                || !sender.supports(core.features),
             next,
             changes,
             sender: core.sender,
@@ -83,12 +91,13 @@ impl Draft {
             policy: founding.policy,
             admins: vec![founder.account().to_vec()],
             revoked: founding.revoked.clone(),
+            ..Default::default()
         })?;
         ensure(
             !roles.revoked.contains(&founder.device()),
             Violation::Revoked,
         )?;
-        let next = PublicState {
+        let mut next = PublicState {
             realm: realm.clone(),
             group: GroupId::from_slice(&core.group)?,
             epoch: 0,
@@ -100,6 +109,7 @@ impl Draft {
             hash: [0; 32],
             tag: [0; 32],
         };
+        turn_on(&mut next, core)?;
         let changes = Changes::default();
         Ok(Self {
             next,
@@ -146,6 +156,8 @@ impl Draft {
             key_hashes.len() == usize::from(self.tree().depth()),
             Violation::PathLength,
         )?;
+        let lacking = self.next.features() & !features;
+        ensure(lacking == 0, Violation::UpgradeNeeded)?;
         let PublicState {
             realm,
             group,
@@ -224,6 +236,24 @@ impl Draft {
     pub(super) fn group(&self) -> GroupId {
         self.next.group
     }
+}
+
+/// A feature that this release does not know stops it, as any field of a later release does.
+fn turn_on(next: &mut PublicState, core: &wire::Core) -> Result<(), Violation> {
+    ensure(core.features & !FEATURES == 0, Violation::UnknownField)?;
+    ensure(core.features & next.features() == 0, Violation::FeatureOff)?;
+    if core.features != 0 {
+        operations::roles_mut(next).features |= core.features;
+    }
+    Ok(())
+}
+
+fn check_support<'a>(
+    leaves: impl IntoIterator<Item = &'a Leaf>,
+    features: u64,
+) -> Result<(), Violation> {
+    let all = leaves.into_iter().all(|leaf| leaf.supports(features));
+    ensure(all, Violation::UpgradeNeeded)
 }
 
 impl PublicState {

@@ -1,7 +1,7 @@
 //! Authorising and applying a commit's operations.
 //!
 //! All are authorised against the state before the commit. Whatever their order, removals take
-//! effect first, then adds, then changes of role.
+//! effect first, then adds, then who is a member without a leaf, then changes of role.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -9,7 +9,8 @@ use std::{
 };
 
 use crate::{
-    AccountId, DeviceId, KeyPackage, Leaf, NoticeKind, PublicState, Revocation, Violation, limits,
+    Absent, AccountId, Deletion, DeviceId, KeyPackage, Leaf, NoticeKind, PublicState, Revocation,
+    Violation, limits,
     state::Roles,
     violation::{ensure, required},
     wire::{self, operation::Kind},
@@ -27,6 +28,8 @@ pub struct Changes {
     pub expelled: BTreeSet<AccountId>,
     /// The accounts that were removed at their own request.
     pub left: BTreeSet<AccountId>,
+    /// The members that had no leaf, and were removed or have been without one for too long.
+    pub dropped: Vec<(AccountId, Absent)>,
     /// The accounts that became admins.
     pub promoted: Vec<AccountId>,
     /// The accounts that are still members and no longer admins.
@@ -58,6 +61,7 @@ pub(super) fn apply(
         changes.added.push(plan.add(next, package)?);
     }
     next.roster.shed();
+    plan.settle_absent(before, next, &mut changes);
     plan.settle_roles(before, next, &mut changes)?;
     Ok(Changes {
         expelled: plan.expelled,
@@ -106,8 +110,16 @@ impl Plan {
             }
             Kind::Revoke(revocation) => {
                 let revocation = Revocation::verify(&state.realm, revocation)?;
+                let known = state.has_rules_2() || !revocation.is_by_device();
+                ensure(known, Violation::FeatureOff)?;
                 self.revoked
                     .insert(revocation.device(), revocation.account());
+            }
+            Kind::Deletion(deletion) => {
+                ensure(state.has_rules_2(), Violation::FeatureOff)?;
+                let account = Deletion::verify(&state.realm, deletion)?.account();
+                ensure(state.is_member(account), Violation::UnknownAccount)?;
+                self.left.insert(account);
             }
             Kind::Promote(account) | Kind::Demote(account) => {
                 by_admin?;
@@ -159,8 +171,7 @@ impl Plan {
     fn add(&self, next: &mut PublicState, package: KeyPackage) -> Result<Leaf, Violation> {
         let account = package.certificate.account();
         // Or any member could undo a removal, since the account was a member before the commit.
-        let removed = self.expelled.contains(&account) || self.left.contains(&account);
-        ensure(!removed, Violation::AddsRemoved)?;
+        ensure(!self.removes(account), Violation::AddsRemoved)?;
         ensure(next.time < package.expires(), Violation::PackageExpired)?;
         ensure(
             !next.is_revoked(package.certificate.device()),
@@ -174,6 +185,33 @@ impl Plan {
         let leaf = Leaf::from_package(next.tree().first_blank(), next.epoch, package);
         next.roster.add_leaf(leaf.clone())?;
         Ok(leaf)
+    }
+
+    fn removes(&self, account: AccountId) -> bool {
+        self.expelled.contains(&account) || self.left.contains(&account)
+    }
+
+    /// Membership belongs to the account, so it outlives the revocation of its last leaf.
+    fn settle_absent(&self, before: &PublicState, next: &mut PublicState, changes: &mut Changes) {
+        for (account, absent) in before.absent() {
+            let returned = next.has_leaf(account);
+            let overdue = next.time >= absent.since.saturating_add(limits::ABSENCE);
+            if returned || overdue || self.removes(account) {
+                roles_mut(next).absent.remove(&account);
+                changes
+                    .dropped
+                    .extend((!returned).then(|| (account, absent.clone())));
+            }
+        }
+        for device in changes.removed.iter().map(Leaf::certificate) {
+            let stays = before.has_rules_2() && !self.removes(device.account());
+            let has_room = next.roles.absent.len() < limits::ABSENT_MEMBERS;
+            if stays && has_room && !next.is_member(device.account()) {
+                let (name, since) = (device.name().to_owned(), next.time);
+                let absent = &mut roles_mut(next).absent;
+                absent.insert(device.account(), Absent { name, since });
+            }
+        }
     }
 
     fn settle_roles(
@@ -194,16 +232,13 @@ impl Plan {
                 admins.remove(&account)
             };
         }
-        for account in changes
-            .removed
-            .iter()
-            .map(|leaf| leaf.certificate.account())
-        {
+        let removed = changes.removed.iter().map(|it| it.certificate.account());
+        for account in removed.chain(changes.dropped.iter().map(|it| it.0)) {
             if next.is_admin(account) && !next.is_member(account) {
                 roles_mut(next).admins.remove(&account);
             }
         }
-        if next.roles.admins.is_empty() {
+        if !next.has_present_admin() {
             let senior = next
                 .tree()
                 .leaves()
@@ -225,6 +260,6 @@ impl Plan {
 }
 
 /// The state before the commit shares the roles, so the first change makes an unhashed copy.
-fn roles_mut(next: &mut PublicState) -> &mut Roles {
+pub(super) fn roles_mut(next: &mut PublicState) -> &mut Roles {
     Arc::make_mut(&mut next.roles)
 }

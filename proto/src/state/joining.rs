@@ -2,7 +2,7 @@
 
 use super::PublicState;
 use crate::{
-    Leaf, Node, Position, Realm, Violation,
+    FEATURES, Leaf, Node, Position, Realm, Violation,
     commit::{check_header_signature, decode_core},
     violation::ensure,
     wire,
@@ -34,11 +34,14 @@ impl PublicState {
         Ok((state, sender))
     }
 
-    /// The rules S1 to S8 that putting the state together has not already applied.
+    /// The rules S1 to S9 that putting the state together has not already applied.
     fn check(&self) -> Result<(), Violation> {
         let admins = &self.roles.admins;
         let all_members = admins.iter().all(|admin| self.is_member(*admin));
-        ensure(!admins.is_empty() && all_members, Violation::Admins)?;
+        ensure(self.has_present_admin() && all_members, Violation::Admins)?;
+        let possible = |(account, _)| self.has_rules_2() && !self.has_leaf(account);
+        ensure(self.absent().all(possible), Violation::Absent)?;
+        ensure(self.features() & !FEATURES == 0, Violation::UnknownField)?;
         let (realm, mut claims) = (&self.realm, Vec::new());
         for leaf in self.tree().leaves() {
             self.check_leaf(leaf)?;
@@ -54,6 +57,7 @@ impl PublicState {
         let signed = leaf.path_terms().map(|terms| terms.epoch);
         let in_order = (leaf.joined..=self.epoch).contains(&signed.unwrap_or(leaf.joined));
         ensure(in_order, Violation::EpochOrder)?;
+        ensure(leaf.supports(self.features()), Violation::UpgradeNeeded)?;
         ensure(
             !self.is_revoked(leaf.certificate.device()),
             Violation::Revoked,

@@ -8,10 +8,11 @@ mod roster;
 use std::sync::Arc;
 
 pub use parts::Slot;
+pub use roles::Absent;
 pub(crate) use roles::Roles;
 pub(crate) use roster::Roster;
 
-use crate::{AccountId, DeviceId, GroupId, Hash, Leaf, Realm, Tree, Violation, wire};
+use crate::{AccountId, DeviceId, GroupId, Hash, Leaf, RULES_2, Realm, Tree, Violation, wire};
 
 /// A group at one epoch. Cheap to clone; a commit makes a new one and leaves this one alone.
 #[derive(Clone, Debug)]
@@ -91,8 +92,43 @@ impl PublicState {
     }
 
     /// Whether `account` has a leaf.
-    pub fn is_member(&self, account: AccountId) -> bool {
+    pub fn has_leaf(&self, account: AccountId) -> bool {
         self.leaves_of(account).next().is_some()
+    }
+
+    /// Whether `account` has a leaf, or is [`Absent`].
+    pub fn is_member(&self, account: AccountId) -> bool {
+        self.has_leaf(account) || self.roles.absent.contains_key(&account)
+    }
+
+    /// The members without a leaf.
+    pub fn absent(&self) -> impl Iterator<Item = (AccountId, &Absent)> {
+        self.roles.absent.iter().map(|(id, absent)| (*id, absent))
+    }
+
+    /// The account and the name of each leaf, and of each member without one.
+    pub fn names(&self) -> impl Iterator<Item = (AccountId, &str)> {
+        let devices = self.tree().leaves().map(Leaf::certificate);
+        let absent = self.absent().map(|(id, it)| (id, it.name.as_str()));
+        devices.map(|it| (it.account(), it.name())).chain(absent)
+    }
+
+    /// The name of a member.
+    pub fn name_of(&self, account: AccountId) -> Option<&str> {
+        match self.leaves_of(account).next() {
+            Some(leaf) => Some(leaf.certificate().name()),
+            None => Some(&self.roles.absent.get(&account)?.name),
+        }
+    }
+
+    /// The additions to the protocol that are on in this group, as bits.
+    pub fn features(&self) -> u64 {
+        self.roles.features
+    }
+
+    /// Whether [`RULES_2`] is on.
+    pub fn has_rules_2(&self) -> bool {
+        self.features() & RULES_2 != 0
     }
 
     /// The leaf of one device.
@@ -115,6 +151,11 @@ impl PublicState {
     pub fn repair_context(&self, sender: u32) -> Vec<u8> {
         let encoder = self.realm.encode("repair").array(self.group.as_bytes());
         encoder.array(&self.hash).number(sender).finish()
+    }
+
+    /// A member without a leaf keeps its role, and cannot act on it.
+    pub(crate) fn has_present_admin(&self) -> bool {
+        self.roles.admins.iter().any(|it| self.has_leaf(*it))
     }
 
     pub(crate) fn rehash(&mut self) {

@@ -14,7 +14,7 @@ use crate::{
 pub enum Slot {
     /// The epoch, time and hashes.
     Head,
-    /// The policy, admins and revoked devices.
+    /// The policy, features, admins, revoked devices and members without a leaf.
     Roles,
     /// A leaf or a node.
     Tree(Position),

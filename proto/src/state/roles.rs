@@ -1,8 +1,11 @@
 //! Who may do what.
 
-use std::{collections::BTreeSet, sync::OnceLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::OnceLock,
+};
 
-use crate::{AccountId, DeviceId, Hash, Realm, Violation, wire};
+use crate::{AccountId, DeviceId, Hash, Realm, Violation, identity::check_name, limits, wire};
 
 /// Shared between epochs until a commit changes it, so an update does not hash it again.
 #[derive(Debug)]
@@ -10,17 +13,29 @@ pub(crate) struct Roles {
     pub(crate) policy: wire::Policy,
     pub(crate) admins: BTreeSet<AccountId>,
     pub(crate) revoked: BTreeSet<DeviceId>,
+    pub(crate) features: u64,
+    pub(crate) absent: BTreeMap<AccountId, Absent>,
     hash: OnceLock<Hash>,
+}
+
+/// A member whose last leaf has been revoked. Any member can add its next device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Absent {
+    /// The name in that leaf's certificate.
+    pub name: String,
+    /// The time of the commit that removed the leaf.
+    pub since: u64,
 }
 
 /// A copy is made in order to be changed, so it forgets the hash.
 impl Clone for Roles {
     fn clone(&self) -> Self {
-        let (admins, revoked) = (self.admins.clone(), self.revoked.clone());
         Self {
             policy: self.policy,
-            admins,
-            revoked,
+            admins: self.admins.clone(),
+            revoked: self.revoked.clone(),
+            features: self.features,
+            absent: self.absent.clone(),
             hash: OnceLock::new(),
         }
     }
@@ -30,29 +45,55 @@ impl Roles {
     pub(crate) fn parse(wire: &wire::Roles) -> Result<Self, Violation> {
         let admins = wire.admins.iter().map(|id| AccountId::from_slice(id));
         let revoked = wire.revoked.iter().map(|id| DeviceId::from_slice(id));
+        let (count, limit) = (wire.absent.len(), limits::ABSENT_MEMBERS);
+        Violation::check_limit(count, limit, "members without a leaf")?;
+        let absent = wire.absent.iter().map(|it| {
+            check_name(&it.name)?;
+            let (name, since) = (it.name.clone(), it.since);
+            Ok((AccountId::from_slice(&it.account)?, Absent { name, since }))
+        });
         Ok(Self {
             policy: wire.policy.unwrap_or_default(),
             admins: admins.collect::<Result<_, _>>()?,
             revoked: revoked.collect::<Result<_, _>>()?,
+            features: wire.features,
+            absent: absent.collect::<Result<_, Violation>>()?,
             hash: OnceLock::new(),
         })
     }
 
     pub(crate) fn to_wire(&self) -> wire::Roles {
+        let absent = self.absent.iter().map(|(account, it)| wire::Absent {
+            account: account.to_vec(),
+            name: it.name.clone(),
+            since: it.since,
+        });
         wire::Roles {
             policy: Some(self.policy),
             admins: self.admins.iter().map(|id| id.to_vec()).collect(),
             revoked: self.revoked.iter().map(|id| id.to_vec()).collect(),
+            features: self.features,
+            absent: absent.collect(),
         }
     }
 
+    /// Without a feature it is version 1's hash. A joiner checks that nobody is absent then.
     pub(crate) fn hash(&self, realm: &Realm) -> &Hash {
         self.hash.get_or_init(|| {
             let encoder = realm.encode("roles").number(self.policy.anyone_may_add);
             let encoder = encoder.number(self.admins.len() as u64);
             let admins = self.admins.iter().map(AccountId::as_bytes);
             let ids = admins.chain(self.revoked.iter().map(DeviceId::as_bytes));
-            ids.fold(encoder, |encoder, id| encoder.array(id)).hash()
+            let roles = ids.fold(encoder, |encoder, id| encoder.array(id)).hash();
+            if self.features == 0 {
+                return roles;
+            }
+            let mut encoder = realm.encode("features").array(&roles).number(self.features);
+            for (account, Absent { name, since }) in &self.absent {
+                encoder = encoder.array(account.as_bytes()).bytes(name.as_bytes());
+                encoder = encoder.number(*since);
+            }
+            encoder.hash()
         })
     }
 }

@@ -153,6 +153,25 @@ impl Leaf {
         self.path_terms().map(|terms| terms.time)
     }
 
+    /// The epoch of its last commit with a path, or else of its join. The device has no more use
+    /// for the messages of earlier epochs.
+    pub fn signed_in(&self) -> u64 {
+        self.path_terms().map_or(self.joined, |terms| terms.epoch)
+    }
+
+    /// The additions to the protocol that its device knew when it signed it.
+    pub fn features(&self) -> u64 {
+        match &self.terms {
+            Terms::Path(terms) => terms.features,
+            Terms::Package(terms) => terms.features,
+        }
+    }
+
+    /// Whether it has all of these features.
+    pub fn supports(&self, features: u64) -> bool {
+        self.features() & features == features
+    }
+
     pub(crate) fn path_terms(&self) -> Option<&PathTerms> {
         match &self.terms {
             Terms::Path(terms) => Some(terms),

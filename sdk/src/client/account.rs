@@ -82,7 +82,7 @@ impl Client {
     }
 
     /// Shuts a device of this account out of the relay and out of every group, for good.
-    /// `phrase` is needed unless this device holds the account's key.
+    /// `phrase` is needed unless this device holds the account's key, or revokes itself.
     ///
     /// If the relay fails, a device that shares a group with this one is revoked all the same: the
     /// error is returned, and the relay is told later.
@@ -132,14 +132,17 @@ impl Client {
     }
 
     /// Accepts one of [`Self::contacts`], so that it no longer blocks sending or being added.
-    /// Compare its safety number first.
+    /// Compare its safety number first. Any other key under that name is then no longer trusted.
     pub async fn trust(&self, name: &str, account: AccountId) -> Result<(), Error> {
         let name = name.to_owned();
-        self.shared
-            .with(move |device| device.trust(&name, account))
-            .await?;
-        self.shared.wake();
-        Ok(())
+        self.queue(move |it| it.trust(&name, account)).await
+    }
+
+    /// Withdraws the trust in one of [`Self::contacts`]. Nothing is sent to its groups, and it is
+    /// not added to any, until it is removed there or [trusted](Self::trust) again.
+    pub async fn distrust(&self, name: &str, account: AccountId) -> Result<(), Error> {
+        let name = name.to_owned();
+        self.queue(move |it| it.distrust(&name, account)).await
     }
 
     /// Each with the time of its registration.

@@ -11,6 +11,7 @@ use crate::{
     Update,
     device::{Action, Device, Receipt, Role, Settings, parse_name},
     error::check_limit,
+    message::check_key,
 };
 
 impl Client {
@@ -22,18 +23,44 @@ impl Client {
         title: &str,
         names: &[impl AsRef<str>],
     ) -> Result<Created, Error> {
+        self.create_group_with_key(title, names, "").await
+    }
+
+    /// As [`Self::create_group`], and safe to repeat: with the idempotency key of an earlier call,
+    /// also after a restart, it makes nothing and gives that group. With another title or other
+    /// names it gives [`Error::KeyReused`]. A key has at most 255 bytes; empty means none.
+    pub async fn create_group_with_key(
+        &self,
+        title: &str,
+        names: &[impl AsRef<str>],
+        key: &str,
+    ) -> Result<Created, Error> {
+        check_key(key)?;
         let settings = Settings::titled(title)?;
         let mut names = parse_names(names)?;
         names.retain(|name| name.as_str() != self.profile().name);
-        self.check_accounts(&names).await?;
-        let (id, receipts) = self
-            .shared
-            .request(move |it| it.create_group(settings, &names))
-            .await?;
-        Ok(Created {
-            id,
-            skipped: receipts.map(skipped),
-        })
+        let key = Some(key.to_owned()).filter(|key| !key.is_empty());
+        let repeated = match key.clone() {
+            Some(key) => {
+                self.shared
+                    .with(move |it| Ok(it.has_group_with_key(&key)))
+                    .await?
+            }
+            None => false,
+        };
+        if !repeated {
+            self.check_accounts(&names).await?;
+        }
+        let asked = names.clone();
+        let create = move |it: &mut Device| it.create_group(settings, &asked, key.as_deref());
+        let (id, receipts) = self.shared.request(create).await?;
+        let skipped = match receipts {
+            Outcome::Done(_) if repeated => {
+                Outcome::Done(self.shared.with(move |it| it.not_added(id, &names)).await?)
+            }
+            receipts => receipts.map(skipped),
+        };
+        Ok(Created { id, skipped })
     }
 
     /// The direct conversation with an account. If there is none, this starts one; if the other
@@ -54,7 +81,7 @@ impl Client {
                     let reason = Distrust::KeyChanged;
                     return Err(Error::Untrusted { name, reason });
                 }
-                SkipReason::NoKeyPackage => {
+                SkipReason::NoKeyPackage | SkipReason::UpgradeNeeded => {
                     return Err(Error::Relay(format!("cannot reach {name:?}: {reason}")));
                 }
             },
@@ -133,15 +160,20 @@ impl Client {
         self.act(group, Action::Leave).await
     }
 
-    /// Accepts the invitation to a group, so that it is no longer a [request](crate::Status::Request).
+    /// Accepts the invitation to a group, so that it is no longer a [request](crate::Status::Request)
+    /// on any of the account's devices. If there are others, it waits until the relay has that or is
+    /// out of reach.
     pub async fn accept(&self, group: GroupId) -> Result<(), Error> {
-        self.shared
-            .with(move |it| it.accept_invitation(group))
-            .await
+        let accepted = self.shared.with(move |it| it.accept_invitation(group));
+        if accepted.await? {
+            // It is accepted here either way, and the others are told once the relay is back.
+            let _ = self.sync().await;
+        }
+        Ok(())
     }
 
     /// Turns an invitation down: the account leaves, and the group is no longer listed. It does not
-    /// wait for the relay.
+    /// wait for the relay. If another of the account's devices turns out to have accepted, that stands.
     pub async fn decline(&self, group: GroupId) -> Result<(), Error> {
         self.queue(move |it| it.decline(group)).await
     }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use rand::{rand_core::UnwrapErr, rngs::SysRng};
+use rustix::time::{ClockId, clock_gettime};
 use sheaf_disk::{Disk, Memory, Store};
 use sheaf_proto::Realm;
 
@@ -17,6 +18,12 @@ use crate::{
     files::MemoryShelf,
     store::{Backing, KeyFile, StoredSlots, Vault},
 };
+
+/// A clock that goes on while the machine sleeps, which Linux's monotonic one does not.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+const STEADY: ClockId = ClockId::Boottime;
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+const STEADY: ClockId = ClockId::Monotonic;
 
 /// Where a client keeps its state, and how it behaves. A path converts into the default options.
 #[derive(Clone)]
@@ -42,6 +49,8 @@ pub(crate) enum Home {
 pub(crate) struct World {
     /// Seconds since 1970.
     pub(crate) clock: Arc<dyn Fn() -> u64 + Send + Sync>,
+    /// Seconds since any moment, by a clock that nobody can set.
+    pub(crate) steady_clock: Arc<dyn Fn() -> u64 + Send + Sync>,
     pub(crate) rng: Arc<dyn Fn() -> Rng + Send + Sync>,
     /// Stands in for a TLS connection to the invite's addresses.
     pub(crate) channel: Option<Arc<dyn Fn() -> Channel + Send + Sync>>,
@@ -111,10 +120,15 @@ impl Options {
 
     pub(crate) fn environment(&self) -> Environment {
         let World {
-            clock, rng, realm, ..
+            clock,
+            steady_clock,
+            rng,
+            realm,
+            ..
         } = self.world.clone();
         Environment {
             clock,
+            steady_clock,
             rng: rng(),
             realm,
             key_packages: self.key_packages,
@@ -129,6 +143,7 @@ impl Options {
                     .elapsed()
                     .map_or(0, |it| it.as_secs())
             }),
+            steady_clock: Arc::new(|| clock_gettime(STEADY).tv_sec.unsigned_abs()),
             // The system's generator has no state in this process for a thief to run forward.
             rng: Arc::new(|| Box::new(UnwrapErr(SysRng))),
             channel: None,

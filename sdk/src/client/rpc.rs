@@ -18,7 +18,7 @@ use tonic::{
 use tower::util::BoxCloneSyncService;
 
 use super::shared::Shared;
-use crate::{Error, error::printable, group::Identity};
+use crate::{Error, device::RelayInfo, error::printable, group::Identity};
 
 /// Bytes in a piece of a commit.
 const PIECE: usize = 256 << 10;
@@ -70,6 +70,10 @@ impl From<Failure> for Error {
 pub(crate) struct Rpc {
     pub(crate) client: RelayServiceClient<Channel>,
     pub(crate) token: Option<BinaryMetadataValue>,
+    /// The size of the largest blob that the relay takes, or 0 if it has not said.
+    pub(super) blob_bytes: u64,
+    /// What the relay said of itself at the login.
+    pub(super) relay: RelayInfo,
     timeout: Duration,
 }
 
@@ -87,6 +91,8 @@ impl Rpc {
         Self {
             client: RelayServiceClient::new(channel),
             token: None,
+            blob_bytes: 0,
+            relay: RelayInfo::default(),
             timeout,
         }
     }
@@ -209,8 +215,13 @@ impl Rpc {
 
     pub(super) async fn authenticate(&mut self, me: &Identity) -> Result<(), Failure> {
         let proof = self.prove(me).await?;
-        let mut token =
-            BinaryMetadataValue::from_bytes(&self.login(wire::LoginRequest { proof }).await?.token);
+        let login = self.login(wire::LoginRequest { proof }).await?;
+        self.blob_bytes = login.blob_bytes;
+        self.relay = RelayInfo {
+            time: Some(login.time).filter(|time| *time > 0),
+            features: login.features,
+        };
+        let mut token = BinaryMetadataValue::from_bytes(&login.token);
         token.set_sensitive(true);
         self.token = Some(token);
         Ok(())

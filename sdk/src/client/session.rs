@@ -52,7 +52,8 @@ pub(super) struct Session<'a> {
 impl<'a> Session<'a> {
     pub(super) async fn open(shared: &'a Arc<Shared>) -> Result<Self, Error> {
         let mut link = Rpc::log_in(shared).await?;
-        let cursors = shared.with(|device| Ok(device.begin_session())).await?;
+        let relay = link.relay;
+        let cursors = shared.with(move |it| Ok(it.begin_session(relay))).await?;
         let (requests, deliveries) = link.follow(cursors).await?;
         Ok(Self {
             shared,

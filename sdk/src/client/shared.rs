@@ -1,10 +1,16 @@
 //! What a client's handles and its driver share: the device, and those who wait on it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
-use tokio::sync::{Notify, broadcast, oneshot, watch};
+use tokio::{
+    sync::{Notify, OnceCell, broadcast, oneshot, watch},
+    time::timeout,
+};
 
-use super::{Options, dial::Dialer, options::Home, waiters::Waiters};
+use super::{Options, dial::Dialer, options::Home, rpc::Rpc, waiters::Waiters};
 use crate::{
     Connection, Error, GroupId, MessageId, Notice, Outcome, Passphrase, Profile,
     device::{Device, Receipt, Settled},
@@ -15,6 +21,8 @@ use crate::{
 
 /// How far a reader of notices may fall behind.
 const NOTICES: usize = 256;
+/// How long messages that seem to be due wait for the relay to tell the time.
+const TIME_CHECK: Duration = Duration::from_secs(3);
 
 pub(crate) type SyncWaiter = oneshot::Sender<Result<(), Error>>;
 
@@ -32,6 +40,8 @@ pub(crate) struct Shared {
     pub(super) expiry: Notify,
     pub(crate) inline: bool,
     state: Mutex<State>,
+    /// Empty while messages must not disappear before the relay has been asked the time.
+    time_checked: OnceCell<()>,
     /// `None` once the client is closed.
     syncs: Mutex<Option<Vec<SyncWaiter>>>,
     /// Tells the driver that there may be something to do.
@@ -87,6 +97,7 @@ impl Shared {
             syncs: Mutex::new(Some(Vec::new())),
             wake: Notify::new(),
             last_event: watch::Sender::new((device.last_event(), false)),
+            time_checked: OnceCell::new_with((!device.expiry_is_guess()).then_some(())),
             state: Mutex::new(State {
                 options,
                 backing,
@@ -101,6 +112,7 @@ impl Shared {
         self: &Arc<Self>,
         work: impl FnOnce(&mut Device) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
+        self.check_time().await;
         self.locked(|this, state| {
             this.expire(state);
             Ok(this.transact(state, work)?.0)
@@ -113,6 +125,7 @@ impl Shared {
         self: &Arc<Self>,
         work: impl FnOnce(&mut Device) -> Result<T, Error> + Send + 'static,
     ) -> Result<(T, Outcome<Vec<Receipt>>), Error> {
+        self.check_time().await;
         let stored = self.locked(|this, state| {
             this.expire(state);
             let (value, stored) = this.transact(state, work)?;
@@ -156,6 +169,7 @@ impl Shared {
     pub(crate) async fn release_waiters(self: &Arc<Self>, reason: Error) {
         let release = self.locked(move |_, state| {
             state.waiters.release(&reason);
+            state.device.iter_mut().for_each(Device::end_session);
             Ok(())
         });
         // It fails only if the runtime is shutting down, and then nobody waits.
@@ -223,6 +237,23 @@ impl Shared {
     ) -> Result<T, Error> {
         let this = self.clone();
         blocking(self.inline, move || work(&this, &mut lock(&this.state))).await
+    }
+
+    /// A clock that was set ahead while the client was closed would make messages go at once. If
+    /// the relay does not answer, there is only that clock to go by.
+    async fn check_time(self: &Arc<Self>) {
+        let ask = async || {
+            if let Ok(Ok(link)) = timeout(TIME_CHECK, Rpc::log_in(self)).await {
+                let time = link.relay.time;
+                let check = self.locked(move |_, state| {
+                    state.device.iter_mut().for_each(|it| it.check_time(time));
+                    Ok(())
+                });
+                // It fails only if the runtime is shutting down.
+                let _ = check.await;
+            }
+        };
+        self.time_checked.get_or_init(|| Box::pin(ask())).await;
     }
 
     /// Makes sure that nobody is shown a message whose time has run out. If the store cannot be

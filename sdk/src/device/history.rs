@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Device, seat::Seat, timeline::Readers};
+use super::{Conversation, Device, seat::Seat, timeline::Readers};
 use crate::{
     Error, Event, EventKind, GroupId, MessageId, MessageState,
     store::{Key, Record, Table},
@@ -71,11 +71,13 @@ impl Device {
         after: u64,
         limit: usize,
     ) -> Result<Vec<Event>, Error> {
-        self.conversation(id)?;
-        let start = after.saturating_add(1).to_be_bytes();
-        let index = self
-            .vault
-            .scan_from(&Table::History.key(&[id.as_bytes()]), &start, limit)?;
+        let (start, mut index) = (after.saturating_add(1).to_be_bytes(), Vec::new());
+        for part in self.parts(id)? {
+            let history = Table::History.key(&[part.as_bytes()]);
+            index.extend(self.vault.scan_from(&history, &start, limit)?);
+        }
+        index.sort_by(|a, b| a.0.cmp(&b.0));
+        index.truncate(limit);
         let mut readers = Readers::default();
         let event = |(number, _): &(Vec<u8>, Record)| {
             let record = self.vault.get(&Table::Events.key(&[number]))?;
@@ -95,7 +97,7 @@ impl Device {
     }
 
     pub(super) fn store_event(&mut self, group: GroupId, seq: u64, time: u64, what: Stored) {
-        if self.conversation(group).is_ok_and(|it| it.declined) {
+        if self.conversation(group).is_ok_and(Conversation::is_refused) {
             return;
         }
         self.counters.event += 1;
@@ -157,7 +159,7 @@ impl Device {
         };
         Ok(Event {
             cursor: u64::from_be_bytes(number.try_into().map_err(|_| damaged())?),
-            group: entry.group,
+            group: self.shown_id(entry.group),
             seq: entry.seq,
             time: entry.time,
             kind,

@@ -1,28 +1,42 @@
 //! Which conversations a user wants: starting them, and accepting, declining or blocking others'.
 
-use sheaf_proto::{Certificate, Leaf, Name, Request, wire};
+use std::collections::BTreeSet;
+
+use sheaf_proto::{Certificate, Leaf, Name, Request, limits, wire};
 
 use super::{
-    Action, Device,
-    outgoing::{actions::Addition, outbox::ORDINARY},
+    Action, Device, Settled,
+    outgoing::{actions::Addition, idempotency::Fingerprint, outbox::ORDINARY},
     profile::Settings,
     seat::{Seat, Standing},
 };
 use crate::{
-    Error, GroupId, Status,
+    Error, EventKind, GroupId, Skipped, Status,
     store::{Key, Record, Table},
 };
 
 impl Device {
+    /// With a `key` that it has had before, it gives that group, and waits for it again.
     pub(crate) fn create_group(
         &mut self,
         settings: Settings,
         names: &[Name],
+        key: Option<&str>,
     ) -> Result<GroupId, Error> {
         if self.is_revoked() {
             return Err(Error::Revoked);
         }
-        let id = self.random_id();
+        let id = match key {
+            Some(key) => self.keyed_group(key),
+            None => self.random_id(),
+        };
+        if let Some(key) = key {
+            let fingerprint = Fingerprint::of_group(key, &settings, names);
+            if self.has_group_with_key(key) {
+                return self.repeat_creation(id, &fingerprint).map(|()| id);
+            }
+            self.set_fingerprint(id, None, &fingerprint);
+        }
         self.found(id, id, wire::Founding::default())?;
         self.edit_conversation(id, |it| (it.settings, it.accepted) = (Some(settings), true));
         self.touch(id)?;
@@ -33,34 +47,48 @@ impl Device {
         Ok(id)
     }
 
-    /// The direct conversation with `peer`, and whether it can still reach `peer`. If both sides
-    /// started one at the same time, both choose the one with the lower id.
-    pub(crate) fn find_direct(&self, peer: &Name) -> Option<(GroupId, bool)> {
-        let usable = self.conversations.iter().filter_map(|(id, conversation)| {
-            let seat = self.seats.get(&conversation.current)?;
-            let live = self.peer(*id) == Some(peer.as_str())
-                && !conversation.declined
-                && seat.notes.standing == Standing::Member;
-            let deserted = live.then(|| self.check_peer(seat, u64::MAX).is_err())?;
-            let usable = !deserted || seat.state().is_admin(self.me.certificate.account());
-            usable.then_some((deserted, !seat.notes.blocked.is_empty(), *id))
-        });
-        usable.min().map(|(deserted, _, id)| (id, !deserted))
+    /// The key of a group that the relay refused can be used again.
+    pub(crate) fn has_group_with_key(&self, key: &str) -> bool {
+        let seat = self.current_seat(self.keyed_group(key));
+        seat.is_ok_and(|seat| !seat.was_refused())
     }
 
-    pub(crate) fn open_direct(&mut self, peer: &Name) -> Result<GroupId, Error> {
-        if peer.as_str() == self.me.certificate.name() {
-            let problem = "that is this account's own name; create a group for notes to oneself";
-            return Err(Error::Invalid(problem.into()));
-        } else if self.is_blocked(peer.as_str())? {
-            return Err(Error::Invalid(format!("{:?} is blocked", peer.as_str())));
+    /// Those of `names` that were not added to a group, and still are no members.
+    pub(crate) fn not_added(&self, id: GroupId, names: &[Name]) -> Result<Vec<Skipped>, Error> {
+        let state = self.current_seat(id)?.state();
+        let mut missing = BTreeSet::from_iter(names.iter().map(Name::as_str));
+        for (_, member) in state.names() {
+            missing.remove(member);
         }
-        let names = std::slice::from_ref(peer);
-        match self.find_direct(peer) {
-            Some((id, true)) => Ok(id),
-            Some((id, false)) => self.add(id, names).map(|()| id),
-            None => self.create_group(Settings::direct(peer), names),
+        let (mut skipped, mut after) = (Vec::new(), 0);
+        // The results of the first adds come before the first message.
+        while !missing.is_empty() {
+            for event in self.history(id, std::mem::replace(&mut after, 0), limits::CLAIM_NAMES)? {
+                after = event.cursor;
+                match event.kind {
+                    EventKind::NotAdded(it) if missing.remove(it.name.as_str()) => skipped.push(it),
+                    EventKind::Message(it) if it.own => return Ok(skipped),
+                    _ => {}
+                }
+            }
+            if after == 0 {
+                break;
+            }
         }
+        Ok(skipped)
+    }
+
+    fn repeat_creation(&mut self, id: GroupId, fingerprint: &Fingerprint) -> Result<(), Error> {
+        if self.has_fingerprint(id, None, fingerprint)? == Some(false) {
+            let (group, message) = (id, None);
+            return Err(Error::KeyReused { group, message });
+        }
+        let outbox = self.conversation(id)?.outbox.values();
+        let founding = outbox.filter(|it| matches!(it.action, Action::Found | Action::Add(_)));
+        let waited_for = founding.filter(|it| !it.action.is_quiet());
+        let waited_for = Vec::from_iter(waited_for.map(|it| Settled::Stored(id, it.id)));
+        self.settled.extend(waited_for);
+        Ok(())
     }
 
     /// Refuses a direct conversation in which nobody would hear a message at this place in the outbox.
@@ -69,14 +97,8 @@ impl Device {
         let Some(peer) = self.peer(id) else {
             return Ok(());
         };
-        let leaves = |it: &Request| match it {
-            Request::Leave(by, _) => by.name() == peer,
-            Request::Deleted(account) => seat
-                .state()
-                .leaves_of(*account)
-                .any(|it| it.certificate().name() == peer),
-            _ => false,
-        };
+        let leaves =
+            |it: &Request| it.leaver().and_then(|it| seat.state().name_of(it)) == Some(peer);
         let adds = |action: &Action| match action {
             Action::Add(addition) => addition.names.iter().any(|name| name == peer),
             _ => false,
@@ -95,31 +117,36 @@ impl Device {
             .is_some_and(|peer| name != peer && name != self.me.certificate.name())
     }
 
-    /// As [`Self::accept`], for a user, who is told if there is nothing to accept any more.
-    pub(crate) fn accept_invitation(&mut self, id: GroupId) -> Result<(), Error> {
-        match self.status(self.current_seat(id)?) {
-            status @ (Status::Left | Status::Removed | Status::Cloned | Status::Declined) => {
-                Err(Error::Inactive(status))
-            }
-            _ => self.accept(id),
+    /// Accepts for a user, who is told if there is nothing to accept any more. Returns whether the
+    /// account's other devices are to be told.
+    pub(crate) fn accept_invitation(&mut self, id: GroupId) -> Result<bool, Error> {
+        let lead = self.lead(id)?;
+        let status = self.status(self.current_seat(lead)?);
+        if matches!(
+            status,
+            Status::Left | Status::Removed | Status::Cloned | Status::Declined
+        ) {
+            return Err(Error::Inactive(status));
+        } else if self.conversation(lead)?.accepted {
+            return Ok(false);
         }
-    }
-
-    pub(super) fn accept(&mut self, id: GroupId) -> Result<(), Error> {
-        if !self.conversation(id)?.accepted {
-            self.edit_conversation(id, |conversation| conversation.accepted = true);
-        }
-        Ok(())
+        self.accept(lead)?;
+        self.announce_acceptance(&self.current_seat(lead)?.clone())
     }
 
     pub(crate) fn decline(&mut self, id: GroupId) -> Result<(), Error> {
-        let conversation = self.conversation(id)?;
-        if conversation.accepted {
+        if self.conversation(self.lead(id)?)?.accepted {
             let problem = "the group is not a request; leave it instead";
             return Err(Error::Invalid(problem.into()));
         }
-        if !conversation.declined {
-            self.edit_conversation(id, |it| it.declined = true);
+        (self.parts(id)?.into_iter()).try_for_each(|part| self.decline_part(part))
+    }
+
+    fn decline_part(&mut self, id: GroupId) -> Result<(), Error> {
+        let (conversation, seat) = (self.conversation(id)?, self.current_seat(id)?);
+        if !conversation.accepted && !conversation.declined {
+            let declining = self.has_siblings(seat) && seat.notes.standing == Standing::Member;
+            self.edit_conversation(id, |it| (it.declined, it.declining) = (true, declining));
             self.leave_if_member(id)?;
         }
         Ok(())
@@ -138,7 +165,7 @@ impl Device {
             let conversation = self.conversation(id)?;
             if !conversation.accepted && conversation.invited_by.as_deref() == Some(name) {
                 if self.came_with_account(self.current_seat(id)?) {
-                    self.decline(id)?;
+                    self.decline_part(id)?;
                 }
             } else if self.peer(id) == Some(name) {
                 self.leave_if_member(id)?;
@@ -162,7 +189,7 @@ impl Device {
         let id = seat.notes.conversation;
         let declined = self.is_blocked(by.name())? && self.came_with_account(seat);
         self.edit_conversation(id, |it| {
-            (it.accepted, it.declined) = (false, declined);
+            (it.accepted, it.declined, it.declining) = (false, declined, false);
             it.invited_by = Some(by.name().to_owned());
         });
         if declined {
@@ -175,14 +202,14 @@ impl Device {
     /// others need never commit it.
     pub(super) fn is_shut(&self, id: GroupId) -> Result<bool, Error> {
         let blocked = self.peer(id).map_or(Ok(false), |it| self.is_blocked(it))?;
-        Ok(blocked || self.conversation(id)?.declined)
+        Ok(blocked || self.conversation(id)?.is_refused())
     }
 
     pub(super) fn block_key(&self, name: &str) -> Key {
         Table::Blocked.key(&[&self.vault.blind(Name::skeleton(name).as_bytes())])
     }
 
-    fn is_blocked(&self, name: &str) -> Result<bool, Error> {
+    pub(super) fn is_blocked(&self, name: &str) -> Result<bool, Error> {
         Ok(self.vault.get(&self.block_key(name))?.is_some())
     }
 
@@ -195,7 +222,7 @@ impl Device {
     }
 
     fn leave_if_member(&mut self, id: GroupId) -> Result<(), Error> {
-        let queued = self.find_intent(id, |it| matches!(it.action, Action::Leave));
+        let queued = self.find_intent(id, |it| it.action.is_leave());
         if self.current_seat(id)?.notes.standing == Standing::Member && queued.is_none() {
             self.enqueue(id, ORDINARY, Action::Leave);
         }

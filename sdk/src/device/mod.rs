@@ -4,11 +4,15 @@
 //! asks what to call next ([`Device::next_call`]) and hands in the reply. After each of these it
 //! calls [`Device::commit`], so whatever a call needs is on disk before the call is made.
 
+mod acceptance;
 mod account;
 mod attachments;
+mod clock;
+mod directs;
 mod history;
 mod incoming;
 mod invitations;
+mod migration;
 mod outgoing;
 mod profile;
 mod readers;
@@ -36,7 +40,7 @@ pub(crate) use outgoing::outbox::{Receipt, Settled};
 pub(crate) use outgoing::planner::{Call, Next};
 pub(crate) use outgoing::posts::Posted;
 use outgoing::replies::Connected;
-pub(crate) use outgoing::replies::Reply;
+pub(crate) use outgoing::replies::{RelayInfo, Reply};
 pub(crate) use outgoing::uploads::Upload;
 pub(crate) use profile::Settings;
 use seat::Seat;
@@ -44,7 +48,7 @@ use seat::Seat;
 pub use timeline::post_id;
 
 use crate::{
-    Error, GroupId, Passphrase,
+    Error, GroupId, MessageId, Passphrase,
     group::Identity,
     store::{Record, Table, Vault},
 };
@@ -58,6 +62,8 @@ pub(crate) type Rng = Box<dyn CryptoRng + Send>;
 /// What a device is given from outside.
 pub(crate) struct Environment {
     pub(crate) clock: Arc<dyn Fn() -> u64 + Send + Sync>,
+    /// Seconds since any moment, by a clock that nobody can set.
+    pub(crate) steady_clock: Arc<dyn Fn() -> u64 + Send + Sync>,
     pub(crate) rng: Rng,
     pub(crate) realm: Arc<dyn Fn(Realm) -> Realm + Send + Sync>,
     /// How many one-time key packages to keep at the relay.
@@ -76,16 +82,18 @@ pub(crate) struct Device {
     /// Those of this device's own account.
     revocations: Vec<Revocation>,
     counters: Counters,
+    clock: clock::Clock,
     /// By the id of the protocol's group.
     seats: BTreeMap<GroupId, Seat>,
     /// By the id that apps see.
     conversations: BTreeMap<GroupId, Conversation>,
+    /// For each direct conversation that others have been merged into, those others.
+    merged: BTreeMap<GroupId, BTreeSet<GroupId>>,
     /// For those who wait on requests, once this transaction is durable.
     settled: Vec<Settled>,
     /// What belongs to the present connection.
     session: Connected,
-    /// Successors whose welcome has been put off once.
-    deferred: BTreeSet<GroupId>,
+    deferred: succession::Deferred,
     /// When the next message disappears, or the next key of such messages is erased.
     next_expiry: Option<u64>,
     /// The number of the last intent that was stored before the device was loaded.
@@ -101,6 +109,11 @@ struct Counters {
     position: u64,
     /// A day, and the bytes of attachments that were fetched unasked on it.
     fetched: (u64, u64),
+    #[serde(default)]
+    clock: clock::Offsets,
+    /// Of the rows.
+    #[serde(default)]
+    format: u32,
 }
 
 /// What apps call a group. After a rollback of the relay it moves on to a successor's seat.
@@ -111,12 +124,31 @@ struct Conversation {
     /// Absent while a device that could not open its welcome waits to be sent them.
     settings: Option<Settings>,
     accepted: bool,
-    /// Nothing more of it is stored, and it is not listed.
+    /// It is not listed.
     declined: bool,
+    /// It is declined, but another device of the account may yet turn out to have accepted it.
+    #[serde(default)]
+    declining: bool,
     invited_by: Option<String>,
+    /// The direct conversation that apps see it as a part of.
+    #[serde(default)]
+    merged_into: Option<GroupId>,
+    /// The accounts that have yet to reach its successor.
+    #[serde(default)]
+    stragglers: Vec<succession::Carried>,
+    /// The ids of the last messages that were given up, and may land all the same.
+    #[serde(default)]
+    given_up: Vec<MessageId>,
     /// In the order in which they are tried.
     #[serde(skip)]
     outbox: BTreeMap<u64, Intent>,
+}
+
+impl Conversation {
+    /// Whether it is declined for good, so that nothing more of it is stored.
+    fn is_refused(&self) -> bool {
+        self.declined && !self.declining
+    }
 }
 
 impl Device {
@@ -140,7 +172,15 @@ impl Device {
                 },
             );
         }
+        let mut merged = BTreeMap::<_, BTreeSet<_>>::new();
+        for (id, conversation) in &conversations {
+            if let Some(shown) = conversation.merged_into {
+                merged.entry(shown).or_default().insert(*id);
+            }
+        }
         let mut device = Self {
+            clock: clock::Clock::load(counters.clock, &env),
+            merged,
             vault,
             env,
             me: Arc::new(me),
@@ -152,10 +192,11 @@ impl Device {
             conversations,
             settled: Vec::new(),
             session: Connected::default(),
-            deferred: BTreeSet::new(),
+            deferred: Default::default(),
             next_expiry: None,
         };
         device.find_next_expiry()?;
+        device.migrate()?;
         Ok(device)
     }
 
@@ -174,6 +215,11 @@ impl Device {
     /// Writes all changes since the last commit in one transaction: cursors, group state, messages
     /// and outbox together. Returns what those who wait on requests may now be told.
     pub(crate) fn commit(&mut self) -> Result<Vec<Settled>, Error> {
+        let changed;
+        (self.counters.clock, changed) = self.clock.to_store(self.counters.clock, &self.env);
+        if changed {
+            self.save_counters();
+        }
         self.vault.commit(&mut self.env.rng)?;
         Ok(std::mem::take(&mut self.settled))
     }
@@ -190,16 +236,21 @@ impl Device {
     /// The group that a conversation is sent to.
     #[cfg(feature = "testing")]
     pub(crate) fn group(&self, id: GroupId) -> Result<crate::group::Group, Error> {
-        Ok(self.current_seat(id)?.group.clone())
+        Ok(self.current_seat(self.lead(id)?)?.group.clone())
     }
 
     #[cfg(feature = "testing")]
     pub(crate) fn outbox_len(&self, id: GroupId) -> Result<usize, Error> {
-        Ok(self.conversation(id)?.outbox.len())
+        Ok(self.conversation(self.lead(id)?)?.outbox.len())
     }
 
     fn now(&self) -> u64 {
         (self.env.clock)()
+    }
+
+    /// The time by which messages disappear, which setting the system's clock does not move.
+    fn own_time(&self) -> u64 {
+        self.clock.now(&self.env)
     }
 
     fn random_id<Id: From<[u8; 16]>>(&mut self) -> Id {
@@ -228,10 +279,23 @@ impl Device {
                 settings: None,
                 accepted: false,
                 declined: false,
+                declining: false,
                 invited_by: None,
+                merged_into: None,
+                stragglers: Vec::new(),
+                given_up: Vec::new(),
                 outbox: BTreeMap::new(),
             });
+        if let Some(parts) = conversation
+            .merged_into
+            .and_then(|it| self.merged.get_mut(&it))
+        {
+            parts.remove(&id);
+        }
         edit(conversation);
+        if let Some(shown) = conversation.merged_into {
+            self.merged.entry(shown).or_default().insert(id);
+        }
         self.vault.put(
             Table::Conversations.key(&[id.as_bytes()]),
             Record::of(conversation),

@@ -66,6 +66,16 @@ impl Settings {
         })
     }
 
+    /// The update that makes `other` of these, if they differ.
+    pub(super) fn update_to(&self, other: Self) -> Option<wire::Update> {
+        let update = wire::Update {
+            title: Some(other.title).filter(|it| *it != self.title),
+            description: Some(other.description).filter(|it| *it != self.description),
+            lifetime: Some(other.lifetime).filter(|it| *it != self.lifetime),
+        };
+        (update != wire::Update::default()).then_some(update)
+    }
+
     fn with(self, update: wire::Update) -> Self {
         Self {
             title: update.title.unwrap_or(self.title),
@@ -77,6 +87,10 @@ impl Settings {
 }
 
 impl Conversation {
+    pub(super) fn peer(&self) -> Option<&str> {
+        self.settings.as_ref()?.peer.as_deref()
+    }
+
     pub(super) fn lifetime(&self) -> u64 {
         self.settings.as_ref().map_or(0, |it| it.lifetime)
     }
@@ -101,12 +115,7 @@ impl Device {
 
     /// The other account's name, if this is a direct conversation.
     pub(super) fn peer(&self, id: GroupId) -> Option<&str> {
-        self.conversations
-            .get(&id)?
-            .settings
-            .as_ref()?
-            .peer
-            .as_deref()
+        self.conversations.get(&id)?.peer()
     }
 
     pub(super) fn profile_of(&self, id: GroupId) -> Result<Option<wire::Profile>, Error> {
@@ -118,7 +127,7 @@ impl Device {
             lifetime: it.lifetime,
             direct: it.peer.map_or_else(Vec::new, |peer| vec![own.into(), peer]),
             revision: it.revision,
-            accepted: false,
+            ..Default::default()
         }))
     }
 
@@ -199,7 +208,7 @@ impl Device {
         } else if by_admin && settings == known {
             // Somebody else has answered the repair.
             seat.notes.profile_owed = false;
-            self.drop_untried(id, |action| matches!(action, Action::SendProfile));
+            self.drop_unsent(id, |action| matches!(action, Action::SendProfile));
         }
         let newer = entitled && settings.revision > known.revision && settings.peer == known.peer;
         Ok(newer
@@ -222,7 +231,7 @@ impl Device {
 
     pub(super) fn queue_profile(&mut self, seat: &Seat) {
         let id = seat.notes.conversation;
-        let waiting = |it: &Intent| matches!(it.action, Action::SendProfile) && !it.tried;
+        let waiting = |it: &Intent| matches!(it.action, Action::SendProfile) && it.unsent;
         if seat.notes.standing == Standing::Member && self.find_intent(id, waiting).is_none() {
             self.enqueue(id, ORDINARY, Action::SendProfile);
         }
@@ -239,15 +248,11 @@ impl Device {
         self.edit_conversation(id, |it| {
             old = it.settings.replace(new.clone()).unwrap_or_default();
         });
-        let title = (new.title != old.title).then_some(new.title);
-        let description = (new.description != old.description).then_some(new.description);
-        let disappear_after = (new.lifetime != old.lifetime).then_some(new.lifetime);
-        let changed = title.is_some() || description.is_some() || disappear_after.is_some();
-        changed.then(|| EventKind::Updated {
+        old.update_to(new).map(|update| EventKind::Updated {
             by: by.name().to_owned(),
-            title,
-            description,
-            disappear_after,
+            title: update.title,
+            description: update.description,
+            disappear_after: update.lifetime,
         })
     }
 }

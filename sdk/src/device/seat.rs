@@ -55,6 +55,12 @@ pub(super) struct Notes {
     pub(super) must_update: bool,
     /// The log has a commit in this device's name that it never made, and no repair since.
     pub(super) saw_double: bool,
+    /// The log has a message in this device's name that it never wrote, and no update since.
+    #[serde(default)]
+    pub(super) saw_copy: bool,
+    /// A message has carried this device's signed acceptance since members last joined.
+    #[serde(default)]
+    pub(super) acceptance_shown: bool,
     /// The places of commits in its name that it did not recognise. One may have carried out a
     /// request that is still queued.
     pub(super) doubles: Vec<u64>,
@@ -120,6 +126,8 @@ impl Seat {
             last_committer: String::new(),
             must_update: false,
             saw_double: false,
+            saw_copy: false,
+            acceptance_shown: false,
             doubles: Vec::new(),
             repaired_double_at: None,
             profile_owed: false,
@@ -200,9 +208,19 @@ impl Seat {
         (seated || self.is_superseded()) && !self.notes.rolled_back
     }
 
+    /// Whether the device asks the relay for this log. After a removal it may be added again.
+    pub(super) fn is_followed(&self) -> bool {
+        self.is_reading() || self.has_ended() && !self.notes.rolled_back
+    }
+
     /// Whether the device is out of the group, and could be added again.
     pub(super) fn has_ended(&self) -> bool {
         matches!(self.notes.standing, Standing::Left | Standing::Removed)
+    }
+
+    /// Whether the relay has refused to found the group.
+    pub(super) fn was_refused(&self) -> bool {
+        self.notes.founding.is_some() && self.has_ended()
     }
 
     pub(super) fn is_superseded(&self) -> bool {

@@ -17,7 +17,7 @@ impl Device {
             return Err(Error::Invalid("a label cannot be empty".into()));
         }
         check_limit(label.len(), LABEL_BYTES, "bytes of label")?;
-        let seat = self.current_seat(id)?;
+        let seat = self.current_seat(self.lead(id)?)?;
         seat.blocker().map_or(Ok(()), Err)?;
         let status = self.status(seat);
         let secret = seat.group.export(label.as_bytes());
@@ -30,7 +30,7 @@ impl Device {
 
     /// Returns whether there is something to send.
     pub(crate) fn set_typing(&mut self, id: GroupId, typing: bool) -> Result<bool, Error> {
-        self.conversation(id)?;
+        let id = self.lead(id)?;
         let (now, session) = (self.now(), &mut self.session);
         let news = match session.typing_since.get(&id) {
             Some(since) => !typing || now.abs_diff(*since) >= TYPING_INTERVAL,
@@ -72,7 +72,7 @@ impl Device {
             && !seat.notes.blocked.contains_key(&sender.device())
         {
             self.settled.push(Settled::Notice(Notice::Typing {
-                group: seat.notes.conversation,
+                group: self.shown_id(seat.notes.conversation),
                 name: sender.name().to_owned(),
                 typing,
             }));

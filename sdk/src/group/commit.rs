@@ -33,6 +33,8 @@ pub struct Proposal {
     pub profile: Option<wire::Profile>,
     /// As in [`wire::Core`].
     pub carried_over: bool,
+    /// As in [`wire::Core`].
+    pub features: u64,
     /// Start from a fresh init secret. A device that cannot open the epoch always does.
     pub repair: bool,
     /// Comes back in [`super::Author::Me`] when the log shows this commit.
@@ -141,6 +143,7 @@ impl Group {
             sender: self.leaf,
             operations: proposal.operations.iter().cloned().chain(adds).collect(),
             carried_over: proposal.carried_over,
+            features: proposal.features,
             ..Default::default()
         };
         let init = match &self.secrets.epoch {

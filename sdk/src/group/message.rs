@@ -18,6 +18,8 @@ pub struct Opened {
     pub content: Vec<u8>,
     /// How many of the sender's messages right before it were not read.
     pub skipped: u64,
+    /// Whether its sender has used its counter before, as a restored backup or a copy does.
+    pub repeated: bool,
 }
 
 /// A message that is malformed, forged, replayed, or not of an epoch that is open to this device.
@@ -101,6 +103,8 @@ impl Group {
 
         let in_epoch = u64::from(sealed.generation - self.chains.generation(sealed.sender));
         let overall = self.missed(leaf, &signed);
+        let known = self.counters.get(&sealed.sender);
+        let repeated = known.is_some_and(|it| signed.counter < it.next);
         self.chains = chains;
         // A sender that was restored from a backup counts on from an earlier number.
         let (next, epoch) = (signed.counter.saturating_add(1), sealed.epoch);
@@ -110,6 +114,7 @@ impl Group {
             id,
             content: signed.content,
             skipped: in_epoch.max(overall),
+            repeated,
         })
     }
 
@@ -118,6 +123,13 @@ impl Group {
     pub fn count_unseen_message(&mut self) {
         let counter = self.counters.entry(self.leaf).or_default();
         counter.next = counter.next.saturating_add(1);
+    }
+
+    /// The last epoch in which a leaf's device has joined, or signed a message or a commit with a
+    /// path. With that signature it has acknowledged all earlier epochs.
+    pub fn acknowledged_by(&self, leaf: &Leaf) -> u64 {
+        let sent = self.counters.get(&leaf.index()).map_or(0, |it| it.epoch);
+        leaf.signed_in().max(sent)
     }
 
     /// How many of the sender's messages before this one were meant for this device and not read.

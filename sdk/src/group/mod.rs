@@ -9,6 +9,7 @@ mod keys;
 mod message;
 mod path;
 mod receive;
+mod resent;
 mod saved;
 mod schedule;
 mod signal;
@@ -98,11 +99,10 @@ impl Group {
             .map(|epoch| *epoch.authenticator.expose())
     }
 
-    /// Erases every secret. The public state stays.
+    /// Erases every secret. The public state stays, and so does who has sent in which epoch.
     pub fn erase(&mut self) {
         self.secrets = Secrets::default();
         self.chains = Chains::default();
-        self.counters.clear();
     }
 
     fn closed(public: PublicState, leaf: u32) -> Self {

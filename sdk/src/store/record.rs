@@ -60,6 +60,14 @@ pub(crate) enum Table {
     Drawers,
     /// By group: the conversation that another device of this account has for it.
     Imported,
+    /// By conversation, then number: a message that this device has sent.
+    Journal,
+    /// By conversation, then device: the number in the journal up to which it gets no content again.
+    Forfeits,
+    /// By conversation, then account: its signed word that it has accepted.
+    Acceptances,
+    /// By conversation, then message id if it is of a message: what its idempotency key came with.
+    Fingerprints,
     /// What is still to be done about attachments.
     Chores,
     /// By the hash of a reader's name: its cursor.
@@ -95,6 +103,10 @@ impl Table {
             Self::Expiries => b"DX",
             Self::Drawers => b"Sd",
             Self::Imported => b"Di",
+            Self::Journal => b"Dj",
+            Self::Forfeits => b"DF",
+            Self::Acceptances => b"Dv",
+            Self::Fingerprints => b"Df",
             Self::Chores => b"DC",
             Self::Readers => b"DN",
         };

@@ -7,7 +7,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use futures_util::future::join_all;
-use sheaf_proto::{Certificate, GroupId, Leaf, PublicState, Revocation};
+use sheaf_proto::{Certificate, GroupId, Leaf, PublicState};
 
 use super::revocation::GROUPS_AT_ONCE;
 use crate::{
@@ -90,21 +90,20 @@ impl Core {
         Ok(())
     }
 
-    /// The groups that have another device of the account, if only a revoked one, and not this.
+    /// The groups that may have the account as a member, and do not have this device.
     async fn groups_without(&self, device: &Certificate) -> Outcome<Vec<GroupId>> {
         let account = self.storage.account(device.account()).await?;
         let account = account.ok_or_else(|| StorageError::damaged("a device has no account"))?;
         let mut ids = self.device_ids(&account.devices)?;
-        let revoked = account.revocations.iter();
-        ids.extend(revoked.map(|wire| Revocation::device_named(&self.realm, wire)));
         ids.retain(|&id| id != device.device());
-        if ids.is_empty() {
+        let mut others = self.groups_of_revoked(&account).await?;
+        if ids.is_empty() && others.is_empty() {
             return Ok(Vec::new());
         }
         ids.push(device.device());
         let mut groups = self.storage.present_groups(ids).await?;
         let own = BTreeSet::from_iter(groups.pop().unwrap_or_default());
-        let others = BTreeSet::from_iter(groups.into_iter().flatten());
+        others.extend(groups.into_iter().flatten());
         Ok(others.difference(&own).copied().collect())
     }
 
@@ -113,9 +112,12 @@ impl Core {
         state: &PublicState,
         device: &Certificate,
     ) -> Outcome<()> {
-        let Some(since) = state.leaves_of(device.account()).map(Leaf::joined).min() else {
+        if !lacks(state, device) {
             return Ok(());
-        };
+        }
+        // An account without a leaf cannot have come back, so any one number will do for it.
+        let senior = state.leaves_of(device.account()).map(Leaf::joined).min();
+        let since = senior.unwrap_or(u64::MAX);
         let arrival = Submission::arrival(device.clone(), self.now() / DAY, since);
         match self.append(state.group(), arrival).await {
             // The group no longer lacks the device, or has no room for it.

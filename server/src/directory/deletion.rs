@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use sheaf_proto::{AccountId, Certificate, GroupId, Reason, Revocation, Violation, wire};
+use sheaf_proto::{AccountId, Certificate, Deletion, GroupId, Reason, Revocation, Violation, wire};
 
 use super::standing::Held;
 use crate::{
@@ -18,8 +18,9 @@ const REVOCATIONS: usize = 256;
 
 /// Who deletes an account.
 enum By {
-    /// With a revocation of each device, by which any member of a group can remove it.
-    Owner(Vec<Revocation>),
+    /// With what lets any member of a group remove it: its deletion or, under version 1's rules,
+    /// a revocation of each device.
+    Owner(Deletion, Vec<Revocation>),
     Operator {
         free_name: bool,
     },
@@ -34,19 +35,16 @@ impl Core {
         Violation::check_limit(request.revocations.len(), REVOCATIONS, "revocations")?;
         let (realm, id) = (self.realm.clone(), caller.account());
         let verify = move || {
-            if !caller.signed_deletion(&realm, &request.signature) {
-                return Err(refuse(
-                    Reason::Invalid,
-                    "the deletion is not signed by the account's key",
-                ));
-            }
+            let deletion = wire::Deletion {
+                account_key: caller.as_wire().account_key.clone(),
+                signature: request.signature,
+            };
+            let deletion = Deletion::verify(&realm, &deletion)?;
             let revocations = request.revocations.iter();
-            revocations
-                .map(|wire| Ok(Revocation::verify(&realm, wire)?))
-                .collect()
+            let revocations = revocations.map(|wire| Revocation::verify(&realm, wire));
+            Ok::<_, Violation>(By::Owner(deletion, revocations.collect::<Result<_, _>>()?))
         };
-        let revocations = self.compute.run(verify).await??;
-        self.delete(id, By::Owner(revocations)).await
+        self.delete(id, self.compute.run(verify).await??).await
     }
 
     pub(crate) async fn delete_account(
@@ -64,6 +62,17 @@ impl Core {
         Ok(Vec::from_iter(BTreeSet::from_iter(
             groups.into_iter().flatten(),
         )))
+    }
+
+    /// The groups that a revoked device of the account is or was in. The account may still be a
+    /// member there, without a leaf.
+    pub(super) async fn groups_of_revoked(&self, account: &Account) -> Outcome<BTreeSet<GroupId>> {
+        let mut groups = BTreeSet::new();
+        for wire in &account.revocations {
+            let device = Revocation::device_named(&self.realm, wire);
+            groups.extend(self.storage.groups_of(device).await?);
+        }
+        Ok(groups)
     }
 
     /// In a task of its own, so that a caller who hangs up cannot stop it half way.
@@ -89,8 +98,8 @@ impl Core {
             _locks,
         } = self.hold(id).await?;
         let ids = Vec::from_iter(devices.iter().map(|it| it.id));
-        let (revocations, freed) = match by {
-            By::Owner(revocations) => {
+        let (deletion, revocations, freed) = match by {
+            By::Owner(deletion, revocations) => {
                 account.standing().check()?;
                 let revocation_of = |&device| revocations.iter().find(|it| it.device() == device);
                 let each = ids
@@ -102,9 +111,11 @@ impl Core {
                         "a device of the account has no revocation; list them again",
                     )
                 };
-                (each.collect::<Option<_>>().ok_or_else(stale)?, None)
+                let each = each.collect::<Option<_>>().ok_or_else(stale)?;
+                (Some(deletion.as_wire().clone()), each, None)
             }
             By::Operator { free_name } => (
+                None,
                 Vec::new(),
                 free_name.then(|| self.skeleton_of(&account.name)),
             ),
@@ -129,7 +140,8 @@ impl Core {
         let new = Account {
             standing: Standing::Deleting.into(),
             devices: account.devices.clone(),
-            revocations,
+            revocations: [account.revocations.clone(), revocations].concat(),
+            deletion,
             ..Account::default()
         };
         let update = Update {
@@ -152,8 +164,13 @@ impl Core {
         let Some(account) = account.filter(|it| it.standing() == Standing::Deleting) else {
             return Ok(());
         };
-        let groups = self.groups_of_account(&account).await?;
-        self.tell(&groups, || Submission::deletion(id)).await?;
+        let mut groups = self.groups_of_revoked(&account).await?;
+        groups.extend(self.groups_of_account(&account).await?);
+        let signed = account.deletion.as_ref();
+        let signed = signed.map(|wire| Deletion::verify(&self.realm, wire));
+        let signed = signed.transpose().map_err(StorageError::damaged)?;
+        let request = || Submission::deletion(id, signed.clone());
+        self.tell(&Vec::from_iter(groups), request).await?;
         for wire in &account.revocations {
             let revocation =
                 Revocation::verify(&self.realm, wire).map_err(StorageError::damaged)?;

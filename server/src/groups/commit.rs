@@ -174,11 +174,8 @@ impl<'a> Staging<'a> {
     /// tell. None is staged: it would have made the commit stale.
     async fn settle_requests(&self, valid: &Valid) -> Outcome<(Vec<u64>, Vec<wire::Request>)> {
         let (has_joiners, changes) = (!valid.joiners.is_empty(), valid.verified.changes());
-        let Some(before) = self
-            .state
-            .clone()
-            .filter(|_| has_joiners || !changes.removed.is_empty())
-        else {
+        let removes = !changes.removed.is_empty() || !changes.dropped.is_empty();
+        let Some(before) = self.state.clone().filter(|_| has_joiners || removes) else {
             return Ok(Default::default());
         };
         let open = self.core.storage.open_requests(self.group).await?;

@@ -108,7 +108,12 @@ impl<'a> Staging<'a> {
             Payload::Revocation(revocation) => {
                 self.check_open(&Request::Revocation(revocation.clone()))?
             }
-            Payload::Deletion(account) => self.check_open(&Request::Deleted(*account))?,
+            Payload::Deletion(account, signed) => {
+                // A group with version 1's rules cannot read the signed one.
+                let signed = signed.clone().map(Request::Deletion);
+                let accepted = signed.and_then(|it| self.check_open(&it).ok());
+                accepted.map_or_else(|| self.check_open(&Request::Deleted(*account)), Ok)?
+            }
             Payload::Arrival(device) => self.check_arrival(device, submission.bytes)?,
             Payload::Commit(proposal) => {
                 let (accepted, commit) = self.check_commit(proposal, submission.bytes).await?;
@@ -352,12 +357,12 @@ impl<'a> Staging<'a> {
         }: Accepted,
         receipts: &[Receipt],
     ) -> u64 {
-        use wire::request::Kind::{Deleted, Leave, Revocation};
+        use wire::request::Kind::{Deleted, Deletion, Leave, Revocation};
         let seq = entry.place.seq;
         let opens = matches!(
             &entry.content,
             Content::Request(wire::Request {
-                kind: Some(Leave(_) | Revocation(_) | Deleted(_))
+                kind: Some(Leave(_) | Revocation(_) | Deleted(_) | Deletion(_))
             })
         );
         if opens || matches!(entry.content, Content::Commit) {

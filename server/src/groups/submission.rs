@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use prost::Message;
 use sheaf_proto::{
-    AccountId, Certificate, Cursor, DeviceId, GroupId, Reason, Refusal, Revocation, Violation,
-    count_fields, decode_core, fixed, limits,
+    AccountId, Certificate, Cursor, Deletion, DeviceId, GroupId, Reason, Refusal, Revocation,
+    Violation, count_fields, decode_core, fixed, limits,
     wire::{self, request, submit_request},
 };
 
@@ -38,7 +38,8 @@ pub(super) enum Payload {
     },
     Revocation(Revocation),
     Arrival(Certificate),
-    Deletion(AccountId),
+    /// With the account's signature, unless the operator has deleted it.
+    Deletion(AccountId, Option<Deletion>),
     Commit(Arc<Proposal>),
 }
 
@@ -76,11 +77,11 @@ impl Submission {
         }
     }
 
-    pub(crate) fn deletion(account: AccountId) -> Self {
+    pub(crate) fn deletion(account: AccountId, signed: Option<Deletion>) -> Self {
         Self {
             receipts: vec![((*account.as_bytes()).into(), Deed::Deleted)],
             bytes: account.as_bytes().len(),
-            payload: Payload::Deletion(account),
+            payload: Payload::Deletion(account, signed),
             _room: None,
         }
     }

@@ -23,6 +23,9 @@ pub(crate) struct Account {
     /// The id of the invite that made it.
     #[prost(bytes = "vec", tag = "6")]
     pub(crate) invite: Vec<u8>,
+    /// While it is being deleted by its owner.
+    #[prost(message, optional, tag = "7")]
+    pub(crate) deletion: Option<wire::Deletion>,
 }
 
 /// Whether an account may use the relay. Its devices have a copy, so that a call takes one read.
@@ -32,7 +35,7 @@ pub(crate) enum Standing {
     Active = 0,
     Suspended = 1,
     /// Its groups may not know yet, and its blobs may still be there. The record has no name, and
-    /// lists the devices that it had and the revocations that are to be announced.
+    /// lists the devices that it had and its revocations, some of which are to be announced.
     Deleting = 2,
     /// The record has nothing else.
     Deleted = 3,

@@ -69,7 +69,7 @@ impl Mallory {
             &wire::Content {
                 time,
                 kind,
-                ignorable: false,
+                ..Default::default()
             },
             &mut rand::rng(),
         );

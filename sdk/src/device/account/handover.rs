@@ -24,7 +24,7 @@ const PAGE_BYTES: usize = limits::PIECE_BYTES / 2;
 const ROWS: usize = 32;
 
 /// The tables that travel, in order. An item names its table by its place here, so add at the end.
-const TABLES: [Table; 9] = [
+const TABLES: [Table; 10] = [
     Table::Pins,
     Table::Blocked,
     Table::Conversations,
@@ -34,6 +34,7 @@ const TABLES: [Table; 9] = [
     Table::Receipts,
     Table::Departed,
     Table::Deposed,
+    Table::Acceptances,
 ];
 
 /// How far an export has come.
@@ -51,6 +52,9 @@ pub(crate) struct Bookmark {
 struct Page {
     #[prost(message, repeated, tag = "1")]
     items: Vec<Item>,
+    /// The sender's own time, by which its messages disappear.
+    #[prost(uint64, optional, tag = "2")]
+    time: Option<u64>,
 }
 
 #[derive(prost::Message)]
@@ -85,32 +89,38 @@ impl Device {
                 }
             }
         }
-        Ok((!items.is_empty()).then(|| Page { items }.encode_to_vec()))
+        let time = Some(self.own_time());
+        Ok((!items.is_empty()).then(|| Page { items, time }.encode_to_vec()))
     }
 
     /// Call it only before this device first follows the relay.
     pub(crate) fn import_page(&mut self, page: &[u8]) -> Result<(), Error> {
-        for Item { table, key, data } in Page::decode(page).map_err(|_| malformed())?.items {
+        let Page { items, time } = Page::decode(page).map_err(|_| malformed())?;
+        let ahead = time.and_then(|time| self.own_time().checked_signed_diff(time));
+        for Item { table, key, data } in items {
             // A later release may send more.
             if let Some(&table) = TABLES.get(table as usize) {
-                self.import_row(table, &key, Record::plain(data))?;
+                self.import_row(table, &key, Record::plain(data), ahead.unwrap_or(0))?;
             }
         }
         Ok(())
     }
 
     /// The conversation that another device of this account has for a group, with its id.
-    pub(in crate::device) fn take_imported(
-        &mut self,
+    pub(in crate::device) fn imported(
+        &self,
         group: GroupId,
     ) -> Result<Option<(GroupId, Conversation)>, Error> {
         let key = Table::Imported.key(&[group.as_bytes()]);
         let Some(record) = self.vault.get(&key)? else {
             return Ok(None);
         };
-        self.vault.delete(key);
         let (id, conversation) = record.parse()?;
         Ok((!self.conversations.contains_key(&id)).then_some((id, conversation)))
+    }
+
+    pub(in crate::device) fn forget_imported(&mut self, group: GroupId) {
+        self.vault.delete(Table::Imported.key(&[group.as_bytes()]));
     }
 
     fn export_row(
@@ -148,7 +158,14 @@ impl Device {
         })
     }
 
-    fn import_row(&mut self, table: Table, key: &[u8], record: Record) -> Result<(), Error> {
+    /// `ahead` is how far this device's own time is ahead of the other's.
+    fn import_row(
+        &mut self,
+        table: Table,
+        key: &[u8],
+        record: Record,
+        ahead: i64,
+    ) -> Result<(), Error> {
         let key = match table {
             // The keys of these two are blinded, by each device in its own way.
             Table::Pins => {
@@ -167,7 +184,8 @@ impl Device {
                 let (group, id) = split(key)?;
                 let id = MessageId::from_slice(id).map_err(|_| malformed())?;
                 let row = Row::decode(record.data.as_slice()).ok();
-                let row = row.filter(|it| !it.is_queued()).ok_or_else(malformed)?;
+                let mut row = row.filter(|it| !it.is_queued()).ok_or_else(malformed)?;
+                row.expires = row.expires.map(|it| it.saturating_add_signed(ahead));
                 self.reserve_position(row.position);
                 return self.insert_row(group, id, row);
             }

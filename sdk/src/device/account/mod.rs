@@ -229,8 +229,11 @@ impl Device {
         listed: Option<Certificate>,
         phrase: Option<RecoveryPhrase>,
     ) -> Result<Revocation, Error> {
-        if let Some(earlier) = self.revocations.iter().find(|it| it.device() == device) {
+        let mut known = self.revocations.iter();
+        if let Some(earlier) = known.find(|it| it.device() == device && it.is_by_account()) {
             return Ok(earlier.clone());
+        } else if device == self.me.certificate.device() {
+            return self.revoke_self(phrase, false);
         }
         let account = self.me.certificate.account();
         let in_a_group = || {
@@ -250,6 +253,40 @@ impl Device {
             Revocation::issue(&self.me.realm, &*signer, &certificate.as_wire().device_key);
         self.note_revocation(&revocation);
         Ok(revocation)
+    }
+
+    /// Signs and keeps this device's own revocation. The account signs too if its key is at hand,
+    /// for the groups that keep version 1's rules.
+    pub(super) fn revoke_self(
+        &mut self,
+        phrase: Option<RecoveryPhrase>,
+        copied: bool,
+    ) -> Result<Revocation, Error> {
+        let Identity {
+            realm,
+            certificate,
+            signer,
+        } = &*self.me;
+        let revocation = Revocation::by_device(realm, certificate, &**signer, copied);
+        let revocation = self.countersign(revocation, phrase)?;
+        self.note_revocation(&revocation);
+        Ok(revocation)
+    }
+
+    /// Adds the account's signature to one of its devices' own revocation, if its key is at hand.
+    pub(super) fn countersign(
+        &self,
+        revocation: Revocation,
+        phrase: Option<RecoveryPhrase>,
+    ) -> Result<Revocation, Error> {
+        if revocation.is_by_account() || revocation.account() != self.me.certificate.account() {
+            return Ok(revocation);
+        }
+        match self.account_key(phrase) {
+            Ok(key) => Ok(revocation.countersigned(&self.me.realm, &*key)),
+            Err(Error::NeedsPhrase) => Ok(revocation),
+            Err(error) => Err(error),
+        }
     }
 
     /// From the phrase that is given, or else from the one that this device keeps.
@@ -278,21 +315,23 @@ impl Device {
     /// Keeps a revocation if it is of this account, so that no relay can hide it from our groups.
     pub(super) fn note_revocation(&mut self, revocation: &Revocation) {
         let own = revocation.account() == self.me.certificate.account();
+        let is_other = |known: &Revocation| known.device() != revocation.device();
+        let adds_to = |known: &Revocation| revocation.is_by_account() && !known.is_by_account();
         if own
             && self
                 .revocations
                 .iter()
-                .all(|known| known.device() != revocation.device())
+                .all(|it| is_other(it) || adds_to(it))
         {
+            self.revocations.retain(is_other);
             self.revocations.push(revocation.clone());
-            self.account
-                .revocations
-                .push(Wire(revocation.as_wire().clone()));
+            let all = self.revocations.iter();
+            self.account.revocations = all.map(|it| Wire(it.as_wire().clone())).collect();
             self.save_account();
         }
     }
 
-    /// By the account's own signature, not by the relay's word.
+    /// By a signature, not by the relay's word.
     pub(super) fn is_revoked(&self) -> bool {
         self.revocations
             .iter()

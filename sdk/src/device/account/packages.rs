@@ -1,7 +1,7 @@
 //! Keeping key packages at the relay, and their secrets here for as long as they can be needed.
 
 use serde::{Deserialize, Serialize};
-use sheaf_proto::{Hash, KeyKind, wire};
+use sheaf_proto::{FEATURES, Hash, KeyKind, wire};
 
 use crate::{
     Error,
@@ -24,6 +24,9 @@ struct Package {
     replace_at: u64,
     /// Set once the relay no longer offers it.
     erase_at: Option<u64>,
+    /// Those that it offers. One from an older release keeps the device out of newer groups.
+    #[serde(default)]
+    features: u64,
 }
 
 impl Device {
@@ -58,6 +61,7 @@ impl Device {
             let mut package: Package = record.parse()?;
             let key = Table::Packages.key(&[&hash]);
             let offered = hash == held.last_resort || held.one_time.contains(&hash);
+            let fresh = now < package.replace_at && package.features == FEATURES;
             match package.erase_at {
                 Some(at) if at <= now => {
                     self.vault.delete(key);
@@ -68,10 +72,10 @@ impl Device {
                     record.data = json(&package);
                     self.vault.put(key, record);
                 }
-                None if now < package.replace_at && package.last_resort => {
+                None if fresh && package.last_resort => {
                     has_last_resort = !held.last_resort_used;
                 }
-                None if now < package.replace_at => good.push(hash),
+                None if fresh => good.push(hash),
                 _ => {}
             }
             kept += 1;
@@ -110,6 +114,7 @@ impl Device {
             last_resort,
             replace_at: now + life / 3,
             erase_at: None,
+            features: FEATURES,
         };
         let hash = self.me.realm.key_hash(KeyKind::Tree, &bundle.leaf_key);
         let record = Record {

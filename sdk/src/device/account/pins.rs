@@ -5,7 +5,10 @@ use sheaf_proto::{Certificate, Leaf, Name, PublicState};
 
 use crate::{
     AccountId, Contact, Distrust, Error, EventKind, GroupId,
-    device::{Device, seat::Seat},
+    device::{
+        Device,
+        seat::{Seat, Standing},
+    },
     store::{Key, Record, Table},
 };
 
@@ -36,18 +39,16 @@ impl Device {
             .collect())
     }
 
+    /// Makes `account` the one trusted key under its name.
     pub(crate) fn trust(&mut self, name: &str, account: AccountId) -> Result<(), Error> {
-        let key = self.pin_key(name);
-        let mut pins = self.pins(&key)?;
-        if pins.iter().all(|pin| pin.account != account) {
-            return Err(Error::Invalid(format!(
-                "the account {account} has not been seen as {name:?}"
-            )));
+        let pins = self.pins_with(name, account)?;
+        let own = self.me.certificate.account();
+        let replaced =
+            |it: &&Pin| it.distrust.is_none() && it.account != account && it.account != own;
+        for old in pins.iter().filter(replaced) {
+            self.withdraw_trust(name, old.account, Distrust::KeyChanged)?;
         }
-        pins.iter_mut()
-            .filter(|pin| pin.account == account)
-            .for_each(|pin| pin.distrust = None);
-        self.vault.put(key, Record::of(&pins));
+        self.set_distrust(name, account, None)?;
         let blocks = |seat: &&Seat| seat.notes.blocked.values().any(|(it, _)| *it == account);
         let seats = self.seats.values().filter(blocks);
         for (id, conversation) in Vec::from_iter(seats.map(|it| (it.id(), it.notes.conversation))) {
@@ -55,8 +56,83 @@ impl Device {
             self.edit_seat(id, |seat| {
                 seat.notes.blocked.retain(|_, (it, _)| *it != account)
             });
+            self.merge_direct(conversation);
         }
         Ok(())
+    }
+
+    pub(crate) fn distrust(&mut self, name: &str, account: AccountId) -> Result<(), Error> {
+        if account == self.me.certificate.account() {
+            let problem = "an account cannot distrust itself; revoke the device instead";
+            return Err(Error::Invalid(problem.into()));
+        }
+        let pins = self.pins_with(name, account)?;
+        if pins
+            .iter()
+            .any(|it| it.account == account && it.distrust.is_none())
+        {
+            self.withdraw_trust(name, account, Distrust::Withdrawn)?;
+        }
+        Ok(())
+    }
+
+    /// Version 1 went on trusting a key after the user had accepted a later one.
+    pub(in crate::device) fn keep_latest_trusted_keys(&mut self) -> Result<(), Error> {
+        for (_, record) in self.vault.scan(&Table::Pins.key(&[]))? {
+            let mut trusted: Vec<Pin> = record.parse()?;
+            trusted.retain(|pin| pin.distrust.is_none());
+            trusted.pop();
+            for old in trusted {
+                if old.account != self.me.certificate.account() {
+                    self.withdraw_trust(&old.name, old.account, Distrust::KeyChanged)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Also blocks sending wherever the account is a member.
+    fn withdraw_trust(
+        &mut self,
+        name: &str,
+        account: AccountId,
+        why: Distrust,
+    ) -> Result<(), Error> {
+        self.set_distrust(name, account, Some(why))?;
+        let has_it = |seat: &&Seat| {
+            seat.notes.standing == Standing::Member && seat.state().has_leaf(account)
+        };
+        for mut seat in Vec::from_iter(self.seats.values().filter(has_it).cloned()) {
+            let state = seat.state().clone();
+            self.screen(&mut seat, state.leaves_of(account), false)?;
+            self.save_seat(seat);
+        }
+        Ok(())
+    }
+
+    fn set_distrust(
+        &mut self,
+        name: &str,
+        account: AccountId,
+        distrust: Option<Distrust>,
+    ) -> Result<(), Error> {
+        let mut pins = self.pins_with(name, account)?;
+        for pin in pins.iter_mut().filter(|pin| pin.account == account) {
+            pin.distrust = distrust;
+        }
+        self.vault.put(self.pin_key(name), Record::of(&pins));
+        Ok(())
+    }
+
+    /// The pins under a name, which must include `account`.
+    fn pins_with(&self, name: &str, account: AccountId) -> Result<Vec<Pin>, Error> {
+        let pins = self.pins(&self.pin_key(name))?;
+        if pins.iter().all(|pin| pin.account != account) {
+            return Err(Error::Invalid(format!(
+                "the account {account} has not been seen as {name:?}"
+            )));
+        }
+        Ok(pins)
     }
 
     /// Pins an account's key if it is the first under its name, and says what speaks against it.

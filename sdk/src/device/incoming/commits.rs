@@ -5,7 +5,7 @@ use sheaf_proto::{Leaf, PublicState, Verified, wire};
 use crate::{
     AccountId, Change, Error, EventKind, GroupId,
     device::{
-        Action, Device, WEEK,
+        Action, Device,
         seat::{Seat, Standing},
     },
     group::{Applied, Author},
@@ -44,8 +44,20 @@ impl Device {
             self.record_at(id, seat.notes.seq, core.time, EventKind::Changed(change));
             self.note_departures(id, before, commit, suspect);
             self.note_deposed(id, before, commit, suspect);
+            if !applied.removed {
+                self.greet(seat, before, commit)?;
+            }
+        } else {
+            self.note_late_removals(seat, commit)?;
         }
-        self.screen(seat, &changes.added, core.carried_over || suspect)?;
+        // A block goes with its leaf, so an account that was without one is checked afresh.
+        let returns = |leaf: &Leaf| {
+            let account = leaf.certificate().account();
+            before.is_member(account) && !before.has_leaf(account)
+        };
+        for leaf in &changes.added {
+            self.screen(seat, [leaf], core.carried_over || suspect || returns(leaf))?;
+        }
         // Only now, so that an account cannot shed its block by replacing its devices.
         let (state, blocked) = (commit.state(), &mut seat.notes.blocked);
         blocked.retain(|device, (account, _)| state.find_device(*account, *device).is_some());
@@ -58,6 +70,7 @@ impl Device {
         }
         match applied.author {
             Author::Me(label) => {
+                seat.notes.saw_copy &= core.path.is_none();
                 // A change in a group that the conversation has left is still to be made.
                 if let Some((place, intent)) = self.find_intent(id, |it| Some(it.id) == label)
                     && !seat.is_superseded()
@@ -73,7 +86,7 @@ impl Device {
                     seat.notes.repaired_double_at = Some(self.now());
                 }
             }
-            Author::Double if seat.notes.standing == Standing::Member => self.after_double(seat),
+            Author::Double if seat.notes.standing == Standing::Member => self.after_double(seat)?,
             _ if core.repair.is_some() => {
                 seat.notes.profile_owed = true;
                 self.offer_profile(seat, commit.sender());
@@ -114,6 +127,7 @@ impl Device {
         let changes = commit.changes();
         for account in changes.expelled.union(&changes.left) {
             self.set_departed(id, account.as_bytes(), true);
+            self.forget_acceptance(id, *account);
         }
         for leaf in &changes.removed {
             self.set_departed(id, leaf.certificate().device().as_bytes(), true);
@@ -134,19 +148,58 @@ impl Device {
         }
     }
 
-    /// Two copies of a device that both repaired would lock each other out for ever.
-    fn after_double(&mut self, seat: &mut Seat) {
-        if seat
-            .notes
-            .repaired_double_at
-            .is_some_and(|at| self.now() < at.saturating_add(WEEK))
-        {
-            self.close_gap(seat);
-            self.record(seat, EventKind::Cloned);
-            seat.end(Standing::Cloned);
-        } else if !std::mem::replace(&mut seat.notes.saw_double, true) {
-            self.record(seat, EventKind::Restored);
+    /// A removal in the predecessor that this device reads only after it has moved on.
+    fn note_late_removals(&mut self, old: &Seat, commit: &Verified) -> Result<(), Error> {
+        let (id, expelled) = (old.notes.conversation, &commit.changes().expelled);
+        let mut current = self.current_seat(id)?.clone();
+        let follows = current
+            .state()
+            .lineage()
+            .is_some_and(|it| it.predecessor == old.id());
+        if expelled.is_empty() || !follows || self.is_deposed(id, commit.sender().account())? {
+            return Ok(());
         }
+        let state = current.state().clone();
+        let own = self.me.certificate.account();
+        for &account in expelled.iter().filter(|it| **it != own) {
+            self.set_departed(id, account.as_bytes(), true);
+            self.screen(&mut current, state.leaves_of(account), true)?;
+        }
+        self.forget_stragglers(id, |it| expelled.contains(&it.account));
+        self.save_seat(current);
+        Ok(())
+    }
+
+    /// Tells the devices that a commit has brought in what only earlier members know.
+    fn greet(
+        &mut self,
+        seat: &mut Seat,
+        before: &PublicState,
+        commit: &Verified,
+    ) -> Result<(), Error> {
+        let (id, core, changes) = (seat.notes.conversation, commit.core(), commit.changes());
+        let own = self.me.certificate.clone();
+        let added = || changes.added.iter().map(Leaf::certificate);
+        let invited = added().filter(|it| !core.carried_over && !before.is_member(it.account()));
+        for device in invited.chain(changes.removed.iter().map(Leaf::certificate)) {
+            self.forfeit_backlog(seat, device.device())?;
+        }
+        // A joiner that repairs first could not open its welcome, nor the backlog that followed it.
+        let repairer = before
+            .tree()
+            .leaf(core.sender)
+            .filter(|_| core.repair.is_some());
+        let repairer = repairer.filter(|leaf| leaf.updated().is_none());
+        self.queue_backlog(seat, changes.added.iter().chain(repairer), 0)?;
+        self.forget_stragglers(id, |it| commit.state().is_member(it.account));
+        seat.notes.acceptance_shown &= changes.added.is_empty();
+        // A device of the same account says so in the welcome.
+        let sibling = added().any(|it| it.account() == own.account()) && *commit.sender() != own;
+        let repaired = core.repair.is_some() && commit.sender().account() == own.account();
+        if sibling || repaired && *commit.sender() != own {
+            self.announce_acceptance(seat)?;
+        }
+        Ok(())
     }
 }
 
@@ -160,15 +213,11 @@ fn describe(before: &PublicState, commit: &Verified, previous_committer: String)
             .collect()
     };
     let members = |accounts: &[AccountId]| {
-        let leaves = accounts
-            .iter()
-            .filter_map(|account| after.leaves_of(*account).next());
-        leaves
-            .map(|leaf| leaf.certificate().name().to_owned())
-            .collect()
+        let names = accounts.iter().filter_map(|it| after.name_of(*it));
+        names.map(str::to_owned).collect()
     };
     let (expelled, left) = (&changes.expelled, &changes.left);
-    Change {
+    let mut change = Change {
         by: commit.sender().name().to_owned(),
         epoch: after.epoch(),
         added: names(&changes.added, &|it| !before.is_member(it)),
@@ -187,5 +236,12 @@ fn describe(before: &PublicState, commit: &Verified, previous_committer: String)
         rotated: core.path.is_some(),
         repair_after: core.repair.as_ref().map(|_| previous_committer),
         ..Change::default()
+    };
+    for (account, absent) in &changes.dropped {
+        match expelled.contains(account) && !left.contains(account) {
+            true => change.removed.push(absent.name.clone()),
+            false => change.left.push(absent.name.clone()),
+        }
     }
+    change
 }

@@ -21,13 +21,15 @@ use crate::{
 };
 
 impl Device {
-    /// Applies a message at the seat's cursor, unless its id has been seen.
+    /// Applies a message at the seat's cursor, unless its id has been seen. `resent` says that it
+    /// came in a backlog.
     pub(in crate::device) fn take_content(
         &mut self,
         seat: &mut Seat,
         by: &Certificate,
         on_the_wire: MessageId,
         content: wire::Content,
+        resent: bool,
     ) -> Result<(), Error> {
         let (group, id) = (seat.notes.conversation, post_id(by.device(), on_the_wire));
         if self.seen(group, id)?.is_some() || self.is_shut(group)? {
@@ -39,9 +41,14 @@ impl Device {
         {
             self.accept(group)?;
         }
+        if !content.acceptance.is_empty() {
+            seat.notes.acceptance_shown |= *by == self.me.certificate;
+            self.keep_acceptance(seat, by, content.acceptance)?;
+        }
         let news = match content.kind {
             Some(Kind::Post(post)) if check_post(&post).is_ok() => {
-                let row = Row::new(by.name(), by.account(), content.time, post);
+                let mut row = Row::new(by.name(), by.account(), content.time, post);
+                row.resent = resent;
                 self.take_post(seat, by, id, row)?
             }
             Some(Kind::Edit(edit)) => self.take_edit(group, by, edit)?,
@@ -52,6 +59,8 @@ impl Device {
             Some(Kind::Profile(profile)) => {
                 self.take_profile(seat, by, profile)?.map(Stored::Plain)
             }
+            Some(Kind::Resent(resent)) => self.take_backlog(seat, by, &resent).map(|()| None)?,
+            Some(Kind::Accepted(_)) => None,
             None if content.ignorable => None,
             kind @ (Some(Kind::Post(_)) | None) => Some(Stored::Plain(EventKind::Unreadable {
                 sender: Some(by.name().into()),
@@ -94,8 +103,7 @@ impl Device {
             Some(_) => return Ok(None),
             None => {}
         }
-        let conversation = self.conversation(group)?;
-        let (lifetime, accepted) = (conversation.lifetime(), conversation.accepted);
+        let (lifetime, accepted) = (self.lifetime(group)?, self.conversation(group)?.accepted);
         if let Some(post) = &mut row.post {
             // Neither a sender nor a later setting can make a message last longer than was agreed.
             let limits = [post.lifetime.min(LONGEST_LIFE), lifetime].into_iter();

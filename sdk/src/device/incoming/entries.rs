@@ -6,11 +6,11 @@ use sheaf_proto::{
     wire::{self, entry::Kind},
 };
 
-use super::inbox::Rejection;
+use super::{copies::copied, inbox::Rejection};
 use crate::{
-    EventKind, Gap, GapCause, GroupId,
+    Error, EventKind, Gap, GapCause, GroupId,
     device::{
-        Action, Device,
+        Device,
         seat::{Seat, Standing},
     },
 };
@@ -26,6 +26,8 @@ impl Device {
         if cursor.seq == 0 || (entry.seq - 1 != cursor.seq && !matches!(kind, Kind::Expired(_))) {
             return Err(Violation::EntrySkipped.into());
         }
+        let was_blocked = !seat.notes.blocked.is_empty();
+        let was_direct = self.peer(seat.notes.conversation).is_some();
         match kind {
             Kind::Commit(commit) => {
                 let downloaded = commit.encoded_len();
@@ -43,7 +45,7 @@ impl Device {
             Kind::Request(wire) => {
                 let request = Request::verify(seat.state(), &wire)?;
                 seat.advance(cursor.after_request(&realm, &wire));
-                self.take_request(&mut seat, request);
+                self.take_request(&mut seat, request)?;
             }
             Kind::Expired(expired) => {
                 seat.advance(Cursor {
@@ -64,11 +66,16 @@ impl Device {
         if seat.notes.standing != Standing::Member {
             self.report_gap_so_far(&mut seat);
         }
+        let conversation = seat.notes.conversation;
+        let unblocked = was_blocked && seat.notes.blocked.is_empty();
         self.save_seat(seat);
+        if unblocked || !was_direct {
+            self.merge_direct(conversation);
+        }
         Ok(())
     }
 
-    pub(super) fn take_request(&mut self, seat: &mut Seat, request: Request) {
+    pub(super) fn take_request(&mut self, seat: &mut Seat, request: Request) -> Result<(), Error> {
         let (id, own) = (seat.notes.conversation, self.me.certificate.clone());
         let (event, ends_own_stay) = match &request {
             Request::Leave(by, _) => (
@@ -78,13 +85,16 @@ impl Device {
                 by.account() == own.account(),
             ),
             Request::Revocation(revocation) => {
-                self.note_revocation(revocation);
-                (None, revocation.device() == own.device())
+                self.note_revocation(&self.countersign(revocation.clone(), None)?);
+                let (account, device) = (revocation.account(), revocation.device());
+                let leaf = seat.state().find_device(account, device);
+                let copy = leaf.filter(|_| revocation.is_for_copy());
+                let event = copy.map(|leaf| copied(leaf.certificate(), true));
+                (event, device == own.device())
             }
-            Request::Deleted(account) => {
-                let leaf = seat.state().leaves_of(*account).next();
-                let name = leaf.map(|it| it.certificate().name().into());
-                (name.map(|name| EventKind::Leaving { name }), false)
+            Request::Deleted(_) | Request::Deletion(_) => {
+                let name = request.leaver().and_then(|it| seat.state().name_of(it));
+                (name.map(|it| EventKind::Leaving { name: it.into() }), false)
             }
             Request::Arrival(device) => {
                 seat.note_arrival(device, self.now());
@@ -101,6 +111,8 @@ impl Device {
                 )
             }
             Request::Stranded(by, _) => {
+                // Its sender is online, and so may now have key packages.
+                self.session.stragglers_tried.remove(&id);
                 let first = !std::mem::replace(&mut seat.notes.successor_wanted, true);
                 (
                     first.then(|| EventKind::RolledBack {
@@ -111,14 +123,15 @@ impl Device {
             }
         };
         if seat.is_superseded() || seat.requests.contains(&request) {
-            return;
+            return Ok(());
+        }
+        if ends_own_stay && self.conversation(id)?.declining {
+            self.edit_conversation(id, |it| it.declining = false);
         }
         event.into_iter().for_each(|event| self.record(seat, event));
         if ends_own_stay {
             seat.notes.standing = Standing::Leaving;
-            while let Some((place, _)) =
-                self.find_intent(id, |it| matches!(it.action, Action::Leave))
-            {
+            while let Some((place, _)) = self.find_intent(id, |it| it.action.is_leave()) {
                 self.finish(id, place, seat.notes.seq);
             }
         }
@@ -128,6 +141,7 @@ impl Device {
             }
             seat.requests.push(request);
         }
+        Ok(())
     }
 
     /// For a seat that this device will not repair, so that its gap may never close.

@@ -9,7 +9,7 @@ use sheaf_proto::{
 use crate::{
     Error, EventKind, GroupId,
     device::{
-        Connected, Device,
+        Connected, Device, RelayInfo,
         seat::{Seat, Standing},
     },
 };
@@ -38,8 +38,10 @@ impl From<Error> for Rejection {
 
 impl Device {
     /// Forgets the last connection, and says where the new one's deliveries are to start.
-    pub(crate) fn begin_session(&mut self) -> Vec<wire::GroupCursor> {
-        self.session = Connected::begin(!self.revocations.is_empty());
+    pub(crate) fn begin_session(&mut self, relay: RelayInfo) -> Vec<wire::GroupCursor> {
+        self.session = Connected::begin(!self.revocations.is_empty(), relay.features);
+        self.check_time(relay.time);
+        self.doubt_uploads();
         // Another restore may have lost the stranded notice. The relay keeps only one.
         for seat in self.seats.values_mut().filter(|it| !it.is_superseded()) {
             seat.notes.reported_rollback = false;
@@ -47,14 +49,18 @@ impl Device {
         let known = self.seats.values().filter(|seat| seat.notes.seq > 0);
         known
             .map(|seat| {
-                let wanted = seat.is_reading() || (seat.has_ended() && !seat.notes.rolled_back);
-                let cursor = wanted.then(|| seat.cursor().to_wire());
+                let cursor = seat.is_followed().then(|| seat.cursor().to_wire());
                 wire::GroupCursor {
                     group: seat.id().to_vec(),
                     cursor,
                 }
             })
             .collect()
+    }
+
+    /// Notes that nothing can be submitted until the next connection.
+    pub(crate) fn end_session(&mut self) {
+        self.session.online = false;
     }
 
     /// Takes one delivery. One that breaks a rule moves no cursor: it is reported, the rest of its

@@ -79,7 +79,7 @@ impl Device {
             .map(|request| Request::verify(&state, request));
         let requests: Vec<_> = requests.collect::<Result<_, _>>()?;
         let known = old.as_ref().map(|seat| seat.notes.conversation);
-        let imported = self.take_imported(id)?;
+        let imported = self.imported(id)?;
         let known = known.or(imported.as_ref().map(|(id, _)| *id));
         let conversation = known.or(self.continued_by(&state, inviter.account())?);
         if conversation.is_none() && self.conversations.contains_key(&id) {
@@ -87,11 +87,10 @@ impl Device {
             self.session.ignore(id, u64::MAX);
             return Ok(());
         }
-        if conversation.is_none() && state.lineage().is_some() && self.deferred.insert(id) {
-            // The group that it continues, or its founder's promotion, may be still to come.
-            self.session.ignore(id, 0);
+        if self.defer_welcome(&state, conversation.is_some()) {
             return Ok(());
         }
+        self.forget_imported(id);
 
         let package = self.use_package(verified.package())?;
         let Joined { group, profile } = verified.join(package.as_ref(), &share);
@@ -105,6 +104,9 @@ impl Device {
         seat.notes.doubles = old.map(|it| it.notes.doubles).unwrap_or_default();
         let core = wire::Core::decode(header.core.as_slice());
         let invited = core.is_ok_and(|core| !core.carried_over) && !by_double;
+        let continues = self
+            .conversation(seat.notes.conversation)
+            .is_ok_and(|it| it.current != id);
         let carried = match self.current_seat(seat.notes.conversation) {
             Ok(before) if before.id() != id => {
                 let before = before.clone();
@@ -136,10 +138,16 @@ impl Device {
                 },
             );
         }
-        requests
-            .into_iter()
-            .for_each(|request| self.take_request(&mut seat, request));
+        for request in requests {
+            self.take_request(&mut seat, request)?;
+        }
+        if continues {
+            self.queue_backlog(&seat, state.tree().leaves(), 0)?;
+            self.announce_acceptance(&seat)?;
+        }
+        let conversation = seat.notes.conversation;
         self.save_seat(seat);
+        self.merge_direct(conversation);
         self.report_split(&state);
         self.session.restock_soon();
         Ok(())
@@ -172,21 +180,22 @@ impl Device {
         profile: Option<wire::Profile>,
         inviter: &Certificate,
     ) -> Result<(), Error> {
-        let (id, by, own) = (
-            seat.notes.conversation,
-            inviter.name(),
-            &self.me.certificate,
-        );
+        let (id, by) = (seat.notes.conversation, inviter.name());
+        let acceptances = profile.as_ref().map_or(&[][..], |it| &it.acceptances);
+        // A device that knows the conversation knows better than a signature from an earlier stay.
+        let proven = self.take_acceptances(seat, inviter, acceptances)?
+            && !self.conversations.contains_key(&id);
+        let own = &self.me.certificate;
         let vouched =
             inviter.account() == own.account() && profile.as_ref().is_some_and(|it| it.accepted);
         let settings = profile.and_then(|it| Settings::parse(it, own.name(), by));
-        let accepted = vouched || seat.notes.saw_double;
+        let accepted = vouched || proven || seat.notes.saw_double;
         match imported {
             Some(imported) => self.edit_conversation(id, |it| *it = imported),
             None => self.take_invitation(seat, inviter)?,
         }
         self.edit_conversation(id, |it| {
-            (it.current, it.accepted) = (seat.id(), it.accepted || accepted);
+            (it.current, it.accepted) = (seat.id(), it.accepted || accepted && !it.declined);
             it.settings = settings.or(it.settings.take());
         });
         self.record(seat, EventKind::Joined { by: by.to_owned() });
@@ -226,12 +235,19 @@ impl Device {
         let settings = profile.and_then(|it| Settings::parse(it, self.me.certificate.name(), &by));
         self.record(seat, EventKind::Continued { by });
         // Members may disagree on what the lost log changed, so all take their inviter's word.
-        let known = &self.conversation(id)?.settings;
+        let known = self.conversation(id)?.settings.clone();
         if let Some(new) =
             settings.filter(|new| known.as_ref().is_none_or(|it| it.peer == new.peer))
-            && let Some(news) = self.replace_settings(id, inviter, new)
         {
-            self.record(seat, news);
+            // An admin that has seen later updates than the founder makes them again.
+            let is_admin = seat.state().is_admin(self.me.certificate.account());
+            let lost = known.filter(|it| is_admin && it.revision > new.revision);
+            if let Some(update) = lost.and_then(|it| new.update_to(it)) {
+                self.enqueue(id, 0, self.sending(wire::content::Kind::Update(update)));
+            }
+            if let Some(news) = self.replace_settings(id, inviter, new) {
+                self.record(seat, news);
+            }
         }
         let left = matches!(before.notes.standing, Standing::Leaving | Standing::Left);
         if left && !invited {

@@ -4,6 +4,7 @@ use prost::Message as _;
 use serde::{Deserialize, Serialize};
 use sheaf_proto::wire;
 
+use super::copies::copied;
 use crate::{
     Error, EventKind, Gap, GapCause, GroupId, MessageId,
     device::{Device, outgoing::outbox::Intent, seat::Seat, timeline::post_id},
@@ -53,8 +54,14 @@ impl Device {
         });
         match seat.group.open(sealed) {
             Ok(opened) => {
-                own.into_iter()
-                    .for_each(|(place, _)| self.finish(id, place, seat.notes.seq));
+                let is_own = opened.sender == self.me.certificate;
+                if let Some((place, _)) = &own {
+                    self.finish(id, *place, seat.notes.seq);
+                } else if is_own && !seen && !self.conversation(id)?.given_up.contains(&opened.id) {
+                    self.after_foreign_message(seat);
+                } else if opened.repeated && !is_own && !seen {
+                    self.record(seat, copied(&opened.sender, false));
+                }
                 if opened.skipped > 0 {
                     let cause = GapCause::Skipped(opened.sender.name().into());
                     let (first, last) = (seat.notes.joined_seq + 1, seat.notes.seq - 1);
@@ -71,7 +78,14 @@ impl Device {
                 let content = content.unwrap_or_else(|_| {
                     wire::Content::new(0, wire::content::Kind::Post(wire::Post::default()))
                 });
-                self.take_content(seat, &opened.sender, opened.id, content)?;
+                if let Some((_, intent)) = own {
+                    self.edit_if_changed(id, &intent, &content);
+                }
+                let sent = (is_own && !seen).then(|| content.clone());
+                self.take_content(seat, &opened.sender, opened.id, content, false)?;
+                if let Some(content) = sent {
+                    self.journal(seat, opened.id, &content)?;
+                }
             }
             Err(_) if seen => {}
             Err(_) => {

@@ -3,6 +3,7 @@
 
 mod commits;
 mod content;
+mod copies;
 mod entries;
 mod inbox;
 pub(super) mod joining;

@@ -11,6 +11,7 @@ use crate::{
     device::{
         Device, Wire,
         seat::{Seat, Standing},
+        succession::{Backlog, Carried},
     },
     error::check_limit,
 };
@@ -31,6 +32,13 @@ pub(crate) enum Action {
     },
     /// Sends the profile, as it is by then, to devices that may lack it.
     SendProfile,
+    /// Sends messages again that the relay may have lost.
+    Resend(Backlog),
+    /// Gives the relay the blob of a post that is to be sent again.
+    Upload {
+        message: MessageId,
+        post: Box<Wire<wire::Post>>,
+    },
     Add(Addition),
     SetRole {
         accounts: BTreeSet<AccountId>,
@@ -58,8 +66,18 @@ pub(crate) struct Addition {
     /// Those that did not fit in the commit for `names`, and come in the next.
     #[serde(default)]
     pub(in crate::device) later: Vec<String>,
-    /// For a successor, the only devices to add, and whether their accounts are admins.
+    /// Present for a successor. Version 1 stored here the devices to add, and whether their
+    /// accounts are admins.
     pub(in crate::device) carried: Option<BTreeMap<DeviceId, bool>>,
+    /// For a successor, the only accounts to add.
+    #[serde(default)]
+    pub(in crate::device) members: Vec<Carried>,
+    /// For a successor, the features that its predecessor had.
+    #[serde(default)]
+    pub(in crate::device) features: u64,
+    /// The user has been told that these accounts could not be added before.
+    #[serde(default)]
+    pub(in crate::device) again: bool,
     /// Nobody asked for it, so it adds only further devices of members.
     pub(in crate::device) members_only: bool,
     /// That of the profile in the first attempt's welcomes.
@@ -76,6 +94,16 @@ impl Addition {
         }
     }
 
+    pub(in crate::device) fn carrying(members: Vec<Carried>, features: u64) -> Self {
+        let names = BTreeSet::from_iter(members.iter().map(|it| it.name.clone()));
+        Self {
+            carried: Some(BTreeMap::new()),
+            members,
+            features,
+            ..Self::of_accounts(Vec::from_iter(names))
+        }
+    }
+
     pub(in crate::device) fn of_devices(names: Vec<String>) -> Self {
         Self {
             members_only: true,
@@ -87,15 +115,37 @@ impl Addition {
 impl Action {
     /// Whether it encrypts something to the members, and so must wait until all are trusted.
     pub(super) fn is_message(&self) -> bool {
-        matches!(self, Self::Send { .. } | Self::SendProfile)
+        matches!(
+            self,
+            Self::Send { .. } | Self::SendProfile | Self::Resend(_)
+        )
     }
 
-    pub(super) fn has_attachment(&self) -> bool {
-        self.post().is_some_and(|post| post.attachment.is_some())
+    /// The post whose blob the relay must get before the outbox can go on.
+    pub(super) fn upload(&self) -> Option<&wire::Post> {
+        match self {
+            Self::Upload { post, .. } => Some(&post.0),
+            Self::Send { uploaded: None, .. } => self.post().filter(|it| it.attachment.is_some()),
+            _ => None,
+        }
     }
 
-    pub(super) fn is_uploading(&self) -> bool {
-        self.has_attachment() && matches!(self, Self::Send { uploaded: None, .. })
+    /// Whether it gives the relay the blob of this post again.
+    pub(in crate::device) fn uploads(&self, id: MessageId) -> bool {
+        matches!(self, Self::Upload { message, .. } if *message == id)
+    }
+
+    pub(in crate::device) fn is_leave(&self) -> bool {
+        matches!(self, Self::Leave)
+    }
+
+    pub(in crate::device) fn is_acceptance(&self) -> bool {
+        matches!(self.kind(), Some(Kind::Accepted(_)))
+    }
+
+    /// Whether it is an edit of this post.
+    pub(super) fn edits(&self, id: MessageId) -> bool {
+        self.amends(id) && matches!(self.kind(), Some(Kind::Edit(_)))
     }
 
     pub(super) fn is_receipt(&self) -> bool {
@@ -114,9 +164,9 @@ impl Action {
     /// Whether nobody waits for it, or is told if it fails.
     pub(in crate::device) fn is_quiet(&self) -> bool {
         match self {
-            Self::SendProfile => true,
-            Self::Add(addition) => addition.members_only,
-            _ => self.is_receipt(),
+            Self::SendProfile | Self::Resend(_) | Self::Upload { .. } => true,
+            Self::Add(addition) => addition.members_only || addition.again,
+            _ => self.is_receipt() || self.is_acceptance(),
         }
     }
 
@@ -155,6 +205,7 @@ impl Action {
                 Some(Kind::Update(_)) => "update the group",
                 _ => "send a message",
             },
+            Self::Resend(_) | Self::Upload { .. } => "send messages again",
             Self::Add(_) => "add members",
             Self::SetRole { .. } if self.removes().is_some() => "remove members",
             Self::SetRole { .. } => "change roles",
@@ -226,7 +277,7 @@ impl Device {
         let members = || state.tree().leaves().map(|leaf| leaf.certificate());
         let needs_admin = match action {
             Action::Add(addition) if !state.is_admin(own) && !state.policy().anyone_may_add => {
-                let names: BTreeSet<&str> = members().map(|it| it.name()).collect();
+                let names: BTreeSet<&str> = state.names().map(|(_, name)| name).collect();
                 addition.names.iter().any(|it| !names.contains(it.as_str()))
             }
             Action::SetRole { .. } | Action::SetPolicy { .. } => true,

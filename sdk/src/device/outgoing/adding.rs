@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use sheaf_proto::{
-    Hash, KeyPackage, Revocation, limits,
+    Hash, KeyPackage, Request, Revocation, limits,
     wire::{self, operation::Kind},
 };
 
@@ -103,7 +103,7 @@ impl Device {
         let (state, realm) = (seat.state(), self.me.realm.clone());
         let (mut chosen, mut promotions, mut listings) =
             (Chosen::default(), Vec::new(), Vec::new());
-        let time = self.now().max(state.time());
+        let (time, mut accounts) = (self.now().max(state.time()), Vec::new());
         let capacity = realm.capacity();
         let mut requests = capacity.requests.saturating_sub(proposal.operations.len());
         addition.defer_excess(&self.session.claims.answers, capacity.adds, requests);
@@ -113,6 +113,9 @@ impl Device {
             requests = requests.max(capacity.account_revocations);
         }
         proposal.carried_over = addition.carried.is_some();
+        let features = state.features() | addition.features & self.session.relay_features;
+        // The same commit removes these, and so cannot add to them.
+        let leavers = BTreeSet::from_iter(self.logged_requests(seat).filter_map(Request::leaver));
         for (name, claim) in addition
             .names
             .iter()
@@ -143,16 +146,16 @@ impl Device {
                 };
                 let (owner, key) = (package.certificate(), *package.leaf_key_hash());
                 let (account, device) = (owner.account(), owner.device());
-                let carried = addition
-                    .carried
-                    .as_ref()
-                    .map(|devices| devices.get(&device).copied());
+                let carried = addition.carried.as_ref().map(|devices| {
+                    let member = addition.members.iter().find(|it| it.account == account);
+                    member.map(|it| it.admin).or(devices.get(&device).copied())
+                });
                 if state.find_device(account, device).is_some() {
                     reason = reason.and(Some(SkipReason::AlreadyMember));
                     continue;
                 }
-                let wanted =
-                    carried != Some(None) && (state.is_member(account) || !addition.members_only);
+                let further = state.is_member(account) && !leavers.contains(&account);
+                let wanted = carried != Some(None) && (further || !addition.members_only);
                 let usable = wanted && owner.name() == name && time < package.expires();
                 let revoked = state.is_revoked(device) || is_revoked(device);
                 if !usable || revoked || state.has_key(&key) {
@@ -160,8 +163,11 @@ impl Device {
                 }
                 if self.pin(owner)?.is_some() && carried.is_none() {
                     reason = reason.and(Some(SkipReason::KeyChanged));
+                } else if package.features() & features != features {
+                    reason = reason.and(Some(SkipReason::UpgradeNeeded));
                 } else if chosen.devices.insert(device) && chosen.keys.insert(key) {
                     if reason.take().is_some() {
+                        accounts.push(account);
                         // Either side of a direct conversation must be able to carry it on.
                         let is_peer = self.peer(seat.notes.conversation) == Some(name.as_str())
                             && !state.is_member(account);
@@ -170,9 +176,10 @@ impl Device {
                         // Listed, the account's revoked devices can never be added by anybody.
                         let unlisted = revocations.iter().filter(|it| {
                             let present = state.find_device(account, it.device()).is_some();
-                            it.account() == account && !present && !state.is_revoked(it.device())
+                            let new = !present && !state.is_revoked(it.device());
+                            it.account() == account && new && it.applies_to(state)
                         });
-                        listings.extend(unlisted.map(|it| Kind::Revoke(it.as_wire().clone())));
+                        listings.extend(unlisted.map(Revocation::operation));
                     }
                     proposal.adds.push(bundle);
                 }
@@ -187,6 +194,14 @@ impl Device {
         listings
             .truncate(room.min(limits::REVOKED_DEVICES.saturating_sub(state.revoked().count())));
         promotions.extend(listings);
+        let id = seat.notes.conversation;
+        // A device that lacks the profile has nothing to put it in.
+        if let Some(mut profile) = self.profile_of(id)? {
+            let own = self.me.certificate.account();
+            profile.accepted = self.conversation(id)?.accepted && accounts.contains(&own);
+            profile.acceptances = self.acceptances_for(seat, accounts)?;
+            proposal.profile = Some(profile);
+        }
         Ok(promotions)
     }
 }

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use sheaf_proto::{Certificate, PublicState, limits};
+use sheaf_proto::{Certificate, PublicState, Request, limits};
 
-use super::actions::Addition;
+use super::{actions::Addition, outbox::Intent, planner::Job};
 use crate::{
     AccountId, DeviceId, Error, GroupId,
     device::{Action, Device, HOUR, seat::Seat},
@@ -51,12 +51,34 @@ impl Device {
         notes.arrivals_since.saturating_add(pause)
     }
 
+    /// What adds an account's new device in the commit that carries out the revocation of another.
+    /// The account then never lacks a leaf, which under version 1's rules would end its membership,
+    /// and under any would give a group whose only admin it is a further one.
+    pub(super) fn replacement(&self, seat: &Seat) -> Option<Job> {
+        if !seat.group.is_open() {
+            return None;
+        }
+        self.open_requests(seat).iter().find_map(|request| {
+            let Request::Revocation(revocation) = request else {
+                return None;
+            };
+            if seat.notes.arrivals.values().any(|it| *it == revocation.account()) {
+                return Some(Job::Admit);
+            }
+            let name = seat.state().name_of(revocation.account())?;
+            let admits = |it: &Intent| {
+                matches!(&it.action, Action::Add(it) if it.members_only && it.names.iter().any(|it| it == name))
+            };
+            Some(Job::Intent(self.find_intent(seat.notes.conversation, admits)?.0))
+        })
+    }
+
     /// Queues the add before all that a user has asked for, so that the devices get those messages.
     pub(super) fn admit(&mut self, id: GroupId) -> Result<(), Error> {
         let mut seat = self.current_seat(id)?.clone();
         let accounts = std::mem::take(&mut seat.notes.arrivals).into_values();
-        let leaves = accounts.filter_map(|account| seat.state().leaves_of(account).next());
-        let names = BTreeSet::from_iter(leaves.map(|leaf| leaf.certificate().name().to_owned()));
+        let names = accounts.filter_map(|account| seat.state().name_of(account));
+        let names = BTreeSet::from_iter(names.map(str::to_owned));
         self.save_seat(seat);
         self.enqueue(
             id,

@@ -4,6 +4,7 @@
 pub(super) mod actions;
 mod adding;
 mod arrivals;
+pub(super) mod idempotency;
 pub(super) mod outbox;
 pub(super) mod planner;
 pub(super) mod posts;

@@ -8,12 +8,15 @@ use sheaf_proto::{Name, limits};
 use super::actions::Addition;
 use crate::{
     Error, EventKind, GroupId, MessageId, Notice, SkipReason, Skipped,
-    device::{Action, Device, history::Stored},
+    device::{Action, Device, history::Stored, succession::Carried},
     store::{Record, Table, Vault},
 };
 
 /// Added to the number of an ordinary intent, so that those of a succession come first.
 pub(in crate::device) const ORDINARY: u64 = 1 << 62;
+
+/// Messages that were given up after an attempt, and are still known as this device's if they land.
+const GIVEN_UP: usize = 16;
 
 /// A stored request. It says what is wanted, so it can be built again on any later epoch.
 #[derive(Clone, Serialize, Deserialize)]
@@ -22,8 +25,12 @@ pub(in crate::device) struct Intent {
     /// The id that the relay accepts at most once, however often the request is built.
     pub(in crate::device) submission: MessageId,
     pub(in crate::device) action: Action,
-    /// Set for a quiet message, or one with an attachment, once it may have reached the relay.
-    pub(in crate::device) tried: bool,
+    /// For a message: it has certainly never been submitted, so it can still be changed or dropped.
+    #[serde(default)]
+    pub(in crate::device) unsent: bool,
+    /// Its row already says that it is no longer `unsent`, so submitting it takes no further write.
+    #[serde(skip)]
+    pub(in crate::device) marked: bool,
 }
 
 /// The result of a request that has taken effect.
@@ -63,15 +70,34 @@ pub(in crate::device) fn load(vault: &Vault, id: GroupId) -> Result<BTreeMap<u64
 impl Device {
     /// Stores a user's request, unless it is already clear that it cannot be carried out.
     pub(crate) fn request(&mut self, id: GroupId, action: Action) -> Result<(), Error> {
-        self.check_request(id, &action)?;
-        if action.is_message() {
-            self.accept(id)?;
+        let (lead, mut others) = (self.lead(id)?, self.live_parts(id)?);
+        // Leaving and the disappearing time hold for every part of a direct conversation.
+        others.retain(|it| *it != lead && (action.is_leave() || action.is_message()));
+        others.retain(|it| self.check_request(*it, &action).is_ok());
+        for part in [lead].into_iter().chain(others) {
+            self.request_in(part, action.clone())?;
         }
-        self.enqueue(id, ORDINARY, action);
+        Ok(())
+    }
+
+    pub(super) fn request_in(&mut self, part: GroupId, action: Action) -> Result<(), Error> {
+        self.check_request(part, &action)?;
+        if action.is_message() {
+            self.accept(part)?;
+        }
+        self.enqueue(part, ORDINARY, action);
         Ok(())
     }
 
     pub(crate) fn add(&mut self, id: GroupId, names: &[Name]) -> Result<(), Error> {
+        self.add_to_part(self.lead(id)?, names)
+    }
+
+    pub(in crate::device) fn add_to_part(
+        &mut self,
+        id: GroupId,
+        names: &[Name],
+    ) -> Result<(), Error> {
         self.check_request(id, &addition(names))?;
         self.enqueue_additions(id, names);
         Ok(())
@@ -95,32 +121,49 @@ impl Device {
         if !action.is_quiet() {
             self.settled.push(Settled::Stored(id, intent));
         }
+        let first = self.conversation(id).is_ok_and(|it| it.outbox.is_empty());
         let intent = Intent {
             id: intent,
             submission: self.random_id(),
+            unsent: true,
+            marked: first && action.upload().is_none() && self.can_send_at_once(id),
             action,
-            tried: false,
         };
         self.save_intent(id, rank + self.counters.intent, intent);
     }
 
-    /// Drops quiet messages that have become needless. One that has been tried must be seen
-    /// through: were it to land late, it would spend the key of this device's next message.
-    pub(in crate::device) fn drop_untried(
+    /// Drops messages that have become needless. One that has been submitted must be seen through:
+    /// were it to land late, it would spend the key of this device's next message.
+    pub(in crate::device) fn drop_unsent(
         &mut self,
         id: GroupId,
         needless: impl Fn(&Action) -> bool,
     ) {
-        while let Some((place, _)) = self.find_intent(id, |it| !it.tried && needless(&it.action)) {
-            self.take_intent(id, place);
+        while let Some((place, _)) = self.find_intent(id, |it| it.unsent && needless(&it.action)) {
+            self.finish(id, place, 0);
         }
     }
 
-    pub(in crate::device) fn save_intent(&mut self, id: GroupId, place: u64, intent: Intent) {
+    /// Stores that a message may reach the relay from now on.
+    pub(super) fn note_submitted(&mut self, id: GroupId, place: u64) {
+        let outbox = self.conversations.get_mut(&id).map(|it| &mut it.outbox);
+        if let Some(intent) = outbox.and_then(|it| it.get_mut(&place))
+            && std::mem::take(&mut intent.unsent)
+            && !intent.marked
+        {
+            let intent = intent.clone();
+            self.save_intent(id, place, intent);
+        }
+    }
+
+    pub(in crate::device) fn save_intent(&mut self, id: GroupId, place: u64, mut intent: Intent) {
+        let unsent = intent.unsent;
+        intent.unsent &= !intent.marked;
         self.vault.put(
             Table::Outbox.key(&[id.as_bytes(), &place.to_be_bytes()]),
             Record::of(&intent),
         );
+        intent.unsent = unsent;
         if let Some(conversation) = self.conversations.get_mut(&id) {
             conversation.outbox.insert(place, intent);
         }
@@ -160,7 +203,18 @@ impl Device {
                 self.save_intent(id, place, rest);
                 return self.settled.push(Settled::Plan);
             }
-            Action::Add(addition) if !addition.members_only => addition.skipped,
+            Action::Add(addition) => {
+                let left_out = |it: &Carried| {
+                    addition
+                        .skipped
+                        .iter()
+                        .any(|skipped| skipped.name == it.name)
+                };
+                let left_out = addition.members.iter().filter(|it| left_out(it));
+                self.note_stragglers(id, left_out.cloned().collect());
+                let asked = !addition.members_only && !addition.again;
+                if asked { addition.skipped } else { Vec::new() }
+            }
             _ => Vec::new(),
         };
         for skipped in skipped
@@ -178,6 +232,14 @@ impl Device {
         let Some(intent) = self.take_intent(id, place) else {
             return Ok(());
         };
+        if let Action::Add(addition) = &intent.action {
+            self.note_stragglers(id, addition.members.clone());
+        } else if intent.action.is_message() && !intent.unsent {
+            self.edit_conversation(id, |it| {
+                it.given_up.insert(0, intent.id);
+                it.given_up.truncate(GIVEN_UP);
+            });
+        }
         if intent.action.is_quiet() {
             return Ok(());
         }

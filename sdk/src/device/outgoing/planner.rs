@@ -1,6 +1,6 @@
 //! Deciding what the device does next.
 
-use sheaf_proto::{NoticeKind, Request, wire};
+use sheaf_proto::{FEATURES, NoticeKind, Request, wire};
 
 use super::{outbox::ORDINARY, replies::Stock};
 use crate::{
@@ -68,6 +68,8 @@ pub(in crate::device) enum Job {
     Maintain,
     /// Queue the add of the devices that have arrived.
     Admit,
+    /// Queue the add of the accounts that have yet to reach this successor.
+    RetryStragglers,
     /// The intent at this place in the outbox.
     Intent(u64),
 }
@@ -88,6 +90,9 @@ impl Device {
     /// Call this only after catching up on the present connection.
     pub(crate) fn next_call(&mut self) -> Result<Next, Error> {
         self.session.check()?;
+        if let Some(next) = self.read_predecessors() {
+            return Ok(next);
+        }
         let now = self.now();
         // A session's waits are times of the clock, so setting it back would stretch them all.
         let set_back = std::mem::replace(&mut self.session.planned_at, now) > now;
@@ -159,6 +164,15 @@ impl Device {
         seat.requests.iter().filter(move |request| match request {
             Request::Deleted(account) => *account != own && seat.state().is_admin(own),
             _ => true,
+        })
+    }
+
+    /// Whether a message that is queued now would be the next thing that is submitted in its group.
+    pub(super) fn can_send_at_once(&self, id: GroupId) -> bool {
+        self.current_seat(id).is_ok_and(|seat| {
+            let ready = matches!(self.status(seat), Status::Active | Status::Request);
+            let held = self.session.holds.contains_key(&seat.id()) || seat.blocker().is_some();
+            self.session.online && ready && !held
         })
     }
 
@@ -235,8 +249,13 @@ impl Device {
         }
         let due = self.maintenance_due(seat, !outbox.is_empty());
         if now >= due {
-            let removal = self.removal_for_repair(seat);
-            return Ok(Need::Now(removal.map_or(Job::Maintain, Job::Intent)));
+            let removal = self.removal_for_repair(seat).map(Job::Intent);
+            let job = removal.or_else(|| self.replacement(seat));
+            return Ok(Need::Now(job.unwrap_or(Job::Maintain)));
+        }
+        let due = due.min(self.stragglers_due(seat));
+        if now >= due {
+            return Ok(Need::Now(Job::RetryStragglers));
         }
         let due = due.min(self.admission_due(seat, !outbox.is_empty()));
         if now >= due {
@@ -247,8 +266,10 @@ impl Device {
         let mut intents = outbox.iter();
         Ok(
             match intents.find(|(_, it)| blocker.is_none() || !it.action.is_message()) {
-                Some((place, it)) if it.action.is_uploading() => Need::Upload(due, *place),
-                Some((_, it)) if it.action.is_message() && must_update_to_send(seat, now) => {
+                Some((place, it)) if it.action.upload().is_some() => Need::Upload(due, *place),
+                Some((_, it))
+                    if it.action.is_message() && must_update_to_send(seat, &it.action, now) =>
+                {
                     Need::Now(Job::Maintain)
                 }
                 Some((place, _)) => Need::Now(Job::Intent(*place)),
@@ -270,8 +291,7 @@ impl Device {
             .iter()
             .find_map(|(place, it)| Some((*place, it.action.removes()?)))?;
         // An add that it overtook would bring the account back.
-        let leaves = accounts.iter().flat_map(|it| seat.state().leaves_of(*it));
-        let names = Vec::from_iter(leaves.map(|leaf| leaf.certificate().name()));
+        let names = Vec::from_iter(accounts.iter().filter_map(|it| seat.state().name_of(*it)));
         let undone = outbox.range(..place).any(|(_, it)| match &it.action {
             Action::Add(addition) => (addition.names.iter().chain(&addition.later))
                 .any(|it| names.contains(&it.as_str())),
@@ -284,7 +304,7 @@ impl Device {
         let Some(leaf) = seat
             .group
             .leaf()
-            .filter(|_| seat.group.is_open() && !seat.notes.saw_double)
+            .filter(|_| seat.group.is_open() && !seat.notes.saw_double && !seat.notes.saw_copy)
         else {
             return 0;
         };
@@ -315,8 +335,11 @@ fn order(job: &Job) -> u64 {
     }
 }
 
-fn must_update_to_send(seat: &Seat, now: u64) -> bool {
-    let updated = seat.group.leaf().and_then(|leaf| leaf.updated());
+fn must_update_to_send(seat: &Seat, action: &Action, now: u64) -> bool {
+    // A leaf from an older release keeps the group at that release's rules.
+    let leaf = seat.group.leaf().filter(|leaf| leaf.supports(FEATURES));
+    let updated = leaf.and_then(|leaf| leaf.updated());
     let old = updated.is_none_or(|updated| now >= updated.saturating_add(DAY));
-    old || seat.notes.must_update || !seat.group.can_seal()
+    // An acceptance has no secret that would be worth an update.
+    old && !action.is_acceptance() || seat.notes.must_update || !seat.group.can_seal()
 }

@@ -2,18 +2,23 @@
 
 use sheaf_proto::wire::{self, content::Kind};
 
-use super::outbox::{Intent, ORDINARY};
+use super::{
+    idempotency::Fingerprint,
+    outbox::{Intent, ORDINARY},
+};
 use crate::{
     Draft, Error, GroupId, MessageId, Status,
     device::{
         Action, Device, Settled, Wire,
-        timeline::{Row, check_emoji, post_id, shorten},
+        timeline::{Row, check_emoji, post_id},
     },
     message::check_post,
 };
 
 /// A post that is in the outbox or in the log.
 pub(crate) struct Posted {
+    /// The part of the conversation that has it.
+    pub(crate) part: GroupId,
     pub(crate) id: MessageId,
     /// Whether its idempotency key was known, so that nothing was stored.
     pub(crate) repeated: bool,
@@ -25,11 +30,13 @@ impl Device {
     /// Whether a post could be stored now, whatever its attachment.
     pub(crate) fn check_post(&self, group: GroupId, draft: &Draft) -> Result<(), Error> {
         draft.check()?;
-        let id = self.keyed_id(group, draft).map(|it| self.own_post_id(it));
-        match id {
-            Some(id) if self.seen(group, id)?.is_some() => Ok(()),
-            _ => self.check_request(group, &self.sending(Kind::Post(draft.post.clone()))),
+        if self.earlier_post(group, draft)?.is_some() {
+            return Ok(());
         }
+        self.check_request(
+            self.lead(group)?,
+            &self.sending(Kind::Post(draft.post.clone())),
+        )
     }
 
     pub(crate) fn post(
@@ -39,30 +46,34 @@ impl Device {
         attachment: Option<wire::Attachment>,
     ) -> Result<Posted, Error> {
         draft.check()?;
-        let keyed = self.keyed_id(group, &draft);
+        let (part, earlier) = (self.lead(group)?, self.earlier_post(group, &draft)?);
+        let keyed = self.keyed_id(part, &draft);
+        let fingerprint = Fingerprint::of_post(&draft, attachment.as_ref());
         let post = wire::Post {
             attachment,
-            lifetime: self.conversation(group)?.lifetime(),
+            lifetime: self.lifetime(part)?,
             ..draft.post
         };
         check_post(&post)?;
+        if let Some((earlier, fingerprint)) = earlier.zip(fingerprint.as_ref()) {
+            return self.repeat_post(earlier, fingerprint, post);
+        }
         let wire_id = keyed.unwrap_or_else(|| self.random_id());
         let id = self.own_post_id(wire_id);
-        if keyed.is_some()
-            && let Some(earlier) = self.repeat(group, id, &post)?
-        {
-            return Ok(earlier);
-        }
         let uploading = post.attachment.is_some();
         let action = self.sending(Kind::Post(post));
-        self.check_request(group, &action)?;
-        if let Some(failed) = self.row(group, id)? {
-            self.drop_row(group, id, &failed)?;
+        self.check_request(part, &action)?;
+        if let Some(failed) = self.row(part, id)? {
+            self.drop_row(part, id, &failed)?;
         }
-        self.accept(group)?;
-        self.enqueue_as(group, ORDINARY, wire_id, action);
+        if let Some(fingerprint) = &fingerprint {
+            self.set_fingerprint(part, Some(id), fingerprint);
+        }
+        self.accept(part)?;
+        self.enqueue_as(part, ORDINARY, wire_id, action);
         self.settled.extend(uploading.then_some(Settled::Chores));
         Ok(Posted {
+            part,
             id,
             repeated: false,
             seq: None,
@@ -75,6 +86,7 @@ impl Device {
         id: MessageId,
         text: String,
     ) -> Result<(), Error> {
+        let group = self.part_with(group, id)?;
         let row = self.amendable(group, id)?;
         if !row.is_by(self.me.certificate.account()) {
             return Err(Error::NotAuthor);
@@ -84,26 +96,36 @@ impl Device {
             ..row.post.unwrap_or_default()
         };
         check_post(&edited)?;
+        if let Some((place, mut intent)) = self.find_unsent(group, id) {
+            if let Action::Send { content, .. } = &mut intent.action {
+                content.0.kind = Some(Kind::Post(edited));
+            }
+            // The edit is done when the post is.
+            self.settled.push(Settled::Stored(group, intent.id));
+            self.save_intent(group, place, intent);
+            return Ok(());
+        }
         let (post, text) = (id.to_vec(), edited.text);
-        self.request(group, self.sending(Kind::Edit(wire::Edit { post, text })))
+        let action = self.sending(Kind::Edit(wire::Edit { post, text }));
+        self.check_request(group, &action)?;
+        self.withdraw(group, |it| it.action.edits(id), "edited again");
+        self.request_in(group, action)
     }
 
     pub(crate) fn delete(&mut self, group: GroupId, id: MessageId) -> Result<(), Error> {
+        let group = self.part_with(group, id)?;
         let row = self.find_row(group, id)?;
         if row.post.is_none() {
             return Ok(());
         } else if row.failure.is_some() {
             return self.drop_row(group, id, &row);
         }
-        // Only of a post with an attachment is it known that it has not been tried.
-        let waiting = self.find_queued(group, id);
-        if let Some((_, post)) = waiting.filter(|(_, it)| it.action.is_uploading() && !it.tried) {
-            let about = |it: &Intent| it.id == post.id || it.action.amends(id);
-            while let Some((place, intent)) = self.find_intent(group, about) {
-                self.take_intent(group, place);
-                let error = Error::Invalid("the message was deleted before it was sent".into());
-                self.settled.push(Settled::Finished(intent.id, Err(error)));
-            }
+        if let Some((_, post)) = self.find_unsent(group, id) {
+            self.withdraw(
+                group,
+                |it| it.id == post.id || it.action.amends(id),
+                "deleted",
+            );
             row.attachment()
                 .into_iter()
                 .for_each(|file| self.attachment_gone(group, id, file, true));
@@ -113,7 +135,23 @@ impl Device {
         if !self.may_delete(seat, own, &row) {
             return Err(Error::NotAuthor);
         }
-        self.request(group, self.sending(Kind::Deletion(id.to_vec())))
+        let action = self.sending(Kind::Deletion(id.to_vec()));
+        self.check_request(group, &action)?;
+        self.withdraw(group, |it| it.action.amends(id), "deleted");
+        self.request_in(group, action)
+    }
+
+    /// Drops the requests about a message that have never been submitted, and tells who waits for them.
+    fn withdraw(&mut self, group: GroupId, outdated: impl Fn(&Intent) -> bool, since: &str) {
+        while let Some((place, intent)) = self.find_intent(group, |it| it.unsent && outdated(it)) {
+            self.take_intent(group, place);
+            let error = Error::Invalid(format!("the message was {since} before it was sent"));
+            self.settled.push(Settled::Finished(intent.id, Err(error)));
+        }
+    }
+
+    fn find_unsent(&self, group: GroupId, id: MessageId) -> Option<(u64, Intent)> {
+        self.find_queued(group, id).filter(|(_, it)| it.unsent)
     }
 
     pub(crate) fn react(
@@ -124,6 +162,7 @@ impl Device {
         remove: bool,
     ) -> Result<(), Error> {
         check_emoji(&emoji)?;
+        let group = self.part_with(group, id)?;
         self.amendable(group, id)?;
         if !remove {
             self.check_room_for(group, id, &emoji)?;
@@ -133,7 +172,7 @@ impl Device {
             emoji,
             remove,
         };
-        self.request(group, self.sending(Kind::Reaction(reaction)))
+        self.request_in(group, self.sending(Kind::Reaction(reaction)))
     }
 
     pub(crate) fn mark_read(
@@ -143,9 +182,13 @@ impl Device {
         receipt: bool,
     ) -> Result<(), Error> {
         let before = match up_to {
-            Some(id) => self.find_row(group, id)?.position + 1,
-            None => self.conversation(group).map(|_| u64::MAX)?,
+            Some(id) => self.find_row(self.part_with(group, id)?, id)?.position + 1,
+            None => u64::MAX,
         };
+        (self.parts(group)?.into_iter()).try_for_each(|part| self.read_part(part, before, receipt))
+    }
+
+    fn read_part(&mut self, group: GroupId, before: u64, receipt: bool) -> Result<(), Error> {
         let Some((id, position)) = self.last_in_log(group, before)? else {
             return Ok(());
         };
@@ -157,7 +200,7 @@ impl Device {
             && self.check_request(group, &action).is_ok();
         self.read_up_to(group, position)?;
         if receipt {
-            self.drop_untried(group, Action::is_receipt);
+            self.drop_unsent(group, Action::is_receipt);
             self.enqueue(group, ORDINARY, action);
         }
         Ok(())
@@ -168,7 +211,7 @@ impl Device {
         group: GroupId,
         id: MessageId,
     ) -> Result<wire::Attachment, Error> {
-        let post = self.find_row(group, id)?.post;
+        let post = self.find_row(self.part_with(group, id)?, id)?.post;
         let attachment = post.ok_or(Error::UnknownMessage(id))?.attachment;
         attachment.ok_or_else(|| Error::Invalid(format!("the message {id} has no attachment")))
     }
@@ -194,51 +237,24 @@ impl Device {
         }
     }
 
-    /// An idempotency key fixes the message's id, so it needs no record of its own, and readers
-    /// drop a repeat even from a device that was restored from a backup.
-    fn keyed_id(&self, group: GroupId, draft: &Draft) -> Option<MessageId> {
-        let key = draft.key.as_ref()?.as_bytes();
-        let parts = [b"\0post", &group.as_bytes()[..], key].concat();
-        Some(shorten(self.vault.blind(&parts)))
-    }
-
-    /// The post that has this id already, unless it has failed.
-    fn repeat(
+    /// A device that was restored from a backup can edit a post that its former self has sent
+    /// since. The log then has the earlier text, so the edit is still to be made.
+    pub(in crate::device) fn edit_if_changed(
         &mut self,
         group: GroupId,
-        id: MessageId,
-        post: &wire::Post,
-    ) -> Result<Option<Posted>, Error> {
-        let queued = self.find_queued(group, id);
-        let seen = self.seen(group, id)?;
-        if queued.is_none() && seen.is_none() {
-            return Ok(None);
-        }
-        let gist = |it: &wire::Post| {
-            let file = it.attachment.as_ref().map(|it| (it.name.clone(), it.size));
-            (
-                it.text.clone(),
-                it.reply_to.clone(),
-                it.custom.clone(),
-                file,
-            )
-        };
-        let earlier = self.find_row(group, id).ok().filter(|row| !row.edited);
-        if earlier
-            .and_then(|row| row.post)
-            .is_some_and(|earlier| gist(&earlier) != gist(post))
+        intent: &Intent,
+        logged: &wire::Content,
+    ) {
+        if let (Some(queued), Some(Kind::Post(logged))) = (intent.action.post(), &logged.kind)
+            && queued.text != logged.text
         {
-            return Err(Error::Invalid(format!(
-                "the idempotency key belongs to another message, {id}"
-            )));
+            let (post, text) = (self.own_post_id(intent.id).to_vec(), queued.text.clone());
+            self.enqueue(
+                group,
+                ORDINARY,
+                self.sending(Kind::Edit(wire::Edit { post, text })),
+            );
         }
-        self.settled
-            .extend(queued.map(|(_, intent)| Settled::Stored(group, intent.id)));
-        Ok(Some(Posted {
-            id,
-            repeated: true,
-            seq: seen.map(|it| it.seq),
-        }))
     }
 
     fn amendable(&self, group: GroupId, id: MessageId) -> Result<Row, Error> {
@@ -256,7 +272,7 @@ impl Device {
         group: GroupId,
         mut before: u64,
     ) -> Result<Option<(MessageId, u64)>, Error> {
-        while let Some(id) = self.listed_before(group, before, 1)?.pop() {
+        while let Some((_, id)) = self.listed_before(group, before, 1)?.pop() {
             let row = self.find_row(group, id)?;
             if row.failure.is_none() {
                 return Ok(Some((id, row.position)));

@@ -29,11 +29,28 @@ pub(crate) enum Reply {
     Refused(Refusal),
 }
 
+/// What a relay says of itself at the login.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RelayInfo {
+    /// Its clock. A relay of version 1 does not tell.
+    pub(crate) time: Option<u64>,
+    /// The additions to the protocol that it knows.
+    pub(crate) features: u64,
+}
+
 /// Nothing here is stored: a new connection starts from the store and the relay's log alone.
 #[derive(Default)]
 pub(in crate::device) struct Connected {
     /// False in a device that has been loaded again since the connection began.
     begun: bool,
+    /// False once the connection is known to be lost.
+    pub(in crate::device) online: bool,
+    /// The additions to the protocol that the relay knows.
+    pub(super) relay_features: u64,
+    /// The successors whose welcomes are ready once the device has caught up.
+    pub(in crate::device) draining: Vec<GroupId>,
+    /// When each conversation last tried to add those who have yet to reach its successor.
+    pub(in crate::device) stragglers_tried: BTreeMap<GroupId, u64>,
     /// Groups whose deliveries are dropped until the next connection.
     pub(in crate::device) ignored: BTreeSet<GroupId>,
     pub(super) reconnect_at: u64,
@@ -83,9 +100,11 @@ pub(in crate::device) struct Task {
 }
 
 impl Connected {
-    pub(in crate::device) fn begin(check_revocations: bool) -> Self {
+    pub(in crate::device) fn begin(check_revocations: bool, relay_features: u64) -> Self {
         Self {
             begun: true,
+            online: true,
+            relay_features,
             reconnect_at: u64::MAX,
             check_revocations,
             ..Self::default()
@@ -137,7 +156,9 @@ impl Device {
                 };
             }
             (Reply::Account(account), _) => {
-                let listed = |it: &&Revocation| account.revocations.contains(it.as_wire());
+                let named = |wire| Revocation::device_named(&self.me.realm, wire);
+                let listed = BTreeSet::from_iter(account.revocations.iter().map(named));
+                let listed = |it: &&Revocation| listed.contains(&it.device());
                 self.session.unlisted_revocations = self
                     .revocations
                     .iter()
@@ -234,7 +255,7 @@ impl Device {
         }
         let me = self.me.certificate.clone();
         if let Some(content) = intent.action.content() {
-            self.take_content(&mut seat, &me, intent.id, content.clone())?;
+            self.take_content(&mut seat, &me, intent.id, content.clone(), false)?;
         }
         self.save_seat(seat);
         self.finish(id, place, seq);

@@ -2,14 +2,14 @@
 
 use prost::Message;
 use sheaf_proto::{
-    NoticeKind, Request, Violation, limits,
+    FEATURES, Leaf, NoticeKind, Request, Violation, limits,
     wire::{self, content, operation::Kind, submit_request},
 };
 
 use super::{outbox::Intent, planner::Job, replies::Task};
 use crate::{
     Error, GroupId, MessageId,
-    device::{Action, Call, Device, HOUR, Role, Settled, seat::Seat},
+    device::{Action, Call, Device, HOUR, Role, Settled, seat::Seat, succession::Packed},
     group::{CommitError, Proposal},
 };
 
@@ -40,6 +40,7 @@ impl Device {
                 None
             }
             Job::Admit => self.admit(id).map(|()| None)?,
+            Job::RetryStragglers => self.retry_stragglers(id).map(|()| None)?,
             Job::Succeed(old) => self.found_successor(old).map(|()| None)?,
             Job::ReportRollback(_) => {
                 let submission = self.random_id();
@@ -58,7 +59,7 @@ impl Device {
             }),
             Job::Maintain => {
                 let proposal = self.upkeep(&seat);
-                self.propose(seat, &proposal, &mut task)?
+                self.propose(seat, proposal, &mut task)?
             }
             Job::Intent(place) => {
                 let intent = self.conversation(id)?.outbox.get(&place).cloned();
@@ -84,27 +85,19 @@ impl Device {
             ..self.upkeep(&seat)
         };
         let operations = match &intent.action {
-            Action::Send { .. } | Action::SendProfile => {
+            Action::Send { .. } | Action::SendProfile | Action::Resend(_) => {
                 return self.seal_message(&seat, place, intent, task);
             }
             Action::Leave => return Ok(self.notice(&seat, NoticeKind::Leave, intent.submission)),
-            Action::Rotate => return self.propose(seat, &proposal, task),
-            Action::Found => Vec::new(),
+            Action::Rotate => return self.propose(seat, proposal, task),
+            Action::Found | Action::Upload { .. } => Vec::new(),
             Action::Add(addition) => {
                 if let Some(claim) = self.claim(&seat, intent.id, addition) {
                     return Ok(Some(Call::Claim(claim)));
                 }
                 let mut addition = addition.clone();
                 let operations = self.choose_packages(&seat, &mut addition, &mut proposal)?;
-                let conversation = self.conversation(id)?;
-                addition.revision = addition.revision.or(conversation.revision());
-                let own = self.me.certificate.name();
-                let accepted = conversation.accepted && addition.names.iter().any(|it| it == own);
-                proposal.profile = self.profile_of(id)?;
-                proposal
-                    .profile
-                    .iter_mut()
-                    .for_each(|it| it.accepted = accepted);
+                addition.revision = addition.revision.or(self.conversation(id)?.revision());
                 self.save_intent(
                     id,
                     place,
@@ -116,6 +109,9 @@ impl Device {
                 operations
             }
             Action::SetRole { accounts, role } => {
+                if *role == Role::Removed {
+                    self.forget_stragglers(id, |it| accounts.contains(&it.account));
+                }
                 let members = accounts.iter().filter(|account| state.is_member(**account));
                 let change = members.filter_map(|&account| match (role, state.is_admin(account)) {
                     (Role::Removed, _) => Some(Kind::Remove(account.to_vec())),
@@ -142,7 +138,7 @@ impl Device {
                 .into_iter()
                 .map(|kind| wire::Operation { kind: Some(kind) }),
         );
-        self.propose(seat, &proposal, task)
+        self.propose(seat, proposal, task)
     }
 
     /// What any commit must do: carry out the open requests, and repair after a double.
@@ -156,17 +152,52 @@ impl Device {
         }
     }
 
+    /// The features that every device has, and that this commit should turn on. None is while
+    /// others are still to be added, who may lack it, unless a predecessor had it.
+    fn new_features(&self, seat: &Seat, proposal: &Proposal) -> Result<u64, Error> {
+        let state = seat.state();
+        let mut features = FEATURES & self.session.relay_features & !state.features();
+        if features == 0 {
+            return Ok(0);
+        }
+        let conversation = self.conversation(seat.notes.conversation)?;
+        let mut all_in = seat.notes.arrivals.is_empty() && conversation.stragglers.is_empty();
+        let mut inherited = 0;
+        for intent in conversation.outbox.values() {
+            if let Action::Add(addition) = &intent.action {
+                all_in &= proposal.label == Some(intent.id) && addition.later.is_empty();
+                inherited |= addition.features;
+            }
+        }
+        if !all_in {
+            features &= inherited;
+        }
+        let others = state
+            .tree()
+            .leaves()
+            .filter(|it| it.index() != seat.group.leaf_index());
+        let added = proposal
+            .adds
+            .iter()
+            .filter_map(|it| it.package.as_ref()?.terms.as_ref());
+        let known = others
+            .map(Leaf::features)
+            .chain(added.map(|it| it.features));
+        Ok(known.fold(features, |all, one| all & one))
+    }
+
     /// The commit, or the fetch of the keys that it lacks.
     fn propose(
         &mut self,
         mut seat: Seat,
-        proposal: &Proposal,
+        mut proposal: Proposal,
         task: &mut Task,
     ) -> Result<Option<Call>, Error> {
         let now = self.now();
-        let error = match seat.group.commit(
+        proposal.features = self.new_features(&seat, &proposal)?;
+        match seat.group.commit(
             &self.me,
-            proposal,
+            &proposal,
             &self.session.keys,
             now,
             &mut self.env.rng,
@@ -179,13 +210,24 @@ impl Device {
                 let tag = commit.header.as_ref().map(|it| it.tag.clone());
                 seat.notes.upload = tag.zip(Some(commit.encoded_len()));
                 self.save_seat(seat);
-                return Ok(Some(Call::Commit(wire::CommitSubmission {
+                Ok(Some(Call::Commit(wire::CommitSubmission {
                     id: id.to_vec(),
                     commit: Some(commit),
                     seen,
-                })));
+                })))
             }
-            Err(CommitError::NeedKeys(mut needed)) => {
+            Err(error) => self.fetch_or_give_up(&seat, error, task),
+        }
+    }
+
+    fn fetch_or_give_up(
+        &mut self,
+        seat: &Seat,
+        error: CommitError,
+        task: &mut Task,
+    ) -> Result<Option<Call>, Error> {
+        let error = match error {
+            CommitError::NeedKeys(mut needed) => {
                 needed.tree.truncate(limits::FETCH_KEYS);
                 let request = wire::FetchKeysRequest {
                     group: seat.id().to_vec(),
@@ -200,11 +242,11 @@ impl Device {
                 task.needed = Some(needed);
                 return Ok(Some(Call::FetchKeys(request)));
             }
-            Err(CommitError::Invalid(Violation::NotAdmin)) => Error::NotAdmin,
-            Err(CommitError::Invalid(limit @ Violation::Limit { .. })) => {
+            CommitError::Invalid(Violation::NotAdmin) => Error::NotAdmin,
+            CommitError::Invalid(limit @ Violation::Limit { .. }) => {
                 Error::Limit(limit.to_string())
             }
-            Err(error) => Error::Invalid(error.to_string()),
+            error => Error::Invalid(error.to_string()),
         };
         self.give_up(task, error).map(|()| None)
     }
@@ -214,7 +256,7 @@ impl Device {
         seat: &Seat,
         place: u64,
         mut intent: Intent,
-        task: &Task,
+        task: &mut Task,
     ) -> Result<Option<Call>, Error> {
         if let Err(error) = self.check_content(seat, place, &intent.action) {
             return self.give_up(task, error).map(|()| None);
@@ -229,9 +271,24 @@ impl Device {
             self.settled.push(Settled::Chores);
             return Ok(None);
         }
-        let content = match intent.action.content() {
-            Some(content) => content.clone(),
-            None => {
+        let content = match &intent.action {
+            Action::Send { content, .. } => {
+                let mut content = content.0.clone();
+                if !seat.notes.acceptance_shown {
+                    content.acceptance = self.sign_acceptance(seat.state());
+                }
+                content
+            }
+            Action::Resend(backlog) => {
+                match self.pack_backlog(seat, (place, &intent), backlog.clone())? {
+                    Packed::Requeued => return Ok(None),
+                    Packed::Sealed(Err(error)) => return self.fetch_or_give_up(seat, error, task),
+                    Packed::Sealed(Ok(it)) => {
+                        wire::Content::new(self.now(), content::Kind::Resent(it))
+                    }
+                }
+            }
+            _ => {
                 let profile = self.profile_of(task.conversation)?.unwrap_or_default();
                 wire::Content::new(self.now(), content::Kind::Profile(profile))
             }
@@ -246,10 +303,7 @@ impl Device {
             intent.submission,
             submit_request::Kind::Message(sealed),
         );
-        let can_be_dropped = intent.action.is_quiet() || intent.action.has_attachment();
-        if can_be_dropped && !std::mem::replace(&mut intent.tried, true) {
-            self.save_intent(task.conversation, place, intent);
-        }
+        self.note_submitted(task.conversation, place);
         Ok(Some(call))
     }
 

@@ -22,15 +22,17 @@ impl Device {
         let mut uploads = Vec::new();
         for (&group, conversation) in &self.conversations {
             for (place, intent) in &conversation.outbox {
-                if intent.action.is_uploading()
-                    && let Some(post) = intent.action.post()
+                if let Some(post) = intent.action.upload()
                     && let Some(attachment) = post.attachment.clone()
                 {
                     // The sender deletes the blob in time. This is for one that is offline then.
                     let lifetime = post.lifetime + if post.lifetime > 0 { HOUR } else { 0 };
                     let upload = Upload {
                         group,
-                        message: self.own_post_id(intent.id),
+                        message: match intent.action {
+                            Action::Upload { message, .. } => message,
+                            _ => self.own_post_id(intent.id),
+                        },
                         attachment,
                         lifetime,
                     };
@@ -43,6 +45,7 @@ impl Device {
     }
 
     pub(crate) fn uploaded(&mut self, group: GroupId, id: MessageId) {
+        self.drop_upload(group, id);
         if let Some((place, mut intent)) = self.find_queued(group, id) {
             if let Action::Send { uploaded, .. } = &mut intent.action {
                 *uploaded = Some(self.now());
@@ -58,10 +61,31 @@ impl Device {
         id: MessageId,
         error: Error,
     ) -> Result<(), Error> {
+        self.drop_upload(group, id);
         self.settled.push(Settled::Plan);
         match self.find_queued(group, id) {
             Some((place, _)) => self.abandon(group, place, &error),
             None => Ok(()),
+        }
+    }
+
+    /// Stops giving the relay the blob of a post that has been sent before.
+    pub(in crate::device) fn drop_upload(&mut self, group: GroupId, id: MessageId) {
+        if let Some((place, _)) = self.find_intent(group, |it| it.action.uploads(id)) {
+            self.take_intent(group, place);
+            self.settled.push(Settled::Plan);
+        }
+    }
+
+    /// A new connection may be to a relay that was restored, and has lost the blobs of queued posts.
+    pub(in crate::device) fn doubt_uploads(&mut self) {
+        let outboxes = self.conversations.values_mut().map(|it| &mut it.outbox);
+        for intent in outboxes.flat_map(|it| it.values_mut()) {
+            if let Action::Send { uploaded, .. } = &mut intent.action
+                && uploaded.take().is_some()
+            {
+                self.settled.push(Settled::Chores);
+            }
         }
     }
 

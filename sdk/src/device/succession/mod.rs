@@ -1,6 +1,10 @@
 //! Carrying a conversation on in a successor group after the relay was rolled back.
 
+mod backlog;
+mod deferral;
+mod journal;
 mod rivals;
+mod stragglers;
 
 use std::{
     cmp::Reverse,
@@ -8,6 +12,10 @@ use std::{
 };
 
 use sheaf_proto::{Lineage, PublicState, Request, Verified, limits};
+
+pub(super) use backlog::{Backlog, Packed};
+pub(super) use deferral::Deferred;
+pub(super) use stragglers::Carried;
 
 use super::{
     Action, Conversation, Device, WEEK,
@@ -19,7 +27,7 @@ use super::{
     seat::{Seat, Standing},
 };
 use crate::{
-    AccountId, DeviceId, Error, GroupId,
+    AccountId, Error, GroupId,
     store::{Key, Record, Table},
 };
 
@@ -66,11 +74,15 @@ impl Device {
             let rival = seat.id() == lineage.predecessor
                 && seat.is_superseded()
                 && generation(state).checked_add(1) == Some(lineage.generation);
-            if current || rival && self.vault.get(&deposed_key(id, inviter))?.is_none() {
+            if current || rival && !self.is_deposed(id, inviter)? {
                 return Ok(Some(id));
             }
         }
         Ok(None)
+    }
+
+    pub(super) fn is_deposed(&self, id: GroupId, account: AccountId) -> Result<bool, Error> {
+        Ok(self.vault.get(&deposed_key(id, account))?.is_some())
     }
 
     /// Remembers who loses the role of admin by a commit, whether demoted or removed.
@@ -83,6 +95,7 @@ impl Device {
     ) {
         let changes = commit.changes();
         let removed = changes.removed.iter().map(|it| it.certificate().account());
+        let removed = removed.chain(changes.dropped.iter().map(|it| it.0));
         for account in removed.chain(changes.demoted.iter().copied()) {
             if before.is_admin(account) && !commit.state().is_admin(account) {
                 self.vault.put(deposed_key(id, account), Record::default());
@@ -140,11 +153,9 @@ impl Device {
         let (state, conversation) = (old.state(), old.notes.conversation);
         let (mut leavers, mut revoked) = (BTreeSet::new(), Vec::new());
         for request in self.open_requests(&old) {
-            match request {
-                Request::Leave(by, _) => drop(leavers.insert(by.account())),
-                Request::Deleted(account) => drop(leavers.insert(account)),
-                Request::Revocation(revocation) => revoked.push(revocation.device()),
-                Request::Stranded(..) | Request::Moved(..) | Request::Arrival(_) => {}
+            leavers.extend(request.leaver());
+            if let Request::Revocation(revocation) = request {
+                revoked.push(revocation.device());
             }
         }
         let (mut expelled, mut unfinished) = (BTreeSet::<AccountId>::new(), Vec::new());
@@ -166,19 +177,22 @@ impl Device {
             self.vault
                 .put(deposed_key(conversation, *account), Record::default());
         }
-        let mut roster: BTreeMap<&str, BTreeMap<DeviceId, bool>> = BTreeMap::new();
-        for member in state.tree().leaves().map(|leaf| leaf.certificate()) {
-            let (account, device) = (member.account(), member.device());
-            let stays = !leavers.contains(&account)
-                && !expelled.contains(&account)
-                && !revoked.contains(&device);
-            if stays && device != self.me.certificate.device() {
-                roster
-                    .entry(member.name())
-                    .or_default()
-                    .insert(device, state.is_admin(account));
+        let (own, mut roster) = (self.me.certificate.clone(), BTreeMap::new());
+        let until = self.now().saturating_add(limits::ABSENCE);
+        for (account, name) in state.names() {
+            let alone = account == own.account() && !self.has_siblings(&old);
+            if !leavers.contains(&account) && !expelled.contains(&account) && !alone {
+                let member = Carried {
+                    name: name.to_owned(),
+                    account,
+                    admin: state.is_admin(account),
+                    until,
+                };
+                roster.insert((name, account), member);
             }
         }
+        let (roster, absent): (Vec<_>, Vec<_>) =
+            (roster.into_values()).partition(|it| state.has_leaf(it.account));
 
         let lineage = Lineage {
             origin: origin(state),
@@ -198,25 +212,12 @@ impl Device {
         let id = self.random_id();
         self.found(id, conversation, founding)?;
         self.move_conversation(conversation, id);
-        for accounts in Vec::from_iter(roster).chunks(limits::CLAIM_NAMES) {
-            let names = accounts
-                .iter()
-                .map(|(name, _)| (*name).to_owned())
-                .collect();
-            let carried = Some(
-                accounts
-                    .iter()
-                    .flat_map(|(_, devices)| devices.clone())
-                    .collect(),
-            );
-            self.enqueue(
-                conversation,
-                0,
-                Action::Add(Addition {
-                    carried,
-                    ..Addition::of_accounts(names)
-                }),
-            );
+        self.forget_stragglers(conversation, |it| expelled.contains(&it.account));
+        self.note_stragglers(conversation, absent);
+        self.session.stragglers_tried.remove(&conversation);
+        for members in roster.chunks(limits::CLAIM_NAMES) {
+            let addition = Addition::carrying(members.to_vec(), state.features());
+            self.enqueue(conversation, 0, Action::Add(addition));
         }
         for addition in unfinished {
             self.enqueue(conversation, 0, Action::Add(addition));
@@ -250,6 +251,8 @@ impl Device {
         while let Some((place, _)) = self.find_intent(id, carries_over) {
             self.take_intent(id, place);
         }
+        // Each device gets its whole backlog afresh as it turns up in `to`.
+        self.drop_unsent(id, |action| matches!(action, Action::Resend(_)));
         self.edit_conversation(id, |conversation| conversation.current = to);
     }
 

@@ -30,12 +30,23 @@ pub(super) struct Locked {
 impl Device {
     /// Seconds until [`Self::expire`] has something to do.
     pub(crate) fn until_expiry(&self) -> Option<u64> {
-        Some(self.next_expiry?.saturating_sub(self.now()))
+        Some(self.next_expiry?.saturating_sub(self.own_time()))
+    }
+
+    /// Whether messages are due only if the system's clock is right about how long the device was off.
+    pub(crate) fn expiry_is_guess(&self) -> bool {
+        self.clock.is_guess() && self.until_expiry() == Some(0)
+    }
+
+    /// Takes the time that the relay gives, if it gives one.
+    pub(crate) fn check_time(&mut self, relay_time: Option<u64>) {
+        self.clock.check(relay_time, &self.env);
+        self.settled.push(Settled::Expiry);
     }
 
     /// Removes some of the messages whose time has run out, and then the drawers that are empty.
     pub(crate) fn expire(&mut self) -> Result<(), Error> {
-        let (now, expiries) = (self.now(), Table::Expiries.key(&[]));
+        let (now, expiries) = (self.own_time(), Table::Expiries.key(&[]));
         let end = now.saturating_add(1).to_be_bytes();
         let due = self.vault.scan_before(&expiries, &end, BATCH)?;
         for (rest, _) in &due {
@@ -47,7 +58,12 @@ impl Device {
             };
             self.drop_row(group, id, &row)?;
             if let Ok(seq) = self.current_seat(group).map(|seat| seat.notes.seq) {
-                self.record_at(group, seq, now, EventKind::Disappeared { message: id });
+                self.record_at(
+                    group,
+                    seq,
+                    self.now(),
+                    EventKind::Disappeared { message: id },
+                );
             }
         }
         if due.len() < BATCH {

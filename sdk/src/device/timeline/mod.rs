@@ -42,6 +42,7 @@ pub(super) struct Row {
     pub(super) failure: Option<String>,
     #[prost(bool, tag = "7")]
     pub(super) edited: bool,
+    /// By the device's own time.
     #[prost(uint64, optional, tag = "8")]
     pub(super) expires: Option<u64>,
     /// Absent once it is deleted.
@@ -50,6 +51,9 @@ pub(super) struct Row {
     /// On disk, this stands in for the post of a message that will disappear.
     #[prost(message, optional, tag = "10")]
     locked: Option<expiry::Locked>,
+    /// Whether it came in a backlog.
+    #[prost(bool, tag = "11")]
+    pub(super) resent: bool,
 }
 
 impl Row {
@@ -112,7 +116,7 @@ impl Device {
         self.save_counters();
         let lifetime = row.post.as_ref().map_or(0, |post| post.lifetime);
         row.position = self.counters.position;
-        row.expires = (lifetime > 0).then(|| self.now().saturating_add(lifetime));
+        row.expires = (lifetime > 0).then(|| self.own_time().saturating_add(lifetime));
         self.touch(group)?;
         self.insert_row(group, id, row)
     }
@@ -171,6 +175,7 @@ impl Device {
         if let Some(attachment) = row.attachment() {
             let own = row.is_by(self.me.certificate.account());
             self.attachment_gone(group, id, attachment, own);
+            self.drop_upload(group, id);
         }
         self.unlist(group, row)?;
         self.drop_reactions(group, id)

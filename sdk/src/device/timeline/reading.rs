@@ -45,18 +45,21 @@ impl Device {
         self.edit_activity(group, |activity| activity.at = now)
     }
 
-    /// The ids of the last `limit` messages before a position, newest first.
+    /// The positions and ids of the last `limit` messages before a position, newest first.
     pub(in crate::device) fn listed_before(
         &self,
         group: GroupId,
         position: u64,
         limit: usize,
-    ) -> Result<Vec<MessageId>, Error> {
+    ) -> Result<Vec<(u64, MessageId)>, Error> {
         let rows = self
             .vault
             .scan_before(&timeline(group), &position.to_be_bytes(), limit)?;
-        let ids = rows.iter().map(|(_, it)| Ok(it.parse::<Listing>()?.id));
-        ids.collect()
+        let listed = |(key, record): (Vec<u8>, Record)| {
+            let position = key.try_into().map_err(|_| Error::damaged("a message"))?;
+            Ok((u64::from_be_bytes(position), record.parse::<Listing>()?.id))
+        };
+        rows.into_iter().map(listed).collect()
     }
 
     /// Moves this account's mark forward. Returns whether it moved.

@@ -1,6 +1,9 @@
 //! Messages as apps see them: the stored ones, and after them those in the outbox.
 
-use std::collections::{BTreeMap, btree_map::Entry};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, btree_map::Entry},
+};
 
 use super::{QUEUED, Reader, Row};
 use crate::{
@@ -25,6 +28,7 @@ pub(in crate::device) struct Readers(BTreeMap<GroupId, Vec<Reader>>);
 
 impl Device {
     pub(crate) fn message(&self, group: GroupId, id: MessageId) -> Result<Message, Error> {
+        let group = self.part_with(group, id)?;
         let row = self.find_row(group, id)?;
         self.show(group, id, row, &mut Readers::default())
     }
@@ -40,24 +44,33 @@ impl Device {
         }
         check_limit(limit, PAGE_MESSAGES, "messages in a page")?;
         let before = before.unwrap_or(u64::MAX);
-        let outbox = self.conversation(group)?.outbox.iter().rev();
-        let queued = outbox.filter_map(|(place, intent)| self.queued_row(*place, intent));
-        let stored = self.listed_before(group, before, limit + 1)?.into_iter();
-        let stored = stored.map(|id| {
-            let row = self.row(group, id)?;
-            Ok::<_, Error>((id, row.ok_or(Error::damaged("a message"))?))
-        });
-        let queued = queued.filter(|(_, row)| row.position < before);
+        let mut listed = Vec::new();
+        for part in self.parts(group)? {
+            let outbox = self.conversation(part)?.outbox.iter().rev();
+            let queued = outbox.filter(|(_, it)| it.action.post().is_some());
+            let queued = queued.map(|(place, it)| (queued_position(*place), *place, it));
+            let queued = queued.filter(|it| it.0 < before).take(limit + 1);
+            listed.extend(queued.map(|(position, place, it)| {
+                (position, part, self.own_post_id(it.id), Some((place, it)))
+            }));
+            let stored = self.listed_before(part, before, limit + 1)?.into_iter();
+            listed.extend(stored.map(|(position, id)| (position, part, id, None)));
+        }
+        listed.sort_by_key(|it| Reverse(it.0));
 
         let (mut readers, mut bytes) = (Readers::default(), 0);
         let (mut messages, mut older) = (Vec::<Message>::new(), None);
-        for next in queued.map(Ok).chain(stored) {
+        for (_, part, id, queued) in listed {
             if messages.len() == limit || bytes > PAGE_BYTES {
                 older = messages.last().map(|oldest| oldest.position);
                 break;
             }
-            let (id, row) = next?;
-            let message = self.show(group, id, row, &mut readers)?;
+            let row = match queued {
+                Some((place, intent)) => self.queued_row(place, intent).map(|it| it.1),
+                None => self.row(part, id)?,
+            };
+            let row = row.ok_or(Error::damaged("a message"))?;
+            let message = self.show(part, id, row, &mut readers)?;
             bytes += message.weight();
             messages.push(message);
         }
@@ -101,7 +114,7 @@ impl Device {
         let (deleted, post) = (row.post.is_none(), row.post.unwrap_or_default());
         Ok(Message {
             id,
-            group,
+            group: self.shown_id(group),
             sender: row.sender,
             account: AccountId::from_slice(&row.account)
                 .map_err(|_| Error::damaged("a message"))?,
@@ -123,7 +136,8 @@ impl Device {
             }),
             edited: row.edited,
             deleted,
-            expires: row.expires,
+            resent: row.resent,
+            expires: (row.expires).map(|time| self.clock.on_system_clock(time, &self.env)),
             reactions: self.reactions(group, id)?,
             read_by,
         })
@@ -136,7 +150,11 @@ impl Device {
     ) -> Option<(MessageId, Row)> {
         let (me, post) = (&self.me.certificate, intent.action.post()?.clone());
         let mut row = Row::new(me.name(), me.account(), intent.action.content()?.time, post);
-        row.position = QUEUED + place % ORDINARY;
+        row.position = queued_position(place);
         Some((self.own_post_id(intent.id), row))
     }
+}
+
+fn queued_position(place: u64) -> u64 {
+    QUEUED + place % ORDINARY
 }

@@ -1,0 +1,80 @@
+//! The accounts that a successor's founder could not add at first, and tries again.
+//!
+//! A restored relay may not know an account yet, or have no key package of it, until one of its
+//! devices next connects. A member without a leaf has no device at all for now.
+
+use serde::{Deserialize, Serialize};
+use sheaf_proto::limits;
+
+use super::carries_over;
+use crate::{
+    AccountId, Error, GroupId,
+    device::{Action, Device, outgoing::actions::Addition, seat::Seat},
+};
+
+/// Seconds between two attempts on one connection.
+const INTERVAL: u64 = 4 * 60;
+
+/// A member of a predecessor, who is to be one of its successor.
+#[derive(Clone, Serialize, Deserialize)]
+pub(in crate::device) struct Carried {
+    pub(in crate::device) name: String,
+    pub(in crate::device) account: AccountId,
+    pub(in crate::device) admin: bool,
+    /// When to give up. It gets as long as a member without a leaf.
+    pub(in crate::device) until: u64,
+}
+
+impl Device {
+    pub(in crate::device) fn note_stragglers(&mut self, id: GroupId, mut members: Vec<Carried>) {
+        let Ok(seat) = self.current_seat(id) else {
+            return;
+        };
+        members.retain(|it| !seat.state().is_member(it.account));
+        if !members.is_empty() {
+            self.session.stragglers_tried.insert(id, self.now());
+            self.forget_stragglers(id, |old| members.iter().any(|it| it.account == old.account));
+            self.edit_conversation(id, |it| it.stragglers.extend(members));
+        }
+    }
+
+    pub(in crate::device) fn forget_stragglers(
+        &mut self,
+        id: GroupId,
+        done: impl Fn(&Carried) -> bool,
+    ) {
+        let conversation = self.conversation(id);
+        if conversation.is_ok_and(|it| it.stragglers.iter().any(&done)) {
+            self.edit_conversation(id, |it| it.stragglers.retain(|it| !done(it)));
+        }
+    }
+
+    /// When to try again.
+    pub(in crate::device) fn stragglers_due(&self, seat: &Seat) -> u64 {
+        let id = seat.notes.conversation;
+        let any = self
+            .conversation(id)
+            .is_ok_and(|it| !it.stragglers.is_empty());
+        let may_add = seat.state().is_admin(self.me.certificate.account());
+        if !any || !may_add || self.find_intent(id, carries_over).is_some() {
+            return u64::MAX;
+        }
+        let tried = self.session.stragglers_tried.get(&id);
+        tried.map_or(0, |at| at.saturating_add(INTERVAL))
+    }
+
+    pub(in crate::device) fn retry_stragglers(&mut self, id: GroupId) -> Result<(), Error> {
+        let (now, state) = (self.now(), self.current_seat(id)?.state().clone());
+        self.session.stragglers_tried.insert(id, now);
+        self.forget_stragglers(id, |it| now >= it.until || state.is_member(it.account));
+        let stragglers = self.conversation(id)?.stragglers.clone();
+        for members in stragglers.chunks(limits::CLAIM_NAMES) {
+            let addition = Addition {
+                again: true,
+                ..Addition::carrying(members.to_vec(), state.features())
+            };
+            self.enqueue(id, 0, Action::Add(addition));
+        }
+        Ok(())
+    }
+}
