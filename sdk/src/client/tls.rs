@@ -38,6 +38,9 @@ use crate::Traffic;
 
 type BoxError = Box<dyn StdError + Send + Sync>;
 
+/// An invite that is cut before its fingerprint looks like one for a publicly certified relay.
+const NO_FINGERPRINT: &str = "the invite or link has no fingerprint, so it may be cut short";
+
 /// Secures a socket to the relay of that name, whose certificate the verifier judges.
 pub(super) type Handshake =
     Arc<dyn Fn(Metered, ServerName<'static>, Verifier) -> Securing + Send + Sync>;
@@ -58,7 +61,7 @@ pub(super) async fn connect(
 ) -> Result<Channel, String> {
     let attempt = connect_to(address, authority, handshake, timeout, meter);
     match tokio::time::timeout(timeout / 2, attempt).await {
-        Ok(outcome) => outcome.map_err(|error| root_cause(&*error)),
+        Ok(outcome) => outcome.map_err(|error| explain(&*error, authority.is_some())),
         Err(_) => Err("no answer".into()),
     }
 }
@@ -144,14 +147,40 @@ fn verifier(authority: Option<Hash>) -> Result<Verifier, BoxError> {
     let builder = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.into());
     Ok(builder
         .build()
-        .map_err(|_| "this system trusts no certificate authority")?)
+        .map_err(|_| format!("this system trusts no certificate authority; {NO_FINGERPRINT}"))?)
+}
+
+/// Invites have no checksum, so a damaged one first shows as a certificate that nobody vouches for.
+fn explain(error: &(dyn StdError + 'static), pinned: bool) -> String {
+    match (causes(error).any(is_unknown_issuer), pinned) {
+        (false, _) => root_cause(error),
+        (true, true) => "its certificate does not fit the invite or link, which is mistyped or \
+                         is for another relay"
+            .into(),
+        (true, false) => {
+            format!("no authority that this system trusts issued its certificate; {NO_FINGERPRINT}")
+        }
+    }
+}
+
+fn is_unknown_issuer(error: &(dyn StdError + 'static)) -> bool {
+    let unknown = rustls::Error::from(CertificateError::UnknownIssuer);
+    #[cfg(feature = "kemtls")]
+    if let Some(sheaf_kemtls::Error::Certificate(refusal)) = error.downcast_ref() {
+        return *refusal == unknown;
+    }
+    let wrapped = error.downcast_ref().and_then(io::Error::get_ref);
+    wrapped.and_then(|it| it.downcast_ref()) == Some(&unknown)
 }
 
 fn root_cause(error: &(dyn StdError + 'static)) -> String {
+    causes(error).last().unwrap_or(error).to_string()
+}
+
+fn causes<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
     std::iter::successors(Some(error), |&error| error.source())
-        .last()
-        .unwrap_or(error)
-        .to_string()
 }
 
 /// Verifies as usual, with the one authority that the invite names. The relay sends its certificate.

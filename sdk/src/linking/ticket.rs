@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use sheaf_crypto::{Secret, kdf, rand_core::CryptoRng};
-use sheaf_proto::{Invite, InviteError};
+use sheaf_proto::{Invite, InviteError, text};
 
 use crate::Error;
 
@@ -41,7 +41,7 @@ impl Ticket {
     }
 }
 
-/// Ignores white space, and the quotes or brackets that pasting adds.
+/// Ignores what pasting adds, as an invite does.
 impl FromStr for Ticket {
     type Err = Error;
 
@@ -51,10 +51,7 @@ impl FromStr for Ticket {
                 "a link has at most {MAX_BYTES} bytes"
             )));
         }
-        let text: String = pasted.split_whitespace().collect();
-        let text = text.trim_start_matches(['\u{feff}', '<', '"', '\'']);
-        let parts = text.split_at_checked(SCHEME.len());
-        let Some((_, rest)) = parts.filter(|(it, _)| it.eq_ignore_ascii_case(SCHEME)) else {
+        let Some(rest) = text::after_scheme(pasted, SCHEME) else {
             return Err(Error::Invalid(format!(
                 "a link starts with {SCHEME}; a device that has the account makes one"
             )));
@@ -75,6 +72,6 @@ fn damaged(error: InviteError) -> Error {
     match error {
         InviteError::Version(_) => error.into(),
         InviteError::Address(_) => Error::Invalid(format!("the link is damaged: {error}")),
-        _ => Error::Invalid("the link is cut short or damaged; copy the whole link again".into()),
+        _ => Error::Invalid("the link is cut short or mistyped; copy the whole link again".into()),
     }
 }

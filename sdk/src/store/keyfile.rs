@@ -141,7 +141,7 @@ impl Lock {
         let mut salt = [0; 16];
         rng.fill_bytes(&mut salt);
         passphrase.map_or(Ok(Self::none()), |passphrase| {
-            Self::derive(passphrase, salt)
+            Self::derive(passphrase.expose()?, salt)
         })
     }
 
@@ -162,12 +162,16 @@ impl Lock {
     ) -> Result<(Self, Secret), Error> {
         let mut salt = [0; 16];
         salt.copy_from_slice(&slot[2..HEADER_BYTES]);
-        let (lock, failure) = match (slot[0], slot[1], passphrase) {
-            (FORMAT, 0, None) => (Self::none(), Error::damaged("its key file")),
-            (FORMAT, 1, Some(it)) => (
-                Self::derive(it, salt)?,
-                Error::Passphrase("is wrong".into()),
-            ),
+        let open = |lock: &Self| {
+            let key = aead::open(&lock.key, &generation.to_be_bytes(), &slot[HEADER_BYTES..]);
+            key.and_then(|key| Secret::from_slice(key.expose())).ok()
+        };
+        let passphrase = match (slot[0], slot[1], passphrase) {
+            (FORMAT, 1, Some(it)) => it,
+            (FORMAT, 0, None) => {
+                let key = open(&Self::none()).ok_or_else(|| Error::damaged("its key file"))?;
+                return Ok((Self::none(), key));
+            }
             (FORMAT, 0, Some(_)) => {
                 return Err(Error::Passphrase("is given, but the home has none".into()));
             }
@@ -176,11 +180,18 @@ impl Lock {
             }
             _ => return Err(Error::damaged("its key file")),
         };
-        let key = aead::open(&lock.key, &generation.to_be_bytes(), &slot[HEADER_BYTES..]);
-        let key = key
-            .and_then(|key| Secret::from_slice(key.expose()))
-            .map_err(|_| failure)?;
-        Ok((lock, key))
+        // Whichever form opens the slot, the first seals the next key. A home that was locked with
+        // a file's blank lines then also opens at the prompt.
+        let mut first = None;
+        let forms = [passphrase.expose().ok(), passphrase.expose_verbatim()];
+        for form in forms.into_iter().flatten() {
+            let lock = Self::derive(form, salt)?;
+            if let Some(key) = open(&lock) {
+                return Ok((first.unwrap_or(lock), key));
+            }
+            first = Some(lock);
+        }
+        Err(Error::Passphrase("is wrong".into()))
     }
 
     fn none() -> Self {
@@ -191,16 +202,39 @@ impl Lock {
     }
 
     /// Argon2id with RFC 9106's second recommended setting: 64 MiB, 3 passes, 4 lanes.
-    fn derive(passphrase: &Passphrase, salt: [u8; 16]) -> Result<Self, Error> {
+    fn derive(passphrase: &[u8], salt: [u8; 16]) -> Result<Self, Error> {
         let mut key = Zeroizing::new([0; 32]);
         let derived = Params::new(64 << 10, 3, 4, Some(key.len())).and_then(|params| {
             let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
-            argon2.hash_password_into(passphrase.expose(), &salt, &mut *key)
+            argon2.hash_password_into(passphrase, &salt, &mut *key)
         });
         let key = derived.ok().and_then(|()| Secret::from_slice(&*key).ok());
         Ok(Self {
             salt: Some(salt),
             key: key.ok_or_else(|| Error::Passphrase("could not be hashed".into()))?,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_home_that_was_locked_with_blank_lines_opens_and_is_then_locked_without() {
+        let (rng, key) = (&mut rand::rng(), Secret::from_slice(&[7; 32]).unwrap());
+        let unseal = |slot, text| Lock::unseal(slot, 1, Some(&Passphrase::new(text).unwrap()));
+        let [old, blank] = ["pw\r\n", "\n"].map(|text| {
+            let lock = Lock::derive(text.as_bytes(), [1; 16]).unwrap();
+            lock.seal(&key, 1, rng)
+        });
+        assert_eq!(unseal(&blank, "\n").unwrap().1, key);
+        assert!(unseal(&old, "pv\r\n").is_err());
+        let (lock, opened) = unseal(&old, "pw\r\n").unwrap();
+        assert_eq!(opened, key);
+        let next = lock.seal(&key, 1, rng);
+        for text in ["pw", "pw\r\n"] {
+            assert_eq!(unseal(&next, text).unwrap().1, key);
+        }
     }
 }

@@ -58,8 +58,8 @@ fn unanswered(error: Error) -> Error {
     if error != given_up() {
         return nothing_linked(error);
     }
-    let used = "the link has been used, has been withdrawn or has expired; make a new one, and \
-                confirm no code that the other device shows for this one";
+    let used = "the link has been used, has been withdrawn, has expired or is mistyped; make a \
+                new one, and confirm no code that the other device shows for this one";
     Error::Link(used.into())
 }
 
