@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use sheaf_proto::{
     Name,
     daemon::{Group, GroupStatus},
+    text,
 };
 
 use crate::Error;
@@ -15,7 +16,7 @@ use crate::Error;
 const DELIBERATE_PREFIX: usize = 4;
 
 pub(crate) fn resolve(query: &str, groups: &[Group]) -> Result<Group, Error> {
-    let loose = fold(query);
+    let loose = text::loose(query);
     if loose.is_empty() {
         return Err(sheaf_sdk::Error::Invalid("no group is given".into()).into());
     }
@@ -24,7 +25,8 @@ pub(crate) fn resolve(query: &str, groups: &[Group]) -> Result<Group, Error> {
     }
     // No title can stand in for an account, since founders choose titles.
     if loose.starts_with('@')
-        && let Ok(name) = query.parse::<Name>()
+        && !text::plain(query).contains(char::is_whitespace)
+        && let Ok(name) = loose.parse::<Name>()
     {
         let with = |it: &&Group| it.direct.as_deref() == Some(name.as_str());
         let direct = current(groups.iter().filter(with));
@@ -35,7 +37,7 @@ pub(crate) fn resolve(query: &str, groups: &[Group]) -> Result<Group, Error> {
         if exact {
             it.title == query
         } else {
-            fold(&it.title) == loose
+            text::loose(&it.title) == loose
         }
     };
     let by_prefix = loose.len() >= DELIBERATE_PREFIX || !groups.iter().any(titled);
@@ -47,6 +49,13 @@ pub(crate) fn resolve(query: &str, groups: &[Group]) -> Result<Group, Error> {
         && let Some(direct) = current(candidates.iter())
     {
         return Ok(direct);
+    }
+    // A group that is over keeps its title only while no other has it.
+    if candidates
+        .iter()
+        .any(|it| titled(it) && it.direct.is_none() && !is_over(it))
+    {
+        candidates.retain(|it| !(titled(it) && it.direct.is_none() && is_over(it)));
     }
     match candidates.len() {
         0 => Err(Error::UnknownGroup(query.into())),
@@ -61,18 +70,17 @@ pub(crate) fn resolve(query: &str, groups: &[Group]) -> Result<Group, Error> {
 /// Of the direct conversations with one account, the one that reaches it, or else the latest. If
 /// both sides started one at the same time, both choose the lower id, as `OpenDirect` does.
 fn current<'a>(directs: impl Iterator<Item = &'a Group>) -> Option<Group> {
-    use GroupStatus::{Cloned, Left, Removed};
     let rank = |it: &&'a Group| {
         let reaches = it.member_count > 1 || it.queued_requests > 0;
-        let over = !reaches || matches!(it.status(), Left | Removed | Cloned);
+        let over = !reaches || is_over(it);
         (over.then_some(Reverse(it.active_at)), &it.id)
     };
     directs.min_by_key(rank).cloned()
 }
 
-/// Drops what people do not see or mean: letter case, spacing and Unicode form.
-fn fold(text: &str) -> String {
-    sheaf_proto::fold(text).replace(char::is_whitespace, "")
+fn is_over(group: &Group) -> bool {
+    use GroupStatus::{Cloned, Left, Removed};
+    matches!(group.status(), Left | Removed | Cloned)
 }
 
 #[cfg(test)]
@@ -157,7 +165,9 @@ mod tests {
             assert_eq!(resolve(typed, &groups).unwrap().id, "33");
             assert_eq!(resolve(typed, &groups[..2]).unwrap().id, "22");
         }
-        assert!(found("@zoë", &[("11", "@zoë")]).is_empty());
+        for typed in ["@zoë", "\u{200e}@zo\u{200d}ë"] {
+            assert!(found(typed, &[("11", "@zoë")]).is_empty());
+        }
         assert_eq!(found("@ the pub!", &[("11", "@ the pub!")]), ["11"]);
     }
 

@@ -4,7 +4,7 @@ use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use sheaf_crypto::Secret;
-use sheaf_proto::wire;
+use sheaf_proto::{text, wire};
 
 use crate::{AccountId, DeviceId, Error, GroupId, MessageId};
 
@@ -72,9 +72,12 @@ pub struct Direct {
 pub struct Update(pub(crate) wire::Update);
 
 impl Update {
-    /// A title of 1 to 1,024 bytes.
+    /// A title of 1 to 1,024 bytes. One that shows nothing counts as empty.
     pub fn title(mut self, title: &str) -> Self {
-        self.0.title = Some(title.trim().to_owned());
+        let is_blank = title
+            .chars()
+            .all(|c| c.is_whitespace() || text::is_invisible(c));
+        self.0.title = Some(if is_blank { "" } else { title.trim() }.to_owned());
         self
     }
 
