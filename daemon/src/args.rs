@@ -1,6 +1,7 @@
 //! The options that `sheafd` and `sheaf` share.
 
 use std::{
+    any::TypeId,
     env,
     fs::File,
     io::{self, IsTerminal},
@@ -8,7 +9,11 @@ use std::{
     time::Duration,
 };
 
-use sheaf_proto::daemon::Reason;
+use clap::{
+    Command,
+    builder::{PathBufValueParser, TypedValueParser},
+};
+use sheaf_proto::{daemon::Reason, path::expand_home};
 use sheaf_sdk::Passphrase;
 use zeroize::Zeroizing;
 
@@ -39,6 +44,19 @@ pub struct HomeArgs {
 }
 
 impl HomeArgs {
+    /// Makes `~` the user's home folder in every path that a program takes. No shell expands it in
+    /// `--home=~/chat`, or in a variable from a unit or an `.env` file.
+    pub fn expand_paths(program: Command) -> Command {
+        let program = program.mut_args(|arg| {
+            if arg.get_value_parser().type_id() == TypeId::of::<PathBuf>() {
+                arg.value_parser(PathBufValueParser::new().try_map(expand_home))
+            } else {
+                arg
+            }
+        });
+        program.mut_subcommands(Self::expand_paths)
+    }
+
     /// What the options and the environment ask for.
     pub fn config(&self) -> Result<Config, Error> {
         let mut config = Config::new(

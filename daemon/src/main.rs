@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use sheaf_crypto::Backend;
 use sheaf_daemon::{Daemon, Error, HomeArgs, Signals, TcpArgs};
 use sheaf_proto::daemon::Reason;
@@ -55,7 +55,7 @@ async fn main() -> ExitCode {
 
 async fn run() -> Result<(), Box<dyn std::error::Error>> {
     Backend::check_env()?;
-    let args = Args::parse();
+    let args = Args::from_arg_matches(&HomeArgs::expand_paths(Args::command()).get_matches())?;
     tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::try_from_env("SHEAF_LOG").unwrap_or_else(|_| "warn".into()))
         .with_ansi(io::stderr().is_terminal())

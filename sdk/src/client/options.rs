@@ -9,7 +9,7 @@ use std::{
 use rand::{rand_core::UnwrapErr, rngs::SysRng};
 use rustix::time::{ClockId, clock_gettime};
 use sheaf_disk::{Disk, Memory, Store};
-use sheaf_proto::Realm;
+use sheaf_proto::{Realm, path::expand_home};
 
 use super::{rpc::Channel, tls};
 use crate::{
@@ -63,9 +63,12 @@ pub(crate) struct World {
 }
 
 impl Options {
-    /// Keeps the state in `folder`, which registering creates, readable by its owner alone.
+    /// Keeps the state in `folder`, which registering creates, readable by its owner alone. A
+    /// leading `~` is the user's home folder.
     pub fn home(folder: impl Into<PathBuf>) -> Self {
-        Self::new(Home::Folder(folder.into()))
+        let folder = folder.into();
+        // Opening reports a `~` that cannot be expanded.
+        Self::new(Home::Folder(expand_home(&folder).unwrap_or(folder)))
     }
 
     /// Keeps the state in memory, where it lasts as long as these options or their clones.
@@ -179,6 +182,9 @@ impl Home {
                 slots: Arc::new(StoredSlots(rows.clone())),
             }),
             Self::Folder(folder) => {
+                expand_home(folder).map_err(|error| {
+                    Error::Invalid(format!("cannot use the home {folder:?}: {error}"))
+                })?;
                 let store = folder.join("store");
                 KeyFile::check_format(folder)?;
                 sheaf_disk::check_format(&store)?;

@@ -12,6 +12,7 @@ use std::{
 
 use futures_util::future::BoxFuture;
 use sheaf_crypto::SecretBytes;
+use sheaf_proto::path::expand_home;
 use tokio::io::{AsyncRead, ReadBuf};
 
 use super::{Blob, Files, name::numbered};
@@ -83,8 +84,12 @@ impl Files {
         folder: PathBuf,
         safe_name: String,
     ) -> Result<PathBuf, Error> {
-        let draft = folder.join(format!(".sheaf-{:016x}.part", (self.rng)().next_u64()));
+        let draft = format!(".sheaf-{:016x}.part", (self.rng)().next_u64());
         self.work(move || {
+            let folder = expand_home(&folder).map_err(|error| {
+                Error::Invalid(format!("cannot save the attachment in {folder:?}: {error}"))
+            })?;
+            let draft = folder.join(draft);
             let saved = fs::create_dir_all(&folder)
                 .and_then(|()| write_out(&blob, &draft))
                 .and_then(|()| give_name(&draft, &safe_name));

@@ -50,11 +50,8 @@ impl<'k> File<'_, 'k> {
                 value => scalar(value),
             };
             let text = text.ok_or_else(|| format!("{source}: {name} must be {}", form(key)))?;
-            let value = match self.path.parent() {
-                Some(folder) if key.is_path() && !text.is_empty() => folder.join(text).into(),
-                _ => text.into(),
-            };
-            out.push(Given::new(key, value, source));
+            let given = Given::new(key, text.into(), source);
+            out.push(given.relative_to(self.path.parent().unwrap_or(self.path))?);
         }
         Ok(())
     }

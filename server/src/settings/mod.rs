@@ -17,6 +17,7 @@ use std::{
 use clap::ArgMatches;
 pub(crate) use keys::flags;
 use keys::{CONFIG_FLAG, CONFIG_VARIABLE, KEYS, Key, PREFIX, Role};
+use sheaf_proto::path::{expand_home, resolve};
 use table::{NEEDS, Set, Setting};
 use tracing::Level;
 use zeroize::Zeroizing;
@@ -56,22 +57,26 @@ impl Settings {
         // Compose and systemd pass on a variable that is not set as an empty one.
         let variable = |name: &str| variables.get(OsStr::new(name)).filter(|it| !it.is_empty());
         let path = flags.get_one(CONFIG_FLAG).or(variable(CONFIG_VARIABLE));
-        let from_file = path.map(|path| file::read(Path::new(path), keys));
+        let from_file = path.map(|path| {
+            let path = expand_home(path).map_err(|cause| format!("{path:?}: {cause}"))?;
+            file::read(&path, keys)
+        });
+        let here = Path::new("");
         let from_variables = keys.iter().filter_map(|key| {
             let value = variable(&key.variable)?.clone();
-            Some(Given::new(key, value, key.variable.clone()))
+            Some(Given::new(key, value, key.variable.clone()).relative_to(here))
         });
         let from_flags = keys.iter().filter_map(|key| {
             let values: Vec<&OsStr> = flags.try_get_raw(&key.flag).ok()??.collect();
             let value = values.join(OsStr::new(","));
-            Some(Given::new(key, value, format!("--{}", key.flag)))
+            Some(Given::new(key, value, format!("--{}", key.flag)).relative_to(here))
         });
 
         let mut chosen = BTreeMap::new();
         for layer in [
             from_file.transpose()?.unwrap_or_default(),
-            from_variables.collect(),
-            from_flags.collect(),
+            from_variables.collect::<Result<_, _>>()?,
+            from_flags.collect::<Result<_, _>>()?,
         ] {
             let mut own = BTreeMap::new();
             for given in layer {
@@ -162,6 +167,18 @@ impl<'k> Given<'k> {
     fn new(key: &'k Key, value: OsString, source: String) -> Self {
         let value = Zeroizing::new(value.into_vec());
         Self { key, value, source }
+    }
+
+    /// Makes a path start at `folder`, or after `~` at the user's home folder.
+    fn relative_to(self, folder: &Path) -> Result<Self, String> {
+        if !self.key.is_path() || self.value.is_empty() {
+            return Ok(self);
+        }
+        let Self { key, value, source } = self;
+        match resolve(folder, OsStr::from_bytes(&value).as_ref()) {
+            Ok(path) => Ok(Self::new(key, path.into(), source)),
+            Err(cause) => Err(format!("{source}: {} cannot be used: {cause}", key.name)),
+        }
     }
 
     fn shown(&self) -> String {

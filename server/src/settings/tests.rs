@@ -65,6 +65,23 @@ fn flags_beat_variables_which_beat_the_file() {
 }
 
 #[test]
+fn a_tilde_is_the_home_folder_wherever_a_path_is_given() {
+    let meant = std::env::home_dir().unwrap().join("relay");
+    for settings in [
+        load(&KEYS, "data = '~/relay'", &[], &[]),
+        load(&KEYS, "", &[("SHEAF_RELAY_DATA", "~/relay")], &[]),
+        load(&KEYS, "", &[], &["--data=~/relay"]),
+    ] {
+        assert_eq!(settings.unwrap().config.data, meant);
+    }
+    let error = load(&KEYS, "data = '~bob/relay'", &[], &[]).err().unwrap();
+    assert!(
+        error.contains("line 1: data cannot be used: ~NAME"),
+        "{error}"
+    );
+}
+
+#[test]
 fn a_problem_names_its_key_and_where_it_is() {
     for (lines, problem) in [
         (

@@ -18,6 +18,7 @@ use crate::{
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A new file, or - for standard output. It will hold the realm's keys.
+    #[arg(value_parser = super::path())]
     file: PathBuf,
 }
 

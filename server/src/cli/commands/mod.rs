@@ -13,9 +13,11 @@ mod restore;
 mod serve;
 mod settings;
 
-use std::sync::LazyLock;
+use std::{path::PathBuf, sync::LazyLock};
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use sheaf_crypto::Backend;
+use sheaf_proto::path::expand_home;
 
 use super::Outcome;
 use crate::settings::Settings;
@@ -73,4 +75,9 @@ impl Command {
             Self::Move => moving::run(settings).await,
         }
     }
+}
+
+/// A unit or a crontab may give an argument with a `~` that no shell has expanded.
+fn path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(expand_home)
 }

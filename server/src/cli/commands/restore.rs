@@ -12,6 +12,7 @@ use crate::{Error, host::home::backup, settings::Settings};
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The backup, or - for standard input.
+    #[arg(value_parser = super::path())]
     file: PathBuf,
 }
 
