@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use sheaf_proto::text::digit_groups;
 use sheaf_sdk::{Error, Pairing};
 use tokio::sync::{self, OwnedMutexGuard, watch};
 
@@ -66,12 +67,7 @@ impl Links {
         let attempt = self.latest().upgrade();
         let waiting = attempt.as_ref().and_then(|it| Some((it, it.code.get()?)));
         let (attempt, code) = waiting.ok_or_else(|| link("no code is waiting for an answer"))?;
-        let significant = |c: &char| !c.is_whitespace() && *c != '-';
-        if !typed
-            .chars()
-            .filter(significant)
-            .eq(code.chars().filter(significant))
-        {
+        if digit_groups(typed).concat() != digit_groups(code).concat() {
             return Err(link("that is not the code of the link that is under way"));
         }
         attempt.decide(if matches {

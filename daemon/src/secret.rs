@@ -1,10 +1,14 @@
 //! Passphrases and recovery phrases, from a terminal or a file.
 
+mod terminal;
+
 use std::{
     io::{self, Read},
     path::Path,
 };
 
+use sheaf_sdk::RecoveryPhrase;
+use terminal::Terminal;
 use zeroize::Zeroizing;
 
 use crate::Error;
@@ -21,6 +25,26 @@ impl Typed {
     pub fn expose(&self) -> &str {
         &self.0
     }
+
+    /// As [`prompt`], for a recovery phrase. It takes lines until it has all the words, or until an
+    /// empty answer.
+    pub fn prompt_phrase() -> Result<Self, Error> {
+        const WORDS: usize = RecoveryPhrase::WORDS;
+        ask(|terminal, text| {
+            // The words may come from a table.
+            terminal.tabs_separate = true;
+            let mut question = format!("Recovery phrase ({WORDS} words, not shown): ");
+            loop {
+                let before = text.len();
+                terminal.ask(&question, text)?;
+                let count = RecoveryPhrase::count_words(text);
+                if count >= WORDS || text[before..].trim().is_empty() {
+                    return Ok(());
+                }
+                question = format!("{count} of {WORDS} words; go on, or press Enter to stop: ");
+            }
+        })
+    }
 }
 
 impl std::fmt::Debug for Typed {
@@ -29,27 +53,35 @@ impl std::fmt::Debug for Typed {
     }
 }
 
-/// Asks on the process's terminal without echoing the answer. It blocks.
+/// Asks on the process's terminal without echoing the answer. A paste is taken whole, so that none
+/// of it is left for the shell. It blocks.
 pub fn prompt(question: &str) -> Result<Typed, Error> {
-    let answer = rpassword::prompt_password(question);
-    Ok(Typed(Zeroizing::new(
-        answer.map_err(Error::io("ask on", "the terminal".into()))?,
-    )))
+    ask(|terminal, text| terminal.ask(question, text))
+}
+
+fn ask(
+    dialogue: impl FnOnce(&mut Terminal, &mut String) -> io::Result<()>,
+) -> Result<Typed, Error> {
+    let mut text = buffer();
+    let asked = Terminal::open().and_then(|mut terminal| dialogue(&mut terminal, &mut text));
+    asked.map_err(Error::io("ask on", "the terminal".into()))?;
+    let length = text.trim_end_matches('\n').len();
+    text.truncate(length);
+    Ok(Typed(text))
 }
 
 /// All of `source` but a byte order mark and one final line break. Errors call it `name`.
+///
+/// Further blank lines are the SDK's to ignore, since a home may be locked with them.
 pub fn read_secret(source: impl Read, name: &Path) -> Result<Typed, Error> {
     let read = || {
-        // With room to spare, the buffer is never moved and left behind.
-        let mut text = Zeroizing::new(String::with_capacity(2 * READ_BYTES));
+        let mut text = buffer();
         if source
             .take(READ_BYTES as u64 + 1)
             .read_to_string(&mut text)?
             > READ_BYTES
         {
-            return Err(io::Error::other(format!(
-                "it has more than {READ_BYTES} bytes"
-            )));
+            return Err(too_long());
         }
         let line = text
             .strip_suffix("\r\n")
@@ -60,6 +92,15 @@ pub fn read_secret(source: impl Read, name: &Path) -> Result<Typed, Error> {
         )))
     };
     read().map_err(Error::io("read", name.to_owned()))
+}
+
+/// With room to spare, it is never moved and left behind.
+fn buffer() -> Zeroizing<String> {
+    Zeroizing::new(String::with_capacity(2 * READ_BYTES))
+}
+
+fn too_long() -> io::Error {
+    io::Error::other(format!("the secret has more than {READ_BYTES} bytes"))
 }
 
 #[cfg(test)]

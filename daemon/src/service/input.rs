@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, str::FromStr};
 
-use sheaf_proto::daemon::SendMessageRequest;
+use sheaf_proto::{daemon::SendMessageRequest, text::bare};
 use sheaf_sdk::{
     AccountId, DeviceId, Draft, Error, GroupId, MessageId, Passphrase, RecoveryPhrase,
 };
@@ -49,7 +49,7 @@ pub(super) fn invalid(problem: impl Display) -> Error {
 }
 
 fn id<T: FromStr>(text: &str, length: &str) -> Result<T, Error> {
-    text.trim()
+    bare(text)
         .parse()
         .map_err(|_| invalid(format_args!("{length} hexadecimal digits")))
 }
