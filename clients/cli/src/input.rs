@@ -2,12 +2,15 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, IsTerminal, Read},
+    io::{self, IsTerminal, Read},
     path::Path,
 };
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use sheaf_daemon::{Typed, prompt, read_secret};
 use sheaf_proto::limits::TEXT_BYTES;
+use sheaf_sdk::RecoveryPhrase;
+use zeroize::Zeroizing;
 
 use crate::{
     Failure,
@@ -18,6 +21,11 @@ use crate::{
 pub(crate) const DASH: &str = "-";
 /// The longest answer to a question.
 const ANSWER_BYTES: u64 = 256;
+/// How soon a further line must follow on stdin to belong to the same answer.
+const NEXT_LINE: Timespec = Timespec {
+    tv_sec: 1,
+    tv_nsec: 0,
+};
 
 /// The argument itself or, for `-`, all of stdin but a byte order mark and one final line break.
 pub(crate) fn text(argument: String) -> Result<String, Failure> {
@@ -34,15 +42,16 @@ pub(crate) fn text(argument: String) -> Result<String, Failure> {
 }
 
 pub(crate) fn recovery_phrase() -> Result<Typed, Failure> {
-    secret("Recovery phrase (24 words, not shown): ")
+    secret(Typed::prompt_phrase)
 }
 
-/// As [`recovery_phrase`], but it takes only a line from stdin, since an answer follows.
-pub(crate) fn recovery_phrase_line() -> Result<Typed, Failure> {
+/// As [`recovery_phrase`], but it takes only the phrase's lines from stdin, since an answer follows.
+pub(crate) fn recovery_phrase_lines() -> Result<Typed, Failure> {
     if io::stdin().is_terminal() {
         return recovery_phrase();
     }
-    Ok(read_secret(Line(Some(io::stdin())), Path::new("stdin"))?)
+    let lines = Lines::until(|text| RecoveryPhrase::count_words(text) >= RecoveryPhrase::WORDS);
+    Ok(read_secret(lines, Path::new("stdin"))?)
 }
 
 /// The bytes of custom content, from a file or from stdin.
@@ -65,24 +74,22 @@ pub(crate) fn data(path: &Path) -> Result<Vec<u8>, Failure> {
     Ok(bytes)
 }
 
-/// A line from stdin, or `None` at its end. Only a person is asked the question.
+/// A line from stdin, after any blank ones, or `None` at its end. Only a person is asked the question.
 pub(crate) async fn answer(question: &str) -> Option<String> {
     if io::stdin().is_terminal() {
         ask(question);
     }
     let read = || {
         let mut line = Vec::new();
-        let read = io::stdin()
-            .lock()
-            .take(ANSWER_BYTES)
-            .read_until(b'\n', &mut line);
+        let lines = Lines::until(|text| !text.trim().is_empty() || io::stdin().is_terminal());
+        let read = lines.take(ANSWER_BYTES).read_to_end(&mut line);
         (read.ok()? > 0).then(|| String::from_utf8_lossy(&line).into_owned())
     };
     tokio::task::spawn_blocking(read).await.ok().flatten()
 }
 
 pub(crate) fn new_passphrase() -> Result<Typed, Failure> {
-    let typed = secret("New passphrase: ")?;
+    let typed = secret(|| prompt("New passphrase: "))?;
     if io::stdin().is_terminal() && prompt("The same again: ")?.expose() != typed.expose() {
         return Err(Failure::new(
             "the two passphrases differ, so nothing has changed",
@@ -91,9 +98,9 @@ pub(crate) fn new_passphrase() -> Result<Typed, Failure> {
     Ok(typed)
 }
 
-fn secret(question: &str) -> Result<Typed, Failure> {
+fn secret(ask: fn() -> Result<Typed, sheaf_daemon::Error>) -> Result<Typed, Failure> {
     if io::stdin().is_terminal() {
-        return Ok(prompt(question)?);
+        return Ok(ask()?);
     }
     Ok(read_secret(io::stdin(), Path::new("stdin"))?)
 }
@@ -121,18 +128,35 @@ fn read_message(source: impl Read) -> Result<String, Failure> {
     })
 }
 
-/// Ends after a line break, and takes nothing beyond it from its source.
-struct Line<R>(Option<R>);
+/// Whole lines of stdin, and nothing beyond them. They end once they are enough, or when no more
+/// follow, since their writer may be waiting for a reply.
+struct Lines {
+    are_enough: fn(&str) -> bool,
+    so_far: Zeroizing<Vec<u8>>,
+}
 
-impl<R: Read> Read for Line<R> {
+impl Lines {
+    fn until(are_enough: fn(&str) -> bool) -> Self {
+        // More than any caller takes, so that a secret is never moved and left behind.
+        let so_far = Zeroizing::new(Vec::with_capacity(8 << 10));
+        Self { are_enough, so_far }
+    }
+}
+
+impl Read for Lines {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (Some(source), Some(byte)) = (&mut self.0, buffer.get_mut(..1)) else {
+        let (stdin, Some(byte)) = (io::stdin(), buffer.get_mut(..1)) else {
             return Ok(0);
         };
-        let read = source.read(byte)?;
-        if byte == b"\n" {
-            self.0 = None;
+        if self.so_far.ends_with(b"\n")
+            && (str::from_utf8(&self.so_far).map_or(true, self.are_enough)
+                || poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&NEXT_LINE))? == 0)
+        {
+            return Ok(0);
         }
+        // Past the buffer of `Stdin`, whose content `poll` would not see.
+        let read = rustix::io::read(&stdin, &mut *byte)?;
+        self.so_far.extend(&byte[..read]);
         Ok(read)
     }
 }

@@ -14,7 +14,7 @@ mod show;
 
 use std::{process::ExitCode, thread, time::Duration};
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use sheaf_crypto::Backend;
 use sheaf_daemon::Signals;
 use tokio::{runtime, sync::oneshot, time::timeout};
@@ -38,7 +38,7 @@ fn main() -> ExitCode {
 
 fn run() -> Result<u8, Failure> {
     Backend::check_env().map_err(Failure::new)?;
-    let args = Args::parse();
+    let args = args::parse();
     let mut builder = runtime::Builder::new_multi_thread();
     if matches!(&args.command, Command::Demo(demo) if demo.is_story()) {
         builder.max_blocking_threads(demo::compute_threads());

@@ -4,6 +4,7 @@ use std::{path::PathBuf, str::FromStr};
 
 use clap::{Args, Subcommand, builder::PossibleValuesParser};
 use sheaf_daemon::WebUrl;
+use sheaf_proto::path::expand_home;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -88,15 +89,15 @@ pub(crate) struct Seat {
 }
 
 impl FromStr for Seat {
-    type Err = &'static str;
+    type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text.split_once('=') {
             Some((name, home)) if !name.is_empty() && !home.is_empty() => Ok(Self {
                 name: name.into(),
-                home: home.into(),
+                home: expand_home(home).map_err(|error| error.to_string())?,
             }),
-            _ => Err("give NAME=DIR, such as alice=/homes/alice"),
+            _ => Err("give NAME=DIR, such as alice=/homes/alice".into()),
         }
     }
 }

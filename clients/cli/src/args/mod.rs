@@ -4,6 +4,7 @@ mod account;
 mod demo;
 mod group;
 mod message;
+mod parse;
 
 use clap::{Parser, Subcommand};
 use clap_complete::Shell;
@@ -15,6 +16,7 @@ pub(crate) use account::{
 pub(crate) use demo::{DemoArgs, DemoPart, Seat};
 pub(crate) use group::{Adders, GroupCommand, Names, Settings, Target};
 pub(crate) use message::{MessageCommand, MessageTarget, ReadArgs, SendArgs};
+pub(crate) use parse::parse;
 
 /// Post-quantum group messaging.
 #[derive(Parser)]

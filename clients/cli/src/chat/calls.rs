@@ -6,8 +6,12 @@ use std::{
     time::Duration,
 };
 
-use sheaf_proto::daemon::{
-    GetGroupRequest, ListContactsRequest, Queued, ReadEventsRequest, Reason, Skipped, event::Kind,
+use sheaf_proto::{
+    daemon::{
+        GetGroupRequest, ListContactsRequest, Queued, ReadEventsRequest, Reason, Skipped,
+        event::Kind,
+    },
+    path::expand_home,
 };
 use tokio::{
     sync::{Mutex, mpsc},
@@ -235,6 +239,7 @@ async fn act(session: &mut Session, action: Action) -> Result<Outcome, Failure> 
 
 /// A pipe or a device could block the screen or take its keys, and so could "-".
 fn ordinary(path: &Path) -> Result<PathBuf, Failure> {
+    let path = &expand_home(path).map_err(Failure::io("find", path))?;
     if path.exists() && !path.is_file() && !path.is_dir() {
         let problem = format!("{} is not a regular file", path.display());
         return Err(Failure::new(problem));

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sheaf_daemon::Typed;
 use sheaf_proto::daemon::{
     DeleteAccountRequest, ForgetRecoveryPhraseRequest, GetRecoveryPhraseRequest, GetStatusRequest,
-    InitRequest, Profile, SetPassphraseRequest,
+    InitRequest, Profile, Reason, SetPassphraseRequest,
 };
 
 use super::device::with_phrase;
@@ -36,7 +36,8 @@ pub(super) async fn init(
     };
     let profile = session
         .ask(Api::init, request)
-        .await?
+        .await
+        .map_err(doubt_address)?
         .profile
         .unwrap_or_default();
     let Profile { name, realm, .. } = &profile;
@@ -164,6 +165,16 @@ pub(super) async fn passphrase(
     };
     session.submit(Api::set_passphrase, request).await?;
     output.result(&value, [line])
+}
+
+/// An invite or a link that has never worked is as likely to be at fault as the network.
+pub(super) fn doubt_address(failure: Failure) -> Failure {
+    if failure.reason != Reason::Offline {
+        return failure;
+    }
+    failure.hint(
+        "copy the whole invite or link again, and check the network and that the relay is running",
+    )
 }
 
 pub(super) fn for_daemon(secret: Typed) -> String {

@@ -6,6 +6,7 @@ use sheaf_proto::{
     daemon::{
         Contact, ListBlockedRequest, ListContactsRequest, SetBlockedRequest, TrustContactRequest,
     },
+    text::digit_groups,
 };
 
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
     args::ContactCommand,
     output::{Output, tell},
     session::{Api, Session, Wait},
-    show::{self, contact::digits},
+    show,
 };
 
 pub(super) async fn run(
@@ -34,7 +35,7 @@ pub(super) async fn run(
             name,
             safety_number,
         } => {
-            let mut contact = choose(keys(name, session).await?, &safety_number.concat())?;
+            let mut contact = choose(keys(name, session).await?, &safety_number.join(" "))?;
             let Contact { name, account, .. } = contact.clone();
             session
                 .ask(Api::trust_contact, TrustContactRequest { name, account })
@@ -114,7 +115,11 @@ fn canonical(typed: String) -> String {
 /// The key that has the typed safety number or, without one, the only key that could be meant.
 pub(crate) fn choose(mut contacts: Vec<Contact>, typed: &str) -> Result<Contact, Failure> {
     if !typed.is_empty() {
-        let fits = |it: &Contact| digits(&it.safety_number) == digits(typed);
+        let groups = digit_groups(typed);
+        // Blocks have five digits, so one or two by themselves may number a list.
+        let blocks = groups.iter().filter(|it| it.len() > 2).cloned();
+        let readings = [groups.concat(), blocks.collect()];
+        let fits = |it: &Contact| readings.contains(&digit_groups(&it.safety_number).concat());
         return contacts.into_iter().find(fits).ok_or_else(|| {
             Failure::new("no key of this name has that safety number")
                 .hint("check all 80 digits; if they really differ, somebody may be in between")
@@ -156,6 +161,9 @@ mod tests {
         assert_eq!(chosen(&keys[..1], "").as_deref(), Some("11 11"));
         assert_eq!(chosen(&keys[..2], "").as_deref(), Some("22 22"));
         assert_eq!(chosen(&keys, "3-333\n").as_deref(), Some("33 33"));
+        for typed in ["1. 3333", "“３３,\u{200b}33.”"] {
+            assert_eq!(chosen(&keys, typed).as_deref(), Some("33 33"));
+        }
         for typed in ["", "33", "4444", "yes"] {
             assert_eq!(chosen(&keys, typed), None, "{typed:?}");
         }

@@ -45,7 +45,7 @@ pub(super) async fn with_phrase<T>(
     match call(None).await {
         Err(failure) if failure.reason == Reason::NeedsPhrase => {
             let phrase = ask()?;
-            if phrase.expose().is_empty() {
+            if phrase.expose().trim().is_empty() {
                 return Err(failure.hint("type it at the prompt, or pipe it to stdin"));
             }
             call(Some(for_daemon(phrase))).await
@@ -70,7 +70,7 @@ async fn revoke(
     session: &mut Session,
     output: &Output,
 ) -> Result<(), Failure> {
-    let prefix = typed.trim().to_ascii_lowercase();
+    let prefix = sheaf_proto::text::bare(typed);
     let mut devices = list(session).await?;
     devices.retain(|it| !prefix.is_empty() && it.id.starts_with(&prefix));
     let [

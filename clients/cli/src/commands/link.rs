@@ -3,14 +3,17 @@
 use std::io::{self, IsTerminal};
 
 use serde_json::json;
-use sheaf_proto::daemon::{
-    ConfirmLinkRequest, JoinLinkRequest, OfferLinkRequest, Reason,
-    join_link_response::Step as JoinStep, offer_link_response::Step as OfferStep,
+use sheaf_proto::{
+    daemon::{
+        ConfirmLinkRequest, JoinLinkRequest, OfferLinkRequest, Reason,
+        join_link_response::Step as JoinStep, offer_link_response::Step as OfferStep,
+    },
+    text,
 };
 use tonic::{Response, Status, Streaming};
 
 use super::{
-    account::{for_daemon, profile_json},
+    account::{doubt_address, for_daemon, profile_json},
     device::with_phrase,
 };
 use crate::{
@@ -28,7 +31,7 @@ pub(super) async fn offer(session: &mut Session, output: &Output) -> Result<(), 
             .ask(call, OfferLinkRequest { recovery_phrase })
             .await
     };
-    let (mut next, mut steps) = with_phrase(input::recovery_phrase_line, start).await?;
+    let (mut next, mut steps) = with_phrase(input::recovery_phrase_lines, start).await?;
     let device = loop {
         next = match next.ok_or_else(broken_off)?.step {
             Some(OfferStep::Link(link)) => {
@@ -63,7 +66,8 @@ pub(super) async fn join(
     let call = async |api: &mut Api, request| opened(api.join_link(request).await?).await;
     let (mut next, mut steps) = session
         .ask(call, JoinLinkRequest { link, passphrase })
-        .await?;
+        .await
+        .map_err(doubt_address)?;
     let profile = loop {
         next = match next.ok_or_else(broken_off)?.step {
             Some(JoinStep::Code(code)) => confirm(code, &mut steps, session, output).await?,
@@ -147,20 +151,12 @@ async fn ask_about(code: &str) -> Result<(), Failure> {
 
 /// Whether the answer says that the codes match, if it says either.
 fn judge(answer: &str, code: &str) -> Option<bool> {
-    let bare = |text: &str| {
-        text.to_lowercase().replace(
-            |c: char| c.is_whitespace() || matches!(c, '-' | '\u{feff}'),
-            "",
-        )
-    };
-    match bare(answer).as_str() {
+    let digits = |it| text::digit_groups(it).concat();
+    match text::bare(answer).as_str() {
         "y" | "yes" => Some(true),
         "n" | "no" => Some(false),
-        "" => None,
-        digits => digits
-            .bytes()
-            .all(|it| it.is_ascii_digit())
-            .then(|| digits == bare(code)),
+        other if other.is_empty() || other.contains(char::is_alphabetic) => None,
+        _ => Some(digits(answer) == digits(code)),
     }
 }
 
@@ -176,7 +172,15 @@ mod tests {
     fn only_a_yes_or_the_same_code_confirms() {
         for (answers, verdict) in [
             (
-                &["y\n", " YES\r\n", "1234 5678", "12345678\n", "1234-5678"][..],
+                &[
+                    "y\n",
+                    " YES\r\n",
+                    "1234 5678",
+                    "12345678\n",
+                    "1234-5678",
+                    "Yes.",
+                    "“1234\u{200b} 5678”.",
+                ][..],
                 Some(true),
             ),
             (&["n", "No", "1234 5679", "1234"], Some(false)),

@@ -17,7 +17,10 @@ use crate::{
     output::{Output, tell},
     progress::Meter,
     session::{Api, Session, Wait},
-    show::{self, message::short},
+    show::{
+        self,
+        message::{reaction_like, short},
+    },
 };
 
 pub(super) async fn run(
@@ -99,13 +102,7 @@ async fn react(
     output: &Output,
 ) -> Result<Exit, Failure> {
     let found = find(target, session).await?;
-    // Keyboards differ in whether they add the selector that asks for an emoji in colour.
-    let bare = |emoji: &str| emoji.trim().replace('\u{fe0f}', "");
-    let alike = found
-        .reactions
-        .iter()
-        .filter(|it| bare(&it.emoji) == bare(typed));
-    let known = alike.max_by_key(|it| it.own);
+    let known = reaction_like(&found, typed);
     if remove && !known.is_some_and(|it| it.own) {
         tell("note", "the message shows no such reaction of yours");
     }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use sheaf_proto::daemon::{Message, ReadAttachmentRequest, read_attachment_response::Kind};
+use sheaf_sdk::Attachment;
 use tempfile::NamedTempFile;
 
 use crate::{
@@ -17,8 +18,6 @@ use crate::{
 
 /// Numbered names that are tried when the sender's is taken.
 const NUMBERS: u32 = 10_000;
-/// Leaves room for a number within the 255 bytes that file systems allow.
-const NAME_BYTES: usize = 240;
 
 /// A file that appears under its name only once it is complete. Dropping it leaves nothing.
 pub(crate) struct Destination {
@@ -27,9 +26,9 @@ pub(crate) struct Destination {
     if_taken: IfTaken,
 }
 
-#[derive(Clone, Copy, PartialEq)]
 enum IfTaken {
-    Number,
+    /// Try this name of the sender's with a number.
+    Number(String),
     Refuse,
     Replace,
 }
@@ -40,7 +39,11 @@ impl Destination {
     pub(crate) fn choose(place: &Path, name: &str, force: bool) -> Result<Self, Failure> {
         let is_folder = place.is_dir() || place.as_os_str().as_encoded_bytes().ends_with(b"/");
         let (path, if_taken) = match place.symlink_metadata() {
-            _ if is_folder => (place.join(plain_name(name)), IfTaken::Number),
+            // The daemon has made the name safe already, but it is this process that writes.
+            _ if is_folder => (
+                place.join(Attachment::name_to_save(name, 0)),
+                IfTaken::Number(name.into()),
+            ),
             Ok(existing) if !existing.is_file() => {
                 let problem = format!("{} is neither a regular file nor a folder", place.display());
                 return Err(Failure::new(problem).hint("give another path, or - for stdout"));
@@ -100,7 +103,12 @@ impl Destination {
     fn finish(self) -> Result<PathBuf, Failure> {
         let mut partial = self.partial;
         for number in 0..NUMBERS {
-            let path = numbered(&self.path, number);
+            let path = match &self.if_taken {
+                IfTaken::Number(name) => self
+                    .path
+                    .with_file_name(Attachment::name_to_save(name, number)),
+                _ => self.path.clone(),
+            };
             let named = match self.if_taken {
                 IfTaken::Replace => partial.persist(&path),
                 _ => partial.persist_noclobber(&path),
@@ -110,7 +118,7 @@ impl Destination {
                 Err(it) if it.error.kind() != ErrorKind::AlreadyExists => {
                     return Err(Failure::io("write", &path)(it.error));
                 }
-                Err(it) if self.if_taken == IfTaken::Number => partial = it.file,
+                Err(it) if matches!(self.if_taken, IfTaken::Number(_)) => partial = it.file,
                 Err(_) => break,
             }
         }
@@ -158,35 +166,6 @@ async fn download(
     }
 }
 
-/// The daemon has made the name safe already, but it is this process that writes. The result is one
-/// component, and neither a hidden file, which programs take for their settings, nor an option.
-fn plain_name(name: &str) -> String {
-    let last = name.rsplit('/').next().unwrap_or_default();
-    let name = last
-        .trim_start_matches(['.', '-'])
-        .replace(char::is_control, "_");
-    let extension = name.rfind('.').map_or("", |dot| &name[dot..]);
-    match name.len() {
-        0 => "attachment".into(),
-        1..=NAME_BYTES => name,
-        _ => {
-            let extension = if extension.len() <= 16 { extension } else { "" };
-            name[..name.floor_char_boundary(NAME_BYTES - extension.len())].to_owned() + extension
-        }
-    }
-}
-
-/// "plan.pdf", then "plan (1).pdf", and so on.
-fn numbered(path: &Path, number: u32) -> PathBuf {
-    if number == 0 {
-        return path.into();
-    }
-    let mut name = path.file_stem().unwrap_or_default().to_owned();
-    name.push(format!(" ({number})"));
-    path.with_file_name(name)
-        .with_added_extension(path.extension().unwrap_or_default())
-}
-
 fn taken(path: &Path) -> Failure {
     Failure::new(format_args!("{} exists already", path.display()))
         .hint("give another path, or add --force to replace it")
@@ -200,6 +179,13 @@ mod tests {
 
     #[test]
     fn a_senders_name_is_one_visible_component() {
+        let folder = tempfile::tempdir().unwrap();
+        let plain_name = |sent: &str| {
+            let path = Destination::choose(folder.path(), sent, false)
+                .unwrap()
+                .path;
+            path.strip_prefix(&folder).unwrap().display().to_string()
+        };
         for (sent, saved) in [
             ("../../etc/passwd", "passwd"),
             ("/", "attachment"),
@@ -212,7 +198,7 @@ mod tests {
             assert_eq!(plain_name(sent), saved);
         }
         let long = plain_name(&("山".repeat(100) + ".pdf"));
-        assert!(long.len() <= NAME_BYTES && long.ends_with("山.pdf"));
+        assert!(long.len() <= 200 && long.ends_with("山.pdf"));
     }
 
     #[test]

@@ -6,6 +6,7 @@ use sheaf_proto::{
         GetMessageRequest, Group, ListGroupsRequest, ListMessagesRequest, Message,
         OpenDirectRequest, Reason, ResolveGroupRequest,
     },
+    text,
 };
 
 use super::{Api, Session, Wait};
@@ -114,7 +115,7 @@ impl Session {
 }
 
 fn id_start(typed: &str) -> Result<String, Failure> {
-    let start = typed.trim().trim_start_matches('#').to_ascii_lowercase();
+    let start = text::bare(typed);
     let is_hex = start.bytes().all(|it| it.is_ascii_hexdigit());
     if is_hex && (FEWEST_DIGITS..=ID_DIGITS).contains(&start.len()) {
         return Ok(start);

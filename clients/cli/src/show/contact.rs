@@ -1,7 +1,7 @@
 //! Other people's keys.
 
 use serde_json::{Value, json};
-use sheaf_proto::daemon::Contact;
+use sheaf_proto::{daemon::Contact, text::digit_groups};
 
 use super::{field, name};
 use crate::output::{BOLD, Line, PLAIN, YELLOW};
@@ -25,15 +25,11 @@ pub(crate) fn lines(contact: &Contact) -> Vec<Line> {
         Line::styled(BOLD, name(&contact.name)).then(style, verdict),
         field("account", &contact.account),
     ];
-    for (index, row) in digits(&contact.safety_number).chunks(20).enumerate() {
+    let digits = Vec::from_iter(digit_groups(&contact.safety_number).concat().chars());
+    for (index, row) in digits.chunks(20).enumerate() {
         let blocks: Vec<String> = row.chunks(5).map(String::from_iter).collect();
         let label = if index == 0 { "safety number" } else { "" };
         lines.push(field(label, blocks.join(" ")));
     }
     lines
-}
-
-/// A safety number without what separates its blocks.
-pub(crate) fn digits(number: &str) -> Vec<char> {
-    number.chars().filter(char::is_ascii_digit).collect()
 }

@@ -150,10 +150,12 @@ fn changes(change: &Changed) -> impl Iterator<Item = String> {
 fn updates(update: &Updated) -> impl Iterator<Item = String> {
     let by = name(&update.by);
     let sentences = [
-        update
-            .title
-            .as_ref()
-            .map(|it| format!("{by} set the title to {}", quoted(it))),
+        update.title.as_ref().map(|it| {
+            format!(
+                "{by} set the title to {}",
+                quoted(&super::group::one_line(it))
+            )
+        }),
         update.description.as_deref().map(|it| match it {
             "" => format!("{by} removed the description"),
             _ => format!("{by} set the description to {}", quoted(it)),

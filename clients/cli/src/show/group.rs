@@ -88,8 +88,17 @@ pub(crate) fn disappearing(seconds: u64) -> String {
 pub(crate) fn label(group: &Group) -> String {
     match &group.direct {
         Some(peer) => format!("@{}", name(peer)),
-        None => quoted(&group.title),
+        None => quoted(&one_line(&group.title)),
     }
+}
+
+/// A title as it can be typed again: a line break shows as a space, since spacing tells no titles
+/// apart, whereas an escape would.
+pub(crate) fn one_line(title: &str) -> String {
+    let is_break =
+        |c: char| c.is_whitespace() && (c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'));
+    let lines = title.split(is_break).map(str::trim);
+    Vec::from_iter(lines.filter(|it| !it.is_empty())).join(" ")
 }
 
 /// One of the groups that fit an ambiguous GROUP.

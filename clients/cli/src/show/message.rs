@@ -4,7 +4,10 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use serde_json::{Value, json};
-use sheaf_proto::daemon::{Message, MessageState, Reaction};
+use sheaf_proto::{
+    daemon::{Message, MessageState, Reaction},
+    text::plain,
+};
 
 use super::{bytes, count, name, names, quoted, tag, thousands, time};
 use crate::output::{BOLD, CYAN, DIM, Line, PLAIN, YELLOW};
@@ -76,6 +79,13 @@ pub(crate) fn short(id: &str) -> String {
 pub(crate) fn candidate(message: &Message) -> String {
     let (sender, at) = (name(&message.sender), time(message.time));
     format!("{}  {at}  {sender}: {:.40}", message.id, message.text)
+}
+
+/// The message's reaction that looks like the typed one. Sending its spelling lets devices of
+/// version 1 see them as one too.
+pub(crate) fn reaction_like<'a>(message: &'a Message, typed: &str) -> Option<&'a Reaction> {
+    let form = plain(typed);
+    message.reactions.iter().find(|it| plain(&it.emoji) == form)
 }
 
 /// A reaction can be any text. One that could read as words or a count is quoted.

@@ -1,92 +1,17 @@
 //! `sheaf chat`, in a terminal that tmux provides.
 
-use std::{
-    env, fs,
-    io::{self, Write},
-    path::PathBuf,
-    process::Command,
-    thread,
-};
+use std::fs;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::world::{User, World, eventually};
-
-/// A tmux server of this test's own, with one pane. Dropping it ends the server.
-struct Tmux {
-    folder: PathBuf,
-}
-
-impl Tmux {
-    /// Runs the client, and then says how it ended and whether the terminal's modes are as before.
-    fn chat(world: &World, user: &User) -> Option<Self> {
-        if Command::new("tmux").arg("-V").output().is_err() {
-            assert!(env::var_os("CI").is_none(), "CI needs tmux");
-            // Unlike `eprintln`, this is not captured.
-            let _ = writeln!(io::stderr(), "SKIPPED: the test of chat needs tmux");
-            return None;
-        }
-        let script = r#"modes=$(stty -g)
-            sh -c 'echo $$ > pid; exec "$0" --home "$1" chat' "$0" "$1"
-            echo "exit code $?"; [ "$modes" = "$(stty -g)" ] && echo modes restored; read -r _"#;
-        let (sheaf, home) = (env!("CARGO_BIN_EXE_sheaf"), user.home.to_str().unwrap());
-        let folder = world.folder.path().to_owned();
-        let tmux = Self { folder };
-        tmux.run(&[
-            "new", "-d", "-x100", "-y40", "sh", "-c", script, sheaf, home,
-        ]);
-        Some(tmux)
-    }
-
-    fn command(&self) -> Command {
-        let mut command = Command::new("tmux");
-        command.args(["-u", "-f", "/dev/null", "-L", "chat"]);
-        command.env("TMUX_TMPDIR", &self.folder);
-        command.env_remove("TMUX").env_remove("SHEAF_PASSPHRASE");
-        command.current_dir(&self.folder);
-        command
-    }
-
-    fn run(&self, args: &[&str]) -> String {
-        let output = self.command().args(args).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    fn press(&self, keys: &[&str]) {
-        self.run(&[&["send-keys"], keys].concat());
-    }
-
-    fn enter(&self, line: &str) {
-        self.press(&["-l", line]);
-        self.press(&["Enter"]);
-    }
-
-    fn screen(&self) -> String {
-        self.run(&["capture-pane", "-p"])
-    }
-
-    #[track_caller]
-    fn shows(&self, text: &str) {
-        eventually(|| self.screen().contains(text).then_some(()));
-    }
-}
-
-impl Drop for Tmux {
-    fn drop(&mut self) {
-        if thread::panicking() {
-            let _ = self.command().args(["capture-pane", "-p"]).status();
-        }
-        let _ = self.command().arg("kill-server").status();
-    }
-}
+use crate::{tmux::Tmux, world::World};
 
 #[test]
 fn a_new_user_chats() {
     let mut world = World::new();
     let [alice, bob] = world.users(["alice", "bob"]);
     alice.run(&["chat"]).exits(1, "needs a terminal");
-    let Some(tmux) = Tmux::chat(&world, &alice) else {
+    let Some(tmux) = Tmux::start(&world, &alice, &["chat"]) else {
         return;
     };
     tmux.shows("Welcome, alice.");

@@ -1,8 +1,11 @@
 //! What a line means: a message, or a command that starts with a slash.
 
-use std::{env, path::PathBuf};
+use std::path::PathBuf;
 
-use sheaf_proto::daemon::{self as api, Distrust, Group};
+use sheaf_proto::{
+    daemon::{self as api, Distrust, Group, GroupStatus},
+    text::loose,
+};
 
 use super::{App, Draft, Panel, editor::Editor, is_request, job::Action};
 use crate::show;
@@ -58,11 +61,9 @@ pub(super) fn path(typed: &str) -> PathBuf {
     let typed = typed.trim();
     let inside = |mark| typed.strip_prefix(mark)?.strip_suffix(mark);
     let bare = inside('\'').or(inside('"'));
-    let path = PathBuf::from(bare.map_or_else(|| typed.replace("\\ ", " "), str::to_owned));
-    match (path.strip_prefix("~"), env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ if typed.is_empty() => ".".into(),
-        _ => path,
+    match bare.map_or_else(|| typed.replace("\\ ", " "), str::to_owned) {
+        path if path.is_empty() => ".".into(),
+        path => path.into(),
     }
 }
 
@@ -195,18 +196,24 @@ impl App {
         None
     }
 
-    /// The id of the one conversation whose title starts so. "@name" is never a group's title.
+    /// The id of the one conversation whose title starts so. Those that are over count only if no
+    /// other fits, and "@name" is never a group's title.
     fn only_starting_with(&self, typed: &str) -> Option<&str> {
-        let start =
-            Some(typed.trim_start_matches('#').to_lowercase()).filter(|it| !it.starts_with('@'))?;
-        let mut fitting = self
-            .groups()
-            .iter()
-            .filter(|it| it.title.to_lowercase().starts_with(&start));
-        fitting
-            .next()
-            .filter(|_| fitting.next().is_none())
-            .map(|it| it.id.as_str())
+        let start = Some(loose(typed.trim_start_matches('#'))).filter(|it| !it.starts_with('@'))?;
+        let mut fitting = Vec::from_iter(self.groups());
+        fitting.retain(|it| loose(&it.title).starts_with(&start));
+        let is_over = |it: &Group| {
+            matches!(
+                it.status(),
+                GroupStatus::Left | GroupStatus::Removed | GroupStatus::Cloned
+            )
+        };
+        if fitting.iter().any(|it| !is_over(it)) {
+            fitting.retain(|it| !is_over(it));
+        }
+        <[_; 1]>::try_from(fitting)
+            .ok()
+            .map(|[only]| only.id.as_str())
     }
 
     fn needs_group(&self) -> Result<&Group, &'static str> {

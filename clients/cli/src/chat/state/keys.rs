@@ -17,7 +17,10 @@ use super::{
     editor::Editor,
     job::Action,
 };
-use crate::output::{RED, YELLOW};
+use crate::{
+    output::{RED, YELLOW},
+    show::message::reaction_like,
+};
 
 impl App {
     pub(crate) fn input(&mut self, event: Event) {
@@ -260,8 +263,10 @@ impl App {
                     typed => typed.parse::<usize>().ok(),
                 };
                 let listed = number.and_then(|it| REACTIONS.get(it.checked_sub(1)?));
-                let emoji = listed.copied().unwrap_or(text.trim()).to_owned();
-                let remove = about.reactions.iter().any(|it| it.own && it.emoji == emoji);
+                let typed = listed.copied().unwrap_or(text.trim());
+                let known = reaction_like(about, typed);
+                let remove = known.is_some_and(|it| it.own);
+                let emoji = known.map_or(typed, |it| &it.emoji).to_owned();
                 Action::React(ReactRequest {
                     group,
                     message,

@@ -140,7 +140,7 @@ fn title(group: &Group) -> String {
     match &group.direct {
         Some(name) => format!("@{}", show::name(name)),
         None if group.title.is_empty() => "#(no title yet)".into(),
-        None => format!("#{:.200}", group.title),
+        None => format!("#{:.200}", show::group::one_line(&group.title)),
     }
 }
 
