@@ -16,7 +16,7 @@ use crate::{Error, Passphrase};
 
 const NAME: &str = "key";
 /// The version of everything in a home folder.
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
 /// Version, whether locked, salt.
 const HEADER_BYTES: usize = 18;
 const SLOT_BYTES: usize = HEADER_BYTES + 32 + aead::OVERHEAD;
@@ -145,6 +145,11 @@ impl Lock {
         })
     }
 
+    /// Whether an older release wrote a slot, and so would open the home.
+    pub(super) fn is_older(slot: &Slot) -> bool {
+        slot[0] < FORMAT
+    }
+
     pub(super) fn seal(&self, key: &Secret, generation: u64, rng: &mut dyn CryptoRng) -> Slot {
         let mut slot = Slot::new([0; SLOT_BYTES]);
         slot[..2].copy_from_slice(&[FORMAT, self.salt.is_some().into()]);
@@ -167,15 +172,15 @@ impl Lock {
             key.and_then(|key| Secret::from_slice(key.expose())).ok()
         };
         let passphrase = match (slot[0], slot[1], passphrase) {
-            (FORMAT, 1, Some(it)) => it,
-            (FORMAT, 0, None) => {
+            (1..=FORMAT, 1, Some(it)) => it,
+            (1..=FORMAT, 0, None) => {
                 let key = open(&Self::none()).ok_or_else(|| Error::damaged("its key file"))?;
                 return Ok((Self::none(), key));
             }
-            (FORMAT, 0, Some(_)) => {
+            (1..=FORMAT, 0, Some(_)) => {
                 return Err(Error::Passphrase("is given, but the home has none".into()));
             }
-            (FORMAT, 1, None) => {
+            (1..=FORMAT, 1, None) => {
                 return Err(Error::Passphrase("is needed to open this home".into()));
             }
             _ => return Err(Error::damaged("its key file")),

@@ -62,8 +62,8 @@ impl Vault {
             .try_into()
             .map_err(|_| Error::damaged("its key number"))?;
         let generation = u64::from_be_bytes(generation);
-        let (lock, vault_key) =
-            Lock::unseal(&backing.slots.read(generation)?, generation, passphrase)?;
+        let slot = backing.slots.read(generation)?;
+        let (lock, vault_key) = Lock::unseal(&slot, generation, passphrase)?;
         // A crash may have left the key before this one, or the one after it.
         backing.slots.wipe(generation + 1)?;
         let mut vault = Self::new(backing, lock, generation, vault_key);
@@ -71,6 +71,10 @@ impl Vault {
         let data_key = record.and_then(|mut record| record.secrets.pop());
         vault.data_key = data_key.ok_or(Error::damaged("its data key"))?;
         vault.erasure_due = vault.backing.rows.get(ERASURE_DUE)?.is_some();
+        if Lock::is_older(&slot) {
+            // The new slot keeps older releases out, before any row is written that they would misread.
+            vault.rekey(rng)?;
+        }
         Ok(vault)
     }
 
