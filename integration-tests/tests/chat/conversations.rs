@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sheaf_load::stage::{Stage, agree, found, history, say, sync, texts};
-use sheaf_sdk::{Client, Error, EventKind, GroupId, Outcome, Status, Update};
+use sheaf_sdk::{Client, Error, EventKind, GroupId, Status, Update};
 
 async fn status(client: &Client, group: GroupId) -> Status {
     client.sync().await.unwrap();
@@ -64,23 +64,6 @@ async fn nothing_is_sent_into_a_direct_conversation_that_the_other_side_has_left
     say(&alice, id, "once more").await;
     assert_eq!(status(&bob, id).await, Status::Request);
     assert_eq!(texts(&bob, id).await, ["once more"]);
-}
-
-#[tokio::test]
-async fn two_direct_conversations_that_start_at_once_give_way_to_one() {
-    let mut stage = Stage::start().await;
-    let [alice, bob] = stage.in_memory(["alice", "bob"]).await;
-    stage.stop_relay().await;
-    let (a, b) = (
-        alice.direct("bob").await.unwrap(),
-        bob.direct("alice").await.unwrap(),
-    );
-    assert!(matches!(a.started, Outcome::Queued(_)) && a.id != b.id);
-    stage.start_relay().await;
-    while alice.sync().await.and(bob.sync().await).is_err() {}
-    sync(&[&alice]).await;
-    assert_eq!(alice.direct("bob").await.unwrap().id, a.id.min(b.id));
-    assert_eq!(bob.direct("alice").await.unwrap().id, a.id.min(b.id));
 }
 
 #[tokio::test]

@@ -5,6 +5,8 @@ mod binaries;
 mod bytes;
 mod conversations;
 mod deletion;
+mod directs;
+mod idempotency;
 #[cfg(feature = "kemtls")]
 mod kemtls;
 mod membership;
@@ -13,3 +15,4 @@ mod operated;
 mod push;
 mod readers;
 mod stored;
+mod unsent;

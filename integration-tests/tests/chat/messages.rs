@@ -199,7 +199,9 @@ async fn pages_end_with_what_is_queued_and_a_key_sends_once_across_a_restart() {
     sync(&[&bob]).await;
     assert_eq!(texts(&bob, group).await.concat(), "12345");
     let other = alice.send(group, Draft::text("6").idempotency_key("five"));
-    assert!(matches!(other.await, Err(Error::Invalid(_))));
+    assert!(
+        matches!(other.await, Err(Error::KeyReused { message, .. }) if message == Some(again.id))
+    );
 }
 
 #[tokio::test]

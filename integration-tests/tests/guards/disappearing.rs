@@ -1,11 +1,13 @@
 //! Disappearing messages, on a clock that the test moves.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use sheaf_sdk::{Error, EventKind, Update};
 use tokio::io::AsyncReadExt;
 
-use crate::support::scene::Scene;
+use crate::support::{scene::Scene, world::DAY};
+
+const YEAR: i64 = 365 * DAY as i64;
 
 async fn set(scene: &Scene, seconds: u64) {
     let update = Update::default().disappear_after(Duration::from_secs(seconds));
@@ -109,4 +111,48 @@ async fn a_file_that_expired_while_its_message_was_held_up_is_uploaded_again() {
     );
     file.read_to_string(&mut text).await.unwrap();
     assert_eq!(text, "kept");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_clock_that_is_set_wrongly_makes_no_message_stay_or_go() {
+    for (skew, while_off) in [(YEAR, false), (-YEAR, false), (YEAR, true), (-YEAR, true)] {
+        let mut scene = Scene::start().await;
+        set(&scene, 3_600).await;
+        scene.say(&scene.alice, "secret").await;
+        for (seconds, expected) in [(1_800, &["secret"][..]), (1_800, &[])] {
+            if while_off {
+                scene.bob.close().await.unwrap();
+            }
+            scene.bob.skew.store(skew, Relaxed);
+            scene.world.skip(seconds).await;
+            if while_off {
+                scene.bob.restart().await;
+            }
+            let page = scene.bob.messages(scene.group, None, 10).await.unwrap();
+            assert_eq!(
+                scene.texts(&scene.bob).await,
+                expected,
+                "{skew} {while_off}"
+            );
+            for message in page.messages {
+                // Apps are told the time by the clock that they have.
+                let left = message.expires.unwrap() - scene.world.now().saturating_add_signed(skew);
+                assert!((1_700..=1_800).contains(&left), "{left}");
+            }
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_relay_whose_clock_stands_still_does_not_keep_a_message_for_good() {
+    let mut scene = Scene::start().await;
+    set(&scene, 3_600).await;
+    scene.say(&scene.alice, "secret").await;
+    // Only the device's clock moves, which at the first start looks like a mistake.
+    for (days, expected) in [(1, &["secret"][..]), (2, &[])] {
+        scene.bob.close().await.unwrap();
+        scene.bob.skew.store(days * DAY as i64, Relaxed);
+        scene.bob.restart().await;
+        assert_eq!(scene.texts(&scene.bob).await, expected);
+    }
 }

@@ -5,6 +5,7 @@
 
 mod altering;
 mod answers;
+mod backlogs;
 mod content;
 mod disappearing;
 mod erasure;

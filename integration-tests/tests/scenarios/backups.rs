@@ -2,9 +2,9 @@
 
 use sheaf_load::{
     stage::{Stage, agree, copy_folder, found, say, texts, wait_for},
-    steps::{online, repairers, rotate, troubles},
+    steps::{link, member, online, repairers, rotate, troubles},
 };
-use sheaf_sdk::{Error, EventKind, GapCause, Status};
+use sheaf_sdk::{Client, Error, EventKind, GapCause, GroupId, Status};
 
 #[tokio::test]
 async fn a_restored_device_repairs_once_and_says_so() {
@@ -26,6 +26,7 @@ async fn a_restored_device_repairs_once_and_says_so() {
     let bob = online(&home).await;
     let reported = troubles(&bob, group).await;
     let [
+        EventKind::Copied { revoked: false, .. },
         EventKind::Restored,
         EventKind::CannotOpen { .. },
         EventKind::Gap(gap),
@@ -46,31 +47,52 @@ async fn a_restored_device_repairs_once_and_says_so() {
     assert_eq!(troubles(&alice, group).await, []);
 }
 
-#[tokio::test]
-async fn of_two_copies_of_a_device_one_stops_and_reports_the_clone() {
-    let stage = Stage::start().await;
-    let (alice, bob) = (stage.on_disk("alice").await, stage.on_disk("bob").await);
-    let group = found(&alice, &[&bob]).await;
-    bob.close().await.unwrap();
-    copy_folder(&stage.path("bob"), &stage.path("clone"));
-    let bob = online(stage.path("bob")).await;
-    let clone = online(stage.path("clone")).await;
-
-    rotate(&bob, group).await;
-    wait_for(&clone, |kind| *kind == EventKind::Cloned).await;
-    let stopped = clone.group(group).await.unwrap();
-    assert_eq!(
-        (stopped.status, stopped.authenticator),
-        (Status::Cloned, None)
+/// Bob's second device, which lacks the account's key, and a copy of it.
+async fn copied(stage: &Stage) -> ([Client; 4], GroupId) {
+    let (alice, first) = (stage.on_disk("alice").await, stage.on_disk("bob").await);
+    let owner = link(stage, &first, "owner").await;
+    let group = found(&alice, &[&first, &owner]).await;
+    say(&owner, group, "mine").await;
+    owner.close().await.unwrap();
+    copy_folder(&stage.path("owner"), &stage.path("copy"));
+    let (owner, copy) = (
+        online(stage.path("owner")).await,
+        online(stage.path("copy")).await,
     );
-    let refused = clone.send(group, "it is me").await;
-    assert_eq!(refused, Err(Error::Inactive(Status::Cloned)));
+    ([alice, first, owner, copy], group)
+}
 
-    say(&bob, group, "carrying on").await;
-    agree(&[&alice, &bob], group).await;
-    clone.sync().await.unwrap();
-    assert!(troubles(&bob, group).await.contains(&EventKind::Restored));
-    assert_eq!(repairers(&alice, group).await, ["bob", "bob"]);
-    assert_eq!(texts(&alice, group).await, ["carrying on"]);
-    assert!(texts(&clone, group).await.is_empty());
+async fn assert_both_are_out([alice, first, owner, copy]: &[Client; 4], group: GroupId) {
+    for told in [alice, first] {
+        let revoked = |kind: &EventKind| matches!(kind, EventKind::Copied { revoked: true, device, .. } if *device == owner.profile().device);
+        wait_for(told, revoked).await;
+    }
+    agree(&[alice, first], group).await;
+    assert_eq!(member(alice, group, "bob").await.devices.len(), 1);
+    let mut stopped = 0;
+    for client in [owner, copy] {
+        let refused = client.send(group, "it is me").await;
+        assert_eq!(refused, Err(Error::Revoked));
+        stopped += usize::from(client.group(group).await.unwrap().status == Status::Cloned);
+    }
+    assert!(stopped > 0);
+    assert_eq!(first.devices().await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_device_that_finds_a_copy_committing_revokes_them_both() {
+    let stage = Stage::start().await;
+    let (clients, group) = copied(&stage).await;
+    rotate(&clients[3], group).await;
+    assert_both_are_out(&clients, group).await;
+}
+
+#[tokio::test]
+async fn a_copy_that_only_sends_messages_is_found_too() {
+    let stage = Stage::start().await;
+    let (clients, group) = copied(&stage).await;
+    say(&clients[3], group, "from the copy").await;
+    let warning = |kind: &EventKind| matches!(kind, EventKind::Copied { revoked: false, .. });
+    wait_for(&clients[2], warning).await;
+    assert_both_are_out(&clients, group).await;
 }

@@ -44,8 +44,9 @@ async fn a_group_that_loses_its_only_admin_gets_another() {
     assert_eq!(admins().await, ["zoe"]);
 
     zoe.revoke_device(zoe.profile().device, None).await.unwrap();
-    assert_eq!(agree(&[&yann, &bob], group).await, ["bob", "yann"]);
-    assert_eq!(admins().await, ["yann"]);
+    assert_eq!(agree(&[&yann, &bob], group).await, ["bob", "yann", "zoe"]);
+    assert_eq!(admins().await, ["yann", "zoe"]);
+    yann.remove(group, &["zoe"]).await.unwrap().done().unwrap();
     add(&yann, group, &["carol"]).await;
     assert_eq!(
         agree(&[&yann, &bob, &carol], group).await,

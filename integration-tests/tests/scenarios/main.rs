@@ -1,6 +1,7 @@
 //! What goes wrong in the field, and who may make which call to the relay.
 
 mod absence;
+mod acceptance;
 mod access;
 mod attachments;
 mod backups;
@@ -11,6 +12,7 @@ mod invitations;
 mod limits;
 mod linking;
 mod network;
+mod recovery;
 mod rollback;
 mod scale;
 mod suites;

@@ -7,7 +7,8 @@ use sheaf_load::{
         troubles,
     },
 };
-use sheaf_sdk::{Client, Error, EventKind, GroupId, Outcome, Status};
+use sheaf_sdk::{Client, Error, EventKind, GroupId, Outcome, Status, Update};
+use tokio::io::AsyncReadExt;
 
 use crate::support::proxy::{Mode, Proxy};
 
@@ -117,8 +118,88 @@ async fn an_admin_who_was_offline_and_lost_nothing_founds_the_successor() {
         ),
         "{told:?}"
     );
-    assert_eq!(texts(&alice, group).await, ["queued"]);
-    assert_eq!(texts(&carol, group).await, ["lost by the relay", "queued"]);
+    for client in [&alice, &carol] {
+        assert_eq!(texts(client, group).await, ["lost by the relay", "queued"]);
+    }
+}
+
+#[tokio::test]
+async fn what_the_relay_acknowledged_and_lost_arrives_with_its_file_and_title() {
+    let mut stage = Stage::start().await;
+    let (alice, bob) = (stage.on_disk("alice").await, stage.on_disk("bob").await);
+    let group = found(&alice, &[&bob]).await;
+    say(&bob, group, "first").await;
+    bob.close().await.unwrap();
+    back_up(&mut stage, &[&alice]).await;
+    let sent = alice.send_attachment(group, "acknowledged", "note", "", &b"kept"[..]);
+    let sent = sent.await.unwrap().id;
+    alice
+        .update_group(group, Update::default().title("Renamed"))
+        .await
+        .unwrap();
+
+    lose_relay(&mut stage, &[&alice]).await;
+    stage.start_relay().await;
+    reconnect(&[&alice]).await;
+    say(&alice, group, "later").await;
+    alice.close().await.unwrap();
+    let bob = online(stage.path("bob")).await;
+    assert_eq!(texts(&bob, group).await, ["first", "acknowledged", "later"]);
+    assert_eq!(bob.group(group).await.unwrap().title, "Renamed");
+    let (mut file, mut text) = (
+        bob.open_attachment(group, sent).await.unwrap(),
+        String::new(),
+    );
+    file.read_to_string(&mut text).await.unwrap();
+    assert_eq!(text, "kept");
+}
+
+#[tokio::test]
+async fn an_account_that_the_restored_relay_lacks_is_added_once_it_is_back() {
+    let mut stage = Stage::start().await;
+    let alice = stage.on_disk("alice").await;
+    let group = found(&alice, &[]).await;
+    back_up(&mut stage, &[&alice]).await;
+    let bob = stage.on_disk("bob").await;
+    add(&alice, group, &["bob"]).await;
+    sync(&[&bob]).await;
+    bob.close().await.unwrap();
+    say(&alice, group, "lost by the relay").await;
+
+    lose_relay(&mut stage, &[&alice]).await;
+    stage.start_relay().await;
+    wait_for(&alice, |kind| matches!(kind, EventKind::NotAdded(_))).await;
+    alice.close().await.unwrap();
+    let bob = online(stage.path("bob")).await;
+    let alice = online(stage.path("alice")).await;
+    assert_eq!(continued(&[&alice, &bob], group).await, ["alice", "bob"]);
+    assert_eq!(texts(&bob, group).await, ["lost by the relay"]);
+}
+
+#[tokio::test]
+async fn a_key_package_that_is_handed_out_again_is_withdrawn_and_loses_no_message() {
+    let mut stage = Stage::start().await;
+    let (alice, bob) = (stage.on_disk("alice").await, stage.on_disk("bob").await);
+    back_up(&mut stage, &[&alice, &bob]).await;
+    let group = found(&alice, &[&bob]).await;
+    bob.close().await.unwrap();
+    say(&alice, group, "lost by the relay").await;
+
+    // Alice gets the package that Bob has used and erased, so his welcome does not open.
+    lose_relay(&mut stage, &[&alice]).await;
+    stage.start_relay().await;
+    reconnect(&[&alice]).await;
+    let bob = online(stage.path("bob")).await;
+    hear(&bob, "lost by the relay").await;
+
+    // If he is there first, nobody gets it.
+    lose_relay(&mut stage, &[&alice, &bob]).await;
+    alice.close().await.unwrap();
+    stage.start_relay().await;
+    reconnect(&[&bob]).await;
+    let [carol] = stage.in_memory(["carol"]).await;
+    let fresh = found(&carol, &[&bob]).await;
+    assert_eq!(troubles(&bob, fresh).await, []);
 }
 
 #[tokio::test]

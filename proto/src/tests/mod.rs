@@ -4,6 +4,7 @@
 mod bodies;
 mod capacity;
 mod commits;
+mod features;
 mod identities;
 mod states;
 

@@ -6,7 +6,7 @@ use prost::Message;
 use rand::{Rng, rngs::StdRng};
 use sheaf_crypto::{Secret, suite::BlockShape};
 use sheaf_proto::{
-    Certificate, Draft, GroupId, KeyKind, TOKEN_METADATA, header_message,
+    Certificate, Draft, FEATURES, GroupId, KeyKind, TOKEN_METADATA, header_message,
     wire::{self, relay_service_client::RelayServiceClient},
 };
 use sheaf_sdk::{
@@ -148,13 +148,14 @@ impl Hostile {
         );
         let path = core.path.insert(wire::Path {
             key_hashes: hashes.concat(),
+            features: FEATURES,
             ..wire::Path::default()
         });
         let sign = |message: &[u8]| {
             path.leaf_signature = me.signer.sign(message);
             path.leaf_signature.clone()
         };
-        draft.set_path(&hashes, 0, sign).unwrap();
+        draft.set_path(&hashes, FEATURES, sign).unwrap();
         let levels = draft
             .recipients()
             .into_iter()

@@ -5,7 +5,7 @@ use std::{
     ops::Deref,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -39,6 +39,8 @@ pub(crate) struct Member {
     client: Client,
     options: Options,
     pub(crate) tap: Tap,
+    /// Seconds by which its system's clock is ahead.
+    pub(crate) skew: Arc<AtomicI64>,
 }
 
 impl World {
@@ -92,7 +94,7 @@ impl World {
     }
 
     pub(crate) async fn register_with(&self, options: Options, name: &str) -> Member {
-        let (options, tap) = self.connect(options);
+        let (options, tap, skew) = self.connect(options);
         let client = Client::register(options.clone(), name, &self.invite)
             .await
             .unwrap();
@@ -100,30 +102,35 @@ impl World {
             client,
             options,
             tap,
+            skew,
         }
     }
 
     /// A further device of the same account.
     pub(crate) async fn link(&self, first: &Client) -> Member {
-        let (options, tap) = self.connect(Options::in_memory().key_packages(2));
+        let (options, tap, skew) = self.connect(Options::in_memory().key_packages(2));
         let phrase = first.recovery_phrase().await.unwrap().unwrap();
         let client = Client::recover(options.clone(), &first.profile().name, &self.invite, phrase);
         Member {
             client: client.await.unwrap(),
             options,
             tap,
+            skew,
         }
     }
 
-    fn connect(&self, options: Options) -> (Options, Tap) {
+    fn connect(&self, options: Options) -> (Options, Tap, Arc<AtomicI64>) {
         let tap = Tap::new(self.relay.clone(), self.wiretap.clone());
         let (clock, dialled) = (self.clock.clone(), tap.clone());
+        let skew = Arc::new(AtomicI64::new(0));
+        let (steady, ahead) = (clock.clone(), skew.clone());
         let options = options
             .deterministic(self.seed())
             .children(CHILDREN)
-            .clock(move || clock())
+            .clock(move || clock().saturating_add_signed(ahead.load(Relaxed)))
+            .steady_clock(move || steady())
             .channel(move || dialled.channel());
-        (options, tap)
+        (options, tap, skew)
     }
 
     fn seed(&self) -> u64 {

@@ -212,7 +212,7 @@ async fn a_repeated_idempotency_key_leaves_one_message_and_one_file() {
     let first = offer(&alice, group, draft.clone(), &data).await;
     assert_eq!(offer(&alice, group, draft.clone(), &data).await, first);
     let other = alice.send_attachment(group, draft, "data.bin", "", &data[1..]);
-    assert!(matches!(other.await, Err(Error::Invalid(_))));
+    assert!(matches!(other.await, Err(Error::KeyReused { .. })));
 
     assert_eq!(texts(&alice, group).await, ["once"]);
     assert_eq!(["alice", "relay"].map(|it| kept(&stage, it).len()), [1, 1]);
@@ -294,10 +294,11 @@ async fn opening_a_home_sweeps_up_what_a_crash_left() {
 #[tokio::test]
 async fn files_that_disappear_free_their_room_on_devices_and_relay() {
     const FILES: usize = 100;
-    let (stage, clock) = (Stage::start().await, Clock::default());
+    let (mut stage, clock) = (Stage::start().await, Clock::default());
+    let homes = stage.path("");
     let home = |name: &str| {
         let clock = clock.clone();
-        Options::home(stage.path(name)).clock(move || clock.now())
+        Options::home(homes.join(name)).clock(move || clock.now())
     };
     let alice = stage.register(home("alice"), "alice").await;
     let bob = stage.register(home("bob"), "bob").await;
@@ -316,10 +317,14 @@ async fn files_that_disappear_free_their_room_on_devices_and_relay() {
     for client in [alice, bob] {
         client.close().await.unwrap();
     }
+    // This relay goes by the real clock, and would tell the devices that no time has passed.
+    stage.stop_relay().await;
     clock.advance(2 * 3_600);
     let _open = [
         Client::open(home("alice")).await.unwrap(),
         Client::open(home("bob")).await.unwrap(),
     ];
+    none_is_kept(&stage, &places[..2]).await;
+    stage.start_relay().await;
     none_is_kept(&stage, &places).await;
 }
