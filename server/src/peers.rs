@@ -2,12 +2,12 @@
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
-use sheaf_proto::{DeviceId, GroupId, Hash, Refusal, wire};
+use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Refusal, wire};
 
-use crate::{pipes::End, storage::Stored};
+use crate::{groups::Step, pipes::End, storage::Stored};
 
 /// The other relays of a cluster. Telling them something never waits and never fails: they also
-/// find all but signals in storage, a little later.
+/// find all but signals and steps in storage, a little later.
 #[async_trait]
 pub(crate) trait Peers: Send + Sync {
     /// Fails while this relay cannot learn what the others write.
@@ -20,6 +20,9 @@ pub(crate) trait Peers: Send + Sync {
     fn recheck(&self, device: DeviceId);
 
     fn signal(&self, group: GroupId, sender: DeviceId, signal: &wire::Signal);
+
+    /// Tells them of a step in a group's line, so that a race is fair whichever relays it is run at.
+    fn step(&self, group: GroupId, account: AccountId, step: Step);
 
     /// Uses up a challenge. False if another relay has.
     async fn redeem(&self, challenge: &[u8]) -> Stored<bool>;

@@ -1,13 +1,13 @@
 //! The same thing, asked of all relays at once.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use futures_util::future::join_all;
 use prost::Message;
 use sheaf_load::{
     raw::{Raw, reason},
     stage::{agree, found, say},
-    steps::{all_read, readdress, rotate},
+    steps::{all_read, epoch, eventually, readdress, rotate},
 };
 use sheaf_proto::{Reason, wire};
 use sheaf_sdk::{Client, Options, testing::Proposal};
@@ -159,4 +159,42 @@ async fn a_busy_group_starves_no_relay() {
     said.sort();
     let texts = Vec::from_iter(said.into_iter().map(|(_, text)| text));
     all_read(&[alice, bob, carol], group, &texts).await;
+}
+
+/// Each of Alice's attempts takes as long as many of Bob's commits, so one succeeds only if his
+/// relay holds him for her.
+#[tokio::test(flavor = "multi_thread")]
+async fn commits_at_one_relay_wait_for_a_loser_at_another() {
+    let Some(rig) = Rig::start() else { return };
+    let [alice, bob, _] = &rig.one_at_each().await;
+    let (group, raw) = (found(alice, &[bob]).await, Raw::of(alice).await);
+    let keep_rotating = async {
+        loop {
+            rotate(bob, group).await;
+        }
+    };
+    let slow_message = async || {
+        let seen = Some(raw.log_end(group).await.to_wire());
+        alice.sync().await.unwrap();
+        let id = rand::random::<[u8; 16]>().to_vec();
+        let message = wire::SealedMessage {
+            id: id.clone(),
+            epoch: epoch(alice, group).await,
+            ciphertext: vec![7],
+            ..Default::default()
+        };
+        let request = raw.request(wire::SubmitRequest {
+            id,
+            group: group.to_vec(),
+            seen,
+            kind: Some(wire::submit_request::Kind::Message(message)),
+        });
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let answer = raw.relay().submit(request).await;
+        (answer.map_err(|it| assert_eq!(reason(&it), Reason::Stale))).is_ok()
+    };
+    tokio::select! {
+        () = eventually("a slow message lands", slow_message) => {}
+        () = keep_rotating => {}
+    }
 }

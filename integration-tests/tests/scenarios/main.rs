@@ -6,6 +6,7 @@ mod access;
 mod attachments;
 mod backups;
 mod devices;
+mod fairness;
 mod homes;
 mod identity;
 mod invitations;

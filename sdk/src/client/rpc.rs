@@ -67,6 +67,7 @@ impl From<Failure> for Error {
 }
 
 /// A connection to the relay.
+#[derive(Clone)]
 pub(crate) struct Rpc {
     pub(crate) client: RelayServiceClient<Channel>,
     pub(crate) token: Option<BinaryMetadataValue>,

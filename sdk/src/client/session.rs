@@ -1,11 +1,11 @@
 //! One connection: reading what the relay delivers, and making the calls that the device asks for.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use prost::Message;
 use sheaf_proto::{
-    Reason,
+    Reason, decode_core,
     wire::{self, follow_response::Kind},
 };
 use tokio::{
@@ -30,6 +30,9 @@ const BATCH_BYTES: usize = 4 << 20;
 /// How long a connection that adds nothing to a log must last to end the backoff.
 const PROVEN_AFTER: Duration = Duration::from_secs(1);
 
+/// The answer to a call, unless the deliveries that were read meanwhile ended the connection.
+type Answered<T> = Result<Result<T, Failure>, Error>;
+
 /// What outlasts a connection.
 #[derive(Default)]
 pub(super) struct Progress {
@@ -47,6 +50,8 @@ pub(super) struct Session<'a> {
     /// The last barrier sent, and the last that came back.
     barriers: (u64, u64),
     opened: Instant,
+    /// Whether the last call lost a race, so that a commit must first wait for its turn.
+    lost: bool,
 }
 
 impl<'a> Session<'a> {
@@ -62,6 +67,7 @@ impl<'a> Session<'a> {
             deliveries,
             barriers: (0, 0),
             opened: Instant::now(),
+            lost: false,
         })
     }
 
@@ -111,17 +117,14 @@ impl<'a> Session<'a> {
 
     /// Returns whether something has been added to a log.
     async fn call(&mut self, call: Call) -> Result<bool, Error> {
-        let link = &mut self.link;
+        let (link, lost) = (&mut self.link, std::mem::take(&mut self.lost));
         let answer = match call {
             Call::Stock(request) => link.stock_key_packages(request).await.map(Reply::Stocked),
             Call::GetAccount(request) => link.get_account(request).await.map(Reply::Account),
             Call::Revoke(request) => link.revoke(request).await.map(|_| Reply::Noted),
             Call::Claim(request) => link.claim_key_packages(request).await.map(Reply::Claimed),
-            Call::FetchKeys(request) => link.fetch_keys(request).await.map(Reply::Keys),
-            Call::Commit(commit) => link
-                .submit_commit(&commit)
-                .await
-                .map(|it| Reply::Accepted(it.seq)),
+            Call::FetchKeys(request) => self.fetch_keys(request).await?.map(Reply::Keys),
+            Call::Commit(commit) => self.commit(&commit, lost).await?.map(Reply::Accepted),
             Call::Submit(request) => link.submit(request).await.map(|it| Reply::Accepted(it.seq)),
             Call::Signal(request) => match link.send_signal(request).await {
                 Ok(_) | Err(Failure::Refused(_)) => Ok(Reply::Noted),
@@ -140,6 +143,7 @@ impl<'a> Session<'a> {
                         | Reason::Deleted
                 ) =>
             {
+                self.lost = refusal.reason == Reason::Stale;
                 self.catch_up().await?;
                 Reply::Refused(refusal)
             }
@@ -160,6 +164,42 @@ impl<'a> Session<'a> {
         }
         self.shared.with(|device| device.take_reply(reply)).await?;
         Ok(accepted.is_some())
+    }
+
+    /// After a lost race it first asks for its turn, by a fetch of no keys. That is refused if
+    /// another commit has won meanwhile, which saves the upload.
+    async fn commit(&mut self, commit: &wire::CommitSubmission, lost: bool) -> Answered<u64> {
+        let header = commit.commit.iter().find_map(|it| it.header.as_ref());
+        if lost
+            && let Some(Ok(core)) = header.map(decode_core)
+            && let Some(epoch) = core.epoch.checked_sub(1)
+        {
+            let request = wire::FetchKeysRequest {
+                group: core.group,
+                epoch,
+                ..Default::default()
+            };
+            if let Err(failure) = self.fetch_keys(request).await? {
+                return Ok(Err(failure));
+            }
+        }
+        Ok(self.link.submit_commit(commit).await.map(|it| it.seq))
+    }
+
+    /// The relay answers the loser of a race only when its turn has come, so this goes on reading.
+    async fn fetch_keys(
+        &mut self,
+        request: wire::FetchKeysRequest,
+    ) -> Answered<wire::FetchKeysResponse> {
+        let mut link = self.link.clone();
+        let mut answer = pin!(link.fetch_keys(request));
+        loop {
+            tokio::select! {
+                biased;
+                answer = &mut answer => return Ok(answer),
+                delivery = self.deliveries.message() => self.take(delivery).await?,
+            }
+        }
     }
 
     /// Reads all that the relay had when this was called.

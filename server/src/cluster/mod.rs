@@ -19,14 +19,15 @@ use std::{
 use async_trait::async_trait;
 use heartbeat::{Heard, Heartbeat};
 use nats::Nats;
-use news::{Grown, News, NewsKey, Signal};
+use news::{Grown, LineStep, News, NewsKey, Signal};
 use parking_lot::Mutex;
 pub(crate) use settings::Settings;
 use sheaf_crypto::Secret;
-use sheaf_proto::{DeviceId, GroupId, Hash, Refusal, wire};
+use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Refusal, wire};
 use tokio::sync::{Notify, Semaphore, mpsc};
 
 use crate::{
+    groups::Step,
     peers::{Peers, RemoteJoiner},
     pipes::End,
     relay::Core,
@@ -140,6 +141,10 @@ impl Cluster {
             }
             News::Recheck(id) => core.recheck_here(device(&id)?),
             News::Pipe(number) => self.pipe_changed(number),
+            News::Step(step) => {
+                let (group, account, step) = step.parse()?;
+                core.groups.lines.note(group, account, step);
+            }
             News::Signal(Signal {
                 group,
                 sender,
@@ -198,6 +203,10 @@ impl Peers for Arc<Cluster> {
             sender: sender.to_vec(),
             signal: signal.clone(),
         }));
+    }
+
+    fn step(&self, group: GroupId, account: AccountId, step: Step) {
+        self.tell(News::Step(LineStep::new(group, account, step)));
     }
 
     async fn redeem(&self, challenge: &[u8]) -> Stored<bool> {

@@ -2,9 +2,9 @@
 
 use prost::Message;
 use sheaf_crypto::{Secret, kdf};
-use sheaf_proto::wire;
+use sheaf_proto::{AccountId, DeviceId, GroupId, wire};
 
-use crate::credentials;
+use crate::{credentials, groups::Step};
 
 /// Keeps a message well within what NATS takes. Further joiners are woken by the heartbeat.
 pub(super) const JOINERS: usize = 8_192;
@@ -21,6 +21,8 @@ pub(super) enum News {
     /// The number of a pipe that has changed.
     #[prost(int64, tag = "4")]
     Pipe(i64),
+    #[prost(message, tag = "5")]
+    Step(LineStep),
 }
 
 #[derive(Message)]
@@ -45,9 +47,67 @@ pub(super) struct Signal {
     pub(super) signal: wire::Signal,
 }
 
+/// A [`Step`] of an account in a group's line.
+#[derive(Message)]
+pub(super) struct LineStep {
+    #[prost(bytes = "vec", tag = "1")]
+    group: Vec<u8>,
+    #[prost(bytes = "vec", tag = "2")]
+    account: Vec<u8>,
+    #[prost(bytes = "vec", tag = "3")]
+    device: Vec<u8>,
+    #[prost(oneof = "StepKind", tags = "4, 5, 6, 7, 8")]
+    kind: Option<StepKind>,
+}
+
+#[derive(prost::Oneof)]
+enum StepKind {
+    #[prost(uint64, tag = "4")]
+    Lost(u64),
+    #[prost(bool, tag = "5")]
+    Ready(bool),
+    #[prost(message, tag = "6")]
+    Served(()),
+    #[prost(uint64, tag = "7")]
+    Committed(u64),
+    #[prost(message, tag = "8")]
+    Removed(()),
+}
+
+impl LineStep {
+    pub(super) fn new(group: GroupId, account: AccountId, step: Step) -> Self {
+        let (kind, device) = match step {
+            Step::Lost(device, epoch) => (StepKind::Lost(epoch), Some(device)),
+            Step::Ready { admin } => (StepKind::Ready(admin), None),
+            Step::Served(device) => (StepKind::Served(()), Some(device)),
+            Step::Committed(epoch) => (StepKind::Committed(epoch), None),
+            Step::Removed => (StepKind::Removed(()), None),
+        };
+        Self {
+            group: group.to_vec(),
+            account: account.to_vec(),
+            device: device.map(DeviceId::to_vec).unwrap_or_default(),
+            kind: Some(kind),
+        }
+    }
+
+    pub(super) fn parse(self) -> Option<(GroupId, AccountId, Step)> {
+        let device = DeviceId::from_slice(&self.device).ok();
+        let step = match self.kind? {
+            StepKind::Lost(epoch) => Step::Lost(device?, epoch),
+            StepKind::Ready(admin) => Step::Ready { admin },
+            StepKind::Served(()) => Step::Served(device?),
+            StepKind::Committed(epoch) => Step::Committed(epoch),
+            StepKind::Removed(()) => Step::Removed,
+        };
+        let group = GroupId::from_slice(&self.group).ok()?;
+        Some((group, AccountId::from_slice(&self.account).ok()?, step))
+    }
+}
+
 #[derive(Message)]
 struct Envelope {
-    #[prost(oneof = "News", tags = "1, 2, 3, 4")]
+    #[prost(oneof = "News", tags = "1, 2, 3, 4, 5")]
     news: Option<News>,
 }
 
@@ -88,5 +148,21 @@ mod tests {
         assert!(matches!(ours.open(&sealed), Some(News::Pipe(7))));
         assert!(theirs.open(&sealed).is_none() && ours.open(&sealed[1..]).is_none());
         assert_ne!(ours.subject(), theirs.subject());
+    }
+
+    #[test]
+    fn every_step_arrives_as_it_was_told() {
+        let (group, account, device) = ([1; 16].into(), [2; 32].into(), [3; 32].into());
+        for step in [
+            Step::Lost(device, 0),
+            Step::Ready { admin: false },
+            Step::Served(device),
+            Step::Committed(7),
+            Step::Removed,
+        ] {
+            let told = LineStep::new(group, account, step).encode_to_vec();
+            let heard = LineStep::decode(&told[..]).unwrap().parse();
+            assert_eq!(heard, Some((group, account, step)));
+        }
     }
 }

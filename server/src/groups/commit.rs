@@ -41,16 +41,21 @@ struct Valid {
 }
 
 impl<'a> Staging<'a> {
+    /// `None` if it is held for those whom its account has overtaken.
     pub(super) async fn check_commit(
         &mut self,
         proposal: &Arc<Proposal>,
         bytes: usize,
-    ) -> Outcome<(Accepted, StagedCommit<'a>)> {
+    ) -> Outcome<Option<(Accepted, StagedCommit<'a>)>> {
         let core = self.core;
         match proposal.seen {
             Some(seen) => {
                 let built_on = (proposal.epoch - 1, proposal.sender);
                 self.check_sender(&proposal.caller, built_on, seen).await?;
+                let (lines, account) = (&core.groups.lines, proposal.caller.account());
+                if lines.holds(self.group, account, &proposal.removes) {
+                    return Ok(None);
+                }
             }
             None if self.state.is_some() => {
                 return Err(refuse(Reason::Invalid, "a group with this id exists"));
@@ -122,7 +127,7 @@ impl<'a> Staging<'a> {
             closed,
             devices,
         };
-        Ok((accepted, StagedCommit { rows, state, locks }))
+        Ok(Some((accepted, StagedCommit { rows, state, locks })))
     }
 
     /// The last commit's time always passes, since no valid commit can have an earlier one.

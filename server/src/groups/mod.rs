@@ -4,6 +4,7 @@
 //! seq. Each write starts from the head in storage, so no failure can leave a cache behind it.
 
 mod commit;
+mod line;
 mod pages;
 mod signal;
 mod staging;
@@ -12,6 +13,8 @@ mod writer;
 
 use std::sync::Arc;
 
+use line::Lines;
+pub(crate) use line::Step;
 use pages::Pages;
 pub(crate) use pages::{Goal, SharedPage};
 use sheaf_proto::{
@@ -34,6 +37,7 @@ use crate::{
 
 pub(crate) struct Groups {
     queues: Queues,
+    pub(crate) lines: Lines,
     /// By epoch.
     states: Cache<(GroupId, u64), PublicState>,
     /// By seq.
@@ -55,6 +59,7 @@ impl Groups {
     pub(crate) fn new(limits: &Limits) -> Self {
         Self {
             queues: Queues::default(),
+            lines: Lines::new(),
             // Even the smallest state and commit take room.
             states: Cache::new(CACHED_DEVICES, |state| state.tree().size() as usize + 4),
             commits: Cache::new(CACHED_COMMIT_BYTES, |commit| commit.bytes() + 512),
@@ -121,13 +126,20 @@ impl Core {
         )?;
         let state = self.present_state(group).await?.ok_or_else(not_member)?;
         leaf_of(&state, caller)?;
+        let account = caller.account();
+        let lost = |epoch| self.note_step(group, account, Step::Lost(caller.device(), epoch));
         if request.epoch != state.epoch() {
+            lost(state.epoch());
             return Err(other_epoch());
         }
+        self.await_turn(group, account, state.is_admin(account))
+            .await?;
         let positions = request.positions.into_iter().map(Position::from).collect();
         let keys = self.storage.keys(group, positions).await?;
-        // Only the latest keys are stored, so a commit during the read may have replaced some.
-        if self.storage.head(group).await?.map(|head| head.epoch) != Some(request.epoch) {
+        // Only the latest keys are stored, so a commit since the first look may have replaced some.
+        let epoch = self.storage.head(group).await?.unwrap_or_default().epoch;
+        if epoch != request.epoch {
+            lost(epoch);
             return Err(other_epoch());
         }
         let blank = || refuse(Reason::Invalid, "a position is blank or outside the tree");

@@ -35,6 +35,9 @@ pub(super) struct Staging<'a> {
     chains: BTreeMap<u64, Option<Hash>>,
 }
 
+/// A submission's seq, or `None` for a commit that is held and must be staged again later.
+pub(super) type Verdict = Outcome<Option<u64>>;
+
 /// An entry that has passed its checks.
 pub(super) struct Accepted {
     pub(super) entry: Entry,
@@ -85,14 +88,14 @@ impl<'a> Staging<'a> {
     }
 
     /// The seq that a submission has, or will have once this is written.
-    pub(super) async fn stage(&mut self, submission: &Submission) -> Outcome<u64> {
+    pub(super) async fn stage(&mut self, submission: &Submission) -> Verdict {
         // First, so that a retry learns its outcome whatever has happened since.
         if let Some(&seq) = submission
             .receipts
             .iter()
             .find_map(|it| self.receipts.get(it))
         {
-            return Ok(seq);
+            return Ok(Some(seq));
         }
         let accepted = match &submission.payload {
             Payload::Message {
@@ -116,13 +119,16 @@ impl<'a> Staging<'a> {
             }
             Payload::Arrival(device) => self.check_arrival(device, submission.bytes)?,
             Payload::Commit(proposal) => {
-                let (accepted, commit) = self.check_commit(proposal, submission.bytes).await?;
+                let checked = self.check_commit(proposal, submission.bytes).await?;
+                let Some((accepted, commit)) = checked else {
+                    return Ok(None);
+                };
                 self.head.epoch = commit.state.epoch();
                 self.commit = Some(commit);
                 accepted
             }
         };
-        Ok(self.push(accepted, &submission.receipts))
+        Ok(Some(self.push(accepted, &submission.receipts)))
     }
 
     /// It is a conflict if another relay has begun a new epoch. The checks may then have read parts

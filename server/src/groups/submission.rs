@@ -1,12 +1,12 @@
 //! Submissions: what can be checked of them without their group.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use prost::Message;
 use sheaf_proto::{
     AccountId, Certificate, Cursor, Deletion, DeviceId, GroupId, Reason, Refusal, Revocation,
     Violation, count_fields, decode_core, fixed, limits,
-    wire::{self, request, submit_request},
+    wire::{self, operation, request, submit_request},
 };
 
 use crate::{
@@ -52,6 +52,8 @@ pub(super) struct Proposal {
     pub(super) epoch: u64,
     pub(super) sender: u32,
     pub(super) time: u64,
+    /// The accounts that it says it removes. If it is accepted, it has removed them.
+    pub(super) removes: BTreeSet<AccountId>,
     pub(super) header: wire::Header,
     pub(super) body: wire::Body,
 }
@@ -249,8 +251,14 @@ impl Proposal {
             epoch,
             sender,
             time,
+            operations,
             ..
         } = decode_core(&header)?;
+        let removed = |operation: wire::Operation| match operation.kind? {
+            operation::Kind::Remove(account) => AccountId::from_slice(&account).ok(),
+            _ => None,
+        };
+        let removes = operations.into_iter().filter_map(removed).collect();
         let group = GroupId::from_slice(&group)?;
         let seen = (epoch > 0).then(|| seen(submission.seen)).transpose()?;
         Ok((
@@ -262,6 +270,7 @@ impl Proposal {
                 epoch,
                 sender,
                 time,
+                removes,
                 header,
                 body,
             },

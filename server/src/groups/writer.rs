@@ -7,11 +7,12 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use sheaf_proto::GroupId;
+use sheaf_proto::{GroupId, Reason};
 use tokio::sync::oneshot;
 
 use super::{
-    staging::Staging,
+    line::Step,
+    staging::{Staging, Verdict},
     submission::{Payload, Submission},
 };
 use crate::{
@@ -25,18 +26,41 @@ use crate::{
 #[derive(Default)]
 pub(super) struct Queues(Mutex<BTreeMap<GroupId, VecDeque<Job>>>);
 
-type Job = (Submission, oneshot::Sender<Outcome<u64>>);
+/// The submission comes back with its verdict.
+type Job = (Submission, oneshot::Sender<(Submission, Verdict)>);
 
 const BATCH_JOBS: usize = 512;
 const BATCH_BYTES: usize = 4 << 20;
 
 impl Core {
-    /// Gives the submission's seq once it is durable. Dropping the future does not stop it.
+    /// Gives the submission's seq once it is durable. Dropping the future stops only a commit
+    /// that is held.
     pub(crate) async fn append(
         self: &Arc<Self>,
         group: GroupId,
-        submission: Submission,
+        mut submission: Submission,
     ) -> Outcome<u64> {
+        loop {
+            let verdict;
+            (submission, verdict) = self.enqueue(group, submission).await?;
+            if let Some(seq) = verdict? {
+                return Ok(seq);
+            }
+            if let Payload::Commit(proposal) = &submission.payload {
+                let caller = &proposal.caller;
+                self.await_overtaken(group, caller.account(), &proposal.removes)
+                    .await?;
+                // The device may have been shut out meanwhile.
+                self.registered(caller.device()).await?;
+            }
+        }
+    }
+
+    async fn enqueue(
+        self: &Arc<Self>,
+        group: GroupId,
+        submission: Submission,
+    ) -> Result<(Submission, Verdict), Interrupted> {
         let (answer, outcome) = oneshot::channel();
         if self.groups.queues.push(group, (submission, answer)) {
             self.tasks.spawn(
@@ -48,7 +72,7 @@ impl Core {
                 .run(),
             );
         }
-        outcome.await.map_err(|_| Interrupted)?
+        outcome.await.map_err(|_| Interrupted)
     }
 }
 
@@ -100,7 +124,10 @@ impl Writer {
                 outcomes => outcomes,
             };
             let outcomes = outcomes.unwrap_or_else(|failure| vec![Err(failure); answers.len()]);
-            for (answer, outcome) in answers.into_iter().zip(outcomes) {
+            for (answer, outcome) in answers
+                .into_iter()
+                .zip(submissions.into_iter().zip(outcomes))
+            {
                 // The caller may have gone.
                 let _ = answer.send(outcome);
             }
@@ -108,14 +135,14 @@ impl Writer {
         self.finished = true;
     }
 
-    async fn write_in_turn(&self, submissions: &[Submission]) -> Outcome<Vec<Outcome<u64>>> {
+    async fn write_in_turn(&self, submissions: &[Submission]) -> Outcome<Vec<Verdict>> {
         let _turn = self.core.storage.turn(self.group).await?;
         self.write(submissions).await
     }
 
-    async fn write(&self, submissions: &[Submission]) -> Outcome<Vec<Outcome<u64>>> {
+    async fn write(&self, submissions: &[Submission]) -> Outcome<Vec<Verdict>> {
         let mut staging = Staging::begin(&self.core, self.group, submissions).await?;
-        let mut outcomes = Vec::with_capacity(submissions.len());
+        let (epoch, mut outcomes) = (staging.head.epoch, Vec::with_capacity(submissions.len()));
         for submission in submissions {
             outcomes.push(match staging.stage(submission).await {
                 outcome @ (Ok(_) | Err(Failure::Refused(_))) => outcome,
@@ -123,7 +150,35 @@ impl Writer {
             });
         }
         staging.write().await?;
+        for (submission, verdict) in submissions.iter().zip(&outcomes) {
+            self.tell_line(&submission.payload, verdict, epoch);
+        }
         Ok(outcomes)
+    }
+
+    /// This comes before the next batch, so that not even commits which were sent together get
+    /// past those who wait. Only a member is ever refused as stale.
+    fn tell_line(&self, payload: &Payload, verdict: &Verdict, epoch: u64) {
+        let note = |account, step| self.core.note_step(self.group, account, step);
+        let caller = match payload {
+            Payload::Message { caller, .. } => caller,
+            Payload::Commit(proposal) => &proposal.caller,
+            _ => return,
+        };
+        let (account, device) = (caller.account(), caller.device());
+        match (verdict, payload) {
+            (Ok(None), _) => {}
+            (Ok(Some(_)), Payload::Commit(proposal)) if proposal.epoch > epoch => {
+                note(account, Step::Committed(proposal.epoch));
+                for &removed in &proposal.removes {
+                    note(removed, Step::Removed);
+                }
+            }
+            (Err(Failure::Refused(refusal)), _) if refusal.reason == Reason::Stale => {
+                note(account, Step::Lost(device, epoch));
+            }
+            _ => note(account, Step::Served(device)),
+        }
     }
 }
 
