@@ -12,6 +12,8 @@ use crate::Error;
 pub struct Limits {
     /// Days for which messages and ciphertexts are kept.
     pub retention_days: u32,
+    /// Days for which messages are kept that a member may not have fetched, while there is room.
+    pub unfetched_days: u32,
     /// Bytes of a message's ciphertext.
     pub message_bytes: usize,
     /// Devices in a group.
@@ -66,6 +68,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             retention_days: 90,
+            unfetched_days: 365,
             message_bytes: protocol::MESSAGE_BYTES,
             devices_per_group: protocol::GROUP_DEVICES,
             devices_per_account: 32,
@@ -138,6 +141,7 @@ impl Limits {
         }
         ranges![
             retention_days <= u32::MAX,
+            unfetched_days <= u32::MAX,
             message_bytes <= protocol::MESSAGE_BYTES,
             devices_per_group <= protocol::GROUP_DEVICES,
             devices_per_account <= 256,

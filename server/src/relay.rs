@@ -1,6 +1,6 @@
 //! What all calls share.
 
-use std::{net::IpAddr, sync::Arc, time::Duration};
+use std::{net::IpAddr, sync::Arc};
 
 use sheaf_crypto::Secret;
 use sheaf_proto::{Certificate, DeviceId, GroupId, Realm, Reason, Refusal, wire};
@@ -160,15 +160,12 @@ impl Core {
 
     /// Runs one retention pass.
     pub(crate) async fn expire(&self) {
-        let retention = Duration::from_hours(24) * self.limits.retention_days;
-        let outcome = self
-            .storage
-            .expire(self.now().saturating_sub(retention.as_secs()))
-            .await;
+        let logs = self.expire_logs().await;
         self.groups.forget_commits();
+        let packages = self.storage.expire_packages(self.retention_cutoff()).await;
         // Whatever became of the logs, since this is what makes room on a full disk.
         let blobs = self.storage.expire_blobs(self.blob_expiry()).await;
-        if let Err(error) = outcome.and(blobs) {
+        if let Err(error) = logs.and(packages.and(blobs).map_err(Into::into)) {
             tracing::warn!(%error, "a retention pass failed; the next one will carry on");
         }
     }

@@ -1,10 +1,13 @@
 //! A member is away while its group moves on.
 
 use sheaf_load::{
+    raw::Raw,
     stage::{Stage, agree, found, say, sync, texts},
     steps::{add, all_read, epoch, offline, online, remove, repairers, rotate, troubles},
 };
-use sheaf_sdk::{Client, EventKind, GapCause, Options};
+use sheaf_proto::wire::{entry, follow_response::Kind};
+use sheaf_relay::Limits;
+use sheaf_sdk::{Client, EventKind, GapCause, GroupId, Options, Status};
 
 use crate::support::clock::{DAY, TimedStage};
 
@@ -28,11 +31,129 @@ async fn a_message_from_fifty_epochs_behind_arrives_once() {
     all_read(&[&alice, &bob, &carol], group, &["what did I miss?"]).await;
 }
 
-/// Bob stays away until the relay has deleted messages and the ciphertext of a commit. He is told
-/// of every message that he cannot read, repairs with nobody else online, and takes part again.
+/// Bob reads Alice's first message and goes away. She sends `text` and replaces her keys, and
+/// `days` later sends "recent". Gives Alice, Bob's home and their group.
+async fn bob_away(stage: &TimedStage, text: &str, days: i64) -> (Client, Options, GroupId) {
+    let (alice, _) = stage.register("alice").await;
+    let (bob, home) = stage.register("bob").await;
+    let group = found(&alice, &[&bob]).await;
+    say(&alice, group, "read").await;
+    sync(&[&bob]).await;
+    bob.close().await.unwrap();
+    say(&alice, group, text).await;
+    rotate(&alice, group).await;
+    stage.clock.advance(days * DAY);
+    say(&alice, group, "recent").await;
+    (alice, home, group)
+}
+
+/// The relay's copy of the log as the client's device could fetch it: how many messages it has,
+/// and whether the device's welcome still has its ciphertext.
+async fn kept(client: &Client, group: GroupId) -> (usize, bool) {
+    let log = Raw::of(client).await.read(group, None).await.unwrap();
+    let is_message = |it: &&Kind| matches!(it, Kind::Entry(it) if matches!(it.kind, Some(entry::Kind::Message(_))));
+    let opens = |it: &Kind| matches!(it, Kind::Welcome(it) if it.commit.iter().any(|it| !it.share.is_empty()));
+    (log.iter().filter(is_message).count(), log.iter().any(opens))
+}
+
+/// Bob has missed one message and nothing else, and has needed no repair.
+async fn lost_only_the_old_message(bob: &Client, group: GroupId) {
+    assert_eq!(texts(bob, group).await, ["read", "recent"]);
+    let reported = troubles(bob, group).await;
+    let [EventKind::Gap(gap)] = &reported[..] else {
+        panic!("{reported:?}");
+    };
+    assert_eq!((&gap.cause, gap.messages), (&GapCause::Expired, 1));
+    assert_eq!(repairers(bob, group).await, [""; 0]);
+}
+
+/// What waited for Bob is deleted by the first pass after his return.
 #[tokio::test]
-async fn outstaying_retention_gives_a_gap_and_a_repair() {
+async fn outstaying_retention_loses_nothing() {
     let stage = TimedStage::start().await;
+    let (_alice, home, group) = bob_away(&stage, "old", 300).await;
+    stage.relay.expire().await;
+
+    let bob = online(home).await;
+    all_read(&[&bob], group, &["read", "old", "recent"]).await;
+    say(&bob, group, "back").await;
+    assert_eq!(repairers(&bob, group).await, [""; 0]);
+    assert_eq!(kept(&bob, group).await, (4, true));
+    stage.relay.expire().await;
+    assert_eq!(kept(&bob, group).await, (2, false));
+}
+
+#[tokio::test]
+async fn an_invitation_waits_past_retention() {
+    let stage = TimedStage::start().await;
+    let (alice, _) = stage.register("alice").await;
+    let (bob, home) = stage.register("bob").await;
+    bob.close().await.unwrap();
+    let group = found(&alice, &[]).await;
+    say(&alice, group, "before the invitation").await;
+    stage.clock.advance(10 * DAY);
+    add(&alice, group, &["bob"]).await;
+    say(&alice, group, "hello").await;
+    stage.clock.advance(200 * DAY);
+    rotate(&alice, group).await;
+    stage.relay.expire().await;
+
+    assert_eq!(kept(&alice, group).await.0, 1);
+    all_read(&[&online(home).await], group, &["hello"]).await;
+}
+
+#[tokio::test]
+async fn after_over_a_year_the_messages_that_remain_still_open() {
+    let stage = TimedStage::start().await;
+    let (_alice, home, group) = bob_away(&stage, "old", 366).await;
+    stage.relay.expire().await;
+    lost_only_the_old_message(&online(home).await, group).await;
+}
+
+#[tokio::test]
+async fn near_either_quota_unfetched_messages_go_first() {
+    let quotas: [fn(&mut Limits); 2] = [
+        |it| it.stored_bytes_per_group = CROWDED,
+        |it| it.stored_bytes = CROWDED,
+    ];
+    for quota in quotas {
+        let stage = TimedStage::start_with(quota).await;
+        let (_alice, home, group) = bob_away(&stage, &long_text(), 91).await;
+        stage.relay.expire().await;
+        lost_only_the_old_message(&online(home).await, group).await;
+    }
+}
+
+/// Bob can fetch what was sent before his removal for as long as the relay keeps any message.
+#[tokio::test]
+async fn a_removed_member_has_the_time_of_retention_to_catch_up() {
+    for (days, expected) in [(89, &["read", "old", "recent"][..]), (91, &["read"])] {
+        let stage = TimedStage::start().await;
+        let (alice, home, group) = bob_away(&stage, "old", 100).await;
+        remove(&alice, group, "bob").await;
+        stage.clock.advance(days * DAY);
+        rotate(&alice, group).await;
+        stage.relay.expire().await;
+
+        let bob = online(home).await;
+        assert_eq!(texts(&bob, group).await, expected);
+        assert_eq!(bob.group(group).await.unwrap().status, Status::Removed);
+    }
+}
+
+/// A quota that [`long_text`] brings a group near to.
+const CROWDED: u64 = 256 << 10;
+
+fn long_text() -> String {
+    "x".repeat(200 << 10)
+}
+
+/// Bob stays away while the group is so full that the relay deletes messages and the ciphertext of
+/// a commit. He is told of every message that he cannot read, repairs with nobody else online, and
+/// takes part again.
+#[tokio::test]
+async fn outstaying_retention_in_a_full_group_gives_a_gap_and_a_repair() {
+    let stage = TimedStage::start_with(|it| it.stored_bytes_per_group = CROWDED).await;
     let (alice, alices_home) = stage.register("alice").await;
     let (bob, bobs_home) = stage.register("bob").await;
     let group = found(&alice, &[&bob]).await;
@@ -43,7 +164,7 @@ async fn outstaying_retention_gives_a_gap_and_a_repair() {
     let last = say(&alice, group, "deleted too").await;
     rotate(&alice, group).await;
     stage.clock.advance(91 * DAY);
-    let closed = say(&alice, group, "kept, in an epoch closed to bob").await;
+    let closed = say(&alice, group, &long_text()).await;
     alice.close().await.unwrap();
     stage.relay.expire().await;
 

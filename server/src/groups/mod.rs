@@ -6,6 +6,7 @@
 mod commit;
 mod line;
 mod pages;
+mod retention;
 mod signal;
 mod staging;
 mod submission;
@@ -89,15 +90,17 @@ impl Groups {
 impl Core {
     /// A group's public state in an epoch that it has reached.
     pub(crate) async fn state(&self, group: GroupId, epoch: u64) -> Outcome<PublicState> {
-        let load = async {
-            let (realm, parts) = (self.realm.clone(), self.storage.state(group, epoch).await?);
-            let state = self
-                .compute
-                .run(move || PublicState::restore(&realm, parts))
-                .await?;
-            Ok(state.map_err(StorageError::damaged)?)
-        };
+        let load = self.load_state(group, epoch);
         self.groups.states.get_or_load((group, epoch), load).await
+    }
+
+    async fn load_state(&self, group: GroupId, epoch: u64) -> Outcome<PublicState> {
+        let (realm, parts) = (self.realm.clone(), self.storage.state(group, epoch).await?);
+        let state = self
+            .compute
+            .run(move || PublicState::restore(&realm, parts))
+            .await?;
+        Ok(state.map_err(StorageError::damaged)?)
     }
 
     /// A group's public state now, if there is such a group.

@@ -104,8 +104,20 @@ pub(crate) trait Storage: Send + Sync {
     /// A device's stays in one group, oldest first.
     async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Stay>>;
 
-    /// Deletes what retention does not keep of the entries from before `cutoff`.
-    async fn expire(&self, cutoff: u64) -> Stored<()>;
+    /// The next few logs after that of `group`, in the order of their ids.
+    async fn logs_after(&self, group: Option<GroupId>) -> Stored<Vec<KeptLog>>;
+
+    /// The header of the last commit that was appended before `time`.
+    async fn header_before(&self, group: GroupId, time: u64) -> Stored<Option<wire::Header>>;
+
+    /// Deletes what expires of a log's oldest entries.
+    async fn expire_log(&self, group: GroupId, cutoffs: Cutoffs) -> Stored<()>;
+
+    /// Forgets the key packages that were handed out before `cutoff`.
+    async fn expire_packages(&self, cutoff: u64) -> Stored<()>;
+
+    /// Counts [`GroupStatus::total_bytes`] afresh.
+    async fn recount(&self) -> Stored<u64>;
 
     async fn blob(&self, id: BlobId) -> Stored<Option<Blob>>;
 

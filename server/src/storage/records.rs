@@ -206,6 +206,25 @@ pub(crate) struct GroupStatus {
     pub(crate) receipts: Vec<Option<u64>>,
 }
 
+/// What retention needs to know of a log before it looks closer.
+#[derive(Debug, PartialEq)]
+pub(crate) struct KeptLog {
+    pub(crate) group: GroupId,
+    /// As [`GroupStatus::group_bytes`].
+    pub(crate) bytes: u64,
+    /// The time of the first entry that [`Cutoffs::messages`] has not passed.
+    pub(crate) oldest: Option<u64>,
+}
+
+/// The times before which parts of a log are deleted.
+#[derive(Clone, Copy)]
+pub(crate) struct Cutoffs {
+    /// Also for the receipts that expire, so that none goes before its entry.
+    pub(crate) messages: u64,
+    /// Of commits and welcomes. None goes before the messages that precede it.
+    pub(crate) ciphertexts: u64,
+}
+
 /// Names something that enters a group's log at most once.
 pub(crate) type Receipt = (DeviceId, Deed);
 

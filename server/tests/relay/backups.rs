@@ -203,7 +203,7 @@ async fn what_retention_deletes_is_no_damage() {
     let store = Arc::new(Disk::open(&folder.join("store"), Options::default()).unwrap());
     let (realm, clock) = (
         Realm::new(name, suite).unwrap(),
-        Arc::new(|| now() + 100 * DAY),
+        Arc::new(|| now() + 400 * DAY),
     );
     let relay = Relay::in_process(realm, store, Limits::default(), clock, 0);
     relay.await.unwrap().expire().await;

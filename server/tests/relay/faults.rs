@@ -93,6 +93,7 @@ async fn an_interrupted_revocation_is_finished_without_its_caller() {
     }
 }
 
+/// Alice never replaces her keys, so she may not have fetched them and they get the longest time.
 #[tokio::test(start_paused = true)]
 async fn old_messages_become_one_expired_entry() {
     let store = Arc::default();
@@ -107,14 +108,14 @@ async fn old_messages_become_one_expired_entry() {
         };
         cursors.push(cursors.last().unwrap().after_message(&api.realm, sealed));
     }
-    store.skipped_seconds.store(89 * DAY, Ordering::Relaxed);
+    store.skipped_seconds.store(364 * DAY, Ordering::Relaxed);
     refused(alice.account("alice").await, Reason::Login);
     let (alice, recent) = (alice.on(&api).await, group.message(1));
     alice.submit(&recent).await.unwrap();
     relay.expire().await;
     assert_eq!(alice.read(group.at(group.start)).await.len(), 4);
 
-    store.skipped_seconds.store(91 * DAY, Ordering::Relaxed);
+    store.skipped_seconds.store(366 * DAY, Ordering::Relaxed);
     relay.expire().await;
     let alice = alice.on(&api).await;
     let expired = wire::entry::Kind::Expired(wire::Expired {

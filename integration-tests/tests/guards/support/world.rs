@@ -54,7 +54,7 @@ impl World {
             move || START + started.elapsed().as_secs() + skipped.load(Relaxed)
         });
         let mut limits = Limits::default();
-        limits.retention_days = 1;
+        (limits.retention_days, limits.unfetched_days) = (1, 1);
         let store = Arc::new(Memory::new());
         let relay = Relay::in_process(realm.clone(), store, limits, clock.clone(), 0);
         let relay = relay.await.unwrap();

@@ -55,11 +55,17 @@ pub(crate) struct TimedStage {
 
 impl TimedStage {
     pub(crate) async fn start() -> Self {
+        Self::start_with(|_| {}).await
+    }
+
+    pub(crate) async fn start_with(change: impl FnOnce(&mut Limits)) -> Self {
+        let mut limits = Limits::default();
+        change(&mut limits);
         let (clock, folder) = (Clock::default(), tempfile::tempdir().unwrap());
         let disk = Disk::open(folder.path(), sheaf_disk::Options::default()).unwrap();
         let (realm, time) = (Realm::new("timed", "mm768").unwrap(), clock.clone());
         let now = Arc::new(move || time.now());
-        let relay = Relay::in_process(realm, Arc::new(disk), Limits::default(), now, 1);
+        let relay = Relay::in_process(realm, Arc::new(disk), limits, now, 1);
         let relay = relay.await.unwrap();
         let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap();
         let addresses = vec![incoming.local_addr().unwrap().to_string()];

@@ -88,6 +88,12 @@ impl Table {
     pub(super) fn at(self, group: GroupId, number: impl Into<u64>) -> Vec<u8> {
         self.key(&[group.as_bytes(), &number.into().to_be_bytes()])
     }
+
+    /// A group's rows with `after < seq <= through`.
+    pub(super) fn between(self, group: GroupId, after: u64, through: u64) -> KeyRange {
+        let [start, end] = [after, through].map(|seq| self.at(group, seq.saturating_add(1)));
+        KeyRange::new(start, end)
+    }
 }
 
 pub(super) fn receipt_key(group: GroupId, (device, deed): Receipt) -> Vec<u8> {
@@ -160,6 +166,7 @@ impl HeadRow {
 /// How far retention has come. It is apart from the head, so that it races with no append.
 #[derive(Clone, Copy, Message)]
 pub(super) struct RetentionRow {
+    /// Commits up to this seq may still have their ciphertexts, which are then not yet `freed`.
     #[prost(uint64, tag = "1")]
     pub(super) through: u64,
     #[prost(uint64, tag = "2")]

@@ -1,7 +1,7 @@
 //! The rows of a group: its log, and its public state in every epoch.
 
 use prost::Message;
-use sheaf_disk::{Batch, KeyRange, Order, Store};
+use sheaf_disk::{Batch, Order, Store};
 use sheaf_proto::{Cursor, DeviceId, GroupId, Hash, Position, Slot, wire};
 
 use super::layout::{
@@ -138,12 +138,6 @@ pub(super) fn chain(store: &dyn Store, group: GroupId, seq: u64) -> Stored<Optio
     chain.as_deref().map(chain_from).transpose()
 }
 
-/// The rows of the entries with `after < seq <= through`.
-pub(super) fn entry_range(group: GroupId, after: u64, through: u64) -> KeyRange {
-    let [start, end] = [after, through].map(|seq| Table::Entry.at(group, seq.saturating_add(1)));
-    KeyRange::new(start, end)
-}
-
 pub(super) fn entries(store: &dyn Store, group: GroupId, after: u64) -> Stored<Page> {
     let end = HeadRow::read(store, group)?.map_or(0, |head| head.end.seq);
     let mut page = Page {
@@ -165,7 +159,7 @@ pub(super) fn entries(store: &dyn Store, group: GroupId, after: u64) -> Stored<P
         }
         Stored::Ok(())
     };
-    let rows = next_rows(store, &mut entry_range(group, after, end))?;
+    let rows = next_rows(store, &mut Table::Entry.between(group, after, end))?;
     let mut bytes = 0;
     for (key, value) in &rows {
         if bytes >= PAGE_BYTES {

@@ -26,8 +26,9 @@ use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Name, Position, Realm, wir
 use tokio::sync::{Mutex, oneshot};
 
 use super::{
-    Account, Allowance, Append, Blob, BlobId, Commit, Device, Expiry, Full, GroupStatus, Invite,
-    Keys, Naming, Package, Page, Receipt, Stay, Stock, Storage, StorageError, Stored, Update,
+    Account, Allowance, Append, Blob, BlobId, Commit, Cutoffs, Device, Expiry, Full, GroupStatus,
+    Invite, KeptLog, Keys, Naming, Package, Page, Receipt, Stay, Stock, Storage, StorageError,
+    Stored, Update,
 };
 use crate::{
     Error,
@@ -348,9 +349,25 @@ impl Storage for KeyValue {
             .await
     }
 
-    async fn expire(&self, cutoff: u64) -> Stored<()> {
-        self.expire_logs(cutoff).await?;
-        self.expire_handed_out(cutoff).await?;
+    async fn logs_after(&self, group: Option<GroupId>) -> Stored<Vec<KeptLog>> {
+        self.read(move |store| retention::logs_after(store, group))
+            .await
+    }
+
+    async fn header_before(&self, group: GroupId, time: u64) -> Stored<Option<wire::Header>> {
+        self.read(move |store| retention::header_before(store, group, time))
+            .await
+    }
+
+    async fn expire_log(&self, group: GroupId, cutoffs: Cutoffs) -> Stored<()> {
+        self.expire_entries(group, cutoffs).await
+    }
+
+    async fn expire_packages(&self, cutoff: u64) -> Stored<()> {
+        self.expire_handed_out(cutoff).await
+    }
+
+    async fn recount(&self) -> Stored<u64> {
         self.count_bytes().await
     }
 

@@ -25,8 +25,8 @@ use parking_lot::Mutex;
 use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Name, Position, wire};
 
 use super::{
-    Account, Allowance, Append, Blob, BlobId, Commit, Device, Expiry, Full, GroupStatus, Invite,
-    Keys, Package, Page, Receipt, Stay, Stock, Storage, Stored, Turn, Update,
+    Account, Allowance, Append, Blob, BlobId, Commit, Cutoffs, Device, Expiry, Full, GroupStatus,
+    Invite, KeptLog, Keys, Package, Page, Receipt, Stay, Stock, Storage, Stored, Turn, Update,
 };
 use crate::credentials::InviteId;
 
@@ -198,9 +198,23 @@ impl Storage for Postgres {
         self.read_stays(device, group).await
     }
 
-    async fn expire(&self, cutoff: u64) -> Stored<()> {
-        self.expire_logs(cutoff).await?;
-        self.expire_handed_out(cutoff).await?;
+    async fn logs_after(&self, group: Option<GroupId>) -> Stored<Vec<KeptLog>> {
+        self.read_logs_after(group).await
+    }
+
+    async fn header_before(&self, group: GroupId, time: u64) -> Stored<Option<wire::Header>> {
+        self.read_header_before(group, time).await
+    }
+
+    async fn expire_log(&self, group: GroupId, cutoffs: Cutoffs) -> Stored<()> {
+        self.expire_entries(group, cutoffs).await
+    }
+
+    async fn expire_packages(&self, cutoff: u64) -> Stored<()> {
+        self.expire_handed_out(cutoff).await
+    }
+
+    async fn recount(&self) -> Stored<u64> {
         self.count_bytes().await
     }
 

@@ -3,68 +3,100 @@
 
 use std::sync::atomic::Ordering;
 
+use sheaf_proto::{GroupId, wire};
+use tokio_postgres::Row;
+
 use super::{
     Postgres,
-    database::{bound, number},
+    database::{bound, id, number, required},
 };
-use crate::storage::Stored;
+use crate::storage::{CommitHeader, Cutoffs, KeptLog, Stored};
 
-/// The next groups after `$1`, and whether each has an entry from before `$2` to expire.
-const GROUPS: &str = "
-    SELECT id, expired, (
-        SELECT time < $2 FROM entries WHERE group_id = id AND entries.seq > expired
-        ORDER BY entries.seq LIMIT 1
-    ) IS TRUE AS due
-    FROM groups WHERE id > $1 ORDER BY id LIMIT 1024";
-
-/// Expires the next few entries from before `$3` of group `$1`, which must still be at `$2`.
-const STEP: &str = "
-    WITH next AS (
-        SELECT seq, time, expiring FROM entries WHERE group_id = $1 AND seq > $2 ORDER BY seq LIMIT 128
+/// Expires the next few entries from before `$2` of group `$1`, but for their ciphertexts. Of two
+/// relays that take the same step, only one finds the group where it `was`.
+const MESSAGES: &str = "
+    WITH was AS (
+        SELECT expired AS after FROM groups WHERE id = $1
+    ), next AS (
+        SELECT seq, time, CASE kind WHEN 'commit' THEN 0 ELSE expiring END AS bytes FROM entries
+        WHERE group_id = $1 AND seq > (SELECT after FROM was) ORDER BY seq LIMIT 128
     ), due AS (
-        SELECT max(seq) AS through, sum(expiring) AS bytes FROM next
-        WHERE seq < ALL (SELECT seq FROM next WHERE time >= $3)
+        SELECT max(seq) AS through, sum(bytes) AS bytes FROM next
+        WHERE seq < ALL (SELECT seq FROM next WHERE time >= $2)
     ), progress AS (
-        UPDATE groups SET expired = through, freed = freed + bytes FROM due
-        WHERE id = $1 AND expired = $2 AND through IS NOT NULL
+        UPDATE groups SET expired = through, freed = freed + bytes FROM was, due
+        WHERE id = $1 AND expired = after AND through IS NOT NULL
         RETURNING through
     ), messages AS (
         DELETE FROM entries
-        WHERE group_id = $1 AND seq > $2 AND seq <= (SELECT through FROM progress) AND kind = 'message'
+        WHERE group_id = $1 AND kind = 'message'
+            AND seq > (SELECT after FROM was) AND seq <= (SELECT through FROM progress)
         RETURNING group_id, seq, chain
     ), chains AS (
         INSERT INTO expired_messages SELECT * FROM messages
-    ), old_commits AS (
-        UPDATE commits SET ciphertexts = NULL
-        WHERE group_id = $1 AND seq > $2 AND seq <= (SELECT through FROM progress)
     ), old_receipts AS (
         DELETE FROM receipts
-        WHERE group_id = $1 AND seq > $2 AND seq <= (SELECT through FROM progress) AND expires
+        WHERE group_id = $1 AND expires
+            AND seq > (SELECT after FROM was) AND seq <= (SELECT through FROM progress)
     )
-    SELECT through FROM progress";
+    SELECT FROM due WHERE through IS NOT NULL";
+
+/// Deletes a few ciphertexts from before `$2` of group `$1` that [`MESSAGES`] has passed.
+const CIPHERTEXTS: &str = "
+    WITH due AS (
+        SELECT seq, expiring FROM commits JOIN entries USING (group_id, seq)
+        WHERE group_id = $1 AND ciphertexts IS NOT NULL AND time < $2
+            AND seq <= (SELECT expired FROM groups WHERE id = $1)
+        ORDER BY seq LIMIT 128 FOR UPDATE OF commits SKIP LOCKED
+    ), old_commits AS (
+        UPDATE commits SET ciphertexts = NULL WHERE group_id = $1 AND seq IN (SELECT seq FROM due)
+    )
+    UPDATE groups SET freed = freed + (SELECT sum(expiring) FROM due)
+    WHERE id = $1 AND EXISTS (SELECT FROM due)";
 
 impl Postgres {
-    pub(super) async fn expire_logs(&self, cutoff: u64) -> Stored<()> {
-        let (mut group, cutoff) = (Vec::<u8>::new(), bound(cutoff));
-        loop {
-            let rows = self.database.query(GROUPS, &[&group, &cutoff]).await?;
-            if rows.is_empty() {
-                return Ok(());
-            }
-            for row in rows {
-                group = row.try_get("id")?;
-                if row.try_get("due")? {
-                    let mut through: i64 = row.try_get("expired")?;
-                    while let Some(step) = self
-                        .database
-                        .row(STEP, &[&group, &through, &cutoff])
-                        .await?
-                    {
-                        through = step.try_get("through")?;
-                    }
-                }
-            }
+    pub(super) async fn read_logs_after(&self, group: Option<GroupId>) -> Stored<Vec<KeptLog>> {
+        let sql = "
+            SELECT id, greatest(written - freed, 0) AS bytes, (
+                SELECT time FROM entries WHERE group_id = id AND entries.seq = expired + 1
+            ) AS oldest
+            FROM groups WHERE id > $1 ORDER BY id LIMIT 1024";
+        let after = group.map(GroupId::to_vec).unwrap_or_default();
+        let log = |row: &Row| {
+            let oldest: Option<i64> = row.try_get("oldest")?;
+            Ok(KeptLog {
+                group: id(row, "id")?,
+                bytes: number(row, "bytes")?,
+                oldest: oldest.map(i64::cast_unsigned),
+            })
+        };
+        let rows = self.database.query(sql, &[&after]).await?;
+        rows.iter().map(log).collect()
+    }
+
+    pub(super) async fn read_header_before(
+        &self,
+        group: GroupId,
+        time: u64,
+    ) -> Stored<Option<wire::Header>> {
+        let sql = "
+            SELECT header FROM commits JOIN entries USING (group_id, seq)
+            WHERE group_id = $1 AND time < $2 ORDER BY seq DESC LIMIT 1";
+        let (group, time) = (group.to_vec(), bound(time));
+        let row = self.database.row(sql, &[&group, &time]).await?;
+        let header = |row: Row| Ok(required::<CommitHeader>(&row, "header")?.header);
+        row.map(header).transpose()
+    }
+
+    pub(super) async fn expire_entries(&self, group: GroupId, cutoffs: Cutoffs) -> Stored<()> {
+        for (sql, cutoff) in [
+            (MESSAGES, cutoffs.messages),
+            (CIPHERTEXTS, cutoffs.ciphertexts),
+        ] {
+            let (group, cutoff) = (group.to_vec(), bound(cutoff));
+            while self.database.execute(sql, &[&group, &cutoff]).await? > 0 {}
         }
+        Ok(())
     }
 
     pub(super) async fn expire_handed_out(&self, cutoff: u64) -> Stored<()> {
@@ -77,12 +109,11 @@ impl Postgres {
     }
 
     /// Learns what other relays have written and freed.
-    pub(crate) async fn count_bytes(&self) -> Stored<()> {
+    pub(crate) async fn count_bytes(&self) -> Stored<u64> {
         let sql = "SELECT coalesce(sum(written - freed), 0)::bigint AS bytes FROM groups";
-        if let Some(row) = self.database.row(sql, &[]).await? {
-            self.total_bytes
-                .store(number(&row, "bytes")?, Ordering::Relaxed);
-        }
-        Ok(())
+        let row = self.database.row(sql, &[]).await?;
+        let count = row.map_or(Ok(0), |row| number(&row, "bytes"))?;
+        self.total_bytes.store(count, Ordering::Relaxed);
+        Ok(count)
     }
 }

@@ -211,12 +211,12 @@ pub(super) async fn a_package_is_handed_out_once(handles: Handles) {
             .await
             .unwrap()
     };
-    storage.expire(100).await.unwrap();
+    storage.expire_packages(100).await.unwrap();
     assert!(matches!(
         packages().await[..],
         [HandedOut, Unknown, Held(_)]
     ));
-    storage.expire(101).await.unwrap();
+    storage.expire_packages(101).await.unwrap();
     assert!(matches!(packages().await[..], [Unknown, Unknown, Held(_)]));
 }
 

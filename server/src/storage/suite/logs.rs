@@ -105,6 +105,15 @@ impl Log {
         self.push(Content::Commit, Some(commit)).await.unwrap();
     }
 
+    pub(super) async fn expire(&self, messages: u64, ciphertexts: u64) {
+        let cutoffs = Cutoffs {
+            messages,
+            ciphertexts,
+        };
+        self.storage.expire_log(self.group, cutoffs).await.unwrap();
+        self.storage.recount().await.unwrap();
+    }
+
     pub(super) async fn page(&self, after: u64) -> Vec<Entry> {
         self.storage
             .entries(self.group, after)
@@ -246,7 +255,7 @@ pub(super) async fn retention_leaves_one_entry_per_run_and_every_chain([storage,
         place: place(seq),
         content,
     };
-    log.storage.expire(204).await.unwrap();
+    log.expire(204, 204).await;
     let expected = [
         entry(1, Content::Commit),
         entry(200, Content::Expired),
@@ -276,7 +285,68 @@ pub(super) async fn retention_leaves_one_entry_per_run_and_every_chain([storage,
     assert_eq!(status.receipts, [None, None, Some(204)]);
     assert_eq!((status.group_bytes, status.total_bytes), (213, 213));
 
-    log.storage.expire(205).await.unwrap();
+    log.expire(205, 205).await;
     assert_eq!(log.page(201).await, [entry(204, Content::Expired)]);
     assert_eq!(log.page(204).await, []);
+}
+
+pub(super) async fn ciphertexts_can_outlast_messages([storage, other]: Handles) {
+    let mut log = Log::new(storage);
+    let header = |seq: u64| wire::Header {
+        core: seq.to_be_bytes().into(),
+        ..Default::default()
+    };
+    let commits = Vec::from_iter([1, 4].into_iter().chain(11..=150));
+    for seq in 1..=160 {
+        if commits.contains(&seq) {
+            let mut new = commit(vec![]);
+            Arc::get_mut(&mut new.commit).unwrap().public.header = header(seq);
+            log.commit(new).await;
+        } else {
+            log.push(message(1), None).await.unwrap();
+        }
+    }
+    let group = log.group;
+    for time in 0..=162 {
+        let expected = commits.iter().rfind(|&&seq| seq < time);
+        let found = other.header_before(group, time).await.unwrap();
+        assert_eq!(found, expected.copied().map(header), "{time}");
+    }
+    // The cutoffs, the first commit that has its ciphertexts after them, and the entries freed.
+    let steps = [
+        (9, 0, 1, 6),
+        (9, 4, 4, 7),
+        (9, 99, 11, 8),
+        (155, 150, 150, 153),
+    ];
+    for (messages, ciphertexts, first, freed) in steps {
+        log.expire(messages, ciphertexts).await;
+        for &seq in &commits {
+            let kept = other.commit(group, seq).await.unwrap().ciphertexts;
+            assert_eq!(kept.is_some(), seq >= first, "{seq}");
+        }
+        let (bytes, oldest) = (1_600 - 9 * freed, Some(messages));
+        let expected = KeptLog {
+            group,
+            bytes,
+            oldest,
+        };
+        assert_eq!(other.logs_after(None).await.unwrap(), [expected]);
+        assert_eq!(other.recount().await.unwrap(), bytes);
+    }
+}
+
+pub(super) async fn every_log_is_listed_once([storage, other]: Handles) {
+    let groups = [0, 1, 0xff].map(|byte| GroupId::from([byte; 16]));
+    for group in groups {
+        let mut log = Log::new(storage.clone());
+        log.group = group;
+        log.commit(commit(vec![])).await;
+    }
+    let afters = [None].into_iter().chain(groups.map(Some));
+    for (skipped, after) in afters.enumerate() {
+        let logs = other.logs_after(after).await.unwrap();
+        let listed = Vec::from_iter(logs.iter().map(|it| it.group));
+        assert_eq!(listed, groups[skipped..]);
+    }
 }

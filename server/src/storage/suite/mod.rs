@@ -42,6 +42,8 @@ async fn run_all(fresh: impl AsyncFn(usize) -> Handles) {
         logs::a_removal_ends_one_stay_and_deletes_the_key,
         logs::pages_are_bounded_and_skip_nothing,
         logs::retention_leaves_one_entry_per_run_and_every_chain,
+        logs::ciphertexts_can_outlast_messages,
+        logs::every_log_is_listed_once,
         writes::racing_appends_have_one_winner,
         writes::a_commit_fails_whole_if_a_device_has_changed,
         writes::requests_stay_open_until_a_commit_closes_them,

@@ -132,7 +132,7 @@ pub(super) async fn requests_stay_open_until_a_commit_closes_them([storage, othe
         )
     };
 
-    other.expire(u64::MAX).await.unwrap();
+    log.expire(u64::MAX, u64::MAX).await;
     assert_eq!(open().await, [1, 3]);
     let asked = [
         Deed::Revoked,
