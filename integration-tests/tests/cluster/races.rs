@@ -20,14 +20,21 @@ const ROUNDS: usize = 20;
 async fn commits_that_race_through_different_relays_have_one_winner() {
     let Some(rig) = Rig::start() else { return };
     let [alice, bob, carol] = &rig.one_at_each().await;
-    let group = found(alice, &[bob, carol]).await;
-    let mut machines = Vec::new();
-    agree(&[alice, bob, carol], group).await;
+    let raws = join_all([alice, bob, carol].map(Raw::of)).await;
+    // Each round has its own group, since those who have lost in one would take turns there.
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        let (group, mut machines) = (found(alice, &[bob, carol]).await, Vec::new());
+        agree(&[alice, bob, carol], group).await;
+        for (raw, client) in raws.iter().zip([alice, bob, carol]) {
+            machines.push((raw, client.machine(group).await.unwrap()));
+        }
+        rounds.push((group, machines));
+    }
     for client in [alice, bob, carol] {
-        machines.push((Raw::of(client).await, client.machine(group).await.unwrap()));
         client.close().await.unwrap();
     }
-    for _ in 0..ROUNDS {
+    for (group, mut machines) in rounds {
         let (seen, mut commits) = (machines[0].0.log_end(group).await, Vec::new());
         for (raw, machine) in &mut machines {
             commits.push(
