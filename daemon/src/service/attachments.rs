@@ -110,9 +110,7 @@ fn download(client: Lease, group: GroupId, id: MessageId) -> impl Stream<Item = 
                 reader = &mut opening => break reader,
             };
             match notice? {
-                Notice::Transfer { group: place, message, upload: false, progress, .. }
-                    if (place, message) == (group, id) =>
-                {
+                Notice::Transfer { message, upload: false, progress, .. } if message == id => {
                     yield Kind::Progress(convert::progress(progress));
                 }
                 _ => {}

@@ -7,20 +7,47 @@ use tokio::io::AsyncRead;
 
 use super::{
     Client,
+    rpc::Rpc,
     transfers::{Line, fetch},
 };
 use crate::{
     Draft, Error, GroupId, MessageId, Sent,
-    files::{AttachmentReader, Blob, FileId, check_media_type, safe_name},
+    files::{AttachmentReader, Blob, FileId, SizeLimit, check_media_type, safe_name},
 };
 
 impl Client {
+    /// As [`Self::send_attachment`], for the file at `path` and under its name. A file that is too
+    /// large is refused before any of it is read.
+    pub async fn send_file(
+        &self,
+        group: GroupId,
+        draft: impl Into<Draft>,
+        path: impl AsRef<Path>,
+        media_type: &str,
+    ) -> Result<Sent, Error> {
+        let (draft, path) = (draft.into(), path.as_ref());
+        let unreadable = |error| Error::Invalid(format!("cannot read {path:?}: {error}"));
+        let file = tokio::fs::File::open(path).await.map_err(unreadable)?;
+        let size = file.metadata().await.map_err(unreadable)?.len();
+        self.check_attachment_size(size).await?;
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        self.send_attachment(group, draft, &name, media_type, file)
+            .await
+    }
+
+    /// Fails with [`Error::Limit`] if a file of `size` bytes is over 4 GiB or the relay's limit.
+    /// While the relay is out of reach, only the first is checked.
+    pub async fn check_attachment_size(&self, size: u64) -> Result<(), Error> {
+        self.size_limit().await.check(size)
+    }
+
     /// Sends a file of up to 4 GiB with a message, whose text may be empty. The file is encrypted
     /// into the home first, so from then on this is like [`Self::send`], also across restarts.
     /// [`Notice::Transfer`](crate::Notice::Transfer) shows how far the upload has come.
     ///
     /// Only the last component of `name` is sent. An empty media type means
-    /// `application/octet-stream`. If reading `data` fails, nothing is sent.
+    /// `application/octet-stream`. If reading `data` fails, or passes the
+    /// [limit](Self::check_attachment_size), nothing is sent and nothing stays in the home.
     pub async fn send_attachment(
         &self,
         group: GroupId,
@@ -34,8 +61,10 @@ impl Client {
         let checked = self
             .shared
             .with(move |it| it.check_post(group, &draft).map(|()| draft));
-        let draft = checked.await?;
-        let (spool, attachment) = self.shared.files.spool(data).await?;
+        let mut draft = checked.await?;
+        let limit = self.size_limit().await;
+        let (spool, attachment) = self.shared.files.spool(data, limit).await?;
+        draft.file_hash = draft.key.is_some().then_some(spool.hash);
         let attachment = wire::Attachment {
             name: safe_name(name),
             media_type: match media_type {
@@ -48,7 +77,7 @@ impl Client {
             let posted = device.post(group, draft, Some(attachment.clone()))?;
             // Before the transaction ends, so that no stored message lacks its file.
             if !posted.repeated {
-                spool.keep_as(FileId::new(group, posted.id, &attachment))?;
+                spool.keep_as(FileId::new(posted.part, posted.id, &attachment))?;
             }
             Ok(posted)
         })
@@ -83,11 +112,30 @@ impl Client {
         self.shared.files.save(blob, folder, name).await
     }
 
+    /// Asks the relay once for each connection. If it cannot say, the upload finds out later.
+    async fn size_limit(&self) -> SizeLimit {
+        let files = &self.shared.files;
+        if let Some(limit) = files.known_limit() {
+            return limit;
+        }
+        let link = Rpc::log_in(&self.shared).await.ok();
+        let limit = link.map(|it| SizeLimit {
+            blob_bytes: it.blob_bytes,
+        });
+        files.set_known_limit(limit);
+        limit.unwrap_or_default()
+    }
+
     /// With its safe name.
     async fn blob(&self, group: GroupId, message: MessageId) -> Result<(Blob, String), Error> {
-        let attachment = self.shared.with(move |it| it.attachment(group, message));
-        let attachment = attachment.await?;
-        let file = FileId::new(group, message, &attachment);
+        let found = self.shared.with(move |device| {
+            Ok((
+                device.part_with(group, message)?,
+                device.attachment(group, message)?,
+            ))
+        });
+        let (part, attachment) = found.await?;
+        let file = FileId::new(part, message, &attachment);
         let blob = fetch(&mut Line::new(&self.shared), file).await?;
         Ok((blob, safe_name(&attachment.name)))
     }

@@ -23,6 +23,8 @@ pub(super) async fn run(shared: Arc<Shared>) {
 async fn stay_connected(shared: &Arc<Shared>) {
     let mut progress = Progress::default();
     loop {
+        // The relay may have restarted with another limit.
+        shared.files.set_known_limit(None);
         let (error, was_connected) = match Session::open(shared).await {
             Ok(session) => match session.serve(&mut progress).await {
                 Ok(()) => continue,

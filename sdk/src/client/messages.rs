@@ -1,9 +1,10 @@
 //! The client's calls about messages.
 
-use super::Client;
+use super::{Client, transfers::clean_up};
 use crate::{
     Connection, Draft, Error, GroupId, Message, MessageId, Outcome, Page, Sent,
     device::{Device, Posted},
+    files::Scope,
 };
 
 impl Client {
@@ -26,8 +27,27 @@ impl Client {
 
     /// Deletes a message for everybody. Its author may, and in a group so may admins. A message that
     /// has failed, or whose attachment is still being uploaded, is dropped without a trace.
+    ///
+    /// Once it is done, its attachment is gone from the home, and from the relay if this account sent it.
     pub async fn delete(&self, group: GroupId, message: MessageId) -> Result<Outcome<()>, Error> {
-        self.ask(move |it| it.delete(group, message)).await
+        let deleted = self.shared.request(move |device| {
+            let part = device.part_with(group, message)?;
+            device.delete(group, message).map(|()| part)
+        });
+        let (part, receipts) = deleted.await?;
+        let outcome = receipts.map(drop);
+        let cleaned = async {
+            if let Outcome::Queued(_) = outcome {
+                self.shared
+                    .with(move |it| it.release_early(part, message))
+                    .await?;
+            }
+            clean_up(&self.shared, Scope::Message(part, message)).await
+        };
+        Ok(match (cleaned.await, outcome) {
+            (Err(reason), Outcome::Done(())) => Outcome::Queued(reason),
+            (_, outcome) => outcome,
+        })
     }
 
     /// Adds a reaction of 1 to 64 bytes. An account has at most 8 on one message.

@@ -21,19 +21,21 @@ mod tls;
 mod transfers;
 mod waiters;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 pub use account::OwnDevice;
 pub use options::Options;
 pub use readers::{Reader, ReaderInfo};
 use shared::Shared;
 pub use streams::{Events, Notices};
-use tokio::{sync::Mutex, task::JoinHandle};
+use tokio::{sync::Mutex, task::JoinHandle, time::timeout};
 
-use crate::{Connection, Error, Event, GroupId, Profile, Traffic, device::Device};
+use crate::{Connection, Error, Event, GroupId, Profile, Traffic, device::Device, files::Scope};
 
 /// How many events one call of [`Client::group_events`] returns at most.
 const PAGE: usize = 1_000;
+/// How long closing waits for the relay to delete blobs.
+const LAST_DELETIONS: Duration = Duration::from_secs(3);
 
 /// One device of one account. Cheap to clone; the clones share a connection and a home.
 ///
@@ -75,8 +77,10 @@ impl Client {
     }
 
     /// Catches up with the relay, and carries out whatever is queued or due and can be done now.
+    /// That includes deleting the attachments of messages that are gone.
     pub async fn sync(&self) -> Result<(), Error> {
-        self.shared.sync().await
+        self.shared.sync().await?;
+        transfers::clean_up(&self.shared, Scope::All).await
     }
 
     /// The state of the connection to the relay.
@@ -115,8 +119,25 @@ impl Client {
             task.abort();
             // An aborted task has no result to report.
             let _ = task.await;
+            if let Err(error) = self.delete_last_files().await {
+                tracing::debug!("deleted attachments stay until the home is opened again: {error}");
+            }
         }
         self.shared.close().await
+    }
+
+    /// A short-lived program may have read of a deletion just before it closes.
+    async fn delete_last_files(&self) -> Result<(), Error> {
+        transfers::clean_home(&self.shared, Scope::All).await?;
+        if self.connection() != Connection::Online {
+            return Ok(());
+        }
+        let cleaned = timeout(
+            LAST_DELETIONS,
+            transfers::clean_up(&self.shared, Scope::All),
+        )
+        .await;
+        cleaned.map_err(|_| rpc::Failure::timed_out())?
     }
 
     pub(crate) fn start(options: Options, device: Device) -> Result<Self, Error> {

@@ -6,7 +6,7 @@ use sheaf_proto::wire;
 use super::{DAY, Device, Settled};
 use crate::{
     Error, GroupId, MessageId,
-    files::{Chore, FileId},
+    files::{Chore, FileId, Scope},
     store::{Key, Record, Table},
 };
 
@@ -59,15 +59,41 @@ impl Device {
         }
     }
 
+    /// Gives up the blob of a message of this account whose deletion has to wait. The relay may
+    /// need that room before it can take the deletion.
+    pub(crate) fn release_early(&mut self, group: GroupId, id: MessageId) -> Result<(), Error> {
+        let row = match self.find_row(group, id) {
+            Ok(row) => row,
+            Err(error @ Error::Storage(_)) => return Err(error),
+            Err(_) => return Ok(()),
+        };
+        let own = row.is_by(self.me.certificate.account());
+        if let Some(attachment) = row.attachment().filter(|_| own) {
+            let file = FileId::new(group, id, attachment);
+            self.add_chore(Chore::Release, file, attachment.blob.clone());
+        }
+        Ok(())
+    }
+
     /// Some of the chores of one kind. Those of [`Chore::Release`] come with the blob's id.
-    pub(crate) fn chores(&self, chore: Chore) -> Result<Vec<(FileId, Vec<u8>)>, Error> {
-        let prefix = Table::Chores.key(&[&[chore as u8]]);
+    pub(crate) fn chores(
+        &self,
+        chore: Chore,
+        scope: Scope,
+    ) -> Result<Vec<(FileId, Vec<u8>)>, Error> {
+        let start = scope.prefix();
+        let prefix = Table::Chores.key(&[&[chore as u8], &start]);
         let rows = self.vault.scan_from(&prefix, &[], BATCH)?.into_iter();
         rows.map(|(key, record)| {
-            let file = FileId::from_bytes(&key).ok_or_else(|| Error::damaged("a file's name"))?;
+            let file = FileId::from_bytes(&[&start[..], &key].concat());
+            let file = file.ok_or_else(|| Error::damaged("a file's name"))?;
             Ok((file, record.data))
         })
         .collect()
+    }
+
+    pub(crate) fn has_chore(&self, chore: Chore, file: FileId) -> Result<bool, Error> {
+        Ok(self.vault.get(&chore.key(file))?.is_some())
     }
 
     pub(crate) fn finish_chores(&mut self, chore: Chore, files: &[FileId]) -> Result<(), Error> {

@@ -15,6 +15,23 @@ pub(crate) struct FileId {
     attempt: [u8; 8],
 }
 
+/// The files that some work is about.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope {
+    All,
+    Message(GroupId, MessageId),
+}
+
+impl Scope {
+    /// What the [bytes](FileId::to_bytes) of those files begin with.
+    pub(crate) fn prefix(self) -> Vec<u8> {
+        match self {
+            Self::All => Vec::new(),
+            Self::Message(group, message) => [&group.as_bytes()[..], message.as_bytes()].concat(),
+        }
+    }
+}
+
 impl FileId {
     pub(crate) fn new(group: GroupId, message: MessageId, attachment: &wire::Attachment) -> Self {
         let hash = sheaf_crypto::hash("file-name", &[&attachment.blob]);

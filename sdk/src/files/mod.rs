@@ -3,6 +3,7 @@
 
 mod blob;
 mod id;
+mod limit;
 mod name;
 mod reader;
 mod shelf;
@@ -19,7 +20,8 @@ use sheaf_proto::{limits, wire};
 use tokio::sync::OwnedMutexGuard;
 
 pub(crate) use blob::{Blob, blob_len};
-pub(crate) use id::FileId;
+pub(crate) use id::{FileId, Scope};
+pub(crate) use limit::SizeLimit;
 pub(crate) use name::safe_name;
 pub use reader::AttachmentReader;
 pub(crate) use shelf::{File, MemoryShelf};
@@ -71,6 +73,8 @@ pub(crate) struct Files {
     inline: bool,
     /// By name, the files that somebody is writing.
     claims: Mutex<BTreeMap<String, Weak<tokio::sync::Mutex<()>>>>,
+    /// The relay's, once it has been asked on the present connection.
+    limit: Mutex<Option<SizeLimit>>,
 }
 
 /// The right to write a file.
@@ -91,7 +95,16 @@ impl Files {
             rng: options.world.rng.clone(),
             inline: options.world.inline,
             claims: Mutex::default(),
+            limit: Mutex::default(),
         })
+    }
+
+    pub(crate) fn known_limit(&self) -> Option<SizeLimit> {
+        *lock(&self.limit)
+    }
+
+    pub(crate) fn set_known_limit(&self, limit: Option<SizeLimit>) {
+        *lock(&self.limit) = limit;
     }
 
     /// Runs work that computes or waits for the disk.
@@ -106,6 +119,11 @@ impl Files {
     /// Waits until nobody else writes the file.
     pub(crate) async fn claim(&self, file: FileId) -> Claim {
         self.claim_name(file.to_string()).await
+    }
+
+    /// Waits until nobody else adds to the file's blob at the relay, or deletes it.
+    pub(crate) async fn claim_blob(&self, file: FileId) -> Claim {
+        self.claim_name(format!("blob of {file}")).await
     }
 
     /// Makes the file, empty, if it is not there.

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use sheaf_proto::{limits, wire};
+use sha2::{Digest, Sha256};
+use sheaf_proto::wire;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::{
-    Claim, FileId, Files,
+    Claim, FileId, Files, SizeLimit,
     blob::{CHUNK, Sealer},
     shelf::Shelf,
 };
@@ -17,6 +18,8 @@ pub(super) const SUFFIX: &str = ".spool";
 
 /// A file that is deleted when this is dropped, unless a message has taken it.
 pub(crate) struct Spool {
+    /// Of the plaintext, so it is the same whenever the same file is sent.
+    pub(crate) hash: [u8; 32],
     shelf: Arc<dyn Shelf>,
     name: String,
     _claim: Claim,
@@ -41,10 +44,12 @@ impl Files {
     pub(crate) async fn spool(
         &self,
         mut data: impl AsyncRead + Unpin + Send,
+        limit: SizeLimit,
     ) -> Result<(Spool, wire::Attachment), Error> {
         let mut rng = (self.rng)();
         let name = format!("{:016x}{SUFFIX}", rng.next_u64());
         let spool = Spool {
+            hash: [0; 32],
             shelf: self.shelf.clone(),
             _claim: self.claim_name(name.clone()).await,
             name,
@@ -54,20 +59,21 @@ impl Files {
             let sealer = Sealer::new(spool.shelf.open(&spool.name)?, &mut rng);
             Ok((spool, sealer, rng))
         });
-        let (spool, mut sealer, mut rng) = opened.await?;
-        let (mut size, mut last) = (0, false);
+        let (mut spool, mut sealer, mut rng) = opened.await?;
+        let (mut size, mut last, mut hasher) = (0, false, Sha256::new());
         while !last {
             let chunk = read_chunk(&mut data).await?;
             (size, last) = (size + chunk.len() as u64, chunk.len() < CHUNK);
-            if size > limits::ATTACHMENT_BYTES {
-                let limit = limits::ATTACHMENT_BYTES;
-                return Err(Error::Limit(format!(
-                    "the attachment is over the limit of {limit} bytes"
-                )));
-            }
-            let pushed = self.work(move || sealer.push(&chunk, &mut rng).map(|()| (sealer, rng)));
-            (sealer, rng) = pushed.await?;
+            limit.check(size)?;
+            let pushed = self.work(move || {
+                hasher.update(&chunk);
+                sealer
+                    .push(&chunk, &mut rng)
+                    .map(|()| (sealer, hasher, rng))
+            });
+            (sealer, hasher, rng) = pushed.await?;
         }
+        spool.hash = hasher.finalize().into();
         let attachment = self.work(move || sealer.finish(&mut rng)).await?;
         Ok((spool, attachment))
     }

@@ -13,5 +13,6 @@ mod pasted;
 mod paths;
 mod sharing;
 mod spelling;
+mod stored_files;
 mod tmux;
 mod world;

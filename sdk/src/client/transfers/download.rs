@@ -8,13 +8,15 @@ use super::Line;
 use crate::{
     Error,
     client::shared::Shared,
-    files::{Blob, Chore, File, FileId, blob_len},
+    files::{Blob, Chore, File, FileId, Scope, blob_len},
 };
 
 /// Fetches the files that are wanted unasked. Returns whether there were any.
 pub(super) async fn step(line: &mut Line) -> Result<bool, Error> {
     let shared = line.shared.clone();
-    let chores = shared.with(|it| it.chores(Chore::Fetch)).await?;
+    let chores = shared
+        .with(|it| it.chores(Chore::Fetch, Scope::All))
+        .await?;
     let any = !chores.is_empty();
     for (file, _) in chores {
         match fetch(line, file).await {
@@ -92,7 +94,7 @@ async fn complete(
             .work(move || file.write(offset, &piece))
             .await?;
         offset = end;
-        line.report(id, false, offset, attachment.size);
+        line.report(id, false, offset, attachment.size).await;
     }
     Ok(())
 }

@@ -68,7 +68,7 @@ impl Line {
     }
 
     /// Says that `moved` bytes of the blob of a file of `total` bytes have been moved.
-    pub(super) fn report(&mut self, file: FileId, upload: bool, moved: u64, total: u64) {
+    pub(super) async fn report(&mut self, file: FileId, upload: bool, moved: u64, total: u64) {
         let left = blob_len(total) - moved;
         let recent = |at: Instant| at.elapsed() < NOTICE_INTERVAL;
         if left > 0 && self.last_notice.is_some_and(recent) {
@@ -76,9 +76,11 @@ impl Line {
         }
         self.last_notice = (left > 0).then(Instant::now);
         let done = total.saturating_sub(left);
+        let shown = self.shared.with(move |it| Ok(it.shown_id(file.group)));
+        let Ok(group) = shown.await else { return };
         // It fails if nobody listens.
         let _ = self.shared.notices.send(Notice::Transfer {
-            group: file.group,
+            group,
             message: file.message,
             upload,
             progress: Progress { done, total },

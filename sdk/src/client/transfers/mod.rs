@@ -1,6 +1,7 @@
 //! The task that moves attachments and cleans up after them. It has connections of its own, so that
 //! no file holds up a message, and has none while there is nothing to move.
 
+mod cleanup;
 mod download;
 mod line;
 mod upload;
@@ -12,14 +13,12 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+pub(super) use cleanup::{clean_home, clean_up};
 pub(super) use download::fetch;
 pub(super) use line::Line;
 
 use super::shared::Shared;
-use crate::{
-    Error,
-    files::{Chore, FileId},
-};
+use crate::{Error, files::Scope};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -33,7 +32,7 @@ const SWEPT: usize = 64;
 enum Lane {
     /// Deletes files from the home.
     Local,
-    /// Uploads and deletes blobs. Being in one lane, no piece can follow its blob's deletion.
+    /// Uploads and deletes blobs.
     Up,
     Down,
 }
@@ -61,7 +60,7 @@ async fn serve(shared: &Arc<Shared>, lane: Lane, bell: &Notify) {
     let (mut line, mut pause) = (Line::new(shared), FIRST_PAUSE);
     loop {
         let worked = match lane {
-            Lane::Local => remove(shared).await,
+            Lane::Local => cleanup::remove(shared, Scope::All).await,
             Lane::Up => upload::step(&mut line).await,
             Lane::Down => download::step(&mut line).await,
         };
@@ -85,18 +84,6 @@ async fn serve(shared: &Arc<Shared>, lane: Lane, bell: &Notify) {
             }
         }
     }
-}
-
-/// Returns whether there was anything to do.
-async fn remove(shared: &Arc<Shared>) -> Result<bool, Error> {
-    let chores = shared.with(|it| it.chores(Chore::Remove)).await?;
-    let files: Vec<FileId> = chores.into_iter().map(|(file, _)| file).collect();
-    if files.is_empty() {
-        return Ok(false);
-    }
-    shared.files.remove(files.clone()).await?;
-    let finished = shared.with(move |it| it.finish_chores(Chore::Remove, &files));
-    finished.await.map(|()| true)
 }
 
 /// Deletes the files that a crash has left without a message.

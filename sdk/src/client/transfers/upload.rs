@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use sheaf_proto::{limits, wire};
 
-use super::Line;
+use super::{Line, cleanup};
 use crate::{
     Error,
     device::Upload,
-    files::{Chore, FileId, blob_len},
+    files::{FileId, Scope, blob_len},
 };
 
 /// Pieces that one group uploads before it is the next one's turn.
@@ -24,14 +24,12 @@ enum Turn {
 /// Returns whether there was anything to do.
 pub(super) async fn step(line: &mut Line) -> Result<bool, Error> {
     let shared = line.shared.clone();
-    let found = shared.with(|it| Ok((it.chores(Chore::Release)?, it.uploads())));
-    let (releases, mut uploads) = found.await?;
+    let mut uploads = shared.with(|it| Ok(it.uploads())).await?;
     // A group's messages go out in order, so only its first upload is urgent.
     let mut groups = BTreeSet::new();
     uploads.retain(|it| groups.insert(it.group));
-    let any = !releases.is_empty() || !uploads.is_empty();
 
-    let result = work(line, releases, uploads).await;
+    let result = work(line, uploads).await;
     if let Err(error) = result.clone() {
         let held = shared.with(move |device| {
             for group in groups {
@@ -41,25 +39,13 @@ pub(super) async fn step(line: &mut Line) -> Result<bool, Error> {
         });
         held.await?;
     }
-    result.map(|()| any)
+    result
 }
 
 /// Deletions come first, since they make room in the account's allowance.
-async fn work(
-    line: &mut Line,
-    releases: Vec<(FileId, Vec<u8>)>,
-    uploads: Vec<Upload>,
-) -> Result<(), Error> {
+async fn work(line: &mut Line, uploads: Vec<Upload>) -> Result<bool, Error> {
     let shared = line.shared.clone();
-    for (file, id) in releases {
-        let request = wire::DeleteBlobRequest { id };
-        let answer = line.call(request, |link, it| Box::pin(link.delete_blob(it)));
-        if let Err(refusal) = answer.await? {
-            tracing::debug!("a blob is left to expire: {}", Error::from(refusal));
-        }
-        let finished = shared.with(move |it| it.finish_chores(Chore::Release, &[file]));
-        finished.await?;
-    }
+    let any = cleanup::release(line, Scope::All).await? || !uploads.is_empty();
     for upload in uploads {
         let turn = take_turn(line, &upload).await?;
         let (group, message) = (upload.group, upload.message);
@@ -77,7 +63,7 @@ async fn work(
         });
         noted.await?;
     }
-    Ok(())
+    Ok(any)
 }
 
 async fn take_turn(line: &mut Line, upload: &Upload) -> Result<Turn, Error> {
@@ -94,6 +80,11 @@ async fn take_turn(line: &mut Line, upload: &Upload) -> Result<Turn, Error> {
     let whole = size <= limits::PIECE_BYTES as u64;
     let (mut offset, mut len) = (0, if whole { size } else { 0 });
     for _ in 0..=TURN {
+        // No piece may follow its blob's deletion.
+        let _claim = shared.files.claim_blob(id).await;
+        if shared.with(move |it| it.attachment_of(id)).await?.is_none() {
+            break;
+        }
         let file = file.clone();
         let piece = shared.files.work(move || file.read(offset, len as usize));
         let request = wire::PutBlobRequest {
@@ -111,7 +102,7 @@ async fn take_turn(line: &mut Line, upload: &Upload) -> Result<Turn, Error> {
         if stored > size || (len > 0 && stored <= offset) {
             return Err(Error::Relay("the relay does not keep the upload".into()));
         }
-        line.report(id, true, stored, attachment.size);
+        line.report(id, true, stored, attachment.size).await;
         if stored == size {
             return Ok(Turn::Finished);
         }
