@@ -1,8 +1,13 @@
 //! Files: sending, fetching, going on after a break, and cleaning up.
 
+mod deletion;
+#[cfg(target_os = "linux")]
+mod full_disk;
 mod hostile;
 #[cfg(target_os = "linux")]
 mod large;
+mod naming;
+mod oversize;
 
 use std::{
     fs, io,
@@ -229,7 +234,7 @@ impl AsyncRead for Unreadable {
 
 #[tokio::test]
 async fn what_cannot_be_sent_is_explained_and_holds_up_nothing() {
-    let stage = Stage::start_with(|config| config.limits.blob_bytes = 1_000).await;
+    let stage = Stage::start_with(|config| config.limits.blob_bytes_per_account = 1_000).await;
     let alice = stage.on_disk("alice").await;
     let (group, data) = (found(&alice, &[]).await, noise(CHUNK + 1));
 
@@ -240,7 +245,7 @@ async fn what_cannot_be_sent_is_explained_and_holds_up_nothing() {
     assert!(kept(&stage, "alice").is_empty());
 
     let large = alice.send_attachment(group, "", "a", "", &data[..]).await;
-    assert!(matches!(large, Err(Error::Limit(it)) if it.contains("blob_bytes")));
+    assert!(matches!(large, Err(Error::Limit(it)) if it.contains("blob_bytes_per_account")));
     say(&alice, group, "the outbox moves on").await;
     let messages = alice.messages(group, None, 10).await.unwrap().messages;
     assert!(matches!(messages[0].state, MessageState::Failed(_)));
