@@ -4,6 +4,7 @@
 
 mod mixed;
 mod newer;
+mod raising;
 mod stored;
 mod story;
 mod wire;

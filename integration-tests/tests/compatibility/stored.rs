@@ -72,7 +72,10 @@ mod cluster {
             &url,
         ]);
         succeeded(psql.stdin(File::open(fixture("postgres.sql")).unwrap()));
+        let version = || postgres.sql("sheaf", "SELECT max(version) FROM sheaf.migrations");
+        assert_eq!(version(), "1");
         chat_on(folder.path(), serve().env(POSTGRES, url)).await;
+        assert_eq!(version(), "2");
     }
 }
 

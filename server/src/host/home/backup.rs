@@ -181,9 +181,9 @@ mod tests {
     fn a_backup_of_a_newer_folder_is_refused() {
         let (folder, mut bytes) = (tempfile::tempdir().unwrap(), Vec::new());
         let mut archive = Writer::new(&mut bytes).unwrap();
-        (archive.put(Kind::File, REALM.as_bytes(), b"format = 2")).unwrap();
+        (archive.put(Kind::File, REALM.as_bytes(), b"format = 99")).unwrap();
         let said = restore(&bytes[..], folder.path()).unwrap_err().to_string();
-        assert!(said.contains("the backup has format 2"), "{said}");
+        assert!(said.contains("the backup has format 99"), "{said}");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
     }
 }

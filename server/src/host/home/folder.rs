@@ -36,6 +36,8 @@ pub(crate) struct Folder {
 pub(in crate::host) struct Opened {
     pub(in crate::host) disk: Disk,
     pub(in crate::host) realm: Realm,
+    /// What the realm's file says.
+    pub(super) format: u32,
     pub(in crate::host) authority: Authority,
     pub(in crate::host) invite_key: InviteKey,
 }
@@ -86,7 +88,7 @@ impl Folder {
         Ok(())
     }
 
-    /// Takes the folder of a relay that is not running. It makes no realm.
+    /// Takes the folder of a relay that is not running. It makes no realm, and raises no format.
     pub(crate) async fn open_stopped(path: &Path) -> Result<Self, Error> {
         Self::check_own(path)?;
         let opened = open(path, None, None)?;
@@ -167,6 +169,7 @@ pub(super) fn open(
     Ok(Opened {
         disk,
         realm,
+        format: file.format,
         authority,
         invite_key,
     })
@@ -203,9 +206,22 @@ fn create(folder: &Path, name: Option<&str>, suite: &str) -> Result<(), Error> {
         Secret::random(&mut rand::rng()).expose(),
     )?;
     let name = name.map_or_else(|| default_name(&authority), Into::into);
+    write_realm_file(folder, &name, suite)
+}
+
+/// Marks a folder whose realm's file has the format `found` as one of this release.
+pub(super) fn raise_format(folder: &Path, realm: &Realm, found: u32) -> Result<(), Error> {
+    if found < FORMAT {
+        write_realm_file(folder, realm.name(), realm.suite().name())?;
+        tracing::info!(from = found, to = FORMAT, "raised the folder's format");
+    }
+    Ok(())
+}
+
+fn write_realm_file(folder: &Path, name: &str, suite: &str) -> Result<(), Error> {
     let text = toml::to_string(&RealmFile {
         format: FORMAT,
-        name,
+        name: name.into(),
         suite: suite.into(),
     });
     write(

@@ -54,7 +54,13 @@ pub(super) async fn open(config: &Config, tasks: &Tasks) -> Result<Home, Error> 
     let (path, disk) = (config.data.clone(), Arc::new(opened.disk));
     let files = BlobFiles::new(path.join(folder::BLOBS), tasks.threads(BLOB_THREADS));
     let holds = files.holds.clone();
-    let mut storage = Box::new(KeyValue::open(disk.clone(), &opened.realm, io).await?);
+    let mut storage = Box::new(KeyValue::open(disk.clone(), &opened.realm, io.clone()).await?);
+    // The file first, since an earlier release then refuses the folder without touching it. A
+    // start that is killed between the two leaves the second to the next.
+    let (marked, realm) = (path.clone(), opened.realm.clone());
+    let format = opened.format;
+    blocking(&io, move || folder::raise_format(&marked, &realm, format)).await?;
+    storage.raise_format(&opened.realm).await?;
     storage.keep_blobs_in(files).await?;
     Ok(Home {
         storage,

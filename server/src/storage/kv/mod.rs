@@ -58,10 +58,19 @@ enum Work {
 }
 
 /// The version of a relay's folder, and so of its backups: the rows, the blobs and the small files.
-pub(crate) const FORMAT: u32 = 1;
+///
+/// Format 2 has further fields in the groups' states. All rows of format 1 are valid in it.
+pub(crate) const FORMAT: u32 = 2;
+
+/// What [`Table::Identity`] holds.
+fn identity(realm: &Realm, format: u32) -> String {
+    let (name, suite) = (realm.name(), realm.suite().name());
+    format!("realm {name} with suite {suite} in format {format}")
+}
 
 impl KeyValue {
-    /// Fails if the store belongs to another realm or format.
+    /// Fails if the store belongs to another realm or a later format. An earlier format stays
+    /// until [`Self::raise_format`].
     pub(crate) async fn open(
         store: Arc<dyn Store>,
         realm: &Realm,
@@ -75,10 +84,8 @@ impl KeyValue {
             blob_locks: Locks::default(),
             blob_usage: Mutex::default(),
         };
-        let (name, suite) = (realm.name(), realm.suite().name());
-        let identity = format!("realm {name} with suite {suite} in format {FORMAT}");
         let opened = async {
-            this.claim(identity).await?;
+            this.claim(realm.clone(), false).await?;
             this.count_bytes().await
         };
         opened
@@ -87,12 +94,25 @@ impl KeyValue {
         Ok(this)
     }
 
-    async fn claim(&self, identity: String) -> Stored<()> {
+    /// Keeps earlier releases out. It must come before any other write.
+    pub(crate) async fn raise_format(&self, realm: &Realm) -> Result<(), Error> {
+        let raised = self.claim(realm.clone(), true).await;
+        raised.map_err(|error| Error::Storage(error.to_string()))
+    }
+
+    async fn claim(&self, realm: Realm, raise: bool) -> Stored<()> {
         self.write(move |store, batch| {
-            let key = Table::Identity.key(&[]);
+            let earlier =
+                |found: &[u8]| (1..FORMAT).any(|it| found == identity(&realm, it).as_bytes());
+            let (key, identity) = (Table::Identity.key(&[]), identity(&realm, FORMAT));
             match store.get(&key)? {
                 None => batch.put(key, identity),
                 Some(found) if found == identity.as_bytes() => {}
+                Some(found) if earlier(&found) => {
+                    if raise {
+                        batch.put(key, identity);
+                    }
+                }
                 Some(found) => {
                     let found = String::from_utf8_lossy(&found);
                     let problem = format!("the store holds {found:?}, and not {identity:?}");

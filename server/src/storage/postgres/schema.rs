@@ -4,7 +4,10 @@ use super::database::{Connection, Database};
 use crate::storage::{StorageError, Stored};
 
 /// A database of version `n` has had the first `n`. One that has been released never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_initial.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/0001_initial.sql"),
+    include_str!("migrations/0002_version_2.sql"),
+];
 
 const LEDGER: &str = "
     CREATE SCHEMA IF NOT EXISTS sheaf;
