@@ -191,3 +191,49 @@ impl Live {
         News::Stored(Box::new(event))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use sheaf_proto::daemon::event::Kind;
+    use sheaf_relay::Server;
+    use sheaf_sdk::Options;
+
+    use super::*;
+    use crate::Config;
+
+    /// A test over the socket cannot hold back the stream's first poll, as a busy machine can.
+    #[tokio::test]
+    async fn a_followed_stream_has_what_happens_between_its_call_and_its_first_poll() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut config = sheaf_relay::Config::new(folder.path().join("relay"));
+        config.listen.set_port(0);
+        let relay = Server::start(config).await.unwrap();
+        let (invite, path) = (relay.invite(2).unwrap(), folder.path().join("bob"));
+        let bob = Client::register(&path, "bob", &invite).await.unwrap();
+        bob.close().await.unwrap();
+        let home = Arc::new(Home::open(Config::new(path)).await.unwrap());
+        let bob = home.lasting_client().await.unwrap();
+        let alice = Client::register(Options::in_memory(), "alice", &invite);
+        let alice = alice.await.unwrap();
+        let group = alice.create_group("team", &["bob"]).await.unwrap().id;
+        alice.send(group, "hello").await.unwrap();
+        bob.sync().await.unwrap();
+
+        let request = ReadEventsRequest {
+            follow: true,
+            from_now: true,
+            ..ReadEventsRequest::default()
+        };
+        let mut events = read_events(&home, request).await.unwrap();
+        let mut notices = bob.notices();
+        alice.typing(group, true).await.unwrap();
+        while !matches!(notices.next().await.unwrap(), Notice::Typing { .. }) {}
+
+        let mut next = async || events.next().await.unwrap().unwrap().event.unwrap().kind;
+        assert!(matches!(next().await, Some(Kind::Connection(_))));
+        let typing = tokio::time::timeout(Duration::from_secs(120), next()).await;
+        assert!(matches!(typing, Ok(Some(Kind::Typing(_)))));
+    }
+}
