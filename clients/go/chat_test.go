@@ -200,3 +200,22 @@ func TestLinking(t *testing.T) {
 	check(alice.DeleteAccount(ctx, "alice", phrase))
 	is(t, alice.SetPushToken(ctx, ""), sheafpb.Reason_REASON_DELETED)
 }
+
+func TestReusedKeyNamesWhatItWasFirstUsedFor(t *testing.T) {
+	w := newWorld(t)
+	alice := w.user("alice")
+	group := must(alice.CreateGroupWithKey(w.ctx, "key", "Notes")).Group
+	equal(t, must(alice.CreateGroupWithKey(w.ctx, "key", "Notes")).Group, group)
+	sent := must(alice.Send(w.ctx, group, sheaf.Draft{Text: "yes", IdempotencyKey: "key"}))
+	_, err := alice.Send(w.ctx, group, sheaf.Draft{Text: "no", IdempotencyKey: "key"})
+	is(t, err, sheafpb.Reason_REASON_KEY_REUSED)
+	refused := err.(*sheaf.RefusedError)
+	equal(t, [2]string{refused.Group, refused.MessageID}, [2]string{group, sent.Id})
+}
+
+func TestTrustCanBeWithdrawn(t *testing.T) {
+	w := newWorld(t)
+	alice, bob, group := w.pair()
+	check(alice.DistrustContact(w.ctx, "bob", must(bob.Status(w.ctx)).Profile.Account))
+	is(t, errorOf(alice.Send(w.ctx, group, sheaf.Draft{Text: "hello"})), sheafpb.Reason_REASON_UNTRUSTED)
+}

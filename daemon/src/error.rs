@@ -121,6 +121,7 @@ impl Error {
             Sdk::NotRegistered => (Code::FailedPrecondition, Reason::NotRegistered),
             Sdk::AlreadyRegistered(_) => (Code::AlreadyExists, Reason::AlreadyRegistered),
             Sdk::NameTaken(_) => (Code::AlreadyExists, Reason::NameTaken),
+            Sdk::KeyReused { .. } => (Code::AlreadyExists, Reason::KeyReused),
             Sdk::BadInvite(_) => (Code::PermissionDenied, Reason::BadInvite),
             Sdk::UnknownGroup(_) => (Code::NotFound, Reason::UnknownGroup),
             Sdk::UnknownAccount(_) => (Code::NotFound, Reason::UnknownAccount),
@@ -151,19 +152,21 @@ impl Error {
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
         let ((code, reason), message) = (error.classify(), error.message());
-        let candidates = match error {
-            Error::AmbiguousGroup { candidates, .. } => candidates,
-            _ => Vec::new(),
-        };
-        let refusal = Refusal {
+        let mut refusal = Refusal {
             reason: reason.into(),
-            candidates: candidates
-                .into_iter()
-                .take(CANDIDATES)
-                .map(shorten)
-                .collect(),
             ..Refusal::default()
         };
+        match error {
+            Error::AmbiguousGroup { candidates, .. } => {
+                let first = candidates.into_iter().take(CANDIDATES);
+                refusal.candidates = first.map(shorten).collect();
+            }
+            Error::Client(Sdk::KeyReused { group, message, .. }) => {
+                refusal.group = group.to_string();
+                refusal.message_id = message.map(|id| id.to_string());
+            }
+            _ => {}
+        }
         let info = rpc::ErrorInfo {
             reason: reason.as_str_name().into(),
             domain: DOMAIN.into(),

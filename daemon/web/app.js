@@ -478,7 +478,7 @@ XNlEiwuc2hlYWYuZGFlbW9uLnYxLkZvcmdldFJlY292ZXJ5UGhyYXNlUmVxdWVzdBotLnNoZWFmLmRhZ
 3QaJi5zaGVhZi5kYWVtb24udjEuU2V0UGFzc3BocmFzZVJlc3BvbnNlYgZwcm90bzM");var Lo=Wo(vi,0);var Tn=4;function N(e){return`\u2068${e.replaceAll(/[\u202a-\u202e\u2066-\u2069]/g,"\uFFFD")}\u2069`}function F(e,t){return`${e.toLocaleString("en")} ${t}${Number(e)===1?"":"s"}`}function ae(e){let t=e.
 slice(0,Tn).map(N);return e.length>Tn&&t.push(F(e.length-Tn,"other")),new Intl.ListFormat("en-GB").format(t)}function ie(e){return e.title===""?"Untitled group":e.title}function Xo(e){let t=new Date(Number(
 e)*1e3),r=t.toDateString()===new Date().toDateString()?{}:{month:"short",day:"numeric"};return t.toLocaleString(void 0,{...r,hour:"numeric",minute:"2-digit"})}function _e(e){return{6:"You were removed\
-. You keep the history, and can read nothing new.",5:"You have left. You keep the history.",7:"A copy of this device is active here, so this one has stopped.",8:"You declined this invitation."}[e.status]}
+. You keep the history, and can read nothing new.",5:"You have left. You keep the history.",7:"A copy of this device was active here, so it has revoked itself.",8:"You declined this invitation."}[e.status]}
 function Ri(e){return{1:"this name, or one like it, was first seen with another key",2:"the name has characters that could deceive",3:"the account was removed before the relay lost data, or may have b\
 een added by one that was",5:"it is a third account in a direct conversation",6:"you have withdrawn your trust in this key"}[e]??"the account is not trusted"}function Zn({name:e,reason:t}){let n={1:"t\
 here is no such account",2:"already a member",3:"the account has no usable key package",4:"the account's key is not the one that this device knows",5:"its devices need a newer release of Sheaf for thi\
@@ -490,7 +490,7 @@ appear after ${F(r,"second")}`),`${N(e)} ${o.join(", ")}`}function Jo({kind:e,se
 return`${N(e.value.name)} is leaving`;case"updated":return Ni(e.value);default:return}}function Ko({kind:e}){switch(e.case){case"gap":return e.value.cause===4?`The relay lost ${F(e.value.messages,"mes\
 sage")} from ${N(e.value.sender??"a member")}`:`This device is missing ${F(e.value.messages,"message")} here`;case"unreadable":return e.value.newer?`${N(e.value.sender??"A member")} sent something tha\
 t only a later release can show`:`A message said to be from ${N(e.value.sender??"a member")} is unreadable`;case"cannotOpen":return`This device cannot open a commit by ${N(e.value.by)}, and repairs it\
-self`;case"restored":return"This device was restored from a backup or copied, and repairs itself";case"cloned":return"A copy of this device is active, so this one has stopped here";case"copied":return e.
+self`;case"restored":return"This device was restored from a backup or copied, and repairs itself";case"cloned":return"A copy of this device was active, so it has revoked itself";case"copied":return e.
 value.revoked?`A device of ${N(e.value.name)} was copied, and has revoked itself`:`A device of ${N(e.value.name)} was restored from a backup or copied`;case"untrusted":return`Verify or remove ${N(e.value.
 name)}: ${Ri(e.value.reason)}`;case"rolledBack":return"The relay has lost entries. An admin's device will continue the group";case"continued":return`${N(e.value.by)} continued the group with new keys`;case"\
 split":return`${N(e.value.name)} has moved on to another continuation of the group`;case"relayFault":return`The relay broke the protocol: ${N(e.value.detail)}`;case"notAdded":return Zn(e.value);case"f\

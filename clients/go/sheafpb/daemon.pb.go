@@ -216,7 +216,7 @@ const (
 	GroupStatus_GROUP_STATUS_LEFT GroupStatus = 5
 	// Read its history; it was removed.
 	GroupStatus_GROUP_STATUS_REMOVED GroupStatus = 6
-	// Read its history; a copy of the device is active in the group.
+	// Read its history; a copy of the device was active in the group, so it has revoked itself.
 	GroupStatus_GROUP_STATUS_CLONED GroupStatus = 7
 	// Nothing; the invitation was declined, and the group is not listed.
 	GroupStatus_GROUP_STATUS_DECLINED GroupStatus = 8
@@ -1101,7 +1101,7 @@ type Contact struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Account string                 `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
-	// Whether it was the first under this name, or the user has accepted it.
+	// Whether it is the one trusted key under this name: the first, or the one that the user accepted.
 	Trusted bool `protobuf:"varint,3,opt,name=trusted,proto3" json:"trusted,omitempty"`
 	// 80 digits that are the same on both sides if each has the other's true account key.
 	SafetyNumber  string `protobuf:"bytes,4,opt,name=safety_number,json=safetyNumber,proto3" json:"safety_number,omitempty"`
@@ -7390,7 +7390,7 @@ type Event_Changed struct {
 	Added []string               `protobuf:"bytes,3,rep,name=added,proto3" json:"added,omitempty"`
 	// Removed by an admin.
 	Removed []string `protobuf:"bytes,4,rep,name=removed,proto3" json:"removed,omitempty"`
-	// Removed at their own request.
+	// Removed at their own request, or after 90 days without a device.
 	Left []string `protobuf:"bytes,5,rep,name=left,proto3" json:"left,omitempty"`
 	// Members that got a further device.
 	Linked []string `protobuf:"bytes,6,rep,name=linked,proto3" json:"linked,omitempty"`
@@ -7871,7 +7871,7 @@ func (*Event_Restored) Descriptor() ([]byte, []int) {
 	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 15}
 }
 
-// That happened again within a week, so the device has stopped in this group.
+// That happened again within a week, so the device has revoked itself, which shuts a copy out too.
 type Event_Cloned struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields

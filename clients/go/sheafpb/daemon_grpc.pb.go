@@ -118,7 +118,7 @@ type DaemonServiceClient interface {
 	RotateKeys(ctx context.Context, in *RotateKeysRequest, opts ...grpc.CallOption) (*RotateKeysResponse, error)
 	// Asks the other members to remove this account. The history stays.
 	LeaveGroup(ctx context.Context, in *LeaveGroupRequest, opts ...grpc.CallOption) (*LeaveGroupResponse, error)
-	// Accepts an invitation, so that the group is no longer a request.
+	// Accepts an invitation, so that the group is no longer a request on any of the account's devices.
 	AcceptGroup(ctx context.Context, in *AcceptGroupRequest, opts ...grpc.CallOption) (*AcceptGroupResponse, error)
 	// Turns an invitation down: the account leaves, and the group is no longer listed.
 	DeclineGroup(ctx context.Context, in *DeclineGroupRequest, opts ...grpc.CallOption) (*DeclineGroupResponse, error)
@@ -162,7 +162,8 @@ type DaemonServiceClient interface {
 	ListBlocked(ctx context.Context, in *ListBlockedRequest, opts ...grpc.CallOption) (*ListBlockedResponse, error)
 	// Lists the account keys seen under a name, or under one that looks like it.
 	ListContacts(ctx context.Context, in *ListContactsRequest, opts ...grpc.CallOption) (*ListContactsResponse, error)
-	// Accepts one of those keys, so that it no longer blocks sending.
+	// Accepts one of those keys, so that it no longer blocks sending. Any other key under that name
+	// is then no longer trusted.
 	TrustContact(ctx context.Context, in *TrustContactRequest, opts ...grpc.CallOption) (*TrustContactResponse, error)
 	// Withdraws the trust in one of those keys, so that it blocks sending wherever it is a member.
 	DistrustContact(ctx context.Context, in *DistrustContactRequest, opts ...grpc.CallOption) (*DistrustContactResponse, error)
@@ -768,7 +769,7 @@ type DaemonServiceServer interface {
 	RotateKeys(context.Context, *RotateKeysRequest) (*RotateKeysResponse, error)
 	// Asks the other members to remove this account. The history stays.
 	LeaveGroup(context.Context, *LeaveGroupRequest) (*LeaveGroupResponse, error)
-	// Accepts an invitation, so that the group is no longer a request.
+	// Accepts an invitation, so that the group is no longer a request on any of the account's devices.
 	AcceptGroup(context.Context, *AcceptGroupRequest) (*AcceptGroupResponse, error)
 	// Turns an invitation down: the account leaves, and the group is no longer listed.
 	DeclineGroup(context.Context, *DeclineGroupRequest) (*DeclineGroupResponse, error)
@@ -812,7 +813,8 @@ type DaemonServiceServer interface {
 	ListBlocked(context.Context, *ListBlockedRequest) (*ListBlockedResponse, error)
 	// Lists the account keys seen under a name, or under one that looks like it.
 	ListContacts(context.Context, *ListContactsRequest) (*ListContactsResponse, error)
-	// Accepts one of those keys, so that it no longer blocks sending.
+	// Accepts one of those keys, so that it no longer blocks sending. Any other key under that name
+	// is then no longer trusted.
 	TrustContact(context.Context, *TrustContactRequest) (*TrustContactResponse, error)
 	// Withdraws the trust in one of those keys, so that it blocks sending wherever it is a member.
 	DistrustContact(context.Context, *DistrustContactRequest) (*DistrustContactResponse, error)

@@ -116,3 +116,21 @@ def test_refusals_have_reasons(member: Member) -> None:
         with pytest.raises(sheaf.RefusedError) as refused:
             call()
         assert refused.value.reason == reason, refused.value.message
+
+
+def test_a_reused_key_names_what_it_was_first_used_for(member: Member) -> None:
+    alice = member("alice")
+    group = alice.create_group("Notes", idempotency_key="key").group
+    assert alice.create_group("Notes", idempotency_key="key").group == group
+    sent = alice.send_message(group, "yes", idempotency_key="key")
+    with pytest.raises(sheaf.RefusedError) as refused:
+        alice.send_message(group, "no", idempotency_key="key")
+    error = refused.value
+    assert (error.reason, error.group, error.message_id) == (sheaf.Reason.REASON_KEY_REUSED, group, sent.id)
+
+
+def test_trust_can_be_withdrawn(member: Member) -> None:
+    alice, bob = member("alice"), member("bob")
+    alice.open_direct("bob")
+    alice.distrust_contact("bob", bob.get_status().profile.account)
+    assert [it.trusted for it in alice.list_contacts("bob")] == [False]

@@ -136,3 +136,18 @@ scenario("refusals carry their reason, and leave the client usable", async (worl
   await refused(alice.sync({ maxSilenceMs: 100 }), Reason.OFFLINE);
   assert.equal((await alice.messages.send(group, "later")).queued?.reason, Reason.OFFLINE);
 });
+
+scenario("a reused key names what it was first used for", async (world) => {
+  const [alice, keyed] = [await world.user("alice"), { idempotencyKey: "key" }];
+  const { group } = await alice.groups.create("Notes", [], keyed);
+  assert.equal((await alice.groups.create("Notes", [], keyed)).group, group);
+  const { id } = await alice.messages.send(group, "yes", keyed);
+  const error = await refused(alice.messages.send(group, "no", keyed), Reason.KEY_REUSED);
+  assert.deepEqual([error.group, error.messageId], [group, id]);
+});
+
+scenario("trust can be withdrawn", async (world) => {
+  const { alice, group } = await world.pair();
+  for (const contact of await alice.contacts.list("bob")) await alice.contacts.distrust(contact);
+  await refused(alice.messages.send(group, "hello"), Reason.UNTRUSTED);
+});

@@ -46,7 +46,7 @@ export function closed(group: Group): string | undefined {
   const reasons: Partial<Record<GroupStatus, string>> = {
     [GroupStatus.REMOVED]: "You were removed. You keep the history, and can read nothing new.",
     [GroupStatus.LEFT]: "You have left. You keep the history.",
-    [GroupStatus.CLONED]: "A copy of this device is active here, so this one has stopped.",
+    [GroupStatus.CLONED]: "A copy of this device was active here, so it has revoked itself.",
     [GroupStatus.DECLINED]: "You declined this invitation.",
   };
   return reasons[group.status];
@@ -136,7 +136,7 @@ export function warning({ kind }: Event): string {
     case "restored":
       return "This device was restored from a backup or copied, and repairs itself";
     case "cloned":
-      return "A copy of this device is active, so this one has stopped here";
+      return "A copy of this device was active, so it has revoked itself";
     case "copied":
       return kind.value.revoked
         ? `A device of ${isolate(kind.value.name)} was copied, and has revoked itself`

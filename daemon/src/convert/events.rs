@@ -118,6 +118,16 @@ fn kind(kind: EventKind) -> Option<Kind> {
         EventKind::CannotOpen { by, .. } => Kind::CannotOpen(event::CannotOpen { by }),
         EventKind::Restored => Kind::Restored(event::Restored {}),
         EventKind::Cloned => Kind::Cloned(event::Cloned {}),
+        EventKind::Copied {
+            name,
+            device,
+            revoked,
+            ..
+        } => Kind::Copied(event::Copied {
+            name,
+            device: device.to_string(),
+            revoked,
+        }),
         EventKind::Untrusted {
             name,
             account,
@@ -174,6 +184,7 @@ fn gap(gap: sdk::Gap) -> event::Gap {
         GapCause::Closed => (Cause::Closed, None),
         GapCause::Expired => (Cause::Expired, None),
         GapCause::Skipped(sender) => (Cause::Skipped, Some(sender)),
+        GapCause::RolledBack(sender) => (Cause::RolledBack, Some(sender)),
         _ => (Cause::Unspecified, None),
     };
     event::Gap {

@@ -40,7 +40,7 @@ pub(crate) fn message(message: sdk::Message) -> api::Message {
         reactions: message.reactions.into_iter().map(reaction).collect(),
         read_by: message.read_by,
         failure,
-        resent: false,
+        resent: message.resent,
     }
 }
 

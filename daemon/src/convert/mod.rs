@@ -47,7 +47,7 @@ pub(crate) fn group(info: &sdk::GroupInfo) -> api::Group {
         unread: info.unread,
         invited_by: info.invited_by.clone(),
         active_at: info.active_at,
-        version: 1,
+        version: info.version,
     }
 }
 
@@ -121,6 +121,7 @@ fn skipped(skipped: sdk::Skipped) -> api::Skipped {
         sdk::SkipReason::AlreadyMember => api::SkipReason::AlreadyMember,
         sdk::SkipReason::NoKeyPackage => api::SkipReason::NoKeyPackage,
         sdk::SkipReason::KeyChanged => api::SkipReason::KeyChanged,
+        sdk::SkipReason::UpgradeNeeded => api::SkipReason::UpgradeNeeded,
         _ => api::SkipReason::Unspecified,
     };
     api::Skipped {
@@ -135,6 +136,7 @@ fn distrust(distrust: sdk::Distrust) -> api::Distrust {
         sdk::Distrust::DeceptiveName => api::Distrust::DeceptiveName,
         sdk::Distrust::WasRemoved => api::Distrust::WasRemoved,
         sdk::Distrust::Outsider => api::Distrust::Outsider,
+        sdk::Distrust::Withdrawn => api::Distrust::Withdrawn,
         _ => api::Distrust::Other,
     }
 }

@@ -44,3 +44,13 @@ pub(super) async fn trust_contact(
     client.trust(&request.name, account).await?;
     Ok(TrustContactResponse {})
 }
+
+pub(super) async fn distrust_contact(
+    home: &Home,
+    request: DistrustContactRequest,
+) -> Result<DistrustContactResponse, Error> {
+    let client = home.client().await?;
+    let account = input::account(&request.account)?;
+    client.distrust(&request.name, account).await?;
+    Ok(DistrustContactResponse {})
+}

@@ -50,7 +50,9 @@ pub(super) async fn create_group(
     request: CreateGroupRequest,
 ) -> Result<CreateGroupResponse, Error> {
     let client = home.request_client().await?;
-    let created = client.create_group(&request.title, &request.names).await?;
+    let created = client
+        .create_group_with_key(&request.title, &request.names, &request.idempotency_key)
+        .await?;
     let (skipped, queued) = convert::additions(created.skipped);
     Ok(CreateGroupResponse {
         group: created.id.to_string(),

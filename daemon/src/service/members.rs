@@ -77,12 +77,3 @@ pub(super) async fn decline_group(
     client.decline(input::group(&request.group)?).await?;
     Ok(DeclineGroupResponse {})
 }
-
-pub(super) async fn distrust_contact(
-    home: &Home,
-    request: DistrustContactRequest,
-) -> Result<DistrustContactResponse, Error> {
-    home.client().await.map(drop)?;
-    input::account(&request.account)?;
-    Err(sheaf_sdk::Error::Incompatible("this release cannot withdraw trust".into()).into())
-}

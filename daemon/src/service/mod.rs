@@ -62,6 +62,7 @@ route! {
     contacts::list_blocked(ListBlockedRequest) -> ListBlockedResponse;
     contacts::list_contacts(ListContactsRequest) -> ListContactsResponse;
     contacts::trust_contact(TrustContactRequest) -> TrustContactResponse;
+    contacts::distrust_contact(DistrustContactRequest) -> DistrustContactResponse;
 
     events::read_events(ReadEventsRequest) -> Replies<ReadEventsResponse>;
 
@@ -85,7 +86,6 @@ route! {
     members::leave_group(LeaveGroupRequest) -> LeaveGroupResponse;
     members::accept_group(AcceptGroupRequest) -> AcceptGroupResponse;
     members::decline_group(DeclineGroupRequest) -> DeclineGroupResponse;
-    members::distrust_contact(DistrustContactRequest) -> DistrustContactResponse;
 
     messages::send_message(SendMessageRequest) -> SendMessageResponse;
     messages::edit_message(EditMessageRequest) -> EditMessageResponse;

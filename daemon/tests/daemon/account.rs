@@ -196,3 +196,27 @@ async fn both_sides_see_one_safety_number() {
         account: his.account.to_uppercase()
     }));
 }
+
+#[tokio::test]
+async fn withdrawn_trust_blocks_sending_until_it_is_given_again() {
+    let world = World::new().await;
+    let (_daemons, mut alice, mut bob, group) = world.pair().await;
+    let account = &profile(&mut bob).await.unwrap().account;
+    ok!(alice.distrust_contact(DistrustContactRequest {
+        name: "bob",
+        account: account
+    }));
+    let (_, members) = show(&mut alice, &group).await;
+    let reasons = Vec::from_iter(members.iter().map(Member::distrust));
+    assert_eq!(reasons, [Distrust::Unspecified, Distrust::Withdrawn]);
+    let blocked = no!(alice.send_message(SendMessageRequest {
+        group: &group,
+        text: "hello"
+    }));
+    assert_eq!(blocked, Reason::Untrusted);
+    ok!(alice.trust_contact(TrustContactRequest {
+        name: "bob",
+        account: account
+    }));
+    assert_eq!(send(&mut alice, &group, "hello").await.queued, None);
+}

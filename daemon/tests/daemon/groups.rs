@@ -188,3 +188,10 @@ async fn invitations_can_be_declined_blocked_and_left() {
     ok!(bob.leave_group(LeaveGroupRequest { group: &group }));
     assert_eq!(show(&mut bob, &group).await.0.status(), GroupStatus::Left);
 }
+
+#[tokio::test]
+async fn a_group_of_current_devices_keeps_the_rules_of_version_2() {
+    let world = World::new().await;
+    let (_daemons, _, mut bob, group) = world.pair().await;
+    assert_eq!(show(&mut bob, &group).await.0.version, 2);
+}

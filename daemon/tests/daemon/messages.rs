@@ -182,6 +182,38 @@ async fn a_key_makes_sending_safe_to_repeat_after_a_kill() {
 }
 
 #[tokio::test]
+async fn a_reused_key_is_refused_with_what_it_was_first_used_for() {
+    let world = World::new().await;
+    let (_daemon, mut api) = world.user("alice").await;
+    let mut found = async |title: &str| {
+        call!(api.create_group(CreateGroupRequest {
+            title: title,
+            idempotency_key: "key"
+        }))
+    };
+    let group = found("team").await.unwrap().group;
+    assert_eq!(found("team").await.unwrap().group, group);
+    let founding = found("other").await.unwrap_err();
+    let mut keyed = async |text: &str| {
+        call!(api.send_message(SendMessageRequest {
+            group: &group,
+            text: text,
+            idempotency_key: "key"
+        }))
+    };
+    let first = keyed("yes").await.unwrap().id;
+    let sending = keyed("no").await.unwrap_err();
+
+    for (status, message) in [(founding, None), (sending, Some(first))] {
+        assert_eq!(status.code(), tonic::Code::AlreadyExists);
+        let refusal = sheaf_daemon::refusal(&status).unwrap();
+        assert_eq!(refusal.reason(), Reason::KeyReused);
+        assert_eq!((&refusal.group, refusal.message_id), (&group, message));
+    }
+    assert_eq!(groups(&mut api).await.len(), 1);
+}
+
+#[tokio::test]
 async fn without_the_relay_a_message_is_queued() {
     let world = World::new().await;
     let (_daemon, mut api) = world.user("alice").await;

@@ -193,7 +193,7 @@ class _GroupStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_GroupStat
     GROUP_STATUS_REMOVED: _GroupStatus.ValueType  # 6
     """Read its history; it was removed."""
     GROUP_STATUS_CLONED: _GroupStatus.ValueType  # 7
-    """Read its history; a copy of the device is active in the group."""
+    """Read its history; a copy of the device was active in the group, so it has revoked itself."""
     GROUP_STATUS_DECLINED: _GroupStatus.ValueType  # 8
     """Nothing; the invitation was declined, and the group is not listed."""
 
@@ -214,7 +214,7 @@ GROUP_STATUS_LEFT: GroupStatus.ValueType  # 5
 GROUP_STATUS_REMOVED: GroupStatus.ValueType  # 6
 """Read its history; it was removed."""
 GROUP_STATUS_CLONED: GroupStatus.ValueType  # 7
-"""Read its history; a copy of the device is active in the group."""
+"""Read its history; a copy of the device was active in the group, so it has revoked itself."""
 GROUP_STATUS_DECLINED: GroupStatus.ValueType  # 8
 """Nothing; the invitation was declined, and the group is not listed."""
 Global___GroupStatus: _TypeAlias = GroupStatus  # noqa: Y015
@@ -613,7 +613,7 @@ class Contact(_message.Message):
     name: _builtins.str
     account: _builtins.str
     trusted: _builtins.bool
-    """Whether it was the first under this name, or the user has accepted it."""
+    """Whether it is the one trusted key under this name: the first, or the one that the user accepted."""
     safety_number: _builtins.str
     """80 digits that are the same on both sides if each has the other's true account key."""
     def __init__(
@@ -1079,7 +1079,7 @@ class Event(_message.Message):
 
         @_builtins.property
         def left(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-            """Removed at their own request."""
+            """Removed at their own request, or after 90 days without a device."""
 
         @_builtins.property
         def linked(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1313,7 +1313,7 @@ class Event(_message.Message):
 
     @_typing.final
     class Cloned(_message.Message):
-        """That happened again within a week, so the device has stopped in this group."""
+        """That happened again within a week, so the device has revoked itself, which shuts a copy out too."""
 
         DESCRIPTOR: _descriptor.Descriptor
 

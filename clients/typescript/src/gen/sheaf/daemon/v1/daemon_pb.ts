@@ -358,7 +358,7 @@ export type Contact = Message$1<"sheaf.daemon.v1.Contact"> & {
   account: string;
 
   /**
-   * Whether it was the first under this name, or the user has accepted it.
+   * Whether it is the one trusted key under this name: the first, or the one that the user accepted.
    *
    * @generated from field: bool trusted = 3;
    */
@@ -1072,7 +1072,7 @@ export type Event_Changed = Message$1<"sheaf.daemon.v1.Event.Changed"> & {
   removed: string[];
 
   /**
-   * Removed at their own request.
+   * Removed at their own request, or after 90 days without a device.
    *
    * @generated from field: repeated string left = 5;
    */
@@ -1350,7 +1350,7 @@ export const Event_RestoredSchema: GenMessage<Event_Restored> = /*@__PURE__*/
   messageDesc(file_sheaf_daemon_v1_daemon, 12, 15);
 
 /**
- * That happened again within a week, so the device has stopped in this group.
+ * That happened again within a week, so the device has revoked itself, which shuts a copy out too.
  *
  * @generated from message sheaf.daemon.v1.Event.Cloned
  */
@@ -3905,7 +3905,7 @@ export enum GroupStatus {
   REMOVED = 6,
 
   /**
-   * Read its history; a copy of the device is active in the group.
+   * Read its history; a copy of the device was active in the group, so it has revoked itself.
    *
    * @generated from enum value: GROUP_STATUS_CLONED = 7;
    */
@@ -4244,7 +4244,7 @@ export const DaemonService: GenService<{
     output: typeof LeaveGroupResponseSchema;
   },
   /**
-   * Accepts an invitation, so that the group is no longer a request.
+   * Accepts an invitation, so that the group is no longer a request on any of the account's devices.
    *
    * @generated from rpc sheaf.daemon.v1.DaemonService.AcceptGroup
    */
@@ -4448,7 +4448,8 @@ export const DaemonService: GenService<{
     output: typeof ListContactsResponseSchema;
   },
   /**
-   * Accepts one of those keys, so that it no longer blocks sending.
+   * Accepts one of those keys, so that it no longer blocks sending. Any other key under that name
+   * is then no longer trusted.
    *
    * @generated from rpc sheaf.daemon.v1.DaemonService.TrustContact
    */
