@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use sheaf_proto::wire::{entry, follow_response::Kind};
 use sheaf_sdk::{Distrust, Error, EventKind, GapCause, Update};
 
 use crate::support::{
     scene::{Report, Scene},
+    tap::entry_in,
     world::{DAY, Member},
 };
 
@@ -213,4 +215,96 @@ async fn a_removed_member_cannot_shed_its_block_by_going_without_a_device() {
         (dave.devices.len(), dave.distrust),
         (1, Some(Distrust::WasRemoved))
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_sender_serves_the_others_when_one_has_gone_and_honours_its_queued_deletion() {
+    let scene = Scene::start().await;
+    let (dave, bob, group) = (scene.join("dave").await, &scene.bob, scene.group);
+    for member in [&scene.carol, &dave] {
+        lose_log(&scene, member);
+    }
+    scene.say(bob, "kept").await;
+    let regretted = bob.send(group, "regretted").await.unwrap().id;
+    bob.unplug();
+    bob.delete(group, regretted).await.unwrap();
+    scene.fake_rollback(&scene.alice).await;
+    scene.remove("dave").await;
+    bob.reconnect().await;
+    assert_eq!(scene.texts(&scene.carol).await, ["kept"]);
+    assert_eq!(gaps(&scene, &scene.carol).await, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reaction_and_a_deletion_that_overtake_their_post_wait_for_it() {
+    let scene = Scene::start().await;
+    let (alice, bob, group) = (&scene.alice, &scene.bob, scene.group);
+    lose_log(&scene, &scene.carol);
+    let liked = bob.send(group, "liked").await.unwrap().id;
+    let rude = bob.send(group, "rude").await.unwrap().id;
+    scene.settle().await;
+    lose_log(&scene, bob);
+    bob.unplug();
+    alice.react(group, liked, "👍").await.unwrap();
+    alice.delete(group, rude).await.unwrap();
+    scene.fake_rollback(alice).await;
+    bob.reconnect().await;
+    assert_eq!(scene.texts(&scene.carol).await, ["liked", ""]);
+    let liked = scene.carol.message(group, liked).await.unwrap();
+    assert_eq!(liked.reactions[0].by, ["alice"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backlog_that_was_acknowledged_is_not_sent_after_a_further_rollback() {
+    let scene = Scene::start().await;
+    scene.say(&scene.alice, "once").await;
+    let rollback = async || {
+        let state = scene.alice.machine(scene.group).await.unwrap();
+        let mut delivery = scene.delivery(Kind::RolledBack(Default::default()));
+        delivery.group = state.public().group().to_vec();
+        scene.carol.tap.rewrite(Some);
+        scene.alice.tap.inject([delivery]);
+        scene.settle().await;
+        let mut deliveries = scene.carol.tap.behave();
+        let entries = deliveries.iter_mut().filter_map(entry_in);
+        entries
+            .filter(|it| matches!(it.kind, Some(entry::Kind::Message(_))))
+            .count()
+    };
+    assert!(rollback().await > 0);
+    for member in [&scene.bob, &scene.carol] {
+        scene.rotate(member).await;
+    }
+    assert_eq!(rollback().await, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_member_without_a_leaf_is_in_the_successor_and_comes_back_there() {
+    let scene = Scene::start().await;
+    let dave = scene.join("dave").await;
+    scene.promote("dave").await;
+    dave.revoke_device(dave.profile().device, None)
+        .await
+        .unwrap();
+    scene.settle().await;
+    scene.fake_rollback(&scene.alice).await;
+    let seen = async || {
+        scene
+            .info(&scene.carol)
+            .await
+            .members
+            .pop()
+            .map(|it| (it.name, it.admin, it.devices.len()))
+    };
+    assert_eq!(seen().await, Some(("dave".into(), true, 0)));
+    let _next = scene.world.link(&dave).await;
+    scene.world.skip(300).await;
+    let continued = scene.events(&scene.carol).await.into_iter();
+    assert_eq!(
+        continued
+            .filter(|it| matches!(it, EventKind::Continued { .. }))
+            .count(),
+        1
+    );
+    assert_eq!(seen().await, Some(("dave".into(), true, 1)));
 }

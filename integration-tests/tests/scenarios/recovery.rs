@@ -1,9 +1,11 @@
 //! An account loses its only device, and a contact gets another key.
 
+use sheaf_crypto::Secret;
 use sheaf_load::{
     stage::{Stage, agree, found, say, sync, texts},
     steps::{link, member, online, remove},
 };
+use sheaf_proto::{Certificate, Revocation, TOKEN_METADATA, wire};
 use sheaf_sdk::{Client, Distrust, Error, Options, SkipReason, Status};
 
 #[tokio::test]
@@ -123,4 +125,45 @@ async fn trust_can_be_withdrawn_and_given_again() {
     say(&alice, group, "trusted").await;
     let own = alice.distrust("alice", alice.profile().account).await;
     assert!(matches!(own, Err(Error::Invalid(_))));
+}
+
+#[tokio::test]
+async fn the_relay_takes_a_devices_own_revocation_only_of_a_registered_one_and_prefers_the_accounts()
+ {
+    let stage = Stage::start().await;
+    let first = stage.on_disk("bob").await;
+    let thief = link(&stage, &first, "thief").await;
+    let (me, (mut relay, token)) = (thief.identity(), thief.raw().await.unwrap());
+    let key = me
+        .realm
+        .suite()
+        .signatures()
+        .signer(&Secret::random(&mut rand::rng()));
+    let mut invented = me.certificate.as_wire().clone();
+    invented.device_key = key.public_key().to_vec();
+    let invented = Certificate::unverified(&me.realm, invented).unwrap();
+    let revocation = Revocation::by_device(&me.realm, &invented, &*key, false);
+    let mut request = tonic::Request::new(wire::RevokeRequest {
+        revocation: Some(revocation.as_wire().clone()),
+    });
+    request.metadata_mut().insert_bin(TOKEN_METADATA, token);
+    let refusal = relay.revoke(request).await.unwrap_err();
+    assert!(refusal.message().contains("not registered"), "{refusal}");
+
+    found(&first, &[&thief]).await;
+    thief
+        .revoke_device(thief.profile().device, None)
+        .await
+        .unwrap();
+    first.sync().await.unwrap();
+    let (mut relay, token) = first.raw().await.unwrap();
+    let mut request = tonic::Request::new(wire::GetAccountRequest { name: "bob".into() });
+    request.metadata_mut().insert_bin(TOKEN_METADATA, token);
+    let listed = relay
+        .get_account(request)
+        .await
+        .unwrap()
+        .into_inner()
+        .revocations;
+    assert!(matches!(&listed[..], [one] if !one.signature.is_empty()));
 }

@@ -6,8 +6,8 @@ use sheaf_crypto::suite::BlockShape;
 
 use super::{Changes, operations};
 use crate::{
-    Certificate, FEATURES, GroupId, Hash, Leaf, Lineage, Node, Position, PublicState, Realm,
-    Violation, limits,
+    Absent, AccountId, Certificate, FEATURES, GroupId, Hash, Leaf, Lineage, Node, Position,
+    PublicState, RULES_2, Realm, Violation, limits,
     state::{Roles, Roster},
     tree::{PathTerms, Terms},
     violation::{ensure, required},
@@ -87,12 +87,22 @@ impl Draft {
             "revoked devices",
         )?;
         let founder = Certificate::verify(realm, required(&founding.founder, "founder")?)?;
-        let roles = Roles::parse(&wire::Roles {
+        let mut roles = Roles::parse(&wire::Roles {
             policy: founding.policy,
-            admins: vec![founder.account().to_vec()],
+            admins: founding.absent_admins.clone(),
             revoked: founding.revoked.clone(),
-            ..Default::default()
+            features: 0,
+            absent: founding.absent.clone(),
         })?;
+        let possible = |(account, absent): (&AccountId, &Absent)| {
+            core.features & RULES_2 != 0
+                && *account != founder.account()
+                && absent.since <= core.time
+        };
+        ensure(roles.absent.iter().all(possible), Violation::Absent)?;
+        let members = roles.admins.iter().all(|it| roles.absent.contains_key(it));
+        ensure(members, Violation::Admins)?;
+        roles.admins.insert(founder.account());
         ensure(
             !roles.revoked.contains(&founder.device()),
             Violation::Revoked,

@@ -27,6 +27,17 @@ pub struct Absent {
     pub since: u64,
 }
 
+impl Absent {
+    /// The member as it travels.
+    pub fn to_wire(&self, account: AccountId) -> wire::Absent {
+        wire::Absent {
+            account: account.to_vec(),
+            name: self.name.clone(),
+            since: self.since,
+        }
+    }
+}
+
 /// A copy is made in order to be changed, so it forgets the hash.
 impl Clone for Roles {
     fn clone(&self) -> Self {
@@ -63,11 +74,7 @@ impl Roles {
     }
 
     pub(crate) fn to_wire(&self) -> wire::Roles {
-        let absent = self.absent.iter().map(|(account, it)| wire::Absent {
-            account: account.to_vec(),
-            name: it.name.clone(),
-            since: it.since,
-        });
+        let absent = self.absent.iter().map(|(account, it)| it.to_wire(*account));
         wire::Roles {
             policy: Some(self.policy),
             admins: self.admins.iter().map(|id| id.to_vec()).collect(),

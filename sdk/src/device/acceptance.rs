@@ -11,7 +11,6 @@ use super::{
     Action, Device,
     outgoing::outbox::ORDINARY,
     seat::{Seat, Standing},
-    succession::origin,
 };
 use crate::{
     AccountId, Error, GroupId,
@@ -75,7 +74,7 @@ impl Device {
         by: &Certificate,
         signature: Vec<u8>,
     ) -> Result<(), Error> {
-        let key = key(seat.notes.conversation, by.account());
+        let key = key(seat, by.account());
         if self.vault.get(&key)?.is_none() && holds(seat.state(), by, &signature) {
             let device = Some(by.as_wire().clone());
             let acceptance = wire::Acceptance { device, signature };
@@ -86,8 +85,8 @@ impl Device {
     }
 
     /// An account that has gone must accept again if it is invited again.
-    pub(super) fn forget_acceptance(&mut self, id: GroupId, account: AccountId) {
-        self.vault.delete(key(id, account));
+    pub(super) fn forget_acceptance(&mut self, seat: &Seat, account: AccountId) {
+        self.vault.delete(key(seat, account));
     }
 
     /// The acceptances for the welcome of devices of these accounts.
@@ -98,7 +97,7 @@ impl Device {
     ) -> Result<Vec<wire::Acceptance>, Error> {
         let (id, mut all) = (seat.notes.conversation, Vec::new());
         for account in accounts {
-            if let Some(record) = self.vault.get(&key(id, account))? {
+            if let Some(record) = self.vault.get(&key(seat, account))? {
                 let acceptance = wire::Acceptance::decode(record.data.as_slice());
                 all.push(acceptance.map_err(|_| Error::damaged("an acceptance"))?);
             }
@@ -143,11 +142,13 @@ fn holds(state: &PublicState, by: &Certificate, signature: &[u8]) -> bool {
     by.signed(state.realm(), &statement(state, by), signature)
 }
 
+/// It names the group and not the conversation, since any founder can claim to continue one.
 fn statement(state: &PublicState, by: &Certificate) -> Vec<u8> {
     let encoder = state.realm().encode("acceptance").array(by.hash());
-    encoder.array(origin(state).as_bytes()).finish()
+    encoder.array(state.group().as_bytes()).finish()
 }
 
-fn key(id: GroupId, account: AccountId) -> Key {
-    Table::Acceptances.key(&[id.as_bytes(), account.as_bytes()])
+fn key(seat: &Seat, account: AccountId) -> Key {
+    let (id, group) = (seat.notes.conversation, seat.id());
+    Table::Acceptances.key(&[id.as_bytes(), account.as_bytes(), group.as_bytes()])
 }

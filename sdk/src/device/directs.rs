@@ -72,9 +72,9 @@ impl Device {
     /// The direct conversation with `peer`, and whether it can still reach `peer`.
     pub(crate) fn find_direct(&self, peer: &Name) -> Option<(GroupId, bool)> {
         let usable = self.directs_with(peer.as_str()).filter_map(|id| {
-            let drawbacks @ (deserted, _) = self.is_live(id).then(|| self.drawbacks(id))?;
+            let drawbacks @ (deserted, untrusted) = self.is_live(id).then(|| self.drawbacks(id))?;
             let state = self.current_seat(id).ok()?.state();
-            let usable = !deserted || state.is_admin(self.me.certificate.account());
+            let usable = !deserted || !untrusted && state.is_admin(self.me.certificate.account());
             usable.then_some((drawbacks, id))
         });
         usable.min().map(|((deserted, _), id)| (id, !deserted))
@@ -97,8 +97,8 @@ impl Device {
         Ok(self.shown_id(id))
     }
 
-    /// Makes a direct conversation one with the others that have the same peer. One in which
-    /// somebody is untrusted stays apart meanwhile, since it may be with an impostor.
+    /// Makes a direct conversation one with the others that have the same peer. One that has
+    /// had an untrusted account stays apart until that is trusted.
     pub(super) fn merge_direct(&mut self, id: GroupId) {
         let shown = self.shown_id(id);
         let trusted = |id: &GroupId| !self.drawbacks(*id).1;
@@ -139,11 +139,14 @@ impl Device {
         seat.is_ok_and(|it| it.notes.standing == Standing::Member)
     }
 
-    /// Whether the peer has gone, and whether somebody is untrusted.
+    /// Whether the peer has gone, and whether somebody there is or was untrusted.
     fn drawbacks(&self, part: GroupId) -> (bool, bool) {
         self.current_seat(part).map_or((true, true), |seat| {
             let deserted = self.check_peer(seat, u64::MAX).is_err();
-            (deserted, !seat.notes.blocked.is_empty())
+            let impostor = self
+                .conversation(part)
+                .is_ok_and(|it| it.impostor.is_some());
+            (deserted, impostor || !seat.notes.blocked.is_empty())
         })
     }
 }

@@ -48,7 +48,7 @@ use seat::Seat;
 pub use timeline::post_id;
 
 use crate::{
-    Error, GroupId, MessageId, Passphrase,
+    AccountId, Error, GroupId, MessageId, Passphrase,
     group::Identity,
     store::{Record, Table, Vault},
 };
@@ -133,6 +133,9 @@ struct Conversation {
     /// The direct conversation that apps see it as a part of.
     #[serde(default)]
     merged_into: Option<GroupId>,
+    /// An untrusted account that has been in it under the peer's name.
+    #[serde(default)]
+    impostor: Option<AccountId>,
     /// The accounts that have yet to reach its successor.
     #[serde(default)]
     stragglers: Vec<succession::Carried>,
@@ -282,6 +285,7 @@ impl Device {
                 declining: false,
                 invited_by: None,
                 merged_into: None,
+                impostor: None,
                 stragglers: Vec::new(),
                 given_up: Vec::new(),
                 outbox: BTreeMap::new(),

@@ -7,7 +7,7 @@ use sheaf_crypto::{
     suite::{Block, Key},
 };
 use sheaf_proto::{
-    Draft, FEATURES, GroupId, Hash, KeyKind, MessageId, Position, Verified, Violation,
+    Draft, FEATURES, GroupId, Hash, KeyKind, MessageId, Position, RULES_2, Verified, Violation,
     header_message, wire,
 };
 
@@ -74,10 +74,20 @@ impl Group {
         rng: &mut dyn CryptoRng,
     ) -> Result<(Self, wire::Commit), CommitError> {
         founding.founder = Some(me.certificate.as_wire().clone());
+        let features = if founding.absent.is_empty() {
+            0
+        } else {
+            RULES_2
+        };
+        founding
+            .absent
+            .iter_mut()
+            .for_each(|it| it.since = it.since.min(now));
         let founding = Some(founding);
         let core = wire::Core {
             group: id.to_vec(),
             time: now,
+            features,
             founding,
             ..Default::default()
         };

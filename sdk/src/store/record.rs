@@ -62,9 +62,12 @@ pub(crate) enum Table {
     Imported,
     /// By conversation, then number: a message that this device has sent.
     Journal,
-    /// By conversation, then device: the number in the journal up to which it gets no content again.
-    Forfeits,
-    /// By conversation, then account: its signed word that it has accepted.
+    /// By conversation, then device: which of the journal's messages it is no longer owed.
+    Recipients,
+    /// By conversation: amendments whose post has yet to be sent again. It is secret, since an edit
+    /// may be of a message that is to disappear.
+    Orphans,
+    /// By conversation, account and group: the account's signed word that it has accepted.
     Acceptances,
     /// By conversation, then message id if it is of a message: what its idempotency key came with.
     Fingerprints,
@@ -104,7 +107,8 @@ impl Table {
             Self::Drawers => b"Sd",
             Self::Imported => b"Di",
             Self::Journal => b"Dj",
-            Self::Forfeits => b"DF",
+            Self::Recipients => b"DF",
+            Self::Orphans => b"Sa",
             Self::Acceptances => b"Dv",
             Self::Fingerprints => b"Df",
             Self::Chores => b"DC",

@@ -99,15 +99,28 @@ impl Core {
         let old = self.storage.account(account).await?.ok_or_else(missing)?;
         old.standing().check()?;
         let record = self.storage.device(device).await?;
+        let (wire, mut new) = (revocation.as_wire(), old.clone());
         match &record {
             Some(Device {
                 certificate: None, ..
-            }) => return Ok(()),
+            }) => {
+                // The account's signature replaces the device's own, which older groups cannot use.
+                let weaker = |it: &wire::Revocation| {
+                    it.device_key == wire.device_key && it.signature.is_empty()
+                };
+                if !revocation.is_by_account() || !old.revocations.iter().any(weaker) {
+                    return Ok(());
+                }
+                new.revocations.retain(|it| !weaker(it));
+            }
             Some(_) => {}
-            None => self.check_room_for_revocation(&old)?,
+            None if revocation.is_by_account() => self.check_room_for_revocation(&old)?,
+            // Any key can sign such a revocation, and enough of them would keep new devices out.
+            None => {
+                let problem = "only the account's key revokes a device that is not registered";
+                return Err(refuse(Reason::Invalid, problem));
+            }
         }
-        let wire = revocation.as_wire();
-        let mut new = old.clone();
         new.devices
             .retain(|certificate| certificate.device_key != wire.device_key);
         new.revocations.push(wire.clone());

@@ -6,7 +6,7 @@ use sheaf_proto::{Certificate, Leaf, Name, PublicState};
 use crate::{
     AccountId, Contact, Distrust, Error, EventKind, GroupId,
     device::{
-        Device,
+        Conversation, Device,
         seat::{Seat, Standing},
     },
     store::{Key, Record, Table},
@@ -56,7 +56,14 @@ impl Device {
             self.edit_seat(id, |seat| {
                 seat.notes.blocked.retain(|_, (it, _)| *it != account)
             });
-            self.merge_direct(conversation);
+        }
+        let cleared = self
+            .conversations
+            .iter()
+            .filter(|(_, it)| it.impostor == Some(account));
+        for id in Vec::from_iter(cleared.map(|(id, _)| *id)) {
+            self.edit_conversation(id, |it| it.impostor = None);
+            self.merge_direct(id);
         }
         Ok(())
     }
@@ -185,6 +192,13 @@ impl Device {
             let (account, device) = (certificate.account(), certificate.device());
             let outsider = self.is_outsider(seat.notes.conversation, leaf);
             let mut distrust = self.pin(certificate)?;
+            let id = seat.notes.conversation;
+            // Its block goes when it leaves, and its messages stay.
+            let may_be_peer =
+                |it: &Conversation| it.settings.is_none() || it.peer() == Some(certificate.name());
+            if distrust.is_some() && self.conversation(id).is_ok_and(may_be_peer) {
+                self.edit_conversation(id, |it| it.impostor = Some(account));
+            }
             distrust = distrust.or(outsider.then_some(Distrust::Outsider));
             let suspect = carried || seat.notes.blocked.values().any(|(it, _)| *it == account);
             if suspect && self.was_removed(seat.notes.conversation, certificate)? {

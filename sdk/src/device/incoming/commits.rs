@@ -127,7 +127,6 @@ impl Device {
         let changes = commit.changes();
         for account in changes.expelled.union(&changes.left) {
             self.set_departed(id, account.as_bytes(), true);
-            self.forget_acceptance(id, *account);
         }
         for leaf in &changes.removed {
             self.set_departed(id, leaf.certificate().device().as_bytes(), true);
@@ -192,6 +191,9 @@ impl Device {
         let repairer = repairer.filter(|leaf| leaf.updated().is_none());
         self.queue_backlog(seat, changes.added.iter().chain(repairer), 0)?;
         self.forget_stragglers(id, |it| commit.state().is_member(it.account));
+        for account in changes.expelled.union(&changes.left) {
+            self.forget_acceptance(seat, *account);
+        }
         seat.notes.acceptance_shown &= changes.added.is_empty();
         // A device of the same account says so in the welcome.
         let sibling = added().any(|it| it.account() == own.account()) && *commit.sender() != own;

@@ -43,7 +43,10 @@ impl Device {
         }
         if !content.acceptance.is_empty() {
             seat.notes.acceptance_shown |= *by == self.me.certificate;
-            self.keep_acceptance(seat, by, content.acceptance)?;
+            self.keep_acceptance(seat, by, content.acceptance.clone())?;
+        }
+        if self.keep_orphan(seat, by, on_the_wire, &content)? {
+            return Ok(());
         }
         let news = match content.kind {
             Some(Kind::Post(post)) if check_post(&post).is_ok() => {
@@ -71,8 +74,12 @@ impl Device {
         let position = self.row(group, id)?.map_or(position, |row| row.position);
         let seen = Record::of(&Seen { seq, position });
         self.vault.put(seen_key(group, id), seen);
+        let posted = matches!(news, Some(Stored::Posted(_)));
         if let Some(news) = news {
             self.store_event(group, seq, content.time, news);
+        }
+        if posted && resent {
+            self.adopt_orphans(seat, id)?;
         }
         Ok(())
     }

@@ -85,9 +85,15 @@ impl Device {
                 by.account() == own.account(),
             ),
             Request::Revocation(revocation) => {
-                self.note_revocation(&self.countersign(revocation.clone(), None)?);
                 let (account, device) = (revocation.account(), revocation.device());
                 let leaf = seat.state().find_device(account, device);
+                if revocation.is_by_account() {
+                    self.note_revocation(revocation);
+                } else if leaf.is_some() && account == own.account() {
+                    // Without a leaf, nothing would show that the signer was ever the account's.
+                    self.note_revocation(&self.countersign(revocation.clone(), None)?);
+                    self.post_revocations()?;
+                }
                 let copy = leaf.filter(|_| revocation.is_for_copy());
                 let event = copy.map(|leaf| copied(leaf.certificate(), true));
                 (event, device == own.device())

@@ -1,11 +1,13 @@
 //! Founding a group, and taking a welcome to one.
 
 use prost::Message;
-use sheaf_proto::{Certificate, Cursor, Lineage, PublicState, Request, Violation, limits, wire};
+use sheaf_proto::{
+    Absent, Certificate, Cursor, Lineage, PublicState, Request, Violation, limits, wire,
+};
 
 use super::inbox::Rejection;
 use crate::{
-    DeviceId, Error, EventKind, GroupId,
+    AccountId, DeviceId, Error, EventKind, GroupId,
     device::{
         Action, Conversation, Device, Settings, Wire,
         outgoing::outbox::ORDINARY,
@@ -36,7 +38,12 @@ impl Device {
     /// Replaces a founding commit that the relay has refused by one of the present time.
     pub(in crate::device) fn found_again(&mut self, seat: &Seat) -> Result<(), Error> {
         let state = seat.state();
-        let founding = founding(state, state.lineage().copied(), state.revoked());
+        let founding = founding(
+            state,
+            state.lineage().copied(),
+            state.revoked(),
+            state.absent(),
+        );
         self.found(seat.id(), seat.notes.conversation, founding)
     }
 
@@ -260,13 +267,21 @@ impl Device {
     }
 }
 
-/// The start of a group with the policy of `state`.
-pub(in crate::device) fn founding(
+/// The start of a group with the policy of `state`, and the roles that `absent` have there.
+pub(in crate::device) fn founding<'a>(
     state: &PublicState,
     lineage: Option<Lineage>,
     revoked: impl Iterator<Item = DeviceId>,
+    absent: impl Iterator<Item = (AccountId, &'a Absent)>,
 ) -> wire::Founding {
+    let absent = Vec::from_iter(absent.take(limits::ABSENT_MEMBERS));
+    let admins = absent.iter().filter(|it| state.is_admin(it.0));
     wire::Founding {
+        absent_admins: admins.map(|it| it.0.to_vec()).collect(),
+        absent: absent
+            .iter()
+            .map(|(account, it)| it.to_wire(*account))
+            .collect(),
         founder: None,
         policy: Some(state.policy()),
         lineage: lineage.map(Lineage::to_wire),

@@ -7,7 +7,7 @@ use sheaf_proto::wire;
 use super::copies::copied;
 use crate::{
     Error, EventKind, Gap, GapCause, GroupId, MessageId,
-    device::{Device, outgoing::outbox::Intent, seat::Seat, timeline::post_id},
+    device::{Action, Device, outgoing::outbox::Intent, seat::Seat, timeline::post_id},
     store::{Key, Table},
 };
 
@@ -80,6 +80,9 @@ impl Device {
                 });
                 if let Some((_, intent)) = own {
                     self.edit_if_changed(id, &intent, &content);
+                    if let Action::Resend(backlog) = &intent.action {
+                        self.note_backlog(seat, backlog)?;
+                    }
                 }
                 let sent = (is_own && !seen).then(|| content.clone());
                 self.take_content(seat, &opened.sender, opened.id, content, false)?;

@@ -138,6 +138,7 @@ impl Device {
         let action = self.sending(Kind::Deletion(id.to_vec()));
         self.check_request(group, &action)?;
         self.withdraw(group, |it| it.action.amends(id), "deleted");
+        self.drop_upload(group, id);
         self.request_in(group, action)
     }
 

@@ -46,7 +46,7 @@ pub(in crate::device) struct Connected {
     /// False once the connection is known to be lost.
     pub(in crate::device) online: bool,
     /// The additions to the protocol that the relay knows.
-    pub(super) relay_features: u64,
+    pub(in crate::device) relay_features: u64,
     /// The successors whose welcomes are ready once the device has caught up.
     pub(in crate::device) draining: Vec<GroupId>,
     /// When each conversation last tried to add those who have yet to reach its successor.
@@ -156,9 +156,14 @@ impl Device {
                 };
             }
             (Reply::Account(account), _) => {
-                let named = |wire| Revocation::device_named(&self.me.realm, wire);
-                let listed = BTreeSet::from_iter(account.revocations.iter().map(named));
-                let listed = |it: &&Revocation| listed.contains(&it.device());
+                // With and without the account's signature it is another to the relay.
+                let listed = account.revocations.iter();
+                let listed = BTreeMap::from_iter(
+                    listed.map(|it| (&it.device_key, !it.signature.is_empty())),
+                );
+                let listed = |it: &&Revocation| {
+                    listed.get(&it.as_wire().device_key) >= Some(&it.is_by_account())
+                };
                 self.session.unlisted_revocations = self
                     .revocations
                     .iter()

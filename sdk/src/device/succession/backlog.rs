@@ -39,6 +39,23 @@ pub(crate) struct Backlog {
     messages: Vec<(u64, bool)>,
 }
 
+/// What a device is no longer owed.
+#[derive(Default, Serialize, Deserialize)]
+struct Recipient {
+    /// The journal's end when it was last removed, or invited anew.
+    forfeited: Option<u64>,
+    served: Option<Served>,
+}
+
+/// Where the last backlog for a device landed.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Served {
+    group: GroupId,
+    epoch: u64,
+    /// The number of its last message in the journal.
+    through: u64,
+}
+
 /// How far a queued backlog has come.
 pub(in crate::device) enum Packed {
     Sealed(Result<wire::Resent, CommitError>),
@@ -59,10 +76,7 @@ impl Device {
             return Ok(());
         }
         let (mut journal, mut backlogs) = (None, BTreeMap::<_, Vec<_>>::new());
-        let earlier = self.seats.values();
-        let earlier = Vec::from_iter(
-            earlier.filter(|it| it.notes.conversation == id && it.id() != seat.id()),
-        );
+        let earlier = self.earlier_seats(seat);
         for device in leaves.into_iter().map(Leaf::certificate) {
             let stays = stays_of(device, &earlier);
             if stays.is_empty() || *device == self.me.certificate {
@@ -71,12 +85,14 @@ impl Device {
             if journal.is_none() {
                 journal = Some(self.journal_from(id, first)?);
             }
-            let forfeited: u64 = self
-                .vault
-                .get_or_default(&forfeit_key(id, device.device()))?;
+            let Recipient { forfeited, served } = self.recipient(id, device.device())?;
+            let signed_since =
+                |it: &Served| stays.get(&it.group).is_some_and(|stay| stay.0 > it.epoch);
+            let repaid = served.filter(signed_since).map_or(0, |it| it.through);
             let owed = journal.iter().flatten().filter_map(|(number, it)| {
                 let (acknowledged, watched) = *stays.get(&it.group)?;
-                (acknowledged <= it.epoch).then_some((*number, watched && *number > forfeited))
+                let disclosed = watched && Some(*number) > forfeited;
+                (acknowledged <= it.epoch && *number > repaid).then_some((*number, disclosed))
             });
             let devices = backlogs.entry(Vec::from_iter(owed)).or_default();
             devices.push((device.account(), device.device()));
@@ -103,10 +119,47 @@ impl Device {
     ) -> Result<(), Error> {
         let id = seat.notes.conversation;
         if seat.state().lineage().is_some() {
-            let end = self.journal_end(id)?;
-            self.vault.put(forfeit_key(id, device), Record::of(&end));
+            let recipient = Recipient {
+                forfeited: Some(self.journal_end(id)?),
+                ..self.recipient(id, device)?
+            };
+            self.vault
+                .put(recipient_key(id, device), Record::of(&recipient));
         }
         Ok(())
+    }
+
+    /// Notes a backlog at the seat's cursor, which its devices acknowledge like any other message.
+    pub(in crate::device) fn note_backlog(
+        &mut self,
+        seat: &Seat,
+        backlog: &Backlog,
+    ) -> Result<(), Error> {
+        let id = seat.notes.conversation;
+        let served = backlog.messages.last().map(|&(through, _)| Served {
+            group: seat.id(),
+            epoch: seat.state().epoch(),
+            through,
+        });
+        for &(_, device) in &backlog.devices {
+            let recipient = Recipient {
+                served,
+                ..self.recipient(id, device)?
+            };
+            self.vault
+                .put(recipient_key(id, device), Record::of(&recipient));
+        }
+        Ok(())
+    }
+
+    /// The conversation's other groups that this device has been in.
+    pub(super) fn earlier_seats(&self, seat: &Seat) -> Vec<&Seat> {
+        let others = self.seats.values().filter(|it| it.id() != seat.id());
+        Vec::from_iter(others.filter(|it| it.notes.conversation == seat.notes.conversation))
+    }
+
+    fn recipient(&self, id: GroupId, device: DeviceId) -> Result<Recipient, Error> {
+        self.vault.get_or_default(&recipient_key(id, device))
     }
 
     /// Makes the backlog at this place in the outbox from the history as it is now.
@@ -118,17 +171,18 @@ impl Device {
     ) -> Result<Packed, Error> {
         let (id, state) = (seat.notes.conversation, seat.state());
         let mut leaves = Vec::new();
-        let mut forfeited = 0;
+        let first = backlog.messages.iter().find(|it| it.1).map(|it| it.0);
         for &(account, device) in &backlog.devices {
-            leaves.extend(state.find_device(account, device));
-            // It may have been removed and added again while this was queued.
-            forfeited = forfeited.max(self.vault.get_or_default(&forfeit_key(id, device))?);
+            // One that was removed and added again since this was queued has another backlog now.
+            let forfeited = self.recipient(id, device)?.forfeited;
+            let owed = first.is_none() || forfeited < first;
+            leaves.extend(state.find_device(account, device).filter(|_| owed));
         }
         let key_bytes = seat.group.backlog_key_len(leaves.len().max(1));
         let (mut bytes, mut packed) = (key_bytes + 4 * leaves.len(), wire::Backlog::default());
         let mut fitting = 0;
         for &(number, disclosed) in &backlog.messages {
-            let original = self.original(id, number, disclosed && number > forfeited)?;
+            let original = self.original(id, number, disclosed)?;
             let original = original.map(|(id, content)| wire::Original {
                 id: id.to_vec(),
                 content: content.map(|it| it.encode_to_vec()).unwrap_or_default(),
@@ -178,7 +232,11 @@ impl Device {
     ) -> Result<(), Error> {
         let (id, state) = (seat.notes.conversation, seat.state());
         let sender = state.find_device(by.account(), by.device());
-        let sender = sender.filter(|_| state.lineage().is_some());
+        // Not everybody reads a backlog, so it is taken only where there can be a reason for one.
+        let earlier = self.earlier_seats(seat);
+        let newcomer = stays_of(by, &earlier).is_empty()
+            && self.recipient(id, by.device())?.forfeited.is_some();
+        let sender = sender.filter(|_| !earlier.is_empty() && !newcomer);
         let backlog = sender.and_then(|it| seat.group.open_backlog(it.index(), resent));
         let mut lost = 0;
         for original in backlog.unwrap_or_default().messages {
@@ -241,6 +299,6 @@ fn stays_of(device: &Certificate, seats: &[&Seat]) -> BTreeMap<GroupId, (u64, bo
     seats.iter().filter_map(stay).collect()
 }
 
-fn forfeit_key(id: GroupId, device: DeviceId) -> Key {
-    Table::Forfeits.key(&[id.as_bytes(), device.as_bytes()])
+fn recipient_key(id: GroupId, device: DeviceId) -> Key {
+    Table::Recipients.key(&[id.as_bytes(), device.as_bytes()])
 }

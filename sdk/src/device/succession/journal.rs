@@ -104,6 +104,24 @@ impl Device {
         rows.into_iter().map(parse).collect()
     }
 
+    /// A post with the edits and the deletion that are still queued behind any backlog.
+    fn as_intended(&self, id: GroupId, message: MessageId) -> Result<Option<wire::Post>, Error> {
+        let mut post = self.row(id, message)?.and_then(|row| row.post);
+        for intent in self.conversation(id)?.outbox.values() {
+            match (
+                intent.action.content().and_then(|it| it.kind.as_ref()),
+                &mut post,
+            ) {
+                (Some(Kind::Deletion(it)), _) if it == message.as_bytes() => return Ok(None),
+                (Some(Kind::Edit(it)), Some(post)) if it.post == message.as_bytes() => {
+                    post.text.clone_from(&it.text)
+                }
+                _ => {}
+            }
+        }
+        Ok(post)
+    }
+
     /// A message as it would be sent again now, or `None` if it is gone. Only a deletion is given
     /// with its content if it is over a week old or may not be `disclosed`.
     pub(super) fn original(
@@ -116,7 +134,7 @@ impl Device {
             return Ok(None);
         };
         let logged: Logged = record.parse()?;
-        let live = |post| Ok::<_, Error>(self.row(id, post)?.and_then(|row| row.post));
+        let live = |post| self.as_intended(id, post);
         let kind = match logged.what {
             What::Post => live(self.own_post_id(logged.id))?.map(Kind::Post),
             What::Edit(post) => live(post)?.map(|it| {

@@ -3,6 +3,7 @@
 mod backlog;
 mod deferral;
 mod journal;
+mod orphans;
 mod rivals;
 mod stragglers;
 
@@ -11,7 +12,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use sheaf_proto::{Lineage, PublicState, Request, Verified, limits};
+use sheaf_proto::{Absent, Lineage, PublicState, RULES_2, Request, Verified, limits};
 
 pub(super) use backlog::{Backlog, Packed};
 pub(super) use deferral::Deferred;
@@ -177,22 +178,33 @@ impl Device {
             self.vault
                 .put(deposed_key(conversation, *account), Record::default());
         }
-        let (own, mut roster) = (self.me.certificate.clone(), BTreeMap::new());
-        let until = self.now().saturating_add(limits::ABSENCE);
+        let (own, now) = (self.me.certificate.account(), self.now());
+        let keeps_absent = state.features() & self.session.relay_features & RULES_2 != 0;
+        let mut absent =
+            BTreeMap::from_iter(state.absent().map(|(account, it)| (account, it.clone())));
+        let mut roster = BTreeMap::new();
         for (account, name) in state.names() {
-            let alone = account == own.account() && !self.has_siblings(&old);
-            if !leavers.contains(&account) && !expelled.contains(&account) && !alone {
+            let mut devices = state.leaves_of(account).map(|it| it.certificate().device());
+            if leavers.contains(&account) || expelled.contains(&account) {
+                absent.remove(&account);
+            } else if keeps_absent && devices.all(|it| revoked.contains(&it)) {
+                let (name, since) = (name.to_owned(), now);
+                absent.entry(account).or_insert(Absent { name, since });
+            } else if account != own || self.has_siblings(&old) {
                 let member = Carried {
                     name: name.to_owned(),
                     account,
                     admin: state.is_admin(account),
-                    until,
+                    until: now.saturating_add(limits::ABSENCE),
                 };
                 roster.insert((name, account), member);
             }
         }
-        let (roster, absent): (Vec<_>, Vec<_>) =
-            (roster.into_values()).partition(|it| state.has_leaf(it.account));
+        let roster = Vec::from_iter(roster.into_values());
+        let absent = absent
+            .iter()
+            .filter(|_| keeps_absent)
+            .map(|(account, it)| (*account, it));
 
         let lineage = Lineage {
             origin: origin(state),
@@ -208,12 +220,16 @@ impl Device {
                 false => strangers.push(device),
             }
         }
-        let founding = founding(state, Some(lineage), revoked.into_iter().chain(strangers));
+        let founding = founding(
+            state,
+            Some(lineage),
+            revoked.into_iter().chain(strangers),
+            absent,
+        );
         let id = self.random_id();
         self.found(id, conversation, founding)?;
         self.move_conversation(conversation, id);
         self.forget_stragglers(conversation, |it| expelled.contains(&it.account));
-        self.note_stragglers(conversation, absent);
         self.session.stragglers_tried.remove(&conversation);
         for members in roster.chunks(limits::CLAIM_NAMES) {
             let addition = Addition::carrying(members.to_vec(), state.features());
@@ -270,6 +286,7 @@ impl Device {
             .collect::<Vec<_>>()
         {
             self.close_gap(&mut seat);
+            self.drop_orphans(seat.notes.conversation);
             seat.end(Standing::Retired);
             self.save_seat(seat);
         }

@@ -1,15 +1,19 @@
 //! The accounts that a successor's founder could not add at first, and tries again.
 //!
 //! A restored relay may not know an account yet, or have no key package of it, until one of its
-//! devices next connects. A member without a leaf has no device at all for now.
+//! devices next connects. Nor can it tell a successor of the new device of a member without a leaf,
+//! since it finds an account's groups by its devices. So admins ask for those too.
 
 use serde::{Deserialize, Serialize};
-use sheaf_proto::limits;
+use sheaf_proto::{PublicState, limits};
 
-use super::carries_over;
 use crate::{
     AccountId, Error, GroupId,
-    device::{Action, Device, outgoing::actions::Addition, seat::Seat},
+    device::{
+        Action, Device,
+        outgoing::{actions::Addition, outbox::Intent},
+        seat::Seat,
+    },
 };
 
 /// Seconds between two attempts on one connection.
@@ -55,8 +59,10 @@ impl Device {
         let any = self
             .conversation(id)
             .is_ok_and(|it| !it.stragglers.is_empty());
+        let any = any || absent(seat.state()).next().is_some();
         let may_add = seat.state().is_admin(self.me.certificate.account());
-        if !any || !may_add || self.find_intent(id, carries_over).is_some() {
+        let adds = |it: &Intent| matches!(it.action, Action::Add(_));
+        if !any || !may_add || self.find_intent(id, adds).is_some() {
             return u64::MAX;
         }
         let tried = self.session.stragglers_tried.get(&id);
@@ -75,6 +81,15 @@ impl Device {
             };
             self.enqueue(id, 0, Action::Add(addition));
         }
+        for names in Vec::from_iter(absent(&state)).chunks(limits::CLAIM_NAMES) {
+            self.enqueue(id, 0, Action::Add(Addition::of_devices(names.to_vec())));
+        }
         Ok(())
     }
+}
+
+/// The names of a successor's members without a leaf.
+fn absent(state: &PublicState) -> impl Iterator<Item = String> {
+    let absent = state.absent().filter(|_| state.lineage().is_some());
+    absent.map(|(_, it)| it.name.clone())
 }
