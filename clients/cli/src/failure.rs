@@ -153,10 +153,10 @@ fn hint(reason: Reason) -> Option<&'static str> {
         Reason::Storage => "check the home's permissions and the free space on its disk",
         Reason::UnknownMessage => "`sheaf history GROUP` shows the messages and their ids",
         Reason::Attachment => "ask the sender to send the file again",
+        Reason::KeyReused => "give another --key for another request",
         Reason::Link => "start again with `sheaf device link` on a device that has the account",
         Reason::Unspecified
         | Reason::Incompatible
-        | Reason::KeyReused
         | Reason::NotAuthor
         | Reason::Unauthenticated
         | Reason::Invalid

@@ -35,8 +35,11 @@ fn name(input: &[u8]) -> bool {
 fn recovery_phrase(input: &[u8]) -> bool {
     let text = String::from_utf8_lossy(input);
     let check = |phrase: RecoveryPhrase| {
-        let typed = text.trim_start_matches('\u{feff}').to_ascii_lowercase();
-        assert_eq!(phrase.words(), Vec::from_iter(typed.split_whitespace()));
+        let clean: RecoveryPhrase = phrase.words().join(" ").parse().unwrap();
+        assert_eq!(clean.words(), phrase.words());
+        // Whatever is around them, the words are the ones that were typed.
+        let typed = sheaf_proto::fold(&text).replace(|it: char| !it.is_ascii_alphabetic(), "");
+        assert!(phrase.words().iter().all(|word| typed.contains(word)));
     };
     text.parse().map(check).is_ok()
 }

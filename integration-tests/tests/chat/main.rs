@@ -15,4 +15,5 @@ mod operated;
 mod push;
 mod readers;
 mod stored;
+mod trust;
 mod unsent;

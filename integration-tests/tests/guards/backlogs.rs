@@ -236,7 +236,7 @@ async fn a_late_sender_serves_the_others_when_one_has_gone_and_honours_its_queue
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_reaction_and_a_deletion_that_overtake_their_post_wait_for_it() {
+async fn a_reaction_waits_for_its_post_and_an_admins_deletion_keeps_one_from_coming() {
     let scene = Scene::start().await;
     let (alice, bob, group) = (&scene.alice, &scene.bob, scene.group);
     lose_log(&scene, &scene.carol);
@@ -249,7 +249,7 @@ async fn a_reaction_and_a_deletion_that_overtake_their_post_wait_for_it() {
     alice.delete(group, rude).await.unwrap();
     scene.fake_rollback(alice).await;
     bob.reconnect().await;
-    assert_eq!(scene.texts(&scene.carol).await, ["liked", ""]);
+    assert_eq!(scene.texts(&scene.carol).await, ["liked"]);
     let liked = scene.carol.message(group, liked).await.unwrap();
     assert_eq!(liked.reactions[0].by, ["alice"]);
 }

@@ -150,7 +150,7 @@ async fn the_relay_takes_a_devices_own_revocation_only_of_a_registered_one_and_p
     let refusal = relay.revoke(request).await.unwrap_err();
     assert!(refusal.message().contains("not registered"), "{refusal}");
 
-    found(&first, &[&thief]).await;
+    agree(&[&first, &thief], found(&first, &[&thief]).await).await;
     thief
         .revoke_device(thief.profile().device, None)
         .await

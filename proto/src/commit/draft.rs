@@ -52,8 +52,8 @@ impl Draft {
                     .for_each(|(_, node)| next.roster.blank_above(node.setter));
             }
         }
-        let changes = operations::apply(state, &mut next, sender, &core.operations)?;
         turn_on(&mut next, core)?;
+        let changes = operations::apply(state, &mut next, sender, &core.operations)?;
         if core.features != 0 {
             // Those that the commit removes must be able to read it too.
             let others = state.tree().leaves().filter(|it| it.index != core.sender);

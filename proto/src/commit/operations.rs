@@ -204,7 +204,7 @@ impl Plan {
             }
         }
         for device in changes.removed.iter().map(Leaf::certificate) {
-            let stays = before.has_rules_2() && !self.removes(device.account());
+            let stays = next.has_rules_2() && !self.removes(device.account());
             let has_room = next.roles.absent.len() < limits::ABSENT_MEMBERS;
             if stays && has_room && !next.is_member(device.account()) {
                 let (name, since) = (device.name().to_owned(), next.time);

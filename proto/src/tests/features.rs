@@ -217,3 +217,34 @@ fn s9_a_member_without_a_leaf_has_none_and_needs_the_rules() {
     let twice = joined(&people[0], &state, absent(&people[1]));
     assert_eq!(twice, Some(Violation::Absent));
 }
+
+#[test]
+fn a_successor_is_founded_only_with_members_that_can_be_without_a_leaf() {
+    let (founder, away) = (Person::new("founder"), Person::new("away"));
+    let found = |features, who: &Person, since, admin: &Person| {
+        let mut core = founder.founding_core();
+        let (account, name) = (who.id(), who.certificate.name().to_owned());
+        let founding = core.founding.as_mut().unwrap();
+        founding.absent = vec![wire::Absent {
+            account,
+            name,
+            since,
+        }];
+        (founding.absent_admins, core.features) = (vec![admin.id()], features);
+        Draft::founding(&realm(2), &core).err()
+    };
+    assert_eq!(found(RULES_2, &away, NOW, &away), None);
+    assert_eq!(found(0, &away, NOW, &away), Some(Violation::Absent));
+    assert_eq!(
+        found(RULES_2, &away, NOW + 1, &away),
+        Some(Violation::Absent)
+    );
+    assert_eq!(
+        found(RULES_2, &founder, NOW, &founder),
+        Some(Violation::Absent)
+    );
+    assert_eq!(
+        found(RULES_2, &away, NOW, &Person::new("spy")),
+        Some(Violation::Admins)
+    );
+}

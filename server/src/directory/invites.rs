@@ -60,7 +60,8 @@ impl Core {
         let terms = terms.ok_or_else(|| {
             refuse(
                 Reason::BadInvite,
-                "a new account needs an invite from this relay",
+                "a new account needs an invite from this relay; this one is cut short, mistyped \
+                 or for another relay",
             )
         })?;
         let old = self.storage.invite(terms.id).await?;

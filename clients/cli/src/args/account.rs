@@ -26,6 +26,11 @@ pub(crate) enum ContactCommand {
         /// The number that they see; the key is accepted only if it fits
         safety_number: Vec<String>,
     },
+    /// Withdraw the trust in somebody's key, so that nothing is sent to it
+    Distrust {
+        /// The account
+        name: String,
+    },
     /// Decline somebody's invitations, now and in future, and leave your direct conversation
     Block {
         /// The account

@@ -13,6 +13,9 @@ pub(crate) enum GroupCommand {
         /// The accounts to add
         #[arg(value_name = "NAME")]
         names: Vec<String>,
+        /// Makes the command safe to repeat: with a key that was used before, it founds nothing more
+        #[arg(long)]
+        key: Option<String>,
     },
     /// List the groups, direct conversations and requests, with their unread messages
     List,

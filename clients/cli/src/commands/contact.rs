@@ -4,7 +4,8 @@ use serde_json::json;
 use sheaf_proto::{
     Name,
     daemon::{
-        Contact, ListBlockedRequest, ListContactsRequest, SetBlockedRequest, TrustContactRequest,
+        Contact, DistrustContactRequest, ListBlockedRequest, ListContactsRequest,
+        SetBlockedRequest, TrustContactRequest,
     },
     text::digit_groups,
 };
@@ -42,6 +43,16 @@ pub(super) async fn run(
                 .await?;
             contact.trusted = true;
             print(&contact, output)
+        }
+        ContactCommand::Distrust { name } => {
+            for mut contact in keys(name, session).await? {
+                let Contact { name, account, .. } = contact.clone();
+                let request = DistrustContactRequest { name, account };
+                session.ask(Api::distrust_contact, request).await?;
+                contact.trusted = false;
+                print(&contact, output)?;
+            }
+            Ok(())
         }
         ContactCommand::Block { name } => set_blocked(name, true, session, output).await,
         ContactCommand::Unblock { name } => set_blocked(name, false, session, output).await,
@@ -125,6 +136,9 @@ pub(crate) fn choose(mut contacts: Vec<Contact>, typed: &str) -> Result<Contact,
                 .hint("check all 80 digits; if they really differ, somebody may be in between")
         });
     }
+    // Keys are in the order in which they were seen. Repeating the command must not go back to one
+    // that it has replaced.
+    contacts.drain(..contacts.iter().position(|it| it.trusted).unwrap_or(0));
     if contacts.iter().any(|it| !it.trusted) {
         contacts.retain(|it| !it.trusted);
     }
@@ -160,6 +174,8 @@ mod tests {
         let keys = [("11 11", true), ("22 22", false), ("33 33", false)];
         assert_eq!(chosen(&keys[..1], "").as_deref(), Some("11 11"));
         assert_eq!(chosen(&keys[..2], "").as_deref(), Some("22 22"));
+        let replaced = [("11 11", false), ("22 22", true)];
+        assert_eq!(chosen(&replaced, "").as_deref(), Some("22 22"));
         assert_eq!(chosen(&keys, "3-333\n").as_deref(), Some("33 33"));
         for typed in ["1. 3333", "“３３,\u{200b}33.”"] {
             assert_eq!(chosen(&keys, typed).as_deref(), Some("33 33"));

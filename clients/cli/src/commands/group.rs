@@ -41,7 +41,7 @@ pub(super) async fn run(
             return export_secret(&target.group, label, session, output).await;
         }
         GroupCommand::Set { target, settings } => set(&target.group, settings, session).await?,
-        GroupCommand::Create { title, names } => {
+        GroupCommand::Create { title, names, key } => {
             session.catch_up(Wait::Briefly).await?;
             let made = session
                 .submit(
@@ -49,7 +49,7 @@ pub(super) async fn run(
                     CreateGroupRequest {
                         title,
                         names,
-                        ..Default::default()
+                        idempotency_key: key.unwrap_or_default(),
                     },
                 )
                 .await?;

@@ -218,7 +218,10 @@ fn warning(kind: &Kind) -> Option<String> {
         Kind::Restored(_) => {
             "this device was restored from a backup or copied, and repairs itself".into()
         }
-        Kind::Cloned(_) => "a copy of this device is active, so this one has stopped here".into(),
+        Kind::Cloned(_) => {
+            "a copy of this device was active, so it has revoked itself; link or recover it again"
+                .into()
+        }
         Kind::Copied(it) if it.revoked => {
             format!(
                 "a device of {} was copied, and has revoked itself",
@@ -247,7 +250,7 @@ fn warning(kind: &Kind) -> Option<String> {
         ),
         Kind::Continued(it) => {
             format!(
-                "{} continued the group; messages around here may be missing",
+                "{} continued the group; what the relay lost comes again from its senders",
                 name(&it.by)
             )
         }

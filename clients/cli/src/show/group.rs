@@ -20,6 +20,7 @@ pub(crate) fn json(group: &Group) -> Value {
         "id": group.id,
         "title": group.title,
         "epoch": group.epoch,
+        "version": group.version,
         "authenticator": group.authenticator,
         "status": status_tag(group),
         "anyone_may_add": group.anyone_may_add,
@@ -181,6 +182,12 @@ pub(crate) fn details(group: &Group, members: &[Member]) -> Vec<Line> {
     if group.direct.is_none() {
         lines.push(field("policy", policy(group.anyone_may_add)));
     }
+    if group.version == 1 && members.len() > 1 {
+        lines.push(field(
+            "rules",
+            "version 1's, until every device has been upgraded",
+        ));
+    }
     if group.queued_requests > 0 {
         lines.push(field("queued", count(group.queued_requests, "request")));
     }
@@ -195,6 +202,7 @@ pub(crate) fn member(member: &Member) -> Vec<Line> {
         (member.admin, "admin"),
         (member.leaving, "leaving"),
         (member.devices.len() > 1, &devices),
+        (member.devices.is_empty(), "no device at present"),
         (
             member.devices.iter().any(|it| it.updated.is_none()),
             "no key update since joining",

@@ -43,6 +43,7 @@ pub(crate) fn json(message: &Message) -> Value {
         }),
         "edited": message.edited,
         "deleted": message.deleted,
+        "resent": message.resent,
         "expires": message.expires,
         "reactions": message.reactions.iter().map(reaction).collect::<Value>(),
         "read_by": message.read_by,
@@ -112,6 +113,7 @@ fn layout(message: &Message, column: &str, more: Vec<String>) -> Vec<Line> {
         (!message.trusted, YELLOW, " (NOT trusted)"),
         (message.deleted, DIM, " (deleted)"),
         (message.edited && !message.deleted, DIM, " (edited)"),
+        (message.resent, DIM, " (sent again)"),
     ] {
         if holds {
             first = first.then(style, remark);

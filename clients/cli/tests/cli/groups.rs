@@ -133,3 +133,22 @@ fn a_group_goes_by_its_id_a_prefix_or_its_title() {
     let list = alice.ok(&["group", "list"]);
     assert!(ids.iter().all(|id| list.contains(id)), "{list}");
 }
+
+#[test]
+fn a_key_founds_a_group_once_and_trust_can_be_withdrawn() {
+    let world = World::new();
+    let [alice, _bob] = world.users(["alice", "bob"]);
+    let create = ["group", "create", "Club", "bob", "--key", "club"];
+    let [first, again] = [(); 2].map(|()| alice.json(&create));
+    assert!(first["id"] == again["id"] && first["version"] == 2);
+    let other = ["group", "create", "Choir", "--key", "club"];
+    alice.run(&other).exits(1, "belongs to another group");
+
+    assert_eq!(
+        alice.json(&["contact", "distrust", "bob"])["trusted"],
+        false
+    );
+    alice.run(&["send", "Club", "secret"]).exits(1, "withdrawn");
+    alice.ok(&["contact", "trust", "bob"]);
+    alice.ok(&["send", "Club", "hello"]);
+}

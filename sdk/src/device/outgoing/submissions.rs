@@ -153,7 +153,8 @@ impl Device {
     }
 
     /// The features that every device has, and that this commit should turn on. None is while
-    /// others are still to be added, who may lack it, unless a predecessor had it.
+    /// others are still to be added, who may lack it, unless a predecessor had it or a member
+    /// needs it now.
     fn new_features(&self, seat: &Seat, proposal: &Proposal) -> Result<u64, Error> {
         let state = seat.state();
         let mut features = FEATURES & self.session.relay_features & !state.features();
@@ -168,6 +169,15 @@ impl Device {
                 all_in &= proposal.label == Some(intent.id) && addition.later.is_empty();
                 inherited |= addition.features;
             }
+        }
+        let revokes_last_leaf = |request: &Request| matches!(request, Request::Revocation(it) if state.leaves_of(it.account()).count() == 1);
+        let requests = self.open_requests(seat);
+        if requests.iter().any(revokes_last_leaf) {
+            // That account would fall out, which is right only if it has deleted itself.
+            all_in = !seat
+                .requests
+                .iter()
+                .any(|it| matches!(it, Request::Deleted(_)));
         }
         if !all_in {
             features &= inherited;
