@@ -6,7 +6,12 @@ use parking_lot::Mutex;
 use sheaf_disk::{Batch, Done, Error, KeyRange, Memory, Order, Row, Store};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Fault, ledger::Ledger, world::World};
+use crate::{
+    Fault,
+    incidents::{Ongoing, Trouble},
+    ledger::Ledger,
+    world::World,
+};
 
 /// The name of the relay in the trace.
 pub(crate) const RELAY: &str = "relay";
@@ -15,8 +20,10 @@ pub(crate) const RELAY: &str = "relay";
 pub(crate) struct Disk {
     world: Arc<World>,
     owner: String,
-    data: Arc<Memory>,
+    pub(crate) data: Arc<Memory>,
     state: Mutex<State>,
+    /// While it is full or dead.
+    incidents: Mutex<Vec<Ongoing>>,
     pub(crate) dead: CancellationToken,
 }
 
@@ -35,6 +42,7 @@ impl Disk {
             owner: owner.to_owned(),
             data: data.clone(),
             state: Mutex::new(State::Sound),
+            incidents: Mutex::default(),
             dead: CancellationToken::new(),
         })
     }
@@ -48,8 +56,26 @@ impl Disk {
         matches!(*self.state.lock(), State::Full)
     }
 
+    /// Ends the process.
+    pub(crate) fn cut_off(&self) {
+        self.begin(Trouble::Off);
+        self.dead.cancel();
+    }
+
+    /// The handle of the next process.
+    pub(crate) fn successor(&self, data: &Arc<Memory>) -> Arc<Self> {
+        self.incidents.lock().clear();
+        Self::new(&self.world, &self.owner, data)
+    }
+
+    fn begin(&self, trouble: Trouble) {
+        let incident = self.world.incident(&self.owner, trouble);
+        self.incidents.lock().push(incident);
+    }
+
     pub(crate) fn heal(&self) {
-        if self.is_full() {
+        if self.is_full() && !self.dead.is_cancelled() {
+            self.incidents.lock().clear();
             self.world.note(&self.owner, "has disk space again");
         }
         *self.state.lock() = State::Sound;
@@ -77,8 +103,9 @@ impl Disk {
                 let what = format_args!("at a write that {fate}");
                 self.world.fault(fault, &self.owner, what);
                 self.world.count(format!("failed write that {fate}"));
+                self.begin(Trouble::Disk);
                 match fault {
-                    Fault::DeviceCrash | Fault::RelayCrash => self.dead.cancel(),
+                    Fault::DeviceCrash | Fault::RelayCrash => self.cut_off(),
                     _ => *state = State::Full,
                 }
             }
@@ -109,5 +136,38 @@ impl Store for Disk {
 
     fn submit(&self, batch: Batch, done: Done) {
         done(self.apply(batch));
+    }
+}
+
+/// A device's store across its processes. Each is closed before the next one starts.
+pub(crate) struct Mount(Mutex<Arc<Disk>>);
+
+impl Mount {
+    pub(crate) fn new(disk: Arc<Disk>) -> Self {
+        Self(Mutex::new(disk))
+    }
+
+    pub(crate) fn disk(&self) -> Arc<Disk> {
+        self.0.lock().clone()
+    }
+
+    pub(crate) fn restart(&self, data: Arc<Memory>) -> Arc<Disk> {
+        let disk = self.disk().successor(&data);
+        *self.0.lock() = disk.clone();
+        disk
+    }
+}
+
+impl Store for Mount {
+    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        self.disk().get(key)
+    }
+
+    fn scan(&self, range: &KeyRange, order: Order, limit: usize) -> Result<Vec<Row>, Error> {
+        self.disk().scan(range, order, limit)
+    }
+
+    fn submit(&self, batch: Batch, done: Done) {
+        self.disk().submit(batch, done);
     }
 }

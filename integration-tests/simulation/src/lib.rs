@@ -5,8 +5,10 @@
 //! A run has three phases: users act while faults strike, the faults stop and everything settles,
 //! and the [`oracle`] compares each device with what the relay wrote to its disk.
 
+mod calls;
 mod device;
 mod disk;
+mod incidents;
 mod ledger;
 mod mishaps;
 mod network;
@@ -17,6 +19,7 @@ mod relay;
 mod settling;
 mod simulation;
 mod tally;
+mod tap;
 mod workload;
 mod world;
 

@@ -12,7 +12,7 @@ use std::{
 };
 
 use clap::Parser;
-use sheaf_simulation::{Report, Tally};
+use sheaf_simulation::{Fault, Report, Tally};
 
 /// Later failures are listed without their traces.
 const TRACES: usize = 3;
@@ -27,6 +27,9 @@ struct Args {
     /// The first seed.
     #[arg(long, default_value_t = 0)]
     first: u64,
+    /// Pass over the seeds that do not have this fault on.
+    #[arg(long, value_name = "FAULT")]
+    with: Option<Fault>,
     /// How many seeds to run at a time [default: one for each core].
     #[arg(long)]
     threads: Option<NonZeroUsize>,
@@ -52,7 +55,8 @@ fn main() -> ExitCode {
             scope.spawn(move || {
                 let offsets = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
                 let offsets = offsets.take_while(|offset| *offset < args.seeds);
-                let mut seeds = offsets.map(|offset| args.first.wrapping_add(offset));
+                let seeds = offsets.map(|offset| args.first.wrapping_add(offset));
+                let mut seeds = seeds.filter(|seed| args.with.is_none_or(|it| it.is_on_in(*seed)));
                 seeds.try_for_each(|seed| sender.send((seed, sheaf_simulation::run(seed))).ok())
             });
         }

@@ -1,55 +1,98 @@
 //! The faults that befall machines. Those of the network are in [`crate::network`].
 
-use std::sync::atomic::Ordering::Relaxed;
-
-use crate::{Fault, oracle, simulation::Simulation, world::DAY};
+use crate::{
+    Fault,
+    calls::Ask,
+    incidents::{ALL, Trouble},
+    oracle,
+    simulation::Simulation,
+    world::DAY,
+};
 
 /// In all, less than the life of a last-resort key package, so that everybody can be added.
 const LONGEST_ABSENCE: u64 = 300 * DAY;
+/// The most by which a clock is wrong.
+pub(crate) const SKEW: u64 = 4 * DAY;
 
 impl Simulation {
     pub(crate) async fn mishap(&mut self) {
         let world = self.world.clone();
-        let index = world.number(0..self.devices.len() as u64) as usize;
-        let device = &mut self.devices[index];
+        let device = self.devices[world.number(0..self.devices.len() as u64) as usize].clone();
         match world.pick(world.plan.faults.iter().copied()) {
-            Some(fault @ (Fault::DeviceCrash | Fault::DeviceDiskFull)) => device.disk.doom(fault),
+            Some(fault @ (Fault::DeviceCrash | Fault::DeviceDiskFull)) => device.disk().doom(fault),
             Some(fault @ (Fault::RelayCrash | Fault::RelayDiskFull)) => {
                 self.relay.disk().doom(fault);
             }
             Some(Fault::DeviceRestore) => self.restore_device().await,
-            Some(Fault::RelayRestore) if world.chance(0.2) => self.relay.back_up(),
-            Some(Fault::RelayRestore) => self.relay.restore(),
+            Some(Fault::RelayRestore) => self.restore_relay().await,
             Some(Fault::Absence) => self.absence(1..90).await,
             Some(Fault::Expiry) => {
                 self.absence(10..70).await;
                 self.relay.expire().await;
             }
             Some(Fault::ClockSkew) => {
-                let most = world.pick([60, DAY, 4 * DAY]).unwrap_or_default();
+                let most = world.pick([60, DAY, SKEW]).unwrap_or_default();
                 let skew = world.number(0..2 * most) as i64 - most as i64;
-                device.skew.store(skew, Relaxed);
+                device.set_skew(skew);
                 world.fault(Fault::ClockSkew, &device.label, format_args!("{skew:+} s"));
             }
             _ => device.stop().await,
         }
     }
 
-    async fn restore_device(&mut self) {
-        let messages = self.letters.lock().iter().filter(|it| it.begun).count();
-        let backed_up = (0..self.devices.len()).filter(|&it| self.devices[it].has_backup());
-        if let Some(index) = self.world.pick(backed_up)
-            && self.world.chance(0.8)
-        {
-            oracle::judge_before_restore(self, &self.devices[index]).await;
-            self.devices[index].restore(messages).await;
-        } else {
-            for device in self.devices.iter_mut().filter(|it| it.id.is_some()) {
-                if self.world.chance(0.5) {
-                    device.back_up(messages);
-                }
+    /// Switches each device off by this chance.
+    pub(crate) async fn switch_off(&self, chance: f64) {
+        for device in &self.devices {
+            if self.world.chance(chance) {
+                device.stop().await;
             }
         }
+    }
+
+    async fn restore_device(&mut self) {
+        let backed_up =
+            |&it: &usize| self.devices[it].has_backup() && !self.devices[it].life.lock().gone;
+        if let Some(index) = self.world.pick((0..self.devices.len()).filter(backed_up))
+            && self.world.chance(0.8)
+        {
+            oracle::judge_history(self, index).await;
+            return self.devices[index].restore().await;
+        }
+        for (index, device) in self.devices.iter().enumerate() {
+            // A backup from the middle of a link would revoke the new device when it is restored.
+            let linking = self.calls.lock().iter().any(|it| {
+                it.author == index && matches!(it.ask, Ask::Offer(_)) && it.answer.is_none()
+            });
+            if device.is_live() && !linking && self.world.chance(0.5) {
+                device.back_up();
+            }
+        }
+    }
+
+    /// Half of the time, some devices see only the log that is lost, and others only the new one.
+    async fn restore_relay(&mut self) {
+        if !self.relay.has_backup() || self.world.chance(0.3) {
+            self.relay.back_up();
+            if self.world.chance(0.5) {
+                return;
+            }
+        } else if self.world.chance(0.6) {
+            return self.relay.restore();
+        }
+        self.switch_off(0.5).await;
+        self.act_a_little().await;
+        let witnesses = self.running();
+        self.relay.restore();
+        for (index, _) in &witnesses {
+            self.devices[*index].stop().await;
+        }
+        self.relay.recover().await;
+        for index in 0..self.devices.len() {
+            if witnesses.iter().all(|(it, _)| *it != index) && self.world.chance(0.6) {
+                self.switch_on(index).await;
+            }
+        }
+        self.act_a_little().await;
     }
 
     /// Devices that stay on wake up with their connections and calls as they were.
@@ -58,18 +101,19 @@ impl Simulation {
         if self.world.jumped() + days * DAY > LONGEST_ABSENCE {
             return;
         }
-        for device in &mut self.devices {
-            if self.world.chance(0.4) {
-                device.stop().await;
-            }
-        }
+        self.switch_off(0.4).await;
         // What the others do meanwhile is what the absent ones miss.
-        for _ in 0..self.world.number(0..4) {
+        self.act_a_little().await;
+        self.world.jump(days * DAY);
+        self.world.incident(ALL, Trouble::Leap);
+        let what = format_args!("{days} days go by");
+        self.world.fault(Fault::Absence, ALL, what);
+    }
+
+    async fn act_a_little(&mut self) {
+        for _ in 0..self.world.number(0..5) {
             self.act().await;
             self.world.pause(0..15 * self.world.plan.latency).await;
         }
-        self.world.jump(days * DAY);
-        let what = format_args!("{days} days go by");
-        self.world.fault(Fault::Absence, "all", what);
     }
 }

@@ -1,17 +1,9 @@
 //! The wire between one device's process and the relay.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering::Relaxed},
-};
+use std::sync::{Arc, Weak};
 
-use bytes::Bytes;
-use http_body_util::{BodyExt, StreamBody};
-use prost::Message;
-use sheaf_proto::{
-    GroupId, Refusal,
-    wire::{FollowResponse, follow_response::Kind},
-};
+use http_body_util::{BodyExt, Full, StreamBody};
+use sheaf_proto::Refusal;
 use sheaf_sdk::testing::Channel;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -19,20 +11,29 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Status, body::Body};
 use tower::ServiceExt;
 
-use crate::{Fault, relay::Address, world::World};
+use crate::{
+    Fault,
+    device::Device,
+    incidents::{Ongoing, Trouble},
+    relay::Address,
+    tap,
+    world::World,
+};
 
 type Request = http::Request<Body>;
 type Answer = Result<http::Response<Body>, Status>;
+
+/// The calls that stream both ways.
+const STREAMS: [&str; 3] = ["Follow", "OpenPipe", "JoinPipe"];
 
 #[derive(Clone)]
 pub(crate) struct Wire {
     pub(crate) world: Arc<World>,
     pub(crate) relay: Address,
-    pub(crate) device: String,
+    pub(crate) label: String,
+    pub(crate) device: Weak<Device>,
     /// Cancelled when the device's process dies. What it has already sent travels on.
     pub(crate) dead: CancellationToken,
-    /// Set once the device is given an entry that retention has passed over.
-    pub(crate) met_expiry: Arc<AtomicBool>,
 }
 
 impl Wire {
@@ -41,45 +42,65 @@ impl Wire {
         Channel::new(tower::service_fn(move |it| wire.clone().call(it)))
     }
 
-    async fn call(self, request: Request) -> Answer {
+    async fn call(self, mut request: Request) -> Answer {
         if self.dead.is_cancelled() {
             return Err(broken());
         }
         let method = method(&request);
-        let strikes = |fault| {
-            let strikes = self.world.strikes(fault);
-            if strikes {
-                self.world.fault(fault, &self.device, &method);
-            }
-            strikes
-        };
-        if strikes(Fault::LostRequest) {
-            return self.fail().await;
+        let streams = STREAMS.contains(&method.as_str());
+        if !streams {
+            request = self.tap(&method, request).await?;
         }
-        if method != "Follow" && strikes(Fault::LateRequest) {
+        if let Some(incident) = self.strikes(Fault::LostRequest, &method) {
+            return self.fail(incident).await;
+        }
+        if !streams && let Some(incident) = self.strikes(Fault::LateRequest, &method) {
             let longest = if self.world.chance(0.8) {
                 2_000
             } else {
                 120_000
             };
             let (wire, wait) = (self.clone(), self.world.pause(1..longest));
+            let travel = self.world.incident("wire", Trouble::Network);
             tokio::spawn(async move {
                 wait.await;
-                drop(wire.carry(request).await);
+                drop((wire.carry(request).await, travel));
             });
-            return self.fail().await;
+            return self.fail(incident).await;
         }
         // In a task of its own, so that it goes on if the caller gives up or dies.
         let answer = tokio::spawn(self.clone().carry(request)).await;
-        if strikes(Fault::LostReply) {
-            return self.fail().await;
+        if let Some(incident) = self.strikes(Fault::LostReply, &method) {
+            return self.fail(incident).await;
         }
         self.world.delay().await;
         answer.map_err(|_| broken())?
     }
 
+    async fn tap(&self, method: &str, request: Request) -> Result<Request, Status> {
+        let (head, body) = request.into_parts();
+        let body = body.collect().await?.to_bytes();
+        let device = self.device.upgrade().ok_or_else(broken)?;
+        device.tap.lock().request(&self.world, method, &body);
+        if method == "Submit"
+            && let Some(client) = device.client()
+            && let Some(id) = tap::overhear(&self.world, &client, &body).await
+        {
+            let now = self.world.moment();
+            device.tap.lock().submitted.entry(id).or_insert(now);
+        }
+        Ok(Request::from_parts(head, Body::new(Full::new(body))))
+    }
+
+    fn strikes(&self, fault: Fault, method: &str) -> Option<Ongoing> {
+        self.world.strikes(fault).then(|| {
+            self.world.fault(fault, &self.label, method);
+            self.world.incident(&self.label, Trouble::Network)
+        })
+    }
+
     /// Mostly a reset, and sometimes silence until the caller's timeout.
-    async fn fail(&self) -> Answer {
+    async fn fail(&self, _incident: Ongoing) -> Answer {
         if self.world.chance(0.1) {
             return std::future::pending().await;
         }
@@ -103,15 +124,15 @@ impl Wire {
             let reason = refusal.reason;
             self.world.count(format!("refusal: {reason:?}"));
             let what = format_args!("{method} is refused: {refusal}");
-            self.world.note(&self.device, what);
+            self.world.note(&self.label, what);
         }
-        if method != "Follow" || status.is_some() {
+        if !STREAMS.contains(&method.as_str()) || status.is_some() {
             return Ok(response);
         }
-        Ok(response.map(|body| self.stream(body, relay_dead)))
+        Ok(response.map(|body| self.stream(method, body, relay_dead)))
     }
 
-    fn stream(self, mut body: Body, relay_dead: CancellationToken) -> Body {
+    fn stream(self, method: String, mut body: Body, relay_dead: CancellationToken) -> Body {
         let (sender, receiver) = mpsc::channel(4);
         tokio::spawn(async move {
             loop {
@@ -119,15 +140,18 @@ impl Wire {
                     biased;
                     () = sender.closed() => return,
                     () = relay_dead.cancelled() => break,
+                    () = self.dead.cancelled() => break,
                     frame = body.frame() => frame,
                 };
                 let Some(frame) = frame else { return };
-                let data = frame.as_ref().ok().and_then(|frame| frame.data_ref());
-                data.into_iter().for_each(|data| self.inspect(data));
+                if method == "Follow"
+                    && let Some(data) = frame.as_ref().ok().and_then(|frame| frame.data_ref())
+                    && let Some(device) = self.device.upgrade()
+                {
+                    device.tap.lock().frame(&self.world, data);
+                }
                 self.world.delay().await;
-                if self.world.strikes(Fault::BrokenStream) {
-                    self.world
-                        .fault(Fault::BrokenStream, &self.device, "Follow");
+                if self.strikes(Fault::BrokenStream, &method).is_some() {
                     break;
                 }
                 // The next round notices a caller that has gone.
@@ -136,26 +160,6 @@ impl Wire {
             let _ = sender.send(Err(broken())).await;
         });
         Body::new(StreamBody::new(ReceiverStream::new(receiver)))
-    }
-
-    /// Looks through gRPC messages, each a flag, a length and a delivery.
-    fn inspect(&self, data: &Bytes) {
-        let mut rest = &data[..];
-        while let Some(([_, length @ ..], tail)) = rest.split_first_chunk::<5>() {
-            let delivery;
-            (delivery, rest) = tail.split_at(u32::from_be_bytes(*length) as usize);
-            let delivery = FollowResponse::decode(delivery).expect("a frame has whole messages");
-            let seq = match delivery.kind {
-                Some(Kind::Entry(entry)) => entry.seq,
-                Some(Kind::Welcome(welcome)) => welcome.cursor.unwrap_or_default().seq,
-                _ => continue,
-            };
-            let group = GroupId::from_slice(&delivery.group).expect("an entry has a group");
-            let ledger = self.world.ledger.lock();
-            if ledger.at(group, seq).is_some_and(|entry| entry.expired) {
-                self.met_expiry.store(true, Relaxed);
-            }
-        }
     }
 }
 

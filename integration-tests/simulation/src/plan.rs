@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use rand::{RngExt, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 /// A kind of fault. Races and delays are always on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Fault {
     /// A call never reaches the relay.
     LostRequest,
@@ -13,7 +13,7 @@ pub enum Fault {
     LostReply,
     /// A call fails for its caller, and reaches the relay up to two minutes later.
     LateRequest,
-    /// A `Follow` stream ends with an error before some delivery.
+    /// A stream from the relay ends with an error before some delivery.
     BrokenStream,
     /// A device dies at a write, which lands or does not.
     DeviceCrash,
@@ -53,6 +53,11 @@ impl Fault {
         Self::ClockSkew,
     ];
 
+    /// Whether a seed has it on.
+    pub fn is_on_in(self, seed: u64) -> bool {
+        Plan::draw(&mut StdRng::seed_from_u64(seed)).has(self)
+    }
+
     /// The share of seeds that have it on. Those that excuse a gap are rarer, so that over half of
     /// all seeds must show none.
     fn share(self) -> f64 {
@@ -64,6 +69,51 @@ impl Fault {
     }
 }
 
+/// Something that users do, beside sending a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Habit {
+    SendFile,
+    Edit,
+    Delete,
+    Open,
+    Rotate,
+    Accept,
+    Leave,
+    Add,
+    Remove,
+    Promote,
+    Demote,
+    Title,
+    Link,
+    Recover,
+    Revoke,
+    LosePhone,
+}
+
+impl Habit {
+    /// The weight of sending a text, which every seed does.
+    pub(crate) const SENDING: u64 = 40;
+
+    const USUAL: [(Self, u64); 16] = [
+        (Self::SendFile, 3),
+        (Self::Edit, 5),
+        (Self::Delete, 3),
+        (Self::Open, 2),
+        (Self::Rotate, 5),
+        (Self::Accept, 2),
+        (Self::Leave, 2),
+        (Self::Add, 10),
+        (Self::Remove, 5),
+        (Self::Promote, 5),
+        (Self::Demote, 2),
+        (Self::Title, 3),
+        (Self::Link, 2),
+        (Self::Recover, 1),
+        (Self::Revoke, 1),
+        (Self::LosePhone, 1),
+    ];
+}
+
 #[derive(Debug)]
 pub(crate) struct Plan {
     pub(crate) faults: BTreeSet<Fault>,
@@ -72,8 +122,12 @@ pub(crate) struct Plan {
     /// The longest usual delay of the network, in milliseconds.
     pub(crate) latency: u64,
     pub(crate) accounts: usize,
-    /// Whether one account gets a second device on the way.
-    pub(crate) second_device: bool,
+    /// How many further devices users link or recover on the way, at most.
+    pub(crate) further_devices: usize,
+    /// How often users do each thing, in relation to the others.
+    pub(crate) habits: Vec<(Habit, u64)>,
+    /// The chance that a device which is off comes back after a step.
+    pub(crate) wakefulness: f64,
     pub(crate) groups: usize,
     pub(crate) children: u32,
     pub(crate) key_packages: usize,
@@ -84,13 +138,18 @@ impl Plan {
     pub(crate) fn draw(rng: &mut StdRng) -> Self {
         let faults = Fault::ALL.into_iter();
         let faults = faults.filter(|it| rng.random_bool(it.share())).collect();
-        let second_device = rng.random_bool(0.5);
+        let further_devices = rng.random_range(0..=2);
+        // A seed that does much of a few things gets further than one that does a little of all.
+        let mut stress = |(habit, usual)| (habit, usual * [0, 1, 1, 1, 4][rng.random_range(0..5)]);
+        let habits = Vec::from(Habit::USUAL.map(&mut stress));
         Self {
             faults,
             loss: rng.random_range(0.01..0.08),
             latency: [3, 30, 300][rng.random_range(0..3)],
-            accounts: rng.random_range(3..=6) - usize::from(second_device),
-            second_device,
+            accounts: rng.random_range(3..=6 - further_devices),
+            further_devices,
+            habits,
+            wakefulness: [0.06, 0.15, 0.3][rng.random_range(0..3)],
             groups: rng.random_range(1..=2),
             children: rng.random_range(2..=4),
             key_packages: rng.random_range(1..=2),

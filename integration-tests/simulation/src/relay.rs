@@ -11,10 +11,10 @@ use crate::{
     Fault,
     disk::{Disk, RELAY},
     ledger::Mark,
-    world::{DAY, World},
+    world::World,
 };
 
-const RETENTION_DAYS: u32 = 30;
+pub(crate) const RETENTION_DAYS: u32 = 30;
 
 /// Where calls arrive: at the latest process, which may be dead.
 pub(crate) type Address = Arc<Mutex<Process>>;
@@ -37,7 +37,9 @@ impl Host {
         let data = Arc::new(Memory::new());
         Self {
             world: world.clone(),
-            address: Arc::new(Mutex::new(Process::start(world, &data).await)),
+            address: Arc::new(Mutex::new(
+                Process::start(world, Disk::new(world, RELAY, &data)).await,
+            )),
             data,
             backup: None,
         }
@@ -58,7 +60,7 @@ impl Host {
         let disk = self.disk();
         if disk.dead.is_cancelled() {
             self.world.note(RELAY, "starts");
-            let process = Process::start(&self.world, &self.data).await;
+            let process = Process::start(&self.world, disk.successor(&self.data)).await;
             *self.address.lock() = process;
         } else if disk.is_full() {
             disk.heal();
@@ -67,37 +69,50 @@ impl Host {
 
     pub(crate) fn back_up(&mut self) {
         self.world.note(RELAY, "is backed up");
-        self.backup = Some((self.data.snapshot(), self.world.ledger.lock().mark()));
+        let mark = self.world.ledger.lock().mark(self.world.moment());
+        self.backup = Some((self.data.snapshot(), mark));
     }
 
-    /// Goes back to the backup, or makes the first one.
+    pub(crate) fn has_backup(&self) -> bool {
+        self.backup.is_some()
+    }
+
+    /// Goes back to the backup.
     pub(crate) fn restore(&mut self) {
         let Some((data, mark)) = &self.backup else {
-            return self.back_up();
+            return;
         };
-        self.disk().dead.cancel();
+        self.disk().cut_off();
         self.data = Arc::new(data.snapshot());
-        let lost = self.world.ledger.lock().roll_back(mark.clone());
+        let lost = self
+            .world
+            .ledger
+            .lock()
+            .roll_back(mark.clone(), self.world.moment());
         let what = format_args!("{lost} entries are lost");
         self.world.fault(Fault::RelayRestore, RELAY, what);
     }
 
     /// Runs a retention pass, which faults of the disk may cut short.
     pub(crate) async fn expire(&self) {
-        let cutoff = self.world.now() - u64::from(RETENTION_DAYS) * DAY;
-        let expired = self.world.ledger.lock().expire(cutoff);
+        let relay = self.address.lock().relay.clone();
+        let before = self
+            .world
+            .ledger
+            .lock()
+            .begin_pass(self.world.moment(), self.world.now());
+        relay.expire().await;
+        let expired = self.world.ledger.lock().end_pass() - before;
         if expired > 0 {
             let what = format_args!("{expired} entries");
             self.world.fault(Fault::Expiry, RELAY, what);
         }
-        let relay = self.address.lock().relay.clone();
-        relay.expire().await;
     }
 }
 
 impl Process {
-    async fn start(world: &Arc<World>, data: &Arc<Memory>) -> Self {
-        let (disk, mut limits) = (Disk::new(world, RELAY, data), Limits::default());
+    async fn start(world: &Arc<World>, disk: Arc<Disk>) -> Self {
+        let mut limits = Limits::default();
         limits.retention_days = RETENTION_DAYS;
         let clock = Arc::new({
             let world = world.clone();

@@ -3,29 +3,34 @@
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use sheaf_sdk::GroupId;
+use sheaf_sdk::Client;
 use tokio::{task::JoinHandle, time::timeout};
 
-use crate::{device::Device, oracle, relay::Host, workload::Letter, world::World};
+use crate::{
+    calls::Call,
+    device::{Account, Device, Source},
+    oracle,
+    relay::Host,
+    world::World,
+};
 
 const ACCOUNTS: [&str; 6] = ["ann", "bob", "cat", "dan", "eve", "fay"];
 
 /// Of simulated time, without the jumps. A run that needs more is stuck.
-const DEADLINE: Duration = Duration::from_hours(3);
+const DEADLINE: Duration = Duration::from_hours(4);
 
 pub(crate) struct Simulation {
     pub(crate) world: Arc<World>,
     pub(crate) relay: Host,
     pub(crate) invite: String,
-    pub(crate) devices: Vec<Device>,
-    /// Every message that a user has written.
-    pub(crate) letters: Arc<Mutex<Vec<Letter>>>,
-    /// Every removal that a user has asked for.
-    pub(crate) removals: Vec<(GroupId, String)>,
-    /// How many groups users have asked for.
-    pub(crate) groups: usize,
-    /// The users' calls, which run beside each other and beside the faults.
-    pub(crate) calls: Vec<JoinHandle<()>>,
+    pub(crate) accounts: Vec<Account>,
+    pub(crate) devices: Vec<Arc<Device>>,
+    /// Every call that a user has made.
+    pub(crate) calls: Arc<Mutex<Vec<Call>>>,
+    /// The calls run beside each other and beside the faults.
+    pub(crate) tasks: Vec<JoinHandle<()>>,
+    /// Whether everything has settled.
+    pub(crate) probing: bool,
 }
 
 impl Simulation {
@@ -34,6 +39,7 @@ impl Simulation {
             let mut simulation = Self::new(&world).await;
             simulation.storm().await;
             simulation.settle().await;
+            oracle::judge_settled(&simulation).await;
             simulation.probe().await;
             oracle::judge(&simulation).await;
         };
@@ -44,23 +50,56 @@ impl Simulation {
 
     async fn new(world: &Arc<World>) -> Self {
         let relay = Host::new(world).await;
-        let (invite, mut devices) = (relay.invite(), Vec::new());
-        for account in &ACCOUNTS[..world.plan.accounts] {
-            let mut device = Device::new(world, &relay.address, &invite, account, None);
-            device.recover().await;
-            assert!(device.id.is_some(), "registering fails without a fault");
-            devices.push(device);
-        }
-        Self {
+        let mut this = Self {
             world: world.clone(),
+            invite: relay.invite(),
             relay,
-            invite,
-            devices,
-            letters: Arc::default(),
-            removals: Vec::new(),
-            groups: 0,
-            calls: Vec::new(),
+            accounts: Vec::new(),
+            devices: Vec::new(),
+            calls: Arc::default(),
+            tasks: Vec::new(),
+            probing: false,
+        };
+        for name in &ACCOUNTS[..world.plan.accounts] {
+            let (_, device) = this.new_device(name, Source::Registered);
+            let client = Client::register(device.boot().await, name, &this.invite).await;
+            let client = client.expect("registering needs a fault to fail");
+            let phrase = client.recovery_phrase().await.ok().flatten();
+            this.accounts.push(Account {
+                name: (*name).to_owned(),
+                id: client.profile().account,
+                phrase: phrase.expect("a first device has the phrase"),
+            });
+            device.run(client);
         }
+        this
+    }
+
+    pub(crate) fn new_device(&mut self, account: &str, source: Source) -> (usize, Arc<Device>) {
+        let label = match self.devices_of(account).count() {
+            0 => account.to_owned(),
+            earlier => format!("{account}{}", earlier + 1),
+        };
+        let device = Device::new(&self.world, &self.relay.address, (account, label), source);
+        self.devices.push(device.clone());
+        (self.devices.len() - 1, device)
+    }
+
+    pub(crate) fn account(&self, name: &str) -> &Account {
+        let account = self.accounts.iter().find(|it| it.name == name);
+        account.expect("users name only each other")
+    }
+
+    /// With their indices.
+    pub(crate) fn devices_of(&self, account: &str) -> impl Iterator<Item = (usize, &Arc<Device>)> {
+        let devices = self.devices.iter().enumerate();
+        devices.filter(move |(_, it)| it.account == account)
+    }
+
+    pub(crate) fn running(&self) -> Vec<(usize, Client)> {
+        let devices = self.devices.iter().enumerate();
+        let running = devices.filter_map(|(index, it)| Some((index, it.client()?)));
+        running.collect()
     }
 
     async fn storm(&mut self) {
@@ -75,9 +114,9 @@ impl Simulation {
             if world.chance(0.4) {
                 self.relay.recover().await;
             }
-            for device in &mut self.devices {
-                if world.chance(0.15) {
-                    device.recover().await;
+            for index in 0..self.devices.len() {
+                if world.chance(world.plan.wakefulness) {
+                    self.switch_on(index).await;
                 }
             }
             // Short pauses make calls race, and long ones let timeouts and backoffs run out.

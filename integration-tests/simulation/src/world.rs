@@ -15,17 +15,22 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use sheaf_proto::Realm;
 use tokio::time::{Instant, Sleep, sleep};
 
-use crate::{Fault, Report, Tally, ledger::Ledger, plan::Plan};
+use crate::{Fault, Report, Tally, incidents::Incidents, ledger::Ledger, plan::Plan};
 
 pub(crate) const DAY: u64 = 24 * 60 * 60;
 const START: u64 = 1_800_000_000;
 /// Far more than any run needs. Code that spins without waiting would otherwise hang the thread.
-const CLOCK_READINGS: u64 = 200_000;
+const CLOCK_READINGS: u64 = 500_000;
+
+/// A place in the order of all that happens in a run.
+pub(crate) type Moment = u64;
 
 pub(crate) struct World {
     pub(crate) plan: Plan,
     pub(crate) realm: Realm,
     pub(crate) ledger: Mutex<Ledger>,
+    pub(crate) incidents: Mutex<Incidents>,
+    moments: AtomicU64,
     rng: Mutex<StdRng>,
     began: Instant,
     /// Seconds that have passed at a stroke, as for a machine that sleeps.
@@ -43,6 +48,8 @@ impl World {
         Arc::new(Self {
             realm: realm.with_children(plan.children),
             ledger: Mutex::default(),
+            incidents: Mutex::default(),
+            moments: AtomicU64::new(1),
             rng: Mutex::new(rng),
             began: Instant::now(),
             jumped: AtomicU64::new(0),
@@ -73,6 +80,11 @@ impl World {
         let mut items = Vec::from_iter(items);
         let count = items.len() as u64;
         (count > 0).then(|| items.swap_remove(self.number(0..count) as usize))
+    }
+
+    /// Later than every moment that was given before.
+    pub(crate) fn moment(&self) -> Moment {
+        self.moments.fetch_add(1, Relaxed)
     }
 
     /// Turns the faults on or off.

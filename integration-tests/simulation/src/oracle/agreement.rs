@@ -3,89 +3,138 @@
 use std::collections::BTreeSet;
 
 use sheaf_proto::{Certificate, Leaf, PublicState, Request};
-use sheaf_sdk::{EventKind, GroupId, GroupInfo, Status};
+use sheaf_sdk::{DeviceId, EventKind, GroupId, GroupInfo, Status};
 
 use super::{Case, Conversation, View};
 use crate::{
-    ledger::{Entry, Kind},
-    workload::is_in,
+    ledger::{Entry, Kind, Said},
+    workload::{is_admin, is_in},
     world::short,
 };
 
 impl Case<'_> {
     pub(super) fn check_agreement(&self) {
         let winners = self.ledger.winners();
-        for (&origin, state) in &winners {
-            self.check_members(origin, state);
-        }
-        for view in self.views.iter().filter(|it| !it.device.is_revoked()) {
+        winners.values().for_each(|last| self.check_members(last));
+        for view in self.views {
+            if view.device.is_retired() {
+                if view.online {
+                    self.fail(view.device, "is revoked, and the relay still serves it");
+                }
+                continue;
+            }
             for it in &view.conversations {
                 let winner = winners.get(&it.origin);
-                let seated = winner.is_some_and(|state| {
-                    state.group() == it.state.group() && seat(state, view).is_some()
-                });
+                let seated = winner
+                    .is_some_and(|last| last.group() == it.state.group() && last.seats(view.id));
                 if it.info.queued > 0 && it.info.status != Status::RolledBack {
                     self.fail(view.device, "has an outbox that is not empty");
                 }
                 if is_in(&it.info) && (!seated || it.info.status == Status::RolledBack) {
-                    self.check_left_behind(view, it);
+                    match self.why_left_behind(view, it) {
+                        Ok(why) => self.excuse(why),
+                        Err(how) => self.fail(
+                            view.device,
+                            format!("is left in {}, {how}", short(it.state.group())),
+                        ),
+                    }
                 }
             }
         }
     }
 
-    fn check_members(&self, origin: GroupId, state: &PublicState) {
+    /// An invitation that one device has accepted is accepted on the account's others.
+    pub(super) fn check_acceptance(&self) {
+        let live = || self.views.iter().filter(|it| it.device.is_live());
+        for view in live() {
+            for asked in view
+                .conversations
+                .iter()
+                .filter(|it| it.info.status == Status::Request)
+            {
+                let accepted = live().filter(|it| it.account == view.account).any(|other| {
+                    other
+                        .in_group(asked.state.group())
+                        .is_some_and(|it| it.info.status == Status::Active)
+                });
+                let unread = self.ledger.of(asked.origin).any(|entry| {
+                    entry.seats(view.id)
+                        && entry
+                            .message()
+                            .is_some_and(|it| it.by.account() == view.account)
+                        && (entry.expired
+                            || self.is_blind(view.id, entry)
+                            || self.is_cut_off(view, entry))
+                        || entry.adds(view.id).is_some() && self.is_blind(view.id, entry)
+                });
+                match (accepted, unread) {
+                    (true, true) => self.excuse("an acceptance that the device could not read"),
+                    (true, false) => self.fail(
+                        view.device,
+                        format!(
+                            "has {} as a request, which its account has accepted",
+                            short(asked.info.id)
+                        ),
+                    ),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn check_members(&self, last: &Entry) {
+        let (origin, state, group) = (last.origin(), &last.state, short(last.group()));
         let (mut members, mut overdue) = (Vec::new(), Vec::new());
-        for view in self.views {
-            let Some(certificate) = seat(state, view) else {
-                continue;
-            };
-            if view.device.is_revoked() {
-                let mut devices = self.devices.iter();
-                let forgotten = self.relay_was_restored()
-                    && devices.any(|it| it.label == view.device.account && it.was_restored());
-                overdue.extend((!forgotten).then_some(view));
+        for device in &self.simulation.devices {
+            let (seated, account) = (
+                device.id().filter(|it| last.seats(*it)),
+                self.account(&device.account),
+            );
+            let leaving = self.ledger.is_leaving(last, account);
+            if device.is_retired() {
+                overdue.extend(seated.map(|_| (&**device, "is revoked, and is still in")));
                 continue;
             }
-            let leaving = self.ledger.is_leaving(state, certificate);
-            let mut conversations = view.conversations.iter();
-            let found = conversations.find(|it| it.state.group() == state.group());
-            match found.map(|it| (it, it.info.status)) {
-                Some((_, Status::Left)) if leaving => overdue.push(view),
+            let Some(view) = seated.and_then(|it| self.view(it)) else {
+                overdue.extend(
+                    state
+                        .is_member(account)
+                        .then_some((&**device, "is a member's device, and is not in")),
+                );
+                continue;
+            };
+            match view.in_group(last.group()).map(|it| (it, it.info.status)) {
+                Some((_, Status::Left)) if leaving => {
+                    overdue.push((device, "has left, and is still in"))
+                }
                 Some((it, Status::Active | Status::Request)) if !leaving => {
                     members.push((view, it))
                 }
                 Some((_, Status::Left | Status::Removed))
-                    if self.went_in_lost_entry(view, origin) =>
+                    if self.went_in_lost_entry(view, last) =>
                 {
                     self.excuse("listed by a log that lost its removal");
                 }
-                // The checks of alarms and of those left behind judge these.
-                Some((_, Status::Cloned | Status::RolledBack)) => {}
-                _ if (self.is_disputed(origin, view) || self.admins_are_disputed(origin))
-                    && view.reports_rollback(origin) =>
-                {
+                // The check of those left behind judges it.
+                Some((_, Status::RolledBack)) => {}
+                None if self.may_differ(origin, view) && view.reports_rollback(origin) => {
                     self.excuse("listed by a log that it no longer follows");
                 }
-                found => {
-                    let (group, status) = (short(state.group()), found.map(|it| it.1));
-                    self.fail(view.device, format!("is in {group} and shows {status:?}"));
-                }
+                found => self.fail(
+                    device,
+                    format!("is in {group} and shows {:?}", found.map(|it| it.1)),
+                ),
             }
         }
+        // Only a member can commit what is overdue.
         let Some(&(_, first)) = members.first() else {
             return;
         };
         self.world.count("groups compared");
-        for view in overdue {
-            self.fail(view.device, "has left or is revoked, and is still a member");
+        for (device, what) in overdue {
+            self.fail(device, format!("{what} {group}"));
         }
-        let titles = members.iter().map(|(_, it)| &it.info.title);
-        let title = titles.max().cloned().unwrap_or_default();
-        let admin_has_title = members.iter().any(|(view, it)| {
-            it.info.title == title && crate::workload::is_admin(&it.info, &view.device.account)
-        });
-        for (view, Conversation { info, .. }) in members {
+        for (view, Conversation { info, .. }) in &members {
             if info.epoch != state.epoch() || roster(info) != relays_roster(state) {
                 self.fail(
                     view.device,
@@ -95,161 +144,165 @@ impl Case<'_> {
             if info.authenticator.is_none() || info.authenticator != first.info.authenticator {
                 self.fail(view.device, "has another authenticator");
             }
+        }
+        self.check_titles(last, &members);
+    }
 
-            if info.title.is_empty() && (title.is_empty() || !admin_has_title) {
-                self.check_title_was_lost(view);
-            } else if info.title != title {
-                self.fail(view.device, format!("has the title {:?}", info.title));
+    /// Every member has the last title that an admin put in the log, or else one and the same.
+    fn check_titles(&self, last: &Entry, members: &[(&View<'_>, &Conversation)]) {
+        let set = self.ledger.ancestry(last).find_map(|entry| {
+            let message = entry
+                .message()
+                .filter(|it| entry.state.is_admin(it.by.account()))?;
+            match &message.said {
+                Said::Title(title) if !self.repeats_a_counter(entry) => Some(title),
+                _ => None,
+            }
+        });
+        let title = set.or(members.iter().map(|(_, it)| &it.info.title).max());
+        let admin_has_it = members.iter().any(|(view, it)| {
+            Some(&it.info.title) == title
+                && !it.info.title.is_empty()
+                && is_admin(&it.info, &view.device.account)
+        });
+        let could_not_read = |id: DeviceId| {
+            self.ledger.of(last.origin()).any(|it| {
+                it.seats(id)
+                    && (self.is_blind(id, it)
+                        || it.expired
+                            && matches!(it.said(), Some(Said::Title(_) | Said::Profile(_))))
+            })
+        };
+        for (view, Conversation { info, .. }) in members {
+            if Some(&info.title) == title && !info.title.is_empty() {
+                continue;
+            }
+            // A device has its first title from its inviter.
+            let inviters = self
+                .ledger
+                .of(last.origin())
+                .filter(|it| it.adds(view.id).is_some());
+            if !admin_has_it
+                && inviters
+                    .filter_map(Entry::author)
+                    .chain([view.id])
+                    .any(could_not_read)
+            {
+                self.excuse("a title that no admin has");
+            } else {
+                self.fail(
+                    view.device,
+                    format!("has the title {:?}, and not {title:?}", info.title),
+                );
             }
         }
     }
 
-    fn check_title_was_lost(&self, view: &View<'_>) {
-        let lost_keys = |view: &View<'_>| {
-            let lost_a_welcome = view
-                .conversations
-                .iter()
-                .any(|it| self.lost_a_welcome(view, it));
-            lost_a_welcome || view.device.was_restored() || view.device.met_expiry()
-        };
-        if self.views.iter().any(lost_keys) {
-            self.excuse("a title that no admin has");
-        } else {
-            self.fail(view.device, "has no title");
-        }
-    }
-
     /// The device takes itself for a member, and the conversation goes on without it, or not at all.
-    fn check_left_behind(&self, view: &View<'_>, conversation: &Conversation) {
-        let (origin, group) = (conversation.origin, short(conversation.state.group()));
+    fn why_left_behind(
+        &self,
+        view: &View<'_>,
+        conversation: &Conversation,
+    ) -> Result<&'static str, &'static str> {
+        let origin = conversation.origin;
         let mut events = conversation.events.iter().rev();
         let told = events.find_map(|event| match event.kind {
             EventKind::RolledBack { .. } | EventKind::Split { .. } => Some(true),
             EventKind::Joined { .. } | EventKind::Continued { .. } => Some(false),
             _ => None,
         });
-        let mut events = self.views.iter().flat_map(|it| it.events(origin));
-        let not_added = events.any(
-            |event| matches!(&event.kind, EventKind::NotAdded(it) if it.name == view.device.account),
-        );
-        if !(not_added || self.is_disputed(origin, view) || self.admins_are_disputed(origin)) {
-            self.fail(view.device, format!("is left in {group} without a reason"));
+        if !self.was_rolled_back(origin) || !self.may_differ(origin, view) {
+            Err("without a reason")
         } else if told == Some(true) {
-            self.excuse("left out of a successor, and told");
-        } else if not_added && self.lost_its_warning(conversation) {
-            self.excuse("not added to a successor, and only its founder was told");
+            Ok("left out of a successor, and told")
+        } else if self.lost_its_warning(conversation) {
+            Ok("left out of a successor, and a second restore lost the warning")
         } else if self.winner_is_deserted(origin) {
-            self.excuse("outranked by a successor that only revoked devices are in");
+            Ok("outranked by a successor that only revoked devices are in")
         } else if self.joined_after_split(view, conversation) {
-            self.excuse("invited to a successor that had already lost");
+            Ok("invited to a successor that had already lost")
         } else {
-            self.fail(
-                view.device,
-                format!("is left in {group}, and does not know"),
-            );
+            Err("and does not know")
         }
     }
 
     /// Whether a further restore took a stranded notice out of the group's log.
     fn lost_its_warning(&self, conversation: &Conversation) -> bool {
-        self.disputed_entries(conversation.origin).any(|it| {
-            it.state.group() == conversation.state.group()
+        self.ledger.of(conversation.origin).any(|it| {
+            it.group() == conversation.state.group()
                 && matches!(it.kind, Kind::Request(Request::Stranded(..)))
                 && it.lost
         })
     }
 
     fn winner_is_deserted(&self, origin: GroupId) -> bool {
-        self.ledger.winners().get(&origin).is_some_and(|winner| {
-            let mut seated = self.views.iter().filter(|it| seat(winner, it).is_some());
-            seated.all(|it| it.device.is_revoked())
+        self.ledger.winners().get(&origin).is_some_and(|last| {
+            let mut leaves = last.state.tree().leaves();
+            leaves.all(|it| self.device(it.certificate().device()).is_retired())
         })
     }
 
     /// Whether the group's log had its moved notice before the device had a leaf there.
     fn joined_after_split(&self, view: &View<'_>, conversation: &Conversation) -> bool {
-        self.disputed_entries(conversation.origin).any(|it| {
-            it.state.group() == conversation.state.group()
+        self.ledger.of(conversation.origin).any(|it| {
+            it.group() == conversation.state.group()
                 && matches!(it.kind, Kind::Request(Request::Moved(..)))
                 && !it.lost
                 && !it.seats(view.id)
         })
     }
 
-    /// Whether the device is out by a commit that the relay has lost.
-    pub(super) fn went_in_lost_entry(&self, view: &View<'_>, origin: GroupId) -> bool {
-        let mut conversations = view.conversations.iter();
-        conversations.any(|it| it.origin == origin && !is_in(&it.info))
-            && self
-                .disputed_entries(origin)
-                .any(|entry| match &entry.kind {
-                    Kind::Commit(commit) if entry.lost => commit
-                        .changes()
-                        .removed
-                        .iter()
-                        .any(|leaf| leaf.certificate().device() == view.id),
-                    _ => false,
-                })
+    /// Whether the device is out of this group by an entry that the relay has lost.
+    fn went_in_lost_entry(&self, view: &View<'_>, last: &Entry) -> bool {
+        let lost = |it: &&Entry| it.lost && it.group() == last.group();
+        self.ledger
+            .entries
+            .iter()
+            .filter(lost)
+            .any(|entry| entry.removes(view.id) || self.ledger.is_leaving(entry, view.account))
     }
 
-    /// The entries of a conversation since the oldest backup that the relay was restored from.
-    fn disputed_entries(&self, origin: GroupId) -> impl Iterator<Item = &Entry> {
-        let undisputed = self.ledger.undisputed.unwrap_or(usize::MAX);
-        let entries = self.ledger.entries.iter().skip(undisputed);
-        entries.filter(move |it| it.origin() == origin)
-    }
-
-    /// Whether its account has come or gone since then, so that members may differ about it, or an
-    /// admin has asked to remove it.
-    fn is_disputed(&self, origin: GroupId, view: &View<'_>) -> bool {
-        let is_own = |it: &Certificate| it.name() == view.device.account;
-        let unwanted = self.removals.iter().any(|(group, name)| {
-            *name == view.device.account && self.ledger.origin(*group) == origin
+    /// Whether members can differ, after a rollback, on whether the device belongs in a successor,
+    /// or on who may found one.
+    fn may_differ(&self, origin: GroupId, view: &View<'_>) -> bool {
+        let is_own = |it: &Certificate| it.account() == view.account;
+        let disputed = self.ledger.disputed(origin);
+        let changed = disputed.clone().any(|entry| {
+            let Some(commit) = entry.commit().filter(|it| !it.core().carried_over) else {
+                return false;
+            };
+            let changes = commit.changes();
+            let mut leaves = changes
+                .added
+                .iter()
+                .chain(&changes.removed)
+                .map(Leaf::certificate);
+            leaves.any(is_own)
+                || entry.seq > 1 && !(changes.promoted.is_empty() && changes.demoted.is_empty())
         });
-        self.relay_was_restored() && unwanted
-            || self.disputed_entries(origin).any(|it| match &it.kind {
-                Kind::Commit(commit) if !commit.core().carried_over => {
-                    let changes = commit.changes();
-                    let leaves = changes.added.iter().chain(&changes.removed);
-                    leaves.map(Leaf::certificate).any(is_own)
-                }
-                Kind::Request(Request::Leave(by, _)) => is_own(by),
-                _ => false,
-            })
-    }
-
-    /// Whether members may differ about who may found a successor, or no admin is able to.
-    fn admins_are_disputed(&self, origin: GroupId) -> bool {
-        let roles_changed = self.disputed_entries(origin).any(|it| match &it.kind {
-            Kind::Commit(commit) if !commit.core().carried_over && it.seq > 1 => {
-                !commit.changes().promoted.is_empty() || !commit.changes().demoted.is_empty()
-            }
-            _ => false,
+        let since = disputed.clone().next().map_or(0, |it| it.submitted);
+        let admins = disputed.flat_map(|entry| {
+            let members = entry.state.tree().leaves().map(Leaf::certificate);
+            members.filter(|it| entry.state.is_admin(it.account()))
         });
-        let was_admin = |view: &&View<'_>| {
-            self.disputed_entries(origin).any(|entry| {
-                seat(&entry.state, view).is_some_and(|it| entry.state.is_admin(it.account()))
+        let unfit = |admin: DeviceId| {
+            self.view(admin).is_none_or(|it| {
+                it.device.is_retired()
+                    || it.device.was_restored_after(since)
+                    || it.of_origin(origin).all(|it| !is_in(&it.info))
+                    || self.was_to_go(origin, &it.device.account)
             })
         };
-        let unfit = |view: &View<'_>| {
-            let stopped = view.conversations.iter().any(|it| !is_in(&it.info));
-            let device = view.device;
-            stopped
-                || device.is_revoked()
-                || device.was_restored()
-                || self.is_disputed(origin, view)
-        };
-        roles_changed || self.views.iter().filter(was_admin).any(unfit)
+        changed
+            || self.was_to_go(origin, &view.device.account)
+            || BTreeSet::from_iter(admins.map(Certificate::device))
+                .into_iter()
+                .any(unfit)
     }
-}
-
-fn seat<'a>(state: &'a PublicState, view: &View<'_>) -> Option<&'a Certificate> {
-    let mut members = state.tree().leaves().map(Leaf::certificate);
-    members.find(|it| it.device() == view.id)
 }
 
 /// Each device, and whether its account is an admin.
-type Roster = BTreeSet<(sheaf_sdk::DeviceId, bool)>;
+type Roster = BTreeSet<(DeviceId, bool)>;
 
 fn roster(info: &GroupInfo) -> Roster {
     let members = info.members.iter();

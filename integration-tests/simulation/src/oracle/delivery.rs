@@ -1,85 +1,206 @@
-//! Every message is with everybody who was entitled to it, or in a gap that they know of.
+//! Every post, edit and deletion is with everybody who was entitled to it, or in a gap that they
+//! know of.
 
-use sheaf_sdk::{EventKind, GapCause, MessageId, Status};
+use sheaf_sdk::{EventKind, GapCause, Status};
 
 use super::{Case, View};
 use crate::{
-    ledger::{Entry, Kind},
-    workload::text,
+    calls::Text,
+    ledger::{Entry, Said, rank},
+    workload::is_in,
+    world::short,
 };
 
 impl Case<'_> {
     pub(super) fn check_delivery(&self, view: &View<'_>) {
         for entry in self.ledger.entries.iter().filter(|it| it.seats(view.id)) {
-            let Some((&id, &number)) = entry
-                .message()
-                .and_then(|it| self.numbers.get_key_value(&it))
-            else {
-                continue;
-            };
-            if has(view, entry, id) {
-                self.world.count("messages delivered");
-            } else if let Some(why) = self.why_missing(view, entry, self.letters[number].probe) {
-                self.excuse(why);
-            } else {
-                self.fail(view.device, format!("lacks {}: {entry}", text(number)));
+            match self.shows(view, entry) {
+                None => {}
+                Some(true) => self.world.count("messages delivered"),
+                Some(false) => match self.why_missing(view, entry) {
+                    Some(why) => self.excuse(why),
+                    None => self.fail(view.device, format!("lacks {entry}")),
+                },
+            }
+        }
+        for (group, id) in view.device.life.lock().heritage.clone() {
+            let mut conversations = view.conversations.iter().filter(|it| it.info.id == group);
+            let has = |it: &super::Conversation| it.messages.iter().any(|it| it.id == id);
+            if conversations.any(|it| !has(it) && self.joined_by_link(view, it.origin)) {
+                self.fail(
+                    view.device,
+                    format!("was linked without the post {}", short(id)),
+                );
             }
         }
     }
 
-    fn why_missing(&self, view: &View<'_>, entry: &Entry, probe: bool) -> Option<&'static str> {
-        let origin = entry.origin();
-        let mut conversations = view.conversations.iter().filter(|it| it.origin == origin);
+    /// Whether the device shows what an entry says. `None` if there is nothing to show.
+    pub(super) fn shows(&self, view: &View<'_>, entry: &Entry) -> Option<bool> {
+        let (sealed, origin) = (entry.message()?, entry.origin());
+        match &sealed.said {
+            Said::Post(_) => Some(view.message(origin, sealed.id).is_some()),
+            Said::Deletion(id) => {
+                let post = self
+                    .posts(*id)
+                    .next()
+                    .filter(|it| self.deletes(entry, it))?;
+                let message = view
+                    .message(origin, *id)
+                    .filter(|_| self.precedes(post, entry))?;
+                Some(message.deleted)
+            }
+            Said::Edit(text) => {
+                let messages = view.of_origin(origin).flat_map(|it| &it.messages);
+                let mut texts = messages.filter_map(|it| Text::parse(&it.text));
+                let shown = texts.find(|it| it.letter == text.letter)?;
+                Some(!self.is_replaced(shown, *text, entry))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether `old` is certain to come before the edit `new`. Edits that two devices made on the
+    /// two sides of a rollback have no order.
+    fn is_replaced(&self, old: Text, new: Text, edit: &Entry) -> bool {
+        let is_old = |it: &&Entry| it.said() == Some(&Said::Edit(old));
+        let mut entries = self.ledger.entries.iter().filter(is_old);
+        let (first, second) = (&self.calls[old.version], &self.calls[new.version]);
+        let in_turn = first.author == second.author
+            && !self.author(first).was_restored_after(first.span.start);
+        match in_turn {
+            true => old.version < new.version,
+            false => old != new && entries.all(|it| self.precedes(it, edit)),
+        }
+    }
+
+    /// Whether whoever has both entries must have read them in this order.
+    fn precedes(&self, first: &Entry, second: &Entry) -> bool {
+        let mut ancestry = self.ledger.ancestry(second);
+        ancestry.any(|it| it.index == first.index)
+            || first.index < second.index
+                && !self
+                    .ledger
+                    .disputed(first.origin())
+                    .any(|it| it.index == first.index)
+            || first.index < second.index && first.author() == second.author()
+    }
+
+    pub(super) fn why_missing(&self, view: &View<'_>, entry: &Entry) -> Option<&'static str> {
+        let stopped = view
+            .of_origin(entry.origin())
+            .any(|it| it.info.status == Status::Cloned);
+        let probe = matches!(entry.said(), Some(Said::Post(it)) if self.calls[it.letter].probe);
         // A device repairs only the group that it sends to.
-        let must_read = probe
-            && conversations
-                .clone()
-                .any(|it| it.state.group() == entry.state.group());
-        if view.device.is_revoked() {
-            Some("missed by a revoked device")
-        } else if conversations.any(|it| it.info.status == Status::Cloned) {
-            Some("missed by a device that stopped as a clone")
-        } else if !must_read && in_gap(view, entry) {
+        let must_read = probe && view.in_group(entry.group()).is_some();
+        if (view.device.is_retired() || stopped) && !self.has_read_past(view, entry) {
+            Some("missed after the device was shut out")
+        } else if !must_read && self.is_in_gap(view, entry) {
             Some("missed in a reported gap")
-        } else if self.went_in_lost_entry(view, origin) && self.is_past_rollback(entry) {
-            Some("missed after a removal that the relay lost")
-        } else if entry.lost {
-            Some("missed because the relay lost it")
-        } else if self.is_past_rollback(entry) && view.reports_rollback(origin) {
-            Some("missed in an old group after a reported rollback")
+        } else if self.is_cut_off(view, entry) {
+            self.why_not_sent_again(view, entry)
         } else {
             None
         }
     }
 
-    /// Whether the entry is in a group that has lost entries, or that another has replaced, and
-    /// was written after the backup.
-    fn is_past_rollback(&self, entry: &Entry) -> bool {
-        let Some(undisputed) = self.ledger.undisputed else {
+    fn has_read_past(&self, view: &View<'_>, entry: &Entry) -> bool {
+        let later = self
+            .ledger
+            .of(entry.origin())
+            .filter(|it| it.index > entry.index);
+        later.filter(|it| self.ledger.ancestry(it).any(|it| it.index == entry.index)).any(|later| {
+            view.events(entry.origin()).any(|event| {
+                matches!(&event.kind, EventKind::Message(it)
+                    if event.seq == later.seq && later.message().is_some_and(|later| later.id == it.id))
+            })
+        })
+    }
+
+    /// Whether the device reports it as missing, and what befell this very entry bears that out.
+    fn is_in_gap(&self, view: &View<'_>, entry: &Entry) -> bool {
+        view.events(entry.origin()).any(|event| match &event.kind {
+            EventKind::Gap(gap) if (gap.first..=gap.last).contains(&entry.seq) => match gap.cause {
+                GapCause::Expired => entry.expired,
+                GapCause::Closed => self.is_blind(view.id, entry),
+                _ => false,
+            },
+            EventKind::Unreadable { .. } => event.seq == entry.seq && self.repeats_a_counter(entry),
+            _ => false,
+        })
+    }
+
+    /// Whether a rollback has put the entry out of the device's reach.
+    pub(super) fn is_cut_off(&self, view: &View<'_>, entry: &Entry) -> bool {
+        let (origin, group) = (entry.origin(), entry.group());
+        let mut ancestry = self.ledger.ancestry(entry);
+        let in_other_log = view.device.tap.lock().rolled_back.contains(&group)
+            && ancestry.any(|it| {
+                self.ledger
+                    .disputed(origin)
+                    .any(|other| other.lost && other.group() == group && other.seq == it.seq)
+            });
+        // It reads a group that it has left behind for a week.
+        let moved_on = self.ledger.of(origin).any(|it| {
+            it.seats(view.id)
+                && rank(&it.state) > rank(&entry.state)
+                && self.world.had(
+                    &view.device.label,
+                    crate::incidents::Trouble::Leap,
+                    &(it.moment..entry.moment),
+                )
+                && it.moment < entry.moment
+        });
+        entry.lost || in_other_log || moved_on
+    }
+
+    /// For an entry that a rollback has kept from the device.
+    fn why_not_sent_again(&self, view: &View<'_>, entry: &Entry) -> Option<&'static str> {
+        let (origin, sealed) = (entry.origin(), entry.message()?);
+        let sender = self
+            .view(sealed.by.device())
+            .filter(|it| it.device.is_live());
+        let Some(sender) = sender.filter(|_| view.device.is_live()) else {
+            return Some("lost, and its sender or its reader is revoked");
+        };
+        let together = sender.of_origin(origin).any(|it| {
+            let takes_part =
+                |it: &super::Conversation| is_in(&it.info) && it.info.status != Status::RolledBack;
+            it.state.group() != entry.group()
+                && takes_part(it)
+                && it.state.find_device(view.account, view.id).is_some()
+                && view.in_group(it.state.group()).is_some_and(takes_part)
+        });
+        let mut since = self.ledger.of(origin).filter(|it| it.index > entry.index);
+        if !together {
+            Some("lost, and its sender and its reader share no successor")
+        } else if sender.device.forgot(entry.submitted).is_some() {
+            Some("lost, and forgotten by its sender")
+        } else if since.any(|it| it.removes(view.id) || it.removes(sender.id)) {
+            Some("lost, and its sender or its reader was removed afterwards")
+        } else if matches!(sealed.said, Said::Post(_))
+            && sender
+                .message(origin, sealed.id)
+                .is_some_and(|it| it.deleted)
+        {
+            Some("lost, and deleted")
+        } else {
+            None //RESENT
+        }
+    }
+
+    /// Whether the device was in the conversation when its link ended, and so got its history.
+    fn joined_by_link(&self, view: &View<'_>, origin: sheaf_sdk::GroupId) -> bool {
+        let ready = view.device.life.lock().ready;
+        let joined = self.ledger.of(origin).find(|it| it.seats(view.id));
+        let crate::device::Source::Linked(by) = view.device.source else {
             return false;
         };
-        let (later, group) = (&self.ledger.entries[undisputed..], entry.state.group());
-        let replaced = self.ledger.winners()[&entry.origin()].group() != group;
-        later.iter().any(|it| std::ptr::eq(it, entry))
-            && (replaced || later.iter().any(|it| it.lost && it.state.group() == group))
+        let by = self.simulation.devices[by].id();
+        let parted = self.ledger.of(origin).any(|it| {
+            Some(it.moment) < ready
+                && (by.is_some_and(|by| it.removes(by)) || self.ledger.is_leaving(it, view.account))
+        });
+        joined.is_some_and(|it| Some(it.moment) < ready && !it.lost) && !parted
     }
-}
-
-fn has(view: &View<'_>, entry: &Entry, id: MessageId) -> bool {
-    let mut events = view.events(entry.origin());
-    events.any(|event| matches!(&event.kind, EventKind::Message(it) if it.id == id))
-}
-
-fn in_gap(view: &View<'_>, entry: &Entry) -> bool {
-    view.events(entry.origin()).any(|event| match &event.kind {
-        // A skipped counter says nothing of other senders' messages.
-        EventKind::Gap(gap) if (gap.first..=gap.last).contains(&entry.seq) => {
-            match (&gap.cause, &entry.kind) {
-                (GapCause::Skipped(name), Kind::Message(sender, _)) => name == sender.name(),
-                _ => true,
-            }
-        }
-        EventKind::Unreadable { .. } => event.seq == entry.seq,
-        _ => false,
-    })
 }

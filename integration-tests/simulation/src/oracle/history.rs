@@ -2,38 +2,84 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sheaf_sdk::{Distrust, Event, EventKind, GapCause, Message};
+use sheaf_sdk::{Distrust, Event, EventKind, Gap, GapCause, Message, MessageState};
 
-use super::{Case, Conversation, View};
+use super::{Case, Conversation, View, causes::Attempt};
 use crate::{
-    Fault,
-    ledger::{Entry, Kind},
-    workload::text,
+    calls::{Ask, Text},
+    device::Source,
+    ledger::{Entry, Said},
+    world::Moment,
 };
 
-impl Case<'_> {
+impl<'a> Case<'a> {
     pub(super) fn check_history(&self, view: &View<'_>) {
         for conversation in &view.conversations {
-            let (mut texts, mut last_seqs) = (BTreeSet::new(), BTreeMap::new());
+            let (mut ids, mut last_seqs) = (BTreeSet::new(), BTreeMap::new());
             for event in &conversation.events {
-                let EventKind::Message(message) = &event.kind else {
+                let (seq, kind) = (event.seq, &event.kind);
+                let EventKind::Message(message) = kind else {
                     if !self.has_cause(view, conversation, event) {
-                        let (seq, kind) = (event.seq, &event.kind);
                         self.fail(view.device, format!("has no cause for #{seq} {kind:?}"));
                     }
                     continue;
                 };
                 let text = &message.text;
-                if !texts.insert(text) {
+                if !ids.insert(message.id) {
                     self.fail(view.device, format!("has {text} twice"));
                 }
-                if let [entry] = self.sources(view, conversation, event.seq, message)[..]
-                    && last_seqs.insert(entry.state.group(), entry.seq) >= Some(entry.seq)
+                if let [entry] = self.sources(view, conversation, seq, message)[..]
+                    && last_seqs.insert(entry.group(), entry.seq) >= Some(entry.seq)
                 {
                     self.fail(view.device, format!("has {text} out of order"));
                 }
             }
+            for message in &conversation.messages {
+                let sent = matches!(message.state, MessageState::Sent | MessageState::Read);
+                let linked = matches!(view.device.source, Source::Linked(_));
+                if sent
+                    && !(self.is_true(conversation, message)
+                        && (linked || ids.contains(&message.id)))
+                {
+                    self.fail(view.device, format!("has a false message: {message:?}"));
+                }
+            }
         }
+    }
+
+    /// Whether its author wrote it so, or somebody deleted it who had the right.
+    fn is_true(&self, conversation: &Conversation, message: &Message) -> bool {
+        let Some(post) = self.posts(message.id).next() else {
+            return false;
+        };
+        let (Some(sealed), Some(Said::Post(first))) = (post.message(), post.said()) else {
+            return false;
+        };
+        let has_file = self.calls[first.letter].ask == Ask::SendFile;
+        let content = if message.deleted {
+            let mut entries = self.ledger.of(conversation.origin);
+            entries.any(|it| self.deletes(it, post))
+                && message.text.is_empty()
+                && message.attachment.is_none()
+        } else {
+            Text::parse(&message.text).is_some_and(|text| {
+                let writer = self.calls.get(text.version).map(|it| self.author(it));
+                text.letter == first.letter && writer.is_some_and(|it| it.account == message.sender)
+            }) && message.attachment.is_some() == has_file
+        };
+        content && post.origin() == conversation.origin && sealed.by.name() == message.sender
+    }
+
+    /// Whether `entry` deletes `post`, and comes from its author or an admin.
+    pub(super) fn deletes(&self, entry: &Entry, post: &Entry) -> bool {
+        entry
+            .message()
+            .zip(post.message())
+            .is_some_and(|(deletion, post)| {
+                let by = deletion.by.account();
+                deletion.said == Said::Deletion(post.id)
+                    && (by == post.by.account() || entry.state.is_admin(by))
+            })
     }
 
     /// The entries that the device may have read a message from.
@@ -43,78 +89,133 @@ impl Case<'_> {
         conversation: &Conversation,
         seq: u64,
         message: &Message,
-    ) -> Vec<&Entry> {
-        let number = self.numbers.get(&message.id).copied();
-        let author = number.map(|it| &self.devices[self.letters[it].author]);
-        let author = author.filter(|it| it.account == message.sender);
-        let Some(author) = author.filter(|_| number.map(text).as_ref() == Some(&message.text))
-        else {
-            self.fail(view.device, format!("has a false message: {message:?}"));
-            return Vec::new();
-        };
-        let mut sources = Vec::from_iter(self.ledger.entries.iter().filter(|entry| {
-            entry.message() == Some(message.id)
-                && entry.origin() == conversation.origin
-                && entry.seats(view.id)
-        }));
+    ) -> Vec<&'a Entry> {
+        let mut sources = Vec::from_iter(self.posts(message.id).filter(|it| it.seats(view.id)));
         // A sender that cannot read its message back enters it when the relay answers.
-        let could_not_read = view.device.was_restored() || view.device.met_expiry();
-        let unread = author.id == Some(view.id) && could_not_read && !sources.is_empty();
+        let unread = sources
+            .iter()
+            .any(|it| it.author() == Some(view.id) && (it.expired || self.is_blind(view.id, it)));
+        let _ = conversation; //RESENT
         sources.retain(|entry| entry.seq == seq);
         if sources.is_empty() && !unread {
-            let text = &message.text;
-            self.fail(
-                view.device,
-                format!("has {text} at #{seq}, unlike its stay's log"),
-            );
+            let what = format!("has {} at #{seq}, unlike its stay's log", message.text);
+            self.fail(view.device, what);
         }
         sources
     }
 
     fn has_cause(&self, view: &View<'_>, conversation: &Conversation, event: &Event) -> bool {
-        let (restored, expiry) = (view.device.was_restored(), view.device.met_expiry());
-        let lost_keys = restored || expiry || self.lost_a_welcome(view, conversation);
+        let origin = conversation.origin;
+        let mut here = self
+            .ledger
+            .of(origin)
+            .filter(|it| it.seq == event.seq && it.seats(view.id));
         match &event.kind {
-            EventKind::Gap(gap) => match gap.cause {
-                GapCause::Expired => expiry,
-                _ => lost_keys,
-            },
-            EventKind::CannotOpen { .. } => lost_keys,
-            EventKind::Restored => restored,
-            EventKind::Cloned => view.device.restores.len() > 1,
-            EventKind::Unreadable { .. } => self.ledger.entries.iter().any(|entry| {
-                let Kind::Message(sender, _) = &entry.kind else {
-                    return false;
-                };
-                let mut devices = self.devices.iter();
-                (entry.origin(), entry.seq) == (conversation.origin, event.seq)
-                    && devices.any(|it| it.id == Some(sender.device()) && it.was_restored())
-            }),
+            EventKind::Gap(gap) => self.confirms_gap(view, conversation, event.seq, gap),
+            EventKind::CannotOpen { .. } => {
+                here.any(|it| it.commit().is_some() && self.is_blind(view.id, it))
+            }
+            EventKind::Restored => here.any(|it| self.is_double(view.id, it)),
+            EventKind::Cloned => {
+                here.any(|it| self.is_double(view.id, it)) && self.may_pass_for_a_clone(view.device)
+            }
+            EventKind::Unreadable { .. } => here.any(|it| self.repeats_a_counter(it)),
             EventKind::RolledBack { .. }
             | EventKind::Continued { .. }
-            | EventKind::Split { .. } => self.relay_was_restored(),
-            EventKind::Untrusted { reason, .. } => {
-                *reason == Distrust::WasRemoved && self.relay_was_restored()
+            | EventKind::Split { .. } => self.was_rolled_back(origin),
+            EventKind::Untrusted { name, reason, .. } => {
+                *reason == Distrust::WasRemoved && self.may_be_distrusted(origin, name)
             }
-            EventKind::RelayFault { .. } => false,
-            _ => true,
+            EventKind::Failed { .. } => {
+                self.any_attempt(view, conversation, event, |it| self.explains(it, event))
+            }
+            EventKind::NotAdded(skipped) => self.any_attempt(view, conversation, event, |it| {
+                it.ask.adds(&skipped.name) && self.confirms_skip(it, skipped)
+            }),
+            EventKind::Message(_)
+            | EventKind::Edited(_)
+            | EventKind::Deleted { .. }
+            | EventKind::Joined { .. }
+            | EventKind::Changed(_)
+            | EventKind::Leaving { .. }
+            | EventKind::Updated { .. } => true,
+            _ => false,
         }
     }
 
-    /// Whether the device could not open a welcome, and its key package may well have been gone.
-    pub(super) fn lost_a_welcome(&self, view: &View<'_>, conversation: &Conversation) -> bool {
-        let is_welcome = |entry: &Entry| match &entry.kind {
-            Kind::Commit(commit) if entry.origin() == conversation.origin => {
-                let mut added = commit.changes().added.iter();
-                added.any(|leaf| leaf.certificate().device() == view.id)
+    fn confirms_gap(
+        &self,
+        view: &View<'_>,
+        conversation: &Conversation,
+        seq: u64,
+        gap: &Gap,
+    ) -> bool {
+        let entries = self
+            .ledger
+            .of(conversation.origin)
+            .filter(|it| it.seats(view.id));
+        let mut within = entries
+            .clone()
+            .filter(|it| it.message().is_some() && (gap.first..=gap.last).contains(&it.seq));
+        match &gap.cause {
+            GapCause::Expired => within.filter(|it| it.expired).count() as u64 >= gap.messages,
+            GapCause::Closed => {
+                within.filter(|it| self.is_blind(view.id, it)).count() as u64 >= gap.messages
+            }
+            GapCause::Skipped(name) => {
+                let _ = seq; //RESENT
+                within.any(|it| {
+                    it.message().is_some_and(|it| it.by.name() == name)
+                        && (it.expired || self.is_blind(view.id, it) || self.repeats_a_counter(it))
+                })
             }
             _ => false,
-        };
-        let closed_at_joining = conversation.events.iter().any(|event| {
-            let mut entries = self.ledger.entries.iter();
-            matches!(event.kind, EventKind::CannotOpen { .. })
-                && entries.any(|it| it.seq == event.seq && is_welcome(it))
+        }
+    }
+
+    /// Whether the device had made such an attempt by the time of an event: for its user, or by
+    /// itself in a successor, to carry the members over or to repeat a request to leave.
+    fn any_attempt(
+        &self,
+        view: &View<'_>,
+        conversation: &Conversation,
+        event: &Event,
+        such: impl Fn(&Attempt<'_>) -> bool,
+    ) -> bool {
+        let origin = conversation.origin;
+        let asked = self.calls.iter().enumerate().any(|(number, call)| {
+            let attempt = Attempt {
+                origin: Some(origin),
+                ..self.attempt(number).queued()
+            };
+            std::ptr::eq(attempt.device, view.device)
+                && call.cursor < event.cursor
+                && call.group.is_none_or(|it| it == conversation.info.id)
+                && such(&attempt)
         });
-        closed_at_joining && (self.relay_was_restored() || self.world.has_struck(Fault::Absence))
+        let accounts = self.simulation.accounts.iter();
+        let own_asks = Vec::from_iter(
+            accounts
+                .map(|it| Ask::Add(it.name.clone()))
+                .chain([Ask::Leave]),
+        );
+        let mut successors = self
+            .ledger
+            .of(origin)
+            .filter(|it| it.seq == 1 && it.state.lineage().is_some());
+        asked
+            || successors.any(|founding| {
+                let own = |ask: &&Ask| **ask == Ask::Leave || founding.author() == Some(view.id);
+                own_asks.iter().filter(own).any(|ask| {
+                    such(&Attempt {
+                        device: view.device,
+                        ask,
+                        number: None,
+                        origin: Some(origin),
+                        seen: Some(&founding.state),
+                        span: founding.submitted..Moment::MAX,
+                    })
+                })
+            })
     }
 }

@@ -44,67 +44,45 @@
 //! | both restores | A device stays rolled back although a successor lists it. | The restored admin's successor ranks below one that the relay has lost. |
 
 mod agreement;
+mod calls;
+mod causes;
 mod delivery;
 mod history;
-mod sending;
+mod keys;
+mod membership;
+mod view;
 
-use std::collections::BTreeMap;
-
-use sheaf_proto::PublicState;
-use sheaf_sdk::{Client, DeviceId, Error, Event, EventKind, GroupId, GroupInfo, MessageId};
+use sheaf_sdk::{AccountId, DeviceId, GroupId, MessageId};
+use view::{Conversation, View};
 
 use crate::{
     Fault,
+    calls::{Ask, Call},
     device::Device,
-    ledger::Ledger,
+    ledger::{Entry, Ledger, Said},
     simulation::Simulation,
-    workload::{Letter, text},
-    world::{World, short},
+    world::World,
 };
-
-/// What one device shows.
-struct View<'a> {
-    device: &'a Device,
-    id: DeviceId,
-    conversations: Vec<Conversation>,
-}
-
-struct Conversation {
-    /// The first group, by the relay's account.
-    origin: GroupId,
-    info: GroupInfo,
-    /// Of the group that the device sends to.
-    state: PublicState,
-    events: Vec<Event>,
-}
 
 /// All that the checks go by.
 struct Case<'a> {
+    simulation: &'a Simulation,
     world: &'a World,
     ledger: &'a Ledger,
-    devices: &'a [Device],
-    letters: &'a [Letter],
-    removals: &'a [(GroupId, String)],
-    /// The number of each letter whose id is known.
-    numbers: BTreeMap<MessageId, usize>,
+    calls: &'a [Call],
     views: &'a [View<'a>],
 }
 
 pub(crate) async fn judge(simulation: &Simulation) {
-    let (world, mut views) = (&simulation.world, Vec::new());
-    for device in &simulation.devices {
-        match View::of(world, device).await {
-            Ok(view) => views.push(view),
-            Err(error) => world.violation(format!("{} does not work: {error}", device.label)),
-        }
-    }
+    let (world, views) = (&simulation.world, View::all(simulation).await);
     Case::with(simulation, &views, |case| {
         for view in &views {
             view.record(world);
             case.check_history(view);
             case.check_delivery(view);
         }
-        case.check_sending();
+        case.check_calls();
+        case.check_membership();
         case.check_agreement();
     });
     let excuses = [Fault::DeviceRestore, Fault::RelayRestore, Fault::Expiry];
@@ -113,98 +91,27 @@ pub(crate) async fn judge(simulation: &Simulation) {
     }
 }
 
-/// Checks a history that is about to be overwritten.
-pub(crate) async fn judge_before_restore(simulation: &Simulation, device: &Device) {
-    if let Ok(view) = View::of(&simulation.world, device).await {
+/// Checks what the last messages would hide, since sending accepts an invitation.
+pub(crate) async fn judge_settled(simulation: &Simulation) {
+    let views = View::all(simulation).await;
+    Case::with(simulation, &views, |case| case.check_acceptance());
+}
+
+/// Checks a history that is about to be overwritten or lost.
+pub(crate) async fn judge_history(simulation: &Simulation, device: usize) {
+    if let Ok(view) = View::of(simulation, device).await {
         let views = [view];
         Case::with(simulation, &views, |case| case.check_history(&views[0]));
     }
 }
 
-impl<'a> View<'a> {
-    async fn of(world: &World, device: &'a Device) -> Result<Self, Error> {
-        let client: &Client = device.client().ok_or(Error::Closed)?;
-        let mut conversations = Vec::new();
-        for mut info in client.groups().await? {
-            info.queued = client.outbox_len(info.id).await?;
-            let origin = world.ledger.lock().origin(info.id);
-            conversations.push(Conversation {
-                origin,
-                state: client.machine(info.id).await?.public().clone(),
-                events: client.group_events(info.id, 0).await?,
-                info,
-            });
-        }
-        Ok(Self {
-            device,
-            id: client.profile().device,
-            conversations,
-        })
-    }
-
-    fn events(&self, origin: GroupId) -> impl Iterator<Item = &Event> {
-        let conversations = self.conversations.iter();
-        let conversations = conversations.filter(move |it| it.origin == origin);
-        conversations.flat_map(|it| &it.events)
-    }
-
-    fn reports_rollback(&self, origin: GroupId) -> bool {
-        use EventKind::{Continued, RolledBack, Split};
-        let mut events = self.events(origin);
-        events.any(|it| matches!(it.kind, RolledBack { .. } | Continued { .. } | Split { .. }))
-    }
-
-    fn record(&self, world: &World) {
-        for it in &self.conversations {
-            let (id, now, info) = (short(it.info.id), short(it.state.group()), &it.info);
-            let mut line = format!(
-                "ends {id} in {now}, epoch {}, {}, {:?}, {} queued:",
-                info.epoch, info.status, info.title, info.queued
-            );
-            for Event { seq, kind, .. } in &it.events {
-                let whole = format!("{kind:?}");
-                let name = whole.split(['(', ' ']).next().unwrap_or_default();
-                match kind {
-                    EventKind::Gap(gap) => {
-                        let cause = format!("{:?}", gap.cause);
-                        let cause = cause.split('(').next().unwrap_or_default();
-                        world.count(format!("event: Gap, {cause}"));
-                    }
-                    _ => world.count(format!("event: {name}")),
-                }
-                line += &match kind {
-                    EventKind::Message(message) => format!(" #{seq} {}", message.text),
-                    EventKind::Changed(_) => continue,
-                    _ => format!(" #{seq} {whole}"),
-                };
-            }
-            world.note(&self.device.label, line);
-        }
-    }
-}
-
-impl Case<'_> {
+impl<'a> Case<'a> {
     fn with(simulation: &Simulation, views: &[View<'_>], check: impl FnOnce(&Case<'_>)) {
-        let letters = simulation.letters.lock();
-        let answered = letters.iter().enumerate();
-        let answered = answered
-            .filter_map(|(number, it)| Some((it.answer.as_ref()?.as_ref().ok()?.id, number)));
-        // A call that failed or never returned gave no id, and its message may yet have been sent.
-        let events = views.iter().flat_map(|it| &it.conversations);
-        let received = events.flat_map(|it| &it.events).filter_map(|event| {
-            let EventKind::Message(message) = &event.kind else {
-                return None;
-            };
-            let number = (0..letters.len()).find(|&it| text(it) == message.text)?;
-            Some((message.id, number))
-        });
         check(&Case {
+            simulation,
             world: &simulation.world,
             ledger: &simulation.world.ledger.lock(),
-            devices: &simulation.devices,
-            letters: &letters,
-            removals: &simulation.removals,
-            numbers: received.chain(answered).collect(),
+            calls: &simulation.calls.lock(),
             views,
         });
     }
@@ -217,7 +124,46 @@ impl Case<'_> {
         self.world.count(format!("excused: {why}"));
     }
 
-    fn relay_was_restored(&self) -> bool {
-        self.ledger.undisputed.is_some()
+    fn device(&self, id: DeviceId) -> &'a Device {
+        let mut devices = self.simulation.devices.iter();
+        devices
+            .find(|it| it.id() == Some(id))
+            .expect("it has registered")
+    }
+
+    fn view(&self, id: DeviceId) -> Option<&'a View<'a>> {
+        self.views.iter().find(|it| it.id == id)
+    }
+
+    fn author(&self, call: &Call) -> &'a Device {
+        &self.simulation.devices[call.author]
+    }
+
+    fn account(&self, name: &str) -> AccountId {
+        self.simulation.account(name).id
+    }
+
+    /// The calls about a conversation. One that failed to create a group may be about any.
+    fn calls_in(&self, origin: GroupId) -> impl Iterator<Item = &'a Call> {
+        let ledger = self.ledger;
+        self.calls.iter().filter(move |call| match call.group {
+            Some(group) => ledger.origin(group) == origin,
+            None => matches!(call.ask, Ask::Create(_)),
+        })
+    }
+
+    /// The entries that have a message as a post, in the order of writing.
+    fn posts(&self, id: MessageId) -> impl Iterator<Item = &'a Entry> {
+        let entries = self.ledger.entries.iter();
+        entries.filter(move |entry| {
+            entry
+                .message()
+                .is_some_and(|it| it.id == id && matches!(it.said, Said::Post(_)))
+        })
+    }
+
+    /// Whether the relay has lost entries of this conversation.
+    fn was_rolled_back(&self, origin: GroupId) -> bool {
+        self.ledger.disputed(origin).next().is_some()
     }
 }

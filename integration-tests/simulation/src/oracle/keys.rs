@@ -1,0 +1,87 @@
+//! Where in a log a device lacked the keys, by what is known to have befallen that device.
+
+use sheaf_sdk::DeviceId;
+
+use super::Case;
+use crate::{incidents::Trouble, ledger::Entry, world::Moment};
+
+impl Case<'_> {
+    /// Whether the device lost its keys at this entry or before it, and had not repaired since.
+    pub(super) fn is_blind(&self, id: DeviceId, entry: &Entry) -> bool {
+        let mut repaired = 0;
+        for entry in self.ledger.ancestry(entry).take_while(|it| it.seats(id)) {
+            if self.loses_keys(id, entry).is_some_and(|at| repaired < at) {
+                return true;
+            }
+            if entry.author() == Some(id)
+                && entry.commit().is_some_and(|it| it.core().repair.is_some())
+            {
+                repaired = repaired.max(entry.submitted);
+            }
+        }
+        false
+    }
+
+    /// Whether this is a commit of the device's own that a restore has made it forget.
+    pub(super) fn is_double(&self, id: DeviceId, entry: &Entry) -> bool {
+        entry.commit().is_some()
+            && entry.author() == Some(id)
+            && self.device(id).forgot(entry.submitted).is_some()
+    }
+
+    /// Whether its sender had spent this message's key on an earlier one, before it was restored.
+    pub(super) fn repeats_a_counter(&self, entry: &Entry) -> bool {
+        let Some(message) = entry.message() else {
+            return false;
+        };
+        let sender = self.device(message.by.device());
+        let earlier = self.ledger.ancestry(entry).skip(1);
+        earlier
+            .take_while(|it| it.commit().is_none())
+            .any(|earlier| {
+                earlier.author() == entry.author()
+                    && earlier
+                        .message()
+                        .is_some_and(|it| it.counter >= message.counter)
+                    && sender
+                        .forgot(earlier.submitted.min(entry.submitted))
+                        .is_some()
+            })
+    }
+
+    /// If the device may be unable to open this commit, the moment from which it can repair that.
+    fn loses_keys(&self, id: DeviceId, entry: &Entry) -> Option<Moment> {
+        entry.commit()?;
+        let device = self.device(id);
+        let forgot = device
+            .forgot(entry.submitted)
+            .filter(|_| entry.author() == Some(id));
+        let expired = device.tap.lock().handed_expired.contains(&entry.index);
+        let welcome = self.loses_package(id, entry);
+        forgot.max(welcome).max(expired.then_some(entry.moment))
+    }
+
+    /// The same for a welcome whose key package the device may no longer have.
+    fn loses_package(&self, id: DeviceId, entry: &Entry) -> Option<Moment> {
+        let (key, device) = (entry.adds(id)?.key_hash(), self.device(id));
+        let published = *device.tap.lock().published.get(key)?;
+        let adder = self.device(entry.author()?);
+        let claimed = *adder
+            .tap
+            .lock()
+            .claims
+            .iter()
+            .rfind(|it| **it < entry.submitted)?;
+        // A device erases a package a week after the relay last offered it.
+        let leapt = |since| {
+            self.world
+                .had(&device.label, Trouble::Leap, &(since..entry.moment))
+        };
+        let spent = self.ledger.entries.iter().any(|other| {
+            other.index != entry.index && other.adds(id).is_some_and(|it| it.key_hash() == key)
+        });
+        let offered_again = self.ledger.was_restored_in(published..entry.moment);
+        let gone = leapt(claimed) || offered_again && (spent || leapt(published));
+        device.forgot(published).max(gone.then_some(entry.moment))
+    }
+}

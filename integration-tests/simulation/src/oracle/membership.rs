@@ -1,0 +1,212 @@
+//! Accounts come and go, and roles change, only as somebody asked. A rollback changes none of that.
+
+use sheaf_proto::{PublicState, Request, Verified};
+use sheaf_sdk::{DeviceId, GroupId, Status};
+
+use super::Case;
+use crate::{
+    calls::Ask,
+    device::{Account, Source},
+    ledger::{Entry, Kind, Said, rank},
+    mishaps::SKEW,
+    world::{DAY, short},
+};
+
+/// How long an account without a leaf stays a member, and a founder tries to carry one over.
+const PATIENCE: u64 = 90 * DAY - 2 * SKEW;
+
+impl Case<'_> {
+    pub(super) fn check_membership(&self) {
+        for entry in &self.ledger.entries {
+            match &entry.kind {
+                Kind::Commit(commit) => self.check_commit(entry, commit),
+                Kind::Message(_) => self.check_audience(entry),
+                Kind::Request(Request::Revocation(it)) => {
+                    let device = self.device(it.device());
+                    if !self.may_be_revoked(device, entry.moment) {
+                        self.fail(device, format!("is revoked without a cause: {entry}"));
+                    }
+                }
+                Kind::Request(_) => {}
+            }
+        }
+        for last in self.ledger.winners().into_values() {
+            self.check_carried_over(last);
+        }
+    }
+
+    fn check_commit(&self, entry: &Entry, commit: &Verified) {
+        let (Some(before), after) = (self.ledger.before(entry), &entry.state) else {
+            return;
+        };
+        let (before, by) = (&before.state, self.device(commit.sender().device()));
+        let calls = || {
+            self.calls_in(entry.origin())
+                .filter(|it| it.span.start < entry.moment)
+        };
+        let asked = |such: &dyn Fn(&Ask) -> bool| {
+            calls().any(|it| std::ptr::eq(self.author(it), by) && such(&it.ask))
+        };
+        for Account { name, id, .. } in &self.simulation.accounts {
+            let left =
+                || calls().any(|it| it.ask == Ask::Leave && self.author(it).account == *name);
+            let has_leaf = |it: &PublicState, id| it.leaves_of(id).next().is_some();
+            let is_heir = || {
+                let mut others = self.simulation.accounts.iter().filter(|it| it.id != *id);
+                !others.any(|it| after.is_admin(it.id) && has_leaf(after, it.id))
+            };
+            let carried = commit.core().carried_over;
+            let what = match (before.is_member(*id), after.is_member(*id)) {
+                (true, false) if commit.changes().left.contains(id) && left() => continue,
+                (true, false)
+                    if asked(&|it| *it == Ask::Remove(name.clone()))
+                        && commit.changes().expelled.contains(id) =>
+                {
+                    continue;
+                }
+                //ABSENT
+                (true, false) => "drops",
+                (false, true) if !carried && !asked(&|it| it.adds(name)) => "adds",
+                (true, true) => match (before.is_admin(*id), after.is_admin(*id)) {
+                    (false, true)
+                        if !carried
+                            && !is_heir()
+                            && !asked(&|it| *it == Ask::Promote(name.clone())) =>
+                    {
+                        "promotes"
+                    }
+                    (true, false) if !asked(&|it| *it == Ask::Demote(name.clone())) => "demotes",
+                    _ => continue,
+                },
+                _ => continue,
+            };
+            self.fail(
+                by,
+                format!("{what} {name}, which nobody asked for: {entry}"),
+            );
+        }
+    }
+
+    /// A device sends nothing to an account whose removal it could have read in an earlier group.
+    fn check_audience(&self, message: &Entry) {
+        let (origin, Some(sender)) = (message.origin(), message.author()) else {
+            return;
+        };
+        let joined = self
+            .ledger
+            .ancestry(message)
+            .take_while(|it| it.seats(sender))
+            .last();
+        let probe = matches!(message.said(), Some(Said::Post(it)) if self.calls[it.letter].probe);
+        let device = self.device(sender);
+        let readable = |it: &&Entry| {
+            rank(&it.state) < rank(&message.state)
+                && joined.is_some_and(|joined| {
+                    it.index < joined.index || probe && it.index < message.index
+                })
+                && !it.lost
+                && it.seats(sender)
+                && !device.tap.lock().rolled_back.contains(&it.group())
+        };
+        for removal in self.ledger.of(origin).filter(readable) {
+            let expelled = removal
+                .commit()
+                .into_iter()
+                .flat_map(|it| &it.changes().expelled);
+            for &id in expelled.filter(|it| message.state.leaves_of(**it).next().is_some()) {
+                let name = &self
+                    .simulation
+                    .accounts
+                    .iter()
+                    .find(|it| it.id == id)
+                    .expect("an account")
+                    .name;
+                let mut later = self
+                    .ledger
+                    .of(origin)
+                    .filter(|it| it.index > removal.index && it.index < message.index);
+                let added_anew = later.any(|entry| {
+                    entry.commit().is_some_and(|it| !it.core().carried_over)
+                        && entry.state.is_member(id)
+                        && self
+                            .ledger
+                            .before(entry)
+                            .is_some_and(|it| !it.state.is_member(id))
+                });
+                if !added_anew && !self.has_trusted(sender, name, message) {
+                    self.fail(
+                        device,
+                        format!(
+                            "sends to {name}, whom {}#{} removed: {message}",
+                            short(removal.group()),
+                            removal.seq
+                        ),
+                    );
+                }
+            }
+        }
+    }
+
+    /// Whether its user had trusted the account by then, on it or on the device that linked it.
+    fn has_trusted(&self, id: DeviceId, name: &str, message: &Entry) -> bool {
+        let device = self.device(id);
+        self.calls.iter().any(|call| {
+            matches!(&call.ask, Ask::Trust(it) if it == name)
+                && call.span.start < message.submitted
+                && (std::ptr::eq(self.author(call), device)
+                    || device.source == Source::Linked(call.author))
+        })
+    }
+
+    /// The founder of the successor that has won brings in every account that it knew as a member.
+    fn check_carried_over(&self, last: &Entry) {
+        let origin = last.origin();
+        let founding = self
+            .ledger
+            .ancestry(last)
+            .last()
+            .expect("a log has a start");
+        let (Some(lineage), Some(founder)) = (last.state.lineage(), founding.author()) else {
+            return;
+        };
+        let Some(view) = self.view(founder).filter(|it| it.device.is_live()) else {
+            return;
+        };
+        let handed = view.device.tap.lock().handed.clone();
+        let known = self.ledger.of(origin).filter(|it| {
+            it.group() == lineage.predecessor
+                && it.state.epoch() == lineage.epoch
+                && handed.contains_key(&it.index)
+        });
+        let in_office = self
+            .ledger
+            .ancestry(last)
+            .all(|it| it.seats(founder) && it.state.is_admin(view.account))
+            && view
+                .in_group(last.group())
+                .is_some_and(|it| matches!(it.info.status, Status::Active | Status::Request))
+            && view.device.forgot(founding.submitted).is_none();
+        if !in_office || self.world.now() > founding.time + PATIENCE {
+            return;
+        }
+        for Account { name, id, .. } in &self.simulation.accounts {
+            let was_member =
+                known.clone().next().is_some() && known.clone().all(|it| it.state.is_member(*id));
+            let arrived = self.ledger.ancestry(last).any(|it| it.state.is_member(*id));
+            if was_member && !arrived && !self.was_to_go(origin, name) {
+                self.fail(
+                    view.device,
+                    format!("never brought {name} into {}", short(last.group())),
+                );
+            }
+        }
+    }
+
+    /// Whether the account has asked to leave, or an admin has asked to remove it.
+    pub(super) fn was_to_go(&self, origin: GroupId, name: &str) -> bool {
+        self.calls_in(origin).any(|call| match &call.ask {
+            Ask::Remove(it) => it == name,
+            ask => *ask == Ask::Leave && self.author(call).account == name,
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! What passes on one device's wire: what it submits, and what the relay hands to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use prost::Message;
+use sheaf_proto::{
+    Certificate, DeviceId, GroupId, Hash, KeyKind, MessageId, Revocation,
+    wire::{self, content, follow_response, submit_request},
+};
+use sheaf_sdk::{Client, testing::post_id};
+
+use crate::{
+    calls::Text,
+    ledger::{Said, Submission},
+    world::{Moment, World},
+};
+
+#[derive(Default)]
+pub(crate) struct Tap {
+    /// Known once it has tried to register.
+    pub(crate) id: Option<DeviceId>,
+    /// The ledger's entries that it was handed, and when that first happened.
+    pub(crate) handed: BTreeMap<usize, Moment>,
+    /// Those among them that retention had passed over by then.
+    pub(crate) handed_expired: BTreeSet<usize>,
+    /// The groups whose logs, the relay said, do not continue what it had read.
+    pub(crate) rolled_back: BTreeSet<GroupId>,
+    /// When it first offered each of its key packages.
+    pub(crate) published: BTreeMap<Hash, Moment>,
+    /// When it asked for other devices' key packages.
+    pub(crate) claims: Vec<Moment>,
+    /// When it first submitted each of its messages.
+    pub(crate) submitted: BTreeMap<MessageId, Moment>,
+    /// Whether it has posted its own revocation.
+    pub(crate) revoked_itself: bool,
+}
+
+impl Tap {
+    /// Notes a request whose body is complete.
+    pub(crate) fn request(&mut self, world: &World, method: &str, body: &[u8]) {
+        match method {
+            "Register" => {
+                let proof = only::<wire::RegisterRequest>(body).proof;
+                let certificate = proof.and_then(|it| it.certificate).unwrap_or_default();
+                let certificate = Certificate::verify(&world.realm, &certificate);
+                self.id = certificate.ok().map(|it| it.device());
+            }
+            "StockKeyPackages" => {
+                for bundle in only::<wire::StockKeyPackagesRequest>(body).publish {
+                    let hash = world.realm.key_hash(KeyKind::Tree, &bundle.leaf_key);
+                    self.published.entry(hash).or_insert(world.moment());
+                }
+            }
+            "ClaimKeyPackages" => self.claims.push(world.moment()),
+            "Revoke" => {
+                let revocation = only::<wire::RevokeRequest>(body).revocation;
+                let device = revocation.map(|it| Revocation::device_named(&world.realm, &it));
+                self.revoked_itself |= device == self.id;
+            }
+            "SubmitCommit" => {
+                let pieces = messages::<wire::SubmitCommitRequest>(body);
+                let bytes = Vec::from_iter(pieces.flat_map(|it| it.piece));
+                let commit = wire::CommitSubmission::decode(&bytes[..]).expect("a whole commit");
+                let header = commit.commit.and_then(|it| it.header).unwrap_or_default();
+                Submission::note(world, &header.tag, Said::Other);
+            }
+            _ => {}
+        }
+    }
+
+    /// Notes what a frame of the `Follow` stream delivers.
+    pub(crate) fn frame(&mut self, world: &World, data: &[u8]) {
+        for delivery in messages::<wire::FollowResponse>(data) {
+            let Ok(group) = GroupId::from_slice(&delivery.group) else {
+                continue;
+            };
+            let seq = match delivery.kind {
+                Some(follow_response::Kind::Entry(entry)) => entry.seq,
+                Some(follow_response::Kind::Welcome(it)) => it.cursor.unwrap_or_default().seq,
+                Some(follow_response::Kind::RolledBack(_)) => {
+                    self.rolled_back.insert(group);
+                    continue;
+                }
+                _ => continue,
+            };
+            let ledger = world.ledger.lock();
+            let entry = ledger.at(group, seq).expect("the relay has what it gives");
+            self.handed.entry(entry.index).or_insert(world.moment());
+            if entry.expired {
+                self.handed_expired.insert(entry.index);
+            }
+        }
+    }
+}
+
+/// Opens the message in a `Submit` request with a copy of its sender's keys, so that the ledger
+/// knows what was really sent. Returns the message's id.
+pub(crate) async fn overhear(world: &World, sender: &Client, body: &[u8]) -> Option<MessageId> {
+    let Some(submit_request::Kind::Message(sealed)) = only::<wire::SubmitRequest>(body).kind else {
+        return None;
+    };
+    for group in sender.groups().await.ok()? {
+        let Ok(opened) = sender.machine(group.id).await.ok()?.open(&sealed) else {
+            continue;
+        };
+        let content = wire::Content::decode(opened.content.as_slice()).expect("a content");
+        let text = |text: &str| Text::parse(text).expect("a text that a user wrote");
+        let said = match content.kind {
+            Some(content::Kind::Post(post)) => Said::Post(text(&post.text)),
+            Some(content::Kind::Edit(edit)) => Said::Edit(text(&edit.text)),
+            Some(content::Kind::Deletion(id)) => Said::Deletion(MessageId::from_slice(&id).ok()?),
+            Some(content::Kind::Update(update)) => Said::Title(update.title?),
+            Some(content::Kind::Profile(profile)) => Said::Profile(profile.title),
+            _ => Said::Other,
+        };
+        Submission::note(world, &sealed.ciphertext, said);
+        return Some(post_id(opened.sender.device(), opened.id));
+    }
+    None
+}
+
+fn only<T: Message + Default>(body: &[u8]) -> T {
+    messages(body).next().expect("a request has a message")
+}
+
+/// gRPC messages, each a flag, a length and the bytes.
+fn messages<T: Message + Default>(mut rest: &[u8]) -> impl Iterator<Item = T> {
+    std::iter::from_fn(move || {
+        let ([_, length @ ..], tail) = rest.split_first_chunk::<5>()?;
+        let message;
+        (message, rest) = tail.split_at(u32::from_be_bytes(*length) as usize);
+        Some(T::decode(message).expect("a frame has whole messages"))
+    })
+}
