@@ -20,6 +20,8 @@ pub(crate) struct Call {
     pub(crate) cursor: u64,
     /// From the call to its answer.
     pub(crate) span: Range<Moment>,
+    /// When it was answered, in seconds since 1970.
+    pub(crate) time: u64,
     pub(crate) answer: Option<Result<Reply, Error>>,
     /// Made after everything had settled, so that nothing excuses its failure.
     pub(crate) probe: bool,

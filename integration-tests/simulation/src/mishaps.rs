@@ -5,6 +5,7 @@ use crate::{
     calls::Ask,
     incidents::{ALL, Trouble},
     oracle,
+    plan::Habit,
     simulation::Simulation,
     world::DAY,
 };
@@ -69,30 +70,33 @@ impl Simulation {
         }
     }
 
-    /// Half of the time, some devices see only the log that is lost, and others only the new one.
+    /// Mostly with devices that see only the log that is lost, and others that see only the new one.
     async fn restore_relay(&mut self) {
-        if !self.relay.has_backup() || self.world.chance(0.3) {
-            self.relay.back_up();
-            if self.world.chance(0.5) {
-                return;
-            }
-        } else if self.world.chance(0.6) {
+        let world = self.world.clone();
+        if self.relay.has_backup() && world.chance(0.4) {
             return self.relay.restore();
         }
-        self.switch_off(0.5).await;
+        // It takes two admins for one to act in the new log while the other founds a successor.
+        self.act_briefly(Some(Habit::Promote)).await;
+        self.relay.back_up();
+        if world.chance(0.4) {
+            return;
+        }
+        self.switch_off(0.6).await;
         self.act_a_little().await;
-        let witnesses = self.running();
+        self.switch_off(1.0).await;
         self.relay.restore();
-        for (index, _) in &witnesses {
-            self.devices[*index].stop().await;
-        }
         self.relay.recover().await;
-        for index in 0..self.devices.len() {
-            if witnesses.iter().all(|(it, _)| *it != index) && self.world.chance(0.6) {
-                self.switch_on(index).await;
-            }
+        // They come back one at a time, as users of the command line do.
+        let mut waiting = Vec::from_iter(0..self.devices.len());
+        while let Some(index) = world.pick(waiting.clone()) {
+            waiting.retain(|it| *it != index);
+            self.switch_on(index).await;
+            world.pause(0..30 * world.plan.latency).await;
+            let habit = world.pick([Habit::Remove, Habit::Remove, Habit::Demote, Habit::Send]);
+            self.act_briefly(habit.filter(|_| world.chance(0.8))).await;
+            self.switch_off(0.8).await;
         }
-        self.act_a_little().await;
     }
 
     /// Devices that stay on wake up with their connections and calls as they were.
@@ -112,8 +116,12 @@ impl Simulation {
 
     async fn act_a_little(&mut self) {
         for _ in 0..self.world.number(0..5) {
-            self.act().await;
-            self.world.pause(0..15 * self.world.plan.latency).await;
+            self.act_briefly(None).await;
         }
+    }
+
+    async fn act_briefly(&mut self, habit: Option<Habit>) {
+        self.act(habit).await;
+        self.world.pause(0..20 * self.world.plan.latency).await;
     }
 }

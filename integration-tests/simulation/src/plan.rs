@@ -69,9 +69,10 @@ impl Fault {
     }
 }
 
-/// Something that users do, beside sending a text.
+/// Something that users do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Habit {
+    Send,
     SendFile,
     Edit,
     Delete,
@@ -91,10 +92,8 @@ pub(crate) enum Habit {
 }
 
 impl Habit {
-    /// The weight of sending a text, which every seed does.
-    pub(crate) const SENDING: u64 = 40;
-
-    const USUAL: [(Self, u64); 16] = [
+    const USUAL: [(Self, u64); 17] = [
+        (Self::Send, 40),
         (Self::SendFile, 3),
         (Self::Edit, 5),
         (Self::Delete, 3),
@@ -140,8 +139,11 @@ impl Plan {
         let faults = faults.filter(|it| rng.random_bool(it.share())).collect();
         let further_devices = rng.random_range(0..=2);
         // A seed that does much of a few things gets further than one that does a little of all.
-        let mut stress = |(habit, usual)| (habit, usual * [0, 1, 1, 1, 4][rng.random_range(0..5)]);
-        let habits = Vec::from(Habit::USUAL.map(&mut stress));
+        let stress = |(habit, usual)| match habit {
+            Habit::Send => (habit, usual),
+            _ => (habit, usual * [0, 1, 1, 1, 4][rng.random_range(0..5)]),
+        };
+        let habits = Vec::from(Habit::USUAL.map(stress));
         Self {
             faults,
             loss: rng.random_range(0.01..0.08),

@@ -96,11 +96,7 @@ impl Host {
     /// Runs a retention pass, which faults of the disk may cut short.
     pub(crate) async fn expire(&self) {
         let relay = self.address.lock().relay.clone();
-        let before = self
-            .world
-            .ledger
-            .lock()
-            .begin_pass(self.world.moment(), self.world.now());
+        let before = self.world.ledger.lock().begin_pass();
         relay.expire().await;
         let expired = self.world.ledger.lock().end_pass() - before;
         if expired > 0 {

@@ -109,7 +109,7 @@ impl Simulation {
             if world.chance(0.25) {
                 self.mishap().await;
             } else {
-                self.act().await;
+                self.act(None).await;
             }
             if world.chance(0.4) {
                 self.relay.recover().await;

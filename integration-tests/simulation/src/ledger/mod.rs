@@ -34,8 +34,7 @@ pub(crate) struct Ledger {
     logs: BTreeMap<GroupId, Vec<usize>>,
     /// From each backup to its restore: what the relay has forgotten.
     pub(crate) restores: Vec<Range<Moment>>,
-    /// The moment and the time of each retention pass.
-    pub(crate) passes: Vec<(Moment, u64)>,
+
     in_pass: bool,
     /// The commits that had something for retention to delete.
     with_ciphertexts: BTreeSet<usize>,
@@ -120,8 +119,7 @@ impl Ledger {
     }
 
     /// Starts to watch for what retention deletes. Returns how many entries have expired so far.
-    pub(crate) fn begin_pass(&mut self, moment: Moment, time: u64) -> usize {
-        self.passes.push((moment, time));
+    pub(crate) fn begin_pass(&mut self) -> usize {
         let expired = self.end_pass();
         self.in_pass = true;
         expired

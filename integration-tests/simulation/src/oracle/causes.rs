@@ -310,9 +310,10 @@ impl<'a> Case<'a> {
         let upload = sent.span.start..post.moment;
         self.deletions(target.letter)
             .any(|it| it.span.start < span.end)
-            || self.ledger.passes.iter().any(|&(at, time)| {
-                at < span.end && (time > expiry || self.world.had(RELAY, Trouble::Leap, &upload))
-            })
+            || attempt
+                .number
+                .is_some_and(|it| self.calls[it].time > expiry)
+            || self.world.had(RELAY, Trouble::Leap, &upload)
             || self
                 .ledger
                 .restores

@@ -1,7 +1,7 @@
 //! Accounts come and go, and roles change, only as somebody asked. A rollback changes none of that.
 
 use sheaf_proto::{PublicState, Request, Verified};
-use sheaf_sdk::{DeviceId, GroupId, Status};
+use sheaf_sdk::{DeviceId, EventKind, GroupId, Status};
 
 use super::Case;
 use crate::{
@@ -105,6 +105,7 @@ impl Case<'_> {
                     it.index < joined.index || probe && it.index < message.index
                 })
                 && !it.lost
+                && !self.holds_apart(sender, it.group(), message.group())
                 && it.seats(sender)
                 && !device.tap.lock().rolled_back.contains(&it.group())
         };
@@ -145,6 +146,20 @@ impl Case<'_> {
                 }
             }
         }
+    }
+
+    /// Whether the device has the two groups as separate conversations, and so knows of a split.
+    fn holds_apart(&self, id: DeviceId, one: GroupId, other: GroupId) -> bool {
+        self.view(id).is_some_and(|view| {
+            let splits = view
+                .events(self.ledger.origin(one))
+                .any(|it| matches!(it.kind, EventKind::Split { .. }));
+            splits
+                && view
+                    .conversations
+                    .iter()
+                    .any(|it| [one, other].contains(&it.info.id) && it.info.id != it.origin)
+        })
     }
 
     /// Whether its user had trusted the account by then, on it or on the device that linked it.

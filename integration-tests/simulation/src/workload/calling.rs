@@ -53,6 +53,7 @@ impl Simulation {
             seen: None,
             cursor: 0,
             span: self.world.moment()..Moment::MAX,
+            time: u64::MAX,
             answer: None,
             probe: self.probing,
         });
@@ -70,6 +71,7 @@ impl Pending {
         let what = format_args!("call {} -> {answer:?}", self.number);
         self.world.note(&self.who, what);
         let call = &mut self.calls.lock()[self.number];
+        call.time = self.world.now();
         (call.span.end, call.answer) = (self.world.moment(), Some(answer));
     }
 

@@ -3,7 +3,7 @@
 mod calling;
 mod devices;
 
-use sheaf_sdk::{Client, GroupId, GroupInfo, Message, Status};
+use sheaf_sdk::{Client, GroupId, GroupInfo, Member, Message, Status};
 
 use crate::{
     calls::{Ask, Target, Text},
@@ -35,8 +35,8 @@ pub(crate) async fn messages_of(client: &Client, group: GroupId) -> Vec<(Target,
 }
 
 impl Simulation {
-    /// Starts one user's call, and does not wait for it.
-    pub(crate) async fn act(&mut self) {
+    /// Starts one user's call, and does not wait for it. Without a habit, one is drawn.
+    pub(crate) async fn act(&mut self, habit: Option<Habit>) {
         let world = self.world.clone();
         let mut seats = Vec::new();
         for (index, client) in self.running() {
@@ -53,11 +53,17 @@ impl Simulation {
         if groups == 0 || (groups < world.plan.groups || seats.is_empty()) && world.chance(0.1) {
             return self.create_group();
         }
-        let habit = self.draw_habit();
+        let mut habit = habit.or_else(|| self.draw_habit());
         // Mostly an admin tries what only admins may, and now and then somebody else.
         use Habit::{Add, Demote, Promote, Remove, Title};
         if matches!(habit, Some(Add | Remove | Promote | Demote | Title)) && world.chance(0.9) {
-            seats.retain(|(index, _, group)| is_admin(group, &self.devices[*index].account));
+            let admin =
+                |(index, _, group): &(usize, _, _)| is_admin(group, &self.devices[*index].account);
+            if !seats.iter().any(admin) {
+                habit = Some(Habit::Send);
+            } else {
+                seats.retain(admin);
+            }
         }
         let Some((index, client, group)) = world.pick(seats) else {
             return;
@@ -66,8 +72,14 @@ impl Simulation {
             return;
         }
         let anybody = world.pick(&self.accounts).map(|it| it.name.clone());
-        let member = world.pick(&group.members).map(|it| it.name.clone());
-        let (anybody, member) = (anybody.unwrap_or_default(), member.unwrap_or_default());
+        let others = |it: &&Member| it.name != self.devices[index].account || world.chance(0.3);
+        let member = world
+            .pick(group.members.iter().filter(others))
+            .map(|it| it.name.clone());
+        let (anybody, member) = (
+            anybody.unwrap_or_default(),
+            member.unwrap_or_else(|| self.devices[index].account.clone()),
+        );
         let ask = match habit {
             Some(Habit::SendFile) => Ask::SendFile,
             Some(habit @ (Habit::Edit | Habit::Delete | Habit::Open)) => {
@@ -99,11 +111,10 @@ impl Simulation {
         true
     }
 
-    /// `None` stands for sending a text.
     fn draw_habit(&self) -> Option<Habit> {
         let habits = &self.world.plan.habits;
         let total: u64 = habits.iter().map(|(_, weight)| weight).sum();
-        let (roll, mut sum) = (self.world.number(0..total + Habit::SENDING), 0);
+        let (roll, mut sum) = (self.world.number(0..total), 0);
         habits.iter().find_map(|(habit, weight)| {
             sum += weight;
             (roll < sum).then_some(*habit)
