@@ -157,10 +157,11 @@ impl Device {
             device: Arc::downgrade(self),
             dead: disk.dead.clone(),
         };
-        let (world, skew) = (self.world.clone(), self.skew.clone());
+        let (world, steady, skew) = (self.world.clone(), self.world.clone(), self.skew.clone());
         (self.options.clone())
             .deterministic(self.world.seed())
             .clock(move || world.now().saturating_add_signed(skew.load(Relaxed)))
+            .steady_clock(move || steady.now())
             .channel(move || wire.channel())
     }
 

@@ -57,12 +57,18 @@ impl Tap {
                 let device = revocation.map(|it| Revocation::device_named(&world.realm, &it));
                 self.revoked_itself |= device == self.id;
             }
+            // A device that is still registering says nothing of its user's, and cannot be overheard.
+            "Submit" => {
+                if let Some(sealed) = sealed(body) {
+                    Submission::note(world, &sealed.ciphertext, None);
+                }
+            }
             "SubmitCommit" => {
                 let pieces = messages::<wire::SubmitCommitRequest>(body);
                 let bytes = Vec::from_iter(pieces.flat_map(|it| it.piece));
                 let commit = wire::CommitSubmission::decode(&bytes[..]).expect("a whole commit");
                 let header = commit.commit.and_then(|it| it.header).unwrap_or_default();
-                Submission::note(world, &header.tag, Said::Other);
+                Submission::note(world, &header.tag, None);
             }
             _ => {}
         }
@@ -96,9 +102,7 @@ impl Tap {
 /// Opens the message in a `Submit` request with a copy of its sender's keys, so that the ledger
 /// knows what was really sent. Returns the message's id.
 pub(crate) async fn overhear(world: &World, sender: &Client, body: &[u8]) -> Option<MessageId> {
-    let Some(submit_request::Kind::Message(sealed)) = only::<wire::SubmitRequest>(body).kind else {
-        return None;
-    };
+    let sealed = sealed(body)?;
     for group in sender.groups().await.ok()? {
         let Ok(opened) = sender.machine(group.id).await.ok()?.open(&sealed) else {
             continue;
@@ -111,12 +115,20 @@ pub(crate) async fn overhear(world: &World, sender: &Client, body: &[u8]) -> Opt
             Some(content::Kind::Deletion(id)) => Said::Deletion(MessageId::from_slice(&id).ok()?),
             Some(content::Kind::Update(update)) => Said::Title(update.title?),
             Some(content::Kind::Profile(profile)) => Said::Profile(profile.title),
+            Some(content::Kind::Resent(_)) => Said::Backlog,
             _ => Said::Other,
         };
-        Submission::note(world, &sealed.ciphertext, said);
+        Submission::note(world, &sealed.ciphertext, Some(said));
         return Some(post_id(opened.sender.device(), opened.id));
     }
     None
+}
+
+fn sealed(body: &[u8]) -> Option<wire::SealedMessage> {
+    match only::<wire::SubmitRequest>(body).kind? {
+        submit_request::Kind::Message(sealed) => Some(sealed),
+        submit_request::Kind::Request(_) => None,
+    }
 }
 
 fn only<T: Message + Default>(body: &[u8]) -> T {

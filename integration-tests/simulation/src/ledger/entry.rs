@@ -58,6 +58,8 @@ pub(crate) enum Said {
     Title(String),
     /// Restates this title, or asks for it if it is empty.
     Profile(String),
+    /// Messages of earlier groups, for the devices that may lack them.
+    Backlog,
     /// Something else that devices say by themselves.
     Other,
 }
@@ -115,7 +117,7 @@ impl Entry {
                     by: by.clone(),
                     id: post_id(by.device(), id),
                     counter: message.generation,
-                    said: submission.said.clone(),
+                    said: submission.said.clone().unwrap_or(Said::Other),
                 };
                 (Kind::Message(sealed), state, submission.moment)
             }
@@ -200,6 +202,7 @@ impl Entry {
                 Said::Deletion(_) => "deletion",
                 Said::Title(_) => "title",
                 Said::Profile(_) => "profile",
+                Said::Backlog => "backlog",
                 Said::Other => "other message",
             },
             Kind::Request(Request::Leave(..)) => "leave request",
@@ -237,7 +240,7 @@ impl fmt::Display for Entry {
                     Said::Post(text) | Said::Edit(text) => write!(f, " {text}")?,
                     Said::Deletion(post) => write!(f, " of {}", short(post))?,
                     Said::Title(title) | Said::Profile(title) => write!(f, " {title:?}")?,
-                    Said::Other => {}
+                    Said::Backlog | Said::Other => {}
                 }
                 write!(f, " ({}) by {}", short(id), name(by))
             }
@@ -255,6 +258,10 @@ impl fmt::Display for Entry {
                 for member in self.state.tree().leaves().map(Leaf::certificate) {
                     let admin = self.state.is_admin(member.account());
                     write!(f, " {}{}", name(member), if admin { "*" } else { "" })?;
+                }
+                for (account, absent) in self.state.absent() {
+                    let admin = self.state.is_admin(account);
+                    write!(f, " ({}{})", absent.name, if admin { "*" } else { "" })?;
                 }
                 match self.state.lineage().filter(|_| self.seq == 1) {
                     Some(it) => write!(f, " (after {} at {})", short(it.predecessor), it.epoch),

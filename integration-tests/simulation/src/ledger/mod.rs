@@ -46,7 +46,7 @@ pub(crate) struct Ledger {
 #[derive(Clone)]
 pub(crate) struct Submission {
     moment: Moment,
-    said: Said,
+    said: Option<Said>,
 }
 
 /// The ledger at the time of a backup.
@@ -57,11 +57,11 @@ pub(crate) struct Mark {
 }
 
 impl Submission {
-    pub(crate) fn note(world: &World, key: &[u8], said: Said) {
+    pub(crate) fn note(world: &World, key: &[u8], said: Option<Said>) {
         let (moment, submissions) = (world.moment(), &mut world.ledger.lock().submissions);
-        submissions
-            .entry(key.to_vec())
-            .or_insert(Self { moment, said });
+        let first = Self { moment, said: None };
+        let known = submissions.entry(key.to_vec()).or_insert(first);
+        known.said = said.or(known.said.take());
     }
 }
 

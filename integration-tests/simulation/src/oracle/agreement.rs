@@ -135,7 +135,12 @@ impl Case<'_> {
             self.fail(device, format!("{what} {group}"));
         }
         for (view, Conversation { info, .. }) in &members {
-            if info.epoch != state.epoch() || roster(info) != relays_roster(state) {
+            let names =
+                BTreeSet::from_iter(info.members.iter().map(|it| (it.account, it.name.as_str())));
+            if info.epoch != state.epoch()
+                || names != state.names().collect()
+                || roster(info) != relays_roster(state)
+            {
                 self.fail(
                     view.device,
                     "disagrees with the relay on the epoch or the roster",

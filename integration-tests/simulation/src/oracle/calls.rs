@@ -13,6 +13,7 @@ use crate::{
     calls::{Ask, Call, Reply, Text, title},
     incidents::Trouble,
     ledger::{Entry, Kind, Said},
+    world::Moment,
 };
 
 /// The `Failed` events that have been put down to a call, by device and cursor.
@@ -106,8 +107,13 @@ impl<'a> Case<'a> {
             .is_some_and(|it| it.info.status == Status::RolledBack && it.info.queued > 0)
         {
             "queued for a successor"
-        } else if attempt.number.is_some_and(deleted) {
-            return Ok("deleted while queued");
+        } else if attempt.number.is_some_and(|number| match call.ask {
+            Ask::Edit(target) => {
+                deleted(target.letter) || self.is_edited_again(number, Moment::MAX)
+            }
+            _ => deleted(number),
+        }) {
+            return Ok("queued, then withdrawn");
         } else {
             return Err("was queued and has vanished".into());
         };

@@ -151,6 +151,9 @@ impl<'a> Case<'a> {
                 attempt.number.is_some_and(deleted_here)
             }
             Ask::Edit(target) if why.contains("deleted before") => deleted_here(target.letter),
+            Ask::Edit(_) if why.contains("edited again") => attempt
+                .number
+                .is_some_and(|it| self.is_edited_again(it, span.end)),
             Ask::Edit(target) if why.contains("never sent") => {
                 let mut events = self
                     .views
@@ -190,6 +193,17 @@ impl<'a> Case<'a> {
             }),
             _ => false,
         }
+    }
+
+    /// Whether the device of an edit was asked for another edit of the same message by then.
+    pub(super) fn is_edited_again(&self, number: usize, by: Moment) -> bool {
+        let edit = &self.calls[number];
+        let mut later = self.calls[number + 1..].iter();
+        later.any(|it| {
+            matches!(it.ask, Ask::Edit(_))
+                && (it.author, &it.ask) == (edit.author, &edit.ask)
+                && it.span.start < by
+        })
     }
 
     /// The calls that delete a letter.

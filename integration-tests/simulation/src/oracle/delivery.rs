@@ -8,8 +8,11 @@ use crate::{
     calls::Text,
     ledger::{Entry, Said, rank},
     workload::is_in,
-    world::short,
+    world::{DAY, short},
 };
+
+const HOUR: u64 = 60 * 60;
+const WEEK: u64 = 7 * DAY;
 
 impl Case<'_> {
     pub(super) fn check_delivery(&self, view: &View<'_>) {
@@ -185,8 +188,35 @@ impl Case<'_> {
         {
             Some("lost, and deleted")
         } else {
-            None //RESENT
+            let mut backlogs = self.ledger.of(origin).filter(|it| {
+                it.index > entry.index
+                    && it.author() == entry.author()
+                    && it.said() == Some(&Said::Backlog)
+                    && it.seats(view.id)
+            });
+            backlogs.find_map(|backlog| {
+   let reported = view.events(origin).any(|event| event.seq == backlog.seq && matches!(&event.kind, EventKind::Gap(gap) if gap.cause == GapCause::RolledBack(sealed.by.name().to_owned())));
+   if reported && self.may_be_withheld(view, entry, backlog) { Some("lost, too old to be sent again, and reported") } else { self.is_in_gap(view, backlog).then_some("lost, and sent again in a reported gap") }
+ })
         }
+    }
+
+    /// Whether a backlog only says that the device lacks a message: one that is a week old, or whose
+    /// reader or sender has been out of the conversation since.
+    pub(super) fn may_be_withheld(&self, view: &View<'_>, entry: &Entry, backlog: &Entry) -> bool {
+        let mut between = self
+            .ledger
+            .of(entry.origin())
+            .filter(|it| it.index < backlog.index);
+        let invited = |it: &Entry| {
+            it.adds(view.id).is_some() && it.commit().is_some_and(|it| !it.core().carried_over)
+        };
+        backlog.time + HOUR > entry.time + WEEK
+            || between.any(|it| {
+                (it.index > entry.index || it.group() != entry.group())
+                    && (it.removes(view.id) || entry.author().is_some_and(|by| it.removes(by)))
+                    || it.index > entry.index && invited(it)
+            })
     }
 
     /// Whether the device was in the conversation when its link ended, and so got its history.

@@ -29,7 +29,7 @@ impl<'a> Case<'a> {
                     self.fail(view.device, format!("has {text} twice"));
                 }
                 if let [entry] = self.sources(view, conversation, seq, message)[..]
-                    && last_seqs.insert(entry.group(), entry.seq) >= Some(entry.seq)
+                    && last_seqs.insert(entry.group(), entry.seq) > Some(entry.seq)
                 {
                     self.fail(view.device, format!("has {text} out of order"));
                 }
@@ -95,8 +95,15 @@ impl<'a> Case<'a> {
         let unread = sources
             .iter()
             .any(|it| it.author() == Some(view.id) && (it.expired || self.is_blind(view.id, it)));
-        let _ = conversation; //RESENT
-        sources.retain(|entry| entry.seq == seq);
+        if message.resent {
+            let sender = sources.first().and_then(|it| it.author());
+            sources = Vec::from_iter(
+                self.backlogs(view, conversation, seq)
+                    .filter(|it| it.author() == sender),
+            );
+        } else {
+            sources.retain(|entry| entry.seq == seq);
+        }
         if sources.is_empty() && !unread {
             let what = format!("has {} at #{seq}, unlike its stay's log", message.text);
             self.fail(view.device, what);
@@ -120,6 +127,14 @@ impl<'a> Case<'a> {
                 here.any(|it| self.is_double(view.id, it)) && self.may_pass_for_a_clone(view.device)
             }
             EventKind::Unreadable { .. } => here.any(|it| self.repeats_a_counter(it)),
+            EventKind::Copied {
+                device,
+                revoked: true,
+                ..
+            } => self.may_pass_for_a_clone(self.device(*device)),
+            EventKind::Copied { device, .. } => {
+                here.any(|it| it.author() == Some(*device) && self.is_of_a_former_self(it, view))
+            }
             EventKind::RolledBack { .. }
             | EventKind::Continued { .. }
             | EventKind::Split { .. } => self.was_rolled_back(origin),
@@ -162,15 +177,34 @@ impl<'a> Case<'a> {
             GapCause::Closed => {
                 within.filter(|it| self.is_blind(view.id, it)).count() as u64 >= gap.messages
             }
-            GapCause::Skipped(name) => {
-                let _ = seq; //RESENT
-                within.any(|it| {
-                    it.message().is_some_and(|it| it.by.name() == name)
-                        && (it.expired || self.is_blind(view.id, it) || self.repeats_a_counter(it))
-                })
-            }
+            GapCause::Skipped(name) => within.any(|it| {
+                it.message().is_some_and(|it| it.by.name() == name)
+                    && (it.expired || self.is_blind(view.id, it) || self.repeats_a_counter(it))
+            }),
+            GapCause::RolledBack(name) => self.backlogs(view, conversation, seq).any(|backlog| {
+                let withheld = |it: &&Entry| {
+                    it.author() == backlog.author()
+                        && it.group() != backlog.group()
+                        && self.may_be_withheld(view, it, backlog)
+                };
+                backlog.message().is_some_and(|it| it.by.name() == name)
+                    && entries.clone().filter(withheld).count() as u64 >= gap.messages
+            }),
             _ => false,
         }
+    }
+
+    /// The backlogs that the device can have read at a place.
+    fn backlogs(
+        &self,
+        view: &View<'_>,
+        conversation: &Conversation,
+        seq: u64,
+    ) -> impl Iterator<Item = &'a Entry> {
+        let entries = self.ledger.of(conversation.origin);
+        entries.filter(move |it| {
+            it.seq == seq && it.seats(view.id) && it.said() == Some(&Said::Backlog)
+        })
     }
 
     /// Whether the device had made such an attempt by the time of an event: for its user, or by

@@ -2,7 +2,7 @@
 
 use sheaf_sdk::DeviceId;
 
-use super::Case;
+use super::{Case, View};
 use crate::{incidents::Trouble, ledger::Entry, world::Moment};
 
 impl Case<'_> {
@@ -47,6 +47,23 @@ impl Case<'_> {
                         .forgot(earlier.submitted.min(entry.submitted))
                         .is_some()
             })
+    }
+
+    /// Whether a message shows `reader` that its sender has forgotten what it sent.
+    pub(super) fn is_of_a_former_self(&self, entry: &Entry, reader: &View<'_>) -> bool {
+        let Some(sender) = entry.message().map(|it| it.by.device()) else {
+            return false;
+        };
+        let forgotten = |it: &Entry| {
+            it.message().is_some()
+                && it.author() == Some(sender)
+                && self.device(sender).forgot(it.submitted).is_some()
+        };
+        match reader.id == sender {
+            true => forgotten(entry),
+            // It counts on from the number that it had reached at its backup.
+            false => self.ledger.ancestry(entry).any(forgotten),
+        }
     }
 
     /// If the device may be unable to open this commit, the moment from which it can repair that.

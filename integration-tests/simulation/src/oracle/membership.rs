@@ -1,6 +1,6 @@
 //! Accounts come and go, and roles change, only as somebody asked. A rollback changes none of that.
 
-use sheaf_proto::{PublicState, Request, Verified};
+use sheaf_proto::{Request, Verified, limits::ABSENCE};
 use sheaf_sdk::{DeviceId, EventKind, GroupId, Status};
 
 use super::Case;
@@ -9,11 +9,11 @@ use crate::{
     device::{Account, Source},
     ledger::{Entry, Kind, Said, rank},
     mishaps::SKEW,
-    world::{DAY, short},
+    world::short,
 };
 
-/// How long an account without a leaf stays a member, and a founder tries to carry one over.
-const PATIENCE: u64 = 90 * DAY - 2 * SKEW;
+/// How long a founder tries to carry an account over, whatever its clock says.
+const PATIENCE: u64 = ABSENCE - 2 * SKEW;
 
 impl Case<'_> {
     pub(super) fn check_membership(&self) {
@@ -50,10 +50,10 @@ impl Case<'_> {
         for Account { name, id, .. } in &self.simulation.accounts {
             let left =
                 || calls().any(|it| it.ask == Ask::Leave && self.author(it).account == *name);
-            let has_leaf = |it: &PublicState, id| it.leaves_of(id).next().is_some();
+
             let is_heir = || {
                 let mut others = self.simulation.accounts.iter().filter(|it| it.id != *id);
-                !others.any(|it| after.is_admin(it.id) && has_leaf(after, it.id))
+                !others.any(|it| after.is_admin(it.id) && after.has_leaf(it.id))
             };
             let carried = commit.core().carried_over;
             let what = match (before.is_member(*id), after.is_member(*id)) {
@@ -64,7 +64,13 @@ impl Case<'_> {
                 {
                     continue;
                 }
-                //ABSENT
+                (true, false)
+                    if before.absent().any(|(it, absent)| {
+                        it == *id && after.time() >= absent.since + ABSENCE
+                    }) =>
+                {
+                    continue;
+                }
                 (true, false) => "drops",
                 (false, true) if !carried && !asked(&|it| it.adds(name)) => "adds",
                 (true, true) => match (before.is_admin(*id), after.is_admin(*id)) {
@@ -114,7 +120,7 @@ impl Case<'_> {
                 .commit()
                 .into_iter()
                 .flat_map(|it| &it.changes().expelled);
-            for &id in expelled.filter(|it| message.state.leaves_of(**it).next().is_some()) {
+            for &id in expelled.filter(|it| message.state.has_leaf(**it)) {
                 let name = &self
                     .simulation
                     .accounts
