@@ -28,7 +28,7 @@ impl Simulation {
             Some(Fault::RelayRestore) => self.restore_relay().await,
             Some(Fault::Absence) => self.absence(1..90).await,
             Some(Fault::Expiry) => {
-                self.absence(10..70).await;
+                self.absence(20..80).await;
                 self.relay.expire().await;
             }
             Some(Fault::ClockSkew) => {

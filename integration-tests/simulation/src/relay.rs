@@ -15,6 +15,8 @@ use crate::{
 };
 
 pub(crate) const RETENTION_DAYS: u32 = 30;
+/// Short enough for an absence to outlast.
+const UNFETCHED_DAYS: u32 = 45;
 
 /// Where calls arrive: at the latest process, which may be dead.
 pub(crate) type Address = Arc<Mutex<Process>>;
@@ -109,7 +111,7 @@ impl Host {
 impl Process {
     async fn start(world: &Arc<World>, disk: Arc<Disk>) -> Self {
         let mut limits = Limits::default();
-        limits.retention_days = RETENTION_DAYS;
+        (limits.retention_days, limits.unfetched_days) = (RETENTION_DAYS, UNFETCHED_DAYS);
         let clock = Arc::new({
             let world = world.clone();
             move || world.now()

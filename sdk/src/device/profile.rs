@@ -237,6 +237,15 @@ impl Device {
         }
     }
 
+    /// For a device that has missed messages, any of which may have been an update.
+    pub(super) fn ask_for_profile(&mut self, seat: &Seat) {
+        let id = seat.notes.conversation;
+        let waiting = |it: &Intent| matches!(it.action, Action::AskProfile) && it.unsent;
+        if seat.notes.standing == Standing::Member && self.find_intent(id, waiting).is_none() {
+            self.enqueue(id, ORDINARY, Action::AskProfile);
+        }
+    }
+
     /// Returns what has changed, if anything.
     pub(super) fn replace_settings(
         &mut self,

@@ -70,7 +70,7 @@ pub(super) struct EntryRow {
     #[prost(uint64, tag = "2")]
     time: u64,
     #[prost(message, optional, tag = "5")]
-    message: Option<wire::SealedMessage>,
+    pub(super) message: Option<wire::SealedMessage>,
     #[prost(message, optional, tag = "7")]
     request: Option<wire::Request>,
 }
@@ -108,7 +108,7 @@ impl Entry {
                 let request = request.expect("the relay writes only valid requests");
                 (Kind::Request(request), state, moment)
             } else {
-                let message = row.message.expect("every message here is short");
+                let message = row.message.expect("an entry of a known kind");
                 assert_eq!(message.epoch, state.epoch(), "a message of an old epoch");
                 let sender = state.tree().leaf(message.sender).expect("a member sent it");
                 let id = MessageId::from_slice(&message.id).expect("a message id");

@@ -10,6 +10,7 @@ use std::{
     ops::Range,
 };
 
+use entry::EntryRow;
 pub(crate) use entry::{Entry, Kind, Said};
 use prost::Message;
 use sheaf_disk::{KeyRange, Memory, Order, Row, Store};
@@ -23,6 +24,7 @@ use crate::{
 /// The first bytes of keys in the relay's store (`server/src/storage/kv/layout.rs`).
 const HEADS: u8 = 11;
 const ENTRIES: u8 = 13;
+const LONG_MESSAGES: u8 = 14;
 const HEADERS: u8 = 16;
 const CIPHERTEXTS: u8 = 17;
 
@@ -89,7 +91,10 @@ impl Ledger {
             for (found, row) in scan(data, &new) {
                 let seq = log.len() as u64 + 1;
                 assert_eq!(found, key(ENTRIES, seq), "the relay skipped a seq");
-                let row = Message::decode(&row[..]).expect("an entry's row");
+                let mut row = EntryRow::decode(&row[..]).expect("an entry's row");
+                if let Some(long) = get(key(LONG_MESSAGES, seq)) {
+                    row.message = Message::decode(&long[..]).ok();
+                }
                 let before = log.last().map(|&last| &ledger.entries[last]);
                 let entry = Entry::new(world, ledger, row, get(key(HEADERS, seq)), before);
                 world.note(RELAY, &entry);

@@ -71,6 +71,10 @@ impl Case<'_> {
                 {
                     continue;
                 }
+                (true, false) if before.features() == 0 && self.may_keep_version_1(entry) => {
+                    self.excuse("dropped by version 1's rules");
+                    continue;
+                }
                 (true, false) => "drops",
                 (false, true) if !carried && !asked(&|it| it.adds(name)) => "adds",
                 (true, true) => match (before.is_admin(*id), after.is_admin(*id)) {
@@ -91,6 +95,22 @@ impl Case<'_> {
                 format!("{what} {name}, which nobody asked for: {entry}"),
             );
         }
+    }
+
+    /// Whether each add so far was made while somebody else, who may run version 1, was still to come.
+    fn may_keep_version_1(&self, entry: &Entry) -> bool {
+        let mut adds = self
+            .ledger
+            .ancestry(entry)
+            .filter(|it| it.commit().is_some_and(|it| !it.changes().added.is_empty()));
+        adds.all(|add| {
+            let asks = self.calls_in(entry.origin()).filter(|it| {
+                matches!(it.ask, Ask::Create(_) | Ask::Add(_)) && it.span.start < add.submitted
+            });
+            let mut earlier = self.ledger.ancestry(add);
+            asks.count() > 1
+                || earlier.any(|it| matches!(it.kind, Kind::Request(Request::Arrival(_))))
+        })
     }
 
     /// A device sends nothing to an account whose removal it could have read in an earlier group.

@@ -61,6 +61,7 @@ impl Device {
                     cause: GapCause::Expired,
                 };
                 self.record(&seat, EventKind::Gap(gap));
+                self.ask_for_profile(&seat);
             }
         }
         if seat.notes.standing != Standing::Member {

@@ -32,6 +32,8 @@ pub(crate) enum Action {
     },
     /// Sends the profile, as it is by then, to devices that may lack it.
     SendProfile,
+    /// Asks for the profile although this device has one, since it may have missed an update.
+    AskProfile,
     /// Sends messages again that the relay may have lost.
     Resend(Backlog),
     /// Gives the relay the blob of a post that is to be sent again.
@@ -117,7 +119,7 @@ impl Action {
     pub(super) fn is_message(&self) -> bool {
         matches!(
             self,
-            Self::Send { .. } | Self::SendProfile | Self::Resend(_)
+            Self::Send { .. } | Self::SendProfile | Self::AskProfile | Self::Resend(_)
         )
     }
 
@@ -164,7 +166,7 @@ impl Action {
     /// Whether nobody waits for it, or is told if it fails.
     pub(in crate::device) fn is_quiet(&self) -> bool {
         match self {
-            Self::SendProfile | Self::Resend(_) | Self::Upload { .. } => true,
+            Self::SendProfile | Self::AskProfile | Self::Resend(_) | Self::Upload { .. } => true,
             Self::Add(addition) => addition.members_only || addition.again,
             _ => self.is_receipt() || self.is_acceptance(),
         }
@@ -198,7 +200,7 @@ impl Action {
     pub(in crate::device) fn describe(&self) -> &'static str {
         match self {
             Self::Found => "create the group",
-            Self::Send { .. } | Self::SendProfile => match self.kind() {
+            Self::Send { .. } | Self::SendProfile | Self::AskProfile => match self.kind() {
                 Some(Kind::Edit(_)) => "edit a message",
                 Some(Kind::Deletion(_)) => "delete a message",
                 Some(Kind::Reaction(_)) => "react to a message",
@@ -272,7 +274,7 @@ impl Device {
         )))
     }
 
-    fn check_rights(&self, seat: &Seat, action: &Action) -> Result<(), Error> {
+    pub(super) fn check_rights(&self, seat: &Seat, action: &Action) -> Result<(), Error> {
         let (state, own) = (seat.state(), self.me.certificate.account());
         let members = || state.tree().leaves().map(|leaf| leaf.certificate());
         let needs_admin = match action {

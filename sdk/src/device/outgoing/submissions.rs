@@ -85,7 +85,7 @@ impl Device {
             ..self.upkeep(&seat)
         };
         let operations = match &intent.action {
-            Action::Send { .. } | Action::SendProfile | Action::Resend(_) => {
+            Action::Send { .. } | Action::SendProfile | Action::AskProfile | Action::Resend(_) => {
                 return self.seal_message(&seat, place, intent, task);
             }
             Action::Leave => return Ok(self.notice(&seat, NoticeKind::Leave, intent.submission)),
@@ -109,6 +109,13 @@ impl Device {
                 operations
             }
             Action::SetRole { accounts, role } => {
+                // The other admins may have gone since, and the heir could be the very same account.
+                if *role == Role::Member
+                    && let Err(error) = self.check_rights(&seat, &intent.action)
+                    && accounts.iter().any(|it| state.is_admin(*it))
+                {
+                    return self.give_up(task, error).map(|()| None);
+                }
                 if *role == Role::Removed {
                     self.forget_stragglers(id, |it| accounts.contains(&it.account));
                 }
@@ -297,6 +304,9 @@ impl Device {
                         wire::Content::new(self.now(), content::Kind::Resent(it))
                     }
                 }
+            }
+            Action::AskProfile => {
+                wire::Content::new(self.now(), content::Kind::Profile(Default::default()))
             }
             _ => {
                 let profile = self.profile_of(task.conversation)?.unwrap_or_default();
