@@ -143,7 +143,10 @@ impl World {
     }
 
     pub(crate) fn violation(&self, what: String) {
-        self.report.lock().violations.push(what);
+        let violations = &mut self.report.lock().violations;
+        if !violations.contains(&what) {
+            violations.push(what);
+        }
     }
 
     pub(crate) fn report(&self) -> Report {

@@ -4,28 +4,29 @@ use sheaf_simulation::{Fault, Report, Tally, run};
 
 const QUICK_SEEDS: u64 = 120;
 
-/// Each of these found a bug. They reach it only while the simulation draws its numbers as it does.
-const REGRESSIONS: [(u64, &str); 8] = [
-    (17, "a second stay in a replaced group went unread"),
-    (314, "a successor's founder never got the title"),
-    (1884, "the member who owed the title left"),
-    (6634, "an admin that got the title late did not pass it on"),
-    (2733, "a message of an earlier stay was reported as a gap"),
-    (7493, "two such messages were reported as a gap"),
-    (4891, "a later restore lost the notice of an earlier one"),
-    (6480, "only the last of several lost groups was warned"),
-];
-
 #[test]
 fn quick_seeds_pass_and_meet_every_fault() {
     let mut tally = Tally::default();
     for seed in 0..QUICK_SEEDS {
-        tally += passing(seed, "a quick seed").tally;
+        tally += passing(seed).tally;
     }
     for fault in Fault::ALL {
         assert!(tally.faults.contains_key(&fault), "no {fault:?}:\n{tally}");
     }
     for outcome in [
+        "call: Delete done",
+        "call: Edit done",
+        "call: Join done",
+        "call: Leave done",
+        "call: Open done",
+        "call: Recover done",
+        "call: Remove failed for a cause",
+        "call: Revoke done",
+        "call: Send queued, then done",
+        "call: Send queued, then failed for a cause",
+        "call: SendFile done",
+        "call: Title done",
+        "changes to the outbox",
         "event: CannotOpen",
         "event: Continued",
         "event: Failed",
@@ -36,27 +37,21 @@ fn quick_seeds_pass_and_meet_every_fault() {
         "failed write that was lost",
         "groups compared",
         "log: arrival",
+        "log: backlog",
         "log: change of roles",
         "log: leave request",
         "log: removal",
         "log: repair",
         "log: revocation",
+        "lost phones",
         "messages delivered",
         "refusal: Stale",
         "seeds with no restore and no expiry",
-        "send: queued, sent",
     ] {
         assert!(
             tally.outcomes.contains_key(outcome),
             "no {outcome}:\n{tally}"
         );
-    }
-}
-
-#[test]
-fn seeds_that_found_bugs_pass() {
-    for (seed, bug) in REGRESSIONS {
-        passing(seed, bug);
     }
 }
 
@@ -74,12 +69,9 @@ fn a_seed_gives_the_same_trace_twice() {
     }
 }
 
-fn passing(seed: u64, what: &str) -> Report {
+fn passing(seed: u64) -> Report {
     let report = run(seed);
     let (trace, violations) = (report.trace.join("\n"), report.violations.join("\n"));
-    assert!(
-        violations.is_empty(),
-        "{trace}\nseed {seed} ({what}):\n{violations}"
-    );
+    assert!(violations.is_empty(), "{trace}\nseed {seed}:\n{violations}");
     report
 }

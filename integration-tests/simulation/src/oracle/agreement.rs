@@ -7,7 +7,7 @@ use sheaf_sdk::{DeviceId, EventKind, GroupId, GroupInfo, Status};
 
 use super::{Case, Conversation, View};
 use crate::{
-    ledger::{Entry, Kind, Said},
+    ledger::{Entry, Kind, Said, rank},
     workload::{is_admin, is_in},
     world::short,
 };
@@ -222,8 +222,8 @@ impl Case<'_> {
             Ok("left out of a successor, and told")
         } else if self.lost_its_warning(conversation) {
             Ok("left out of a successor, and a second restore lost the warning")
-        } else if self.winner_is_deserted(origin) {
-            Ok("outranked by a successor that only revoked devices are in")
+        } else if self.nobody_can_warn(conversation) {
+            Ok("outranked by a successor that shares no working device with it")
         } else if self.joined_after_split(view, conversation) {
             Ok("invited to a successor that had already lost")
         } else {
@@ -240,10 +240,16 @@ impl Case<'_> {
         })
     }
 
-    fn winner_is_deserted(&self, origin: GroupId) -> bool {
-        self.ledger.winners().get(&origin).is_some_and(|last| {
-            let mut leaves = last.state.tree().leaves();
-            leaves.all(|it| self.device(it.certificate().device()).is_retired())
+    /// Only a member can post a notice, and only one that is in a later group knows that it must.
+    fn nobody_can_warn(&self, conversation: &Conversation) -> bool {
+        let (origin, state) = (conversation.origin, &conversation.state);
+        let mut members = self
+            .views
+            .iter()
+            .filter(|it| it.device.is_live() && state.find_device(it.account, it.id).is_some());
+        !members.any(|it| {
+            it.of_origin(origin)
+                .any(|it| is_in(&it.info) && rank(&it.state) > rank(state))
         })
     }
 

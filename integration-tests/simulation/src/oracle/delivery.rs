@@ -1,11 +1,13 @@
 //! Every post, edit and deletion is with everybody who was entitled to it, or in a gap that they
 //! know of.
 
-use sheaf_sdk::{EventKind, GapCause, Status};
+use sheaf_sdk::{EventKind, GapCause, GroupId, Message, Status};
 
-use super::{Case, View};
+use super::{Case, Conversation, View};
 use crate::{
     calls::Text,
+    device::Source,
+    incidents::Trouble,
     ledger::{Entry, Said, rank},
     workload::is_in,
     world::{DAY, short},
@@ -26,9 +28,10 @@ impl Case<'_> {
                 },
             }
         }
-        for (group, id) in view.device.life.lock().heritage.clone() {
+        let heritage = view.device.life.lock().heritage.clone();
+        for (group, id) in heritage {
             let mut conversations = view.conversations.iter().filter(|it| it.info.id == group);
-            let has = |it: &super::Conversation| it.messages.iter().any(|it| it.id == id);
+            let has = |it: &Conversation| it.messages.iter().any(|it| it.id == id);
             if conversations.any(|it| !has(it) && self.joined_by_link(view, it.origin)) {
                 self.fail(
                     view.device,
@@ -100,11 +103,28 @@ impl Case<'_> {
             Some("missed after the device was shut out")
         } else if !must_read && self.is_in_gap(view, entry) {
             Some("missed in a reported gap")
+        } else if !matches!(entry.said(), Some(Said::Post(_))) && self.is_held_apart(view, entry) {
+            Some("about a post that the device has in another conversation, after a split")
         } else if self.is_cut_off(view, entry) {
             self.why_not_sent_again(view, entry)
         } else {
             None
         }
+    }
+
+    /// Whether the device has the post of an edit or a deletion in another conversation than its group.
+    fn is_held_apart(&self, view: &View<'_>, entry: &Entry) -> bool {
+        let is_subject = |it: &Message| match entry.said() {
+            Some(Said::Edit(text)) => {
+                Text::parse(&it.text).is_some_and(|it| it.letter == text.letter)
+            }
+            said => said == Some(&Said::Deletion(it.id)),
+        };
+        let mut holders = view
+            .of_origin(entry.origin())
+            .filter(|it| it.messages.iter().any(is_subject));
+        view.of_origin(entry.origin()).count() > 1
+            && holders.any(|it| it.state.group() != entry.group() || self.is_cut_off(view, entry))
     }
 
     fn has_read_past(&self, view: &View<'_>, entry: &Entry) -> bool {
@@ -149,7 +169,7 @@ impl Case<'_> {
                 && rank(&it.state) > rank(&entry.state)
                 && self.world.had(
                     &view.device.label,
-                    crate::incidents::Trouble::Leap,
+                    Trouble::Leap,
                     &(it.moment..entry.moment),
                 )
                 && it.moment < entry.moment
@@ -166,9 +186,13 @@ impl Case<'_> {
         let Some(sender) = sender.filter(|_| view.device.is_live()) else {
             return Some("lost, and its sender or its reader is revoked");
         };
-        let together = sender.of_origin(origin).any(|it| {
+        // A sender that took the successor for a new conversation has nothing to send again there.
+        let continues = |it: &&Conversation| {
+            sender.of_origin(origin).count() == 1 || self.began_before(sender, it, entry)
+        };
+        let together = sender.of_origin(origin).filter(continues).any(|it| {
             let takes_part =
-                |it: &super::Conversation| is_in(&it.info) && it.info.status != Status::RolledBack;
+                |it: &Conversation| is_in(&it.info) && it.info.status != Status::RolledBack;
             it.state.group() != entry.group()
                 && takes_part(it)
                 && it.state.find_device(view.account, view.id).is_some()
@@ -201,6 +225,18 @@ impl Case<'_> {
         }
     }
 
+    /// Whether this is the device's conversation that was in the entry's group.
+    fn began_before(&self, view: &View<'_>, conversation: &Conversation, entry: &Entry) -> bool {
+        let own =
+            |it: &Conversation| it.info.id == entry.group() || it.state.group() == entry.group();
+        match view.of_origin(entry.origin()).find(|it| own(it)) {
+            Some(it) => std::ptr::eq(it, conversation),
+            None => entry
+                .message()
+                .is_some_and(|sealed| conversation.messages.iter().any(|it| it.id == sealed.id)),
+        }
+    }
+
     /// Whether a backlog only says that the device lacks a message: one that is a week old, or whose
     /// reader or sender has been out of the conversation since.
     pub(super) fn may_be_withheld(&self, view: &View<'_>, entry: &Entry, backlog: &Entry) -> bool {
@@ -220,10 +256,10 @@ impl Case<'_> {
     }
 
     /// Whether the device was in the conversation when its link ended, and so got its history.
-    fn joined_by_link(&self, view: &View<'_>, origin: sheaf_sdk::GroupId) -> bool {
+    fn joined_by_link(&self, view: &View<'_>, origin: GroupId) -> bool {
         let ready = view.device.life.lock().ready;
         let joined = self.ledger.of(origin).find(|it| it.seats(view.id));
-        let crate::device::Source::Linked(by) = view.device.source else {
+        let Source::Linked(by) = view.device.source else {
             return false;
         };
         let by = self.simulation.devices[by].id();

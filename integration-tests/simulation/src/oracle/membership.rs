@@ -1,9 +1,9 @@
 //! Accounts come and go, and roles change, only as somebody asked. A rollback changes none of that.
 
 use sheaf_proto::{Request, Verified, limits::ABSENCE};
-use sheaf_sdk::{DeviceId, EventKind, GroupId, Status};
+use sheaf_sdk::{DeviceId, GroupId, Status};
 
-use super::Case;
+use super::{Case, Conversation, View};
 use crate::{
     calls::Ask,
     device::{Account, Source},
@@ -32,6 +32,9 @@ impl Case<'_> {
         }
         for last in self.ledger.winners().into_values() {
             self.check_carried_over(last);
+        }
+        for view in self.views.iter().filter(|it| it.device.is_live()) {
+            self.check_recognition(view);
         }
     }
 
@@ -174,18 +177,62 @@ impl Case<'_> {
         }
     }
 
-    /// Whether the device has the two groups as separate conversations, and so knows of a split.
+    /// Whether the device has the two groups in separate conversations.
     fn holds_apart(&self, id: DeviceId, one: GroupId, other: GroupId) -> bool {
-        self.view(id).is_some_and(|view| {
-            let splits = view
-                .events(self.ledger.origin(one))
-                .any(|it| matches!(it.kind, EventKind::Split { .. }));
-            splits
-                && view
-                    .conversations
-                    .iter()
-                    .any(|it| [one, other].contains(&it.info.id) && it.info.id != it.origin)
+        let origin = self.ledger.origin(one);
+        self.view(id).is_none_or(|view| {
+            let has = |it: &Conversation, group| it.info.id == group || it.state.group() == group;
+            view.of_origin(origin).count() > 1
+                && !view
+                    .of_origin(origin)
+                    .any(|it| has(it, one) && has(it, other))
         })
+    }
+
+    /// A device continues in a successor whose inviter is an admin by the predecessor's whole log.
+    fn check_recognition(&self, view: &View<'_>) {
+        let is_whole = |it: &&Conversation| {
+            !view
+                .device
+                .tap
+                .lock()
+                .rolled_back
+                .contains(&it.state.group())
+        };
+        for old in view.conversations.iter().filter(is_whole) {
+            let (entries, group) = (self.ledger.of(old.origin), old.state.group());
+            for new in view
+                .of_origin(old.origin)
+                .filter(|it| it.info.id != old.info.id)
+            {
+                let Some(welcome) = entries
+                    .clone()
+                    .find(|it| it.group() == new.info.id && it.adds(view.id).is_some())
+                else {
+                    continue;
+                };
+                let inviter = welcome.commit().map(|it| it.sender().account());
+                let mut log = entries.clone().filter(|it| it.group() == group && !it.lost);
+                let last = log.clone().rfind(|it| it.index < welcome.index);
+                let vouches = |it: &Entry| {
+                    it.seats(view.id) && inviter.is_some_and(|by| it.state.is_admin(by))
+                };
+                if welcome
+                    .state
+                    .lineage()
+                    .is_some_and(|it| it.predecessor == group)
+                    && last.is_some_and(vouches)
+                    && log.all(|it| it.index < welcome.index || vouches(it))
+                    && !welcome.lost
+                    && !view.device.was_restored_after(welcome.moment)
+                {
+                    self.fail(
+                        view.device,
+                        format!("takes {} for a new conversation", short(new.info.id)),
+                    );
+                }
+            }
+        }
     }
 
     /// Whether its user had trusted the account by then, on it or on the device that linked it.
