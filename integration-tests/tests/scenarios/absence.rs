@@ -60,14 +60,10 @@ async fn kept(client: &Client, group: GroupId) -> (usize, bool) {
 async fn lost_only_the_old_message(bob: &Client, group: GroupId) {
     assert_eq!(texts(bob, group).await, ["read", "recent"]);
     let reported = troubles(bob, group).await;
-    let [EventKind::Gap(gap), rest @ ..] = &reported[..] else {
+    let [EventKind::Gap(gap)] = &reported[..] else {
         panic!("{reported:?}");
     };
     assert_eq!((&gap.cause, gap.messages), (&GapCause::Expired, 1));
-    // Alice's next message counts her earlier ones, and so shows the same loss again.
-    let skipped = (&GapCause::Skipped("alice".into()), 1);
-    let same = |it: &_| matches!(it, EventKind::Gap(it) if (&it.cause, it.messages) == skipped);
-    assert!(rest.iter().all(same), "{reported:?}");
     assert_eq!(repairers(bob, group).await, [""; 0]);
 }
 

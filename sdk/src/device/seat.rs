@@ -48,6 +48,9 @@ pub(super) struct Notes {
     pub(super) ended_blocked: bool,
     /// While the epoch is closed: the first entry not read, and how many messages went by.
     pub(super) gap: Option<(u64, u64)>,
+    /// Messages that were reported as expired. Their senders' counters will skip them too.
+    #[serde(default)]
+    pub(super) expired: u64,
     pub(super) last_committer: String,
     /// The tag and the length of the last commit that the device made in this epoch.
     pub(super) upload: Option<(Vec<u8>, usize)>,
@@ -122,6 +125,7 @@ impl Seat {
             blocked: BTreeMap::new(),
             ended_blocked: false,
             gap: None,
+            expired: 0,
             upload: None,
             last_committer: String::new(),
             must_update: false,

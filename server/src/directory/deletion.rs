@@ -164,6 +164,8 @@ impl Core {
         let Some(account) = account.filter(|it| it.standing() == Standing::Deleting) else {
             return Ok(());
         };
+        // First, since on a full disk the other steps need the room.
+        self.storage.delete_blobs_of(id).await?;
         let mut groups = self.groups_of_revoked(&account).await?;
         groups.extend(self.groups_of_account(&account).await?);
         let signed = account.deletion.as_ref();
@@ -176,7 +178,6 @@ impl Core {
                 Revocation::verify(&self.realm, wire).map_err(StorageError::damaged)?;
             self.announce(&revocation).await?;
         }
-        self.storage.delete_blobs_of(id).await?;
         let new = Account {
             standing: Standing::Deleted.into(),
             ..Account::default()

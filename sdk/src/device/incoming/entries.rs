@@ -54,10 +54,12 @@ impl Device {
                 });
                 seat.notes.must_update = true;
                 let (first, last) = (cursor.seq + 1, entry.seq);
+                let messages = last - cursor.seq;
+                seat.notes.expired = seat.notes.expired.saturating_add(messages);
                 let gap = Gap {
                     first,
                     last,
-                    messages: last - cursor.seq,
+                    messages,
                     cause: GapCause::Expired,
                 };
                 self.record(&seat, EventKind::Gap(gap));

@@ -62,13 +62,15 @@ impl Device {
                 } else if opened.repeated && !is_own && !seen {
                     self.record(seat, copied(&opened.sender, false));
                 }
-                if opened.skipped > 0 {
+                let reported = opened.skipped.min(seat.notes.expired);
+                seat.notes.expired -= reported;
+                if opened.skipped > reported {
                     let cause = GapCause::Skipped(opened.sender.name().into());
                     let (first, last) = (seat.notes.joined_seq + 1, seat.notes.seq - 1);
                     let gap = Gap {
                         first,
                         last,
-                        messages: opened.skipped,
+                        messages: opened.skipped - reported,
                         cause,
                     };
                     self.record(seat, EventKind::Gap(gap));
