@@ -74,18 +74,19 @@ func TestAttachments(t *testing.T) {
 func TestNamesChooseNoPath(t *testing.T) {
 	ctx, client, _ := newFake(t)
 	for name, want := range map[string]string{
-		"../escape":                       "escape",
-		"/absolute/path":                  "path",
-		`..\..\windows.txt`:               "windows.txt",
-		"..":                              "attachment",
-		"folder/":                         "attachment",
-		".profile":                        "profile",
-		"-rf":                             "rf",
-		"a\x00b\n\x1b[2J":                 "a_b__[2J",
-		"photo\u202egnp.exe":              "photo_gnp.exe",
-		strings.Repeat("界", 200) + ".pdf": strings.Repeat("界", 66) + ".pdf",
-		"a." + strings.Repeat("x", 300):   "a." + strings.Repeat("x", 198),
-		"link":                            "link (2)",
+		"../escape":                          "escape",
+		"/absolute/path":                     "path",
+		`..\..\windows.txt`:                  "windows.txt",
+		"..":                                 "attachment",
+		"folder/":                            "attachment",
+		".profile":                           "profile",
+		"-rf":                                "rf",
+		"a\x00b\n\x1b[2J":                    "a_b__[2J",
+		"photo\u202egnp.exe":                 "photo_gnp.exe",
+		strings.Repeat("界", 200) + ".pdf":    strings.Repeat("界", 66) + ".pdf",
+		"a." + strings.Repeat("x", 300):      "a." + strings.Repeat("x", 198),
+		"link":                               "link (2)",
+		strings.Repeat("x", 300) + ".tar.gz": strings.Repeat("x", 200) + ".tar.gz",
 	} {
 		folder, outside := t.TempDir(), filepath.Join(t.TempDir(), "target")
 		check(os.Symlink(outside, filepath.Join(folder, "link")))

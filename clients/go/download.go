@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"sheaf.invalid/sheaf/sheafpb"
@@ -21,6 +22,9 @@ const (
 	// namesakes is how many files in one folder can come from the same name.
 	namesakes = 10_000
 )
+
+// wholeExtension finds ".tar.gz" and ".sql.zst.age" as well as ".png".
+var wholeExtension = regexp.MustCompile(`(?i)(\.[a-z][a-z0-9]{0,4}(\.(gz|bz2|xz|zst|br|lz4?|gpg|age))+|\.tar\.[^.]+|\.[^.]+)$`)
 
 // Download has the optional arguments of fetching a file.
 type Download struct {
@@ -127,7 +131,7 @@ func harmless(name string) (stem, extension string) {
 		return r
 	}, name)
 	name = cmp.Or(strings.TrimLeft(name, ".- "), "attachment")
-	if extension = filepath.Ext(name); len(extension) > extensionBytes {
+	if extension = wholeExtension.FindString(name); len(extension) > extensionBytes {
 		extension = ""
 	}
 	stem = strings.TrimSuffix(name, extension)

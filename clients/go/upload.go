@@ -64,6 +64,9 @@ func (c *Client) SendAttachment(ctx context.Context, group string, data io.Reade
 		return nil, err
 	}
 	source := newSource(data, upload.Progress)
+	if size := source.total; size > 0 {
+		header.Size = &size
+	}
 	var response *sheafpb.SendAttachmentResponse
 	err := c.retry(ctx, idempotent, func(ctx context.Context) (err error) {
 		if err := source.rewind(); err != nil {

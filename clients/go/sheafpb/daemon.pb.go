@@ -4160,7 +4160,10 @@ type SendAttachmentRequest struct {
 	// The next bytes of the file.
 	Data []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
 	// Set in the last request. A stream that ends without it sends nothing.
-	Last          bool `protobuf:"varint,5,opt,name=last,proto3" json:"last,omitempty"`
+	Last bool `protobuf:"varint,5,opt,name=last,proto3" json:"last,omitempty"`
+	// The file's size, if it is known, in the first request. A file that is too large is then refused
+	// at once, and otherwise when it reaches the limit.
+	Size          *uint64 `protobuf:"varint,6,opt,name=size,proto3,oneof" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4228,6 +4231,13 @@ func (x *SendAttachmentRequest) GetLast() bool {
 		return x.Last
 	}
 	return false
+}
+
+func (x *SendAttachmentRequest) GetSize() uint64 {
+	if x != nil && x.Size != nil {
+		return *x.Size
+	}
+	return 0
 }
 
 // As SendMessageResponse.
@@ -8652,14 +8662,16 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x04H\x00R\x03seq\x88\x01\x01\x12/\n" +
 	"\x06queued\x18\x03 \x01(\v2\x17.sheaf.daemon.v1.QueuedR\x06queuedB\x06\n" +
-	"\x04_seq\"\xb1\x01\n" +
+	"\x04_seq\"\xd3\x01\n" +
 	"\x15SendAttachmentRequest\x12=\n" +
 	"\amessage\x18\x01 \x01(\v2#.sheaf.daemon.v1.SendMessageRequestR\amessage\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
 	"media_type\x18\x03 \x01(\tR\tmediaType\x12\x12\n" +
 	"\x04data\x18\x04 \x01(\fR\x04data\x12\x12\n" +
-	"\x04last\x18\x05 \x01(\bR\x04last\"x\n" +
+	"\x04last\x18\x05 \x01(\bR\x04last\x12\x17\n" +
+	"\x04size\x18\x06 \x01(\x04H\x00R\x04size\x88\x01\x01B\a\n" +
+	"\x05_size\"x\n" +
 	"\x16SendAttachmentResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x03seq\x18\x02 \x01(\x04H\x00R\x03seq\x88\x01\x01\x12/\n" +
@@ -9302,6 +9314,7 @@ func file_sheaf_daemon_v1_daemon_proto_init() {
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[40].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[52].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[53].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[54].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[55].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[57].OneofWrappers = []any{
 		(*ReadAttachmentResponse_Progress)(nil),

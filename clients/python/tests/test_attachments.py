@@ -93,3 +93,9 @@ def test_transfers_outlast_the_daemon(member: Member, world: World) -> None:
     start = next(chunks)
     kill_daemon(world.folder / "alice")
     assert start + b"".join(chunks) == content
+
+
+@pytest.mark.parametrize("second", ["site (1).tar.gz", "dump (1).sql.zst.age", "my.notes (1).txt", "log.1 (1).gz"])
+def test_a_number_goes_before_the_whole_extension(tmp_path: Path, second: str) -> None:
+    saved = [Download(tmp_path).keep(second.replace(" (1)", "")) for _ in range(2)]
+    assert saved[1].name == second

@@ -57,7 +57,8 @@ export class Attachments extends Calls {
     const scope = new Scope(options.signal);
     async function* upload(message: SendMessageRequest): AsyncGenerator<Upload> {
       try {
-        yield { message, name: options.name ?? source.name, mediaType: options.mediaType };
+        const { name = source.name, mediaType } = options;
+        yield { message, name, mediaType, size: BigInt(source.size) };
         let done = 0;
         for await (const data of source.read()) {
           yield { data };

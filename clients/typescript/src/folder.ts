@@ -1,12 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, open, rename, rm, writeFile } from "node:fs/promises";
-import { extname, join } from "node:path";
+import { join } from "node:path";
 
 import { hasCode } from "./system.js";
 
 /** With the extension and a number, this stays within a file name's 255 bytes. */
 const STEM_BYTES = 200;
 const EXTENSION_BYTES = 32;
+/** Finds ".tar.gz" and ".sql.zst.age" as well as ".png". */
+const EXTENSION = /(\.[a-z][a-z0-9]{0,4}(\.(gz|bz2|xz|zst|br|lz4?|gpg|age))+|\.tar\.[^.]+|\.[^.]+)$/i;
 
 /** Writes a new private file in `folder`, and gives its path. It gets its name once it is whole. */
 export async function saveInto(
@@ -47,7 +49,8 @@ async function reserve(folder: string, name: string): Promise<string> {
 function harmless(name: string): { stem: string; extension: string } {
   const last = name.split(/[/\\]/).at(-1) ?? "";
   const whole = last.replace(/[\p{Cc}\p{Bidi_Control}]/gu, "_").replace(/^[\s.-]+/, "");
-  const extension = Buffer.byteLength(extname(whole)) <= EXTENSION_BYTES ? extname(whole) : "";
+  const found = EXTENSION.exec(whole)?.[0] ?? "";
+  const extension = Buffer.byteLength(found) <= EXTENSION_BYTES ? found : "";
   const stem = whole.slice(0, whole.length - extension.length);
   const { read } = new TextEncoder().encodeInto(stem, new Uint8Array(STEM_BYTES));
   return { stem: stem.slice(0, read) || "attachment", extension };

@@ -34,6 +34,9 @@ pub(super) async fn send_attachment(
     let message = message.ok_or_else(|| refuse("the first request must have the message"))?;
     let (group, draft) = input::draft(message).map_err(status)?;
     let (name, media_type) = (mem::take(&mut first.name), mem::take(&mut first.media_type));
+    if let Some(size) = first.size {
+        client.check_attachment_size(size).await.map_err(status)?;
+    }
 
     // The SDK learns only that reading failed. The caller is told why.
     let mut cause = None;

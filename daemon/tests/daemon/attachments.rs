@@ -118,6 +118,9 @@ async fn a_stream_that_is_cut_short_or_out_of_order_sends_nothing() {
         );
         assert_eq!(reason(refused), Reason::Invalid);
     }
+    let mut announced = good[..1].to_vec();
+    announced[0].size = Some(3 << 30);
+    assert_eq!(reason(upload(&mut api, announced).await), Reason::Limit);
     assert_eq!(
         ok!(api.list_messages(ListMessagesRequest { group: &group })).messages,
         []

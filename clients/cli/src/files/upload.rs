@@ -116,6 +116,7 @@ impl Upload {
             message: Some(message),
             name: self.name.clone(),
             media_type: self.media_type.clone(),
+            size: self.source.size,
             ..SendAttachmentRequest::default()
         };
         match (session.insist(call, head).await, self.source.error.get()) {

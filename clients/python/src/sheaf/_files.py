@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import tempfile
 import unicodedata
 from pathlib import Path
@@ -9,6 +10,8 @@ from pathlib import Path
 # With a number added, a name stays within the 255 bytes that file systems allow.
 _STEM_BYTES = 200
 _SUFFIX_BYTES = 32
+# Finds ".tar.gz" and ".sql.zst.age" as well as ".png".
+_SUFFIX = re.compile(r"(?i)(\.[a-z][a-z0-9]{0,4}(\.(gz|bz2|xz|zst|br|lz4?|gpg|age))+|\.tar\.[^.]+|\.[^.]+)$")
 
 
 def expand_home(path: str | os.PathLike[str]) -> Path:
@@ -54,7 +57,9 @@ def _split_safely(name: str) -> tuple[str, str]:
     """The daemon has cleaned the name already, but it may be a remote one, and this is the app's disk."""
     last = name.replace("\\", "/").rpartition("/")[2]
     shown = "".join("_" if unicodedata.category(char) in ("Cc", "Cs") else char for char in last)
-    stem, suffix = os.path.splitext(shown.strip(". ") or "attachment")
+    whole = shown.strip(". ") or "attachment"
+    stem = _SUFFIX.sub("", whole)
+    suffix = whole.removeprefix(stem)
     return _clip(stem, _STEM_BYTES), _clip(suffix, _SUFFIX_BYTES)
 
 

@@ -207,7 +207,8 @@ fn content(app: &App, message: &Message) -> Vec<Row> {
 
 fn marks(message: &Message, receipt: bool) -> Line {
     let edited = message.edited && !message.deleted;
-    let line = Line::styled(DIM, if edited { " (edited)" } else { "" });
+    let line = Line::styled(DIM, if edited { " (edited)" } else { "" })
+        .then(DIM, if message.resent { " (sent again)" } else { "" });
     match message.state() {
         _ if !message.own || message.deleted => line,
         MessageState::Unspecified => line.then(DIM, " sending…"),

@@ -49,8 +49,9 @@ class AttachmentCalls(MessageCalls):
             message=draft(group, text, reply_to, custom, idempotency_key),
             name=name,
             media_type=media_type or await offload(_guess_type, name),
+            size=await offload(_size, source),
         )
-        upload = _Upload(self._session, first, source, await offload(_size, source), progress)
+        upload = _Upload(self._session, first, source, progress)
         return await self._session.run(upload.attempt, Effect.REPEATABLE, key=first.message.idempotency_key)
 
     async def read_attachment(
@@ -97,13 +98,12 @@ class _Upload:
         session: Session,
         first: pb.SendAttachmentRequest,
         source: Path | bytes,
-        size: int,
         progress: OnProgress | None,
     ) -> None:
         self._session = session
         self._first = first
         self._source = source
-        self._size = size
+        self._size = first.size
         self._progress = progress
         self._failure: Exception | None = None
 

@@ -50,8 +50,9 @@ class AttachmentCalls(MessageCalls):
             message=draft(group, text, reply_to, custom, idempotency_key),
             name=name,
             media_type=media_type or offload(_guess_type, name),
+            size=offload(_size, source),
         )
-        upload = _Upload(self._session, first, source, offload(_size, source), progress)
+        upload = _Upload(self._session, first, source, progress)
         return self._session.run(upload.attempt, Effect.REPEATABLE, key=first.message.idempotency_key)
 
     def read_attachment(
@@ -98,13 +99,12 @@ class _Upload:
         session: Session,
         first: pb.SendAttachmentRequest,
         source: Path | bytes,
-        size: int,
         progress: OnProgress | None,
     ) -> None:
         self._session = session
         self._first = first
         self._source = source
-        self._size = size
+        self._size = first.size
         self._progress = progress
         self._failure: Exception | None = None
 

@@ -2598,6 +2598,7 @@ class SendAttachmentRequest(_message.Message):
     MEDIA_TYPE_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
     LAST_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Only its last component is sent."""
     media_type: _builtins.str
@@ -2606,6 +2607,10 @@ class SendAttachmentRequest(_message.Message):
     """The next bytes of the file."""
     last: _builtins.bool
     """Set in the last request. A stream that ends without it sends nothing."""
+    size: _builtins.int
+    """The file's size, if it is known, in the first request. A file that is too large is then refused
+    at once, and otherwise when it reaches the limit.
+    """
     @_builtins.property
     def message(self) -> Global___SendMessageRequest:
         """This and the next two only in the first request."""
@@ -2618,12 +2623,15 @@ class SendAttachmentRequest(_message.Message):
         media_type: _builtins.str = ...,
         data: _builtins.bytes = ...,
         last: _builtins.bool = ...,
+        size: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_size", b"_size", "message", b"message", "size", b"size"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "last", b"last", "media_type", b"media_type", "message", b"message", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size", b"_size", "data", b"data", "last", b"last", "media_type", b"media_type", "message", b"message", "name", b"name", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__size: _TypeAlias = _typing.Literal["size"]  # noqa: Y015
+    _WhichOneofArgType__size: _TypeAlias = _typing.Literal["_size", b"_size"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__size) -> _WhichOneofReturnType__size | None: ...
 
 Global___SendAttachmentRequest: _TypeAlias = SendAttachmentRequest  # noqa: Y015
 
