@@ -15,7 +15,7 @@ use sheaf_sdk::{AccountId, Client, DeviceId, GroupId, MessageId, Options, Recove
 use crate::{
     Fault,
     disk::{Disk, Mount},
-    incidents::Trouble,
+    incidents::{Trouble, overlap},
     network::Wire,
     relay::Address,
     tap::Tap,
@@ -131,6 +131,10 @@ impl Device {
         last.map(|it| it.end)
     }
 
+    pub(crate) fn forgot_part_of(&self, span: &Range<Moment>) -> bool {
+        self.life.lock().restores.iter().any(|it| overlap(it, span))
+    }
+
     pub(crate) fn was_restored_after(&self, moment: Moment) -> bool {
         self.life.lock().restores.iter().any(|it| it.end > moment)
     }
@@ -193,6 +197,7 @@ impl Device {
     pub(crate) async fn stop(&self) {
         let client = self.client.lock().take();
         if let Some(client) = client {
+            let _closing = self.world.incident(&self.label, Trouble::Off);
             // It fails if the disk does, which is then a crash like any other.
             let _ = client.close().await;
             self.world.note(&self.label, "is off");

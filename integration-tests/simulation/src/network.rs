@@ -74,7 +74,13 @@ impl Wire {
             return self.fail(incident).await;
         }
         self.world.delay().await;
-        answer.map_err(|_| broken())?
+        let response = answer.map_err(|_| broken())??;
+        if Status::from_header_map(response.headers()).is_none()
+            && let Some(device) = self.device.upgrade()
+        {
+            device.tap.lock().success(&self.world, &method);
+        }
+        Ok(response)
     }
 
     async fn tap(&self, method: &str, request: Request) -> Result<Request, Status> {

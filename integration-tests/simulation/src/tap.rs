@@ -27,6 +27,10 @@ pub(crate) struct Tap {
     pub(crate) rolled_back: BTreeSet<GroupId>,
     /// When it first offered each of its key packages.
     pub(crate) published: BTreeMap<Hash, Moment>,
+    /// When the relay first told it that it had taken some.
+    pub(crate) stocked: Option<Moment>,
+    /// Whether its last call about key packages offered any.
+    offering: bool,
     /// When it asked for other devices' key packages.
     pub(crate) claims: Vec<Moment>,
     /// When it first submitted each of its messages.
@@ -46,7 +50,9 @@ impl Tap {
                 self.id = certificate.ok().map(|it| it.device());
             }
             "StockKeyPackages" => {
-                for bundle in only::<wire::StockKeyPackagesRequest>(body).publish {
+                let publish = only::<wire::StockKeyPackagesRequest>(body).publish;
+                self.offering = !publish.is_empty();
+                for bundle in publish {
                     let hash = world.realm.key_hash(KeyKind::Tree, &bundle.leaf_key);
                     self.published.entry(hash).or_insert(world.moment());
                 }
@@ -71,6 +77,13 @@ impl Tap {
                 Submission::note(world, &header.tag, None);
             }
             _ => {}
+        }
+    }
+
+    /// Notes that a call has succeeded. A device makes one such call at a time.
+    pub(crate) fn success(&mut self, world: &World, method: &str) {
+        if method == "StockKeyPackages" && self.offering {
+            self.stocked.get_or_insert(world.moment());
         }
     }
 

@@ -92,7 +92,7 @@ async fn clients_chat_in_every_form_and_refuse_a_wrong_relay() {
     assert_refused(stage.invite(), other_master, "another master key").await;
     let (here, _) = stage.invite().rsplit_once('/').unwrap();
     let other_authority = format!("{here}/{}", "A".repeat(43));
-    assert_refused(&other_authority, plain, "certificate is refused").await;
+    assert_refused(&other_authority, plain, "does not fit the invite").await;
     run(
         &stage,
         "sheaf-relay certify --data relay --kemtls-folder new",

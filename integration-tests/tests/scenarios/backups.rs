@@ -45,6 +45,7 @@ async fn a_restored_device_repairs_once_and_says_so() {
     assert_eq!(texts(&alice, group).await[3..], ["restored", "good"]);
     assert_eq!(repairers(&alice, group).await, ["bob"]);
     assert_eq!(troubles(&alice, group).await, []);
+    assert_eq!(troubles(&bob, group).await, reported);
 }
 
 /// Bob's second device, which lacks the account's key, and a copy of it.

@@ -155,6 +155,22 @@ async fn what_the_relay_acknowledged_and_lost_arrives_with_its_file_and_title() 
 }
 
 #[tokio::test]
+async fn a_member_whose_welcome_was_lost_gets_what_was_sent_to_it() {
+    let mut stage = Stage::start().await;
+    let (alice, bob) = (stage.on_disk("alice").await, stage.on_disk("bob").await);
+    bob.close().await.unwrap();
+    back_up(&mut stage, &[&alice]).await;
+    let group = alice.create_group("Lost", &["bob"]).await.unwrap().id;
+    say(&alice, group, "lost with the welcome").await;
+
+    lose_relay(&mut stage, &[&alice]).await;
+    stage.start_relay().await;
+    reconnect(&[&alice]).await;
+    let bob = online(stage.path("bob")).await;
+    hear(&bob, "lost with the welcome").await;
+}
+
+#[tokio::test]
 async fn an_account_that_the_restored_relay_lacks_is_added_once_it_is_back() {
     let mut stage = Stage::start().await;
     let alice = stage.on_disk("alice").await;

@@ -48,9 +48,12 @@ pub(super) struct Notes {
     pub(super) ended_blocked: bool,
     /// While the epoch is closed: the first entry not read, and how many messages went by.
     pub(super) gap: Option<(u64, u64)>,
-    /// Messages that were reported as expired. Their senders' counters will skip them too.
+    /// Messages that were reported as missed. Their senders' counters will skip them too.
     #[serde(default)]
-    pub(super) expired: u64,
+    pub(super) reported: u64,
+    /// The last message of its own that it has read back.
+    #[serde(default)]
+    pub(super) sent_seq: u64,
     pub(super) last_committer: String,
     /// The tag and the length of the last commit that the device made in this epoch.
     pub(super) upload: Option<(Vec<u8>, usize)>,
@@ -125,7 +128,8 @@ impl Seat {
             blocked: BTreeMap::new(),
             ended_blocked: false,
             gap: None,
-            expired: 0,
+            reported: 0,
+            sent_seq: 0,
             upload: None,
             last_committer: String::new(),
             must_update: false,

@@ -363,12 +363,13 @@ impl<'a> Staging<'a> {
         }: Accepted,
         receipts: &[Receipt],
     ) -> u64 {
-        use wire::request::Kind::{Deleted, Deletion, Leave, Revocation};
+        use wire::request::Kind::{Arrival, Deleted, Deletion, Leave, Revocation};
         let seq = entry.place.seq;
+        // An arrival counts too, since the members that a later commit adds never read it.
         let opens = matches!(
             &entry.content,
             Content::Request(wire::Request {
-                kind: Some(Leave(_) | Revocation(_) | Deleted(_) | Deletion(_))
+                kind: Some(Leave(_) | Revocation(_) | Deleted(_) | Deletion(_) | Arrival(_))
             })
         );
         if opens || matches!(entry.content, Content::Commit) {

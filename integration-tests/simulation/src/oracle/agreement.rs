@@ -224,8 +224,8 @@ impl Case<'_> {
             Ok("left out of a successor, and a second restore lost the warning")
         } else if self.nobody_can_warn(conversation) {
             Ok("outranked by a successor that shares no working device with it")
-        } else if self.joined_after_split(view, conversation) {
-            Ok("invited to a successor that had already lost")
+        } else if self.joined_after_warning(view, conversation) {
+            Ok("added to a group whose members had already been told")
         } else {
             Err("and does not know")
         }
@@ -253,11 +253,14 @@ impl Case<'_> {
         })
     }
 
-    /// Whether the group's log had its moved notice before the device had a leaf there.
-    fn joined_after_split(&self, view: &View<'_>, conversation: &Conversation) -> bool {
+    /// Whether the group's log had its notice before the device had a leaf there.
+    fn joined_after_warning(&self, view: &View<'_>, conversation: &Conversation) -> bool {
         self.ledger.of(conversation.origin).any(|it| {
             it.group() == conversation.state.group()
-                && matches!(it.kind, Kind::Request(Request::Moved(..)))
+                && matches!(
+                    it.kind,
+                    Kind::Request(Request::Moved(..) | Request::Stranded(..))
+                )
                 && !it.lost
                 && !it.seats(view.id)
         })

@@ -96,12 +96,7 @@ impl<'a> Case<'a> {
         let deleted = |letter| self.deletions(letter).any(|it| it.author == call.author);
         let why = if attempt.device.is_retired() {
             "queued by a revoked device"
-        } else if attempt
-            .device
-            .forgot(call.span.start)
-            .or(attempt.device.forgot(call.span.end))
-            .is_some()
-        {
+        } else if attempt.device.forgot_part_of(&call.span) {
             "queued in a store that a backup replaced"
         } else if conversation
             .is_some_and(|it| it.info.status == Status::RolledBack && it.info.queued > 0)
@@ -193,7 +188,11 @@ impl<'a> Case<'a> {
                 .filter(|entry| match entry.said() {
                     Some(Said::Post(text)) => text.letter == number,
                     Some(Said::Edit(text)) => text.version == number,
-                    Some(Said::Title(said)) => *said == title(number),
+                    Some(Said::Title(said)) => {
+                        // In a successor, any admin that has seen a title may set it again.
+                        let own = entry.author() == self.author(&self.calls[number]).id();
+                        *said == title(number) && (own || entry.state.lineage().is_none())
+                    }
                     _ => false,
                 }),
         )

@@ -283,9 +283,9 @@ impl<'a> Case<'a> {
     }
 
     fn may_have_no_package(&self, device: &Device, span: &Range<Moment>) -> bool {
-        let ready = device.life.lock().ready;
+        let stocked = device.tap.lock().stocked;
         self.may_be_revoked(device, span.end)
-            || ready.is_none_or(|ready| ready > span.start || self.forgot_registration(ready, span))
+            || stocked.is_none_or(|at| at > span.start || self.forgot_registration(at, span))
     }
 
     /// Whether the relay may not list a device that `attempt` is to revoke.

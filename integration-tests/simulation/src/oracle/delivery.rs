@@ -203,6 +203,8 @@ impl Case<'_> {
             Some("lost, and its sender and its reader share no successor")
         } else if sender.device.forgot(entry.submitted).is_some() {
             Some("lost, and forgotten by its sender")
+        } else if self.acknowledged_and_forgot(view, entry) {
+            Some("lost, and forgotten by a reader that had acknowledged it")
         } else if since.any(|it| it.removes(view.id) || it.removes(sender.id)) {
             Some("lost, and its sender or its reader was removed afterwards")
         } else if matches!(sealed.said, Said::Post(_))
@@ -218,11 +220,31 @@ impl Case<'_> {
                     && it.said() == Some(&Said::Backlog)
                     && it.seats(view.id)
             });
+            let withheld = GapCause::RolledBack(sealed.by.name().to_owned());
             backlogs.find_map(|backlog| {
-   let reported = view.events(origin).any(|event| event.seq == backlog.seq && matches!(&event.kind, EventKind::Gap(gap) if gap.cause == GapCause::RolledBack(sealed.by.name().to_owned())));
-   if reported && self.may_be_withheld(view, entry, backlog) { Some("lost, too old to be sent again, and reported") } else { self.is_in_gap(view, backlog).then_some("lost, and sent again in a reported gap") }
- })
+                let reported = view.events(origin).any(|event| {
+                    event.seq == backlog.seq
+                        && matches!(&event.kind, EventKind::Gap(gap) if gap.cause == withheld)
+                });
+                if reported && self.may_be_withheld(view, entry, backlog) {
+                    Some("lost, too old to be sent again, and reported")
+                } else {
+                    self.is_in_gap(view, backlog)
+                        .then_some("lost, and sent again in a reported gap")
+                }
+            })
         }
+    }
+
+    /// Whether the device signed something in a later epoch, before a restore took the entry from it.
+    fn acknowledged_and_forgot(&self, view: &View<'_>, entry: &Entry) -> bool {
+        let read = view.device.tap.lock().handed.get(&entry.index).copied();
+        read.is_some_and(|at| view.device.forgot(at).is_some())
+            && self.ledger.of(entry.origin()).any(|it| {
+                it.author() == Some(view.id)
+                    && (rank(&it.state), it.state.epoch())
+                        > (rank(&entry.state), entry.state.epoch())
+            })
     }
 
     /// Whether this is the device's conversation that was in the entry's group.

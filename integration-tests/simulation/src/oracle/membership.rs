@@ -74,10 +74,6 @@ impl Case<'_> {
                 {
                     continue;
                 }
-                (true, false) if before.features() == 0 && self.may_keep_version_1(entry) => {
-                    self.excuse("dropped by version 1's rules");
-                    continue;
-                }
                 (true, false) => "drops",
                 (false, true) if !carried && !asked(&|it| it.adds(name)) => "adds",
                 (true, true) => match (before.is_admin(*id), after.is_admin(*id)) {
@@ -100,22 +96,6 @@ impl Case<'_> {
         }
     }
 
-    /// Whether each add so far was made while somebody else, who may run version 1, was still to come.
-    fn may_keep_version_1(&self, entry: &Entry) -> bool {
-        let mut adds = self
-            .ledger
-            .ancestry(entry)
-            .filter(|it| it.commit().is_some_and(|it| !it.changes().added.is_empty()));
-        adds.all(|add| {
-            let asks = self.calls_in(entry.origin()).filter(|it| {
-                matches!(it.ask, Ask::Create(_) | Ask::Add(_)) && it.span.start < add.submitted
-            });
-            let mut earlier = self.ledger.ancestry(add);
-            asks.count() > 1
-                || earlier.any(|it| matches!(it.kind, Kind::Request(Request::Arrival(_))))
-        })
-    }
-
     /// A device sends nothing to an account whose removal it could have read in an earlier group.
     fn check_audience(&self, message: &Entry) {
         let (origin, Some(sender)) = (message.origin(), message.author()) else {
@@ -136,6 +116,7 @@ impl Case<'_> {
                 && !it.lost
                 && !self.holds_apart(sender, it.group(), message.group())
                 && it.seats(sender)
+                && !self.is_by_a_former_admin(it, message)
                 && !device.tap.lock().rolled_back.contains(&it.group())
         };
         for removal in self.ledger.of(origin).filter(readable) {
@@ -175,6 +156,14 @@ impl Case<'_> {
                 }
             }
         }
+    }
+
+    /// Whether the committer had lost its role in the log of `message` by then.
+    fn is_by_a_former_admin(&self, entry: &Entry, message: &Entry) -> bool {
+        let by = entry.commit().map(|it| it.sender().account());
+        let is_admin = |it: &Entry| by.is_some_and(|by| it.state.is_admin(by));
+        let mut log = self.ledger.ancestry(message);
+        log.any(|it| !is_admin(it) && self.ledger.before(it).is_some_and(is_admin))
     }
 
     /// Whether the device has the two groups in separate conversations.

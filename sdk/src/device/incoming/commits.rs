@@ -147,15 +147,12 @@ impl Device {
         }
     }
 
-    /// A removal in the predecessor that this device reads only after it has moved on.
+    /// A removal in the predecessor, or in a rival that has lost, that this device reads only after
+    /// it has moved on.
     fn note_late_removals(&mut self, old: &Seat, commit: &Verified) -> Result<(), Error> {
         let (id, expelled) = (old.notes.conversation, &commit.changes().expelled);
         let mut current = self.current_seat(id)?.clone();
-        let follows = current
-            .state()
-            .lineage()
-            .is_some_and(|it| it.predecessor == old.id());
-        if expelled.is_empty() || !follows || self.is_deposed(id, commit.sender().account())? {
+        if expelled.is_empty() || self.is_deposed(id, commit.sender().account())? {
             return Ok(());
         }
         let state = current.state().clone();

@@ -55,7 +55,7 @@ impl Device {
                 seat.notes.must_update = true;
                 let (first, last) = (cursor.seq + 1, entry.seq);
                 let messages = last - cursor.seq;
-                seat.notes.expired = seat.notes.expired.saturating_add(messages);
+                seat.notes.reported = seat.notes.reported.saturating_add(messages);
                 let gap = Gap {
                     first,
                     last,
@@ -164,6 +164,7 @@ impl Device {
     /// Reports the messages that went by while the epoch was closed.
     pub(in crate::device) fn close_gap(&mut self, seat: &mut Seat) {
         if let Some((first, messages @ 1..)) = seat.notes.gap.take() {
+            seat.notes.reported = seat.notes.reported.saturating_add(messages);
             let gap = Gap {
                 first,
                 last: seat.notes.seq,

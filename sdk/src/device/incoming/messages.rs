@@ -29,6 +29,11 @@ impl Device {
         record.map(|it| it.parse()).transpose()
     }
 
+    /// Whether the device has read a message, or has it from the device that linked it.
+    pub(in crate::device) fn has_had(&self, group: GroupId, id: MessageId) -> Result<bool, Error> {
+        Ok(self.seen(group, id)?.is_some() || self.row(group, id)?.is_some())
+    }
+
     pub(super) fn take_message(
         &mut self,
         seat: &mut Seat,
@@ -55,6 +60,9 @@ impl Device {
         match seat.group.open(sealed) {
             Ok(opened) => {
                 let is_own = opened.sender == self.me.certificate;
+                if is_own {
+                    seat.notes.sent_seq = seat.notes.seq;
+                }
                 if let Some((place, _)) = &own {
                     self.finish(id, *place, seat.notes.seq);
                 } else if is_own && !seen && !self.conversation(id)?.given_up.contains(&opened.id) {
@@ -62,8 +70,8 @@ impl Device {
                 } else if opened.repeated && !is_own && !seen {
                     self.record(seat, copied(&opened.sender, false));
                 }
-                let reported = opened.skipped.min(seat.notes.expired);
-                seat.notes.expired -= reported;
+                let reported = opened.skipped.min(seat.notes.reported);
+                seat.notes.reported -= reported;
                 if opened.skipped > reported {
                     let cause = GapCause::Skipped(opened.sender.name().into());
                     let (first, last) = (seat.notes.joined_seq + 1, seat.notes.seq - 1);

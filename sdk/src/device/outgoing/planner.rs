@@ -99,7 +99,7 @@ impl Device {
         if set_back || now >= self.session.reconnect_at {
             return Ok(Next::Reconnect);
         }
-        if let Some(next) = self.account_call(now) {
+        if let Some(next) = self.account_call(now)? {
             return Ok(next);
         }
         loop {
@@ -176,19 +176,23 @@ impl Device {
         })
     }
 
-    fn account_call(&mut self, now: u64) -> Option<Next> {
+    fn account_call(&mut self, now: u64) -> Result<Option<Next>, Error> {
         if std::mem::take(&mut self.session.check_revocations) {
             let name = self.me.certificate.name().to_owned();
-            return Some(Call::GetAccount(wire::GetAccountRequest { name }).into());
+            return Ok(Some(
+                Call::GetAccount(wire::GetAccountRequest { name }).into(),
+            ));
         }
         if let Some(revocation) = self.session.unlisted_revocations.pop() {
             let revocation = Some(revocation.as_wire().clone());
-            return Some(Call::Revoke(wire::RevokeRequest { revocation }).into());
+            return Ok(Some(
+                Call::Revoke(wire::RevokeRequest { revocation }).into(),
+            ));
         }
         let (next, stock) = match std::mem::replace(&mut self.session.stock, Stock::Ask) {
             Stock::At(time) if now >= time => (Some(Next::CatchUp), Stock::Ask),
             Stock::Ask => {
-                self.retire_superseded(now);
+                self.retire_superseded(now)?;
                 (Some(Call::Stock(Default::default()).into()), Stock::Asked)
             }
             Stock::Change(request) => (Some(Call::Stock(request).into()), Stock::At(now + HOUR)),
@@ -196,7 +200,7 @@ impl Device {
             waiting @ Stock::At(_) => (None, waiting),
         };
         self.session.stock = stock;
-        next
+        Ok(next)
     }
 
     fn need(&self, id: GroupId, now: u64) -> Result<Need, Error> {

@@ -243,8 +243,8 @@ impl Device {
             return Ok(());
         };
         if intent.action.is_message() {
-            // Each stay in a group counts from zero.
-            if seq > seat.notes.joined_seq {
+            // Each stay in a group counts from zero, and readers count on from its last message.
+            if seq > seat.notes.joined_seq.max(seat.notes.sent_seq) {
                 seat.group.count_unseen_message();
             }
         } else if self.conversation(id)?.current != task.seat {

@@ -153,7 +153,7 @@ impl Device {
     }
 
     /// The conversation's other groups that this device has been in.
-    pub(super) fn earlier_seats(&self, seat: &Seat) -> Vec<&Seat> {
+    fn earlier_seats(&self, seat: &Seat) -> Vec<&Seat> {
         let others = self.seats.values().filter(|it| it.id() != seat.id());
         Vec::from_iter(others.filter(|it| it.notes.conversation == seat.notes.conversation))
     }
@@ -233,10 +233,8 @@ impl Device {
         let (id, state) = (seat.notes.conversation, seat.state());
         let sender = state.find_device(by.account(), by.device());
         // Not everybody reads a backlog, so it is taken only where there can be a reason for one.
-        let earlier = self.earlier_seats(seat);
-        let newcomer = stays_of(by, &earlier).is_empty()
-            && self.recipient(id, by.device())?.forfeited.is_some();
-        let sender = sender.filter(|_| !earlier.is_empty() && !newcomer);
+        // This device need not know the sender from an earlier group: it may have missed that one.
+        let sender = sender.filter(|_| state.lineage().is_some());
         let backlog = sender.and_then(|it| seat.group.open_backlog(it.index(), resent));
         let mut lost = 0;
         for original in backlog.unwrap_or_default().messages {
@@ -248,7 +246,7 @@ impl Device {
                 Some(Kind::Post(_) | Kind::Edit(_) | Kind::Deletion(_) | Kind::Reaction(_)) => {
                     self.take_content(seat, by, message, content, true)?;
                 }
-                None if self.seen(id, post_id(by.device(), message))?.is_none() => lost += 1,
+                None if !self.has_had(id, post_id(by.device(), message))? => lost += 1,
                 _ => {}
             }
         }

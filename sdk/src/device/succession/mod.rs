@@ -135,7 +135,7 @@ impl Device {
         let unwarned = |old: &&Seat| {
             let held = self.session.holds.get(&old.id());
             old.notes.conversation == id
-                && old.is_superseded()
+                && (old.is_superseded() || old.notes.standing == Standing::Retired)
                 && old.notes.rolled_back
                 && !old.notes.reported_rollback
                 && held.is_none_or(|(until, _)| now >= *until)
@@ -178,7 +178,7 @@ impl Device {
             self.vault
                 .put(deposed_key(conversation, *account), Record::default());
         }
-        let (own, now) = (self.me.certificate.account(), self.now());
+        let now = self.now();
         let keeps_absent = state.features() & self.session.relay_features & RULES_2 != 0;
         let mut absent =
             BTreeMap::from_iter(state.absent().map(|(account, it)| (account, it.clone())));
@@ -190,7 +190,8 @@ impl Device {
             } else if keeps_absent && devices.all(|it| revoked.contains(&it)) {
                 let (name, since) = (name.to_owned(), now);
                 absent.entry(account).or_insert(Absent { name, since });
-            } else if account != own || self.has_siblings(&old) {
+            } else {
+                // This device's own account too, whose new device it may not have heard of.
                 let member = Carried {
                     name: name.to_owned(),
                     account,
@@ -273,7 +274,7 @@ impl Device {
     }
 
     /// Erases the secrets of groups that were superseded a week ago; nobody updates them.
-    pub(super) fn retire_superseded(&mut self, now: u64) {
+    pub(super) fn retire_superseded(&mut self, now: u64) -> Result<(), Error> {
         let overdue = |seat: &&Seat| match seat.notes.standing {
             Standing::Superseded { since } => now >= since.saturating_add(WEEK),
             _ => false,
@@ -286,10 +287,10 @@ impl Device {
             .collect::<Vec<_>>()
         {
             self.close_gap(&mut seat);
-            self.drop_orphans(seat.notes.conversation);
             seat.end(Standing::Retired);
             self.save_seat(seat);
         }
+        self.drop_orphans()
     }
 }
 

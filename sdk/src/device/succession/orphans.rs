@@ -12,7 +12,7 @@ use sheaf_proto::{
 
 use crate::{
     AccountId, DeviceId, Error, GroupId, MessageId,
-    device::{Device, Wire, seat::Seat},
+    device::{Device, WEEK, Wire, seat::Seat},
     store::{Key, Record, Table},
 };
 
@@ -51,8 +51,7 @@ impl Device {
         let Some(post) = seat.state().lineage().and(MessageId::from_slice(post).ok()) else {
             return Ok(false);
         };
-        let known = self.seen(group, post)?.is_some() || self.row(group, post)?.is_some();
-        if known || !self.earlier_seats(seat).iter().any(|it| it.is_superseded()) {
+        if self.has_had(group, post)? || !self.expects_backlogs(seat) {
             return Ok(false);
         }
         let mut orphans: Vec<Orphan> = self.vault.get_or_default(&key(group))?;
@@ -70,6 +69,10 @@ impl Device {
         orphans.drain(..excess.map_or(0, |last| last + 1));
         self.vault.put(key(group), Record::of(&orphans));
         Ok(true)
+    }
+
+    fn expects_backlogs(&self, seat: &Seat) -> bool {
+        self.now() < seat.notes.joined_at.saturating_add(WEEK)
     }
 
     /// Applies those that were waiting for a post.
@@ -99,9 +102,15 @@ impl Device {
         Ok(())
     }
 
-    /// For a week after a rollback, when no post is sent again any more.
-    pub(super) fn drop_orphans(&mut self, id: GroupId) {
-        self.vault.delete(key(id));
+    /// Forgets the orphans of the conversations in which no post is sent again any more.
+    pub(super) fn drop_orphans(&mut self) -> Result<(), Error> {
+        for (id, _) in self.vault.scan(&Table::Orphans.key(&[]))? {
+            let id = GroupId::from_slice(&id).map_err(|_| Error::damaged("an id"))?;
+            if !self.expects_backlogs(self.current_seat(id)?) {
+                self.vault.delete(key(id));
+            }
+        }
+        Ok(())
     }
 }
 
