@@ -170,6 +170,7 @@ impl<'a> Case<'a> {
                 let deletion = Said::Deletion(target.id);
                 let mut entries = self.ledger.entries.iter();
                 entries.any(|it| it.said() == Some(&deletion) && it.moment < attempt.span.end)
+                    || attempt.device.forgot_part_of(&attempt.span)
                     || self
                         .posts(target.id)
                         .all(|it| self.was_given_up_in_flight(it))

@@ -199,7 +199,10 @@ impl Case<'_> {
                 && view.in_group(it.state.group()).is_some_and(takes_part)
         });
         let mut since = self.ledger.of(origin).filter(|it| it.index > entry.index);
-        if !together {
+        let repeats = |it: &Entry| it.message().is_some_and(|it| it.id == sealed.id);
+        if since.clone().any(repeats) {
+            Some("lost before its sender had read it, and judged where it was submitted again")
+        } else if !together {
             Some("lost, and its sender and its reader share no successor")
         } else if sender.device.forgot(entry.submitted).is_some() {
             Some("lost, and forgotten by its sender")

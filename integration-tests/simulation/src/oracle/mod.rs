@@ -5,21 +5,24 @@
 //!
 //! # The promises
 //!
-//! - **Agreement.** Every device in a group's roster is in that group, with the relay's epoch,
-//!   members and admins, and the same authenticator and title as the others. Every other device
-//!   knows that it is out. Outboxes are empty, and those who left or were revoked are gone.
+//! - **Calls.** Every call ends done, or failed for a cause that the logs or a fault of that very
+//!   device bear out during that very call. What is said to be done is in the log, once. A queued
+//!   request is carried out or reported as failed. A queued message goes out as it was last edited.
+//! - **Membership.** Accounts come and go, and roles change, only as somebody asked. An account
+//!   outlives its last device. Nobody sends to an account whose removal it could have read.
+//! - **Agreement.** Every device of a member is in the group, with the relay's epoch, members and
+//!   admins, and the same authenticator and title as the others. Every other device knows that it
+//!   is out. An invitation that one device has accepted is accepted on its account's others.
 //! - **Liveness.** Every member can send one more message, and every member gets it.
-//! - **Delivery.** Each message in a log is with each device that had a leaf at that point, or
-//!   lies in a gap that the device reports. A history has it once, at the log's place, in the
-//!   log's order, with its author's name and text, and has nothing from outside the device's stay.
-//! - **Sending.** An acknowledged message is in the log at the acknowledged place. A queued one is
-//!   in the log once or is reported as failed, and never both. A refused one is not in the log.
-//! - **No alarm without a cause.** A gap or a closed epoch needs that very device to have been
-//!   restored, or to have been handed an expired entry. `Restored` and `Cloned` need it to have
-//!   been restored, `Unreadable` needs the sender to have been, and `RolledBack`, `Continued`,
-//!   `Split` and `Untrusted` need a restored relay. Nothing excuses `RelayFault`.
+//! - **Delivery.** Each post, edit and deletion that the relay ever wrote is with each device that
+//!   had a leaf at that point, or lies in a gap that the device reports. That holds for what a
+//!   restored relay has lost too. A history has nothing twice, and nothing from outside its stay.
+//! - **No alarm without a cause.** A gap, a closed epoch or a warning of a copy needs a fault that
+//!   struck that device or its sender, at that place in the log. Nothing excuses `RelayFault`.
 //!
 //! # The exceptions that the design forces
+//!
+//! Each covers only the device, the group and the entries concerned. A run counts them as `excused`.
 //!
 //! | After | This may happen | Because |
 //! |---|---|---|
@@ -27,21 +30,18 @@
 //! | a device's restore | What it queued after the backup is never sent. | Only the lost store had it. |
 //! | a device's restore | A message of its former self is `Unreadable`, and is sent again. | Both spent one key. |
 //! | a device's restore | A message that was given up is sent after all, or one that was sent is given up. | The backup still has it queued. |
-//! | a device's second restore | It stops as `Cloned`. | Within a week of its repair, a backup looks like a clone. |
+//! | a device's second restore | It revokes itself as a copy. | Within a week of its repair, a backup looks like a clone. |
 //! | an expiry | A message whose answer was lost is in the log twice, or is also reported as failed. | The relay's receipt expires with it. Readers drop the repeat. |
 //! | an absence or a relay's restore | A joiner cannot open its welcome. | The key package was erased or used. |
-//! | a lost welcome | The title is empty, if no admin that has it is left. | Only they send it again. |
-//! | a relay's restore | Lost entries reach only those who had read them. | Nobody sends them again. |
-//! | a relay's restore | A device that reports the rollback misses the rest of the old group. | Its log is another. |
-//! | a relay's restore | A message is in the old group and in a successor, or is also reported as failed. | Receipts are per group. Readers drop the repeat. |
-//! | a relay's restore | A device is left out of the successor, and reports the rollback. | The two logs disagree on it or on the admins, its removal was queued, or it had no key package. |
-//! | a relay's restore | For the same reasons, a device stays in a successor that lost, and reports the `Split`. | The winner lacks it, or it does not know the winner's founder as an admin. |
-//! | a relay's restore | A device that is added to such a successor afterwards reports nothing. | Its inviter was told, and the group that it joins is whole. |
-//! | a relay's restore | Members stay in a successor that a revoked device's own one outranks. | Nobody can be in that one. |
-//! | two restores of the relay | A device that could not be added to the successor stays in the old group, unaware. | The second lost the notice. The founder is told whom it could not add. |
+//! | a gap | The title is empty, or an invitation is still a request. | No admin has the title, or the acceptance lay in the gap. |
+//! | a relay's restore | A lost message is only reported as a gap. | It is over a week old, or its reader was out of the group since. |
+//! | a relay's restore | A lost message does not come. | It was deleted, or its sender is revoked, removed or not in the reader's successor. |
+//! | a relay's restore | A device is left out of the successor, or stays in one that lost, and is told. | The two logs disagree on it or on the admins, or its removal was queued. |
+//! | a relay's restore | A device that is added to such a group afterwards reports nothing. | Its inviter was told. |
+//! | a relay's restore | Members stay in a successor that another outranks, unaware. | No working device is in both. |
 //! | a relay's restore | A device whose removal was lost stays out, though the old group lists it. | It has erased its place there. |
-//! | both restores | A revocation is forgotten. | Nobody has it any more. |
-//! | both restores | A device stays rolled back although a successor lists it. | The restored admin's successor ranks below one that the relay has lost. |
+//! | two restores of the relay | A device stays in the old group, unaware. | The second lost the notice. |
+//! | both restores | A lost message does not come. | Its sender has forgotten it, or its reader had acknowledged it before forgetting it. |
 
 mod agreement;
 mod calls;

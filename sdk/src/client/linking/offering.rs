@@ -96,10 +96,12 @@ async fn admit(
     };
     let handed = hand_over(shared, &mut tunnel, certificate, revocation.clone()).await;
     if let Err(error) = handed {
-        abandon(shared.clone(), revocation).await;
+        let advice = match abandon(shared.clone(), revocation).await {
+            Ok(()) => "the new device has been revoked, so start again with a new link".into(),
+            Err(_) => format!("revoke {device} if it is listed, and start again with a new link"),
+        };
         undo.revocation = None;
-        let advice = "the new device has been revoked, so start again with a new link";
-        return Err(with_advice(&error, advice));
+        return Err(with_advice(&error, &advice));
     }
     undo.revocation = None;
     let acknowledged = async {
@@ -140,11 +142,12 @@ async fn hand_over(
     shared.with(move |it| it.finish_link(&revocation)).await
 }
 
-async fn abandon(shared: Arc<Shared>, revocation: Revocation) {
-    if let Err(error) = shared.with(move |it| it.abandon_link(&revocation)).await {
-        tracing::debug!("the device will be revoked when the home is next opened: {error}");
-    }
+/// If this fails, opening the home revokes the device. Only a failed write that had finished the
+/// link all the same keeps it from that.
+async fn abandon(shared: Arc<Shared>, revocation: Revocation) -> Result<(), Error> {
+    let stored = shared.with(move |it| it.abandon_link(&revocation)).await;
     shared.wake();
+    stored
 }
 
 /// Abandons the link if its future is dropped.

@@ -192,8 +192,9 @@ impl Device {
             self.forget_acceptance(seat, *account);
         }
         seat.notes.acceptance_shown &= changes.added.is_empty();
-        // A device of the same account says so in the welcome.
-        let sibling = added().any(|it| it.account() == own.account()) && *commit.sender() != own;
+        // A device of the same account says so in the welcome, unless it has no profile for that.
+        let welcomed = *commit.sender() == own && self.conversation(id)?.settings.is_some();
+        let sibling = added().any(|it| it.account() == own.account()) && !welcomed;
         let repaired = core.repair.is_some() && commit.sender().account() == own.account();
         if sibling || repaired && *commit.sender() != own {
             self.announce_acceptance(seat)?;

@@ -111,17 +111,15 @@ impl Device {
         seat.notes.doubles = old.map(|it| it.notes.doubles).unwrap_or_default();
         let core = wire::Core::decode(header.core.as_slice());
         let invited = core.is_ok_and(|core| !core.carried_over) && !by_double;
-        let continues = self
-            .conversation(seat.notes.conversation)
-            .is_ok_and(|it| it.current != id);
-        let carried = match self.current_seat(seat.notes.conversation) {
-            Ok(before) if before.id() != id => {
-                let before = before.clone();
-                self.continue_in(&mut seat, &before, profile, &inviter, invited)?;
+        let before = self.current_seat(seat.notes.conversation).ok();
+        let before = before.filter(|it| it.id() != id).cloned();
+        let carried = match &before {
+            Some(before) => {
+                self.continue_in(&mut seat, before, profile, &inviter, invited)?;
                 self.suspect_newcomers(seat.notes.conversation, before.state(), &state)?;
                 true
             }
-            _ => {
+            None => {
                 // The device that linked this one may have seen members removed before a rollback.
                 let carried =
                     (imported.is_some() || blocked_before.is_some()) && state.lineage().is_some();
@@ -148,12 +146,16 @@ impl Device {
         for request in requests {
             self.take_request(&mut seat, request)?;
         }
-        if continues {
+        if before.is_some() {
             self.queue_backlog(&seat, state.tree().leaves(), 0)?;
             self.announce_acceptance(&seat)?;
         }
         let conversation = seat.notes.conversation;
+        let forgotten = by_double && !seat.is_superseded();
         self.save_seat(seat);
+        if let Some(before) = before.filter(|_| forgotten) {
+            self.resume_carrying(&before)?;
+        }
         self.merge_direct(conversation);
         self.report_split(&state);
         self.session.restock_soon();

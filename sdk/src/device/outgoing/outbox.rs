@@ -28,6 +28,9 @@ pub(in crate::device) struct Intent {
     /// For a message: it has certainly never been submitted, so it can still be changed or dropped.
     #[serde(default)]
     pub(in crate::device) unsent: bool,
+    /// For a post: its text was changed while it was `unsent`.
+    #[serde(default)]
+    pub(in crate::device) edited: bool,
     /// Its row already says that it is no longer `unsent`, so submitting it takes no further write.
     #[serde(skip)]
     pub(in crate::device) marked: bool,
@@ -126,6 +129,7 @@ impl Device {
             id: intent,
             submission: self.random_id(),
             unsent: true,
+            edited: false,
             marked: first && action.upload().is_none() && self.can_send_at_once(id),
             action,
         };

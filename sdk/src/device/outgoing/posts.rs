@@ -100,6 +100,7 @@ impl Device {
             if let Action::Send { content, .. } = &mut intent.action {
                 content.0.kind = Some(Kind::Post(edited));
             }
+            intent.edited = true;
             // The edit is done when the post is.
             self.settled.push(Settled::Stored(group, intent.id));
             self.save_intent(group, place, intent);
@@ -247,6 +248,7 @@ impl Device {
         logged: &wire::Content,
     ) {
         if let (Some(queued), Some(Kind::Post(logged))) = (intent.action.post(), &logged.kind)
+            && intent.edited
             && queued.text != logged.text
         {
             let (post, text) = (self.own_post_id(intent.id).to_vec(), queued.text.clone());

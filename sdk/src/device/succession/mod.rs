@@ -192,13 +192,7 @@ impl Device {
                 absent.entry(account).or_insert(Absent { name, since });
             } else {
                 // This device's own account too, whose new device it may not have heard of.
-                let member = Carried {
-                    name: name.to_owned(),
-                    account,
-                    admin: state.is_admin(account),
-                    until: now.saturating_add(limits::ABSENCE),
-                };
-                roster.insert((name, account), member);
+                roster.insert((name, account), Carried::new(state, (account, name), now));
             }
         }
         let roster = Vec::from_iter(roster.into_values());

@@ -5,7 +5,7 @@
 //! since it finds an account's groups by its devices. So admins ask for those too.
 
 use serde::{Deserialize, Serialize};
-use sheaf_proto::{PublicState, limits};
+use sheaf_proto::{PublicState, Request, limits};
 
 use crate::{
     AccountId, Error, GroupId,
@@ -29,7 +29,34 @@ pub(in crate::device) struct Carried {
     pub(in crate::device) until: u64,
 }
 
+impl Carried {
+    pub(super) fn new(old: &PublicState, (account, name): (AccountId, &str), now: u64) -> Self {
+        Self {
+            name: name.to_owned(),
+            account,
+            admin: old.is_admin(account),
+            until: now.saturating_add(limits::ABSENCE),
+        }
+    }
+}
+
 impl Device {
+    /// For a founder that a restore has made forget its successor, and whom it had yet to add.
+    /// Reading the successor's log strikes off those that it had added.
+    pub(in crate::device) fn resume_carrying(&mut self, old: &Seat) -> Result<(), Error> {
+        let (id, state, now) = (old.notes.conversation, old.state(), self.now());
+        let outbox = self.conversation(id)?.outbox.values();
+        let expelled = outbox
+            .filter_map(|it| it.action.removes())
+            .flatten()
+            .copied();
+        let gone = Vec::from_iter(expelled.chain(old.requests.iter().filter_map(Request::leaver)));
+        let members = state.names().filter(|it| !gone.contains(&it.0));
+        self.note_stragglers(id, members.map(|it| Carried::new(state, it, now)).collect());
+        self.session.stragglers_tried.remove(&id);
+        Ok(())
+    }
+
     pub(in crate::device) fn note_stragglers(&mut self, id: GroupId, mut members: Vec<Carried>) {
         let Ok(seat) = self.current_seat(id) else {
             return;
