@@ -8,7 +8,8 @@ import { hasCode } from "./system.js";
 const STEM_BYTES = 200;
 const EXTENSION_BYTES = 32;
 /** Finds ".tar.gz" and ".sql.zst.age" as well as ".png". */
-const EXTENSION = /(\.[a-z][a-z0-9]{0,4}(\.(gz|bz2|xz|zst|br|lz4?|gpg|age))+|\.tar\.[^.]+|\.[^.]+)$/i;
+const EXTENSION =
+  /(\.[a-z][a-z0-9]{0,4}(\.(gz|bz2|xz|zst|br|lz4?|gpg|age))+|\.tar\.[^.]+|\.[^.]+)$/i;
 
 /** Writes a new private file in `folder`, and gives its path. It gets its name once it is whole. */
 export async function saveInto(

@@ -68,7 +68,8 @@ scenario("a name never chooses the path, and nothing is overwritten", async (wor
   assert.deepEqual([basename(path), readFileSync(path).length], ["link (1).txt", 0]);
   assert.equal(existsSync(world.path("up")), false);
 
-  const site = () => alice.attachments.save(empty, folder, { name: "site.tar.gz" });
+  const site = (): Promise<string> =>
+    alice.attachments.save(empty, folder, { name: "site.tar.gz" });
   await site();
   assert.equal(basename(await site()), "site (1).tar.gz");
 });

@@ -48,6 +48,32 @@ async fn a_restored_device_repairs_once_and_says_so() {
     assert_eq!(troubles(&bob, group).await, reported);
 }
 
+#[tokio::test]
+async fn a_message_that_a_backup_still_has_queued_keeps_its_latest_text() {
+    for edited_by_the_backup in [false, true] {
+        let mut stage = Stage::start().await;
+        let (home, backup) = (stage.path("bob"), stage.path("backup"));
+        let bob = stage.on_disk("bob").await;
+        let group = found(&bob, &[]).await;
+        bob.close().await.unwrap();
+        stage.stop_relay().await;
+        let bob = Client::open(&home).await.unwrap();
+        let id = bob.send(group, "first wording").await.unwrap().id;
+        bob.close().await.unwrap();
+        copy_folder(&home, &backup);
+        let bob = Client::open(if edited_by_the_backup { &backup } else { &home });
+        let bob = bob.await.unwrap();
+        bob.edit(group, id, "second wording").await.unwrap();
+        bob.close().await.unwrap();
+
+        stage.start_relay().await;
+        online(&home).await.close().await.unwrap();
+        let bob = online(&backup).await;
+        bob.sync().await.unwrap();
+        assert_eq!(texts(&bob, group).await, ["second wording"]);
+    }
+}
+
 /// Bob's second device, which lacks the account's key, and a copy of it.
 async fn copied(stage: &Stage) -> ([Client; 4], GroupId) {
     let (alice, first) = (stage.on_disk("alice").await, stage.on_disk("bob").await);

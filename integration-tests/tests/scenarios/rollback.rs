@@ -193,6 +193,50 @@ async fn an_account_that_the_restored_relay_lacks_is_added_once_it_is_back() {
 }
 
 #[tokio::test]
+async fn a_founder_that_is_restored_still_adds_those_who_were_to_come() {
+    let mut stage = Stage::start().await;
+    let (home, copy) = (stage.path("alice"), stage.path("copy"));
+    let alice = stage.on_disk("alice").await;
+    let group = found(&alice, &[]).await;
+    back_up(&mut stage, &[&alice]).await;
+    let bob = stage.on_disk("bob").await;
+    add(&alice, group, &["bob"]).await;
+    lose_relay(&mut stage, &[&alice, &bob]).await;
+    for client in [alice, bob] {
+        client.close().await.unwrap();
+    }
+    copy_folder(&home, &copy);
+
+    stage.start_relay().await;
+    let alice = online(&home).await;
+    wait_for(&alice, |kind| matches!(kind, EventKind::NotAdded(_))).await;
+    alice.close().await.unwrap();
+    copy_folder(&copy, &home);
+    let (bob, alice) = (online(stage.path("bob")).await, online(&home).await);
+    assert_eq!(continued(&[&alice, &bob], group).await, ["alice", "bob"]);
+}
+
+#[tokio::test]
+async fn a_founder_brings_in_its_own_device_that_only_the_restored_relay_knows() {
+    let mut stage = Stage::start().await;
+    let alice = stage.on_disk("alice").await;
+    let phrase = alice.recovery_phrase().await.unwrap().unwrap();
+    let group = found(&alice, &[]).await;
+    back_up(&mut stage, &[&alice]).await;
+    say(&alice, group, "lost by the relay").await;
+    lose_relay(&mut stage, &[&alice]).await;
+    alice.close().await.unwrap();
+
+    stage.start_relay().await;
+    let phone = Client::recover(stage.path("phone"), "alice", stage.invite(), phrase);
+    let phone = phone.await.unwrap();
+    sync(&[&phone]).await;
+    let alice = online(stage.path("alice")).await;
+    say(&alice, group, "afterwards").await;
+    hear(&phone, "afterwards").await;
+}
+
+#[tokio::test]
 async fn a_key_package_that_is_handed_out_again_is_withdrawn_and_loses_no_message() {
     let mut stage = Stage::start().await;
     let (alice, bob) = (stage.on_disk("alice").await, stage.on_disk("bob").await);

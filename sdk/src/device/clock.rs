@@ -80,7 +80,7 @@ impl Clock {
     }
 
     /// What to store now, and whether it differs from `stored` by more than the passing of time.
-    pub(super) fn to_store(&mut self, stored: Offsets, env: &Environment) -> (Offsets, bool) {
+    pub(super) fn for_store(&mut self, stored: Offsets, env: &Environment) -> (Offsets, bool) {
         if !self.is_guess() {
             let (now, offsets) = (self.now(env), &mut self.offsets);
             offsets.system = steadied(Some(offsets.system), now, (env.clock)());

@@ -219,7 +219,7 @@ impl Device {
     /// and outbox together. Returns what those who wait on requests may now be told.
     pub(crate) fn commit(&mut self) -> Result<Vec<Settled>, Error> {
         let changed;
-        (self.counters.clock, changed) = self.clock.to_store(self.counters.clock, &self.env);
+        (self.counters.clock, changed) = self.clock.for_store(self.counters.clock, &self.env);
         if changed {
             self.save_counters();
         }

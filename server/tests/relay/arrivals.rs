@@ -58,8 +58,7 @@ async fn each_group_of_the_account_is_told_once_and_any_member_can_add() {
     assert_eq!(bob.news(&own).await, [arrival(&phone)]);
     assert_eq!(alice.news(&former).await, []);
 
-    // Neither has seen the arrival, and Carol is no admin.
-    alice.submit(&shared.message_from(&alice, 1)).await.unwrap();
+    // Carol is no admin.
     let mut bundles = carol.claim(&["bob"]).await.unwrap().remove(0).bundles;
     carol.add_bundles(&mut shared, bundles.split_off(1)).await;
     assert_eq!(phone.news(&shared).await, []);
@@ -106,6 +105,15 @@ async fn a_device_arrives_where_its_account_has_only_a_revoked_one() {
     new.revoke(&lost).await.unwrap();
     stock(&new).await;
     assert_eq!(alice.news(&group).await[1..], [arrival(&new)]);
+}
+
+#[tokio::test]
+async fn nobody_overtakes_an_arrival() {
+    let relay = Served::new().await;
+    let alice = relay.api.user("alice").await;
+    let group = alice.found().await;
+    stock(&alice.sibling().enrol().await).await;
+    refused(alice.submit(&group.message(1)).await, Reason::Stale);
 }
 
 #[tokio::test]

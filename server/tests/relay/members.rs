@@ -52,7 +52,23 @@ impl Device {
         }
     }
 
-    /// Builds on the last commit alone, whatever has followed it, and moves `group` on to its own.
+    /// The place after the first `count` entries of the [news](Self::news), or after all of them.
+    async fn cursor_after(&self, group: &Group, count: usize) -> Cursor {
+        let realm = &self.api.realm;
+        let advance = |cursor: Cursor, entry: &entry::Kind| match entry {
+            entry::Kind::Commit(it) => cursor.after_commit(realm, it.header.as_ref().unwrap()),
+            entry::Kind::Message(it) => cursor.after_message(realm, it),
+            entry::Kind::Request(it) => cursor.after_request(realm, it),
+            entry::Kind::Expired(_) => panic!("an entry has expired"),
+        };
+        self.news(group)
+            .await
+            .iter()
+            .take(count)
+            .fold(group.start, advance)
+    }
+
+    /// Reads what has followed the last commit, commits, and moves `group` on to that.
     async fn change(
         &self,
         group: &mut Group,
@@ -114,18 +130,10 @@ impl Device {
                 header: Some(header),
                 body: Some(body),
             }),
-            seen: Some(group.start.to_wire()),
+            seen: Some(self.cursor_after(group, usize::MAX).await.to_wire()),
         };
         let count = self.commit(&submission).await.unwrap() - group.start.seq;
-        let advance = |cursor: Cursor, entry: &entry::Kind| match entry {
-            entry::Kind::Commit(it) => cursor.after_commit(realm, it.header.as_ref().unwrap()),
-            entry::Kind::Message(it) => cursor.after_message(realm, it),
-            entry::Kind::Request(it) => cursor.after_request(realm, it),
-            entry::Kind::Expired(_) => panic!("an entry has expired"),
-        };
-        group.start = self.news(group).await[..count as usize]
-            .iter()
-            .fold(group.start, advance);
+        group.start = self.cursor_after(group, count as usize).await;
         group.state = state;
     }
 }

@@ -182,7 +182,8 @@ impl Case<'_> {
             if Some(&info.title) == title && !info.title.is_empty() {
                 continue;
             }
-            // A device has its first title from its inviter.
+            // A device has its first title from its inviter, and all have it from the founder.
+            let founder = self.ledger.of(last.origin()).next().and_then(Entry::author);
             let inviters = self
                 .ledger
                 .of(last.origin())
@@ -191,6 +192,7 @@ impl Case<'_> {
                 && inviters
                     .filter_map(Entry::author)
                     .chain([view.id])
+                    .chain(founder.filter(|_| title.is_some_and(String::is_empty)))
                     .any(could_not_read)
             {
                 self.excuse("a title that no admin has");
