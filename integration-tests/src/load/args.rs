@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::{
     CommandFactory, Parser, ValueEnum,
-    builder::{PossibleValuesParser, RangedU64ValueParser},
+    builder::{PathBufValueParser, PossibleValuesParser, RangedU64ValueParser, TypedValueParser},
     error::ErrorKind,
 };
-use sheaf_proto::{Invite, limits};
+use sheaf_proto::{Invite, limits, path::expand_home};
 
 use super::workloads::Workload;
 
@@ -54,6 +54,7 @@ pub(super) struct Args {
     stores: Option<Stores>,
     /// The folder for the tables, the JSON and the plots
     #[arg(long, value_name = "DIR", default_value = "target/load")]
+    #[arg(value_parser = PathBufValueParser::new().try_map(expand_home))]
     pub(super) out: PathBuf,
     /// Fail after this long without progress
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = within(1, 86_400))]
