@@ -7,7 +7,7 @@ use sheaf_load::{
         troubles,
     },
 };
-use sheaf_sdk::{Client, Error, EventKind, GroupId, Outcome, Status, Update};
+use sheaf_sdk::{Client, Distrust, Error, EventKind, GroupId, Outcome, Status, Update};
 use tokio::io::AsyncReadExt;
 
 use crate::support::proxy::{Mode, Proxy};
@@ -307,6 +307,45 @@ async fn two_admins_who_both_found_a_successor_end_up_in_one() {
         assert!(member(client, group, "alice").await.admin);
         assert!(member(client, group, "bob").await.admin);
     }
+}
+
+#[tokio::test]
+async fn a_removal_in_a_successor_that_loses_still_keeps_messages_from_the_removed() {
+    let mut stage = Stage::start().await;
+    let proxy = Proxy::start(&stage).await;
+    let alice = proxy.register(stage.path("alice").into(), "alice").await;
+    let (bob, carol) = (stage.on_disk("bob").await, stage.on_disk("carol").await);
+    let group = found(&alice, &[&bob, &carol]).await;
+    promote(&alice, group, &["bob"]).await;
+    back_up(&mut stage, &[&alice, &bob, &carol]).await;
+    say(&bob, group, "lost by the relay").await;
+    for client in [bob, carol] {
+        client.close().await.unwrap();
+    }
+    // Alice is an epoch ahead, so her successor will win.
+    rotate(&alice, group).await;
+
+    lose_relay(&mut stage, &[&alice]).await;
+    proxy.trap(Mode::Hold);
+    stage.start_relay().await;
+    proxy.trapped().await;
+    let bob = online(stage.path("bob")).await;
+    remove(&bob, group, "carol").await;
+    bob.close().await.unwrap();
+    proxy.set(Mode::Pass);
+    reconnect(&[&alice]).await;
+
+    let refused = alice.send(group, "not for carol").await;
+    assert!(
+        matches!(
+            &refused,
+            Err(Error::Untrusted { name, reason: Distrust::WasRemoved, .. }) if name == "carol"
+        ),
+        "{refused:?}"
+    );
+    remove(&alice, group, "carol").await;
+    say(&alice, group, "afterwards").await;
+    hear(&online(stage.path("bob")).await, "afterwards").await;
 }
 
 #[tokio::test]

@@ -2,6 +2,9 @@
 
 mod middleman;
 
+use std::sync::Arc;
+
+use sheaf_disk::Disk;
 use sheaf_load::{
     raw::Raw,
     stage::{Stage, agree, found, say, sync},
@@ -12,6 +15,7 @@ use tokio::task::JoinHandle;
 
 use crate::{
     attachments::{read, share},
+    support::store::Failing,
     valve::{Then, Valve},
 };
 
@@ -279,6 +283,23 @@ async fn a_device_that_stops_in_mid_link_revokes_the_other_when_it_next_opens() 
     // The home does not keep the key that has been revoked.
     recover(&stage, &phone, "laptop").await;
     assert_eq!(phone.devices().await.unwrap().len(), 2);
+}
+
+#[tokio::test]
+async fn a_device_that_cannot_store_the_revocation_does_not_claim_it() {
+    let stage = Stage::start().await;
+    let disk = Disk::open(&stage.path("bob"), Default::default()).unwrap();
+    let store = Failing::new(&Arc::new(disk));
+    let home = Options::in_store(store.clone());
+    let phone = stage.register(home, "bob").await;
+    let (old, new) = stall(&phone, Options::in_memory(), Then::Hang).await;
+    store.fail_after(0, false);
+    new.abort();
+    let said = failure(old.await.unwrap());
+    assert!(said.contains("if it is listed"), "{said}");
+
+    store.recover();
+    is_alone(&phone, 1).await;
 }
 
 #[tokio::test]
