@@ -20,28 +20,16 @@
 //! The features `kemtls` and `testing` may change in any release.
 
 mod admin;
-mod answers;
-mod blobs;
 #[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "cluster")]
 mod cluster;
-mod credentials;
-mod directory;
+mod core;
 mod error;
-mod failure;
-mod follow;
-mod groups;
+mod home;
 mod host;
-mod limits;
-mod metrics;
-mod operations;
-mod peers;
-mod pipes;
-mod push;
-mod relay;
+mod net;
 mod service;
-mod settings;
 mod storage;
 mod support;
 #[cfg(feature = "testing")]
@@ -49,10 +37,11 @@ mod testing;
 
 pub use error::Error;
 pub use host::{Config, Server};
-pub use limits::Limits;
 #[cfg(feature = "testing")]
 pub use service::Service;
 #[cfg(feature = "testing")]
 pub use testing::in_process::Relay;
 #[cfg(all(feature = "cluster", feature = "testing"))]
 pub use testing::postgres::TestPostgres;
+
+pub use crate::core::limits::Limits;

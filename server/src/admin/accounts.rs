@@ -4,8 +4,9 @@ use sheaf_proto::{AccountId, Reason, admin::*};
 
 use super::{Admin, end_page, page_size};
 use crate::{
-    failure::{Outcome, refuse},
-    storage::{self, Standing},
+    core::failure::{Outcome, refuse},
+    storage,
+    storage::Standing,
 };
 
 pub(super) async fn list_accounts(

@@ -8,11 +8,9 @@ use tokio::net::TcpListener;
 use super::{Admin, listener::accept};
 use crate::{
     Error,
-    credentials::SharedSecret,
-    host::{
-        bind,
-        net::{certificates::Certificates, tls},
-    },
+    core::credentials::SharedSecret,
+    host::bind,
+    net::{certificates::Certificates, tls},
 };
 
 #[derive(Clone, Debug, Default)]

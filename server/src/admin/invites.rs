@@ -4,9 +4,12 @@ use sheaf_proto::{Reason, admin::*};
 
 use super::{Admin, end_page, page_size};
 use crate::{
-    credentials::{InviteId, Terms},
-    failure::{Failure, Outcome, refuse},
+    core::{
+        credentials::Terms,
+        failure::{Failure, Outcome, refuse},
+    },
     storage,
+    storage::InviteId,
 };
 
 const NOTE_BYTES: usize = 256;

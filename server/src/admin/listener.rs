@@ -26,7 +26,7 @@ use tonic::{Status, body::Body};
 use tower::ServiceExt;
 
 use super::Admin;
-use crate::credentials::SharedSecret;
+use crate::core::credentials::SharedSecret;
 
 const CONNECTIONS: usize = 64;
 const CALLS_PER_CONNECTION: u32 = 32;

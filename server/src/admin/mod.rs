@@ -4,6 +4,7 @@ mod accounts;
 mod door;
 mod invites;
 mod listener;
+pub(crate) mod operations;
 
 use std::sync::Arc;
 
@@ -12,7 +13,10 @@ pub(crate) use listener::serve;
 use sheaf_proto::admin::{admin_service_server::AdminService, *};
 use tonic::{Request, Response, Status};
 
-use crate::{failure::Outcome, host::Advertised, relay::Core};
+use crate::{
+    core::{Core, failure::Outcome},
+    host::Advertised,
+};
 
 /// The relay's implementation of `AdminService`. Whoever has one is the operator.
 #[derive(Clone)]

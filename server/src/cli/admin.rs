@@ -11,7 +11,7 @@ use tonic::{
 };
 
 use super::Outcome;
-use crate::{Config, admin, host, operations};
+use crate::{Config, admin, admin::operations, host};
 
 pub(super) type Api = AdminServiceClient<Channel>;
 

@@ -1,11 +1,11 @@
 //! Logs on standard error, as text or JSON.
 
-use std::io::{self, IsTerminal};
+use std::{io, io::IsTerminal};
 
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-use crate::settings::LogFormat;
+use crate::cli::settings::LogFormat;
 
 pub(super) fn init(format: LogFormat, level: Level) {
     // At their finer levels, libraries print headers and the parameters of queries.

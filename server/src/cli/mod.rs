@@ -3,18 +3,14 @@
 mod admin;
 mod commands;
 mod logs;
+mod settings;
 
-use std::{
-    env,
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::{env, io, io::Write, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches};
 use commands::Command;
+use settings::{LogFormat, Settings};
 use sheaf_crypto::Backend;
-
-use crate::settings::{self, LogFormat, Settings};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 

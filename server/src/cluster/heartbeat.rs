@@ -16,7 +16,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::Cluster;
 use crate::{
-    relay::Core,
+    core::Core,
     storage::{
         StorageError, Stored,
         postgres::{Address, Database, id, number, schema::check_version},

@@ -27,10 +27,12 @@ use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Refusal, wire};
 use tokio::sync::{Notify, Semaphore, mpsc};
 
 use crate::{
-    groups::Step,
-    peers::{Peers, RemoteJoiner},
-    pipes::End,
-    relay::Core,
+    core::{
+        Core,
+        fairness::Step,
+        peers::{Peers, RemoteJoiner},
+        pipe_end::End,
+    },
     storage::{
         StorageError, Stored,
         postgres::{Address, Database, Postgres},
@@ -143,7 +145,7 @@ impl Cluster {
             News::Pipe(number) => self.pipe_changed(number),
             News::Step(step) => {
                 let (group, account, step) = step.parse()?;
-                core.groups.lines.note(group, account, step);
+                core.groups.fairness.note(group, account, step);
             }
             News::Signal(Signal {
                 group,

@@ -9,7 +9,7 @@ use tokio::{sync::mpsc, time::sleep};
 use zeroize::Zeroizing;
 
 use super::news::{News, NewsKey};
-use crate::{Error, metrics::Metrics, storage::postgres::trusting};
+use crate::{Error, core::metrics::Metrics, storage::postgres::trusting};
 
 /// The servers of one NATS cluster, and how to be let in.
 pub(crate) struct Nats {

@@ -4,7 +4,7 @@ use prost::Message;
 use sheaf_crypto::{Secret, kdf};
 use sheaf_proto::{AccountId, DeviceId, GroupId, wire};
 
-use crate::{credentials, groups::Step};
+use crate::core::{credentials, fairness::Step};
 
 /// Keeps a message well within what NATS takes. Further joiners are woken by the heartbeat.
 pub(super) const JOINERS: usize = 8_192;

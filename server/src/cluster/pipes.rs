@@ -12,8 +12,11 @@ use tokio::{
 
 use super::{Cluster, news::News};
 use crate::{
-    peers::RemoteJoiner,
-    pipes::{End, Frames, broken, taken},
+    core::{
+        peers::RemoteJoiner,
+        pipe_end::{End, Frames, broken},
+        pipes::taken,
+    },
     storage::{StorageError, Stored, postgres::Params},
 };
 

@@ -5,8 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::net::certificates::OwnCertificate;
-use crate::{Error, Limits, admin::AdminConfig, operations::Listen, push::PushConfig};
+use crate::{
+    Error, Limits,
+    admin::{AdminConfig, operations::Listen},
+    net::certificates::OwnCertificate,
+    service::push::PushConfig,
+};
 
 /// How to run a [`Server`](crate::Server).
 #[derive(Clone, Debug)]

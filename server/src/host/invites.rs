@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use sheaf_crypto::Secret;
 use sheaf_proto::{Hash, Invite};
 
-use crate::{Error, credentials::InviteKey};
+use crate::{Error, core::credentials::InviteKey};
 
 /// How devices find the relay and know it.
 #[derive(Clone)]

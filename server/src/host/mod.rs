@@ -1,32 +1,24 @@
 //! Starting and stopping a relay: `home` keeps its realm, and `net` takes its connections.
 
 mod config;
-pub(crate) mod home;
 mod invites;
-pub(crate) mod net;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 pub use config::Config;
-pub(crate) use home::Folder;
-#[cfg(feature = "cluster")]
-use home::database;
-use home::folder;
-use invites::Inviter;
-pub(crate) use invites::{Advertised, check_addresses};
-#[cfg(feature = "kemtls")]
-use net::kemtls::Acceptor;
-use net::{certificates::Certificates, listener, tls};
+pub(crate) use invites::{Advertised, Inviter, check_addresses};
 use sheaf_proto::authority_fingerprint;
 use tokio::net::{TcpListener, TcpSocket};
-#[cfg(not(feature = "kemtls"))]
-use tokio_rustls::TlsAcceptor as Acceptor;
 
+#[cfg(feature = "cluster")]
+use crate::home::database;
 use crate::{
     Error,
-    admin::Admin,
-    operations,
-    relay::Core,
+    admin::{Admin, operations},
+    core::Core,
+    home,
+    home::{Folder, folder},
+    net::{Acceptor, certificates::Certificates, listener, tls},
     support::tasks::{Pool, Tasks},
 };
 
@@ -170,7 +162,7 @@ impl Drop for StopOnDrop {
     }
 }
 
-async fn blocking<T: Send + 'static>(
+pub(crate) async fn blocking<T: Send + 'static>(
     pool: &Pool,
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {

@@ -18,8 +18,6 @@ pub(crate) use kv::{BlobFiles, FORMAT, Holds, KeyValue, blob_path, inspect};
 pub(crate) use records::*;
 use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Name, Position, wire};
 
-use crate::credentials::InviteId;
-
 /// The relay's durable state.
 ///
 /// Reads see only what is durable. Each write is atomic, returns once it is durable, and is
@@ -102,7 +100,7 @@ pub(crate) trait Storage: Send + Sync {
     async fn present_groups(&self, devices: Vec<DeviceId>) -> Stored<Vec<Vec<GroupId>>>;
 
     /// A device's stays in one group, oldest first.
-    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Stay>>;
+    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>>;
 
     /// The next few logs after that of `group`, in the order of their ids.
     async fn logs_after(&self, group: Option<GroupId>) -> Stored<Vec<KeptLog>>;

@@ -5,8 +5,6 @@ use std::{fmt, sync::Arc};
 use prost::Message;
 use sheaf_proto::{AccountId, Cursor, DeviceId, GroupId, Hash, Position, Routing, Slot, wire};
 
-use crate::credentials::InviteId;
-
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct Account {
     #[prost(string, tag = "1")]
@@ -40,6 +38,9 @@ pub(crate) enum Standing {
     /// The record has nothing else.
     Deleted = 3,
 }
+
+/// Names an invite in the store, which counts its uses.
+pub(crate) type InviteId = [u8; 12];
 
 /// An invite that the admin API has issued, or that has been used or revoked.
 #[derive(Clone, PartialEq, Message)]
@@ -226,10 +227,10 @@ pub(crate) struct Cutoffs {
 }
 
 /// Names something that enters a group's log at most once.
-pub(crate) type Receipt = (DeviceId, Deed);
+pub(crate) type Receipt = (DeviceId, Action);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Deed {
+pub(crate) enum Action {
     /// Whatever the device submitted under this id.
     Submission([u8; 16]),
     /// Its leave request for the stay that began in this epoch.
@@ -249,7 +250,7 @@ pub(crate) enum Deed {
     },
 }
 
-impl Deed {
+impl Action {
     /// How it is stored.
     pub(crate) fn to_bytes(self) -> Vec<u8> {
         let (kind, detail): (u8, &[u8]) = match &self {
@@ -326,7 +327,7 @@ impl Commit {
 
 /// The time for which a device held one leaf of a group.
 #[derive(Clone, Copy, PartialEq, Message)]
-pub(crate) struct Stay {
+pub(crate) struct Membership {
     #[prost(uint32, tag = "1")]
     pub(crate) leaf: u32,
     /// The epoch in which it joined.
@@ -373,7 +374,7 @@ pub(crate) struct NewCommit {
     pub(crate) repair_key: Vec<u8>,
     /// The seqs of the requests that are no longer open.
     pub(crate) closed: Vec<u64>,
-    pub(crate) joined: Vec<(DeviceId, Stay)>,
+    pub(crate) joined: Vec<(DeviceId, Membership)>,
     /// Each with the epoch in which it joined.
     pub(crate) removed: Vec<(DeviceId, u64)>,
     /// The new counts of groups. A revocation that got in first makes these fail.

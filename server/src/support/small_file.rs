@@ -1,10 +1,6 @@
 //! Reads the files that an operator writes: settings, secrets and certificates.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::Path,
-};
+use std::{fs::File, io, io::Read, path::Path};
 
 use zeroize::Zeroizing;
 

@@ -11,8 +11,7 @@ use sheaf_proto::{Realm, wire::relay_service_server::RelayServiceServer};
 
 use crate::{
     Error, Limits, Service,
-    credentials::InviteKey,
-    relay::{Core, Surroundings},
+    core::{Core, Surroundings, credentials::InviteKey},
     storage::KeyValue,
     support::tasks::{Pool, Tasks},
 };

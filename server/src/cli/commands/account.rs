@@ -1,12 +1,13 @@
 //! `sheaf-relay account`.
 
-use std::io::{self, Write};
+use std::{io, io::Write};
 
 use sheaf_proto::admin::*;
 
 use super::Outcome;
-use crate::{
-    cli::admin::{self, Api, date},
+use crate::cli::{
+    admin,
+    admin::{Api, date},
     settings::Settings,
 };
 

@@ -1,8 +1,10 @@
 //! `sheaf-relay backup`.
 
 use std::{
-    fs::{self, File},
-    io::{self, BufReader, BufWriter, IsTerminal, Write},
+    fs,
+    fs::File,
+    io,
+    io::{BufReader, BufWriter, IsTerminal, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
@@ -10,9 +12,9 @@ use std::{
 use super::Outcome;
 use crate::{
     Error,
-    host::{Folder, home::backup},
-    operations,
-    settings::Settings,
+    admin::operations,
+    cli::settings::Settings,
+    home::{Folder, backup},
 };
 
 #[derive(clap::Args)]

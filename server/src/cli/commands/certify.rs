@@ -1,7 +1,7 @@
 //! `sheaf-relay certify`.
 
 use super::Outcome;
-use crate::{host::net::kemtls, settings::Settings};
+use crate::{cli::settings::Settings, net::kemtls};
 
 pub(super) fn run(settings: &Settings) -> Outcome {
     let keys = settings.config.kemtls.as_deref();

@@ -1,15 +1,12 @@
 //! `sheaf-relay check`.
 
-use std::{
-    io::{self, Write},
-    path::Path,
-};
+use std::{io, io::Write, path::Path};
 
 use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
 
 use super::Outcome;
-use crate::{host::Folder, operations, settings::Settings, storage::inspect::Report};
+use crate::{admin::operations, cli::settings::Settings, home::Folder, storage::inspect::Report};
 
 pub(super) async fn run(settings: Settings) -> Outcome {
     let path = settings.config.folder()?;

@@ -1,17 +1,17 @@
 //! `sheaf-relay health`.
 
-use std::{
-    io::{self, Write},
-    time::Duration,
-};
+use std::{io, io::Write, time::Duration};
 
 use tokio::time::timeout;
 
 use super::Outcome;
 use crate::{
     Config,
-    operations::{self, DEFAULT_ADDRESS, Listen},
-    settings::Settings,
+    admin::{
+        operations,
+        operations::{DEFAULT_ADDRESS, Listen},
+    },
+    cli::settings::Settings,
 };
 
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -1,6 +1,6 @@
 //! `sheaf-relay invite`.
 
-use std::io::{self, Write};
+use std::{io, io::Write};
 
 use sheaf_proto::admin::{
     Invite, InviteStatus, IssueInviteRequest, ListInvitesRequest, RevokeInviteRequest,
@@ -9,9 +9,12 @@ use sheaf_proto::admin::{
 use super::Outcome;
 use crate::{
     Config,
-    cli::admin::{self, Api, date},
-    host::home::folder,
-    settings::Settings,
+    cli::{
+        admin,
+        admin::{Api, date},
+        settings::Settings,
+    },
+    home::folder,
 };
 
 #[derive(clap::Args)]

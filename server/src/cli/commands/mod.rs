@@ -20,7 +20,7 @@ use sheaf_crypto::Backend;
 use sheaf_proto::path::expand_home;
 
 use super::Outcome;
-use crate::settings::Settings;
+use crate::cli::settings::Settings;
 
 /// Orders and delivers the messages of Sheaf's groups, without being able to read them.
 #[derive(clap::Parser)]

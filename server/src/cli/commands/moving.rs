@@ -1,11 +1,11 @@
 //! `sheaf-relay move`.
 
-use std::io::{self, Write};
+use std::{io, io::Write};
 
 use tokio_util::sync::CancellationToken;
 
 use super::{Outcome, check};
-use crate::{host::Folder, settings::Settings};
+use crate::{cli::settings::Settings, home::Folder};
 
 pub(super) async fn run(Settings { config, .. }: Settings) -> Outcome {
     // Before the check, which may take long.

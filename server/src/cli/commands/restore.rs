@@ -2,12 +2,13 @@
 
 use std::{
     fs::File,
-    io::{self, BufReader},
+    io,
+    io::BufReader,
     path::{Path, PathBuf},
 };
 
 use super::{Outcome, check};
-use crate::{Error, host::home::backup, settings::Settings};
+use crate::{Error, cli::settings::Settings, home::backup};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

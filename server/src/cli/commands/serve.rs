@@ -1,11 +1,11 @@
 //! `sheaf-relay serve`.
 
-use std::io::{self, Write};
+use std::{io, io::Write};
 
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Outcome;
-use crate::{Limits, Server, settings::Settings};
+use crate::{Limits, Server, cli::settings::Settings};
 
 pub(super) async fn run(settings: Settings) -> Outcome {
     let mut config = settings.config;

@@ -1,9 +1,9 @@
 //! `sheaf-relay settings`.
 
-use std::io::{self, Write};
+use std::{io, io::Write};
 
 use super::Outcome;
-use crate::settings::Settings;
+use crate::cli::settings::Settings;
 
 pub(super) fn run(settings: Settings) -> Outcome {
     for (key, (value, source)) in &settings.given {

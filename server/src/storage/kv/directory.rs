@@ -7,9 +7,8 @@ use sheaf_disk::{Batch, Store};
 use sheaf_proto::{DeviceId, Name};
 
 use super::layout::{Table, decode, field, get, next_rows, swap};
-use crate::{
-    credentials::InviteId,
-    storage::{Account, Invite, Naming, Package, Standing, Stock, Stored, Swap, Update},
+use crate::storage::{
+    Account, Invite, InviteId, Naming, Package, Standing, Stock, Stored, Swap, Update,
 };
 
 pub(super) fn account_named(store: &dyn Store, name: Option<Name>) -> Stored<Option<Account>> {

@@ -12,7 +12,7 @@ use super::{
     layout::{EntryKind, EntryRow, HeadRow, RetentionRow, Table, decode, field, get, seq_of},
 };
 use crate::storage::{
-    Account, Blob, Standing, Stay, StorageError, Stored,
+    Account, Blob, Membership, Standing, StorageError, Stored,
     postgres::{Connection, Statement},
 };
 
@@ -44,7 +44,7 @@ const TABLES: [Table; 27] = {
         Bundle,
         HandedOut,
         Unannounced,
-        Stay,
+        Membership,
         Head,
         Retention,
         Entry,
@@ -166,7 +166,7 @@ fn translate(store: &dyn Store, key: &[u8], value: &[u8]) -> Stored<Option<State
             )
         }
         Table::Unannounced => insert!("unannounced VALUES ($1, $2)", rest, value),
-        Table::Stay => stay(key, decode(value)?)?,
+        Table::Membership => stay(key, decode(value)?)?,
         Table::Head => head(store, group()?)?,
         Table::Entry => entry(store, group()?, seq_of(key)?, decode(value)?)?,
         Table::Chain => insert!("expired_messages VALUES ($1, $2, $3)", id()?, seq()?, value),
@@ -226,12 +226,12 @@ fn translate(store: &dyn Store, key: &[u8], value: &[u8]) -> Stored<Option<State
 
 fn stay(
     key: &[u8],
-    Stay {
+    Membership {
         leaf,
         epoch,
         from,
         to,
-    }: Stay,
+    }: Membership,
 ) -> Stored<Statement> {
     let (device, group) = (field::<32>(key, 1)?, field::<16>(key, 33)?);
     let [leaf, epoch, from] = [leaf.into(), epoch, from].map(u64::cast_signed);

@@ -1,8 +1,10 @@
 //! The bytes of blobs, each in a file that is named by its id in hexadecimal.
 
 use std::{
-    fs::{self, File},
-    io::{self, ErrorKind},
+    fs,
+    fs::File,
+    io,
+    io::ErrorKind,
     os::unix::fs::{FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::{Arc, Weak},

@@ -30,8 +30,8 @@ pub(super) enum Table {
     HandedOut = 8,
     /// Device: its revocation.
     Unannounced = 9,
-    /// Device, group, join epoch: `Stay`.
-    Stay = 10,
+    /// Device, group, join epoch: `Membership`.
+    Membership = 10,
     /// Group: [`HeadRow`].
     Head = 11,
     /// Group: [`RetentionRow`].
@@ -54,7 +54,7 @@ pub(super) enum Table {
     RepairKey = 20,
     /// Group, seq: a request.
     OpenRequest = 21,
-    /// Group, device, deed: a seq.
+    /// Group, device, action: a seq.
     Receipt = 22,
     /// Blob: `Blob`.
     Blob = 23,
@@ -96,8 +96,8 @@ impl Table {
     }
 }
 
-pub(super) fn receipt_key(group: GroupId, (device, deed): Receipt) -> Vec<u8> {
-    Table::Receipt.key(&[group.as_bytes(), device.as_bytes(), &deed.to_bytes()])
+pub(super) fn receipt_key(group: GroupId, (device, action): Receipt) -> Vec<u8> {
+    Table::Receipt.key(&[group.as_bytes(), device.as_bytes(), &action.to_bytes()])
 }
 
 /// The `N` bytes of a key that start at `offset`.

@@ -9,7 +9,7 @@ use super::layout::{
     next_rows, receipt_key, seq_of, swap,
 };
 use crate::storage::{
-    Append, Content, Entry, Head, NewCommit, NewEntry, PAGE_BYTES, Page, Stay, StorageError,
+    Append, Content, Entry, Head, Membership, NewCommit, NewEntry, PAGE_BYTES, Page, StorageError,
     Stored, Swap,
 };
 
@@ -116,7 +116,7 @@ fn put_commit(
         let stay = get(store, &key)?.ok_or_else(|| StorageError::damaged("a stay is missing"))?;
         batch.put(
             key,
-            Stay {
+            Membership {
                 to: Some(seq),
                 ..stay
             }
@@ -220,11 +220,11 @@ pub(super) fn state(store: &dyn Store, group: GroupId, epoch: u64) -> Stored<Vec
 }
 
 pub(super) fn present_groups(store: &dyn Store, device: DeviceId) -> Stored<Vec<GroupId>> {
-    let range = Table::Stay.range(&[device.as_bytes()]);
+    let range = Table::Membership.range(&[device.as_bytes()]);
     let offset = range.start.len();
     let groups = collect(store, range, |key, row| {
         let group = GroupId::from(field(key, offset)?);
-        Ok(decode::<Stay>(row)?.to.is_none().then_some(group))
+        Ok(decode::<Membership>(row)?.to.is_none().then_some(group))
     })?;
     Ok(groups.into_iter().flatten().collect())
 }
@@ -239,5 +239,5 @@ pub(super) fn state_key(group: GroupId, slot: [u8; 4], epoch: u64) -> Vec<u8> {
 }
 
 pub(super) fn stay_key(device: DeviceId, group: GroupId, epoch: u64) -> Vec<u8> {
-    Table::Stay.key(&[device.as_bytes(), group.as_bytes(), &epoch.to_be_bytes()])
+    Table::Membership.key(&[device.as_bytes(), group.as_bytes(), &epoch.to_be_bytes()])
 }

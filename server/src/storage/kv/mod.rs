@@ -27,12 +27,12 @@ use tokio::sync::{Mutex, oneshot};
 
 use super::{
     Account, Allowance, Append, Blob, BlobId, Commit, Cutoffs, Device, Expiry, Full, GroupStatus,
-    Invite, KeptLog, Keys, Naming, Package, Page, Receipt, Stay, Stock, Storage, StorageError,
-    Stored, Update,
+    Invite, KeptLog, Keys, Membership, Naming, Package, Page, Receipt, Stock, Storage,
+    StorageError, Stored, Update,
 };
 use crate::{
     Error,
-    credentials::InviteId,
+    storage::InviteId,
     support::{locks::Locks, tasks::Pool},
 };
 
@@ -349,7 +349,7 @@ impl Storage for KeyValue {
     }
 
     async fn groups_of(&self, device: DeviceId) -> Stored<Vec<GroupId>> {
-        let range = Table::Stay.range(&[device.as_bytes()]);
+        let range = Table::Membership.range(&[device.as_bytes()]);
         let offset = range.start.len();
         let group_of = move |key: &[u8], _: &[u8]| field(key, offset).map(GroupId::from);
         let mut groups = self
@@ -363,8 +363,8 @@ impl Storage for KeyValue {
         self.read_each(devices, log::present_groups).await
     }
 
-    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Stay>> {
-        let range = Table::Stay.range(&[device.as_bytes(), group.as_bytes()]);
+    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>> {
+        let range = Table::Membership.range(&[device.as_bytes(), group.as_bytes()]);
         self.read(|store| collect(store, range, |_, row| decode(row)))
             .await
     }

@@ -4,8 +4,8 @@ use sheaf_proto::AccountId;
 use tokio_postgres::Row;
 
 use super::{
-    Postgres,
-    database::{self, bound, number},
+    Postgres, database,
+    database::{bound, number},
 };
 use crate::storage::{Allowance, Blob, BlobId, Expiry, Full, StorageError, Stored};
 

@@ -9,9 +9,8 @@ use super::{
     Postgres,
     database::{Connection, bound, column, id, record, required},
 };
-use crate::{
-    credentials::InviteId,
-    storage::{Account, Device, Invite, Naming, Package, Standing, Stock, Stored, Swap, Update},
+use crate::storage::{
+    Account, Device, Invite, InviteId, Naming, Package, Standing, Stock, Stored, Swap, Update,
 };
 
 impl Postgres {

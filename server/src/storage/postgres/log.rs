@@ -10,8 +10,8 @@ use super::{
     database::{bound, column, id, number, record, required},
 };
 use crate::storage::{
-    Commit, Content, Entry, GroupStatus, Head, Keys, PAGE_BYTES, Page, Receipt, Stay, StorageError,
-    Stored,
+    Commit, Content, Entry, GroupStatus, Head, Keys, Membership, PAGE_BYTES, Page, Receipt,
+    StorageError, Stored,
 };
 
 const PAGE_ROWS: i64 = 256;
@@ -211,7 +211,11 @@ impl Postgres {
         rows.iter().map(groups).collect()
     }
 
-    pub(super) async fn read_stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Stay>> {
+    pub(super) async fn read_stays(
+        &self,
+        device: DeviceId,
+        group: GroupId,
+    ) -> Stored<Vec<Membership>> {
         let sql = "
             SELECT leaf, epoch, from_seq, to_seq FROM stays
             WHERE device = $1 AND group_id = $2 ORDER BY epoch";
@@ -220,7 +224,7 @@ impl Postgres {
             .query(sql, &[&device.to_vec(), &group.to_vec()])
             .await?;
         let stay = |row: &Row| {
-            Ok(Stay {
+            Ok(Membership {
                 leaf: number(row, "leaf")?
                     .try_into()
                     .map_err(StorageError::damaged)?,

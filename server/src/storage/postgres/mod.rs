@@ -26,9 +26,10 @@ use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Name, Position, wire};
 
 use super::{
     Account, Allowance, Append, Blob, BlobId, Commit, Cutoffs, Device, Expiry, Full, GroupStatus,
-    Invite, KeptLog, Keys, Package, Page, Receipt, Stay, Stock, Storage, Stored, Turn, Update,
+    Invite, KeptLog, Keys, Membership, Package, Page, Receipt, Stock, Storage, Stored, Turn,
+    Update,
 };
-use crate::credentials::InviteId;
+use crate::storage::InviteId;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -194,7 +195,7 @@ impl Storage for Postgres {
         self.read_present_groups(&devices).await
     }
 
-    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Stay>> {
+    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>> {
         self.read_stays(device, group).await
     }
 

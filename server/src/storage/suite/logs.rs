@@ -21,7 +21,7 @@ pub(super) fn place(seq: u64) -> Cursor {
 }
 
 fn receipt(seq: u64) -> Receipt {
-    (DeviceId::from([0; 32]), Deed::Submission([seq as u8; 16]))
+    (DeviceId::from([0; 32]), Action::Submission([seq as u8; 16]))
 }
 
 pub(super) fn message(bytes: usize) -> Content {
@@ -170,7 +170,7 @@ pub(super) async fn every_epochs_state_can_be_read([storage, _]: Handles) {
 pub(super) async fn a_removal_ends_one_stay_and_deletes_the_key([storage, _]: Handles) {
     let mut log = Log::new(storage);
     let (device, position) = (DeviceId::from([1; 32]), Position::from(3));
-    let stay = |epoch| Stay {
+    let stay = |epoch| Membership {
         leaf: 3,
         epoch,
         from: epoch + 1,
@@ -215,7 +215,7 @@ pub(super) async fn a_removal_ends_one_stay_and_deletes_the_key([storage, _]: Ha
     assert_eq!(
         stays,
         [
-            Stay {
+            Membership {
                 to: Some(2),
                 ..stay(0)
             },

@@ -63,7 +63,7 @@ pub(super) async fn a_commit_fails_whole_if_a_device_has_changed([storage, other
         .await
         .unwrap();
     let adding = |groups| NewCommit {
-        joined: vec![(id, Stay::default())],
+        joined: vec![(id, Membership::default())],
         devices: vec![Swap {
             id,
             old: Some(record(groups)),
@@ -94,13 +94,13 @@ pub(super) async fn a_commit_fails_whole_if_a_device_has_changed([storage, other
 
 pub(super) async fn requests_stay_open_until_a_commit_closes_them([storage, other]: Handles) {
     let (mut log, device) = (Log::new(storage), DeviceId::from([1; 32]));
-    let deeds = [Deed::Leave(1), Deed::Stranded(1), Deed::Revoked];
-    let entries = (1..).zip(deeds).map(|(seq, deed)| NewEntry {
+    let actions = [Action::Leave(1), Action::Stranded(1), Action::Revoked];
+    let entries = (1..).zip(actions).map(|(seq, action)| NewEntry {
         entry: Entry {
             place: place(seq),
             content: Content::Request(wire::Request::default()),
         },
-        receipts: vec![(device, deed)],
+        receipts: vec![(device, action)],
         opens: seq != 2,
         expiring: 0,
     });
@@ -135,10 +135,10 @@ pub(super) async fn requests_stay_open_until_a_commit_closes_them([storage, othe
     log.expire(u64::MAX, u64::MAX).await;
     assert_eq!(open().await, [1, 3]);
     let asked = [
-        Deed::Revoked,
-        Deed::Leave(2),
-        Deed::Stranded(1),
-        Deed::Leave(1),
+        Action::Revoked,
+        Action::Leave(2),
+        Action::Stranded(1),
+        Action::Leave(1),
     ];
     let status = other
         .status(group, asked.map(|it| (device, it)).into())

@@ -6,7 +6,7 @@ use sheaf_proto::{Cursor, GroupId, KeyKind, PublicState, Request, Slot, Verified
 
 use super::{Check, Table};
 use crate::storage::{
-    Ciphertexts, CommitHeader, Stay, Stored,
+    Ciphertexts, CommitHeader, Membership, Stored,
     kv::{
         layout::{EntryKind, EntryRow, HeadRow, RetentionRow},
         log,
@@ -182,7 +182,7 @@ impl Check<'_> {
         }
         for leaf in tree.leaves() {
             let key = log::stay_key(leaf.certificate().device(), group, leaf.joined());
-            if let Some(stay) = self.need::<Stay>("a member's stay", &key)? {
+            if let Some(stay) = self.need::<Membership>("a member's stay", &key)? {
                 let open = stay.leaf == leaf.index() && stay.to.is_none();
                 self.expect(open, "a member's stay does not match its leaf");
             }

@@ -1,0 +1,75 @@
+//! What the relay keeps in memory about groups: write queues, caches and rate limits.
+//!
+//! Only what never changes is cached: the state of one epoch, and the entries and the commit at one
+//! seq. Each write starts from the head in storage, so no failure can leave a cache out of date.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use parking_lot::Mutex;
+use sheaf_proto::{DeviceId, GroupId, PublicState};
+
+use super::{
+    fairness::Fairness,
+    limits::Limits,
+    pages::Pages,
+    queues::{Queues, WAITING_BYTES, WAITING_BYTES_EACH},
+};
+use crate::{
+    storage::Commit,
+    support::{
+        cache::Cache,
+        throttle::{Quota, Rate},
+    },
+};
+
+pub(crate) struct Groups {
+    pub(crate) queues: Queues,
+    pub(crate) fairness: Fairness,
+    /// By epoch.
+    pub(crate) states: Cache<(GroupId, u64), PublicState>,
+    /// By seq.
+    pub(crate) commits: Cache<(GroupId, u64), Arc<Commit>>,
+    pub(crate) pages: Pages,
+    /// The groups whose wake-ups are paused, each with the last seq written since its pause began.
+    pub(crate) pauses: Mutex<BTreeMap<GroupId, Option<u64>>>,
+    /// The bytes of submissions that have arrived and have no answer yet.
+    pub(crate) waiting: Quota<DeviceId>,
+    pub(crate) repairs: Rate<(GroupId, DeviceId)>,
+    pub(crate) commits_when_full: Rate<(GroupId, DeviceId)>,
+    pub(crate) signals: Rate<(GroupId, DeviceId)>,
+}
+
+const CACHED_DEVICES: usize = 256 << 10;
+const CACHED_COMMIT_BYTES: usize = 64 << 20;
+const CACHED_PAGE_BYTES: usize = 32 << 20;
+
+impl Groups {
+    pub(crate) fn new(limits: &Limits) -> Self {
+        Self {
+            queues: Queues::default(),
+            fairness: Fairness::new(),
+            // Even the smallest state and commit take room.
+            states: Cache::new(CACHED_DEVICES, |state| state.tree().size() as usize + 4),
+            commits: Cache::new(CACHED_COMMIT_BYTES, |commit| commit.bytes() + 512),
+            pages: Cache::new(CACHED_PAGE_BYTES, |page| page.bytes()),
+            pauses: Mutex::default(),
+            waiting: Quota::new(WAITING_BYTES_EACH, WAITING_BYTES),
+            repairs: Rate::per_hour(limits.repairs_per_hour),
+            commits_when_full: Rate::per_hour(limits.commits_per_hour_when_full),
+            signals: Rate::per_second(limits.signals_per_second),
+        }
+    }
+
+    /// Drops the ciphertexts and messages that retention may have deleted.
+    pub(crate) fn forget_commits(&self) {
+        self.commits.clear();
+        self.pages.clear();
+    }
+
+    /// For when storage may have gone back in time.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn forget_all(&self) {
+        self.states.clear();
+        self.forget_commits();
+    }
+}

@@ -1,0 +1,183 @@
+//! What has happened since the push tasks last looked: new messages, and devices that came or went.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::OnceLock,
+};
+
+use parking_lot::Mutex;
+use sheaf_proto::{DeviceId, GroupId};
+
+use crate::storage::{Content, NewEntry, Presence};
+
+/// Empty, and costs nothing, unless the relay has a webhook.
+#[derive(Default)]
+pub(crate) struct Push(pub(crate) OnceLock<State>);
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub(crate) notes: Mutex<Notes>,
+    pub(crate) roll: Mutex<Roll>,
+}
+
+/// What has been written since the last look.
+#[derive(Default)]
+pub(crate) struct Notes {
+    pub(crate) groups: BTreeMap<GroupId, NewMessages>,
+    /// Devices that were added to a group, and when.
+    pub(crate) joiners: BTreeMap<DeviceId, u64>,
+    /// How many did not fit.
+    pub(crate) dropped: u64,
+}
+
+/// Some messages in one group.
+#[derive(Clone, Copy)]
+pub(crate) struct NewMessages {
+    /// Of the latest.
+    pub(crate) time: u64,
+    /// The leaf that sent them all, if one did.
+    pub(crate) sender: Option<u32>,
+}
+
+/// The most groups, and the most devices, that wait to be looked at.
+const WAITING: usize = 100_000;
+
+impl NewMessages {
+    pub(crate) fn of(entries: &[NewEntry], time: u64) -> Option<Self> {
+        let mail = |it: &NewEntry| match &it.entry.content {
+            Content::Message(message) => Some(Self {
+                time,
+                sender: Some(message.sender),
+            }),
+            _ => None,
+        };
+        entries.iter().filter_map(mail).reduce(Self::and)
+    }
+
+    fn and(self, later: Self) -> Self {
+        let sender = self.sender.filter(|_| self.sender == later.sender);
+        Self { sender, ..later }
+    }
+}
+
+impl Push {
+    /// Notes what has been written to a group. It never waits for the store or the webhook.
+    pub(crate) fn note(
+        &self,
+        group: GroupId,
+        mail: Option<NewMessages>,
+        joiners: &[DeviceId],
+        time: u64,
+    ) {
+        let Some(state) = self.0.get() else { return };
+        let notes = &mut *state.notes.lock();
+        if let Some(mail) = mail {
+            if has_room(&notes.groups, &group) {
+                notes
+                    .groups
+                    .entry(group)
+                    .and_modify(|it| *it = it.and(mail))
+                    .or_insert(mail);
+            } else {
+                notes.dropped += 1;
+            }
+        }
+        for &device in joiners {
+            if has_room(&notes.joiners, &device) {
+                notes.joiners.insert(device, time);
+            } else {
+                notes.dropped += 1;
+            }
+        }
+    }
+
+    pub(crate) fn state(&self) -> &State {
+        self.0.get_or_init(State::default)
+    }
+}
+
+pub(crate) fn has_room<K: Ord, V>(waiting: &BTreeMap<K, V>, key: &K) -> bool {
+    waiting.len() < WAITING || waiting.contains_key(key)
+}
+
+#[derive(Default)]
+pub(crate) struct Roll {
+    /// The devices that have a stream here.
+    pub(crate) present: BTreeMap<DeviceId, Visit>,
+    /// What the store has yet to be told.
+    pub(crate) news: BTreeMap<DeviceId, Visit>,
+    /// Whom it is being told of now.
+    telling: BTreeSet<DeviceId>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Visit {
+    pub(crate) streams: usize,
+    /// When the latest began.
+    pub(crate) came: u64,
+}
+
+impl Roll {
+    /// Also while the store has yet to learn of a visit, which would then pass for a return after
+    /// a push of the same second, and earn a second one.
+    pub(crate) fn has(&self, device: DeviceId) -> bool {
+        self.present.contains_key(&device)
+            || self.news.contains_key(&device)
+            || self.telling.contains(&device)
+    }
+
+    /// The news before has been written by now.
+    pub(crate) fn take_news(&mut self) -> BTreeMap<DeviceId, Visit> {
+        self.telling = self.news.keys().copied().collect();
+        std::mem::take(&mut self.news)
+    }
+}
+
+impl Visit {
+    pub(crate) fn told(self, known: Presence, now: u64) -> Presence {
+        if self.streams == 0 && known.came > self.came {
+            // It has gone on to another relay.
+            return known;
+        }
+        Presence {
+            came: self.came.max(known.came),
+            seen: now,
+            following: self.streams > 0,
+            pushed: if self.came >= known.pushed {
+                0
+            } else {
+                known.pushed
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_counts_as_here_until_its_visit_is_in_the_store() {
+        let (mut roll, device) = (Roll::default(), DeviceId::from([1; 32]));
+        roll.news.insert(
+            device,
+            Visit {
+                streams: 0,
+                came: 1,
+            },
+        );
+        assert!(roll.has(device));
+        roll.take_news();
+        assert!(roll.has(device));
+        roll.take_news();
+        assert!(!roll.has(device));
+    }
+
+    #[test]
+    fn the_late_end_of_an_old_stream_does_not_hide_a_new_one_elsewhere() {
+        let visit = |streams, came| Visit { streams, came };
+        let moved = visit(1, 20).told(visit(1, 10).told(Presence::default(), 10), 20);
+        assert!(visit(0, 10).told(moved, 30).following);
+        assert!(!visit(0, 20).told(moved, 30).following);
+    }
+}

@@ -1,0 +1,162 @@
+//! A realm in PostgreSQL: its name and keys, which a folder would hold as files.
+
+use sheaf_crypto::Secret;
+use sheaf_proto::{Realm, authority_fingerprint};
+use tokio_postgres::Row;
+use zeroize::Zeroizing;
+
+use super::{Home, folder};
+use crate::{
+    Error,
+    cluster::Member,
+    core::credentials::InviteKey,
+    home::Folder,
+    host::{Advertised, Config},
+    net::tls::Authority,
+    storage,
+    storage::{
+        StorageError, Stored,
+        postgres::{Connection, Postgres, schema},
+    },
+    support::tasks::Tasks,
+};
+
+/// What to do with a database that holds no realm.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum IfEmpty {
+    Found,
+    Fail,
+}
+
+const REALM: &str = "SELECT * FROM realm";
+
+/// Joins the cluster. Also gives what invites said at the latest start of a relay.
+pub(crate) async fn open(
+    config: &Config,
+    tasks: &Tasks,
+    if_empty: IfEmpty,
+) -> Result<(Home, Advertised), Error> {
+    if config.folder().is_ok() {
+        let problem = "data and cluster.postgres are both set; keep one, \
+                       or copy the folder into the database with `sheaf-relay move`";
+        return Err(Error::Config(problem.into()));
+    }
+    config
+        .realm
+        .as_deref()
+        .map(folder::check_realm_name)
+        .transpose()?;
+    let servers = config.cluster.servers()?;
+    let storage = Postgres::new(&servers.0, config.cluster.connections)?;
+    // Any failure before the commit leaves the database as it was.
+    let mut transaction = schema::migrate(&storage.database).await?;
+    if if_empty == IfEmpty::Found && transaction.query(REALM, &[]).await?.is_empty() {
+        let authority = Authority::generate()?;
+        let name = config
+            .realm
+            .clone()
+            .unwrap_or_else(|| folder::default_name(&authority));
+        let suite = config.suite.as_deref().unwrap_or(folder::DEFAULT_SUITE);
+        let realm = Realm::new(&name, suite).map_err(|why| Error::Config(why.to_string()))?;
+        let invite_key = InviteKey(Secret::random(&mut rand::rng()));
+        found(&mut transaction, &realm, &authority, &invite_key).await?;
+    }
+    let row = transaction.query(REALM, &[]).await?.pop().ok_or_else(|| {
+        Error::Config(
+            "the database holds no realm; start a relay first, with `sheaf-relay serve`".into(),
+        )
+    })?;
+    let (mut home, advertised) = parse(&row, &storage)?;
+    if let Some(name) = config.realm.as_ref().filter(|&it| it != home.realm.name()) {
+        let held = home.realm.name();
+        return Err(Error::Config(format!(
+            "the database holds the realm {held:?}, which cannot be renamed to {name:?}"
+        )));
+    }
+    let held = home.realm.suite().name();
+    if let Some(suite) = config.suite.as_ref().filter(|&it| it != held) {
+        return Err(Error::Config(format!(
+            "the database holds a realm with the suite {held:?}, which cannot change to {suite:?}"
+        )));
+    }
+    transaction.commit().await?;
+    home.member = Some(Member::join(servers, storage, &home.login_key, tasks.clone()).await?);
+    Ok((home, advertised))
+}
+
+/// Records what invites say from now on.
+pub(crate) async fn advertise(connection: &mut Connection, advertised: &Advertised) -> Stored<()> {
+    let (sql, pinned) = (
+        "UPDATE realm SET addresses = $1, pinned = $2",
+        advertised.authority.is_some(),
+    );
+    connection
+        .execute(sql, &[&advertised.addresses, &pinned])
+        .await
+        .map(drop)
+}
+
+impl Folder {
+    /// Copies all of the folder into a database that holds no realm, or else nothing.
+    pub(crate) async fn copy_to_database(&self, config: &Config) -> Result<(), Error> {
+        let storage = Postgres::new(&config.cluster.servers()?.0, 1)?;
+        let mut transaction = schema::migrate(&storage.database).await?;
+        if let Some(row) = transaction.query(REALM, &[]).await?.pop() {
+            let held = parse(&row, &storage)?.0.realm;
+            return Err(Error::Config(format!(
+                "the database already holds the realm {:?}; move into an empty one",
+                held.name()
+            )));
+        }
+        let (authority, inviter) = (folder::authority(&self.path)?, folder::inviter(&self.path)?);
+        found(&mut transaction, &self.realm, &authority, &inviter.key).await?;
+        advertise(&mut transaction, &inviter.advertised).await?;
+        let (snapshot, _hold) = self.freeze();
+        storage::export(&snapshot, &self.path.join(folder::BLOBS), &mut transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+}
+
+async fn found(
+    transaction: &mut Connection,
+    realm: &Realm,
+    authority: &Authority,
+    invite_key: &InviteKey,
+) -> Stored<()> {
+    let login_key = Secret::random(&mut rand::rng());
+    let sql = "
+        INSERT INTO realm (name, suite, authority, authority_key, invite_key, login_key)
+        VALUES ($1, $2, $3, $4, $5, $6)";
+    let (name, suite) = (realm.name(), realm.suite().name());
+    let [a, b, c]: [&[u8]; 3] = [&authority.key, invite_key.0.expose(), login_key.expose()];
+    transaction
+        .execute(sql, &[&name, &suite, &authority.certificate, &a, &b, &c])
+        .await
+        .map(drop)
+}
+
+fn parse(row: &Row, storage: &Postgres) -> Stored<(Home, Advertised)> {
+    let key =
+        |column: &str| Secret::from_slice(row.try_get(column)?).map_err(StorageError::damaged);
+    let realm = Realm::new(row.try_get("name")?, row.try_get("suite")?);
+    let home = Home {
+        storage: Box::new(storage.clone()),
+        realm: realm.map_err(|why| {
+            StorageError::Failed(format!("cannot use the database's realm: {why}"))
+        })?,
+        authority: Authority {
+            certificate: row.try_get("authority")?,
+            key: Zeroizing::new(row.try_get("authority_key")?),
+        },
+        invite_key: InviteKey(key("invite_key")?),
+        login_key: key("login_key")?,
+        folder: None,
+        member: None,
+    };
+    let pinned: bool = row.try_get("pinned")?;
+    let advertised = Advertised {
+        addresses: row.try_get("addresses")?,
+        authority: pinned.then(|| authority_fingerprint(&home.authority.certificate)),
+    };
+    Ok((home, advertised))
+}

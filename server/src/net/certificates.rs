@@ -1,0 +1,162 @@
+//! Which certificate a client gets, and reloading the operator's own.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::{Mutex, RwLock};
+use rustls::{
+    CertificateError, RootCertStore,
+    client::{verify_server_cert_signed_by_trust_anchor, verify_server_name},
+    crypto::aws_lc_rs,
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    server::{ClientHello, ParsedCertificate, ResolvesServerCert},
+    sign::CertifiedKey,
+};
+use sheaf_proto::PINNED_SERVER_NAME;
+
+use crate::{
+    Error,
+    support::{small_file, tasks::Pool},
+};
+
+/// The PEM files of a certificate that devices trust without a pin. The relay follows changes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct OwnCertificate {
+    /// The relay's certificate, and then those that lead to its authority.
+    pub(crate) chain: PathBuf,
+    /// Its private key, not encrypted.
+    pub(crate) key: PathBuf,
+}
+
+/// Devices that pinned the realm's authority ask for a name that no other client does. So they go
+/// on working once the relay has a certificate of the operator's.
+pub(crate) struct Certificates {
+    pinned: Arc<CertifiedKey>,
+    own: Option<Own>,
+}
+
+struct Own {
+    files: OwnCertificate,
+    /// The `HOST:PORT` addresses that it must be good for.
+    addresses: Vec<String>,
+    current: RwLock<Arc<CertifiedKey>>,
+    /// What was wrong at the last reload, which is logged only once.
+    problem: Mutex<Option<String>>,
+}
+
+const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
+
+impl Certificates {
+    pub(crate) fn new(
+        pinned: CertifiedKey,
+        files: Option<OwnCertificate>,
+        addresses: &[String],
+    ) -> Result<Self, Error> {
+        let own = files.map(|files| {
+            let current = load(&files, addresses).map_err(Error::Tls)?;
+            Ok::<_, Error>(Own {
+                files,
+                addresses: addresses.to_vec(),
+                current: RwLock::new(current.into()),
+                problem: Mutex::default(),
+            })
+        });
+        Ok(Self {
+            pinned: pinned.into(),
+            own: own.transpose()?,
+        })
+    }
+
+    /// Polls, since renewals replace files, links and mounts in too many ways to watch for.
+    pub(crate) async fn follow(self: Arc<Self>, pool: Pool) {
+        while self.own.is_some() {
+            tokio::time::sleep(RELOAD_INTERVAL).await;
+            let this = self.clone();
+            // It is only interrupted as the relay stops.
+            let _ = pool.run(move || this.reload()).await;
+        }
+    }
+
+    /// Takes up a new certificate if it is good, for new connections.
+    fn reload(&self) {
+        let Some(own) = &self.own else { return };
+        let mut last = own.problem.lock();
+        match load(&own.files, &own.addresses) {
+            Ok(new) => {
+                if last.take().is_some() || own.current.read().cert != new.cert {
+                    *own.current.write() = new.into();
+                    tracing::info!(file = ?own.files.chain, "the certificate was reloaded");
+                }
+            }
+            Err(error) if last.as_ref() != Some(&error) => {
+                tracing::error!(%error, "the certificate cannot be reloaded, so the old one stays");
+                *last = Some(error);
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+impl ResolvesServerCert for Certificates {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        let pinned = hello.server_name() == Some(PINNED_SERVER_NAME);
+        Some(match &self.own {
+            Some(own) if !pinned => own.current.read().clone(),
+            _ => self.pinned.clone(),
+        })
+    }
+}
+
+impl fmt::Debug for Certificates {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Certificates").finish_non_exhaustive()
+    }
+}
+
+/// The parser's own errors are left out, since they can quote a key's file.
+fn load(files: &OwnCertificate, addresses: &[String]) -> Result<CertifiedKey, String> {
+    let OwnCertificate { chain: path, key } = files;
+    let read = |path: &Path| small_file::read(path).map_err(|cause| format!("{path:?}: {cause}"));
+    let chain = CertificateDer::pem_slice_iter(read(path)?.as_bytes())
+        .collect::<Result<Vec<_>, _>>()
+        .ok()
+        .filter(|chain| !chain.is_empty())
+        .ok_or_else(|| format!("{path:?} holds no certificate in PEM, or a broken one"))?;
+    check(&chain[0], addresses).map_err(|problem| format!("{path:?} {problem}"))?;
+    let private = PrivateKeyDer::from_pem_slice(read(key)?.as_bytes())
+        .map_err(|_| format!("{key:?} holds no unencrypted private key in PEM"))?;
+    CertifiedKey::from_der(chain, private, &aws_lc_rs::default_provider()).map_err(
+        |why| match why {
+            rustls::Error::InconsistentKeys(_) => format!("{key:?} is not the key of {path:?}"),
+            other => format!("{key:?} cannot be used: {other}"),
+        },
+    )
+}
+
+/// Checks all that a device will, but for the issuer: only the device knows whom it trusts.
+fn check(leaf: &CertificateDer<'_>, addresses: &[String]) -> Result<(), String> {
+    let refused = |why: rustls::Error| format!("would be refused by devices: {why}");
+    let leaf = ParsedCertificate::try_from(leaf).map_err(refused)?;
+    let algorithms = aws_lc_rs::default_provider().signature_verification_algorithms;
+    let (nobody, now) = (RootCertStore::empty(), UnixTime::now());
+    match verify_server_cert_signed_by_trust_anchor(&leaf, &nobody, &[], now, algorithms.all) {
+        Ok(()) | Err(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {}
+        Err(why) => return Err(refused(why)),
+    }
+    for address in addresses {
+        let host = address
+            .rsplit_once(':')
+            .map_or(&**address, |(host, _)| host);
+        let name = ServerName::try_from(host.trim_matches(['[', ']']));
+        if !name.is_ok_and(|name| verify_server_name(&leaf, &name).is_ok()) {
+            return Err(format!(
+                "is not for {host}, which invites name; set `advertise` to a name that it is for"
+            ));
+        }
+    }
+    Ok(())
+}

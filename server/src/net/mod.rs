@@ -1,0 +1,13 @@
+//! From a socket to a call: TLS, HTTP/2, and what a connection may cost.
+
+mod body;
+pub(crate) mod certificates;
+#[cfg(feature = "kemtls")]
+pub(crate) mod kemtls;
+pub(crate) mod listener;
+pub(crate) mod tls;
+
+#[cfg(feature = "kemtls")]
+pub(crate) use kemtls::Acceptor;
+#[cfg(not(feature = "kemtls"))]
+pub(crate) use tokio_rustls::TlsAcceptor as Acceptor;

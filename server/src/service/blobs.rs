@@ -1,0 +1,223 @@
+//! Blobs: bytes that an account uploads piece by piece, for any device that knows their id.
+
+use std::sync::Arc;
+
+use sheaf_proto::{AccountId, Certificate, Reason, Violation, fixed, limits, wire};
+
+use crate::{
+    core::{
+        Core,
+        failure::{Failure, Outcome, over_limit, refuse, retrying},
+    },
+    storage::{Allowance, Blob, BlobId, Expiry, Full, StorageError},
+};
+
+/// A well-formed `PutBlob`.
+struct Put {
+    id: BlobId,
+    owner: AccountId,
+    size: u64,
+    lifetime: u64,
+    offset: u64,
+    piece: Arc<[u8]>,
+}
+
+impl Core {
+    /// Gives the bytes of the blob that are durable.
+    pub(crate) async fn put_blob(
+        self: &Arc<Self>,
+        caller: &Certificate,
+        request: wire::PutBlobRequest,
+    ) -> Outcome<u64> {
+        let put = Put::parse(caller.account(), request)?;
+        let (core, share) = (self.clone(), self.blobs.admit(caller.device())?);
+        let write = async move {
+            let _share = share;
+            retrying(|| core.try_put(&put)).await
+        };
+        self.tasks.complete(write).await?
+    }
+
+    pub(crate) async fn get_blob(&self, request: wire::GetBlobRequest) -> Outcome<Vec<u8>> {
+        let (id, offset) = (blob_id(&request.id)?, request.offset);
+        let gone = || {
+            refuse(
+                Reason::Gone,
+                "there is no such blob: it has expired, was deleted or is not whole",
+            )
+        };
+        let blob = self.storage.blob(id).await?;
+        let blob = blob.filter(|blob| blob.is_whole() && !self.blob_expiry().covers(blob));
+        match blob.ok_or_else(gone)?.size.checked_sub(offset) {
+            None => Err(refuse(Reason::Invalid, "the offset is past the blob's end")),
+            Some(0) => Ok(Vec::new()),
+            Some(left) => {
+                let bytes = left.min(limits::PIECE_BYTES as u64) as usize;
+                self.storage
+                    .blob_piece(id, offset, bytes)
+                    .await?
+                    .ok_or_else(gone)
+            }
+        }
+    }
+
+    pub(crate) async fn delete_blob(
+        self: &Arc<Self>,
+        caller: &Certificate,
+        request: wire::DeleteBlobRequest,
+    ) -> Outcome<()> {
+        let (id, owner) = (blob_id(&request.id)?, caller.account());
+        let (core, share) = (self.clone(), self.blobs.admit(caller.device())?);
+        let delete = async move {
+            let _share = share;
+            retrying(|| core.try_delete(id, owner)).await
+        };
+        self.tasks.complete(delete).await?
+    }
+
+    pub(crate) fn blob_expiry(&self) -> Expiry {
+        Expiry {
+            now: self.now(),
+            whole: u64::from(self.limits.retention_days) * 24 * 60 * 60,
+            stalled: u64::from(self.limits.stalled_upload_hours) * 60 * 60,
+        }
+    }
+
+    async fn try_put(&self, put: &Put) -> Outcome<u64> {
+        let old = match self.own_blob(put.id, put.owner).await? {
+            Some(blob) if blob.size == put.size => blob,
+            Some(blob) => {
+                let message = format!("this blob was begun with a size of {} bytes", blob.size);
+                return Err(refuse(Reason::Invalid, message));
+            }
+            None if put.size > self.limits.blob_bytes => {
+                return Err(over_limit(
+                    self.limits.blob_bytes,
+                    "bytes in a blob",
+                    "blob_bytes",
+                ));
+            }
+            None if put.is_first() => self.reserve(put).await?,
+            None => return Ok(0),
+        };
+        if put.offset != old.stored || put.piece.is_empty() {
+            return Ok(old.stored);
+        }
+        let stored = old.stored + put.piece.len() as u64;
+        let new = Blob {
+            stored,
+            touched: self.now(),
+            ..old.clone()
+        };
+        let extended = self
+            .storage
+            .extend_blob(put.id, old, new, put.piece.clone());
+        match extended.await {
+            // The storage has given the upload up. It begins again, or its sender learns why not.
+            Err(StorageError::Conflict) if self.storage.blob(put.id).await?.is_none() => {
+                self.reserve(put).await?;
+                Err(StorageError::Conflict.into())
+            }
+            extended => Ok(extended.map(|()| stored)?),
+        }
+    }
+
+    async fn try_delete(&self, id: BlobId, owner: AccountId) -> Outcome<()> {
+        if let Some(blob) = self.own_blob(id, owner).await? {
+            self.storage.delete_blob(id, blob).await?;
+        }
+        Ok(())
+    }
+
+    /// Refuses another account's blob, and deletes one that only waits for a retention pass.
+    async fn own_blob(&self, id: BlobId, owner: AccountId) -> Outcome<Option<Blob>> {
+        match self.storage.blob(id).await? {
+            Some(blob) if self.blob_expiry().covers(&blob) => {
+                self.storage.delete_blob(id, blob).await?;
+                Ok(None)
+            }
+            Some(blob) if blob.owner != owner.as_bytes() => Err(refuse(
+                Reason::Invalid,
+                "this blob belongs to another account",
+            )),
+            blob => Ok(blob),
+        }
+    }
+
+    async fn reserve(&self, put: &Put) -> Outcome<Blob> {
+        let blob = Blob {
+            owner: put.owner.to_vec(),
+            size: put.size,
+            stored: 0,
+            lifetime: put.lifetime,
+            touched: self.now(),
+        };
+        let allowance = Allowance {
+            account_bytes: self.limits.blob_bytes_per_account,
+            account_blobs: self.limits.blobs_per_account,
+            total_bytes: self.limits.stored_blob_bytes,
+        };
+        let outcome = self.storage.reserve_blob(put.id, blob.clone(), allowance);
+        outcome.await?.map_err(|full| no_room(&full, allowance))?;
+        Ok(blob)
+    }
+}
+
+impl Put {
+    fn parse(owner: AccountId, request: wire::PutBlobRequest) -> Outcome<Self> {
+        let (id, bytes) = (blob_id(&request.id)?, request.piece.len());
+        Violation::check_limit(bytes, limits::PIECE_BYTES, "bytes in a piece of a blob")?;
+        let end = request.offset.checked_add(bytes as u64);
+        if end.is_none_or(|end| end > request.size) {
+            return Err(refuse(
+                Reason::Invalid,
+                "the piece goes past the blob's size",
+            ));
+        }
+        Ok(Self {
+            id,
+            owner,
+            size: request.size,
+            lifetime: request.lifetime,
+            offset: request.offset,
+            piece: request.piece.into(),
+        })
+    }
+
+    /// An empty piece only asks, unless it is all that the blob has.
+    fn is_first(&self) -> bool {
+        self.offset == 0 && (!self.piece.is_empty() || self.size == 0)
+    }
+}
+
+fn blob_id(id: &[u8]) -> Result<BlobId, Violation> {
+    fixed(id, "blob id")
+}
+
+fn no_room(full: &Full, allowance: Allowance) -> Failure {
+    match full {
+        Full::AccountBytes => over_limit(
+            allowance.account_bytes,
+            "bytes of blobs per account",
+            "blob_bytes_per_account",
+        ),
+        Full::AccountBlobs => over_limit(
+            allowance.account_blobs,
+            "blobs per account",
+            "blobs_per_account",
+        ),
+        Full::TotalBytes => over_limit(
+            allowance.total_bytes,
+            "bytes of blobs in all",
+            "stored_blob_bytes",
+        ),
+        Full::Disk(room) => {
+            tracing::warn!(
+                room,
+                "a blob was refused, to leave the disk's room to messages"
+            );
+            let message = format!("the relay's disk has room for only {room} more bytes of blobs");
+            refuse(Reason::Limit, message)
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Registering, logging in and looking up.
+
+use sheaf_proto::{Certificate, DeviceId, Hash, Name, Reason, Violation, wire};
+
+use crate::{
+    core::{
+        Core,
+        credentials::Terms,
+        failure::{Outcome, over_limit, refuse, retrying},
+    },
+    storage::{Account, Device, Invite, InviteId, Naming, Swap, Update},
+};
+
+impl Core {
+    pub(crate) async fn register(&self, request: wire::RegisterRequest) -> Outcome<()> {
+        let certificate = self.check_proof(request.proof).await?;
+        let invite = self.invite_key.check(&request.invite_token);
+        retrying(|| self.try_register(&certificate, invite)).await
+    }
+
+    pub(crate) async fn login(&self, request: wire::LoginRequest) -> Outcome<Vec<u8>> {
+        let certificate = self.check_proof(request.proof).await?;
+        if self.registered(certificate.device()).await? != certificate {
+            return Err(refuse(Reason::UnknownDevice, OTHER_CERTIFICATE));
+        }
+        Ok(self.logins.token(certificate.device(), self.now()))
+    }
+
+    pub(crate) async fn get_account(
+        &self,
+        caller: &Certificate,
+        name: &str,
+    ) -> Outcome<wire::GetAccountResponse> {
+        let found = self
+            .storage
+            .accounts_named(vec![name.parse().ok()])
+            .await?
+            .pop()
+            .flatten();
+        let Account {
+            devices,
+            revocations,
+            ..
+        } = found.ok_or_else(|| refuse(Reason::UnknownAccount, "no account has this name"))?;
+        let mut registered = Vec::new();
+        if devices.contains(caller.as_wire()) {
+            let records = self.storage.devices(self.device_ids(&devices)?).await?;
+            registered.extend(
+                records
+                    .into_iter()
+                    .map(|it| it.unwrap_or_default().registered),
+            );
+        }
+        Ok(wire::GetAccountResponse {
+            devices,
+            revocations,
+            registered,
+        })
+    }
+
+    /// The devices that certificates from the store name.
+    pub(crate) fn device_ids(&self, certificates: &[wire::Certificate]) -> Outcome<Vec<DeviceId>> {
+        let id = |wire: &wire::Certificate| Ok(self.stored_certificate(wire.clone())?.device());
+        certificates.iter().map(id).collect()
+    }
+
+    /// The same for names that look alike.
+    pub(super) fn skeleton_of(&self, name: &str) -> Hash {
+        let skeleton = Name::skeleton(name);
+        self.realm
+            .encode("name-skeleton")
+            .bytes(skeleton.as_bytes())
+            .hash()
+    }
+
+    async fn check_proof(&self, proof: Option<wire::Proof>) -> Outcome<Certificate> {
+        let proof = proof.ok_or(Violation::Malformed("proof"))?;
+        let (realm, challenge) = (self.realm.clone(), proof.challenge.clone());
+        let certificate = self
+            .compute
+            .run(move || Certificate::verify_proof(&realm, &proof))
+            .await??;
+        self.logins.redeem(&challenge, self.now())?;
+        if let Some(peers) = &self.peers
+            && !peers.redeem(&challenge).await?
+        {
+            return Err(crate::core::credentials::bad_challenge());
+        }
+        Ok(certificate)
+    }
+
+    async fn try_register(&self, certificate: &Certificate, invite: Option<Terms>) -> Outcome<()> {
+        let (account, device) = (certificate.account(), certificate.device());
+        let skeleton = self.skeleton_of(certificate.name());
+        let mut ids: Vec<&[u8]> = vec![account.as_bytes(), device.as_bytes(), &skeleton];
+        ids.extend(invite.as_ref().map(|terms| &terms.id[..]));
+        let _locks = self.locks.lock(ids).await;
+
+        if let Some(known) = self.storage.device(device).await? {
+            if known.admitted()? != *certificate.as_wire() {
+                return Err(refuse(Reason::Invalid, OTHER_CERTIFICATE));
+            }
+            return Ok(());
+        }
+        let old = self.storage.account(account).await?;
+        let (mut new, invite) = match &old {
+            Some(old) => {
+                self.check_further_device(old, certificate)?;
+                (old.clone(), None)
+            }
+            None => {
+                let used = self.admit(certificate.name(), skeleton, invite).await?;
+                let new = Account {
+                    name: certificate.name().into(),
+                    created: self.now(),
+                    invite: used.id.to_vec(),
+                    ..Account::default()
+                };
+                (new, Some(used))
+            }
+        };
+        new.devices.push(certificate.as_wire().clone());
+        let record = Device {
+            certificate: Some(certificate.as_wire().clone()),
+            registered: self.now(),
+            ..Device::default()
+        };
+        let update = Update {
+            naming: old.is_none().then_some(Naming::Take(skeleton)),
+            account: Some(Swap {
+                id: account,
+                old,
+                new,
+            }),
+            devices: vec![Swap {
+                id: device,
+                old: None,
+                new: record,
+            }],
+            invite,
+            ..Update::default()
+        };
+        Ok(self.storage.update(update).await?)
+    }
+
+    /// The invite comes before the name, so that strangers cannot ask which names are taken.
+    async fn admit(
+        &self,
+        name: &str,
+        skeleton: Hash,
+        invite: Option<Terms>,
+    ) -> Outcome<Swap<InviteId, Invite>> {
+        let parsed = name
+            .parse::<Name>()
+            .map_err(|why| refuse(Reason::Invalid, why.to_string()))?;
+        if parsed.as_str() != name {
+            let message = format!("the name is not in its canonical form, which is {parsed}");
+            return Err(refuse(Reason::Invalid, message));
+        }
+        let used = self.use_invite(invite).await?;
+        if self.storage.skeleton_taken(skeleton).await? {
+            let message = format!("the name {parsed}, or one that looks like it, is taken");
+            return Err(refuse(Reason::NameTaken, message));
+        }
+        Ok(used)
+    }
+
+    fn check_further_device(&self, account: &Account, certificate: &Certificate) -> Outcome<()> {
+        account.standing().check()?;
+        if account.name != certificate.name() {
+            let message = format!("this account's name is {}, and cannot change", account.name);
+            return Err(refuse(Reason::Invalid, message));
+        }
+        let limit = self.limits.devices_per_account;
+        if account.devices.len() >= limit {
+            return Err(over_limit(
+                limit,
+                "devices in an account",
+                "devices_per_account",
+            ));
+        }
+        // A registered device can always be revoked, so this is what bounds the list.
+        self.check_room_for_revocation(account)
+    }
+}
+
+const OTHER_CERTIFICATE: &str = "this device is registered with another certificate";

@@ -1,0 +1,201 @@
+//! Deleting an account. One write shuts it out and lists it as being deleted; telling its groups
+//! and deleting its blobs come after, and any relay can finish them.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use sheaf_proto::{AccountId, Certificate, Deletion, GroupId, Reason, Revocation, Violation, wire};
+
+use super::standing::Held;
+use crate::{
+    core::{
+        Core,
+        failure::{Failure, Outcome, refuse, retrying},
+        queues::Submission,
+    },
+    storage::{Account, Device, Naming, Standing, Stock, StorageError, Swap, Update},
+};
+
+/// The most that `devices_per_account` can be.
+const REVOCATIONS: usize = 256;
+
+/// Who deletes an account.
+enum By {
+    /// With what lets any member of a group remove it: its deletion or, under version 1's rules,
+    /// a revocation of each device.
+    Owner(Deletion, Vec<Revocation>),
+    Operator {
+        free_name: bool,
+    },
+}
+
+impl Core {
+    pub(crate) async fn delete_own_account(
+        self: &Arc<Self>,
+        caller: Certificate,
+        request: wire::DeleteAccountRequest,
+    ) -> Outcome<()> {
+        Violation::check_limit(request.revocations.len(), REVOCATIONS, "revocations")?;
+        let (realm, id) = (self.realm.clone(), caller.account());
+        let verify = move || {
+            let deletion = wire::Deletion {
+                account_key: caller.as_wire().account_key.clone(),
+                signature: request.signature,
+            };
+            let deletion = Deletion::verify(&realm, &deletion)?;
+            let revocations = request.revocations.iter();
+            let revocations = revocations.map(|wire| Revocation::verify(&realm, wire));
+            Ok::<_, Violation>(By::Owner(deletion, revocations.collect::<Result<_, _>>()?))
+        };
+        self.delete(id, self.compute.run(verify).await??).await
+    }
+
+    pub(crate) async fn delete_account(
+        self: &Arc<Self>,
+        id: AccountId,
+        free_name: bool,
+    ) -> Outcome<()> {
+        self.delete(id, By::Operator { free_name }).await
+    }
+
+    /// The groups that have a device of the account that is not revoked.
+    pub(crate) async fn groups_of_account(&self, account: &Account) -> Outcome<Vec<GroupId>> {
+        let devices = self.device_ids(&account.devices)?;
+        let groups = self.storage.present_groups(devices).await?;
+        Ok(Vec::from_iter(BTreeSet::from_iter(
+            groups.into_iter().flatten(),
+        )))
+    }
+
+    /// The groups that a revoked device of the account is or was in. The account may still be a
+    /// member there, without a leaf.
+    pub(super) async fn groups_of_revoked(&self, account: &Account) -> Outcome<BTreeSet<GroupId>> {
+        let mut groups = BTreeSet::new();
+        for wire in &account.revocations {
+            let device = Revocation::device_named(&self.realm, wire);
+            groups.extend(self.storage.groups_of(device).await?);
+        }
+        Ok(groups)
+    }
+
+    /// In a task of its own, so that a caller who hangs up cannot stop it half way.
+    async fn delete(self: &Arc<Self>, id: AccountId, by: By) -> Outcome<()> {
+        let core = self.clone();
+        let delete = async move {
+            let mut outcome = retrying(|| core.record_deletion(id, &by)).await;
+            if outcome.is_ok() {
+                outcome = core.finish_deletion(id).await;
+            }
+            if matches!(outcome, Err(Failure::Storage(_) | Failure::Interrupted(_))) {
+                core.directory.resume_unfinished();
+            }
+            outcome
+        };
+        self.tasks.complete(delete).await?
+    }
+
+    async fn record_deletion(&self, id: AccountId, by: &By) -> Outcome<()> {
+        let Held {
+            account,
+            mut devices,
+            _locks,
+        } = self.hold(id).await?;
+        let ids = Vec::from_iter(devices.iter().map(|it| it.id));
+        let (deletion, revocations, freed) = match by {
+            By::Owner(deletion, revocations) => {
+                account.standing().check()?;
+                let revocation_of = |&device| revocations.iter().find(|it| it.device() == device);
+                let each = ids
+                    .iter()
+                    .map(|id| Some(revocation_of(id)?.as_wire().clone()));
+                let stale = || {
+                    refuse(
+                        Reason::Stale,
+                        "a device of the account has no revocation; list them again",
+                    )
+                };
+                let each = each.collect::<Option<_>>().ok_or_else(stale)?;
+                (Some(deletion.as_wire().clone()), each, None)
+            }
+            By::Operator { free_name } => (
+                None,
+                Vec::new(),
+                free_name.then(|| self.skeleton_of(&account.name)),
+            ),
+        };
+        for device in &mut devices {
+            device.new = Device {
+                groups: device.new.groups,
+                standing: Standing::Deleted.into(),
+                ..Device::default()
+            };
+        }
+        let stocks = self.storage.stocks(ids.clone()).await?;
+        let closed = Stock {
+            closed: true,
+            ..Stock::default()
+        };
+        let close = |(id, old)| Swap {
+            id,
+            old,
+            new: closed.clone(),
+        };
+        let new = Account {
+            standing: Standing::Deleting.into(),
+            devices: account.devices.clone(),
+            revocations: [account.revocations.clone(), revocations].concat(),
+            deletion,
+            ..Account::default()
+        };
+        let update = Update {
+            account: Some(Swap {
+                id,
+                old: Some(account),
+                new,
+            }),
+            naming: Some(Naming::Drop(freed)),
+            devices,
+            stocks: ids.into_iter().zip(stocks).map(close).collect(),
+            ..Update::default()
+        };
+        self.update_and_recheck(update).await
+    }
+
+    /// Each step can be repeated. No group can add the devices any more, so the list is complete.
+    pub(super) async fn finish_deletion(self: &Arc<Self>, id: AccountId) -> Outcome<()> {
+        let account = self.storage.account(id).await?;
+        let Some(account) = account.filter(|it| it.standing() == Standing::Deleting) else {
+            return Ok(());
+        };
+        // First, since on a full disk the other steps need the room.
+        self.storage.delete_blobs_of(id).await?;
+        let mut groups = self.groups_of_revoked(&account).await?;
+        groups.extend(self.groups_of_account(&account).await?);
+        let signed = account.deletion.as_ref();
+        let signed = signed.map(|wire| Deletion::verify(&self.realm, wire));
+        let signed = signed.transpose().map_err(StorageError::damaged)?;
+        let request = || Submission::deletion(id, signed.clone());
+        self.tell(&Vec::from_iter(groups), request).await?;
+        for wire in &account.revocations {
+            let revocation =
+                Revocation::verify(&self.realm, wire).map_err(StorageError::damaged)?;
+            self.announce(&revocation).await?;
+        }
+        let new = Account {
+            standing: Standing::Deleted.into(),
+            ..Account::default()
+        };
+        let update = Update {
+            account: Some(Swap {
+                id,
+                old: Some(account),
+                new,
+            }),
+            ..Update::default()
+        };
+        match self.storage.update(update).await {
+            // Another relay has finished it too.
+            Err(StorageError::Conflict) => Ok(()),
+            outcome => Ok(outcome?),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! What the store knows of invites. A token is valid by its MAC; its record can only end it.
+
+use sheaf_proto::{Reason, admin::InviteStatus};
+
+use crate::{
+    core::{
+        Core,
+        credentials::Terms,
+        failure::{Outcome, refuse, retrying},
+    },
+    storage::{Invite, InviteId, Swap, Update},
+};
+
+impl Invite {
+    pub(crate) fn status(&self, now: u64) -> InviteStatus {
+        if self.revoked {
+            InviteStatus::Revoked
+        } else if self.uses.is_some_and(|uses| self.used >= uses) {
+            InviteStatus::UsedUp
+        } else if self.expires.is_some_and(|time| now >= time) {
+            InviteStatus::Expired
+        } else {
+            InviteStatus::Open
+        }
+    }
+
+    pub(crate) fn copy_terms(&mut self, terms: Terms) {
+        (self.uses, self.expires) = (Some(terms.uses), terms.expires);
+    }
+}
+
+impl Core {
+    /// Changes an invite's record, which is made if need be, and gives it.
+    pub(crate) async fn edit_invite(
+        &self,
+        id: InviteId,
+        edit: impl Fn(&mut Invite),
+    ) -> Outcome<Invite> {
+        retrying(|| async {
+            let _locks = self.locks.lock([&id[..]]).await;
+            let old = self.storage.invite(id).await?;
+            let mut new = old.clone().unwrap_or_default();
+            edit(&mut new);
+            let invite = Some(Swap {
+                id,
+                old,
+                new: new.clone(),
+            });
+            self.storage
+                .update(Update {
+                    invite,
+                    ..Update::default()
+                })
+                .await?;
+            Ok(new)
+        })
+        .await
+    }
+
+    /// The write that takes one use of an invite.
+    pub(super) async fn use_invite(&self, terms: Option<Terms>) -> Outcome<Swap<InviteId, Invite>> {
+        let terms = terms.ok_or_else(|| {
+            refuse(
+                Reason::BadInvite,
+                "a new account needs an invite from this relay; this one is cut short, mistyped \
+                 or for another relay",
+            )
+        })?;
+        let old = self.storage.invite(terms.id).await?;
+        let mut new = old.clone().unwrap_or_default();
+        new.copy_terms(terms);
+        let problem = match new.status(self.now()) {
+            InviteStatus::Open => {
+                new.used += 1;
+                return Ok(Swap {
+                    id: terms.id,
+                    old,
+                    new,
+                });
+            }
+            InviteStatus::UsedUp => "is used up",
+            InviteStatus::Expired => "has expired",
+            InviteStatus::Revoked | InviteStatus::Unspecified => "has been revoked",
+        };
+        Err(refuse(
+            Reason::BadInvite,
+            format!("the invite {problem}; ask for another"),
+        ))
+    }
+}

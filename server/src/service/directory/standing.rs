@@ -1,0 +1,126 @@
+//! Whether an account may use the relay, and suspending it.
+
+use std::sync::Arc;
+
+use sheaf_proto::{AccountId, DeviceId, Reason};
+use tokio::sync::MutexGuard;
+
+use crate::{
+    core::{
+        Core,
+        failure::{Failure, Outcome, refuse, retrying},
+    },
+    storage::{Account, Device, Standing, StorageError, Swap, Update},
+};
+
+/// An account that is not deleted, and its devices that are not revoked.
+pub(super) struct Held<'a> {
+    pub(super) account: Account,
+    /// As swaps that change nothing yet.
+    pub(super) devices: Vec<Swap<DeviceId, Device>>,
+    pub(super) _locks: Vec<MutexGuard<'a, ()>>,
+}
+
+impl Core {
+    /// Has a device's streams and pipes check that it is still admitted.
+    pub(super) fn recheck(&self, device: DeviceId) {
+        self.recheck_here(device);
+        if let Some(peers) = &self.peers {
+            peers.recheck(device);
+        }
+    }
+
+    /// The same for those at this relay alone.
+    pub(crate) fn recheck_here(&self, device: DeviceId) {
+        self.hub.recheck(device);
+        self.pipes.recheck(device);
+    }
+
+    /// The account with a name as somebody typed it.
+    pub(crate) async fn account_named(&self, name: &str) -> Outcome<(AccountId, Account)> {
+        let found = self.storage.accounts_named(vec![name.parse().ok()]).await?;
+        let account = found.into_iter().flatten().find(|it| !it.name.is_empty());
+        let account = account.ok_or_else(unknown_account)?;
+        Ok((self.id_of(&account)?, account))
+    }
+
+    /// An account that is not deleted has a device, or has revoked one.
+    pub(crate) fn id_of(&self, account: &Account) -> Outcome<AccountId> {
+        let keys = account.devices.iter().map(|it| &it.account_key);
+        let key = keys
+            .chain(account.revocations.iter().map(|it| &it.account_key))
+            .next();
+        let key = key.ok_or_else(|| StorageError::damaged("an account has no key"))?;
+        Ok(AccountId::of_key(&self.realm, key))
+    }
+
+    /// Suspends an account or lifts that, and gives it as it then is.
+    pub(crate) async fn set_standing(
+        self: &Arc<Self>,
+        id: AccountId,
+        standing: Standing,
+    ) -> Outcome<Account> {
+        let core = self.clone();
+        // In a task of its own, so that a caller who hangs up leaves no stream open.
+        let change = async move { retrying(|| core.try_set_standing(id, standing)).await };
+        self.tasks.complete(change).await?
+    }
+
+    async fn try_set_standing(&self, id: AccountId, standing: Standing) -> Outcome<Account> {
+        let Held {
+            account,
+            mut devices,
+            _locks,
+        } = self.hold(id).await?;
+        let mut new = account.clone();
+        new.set_standing(standing);
+        for device in &mut devices {
+            device.new.set_standing(standing);
+        }
+        let update = Update {
+            account: Some(Swap {
+                id,
+                old: Some(account),
+                new: new.clone(),
+            }),
+            devices,
+            ..Update::default()
+        };
+        self.update_and_recheck(update).await?;
+        Ok(new)
+    }
+
+    pub(super) async fn hold(&self, id: AccountId) -> Outcome<Held<'_>> {
+        let account = self.storage.account(id).await?;
+        let account =
+            account.filter(|it| matches!(it.standing(), Standing::Active | Standing::Suspended));
+        let account = account.ok_or_else(unknown_account)?;
+        let ids = self.device_ids(&account.devices)?;
+        let mut lock_ids: Vec<&[u8]> = ids.iter().map(|id| &id.as_bytes()[..]).collect();
+        lock_ids.push(id.as_bytes());
+        let _locks = self.locks.lock(lock_ids).await;
+        let records = self.storage.devices(ids.clone()).await?;
+        let unchanged = |(id, old): (DeviceId, Option<Device>)| Swap {
+            id,
+            new: old.clone().unwrap_or_default(),
+            old,
+        };
+        Ok(Held {
+            account,
+            devices: ids.into_iter().zip(records).map(unchanged).collect(),
+            _locks,
+        })
+    }
+
+    pub(super) async fn update_and_recheck(&self, update: Update) -> Outcome<()> {
+        let devices = Vec::from_iter(update.devices.iter().map(|it| it.id));
+        let outcome = self.storage.update(update).await;
+        // Even a failed write may have happened.
+        devices.into_iter().for_each(|id| self.recheck(id));
+        Ok(outcome?)
+    }
+}
+
+fn unknown_account() -> Failure {
+    refuse(Reason::UnknownAccount, "no account has this name")
+}

@@ -1,0 +1,273 @@
+//! One device's way through one group's log. This decides what a device may see.
+
+use std::{collections::VecDeque, sync::Arc, vec};
+
+use prost::Message;
+use sheaf_proto::{
+    Cursor, DeviceId, GroupId, PublicState, Slot, wire,
+    wire::{entry, follow_response::Kind},
+};
+
+use super::piece::Piece;
+use crate::{
+    core::{
+        Core,
+        failure::Outcome,
+        pages::{Goal, SharedPage},
+    },
+    storage::{Content, Entry, Membership, PAGE_BYTES, StorageError},
+};
+
+#[derive(Clone, Copy)]
+pub(super) enum Reader {
+    /// The caller's claim of how far it has read.
+    Unchecked(Cursor),
+    /// Everything up to this seq is dealt with; its stays say what comes next.
+    After(u64),
+    /// Everything up to this seq is dealt with, and the stay went on past it.
+    Within(u64, Membership),
+    /// The caller wants nothing, or has been told of a rollback.
+    Muted,
+}
+
+/// What one turn of a [`Reader`] has to say, in order.
+#[derive(Default)]
+pub(super) struct Turn {
+    /// Cut into messages only as the caller takes them, since it can be megabytes.
+    state: Option<(PublicState, vec::IntoIter<Slot>)>,
+    deliveries: VecDeque<Piece>,
+    /// Whether another turn may have more without the log growing.
+    pub(super) more: bool,
+}
+
+impl Reader {
+    /// Whether it can have anything to say without a new stay.
+    pub(super) fn is_active(self) -> bool {
+        matches!(self, Self::Within(..))
+    }
+
+    pub(super) fn has_reached(self, target: u64) -> bool {
+        matches!(self, Self::After(seq) | Self::Within(seq, _) if seq >= target)
+    }
+
+    /// Reads towards `goal`, and perhaps past it.
+    pub(super) async fn turn(
+        &mut self,
+        core: &Core,
+        device: DeviceId,
+        group: GroupId,
+        goal: Goal,
+    ) -> Outcome<Turn> {
+        let log = Log {
+            core,
+            device,
+            group,
+            goal,
+        };
+        let (seq, stays) = match *self {
+            Self::Muted => return Ok(Turn::default()),
+            Self::Within(seq, stay) => return self.read(log, seq, stay).await,
+            Self::After(seq) => (seq, log.stays().await?),
+            Self::Unchecked(Cursor { seq, chain }) => {
+                // The stays come second, so that they know of any removal before the cursor.
+                let found = core.storage.chain(group, seq).await?;
+                let stays = log.stays().await?;
+                let holds =
+                    |stay: &Membership| stay.from <= seq && stay.to.is_none_or(|to| seq <= to);
+                if !stays.iter().any(holds) || found != Some(chain) {
+                    *self = Self::Muted;
+                    return Ok(Turn::only(Kind::RolledBack(wire::RolledBack {})));
+                }
+                (seq, stays)
+            }
+        };
+        match stays
+            .into_iter()
+            .find(|stay| stay.to.is_none_or(|to| seq < to))
+        {
+            Some(stay) if seq < stay.from => self.join(log, stay).await,
+            Some(stay) => self.read(log, seq, stay).await,
+            None => {
+                *self = Self::After(seq);
+                Ok(Turn::default())
+            }
+        }
+    }
+
+    async fn join(&mut self, Log { core, group, .. }: Log<'_>, stay: Membership) -> Outcome<Turn> {
+        let state = core.state(group, stay.epoch).await?;
+        let commit = core.commit(group, stay.from).await?;
+        let chain = core.storage.chain(group, stay.from).await?;
+        let chain = chain.ok_or_else(|| StorageError::damaged("a commit's entry is missing"))?;
+        let share = (commit.ciphertexts.as_ref()).and_then(|it| {
+            let share = it
+                .routing
+                .welcome_share(&core.realm, &it.welcome, stay.leaf);
+            share.inspect(|share| count_saving(core, &it.welcome, share))
+        });
+        let welcome = wire::Welcome {
+            cursor: Some(
+                Cursor {
+                    seq: stay.from,
+                    chain,
+                }
+                .to_wire(),
+            ),
+            commit: Some(commit_share(&commit.public.header, share)),
+            pending: commit.public.pending.clone(),
+        };
+        *self = Self::Within(stay.from, stay);
+        let slots = state.changed_slots(None).into_iter();
+        let deliveries = [Piece::one(Kind::Welcome(welcome))].into();
+        Ok(Turn {
+            state: Some((state, slots)),
+            deliveries,
+            more: true,
+        })
+    }
+
+    async fn read(&mut self, log: Log<'_>, mut seq: u64, mut stay: Membership) -> Outcome<Turn> {
+        let (mut turn, mut bytes) = (Turn::default(), 0);
+        let mut next = Some(log.core.page(log.group, seq, log.goal).await?);
+        turn.more = true;
+        'pages: while let Some(page) = next {
+            // Only a commit ends a stay, and in the same write. So a stay that is read after the
+            // page knows of any removal in it.
+            if stay.to.is_none() && page.may_remove {
+                let now = log
+                    .stays()
+                    .await?
+                    .into_iter()
+                    .find(|it| it.from == stay.from);
+                stay = now.ok_or_else(|| StorageError::damaged("a stay is missing"))?;
+            }
+            // A slow reader must not keep a large page alive.
+            let shared = page.bytes() <= 2 * PAGE_BYTES;
+            for (index, entry) in page.entries.iter().enumerate() {
+                if bytes >= PAGE_BYTES {
+                    break 'pages;
+                }
+                seq = entry.place.seq;
+                if shared && let Content::Message(message) = &entry.content {
+                    bytes += turn.push_message(&page, index, message);
+                    continue;
+                }
+                let entry = log.deliver(entry, stay).await?;
+                bytes += entry.encoded_len();
+                turn.deliveries.push_back(Piece::one(Kind::Entry(entry)));
+                if stay.to == Some(seq) {
+                    *self = Self::After(seq);
+                    return Ok(turn);
+                }
+            }
+            if page.reaches(log.goal) {
+                turn.more = false;
+                break;
+            }
+            next = log.core.cached_page(log.group, seq);
+        }
+        *self = Self::Within(seq, stay);
+        Ok(turn)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Log<'a> {
+    core: &'a Core,
+    device: DeviceId,
+    group: GroupId,
+    goal: Goal,
+}
+
+impl Log<'_> {
+    async fn stays(self) -> Outcome<Vec<Membership>> {
+        Ok(self.core.storage.stays(self.device, self.group).await?)
+    }
+
+    async fn deliver(
+        self,
+        Entry { place, content }: &Entry,
+        stay: Membership,
+    ) -> Outcome<wire::Entry> {
+        let kind = match content {
+            Content::Message(message) => entry::Kind::Message(message.clone()),
+            Content::Request(request) => entry::Kind::Request(request.clone()),
+            Content::Expired => entry::Kind::Expired(wire::Expired {
+                chain: place.chain.to_vec(),
+            }),
+            Content::Commit => {
+                let commit = self.core.commit(self.group, place.seq).await?;
+                let share = (commit.ciphertexts.as_ref())
+                    .filter(|_| stay.to != Some(place.seq))
+                    .and_then(|it| {
+                        let share = it.routing.share(&self.core.realm, &it.path, stay.leaf);
+                        share.inspect(|share| count_saving(self.core, &it.path, share))
+                    });
+                entry::Kind::Commit(commit_share(&commit.public.header, share))
+            }
+        };
+        Ok(wire::Entry {
+            seq: place.seq,
+            kind: Some(kind),
+        })
+    }
+}
+
+fn count_saving(core: &Core, ciphertext: &[u8], share: &[u8]) {
+    let saved = ciphertext.len().saturating_sub(share.len());
+    core.metrics.saved_bytes.inc_by(saved as u64);
+}
+
+fn commit_share(header: &wire::Header, share: Option<Vec<u8>>) -> wire::CommitShare {
+    wire::CommitShare {
+        header: Some(header.clone()),
+        share: share.unwrap_or_default(),
+    }
+}
+
+impl Turn {
+    /// Adds the message at this index of the page, and gives about its size on the wire.
+    fn push_message(
+        &mut self,
+        page: &Arc<SharedPage>,
+        index: usize,
+        message: &wire::SealedMessage,
+    ) -> usize {
+        let bytes = message.ciphertext.len() + 64;
+        let extend = |run: &mut Piece| run.take_next(page, index, bytes);
+        if !self.deliveries.back_mut().is_some_and(extend) {
+            let mut run = Piece::run(page, index);
+            extend(&mut run);
+            self.deliveries.push_back(run);
+        }
+        bytes
+    }
+
+    pub(super) fn only(delivery: Kind) -> Self {
+        Self {
+            deliveries: [Piece::one(delivery)].into(),
+            ..Self::default()
+        }
+    }
+}
+
+impl Iterator for Turn {
+    type Item = Piece;
+
+    fn next(&mut self) -> Option<Piece> {
+        if let Some((state, slots)) = &mut self.state {
+            let (mut parts, mut bytes) = (Vec::new(), 0);
+            while bytes < PAGE_BYTES
+                && let Some(part) = slots.find_map(|slot| state.part(slot))
+            {
+                bytes += part.encoded_len();
+                parts.push(part);
+            }
+            if !parts.is_empty() {
+                return Some(Piece::one(Kind::State(wire::StateParts { parts })));
+            }
+            self.state = None;
+        }
+        self.deliveries.pop_front()
+    }
+}

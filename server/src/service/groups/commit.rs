@@ -1,0 +1,279 @@
+//! What the relay asks of a commit beyond its validity, and what it stores of it.
+
+use std::sync::Arc;
+
+use prost::Message;
+use sheaf_proto::{
+    DeviceId, Leaf, Position, PublicState, Realm, Reason, Refusal, Request, Slot, Verified,
+    Violation, limits, wire,
+};
+
+use super::staging::{Accepted, StagedCommit, Staging};
+use crate::{
+    core::{
+        failure::{Outcome, limit_text, over_limit, refuse, revoked},
+        queues::UnverifiedCommit,
+    },
+    storage::{
+        Ciphertexts, Commit, CommitHeader, Content, Device, Entry, Membership, NewCommit,
+        StorageError, Swap,
+    },
+};
+
+/// A valid commit, taken apart.
+struct Valid {
+    verified: Verified,
+    ciphertexts: Ciphertexts,
+    parts: Vec<(Slot, Option<wire::StatePart>)>,
+    keys: Vec<(Position, Vec<u8>)>,
+    /// The added leaves, or the founder's.
+    joiners: Vec<Leaf>,
+}
+
+impl<'a> Staging<'a> {
+    /// `None` if it is held for those whom its account has overtaken.
+    pub(super) async fn check_commit(
+        &mut self,
+        proposal: &Arc<UnverifiedCommit>,
+        bytes: usize,
+    ) -> Outcome<Option<(Accepted, StagedCommit<'a>)>> {
+        let core = self.core;
+        match proposal.seen {
+            Some(seen) => {
+                let built_on = (proposal.epoch - 1, proposal.sender);
+                self.check_sender(&proposal.caller, built_on, seen).await?;
+                let (fairness, account) = (&core.groups.fairness, proposal.caller.account());
+                if fairness.holds(self.group, account, &proposal.removes) {
+                    return Ok(None);
+                }
+            }
+            None if self.state.is_some() => {
+                return Err(refuse(Reason::Invalid, "a group with this id exists"));
+            }
+            None => {}
+        }
+        self.check_time(proposal.time)?;
+        let (realm, before, checked) = (core.realm.clone(), self.state.clone(), proposal.clone());
+        let valid = core
+            .compute
+            .run(move || Valid::new(&realm, before.as_ref(), &checked))
+            .await??;
+        if *valid.verified.sender() != proposal.caller {
+            return Err(refuse(Reason::Invalid, "the committer is not the caller"));
+        }
+        let (closed, pending) = self.settle_requests(&valid).await?;
+        self.check_quotas(&valid, bytes)?;
+
+        let removed = &valid.verified.changes().removed;
+        let ids: Vec<DeviceId> = valid.joiners.iter().chain(removed).map(device_of).collect();
+        let lock_ids: Vec<&[u8]> = ids.iter().map(|id| &id.as_bytes()[..]).collect();
+        let locks = core.locks.lock(lock_ids).await;
+        let devices = self.count_groups(&valid, ids).await?;
+
+        let state = valid.verified.state().clone();
+        let place = self.head.end.after_commit(&core.realm, &proposal.header);
+        let stay = |leaf: &Leaf| Membership {
+            leaf: leaf.index(),
+            epoch: state.epoch(),
+            from: place.seq,
+            to: None,
+        };
+        let public = CommitHeader {
+            header: proposal.header.clone(),
+            pending,
+        };
+        let parts = valid.parts.iter().filter_map(|(_, part)| part.as_ref());
+        // The keys of a path replace others, but a joiner's is new.
+        let new_keys = proposal.body.added_keys.iter().map(Vec::len);
+        let accepted = Accepted {
+            entry: Entry {
+                place,
+                content: Content::Commit,
+            },
+            lasting: public.encoded_len()
+                + parts
+                    .map(Message::encoded_len)
+                    .chain(new_keys)
+                    .sum::<usize>(),
+            expiring: valid.ciphertexts.encoded_len(),
+        };
+        let rows = NewCommit {
+            joined: valid
+                .joiners
+                .iter()
+                .map(|leaf| (device_of(leaf), stay(leaf)))
+                .collect(),
+            removed: removed
+                .iter()
+                .map(|leaf| (device_of(leaf), leaf.joined()))
+                .collect(),
+            commit: Arc::new(Commit {
+                public,
+                ciphertexts: Some(valid.ciphertexts),
+            }),
+            parts: valid.parts,
+            keys: valid.keys,
+            repair_key: proposal.body.repair_key.clone(),
+            closed,
+            devices,
+        };
+        Ok(Some((accepted, StagedCommit { rows, state, locks })))
+    }
+
+    /// The last commit's time always passes, since no valid commit can have an earlier one.
+    fn check_time(&self, time: u64) -> Outcome<()> {
+        let skew = time.abs_diff(self.core.now());
+        if skew > limits::CLOCK_SKEW && self.state.as_ref().map(PublicState::time) != Some(time) {
+            let message = format!(
+                "the commit's time is {skew} seconds from the relay's, and at most {} are allowed; \
+                 set the device's clock",
+                limits::CLOCK_SKEW
+            );
+            return Err(refuse(Reason::Clock, message));
+        }
+        Ok(())
+    }
+
+    /// A commit that adds nobody is slowed and never stopped: a group must be able to heal.
+    fn check_quotas(&self, valid: &Valid, bytes: usize) -> Outcome<()> {
+        let (limits, groups) = (&self.core.limits, &self.core.groups);
+        let key = (self.group, valid.verified.sender().device());
+        if !valid.joiners.is_empty() {
+            let limit = limits.devices_per_group;
+            if valid.verified.state().tree().size() > limit {
+                return Err(over_limit(limit, "devices in a group", "devices_per_group"));
+            }
+            self.check_room(bytes)?;
+        } else if self.check_room(bytes).is_err() {
+            let what = "commits an hour per device and group while its storage is full";
+            let limit = limits.commits_per_hour_when_full;
+            let text = limit_text(limit, what, "commits_per_hour_when_full");
+            groups
+                .commits_when_full
+                .take(key)
+                .map_err(|wait| Refusal::busy(text, wait))?;
+        }
+        // Otherwise a member that spoils every epoch could use up the repairs that would remove it.
+        if valid.verified.core().repair.is_some() && valid.verified.changes().removed.is_empty() {
+            let what = "repairs an hour per device and group";
+            let text = limit_text(limits.repairs_per_hour, what, "repairs_per_hour");
+            groups
+                .repairs
+                .take(key)
+                .map_err(|wait| Refusal::busy(text, wait))?;
+        }
+        Ok(())
+    }
+
+    /// The seqs of the open requests that the commit closes, and the rest if it has joiners to
+    /// tell. None is staged: it would have made the commit stale.
+    async fn settle_requests(&self, valid: &Valid) -> Outcome<(Vec<u64>, Vec<wire::Request>)> {
+        let (has_joiners, changes) = (!valid.joiners.is_empty(), valid.verified.changes());
+        let removes = !changes.removed.is_empty() || !changes.dropped.is_empty();
+        let Some(before) = self.state.clone().filter(|_| has_joiners || removes) else {
+            return Ok(Default::default());
+        };
+        let open = self.core.storage.open_requests(self.group).await?;
+        let after = valid.verified.state().clone();
+        let settle = move || {
+            let (mut closed, mut pending) = (Vec::new(), Vec::new());
+            for (seq, request) in open {
+                let verified = Request::verify(&before, &request).map_err(StorageError::damaged)?;
+                if !verified.is_open(&after) {
+                    closed.push(seq);
+                } else if has_joiners {
+                    pending.push(request);
+                }
+            }
+            Ok((closed, pending))
+        };
+        self.core.compute.run(settle).await?
+    }
+
+    /// Checks that each joiner can join. `ids` are the joiners, and then those who are removed.
+    async fn count_groups(
+        &self,
+        valid: &Valid,
+        ids: Vec<DeviceId>,
+    ) -> Outcome<Vec<Swap<DeviceId, Device>>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let records = self.core.storage.devices(ids.clone()).await?;
+        let mut swaps = Vec::with_capacity(ids.len());
+        for (index, (id, old)) in ids.into_iter().zip(records).enumerate() {
+            let mut new = old.clone().unwrap_or_default();
+            match valid.joiners.get(index) {
+                Some(leaf) => {
+                    self.check_joiner(leaf, &new)?;
+                    new.groups += 1;
+                }
+                None => new.groups = new.groups.saturating_sub(1),
+            }
+            swaps.push(Swap { id, old, new });
+        }
+        Ok(swaps)
+    }
+
+    fn check_joiner(&self, leaf: &Leaf, record: &Device) -> Outcome<()> {
+        let (certificate, founder) = (leaf.certificate(), self.state.is_none());
+        let cannot_add = |why: &str| {
+            let message = format!("cannot add a device of {:?}: {why}", certificate.name());
+            refuse(Reason::CannotAdd, message)
+        };
+        if record.certificate.as_ref() != Some(certificate.as_wire()) {
+            return Err(if founder {
+                revoked()
+            } else {
+                cannot_add("it is unknown or revoked")
+            });
+        }
+        let limit = self.core.limits.groups_per_device;
+        if record.groups >= limit {
+            let text = limit_text(limit, "groups per device", "groups_per_device");
+            return Err(if founder {
+                refuse(Reason::Limit, text)
+            } else {
+                cannot_add(&text)
+            });
+        }
+        Ok(())
+    }
+}
+
+impl Valid {
+    fn new(
+        realm: &Realm,
+        before: Option<&PublicState>,
+        UnverifiedCommit { header, body, .. }: &UnverifiedCommit,
+    ) -> Result<Self, Violation> {
+        let verified = match before {
+            Some(state) => state.verify(header)?,
+            None => Verified::founding(realm, header)?,
+        };
+        let routing = verified.check_body(body)?;
+        let state = verified.state();
+        let slots = state.changed_slots(before).into_iter();
+        Ok(Self {
+            ciphertexts: Ciphertexts {
+                routing,
+                path: body.ciphertext.clone(),
+                welcome: body.welcome.clone(),
+            },
+            parts: slots.map(|slot| (slot, state.part(slot))).collect(),
+            keys: verified
+                .new_keys(body)
+                .map(|(position, key)| (position, key.to_vec()))
+                .collect(),
+            joiners: match before {
+                Some(_) => verified.changes().added.clone(),
+                None => state.tree().leaves().cloned().collect(),
+            },
+            verified,
+        })
+    }
+}
+
+fn device_of(leaf: &Leaf) -> DeviceId {
+    leaf.certificate().device()
+}

@@ -1,0 +1,408 @@
+//! Checking submissions against their group, one after another, and writing those that pass.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use sheaf_proto::{Certificate, Cursor, GroupId, Hash, Leaf, PublicState, Reason, Request, wire};
+use tokio::{sync::MutexGuard, time::Instant};
+
+use super::state::{lacks, leaf_of, not_member, other_epoch};
+use crate::{
+    core::{
+        Core,
+        failure::{Outcome, over_limit, refuse},
+        pages::{Moment, SharedPage},
+        push::NewMessages,
+        queues::{Payload, Submission, Verdict},
+    },
+    storage::{
+        Append, Content, Entry, GroupStatus, Head, NewCommit, NewEntry, Receipt, StorageError,
+    },
+};
+
+/// A group with the entries that are about to be written. A refusal leaves it as it was.
+pub(super) struct Staging<'a> {
+    pub(super) core: &'a Arc<Core>,
+    pub(super) group: GroupId,
+    /// What is durable.
+    stored: GroupStatus,
+    /// The durable state; absent if there is no such group.
+    pub(super) state: Option<PublicState>,
+    /// The head after the staged entries.
+    pub(super) head: Head,
+    pub(super) entries: Vec<NewEntry>,
+    commit: Option<StagedCommit<'a>>,
+    receipts: BTreeMap<Receipt, u64>,
+    /// The places that have been looked up, which the senders of a batch mostly share.
+    chains: BTreeMap<u64, Option<Hash>>,
+}
+
+/// A commit that is ready to be written.
+pub(super) struct StagedCommit<'a> {
+    pub(super) rows: NewCommit,
+    /// The state after it.
+    pub(super) state: PublicState,
+    /// On the devices that join or go.
+    pub(super) locks: Vec<MutexGuard<'a, ()>>,
+}
+
+/// An entry that has passed its checks.
+pub(super) struct Accepted {
+    pub(super) entry: Entry,
+    /// Bytes that stay for the group's life.
+    pub(super) lasting: usize,
+    /// Bytes that retention frees.
+    pub(super) expiring: usize,
+}
+
+/// What the rows around any entry take, and how much of that outlives retention.
+const ENTRY_BYTES: u64 = 256;
+const LASTING_ENTRY_BYTES: u64 = 64;
+
+impl<'a> Staging<'a> {
+    pub(super) async fn begin(
+        core: &'a Arc<Core>,
+        group: GroupId,
+        submissions: &[Submission],
+    ) -> Outcome<Self> {
+        let asked: Vec<Receipt> = submissions
+            .iter()
+            .flat_map(|it| &it.receipts)
+            .copied()
+            .collect();
+        let stored = core.storage.status(group, asked.clone()).await?;
+        let answers = asked.into_iter().zip(&stored.receipts);
+        let receipts = answers
+            .filter_map(|(receipt, seq)| Some((receipt, (*seq)?)))
+            .collect();
+        let state = match stored.head {
+            Some(head) => Some(core.state(group, head.epoch).await?),
+            None => None,
+        };
+        let head = stored.head.unwrap_or_default();
+        let chains = BTreeMap::from([(head.end.seq, Some(head.end.chain))]);
+        let (entries, commit) = (Vec::new(), None);
+        Ok(Self {
+            core,
+            group,
+            stored,
+            state,
+            head,
+            entries,
+            commit,
+            receipts,
+            chains,
+        })
+    }
+
+    /// The seq that a submission has, or will have once this is written.
+    pub(super) async fn stage(&mut self, submission: &Submission) -> Verdict {
+        // First, so that a retry learns its outcome whatever has happened since.
+        if let Some(&seq) = submission
+            .receipts
+            .iter()
+            .find_map(|it| self.receipts.get(it))
+        {
+            return Ok(Some(seq));
+        }
+        let accepted = match &submission.payload {
+            Payload::Message {
+                caller,
+                seen,
+                message,
+            } => self.check_message(caller, *seen, message).await?,
+            Payload::Notice {
+                caller,
+                leaf,
+                request,
+            } => self.check_notice(caller, *leaf, request).await?,
+            Payload::Revocation(revocation) => {
+                self.check_open(&Request::Revocation(revocation.clone()))?
+            }
+            Payload::Deletion(account, signed) => {
+                // A group with version 1's rules cannot read the signed one.
+                let signed = signed.clone().map(Request::Deletion);
+                let accepted = signed.and_then(|it| self.check_open(&it).ok());
+                accepted.map_or_else(|| self.check_open(&Request::Deleted(*account)), Ok)?
+            }
+            Payload::Arrival(device) => self.check_arrival(device, submission.bytes)?,
+            Payload::Commit(proposal) => {
+                let checked = self.check_commit(proposal, submission.bytes).await?;
+                let Some((accepted, commit)) = checked else {
+                    return Ok(None);
+                };
+                self.head.epoch = commit.state.epoch();
+                self.commit = Some(commit);
+                accepted
+            }
+        };
+        Ok(Some(self.push(accepted, &submission.receipts)))
+    }
+
+    /// It is a conflict if another relay has begun a new epoch. The checks may then have read parts
+    /// of both, and failed for that alone.
+    pub(super) async fn check_current(&self) -> Outcome<()> {
+        let epoch = |head: Option<Head>| head.map(|it| it.epoch);
+        if self.core.peers.is_some()
+            && epoch(self.core.storage.head(self.group).await?) != epoch(self.stored.head)
+        {
+            return Err(StorageError::Conflict.into());
+        }
+        Ok(())
+    }
+
+    pub(super) async fn write(self) -> Outcome<()> {
+        if self.entries.is_empty() {
+            return self.check_current().await;
+        }
+        let Self {
+            core,
+            group,
+            stored,
+            head: after,
+            entries,
+            commit,
+            ..
+        } = self;
+        let (rows, next, _locks) = match commit {
+            Some(StagedCommit { rows, state, locks }) => {
+                let next = (state, rows.commit.clone());
+                (Some(rows), Some(next), locks)
+            }
+            None => (None, None, Vec::new()),
+        };
+        let joiners: Vec<_> = rows
+            .iter()
+            .flat_map(|it| &it.joined)
+            .map(|(id, _)| *id)
+            .collect();
+        // The write succeeds only at the log's end, so nothing that is durable now can follow it.
+        let page = SharedPage {
+            entries: entries.iter().map(|new| new.entry.clone()).collect(),
+            may_remove: rows.as_ref().is_some_and(|it| !it.removed.is_empty()),
+            last: after.end.seq,
+            last_at: Some(Moment::now()),
+        };
+        let (before, time) = (stored.head, core.now());
+        let mail = NewMessages::of(&entries, time);
+        let append = Append {
+            group,
+            before,
+            after,
+            time,
+            entries,
+            commit: rows,
+        };
+        let start = Instant::now();
+        let outcome = core.storage.append(append).await;
+        // A founder needs no push to learn of its group.
+        if before.is_some() && !matches!(outcome, Err(StorageError::Conflict)) {
+            core.push.note(group, mail, &joiners, time);
+        }
+        if let Err(error) = outcome {
+            // Even a failed write may have happened.
+            core.hub.wake(group, &joiners);
+            return Err(error.into());
+        }
+        let contents = page.entries.iter().map(|entry| &entry.content);
+        core.metrics.wrote(contents, start.elapsed());
+        if let Some((state, commit)) = next {
+            before.inspect(|before| core.groups.states.remove((group, before.epoch)));
+            core.groups.states.insert((group, after.epoch), state);
+            core.groups.commits.insert((group, after.end.seq), commit);
+        }
+        let follows = before.map_or(0, |head| head.end.seq);
+        core.groups.pages.insert((group, follows), Arc::new(page));
+        core.announce_entries(group, &joiners, (follows, after.end.seq));
+        if let Some(peers) = &core.peers {
+            peers.grown(group, (follows, after.end.seq), &joiners);
+        }
+        Ok(())
+    }
+
+    /// The durable state and the caller's leaf in it. Nothing is said of a group before this.
+    pub(super) fn member(&self, caller: &Certificate) -> Outcome<(&PublicState, &Leaf)> {
+        let state = self.state.as_ref().ok_or_else(not_member)?;
+        Ok((state, leaf_of(state, caller)?))
+    }
+
+    /// Checks that the caller built on the present epoch, from its own leaf, knowing all it must.
+    pub(super) async fn check_sender(
+        &mut self,
+        caller: &Certificate,
+        (epoch, leaf): (u64, u32),
+        seen: Cursor,
+    ) -> Outcome<()> {
+        let (state, own) = self.member(caller)?;
+        if epoch != state.epoch() {
+            return Err(other_epoch());
+        }
+        check_own_leaf(own, leaf)?;
+        if seen.seq < self.head.fence {
+            let message = "the log has a commit or request that the sender has not seen; catch up";
+            return Err(refuse(Reason::Stale, message));
+        }
+        let chain = match self.chains.get(&seen.seq) {
+            Some(&chain) => chain,
+            None => self.core.storage.chain(self.group, seen.seq).await?,
+        };
+        self.chains.insert(seen.seq, chain);
+        if chain != Some(seen.chain) {
+            return Err(refuse(
+                Reason::Stale,
+                "the sender's cursor is no place in the relay's log",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Checks that `bytes` more fit under both limits on storage.
+    pub(super) fn check_room(&self, bytes: usize) -> Outcome<()> {
+        let staged = self.head.written - self.stored.head.map_or(0, |head| head.written);
+        let (more, limits) = (staged + ENTRY_BYTES + bytes as u64, &self.core.limits);
+        if self.stored.group_bytes + more > limits.stored_bytes_per_group {
+            let limit = limits.stored_bytes_per_group;
+            return Err(over_limit(
+                limit,
+                "stored bytes per group",
+                "stored_bytes_per_group",
+            ));
+        }
+        if self.stored.total_bytes + more > limits.stored_bytes {
+            return Err(over_limit(
+                limits.stored_bytes,
+                "stored bytes in all",
+                "stored_bytes",
+            ));
+        }
+        Ok(())
+    }
+
+    async fn check_message(
+        &mut self,
+        caller: &Certificate,
+        seen: Cursor,
+        message: &wire::SealedMessage,
+    ) -> Outcome<Accepted> {
+        self.check_sender(caller, (message.epoch, message.sender), seen)
+            .await?;
+        let expiring = message.ciphertext.len();
+        self.check_room(expiring)?;
+        let (end, realm, message) = (self.head.end, self.core.realm.clone(), message.clone());
+        let place = move || Entry {
+            place: end.after_message(&realm, &message),
+            content: Content::Message(message),
+        };
+        // Hashing a short message costs less than handing it to a thread.
+        let entry = if expiring < 8 << 10 {
+            place()
+        } else {
+            self.core.compute.run(place).await?
+        };
+        Ok(Accepted {
+            entry,
+            lasting: 0,
+            expiring,
+        })
+    }
+
+    async fn check_notice(
+        &self,
+        caller: &Certificate,
+        leaf: u32,
+        request: &wire::Request,
+    ) -> Outcome<Accepted> {
+        let (state, own) = self.member(caller)?;
+        check_own_leaf(own, leaf)?;
+        let (state, request) = (state.clone(), request.clone());
+        let request = self
+            .core
+            .compute
+            .run(move || Request::verify(&state, &request))
+            .await??;
+        Ok(self.accept_request(&request))
+    }
+
+    fn check_open(&self, request: &Request) -> Outcome<Accepted> {
+        if !self
+            .state
+            .as_ref()
+            .is_some_and(|state| request.is_open(state))
+        {
+            return Err(not_member());
+        }
+        Ok(self.accept_request(request))
+    }
+
+    /// An arrival can recur, so it needs room. So does the add that it asks for.
+    fn check_arrival(&self, device: &Certificate, bytes: usize) -> Outcome<Accepted> {
+        if !self
+            .state
+            .as_ref()
+            .is_some_and(|state| lacks(state, device))
+        {
+            return Err(not_member());
+        }
+        self.check_room(bytes)?;
+        Ok(self.accept_request(&Request::Arrival(device.clone())))
+    }
+
+    /// Other requests need no room: each stay has at most one of each kind.
+    fn accept_request(&self, request: &Request) -> Accepted {
+        let request = request.to_wire();
+        let lasting = prost::Message::encoded_len(&request);
+        let place = self.head.end.after_request(&self.core.realm, &request);
+        Accepted {
+            entry: Entry {
+                place,
+                content: Content::Request(request),
+            },
+            lasting,
+            expiring: 0,
+        }
+    }
+
+    fn push(
+        &mut self,
+        Accepted {
+            entry,
+            lasting,
+            expiring,
+        }: Accepted,
+        receipts: &[Receipt],
+    ) -> u64 {
+        use wire::request::Kind::{Arrival, Deleted, Deletion, Leave, Revocation};
+        let seq = entry.place.seq;
+        // An arrival counts too, since the members that a later commit adds never read it.
+        let opens = matches!(
+            &entry.content,
+            Content::Request(wire::Request {
+                kind: Some(Leave(_) | Revocation(_) | Deleted(_) | Deletion(_) | Arrival(_))
+            })
+        );
+        if opens || matches!(entry.content, Content::Commit) {
+            self.head.fence = seq;
+        }
+        self.head.end = entry.place;
+        self.head.written += ENTRY_BYTES + (lasting + expiring) as u64;
+        self.receipts
+            .extend(receipts.iter().map(|&receipt| (receipt, seq)));
+        let expiring = expiring as u64 + ENTRY_BYTES - LASTING_ENTRY_BYTES;
+        self.entries.push(NewEntry {
+            entry,
+            receipts: receipts.to_vec(),
+            opens,
+            expiring,
+        });
+        seq
+    }
+}
+
+pub(super) fn check_own_leaf(own: &Leaf, named: u32) -> Outcome<()> {
+    if own.index() != named {
+        return Err(refuse(
+            Reason::Invalid,
+            "the submission names a leaf that is not the caller's",
+        ));
+    }
+    Ok(())
+}

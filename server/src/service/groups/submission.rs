@@ -1,0 +1,223 @@
+//! Submissions: what can be checked of them without their group.
+
+use std::{sync::Arc, time::Duration};
+
+use prost::Message;
+use sheaf_proto::{
+    AccountId, Certificate, Cursor, DeviceId, GroupId, Reason, Refusal, Violation, count_fields,
+    decode_core, fixed, limits, wire,
+    wire::{operation, request, submit_request},
+};
+
+use crate::{
+    core::{
+        Core,
+        failure::{Failure, Outcome, over_limit, refuse},
+        queues::{Payload, Submission, UnverifiedCommit, WAITING_BYTES, WAITING_BYTES_EACH},
+    },
+    storage::Action,
+    support::throttle::{Exceeded, Share},
+};
+
+/// The pieces of a commit so far.
+pub(crate) struct Upload {
+    bytes: Vec<u8>,
+    room: Share<DeviceId>,
+}
+
+/// What a waiting call costs beside its contents.
+const CALL_BYTES: usize = 4 << 10;
+
+impl Core {
+    pub(crate) async fn submit(
+        self: &Arc<Self>,
+        caller: Certificate,
+        request: wire::SubmitRequest,
+    ) -> Outcome<u64> {
+        let (device, bytes) = (caller.device(), request.encoded_len());
+        let group = GroupId::from_slice(&request.group)?;
+        let mut receipts = vec![(device, submission_id(&request.id)?)];
+        let payload = match request.kind.ok_or(Violation::Malformed("submission"))? {
+            submit_request::Kind::Message(message) => {
+                self.check_message(&message)?;
+                Payload::Message {
+                    caller,
+                    seen: seen(request.seen)?,
+                    message,
+                }
+            }
+            submit_request::Kind::Request(request) => {
+                let (leaf, action) = match &request.kind {
+                    Some(request::Kind::Leave(it)) => (it.leaf, Action::Leave(it.joined)),
+                    Some(request::Kind::Stranded(it)) => (it.leaf, Action::Stranded(it.joined)),
+                    Some(request::Kind::Moved(it)) => (it.leaf, Action::Moved(it.joined)),
+                    _ => return Err(refuse(Reason::Invalid, NOTICES_ONLY)),
+                };
+                receipts.push((device, action));
+                Payload::Notice {
+                    caller,
+                    leaf,
+                    request,
+                }
+            }
+        };
+        let room = self
+            .groups
+            .waiting
+            .take(device, CALL_BYTES + bytes)
+            .map_err(no_room)?;
+        self.append(
+            group,
+            Submission {
+                receipts,
+                payload,
+                bytes,
+                _room: Some(room),
+            },
+        )
+        .await
+    }
+
+    pub(crate) fn begin_upload(&self, device: DeviceId) -> Outcome<Upload> {
+        let room = self
+            .groups
+            .waiting
+            .take(device, CALL_BYTES)
+            .map_err(no_room)?;
+        Ok(Upload {
+            bytes: Vec::new(),
+            room,
+        })
+    }
+
+    pub(crate) fn extend_upload(&self, upload: &mut Upload, piece: &[u8]) -> Outcome<()> {
+        let total = upload.bytes.len() + piece.len();
+        Violation::check_limit(total, limits::COMMIT_BYTES, "bytes in a commit")?;
+        self.groups
+            .waiting
+            .grow(&mut upload.room, piece.len())
+            .map_err(no_room)?;
+        upload.bytes.extend_from_slice(piece);
+        Ok(())
+    }
+
+    pub(crate) async fn submit_commit(
+        self: &Arc<Self>,
+        device: DeviceId,
+        Upload {
+            bytes: encoded,
+            room,
+        }: Upload,
+    ) -> Outcome<u64> {
+        // An upload can take minutes, in which the device may have been revoked.
+        let (caller, bytes) = (self.registered(device).await?, encoded.len());
+        let (id, proposal) = self
+            .compute
+            .run(move || UnverifiedCommit::decode(caller, &encoded))
+            .await??;
+        let (group, receipts) = (proposal.group, vec![(device, id)]);
+        let epoch = proposal.epoch;
+        let has_joiners = epoch == 0 || !proposal.body.added_keys.is_empty();
+        let submission = Submission {
+            receipts,
+            payload: Payload::Commit(Arc::new(proposal)),
+            bytes,
+            _room: Some(room),
+        };
+        if !has_joiners {
+            return self.append(group, submission).await;
+        }
+        let core = self.clone();
+        let add = async move {
+            let outcome = core.append(group, submission).await;
+            // Even a failed write may have happened.
+            if !matches!(outcome, Err(Failure::Refused(_))) {
+                core.notice_left_out(group, epoch).await;
+            }
+            outcome
+        };
+        self.tasks.complete(add).await?
+    }
+
+    fn check_message(&self, message: &wire::SealedMessage) -> Outcome<()> {
+        fixed::<16>(&message.id, "message id")?;
+        let (count, most) = (message.generation.saturating_add(1), limits::GENERATIONS);
+        Violation::check_limit(
+            count as usize,
+            most as usize,
+            "messages from a device in an epoch",
+        )?;
+        match (message.ciphertext.len(), self.limits.message_bytes) {
+            (0, _) => Err(Violation::Malformed("message's ciphertext").into()),
+            (bytes, limit) if bytes > limit => {
+                Err(over_limit(limit, "bytes in a message", "message_bytes"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+const NOTICES_ONLY: &str = "only a leave request or a stranded or moved notice can be submitted";
+
+impl UnverifiedCommit {
+    fn decode(caller: Certificate, encoded: &[u8]) -> Result<(Action, Self), Violation> {
+        let malformed = Violation::Malformed;
+        // Empty keys take far more memory than bytes. The path leads through `commit` to `body`.
+        if count_fields(encoded, &[2, 2]).ok_or(malformed("commit"))? > 2 * limits::OPERATIONS {
+            let (what, limit) = ("keys in a commit", limits::OPERATIONS);
+            return Err(Violation::Limit { what, limit });
+        }
+        let submission =
+            wire::CommitSubmission::decode(encoded).map_err(|_| malformed("commit"))?;
+        let id = submission_id(&submission.id)?;
+        let commit = submission.commit.ok_or(malformed("commit"))?;
+        let header = commit.header.ok_or(malformed("commit's header"))?;
+        let body = commit.body.ok_or(malformed("commit's body"))?;
+        let wire::Core {
+            group,
+            epoch,
+            sender,
+            time,
+            operations,
+            ..
+        } = decode_core(&header)?;
+        let removed = |operation: wire::Operation| match operation.kind? {
+            operation::Kind::Remove(account) => AccountId::from_slice(&account).ok(),
+            _ => None,
+        };
+        let removes = operations.into_iter().filter_map(removed).collect();
+        let group = GroupId::from_slice(&group)?;
+        let seen = (epoch > 0).then(|| seen(submission.seen)).transpose()?;
+        Ok((
+            id,
+            Self {
+                caller,
+                seen,
+                group,
+                epoch,
+                sender,
+                time,
+                removes,
+                header,
+                body,
+            },
+        ))
+    }
+}
+
+fn submission_id(id: &[u8]) -> Result<Action, Violation> {
+    fixed(id, "submission id").map(Action::Submission)
+}
+
+fn seen(cursor: Option<wire::Cursor>) -> Result<Cursor, Violation> {
+    Cursor::parse(&cursor.ok_or(Violation::Malformed("cursor"))?)
+}
+
+fn no_room(exceeded: Exceeded) -> Failure {
+    let (limit, whose) = match exceeded {
+        Exceeded::Each => (WAITING_BYTES_EACH, "one device"),
+        Exceeded::Total => (WAITING_BYTES, "all devices"),
+    };
+    let message = format!("at most {limit} bytes from {whose} can wait to be written");
+    Refusal::busy(message, Duration::from_millis(500)).into()
+}

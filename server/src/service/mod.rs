@@ -1,0 +1,34 @@
+//! The calls that devices make. `grpc` authenticates each call and hands it to one of the other
+//! modules, which add their methods to [`Core`].
+
+mod blobs;
+mod directory;
+mod follow;
+mod groups;
+mod grpc;
+mod pipes;
+pub(crate) mod push;
+mod retention;
+
+use std::sync::Arc;
+
+use directory::Announcer;
+pub(crate) use grpc::Peer;
+#[cfg(feature = "testing")]
+pub use grpc::Service;
+use sheaf_proto::Realm;
+
+use crate::{
+    Limits,
+    core::{Core, Surroundings},
+};
+
+impl Core {
+    /// Makes a relay, and starts the task that finishes interrupted revocations and deletions.
+    pub(crate) fn start(realm: Realm, limits: Limits, surroundings: Surroundings) -> Arc<Self> {
+        let (core, unfinished) = Self::new(realm, limits, surroundings);
+        core.tasks
+            .background(Announcer(unfinished).run(Arc::downgrade(&core)));
+        core
+    }
+}

@@ -1,0 +1,255 @@
+//! Deciding which devices get a push, and when.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use sheaf_proto::{DeviceId, GroupId};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep},
+};
+
+use super::{presence::LEASE, tokens::BATCH, webhook::Webhook};
+use crate::{
+    core::{
+        Core,
+        failure::Outcome,
+        push::{NewMessages, has_room},
+    },
+    storage::{Device, Standing},
+};
+
+const TICK: Duration = Duration::from_secs(1);
+const REQUESTS_AT_ONCE: usize = 8;
+/// Seconds within which keepalives end the stream of a device that has vanished. Only a stream that
+/// outlasts mail by so long is known to have carried it.
+const DOUBT: u64 = 60;
+/// The most seconds between looks at a device that has to wait. The pauses double up to it.
+const LONGEST_PAUSE: u64 = 30;
+
+struct Scheduler {
+    core: Arc<Core>,
+    webhook: Arc<Webhook>,
+    interval: u64,
+    requests: Arc<Semaphore>,
+    /// The devices with a push token that have mail.
+    waiting: BTreeMap<DeviceId, Wait>,
+}
+
+#[derive(Clone, Copy)]
+struct Wait {
+    /// The time of its latest mail.
+    mail: u64,
+    until: u64,
+}
+
+#[derive(Debug, PartialEq)]
+enum Verdict {
+    Push,
+    LookAgain(u64),
+    Needless,
+}
+
+pub(super) async fn run(core: Arc<Core>, webhook: Webhook, interval: u64) {
+    let mut scheduler = Scheduler {
+        core,
+        webhook: Arc::new(webhook),
+        interval,
+        requests: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)),
+        waiting: BTreeMap::new(),
+    };
+    let mut pause = TICK;
+    loop {
+        sleep(pause).await;
+        let start = Instant::now();
+        scheduler.take_notes().await;
+        // Busy groups make the looks rarer, and do not make the store busier without end.
+        pause = start.elapsed().max(TICK);
+        if let Err(error) = scheduler.push_due().await {
+            tracing::warn!(%error, "pushes wait for the store");
+        }
+    }
+}
+
+impl Scheduler {
+    async fn take_notes(&mut self) {
+        let core = self.core.clone();
+        let notes = std::mem::take(&mut *core.push.state().notes.lock());
+        core.metrics.pushes.of("dropped").inc_by(notes.dropped);
+        for (device, time) in notes.joiners {
+            self.enlist(device, time);
+        }
+        for (group, mail) in notes.groups {
+            if let Err(error) = self.enlist_members(group, mail).await {
+                tracing::debug!(%error, "a group's pushes wait for the store");
+                core.push.note(group, Some(mail), &[], mail.time);
+            }
+        }
+    }
+
+    async fn enlist_members(&mut self, group: GroupId, mail: NewMessages) -> Outcome<()> {
+        let Some(state) = self.core.present_state(group).await? else {
+            return Ok(());
+        };
+        let others = state
+            .tree()
+            .leaves()
+            .filter(|leaf| Some(leaf.index()) != mail.sender);
+        for some in Vec::from_iter(others.map(|leaf| leaf.certificate().device())).chunks(BATCH) {
+            let records = self.core.storage.devices(some.to_vec()).await?;
+            for (&device, record) in some.iter().zip(records) {
+                if record.is_some_and(|it| it.push_token.is_some()) {
+                    self.enlist(device, mail.time);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn enlist(&mut self, device: DeviceId, time: u64) {
+        if has_room(&self.waiting, &device) {
+            let mail = self
+                .waiting
+                .get(&device)
+                .map_or(time, |it| it.mail.max(time));
+            self.waiting.insert(device, Wait { mail, until: 0 });
+        } else {
+            self.core.metrics.pushes.of("dropped").inc();
+        }
+    }
+
+    async fn push_due(&mut self) -> Outcome<()> {
+        let (core, now) = (self.core.clone(), self.core.now());
+        let due = self.waiting.iter().filter(|(_, it)| it.until <= now);
+        for some in Vec::from_iter(due.map(|(&device, _)| device)).chunks(BATCH) {
+            // First, so that a device which comes while the webhook is slow gets no push.
+            let Ok(permit) = self.requests.clone().acquire_owned().await else {
+                break;
+            };
+            let tokens = self.claim(some).await?;
+            if tokens.is_empty() {
+                continue;
+            }
+            let (webhook, shared) = (self.webhook.clone(), core.clone());
+            core.tasks.background(async move {
+                let outcome = match webhook.send(&shared, &tokens).await {
+                    Ok(()) => "sent",
+                    Err(error) => {
+                        tracing::warn!(error, devices = tokens.len(), "the push webhook failed");
+                        "failed"
+                    }
+                };
+                shared
+                    .metrics
+                    .pushes
+                    .of(outcome)
+                    .inc_by(tokens.len() as u64);
+                drop(permit);
+            });
+        }
+        Ok(())
+    }
+
+    /// The tokens of the devices that need a push now. Writing that down keeps other relays from it.
+    async fn claim(&mut self, devices: &[DeviceId]) -> Outcome<Vec<(DeviceId, String)>> {
+        let (core, now) = (&self.core, self.core.now());
+        let later = parking_lot::Mutex::new(BTreeMap::new());
+        let decide = |id, record: &mut Device| {
+            let here = core.push.state().roll.lock().has(id);
+            match judge(record, here, self.waiting[&id].mail, now, self.interval) {
+                Verdict::Push => record.presence.get_or_insert_default().pushed = now,
+                Verdict::LookAgain(time) => drop(later.lock().insert(id, time)),
+                Verdict::Needless => {}
+            }
+        };
+        let claimed = core.edit_devices(devices, decide).await?;
+        let later = later.into_inner();
+        for device in devices {
+            if let (Some(wait), Some(&until)) = (self.waiting.remove(device), later.get(device)) {
+                self.waiting.insert(*device, Wait { until, ..wait });
+            }
+        }
+        Ok(Vec::from_iter(
+            claimed
+                .into_iter()
+                .filter_map(|(id, it)| Some((id, it.push_token?))),
+        ))
+    }
+}
+
+/// `here` says whether the device follows this relay, which its record may not say yet.
+fn judge(device: &Device, here: bool, mail: u64, now: u64, interval: u64) -> Verdict {
+    let known = device.presence.unwrap_or_default();
+    let has_it = known.came > mail || known.seen >= mail.saturating_add(DOUBT);
+    let next = known.pushed.saturating_add(interval);
+    let soon = now + now.saturating_sub(mail).clamp(2, LONGEST_PAUSE);
+    if device.push_token.is_none()
+        || device.standing() != Standing::Active
+        || has_it
+        || known.pushed > mail
+    {
+        Verdict::Needless
+    } else if here || known.following && now < known.seen.saturating_add(LEASE) {
+        Verdict::LookAgain(soon)
+    } else if now < next {
+        // A visit that its record does not show yet would end the interval.
+        Verdict::LookAgain(next.min(soon))
+    } else {
+        Verdict::Push
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Verdict::*, *};
+    use crate::storage::Presence;
+
+    #[test]
+    fn judges_by_what_any_relay_has_recorded() {
+        let (mail, now, interval) = (1_000, 1_100, 300);
+        let cases = [
+            ("never seen", (0, 0, false, 0), Push),
+            ("left before the mail", (900, 990, false, 0), Push),
+            (
+                "may have vanished before the mail",
+                (900, 1_040, false, 0),
+                Push,
+            ),
+            (
+                "stayed long after the mail",
+                (900, 1_060, false, 0),
+                Needless,
+            ),
+            ("came after the mail", (1_001, 1_002, false, 0), Needless),
+            (
+                "follows another relay",
+                (900, 990, true, 0),
+                LookAgain(1_130),
+            ),
+            ("followed a relay that died", (900, 950, true, 0), Push),
+            ("another relay has pushed", (0, 0, false, 1_001), Needless),
+            (
+                "had a push for earlier mail",
+                (0, 0, false, 810),
+                LookAgain(1_110),
+            ),
+            ("had a push long ago", (0, 0, false, 800), Push),
+        ];
+        for (case, (came, seen, following, pushed), verdict) in cases {
+            let device = Device {
+                push_token: Some("token".into()),
+                presence: Some(Presence {
+                    came,
+                    seen,
+                    following,
+                    pushed,
+                }),
+                ..Device::default()
+            };
+            assert_eq!(
+                judge(&device, false, mail, now, interval),
+                verdict,
+                "{case}"
+            );
+        }
+    }
+}
