@@ -1,6 +1,6 @@
 //! Multi-recipient post-quantum encryption, and the other cryptography that Sheaf needs.
 //!
-//! Protocol code uses a [`suite::Suite`], which works on bytes:
+//! Protocol code uses a [`suite::Suite`], which takes keys and ciphertexts as plain bytes:
 //!
 //! ```
 //! use sheaf_crypto::Secret;
@@ -24,41 +24,29 @@
 //! # Ok::<(), sheaf_crypto::Error>(())
 //! ```
 //!
-//! The layers beneath have typed keys and work at every [`Level`]: [`mkem`] and [`dh`] are joined
-//! by [`combiner`], and [`mmpke`] encrypts messages to [`hybrid`] keys. `docs/crypto.md` gives
-//! the byte formats and the rules that the code keeps.
+//! The schemes beneath a suite are public too. They have typed keys and work at every [`Level`].
+//! [`mkem`] and [`dh`] each send one key to many recipients, [`combiner`] joins the two, and
+//! [`mmpke`] uses them to encrypt messages to [`hybrid`] keys. `docs/crypto.md` gives the byte
+//! formats and the rules that the code keeps.
 //!
-//! Generators are those of [`rand_core`] 0.10, which is re-exported. The features `ml-kem-plus` and
-//! `valgrind` may change in any release.
+//! Random generators implement the traits of [`rand_core`] 0.10, which is re-exported. The crate
+//! never asks the operating system for randomness or for the time. What the features `ml-kem-plus`
+//! and `valgrind` add may change in any release.
 
-pub mod aead;
-pub mod combiner;
-pub mod dh;
-pub mod hybrid;
-pub mod mkem;
-#[cfg(feature = "ml-kem-plus")]
-pub mod ml_kem_plus;
-pub mod mmpke;
-pub mod suite;
-pub mod xwing;
+// The layers, from the lowest. Each imports only from those that are listed before it, and
+// `lattice` and `curve` do not import from each other.
+mod base;
 
 mod backend;
-mod declassify;
-mod encapsulation;
-mod error;
-mod hash;
+
+mod symmetric;
+
+mod curve;
 mod lattice;
-mod layout;
-mod level;
-mod poly;
-mod sealed {
-    /// No other crate can implement a trait that needs this, so such a trait can gain methods.
-    pub trait Sealed {}
-}
-mod secret;
-mod threads;
-mod wipe;
-mod x25519;
+
+mod schemes;
+
+pub mod suite;
 
 pub use rand_core;
 
@@ -66,8 +54,13 @@ pub use backend::Backend;
 #[cfg(feature = "valgrind")]
 #[doc(hidden)]
 pub use backend::valgrind;
-pub use encapsulation::{Encapsulation, MAX_RECIPIENTS};
-pub use error::Error;
-pub use hash::{hash, hash_each, kdf};
-pub use level::Level;
-pub use secret::{Secret, SecretBytes};
+pub use base::error::Error;
+pub use base::level::Level;
+pub use base::limits::MAX_RECIPIENTS;
+pub use base::secret::{Secret, SecretBytes};
+pub use schemes::encapsulation::Encapsulation;
+#[cfg(feature = "ml-kem-plus")]
+pub use schemes::ml_kem_plus;
+pub use schemes::{combiner, dh, hybrid, mkem, mmpke, xwing};
+pub use symmetric::aead;
+pub use symmetric::hash::{hash, hash_each, kdf};

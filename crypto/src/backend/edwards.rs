@@ -1,8 +1,8 @@
 //! Points of the Ed25519 curve, one in each lane, in the extended coordinates of Hisil, Wong, Carter
 //! and Dawson. The formulas are complete: they hold for all points, of whatever order.
 
+use super::encoding::encoding;
 use super::field::Field;
-use crate::x25519::encoding;
 
 /// The curve's constant, −121665 / 121666.
 pub(super) const D: [u8; 32] = encoding(
@@ -14,7 +14,8 @@ const ROOT_OF_MINUS_ONE: [u8; 32] = encoding(
     0x2f431806_ad2fe478_c4ee1b27_4a0ea0b0,
 );
 
-/// `(x / z, y / z)`, with `t = x y / z`. All are tight.
+/// In each lane, the point `(x / z, y / z)`, with `t = x y / z`. All four are tight, as [`Field`]
+/// defines it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Points<E> {
     pub(super) x: E,
@@ -139,7 +140,8 @@ impl<const LANES: usize, F: Field<LANES>> Curve<LANES, F> {
         )
     }
 
-    /// In each lane, the multiple that its digit names, from −8 to 8. Every one is read.
+    /// Picks in each lane the multiple that its digit names, from −8 to 8. It reads every multiple,
+    /// so the digits may be secret.
     #[inline(never)]
     pub(super) fn pick(
         &self,
@@ -214,7 +216,7 @@ impl<const LANES: usize, F: Field<LANES>> Curve<LANES, F> {
                     let rest = f.scale_and_add(&zz, 2, &f.difference(&xx, &yy));
                     (p.x, p.y) = (f.multiply(&e, &rest), f.multiply(&g, &h));
                     p.z = f.multiply(&g, &rest);
-                    // Only an addition reads it.
+                    // Only an addition reads `t`, so only the last doubling computes it.
                     if doubling == 4 {
                         p.t = f.multiply(&e, &h);
                     }

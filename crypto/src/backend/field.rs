@@ -2,7 +2,8 @@
 
 /// Arithmetic on `LANES` elements at once, in constant time. `self` proves that the CPU can do it.
 ///
-/// Carries are put off, so an element is in one of three states, which each back end bounds:
+/// Carries are delayed for speed, so an element is in one of three states. Each back end says how
+/// large the limbs may be in each state.
 ///
 /// | State | Comes from | May go into |
 /// |---|---|---|
@@ -10,10 +11,10 @@
 /// | loose | `sum`, `difference` | products, squares and `scale_and_add` |
 /// | raw | `multiply_raw`, `square_raw` | `sum`, `difference` and `tighten` |
 ///
-/// `select` keeps the state. Work inside [`Field::vectorized`]: elsewhere each instruction may
-/// become a call.
+/// `select` does not change the state. Call these methods inside [`Field::vectorized`], because
+/// anywhere else each instruction may become a function call.
 pub(crate) trait Field<const LANES: usize>: Copy {
-    /// The default is zero, and tight.
+    /// One element in each lane. The default is zero, and is tight.
     type Elements: Copy + Default;
     /// A set of lanes, which may be secret.
     type Mask: Copy;

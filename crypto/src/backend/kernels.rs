@@ -1,18 +1,18 @@
 use curve25519_dalek::{EdwardsPoint, Scalar};
 use subtle::Choice;
 
-use crate::poly::{ENCODED_LEN, Multiplier, Poly, Q};
+use super::poly::{ENCODED_LEN, Multiplier, Poly, Q};
 
 /// The operations that a back end speeds up. Everything above them is written once.
 ///
-/// `LANES` is how many Keccak states it permutes at a time. Polynomials go in and come out fully
-/// reduced unless stated otherwise, so back ends agree after every single call. Only those
-/// named `vartime` may branch on or index by their data.
+/// `LANES` is how many Keccak states the back end permutes at a time. Polynomials go in and come
+/// out fully reduced unless stated otherwise, so all back ends agree after every single call. Only
+/// methods with `vartime` in their name may branch on their data or index by it.
 pub(crate) trait Kernels<const LANES: usize>: Copy {
     /// Keccak-f\[1600\] on every lane.
     fn permute(self, states: &mut KeccakStates<LANES>);
 
-    /// Adds each lane's input, which has a word for each of `words`.
+    /// XORs each lane's input into `words`. An input has as many words as `words` has.
     #[inline]
     fn xor_words(self, words: &mut [[u64; LANES]], inputs: [&[[u8; 8]]; LANES]) {
         for (lane, input) in inputs.into_iter().enumerate() {
@@ -45,7 +45,8 @@ pub(crate) trait Kernels<const LANES: usize>: Copy {
     /// X25519 of one scalar and each point, as RFC 7748 has it: zero for a point of small order.
     fn x25519(self, scalar: &[u8; 32], points: &[[u8; 32]], out: &mut [[u8; 32]]);
 
-    /// The encoding of each `response × base − challenge × key`, unless the key is not on the curve.
+    /// Computes and encodes `response × base − challenge × key` for each equation. The result is
+    /// `None` where the key is not on the curve.
     fn ed25519_commitments_vartime(self, equations: &[Equation]) -> Vec<Option<[u8; 32]>>;
 
     fn add(self, poly: &mut Poly, other: &Poly);
@@ -76,7 +77,7 @@ pub(crate) trait Kernels<const LANES: usize>: Copy {
     /// Reverses [`Kernels::encode`]. At 12 bits a coefficient may come out as `Q` or more.
     fn decode(self, bytes: &[u8], bits: usize, out: &mut Poly);
 
-    /// Whether public polynomials, at 12 bits a coefficient, have none of `Q` or more.
+    /// Whether every 12-bit coefficient of these public polynomials is below `Q`.
     fn is_reduced(self, vector: &[u8]) -> bool {
         let mut poly = Poly::zero();
         vector.chunks_exact(ENCODED_LEN).all(|bytes| {
@@ -92,7 +93,7 @@ pub(crate) trait Kernels<const LANES: usize>: Copy {
     fn accept_uniform_vartime(self, block: &[u8; UNIFORM_BLOCK_LEN], out: &mut UniformCandidates);
 }
 
-/// What the commitment of an Ed25519 signature must follow from.
+/// The inputs from which a verifier recomputes the commitment `R` of an Ed25519 signature.
 pub(crate) struct Equation {
     pub(crate) key: [u8; 32],
     pub(crate) challenge: Scalar,

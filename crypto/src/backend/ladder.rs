@@ -1,11 +1,11 @@
 //! X25519 with one scalar and many points: the Montgomery ladder on a point in each lane.
 
 use super::field::{Field, Fractions, divide};
-use crate::wipe::wipe;
+use crate::base::wipe::wipe;
 
 /// (A + 2) / 4 for Curve25519.
 const A24: u32 = 121_666;
-/// Points that share one inversion.
+/// How many points share one inversion.
 const BATCH: usize = 256;
 
 pub(super) fn x25519<const LANES: usize, F: Field<LANES>>(
@@ -40,8 +40,8 @@ fn ladder<const LANES: usize, F: Field<LANES>>(
         254 => 1,
         _ => scalar[at / 8] >> (at % 8) & 1,
     };
-    // The two differ by `u`. The last bit says which is the greater, and addition does not care, so
-    // there is nothing to swap: each step only chooses which to double.
+    // The ladder keeps two points that differ by `u`. The usual form swaps them at each bit.
+    // Addition does not care about their order, so here each step only chooses which one to double.
     let (mut doubled, mut summed) = (Fractions::default(), Fractions::default());
     (doubled.x, summed.x, summed.z) = (F::ONE, *u, F::ONE);
     for at in (0..255).rev() {

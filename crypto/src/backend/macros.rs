@@ -11,7 +11,8 @@ macro_rules! forward {
     )*};
 }
 
-/// Repeats `$body` with `$i` as each constant, so that all else is settled at compile time.
+/// Unrolls a loop: repeats `$body` with `$i` as each constant, so that indices and conditions are
+/// settled at compile time.
 macro_rules! unrolled {
     (|$i:ident in $($n:literal)*| $body:expr) => {{
         $({

@@ -1,4 +1,7 @@
-//! The choice of back end, and what a back end must provide.
+//! The arithmetic that differs from CPU to CPU, and the only `unsafe` code in Sheaf.
+//!
+//! [`Kernels`] lists what a back end must provide, and `portable`, `avx2` and `avx512` provide it.
+//! [`Engine`] chooses among them. The layers above are written once, generic over [`Kernels`].
 
 #[cfg(target_arch = "x86_64")]
 #[macro_use]
@@ -10,8 +13,11 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 #[allow(unsafe_code)]
 mod avx512;
+mod declassify;
 #[cfg(target_arch = "x86_64")]
 mod edwards;
+mod encoding;
+mod engine;
 #[cfg(target_arch = "x86_64")]
 mod field;
 #[cfg(target_arch = "x86_64")]
@@ -19,6 +25,7 @@ mod keccak;
 mod kernels;
 #[cfg(target_arch = "x86_64")]
 mod ladder;
+pub(crate) mod poly;
 mod portable;
 #[allow(unsafe_code)]
 mod prefetch;
@@ -28,156 +35,12 @@ pub mod valgrind;
 #[cfg(target_arch = "x86_64")]
 mod verify;
 
-use std::ffi::OsStr;
-use std::sync::OnceLock;
-use std::{env, fmt};
-
+pub(crate) use declassify::{Unverified, declassify};
+pub(crate) use encoding::encoding;
+pub use engine::Backend;
+pub(crate) use engine::{Engine, dispatch, dispatch_secret};
 pub(crate) use kernels::{Equation, KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates};
 pub(crate) use prefetch::prefetch;
-
-use crate::{Error, threads};
-
-const VARIABLE: &str = "SHEAF_BACKEND";
-
-/// An implementation of the lattice arithmetic and of Curve25519. All give the same bytes.
-///
-/// Of two that one CPU can run, the greater is the faster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Backend {
-    /// Plain Rust, for every CPU.
-    Portable,
-    /// 256-bit vectors on x86-64.
-    Avx2,
-    /// 512-bit vectors on x86-64, with the extensions of Ice Lake and Zen 4.
-    Avx512,
-}
-
-impl Backend {
-    /// The fastest back end that the CPU supports and `SHEAF_BACKEND` allows, decided once.
-    ///
-    /// The variable can only lower the choice. An unknown value has no effect here; programs
-    /// refuse it with [`Backend::check_env`].
-    pub fn current() -> Self {
-        Engine::current().backend()
-    }
-
-    /// The back ends that this process may use, from the portable one to the current one.
-    #[doc(hidden)]
-    pub fn available() -> Vec<Self> {
-        Engine::available()
-            .iter()
-            .map(|engine| engine.backend())
-            .collect()
-    }
-
-    /// Fails if `SHEAF_BACKEND` is set to anything but `portable`, `avx2`, `avx512` or nothing,
-    /// or `SHEAF_THREADS` to anything but a positive number or nothing.
-    pub fn check_env() -> Result<(), Error> {
-        threads::requested()?;
-        ceiling(env::var_os(VARIABLE).as_deref()).map(drop)
-    }
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Portable => "portable",
-            Self::Avx2 => "avx2",
-            Self::Avx512 => "avx512",
-        })
-    }
-}
-
-/// The fastest back end that a value of the variable allows, if it sets a limit.
-fn ceiling(value: Option<&OsStr>) -> Result<Option<Backend>, Error> {
-    match &*value.unwrap_or_default().to_string_lossy() {
-        "portable" => Ok(Some(Backend::Portable)),
-        "avx2" => Ok(Some(Backend::Avx2)),
-        "avx512" => Ok(Some(Backend::Avx512)),
-        "" => Ok(None),
-        other => Err(Error::UnknownBackend(other.to_owned())),
-    }
-}
-
-/// A back end together with the proof that this CPU can run it. A [`Backend`] is only a name.
-#[derive(Clone, Copy)]
-pub(crate) enum Engine {
-    Portable(portable::Portable),
-    #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Avx2),
-    #[cfg(target_arch = "x86_64")]
-    Avx512(avx512::Avx512),
-}
-
-impl Engine {
-    pub(crate) const PORTABLE: Self = Self::Portable(portable::Portable);
-
-    pub(crate) fn current() -> Self {
-        *Self::available()
-            .last()
-            .expect("the portable back end is always available")
-    }
-
-    pub(crate) fn new(backend: Backend) -> Result<Self, Error> {
-        let found = Self::available()
-            .iter()
-            .find(|engine| engine.backend() == backend);
-        found.copied().ok_or(Error::BackendUnavailable(backend))
-    }
-
-    pub(crate) fn available() -> &'static [Self] {
-        static AVAILABLE: OnceLock<Vec<Engine>> = OnceLock::new();
-        AVAILABLE
-            .get_or_init(|| Self::detect(ceiling(env::var_os(VARIABLE).as_deref()).unwrap_or(None)))
-    }
-
-    fn detect(ceiling: Option<Backend>) -> Vec<Self> {
-        let supported = [
-            Some(Self::PORTABLE),
-            #[cfg(target_arch = "x86_64")]
-            avx2::Avx2::detect().map(Self::Avx2),
-            #[cfg(target_arch = "x86_64")]
-            avx512::Avx512::detect().map(Self::Avx512),
-        ];
-        let allowed = |engine: &Self| ceiling.is_none_or(|ceiling| engine.backend() <= ceiling);
-        supported.into_iter().flatten().filter(allowed).collect()
-    }
-
-    pub(crate) fn backend(self) -> Backend {
-        match self {
-            Self::Portable(_) => Backend::Portable,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2(_) => Backend::Avx2,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512(_) => Backend::Avx512,
-        }
-    }
-}
-
-/// Evaluates `$body` with `$kernels` bound to the engine's [`Kernels`].
-macro_rules! dispatch {
-    ($engine:expr, |$kernels:ident| $body:expr) => {
-        match $engine {
-            $crate::backend::Engine::Portable($kernels) => $body,
-            #[cfg(target_arch = "x86_64")]
-            $crate::backend::Engine::Avx2($kernels) => $body,
-            #[cfg(target_arch = "x86_64")]
-            $crate::backend::Engine::Avx512($kernels) => $body,
-        }
-    };
-}
-
-/// [`dispatch`] for work on secrets: it clears the stack afterwards.
-macro_rules! dispatch_secret {
-    ($engine:expr, |$kernels:ident| $body:expr) => {
-        $crate::wipe::scrubbed::<{ $crate::wipe::DEEP }, _>(|| {
-            $crate::backend::dispatch!($engine, |$kernels| $body)
-        })
-    };
-}
-
-pub(crate) use {dispatch, dispatch_secret};
 
 #[cfg(test)]
 mod tests;

@@ -4,12 +4,12 @@ use curve25519_dalek::edwards::{CompressedEdwardsY, EdwardsPoint};
 use subtle::{Choice, ConditionallySelectable};
 use x25519_dalek::{PublicKey, StaticSecret};
 
-use super::{Equation, KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates};
-use crate::poly::{
+use super::kernels::{Equation, KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates};
+use super::poly::{
     INVERSE_128, Multiplier, Poly, Q, ZETAS, barrett_reduce, lift, montgomery_multiply,
     montgomery_reduce, reduces_sums,
 };
-use crate::wipe::wipe;
+use crate::base::wipe::wipe;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable;

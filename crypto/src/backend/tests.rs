@@ -3,8 +3,10 @@
 use rand::rngs::StdRng;
 use rand::{Rng, RngExt, SeedableRng};
 
+use super::engine::ceiling;
+use super::poly::{Multiplier, Poly, Q};
 use super::*;
-use crate::poly::{Multiplier, Poly, Q};
+use crate::base::Error;
 
 const MODULUS: i64 = Q as i64;
 

@@ -2,9 +2,9 @@
 
 use curve25519_dalek::constants::ED25519_BASEPOINT_COMPRESSED;
 
-use super::Equation;
 use super::edwards::{Curve, digits};
 use super::field::{Field, Fractions, divide};
+use super::kernels::Equation;
 
 pub(super) fn commitments_vartime<const LANES: usize, F: Field<LANES>>(
     f: F,

@@ -2,7 +2,6 @@
 
 pub(crate) mod pke;
 pub(crate) mod sample;
-pub(crate) mod sponge;
 
 #[cfg(test)]
 mod tests;

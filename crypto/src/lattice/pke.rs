@@ -1,9 +1,11 @@
-//! K-PKE (FIPS 203, section 5), cut so that one `u` can serve many `v`.
+//! K-PKE (FIPS 203, section 5). A ciphertext has two parts, `u` and `v`, and only `v` depends on
+//! the recipient's key. They are computed separately here, so that many recipients can share one
+//! `u`.
 
 use super::sample;
 use crate::backend::Kernels;
-use crate::poly::{ENCODED_LEN, Multiplier, Poly};
-use crate::{Level, Secret};
+use crate::backend::poly::{ENCODED_LEN, Multiplier, Poly};
+use crate::base::{Level, Secret};
 
 /// The width of the noise that encryption adds, at every level.
 pub(crate) const ETA2: usize = 2;
@@ -105,7 +107,7 @@ impl Pke {
         );
     }
 
-    /// Algorithm 15.
+    /// Decrypts the ciphertext `(u, v)` (Algorithm 15).
     pub(crate) fn decrypt<const LANES: usize>(
         &self,
         kernels: impl Kernels<LANES>,

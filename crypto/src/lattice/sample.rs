@@ -1,9 +1,9 @@
 //! Sampling many polynomials at once, so that every Keccak lane has work.
 
-use super::sponge::{SHAKE128, SHAKE256, Sponges, fill_lanes};
+use crate::backend::poly::Poly;
 use crate::backend::{Kernels, UNIFORM_BLOCK_LEN, UniformCandidates};
-use crate::poly::Poly;
-use crate::wipe::wipe;
+use crate::base::wipe::wipe;
+use crate::symmetric::sponge::{SHAKE128, SHAKE256, Sponges, fill_lanes};
 
 /// Sets each `out[i]` to SampleNTT of the public seed and two indices that `input(i)` gives.
 pub(crate) fn uniform_vartime<'a, const LANES: usize>(

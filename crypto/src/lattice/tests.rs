@@ -7,10 +7,10 @@ use sha3::{Digest, Sha3_256, Sha3_512};
 
 use super::pke::{ETA2, Pke, embed_message, encode_vector};
 use super::sample;
-use super::sponge::{SHA3_256, Sponges};
-use crate::Level;
+use crate::backend::poly::Poly;
 use crate::backend::{Engine, Kernels, dispatch};
-use crate::poly::Poly;
+use crate::base::Level;
+use crate::symmetric::sponge::{SHA3_256, Sponges};
 
 /// The public key, the ciphertext and the shared key of one run of ML-KEM.
 type Transcript = [Vec<u8>; 3];

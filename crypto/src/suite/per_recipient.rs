@@ -1,18 +1,22 @@
 use rand_core::CryptoRng;
 
-use super::{Block, BlockShape, MultiPke};
-use crate::aead::{OneShotKey, TAG_LEN};
-use crate::encapsulation::check_recipient_count;
-use crate::error::check_len;
-use crate::layout::MAX_BATCH_LEN;
-use crate::sealed::Sealed;
-use crate::{Error, Secret, SecretBytes, kdf, xwing};
+use super::multi_pke::{Block, MultiPke};
+use crate::base::error::check_len;
+use crate::base::limits::MAX_BATCH_LEN;
+use crate::base::sealed::Sealed;
+use crate::base::{Error, Secret, SecretBytes};
+use crate::schemes::encapsulation::check_recipient_count;
+use crate::schemes::mmpke::BlockShape;
+use crate::schemes::xwing;
+use crate::symmetric::aead::{OneShotKey, TAG_LEN};
+use crate::symmetric::hash::kdf;
 
 /// One X-Wing encapsulation and one sealed message for each recipient.
 ///
 /// A batch is its individual ciphertexts in a row, each `X-Wing ciphertext | sealed message`.
 pub(super) struct PerRecipient {
-    /// With the realm, this makes one seed give unrelated keys for different uses.
+    /// The label and the realm go into each key, so that one seed gives unrelated keys for
+    /// different uses.
     label: &'static str,
     realm: String,
 }

@@ -1,7 +1,8 @@
 //! The program that `check-constant-time` runs under Valgrind.
 //!
-//! All seeds, randomness and messages are marked secret. Besides what the library declares
-//! public, only finished ciphertexts are, at the moment they would be sent.
+//! All seeds, randomness and messages are marked secret. The library declares a few values public.
+//! Beyond those, this program marks only finished ciphertexts public, at the moment they would be
+//! sent.
 
 use std::convert::Infallible;
 use std::hint::black_box;
@@ -18,7 +19,8 @@ use sheaf_crypto::valgrind::{is_secret, mark_public, mark_secret};
 use sheaf_crypto::{Backend, Error, Level, Secret, aead, hybrid, kdf};
 use sheaf_swoosh::Role;
 
-/// More than a back end has lanes, and no multiple of them.
+/// More recipients than any back end has lanes, and not a multiple of that number, so that both
+/// full and partial groups of lanes run.
 const RECIPIENTS: usize = 5;
 
 fn main() -> Result<(), Error> {
@@ -184,7 +186,7 @@ fn sent(ciphertext: &[u8]) -> Vec<u8> {
     copy
 }
 
-/// Marks all that it gives as secret.
+/// A random generator that marks all its output as secret.
 struct SecretRng(StdRng);
 
 impl TryRng for SecretRng {

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use subtle::Choice;
 
 use super::vector::{count, lift, lower, splat, vectors, vectors_mut};
-use crate::poly::{Multiplier, Poly, Q, Q_INVERSE};
+use crate::backend::poly::{Multiplier, Poly, Q, Q_INVERSE};
 
 #[target_feature(enable = "avx2")]
 pub(super) fn add(poly: &mut Poly, other: &Poly) {

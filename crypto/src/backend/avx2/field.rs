@@ -8,7 +8,7 @@
 
 use std::arch::{asm, x86_64::*};
 
-use super::Avx2;
+use super::token::Avx2;
 use super::vector::{from_words, to_words};
 use crate::backend::field::Field;
 
@@ -208,7 +208,8 @@ impl Elements {
         Self::carried(sums)
     }
 
-    /// Makes sums of columns tight. Two chains of carries run side by side.
+    /// Propagates carries, which turns the column sums of a product into a tight element. Two
+    /// chains of carries run side by side.
     #[inline]
     #[target_feature(enable = "avx2")]
     fn carried(mut limbs: [__m256i; 10]) -> Self {
@@ -256,7 +257,8 @@ fn excess(limb: __m256i, i: usize) -> __m256i {
     }
 }
 
-/// For values that may be past the multiplier's 32 bits.
+/// Multiplies by 19 with shifts and additions, because the value may exceed the multiplier's 32
+/// bits.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn times_19(value: __m256i) -> __m256i {
@@ -276,8 +278,8 @@ fn accumulate(sum: &mut __m256i, left: __m256i, right: __m256i, first: bool) {
     };
 }
 
-/// The products of the low halves. Given the intrinsic, LLVM merges neighbouring products into 64-bit
-/// ones, each of which costs three.
+/// Multiplies the low 32 bits of each lane. This is assembly because, given the intrinsic, LLVM
+/// merges neighbouring products into 64-bit ones, each of which costs three multiplications.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn product(left: __m256i, right: __m256i) -> __m256i {

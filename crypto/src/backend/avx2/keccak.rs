@@ -3,8 +3,8 @@
 use std::arch::x86_64::*;
 
 use super::vector::words_mut;
-use crate::backend::KeccakStates;
 use crate::backend::keccak::{ROTATIONS, ROUND_CONSTANTS};
+use crate::backend::kernels::KeccakStates;
 
 /// Word (x, y) is at `x + 5 * y`.
 type State = [__m256i; 25];
@@ -12,8 +12,8 @@ type State = [__m256i; 25];
 #[target_feature(enable = "avx2")]
 pub(super) fn permute(states: &mut KeccakStates<4>) {
     let state = words_mut(states);
-    // A state does not fit in the registers, so rounds go back and forth between two copies.
-    // The second is a spill area in all but name, and is cleared with the rest of the stack.
+    // A state does not fit in the registers, so rounds go back and forth between two copies. The
+    // second copy lives on the stack, and is cleared when the caller clears that.
     let mut other = [_mm256_setzero_si256(); 25];
     let mut parities = [_mm256_setzero_si256(); 5];
     for (index, word) in state.iter().enumerate() {

@@ -8,24 +8,15 @@ mod field;
 mod keccak;
 mod ntt;
 mod packing;
+mod token;
 mod vector;
 
 use subtle::Choice;
 
-use super::{
-    Equation, KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates, ladder, verify,
-};
-use crate::poly::{Multiplier, Poly};
-
-/// Proof that this CPU has AVX2 and POPCNT. Only [`Avx2::detect`] makes one.
-#[derive(Clone, Copy)]
-pub(crate) struct Avx2(());
-
-impl Avx2 {
-    pub(super) fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt")).then_some(Self(()))
-    }
-}
+pub(crate) use self::token::Avx2;
+use super::kernels::{Equation, KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates};
+use super::poly::{Multiplier, Poly};
+use super::{ladder, verify};
 
 impl Kernels<4> for Avx2 {
     forward! {

@@ -7,7 +7,7 @@
 use std::arch::x86_64::*;
 
 use super::vector::{Factor, barrett_reduce, lift, lower, vectors_mut};
-use crate::poly::{INVERSE_128, Poly, ZETAS, reduces_sums};
+use crate::backend::poly::{INVERSE_128, Poly, ZETAS, reduces_sums};
 
 type Pair = (__m256i, __m256i);
 

@@ -1,15 +1,15 @@
-//! Between bytes and coefficients. Eight coefficients of `bits` bits fill `bits` bytes.
+//! Converting between bytes and coefficients. Eight coefficients of `bits` bits fill `bits` bytes.
 
 use std::arch::x86_64::*;
 
 use super::vector::{count, load, splat, store_bytes, store_coefficients, vectors, vectors_mut};
-use crate::backend::{UNIFORM_BLOCK_LEN, UniformCandidates};
-use crate::poly::{ENCODED_LEN, Poly, Q};
-use crate::wipe::wipe;
+use crate::backend::kernels::{UNIFORM_BLOCK_LEN, UniformCandidates};
+use crate::backend::poly::{ENCODED_LEN, Poly, Q};
+use crate::base::wipe::wipe;
 
 #[target_feature(enable = "avx2")]
 pub(super) fn encode(poly: &Poly, bits: usize, out: &mut [u8]) {
-    // Every store has 16 bytes, of which the next store overwrites those that are too many.
+    // Every store writes 16 bytes, which is too many. The next store overwrites the excess.
     let mut padded = [0; ENCODED_LEN + 16];
     let weights = _mm256_set1_epi32(1 | (1 << (16 + bits)));
     let zero = _mm256_setzero_si256();

@@ -1,12 +1,12 @@
-//! Memory as registers, and the arithmetic of [`crate::poly`] on 16 coefficients at once.
+//! Loads and stores, and the arithmetic of [`crate::backend::poly`] on 16 coefficients at once.
 //!
 //! All raw memory access of the back end is here.
 
 use std::arch::x86_64::*;
 use std::ptr;
 
-use crate::backend::KeccakStates;
-use crate::poly::{BARRETT, Poly, Q, Q_INVERSE};
+use crate::backend::kernels::KeccakStates;
+use crate::backend::poly::{BARRETT, Poly, Q, Q_INVERSE};
 
 const _: () = assert!(align_of::<Poly>() >= 32 && size_of::<Poly>() == 16 * 32);
 const _: () =
@@ -111,7 +111,7 @@ impl Factor {
     }
 }
 
-/// Any values to congruent ones in `0..=Q`.
+/// Reduces any values to congruent ones in `0..=Q`.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn barrett_reduce(values: __m256i) -> __m256i {
@@ -119,14 +119,15 @@ pub(super) fn barrett_reduce(values: __m256i) -> __m256i {
     _mm256_sub_epi16(values, _mm256_mullo_epi16(quotient, splat(Q)))
 }
 
-/// From `-Q..Q` to `0..Q`. Read as unsigned, a negative value is the larger of the two.
+/// Reduces from `-Q..Q` to `0..Q`. A negative value, read as unsigned, is larger than that value
+/// plus `Q`, so the minimum is the right one.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn lift(values: __m256i) -> __m256i {
     _mm256_min_epu16(values, _mm256_add_epi16(values, splat(Q)))
 }
 
-/// From `0..2Q` to `0..Q`.
+/// Reduces from `0..2Q` to `0..Q`.
 #[inline]
 #[target_feature(enable = "avx2")]
 pub(super) fn lower(values: __m256i) -> __m256i {

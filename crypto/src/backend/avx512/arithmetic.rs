@@ -7,7 +7,7 @@ use std::arch::x86_64::*;
 use subtle::Choice;
 
 use super::vector::{blend, lift, montgomery, opaque, registers, registers_mut, splat};
-use crate::poly::{Multiplier, Poly, Q, Q_INVERSE};
+use crate::backend::poly::{Multiplier, Poly, Q, Q_INVERSE};
 
 #[target_feature(enable = "avx512bw")]
 pub(super) fn add(poly: &mut Poly, other: &Poly) {

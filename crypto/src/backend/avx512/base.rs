@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use curve25519_dalek::constants::ED25519_BASEPOINT_COMPRESSED;
 use curve25519_dalek::scalar::clamp_integer;
 
-use super::Avx512;
 use super::field::Elements;
+use super::token::Avx512;
 use crate::backend::edwards::{Curve, Multiples, Points, digits};
 use crate::backend::field::{Field, Fractions, divide};
 
@@ -34,7 +34,7 @@ pub(super) fn edwards(f: Avx512, scalar: &[u8; 32]) -> [u8; 32] {
     y
 }
 
-/// The same point in every lane.
+/// Multiplies the base point by `scalar`. Every lane of the result holds that product.
 fn multiple(f: Avx512, scalar: &[u8; 32]) -> Points<Elements> {
     static TABLE: OnceLock<Vec<Multiples<Elements>>> = OnceLock::new();
     let (curve, mut sum) = (Curve::new(f), Curve::<8, Avx512>::identity());

@@ -13,7 +13,7 @@
 
 use std::arch::x86_64::*;
 
-use super::Avx512;
+use super::token::Avx512;
 use super::vector::{blend, from_words, opaque, to_words};
 use crate::backend::field::Field;
 
@@ -77,11 +77,11 @@ impl Avx512 {
         within(limb) = _mm512_and_si512(limb, splat(MASK));
         /// The bits past those.
         excess(limb) = _mm512_srli_epi64::<51>(limb);
-        /// For values that may be past the multiplier's 52 bits.
+        /// A full 64-bit multiplication, because the value may exceed the multiplier's 52 bits.
         times_19(a) = _mm512_mullo_epi64(a, opaque(splat(19)));
         /// All ones in the lanes where `a` and `b` are equal.
         equal(a, b) = opaque(_mm512_maskz_set1_epi64(_mm512_cmpeq_epi64_mask(a, b), -1));
-        /// The bits of `b` that `a` has too, whatever the optimiser knows of `a`.
+        /// `a & b`, with `a` hidden from the optimiser.
         common(a, b) = _mm512_and_si512(opaque(a), b);
     }
 

@@ -3,8 +3,8 @@
 use std::arch::x86_64::*;
 
 use super::vector::{from_words, load_words, store_words, to_words, words_mut};
-use crate::backend::KeccakStates;
 use crate::backend::keccak::{ROTATIONS, ROUND_CONSTANTS};
+use crate::backend::kernels::KeccakStates;
 
 /// The truth table of `a ^ b ^ c`.
 const XOR: i32 = 0x96;

@@ -1,13 +1,14 @@
-//! The equation of a lone Ed25519 signature, with a point's four coordinates side by side. The lower
-//! four lanes multiply the key while the upper four multiply the base.
+//! The equation of a single Ed25519 signature. One signature cannot fill eight lanes, so each lane
+//! holds one of a point's four coordinates. The lower four lanes multiply the key while the upper
+//! four multiply the base.
 
 use curve25519_dalek::constants::ED25519_BASEPOINT_COMPRESSED;
 
-use super::Avx512;
 use super::field::{Elements, NOTHING};
-use crate::backend::Equation;
+use super::token::Avx512;
 use crate::backend::edwards::{Curve, D, digits};
 use crate::backend::field::{Field, Fractions, divide};
+use crate::backend::kernels::Equation;
 
 const UPPER: u8 = 0xf0;
 
@@ -31,7 +32,7 @@ pub(super) fn commitment_vartime(f: Avx512, equation: &Equation) -> Option<[u8; 
             let first = addend(f, &f.select(&first, &points.t, f.mask(0x88)), &factors);
             let identity = f.select(&zero, &one, f.mask(0x66));
 
-            // From −8 to 8.
+            // The multiples of both points, from −8 to 8.
             let (mut multiples, mut multiple) = ([zero; 17], identity);
             for count in 0..=8 {
                 let positive = addend(f, &multiple, &factors);

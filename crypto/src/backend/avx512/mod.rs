@@ -1,7 +1,8 @@
 //! The back end for x86-64 with AVX-512: 32 coefficients, 8 Keccak lanes or 8 points at once.
 //!
-//! It needs the extensions of Ice Lake and Zen 4. Kernels that run once for a whole batch are AVX2's.
-//! A secret never becomes the mask of a load or store, which could decide what memory is touched.
+//! It needs the extensions that came with Ice Lake and Zen 4. Kernels that run only once for a
+//! whole batch are left to the AVX2 back end. A secret is never used as the mask of a load or
+//! store, because a mask can decide which memory is touched.
 
 mod arithmetic;
 mod base;
@@ -10,33 +11,16 @@ mod keccak;
 mod lone;
 mod ntt;
 mod packing;
+mod token;
 mod vector;
 
 use curve25519_dalek::Scalar;
 use subtle::Choice;
 
-use super::avx2::Avx2;
-use super::{
-    Equation, KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates, ladder, verify,
-};
-use crate::poly::{Multiplier, Poly};
-
-/// Proof that this CPU has every extension that this back end uses. Only [`Avx512::detect`] makes one.
-#[derive(Clone, Copy)]
-pub(crate) struct Avx512(Avx2);
-
-impl Avx512 {
-    pub(super) fn detect() -> Option<Self> {
-        let supported = is_x86_feature_detected!("avx512f")
-            && is_x86_feature_detected!("avx512bw")
-            && is_x86_feature_detected!("avx512bitalg")
-            && is_x86_feature_detected!("avx512dq")
-            && is_x86_feature_detected!("avx512ifma")
-            && is_x86_feature_detected!("avx512vbmi")
-            && is_x86_feature_detected!("avx512vbmi2");
-        Avx2::detect().filter(|_| supported).map(Self)
-    }
-}
+pub(crate) use self::token::Avx512;
+use super::kernels::{Equation, KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates};
+use super::poly::{Multiplier, Poly};
+use super::{ladder, verify};
 
 impl Kernels<8> for Avx512 {
     forward! {
@@ -78,15 +62,15 @@ impl Kernels<8> for Avx512 {
     }
 
     fn subtract(self, poly: &mut Poly, other: &Poly) {
-        self.0.subtract(poly, other);
+        self.avx2().subtract(poly, other);
     }
 
     fn ntt(self, poly: &mut Poly) {
-        self.0.ntt(poly);
+        self.avx2().ntt(poly);
     }
 
     fn decompress(self, poly: &mut Poly, bits: usize) {
-        self.0.decompress(poly, bits);
+        self.avx2().decompress(poly, bits);
     }
 
     #[inline]
@@ -94,7 +78,7 @@ impl Kernels<8> for Avx512 {
         match bits {
             // SAFETY: the function is safe but for the CPU features it needs, which `self` proves.
             4 => unsafe { packing::encode_nibbles(poly, out) },
-            _ => self.0.encode(poly, bits, out),
+            _ => self.avx2().encode(poly, bits, out),
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::arch::x86_64::*;
 
 use super::vector::{from_coefficients, from_indices, lift, montgomery, registers_mut, splat};
-use crate::poly::{BARRETT, INVERSE_128, Poly, Q, Q_INVERSE, ZETAS, reduces_sums};
+use crate::backend::poly::{BARRETT, INVERSE_128, Poly, Q, Q_INVERSE, ZETAS, reduces_sums};
 
 type Pair = [__m512i; 2];
 

@@ -1,10 +1,11 @@
-//! Between bytes and coefficients. A register's 32 coefficients of `bits` bits fill `4 * bits` bytes.
+//! Converting between bytes and coefficients. A register's 32 coefficients of `bits` bits fill
+//! `4 * bits` bytes.
 
 use std::arch::x86_64::*;
 
 use super::vector::{from_bytes, load, registers, registers_mut, splat, store, to_bytes};
-use crate::backend::{UNIFORM_BLOCK_LEN, UniformCandidates};
-use crate::poly::{Poly, Q};
+use crate::backend::kernels::{UNIFORM_BLOCK_LEN, UniformCandidates};
+use crate::backend::poly::{Poly, Q};
 
 /// Packs coefficients of 4 bits, the width of a share below level 1024.
 #[target_feature(enable = "avx512bw")]

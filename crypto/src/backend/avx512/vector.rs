@@ -1,4 +1,4 @@
-//! Memory as registers, and reductions of 32 coefficients at once.
+//! Loads and stores, and reductions of 32 coefficients at once.
 //!
 //! All raw memory access of the back end is here.
 
@@ -6,8 +6,8 @@ use std::arch::{asm, x86_64::*};
 use std::mem::transmute;
 use std::ptr;
 
-use crate::backend::KeccakStates;
-use crate::poly::{Poly, Q};
+use crate::backend::kernels::KeccakStates;
+use crate::backend::poly::{Poly, Q};
 
 const _: () = assert!(align_of::<Poly>() >= 64 && size_of::<Poly>() == 8 * 64);
 const _: () = assert!(align_of::<KeccakStates<8>>() >= 64);
@@ -120,7 +120,8 @@ pub(super) fn montgomery(high: __m512i, quotient: __m512i) -> __m512i {
     _mm512_sub_epi16(high, _mm512_mulhi_epi16(quotient, splat(Q)))
 }
 
-/// From `-Q..Q` to `0..Q`. Read as unsigned, a negative value is the larger of the two.
+/// Reduces from `-Q..Q` to `0..Q`. A negative value, read as unsigned, is larger than that value
+/// plus `Q`, so the minimum is the right one.
 #[inline]
 #[target_feature(enable = "avx512bw")]
 pub(super) fn lift(values: __m512i) -> __m512i {

@@ -1,0 +1,187 @@
+//! Ed25519 (RFC 8032), with one rule of validity on every CPU.
+//!
+//! RFC 8032 leaves verifiers some freedom on crafted signatures. If two members of a group ever
+//! judged one differently, the group would fork. So every signature goes through [`search`], which
+//! accepts a signature `R | s` of the message `M` under the key `A` exactly if:
+//!
+//! 1. `A` has 32 bytes, and the signature has 64;
+//! 2. `s` is less than the group order `L`;
+//! 3. `A` decodes to a point of the curve, and neither `A` nor `R` has small order;
+//! 4. `R` is the canonical encoding of `[s]B − [k]A`, where `k` is SHA-512(`R | A | M`) modulo `L`.
+//!
+//! A back end only decodes `A` and computes that point. `docs/crypto.md` says more.
+
+use std::sync::LazyLock;
+
+use curve25519_dalek::Scalar;
+use curve25519_dalek::constants::EIGHT_TORSION;
+use curve25519_dalek::edwards::CompressedEdwardsY;
+use curve25519_dalek::scalar::clamp_integer;
+use sha2::{Digest, Sha512};
+use zeroize::Zeroizing;
+
+use crate::backend::{Backend, Engine, Equation, Kernels, dispatch, encoding};
+use crate::base::error::as_array;
+use crate::base::sealed::Sealed;
+use crate::base::signatures::{Signatures, Signed, Signer, first_invalid};
+use crate::base::wipe::{MEDIUM, scrubbed};
+use crate::base::{Error, Secret};
+
+const KEY_LEN: usize = 32;
+const SIGNATURE_LEN: usize = 64;
+
+/// The signature scheme. A seed is what RFC 8032 calls the private key.
+pub(crate) struct Ed25519;
+
+impl Sealed for Ed25519 {}
+
+impl Signatures for Ed25519 {
+    fn public_key_len(&self) -> usize {
+        KEY_LEN
+    }
+
+    fn signature_len(&self) -> usize {
+        SIGNATURE_LEN
+    }
+
+    fn check_key(&self, key: &[u8]) -> Result<(), Error> {
+        let key = *as_array("a signature key", key)?;
+        match CompressedEdwardsY(key).decompress() {
+            None => Err(Error::NotOnCurve),
+            Some(_) if has_small_order(key) => Err(Error::WeakKey),
+            Some(_) => Ok(()),
+        }
+    }
+
+    fn signer(&self, seed: &Secret) -> Box<dyn Signer> {
+        scrubbed::<MEDIUM, _>(|| Box::new(KeyPair::expand(seed)))
+    }
+
+    fn verify(&self, key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), Error> {
+        let signed = Signed {
+            key,
+            message,
+            signature,
+        };
+        if search(fastest_for(1), &[signed]).is_none() {
+            return Ok(());
+        }
+        // The verdict is settled. The rest only finds the cause.
+        as_array::<SIGNATURE_LEN>("a signature", signature)?;
+        self.check_key(key).and(Err(Error::Signature))
+    }
+
+    fn first_invalid(&self, signed: &[Signed<'_>]) -> Option<usize> {
+        let engine = fastest_for(signed.len());
+        first_invalid(signed, |job| search(engine, job))
+    }
+}
+
+/// The back end that verifies `count` signatures soonest. The verdicts do not depend on it.
+fn fastest_for(count: usize) -> Engine {
+    match count {
+        // AVX2 has four lanes, and is slower than portable code unless it can fill them.
+        ..4 if Backend::current() < Backend::Avx512 => Engine::PORTABLE,
+        _ => Engine::current(),
+    }
+}
+
+/// Finds the first invalid signature.
+///
+/// This is not batch verification, whose verdict on points of mixed order depends on chance. Each
+/// signature is checked against its own equation.
+fn search(engine: Engine, signed: &[Signed<'_>]) -> Option<usize> {
+    let equations = Vec::from_iter(signed.iter().map_while(equation));
+    let commitments = dispatch!(engine, |kernels| kernels
+        .ed25519_commitments_vartime(&equations));
+    let valid = (commitments.iter().zip(signed))
+        .take_while(|(commitment, signed)| {
+            commitment.is_some_and(|it| it == signed.signature[..32])
+        })
+        .count();
+    (valid < signed.len()).then_some(valid)
+}
+
+/// Applies the parts of the rule that need no curve arithmetic, and gives `None` if one fails.
+/// The code calls `R` the commitment, `k` the challenge and `s` the response.
+fn equation(signed: &Signed<'_>) -> Option<Equation> {
+    let key: [u8; 32] = signed.key.try_into().ok()?;
+    let (commitment, response) = signed.signature.split_first_chunk()?;
+    let response = Scalar::from_canonical_bytes(response.try_into().ok()?).into_option()?;
+    if has_small_order(key) || has_small_order(*commitment) {
+        return None;
+    }
+    Some(Equation {
+        key,
+        challenge: hash_to_scalar(&[commitment, &key, signed.message]),
+        response,
+    })
+}
+
+fn hash_to_scalar(parts: &[&[u8]]) -> Scalar {
+    let hash = parts.iter().fold(Sha512::new(), Sha512::chain_update);
+    Scalar::from_bytes_mod_order_wide(&hash.finalize().into())
+}
+
+fn multiply_base(scalar: &Scalar) -> [u8; 32] {
+    dispatch!(Engine::current(), |kernels| kernels.ed25519_base(scalar))
+}
+
+/// Whether `point` is any encoding, canonical or not, of a point of order 1, 2, 4 or 8.
+fn has_small_order(mut point: [u8; 32]) -> bool {
+    static ORDINATES: LazyLock<Vec<[u8; 32]>> = LazyLock::new(|| {
+        // p and p + 1 encode 0 and 1 again.
+        let unreduced = [18, 17].map(|below| encoding(u128::MAX >> 1, u128::MAX - below));
+        let reduced = EIGHT_TORSION.map(|point| point.compress().to_bytes());
+        [&reduced[..], &unreduced].concat()
+    });
+    point[31] &= 0x7f;
+    ORDINATES.contains(&point)
+}
+
+/// Signing is written out here, because `ed25519-dalek` cannot use a back end's faster
+/// multiplication of the base point. The tests compare the two byte for byte.
+///
+/// The public key is always computed from the scalar. Signing one message under two different
+/// public keys would reveal the scalar.
+struct KeyPair {
+    scalar: Zeroizing<Scalar>,
+    /// The secret from which each message's nonce is derived.
+    prefix: Zeroizing<[u8; 32]>,
+    public: [u8; KEY_LEN],
+}
+
+impl KeyPair {
+    /// RFC 8032, section 5.1.5. The caller clears the stack afterwards.
+    fn expand(seed: &Secret) -> Self {
+        let hash = Zeroizing::new(Sha512::digest(seed.expose()).0);
+        let (halves, _) = hash.as_chunks();
+        let scalar = Zeroizing::new(Scalar::from_bytes_mod_order(clamp_integer(halves[0])));
+        Self {
+            public: multiply_base(&scalar),
+            prefix: Zeroizing::new(halves[1]),
+            scalar,
+        }
+    }
+}
+
+impl Sealed for KeyPair {}
+
+impl Signer for KeyPair {
+    fn public_key(&self) -> &[u8] {
+        &self.public
+    }
+
+    /// RFC 8032, section 5.1.6.
+    fn sign(&self, message: &[u8]) -> Vec<u8> {
+        scrubbed::<MEDIUM, _>(|| {
+            let nonce = hash_to_scalar(&[&*self.prefix, message]);
+            let commitment = multiply_base(&nonce);
+            let challenge = hash_to_scalar(&[&commitment, &self.public, message]);
+            [commitment, (challenge * *self.scalar + nonce).to_bytes()].concat()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,126 @@
+//! AES-256-GCM under a fresh random nonce. A sealed message is `nonce | ciphertext | tag`.
+//!
+//! Random nonces limit one key to 2^32 messages.
+
+use aes_gcm::{AeadInOut, Aes256Gcm, KeyInit};
+use rand_core::CryptoRng;
+use subtle::ConstantTimeEq;
+
+use crate::backend::Unverified;
+use crate::base::wipe::{SHALLOW, scrubbed};
+use crate::base::{Error, Secret, SecretBytes};
+
+/// Bytes that sealing adds to a message.
+pub const OVERHEAD: usize = NONCE_LEN + TAG_LEN;
+
+pub(crate) const TAG_LEN: usize = 16;
+const NONCE_LEN: usize = 12;
+const MAX_MESSAGE_LEN: u64 = aes_gcm::P_MAX;
+
+/// Encrypts `message`, and authenticates it together with `aad`.
+///
+/// # Panics
+///
+/// If `message` is longer than the 2^36 - 32 bytes that AES-GCM allows.
+pub fn seal(key: &Secret, aad: &[u8], message: &[u8], rng: &mut dyn CryptoRng) -> Vec<u8> {
+    let mut nonce = [0; NONCE_LEN];
+    rng.fill_bytes(&mut nonce);
+    let mut sealed = Vec::with_capacity(message.len() + OVERHEAD);
+    sealed.extend_from_slice(&nonce);
+    encrypt(key, &nonce, aad, message, &mut sealed);
+    sealed
+}
+
+/// Reverses [`seal`]. Every failure is [`Error::Decryption`].
+pub fn open(key: &Secret, aad: &[u8], sealed: &[u8]) -> Result<SecretBytes, Error> {
+    let (nonce, body) = sealed.split_first_chunk().ok_or(Error::Decryption)?;
+    decrypt(key, nonce, aad, body)?.verify()
+}
+
+/// A key that seals one message, which is what makes its all-zero nonce safe.
+pub(crate) struct OneShotKey(Secret);
+
+impl OneShotKey {
+    /// `key` must come from randomness that is drawn for this one encryption.
+    pub(crate) fn new(key: Secret) -> Self {
+        Self(key)
+    }
+
+    /// Appends `ciphertext | tag` to `out`.
+    pub(crate) fn seal(self, aad: &[u8], message: &[u8], out: &mut Vec<u8>) {
+        encrypt(&self.0, &[0; NONCE_LEN], aad, message, out);
+    }
+
+    /// Seals `message` under each of `keys`, which are one-time keys in a row. For each key it
+    /// appends the matching prefix to `out`, and then `ciphertext | tag`.
+    pub(crate) fn seal_each<'a>(
+        keys: SecretBytes,
+        prefixes: impl Iterator<Item = &'a [u8]>,
+        aad: &[u8],
+        message: &[u8],
+        out: &mut Vec<u8>,
+    ) {
+        scrubbed::<SHALLOW, _>(|| {
+            for (key, prefix) in keys.seeds().iter().zip(prefixes) {
+                out.extend_from_slice(prefix);
+                append(key, &[0; NONCE_LEN], aad, message, out);
+            }
+        });
+    }
+
+    /// Returns an error only if `body` has an impossible length. A wrong tag is reported in the
+    /// [`Unverified`] result.
+    pub(crate) fn open(self, aad: &[u8], body: &[u8]) -> Result<Unverified<SecretBytes>, Error> {
+        decrypt(&self.0, &[0; NONCE_LEN], aad, body)
+    }
+}
+
+fn encrypt(key: &Secret, nonce: &[u8; NONCE_LEN], aad: &[u8], message: &[u8], out: &mut Vec<u8>) {
+    scrubbed::<SHALLOW, _>(|| append(key.expose(), nonce, aad, message, out));
+}
+
+fn append(key: &[u8; 32], nonce: &[u8; NONCE_LEN], aad: &[u8], message: &[u8], out: &mut Vec<u8>) {
+    let start = out.len();
+    out.extend_from_slice(message);
+    let tag = encrypt_in_place(&Aes256Gcm::new(key.into()), nonce, aad, &mut out[start..]);
+    out.extend_from_slice(&tag);
+}
+
+/// Decrypts by encrypting twice: once to undo counter mode, and once more to get the tag.
+///
+/// The library's own decryption returns early on a wrong tag. Inside an mmPKE that would reveal
+/// whether a rejected lattice ciphertext held the expected key, which is enough to recover the
+/// lattice secret.
+fn decrypt(
+    key: &Secret,
+    nonce: &[u8; NONCE_LEN],
+    aad: &[u8],
+    body: &[u8],
+) -> Result<Unverified<SecretBytes>, Error> {
+    let (ciphertext, tag) = body
+        .split_last_chunk::<TAG_LEN>()
+        .ok_or(Error::Decryption)?;
+    if ciphertext.len() as u64 > MAX_MESSAGE_LEN {
+        return Err(Error::Decryption);
+    }
+    Ok(scrubbed::<SHALLOW, _>(|| {
+        let cipher = Aes256Gcm::new(key.expose().into());
+        let mut buffer = ciphertext.to_vec();
+        encrypt_in_place(&cipher, nonce, &[], &mut buffer);
+        let value = SecretBytes::concat(&[&buffer]);
+        let valid = encrypt_in_place(&cipher, nonce, aad, &mut buffer).ct_eq(tag);
+        Unverified { value, valid }
+    }))
+}
+
+fn encrypt_in_place(
+    cipher: &Aes256Gcm,
+    nonce: &[u8; NONCE_LEN],
+    aad: &[u8],
+    buffer: &mut [u8],
+) -> [u8; TAG_LEN] {
+    cipher
+        .encrypt_inout_detached(nonce.into(), aad, buffer.into())
+        .expect("the message is within AES-GCM's limit")
+        .into()
+}
