@@ -2,8 +2,8 @@
 
 use crate::{Realm, limits};
 
-/// The counts that a realm's suite allows. Only the first is a rule of validation; relays and
-/// committers keep to the others.
+/// The counts that a realm's suite allows. A commit that exceeds `group_devices` is invalid. The
+/// other counts are not checked in validation, but relays and committers stay within them.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Capacity {
@@ -11,7 +11,7 @@ pub struct Capacity {
     pub group_devices: u32,
     /// Devices of an account that are not revoked.
     pub account_devices: usize,
-    /// Revocations of an account, past which it can revoke only its registered devices.
+    /// Revocations of an account. Beyond this many, it can revoke only devices that are registered.
     pub account_revocations: usize,
     /// Devices that one commit adds.
     pub adds: usize,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sheaf_crypto::suite::Signer;
 
 use crate::{
-    AccountId, DeviceId, Hash, Name, PublicState, Realm, Violation, limits,
+    AccountId, DeviceId, Hash, Name, Realm, Violation, limits,
     realm::Claim,
     violation::{ensure, required},
     wire,
@@ -43,18 +43,20 @@ impl Certificate {
         Ok(certificate)
     }
 
-    /// Checks the form alone: for one that was verified before it was stored.
+    /// Checks the form but not the signature. Use it for a certificate that was verified before it
+    /// was stored, or whose signature is verified later.
     ///
-    /// The rule for names is looser than [`Name`]'s. That one rests on Unicode tables, which
-    /// differ between builds, and members who disagreed on a commit would fork.
+    /// The rule for names here is looser than [`Name`]'s. That rule rests on Unicode tables, which
+    /// differ between builds, and a group would fork if its members disagreed on a commit.
     pub fn unverified(realm: &Realm, wire: wire::Certificate) -> Result<Self, Violation> {
         check_name(&wire.name)?;
         check_key_lengths(realm, &wire.account_key, &wire.device_key)?;
         Ok(Self::new(realm, wire))
     }
 
-    /// Checks that a caller holds the key of the device that it names, and gives that device.
-    /// The caller of this function checks that the challenge is its own and fresh.
+    /// Checks a login proof, which shows that its sender holds a device's key, and returns that
+    /// device's certificate. The relay must check separately that the challenge is its own and is
+    /// fresh.
     pub fn verify_proof(realm: &Realm, proof: &wire::Proof) -> Result<Self, Violation> {
         let this = Self::verify(realm, required(&proof.certificate, "certificate")?)?;
         let message = this.proof_message(realm, &proof.challenge);
@@ -75,7 +77,7 @@ impl Certificate {
         }
     }
 
-    /// Says, with the account's key, that this device's account has ended.
+    /// Signs the deletion of this device's account with the account's key.
     pub fn sign_deletion(&self, realm: &Realm, account: &dyn Signer) -> Vec<u8> {
         account.sign(&deletion_message(realm, self.account()))
     }
@@ -95,12 +97,13 @@ impl Certificate {
         self.0.device
     }
 
-    /// Part of everything that the device signs, so that no other account can claim its words.
+    /// The certificate's hash. It is part of everything that the device signs, so another account
+    /// cannot certify the same device key and pass those signatures off as its own.
     pub fn hash(&self) -> &Hash {
         &self.0.hash
     }
 
-    /// The certificate as it travels.
+    /// The certificate as a protobuf message.
     pub fn as_wire(&self) -> &wire::Certificate {
         &self.0.wire
     }
@@ -111,7 +114,7 @@ impl Certificate {
         realm.verifies(&self.0.wire.device_key, message, signature)
     }
 
-    /// That the account has signed this certificate.
+    /// The account's signature on this certificate, ready to be verified.
     pub(crate) fn claim(&self, realm: &Realm) -> Claim<'_> {
         let wire = self.as_wire();
         Claim {
@@ -172,7 +175,8 @@ impl Revocation {
         this
     }
 
-    /// Revokes the device that `device` is the key of. `copied` says that a copy of it is in use.
+    /// Lets a device revoke itself with its own key. `copied` says that it does so because a copy
+    /// of the device is in use.
     pub fn by_device(realm: &Realm, own: &Certificate, device: &dyn Signer, copied: bool) -> Self {
         let mut this = Self::new(
             realm,
@@ -228,12 +232,8 @@ impl Revocation {
         self.wire.copied
     }
 
-    /// Whether a commit on `state` can carry it out.
-    pub fn applies_to(&self, state: &PublicState) -> bool {
-        self.is_by_account() || state.has_rules_2()
-    }
-
-    /// The operation that carries it out, with the account's signature alone if it has that.
+    /// The commit operation that carries out the revocation. If the account has signed it, the
+    /// device's signature is left out.
     pub fn operation(&self) -> wire::operation::Kind {
         let mut wire = self.wire.clone();
         if self.is_by_account() {
@@ -257,7 +257,7 @@ impl Revocation {
         self.device
     }
 
-    /// The revocation as it travels.
+    /// The revocation as a protobuf message.
     pub fn as_wire(&self) -> &wire::Revocation {
         &self.wire
     }
@@ -285,7 +285,7 @@ impl Revocation {
     }
 }
 
-/// An account's verified statement that it has ended.
+/// An account's verified statement that it has deleted itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Deletion {
     wire: wire::Deletion,
@@ -303,12 +303,12 @@ impl Deletion {
         Ok(Self { wire, account })
     }
 
-    /// The account that has ended.
+    /// The deleted account.
     pub fn account(&self) -> AccountId {
         self.account
     }
 
-    /// The deletion as it travels.
+    /// The deletion as a protobuf message.
     pub fn as_wire(&self) -> &wire::Deletion {
         &self.wire
     }

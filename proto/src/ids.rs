@@ -20,7 +20,7 @@ pub(crate) fn hashes(bytes: &[u8], field: &'static str) -> Result<Vec<Hash>, Vio
     }
 }
 
-/// Why a text is no id.
+/// Why a text is not a valid id.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the {0} is malformed; it has {1} hexadecimal digits")]
 pub struct ParseIdError(&'static str, usize);

@@ -6,8 +6,9 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
 
 use crate::{Hash, text};
 
-/// The name in the certificate of a relay that its realm's own authority certifies. That authority
-/// certifies nobody else, so the relay can change its address and keep its certificate.
+/// The server name in a relay's certificate when the realm has its own certificate authority. That
+/// authority certifies nobody else, so a fixed name is safe, and the relay can change its address
+/// without a new certificate.
 pub const PINNED_SERVER_NAME: &str = "relay.sheaf.invalid";
 
 const SCHEME: &str = "sheaf://";
@@ -19,10 +20,12 @@ pub fn authority_fingerprint(certificate: &[u8]) -> Hash {
     sheaf_crypto::hash("realm-authority", &[certificate])
 }
 
-/// `sheaf://HOST:PORT[,HOST:PORT...]/TOKEN[/FINGERPRINT]`, the last two in unpadded base64url.
-/// That is version 1. Any other has `vN/` before the addresses.
+/// An invite, written `sheaf://HOST:PORT[,HOST:PORT...]/TOKEN[/FINGERPRINT]`. The token and the
+/// fingerprint are in unpadded base64url. This is version 1; later versions put `vN/` before the
+/// addresses.
 ///
-/// It has no character that a shell would act on. Parsing ignores what pasting adds.
+/// An invite has no character that a shell would act on. Parsing ignores what pasting tends to add,
+/// such as quotes and line breaks.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Invite {
     addresses: Vec<String>,
@@ -31,7 +34,8 @@ pub struct Invite {
 }
 
 impl Invite {
-    /// `authority` is absent if a public authority certifies the relay.
+    /// Makes an invite. `authority` is `None` if a public certificate authority certifies the
+    /// relay.
     pub fn new(
         addresses: Vec<String>,
         token: Vec<u8>,
@@ -58,7 +62,7 @@ impl Invite {
         &self.addresses
     }
 
-    /// What the relay asks of a new account.
+    /// The token that a new account must show to the relay.
     pub fn token(&self) -> &[u8] {
         &self.token
     }
@@ -127,7 +131,7 @@ impl fmt::Debug for Invite {
     }
 }
 
-/// Why a text is no invite.
+/// Why a text is not a valid invite.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message is its documentation")]

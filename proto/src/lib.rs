@@ -15,6 +15,7 @@ mod commit;
 mod identity;
 mod ids;
 mod invite;
+mod joining;
 pub mod limits;
 mod log;
 mod name;

@@ -8,9 +8,10 @@ pub const OPERATIONS: usize = 4_096;
 pub const CORE_BYTES: usize = 2 << 20;
 /// Bytes of a whole commit.
 pub const COMMIT_BYTES: usize = 24 << 20;
-/// Revoked devices that a group lists, past which it lists only those that it holds.
+/// Revoked devices that a group lists. Beyond this many, it lists only devices that were in the
+/// group when they were revoked.
 pub const REVOKED_DEVICES: usize = 16_384;
-/// Members without a leaf, past which an account goes with its last leaf.
+/// Members without a leaf. Beyond this many, an account that loses its last leaf leaves the group.
 pub const ABSENT_MEMBERS: usize = 4_096;
 /// Seconds for which an account stays a member without a leaf.
 pub const ABSENCE: u64 = 90 * 24 * 60 * 60;

@@ -4,8 +4,9 @@ use crate::{Encoder, Hash, Realm, Violation, fixed, wire};
 
 /// A place in a group's log, with a hash of everything up to it.
 ///
-/// The relay and each member compute the hash for themselves, so it costs no bytes per entry.
-/// A relay that has lost entries cannot match a member's cursor by accident.
+/// The relay and each member compute the hash for themselves, so entries need not carry it. If a
+/// relay loses entries and appends others, its hash no longer matches a member's cursor, and the
+/// member notices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cursor {
     /// The number of entries so far.
@@ -23,7 +24,7 @@ impl Cursor {
         })
     }
 
-    /// The cursor as it travels.
+    /// The cursor as a protobuf message.
     pub fn to_wire(self) -> wire::Cursor {
         wire::Cursor {
             seq: self.seq,
@@ -31,7 +32,7 @@ impl Cursor {
         }
     }
 
-    /// The place of a commit that comes next.
+    /// The cursor after this commit is appended.
     #[must_use]
     pub fn after_commit(self, realm: &Realm, header: &wire::Header) -> Self {
         self.after(
@@ -42,7 +43,7 @@ impl Cursor {
         )
     }
 
-    /// The place of a message that comes next.
+    /// The cursor after this message is appended.
     #[must_use]
     pub fn after_message(self, realm: &Realm, message: &wire::SealedMessage) -> Self {
         self.after(
@@ -53,7 +54,7 @@ impl Cursor {
         )
     }
 
-    /// The place of a request that comes next.
+    /// The cursor after this request is appended.
     #[must_use]
     pub fn after_request(self, realm: &Realm, request: &wire::Request) -> Self {
         use wire::request::Kind;

@@ -19,7 +19,8 @@ impl Name {
         &self.0
     }
 
-    /// The same for any two texts that look alike (UTS #39), whether or not they are valid names.
+    /// Reduces a text to its skeleton (UTS #39). Texts that look alike, such as `alice` and
+    /// `a1ice`, have the same skeleton. The text need not be a valid name.
     pub fn skeleton(text: &str) -> String {
         let visible: String = fold(text).chars().filter(|&c| allowed(c)).collect();
         fold(&unicode_security::skeleton(&visible).collect::<String>())
@@ -30,7 +31,7 @@ impl FromStr for Name {
     type Err = NameError;
 
     fn from_str(typed: &str) -> Result<Self, NameError> {
-        // Normalising is bounded before it starts; no form shrinks a text by more than this.
+        // Refuse long input before normalising it. Normalising never shrinks a text 16 times.
         if typed.len() > 16 * NAME_BYTES {
             return Err(NameError::TooLong);
         }
@@ -59,7 +60,7 @@ impl fmt::Display for Name {
     }
 }
 
-/// Why a text is no name.
+/// Why a text is not a valid name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message is its documentation")]
@@ -76,7 +77,7 @@ pub enum NameError {
     MixedScripts,
 }
 
-/// Drops letter case and Unicode form.
+/// Folds letter case and normalises to NFKC, so that different spellings of one text compare equal.
 pub fn fold(text: &str) -> String {
     caseless::default_case_fold_str(&text.nfkc().collect::<String>())
         .nfkc()

@@ -54,7 +54,7 @@ impl KeyPackage {
         Ok(this)
     }
 
-    /// Checks the form alone. The caller verifies [`Self::claims`].
+    /// Checks the form but no signature. The caller must verify [`Self::claims`].
     pub(crate) fn unverified(realm: &Realm, wire: &wire::KeyPackage) -> Result<Self, Violation> {
         let certificate = required(&wire.certificate, "certificate")?.clone();
         Ok(Self {
@@ -65,7 +65,8 @@ impl KeyPackage {
         })
     }
 
-    /// That the account has signed the certificate, and the device the package.
+    /// The two signatures to verify: the account's on the certificate, and the device's on the
+    /// package.
     pub(crate) fn claims(&self, realm: &Realm) -> [Claim<'_>; 2] {
         let own = Claim {
             key: &self.certificate.as_wire().device_key,
@@ -93,7 +94,7 @@ impl KeyPackage {
         &self.certificate
     }
 
-    /// Names the package, too.
+    /// The hash of the leaf key, which also serves as the package's id.
     pub fn leaf_key_hash(&self) -> &Hash {
         &self.leaf_key_hash
     }

@@ -1,4 +1,5 @@
-//! Paths as people write them where no shell expands them: in `--flag=~/x`, variables and files.
+//! Expands `~` in paths that no shell has expanded, such as those in `--flag=~/x`, in environment
+//! variables and in settings files.
 
 use std::{
     env, io,
@@ -12,8 +13,8 @@ pub fn expand_home(path: impl AsRef<Path>) -> io::Result<PathBuf> {
 
 /// As [`expand_home`], for a path that is otherwise relative to `folder`.
 ///
-/// What exists only under a folder that is really named `~` is found there, or a relay or a device
-/// that was set up in such a place would start again empty.
+/// If the path exists only under a folder that is literally named `~`, that one is used. Otherwise
+/// a relay or a device that was set up in such a folder would start again empty.
 pub fn resolve(folder: &Path, path: &Path) -> io::Result<PathBuf> {
     resolve_for(env::home_dir, folder, path)
 }
@@ -33,7 +34,8 @@ fn resolve_for(
         Err(io::Error::new(io::ErrorKind::InvalidInput, message))
     };
     let Ok(rest) = path.strip_prefix("~") else {
-        // Alone, `~draft.txt` is a file's name. With more after it, it is meant as a user's.
+        // `~draft.txt` alone is a file's name, but in `~bob/notes` the writer means Bob's home
+        // folder.
         let mut parts = path.iter();
         return match (parts.next(), parts.next()) {
             (Some(first), Some(_)) if !folder.join(first).exists() => {

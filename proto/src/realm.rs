@@ -9,14 +9,15 @@ use crate::{Hash, Violation, violation::ensure};
 /// The version of the protocol.
 pub const VERSION: u32 = 1;
 
-/// The addition that is version 2's rules: members without a leaf, revocations by the device
-/// itself, and signed deletions.
+/// The feature bit for version 2's rules, which add members without a leaf, revocations signed by
+/// the device itself, and signed deletions.
 pub const RULES_2: u64 = 1;
 
 /// The additions to [`VERSION`] that this release knows, as bits.
 pub const FEATURES: u64 = RULES_2;
 
-/// As in `sheaf_crypto::hash`. It must outlast [`VERSION`], since accounts' keys are derived under it.
+/// The same prefix as in `sheaf_crypto::hash`. It must not change with [`VERSION`], because
+/// accounts' keys are derived under it.
 const LABEL_PREFIX: &str = "sheaf/1/";
 
 /// One relay deployment: a name and a suite. Cheap to clone.
@@ -61,7 +62,8 @@ impl Realm {
         self.children
     }
 
-    /// Starts something to sign or hash, with its label, the version, the suite and the realm.
+    /// Starts an encoding to sign or hash. It begins with the label, the version, the suite and the
+    /// realm, so the result is valid nowhere else.
     pub fn encode(&self, label: &'static str) -> Encoder {
         let encoder = Encoder {
             label,
@@ -77,7 +79,7 @@ impl Realm {
         self.encode(kind.label()).bytes(key).hash()
     }
 
-    /// [`Self::key_hash`] of each, several times as fast.
+    /// Computes [`Self::key_hash`] of many keys, several times as fast as one by one.
     pub fn key_hashes(&self, kind: KeyKind, keys: &[&[u8]]) -> Vec<Hash> {
         let hash_run = |run: &[&[u8]]| {
             let prefix = self.encode(kind.label()).number(run[0].len() as u64);
@@ -123,7 +125,7 @@ impl Realm {
     }
 }
 
-/// That the owner of a key has signed a message.
+/// A signature that has yet to be verified, with the violation to report if it fails.
 pub(crate) struct Claim<'a> {
     pub(crate) key: &'a [u8],
     pub(crate) message: Vec<u8>,
@@ -152,7 +154,8 @@ impl KeyKind {
     }
 }
 
-/// An unambiguous encoding, for where protobuf would not be canonical.
+/// Builds an unambiguous encoding to sign or hash. Protobuf does not serve for that, because one
+/// message can have several encodings.
 #[must_use]
 pub struct Encoder {
     label: &'static str,

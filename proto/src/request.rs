@@ -15,9 +15,11 @@ pub enum Request {
     Leave(Certificate, wire::Notice),
     /// A device is to be listed as revoked, and removed.
     Revocation(Revocation),
-    /// This device has read entries that the relay has lost.
+    /// This device has read entries that the relay has since lost, for example because it was
+    /// restored from a backup.
     Stranded(Certificate, wire::Notice),
-    /// This device carries the conversation on in a rival of this successor.
+    /// Several groups were founded to succeed one that was rolled back, and this device has moved
+    /// from this one to another.
     Moved(Certificate, wire::Notice),
     /// This device waits to be added to its account's groups. No commit has to carry it out.
     Arrival(Certificate),
@@ -51,7 +53,7 @@ impl Request {
         })
     }
 
-    /// The request as it travels.
+    /// The request as a protobuf message.
     pub fn to_wire(&self) -> wire::Request {
         let kind = match self {
             Self::Leave(_, notice) => Kind::Leave(notice.clone()),
@@ -101,6 +103,14 @@ impl Request {
     }
 }
 
+impl Revocation {
+    /// Whether a commit on `state` can carry out this revocation. Under version 1's rules it needs
+    /// the account's signature.
+    pub fn applies_to(&self, state: &PublicState) -> bool {
+        self.is_by_account() || state.has_rules_2()
+    }
+}
+
 /// What a member's notice says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NoticeKind {
@@ -143,7 +153,8 @@ impl NoticeKind {
             .ok_or(Violation::NoticeSignature)
     }
 
-    /// The group and the join epoch keep a notice from being replayed elsewhere or after a return.
+    /// What a notice's signature covers. It includes the group and the epoch of joining, so the
+    /// notice cannot be replayed in another group, or after the device has left and joined again.
     fn message(self, state: &PublicState, leaf: &Leaf) -> Vec<u8> {
         let label = match self {
             Self::Leave => "leave",

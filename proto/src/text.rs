@@ -7,16 +7,16 @@ use unicode_security::{GeneralSecurityProfile, general_security_profile::Identif
 
 use crate::fold;
 
-/// It shows nothing itself, but makes one emoji of several.
+/// The zero-width joiner. It is invisible, but combines several emoji into one.
 const JOINER: char = '\u{200d}';
 
-/// Whether it shows nothing, like a soft hyphen, a direction mark or an emoji's colour selector.
+/// Whether `c` is invisible, like a soft hyphen, a direction mark or an emoji's colour selector.
 pub fn is_invisible(c: char) -> bool {
     !c.is_ascii() && (c == JOINER || c.identifier_type() == Some(IdentifierType::Default_Ignorable))
 }
 
-/// The same for texts that differ only by the keyboard that typed them: in invisible characters,
-/// the style of apostrophes, quotation marks and dashes, composed accents, or spaces at the ends.
+/// Removes the differences that come from the keyboard that typed a text: invisible characters, the
+/// style of apostrophes, quotation marks and dashes, composed accents, and spaces at the ends.
 pub fn plain(text: &str) -> String {
     // Tag characters tell the flags of England, Scotland and Wales apart.
     let shapes_emoji = |c| matches!(c, JOINER | '\u{e0020}'..='\u{e007f}');
@@ -28,7 +28,7 @@ pub fn plain(text: &str) -> String {
         .to_owned()
 }
 
-/// As [`plain`], and letter case, spacing and Unicode form do not count either.
+/// Like [`plain`], but also removes differences in letter case, spacing and Unicode form.
 pub fn loose(text: &str) -> String {
     fold(&plain(text)).replace(|c: char| c.is_whitespace() || c == JOINER, "")
 }
@@ -49,8 +49,8 @@ pub fn digit_groups(pasted: &str) -> Vec<String> {
 
 /// What follows `scheme`, which is in lower case, in a pasted URL that ends in base64url.
 ///
-/// That leaves out what stands before the URL, punctuation after it, and what wrapping, quoting and
-/// escaping put inside it.
+/// It drops text before the URL, punctuation after it, and whatever line wrapping, quoting and
+/// escaping have put inside it.
 pub fn after_scheme(pasted: &str, scheme: &str) -> Option<String> {
     let added = |c: char| c.is_whitespace() || is_invisible(c) || matches!(c, '>' | '\\');
     let text = String::from_iter(pasted.chars().filter(|&c| !added(c)).map(typewritten));
@@ -59,7 +59,7 @@ pub fn after_scheme(pasted: &str, scheme: &str) -> Option<String> {
     Some(text[start..].trim_end_matches(|c| !is_base64(c)).to_owned())
 }
 
-/// The ASCII mark that phones and word processors replace with this one.
+/// Turns a typographic quotation mark or dash back into the ASCII one that was typed.
 fn typewritten(c: char) -> char {
     match c {
         '\u{2018}'..='\u{201b}' | '\u{2bb}' | '\u{2bc}' | '\u{2032}' | '´' | '`' => '\'',

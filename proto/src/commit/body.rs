@@ -2,10 +2,11 @@
 
 use sheaf_crypto::suite::{BlockShape, MultiPke};
 
-use super::Verified;
+use super::verified::Verified;
 use crate::{KeyKind, Position, Realm, Violation, limits, violation::ensure, wire};
 
-/// Whom a commit's two ciphertexts are for. The relay stores it with them, and then needs no tree.
+/// Lists the recipients of a commit's two ciphertexts: the path secrets and the welcome. The relay
+/// stores it with the commit, so it can cut out shares later without the tree.
 #[derive(Clone, PartialEq, Eq, prost::Message)]
 pub struct Routing {
     /// The recipients' positions, block after block.
@@ -89,11 +90,13 @@ impl Verified {
 }
 
 impl Routing {
-    /// Cuts out of the path's ciphertext the share of a leaf that was in the group before the commit.
-    /// `None` if it is no recipient: it sent the commit, is removed by it, or there is no path.
+    /// Cuts the share of an existing member out of the path's ciphertext. Returns `None` if that
+    /// leaf is not a recipient, because it sent the commit, the commit removes it, or there is no
+    /// path.
     pub fn share(&self, realm: &Realm, ciphertext: &[u8], leaf: u32) -> Option<Vec<u8>> {
         let (own, children) = (Position::leaf(leaf), realm.children());
-        // An unmerged leaf is listed beside the node above it, whose secret it does not have.
+        // Take the lowest matching position. An unmerged leaf matches both itself and the node
+        // above it, and does not have that node's secret.
         let (_, index) = (self
             .recipients
             .iter()

@@ -1,10 +1,11 @@
-//! The steps from one state to the next, in the one order that is not circular.
+//! The steps that lead from one state to the next. Their order is fixed, because each needs the
+//! result of the one before: apply the operations, set the path, and then hash the commit's core.
 
 use std::sync::Arc;
 
 use sheaf_crypto::suite::BlockShape;
 
-use super::{Changes, operations};
+use super::operations::{self, Changes};
 use crate::{
     Absent, AccountId, Certificate, FEATURES, GroupId, Hash, Leaf, Lineage, Node, Position,
     PublicState, RULES_2, Realm, Violation, limits,
@@ -14,7 +15,8 @@ use crate::{
     wire,
 };
 
-/// The next state with a commit's operations applied, waiting for its path and its core's bytes.
+/// The next state while it is being built. The commit's operations are applied, but its path is not
+/// yet set and its core is not yet hashed.
 #[derive(Clone, Debug)]
 pub struct Draft {
     next: PublicState,
@@ -55,7 +57,8 @@ impl Draft {
         turn_on(&mut next, core)?;
         let changes = operations::apply(state, &mut next, sender, &core.operations)?;
         if core.features != 0 {
-            // Those that the commit removes must be able to read it too.
+            // Check the old tree, because members that the commit removes must be able to read it
+            // too.
             let others = state.tree().leaves().filter(|it| it.index != core.sender);
             check_support(others, core.features)?;
         }
@@ -131,7 +134,8 @@ impl Draft {
         })
     }
 
-    /// The one block of a repair: an init secret, to one repair key or to two.
+    /// The shape of a repair's ciphertext. It is one block that holds an init secret, for two
+    /// repair keys if the repair blanks the last path, and otherwise for one.
     pub fn repair_shape(blanks: bool) -> BlockShape {
         BlockShape {
             recipients: 1 + usize::from(blanks),
@@ -154,8 +158,9 @@ impl Draft {
         self.tree().recipients(self.sender, self.next.epoch)
     }
 
-    /// Sets the sender's leaf and the nodes above it, and returns the leaf. `sign` gets what the
-    /// leaf signature must cover, attestations included, and gives that signature.
+    /// Sets the sender's leaf and the nodes above it, and returns the leaf. `sign` is given the
+    /// bytes that the leaf's signature must cover, attestations included, and returns that
+    /// signature.
     pub fn set_path(
         &mut self,
         key_hashes: &[Hash],
@@ -219,13 +224,15 @@ impl Draft {
         Ok(leaf)
     }
 
-    /// The header's state hash, and the context, of the state that `core` leads to.
+    /// Finishes the draft with the encoded `core`. Returns the new state's hash, which goes in the
+    /// header, and its context.
     pub fn hashes(self, core: &[u8]) -> Result<(Hash, Vec<u8>), Violation> {
         let (state, _) = self.finish(core)?;
         Ok((state.hash, state.context()))
     }
 
-    /// The result still has the old tag, which the new epoch's secrets decide.
+    /// Finishes the draft. The result still has the old confirmation tag, because the new one comes
+    /// from the new epoch's secrets.
     pub(super) fn finish(self, core: &[u8]) -> Result<(PublicState, Changes), Violation> {
         ensure(!self.needs_path, Violation::PathRequired)?;
         let mut next = self.next;
@@ -248,7 +255,8 @@ impl Draft {
     }
 }
 
-/// A feature that this release does not know stops it, as any field of a later release does.
+/// Turns on the features that the commit names. One that this release does not know is refused,
+/// like any other field from a later release.
 fn turn_on(next: &mut PublicState, core: &wire::Core) -> Result<(), Violation> {
     ensure(core.features & !FEATURES == 0, Violation::UnknownField)?;
     ensure(core.features & next.features() == 0, Violation::FeatureOff)?;

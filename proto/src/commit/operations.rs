@@ -1,7 +1,8 @@
 //! Authorising and applying a commit's operations.
 //!
-//! All are authorised against the state before the commit. Whatever their order, removals take
-//! effect first, then adds, then who is a member without a leaf, then changes of role.
+//! Every operation is authorised against the state before the commit. The effects then come in a
+//! fixed order, however the commit lists them: removals, adds, the list of members without a leaf,
+//! and changes of role.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -76,7 +77,8 @@ struct Plan {
     expelled: BTreeSet<AccountId>,
     left: BTreeSet<AccountId>,
     revoked: BTreeMap<DeviceId, AccountId>,
-    /// Their signatures are verified together, once all operations are authorised.
+    /// The key packages to add. Their signatures are verified together, once all operations are
+    /// authorised.
     adds: Vec<KeyPackage>,
     /// Whether the account is to be an admin; the last operation counts.
     roles: BTreeMap<AccountId, bool>,
@@ -147,7 +149,8 @@ impl Plan {
             .map(|leaf| (leaf.index, leaf))
             .collect();
         for (&device, &account) in &self.revoked {
-            // A full list still takes a device that is present, or it could shield a stolen one.
+            // The limit does not apply to a device that is in the group. Otherwise a thief could
+            // fill the list to keep a stolen device from being revoked.
             match before.find_device(account, device) {
                 Some(leaf) => drop(leaves.insert(leaf.index, leaf)),
                 None => {
@@ -170,7 +173,8 @@ impl Plan {
 
     fn add(&self, next: &mut PublicState, package: KeyPackage) -> Result<Leaf, Violation> {
         let account = package.certificate.account();
-        // Or any member could undo a removal, since the account was a member before the commit.
+        // Anybody may add a device of an existing member, and the account was one before this
+        // commit. Without this check, such an add would undo the removal.
         ensure(!self.removes(account), Violation::AddsRemoved)?;
         ensure(next.time < package.expires(), Violation::PackageExpired)?;
         ensure(
@@ -191,7 +195,8 @@ impl Plan {
         self.expelled.contains(&account) || self.left.contains(&account)
     }
 
-    /// Membership belongs to the account, so it outlives the revocation of its last leaf.
+    /// Updates the list of members without a leaf. Membership belongs to the account, so it
+    /// survives the revocation of the account's last device.
     fn settle_absent(&self, before: &PublicState, next: &mut PublicState, changes: &mut Changes) {
         for (account, absent) in before.absent() {
             let returned = next.has_leaf(account);
@@ -259,7 +264,8 @@ impl Plan {
     }
 }
 
-/// The state before the commit shares the roles, so the first change makes an unhashed copy.
+/// Gives the roles for changing. They are shared with the previous state, so the first call copies
+/// them.
 pub(super) fn roles_mut(next: &mut PublicState) -> &mut Roles {
     Arc::make_mut(&mut next.roles)
 }

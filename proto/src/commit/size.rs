@@ -3,13 +3,13 @@
 use prost::Message;
 use sheaf_crypto::suite::BlockShape;
 
-use super::Verified;
+use super::verified::Verified;
 use crate::{KeyKind, wire};
 
 impl Verified {
-    /// The encoded length of the whole commit that has this `header`. The tree leaves the body only
-    /// one length that [`Self::check_body`] accepts, unless the commit adds devices: the header does
-    /// not say how long their welcome is.
+    /// The encoded length of the whole commit that has this `header`. It can be computed because
+    /// [`Self::check_body`] accepts only one length of body for a given tree. Returns `None` if the
+    /// commit adds devices, since the header does not say how long their welcome is.
     pub fn upload_len(&self, header: &wire::Header) -> Option<usize> {
         if !self.changes.added.is_empty() {
             return None;

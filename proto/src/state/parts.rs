@@ -1,8 +1,13 @@
-//! The public state in pieces: how it travels to a joiner, and how it is stored change by change.
+//! The public state in pieces. A joiner is sent all of them, and a store writes only those that a
+//! commit changed.
 
 use std::sync::Arc;
 
-use super::{Lineage, PublicState, Roles, Roster};
+use super::{
+    public::{Lineage, PublicState},
+    roles::Roles,
+    roster::Roster,
+};
 use crate::{
     GroupId, Leaf, Node, Position, Realm, Violation, fixed,
     violation::ensure,
@@ -21,7 +26,7 @@ pub enum Slot {
 }
 
 impl Slot {
-    /// A key for a store.
+    /// Encodes the slot as a key for a key-value store.
     pub fn to_bytes(self) -> [u8; 4] {
         match self {
             Self::Head => u32::MAX,
@@ -33,7 +38,8 @@ impl Slot {
 }
 
 impl PublicState {
-    /// The slots in which this state differs from `old`; without one, all that are filled.
+    /// The slots in which this state differs from `old`. If `old` is `None`, all slots that are
+    /// filled.
     pub fn changed_slots(&self, old: Option<&Self>) -> Vec<Slot> {
         let mut slots = vec![Slot::Head];
         if !old.is_some_and(|old| Arc::ptr_eq(&old.roles, &self.roles)) {

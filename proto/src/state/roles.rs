@@ -7,7 +7,8 @@ use std::{
 
 use crate::{AccountId, DeviceId, Hash, Realm, Violation, identity::check_name, limits, wire};
 
-/// Shared between epochs until a commit changes it, so an update does not hash it again.
+/// A group's policy, admins, features, revoked devices and members without a leaf. Epochs share one
+/// copy until a commit changes it, so most commits need not hash it again.
 #[derive(Debug)]
 pub(crate) struct Roles {
     pub(crate) policy: wire::Policy,
@@ -28,7 +29,7 @@ pub struct Absent {
 }
 
 impl Absent {
-    /// The member as it travels.
+    /// The member as a protobuf message.
     pub fn to_wire(&self, account: AccountId) -> wire::Absent {
         wire::Absent {
             account: account.to_vec(),
@@ -38,7 +39,7 @@ impl Absent {
     }
 }
 
-/// A copy is made in order to be changed, so it forgets the hash.
+/// Roles are cloned only to be changed, so the clone drops the cached hash.
 impl Clone for Roles {
     fn clone(&self) -> Self {
         Self {
@@ -84,7 +85,8 @@ impl Roles {
         }
     }
 
-    /// Without a feature it is version 1's hash. A joiner checks that nobody is absent then.
+    /// The hash of the roles. If no feature is on, it is version 1's hash, which does not cover
+    /// members without a leaf. A joiner therefore checks that such a group lists none.
     pub(crate) fn hash(&self, realm: &Realm) -> &Hash {
         self.hash.get_or_init(|| {
             let encoder = realm.encode("roles").number(self.policy.anyone_may_add);

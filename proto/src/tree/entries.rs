@@ -22,7 +22,7 @@ impl Position {
         Self { level: 0, index }
     }
 
-    /// 0 for a leaf.
+    /// The height in the tree, which is 0 for a leaf.
     pub fn level(self) -> u8 {
         self.level
     }
@@ -44,7 +44,7 @@ impl Position {
     }
 }
 
-/// As it travels: the level in the top 8 bits.
+/// On the wire a position is one number, with the level in the top 8 bits.
 impl From<u32> for Position {
     fn from(packed: u32) -> Self {
         Self {
@@ -214,7 +214,7 @@ impl Leaf {
         }
     }
 
-    /// That the device has signed this leaf.
+    /// The device's signature on this leaf, ready to be verified.
     pub(crate) fn claim(&self, realm: &Realm, group: GroupId) -> Claim<'_> {
         Claim {
             key: &self.certificate.as_wire().device_key,

@@ -1,4 +1,5 @@
-//! The tree's two Merkle hashes: of everything in it, and of who is merged below a node.
+//! The tree's two Merkle hashes. One covers everything in the tree. The other covers the leaves
+//! that know a given node's secret.
 
 use super::{Content, Node, Position, Subtree, Tree};
 use crate::{GroupId, Hash, Realm};

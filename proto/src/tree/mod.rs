@@ -1,4 +1,5 @@
-//! The wide tree of key hashes.
+//! A group's ratchet tree. A node has many children, and holds the hash of its key in place of the
+//! key.
 //!
 //! Subtrees are shared between copies and replaced on write. So staging a commit copies one path,
 //! a rejected commit changes nothing, and the difference of two epochs is found in O(log n).
@@ -152,9 +153,11 @@ impl Tree {
         true
     }
 
-    /// Sheds the levels that the leaves do not need, and returns the nodes that this erases.
+    /// Removes the top levels that the remaining leaves do not need, and returns the nodes that
+    /// this erases.
     ///
-    /// A root's node would be replaced by no commit, and would come back with the next level.
+    /// A node that becomes the root is erased. No commit sets the root, so its key would never be
+    /// replaced, and that old key would come back into use when the tree grew again.
     pub(crate) fn shed(&mut self) -> Vec<Node> {
         let mut erased = Vec::new();
         while let Some(root) = self.root.clone().filter(|_| self.depth > 1) {

@@ -1,10 +1,11 @@
-//! Whom a committer encrypts to.
+//! Resolutions, as in MLS: the positions that a committer encrypts each path secret to.
 
 use super::{Position, Subtree, Tree};
 
 impl Tree {
-    /// For each level above `sender`, from the bottom, the resolutions of that node's other
-    /// children, from the left. Leaves that join in `epoch` get a welcome instead.
+    /// Lists the recipients of each of `sender`'s path secrets, from the bottom. For one level they
+    /// are the resolutions of the node's other children, from the left. Leaves that join in `epoch`
+    /// are left out, because they get a welcome.
     pub(crate) fn recipients(&self, sender: u32, epoch: u64) -> Vec<Vec<Position>> {
         let resolve_siblings = |own: Position| {
             let parent = own.ancestor(own.level + 1, self.children);
@@ -38,7 +39,8 @@ impl Tree {
         )
     }
 
-    /// `covered` is the epoch of a node above that is already a recipient.
+    /// Appends the resolution of `subtree`. If a node above it is already a recipient, `covered` is
+    /// that node's epoch, and only leaves that joined too late to know its secret are added.
     fn resolve(
         &self,
         at: Position,

@@ -1,16 +1,16 @@
-//! What a joiner checks, so that it need not trust its inviter about who knows which secret.
+//! What a new member checks before it accepts a group's state. After these checks it need not trust
+//! its inviter about who knows which secret.
 
-use super::PublicState;
 use crate::{
-    FEATURES, Leaf, Node, Position, Realm, Violation,
+    FEATURES, Leaf, Node, Position, PublicState, Realm, Violation,
     commit::{check_header_signature, decode_core},
     violation::ensure,
     wire,
 };
 
 impl PublicState {
-    /// Checks a state against the header that led to it, and then in itself.
-    /// Returns it with the leaf that signed the header.
+    /// Checks that a state matches the header that led to it, and that it is consistent. Returns
+    /// the state and the leaf that signed the header.
     pub fn verify_for_joiner(
         realm: &Realm,
         parts: impl IntoIterator<Item = wire::StatePart>,
@@ -34,7 +34,7 @@ impl PublicState {
         Ok((state, sender))
     }
 
-    /// The rules S1 to S9 that putting the state together has not already applied.
+    /// Applies those of the rules S1 to S9 that [`Self::restore`] has not applied already.
     fn check(&self) -> Result<(), Violation> {
         let admins = &self.roles.admins;
         let all_members = admins.iter().all(|admin| self.is_member(*admin));
