@@ -1,4 +1,4 @@
-//! How a command ends: its exit code, and what went wrong with the next step.
+//! How a command ends: its exit code and, if it failed, the cause and a hint at what to do next.
 
 use std::{
     fmt::Display,
@@ -9,9 +9,9 @@ use std::{
 use sheaf_proto::daemon::Reason;
 use tonic::Status;
 
-use crate::{output::tell, show};
+use crate::{show, terminal::tell};
 
-/// How a command ends that has said all there is to say.
+/// The exit code of a command that has already printed all that it has to say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub(crate) enum Exit {
@@ -19,7 +19,8 @@ pub(crate) enum Exit {
     Failure = 1,
     /// `EX_TEMPFAIL`, as mail programs use it: the request is stored and will be carried out.
     Queued = 75,
-    /// Ctrl-C at a hidden prompt, which can be seen before its signal is.
+    /// The user pressed Ctrl-C at a hidden prompt. The prompt may notice that before the signal
+    /// arrives.
     Interrupted = 130,
 }
 
@@ -30,7 +31,7 @@ pub(crate) struct Failure {
     pub(crate) message: String,
     details: Vec<String>,
     hint: Option<String>,
-    /// The exit code, if the user ended the command and needs no telling.
+    /// Set if the user ended the command. It then exits with this code and prints no error.
     quiet: Option<Exit>,
 }
 
@@ -50,12 +51,13 @@ impl Failure {
         }
     }
 
-    /// For `map_err`: "cannot read PATH: cause".
+    /// Makes a closure for `map_err` that words an I/O error as "cannot VERB PATH: cause".
     pub(crate) fn io(verb: &str, path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::new(format_args!("cannot {verb} {}: {cause}", path.display()))
     }
 
-    /// Nobody reads the results any more, as in `sheaf read GROUP | head`. That is no error.
+    /// Stdout has been closed, as in `sheaf read GROUP | head`. That ends the command, but is not
+    /// an error.
     pub(crate) fn unread() -> Self {
         Self {
             quiet: Some(Exit::Success),

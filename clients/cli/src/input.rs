@@ -1,4 +1,5 @@
-//! What a command takes from stdin or the terminal, because it is long or must stay out of argv.
+//! Input from stdin or the terminal. It is for texts that are long, and for secrets, which other
+//! users could see among a process's arguments.
 
 use std::{
     fs::File,
@@ -13,8 +14,8 @@ use sheaf_sdk::RecoveryPhrase;
 use zeroize::Zeroizing;
 
 use crate::{
-    Failure,
-    output::{ask, tell},
+    failure::Failure,
+    terminal::{ask, tell},
 };
 
 /// The argument that stands for stdin or stdout.
@@ -27,7 +28,8 @@ const NEXT_LINE: Timespec = Timespec {
     tv_nsec: 0,
 };
 
-/// The argument itself or, for `-`, all of stdin but a byte order mark and one final line break.
+/// Returns the argument itself or, if it is `-`, all of stdin. A byte order mark and one final line
+/// break are dropped from stdin.
 pub(crate) fn text(argument: String) -> Result<String, Failure> {
     if argument != DASH {
         return Ok(argument);
@@ -45,7 +47,8 @@ pub(crate) fn recovery_phrase() -> Result<Typed, Failure> {
     secret(Typed::prompt_phrase)
 }
 
-/// As [`recovery_phrase`], but it takes only the phrase's lines from stdin, since an answer follows.
+/// Like [`recovery_phrase`], but reads only the phrase's own lines, because the answer to a
+/// question follows on stdin.
 pub(crate) fn recovery_phrase_lines() -> Result<Typed, Failure> {
     if io::stdin().is_terminal() {
         return recovery_phrase();
@@ -74,7 +77,8 @@ pub(crate) fn data(path: &Path) -> Result<Vec<u8>, Failure> {
     Ok(bytes)
 }
 
-/// A line from stdin, after any blank ones, or `None` at its end. Only a person is asked the question.
+/// Reads the answer to a question: the next line of stdin that is not blank, or `None` if stdin
+/// ends. The question is printed only if stdin is a terminal.
 pub(crate) async fn answer(question: &str) -> Option<String> {
     if io::stdin().is_terminal() {
         ask(question);
@@ -107,7 +111,8 @@ fn secret(ask: fn() -> Result<Typed, sheaf_daemon::Error>) -> Result<Typed, Fail
 
 fn read_message(source: impl Read) -> Result<String, Failure> {
     let mut bytes = Vec::new();
-    // A byte order mark, the longest message, a CRLF, and one byte that shows that there is more.
+    // Read enough for a byte order mark, the longest message and a CRLF, plus one byte to notice
+    // that the text is too long.
     let read = source.take(TEXT_BYTES as u64 + 6).read_to_end(&mut bytes);
     read.map_err(|error| Failure::new(format_args!("cannot read stdin: {error}")))?;
     let text = bytes
@@ -128,8 +133,9 @@ fn read_message(source: impl Read) -> Result<String, Failure> {
     })
 }
 
-/// Whole lines of stdin, and nothing beyond them. They end once they are enough, or when no more
-/// follow, since their writer may be waiting for a reply.
+/// Reads whole lines of stdin and never reads ahead. It stops when `are_enough` accepts the lines
+/// so far. It also stops if no further line comes soon, because the writer may be waiting for a
+/// reply.
 struct Lines {
     are_enough: fn(&str) -> bool,
     so_far: Zeroizing<Vec<u8>>,
@@ -137,7 +143,8 @@ struct Lines {
 
 impl Lines {
     fn until(are_enough: fn(&str) -> bool) -> Self {
-        // More than any caller takes, so that a secret is never moved and left behind.
+        // Reserve more than any caller reads. A buffer that grew would leave a copy of the secret
+        // behind.
         let so_far = Zeroizing::new(Vec::with_capacity(8 << 10));
         Self { are_enough, so_far }
     }
@@ -154,7 +161,7 @@ impl Read for Lines {
         {
             return Ok(0);
         }
-        // Past the buffer of `Stdin`, whose content `poll` would not see.
+        // Bypass the buffer of `Stdin`, because `poll` cannot see what is in it.
         let read = rustix::io::read(&stdin, &mut *byte)?;
         self.so_far.extend(&byte[..read]);
         Ok(read)

@@ -11,6 +11,7 @@ mod output;
 mod progress;
 mod session;
 mod show;
+mod terminal;
 
 use std::{process::ExitCode, thread, time::Duration};
 
@@ -28,7 +29,8 @@ use session::{Host, Session};
 const TIDY_UP: Duration = Duration::from_millis(300);
 /// The demo has a relay to stop and its folder to remove, and the chat a terminal to restore.
 const TIDY_UP_LONG: Duration = Duration::from_secs(30);
-/// How long other commands' requests may keep this process's daemon, without a signal and with one.
+/// Other commands may be using the daemon in this process. This is how long it keeps running for
+/// their requests after this command ends, and then how long after a signal.
 const GUESTS: Duration = Duration::from_secs(45);
 const GUESTS_IN_A_HURRY: Duration = Duration::from_secs(2);
 
@@ -99,7 +101,7 @@ async fn supervise(args: Args) -> Result<u8, Failure> {
         .close(async { drop(timeout(patience, signals.next()).await) })
         .await
     {
-        // A script must still learn that its request is stored, or it would make it again.
+        // Keep the command's exit code. A script that missed "queued" would make its request again.
         Err(failure) if code != 0 => {
             failure.report();
             Ok(code)

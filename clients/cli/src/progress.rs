@@ -1,4 +1,4 @@
-//! How far a file has come, on a terminal's last line.
+//! The progress bar of a file transfer, on a terminal's last line.
 
 use std::{
     io,
@@ -7,8 +7,8 @@ use std::{
 };
 
 use crate::{
-    output::{clear_status, is_screen, status},
     show::bytes,
+    terminal::{clear_status, is_screen, status},
 };
 
 const WIDTH: u64 = 24;
@@ -18,7 +18,8 @@ const REDRAW: Duration = Duration::from_millis(100);
 #[derive(Clone)]
 pub(crate) struct Meter(Option<Arc<Drawn>>);
 
-/// When it was last drawn, or made: a quick transfer shows nothing.
+/// When the bar was last drawn. It starts as the time of creation, so a quick transfer shows
+/// nothing.
 struct Drawn(Mutex<Instant>);
 
 impl Meter {
@@ -35,7 +36,7 @@ impl Meter {
         self.0.is_some()
     }
 
-    /// A pipe has no `total`.
+    /// Redraws the bar if it is due. `total` is `None` for a pipe, whose size is unknown.
     pub(crate) fn show(&self, step: &str, done: u64, total: Option<u64>) {
         let Some(drawn) = &self.0 else { return };
         let mut last = drawn.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -7,7 +7,8 @@ pub(crate) struct Registration {
     /// The account's name: letters, digits, '.', '_' and '-'
     pub(crate) name: String,
     /// A sheaf:// URL from the relay's operator
-    // Several, because the shell splits one that was pasted with a line break.
+    // This takes several arguments, because the shell splits an invite that was pasted with a line
+    // break.
     #[arg(required = true)]
     pub(crate) invite: Vec<String>,
 }

@@ -33,7 +33,7 @@ pub(crate) struct DemoArgs {
 }
 
 impl DemoArgs {
-    /// Whether it asks for the demo that tells its story in the terminal and ends.
+    /// Whether this is the plain demo, which prints its steps in the terminal and then exits.
     pub(crate) fn is_story(&self) -> bool {
         !self.web && self.part.is_none()
     }
@@ -66,15 +66,15 @@ pub(crate) struct SetupArgs {
 
     /// A member of the group, and its daemon's home. The first founds the group
     #[arg(long = "member", value_name = "NAME=DIR", required = true)]
-    pub(crate) members: Vec<Seat>,
+    pub(crate) members: Vec<NamedHome>,
 
     /// Somebody who is registered and left out, for a visitor to add
     #[arg(long = "guest", value_name = "NAME=DIR")]
-    pub(crate) guests: Vec<Seat>,
+    pub(crate) guests: Vec<NamedHome>,
 
     /// The member whose home `sheaf demo bot` serves
     #[arg(long, value_name = "NAME=DIR")]
-    pub(crate) bot: Option<Seat>,
+    pub(crate) bot: Option<NamedHome>,
 
     /// A command that prints an invite. It is run for each account that is still missing
     #[arg(last = true, required = true, value_name = "COMMAND")]
@@ -83,12 +83,12 @@ pub(crate) struct SetupArgs {
 
 /// An account's name, and the home of its daemon.
 #[derive(Clone)]
-pub(crate) struct Seat {
+pub(crate) struct NamedHome {
     pub(crate) name: String,
     pub(crate) home: PathBuf,
 }
 
-impl FromStr for Seat {
+impl FromStr for NamedHome {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {

@@ -1,20 +1,21 @@
-//! Telling options from the texts and the pieces of links that also start with a dash.
+//! Parses the arguments. Message texts and pieces of links may start with a dash, so they have to
+//! be told apart from options.
 
 use std::{env, ffi::OsString};
 
 use clap::{Command, CommandFactory, Error, FromArgMatches, error::ErrorKind};
 use sheaf_daemon::HomeArgs;
 
-use super::Args;
+use super::command::Args;
 
 /// The process's arguments. It exits if they are wrong or ask for help.
 pub(crate) fn parse() -> Args {
     parse_from(env::args_os().collect()).unwrap_or_else(|error| error.exit())
 }
 
-/// A text may start with a dash, as "-1 from me" does, but clap would then take a mistyped option
-/// for the text too. So the arguments must also pass where no value may start with one, once those
-/// that could be no option are disguised.
+/// A text may start with a dash, as "-1 from me" does. If clap simply allowed that, it would also
+/// send a mistyped `--jsno` as a message. So the arguments are checked a second time, with no value
+/// allowed to start with a dash, after disguising those that do not look like an option.
 fn parse_from(mut arguments: Vec<OsString>) -> Result<Args, Error> {
     rejoin_link(&mut arguments);
     let strict = without_dashed_values(Args::command());
@@ -47,7 +48,7 @@ fn disguise(argument: &OsString) -> OsString {
     }
 }
 
-/// One or two dashes and a word, perhaps with a value.
+/// Whether `argument` is one or two dashes and a word, perhaps with a value.
 fn is_like_option(argument: &str) -> bool {
     let name = argument.split('=').next().unwrap_or_default();
     let word = name.strip_prefix("--").or(name.strip_prefix('-'));
@@ -59,8 +60,9 @@ fn is_like_option(argument: &str) -> bool {
     })
 }
 
-/// The shell splits an invite or a link that was pasted with a line break, and mail likes to break
-/// a line at a dash. Such a piece joins the one before it.
+/// The shell splits an invite or a link that was pasted with a line break, and mail programs like
+/// to break lines at a dash. This joins such a piece to the argument before it, so that it is not
+/// taken for an option.
 fn rejoin_link(arguments: &mut Vec<OsString>) {
     let (mut takes_link, mut in_link) = (false, false);
     for argument in std::mem::take(arguments) {

@@ -20,8 +20,8 @@ use tokio::{
 
 use super::state::job::{Action, Answer, Job, Notice, Outcome, Place, Read, Update};
 use crate::{
-    Failure,
     commands::contact::choose,
+    failure::Failure,
     files::{Destination, Upload},
     progress::Meter,
     session::{Api, Session},
@@ -123,7 +123,8 @@ async fn read(session: &mut Session, read: Read) -> Result<Answer, Failure> {
     })
 }
 
-/// Only the order of the events says between which messages a notice belongs.
+/// Collects a group's notices by reading its events, because only their order shows between which
+/// messages a notice belongs.
 async fn scan(
     session: &mut Session,
     group: &str,
@@ -177,7 +178,7 @@ async fn act(session: &mut Session, action: Action) -> Result<Outcome, Failure> 
         Action::Edit(it) => plain(session.ask(Api::edit_message, it).await?.queued),
         Action::Delete(it) => plain(session.submit(Api::delete_message, it).await?.queued),
         Action::React(it) => plain(session.ask(Api::react, it).await?.queued),
-        // Nobody asked for these two, so nobody is told if they fail.
+        // The user did not ask for these two, so their failures are not reported.
         Action::MarkRead(it) => match session.ask(Api::mark_read, it).await {
             Ok(_) => plain(None),
             Err(_) => Outcome::Quiet,
@@ -237,7 +238,8 @@ async fn act(session: &mut Session, action: Action) -> Result<Outcome, Failure> 
     })
 }
 
-/// A pipe or a device could block the screen or take its keys, and so could "-".
+/// Makes a path absolute, and refuses a pipe or a device. Those, like "-" for stdin, could block
+/// the screen or swallow its key presses.
 fn ordinary(path: &Path) -> Result<PathBuf, Failure> {
     let path = &expand_home(path).map_err(Failure::io("find", path))?;
     if path.exists() && !path.is_file() && !path.is_dir() {

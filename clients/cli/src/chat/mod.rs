@@ -20,17 +20,17 @@ use tokio::{
 };
 
 use crate::{
-    Failure,
-    output::tell,
+    failure::Failure,
     session::{Api, Session},
+    terminal::tell,
 };
 use calls::Calls;
 use screen::Screen;
 use state::App;
 
-/// The shortest time between two pictures, so that a flood of events or keys is not drawn singly.
+/// The shortest time between two redraws, so that a flood of events or keys is drawn in batches.
 const FRAME: Duration = Duration::from_millis(25);
-/// The longest, so that a typing notice runs out by itself.
+/// The longest time between two redraws, so that an expired typing notice disappears by itself.
 const IDLE: Duration = Duration::from_secs(1);
 /// How many events may wait for the loop. The daemon keeps the rest.
 const BACKLOG: usize = 256;
@@ -48,7 +48,8 @@ pub(crate) async fn run(session: &mut Session, group: Option<String>) -> Result<
     };
     let status = session.ask(Api::get_status, GetStatusRequest {}).await?;
 
-    // These are dropped in reverse, however this ends: what speaks up then finds the terminal restored.
+    // These are dropped in reverse order, however the function ends. So the terminal is restored
+    // before `Farewell` or an interrupted call prints anything.
     let mut app = Farewell(App::new(me, first));
     let app = &mut app.0;
     let (sender, mut updates) = mpsc::channel(BACKLOG);

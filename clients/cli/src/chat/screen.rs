@@ -25,15 +25,15 @@ use ratatui::{
 use tokio::sync::mpsc;
 
 use crate::{
-    Failure,
-    output::{is_colourful, is_screen},
+    failure::Failure,
+    terminal::{is_colourful, is_screen},
 };
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// Dropping it restores the terminal, and so does a panic on any thread.
 pub(super) struct Screen {
-    /// Its own drop panics if the terminal has hung up.
+    /// It is never dropped, because its `Drop` panics if the terminal has hung up.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<Stdout>>>,
     input: mpsc::Receiver<io::Result<Event>>,
     colour: bool,
@@ -80,7 +80,7 @@ impl Screen {
         next.map_err(broken)
     }
 
-    /// With `afresh`, it does not rely on what it has drawn before.
+    /// Draws a frame. With `afresh` it repaints everything, and not only what has changed.
     pub(super) fn draw(
         &mut self,
         afresh: bool,
@@ -112,7 +112,7 @@ impl Drop for Screen {
 
 fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
-        // A terminal that fails now has gone.
+        // Errors are ignored: they mean that the terminal has gone.
         let _ = execute!(
             io::stdout(),
             DisableFocusChange,

@@ -14,7 +14,7 @@ use super::{
     },
     view,
 };
-use crate::Failure;
+use crate::failure::Failure;
 
 /// With the conversations "a", which is open, and "b".
 fn app() -> App {

@@ -7,14 +7,14 @@ use sheaf_proto::daemon::{
     InitRequest, Profile, Reason, SetPassphraseRequest,
 };
 
-use super::device::with_phrase;
 use crate::{
-    Failure,
     args::{AccountCommand, PassphraseCommand, Registration},
+    failure::Failure,
     input,
-    output::{BOLD, Line, Output, tell},
+    output::Output,
     session::{Api, Session, Wait},
     show::field,
+    terminal::{BOLD, Line, tell},
 };
 
 pub(super) async fn init(
@@ -152,7 +152,7 @@ pub(super) async fn passphrase(
     session: &mut Session,
     output: &Output,
 ) -> Result<(), Failure> {
-    // First, so that the old passphrase is asked for before the new one.
+    // Open the home first, so that the old passphrase is asked for before the new one.
     session.catch_up(Wait::Briefly).await?;
     let (passphrase, line) = match command {
         PassphraseCommand::Set => (Some(input::new_passphrase()?), "The home is locked."),
@@ -167,7 +167,26 @@ pub(super) async fn passphrase(
     output.result(&value, [line])
 }
 
-/// An invite or a link that has never worked is as likely to be at fault as the network.
+/// Makes a call that needs the account's key. If this device lacks the key, it asks for the
+/// recovery phrase and calls again.
+pub(super) async fn with_phrase<T>(
+    ask: fn() -> Result<Typed, Failure>,
+    mut call: impl AsyncFnMut(Option<String>) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    match call(None).await {
+        Err(failure) if failure.reason == Reason::NeedsPhrase => {
+            let phrase = ask()?;
+            if phrase.expose().trim().is_empty() {
+                return Err(failure.hint("type it at the prompt, or pipe it to stdin"));
+            }
+            call(Some(for_daemon(phrase))).await
+        }
+        result => result,
+    }
+}
+
+/// Improves the hint when the relay cannot be reached through a new invite or link. A bad paste is
+/// then as likely as a network fault.
 pub(super) fn doubt_address(failure: Failure) -> Failure {
     if failure.reason != Reason::Offline {
         return failure;

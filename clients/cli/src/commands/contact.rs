@@ -1,4 +1,4 @@
-//! `contact`.
+//! `sheaf contact`: safety numbers, trust and blocking.
 
 use serde_json::json;
 use sheaf_proto::{
@@ -11,11 +11,12 @@ use sheaf_proto::{
 };
 
 use crate::{
-    Failure,
     args::ContactCommand,
-    output::{Output, tell},
+    failure::Failure,
+    output::Output,
     session::{Api, Session, Wait},
     show,
+    terminal::tell,
 };
 
 pub(super) async fn run(
@@ -118,7 +119,7 @@ async fn set_blocked(
     output.result(&json!({ "name": name, "blocked": blocked }), [line])
 }
 
-/// What is no name stays as it was typed, for the daemon to judge.
+/// Gives a name its canonical spelling. An invalid name is left as typed, for the daemon to refuse.
 fn canonical(typed: String) -> String {
     typed.parse::<Name>().map_or(typed, |name| name.to_string())
 }
@@ -127,7 +128,8 @@ fn canonical(typed: String) -> String {
 pub(crate) fn choose(mut contacts: Vec<Contact>, typed: &str) -> Result<Contact, Failure> {
     if !typed.is_empty() {
         let groups = digit_groups(typed);
-        // Blocks have five digits, so one or two by themselves may number a list.
+        // A safety number's blocks have five digits. A run of one or two is probably the numbering
+        // of a pasted list.
         let blocks = groups.iter().filter(|it| it.len() > 2).cloned();
         let readings = [groups.concat(), blocks.collect()];
         let fits = |it: &Contact| readings.contains(&digit_groups(&it.safety_number).concat());
@@ -136,8 +138,8 @@ pub(crate) fn choose(mut contacts: Vec<Contact>, typed: &str) -> Result<Contact,
                 .hint("check all 80 digits; if they really differ, somebody may be in between")
         });
     }
-    // Keys are in the order in which they were seen. Repeating the command must not go back to one
-    // that it has replaced.
+    // Keys are listed oldest first. Skip those before the trusted one, so that repeating the
+    // command cannot go back to a key that it has replaced.
     contacts.drain(..contacts.iter().position(|it| it.trusted).unwrap_or(0));
     if contacts.iter().any(|it| !it.trusted) {
         contacts.retain(|it| !it.trusted);

@@ -1,16 +1,15 @@
-//! `device`.
+//! `sheaf device`: listing, linking, recovering and revoking devices.
 
 use serde_json::json;
-use sheaf_daemon::Typed;
-use sheaf_proto::daemon::{Device, ListDevicesRequest, Reason, RevokeDeviceRequest};
+use sheaf_proto::daemon::{Device, ListDevicesRequest, RevokeDeviceRequest};
 
 use super::{
-    account::{self, for_daemon},
+    account::{self, with_phrase},
     link,
 };
 use crate::{
-    Failure,
     args::DeviceCommand,
+    failure::Failure,
     input,
     output::Output,
     session::{Api, Session, Wait},
@@ -34,23 +33,6 @@ pub(super) async fn run(
             output.result(&value, [describe(it)])
         }),
         DeviceCommand::Revoke { device, yes } => revoke(&device, yes, session, output).await,
-    }
-}
-
-/// Makes a call that needs the account's key, and again with the phrase if this device lacks the key.
-pub(super) async fn with_phrase<T>(
-    ask: fn() -> Result<Typed, Failure>,
-    mut call: impl AsyncFnMut(Option<String>) -> Result<T, Failure>,
-) -> Result<T, Failure> {
-    match call(None).await {
-        Err(failure) if failure.reason == Reason::NeedsPhrase => {
-            let phrase = ask()?;
-            if phrase.expose().trim().is_empty() {
-                return Err(failure.hint("type it at the prompt, or pipe it to stdin"));
-            }
-            call(Some(for_daemon(phrase))).await
-        }
-        result => result,
     }
 }
 

@@ -1,4 +1,4 @@
-//! `group`.
+//! `sheaf group`: creating, listing and changing groups.
 
 use serde_json::json;
 use sheaf_proto::daemon::{
@@ -8,17 +8,18 @@ use sheaf_proto::daemon::{
     Skipped, UpdateGroupRequest,
 };
 
-use super::{announce, conclude};
+use super::outcome::{announce, conclude};
 use crate::{
-    Exit, Failure,
     args::{Adders, GroupCommand, Names, Settings},
+    failure::{Exit, Failure},
     input,
-    output::{Output, tell},
+    output::Output,
     session::{Api, Session, Wait},
     show::{self, count},
+    terminal::tell,
 };
 
-/// What a request came to.
+/// The outcome of a request to change a group.
 struct Done {
     group: String,
     skipped: Vec<Skipped>,
@@ -220,8 +221,8 @@ async fn set_admin(names: Names, admin: bool, session: &mut Session) -> Result<D
 async fn set(query: &str, settings: Settings, session: &mut Session) -> Result<Done, Failure> {
     let description = settings.description.map(input::text).transpose()?;
     let only_timer = settings.title.is_none() && description.is_none();
-    // A timer is worth setting before the first message. The rest would start a direct
-    // conversation only to be refused in it.
+    // Setting the timer may start a direct conversation, so that it covers the first message. The
+    // other settings must not start one, since they would only be refused there.
     let group = if only_timer {
         session.conversation(query).await?
     } else {

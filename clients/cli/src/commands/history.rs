@@ -3,11 +3,12 @@
 use sheaf_proto::daemon::ListMessagesRequest;
 
 use crate::{
-    Failure,
     args::MessageTarget,
-    output::{Output, tell},
+    failure::Failure,
+    output::Output,
     session::{Api, Session, Wait},
     show::{count, message},
+    terminal::tell,
 };
 
 pub(super) async fn page(

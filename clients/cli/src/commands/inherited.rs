@@ -1,5 +1,5 @@
-//! The messages that a device was handed when it was linked. They have no events, so `read` makes
-//! some up.
+//! The messages that a device was given when it was linked. The daemon has no events for them, so
+//! `read` builds an event for each.
 
 use sheaf_proto::daemon::{
     Event, ListMessagesRequest, MessageState, ReadEventsRequest, event::Kind,
@@ -7,18 +7,19 @@ use sheaf_proto::daemon::{
 use tonic::Response;
 
 use crate::{
-    Failure,
+    failure::Failure,
     session::{Api, Session},
 };
 
-/// One group's, oldest first, with one page in memory at a time.
+/// One group's inherited messages, oldest first. Only one page is in memory at a time.
 pub(super) struct Inherited {
     /// The requests for the pages that are still to come, newest first.
     pages: Vec<ListMessagesRequest>,
 }
 
 impl Inherited {
-    /// They are those before the first message that has an event.
+    /// Finds a group's inherited messages, which are those before the first message that has an
+    /// event.
     pub(super) async fn find(group: &str, session: &mut Session) -> Result<Self, Failure> {
         let mut request = ListMessagesRequest {
             group: group.into(),
@@ -28,7 +29,8 @@ impl Inherited {
         let mut pages = Vec::new();
         loop {
             let page = session.ask(Api::list_messages, request.clone()).await?;
-            // Fixed at its newest message, a page cannot shift when more arrive.
+            // Each page is anchored at its newest message, so that it cannot shift when more
+            // arrive.
             pages.extend(page.messages.last().map(|newest| ListMessagesRequest {
                 before: Some(newest.position + 1),
                 ..request.clone()

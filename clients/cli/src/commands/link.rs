@@ -12,18 +12,17 @@ use sheaf_proto::{
 };
 use tonic::{Response, Status, Streaming};
 
-use super::{
-    account::{doubt_address, for_daemon, profile_json},
-    device::with_phrase,
-};
+use super::account::{doubt_address, for_daemon, profile_json, with_phrase};
 use crate::{
-    Failure, input,
-    output::{BOLD, Line, Output, status, tell},
+    failure::Failure,
+    input,
+    output::Output,
     session::{Api, Session, Wait},
+    terminal::{BOLD, Line, status, tell},
 };
 
 pub(super) async fn offer(session: &mut Session, output: &Output) -> Result<(), Failure> {
-    // The history that the new device gets is then up to date.
+    // Catch up first, so that the new device gets an up-to-date history.
     session.catch_up(Wait::Briefly).await?;
     let start = async |recovery_phrase| {
         let call = async |api: &mut Api, request| opened(api.offer_link(request).await?).await;
@@ -86,7 +85,8 @@ pub(super) async fn join(
     output.result(&value, [line])
 }
 
-/// With its first item, since a refusal may come in that item's place.
+/// Waits for a stream's first item and returns it with the stream, because a refusal may arrive in
+/// its place.
 async fn opened<T>(
     response: Response<Streaming<T>>,
 ) -> Result<Response<(Option<T>, Streaming<T>)>, Status> {
@@ -105,7 +105,7 @@ async fn confirm<T>(
     output.result(&json!({ "step": "code", "code": code }), [line])?;
     let verdict = tokio::select! {
         verdict = ask_about(&code) => verdict,
-        // Nothing but the end can come before this side has confirmed.
+        // Before this side has confirmed, the stream can only end.
         ended = steps.message() => {
             if io::stdin().is_terminal() {
                 tell("", "");
@@ -149,7 +149,7 @@ async fn ask_about(code: &str) -> Result<(), Failure> {
     }
 }
 
-/// Whether the answer says that the codes match, if it says either.
+/// Whether the user's answer says that the codes match. `None` if it is not yes, no or a code.
 fn judge(answer: &str, code: &str) -> Option<bool> {
     let digits = |it| text::digit_groups(it).concat();
     match text::bare(answer).as_str() {

@@ -1,4 +1,4 @@
-//! The commands about messages, and of those the ones that act on a single message.
+//! Dispatches the commands about messages, and implements those that act on a single message.
 
 use std::path::Path;
 
@@ -8,19 +8,24 @@ use sheaf_proto::daemon::{
     SetTypingRequest,
 };
 
-use super::{announce, conclude, history, read, send};
+use super::{
+    history,
+    outcome::{announce, conclude},
+    read, send,
+};
 use crate::{
-    Exit, Failure,
     args::{MessageCommand, MessageTarget},
+    failure::{Exit, Failure},
     files::Destination,
     input::{self, DASH},
-    output::{Output, tell},
+    output::Output,
     progress::Meter,
     session::{Api, Session, Wait},
     show::{
         self,
         message::{reaction_like, short},
     },
+    terminal::tell,
 };
 
 pub(super) async fn run(

@@ -8,22 +8,21 @@ mod history;
 mod inherited;
 mod link;
 mod message;
+mod outcome;
 mod read;
 mod send;
 
-use serde_json::{Value, json};
-use sheaf_proto::daemon::{Queued, Reason};
+use serde_json::json;
 
 use crate::{
-    Exit, Failure,
     args::HomeCommand,
-    output::{Line, Output, tell},
+    failure::{Exit, Failure},
+    output::Output,
     session::{Session, Wait},
     show::count,
+    terminal::tell,
 };
-
-/// No lines for people.
-const SILENT: [Line; 0] = [];
+use outcome::{SILENT, conclude};
 
 pub(crate) async fn run(
     command: HomeCommand,
@@ -67,41 +66,4 @@ async fn sync(session: &mut Session, output: &Output) -> Result<Exit, Failure> {
         "`sheaf group list` shows in which groups, and `sheaf read GROUP` why",
     );
     conclude(Exit::Queued, output, &value, SILENT)
-}
-
-/// Says that `what` waits in the outbox, if it does.
-fn announce(queued: Option<&Queued>, what: &str) -> Exit {
-    let Some(queued) = queued else {
-        return Exit::Success;
-    };
-    tell(
-        "queued",
-        &format!("{what} is stored, but has to wait: {}", queued.message),
-    );
-    let when = if queued.reason() == Reason::Offline {
-        "the relay is back"
-    } else {
-        "it can"
-    };
-    let hint =
-        format!("do not repeat it; sheafd or any command (`sheaf sync`) sends it once {when}");
-    tell("hint", &hint);
-    Exit::Queued
-}
-
-/// Prints the result of a request. The exit code stands even if nobody reads it.
-fn conclude(
-    exit: Exit,
-    output: &Output,
-    value: &Value,
-    lines: impl IntoIterator<Item = impl Into<Line>>,
-) -> Result<Exit, Failure> {
-    match output.result(value, lines) {
-        Err(failure) if exit == Exit::Success && !failure.is_unread() => Err(failure),
-        Err(failure) => {
-            failure.report();
-            Ok(exit)
-        }
-        Ok(()) => Ok(exit),
-    }
 }

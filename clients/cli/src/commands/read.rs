@@ -10,11 +10,12 @@ use tokio::time::{Instant, timeout_at};
 
 use super::inherited::Inherited;
 use crate::{
-    Failure,
     args::ReadArgs,
-    output::{BOLD, DIM, Line, Output, YELLOW, clear_status, is_screen, status},
+    failure::Failure,
+    output::Output,
     session::{Api, Session, Wait},
     show::{self, event},
+    terminal::{BOLD, DIM, Line, YELLOW, clear_status, is_screen, status},
 };
 
 /// How long a typing notice holds.
@@ -64,8 +65,8 @@ pub(super) async fn run(
 
 struct Printer<'a> {
     output: &'a Output,
-    /// Up to this cursor, messages are printed with their edits and reactions already in them, so
-    /// people are spared those events.
+    /// Messages up to this cursor are printed with their edits and reactions already applied, so
+    /// the text output skips those events.
     past: u64,
     /// When all groups are read, the id of the one that the last heading named.
     heading: Option<String>,
@@ -93,7 +94,8 @@ impl Printer<'_> {
         Ok(())
     }
 
-    /// Goes on from its cursor with the next daemon, so nothing is missed or printed twice.
+    /// Prints the events. If the daemon stops, it resumes from its cursor with the next one, so
+    /// nothing is missed or printed twice.
     async fn print_all(
         mut self,
         mut request: ReadEventsRequest,
@@ -155,7 +157,7 @@ impl Printer<'_> {
             && !lines.is_empty()
         {
             let label = match session.resolve(&event.group).await {
-                // It has been declined.
+                // The group was a request that has since been declined.
                 Err(failure) if failure.reason == Reason::UnknownGroup => return Ok(()),
                 found => show::group::label(&found?),
             };
@@ -166,7 +168,8 @@ impl Printer<'_> {
         self.output.lines(lines)
     }
 
-    /// A line when the relay is lost and when it is back, but none for each attempt in between.
+    /// Gives a line when the relay is lost and when it is back, but none for the attempts in
+    /// between.
     fn connection(&mut self, now: &Connection) -> Option<Line> {
         let (style, text) = match (self.offline, now.online) {
             (true, true) => (DIM, "online again".into()),
@@ -179,7 +182,8 @@ impl Printer<'_> {
         Some(event::notice(show::now(), style, &text))
     }
 
-    /// A screen shows typists in its last row. Elsewhere each gets a line when it starts.
+    /// On a terminal, the last row shows who is typing. Elsewhere, a line is printed when somebody
+    /// starts.
     fn typing(&mut self, notice: &Typing) -> Option<Line> {
         if !notice.typing {
             self.typists.remove(&notice.name);
@@ -192,7 +196,7 @@ impl Printer<'_> {
         (earlier.is_none() && !has_screen()).then(|| event::notice(show::now(), DIM, &text))
     }
 
-    /// Returns when that next changes by itself.
+    /// Shows who is typing, and returns the time at which the next of those notices expires.
     fn show_typists(&mut self) -> Option<Instant> {
         self.typists.retain(|_, until| *until > Instant::now());
         let names = Vec::from_iter(self.typists.keys().cloned());

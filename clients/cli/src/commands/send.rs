@@ -1,12 +1,12 @@
-//! `send`.
+//! `sheaf send`: sending a text, a file or an app's own content.
 
 use serde_json::json;
 use sheaf_proto::daemon::{Custom, SendMessageRequest};
 
-use super::{SILENT, announce, conclude};
+use super::outcome::{SILENT, announce, conclude};
 use crate::{
-    Exit, Failure,
     args::SendArgs,
+    failure::{Exit, Failure},
     files::Upload,
     input::{self, DASH},
     output::Output,
@@ -14,7 +14,8 @@ use crate::{
     session::{Api, Session},
 };
 
-/// All input is taken before the home is opened, so that a slip starts no conversation.
+/// Sends a message. It reads all input before it opens the home, so a mistake in the input starts
+/// no conversation.
 pub(super) async fn run(
     args: SendArgs,
     session: &mut Session,
@@ -35,7 +36,8 @@ pub(super) async fn run(
         return Err(Failure::new("a message cannot be empty"));
     }
     let idempotency_key = match args.key {
-        // Most likely a shell variable that is not set, and no protection at all.
+        // An empty key most likely comes from an unset shell variable, and would not prevent a
+        // duplicate.
         Some(key) if key.is_empty() => return Err(Failure::new("the --key cannot be empty")),
         Some(key) => key,
         None => hex::encode(rand::random::<[u8; 16]>()),

@@ -5,7 +5,7 @@ use std::{path::Path, time::Duration};
 use sheaf_proto::daemon::{event::Kind, *};
 use tokio::time::sleep;
 
-use crate::{Failure, output::tell, session::Api, show::count};
+use crate::{failure::Failure, session::Api, show::count, terminal::tell};
 
 /// How much of a message it repeats.
 const QUOTE_BYTES: usize = 200;
@@ -25,7 +25,8 @@ pub(super) async fn run(home: &Path) -> Result<(), Failure> {
             None => sleep(Duration::from_millis(200)).await,
         }
     };
-    // From the start, so that a restart loses no question. Idempotency keys prevent second answers.
+    // Read from the start, so that a restart loses no question. Idempotency keys prevent a second
+    // answer.
     let request = ReadEventsRequest {
         follow: true,
         ..Default::default()
@@ -33,11 +34,12 @@ pub(super) async fn run(home: &Path) -> Result<(), Failure> {
     let mut events = api.read_events(request).await?.into_inner();
     loop {
         let event = events.message().await?.ok_or_else(gone)?.event;
-        // No reply is answered, or two bots would never stop.
+        // Replies are never answered, or two bots would answer each other for ever.
         if let Some(Kind::Message(message)) = event.and_then(|it| it.kind)
             && !(message.own || message.text.is_empty() || message.reply_to.is_some())
             && let Err(failure) = answer(&mut api, &name, message).await
-            // Invalid: the key belongs to an answer that counted other members.
+            // `Invalid` means that the key was used for an earlier answer, which gave another count
+            // of members.
             && !matches!(failure.reason, Reason::Inactive | Reason::Invalid)
         {
             tell("note", &format!("cannot answer: {}", failure.message));

@@ -7,9 +7,11 @@ use sheaf_sdk::{Client, Error, EventKind, Events, GroupId, GroupInfo, Options, S
 use tokio::time::{sleep, timeout};
 
 use super::progress::Progress;
-use crate::Failure;
+use crate::failure::Failure;
 
 const NAMES: [&str; 3] = ["alice", "bob", "carol"];
+/// The title of the demo's group.
+pub(super) const TITLE: &str = "Launch";
 /// Members in one commit, and so joining at once.
 pub(super) const BATCH: usize = 128;
 /// Registrations at once.
@@ -276,8 +278,9 @@ impl Cast {
         Ok(())
     }
 
-    /// In a large group the relay's keepalives may never pause for long, but then they are all
-    /// that moves: a ping is 39 bytes, and no call is as small as two of them.
+    /// Waits until the sockets are quiet, and returns each member's byte counts. In a large group
+    /// the relay's keepalives may never pause, so they are told apart by size: a ping is 39 bytes,
+    /// and no call is as small as two of them.
     async fn traffic_when_still(&self) -> Result<Vec<Traffic>, Failure> {
         const KEEPALIVE_BYTES: u64 = 2 * 39;
         let read = || {

@@ -5,8 +5,8 @@ use sheaf_crypto::xwing;
 use sheaf_sdk::Traffic;
 
 use crate::{
-    output::{BOLD, DIM, Line, PLAIN},
     show::{count, thousands},
+    terminal::{BOLD, DIM, Line, PLAIN},
 };
 
 pub(super) struct Figures {

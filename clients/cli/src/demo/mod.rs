@@ -6,6 +6,7 @@ mod cast;
 mod figures;
 mod progress;
 mod relay;
+mod running;
 mod services;
 mod setup;
 mod web;
@@ -15,16 +16,16 @@ use std::{num::NonZero, thread, time::Instant};
 use sheaf_crypto::Backend;
 
 use crate::{
-    Exit, Failure,
-    output::{BOLD, CYAN, DIM, GREEN, Line, Output, PLAIN},
+    failure::{Exit, Failure},
+    output::Output,
     show::{count, thousands},
+    terminal::{BOLD, CYAN, DIM, GREEN, Line, PLAIN},
 };
-use cast::{Cast, Member};
+use cast::{Cast, Member, TITLE};
 use figures::Figures;
-use relay::Relay;
+use relay::{Relay, allow_sockets};
 pub(crate) use services::serve;
 
-const TITLE: &str = "Launch";
 /// Member 0 says the first line, member 1 the second, and so on, as far as there are members.
 const CHAT: [&str; 3] = [
     "Welcome! We launch on Friday.",
@@ -55,11 +56,11 @@ pub(crate) async fn run(size: usize, suite: &str, output: &Output) -> Result<Exi
         1,
         format!("A relay starts, and {everybody} register"),
     )])?;
-    let (_relay, door) = Relay::start(size as u32, suite).await?;
-    let members = Member::register_all(0..size, &door.invite).await?;
+    let (_relay, endpoint) = Relay::start(size as u32, suite).await?;
+    let members = Member::register_all(0..size, &endpoint.invite).await?;
     output.lines([checked(format!(
         "each has its own keys and TLS connection to {}",
-        door.address
+        endpoint.address
     ))])?;
 
     output.lines([heading(
@@ -130,16 +131,4 @@ fn heading(number: u8, text: String) -> Line {
 
 fn checked(claim: String) -> Line {
     Line::styled(GREEN, "   ✓ ").then(PLAIN, claim)
-}
-
-/// Both ends of every connection are in this process, and registering briefly takes a second one.
-fn allow_sockets(members: usize) -> Result<(), Failure> {
-    let needed = 2 * members as u64 + 128;
-    let allowed = rlimit::increase_nofile_limit(2 * needed).map_err(Failure::new)?;
-    if allowed < needed {
-        let problem =
-            format!("{members} members need {needed} open files, but the limit is {allowed}");
-        return Err(Failure::new(problem).hint("give fewer --members, or raise `ulimit -Hn`"));
-    }
-    Ok(())
 }

@@ -6,9 +6,9 @@ use std::{
 };
 
 use crate::{
-    output::{clear_status, is_screen, status, tell},
     progress::bar,
     show::thousands,
+    terminal::{clear_status, is_screen, status, tell},
 };
 
 /// On a terminal, a bar that is gone when the step ends; elsewhere, a line every few seconds.

@@ -9,7 +9,7 @@ use std::{
 use sheaf_relay::{Config, Server};
 use tokio::{runtime::Runtime, sync::oneshot};
 
-use crate::Failure;
+use crate::failure::Failure;
 
 type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 
@@ -19,16 +19,16 @@ pub(super) struct Relay {
     thread: Option<JoinHandle<Outcome>>,
 }
 
-/// How to reach it.
-pub(super) struct Door {
+/// The relay's address, and an invite to it.
+pub(super) struct Endpoint {
     pub(super) address: SocketAddr,
     pub(super) invite: String,
 }
 
 impl Relay {
     /// Starts one on a free port of the loopback interface, with room for `accounts`.
-    pub(super) async fn start(accounts: u32, suite: &str) -> Result<(Self, Door), Failure> {
-        let (ready, door) = oneshot::channel();
+    pub(super) async fn start(accounts: u32, suite: &str) -> Result<(Self, Endpoint), Failure> {
+        let (ready, endpoint) = oneshot::channel();
         let (stop, stopped) = oneshot::channel();
         let suite = suite.to_owned();
         let thread = thread::spawn(move || serve(accounts, suite, ready, stopped));
@@ -36,8 +36,8 @@ impl Relay {
             stop: Some(stop),
             thread: Some(thread),
         };
-        match door.await {
-            Ok(door) => Ok((relay, door)),
+        match endpoint.await {
+            Ok(endpoint) => Ok((relay, endpoint)),
             Err(_) => {
                 let cause = relay
                     .join()
@@ -69,7 +69,7 @@ impl Drop for Relay {
 fn serve(
     accounts: u32,
     suite: String,
-    ready: oneshot::Sender<Door>,
+    ready: oneshot::Sender<Endpoint>,
     stopped: oneshot::Receiver<()>,
 ) -> Outcome {
     let folder = tempfile::Builder::new().prefix("sheaf-demo").tempdir()?;
@@ -80,7 +80,7 @@ fn serve(
         let server = Server::start(config).await?;
         let invite = server.invite(accounts)?;
         if ready
-            .send(Door {
+            .send(Endpoint {
                 address: server.local_addr(),
                 invite,
             })
@@ -91,4 +91,17 @@ fn serve(
         server.shutdown().await;
         Ok(())
     })
+}
+
+/// Raises the limit on open files. Both ends of every connection are in this process, and
+/// registering briefly takes a second connection.
+pub(super) fn allow_sockets(members: usize) -> Result<(), Failure> {
+    let needed = 2 * members as u64 + 128;
+    let allowed = rlimit::increase_nofile_limit(2 * needed).map_err(Failure::new)?;
+    if allowed < needed {
+        let problem =
+            format!("{members} members need {needed} open files, but the limit is {allowed}");
+        return Err(Failure::new(problem).hint("give fewer --members, or raise `ulimit -Hn`"));
+    }
+    Ok(())
 }

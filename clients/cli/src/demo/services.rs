@@ -1,4 +1,5 @@
-//! The demos that own daemons, and the parts that containers run. None of them needs a shell.
+//! The demos that run daemons, and the steps that the demo's containers run. The image has no
+//! shell, so each step is a subcommand.
 
 use std::{
     fs::{self, File},
@@ -8,28 +9,20 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use serde_json::json;
-use sheaf_daemon::{Config, Daemon, HomeArgs, Signals, Typed, WebUrl, random_token, read_secret};
+use sheaf_daemon::{Config, Daemon, HomeArgs, Signals, Typed, random_token, read_secret};
 use sheaf_proto::daemon::GetStatusRequest;
 use tempfile::NamedTempFile;
 use tokio::time::{sleep, timeout};
 
-use super::{bot, setup, setup::Invite, web};
+use super::{bot, running::Running, setup, setup::Invite, web};
 use crate::{
-    Failure,
     args::{DemoArgs, DemoPart},
-    output::{BOLD, Line, Output},
+    failure::Failure,
+    output::Output,
 };
 
 /// How long a daemon gets to answer a health check, and its requests to reach the relay at the end.
 const PATIENCE: Duration = Duration::from_secs(5);
-
-/// What has to be put away however the demo ends, in this order.
-#[derive(Default)]
-pub(super) struct Props {
-    pub(super) daemons: Vec<Daemon>,
-    pub(super) scenery: Option<web::Scenery>,
-}
 
 /// Runs until it is done or a signal comes, and returns the exit code.
 pub(crate) async fn serve(
@@ -38,14 +31,15 @@ pub(crate) async fn serve(
     output: &Output,
 ) -> Result<u8, Failure> {
     let mut signals = Signals::catch().map_err(Failure::new)?;
-    let mut props = Props::default();
+    let mut running = Running::default();
     let lasting = matches!(args.part, None | Some(DemoPart::Bot));
     let outcome = tokio::select! {
-        // For what would run for ever, a signal is the proper end.
+        // The web demo and the bot run until they are stopped, so for them a signal is a normal
+        // end.
         code = signals.next() => Ok(if lasting { 0 } else { code }),
-        result = run(args, home, &mut props, output) => result.map(|()| 0),
+        result = run(args, home, &mut running, output) => result.map(|()| 0),
     };
-    let daemons = props.daemons.drain(..);
+    let daemons = running.daemons.drain(..);
     let stopped = join_all(daemons.map(|it| it.shutdown(sleep(PATIENCE)))).await;
     let code = outcome?;
     stopped.into_iter().collect::<Result<(), _>>()?;
@@ -55,11 +49,11 @@ pub(crate) async fn serve(
 async fn run(
     args: &DemoArgs,
     home: &HomeArgs,
-    props: &mut Props,
+    running: &mut Running,
     output: &Output,
 ) -> Result<(), Failure> {
     match &args.part {
-        None => web::run(args, props, output).await,
+        None => web::run(args, running, output).await,
         Some(DemoPart::Token { file }) => write_token(file),
         Some(DemoPart::Health) => check_health(&home.config()?.home).await,
         Some(DemoPart::Bot) => {
@@ -68,7 +62,7 @@ async fn run(
                 config.unlock_with(&typed)?;
             }
             let folder = config.home.clone();
-            props.daemons.push(Daemon::start(config).await?);
+            running.daemons.push(Daemon::start(config).await?);
             bot::run(&folder).await
         }
         Some(DemoPart::Setup(args)) => {
@@ -80,17 +74,9 @@ async fn run(
                 extras: Vec::new(),
             };
             setup::run(&cast, Invite::Command(&args.invite)).await?;
-            announce(&args.url, &token, output)
+            web::announce(&args.url, &token, output)
         }
     }
-}
-
-pub(super) fn announce(url: &WebUrl, token: &Typed, output: &Output) -> Result<(), Failure> {
-    let link = url.with_token(token.expose());
-    output.result(
-        &json!({ "url": link }),
-        [Line::from("Open ").then(BOLD, &link)],
-    )
 }
 
 fn read_file(path: &Path) -> Result<Typed, Failure> {
@@ -98,7 +84,8 @@ fn read_file(path: &Path) -> Result<Typed, Failure> {
     Ok(read_secret(file, path)?)
 }
 
-/// The file appears whole, and only its owner can read it.
+/// Writes a random token unless the file already has one. The file appears atomically, and only its
+/// owner can read it.
 fn write_token(path: &Path) -> Result<(), Failure> {
     if fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() > 0) {
         return Ok(());

@@ -1,4 +1,5 @@
-//! Registers running daemons and puts them in a group. It takes up where it last stopped.
+//! Registers running daemons and puts them in a group. If it was interrupted, running it again
+//! finishes the job.
 
 use std::{process::Stdio, time::Duration};
 
@@ -9,8 +10,8 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{TITLE, cast::BATCH};
-use crate::{Failure, args::Seat, session::Api};
+use super::cast::{BATCH, TITLE};
+use crate::{args::NamedHome, failure::Failure, session::Api};
 
 /// How long to wait for each daemon and for the relay.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -18,9 +19,9 @@ const PAUSE: Duration = Duration::from_millis(200);
 
 pub(super) struct Cast<'a> {
     /// The founder first.
-    pub(super) members: &'a [Seat],
-    pub(super) guests: &'a [Seat],
-    pub(super) bot: Option<&'a Seat>,
+    pub(super) members: &'a [NamedHome],
+    pub(super) guests: &'a [NamedHome],
+    pub(super) bot: Option<&'a NamedHome>,
     /// Further members, which are registered already.
     pub(super) extras: Vec<String>,
 }
@@ -28,18 +29,18 @@ pub(super) struct Cast<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Invite<'a> {
     Given(&'a str),
-    /// A program that prints one, and its arguments.
+    /// A program that prints an invite, and its arguments.
     Command(&'a [String]),
 }
 
 pub(super) async fn run(cast: &Cast<'_>, invite: Invite<'_>) -> Result<(), Failure> {
     let (mut members, mut names) = (Vec::new(), Vec::new());
-    for seat in cast.members.iter().chain(cast.bot) {
-        members.push(register(seat, invite).await?);
-        names.push(seat.name.clone());
+    for named_home in cast.members.iter().chain(cast.bot) {
+        members.push(register(named_home, invite).await?);
+        names.push(named_home.name.clone());
     }
-    for seat in cast.guests {
-        register(seat, invite).await?;
+    for named_home in cast.guests {
+        register(named_home, invite).await?;
     }
     let Some((founder, others)) = members.split_first_mut() else {
         return Ok(());
@@ -111,10 +112,10 @@ fn greeting(cast: &Cast<'_>) -> String {
     text
 }
 
-async fn register(seat: &Seat, invite: Invite<'_>) -> Result<Api, Failure> {
+async fn register(named_home: &NamedHome, invite: Invite<'_>) -> Result<Api, Failure> {
     let connect = async || {
-        let problem = format!("no daemon answers in {}", seat.home.display());
-        let api = sheaf_daemon::connect(&seat.home).await?;
+        let problem = format!("no daemon answers in {}", named_home.home.display());
+        let api = sheaf_daemon::connect(&named_home.home).await?;
         api.ok_or_else(|| Failure::because(Reason::Stopping, problem))
     };
     let register = async {
@@ -122,7 +123,7 @@ async fn register(seat: &Seat, invite: Invite<'_>) -> Result<Api, Failure> {
         let status = api.get_status(GetStatusRequest {}).await?.into_inner();
         if status.profile.is_none() {
             let request = InitRequest {
-                name: seat.name.clone(),
+                name: named_home.name.clone(),
                 invite: invite.get().await?,
                 ..Default::default()
             };
@@ -131,7 +132,7 @@ async fn register(seat: &Seat, invite: Invite<'_>) -> Result<Api, Failure> {
         Ok(api)
     };
     register.await.map_err(|mut failure: Failure| {
-        failure.message = format!("cannot register {}: {}", seat.name, failure.message);
+        failure.message = format!("cannot register {}: {}", named_home.name, failure.message);
         failure
     })
 }

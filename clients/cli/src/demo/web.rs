@@ -2,38 +2,33 @@
 
 use std::net::Ipv4Addr;
 
-use sheaf_daemon::{Config, Daemon, Tcp, Web, WebPeer, random_token};
-use tempfile::TempDir;
+use serde_json::json;
+use sheaf_daemon::{Config, Daemon, Tcp, Typed, Web, WebPeer, WebUrl, random_token};
 
 use super::{
-    allow_sockets, bot,
+    bot,
     cast::Member,
-    relay::Relay,
-    services::{Props, announce},
+    relay::{Relay, allow_sockets},
+    running::Running,
     setup::{self, Cast, Invite},
 };
 use crate::{
-    Failure,
-    args::{DemoArgs, Seat},
-    output::{BOLD, DIM, Line, Output, PLAIN},
+    args::{DemoArgs, NamedHome},
+    failure::Failure,
+    output::Output,
     show::count,
+    terminal::{BOLD, DIM, Line, PLAIN},
 };
 
-/// Those with a page. The last is not in the group.
+/// The people who get a web chat. The last one starts outside the group.
 const PEOPLE: [&str; 4] = ["alice", "bob", "carol", "dave"];
 const BOT: &str = "echo";
 /// The group without silent members: three people and the bot.
 const SMALLEST: usize = 4;
 
-/// What must outlast the daemons.
-pub(super) struct Scenery {
-    _relay: Relay,
-    _homes: TempDir,
-}
-
 pub(super) async fn run(
     args: &DemoArgs,
-    props: &mut Props,
+    running: &mut Running,
     output: &Output,
 ) -> Result<(), Failure> {
     let size = args.members.map_or(SMALLEST, usize::from);
@@ -42,18 +37,15 @@ pub(super) async fn run(
         return Err(Failure::new(problem));
     }
     allow_sockets(size)?;
-    let (relay, door) = Relay::start(size as u32 + 1, &args.suite).await?;
+    let (relay, endpoint) = Relay::start(size as u32 + 1, &args.suite).await?;
     let homes = tempfile::Builder::new().prefix("sheaf-demo").tempdir();
     let homes = homes.map_err(|it| Failure::new(format_args!("cannot make the homes: {it}")))?;
-    let seat = |name: &str| Seat {
+    let named_home = |name: &str| NamedHome {
         name: name.into(),
         home: homes.path().join(name),
     };
-    let (people, bot) = (PEOPLE.map(seat), seat(BOT));
-    props.scenery = Some(Scenery {
-        _relay: relay,
-        _homes: homes,
-    });
+    let (people, bot) = (PEOPLE.map(named_home), named_home(BOT));
+    (running.relay, running.homes) = (Some(relay), Some(homes));
 
     let (token, mut peers) = (random_token(), Vec::new());
     for (person, offset) in people.iter().zip(0..) {
@@ -66,15 +58,15 @@ pub(super) async fn run(
             let peer = format!("{}={url}", person.name).parse::<WebPeer>();
             peers.push(peer.map_err(Failure::new)?);
         }
-        props.daemons.push(daemon);
+        running.daemons.push(daemon);
     }
-    for daemon in &props.daemons {
+    for daemon in &running.daemons {
         daemon.set_web_peers(peers.clone());
     }
     let daemon = Daemon::start(Config::new(&bot.home)).await?;
-    props.daemons.push(daemon);
+    running.daemons.push(daemon);
 
-    let silent = Member::register_all(SMALLEST..size, &door.invite).await?;
+    let silent = Member::register_all(SMALLEST..size, &endpoint.invite).await?;
     let (members, guests) = people.split_at(PEOPLE.len() - 1);
     let cast = Cast {
         members,
@@ -82,13 +74,22 @@ pub(super) async fn run(
         bot: Some(&bot),
         extras: silent.iter().map(|it| it.name().into()).collect(),
     };
-    setup::run(&cast, Invite::Given(&door.invite)).await?;
+    setup::run(&cast, Invite::Given(&endpoint.invite)).await?;
 
     let about = format!(": a relay and a group of {}", count(size as u64, "member"));
     output.lines([Line::styled(BOLD, "Sheaf").then(PLAIN, about)])?;
-    if let Some(url) = props.daemons[0].web_url() {
+    if let Some(url) = running.daemons[0].web_url() {
         announce(url, &token, output)?;
     }
     output.lines([Line::styled(DIM, "Ctrl-C stops the demo and erases it.")])?;
     bot::run(&bot.home).await
+}
+
+/// Prints the link that opens the web chat.
+pub(super) fn announce(url: &WebUrl, token: &Typed, output: &Output) -> Result<(), Failure> {
+    let link = url.with_token(token.expose());
+    output.result(
+        &json!({ "url": link }),
+        [Line::from("Open ").then(BOLD, &link)],
+    )
 }

@@ -1,4 +1,4 @@
-//! Saving a file: whole or not at all, and where the user chose.
+//! Saving an attachment. The file appears whole or not at all, and only where the user chose.
 
 use std::{
     io::{self, ErrorKind, IsTerminal, Write},
@@ -10,7 +10,7 @@ use sheaf_sdk::Attachment;
 use tempfile::NamedTempFile;
 
 use crate::{
-    Failure,
+    failure::Failure,
     output::Output,
     progress::Meter,
     session::{Api, Session},
@@ -27,7 +27,7 @@ pub(crate) struct Destination {
 }
 
 enum IfTaken {
-    /// Try this name of the sender's with a number.
+    /// Try the sender's name for the file again, with a number added.
     Number(String),
     Refuse,
     Replace,
@@ -53,7 +53,8 @@ impl Destination {
             Err(_) => (place.into(), IfTaken::Refuse),
         };
         let folder = path.parent().filter(|it| *it != "").unwrap_or(".".as_ref());
-        // Asked first, since the next error would quote a temporary name that means nothing.
+        // Check the folder first. Otherwise the error would name a temporary file that the user has
+        // never heard of.
         folder.metadata().map_err(Failure::io("write in", folder))?;
         let partial = tempfile::Builder::new()
             .prefix(".sheaf-")
@@ -78,7 +79,7 @@ impl Destination {
                 .map_err(Failure::io("write", &self.path))
         };
         download(session, message, meter, write).await?;
-        // Off this thread, which must stay free to tidy up after a signal.
+        // Sync on another thread, because this one must stay free to tidy up after a signal.
         let sync = async { tokio::fs::File::from(file.try_clone()?).sync_all().await };
         sync.await.map_err(Failure::io("write", &self.path))?;
         self.finish()
@@ -96,7 +97,7 @@ impl Destination {
                     .hint("give a path, or pipe it into a viewer"),
             );
         }
-        // The reader may be a pager that has the terminal.
+        // Show no progress bar, because the reader may be a pager that is using the terminal.
         download(session, message, Meter::hidden(), |data| output.bytes(data)).await
     }
 
@@ -126,7 +127,8 @@ impl Destination {
     }
 }
 
-/// If its daemon stops, it goes on with the next one and passes over what is written already.
+/// Downloads the file piece by piece. If the daemon stops, it starts again with the next one and
+/// skips what is already written.
 async fn download(
     session: &mut Session,
     message: &Message,

@@ -19,7 +19,7 @@ use sheaf_proto::{
 use tokio::{fs::File, io::AsyncReadExt};
 
 use crate::{
-    Failure,
+    failure::Failure,
     input::DASH,
     progress::Meter,
     session::{Api, Session},
@@ -39,7 +39,7 @@ struct Source {
     path: PathBuf,
     /// Known for a regular file, which unlike a pipe can be read again for the next daemon.
     size: Option<u64>,
-    /// Until the first attempt takes it.
+    /// The open file, until the first attempt takes it.
     file: Mutex<Option<std::fs::File>>,
     error: OnceLock<Failure>,
 }
@@ -103,7 +103,7 @@ impl Upload {
             let watcher = api.clone();
             let pieces = self.source.clone().pieces(head, meter.clone());
             let watch = async {
-                // The file goes out all the same if its progress cannot be had.
+                // If watching the progress fails, the file is still sent.
                 let _ = watch_upload(watcher, &group, &meter).await;
                 future::pending().await
             };
@@ -133,7 +133,8 @@ impl Upload {
 }
 
 impl Source {
-    /// After an error it ends without a `last` piece, so that the daemon sends nothing.
+    /// Streams the file in pieces. After an error the stream ends without a `last` piece, so the
+    /// daemon sends nothing.
     fn pieces(
         self: Arc<Self>,
         head: SendAttachmentRequest,
@@ -199,7 +200,8 @@ async fn watch_upload(mut api: Api, group: &str, meter: &Meter) -> Result<(), to
     Ok(())
 }
 
-/// The types that chat apps show in place. Empty leaves the daemon's default.
+/// Guesses the media types that chat apps show inline. For others it gives an empty string, and the
+/// daemon uses its default.
 fn guess_media_type(name: &str) -> &'static str {
     let extension = Path::new(name).extension().unwrap_or_default();
     match &*extension.to_string_lossy().to_lowercase() {

@@ -2,23 +2,15 @@
 
 use sheaf_proto::daemon::{Reason, SyncRequest};
 
-use super::{Api, Session};
-use crate::{Failure, output::tell};
+use super::{Api, Session, Wait};
+use crate::{failure::Failure, terminal::tell};
 
 /// How long catching up waits for a silent relay, if the command can do without it.
 const BRIEF_SILENCE_MS: u32 = 3_000;
 
-/// How long catching up waits for a relay that does not answer.
-#[derive(Clone, Copy)]
-pub(crate) enum Wait {
-    /// For the whole timeout.
-    Fully,
-    /// For a moment, because the call that follows waits out the timeout or needs no relay.
-    Briefly,
-}
-
 impl Session {
-    /// Catches up, and returns what kept it from doing so if the home is usable all the same.
+    /// Catches up with the relay. If that fails but the home can still be used, the cause is
+    /// returned as `Ok(Some(_))`.
     pub(crate) async fn catch_up(&mut self, wait: Wait) -> Result<Option<Failure>, Failure> {
         let max_silence_ms = match wait {
             Wait::Fully => 0,
@@ -46,7 +38,8 @@ impl Session {
         Ok(())
     }
 
-    /// Gives what a call has queued without waiting a chance to leave before the command ends.
+    /// Gives requests that were queued in the background a chance to be sent before the command
+    /// ends.
     pub(crate) async fn flush(&mut self, what: &str) -> Result<(), Failure> {
         if let Some(failure) = self.catch_up(Wait::Briefly).await? {
             tell("note", &format!("{what}: {}", failure.message));

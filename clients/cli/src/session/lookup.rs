@@ -10,11 +10,12 @@ use sheaf_proto::{
 };
 
 use super::{Api, Session, Wait};
-use crate::{Failure, show};
+use crate::{failure::Failure, show};
 
 /// Digits of a whole message id.
 const ID_DIGITS: usize = 32;
-/// A shorter start of an id is more likely a count or a slip, and could hit a message by chance.
+/// The shortest prefix of an id that is accepted. A shorter one is more likely a count or a typo,
+/// and could match a message by chance.
 const FEWEST_DIGITS: usize = 4;
 /// The largest page that the daemon gives.
 const PAGE: u32 = 1_000;
@@ -86,7 +87,8 @@ impl Session {
         Ok(found.message.unwrap_or_default())
     }
 
-    /// A whole id stands for itself, even if this device does not have its message.
+    /// Resolves a typed id or prefix. A whole id is accepted even if this device does not have that
+    /// message.
     pub(crate) async fn message_id(&mut self, group: &str, typed: &str) -> Result<String, Failure> {
         let start = id_start(typed)?;
         if start.len() == ID_DIGITS {
@@ -97,7 +99,8 @@ impl Session {
             before: None,
             limit: PAGE,
         };
-        // To the very end: a sender can search for an id that starts like an older one.
+        // Search the whole history and do not stop at the first match, because a sender can craft
+        // an id that starts like an older one.
         let mut fitting = Vec::new();
         loop {
             let page = self.ask(Api::list_messages, request.clone()).await?;

@@ -1,7 +1,8 @@
-//! A command's way to the daemon's API.
+//! A command's connection to the daemon.
 //!
-//! The first command on a home that no daemon serves starts one in its own process, and later
-//! commands use that one's socket. When it stops, they go on with the next, or start their own.
+//! If no daemon serves the home, the first command starts one in its own process, and commands that
+//! start meanwhile use its socket. When that daemon stops, they connect to the next one or start
+//! their own.
 
 mod catch_up;
 mod lookup;
@@ -18,8 +19,7 @@ use tokio::{
 };
 use tonic::{ConnectError, Response, Status, Streaming, transport::Channel};
 
-use crate::{Failure, output::tell};
-pub(crate) use catch_up::Wait;
+use crate::{failure::Failure, terminal::tell};
 
 pub(crate) type Api = DaemonServiceClient<Channel>;
 
@@ -29,7 +29,7 @@ const TURN: Duration = Duration::from_secs(60);
 const QUIET_WAIT: Duration = Duration::from_secs(10);
 /// How long a command whose `sheafd` has stopped leaves the home free, so that it can restart.
 const RESTART: Duration = Duration::from_secs(5);
-/// How often in a row a call may lose its daemon without a word.
+/// How many times in a row a call may lose its connection to the daemon before it fails.
 const LOSSES: u32 = 8;
 
 pub(crate) struct Session {
@@ -44,8 +44,17 @@ pub(crate) struct Session {
     attended: bool,
 }
 
-/// Keeps this process's daemon, if it has one, outside the command, so that it is closed properly
-/// even if the command is cut short.
+/// How long catching up waits for a relay that does not answer.
+#[derive(Clone, Copy)]
+pub(crate) enum Wait {
+    /// For the whole timeout.
+    Fully,
+    /// For a moment, because the call that follows waits out the timeout or needs no relay.
+    Briefly,
+}
+
+/// Holds the daemon that this process has started, if any. It lives outside the command, so the
+/// daemon is shut down properly even if the command is interrupted.
 #[derive(Clone, Default)]
 pub(crate) struct Host(Arc<Mutex<Option<Daemon>>>);
 
@@ -138,7 +147,8 @@ impl Session {
         self.ask(whole, request).await
     }
 
-    /// Passes if `status` says only that the daemon has gone. The next call finds another.
+    /// Returns `Ok` if `status` says only that the daemon has gone. The next call then finds
+    /// another daemon.
     pub(crate) fn survive(&mut self, status: Status) -> Result<(), Failure> {
         match refusal(&status) {
             Some(refusal) if refusal.reason() == Reason::Stopping => {}
@@ -201,7 +211,8 @@ impl Session {
                 attached = self.attach() => attached?.err(),
                 failure = give_up => return Err(failure),
             };
-            // Out here, since the time that a person takes to type is no wait for the home.
+            // Ask for the passphrase outside the timeout, so that typing does not count as waiting
+            // for the home.
             match refused {
                 Some(error) if attended => self.config.unlock_after(error)?,
                 Some(error) => return Err(error.into()),
@@ -210,7 +221,8 @@ impl Session {
         }
     }
 
-    /// The inner error is why this process cannot open the home.
+    /// Connects to the home's daemon, or starts one. The inner error says why this process cannot
+    /// open the home.
     async fn attach(&mut self) -> Result<Result<(), sheaf_daemon::Error>, Failure> {
         let since = Instant::now();
         loop {
@@ -233,7 +245,8 @@ impl Session {
         }
     }
 
-    /// The daemon says "this home", but a mistyped --home is the likeliest cause.
+    /// Names the home in a "not registered" error, because a mistyped --home is the likeliest
+    /// cause.
     fn locate(&self, failure: Failure) -> Failure {
         if failure.reason == Reason::NotRegistered {
             self.unregistered()
@@ -259,7 +272,8 @@ impl Host {
         }
     }
 
-    /// On a task, so that a home that is being opened when the command is cut short is closed too.
+    /// Starts the daemon in a task of its own. If the command is interrupted meanwhile, the daemon
+    /// still ends up in `Host` and is shut down.
     async fn start(&self, config: Config) -> Result<Result<(), sheaf_daemon::Error>, Failure> {
         let mut slot = self.0.clone().lock_owned().await;
         let start = async move {
@@ -271,7 +285,8 @@ impl Host {
     }
 }
 
-/// Speaks up if a request is dropped before its answer, since that does not withdraw it.
+/// Warns the user if a request is interrupted before its answer, because the daemon may still carry
+/// it out.
 struct CutShort;
 
 impl CutShort {

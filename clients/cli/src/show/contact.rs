@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sheaf_proto::{daemon::Contact, text::digit_groups};
 
 use super::{field, name};
-use crate::output::{BOLD, Line, PLAIN, YELLOW};
+use crate::terminal::{BOLD, Line, PLAIN, YELLOW};
 
 pub(crate) fn json(contact: &Contact) -> Value {
     json!({

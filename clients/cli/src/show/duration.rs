@@ -24,7 +24,7 @@ pub(crate) fn words(seconds: u64) -> String {
     parts.join(" ")
 }
 
-/// In seconds; "off" is 0.
+/// Parses a length of time into seconds. "off" gives 0.
 pub(crate) fn parse(typed: &str) -> Result<u64, String> {
     let mut rest = typed.trim();
     if ["off", "never", "0"]
@@ -47,7 +47,7 @@ pub(crate) fn parse(typed: &str) -> Result<u64, String> {
     if seconds > 0.0 && seconds < 1.0 {
         return Err("the shortest time is 1 second".into());
     }
-    // What is too large to convert is still too large for the daemon, which names the limit.
+    // A value that overflows saturates. The daemon then refuses it, and names the limit.
     Ok(seconds.round() as u64)
 }
 

@@ -12,7 +12,7 @@ use super::{
     message::{self, ID_SHOWN, short},
     name, names, quoted, tag, time,
 };
-use crate::output::{DIM, Line, YELLOW};
+use crate::terminal::{DIM, Line, YELLOW};
 
 pub(crate) fn json(event: &Event) -> Value {
     let (kind, mut value) = event.kind.as_ref().map_or(("unknown", json!({})), fields);
@@ -24,7 +24,8 @@ pub(crate) fn json(event: &Event) -> Value {
     value
 }
 
-/// None for a commit that only rotates keys, and for what is not stored.
+/// The lines for an event. There are none for a commit that only rotates keys, or for an event that
+/// is not stored.
 pub(crate) fn lines(event: &Event) -> Vec<Line> {
     let shown = match &event.kind {
         Some(Kind::Message(message)) => Some(message),

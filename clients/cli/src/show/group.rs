@@ -10,7 +10,7 @@ use sheaf_proto::daemon::{
 use super::{
     count, distrust, distrust_tag, duration, field, name, names, now, quoted, tag, thousands, time,
 };
-use crate::output::{BOLD, DIM, Line, PLAIN, YELLOW};
+use crate::terminal::{BOLD, DIM, Line, PLAIN, YELLOW};
 
 /// Devices replace their keys weekly, so one that has not for this long has stopped.
 const STALE_SECONDS: u64 = 14 * 24 * 60 * 60;
@@ -93,8 +93,8 @@ pub(crate) fn label(group: &Group) -> String {
     }
 }
 
-/// A title as it can be typed again: a line break shows as a space, since spacing tells no titles
-/// apart, whereas an escape would.
+/// Shows a title so that the user can type it again. A line break becomes a space and not an
+/// escape, because looking up a title ignores spacing.
 pub(crate) fn one_line(title: &str) -> String {
     let is_break =
         |c: char| c.is_whitespace() && (c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'));
@@ -113,7 +113,7 @@ pub(crate) fn candidate(group: &Group) -> String {
     )
 }
 
-/// The title comes last, so that it can pose as no other column.
+/// The table of groups. The title is the last column, so it cannot fake the others.
 pub(crate) fn table(groups: &[Group]) -> Vec<Line> {
     if groups.is_empty() {
         let how = "`sheaf group create TITLE NAME...` or `sheaf send @NAME TEXT`";

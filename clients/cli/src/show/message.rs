@@ -10,7 +10,7 @@ use sheaf_proto::{
 };
 
 use super::{bytes, count, name, names, quoted, tag, thousands, time};
-use crate::output::{BOLD, CYAN, DIM, Line, PLAIN, YELLOW};
+use crate::terminal::{BOLD, CYAN, DIM, Line, PLAIN, YELLOW};
 
 /// Digits of an id in a listing.
 pub(super) const ID_SHOWN: usize = 8;
@@ -82,8 +82,8 @@ pub(crate) fn candidate(message: &Message) -> String {
     format!("{}  {at}  {sender}: {:.40}", message.id, message.text)
 }
 
-/// The message's reaction that looks like the typed one. Sending its spelling lets devices of
-/// version 1 see them as one too.
+/// Finds the message's reaction that looks like the typed one. Sending that same spelling lets
+/// devices of version 1, which compare bytes, count the two as one.
 pub(crate) fn reaction_like<'a>(message: &'a Message, typed: &str) -> Option<&'a Reaction> {
     let form = plain(typed);
     message.reactions.iter().find(|it| plain(&it.emoji) == form)

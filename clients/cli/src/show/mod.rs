@@ -1,4 +1,4 @@
-//! The API's answers in words and as JSON. [`crate::output`] escapes them afterwards.
+//! The API's answers in words and as JSON. [`crate::terminal`] escapes them afterwards.
 
 pub(crate) mod contact;
 pub(crate) mod duration;
@@ -9,7 +9,7 @@ pub(crate) mod message;
 use jiff::{Timestamp, tz::TimeZone};
 use sheaf_proto::{Name, daemon::Distrust};
 
-use crate::output::{DIM, Line, PLAIN};
+use crate::terminal::{DIM, Line, PLAIN};
 
 /// A longer list of names is cut short for people. The JSON has them all.
 const NAMES_SHOWN: usize = 10;
@@ -34,7 +34,7 @@ pub(crate) fn names(all: &[String]) -> String {
     }
 }
 
-/// In quotation marks that the text cannot close.
+/// Quotes `text`, escaping its own quotation marks so that it cannot appear to end early.
 pub(crate) fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }
@@ -74,7 +74,8 @@ pub(crate) fn field(label: &str, value: impl Into<String>) -> Line {
     Line::styled(DIM, format!("  {label:<15}")).then(PLAIN, value)
 }
 
-/// In the local zone, and 16 characters wide whatever the sender's clock claims.
+/// Formats a time in the local zone. The result is 16 characters wide, whatever the sender's clock
+/// claims.
 pub(crate) fn time(seconds: u64) -> String {
     let instant = i64::try_from(seconds)
         .ok()

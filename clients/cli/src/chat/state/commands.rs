@@ -7,7 +7,12 @@ use sheaf_proto::{
     text::loose,
 };
 
-use super::{App, Draft, Panel, editor::Editor, is_request, job::Action};
+use super::{
+    App, Draft, Panel,
+    editor::{Editor, is_command},
+    is_request,
+    job::Action,
+};
 use crate::show;
 
 pub(crate) const REACTIONS: [&str; 6] = ["👍", "💜", "😂", "😮", "😢", "🎉"];
@@ -40,11 +45,6 @@ pub(crate) const COMMANDS: &[Command] = &[
     ("quit", "", "leave the program"),
 ];
 
-/// Two slashes start a message with one.
-pub(crate) fn is_command(text: &str) -> bool {
-    text.starts_with('/') && !text.starts_with("//")
-}
-
 /// The commands that a line may be the start of.
 pub(crate) fn candidates(text: &str) -> Vec<&'static Command> {
     let Some(line) = text.strip_prefix('/').filter(|_| is_command(text)) else {
@@ -56,7 +56,8 @@ pub(crate) fn candidates(text: &str) -> Vec<&'static Command> {
     COMMANDS.iter().filter(fits).collect()
 }
 
-/// As a shell would take it, or as a terminal types a file that is dropped on it.
+/// Reads a path with the quotes and escapes that a shell allows, and that a terminal adds to a
+/// dropped file.
 pub(super) fn path(typed: &str) -> PathBuf {
     let typed = typed.trim();
     let inside = |mark| typed.strip_prefix(mark)?.strip_suffix(mark);
@@ -196,8 +197,8 @@ impl App {
         None
     }
 
-    /// The id of the one conversation whose title starts so. Those that are over count only if no
-    /// other fits, and "@name" is never a group's title.
+    /// The id of the only conversation whose title starts with `typed`. Conversations that have
+    /// ended count only if no other fits, and "@name" never matches a group's title.
     fn only_starting_with(&self, typed: &str) -> Option<&str> {
         let start = Some(loose(typed.trim_start_matches('#'))).filter(|it| !it.starts_with('@'))?;
         let mut fitting = Vec::from_iter(self.groups());

@@ -3,7 +3,7 @@
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use unicode_segmentation::UnicodeSegmentation;
 
-/// The cursor is a byte offset, always between two graphemes.
+/// A text and its cursor. The cursor is a byte offset, and is always between two graphemes.
 #[derive(Clone, Default)]
 pub(crate) struct Editor {
     text: String,
@@ -26,7 +26,8 @@ impl Editor {
         self.cursor
     }
 
-    /// Terminals paste a line break as CR.
+    /// Inserts text at the cursor. A CR becomes a line break, since that is how terminals paste
+    /// one.
     pub(super) fn insert(&mut self, text: &str) {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         self.replace(self.cursor, self.cursor, &text);
@@ -107,6 +108,11 @@ impl Editor {
     fn word_right(&self) -> usize {
         self.cursor + word(self.text[self.cursor..].graphemes(true))
     }
+}
+
+/// Whether a line is a command. `//` is not: it starts a message that begins with a slash.
+pub(crate) fn is_command(text: &str) -> bool {
+    text.starts_with('/') && !text.starts_with("//")
 }
 
 /// The length of any blanks and the word after them.

@@ -23,7 +23,7 @@ pub(crate) enum Entry<'a> {
 pub(crate) struct History {
     pub(crate) group: String,
     pub(crate) members: Vec<Member>,
-    /// Also older ones that replies quote.
+    /// The loaded messages by id, including older ones that replies quote.
     pub(crate) messages: HashMap<String, Message>,
     /// All messages from this position on are loaded. None before the first page.
     pub(crate) floor: Option<u64>,
@@ -37,10 +37,12 @@ pub(crate) struct History {
     pub(crate) window: Window,
 }
 
-/// Keys say how it is to move, and drawing, which knows the rows, moves it.
+/// The part of the conversation that is in view. Keys only record how far to scroll. Drawing does
+/// the scrolling, because only it knows how many rows each entry takes.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Window {
-    /// The lowest entry in view, and how many of its rows are not. None follows the newest.
+    /// The lowest entry in view, and how many of its rows are below the window. With `None`, the
+    /// window follows the newest entry.
     pub(crate) bottom: Option<(Key, isize)>,
     pub(crate) pages_up: isize,
     pub(crate) show_selected: bool,
@@ -58,7 +60,7 @@ impl Entry<'_> {
 }
 
 impl History {
-    /// Oldest first.
+    /// The messages to list, oldest first.
     pub(crate) fn listed(&self) -> Vec<&Message> {
         let all = self.messages.values();
         let mut listed: Vec<_> = all.filter(|it| self.reaches(it.position)).collect();
@@ -110,7 +112,7 @@ impl History {
         fresh.then(|| self.asked.insert(request).clone())
     }
 
-    /// Takes a page if it joins on to what is loaded.
+    /// Adds a page of messages, if it borders on those that are loaded.
     pub(super) fn add_page(
         &mut self,
         asked: &ListMessagesRequest,

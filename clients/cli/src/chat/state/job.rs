@@ -4,17 +4,18 @@ use std::path::PathBuf;
 
 use sheaf_proto::daemon as api;
 
-use crate::Failure;
+use crate::failure::Failure;
 
 pub(crate) enum Job {
     Read(Read),
     /// Gathers the notices in a group's history that come after a place in it.
     Scan(String, Place),
-    /// The number comes back with the outcome.
+    /// Carries out an action. The number identifies it in the outcome.
     Act(u64, Action),
 }
 
-/// One runs at a time, in order, so that an older answer never replaces a newer one.
+/// A query to the daemon. They run one at a time and in order, so an older answer never replaces a
+/// newer one.
 #[derive(Clone, PartialEq)]
 pub(crate) enum Read {
     Groups,
@@ -43,7 +44,8 @@ pub(crate) enum Action {
     Accept(api::AcceptGroupRequest),
     Decline(api::DeclineGroupRequest),
     Block(api::SetBlockedRequest),
-    /// With the digits, maybe none, that were given to choose a key to trust.
+    /// Lists a name's keys. For `/trust`, the second field has the digits that choose among them,
+    /// which may be empty.
     Contacts(String, Option<String>),
     Trust(api::TrustContactRequest),
 }

@@ -14,12 +14,12 @@ use sheaf_proto::{
 use super::{
     App, Link, Panel, Pending, Prompt, Purpose,
     commands::{self, REACTIONS},
-    editor::Editor,
+    editor::{Editor, is_command},
     job::Action,
 };
 use crate::{
-    output::{RED, YELLOW},
     show::message::reaction_like,
+    terminal::{RED, YELLOW},
 };
 
 impl App {
@@ -74,7 +74,7 @@ impl App {
             PageUp => self.open.window.pages_up += 1,
             PageDown => self.open.window.pages_up -= 1,
             Esc if self.prompt.is_some() => self.prompt = None,
-            Esc if self.group().is_none() || commands::is_command(self.editor().text()) => {
+            Esc if self.group().is_none() || is_command(self.editor().text()) => {
                 *self.editor() = Editor::default()
             }
             Esc if self.draft().reply_to.is_some() => self.draft().reply_to = None,
@@ -85,7 +85,7 @@ impl App {
                 None => self.submit(),
             },
             _ if self.type_key(key) || self.prompt.is_some() => {}
-            Tab if commands::is_command(self.editor().text()) => self.complete(),
+            Tab if is_command(self.editor().text()) => self.complete(),
             Tab | BackTab => self.step(key.code == Tab),
             Char(c @ ('n' | 'p')) if control => self.step(c == 'n'),
             Up | Down => self.open.select(key.code == Up),
@@ -93,7 +93,7 @@ impl App {
         }
     }
 
-    /// Waits for what is under way, unless it is asked twice.
+    /// Quits once the requests under way are answered, or at once if it is called a second time.
     pub(super) fn quit(&mut self) {
         self.finished = mem::replace(&mut self.quitting, true);
     }
@@ -116,7 +116,7 @@ impl App {
         let used = self.editor().key(key);
         let text = self.editor().text();
         let (changed, typing) = (text.len() != before, !text.is_empty());
-        if changed && !commands::is_command(text) && self.prompt.is_none() {
+        if changed && !is_command(text) && self.prompt.is_none() {
             self.tell_typing(typing);
         }
         used
@@ -173,7 +173,8 @@ impl App {
         true
     }
 
-    /// Any other key ends the selection, and then does what it always does.
+    /// Handles a key while a message is selected. A key with no meaning there ends the selection,
+    /// and is then handled as usual.
     fn selection_key(&mut self, key: KeyEvent) -> bool {
         let Some(message) = self.open.selection().cloned() else {
             return false;
@@ -293,7 +294,7 @@ impl App {
                 "The conversation is still being opened. Press Enter once it is.",
             );
         }
-        if !commands::is_command(self.editor().text()) {
+        if !is_command(self.editor().text()) {
             self.tell_typing(false);
         }
         let draft = mem::take(self.draft());

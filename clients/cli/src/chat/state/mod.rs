@@ -1,4 +1,5 @@
-//! All that the client knows. Keys and updates change it, and it answers with jobs.
+//! The state of the terminal client. Key presses and updates from the daemon change it. It does no
+//! I/O, and returns jobs for the caller to run.
 
 pub(super) mod commands;
 pub(super) mod editor;
@@ -21,7 +22,7 @@ use sheaf_proto::daemon::{
 };
 
 use crate::show;
-use editor::Editor;
+use editor::{Editor, is_command};
 use history::{Entry, History};
 use job::{Action, Job, Notice, Place, Read};
 
@@ -33,19 +34,19 @@ pub(super) struct App {
     pub(super) groups: Option<Vec<Group>>,
     /// Its group is empty if no conversation is open.
     pub(super) open: History,
-    /// By group.
+    /// The draft of each group.
     pub(super) drafts: HashMap<String, Draft>,
-    /// Drafts that have made way for a command, by group.
+    /// For each group, a draft that was set aside so that a command could be typed.
     pub(super) aside: HashMap<String, Editor>,
     /// Takes the place of the draft until it is answered.
     pub(super) prompt: Option<Prompt>,
     pub(super) question: Option<(String, Action)>,
-    /// With the first row in view.
+    /// The open panel, and the first of its rows that is in view.
     pub(super) panel: Option<(Panel, usize)>,
     pub(super) remark: Option<(Style, String)>,
     /// Who is typing in the open conversation, and until when that holds.
     pub(super) typing: BTreeMap<String, Instant>,
-    /// By message.
+    /// The file transfers under way, by message id.
     pub(super) transfers: HashMap<String, Transfer>,
     /// What the user has asked for and the daemon has not answered, by number.
     pub(super) pending: BTreeMap<u64, Pending>,
@@ -53,7 +54,7 @@ pub(super) struct App {
     pub(super) quitting: bool,
     finished: bool,
     unfocused: bool,
-    /// By group, with how far its history has been scanned for them.
+    /// Each group's notices, and how far its history has been scanned for them.
     notices: HashMap<String, (Place, Vec<Notice>)>,
     reads: VecDeque<Read>,
     reading: bool,
@@ -215,7 +216,7 @@ impl App {
         });
         let texts = pending.chain(edit).chain(aside).chain(drafts);
         texts
-            .filter(|(_, it, _)| !it.text().trim().is_empty() && !commands::is_command(it.text()))
+            .filter(|(_, it, _)| !it.text().trim().is_empty() && !is_command(it.text()))
             .map(|(id, editor, fate)| {
                 let group = self.groups().iter().find(|it| it.id == *id);
                 let to = group.map(|it| format!(" to {}", show::group::label(it)));
@@ -283,7 +284,7 @@ impl App {
                 text: sent.text.clone(),
                 reply_to: sent.reply_to.clone(),
                 time: show::now(),
-                // After all that the daemon has.
+                // This sorts the preview after every stored message.
                 position: u64::MAX / 2 + self.numbered,
                 ..Message::default()
             });
@@ -310,7 +311,8 @@ pub(super) fn is_request(group: &Group) -> bool {
     group.status() == GroupStatus::Request
 }
 
-/// Whether it says only that a new direct conversation has got its other side.
+/// Whether the notice says only that the other person was added to a new direct conversation, which
+/// is not worth showing.
 fn sets_up(notice: &Notice, peer: Option<&str>) -> bool {
     let (Some(Kind::Changed(change)), Some(peer)) = (&notice.event.kind, peer) else {
         return false;

@@ -12,13 +12,15 @@ use sheaf_proto::daemon::{
 };
 
 use super::{
-    App, Link, Panel, Pending, commands, is_request,
+    App, Link, Panel, Pending,
+    editor::is_command,
+    is_request,
     job::{Action, Answer, Outcome, Read, Update},
 };
 use crate::{
-    Failure,
-    output::{GREEN, RED, YELLOW},
+    failure::Failure,
     show,
+    terminal::{GREEN, RED, YELLOW},
 };
 
 /// How long a typing notice holds.
@@ -130,12 +132,14 @@ impl App {
                 groups.sort_by_key(|it| (!is_request(it), Reverse(it.active_at), it.id.clone()));
                 let was_listed = self.group().is_some();
                 self.groups = Some(groups);
-                // One that has just been made is not in a list that was already on its way.
+                // A conversation that was just created may be missing from a list that was
+                // requested earlier.
                 if self.group().is_none() && (was_listed || self.open.group.is_empty()) {
                     let accepted = self.groups().iter().find(|it| !is_request(it));
                     let first = accepted.or(self.groups().first());
                     let first = first.map(|it| it.id.clone()).unwrap_or_default();
-                    // Nothing that is being typed may end up in a conversation that came by itself.
+                    // Do not switch while the user types, or the text would go to the wrong
+                    // conversation.
                     if was_listed || self.draft().editor.text().is_empty() {
                         self.switch_to(first);
                     }
@@ -168,7 +172,7 @@ impl App {
                 .retain(|id, it| *id != message.id || !it.upload);
         }
         if !self.open.messages.contains_key(&message.id) && self.open.reaches(message.position) {
-            // Its event can come before the answer to the call that sent it.
+            // A message's event can arrive before the answer to the call that sent it.
             let same = |it: &Message| it.group == message.group && it.text == message.text;
             let mut previews = self.pending.values_mut().map(|it| &mut it.preview);
             if let Some(preview) = previews.find(|it| message.own && it.as_ref().is_some_and(same))
@@ -239,19 +243,20 @@ impl App {
                     self.say(YELLOW, notes.join("; "));
                 }
                 if let Some(group) = open.filter(|_| here) {
-                    // What has been typed meanwhile was meant for there.
+                    // Text typed while waiting was meant for the conversation that is now being
+                    // opened.
                     let ahead = mem::take(self.draft());
                     self.switch_to(group);
                     self.draft().editor.give_back(ahead.editor.text());
                 }
-                // Nobody waited for a read mark.
+                // A read mark has no pending entry, because the user did not ask for it.
                 if pending.group.is_empty() {
                     return self.read(Read::Groups);
                 }
             }
         }
         self.refresh();
-        // One that never left the outbox is dropped without an event.
+        // A deleted message that never left the outbox is dropped without an event.
         if let Some(id) = pending.deletes.filter(|_| here) {
             self.fetch(&id);
         }
@@ -268,7 +273,7 @@ impl App {
             }
         }
         let text = typed.editor.text();
-        let is_message = !text.is_empty() && !commands::is_command(text);
+        let is_message = !text.is_empty() && !is_command(text);
         let draft = self.drafts.entry(pending.group).or_default();
         if is_message || draft.editor.text().is_empty() {
             draft.editor.give_back(text);

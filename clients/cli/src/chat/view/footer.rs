@@ -8,11 +8,11 @@ use super::{panels, text::Row, timeline::quote};
 use crate::{
     chat::state::{
         App, Link, Purpose,
-        commands::{REACTIONS, candidates, is_command},
-        editor::Editor,
+        commands::{REACTIONS, candidates},
+        editor::{Editor, is_command},
     },
-    output::{BOLD, CYAN, DIM, Line, PLAIN, RED, YELLOW},
     show,
+    terminal::{BOLD, CYAN, DIM, Line, PLAIN, RED, YELLOW},
 };
 
 /// How many commands are suggested at once.

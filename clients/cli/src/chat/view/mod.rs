@@ -1,4 +1,4 @@
-//! Draws the state. All that it changes there is how far things are scrolled.
+//! Draws the state. The only thing that drawing changes in it is the scroll position.
 
 mod footer;
 mod panels;
@@ -12,8 +12,8 @@ use sheaf_proto::daemon::{Distrust, Group, GroupStatus};
 
 use super::state::{App, Link, is_request};
 use crate::{
-    output::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW},
     show,
+    terminal::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW},
 };
 use text::{Row, put, wrap};
 
@@ -135,7 +135,7 @@ fn header(app: &App, width: u16) -> Row {
     Row::of(left).beside(Row::of(right.then(style, state)), width.into())
 }
 
-/// The mark in front keeps a group from posing as a person.
+/// A conversation's title. The `#` or `@` in front keeps a group from posing as a person.
 fn title(group: &Group) -> String {
     match &group.direct {
         Some(name) => format!("@{}", show::name(name)),

@@ -7,8 +7,8 @@ use crate::{
         App, Panel,
         commands::{COMMANDS, Command},
     },
-    output::{BOLD, CYAN, DIM, Line, PLAIN},
     show::{self, field},
+    terminal::{BOLD, CYAN, DIM, Line, PLAIN},
 };
 
 const KEYS: &[(&str, &str)] = &[

@@ -1,4 +1,5 @@
-//! The only way from text to the screen. It escapes, so no caller can forget to.
+//! Lays out text in rows. All text reaches the screen through here and is escaped on the way, so no
+//! caller can forget to.
 
 use std::ops::Range;
 
@@ -11,9 +12,10 @@ use ratatui::{
 };
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::output::{DIM, Line, escape};
+use crate::terminal::{DIM, Line, escape};
 
-/// A grapheme of more bytes than any script or emoji needs is a pile of marks, and is not drawn.
+/// A longer grapheme is not drawn. No script or emoji needs so many bytes, so it is only a pile of
+/// combining marks.
 const GRAPHEME_BYTES: usize = 64;
 
 /// Graphemes that are safe to draw, each with its style and its width.
@@ -59,7 +61,8 @@ impl Row {
         self.then(Self::of(Line::styled(DIM, "…")))
     }
 
-    /// Fills `width` with `right` at its end, for which this gives way.
+    /// Makes a row of `width` columns with `right` at its end. This row is cut short if both do not
+    /// fit.
     pub(super) fn beside(self, right: Self, width: usize) -> Self {
         let room = width.saturating_sub(right.width());
         let left = self.cut(room.saturating_sub(1));

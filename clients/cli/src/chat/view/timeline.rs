@@ -9,14 +9,15 @@ use crate::{
         App,
         history::{Entry, Window},
     },
-    output::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW},
     show,
+    terminal::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW},
 };
 
 /// Of a longer message, the conversation shows only this much.
 const LINES_SHOWN: usize = 30;
 const BYTES_SHOWN: usize = 3_000;
-/// Only the client writes here, so no text can pose as another message or as a notice.
+/// The left margin. A message's text is never drawn in it, so it cannot pose as another message or
+/// as a notice.
 const MARGIN: &str = "      ";
 
 /// Lays out only the entries near the window, and returns where that has moved to.
@@ -65,7 +66,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &App) -> Window {
         if at > bottom.0 || (at == bottom.0 && bottom.1 > 0) {
             bottom = (at, 0);
         }
-        // Of one that is taller than the window, the start.
+        // If the entry is taller than the window, show its start.
         if top_of(bottom) > (at, 0) {
             bottom = settle((at, length(at) - height));
         }
@@ -173,7 +174,7 @@ fn message(app: &App, message: &Message, receipt: bool, width: usize) -> Vec<Row
     lines.into_iter().flat_map(|it| it.wrap(width)).collect()
 }
 
-/// At least one line.
+/// The rows of a message's content. There is always at least one.
 fn content(app: &App, message: &Message) -> Vec<Row> {
     let text = &message.text[..message.text.floor_char_boundary(BYTES_SHOWN)];
     let mut lines: Vec<Line> = text.lines().take(LINES_SHOWN).map(Line::from).collect();
