@@ -33,7 +33,7 @@ export function title(group: Group): string {
   return group.title === "" ? "Untitled group" : group.title;
 }
 
-/** A sender's clock may say anything, and an invalid date gives "Invalid Date". */
+/** Formats a time. If the sender's clock gave an impossible one, the result is "Invalid Date". */
 export function when(seconds: bigint): string {
   const date = new Date(Number(seconds) * 1000);
   const today = date.toDateString() === new Date().toDateString();

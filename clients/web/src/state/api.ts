@@ -1,10 +1,17 @@
-/** The daemon that served the page. */
+/** The connection to the daemon that served the page. */
 
 import { type Client, Code, ConnectError, createClient } from "@connectrpc/connect";
 import { createGrpcWebTransport } from "@connectrpc/connect-web";
-import { DaemonService } from "sheaf-api";
+import { DaemonService, type Queued, type Skipped } from "sheaf-api";
 
 export type Api = Client<typeof DaemonService>;
+
+/** The daemon's answer to a request that it has accepted. */
+export interface Outcome {
+  $typeName: string;
+  queued?: Queued | undefined;
+  skipped?: Skipped[];
+}
 
 /** Another daemon's page, which has the same token. */
 export interface Peer {

@@ -1,4 +1,4 @@
-/** Links to the page. All that they say is in the fragment, which reaches no server. */
+/** Links to the page. They carry everything in the URL's fragment, which reaches no server. */
 
 export interface Link {
   token: string;

@@ -1,7 +1,13 @@
 /** A conversation's draft, and its messages that the daemon has yet to confirm. */
 
-import { explain } from "./api.js";
-import type { Session } from "./session.js";
+import { type Api, type Outcome, explain } from "./api.js";
+
+/** What an outbox needs of the session that owns it. */
+interface Owner {
+  readonly api: Api;
+  onChange: () => void;
+  report: (outcome: Outcome) => void;
+}
 
 interface Request {
   group: string;
@@ -12,13 +18,13 @@ interface Request {
 
 export class Outbox {
   draft = "";
-  /** Each waits for the one before, so that they keep their order. */
+  /** The messages to send. Each waits for the one before, so that they keep their order. */
   readonly waiting: Request[] = [];
   /** Why the first of them failed. */
   problem: string | undefined;
 
   constructor(
-    readonly session: Session,
+    readonly session: Owner,
     readonly group: string,
   ) {}
 
@@ -30,7 +36,7 @@ export class Outbox {
     else this.session.onChange();
   }
 
-  /** The daemon may have taken the failed message all the same, so it goes again unchanged. */
+  /** Sends the failed message again under the same key, since the daemon may have stored it. */
   retry(): void {
     if (this.problem !== undefined) void this.#drain();
   }

@@ -1,9 +1,17 @@
-/** What the page knows. The daemon holds the truth: an event only makes the page ask again. */
+/** The page's state. It is only a copy of the daemon's: an event makes the page load it again. */
 
-import type { Event, Group, Profile, Queued, Skipped } from "sheaf-api";
+import type { Event, Group, Profile } from "sheaf-api";
 
 import { skipped } from "../words.js";
-import { type Api, type Peer, connect, explain, fetchPeers, isWrongToken } from "./api.js";
+import {
+  type Api,
+  type Outcome,
+  type Peer,
+  connect,
+  explain,
+  fetchPeers,
+  isWrongToken,
+} from "./api.js";
 import type { Link } from "./link.js";
 import { Outbox } from "./outbox.js";
 import { Thread } from "./thread.js";
@@ -12,13 +20,6 @@ const RETRY_MS = 1000;
 const TYPING_MS = 6000;
 
 type Phase = "starting" | "locked" | "unregistered" | "ready";
-
-/** What the daemon says of a request that it took. */
-export interface Outcome {
-  $typeName: string;
-  queued?: Queued | undefined;
-  skipped?: Skipped[];
-}
 
 export class Session {
   readonly api: Api;
@@ -43,7 +44,7 @@ export class Session {
 
   constructor(readonly link: Link) {
     this.api = connect(link.token);
-    // Anything else cannot be put in a header.
+    // A token with other characters cannot be put in an HTTP header.
     if (/^[!-~]+$/.test(link.token)) void this.#run();
     else this.phase = "locked";
   }
@@ -87,7 +88,7 @@ export class Session {
     this.refresh();
   }
 
-  /** Loads again. However often it is called during a load, one more follows. */
+  /** Loads the state again. Any number of calls during a load cause just one more load. */
   refresh(): void {
     this.#stale = true;
     if (this.#loading || !this.profile) return;
@@ -115,7 +116,7 @@ export class Session {
     this.groups = groups.sort((a, b) => Number(b.activeAt - a.activeAt));
 
     const find = (id?: string): Group | undefined => groups.find((it) => it.id === id);
-    // One that was opened during this load may be too new for the list.
+    // A conversation that was opened during this load may be too new to be in the list.
     if (!find(this.thread?.id) && !this.#stale) {
       const first = find(this.link.group) ?? groups[0];
       this.thread = first && new Thread(first.id);

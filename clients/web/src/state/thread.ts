@@ -33,7 +33,7 @@ export class Thread {
     this.#wanted += PAGE;
   }
 
-  /** Calls must not overlap. */
+  /** Loads the conversation. A call must finish before the next one starts. */
   async load(api: Api): Promise<void> {
     const messages: Message[] = [];
     let before: bigint | undefined;

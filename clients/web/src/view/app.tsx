@@ -6,19 +6,11 @@ import { useLayoutEffect, useReducer, useState } from "preact/hooks";
 import type { Session } from "../state/session.js";
 import { Conversation } from "./conversation.js";
 import { Details } from "./details.js";
-import { Dialogs, type Prompt } from "./dialogs.js";
+import { Dialogs } from "./dialogs.js";
 import { Gate } from "./gate.js";
+import type { Pane, Prompt } from "./page.js";
 import { IconButton } from "./parts.js";
 import { Sidebar } from "./sidebar.js";
-
-type Pane = "list" | "chat" | "details";
-
-/** What a pane may do to the page. */
-export interface Page {
-  session: Session;
-  show: (pane: Pane) => void;
-  ask: (prompt: Prompt | undefined) => void;
-}
 
 export function App({ session }: { session: Session }): JSX.Element {
   const { verify } = session.link;

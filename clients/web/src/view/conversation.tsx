@@ -6,20 +6,14 @@ import { type Event, type Group, GroupStatus, type Message } from "sheaf-api";
 
 import type { Thread } from "../state/thread.js";
 import { closed, count, isolate, names, news, title, warning } from "../words.js";
-import type { Page } from "./app.js";
 import { Commit } from "./commit.js";
 import { Composer } from "./composer.js";
 import { Bubble } from "./message.js";
+import type { OpenProps, Page } from "./page.js";
 import { Avatar, Icon, IconButton } from "./parts.js";
 
-/** How near the end, in pixels, the history follows new rows. */
+/** The history scrolls to new rows by itself while it is within this many pixels of the end. */
 const NEAR_END = 60;
-
-export interface OpenProps {
-  page: Page;
-  thread: Thread;
-  group: Group;
-}
 
 export function Conversation({ page, thread, group }: OpenProps): JSX.Element {
   const { session, show } = page;

@@ -5,7 +5,7 @@ import { useState } from "preact/hooks";
 import { Distrust, type Member } from "sheaf-api";
 
 import { closed, count, title } from "../words.js";
-import type { OpenProps } from "./conversation.js";
+import type { OpenProps } from "./page.js";
 import { Avatar, Icon, IconButton } from "./parts.js";
 
 export function Details({ page, thread, group }: OpenProps): JSX.Element {

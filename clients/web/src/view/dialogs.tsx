@@ -1,22 +1,12 @@
 /** The questions that the page asks before a request. */
 
 import type { JSX } from "preact";
-import type { Member } from "sheaf-api";
 
-import type { Outcome } from "../state/session.js";
+import type { Outcome } from "../state/api.js";
 import { isolate, names } from "../words.js";
-import type { Page } from "./app.js";
+import type { Page, Prompt, Request } from "./page.js";
 import { Dialog, Field, Form } from "./parts.js";
 import { Safety } from "./safety.js";
-
-type Request =
-  | { kind: "create" | "direct" }
-  | { kind: "add" | "leave"; group: string }
-  | { kind: "rename"; group: string; title: string }
-  | { kind: "remove"; group: string; member: Member }
-  | { kind: "delete"; group: string; message: string };
-
-export type Prompt = Request | { kind: "verify"; name: string };
 
 interface Question {
   title: string;

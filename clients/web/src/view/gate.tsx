@@ -1,4 +1,4 @@
-/** What stands before the chat: the token, and the first registration. */
+/** The screens before the chat: asking for the token, and registering an account. */
 
 import type { JSX } from "preact";
 

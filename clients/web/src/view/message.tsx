@@ -6,7 +6,7 @@ import { type Message, MessageState } from "sheaf-api";
 import { explain } from "../state/api.js";
 import type { Session } from "../state/session.js";
 import { count, isolate, names, when } from "../words.js";
-import type { Page } from "./app.js";
+import type { Page } from "./page.js";
 import { Avatar, Icon, IconButton } from "./parts.js";
 
 interface Props {
@@ -16,7 +16,7 @@ interface Props {
   previous: Message | undefined;
   /** The message that it answers, if that is loaded. */
   quoted: Message | undefined;
-  /** Absent if the conversation is only history. */
+  /** Absent if nothing can be sent to the conversation any more. */
   onReply: ((message: Message) => void) | undefined;
 }
 

@@ -7,7 +7,7 @@ import { type Contact, Distrust } from "sheaf-api";
 import { explain } from "../state/api.js";
 import { linkTo } from "../state/link.js";
 import { isolate } from "../words.js";
-import type { Page } from "./app.js";
+import type { Page } from "./page.js";
 import { Dialog, Form } from "./parts.js";
 
 export function Safety({ page, name }: { page: Page; name: string }): JSX.Element {

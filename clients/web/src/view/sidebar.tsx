@@ -5,7 +5,7 @@ import { type Group, GroupStatus } from "sheaf-api";
 
 import { linkTo } from "../state/link.js";
 import { closed, count, title } from "../words.js";
-import type { Page } from "./app.js";
+import type { Page } from "./page.js";
 import { Avatar, IconButton } from "./parts.js";
 
 export function Sidebar({ page }: { page: Page }): JSX.Element {
