@@ -5,7 +5,8 @@
 #
 # To take binaries that were built on the host instead:
 #
-#   deploy/lay-out target/release deploy/.image
+#   cargo build --profile dist --features sheaf-relay/cluster
+#   deploy/lay-out target/dist deploy/.image
 #   docker build -f deploy/Dockerfile -t sheaf --build-arg BINARIES=host .
 ARG BINARIES=builder
 
@@ -14,8 +15,8 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --release --locked --bins --features sheaf-relay/cluster \
-    && deploy/lay-out target/release /image
+    cargo build --profile dist --locked --bins --features sheaf-relay/cluster \
+    && deploy/lay-out target/dist /image
 
 FROM scratch AS host
 COPY deploy/.image /image
