@@ -17,22 +17,27 @@ use tower::ServiceExt;
 use crate::stored::{offline, unpack};
 
 /// The recorded relay and homes, at the time of the recording, when no key package had expired.
-struct Recorded {
-    folder: TempDir,
+pub(crate) struct Recorded {
+    pub(crate) folder: TempDir,
     relay: Relay,
-    invite: String,
-    time: u64,
+    pub(crate) invite: String,
+    pub(crate) time: u64,
 }
 
 impl Recorded {
     async fn start() -> Self {
-        let folder = unpack();
+        Self::start_in(unpack(), "bob-2").await
+    }
+
+    /// Serves the relay in an unpacked fixture. The home `witness` tells which realm it has.
+    pub(crate) async fn start_in(folder: TempDir, witness: &str) -> Self {
         let facts = std::fs::read(folder.path().join("facts.json")).unwrap();
         let facts: serde_json::Value = serde_json::from_slice(&facts).unwrap();
         let time = facts["time"].as_u64().unwrap();
-        let witness = Client::open(offline(folder.path().join("bob-2").into()));
-        let witness = witness.await.unwrap();
+        let witness = offline(folder.path().join(witness).into()).clock(move || time);
+        let witness = Client::open(witness).await.unwrap();
         let realm = Realm::new(&witness.profile().realm, &witness.profile().suite).unwrap();
+        witness.close().await.unwrap();
         let store = Disk::open(&folder.path().join("relay/store"), Default::default());
         let (store, clock) = (Arc::new(store.unwrap()), Arc::new(move || time));
         let relay = Relay::in_process(realm, store, Limits::default(), clock, 0).await;
@@ -44,7 +49,7 @@ impl Recorded {
         }
     }
 
-    fn reach(&self, options: Options) -> Options {
+    pub(crate) fn reach(&self, options: Options) -> Options {
         let (relay, time) = (self.relay.clone(), self.time);
         let connect = move || {
             let service = relay.service();
@@ -56,7 +61,7 @@ impl Recorded {
         options.clock(move || time).channel(connect)
     }
 
-    async fn open(&self, name: &str) -> Client {
+    pub(crate) async fn open(&self, name: &str) -> Client {
         online(self.reach(self.folder.path().join(name).into())).await
     }
 }

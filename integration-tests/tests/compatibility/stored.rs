@@ -217,9 +217,13 @@ pub(crate) async fn record(fixtures: &Path) {
 
 /// A copy of the folders of the relay and the devices.
 pub(crate) fn unpack() -> TempDir {
+    unpack_archive("folders.tar.gz")
+}
+
+/// A copy of the folders in one of the fixtures.
+pub(crate) fn unpack_archive(name: &str) -> TempDir {
     let (folder, mut tar) = (tempfile::tempdir().unwrap(), Command::new("tar"));
-    tar.args(["--no-same-owner", "-xzf"])
-        .arg(fixture("folders.tar.gz"));
+    tar.args(["--no-same-owner", "-xzf"]).arg(fixture(name));
     succeeded(tar.arg("-C").arg(folder.path()));
     folder
 }
