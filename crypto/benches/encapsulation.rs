@@ -52,7 +52,7 @@ fn again_on_one_thread() -> ExitCode {
     ExitCode::from(u8::from(!status.expect("the benchmark starts").success()))
 }
 
-/// Of the targets for AVX2 and for AVX-512, the one that holds for this run.
+/// Picks the target for the current back end, from those for AVX2 and AVX-512.
 fn own_target([avx2, avx512]: [f64; 2]) -> Option<f64> {
     let one_thread = env::var("SHEAF_THREADS").is_ok_and(|count| count == "1");
     match Backend::current() {
@@ -76,7 +76,7 @@ fn lattice(seeds: &[Secret]) -> Result<bool, Error> {
         })
         .collect();
 
-    // libcrux is spared the validation of its keys, which FIPS 203 requires and Sheaf does.
+    // The baseline does not validate its keys, although FIPS 203 requires that and Sheaf does it.
     let met = compare(
         "mKEM-768 from key bytes / libcrux ML-KEM-768",
         own_target([3.5, 9.0]),

@@ -179,7 +179,8 @@ fn a_signature_holds_for_one_key_and_message() {
     }
 }
 
-/// Follows `docs/crypto.md` with the two libraries alone, as one who holds either half's key could.
+/// Builds signatures from `docs/crypto.md` with the two libraries alone, as an attacker who holds
+/// the key of only one half could.
 #[test]
 fn both_halves_of_a_dual_signature_must_verify() {
     let suite = Suite::new("mm1024", "test.example").unwrap();
