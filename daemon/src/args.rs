@@ -1,10 +1,11 @@
-//! The options that `sheafd` and `sheaf` share.
+//! The command line options of `sheafd`. `sheaf` shares those about the home.
 
 use std::{
     any::TypeId,
     env,
     fs::File,
     io::{self, IsTerminal},
+    net::{Ipv4Addr, SocketAddr},
     path::PathBuf,
     time::Duration,
 };
@@ -17,7 +18,13 @@ use sheaf_proto::{daemon::Reason, path::expand_home};
 use sheaf_sdk::Passphrase;
 use zeroize::Zeroizing;
 
-use crate::{Config, Error, Typed, prompt, read_secret};
+use crate::{
+    config::Config,
+    error::Error,
+    secret::{Typed, prompt, read_secret},
+    tcp::{Tcp, random_token},
+    web::{Web, WebPeer, WebUrl},
+};
 
 /// Which home to open, and how.
 #[derive(Clone, Debug, clap::Args)]
@@ -85,6 +92,76 @@ impl HomeArgs {
     }
 }
 
+/// The options of `sheafd` that ask for [`Tcp`] and [`Web`].
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "TCP and the web chat")]
+#[command(group = clap::ArgGroup::new("network").multiple(true))]
+pub struct TcpArgs {
+    /// Also serve on this address, such as 127.0.0.1:7420, to callers that have the token
+    #[arg(long, value_name = "ADDR", value_parser = address, group = "network")]
+    listen: Option<SocketAddr>,
+
+    /// Serve the web chat, on 127.0.0.1:7430 unless an address is given
+    #[arg(long, value_name = "ADDR", value_parser = address, group = "network")]
+    #[arg(num_args = 0..=1, default_missing_value = "127.0.0.1:7430")]
+    web: Option<SocketAddr>,
+
+    /// Where browsers find the web chat, if a container, tunnel or proxy gives it another address
+    #[arg(long, value_name = "URL", env = "SHEAF_WEB_URL", requires = "web")]
+    web_url: Option<WebUrl>,
+
+    /// Offer a switch to another daemon's web chat, which must have the same token
+    #[arg(long = "web-peer", value_name = "NAME=URL", env = "SHEAF_WEB_PEERS")]
+    #[arg(value_delimiter = ',', requires = "web")]
+    pub web_peers: Vec<WebPeer>,
+
+    /// Read the token from PATH, instead of SHEAF_TOKEN
+    #[arg(long, value_name = "PATH", requires = "network")]
+    token_file: Option<PathBuf>,
+
+    /// Accept an address beyond loopback, though the token and all messages cross it unencrypted
+    #[arg(long, requires = "network")]
+    allow_plaintext: bool,
+}
+
+impl TcpArgs {
+    /// Sets what the options and the environment ask for. Ask only once: the file may be a pipe.
+    ///
+    /// The web chat alone needs no token if stdout is a terminal, and so no log. One is then made
+    /// and returned, to be shown there.
+    pub fn apply(&self, config: &mut Config) -> Result<Option<Typed>, Error> {
+        if self.listen.is_none() && self.web.is_none() {
+            return Ok(None);
+        }
+        let (token, made) = match self.token()? {
+            Some(token) => (token, false),
+            None if self.listen.is_none() && io::stdout().is_terminal() => (random_token(), true),
+            None => {
+                return Err(Error::Token(
+                    "is missing: give --token-file PATH or SHEAF_TOKEN",
+                ));
+            }
+        };
+        let open = |address| Tcp::new(address, token.expose(), self.allow_plaintext);
+        config.tcp = self.listen.map(open).transpose()?;
+        let web = self.web.map(open).transpose()?;
+        config.web = web.map(|tcp| Web::new(tcp, self.web_url.clone()));
+        Ok(made.then_some(token))
+    }
+
+    fn token(&self) -> Result<Option<Typed>, Error> {
+        if let Some(path) = &self.token_file {
+            let file = File::open(path).map_err(Error::io("read", path.clone()))?;
+            return read_secret(file, path).map(Some);
+        }
+        match env::var("SHEAF_TOKEN") {
+            Ok(text) if !text.is_empty() => Ok(Some(Typed(Zeroizing::new(text)))),
+            Err(env::VarError::NotUnicode(_)) => Err(Error::Token("in SHEAF_TOKEN is not ASCII")),
+            _ => Ok(None),
+        }
+    }
+}
+
 impl Config {
     /// Sets the passphrase.
     pub fn unlock_with(&mut self, typed: &Typed) -> Result<(), Error> {
@@ -111,4 +188,15 @@ fn default_home() -> Option<PathBuf> {
         xdg.or_else(|| Some(env::home_dir()?.join(".local/share")))?
             .join("sheaf"),
     )
+}
+
+fn address(typed: &str) -> Result<SocketAddr, &'static str> {
+    let address = match typed.trim().split_once(':') {
+        Some((host, port)) if host.eq_ignore_ascii_case("localhost") => port
+            .parse()
+            .ok()
+            .map(|port| SocketAddr::new(Ipv4Addr::LOCALHOST.into(), port)),
+        _ => typed.trim().parse().ok(),
+    };
+    address.ok_or("give an IP address or localhost with a port, such as 127.0.0.1:7420")
 }

@@ -1,16 +1,18 @@
 //! A daemon's life: taking a home, serving it and giving it up.
 
-use std::{
-    net::SocketAddr,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
-use sheaf_sdk::{Options, Passphrase};
+use sheaf_api::Api;
 use tokio::{net::TcpListener, task::JoinSet, time};
 
-use crate::{Error, Tcp, Web, WebPeer, WebUrl, home::Home, server, socket::Claim, web::Site};
+use crate::{
+    config::Config,
+    error::Error,
+    server,
+    socket::Claim,
+    tcp::Tcp,
+    web::{Site, WebPeer, WebUrl},
+};
 
 /// How long connections outlive the client, so that callers hear that the daemon is stopping
 /// instead of being left to wonder whether their call took effect.
@@ -18,58 +20,11 @@ const LINGER: Duration = Duration::from_secs(1);
 
 /// A running daemon. Dropping it stops it abruptly; prefer [`Self::shutdown`].
 pub struct Daemon {
-    home: Arc<Home>,
+    api: Api,
     claim: Claim,
     tcp_address: Option<SocketAddr>,
     site: Option<Arc<Site>>,
     server: JoinSet<()>,
-}
-
-/// How a [`Daemon`] is set up.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Config {
-    /// The folder with the device's state.
-    pub home: PathBuf,
-    /// What the home is locked with, or what registering is to lock it with.
-    pub passphrase: Option<Passphrase>,
-    /// How long the relay may stay silent, if not as long as the SDK allows by default.
-    pub timeout: Option<Duration>,
-    /// Whether to refuse a home without an account and leave it untouched, instead of making it
-    /// and waiting for `Init`.
-    pub require_account: bool,
-    /// Tells callers that the daemon lasts only as long as one command.
-    pub temporary: bool,
-    /// Where to serve besides the socket.
-    pub tcp: Option<Tcp>,
-    /// Where to serve the web chat.
-    pub web: Option<Web>,
-}
-
-impl Config {
-    /// Serves `home`, whether or not it is registered.
-    pub fn new(home: impl Into<PathBuf>) -> Self {
-        Self {
-            home: home.into(),
-            passphrase: None,
-            timeout: None,
-            require_account: false,
-            temporary: false,
-            tcp: None,
-            web: None,
-        }
-    }
-
-    pub(crate) fn options(&self) -> Options {
-        let mut options = Options::home(&self.home);
-        if let Some(passphrase) = &self.passphrase {
-            options = options.passphrase(passphrase.clone());
-        }
-        match self.timeout {
-            Some(timeout) => options.timeout(timeout),
-            None => options,
-        }
-    }
 }
 
 impl Daemon {
@@ -87,18 +42,18 @@ impl Daemon {
             web = Some((listener, Arc::new(Site::new(wanted, bound))));
         }
         let site = web.as_ref().map(|it| it.1.clone());
-        let home = Arc::new(Home::open(config).await?);
+        let api = Api::open(config.for_api()).await?;
         let listener = match claim.listen() {
             Ok(listener) => listener,
             Err(error) => {
-                home.close(async {}).await?;
+                api.close(async {}).await?;
                 return Err(error);
             }
         };
         let mut server = JoinSet::new();
-        server.spawn(server::serve(home.clone(), listener, tcp, web));
+        server.spawn(server::serve(api.clone(), listener, tcp, web));
         Ok(Self {
-            home,
+            api,
             claim,
             tcp_address,
             site,
@@ -106,7 +61,7 @@ impl Daemon {
         })
     }
 
-    /// Where it listens.
+    /// The path of its socket.
     pub fn socket(&self) -> &Path {
         self.claim.socket()
     }
@@ -133,7 +88,7 @@ impl Daemon {
     /// Requests under way may wait for the relay until `patience` is ready. Then they stay queued.
     pub async fn shutdown(mut self, patience: impl Future<Output = ()>) -> Result<(), Error> {
         self.claim.stop_listening();
-        let closed = self.home.close(patience).await;
+        let closed = self.api.close(patience).await;
         drop(self.claim);
         if time::timeout(LINGER, self.server.join_next())
             .await

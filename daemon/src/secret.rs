@@ -8,13 +8,10 @@ use std::{
 };
 
 use sheaf_sdk::RecoveryPhrase;
-use terminal::Terminal;
+use terminal::{READ_BYTES, Terminal, too_long};
 use zeroize::Zeroizing;
 
-use crate::Error;
-
-/// The SDK has the limits that count. This one only bounds what is read.
-const READ_BYTES: usize = 4_096;
+use crate::error::Error;
 
 /// A secret as somebody typed it. Wiped on drop and hidden from `Debug`.
 #[derive(Clone)]
@@ -94,13 +91,9 @@ pub fn read_secret(source: impl Read, name: &Path) -> Result<Typed, Error> {
     read().map_err(Error::io("read", name.to_owned()))
 }
 
-/// With room to spare, it is never moved and left behind.
+/// A buffer with room to spare, so that growing never leaves an unwiped copy of the secret behind.
 fn buffer() -> Zeroizing<String> {
     Zeroizing::new(String::with_capacity(2 * READ_BYTES))
-}
-
-fn too_long() -> io::Error {
-    io::Error::other(format!("the secret has more than {READ_BYTES} bytes"))
 }
 
 #[cfg(test)]

@@ -20,10 +20,8 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use sheaf_proto::daemon::{
-    DESCRIPTORS,
-    daemon_service_server::{DaemonServiceServer, SERVICE_NAME},
-};
+use sheaf_api::Api;
+use sheaf_proto::daemon::DESCRIPTORS;
 use tokio::{
     net::{TcpListener, TcpStream, UnixListener, UnixStream},
     task::JoinSet,
@@ -33,7 +31,12 @@ use tonic::{Status, service::Routes};
 use tonic_health::{ServingStatus, server::HealthReporter};
 use tower::ServiceExt;
 
-use crate::{home::Home, service::Service, socket, tcp::Token, web::Site};
+use crate::{
+    grpc::{SERVICE_NAME, Service},
+    socket,
+    tcp::Token,
+    web::Site,
+};
 
 /// Connections served at once on one listener. Further ones wait for a place.
 const CONNECTIONS: usize = 256;
@@ -48,7 +51,7 @@ const WEB_BUFFER_BYTES: usize = 64 << 10;
 
 /// Accepts until the daemon stops, and ends when the last connection does.
 pub(crate) async fn serve(
-    home: Arc<Home>,
+    api: Api,
     unix: UnixListener,
     tcp: Option<(TcpListener, Token)>,
     web: Option<(TcpListener, Arc<Site>)>,
@@ -58,14 +61,14 @@ pub(crate) async fn serve(
         .set_service_status(SERVICE_NAME, ServingStatus::Serving)
         .await;
     let routes = with_reflection(Routes::new(health_service))
-        .add_service(DaemonServiceServer::new(Service(home.clone())))
+        .add_service(Service(api.clone()))
         .prepare();
 
     // Each listener has its own places, so that strangers on TCP cannot lock the owner out.
     let (mut local, mut remote, mut browsers) = (JoinSet::new(), JoinSet::new(), JoinSet::new());
     loop {
         let accepted = tokio::select! {
-            () = home.stopping() => break,
+            () = api.stopping() => break,
             Some(_) = local.join_next() => continue,
             Some(_) = remote.join_next() => continue,
             Some(_) = browsers.join_next() => continue,
@@ -82,7 +85,7 @@ pub(crate) async fn serve(
             }
         };
         if let Err(error) = accepted {
-            // Out of descriptors, most likely, which trying again at once does not cure.
+            // The process is most likely out of descriptors, which trying again at once does not cure.
             tracing::warn!(%error, "cannot accept a connection");
             time::sleep(Duration::from_millis(100)).await;
         }
@@ -130,7 +133,7 @@ async fn report_stopping(mut health: HealthReporter) {
 async fn accept<T: Clone>(tcp: Option<&(TcpListener, T)>) -> Option<io::Result<(TcpStream, T)>> {
     let (listener, guard) = tcp?;
     Some(listener.accept().await.map(|(stream, _)| {
-        // Without it calls are only slower.
+        // If this fails, calls are only slower.
         let _ = stream.set_nodelay(true);
         (stream, guard.clone())
     }))
@@ -164,7 +167,7 @@ async fn serve_tcp(stream: TcpStream, token: Token, routes: Routes) {
     on_probation(connection, &proven).await;
 }
 
-/// Browsers speak HTTP/2 only over TLS.
+/// Serves HTTP/1.1, because browsers speak HTTP/2 only over TLS.
 async fn serve_web(stream: TcpStream, site: Arc<Site>, routes: Routes) {
     let proven = AtomicBool::new(false);
     let service = service_fn(|request| {

@@ -3,9 +3,12 @@
 use std::{
     fs::{self, File, Permissions, TryLockError},
     io::{self, ErrorKind},
-    os::unix::{
-        fs::{FileTypeExt, PermissionsExt, symlink},
-        net::SocketAddr,
+    os::{
+        fd::AsRawFd,
+        unix::{
+            fs::{FileTypeExt, PermissionsExt, symlink},
+            net::SocketAddr,
+        },
     },
     path::{self, Path, PathBuf},
 };
@@ -13,11 +16,10 @@ use std::{
 use hyper_util::rt::TokioIo;
 use rustix::process::geteuid;
 use sheaf_proto::daemon::daemon_service_client::DaemonServiceClient;
-use tempfile::TempDir;
 use tokio::net::{UnixListener, UnixStream};
 use tonic::transport::{Channel, Endpoint};
 
-use crate::Error;
+use crate::error::Error;
 
 const SOCKET: &str = "sheafd.sock";
 
@@ -129,33 +131,37 @@ impl Drop for Claim {
     }
 }
 
-/// A path to a home's socket that fits a socket address, which holds only about 100 bytes.
+/// A path to a home's socket that fits a socket address, which holds only about 100 bytes. Listening
+/// and connecting both use it.
 struct Address {
     path: PathBuf,
-    _detour: Option<TempDir>,
+    /// What the path leads through, if the home's own is too long.
+    _shortcut: Option<Box<dyn Send>>,
 }
 
 impl Address {
     fn of(home: &Path) -> io::Result<Self> {
-        let path = home.join(SOCKET);
-        if SocketAddr::from_pathname(&path).is_ok() {
-            return Ok(Self {
-                path,
-                _detour: None,
-            });
+        let through = |folder: &Path, _shortcut| {
+            let path = folder.join(SOCKET);
+            Ok(Self { path, _shortcut })
+        };
+        if SocketAddr::from_pathname(home.join(SOCKET)).is_ok() {
+            return through(home, None);
         }
-        // Not in TMPDIR, which may be as deep as the home.
-        let private = Permissions::from_mode(0o700);
+        // Linux has a short name for every open folder. It needs no write, so a full disk is no harm.
+        let folder = File::open(home)?;
+        let name = PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd()));
+        if name.is_dir() {
+            return through(&name, Some(Box::new(folder)));
+        }
+        // The link is not put in TMPDIR, which may be as deep as the home.
         let detour = tempfile::Builder::new()
             .prefix("sheaf")
-            .permissions(private)
+            .permissions(Permissions::from_mode(0o700))
             .tempdir_in("/tmp")?;
         let link = detour.path().join("home");
         symlink(path::absolute(home)?, &link)?;
-        Ok(Self {
-            path: link.join(SOCKET),
-            _detour: Some(detour),
-        })
+        through(&link, Some(Box::new(detour)))
     }
 }
 

@@ -164,6 +164,7 @@ fn hint(reason: Reason) -> Option<&'static str> {
         | Reason::Invalid
         | Reason::Limit
         | Reason::NeedsPhrase
+        | Reason::OutOfOrder
         | Reason::Relay
         | Reason::Stopping => return None,
     })

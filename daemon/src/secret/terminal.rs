@@ -14,8 +14,8 @@ use rustix::{
 };
 use zeroize::Zeroizing;
 
-use super::{READ_BYTES, too_long};
-
+/// The most that is read of any secret. The SDK's own limits are lower.
+pub(super) const READ_BYTES: usize = 4_096;
 /// A paste counts as over when nothing has followed a line break for this long.
 const QUIET: Duration = Duration::from_millis(100);
 
@@ -103,4 +103,8 @@ impl Read for Keys {
         }
         Ok(read)
     }
+}
+
+pub(super) fn too_long() -> io::Error {
+    io::Error::other(format!("the secret has more than {READ_BYTES} bytes"))
 }

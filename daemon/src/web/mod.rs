@@ -18,11 +18,11 @@ use tonic::{Status, body::Body, service::Routes};
 use tonic_web::GrpcWebLayer;
 use tower::{Layer, ServiceExt};
 
-use crate::{Tcp, tcp::Token};
+use crate::tcp::{Tcp, Token};
+use files::TEXT;
 pub use url::{WebPeer, WebUrl};
 
-const TEXT: &str = "text/plain; charset=utf-8";
-/// On every response. The policy leaves a page no way to turn a string into markup or code.
+/// The headers of every response. The policy leaves a page no way to turn a string into markup or code.
 const HEADERS: [(&str, &str); 6] = [
     (
         "content-security-policy",
@@ -87,7 +87,8 @@ impl Site {
         response
     }
 
-    /// Host keeps out a site that has pointed its own name at this address, and Origin any other.
+    /// Checking Host keeps out a site that has pointed its own name at this address. Checking Origin
+    /// keeps out every other site.
     fn admit(&self, request: &Request<Incoming>) -> Result<(), &'static str> {
         let hosts = Vec::from_iter(request.headers().get_all(HOST));
         let own = match hosts[..] {

@@ -1,4 +1,4 @@
-//! Calls that move files. Neither holds more of one than the piece in hand.
+//! Calls that move files. Each keeps only one piece of a file in memory at a time.
 
 use std::{
     io::{self, Cursor},
@@ -11,53 +11,58 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 use sheaf_proto::daemon::{read_attachment_response::Kind, *};
 use sheaf_sdk::{Error as Sdk, GroupId, MessageId, Notice};
 use tokio_util::io::{ReaderStream, StreamReader};
-use tonic::{Status, Streaming};
 
-use super::{Replies, input, replies, status};
 use crate::{
-    Error, convert,
-    home::{Home, Lease},
+    call::{Replies, Requests, replies},
+    convert,
+    error::Error,
+    home::{Home, TransferLease},
+    input,
 };
 
 /// Bytes of a file in one response.
 const PIECE_BYTES: usize = 64 << 10;
 
-type Requests = Streaming<SendAttachmentRequest>;
+const UNFINISHED: &str = "the stream ended before a request that is marked as the last";
 
-pub(super) async fn send_attachment(
-    home: &Home,
-    mut requests: Requests,
-) -> Result<SendAttachmentResponse, Status> {
-    let client = home.transfer_client().await.map_err(status)?;
-    let mut first = next(home, &mut requests).await?;
+pub(crate) async fn send_attachment(
+    client: TransferLease,
+    mut requests: Requests<SendAttachmentRequest>,
+) -> Result<SendAttachmentResponse, Error> {
+    let mut first = requests.next(UNFINISHED).await?;
     let message = first.message.take();
-    let message = message.ok_or_else(|| refuse("the first request must have the message"))?;
-    let (group, draft) = input::draft(message).map_err(status)?;
+    let message =
+        message.ok_or_else(|| input::invalid("the first request must have the message"))?;
+    let (group, draft) = input::draft(message)?;
     let (name, media_type) = (mem::take(&mut first.name), mem::take(&mut first.media_type));
     if let Some(size) = first.size {
-        client.check_attachment_size(size).await.map_err(status)?;
+        client.check_attachment_size(size).await?;
     }
 
     // The SDK learns only that reading failed. The caller is told why.
     let mut cause = None;
-    let pieces = pieces(home, first, requests).map_err(|status| {
-        cause = Some(status);
+    let (hold, noted) = (requests.hold(), &mut cause);
+    let pieces = pieces(first, requests).map_err(move |error| {
+        // The SDK drops its reader once it has copied the file, and in the same poll it gives the
+        // message its place in the outbox. So the reader owns the hold on the caller's next call.
+        let _ = &hold;
+        *noted = Some(error);
         io::Error::from(io::ErrorKind::ConnectionAborted)
     });
     let data = StreamReader::new(pieces.boxed());
     let sent = client
         .send_attachment(group, draft, &name, &media_type, data)
         .await;
-    let sent = sent.map_err(|error| cause.unwrap_or_else(|| status(error)))?;
+    let sent = sent.map_err(|error| cause.unwrap_or_else(|| error.into()))?;
     let SendMessageResponse { id, seq, queued } = convert::sent(sent);
     Ok(SendAttachmentResponse { id, seq, queued })
 }
 
-pub(super) async fn read_attachment(
-    home: &Arc<Home>,
+pub(crate) async fn read_attachment(
+    home: Arc<Home>,
     request: ReadAttachmentRequest,
 ) -> Result<Replies<ReadAttachmentResponse>, Error> {
-    let (home, client) = (home.clone(), home.transfer_client().await?);
+    let client = home.transfer_client().await?;
     let (group, id) = (
         input::group(&request.group)?,
         input::message(&request.message)?,
@@ -73,36 +78,29 @@ pub(super) async fn read_attachment(
 }
 
 fn pieces(
-    home: &Home,
     mut request: SendAttachmentRequest,
-    mut requests: Requests,
-) -> impl Stream<Item = Result<Cursor<Vec<u8>>, Status>> {
+    mut requests: Requests<SendAttachmentRequest>,
+) -> impl Stream<Item = Result<Cursor<Vec<u8>>, Error>> {
     async_stream::try_stream! {
         loop {
             let described = !request.name.is_empty() || !request.media_type.is_empty();
             if described || request.message.is_some() {
-                Err(refuse("only the first request may have a message, name or media type"))?;
+                Err(input::invalid("only the first request may have a message, name or media type"))?;
             }
             yield Cursor::new(mem::take(&mut request.data));
             if request.last {
                 break;
             }
-            request = next(home, &mut requests).await?;
+            request = requests.next(UNFINISHED).await?;
         }
     }
 }
 
-async fn next(home: &Home, requests: &mut Requests) -> Result<SendAttachmentRequest, Status> {
-    let request = home.until_stopping(requests.message()).await;
-    let request = request.map_err(status)??;
-    request.ok_or_else(|| refuse("the stream ended before a request that is marked as the last"))
-}
-
-fn refuse(problem: &str) -> Status {
-    status(input::invalid(problem))
-}
-
-fn download(client: Lease, group: GroupId, id: MessageId) -> impl Stream<Item = Result<Kind, Sdk>> {
+fn download(
+    client: TransferLease,
+    group: GroupId,
+    id: MessageId,
+) -> impl Stream<Item = Result<Kind, Sdk>> {
     async_stream::try_stream! {
         let mut notices = client.notices();
         let mut opening = pin!(client.open_attachment(group, id));

@@ -1,28 +1,32 @@
 //! Calls that send, change and read messages.
 
+use std::sync::Arc;
+
 use sheaf_proto::daemon::*;
 use sheaf_sdk::Error as Sdk;
 
-use super::input;
-use crate::{Error, convert, home::Home};
+use crate::{
+    convert,
+    error::Error,
+    home::{Home, Lease},
+    input,
+};
 
 const DEFAULT_PAGE: u32 = 50;
 const LARGEST_PAGE: u32 = 1_000;
 
-pub(super) async fn send_message(
-    home: &Home,
+pub(crate) async fn send_message(
+    client: Lease,
     request: SendMessageRequest,
 ) -> Result<SendMessageResponse, Error> {
-    let client = home.request_client().await?;
     let (group, draft) = input::draft(request)?;
     Ok(convert::sent(client.send(group, draft).await?))
 }
 
-pub(super) async fn edit_message(
-    home: &Home,
+pub(crate) async fn edit_message(
+    client: Lease,
     request: EditMessageRequest,
 ) -> Result<EditMessageResponse, Error> {
-    let client = home.request_client().await?;
     let (group, id) = (
         input::group(&request.group)?,
         input::message(&request.message)?,
@@ -31,11 +35,10 @@ pub(super) async fn edit_message(
     Ok(EditMessageResponse { queued })
 }
 
-pub(super) async fn delete_message(
-    home: &Home,
+pub(crate) async fn delete_message(
+    client: Lease,
     request: DeleteMessageRequest,
 ) -> Result<DeleteMessageResponse, Error> {
-    let client = home.request_client().await?;
     let (group, id) = (
         input::group(&request.group)?,
         input::message(&request.message)?,
@@ -44,8 +47,7 @@ pub(super) async fn delete_message(
     Ok(DeleteMessageResponse { queued })
 }
 
-pub(super) async fn react(home: &Home, request: ReactRequest) -> Result<ReactResponse, Error> {
-    let client = home.request_client().await?;
+pub(crate) async fn react(client: Lease, request: ReactRequest) -> Result<ReactResponse, Error> {
     let (group, id) = (
         input::group(&request.group)?,
         input::message(&request.message)?,
@@ -58,11 +60,10 @@ pub(super) async fn react(home: &Home, request: ReactRequest) -> Result<ReactRes
     Ok(ReactResponse { queued })
 }
 
-pub(super) async fn mark_read(
-    home: &Home,
+pub(crate) async fn mark_read(
+    client: Lease,
     request: MarkReadRequest,
 ) -> Result<MarkReadResponse, Error> {
-    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let up_to = request.message.as_deref().map(input::message).transpose()?;
     if request.no_receipt {
@@ -73,18 +74,17 @@ pub(super) async fn mark_read(
     Ok(MarkReadResponse {})
 }
 
-pub(super) async fn set_typing(
-    home: &Home,
+pub(crate) async fn set_typing(
+    client: Lease,
     request: SetTypingRequest,
 ) -> Result<SetTypingResponse, Error> {
-    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     client.typing(group, request.typing).await?;
     Ok(SetTypingResponse {})
 }
 
-pub(super) async fn get_message(
-    home: &Home,
+pub(crate) async fn get_message(
+    home: Arc<Home>,
     request: GetMessageRequest,
 ) -> Result<GetMessageResponse, Error> {
     let client = home.client().await?;
@@ -96,8 +96,8 @@ pub(super) async fn get_message(
     Ok(GetMessageResponse { message })
 }
 
-pub(super) async fn list_messages(
-    home: &Home,
+pub(crate) async fn list_messages(
+    home: Arc<Home>,
     request: ListMessagesRequest,
 ) -> Result<ListMessagesResponse, Error> {
     let client = home.client().await?;

@@ -2,34 +2,30 @@
 
 use sheaf_proto::daemon::*;
 
-use super::input;
-use crate::{Error, convert, home::Home};
+use crate::{convert, error::Error, home::Lease, input};
 
-pub(super) async fn add_members(
-    home: &Home,
+pub(crate) async fn add_members(
+    client: Lease,
     request: AddMembersRequest,
 ) -> Result<AddMembersResponse, Error> {
-    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let (skipped, queued) = convert::additions(client.add(group, &request.names).await?);
     Ok(AddMembersResponse { skipped, queued })
 }
 
-pub(super) async fn remove_members(
-    home: &Home,
+pub(crate) async fn remove_members(
+    client: Lease,
     request: RemoveMembersRequest,
 ) -> Result<RemoveMembersResponse, Error> {
-    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let queued = convert::queued(client.remove(group, &request.members).await?);
     Ok(RemoveMembersResponse { queued })
 }
 
-pub(super) async fn set_admin(
-    home: &Home,
+pub(crate) async fn set_admin(
+    client: Lease,
     request: SetAdminRequest,
 ) -> Result<SetAdminResponse, Error> {
-    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let queued = convert::queued(if request.admin {
         client.promote(group, &request.members).await?
@@ -39,11 +35,10 @@ pub(super) async fn set_admin(
     Ok(SetAdminResponse { queued })
 }
 
-pub(super) async fn set_policy(
-    home: &Home,
+pub(crate) async fn set_policy(
+    client: Lease,
     request: SetPolicyRequest,
 ) -> Result<SetPolicyResponse, Error> {
-    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let nothing = || sheaf_sdk::Error::Invalid("the request sets no policy".into());
     let may = request.anyone_may_add.ok_or_else(nothing)?;
@@ -51,29 +46,26 @@ pub(super) async fn set_policy(
     Ok(SetPolicyResponse { queued })
 }
 
-pub(super) async fn leave_group(
-    home: &Home,
+pub(crate) async fn leave_group(
+    client: Lease,
     request: LeaveGroupRequest,
 ) -> Result<LeaveGroupResponse, Error> {
-    let client = home.request_client().await?;
     let queued = convert::queued(client.leave(input::group(&request.group)?).await?);
     Ok(LeaveGroupResponse { queued })
 }
 
-pub(super) async fn accept_group(
-    home: &Home,
+pub(crate) async fn accept_group(
+    client: Lease,
     request: AcceptGroupRequest,
 ) -> Result<AcceptGroupResponse, Error> {
-    let client = home.request_client().await?;
     client.accept(input::group(&request.group)?).await?;
     Ok(AcceptGroupResponse {})
 }
 
-pub(super) async fn decline_group(
-    home: &Home,
+pub(crate) async fn decline_group(
+    client: Lease,
     request: DeclineGroupRequest,
 ) -> Result<DeclineGroupResponse, Error> {
-    let client = home.request_client().await?;
     client.decline(input::group(&request.group)?).await?;
     Ok(DeclineGroupResponse {})
 }

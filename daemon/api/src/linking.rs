@@ -19,7 +19,7 @@ pub(crate) struct Links {
     turn: Arc<sync::Mutex<()>>,
 }
 
-/// The sole right to link, or to give the home an account in another way.
+/// The sole right to run a link or to register the home. Only one of those may be under way.
 pub(crate) struct Turn {
     attempt: Arc<Attempt>,
     _held: OwnedMutexGuard<()>,
@@ -55,7 +55,7 @@ impl Links {
         }
     }
 
-    /// The turn, unless somebody has it.
+    /// Takes the turn only if nobody has it.
     pub(crate) fn free_turn(&self) -> Option<Turn> {
         Some(Turn {
             attempt: Arc::default(),

@@ -1,14 +1,9 @@
-//! The SDK's types as the API's.
+//! Groups, accounts and the outcomes of requests.
 
-mod events;
-mod messages;
-
-pub(crate) use events::{event, notice};
-pub(crate) use messages::{message, progress, sent};
 use sheaf_proto::daemon as api;
 use sheaf_sdk::{self as sdk, Outcome};
 
-use crate::Error;
+use crate::error::Error;
 
 pub(crate) fn profile(profile: &sdk::Profile) -> api::Profile {
     api::Profile {
@@ -98,7 +93,7 @@ pub(crate) fn queued(request: Outcome<()>) -> Option<api::Queued> {
 }
 
 /// The result of a request, or why it is queued.
-fn outcome<T>(outcome: Outcome<T>) -> (Option<T>, Option<api::Queued>) {
+pub(super) fn outcome<T>(outcome: Outcome<T>) -> (Option<T>, Option<api::Queued>) {
     match outcome {
         Outcome::Done(value) => (Some(value), None),
         Outcome::Queued(reason) => (None, Some(Error::from(reason).into_queued())),
@@ -115,7 +110,7 @@ pub(crate) fn additions(
     )
 }
 
-fn skipped(skipped: sdk::Skipped) -> api::Skipped {
+pub(super) fn skipped(skipped: sdk::Skipped) -> api::Skipped {
     let reason = match skipped.reason {
         sdk::SkipReason::UnknownAccount => api::SkipReason::UnknownAccount,
         sdk::SkipReason::AlreadyMember => api::SkipReason::AlreadyMember,
@@ -130,7 +125,7 @@ fn skipped(skipped: sdk::Skipped) -> api::Skipped {
     }
 }
 
-fn distrust(distrust: sdk::Distrust) -> api::Distrust {
+pub(super) fn distrust(distrust: sdk::Distrust) -> api::Distrust {
     match distrust {
         sdk::Distrust::KeyChanged => api::Distrust::KeyChanged,
         sdk::Distrust::DeceptiveName => api::Distrust::DeceptiveName,

@@ -11,15 +11,21 @@ use sheaf_proto::daemon::{
 use sheaf_sdk::{Client, Error as Sdk, Passphrase, Profile};
 use tokio::sync::mpsc;
 
-use super::{Replies, input, replies};
-use crate::{Error, convert, home::Home, linking::Turn};
+use crate::{
+    call::{Replies, replies},
+    convert,
+    error::Error,
+    home::Home,
+    input,
+    linking::Turn,
+};
 
-pub(super) async fn offer_link(
-    home: &Arc<Home>,
+pub(crate) async fn offer_link(
+    home: Arc<Home>,
     request: OfferLinkRequest,
 ) -> Result<Replies<OfferLinkResponse>, Error> {
     let phrase = input::phrase(request.recovery_phrase);
-    let (home, client) = (home.clone(), home.transfer_client().await?);
+    let client = home.transfer_client().await?;
     let offer = home.until_stopping(client.offer_link(phrase?)).await??;
     let (caller, replies) = Caller::new(|step| OfferLinkResponse { step });
     tokio::spawn(async move {
@@ -38,13 +44,13 @@ pub(super) async fn offer_link(
     Ok(replies)
 }
 
-pub(super) async fn join_link(
-    home: &Arc<Home>,
+pub(crate) async fn join_link(
+    home: Arc<Home>,
     request: JoinLinkRequest,
 ) -> Result<Replies<JoinLinkResponse>, Error> {
-    let (home, passphrase) = (home.clone(), input::passphrase(request.passphrase)?);
-    // Before taking the turn, which would end an offer of this home.
-    home.vacancy(None).await?;
+    let passphrase = input::passphrase(request.passphrase)?;
+    // This is checked before the turn is taken, because taking it would end an offer of this home.
+    home.config_for_new_account(None).await?;
     let (caller, replies) = Caller::new(|step| JoinLinkResponse { step });
     tokio::spawn(async move {
         let joined = join(&home, &request.link, passphrase, &caller).await;
@@ -53,8 +59,8 @@ pub(super) async fn join_link(
     Ok(replies)
 }
 
-pub(super) async fn confirm_link(
-    home: &Home,
+pub(crate) async fn confirm_link(
+    home: Arc<Home>,
     request: ConfirmLinkRequest,
 ) -> Result<ConfirmLinkResponse, Error> {
     home.links.answer(&request.code, request.matches)?;
@@ -68,7 +74,7 @@ async fn join(
     caller: &Caller<Join>,
 ) -> Result<Profile, Sdk> {
     let turn = home.links.take_turn().await;
-    let config = home.vacancy(passphrase).await?;
+    let config = home.config_for_new_account(passphrase).await?;
     let joining = async {
         let pairing = Client::join_link(config.options(), link).await?;
         let show = |code| caller.tell(Ok(Join::Code(code)));

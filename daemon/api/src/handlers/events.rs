@@ -9,23 +9,28 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
 use sheaf_proto::daemon::{Event, ReadEventsRequest, ReadEventsResponse};
 use sheaf_sdk::{self as sdk, Client, Error as Sdk, Events, GroupId, Notice, Notices};
 
-use super::{Replies, input, replies};
-use crate::{Error, convert, home::Home};
+use crate::{
+    call::{Replies, replies},
+    convert,
+    error::Error,
+    home::Home,
+    input,
+};
 
 /// What a caller has asked for, and how far it has come.
 #[derive(Clone, Copy)]
 struct Reading {
-    /// `None` means all.
+    /// `None` means all groups.
     group: Option<GroupId>,
     follow: bool,
-    /// Of the last stored event that it was given.
+    /// The cursor of the last stored event that the caller was given.
     cursor: u64,
-    /// Of the last event that was stored when it asked.
+    /// The cursor of the last event that was stored when the caller asked.
     backlog: u64,
 }
 
-pub(super) async fn read_events(
-    home: &Arc<Home>,
+pub(crate) async fn read_events(
+    home: Arc<Home>,
     request: ReadEventsRequest,
 ) -> Result<Replies<ReadEventsResponse>, Error> {
     let client = home.client().await?;
@@ -52,7 +57,8 @@ pub(super) async fn read_events(
         cursor,
         backlog,
     };
-    let (home, mut events) = (home.clone(), reading.resume(client.clone()));
+    let mut events = reading.resume(client.clone());
+    drop(client);
     Ok(replies(async_stream::try_stream! {
         while let Some(event) = home.until_stopping(events.next()).await? {
             if matches!(event, Err(Sdk::Closed)) {
@@ -76,7 +82,7 @@ impl Reading {
         }
     }
 
-    /// The rest of the backlog.
+    /// Gives the stored events from the cursor to the end of the backlog.
     fn catch_up(self, client: Client) -> impl Stream<Item = Result<sdk::Event, Sdk>> {
         let stored = async_stream::try_stream! {
             if let Some(group) = self.group {
@@ -98,10 +104,10 @@ impl Reading {
     }
 
     fn follow(mut self, client: Client) -> impl Stream<Item = Result<Event, Sdk>> {
-        // The stream is first polled after the call has returned, which would be too late for this.
+        // Subscribing inside the stream would miss what happens before its first poll.
         let mut notices = client.notices();
         async_stream::try_stream! {
-            // The first is the state of the connection.
+            // The first notice is always the state of the connection.
             if let Some(event) = convert::notice(notices.next().await?, self.cursor) {
                 yield event;
             }
@@ -129,10 +135,12 @@ impl Reading {
         }
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn wants(self, notice: &Notice) -> bool {
         match notice {
             Notice::Typing { group, .. } | Notice::Transfer { group, .. } => self.covers(*group),
-            _ => true,
+            Notice::Connection(_) => true,
+            _ => false,
         }
     }
 
@@ -201,9 +209,9 @@ mod tests {
     use sheaf_sdk::Options;
 
     use super::*;
-    use crate::Config;
+    use crate::home::Config;
 
-    /// A test over the socket cannot hold back the stream's first poll, as a busy machine can.
+    /// A test through a transport cannot hold back the stream's first poll, as a busy machine can.
     #[tokio::test]
     async fn a_followed_stream_has_what_happens_between_its_call_and_its_first_poll() {
         let folder = tempfile::tempdir().unwrap();
@@ -213,7 +221,7 @@ mod tests {
         let (invite, path) = (relay.invite(2).unwrap(), folder.path().join("bob"));
         let bob = Client::register(&path, "bob", &invite).await.unwrap();
         bob.close().await.unwrap();
-        let home = Arc::new(Home::open(Config::new(path)).await.unwrap());
+        let home = Arc::new(Home::open(Config::new(Options::home(path))).await.unwrap());
         let bob = home.lasting_client().await.unwrap();
         let alice = Client::register(Options::in_memory(), "alice", &invite);
         let alice = alice.await.unwrap();
@@ -226,7 +234,7 @@ mod tests {
             from_now: true,
             ..ReadEventsRequest::default()
         };
-        let mut events = read_events(&home, request).await.unwrap();
+        let mut events = read_events(home, request).await.unwrap();
         let mut notices = bob.notices();
         alice.typing(group, true).await.unwrap();
         while !matches!(notices.next().await.unwrap(), Notice::Typing { .. }) {}

@@ -5,8 +5,11 @@ use std::time::SystemTime;
 use sheaf_proto::daemon::{self as api, event, event::Kind};
 use sheaf_sdk::{self as sdk, Connection, EventKind, GapCause, Notice};
 
-use super::{distrust, messages, skipped};
-use crate::Error;
+use super::{
+    groups::{distrust, skipped},
+    messages,
+};
+use crate::error::Error;
 
 pub(crate) fn event(event: sdk::Event) -> api::Event {
     api::Event {
@@ -62,6 +65,7 @@ fn connection(state: Connection) -> event::Connection {
         online: state == Connection::Online,
         reason: match state {
             Connection::Offline(error) => Error::from(error).message(),
+            Connection::Connecting | Connection::Online => String::new(),
             _ => String::new(),
         },
     }

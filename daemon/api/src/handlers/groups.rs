@@ -1,41 +1,48 @@
 //! Calls that find, start and change groups.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures_util::stream;
 use sheaf_proto::{daemon::*, limits};
 use sheaf_sdk::{Error as Sdk, Update};
 
-use super::{Replies, input, replies};
-use crate::{Error, convert, home::Home, resolve::resolve, roster};
+use crate::{
+    call::{Replies, replies},
+    convert,
+    error::Error,
+    home::{Home, Lease},
+    input,
+    resolve::resolve,
+    roster,
+};
 
 /// Room for the longest title in its longest Unicode form.
 const QUERY_BYTES: usize = 4 * limits::TITLE_BYTES;
 
-pub(super) async fn resolve_group(
-    home: &Home,
+pub(crate) async fn resolve_group(
+    home: Arc<Home>,
     request: ResolveGroupRequest,
 ) -> Result<ResolveGroupResponse, Error> {
     if request.query.len() > QUERY_BYTES {
         let problem = format!("a group's id or title has at most {QUERY_BYTES} bytes");
         return Err(Sdk::Limit(problem).into());
     }
-    let group = Some(resolve(&request.query, &all(home).await?)?);
+    let group = Some(resolve(&request.query, &all(&home).await?)?);
     Ok(ResolveGroupResponse { group })
 }
 
-pub(super) async fn list_groups(
-    home: &Home,
+pub(crate) async fn list_groups(
+    home: Arc<Home>,
     _: ListGroupsRequest,
 ) -> Result<Replies<ListGroupsResponse>, Error> {
     let reply = |group| Ok(ListGroupsResponse { group: Some(group) });
     Ok(replies(stream::iter(
-        all(home).await?.into_iter().map(reply),
+        all(&home).await?.into_iter().map(reply),
     )))
 }
 
-pub(super) async fn get_group(
-    home: &Home,
+pub(crate) async fn get_group(
+    home: Arc<Home>,
     request: GetGroupRequest,
 ) -> Result<Replies<GetGroupResponse>, Error> {
     let client = home.client().await?;
@@ -45,11 +52,10 @@ pub(super) async fn get_group(
     Ok(replies(stream::iter(pages.map(Ok))))
 }
 
-pub(super) async fn create_group(
-    home: &Home,
+pub(crate) async fn create_group(
+    client: Lease,
     request: CreateGroupRequest,
 ) -> Result<CreateGroupResponse, Error> {
-    let client = home.request_client().await?;
     let created = client
         .create_group_with_key(&request.title, &request.names, &request.idempotency_key)
         .await?;
@@ -61,22 +67,21 @@ pub(super) async fn create_group(
     })
 }
 
-pub(super) async fn open_direct(
-    home: &Home,
+pub(crate) async fn open_direct(
+    client: Lease,
     request: OpenDirectRequest,
 ) -> Result<OpenDirectResponse, Error> {
-    let direct = home.request_client().await?.direct(&request.name).await?;
+    let direct = client.direct(&request.name).await?;
     Ok(OpenDirectResponse {
         group: direct.id.to_string(),
         queued: convert::queued(direct.started),
     })
 }
 
-pub(super) async fn update_group(
-    home: &Home,
+pub(crate) async fn update_group(
+    client: Lease,
     request: UpdateGroupRequest,
 ) -> Result<UpdateGroupResponse, Error> {
-    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let mut update = Update::default();
     if let Some(title) = &request.title {
@@ -92,20 +97,18 @@ pub(super) async fn update_group(
     Ok(UpdateGroupResponse { queued })
 }
 
-pub(super) async fn rotate_keys(
-    home: &Home,
+pub(crate) async fn rotate_keys(
+    client: Lease,
     request: RotateKeysRequest,
 ) -> Result<RotateKeysResponse, Error> {
-    let client = home.request_client().await?;
     let queued = convert::queued(client.rotate(input::group(&request.group)?).await?);
     Ok(RotateKeysResponse { queued })
 }
 
-pub(super) async fn export_secret(
-    home: &Home,
+pub(crate) async fn export_secret(
+    client: Lease,
     request: ExportSecretRequest,
 ) -> Result<ExportSecretResponse, Error> {
-    let client = home.request_client().await?;
     let group = input::group(&request.group)?;
     let exported = client.export_secret(group, &request.label).await?;
     Ok(ExportSecretResponse {

@@ -5,22 +5,24 @@ use std::{sync::Arc, time::Duration};
 use sheaf_proto::{Name, daemon::*};
 use sheaf_sdk::{Client, Connection, Error as Sdk};
 
-use super::input;
 use crate::{
-    Error, convert,
-    home::{Enrolment, Home},
+    convert,
+    error::Error,
+    home::{Enrolment, Home, Lease},
+    input,
 };
 
-/// Without the relay, the SDK reports a wrong phrase as the relay's failure.
+/// Added to the error when the relay fails during a revocation. It mentions the phrase because,
+/// without the relay, the SDK reports a wrong phrase as the relay's failure.
 const REVOKED_ANYWAY: &str = "a device that shares a group with this one is revoked all the same, \
     unless a wrong recovery phrase was given, and the relay is told later; repeating this is safe";
 
-pub(super) async fn get_status(
-    home: &Home,
+pub(crate) async fn get_status(
+    home: Arc<Home>,
     _: GetStatusRequest,
 ) -> Result<GetStatusResponse, Error> {
     let mut status = GetStatusResponse {
-        version: crate::version().to_owned(),
+        version: home.version.clone(),
         temporary: home.temporary,
         ..GetStatusResponse::default()
     };
@@ -34,7 +36,7 @@ pub(super) async fn get_status(
     Ok(status)
 }
 
-pub(super) async fn init(home: &Arc<Home>, request: InitRequest) -> Result<InitResponse, Error> {
+pub(crate) async fn init(home: Arc<Home>, request: InitRequest) -> Result<InitResponse, Error> {
     // The secrets come first, so that they are wiped whatever else is wrong.
     let phrase = input::phrase(request.recovery_phrase);
     let passphrase = input::passphrase(request.passphrase);
@@ -48,7 +50,7 @@ pub(super) async fn init(home: &Arc<Home>, request: InitRequest) -> Result<InitR
     Ok(InitResponse { profile })
 }
 
-pub(super) async fn sync(home: &Home, request: SyncRequest) -> Result<SyncResponse, Error> {
+pub(crate) async fn sync(home: Arc<Home>, request: SyncRequest) -> Result<SyncResponse, Error> {
     let client = home.request_client().await?;
     let limit = Duration::from_millis(request.max_silence_ms.into());
     tokio::select! {
@@ -58,8 +60,8 @@ pub(super) async fn sync(home: &Home, request: SyncRequest) -> Result<SyncRespon
     Ok(SyncResponse {})
 }
 
-pub(super) async fn list_devices(
-    home: &Home,
+pub(crate) async fn list_devices(
+    home: Arc<Home>,
     _: ListDevicesRequest,
 ) -> Result<ListDevicesResponse, Error> {
     let client = home.request_client().await?;
@@ -68,8 +70,8 @@ pub(super) async fn list_devices(
     Ok(ListDevicesResponse { devices })
 }
 
-pub(super) async fn revoke_device(
-    home: &Home,
+pub(crate) async fn revoke_device(
+    home: Arc<Home>,
     request: RevokeDeviceRequest,
 ) -> Result<RevokeDeviceResponse, Error> {
     let phrase = input::phrase(request.recovery_phrase);
@@ -84,8 +86,8 @@ pub(super) async fn revoke_device(
     Ok(RevokeDeviceResponse {})
 }
 
-pub(super) async fn delete_account(
-    home: &Home,
+pub(crate) async fn delete_account(
+    home: Arc<Home>,
     request: DeleteAccountRequest,
 ) -> Result<DeleteAccountResponse, Error> {
     let phrase = input::phrase(request.recovery_phrase);
@@ -105,17 +107,16 @@ pub(super) async fn delete_account(
     Ok(DeleteAccountResponse {})
 }
 
-pub(super) async fn set_push_token(
-    home: &Home,
+pub(crate) async fn set_push_token(
+    client: Lease,
     request: SetPushTokenRequest,
 ) -> Result<SetPushTokenResponse, Error> {
-    let client = home.request_client().await?;
     client.set_push_token(request.token.as_deref()).await?;
     Ok(SetPushTokenResponse {})
 }
 
-pub(super) async fn get_recovery_phrase(
-    home: &Home,
+pub(crate) async fn get_recovery_phrase(
+    home: Arc<Home>,
     _: GetRecoveryPhraseRequest,
 ) -> Result<GetRecoveryPhraseResponse, Error> {
     let phrase = home.client().await?.recovery_phrase().await?;
@@ -123,16 +124,16 @@ pub(super) async fn get_recovery_phrase(
     Ok(GetRecoveryPhraseResponse { recovery_phrase })
 }
 
-pub(super) async fn forget_recovery_phrase(
-    home: &Home,
+pub(crate) async fn forget_recovery_phrase(
+    home: Arc<Home>,
     _: ForgetRecoveryPhraseRequest,
 ) -> Result<ForgetRecoveryPhraseResponse, Error> {
     home.client().await?.forget_recovery_phrase().await?;
     Ok(ForgetRecoveryPhraseResponse {})
 }
 
-pub(super) async fn set_passphrase(
-    home: &Home,
+pub(crate) async fn set_passphrase(
+    home: Arc<Home>,
     request: SetPassphraseRequest,
 ) -> Result<SetPassphraseResponse, Error> {
     let passphrase = input::passphrase(request.passphrase)?;

@@ -1,4 +1,4 @@
-//! Which group a person means by an id, the start of one, a title or "@name".
+//! Finds the group that a person means by an id, the start of one, a title or "@name".
 
 use std::cmp::Reverse;
 
@@ -8,7 +8,7 @@ use sheaf_proto::{
     text,
 };
 
-use crate::Error;
+use crate::error::Error;
 
 /// From this length on, a text that is one group's title and the start of another's id is
 /// ambiguous: founders choose both, so it may be a trap. A shorter one means the title, since a

@@ -1,11 +1,13 @@
 //! Calls about the cursors that the home keeps for named readers.
 
+use std::sync::Arc;
+
 use sheaf_proto::daemon::*;
 
-use crate::{Error, convert, home::Home};
+use crate::{convert, error::Error, home::Home};
 
-pub(super) async fn advance_reader(
-    home: &Home,
+pub(crate) async fn advance_reader(
+    home: Arc<Home>,
     request: AdvanceReaderRequest,
 ) -> Result<AdvanceReaderResponse, Error> {
     let client = home.client().await?;
@@ -13,8 +15,8 @@ pub(super) async fn advance_reader(
     Ok(AdvanceReaderResponse {})
 }
 
-pub(super) async fn list_readers(
-    home: &Home,
+pub(crate) async fn list_readers(
+    home: Arc<Home>,
     _: ListReadersRequest,
 ) -> Result<ListReadersResponse, Error> {
     let readers = home.client().await?.readers().await?;
@@ -22,8 +24,8 @@ pub(super) async fn list_readers(
     Ok(ListReadersResponse { readers })
 }
 
-pub(super) async fn forget_reader(
-    home: &Home,
+pub(crate) async fn forget_reader(
+    home: Arc<Home>,
     request: ForgetReaderRequest,
 ) -> Result<ForgetReaderResponse, Error> {
     home.client().await?.forget_reader(&request.name).await?;

@@ -3,7 +3,7 @@
 use sheaf_proto::daemon as api;
 use sheaf_sdk::{self as sdk, MessageState};
 
-use super::outcome;
+use super::groups::outcome;
 
 pub(crate) fn message(message: sdk::Message) -> api::Message {
     let (state, failure) = match message.state {

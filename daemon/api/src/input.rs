@@ -8,23 +8,23 @@ use sheaf_sdk::{
 };
 use zeroize::Zeroizing;
 
-pub(super) fn group(text: &str) -> Result<GroupId, Error> {
+pub(crate) fn group(text: &str) -> Result<GroupId, Error> {
     id(text, "a group id is 32")
 }
 
-pub(super) fn message(text: &str) -> Result<MessageId, Error> {
+pub(crate) fn message(text: &str) -> Result<MessageId, Error> {
     id(text, "a message id is 32")
 }
 
-pub(super) fn account(text: &str) -> Result<AccountId, Error> {
+pub(crate) fn account(text: &str) -> Result<AccountId, Error> {
     id(text, "an account id is 64")
 }
 
-pub(super) fn device(text: &str) -> Result<DeviceId, Error> {
+pub(crate) fn device(text: &str) -> Result<DeviceId, Error> {
     id(text, "a device id is 64")
 }
 
-pub(super) fn draft(request: SendMessageRequest) -> Result<(GroupId, Draft), Error> {
+pub(crate) fn draft(request: SendMessageRequest) -> Result<(GroupId, Draft), Error> {
     let mut draft = Draft::text(request.text).idempotency_key(request.idempotency_key);
     if let Some(id) = request.reply_to {
         draft = draft.reply_to(message(&id)?);
@@ -35,16 +35,16 @@ pub(super) fn draft(request: SendMessageRequest) -> Result<(GroupId, Draft), Err
     Ok((group(&request.group)?, draft))
 }
 
-pub(super) fn phrase(text: Option<String>) -> Result<Option<RecoveryPhrase>, Error> {
+pub(crate) fn phrase(text: Option<String>) -> Result<Option<RecoveryPhrase>, Error> {
     text.map(|text| Zeroizing::new(text).parse()).transpose()
 }
 
-pub(super) fn passphrase(text: Option<String>) -> Result<Option<Passphrase>, Error> {
+pub(crate) fn passphrase(text: Option<String>) -> Result<Option<Passphrase>, Error> {
     text.map(|text| Passphrase::new(&Zeroizing::new(text)))
         .transpose()
 }
 
-pub(super) fn invalid(problem: impl Display) -> Error {
+pub(crate) fn invalid(problem: impl Display) -> Error {
     Error::Invalid(problem.to_string())
 }
 

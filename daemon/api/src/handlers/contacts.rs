@@ -1,15 +1,20 @@
 //! Calls about other accounts.
 
+use std::sync::Arc;
+
 use sheaf_proto::daemon::*;
 
-use super::input;
-use crate::{Error, convert, home::Home};
+use crate::{
+    convert,
+    error::Error,
+    home::{Home, Lease},
+    input,
+};
 
-pub(super) async fn set_blocked(
-    home: &Home,
+pub(crate) async fn set_blocked(
+    client: Lease,
     request: SetBlockedRequest,
 ) -> Result<SetBlockedResponse, Error> {
-    let client = home.request_client().await?;
     if request.blocked {
         client.block(&request.name).await?;
     } else {
@@ -18,16 +23,16 @@ pub(super) async fn set_blocked(
     Ok(SetBlockedResponse {})
 }
 
-pub(super) async fn list_blocked(
-    home: &Home,
+pub(crate) async fn list_blocked(
+    home: Arc<Home>,
     _: ListBlockedRequest,
 ) -> Result<ListBlockedResponse, Error> {
     let names = home.client().await?.blocked().await?;
     Ok(ListBlockedResponse { names })
 }
 
-pub(super) async fn list_contacts(
-    home: &Home,
+pub(crate) async fn list_contacts(
+    home: Arc<Home>,
     request: ListContactsRequest,
 ) -> Result<ListContactsResponse, Error> {
     let contacts = home.client().await?.contacts(&request.name).await?;
@@ -35,8 +40,8 @@ pub(super) async fn list_contacts(
     Ok(ListContactsResponse { contacts })
 }
 
-pub(super) async fn trust_contact(
-    home: &Home,
+pub(crate) async fn trust_contact(
+    home: Arc<Home>,
     request: TrustContactRequest,
 ) -> Result<TrustContactResponse, Error> {
     let client = home.client().await?;
@@ -45,8 +50,8 @@ pub(super) async fn trust_contact(
     Ok(TrustContactResponse {})
 }
 
-pub(super) async fn distrust_contact(
-    home: &Home,
+pub(crate) async fn distrust_contact(
+    home: Arc<Home>,
     request: DistrustContactRequest,
 ) -> Result<DistrustContactResponse, Error> {
     let client = home.client().await?;

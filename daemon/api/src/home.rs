@@ -1,22 +1,62 @@
-//! The daemon's one client, which registering replaces and stopping closes.
+//! The SDK's client for one home. Registering replaces the client, and stopping closes it.
 
 use std::{ops::Deref, sync::Arc};
 
 use sheaf_proto::{Invite, Name};
-use sheaf_sdk::{Client, Connection, Error, Passphrase, Profile, RecoveryPhrase};
+use sheaf_sdk::{Client, Connection, Error, Options, Passphrase, Profile, RecoveryPhrase};
 use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
 use tokio_util::{
     sync::CancellationToken,
     task::{TaskTracker, task_tracker::TaskTrackerToken},
 };
 
-use crate::{Config, linking::Links};
+use crate::{linking::Links, order::Order};
+
+/// How an [`Api`](crate::Api) is set up.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// Where the home is and how it reaches the relay. Give the passphrase in the next field, since
+    /// calls can change it.
+    pub options: Options,
+    /// What the home is locked with, or what registering is to lock it with.
+    pub passphrase: Option<Passphrase>,
+    /// Whether to refuse a home without an account, instead of waiting for `Init` or `JoinLink`.
+    pub require_account: bool,
+    /// What `GetStatus` gives as `temporary`.
+    pub temporary: bool,
+    /// What `GetStatus` gives as `version`.
+    pub version: String,
+}
+
+impl Config {
+    /// Serves the home in `options`, whether or not it is registered.
+    pub fn new(options: Options) -> Self {
+        Self {
+            options,
+            passphrase: None,
+            require_account: false,
+            temporary: false,
+            version: env!("CARGO_PKG_VERSION").into(),
+        }
+    }
+
+    pub(crate) fn options(&self) -> Options {
+        let options = self.options.clone();
+        match &self.passphrase {
+            Some(passphrase) => options.passphrase(passphrase.clone()),
+            None => options,
+        }
+    }
+}
 
 pub(crate) struct Home {
     pub(crate) temporary: bool,
+    pub(crate) version: String,
     pub(crate) links: Links,
-    /// The lock is fair, so a reader that waits for the relay would hold up a writer, and with it
-    /// every later call.
+    pub(crate) order: Order,
+    /// Never hold this lock while waiting for the relay. It is fair, so that would hold up a writer,
+    /// and the writer would hold up every later call.
     state: RwLock<State>,
     /// Calls that wait for the relay or the outbox. Only stopping waits for them.
     requests: TaskTracker,
@@ -36,7 +76,7 @@ struct State {
     invite: Option<Invite>,
 }
 
-/// The client, and a token that shows it to be in use.
+/// The client, for a call that may wait for the relay or the outbox. Stopping waits for the lease.
 pub(crate) struct Lease {
     client: Client,
     _token: TaskTrackerToken,
@@ -47,6 +87,41 @@ impl Deref for Lease {
 
     fn deref(&self) -> &Client {
         &self.client
+    }
+}
+
+/// The client, for a call that moves a file or a history. Stopping does not wait for the lease, but
+/// `Init` avoids closing the client under it.
+pub(crate) struct TransferLease(Lease);
+
+impl Deref for TransferLease {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.0
+    }
+}
+
+/// What a handler can take as its first parameter.
+pub(crate) trait FromHome: Sized {
+    fn from_home(home: &Arc<Home>) -> impl Future<Output = Result<Self, Error>> + Send;
+}
+
+impl FromHome for Arc<Home> {
+    async fn from_home(home: &Arc<Home>) -> Result<Self, Error> {
+        Ok(home.clone())
+    }
+}
+
+impl FromHome for Lease {
+    async fn from_home(home: &Arc<Home>) -> Result<Self, Error> {
+        home.request_client().await
+    }
+}
+
+impl FromHome for TransferLease {
+    async fn from_home(home: &Arc<Home>) -> Result<Self, Error> {
+        home.transfer_client().await
     }
 }
 
@@ -66,7 +141,9 @@ impl Home {
         };
         Ok(Self {
             temporary: config.temporary,
+            version: config.version.clone(),
             links: Links::default(),
+            order: Order::default(),
             state: RwLock::new(State {
                 config,
                 client,
@@ -86,14 +163,12 @@ impl Home {
         RwLockReadGuard::try_map(state, |it| it.client.as_ref()).map_err(|_| Error::NotRegistered)
     }
 
-    /// The client, for a call that may wait for the relay or the outbox.
     pub(crate) async fn request_client(&self) -> Result<Lease, Error> {
         self.lease(&self.requests).await
     }
 
-    /// As [`Self::lasting_client`], but `Init` avoids closing it.
-    pub(crate) async fn transfer_client(&self) -> Result<Lease, Error> {
-        self.lease(&self.transfers).await
+    pub(crate) async fn transfer_client(&self) -> Result<TransferLease, Error> {
+        self.lease(&self.transfers).await.map(TransferLease)
     }
 
     /// The client, for a call that lasts as long as its caller likes. Nothing waits for that,
@@ -106,7 +181,7 @@ impl Home {
         self.stop.cancelled().await;
     }
 
-    /// For work that is safe to drop and to repeat.
+    /// Runs `work` unless the daemon stops first. The work must be safe to drop and to repeat.
     pub(crate) async fn until_stopping<T>(
         &self,
         work: impl Future<Output = T>,
@@ -124,15 +199,18 @@ impl Home {
         if let Some(profile) = known {
             return Ok(profile);
         }
-        // On a task, so that a caller who hangs up cannot leave a registered home without a client.
+        // This runs on a task, so that a caller who hangs up cannot leave a registered home without a client.
         let home = self.clone();
         let task = tokio::spawn(async move { home.until_stopping(home.enrol(enrolment)).await? });
         task.await
             .map_err(|error| Error::Storage(format!("registering failed: {error}")))?
     }
 
-    /// How a new account is to be set up here, unless the home has one.
-    pub(crate) async fn vacancy(&self, passphrase: Option<Passphrase>) -> Result<Config, Error> {
+    /// The settings for a new account in this home. It fails if the home has an account.
+    pub(crate) async fn config_for_new_account(
+        &self,
+        passphrase: Option<Passphrase>,
+    ) -> Result<Config, Error> {
         let state = self.read().await?;
         match &state.client {
             Some(client) => Err(Error::AlreadyRegistered(client.profile().name.clone())),
@@ -140,7 +218,8 @@ impl Home {
         }
     }
 
-    /// Takes over what came of a [vacancy](Self::vacancy). The caller must have kept the turn.
+    /// Takes over the client that was made with [`Self::config_for_new_account`]. The caller must
+    /// have kept its turn at linking since then.
     pub(crate) async fn adopt(
         &self,
         config: Config,
@@ -213,7 +292,11 @@ impl Home {
                 None => return Ok(client.profile().clone()),
             },
         };
-        self.state.write().await.enrol(enrolment).await
+        let mut state = self.state.write().await;
+        let enrolled = state.enrol(enrolment).await;
+        // The lock is still held, so no call has the new client yet.
+        self.order.reset();
+        enrolled
     }
 
     /// Whether the client has work, and reaches the relay at the addresses that it has.

@@ -1,0 +1,163 @@
+//! One call on its way through a handler: decoding, waiting for its turn, and encoding.
+
+use std::{
+    future::{poll_fn, ready},
+    marker::PhantomData,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+};
+
+use bytes::Bytes;
+use futures_util::{
+    Stream, StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use prost::Message;
+use tokio::task::coop::unconstrained;
+
+use crate::{
+    error::Error,
+    home::{FromHome, Home},
+    input,
+    order::Position,
+};
+
+/// The encoded responses to a call. An error is the last item.
+pub type Responses = BoxStream<'static, Result<Bytes, Error>>;
+
+/// What the handler of a call with a stream of responses gives.
+pub(crate) type Replies<T> = BoxStream<'static, Result<T, sheaf_sdk::Error>>;
+
+/// A call that has yet to reach its handler.
+pub(crate) struct Call {
+    pub(crate) home: Arc<Home>,
+    pub(crate) position: Option<Position>,
+    pub(crate) requests: BoxStream<'static, Result<Bytes, Error>>,
+}
+
+/// What the handler of a call with a stream of requests takes.
+pub(crate) struct Requests<T> {
+    home: Arc<Home>,
+    encoded: BoxStream<'static, Result<Bytes, Error>>,
+    hold: Hold,
+    decoded: PhantomData<fn() -> T>,
+}
+
+/// Keeps the next call in the queue waiting. That call starts after the poll of the handler in which
+/// the last clone is dropped.
+#[derive(Clone, Default)]
+pub(crate) struct Hold {
+    /// Set if the requests broke off. The caller may then try again, so the turn is not passed on.
+    broken: Arc<AtomicBool>,
+}
+
+impl Call {
+    pub(crate) async fn one_request<C: FromHome, Q: Message + Default, A, F>(
+        self,
+        handler: impl FnOnce(C, Q) -> F,
+    ) -> Result<A, Error>
+    where
+        F: Future<Output = Result<A, Error>>,
+    {
+        let mut requests = Requests::new(&self.home, self.requests, Hold::default());
+        let request = requests.next("the call has no request").await?;
+        let work = |context| handler(context, request);
+        in_order(&self.home, self.position, Hold::default(), work).await
+    }
+
+    pub(crate) async fn many_requests<C: FromHome, Q: Message + Default, A, F>(
+        self,
+        handler: impl FnOnce(C, Requests<Q>) -> F,
+    ) -> Result<A, Error>
+    where
+        F: Future<Output = Result<A, Error>>,
+    {
+        let hold = Hold::default();
+        let requests = Requests::new(&self.home, self.requests, hold.clone());
+        let work = |context| handler(context, requests);
+        in_order(&self.home, self.position, hold, work).await
+    }
+}
+
+/// Starts a handler after its predecessor, and lets its successor start as early as is safe.
+///
+/// The SDK gives a request its place in the outbox when its future is first polled. So the turn is
+/// passed on after that one poll, and no call waits for another's disk write or for the relay.
+async fn in_order<C: FromHome, A, F: Future<Output = Result<A, Error>>>(
+    home: &Arc<Home>,
+    position: Option<Position>,
+    hold: Hold,
+    handler: impl FnOnce(C) -> F,
+) -> Result<A, Error> {
+    let turn = match position {
+        Some(position) => Some(home.until_stopping(home.order.turn(position)).await??),
+        None => None,
+    };
+    let context = C::from_home(home).await;
+    turn.iter().try_for_each(|it| home.order.confirm(it))?;
+    let mut work = pin!(async { handler(context?).await });
+    let mut unpassed = turn.as_ref();
+    poll_fn(|task| {
+        let Some(turn) = unpassed else {
+            return work.as_mut().poll(task);
+        };
+        // Tokio may otherwise make a busy task yield before the request has its place.
+        let polled = pin!(unconstrained(work.as_mut())).poll(task);
+        if Arc::strong_count(&hold.broken) == 1 && !hold.broken.load(SeqCst) {
+            turn.pass();
+            unpassed = None;
+        }
+        polled
+    })
+    .await
+}
+
+impl<T: Message + Default> Requests<T> {
+    fn new(
+        home: &Arc<Home>,
+        encoded: BoxStream<'static, Result<Bytes, Error>>,
+        hold: Hold,
+    ) -> Self {
+        Self {
+            home: home.clone(),
+            encoded,
+            hold,
+            decoded: PhantomData,
+        }
+    }
+
+    /// Gives the next request. If there is none, the call is refused with the words in `missing`.
+    pub(crate) async fn next(&mut self, missing: &str) -> Result<T, Error> {
+        let next = self.home.until_stopping(self.encoded.next()).await;
+        let broken = !matches!(next, Ok(Some(Ok(_))));
+        self.hold.broken.fetch_or(broken, SeqCst);
+        let bytes = next?.ok_or_else(|| input::invalid(missing))??;
+        let malformed = |error| input::invalid(format_args!("the request is malformed: {error}"));
+        Ok(T::decode(bytes).map_err(malformed)?)
+    }
+
+    pub(crate) fn hold(&self) -> Hold {
+        self.hold.clone()
+    }
+}
+
+pub(crate) fn one_response<T: Message>(response: T) -> Responses {
+    stream::once(ready(Ok(encode(response)))).boxed()
+}
+
+pub(crate) fn many_responses<T: Message + 'static>(responses: Replies<T>) -> Responses {
+    responses.map_ok(encode).err_into().boxed()
+}
+
+pub(crate) fn replies<T>(
+    stream: impl Stream<Item = Result<T, sheaf_sdk::Error>> + Send + 'static,
+) -> Replies<T> {
+    stream.boxed()
+}
+
+fn encode(response: impl Message) -> Bytes {
+    response.encode_to_vec().into()
+}

@@ -1,0 +1,21 @@
+//! One function for each call of `daemon.proto`, named after it. Each checks its input, asks the SDK
+//! and converts the answer.
+//!
+//! A handler's first parameter says what it needs: the whole [`Home`](crate::home::Home), or a
+//! [`Lease`](crate::home::Lease) on the SDK's client. A call that changes a group takes a lease,
+//! and must not await anything before the SDK's call, or a later call could overtake it.
+
+mod account;
+mod attachments;
+mod contacts;
+mod events;
+mod groups;
+mod linking;
+mod members;
+mod messages;
+mod readers;
+
+pub(crate) use self::{
+    account::*, attachments::*, contacts::*, events::*, groups::*, linking::*, members::*,
+    messages::*, readers::*,
+};

@@ -1,0 +1,121 @@
+//! The API as a gRPC service. Messages pass through as bytes, so no call is named here.
+
+use std::{
+    convert::Infallible,
+    future::ready,
+    task::{Context, Poll},
+};
+
+use bytes::{Buf, BufMut, Bytes};
+use futures_util::{
+    Stream, StreamExt, TryStreamExt,
+    future::BoxFuture,
+    stream::{self, BoxStream},
+};
+use sheaf_api::{Api, Error, Method, ORDER_METADATA};
+use tonic::{
+    Request, Response, Status, Streaming,
+    body::Body,
+    codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder},
+    server::{Grpc, NamedService},
+};
+use tower::service_fn;
+
+use crate::status;
+
+pub(crate) const SERVICE_NAME: &str = "sheaf.daemon.v1.DaemonService";
+
+#[derive(Clone)]
+pub(crate) struct Service(pub(crate) Api);
+
+impl NamedService for Service {
+    const NAME: &'static str = SERVICE_NAME;
+}
+
+impl tower::Service<hyper::Request<Body>> for Service {
+    type Response = hyper::Response<Body>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Self::Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: hyper::Request<Body>) -> Self::Future {
+        let api = self.0.clone();
+        Box::pin(async move { Ok(serve(api, request).await) })
+    }
+}
+
+/// On the wire, a single response is the same as a stream of one.
+async fn serve(api: Api, request: hyper::Request<Body>) -> hyper::Response<Body> {
+    let (uri, order) = (request.uri().clone(), request.headers().get(ORDER_METADATA));
+    let order = order.map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
+    // The path is "/SERVICE/METHOD".
+    let name = uri.path().splitn(3, '/').nth(2).unwrap_or_default();
+    let (api, order, mut grpc) = (&api, order.as_deref(), Grpc::new(Encoded));
+    match Method::named(name).map(Method::streams_requests) {
+        Err(error) => status::failed(error).into_http(),
+        Ok(true) => {
+            let many = service_fn(|call: Request<Streaming<Bytes>>| {
+                let requests = call.into_inner().map_err(|it| Error::Transport(it.into()));
+                answer(api, name, order, requests)
+            });
+            grpc.streaming(many, request).await
+        }
+        Ok(false) => {
+            let one = service_fn(|call: Request<Bytes>| {
+                answer(api, name, order, stream::once(ready(Ok(call.into_inner()))))
+            });
+            grpc.server_streaming(one, request).await
+        }
+    }
+}
+
+async fn answer(
+    api: &Api,
+    method: &str,
+    order: Option<&str>,
+    requests: impl Stream<Item = Result<Bytes, Error>> + Send + 'static,
+) -> Result<Response<BoxStream<'static, Result<Bytes, Status>>>, Status> {
+    let responses = api.call(method, order, requests).await;
+    let responses = responses.map_err(status::failed)?;
+    Ok(Response::new(responses.map_err(status::failed).boxed()))
+}
+
+/// A codec that leaves messages encoded.
+struct Encoded;
+
+impl Codec for Encoded {
+    type Encode = Bytes;
+    type Decode = Bytes;
+    type Encoder = Self;
+    type Decoder = Self;
+
+    fn encoder(&mut self) -> Self {
+        Self
+    }
+
+    fn decoder(&mut self) -> Self {
+        Self
+    }
+}
+
+impl Encoder for Encoded {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn encode(&mut self, message: Bytes, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
+        buffer.put(message);
+        Ok(())
+    }
+}
+
+impl Decoder for Encoded {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
+        Ok(Some(buffer.copy_to_bytes(buffer.remaining())))
+    }
+}
