@@ -8,7 +8,7 @@ import (
 
 // Status describes the daemon and its device. It works before the home is registered.
 func (c *Client) Status(ctx context.Context) (*sheafpb.GetStatusResponse, error) {
-	return call(ctx, c, reads, c.api.GetStatus, &sheafpb.GetStatusRequest{})
+	return c.api.GetStatus(ctx, &sheafpb.GetStatusRequest{})
 }
 
 // Register makes an account on the relay that invite, a sheaf:// URL, names. Repeating it only takes
@@ -24,78 +24,78 @@ func (c *Client) Recover(ctx context.Context, name, invite string, phrase Secret
 
 func (c *Client) enrol(ctx context.Context, request *sheafpb.InitRequest) (*sheafpb.Profile, error) {
 	request.Passphrase = optional(c.passphrase)
-	response, err := call(ctx, c, idempotent, c.api.Init, request)
+	response, err := c.api.Init(ctx, request)
 	return response.GetProfile(), err
 }
 
 // Sync catches up with the relay and carries out what is queued. The daemon also does so by itself.
 func (c *Client) Sync(ctx context.Context) error {
-	return done(call(ctx, c, idempotent, c.api.Sync, &sheafpb.SyncRequest{}))
+	return done(c.api.Sync(ctx, &sheafpb.SyncRequest{}))
 }
 
 // SetBlocked blocks an account or lifts the block. Its invitations are declined, and the direct
 // conversation with it is left. Its messages in other groups still arrive.
 func (c *Client) SetBlocked(ctx context.Context, name string, blocked bool) error {
-	return done(call(ctx, c, idempotent, c.api.SetBlocked, &sheafpb.SetBlockedRequest{Name: name, Blocked: blocked}))
+	return done(c.api.SetBlocked(ctx, &sheafpb.SetBlockedRequest{Name: name, Blocked: blocked}))
 }
 
 // Blocked lists the names of the blocked accounts.
 func (c *Client) Blocked(ctx context.Context) ([]string, error) {
-	response, err := call(ctx, c, reads, c.api.ListBlocked, &sheafpb.ListBlockedRequest{})
+	response, err := c.api.ListBlocked(ctx, &sheafpb.ListBlockedRequest{})
 	return response.GetNames(), err
 }
 
 // Contacts lists the account keys seen under a name or one like it, with their safety numbers.
 func (c *Client) Contacts(ctx context.Context, name string) ([]*sheafpb.Contact, error) {
-	response, err := call(ctx, c, reads, c.api.ListContacts, &sheafpb.ListContactsRequest{Name: name})
+	response, err := c.api.ListContacts(ctx, &sheafpb.ListContactsRequest{Name: name})
 	return response.GetContacts(), err
 }
 
 // TrustContact accepts one of those keys, so that it no longer blocks sending.
 func (c *Client) TrustContact(ctx context.Context, name, account string) error {
-	return done(call(ctx, c, idempotent, c.api.TrustContact, &sheafpb.TrustContactRequest{Name: name, Account: account}))
+	return done(c.api.TrustContact(ctx, &sheafpb.TrustContactRequest{Name: name, Account: account}))
 }
 
 // DistrustContact withdraws the trust in one of those keys, so that it blocks sending wherever it is
 // a member.
 func (c *Client) DistrustContact(ctx context.Context, name, account string) error {
-	return done(call(ctx, c, idempotent, c.api.DistrustContact, &sheafpb.DistrustContactRequest{Name: name, Account: account}))
+	return done(c.api.DistrustContact(ctx, &sheafpb.DistrustContactRequest{Name: name, Account: account}))
 }
 
 // Devices asks the relay for this account's devices that are not revoked.
 func (c *Client) Devices(ctx context.Context) ([]*sheafpb.Device, error) {
-	response, err := call(ctx, c, reads, c.api.ListDevices, &sheafpb.ListDevicesRequest{})
+	response, err := c.api.ListDevices(ctx, &sheafpb.ListDevicesRequest{})
 	return response.GetDevices(), err
 }
 
 // RevokeDevice shuts a device of this account out of the relay and every group, for good. The
 // recovery phrase may be empty if this device holds the account's key, or revokes itself.
 func (c *Client) RevokeDevice(ctx context.Context, device string, phrase Secret) error {
-	return done(call(ctx, c, once, c.api.RevokeDevice, &sheafpb.RevokeDeviceRequest{Device: device, RecoveryPhrase: optional(phrase)}))
+	return done(c.api.RevokeDevice(ctx, &sheafpb.RevokeDeviceRequest{Device: device, RecoveryPhrase: optional(phrase)}))
 }
 
 // DeleteAccount deletes this account for good, with all its devices. The name must be its own. The
 // recovery phrase may be empty if this device holds the account's key.
 func (c *Client) DeleteAccount(ctx context.Context, name string, phrase Secret) error {
-	return done(call(ctx, c, idempotent, c.api.DeleteAccount, &sheafpb.DeleteAccountRequest{Name: name, RecoveryPhrase: optional(phrase)}))
+	return done(c.api.DeleteAccount(ctx, &sheafpb.DeleteAccountRequest{Name: name, RecoveryPhrase: optional(phrase)}))
 }
 
 // SetPushToken sets what the relay gives its operator's push service when this device is offline
 // and has mail. An empty token clears it.
 func (c *Client) SetPushToken(ctx context.Context, token Secret) error {
-	return done(call(ctx, c, idempotent, c.api.SetPushToken, &sheafpb.SetPushTokenRequest{Token: optional(token)}))
+	return done(c.api.SetPushToken(ctx, &sheafpb.SetPushTokenRequest{Token: optional(token)}))
 }
 
 // RecoveryPhrase gives the 24 words that recover the account, or "" if this device does not hold
 // the account's key. Whoever has them is the account.
 func (c *Client) RecoveryPhrase(ctx context.Context) (Secret, error) {
-	response, err := call(ctx, c, reads, c.api.GetRecoveryPhrase, &sheafpb.GetRecoveryPhraseRequest{})
+	response, err := c.api.GetRecoveryPhrase(ctx, &sheafpb.GetRecoveryPhraseRequest{})
 	return Secret(response.GetRecoveryPhrase()), err
 }
 
 // ForgetRecoveryPhrase erases the account's key from this device.
 func (c *Client) ForgetRecoveryPhrase(ctx context.Context) error {
-	return done(call(ctx, c, idempotent, c.api.ForgetRecoveryPhrase, &sheafpb.ForgetRecoveryPhraseRequest{}))
+	return done(c.api.ForgetRecoveryPhrase(ctx, &sheafpb.ForgetRecoveryPhraseRequest{}))
 }
 
 // SetPassphrase locks the home with another passphrase of 1 to 1,024 bytes.
@@ -109,9 +109,9 @@ func (c *Client) RemovePassphrase(ctx context.Context) error {
 }
 
 func (c *Client) relock(ctx context.Context, request *sheafpb.SetPassphraseRequest) error {
-	_, err := call(ctx, c, once, c.api.SetPassphrase, request)
+	_, err := c.api.SetPassphrase(ctx, request)
 	if err == nil && c.daemon != nil {
-		c.daemon.setPassphrase(Secret(request.GetPassphrase()))
+		c.daemon.passphrase.Store(new(Secret(request.GetPassphrase())))
 	}
 	return err
 }

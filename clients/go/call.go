@@ -20,41 +20,32 @@ const (
 	requestBytes   = 4 << 20
 )
 
-type (
-	unaryMethod[Request, Response any]  = func(context.Context, Request, ...grpc.CallOption) (Response, error)
-	streamMethod[Request, Response any] = unaryMethod[Request, grpc.ServerStreamingClient[Response]]
-)
+// retrying is the connection under the generated client. It repeats calls that have one response.
+type retrying struct {
+	*grpc.ClientConn
+	client *Client
+}
 
-// call makes a call with one response, as often as its effect allows.
-func call[Request proto.Message, Response any](
-	ctx context.Context, c *Client, effect effect, method unaryMethod[Request, *Response], request Request,
-) (response *Response, err error) {
-	if err := validate(request); err != nil {
-		return nil, err
-	}
-	err = c.retry(ctx, effect, func(ctx context.Context) (err error) {
-		response, err = try(ctx, method, request)
-		return err
+func (r retrying) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
+	keyed := withKey(request.(proto.Message))
+	return r.client.retry(ctx, keyed, func(ctx context.Context) error {
+		return r.client.try(ctx, method, keyed, response, options...)
 	})
-	return response, err
 }
 
 // try makes one attempt at a call with one response.
-func try[Request, Response any](ctx context.Context, method unaryMethod[Request, *Response], request Request) (*Response, error) {
+func (c *Client) try(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
 	var trailer metadata.MD
 	// gRPC names the peer only if the call got onto a connection.
 	var reached peer.Peer
-	response, err := method(ctx, request, grpc.Trailer(&trailer), grpc.Peer(&reached))
-	return response, classify(err, trailer, reached.Addr != nil)
+	err := c.conn.Invoke(ctx, method, request, response, append(options, grpc.Trailer(&trailer), grpc.Peer(&reached))...)
+	return classify(err, trailer, reached.Addr != nil)
 }
 
+type streamMethod[Request, Response any] = func(context.Context, Request, ...grpc.CallOption) (grpc.ServerStreamingClient[Response], error)
+
 // receive makes one attempt at a call with a stream of responses. An error from each ends it.
-func receive[Request proto.Message, Response any](
-	ctx context.Context, method streamMethod[Request, Response], request Request, each func(*Response) error,
-) error {
-	if err := validate(request); err != nil {
-		return err
-	}
+func receive[Request, Response any](ctx context.Context, method streamMethod[Request, Response], request Request, each func(*Response) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := method(ctx, request)
@@ -123,19 +114,3 @@ func classify(err error, trailer metadata.MD, sent bool) error {
 	}
 	return failed
 }
-
-// optional maps the empty string to an absent field.
-func optional[Text ~string](text Text) *string {
-	if text == "" {
-		return nil
-	}
-	return new(string(text))
-}
-
-// queued keeps the one field of a response that has no other.
-func queued[Response interface{ GetQueued() *sheafpb.Queued }](response Response, err error) (*sheafpb.Queued, error) {
-	return response.GetQueued(), err
-}
-
-// done drops a response that is empty.
-func done(_ proto.Message, err error) error { return err }

@@ -38,7 +38,7 @@ func dialHome(ctx context.Context, home string) (net.Conn, error) {
 	socket := filepath.Join(home, socketName)
 	path := socket
 	if len(path) >= len(syscall.RawSockaddrUnix{}.Path) {
-		// Not in TMPDIR, which may be as deep as the home.
+		// The link is not put in TMPDIR, which may be as deep as the home.
 		detour, err := os.MkdirTemp("/tmp", "sheaf")
 		if err != nil {
 			return nil, err

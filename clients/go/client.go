@@ -126,9 +126,8 @@ func Connect(ctx context.Context, address string, token Secret, _ ConnectOptions
 
 func newClient(conn *grpc.ClientConn, daemon *supervisor) *Client {
 	life, end := context.WithCancelCause(context.Background())
-	return &Client{
+	c := &Client{
 		conn:     conn,
-		api:      sheafpb.NewDaemonServiceClient(conn),
 		daemon:   daemon,
 		patience: patience,
 		life:     life,
@@ -136,12 +135,20 @@ func newClient(conn *grpc.ClientConn, daemon *supervisor) *Client {
 			end(ErrClosed)
 			err := conn.Close()
 			if daemon != nil {
-				err = errors.Join(err, daemon.stop())
+				daemon.end()
+				err = errors.Join(err, <-daemon.stopped)
 			}
 			return err
 		}),
 	}
+	c.api = sheafpb.NewDaemonServiceClient(retrying{conn, c})
+	return c
 }
+
+// API gives the calls of daemon.proto as they are, for those that have no method of their own. A call
+// with one request and one response is repeated, and fails, as the methods do. A stream is a single
+// attempt, and has gRPC's own errors.
+func (c *Client) API() sheafpb.DaemonServiceClient { return c.api }
 
 // Close ends the calls under way with [ErrClosed]. If this client started the daemon, Close stops it
 // and waits for it. Requests that are queued stay in the home. Closing again does nothing.

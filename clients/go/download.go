@@ -39,7 +39,7 @@ type Download struct {
 func (c *Client) ReadAttachment(ctx context.Context, group, message string, w io.Writer, download Download) error {
 	request := &sheafpb.ReadAttachmentRequest{Group: group, Message: message}
 	var written uint64
-	err := c.retry(ctx, reads, func(ctx context.Context) error {
+	err := c.retry(ctx, request, func(ctx context.Context) error {
 		skip := written
 		return receive(ctx, c.api.ReadAttachment, request, func(response *sheafpb.ReadAttachmentResponse) error {
 			if fetched := response.GetProgress(); fetched != nil {

@@ -49,50 +49,33 @@ func (c *Client) Events(ctx context.Context, options EventOptions) iter.Seq2[*sh
 }
 
 func (c *Client) readEvents(ctx context.Context, request *sheafpb.ReadEventsRequest, yield func(*sheafpb.Event, error) bool) error {
-	ctx, release := c.bind(ctx)
-	defer release()
-	var delay delay
-	reading := reading{api: c.api, reader: request.Reader}
-	for {
+	reading := reading{client: c, reader: request.Reader}
+	return c.retry(ctx, request, func(ctx context.Context) error {
 		var heard bool
-		var end error
-		err := c.retry(ctx, reads, func(ctx context.Context) error {
-			if end = reading.record(ctx); end != nil {
-				return end
-			}
-			end = receive(ctx, c.api.ReadEvents, request, func(response *sheafpb.ReadEventsResponse) error {
-				heard, request.FromNow = true, false
-				if response.Event.GetCursor() != request.After {
-					request.After = response.Event.GetCursor()
-					delay.reset()
-				}
+		err := reading.record(ctx)
+		if err == nil {
+			err = receive(ctx, c.api.ReadEvents, request, func(response *sheafpb.ReadEventsResponse) error {
+				heard, request.FromNow, request.After = true, false, response.Event.GetCursor()
 				if !yield(response.Event, nil) {
 					return errBreak
 				}
 				reading.handled = request.After
 				return reading.record(ctx)
 			})
-			if heard {
-				// The next outage gets the whole of the client's patience.
-				return lastAttempt{end}
-			}
-			return end
-		})
-		resumes := passing(end) && (heard || request.Follow) || end == nil && request.Follow
-		if !resumes || err == ErrClosed || err != nil && ctx.Err() != nil {
-			return err
 		}
-		// A daemon that cannot be started again needs somebody's attention.
-		if _, failed := errors.AsType[*StartError](err); failed && !heard {
+		if err == nil && request.Follow {
+			err = &fault{error: errors.New("the daemon ended the stream"), passing: true}
+		}
+		// A daemon that cannot be started again needs somebody's attention, so the patience may run out.
+		_, broken := errors.AsType[*StartError](c.daemon.lastFailure())
+		if !passing(err) || ended(ctx) || c.life.Err() != nil || !heard && (broken || !request.Follow) {
 			return err
 		}
 		if heard && request.Follow && !yield(daemonLost(request.After), nil) {
-			return nil
+			return errBreak
 		}
-		if !delay.wait(ctx) {
-			return interruption(ctx)
-		}
-	}
+		return keepWaiting{err}
+	})
 }
 
 func daemonLost(cursor uint64) *sheafpb.Event {

@@ -89,6 +89,10 @@ func (f *fake) CreateGroup(ctx context.Context, request *sheafpb.CreateGroupRequ
 	return &sheafpb.CreateGroupResponse{}, f.attempt(ctx, request.IdempotencyKey)
 }
 
+func (f *fake) AcceptGroup(ctx context.Context, _ *sheafpb.AcceptGroupRequest) (*sheafpb.AcceptGroupResponse, error) {
+	return &sheafpb.AcceptGroupResponse{}, f.attempt(ctx, "")
+}
+
 func (f *fake) RotateKeys(ctx context.Context, _ *sheafpb.RotateKeysRequest) (*sheafpb.RotateKeysResponse, error) {
 	return &sheafpb.RotateKeysResponse{}, f.attempt(ctx, "")
 }

@@ -1,9 +1,7 @@
 package sheaf
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"math"
 	"time"
 
@@ -15,9 +13,10 @@ import (
 // Groups lists every group and direct conversation that the device is or was in.
 func (c *Client) Groups(ctx context.Context) ([]*sheafpb.Group, error) {
 	var groups []*sheafpb.Group
-	err := c.retry(ctx, reads, func(ctx context.Context) error {
+	request := &sheafpb.ListGroupsRequest{}
+	err := c.retry(ctx, request, func(ctx context.Context) error {
 		groups = nil
-		return receive(ctx, c.api.ListGroups, &sheafpb.ListGroupsRequest{}, func(response *sheafpb.ListGroupsResponse) error {
+		return receive(ctx, c.api.ListGroups, request, func(response *sheafpb.ListGroupsResponse) error {
 			groups = append(groups, response.Group)
 			return nil
 		})
@@ -31,9 +30,10 @@ func (c *Client) Groups(ctx context.Context) ([]*sheafpb.Group, error) {
 // Group gives a group and all its members, as of one moment.
 func (c *Client) Group(ctx context.Context, group string) (*sheafpb.GetGroupResponse, error) {
 	whole := &sheafpb.GetGroupResponse{}
-	err := c.retry(ctx, reads, func(ctx context.Context) error {
+	request := &sheafpb.GetGroupRequest{Group: group}
+	err := c.retry(ctx, request, func(ctx context.Context) error {
 		whole.Reset()
-		return receive(ctx, c.api.GetGroup, &sheafpb.GetGroupRequest{Group: group}, func(part *sheafpb.GetGroupResponse) error {
+		return receive(ctx, c.api.GetGroup, request, func(part *sheafpb.GetGroupResponse) error {
 			proto.Merge(whole, part)
 			return nil
 		})
@@ -47,7 +47,7 @@ func (c *Client) Group(ctx context.Context, group string) (*sheafpb.GetGroupResp
 // ResolveGroup finds the group that a person means by a title, the start of an id, or "@name". If
 // several fit, the [RefusedError] has them as its candidates.
 func (c *Client) ResolveGroup(ctx context.Context, query string) (*sheafpb.Group, error) {
-	response, err := call(ctx, c, reads, c.api.ResolveGroup, &sheafpb.ResolveGroupRequest{Query: query})
+	response, err := c.api.ResolveGroup(ctx, &sheafpb.ResolveGroupRequest{Query: query})
 	return response.GetGroup(), err
 }
 
@@ -60,13 +60,13 @@ func (c *Client) CreateGroup(ctx context.Context, title string, names ...string)
 // CreateGroupWithKey is [Client.CreateGroup] with an idempotency key: calls with the same key found one
 // group between them, also after [ErrOutcomeUnknown] or the app's own restart. Empty means a random one.
 func (c *Client) CreateGroupWithKey(ctx context.Context, key, title string, names ...string) (*sheafpb.CreateGroupResponse, error) {
-	request := &sheafpb.CreateGroupRequest{Title: title, Names: names, IdempotencyKey: cmp.Or(key, rand.Text())}
-	return call(ctx, c, idempotent, c.api.CreateGroup, request)
+	request := &sheafpb.CreateGroupRequest{Title: title, Names: names, IdempotencyKey: key}
+	return c.api.CreateGroup(ctx, request)
 }
 
 // OpenDirect gives the direct conversation with an account, and starts it if there is none.
 func (c *Client) OpenDirect(ctx context.Context, name string) (*sheafpb.OpenDirectResponse, error) {
-	return call(ctx, c, idempotent, c.api.OpenDirect, &sheafpb.OpenDirectRequest{Name: name})
+	return c.api.OpenDirect(ctx, &sheafpb.OpenDirectRequest{Name: name})
 }
 
 // GroupUpdate is a change to a group. What is nil stays as it is.
@@ -87,51 +87,51 @@ func (c *Client) UpdateGroup(ctx context.Context, group string, update GroupUpda
 		}
 		request.DisappearAfter = new(uint64(math.Ceil(after.Seconds())))
 	}
-	return queued(call(ctx, c, once, c.api.UpdateGroup, request))
+	return queued(c.api.UpdateGroup(ctx, request))
 }
 
 // AddMembers adds accounts with all their devices. The response names those that it skipped.
 func (c *Client) AddMembers(ctx context.Context, group string, names ...string) (*sheafpb.AddMembersResponse, error) {
-	return call(ctx, c, once, c.api.AddMembers, &sheafpb.AddMembersRequest{Group: group, Names: names})
+	return c.api.AddMembers(ctx, &sheafpb.AddMembersRequest{Group: group, Names: names})
 }
 
 // RemoveMembers removes accounts, given by name or id, with all their devices.
 func (c *Client) RemoveMembers(ctx context.Context, group string, members ...string) (*sheafpb.Queued, error) {
-	return queued(call(ctx, c, once, c.api.RemoveMembers, &sheafpb.RemoveMembersRequest{Group: group, Members: members}))
+	return queued(c.api.RemoveMembers(ctx, &sheafpb.RemoveMembersRequest{Group: group, Members: members}))
 }
 
 // SetAdmin makes members, given by name or id, admins or ordinary members. One admin must remain.
 func (c *Client) SetAdmin(ctx context.Context, group string, admin bool, members ...string) (*sheafpb.Queued, error) {
-	return queued(call(ctx, c, once, c.api.SetAdmin, &sheafpb.SetAdminRequest{Group: group, Members: members, Admin: admin}))
+	return queued(c.api.SetAdmin(ctx, &sheafpb.SetAdminRequest{Group: group, Members: members, Admin: admin}))
 }
 
 // SetAnyoneMayAdd says whether members who are not admins may add others.
 func (c *Client) SetAnyoneMayAdd(ctx context.Context, group string, anyone bool) (*sheafpb.Queued, error) {
-	return queued(call(ctx, c, once, c.api.SetPolicy, &sheafpb.SetPolicyRequest{Group: group, AnyoneMayAdd: &anyone}))
+	return queued(c.api.SetPolicy(ctx, &sheafpb.SetPolicyRequest{Group: group, AnyoneMayAdd: &anyone}))
 }
 
 // RotateKeys replaces this device's keys in a group now. The daemon also does so by itself.
 func (c *Client) RotateKeys(ctx context.Context, group string) (*sheafpb.Queued, error) {
-	return queued(call(ctx, c, once, c.api.RotateKeys, &sheafpb.RotateKeysRequest{Group: group}))
+	return queued(c.api.RotateKeys(ctx, &sheafpb.RotateKeysRequest{Group: group}))
 }
 
 // LeaveGroup takes this account out of a group. The history stays.
 func (c *Client) LeaveGroup(ctx context.Context, group string) (*sheafpb.Queued, error) {
-	return queued(call(ctx, c, once, c.api.LeaveGroup, &sheafpb.LeaveGroupRequest{Group: group}))
+	return queued(c.api.LeaveGroup(ctx, &sheafpb.LeaveGroupRequest{Group: group}))
 }
 
 // AcceptGroup accepts an invitation, as sending to the group also does.
 func (c *Client) AcceptGroup(ctx context.Context, group string) error {
-	return done(call(ctx, c, idempotent, c.api.AcceptGroup, &sheafpb.AcceptGroupRequest{Group: group}))
+	return done(c.api.AcceptGroup(ctx, &sheafpb.AcceptGroupRequest{Group: group}))
 }
 
 // DeclineGroup turns an invitation down: the account leaves, and the group is no longer listed.
 func (c *Client) DeclineGroup(ctx context.Context, group string) error {
-	return done(call(ctx, c, once, c.api.DeclineGroup, &sheafpb.DeclineGroupRequest{Group: group}))
+	return done(c.api.DeclineGroup(ctx, &sheafpb.DeclineGroupRequest{Group: group}))
 }
 
 // ExportSecret derives 32 bytes that all members share, for a purpose named by label. Export again
 // after a Changed event.
 func (c *Client) ExportSecret(ctx context.Context, group, label string) (*sheafpb.ExportSecretResponse, error) {
-	return call(ctx, c, reads, c.api.ExportSecret, &sheafpb.ExportSecretRequest{Group: group, Label: label})
+	return c.api.ExportSecret(ctx, &sheafpb.ExportSecretRequest{Group: group, Label: label})
 }

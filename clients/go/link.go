@@ -15,7 +15,7 @@ import (
 func (c *Client) OfferLink(ctx context.Context, phrase Secret, show func(link string), confirm func(code string) bool) (string, error) {
 	var device string
 	request := &sheafpb.OfferLinkRequest{RecoveryPhrase: optional(phrase)}
-	err := c.retry(ctx, once, func(ctx context.Context) error {
+	err := c.retry(ctx, request, func(ctx context.Context) error {
 		var begun bool
 		err := receive(ctx, c.api.OfferLink, request, func(response *sheafpb.OfferLinkResponse) error {
 			begun = true
@@ -40,7 +40,7 @@ func (c *Client) OfferLink(ctx context.Context, phrase Secret, show func(link st
 func (c *Client) JoinLink(ctx context.Context, link string, confirm func(code string) bool) (*sheafpb.Profile, error) {
 	var profile *sheafpb.Profile
 	request := &sheafpb.JoinLinkRequest{Link: link, Passphrase: optional(c.passphrase)}
-	err := c.retry(ctx, once, func(ctx context.Context) error {
+	err := c.retry(ctx, request, func(ctx context.Context) error {
 		var begun bool
 		err := receive(ctx, c.api.JoinLink, request, func(response *sheafpb.JoinLinkResponse) error {
 			begun = true
@@ -58,7 +58,7 @@ func (c *Client) JoinLink(ctx context.Context, link string, confirm func(code st
 }
 
 func (c *Client) confirmLink(ctx context.Context, code string, confirm func(string) bool) error {
-	return done(call(ctx, c, once, c.api.ConfirmLink, &sheafpb.ConfirmLinkRequest{Code: code, Matches: confirm(code)}))
+	return done(c.api.ConfirmLink(ctx, &sheafpb.ConfirmLinkRequest{Code: code, Matches: confirm(code)}))
 }
 
 // endOfLink is the result of an attempt. A link that has begun does not outlast its daemon.

@@ -1,9 +1,7 @@
 package sheaf
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"iter"
 	"slices"
 
@@ -30,34 +28,34 @@ func (d Draft) request(group string) *sheafpb.SendMessageRequest {
 		Text:           d.Text,
 		ReplyTo:        optional(d.ReplyTo),
 		Custom:         d.Custom,
-		IdempotencyKey: cmp.Or(d.IdempotencyKey, rand.Text()),
+		IdempotencyKey: d.IdempotencyKey,
 	}
 }
 
 // Send sends a message exactly once, even if the daemon restarts meanwhile. It returns when the relay
 // has the message or is out of reach.
 func (c *Client) Send(ctx context.Context, group string, draft Draft) (*sheafpb.SendMessageResponse, error) {
-	return call(ctx, c, idempotent, c.api.SendMessage, draft.request(group))
+	return c.api.SendMessage(ctx, draft.request(group))
 }
 
 // Edit replaces the text of a message of this account.
 func (c *Client) Edit(ctx context.Context, group, message, text string) (*sheafpb.Queued, error) {
-	return queued(call(ctx, c, once, c.api.EditMessage, &sheafpb.EditMessageRequest{Group: group, Message: message, Text: text}))
+	return queued(c.api.EditMessage(ctx, &sheafpb.EditMessageRequest{Group: group, Message: message, Text: text}))
 }
 
 // Delete deletes a message for everybody. It is for the author and, in a group, for admins.
 func (c *Client) Delete(ctx context.Context, group, message string) (*sheafpb.Queued, error) {
-	return queued(call(ctx, c, once, c.api.DeleteMessage, &sheafpb.DeleteMessageRequest{Group: group, Message: message}))
+	return queued(c.api.DeleteMessage(ctx, &sheafpb.DeleteMessageRequest{Group: group, Message: message}))
 }
 
 // React adds a reaction of 1 to 64 bytes to a message.
 func (c *Client) React(ctx context.Context, group, message, emoji string) (*sheafpb.Queued, error) {
-	return queued(call(ctx, c, once, c.api.React, &sheafpb.ReactRequest{Group: group, Message: message, Emoji: emoji}))
+	return queued(c.api.React(ctx, &sheafpb.ReactRequest{Group: group, Message: message, Emoji: emoji}))
 }
 
 // Unreact takes a reaction back.
 func (c *Client) Unreact(ctx context.Context, group, message, emoji string) (*sheafpb.Queued, error) {
-	return queued(call(ctx, c, once, c.api.React, &sheafpb.ReactRequest{Group: group, Message: message, Emoji: emoji, Remove: true}))
+	return queued(c.api.React(ctx, &sheafpb.ReactRequest{Group: group, Message: message, Emoji: emoji, Remove: true}))
 }
 
 // MarkReadOptions are the optional arguments of [Client.MarkRead].
@@ -72,23 +70,18 @@ type MarkReadOptions struct {
 // MarkRead marks a group's messages as read, and queues a read receipt.
 func (c *Client) MarkRead(ctx context.Context, group string, options MarkReadOptions) error {
 	request := &sheafpb.MarkReadRequest{Group: group, Message: optional(options.Message), NoReceipt: options.NoReceipt}
-	effect := idempotent
-	if request.Message == nil {
-		// By the second attempt, the newest may be one that nobody has seen.
-		effect = once
-	}
-	return done(call(ctx, c, effect, c.api.MarkRead, request))
+	return done(c.api.MarkRead(ctx, request))
 }
 
 // SetTyping tells the members who are connected that this account is typing, or has stopped. Call it
 // on every key press.
 func (c *Client) SetTyping(ctx context.Context, group string, typing bool) error {
-	return done(call(ctx, c, idempotent, c.api.SetTyping, &sheafpb.SetTypingRequest{Group: group, Typing: typing}))
+	return done(c.api.SetTyping(ctx, &sheafpb.SetTypingRequest{Group: group, Typing: typing}))
 }
 
 // Message gives one message as it is now.
 func (c *Client) Message(ctx context.Context, group, message string) (*sheafpb.Message, error) {
-	response, err := call(ctx, c, reads, c.api.GetMessage, &sheafpb.GetMessageRequest{Group: group, Message: message})
+	response, err := c.api.GetMessage(ctx, &sheafpb.GetMessageRequest{Group: group, Message: message})
 	return response.GetMessage(), err
 }
 
@@ -110,7 +103,7 @@ func (c *Client) History(ctx context.Context, group string, options HistoryOptio
 			request.Before = &options.Before
 		}
 		for {
-			page, err := call(ctx, c, reads, c.api.ListMessages, request)
+			page, err := c.api.ListMessages(ctx, request)
 			if err != nil {
 				yield(nil, err)
 				return

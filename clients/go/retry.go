@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"sheaf.invalid/sheaf/sheafpb"
 )
 
@@ -13,31 +15,29 @@ const (
 	patience     = 30 * time.Second
 	firstDelay   = 25 * time.Millisecond
 	longestDelay = time.Second
+	steadyAfter  = 10 * time.Second
 )
 
-// effect says what happens if the daemon gets a call twice.
-type effect int
-
-const (
-	// reads changes nothing.
-	reads effect = iota
-	// idempotent changes nothing the second time.
-	idempotent
-	// once may change something again, so it is repeated only if it surely did nothing.
-	once
+// An attempt may wrap its error in one of these.
+type (
+	// lastAttempt says that the attempt has used up something that another would need.
+	lastAttempt struct{ error }
+	// keepWaiting says that the client's patience starts again.
+	keepWaiting struct{ error }
 )
 
-// lastAttempt wraps the error of an attempt that has used up something that another would need.
-type lastAttempt struct{ error }
-
-// retry runs attempt until it gives a result or a lasting error, or the client's patience ends.
-// The error is ready for the user.
-func (c *Client) retry(ctx context.Context, effect effect, attempt func(context.Context) error) error {
+// retry is the one place where calls are repeated. It runs attempt until that gives a result or a
+// lasting error, as far as daemon.proto and the client's patience allow. The error is ready for the user.
+func (c *Client) retry(ctx context.Context, request proto.Message, attempt func(context.Context) error) error {
+	if err := validate(request); err != nil {
+		return err
+	}
 	ctx, release := c.bind(ctx)
 	defer release()
 	if ctx.Err() != nil {
 		return interruption(ctx)
 	}
+	repeatable, harmless := rulesFor(request)
 	var (
 		delay     delay
 		deadline  time.Time
@@ -45,20 +45,22 @@ func (c *Client) retry(ctx context.Context, effect effect, attempt func(context.
 	)
 	for {
 		err := attempt(ctx)
-		last, spent := err.(lastAttempt)
-		if spent {
-			err = last.error
+		if deadline.IsZero() {
+			deadline = time.Now().Add(c.patience)
+		}
+		again := time.Now().Before(deadline)
+		switch wrapped := err.(type) {
+		case lastAttempt:
+			err, again = wrapped.error, false
+		case keepWaiting:
+			err, again, deadline = wrapped.error, true, time.Time{}
 		}
 		failed, isFault := err.(*fault)
 		if !isFault && !passing(err) {
 			return err
 		}
-		uncertain = uncertain || isFault && failed.sent && effect != reads
-		if deadline.IsZero() {
-			deadline = time.Now().Add(c.patience)
-		}
-		again := passing(err) && !spent && !(uncertain && effect == once) && time.Now().Before(deadline)
-		if !again || !delay.wait(ctx) {
+		uncertain = uncertain || isFault && failed.sent && !harmless
+		if !again || !passing(err) || uncertain && !repeatable || !delay.wait(ctx) {
 			return c.giveUp(ctx, err, uncertain)
 		}
 	}
@@ -81,7 +83,7 @@ func (c *Client) giveUp(ctx context.Context, err error, uncertain bool) error {
 			return interruption(ctx)
 		}
 		err = interruption(ctx)
-	} else if c.daemon != nil {
+	} else {
 		err = errors.Join(err, c.daemon.lastFailure())
 	}
 	return fmt.Errorf("%w: %w", outcome, err)
@@ -129,18 +131,21 @@ func interruption(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// delay is a pause that doubles each time.
-type delay struct{ last time.Duration }
+// delay is a pause that doubles each time. It starts small again after a steady spell without one.
+type delay struct {
+	last time.Duration
+	at   time.Time
+}
 
 // wait returns false if ctx ends first.
 func (d *delay) wait(ctx context.Context) bool {
-	d.last = min(max(2*d.last, firstDelay), longestDelay)
+	if time.Since(d.at) > steadyAfter {
+		d.last = 0
+	}
+	d.last, d.at = min(max(2*d.last, firstDelay), longestDelay), time.Now()
 	select {
 	case <-time.After(d.last):
-		return ctx.Err() == nil
 	case <-ctx.Done():
-		return false
 	}
+	return ctx.Err() == nil
 }
-
-func (d *delay) reset() { d.last = 0 }

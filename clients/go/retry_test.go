@@ -38,6 +38,17 @@ func TestUnsafeCallIsRepeatedOnlyAfterARefusal(t *testing.T) {
 	equal(t, len(daemon.seen()), 2)
 }
 
+func TestGeneratedCallsFollowTheProtoFile(t *testing.T) {
+	ctx, client, daemon := newFake(t, lost, nil, lost, nil, lost)
+	api, draft := client.API(), &sheafpb.SendMessageRequest{Text: "hello"}
+	must(api.SendMessage(ctx, draft))
+	keys := daemon.seen()
+	equal(t, keys[0] != "" && keys[0] == keys[1] && draft.IdempotencyKey == "", true)
+	must(api.AcceptGroup(ctx, &sheafpb.AcceptGroupRequest{}))
+	is(t, errorOf(api.RotateKeys(ctx, &sheafpb.RotateKeysRequest{})), sheaf.ErrOutcomeUnknown)
+	equal(t, len(daemon.seen()), 5)
+}
+
 func TestGivingUpSaysWhatIsKnown(t *testing.T) {
 	ctx, client, daemon := newFake(t, lost, stopping)
 	client.SetPatience(0)

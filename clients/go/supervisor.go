@@ -5,25 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"sync"
-	"time"
+	"strings"
+	"sync/atomic"
 
 	"sheaf.invalid/sheaf/sheafpb"
 )
 
-// steadyAfter is how long a daemon must have run for its death not to count as part of a series.
-const steadyAfter = 10 * time.Second
-
 // supervisor keeps a daemon running for a home.
 type supervisor struct {
 	program, home string
-	// stop may be called once.
-	stop func() error
-
-	mutex      sync.Mutex
-	passphrase Secret
+	// After end has been called, stopped gives how the daemon ended.
+	end        func()
+	stopped    chan error
+	passphrase atomic.Pointer[Secret]
 	// failure is why the last restart failed, if it did.
-	failure error
+	failure atomic.Pointer[error]
 }
 
 // attachOrStart returns nil if somebody else's daemon serves the home.
@@ -37,21 +33,19 @@ func attachOrStart(ctx context.Context, home string, passphrase Secret) (*superv
 	} else if err != nil {
 		return nil, &StartError{Err: err}
 	}
-	running, err := startProcess(ctx, program, home, passphrase)
+	life, end := context.WithCancel(context.Background())
+	running, err := startProcess(ctx, life, program, home, passphrase)
 	if err != nil {
+		end()
 		// Another program may have started one at the same moment.
 		if found, _ := served(ctx, home); found {
 			return nil, nil
 		}
 		return nil, err
 	}
-	life, end := context.WithCancel(context.Background())
-	stopped := make(chan error)
-	s := &supervisor{program: program, home: home, passphrase: passphrase, stop: func() error {
-		end()
-		return <-stopped
-	}}
-	go func() { stopped <- s.watch(life, running) }()
+	s := &supervisor{program: program, home: home, end: end, stopped: make(chan error)}
+	s.passphrase.Store(&passphrase)
+	go func() { s.stopped <- s.watch(life, running) }()
 	return s, nil
 }
 
@@ -79,50 +73,32 @@ func served(ctx context.Context, home string) (bool, error) {
 	return err == nil && !status.Temporary, nil
 }
 
-// watch replaces the daemon whenever it dies, and stops it when ctx ends.
-func (s *supervisor) watch(ctx context.Context, running *process) error {
+// watch replaces the daemon whenever it dies, until life ends. It stands back for as long as another
+// daemon has taken over the home.
+func (s *supervisor) watch(life context.Context, running *process) error {
 	var delay delay
 	for {
-		since := time.Now()
-		select {
-		case <-ctx.Done():
-			return running.stop()
-		case <-running.exited:
-		}
-		if time.Since(since) > steadyAfter {
-			delay.reset()
-		}
-		for running = nil; running == nil; running = s.restart(ctx) {
-			if !delay.wait(ctx) {
-				return nil
+		if running != nil {
+			if <-running.exited; life.Err() != nil && running.exit != nil {
+				said := escape(strings.TrimSpace(string(running.stderr)))
+				return fmt.Errorf("sheaf: sheafd did not stop cleanly (%w): %s", running.exit, said)
 			}
 		}
+		if running = nil; !delay.wait(life) {
+			return nil
+		}
+		found, err := served(life, s.home)
+		if !found && err == nil {
+			running, err = startProcess(life, life, s.program, s.home, *s.passphrase.Load())
+		}
+		s.failure.Store(&err)
 	}
 }
 
-// restart returns nil if it fails, or for as long as another daemon has taken over the home.
-func (s *supervisor) restart(ctx context.Context) (running *process) {
-	found, err := served(ctx, s.home)
-	if !found && err == nil {
-		s.mutex.Lock()
-		passphrase := s.passphrase
-		s.mutex.Unlock()
-		running, err = startProcess(ctx, s.program, s.home, passphrase)
-	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.failure = err
-	return running
-}
-
-func (s *supervisor) setPassphrase(passphrase Secret) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.passphrase = passphrase
-}
-
+// lastFailure may be called on a nil supervisor, which has none.
 func (s *supervisor) lastFailure() error {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.failure
+	if s == nil || s.failure.Load() == nil {
+		return nil
+	}
+	return *s.failure.Load()
 }

@@ -59,16 +59,13 @@ func (c *Client) SendFile(ctx context.Context, group, path string, upload Upload
 // SendAttachment sends what is left of data as a file, in bounded memory. If reading fails, nothing
 // is sent. To start again after a restart of the daemon, it needs data to be an [io.Seeker].
 func (c *Client) SendAttachment(ctx context.Context, group string, data io.Reader, upload Upload) (*sheafpb.SendAttachmentResponse, error) {
-	header := &sheafpb.SendAttachmentRequest{Message: upload.Draft.request(group), Name: upload.Name, MediaType: upload.MediaType}
-	if err := validate(header); err != nil {
-		return nil, err
-	}
+	header := &sheafpb.SendAttachmentRequest{Message: withKey(upload.Draft.request(group)), Name: upload.Name, MediaType: upload.MediaType}
 	source := newSource(data, upload.Progress)
 	if size := source.total; size > 0 {
 		header.Size = &size
 	}
 	var response *sheafpb.SendAttachmentResponse
-	err := c.retry(ctx, idempotent, func(ctx context.Context) (err error) {
+	err := c.retry(ctx, header, func(ctx context.Context) (err error) {
 		if err := source.rewind(); err != nil {
 			return fmt.Errorf("sheaf: cannot rewind the attachment: %w", err)
 		}
@@ -134,7 +131,8 @@ func (s *source) rewind() error {
 }
 
 func (s *source) next() (*sheafpb.SendAttachmentRequest, error) {
-	// Not io.ReadFull, which reports a short last chunk as a truncated download reports itself.
+	// io.ReadFull is no use here: it gives the same error for a short last chunk as a reader gives for a
+	// download that was cut short.
 	chunk := make([]byte, chunkBytes)
 	size, err := s.reader.Read(chunk)
 	for err == nil && size < chunkBytes {

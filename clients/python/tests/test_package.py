@@ -20,13 +20,13 @@ def test_the_wheel_is_what_is_tested_and_is_typed() -> None:
     assert {Path(sheaf.__file__), Path(sheaf.__file__).with_name("py.typed")} <= installed
 
 
-def test_every_call_is_a_documented_method() -> None:
+def test_every_call_can_be_made_and_every_method_is_documented() -> None:
     calls = daemon_pb2.DESCRIPTOR.services_by_name["DaemonService"].methods
-    names = {re.sub(r"\B([A-Z])", r"_\1", call.name).lower() for call in calls} - {"confirm_link"}
-    for client in (sheaf.Client, sheaf.aio.Client):
-        methods = {name for name in dir(client) if not name.startswith("_")}
-        assert methods == names | {"save_attachment", "remove_passphrase", "close"}
-    assert names <= set(re.findall(r"`(\w+)`", README.read_text("utf-8")))
+    documented = set(re.findall(r"`(\w+)`", README.read_text("utf-8")))
+    for client, api in ((sheaf.Client, sheaf._sync.api.Api), (sheaf.aio.Client, sheaf._async.api.Api)):
+        for call in calls:
+            assert hasattr(client if call.client_streaming else api, re.sub(r"\B([A-Z])", r"_\1", call.name).lower())
+        assert {name for name in dir(client) if not name.startswith("_")} <= documented | {"close"}
 
 
 def test_the_readme_asks_the_bot_whose_daemon_ends_with_it(world: World) -> None:

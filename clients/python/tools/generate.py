@@ -1,4 +1,4 @@
-"""Writes the generated code: the message types from daemon.proto, and `_sync` from `_async`.
+"""Writes the generated code: the message types and `_async/api.py` from daemon.proto, and `_sync` from `_async`.
 
 With --check it writes nothing, and fails if the code in the tree is stale.
 """
@@ -8,6 +8,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 PROJECT = Path(__file__).resolve().parents[1]
 SOURCE = PROJECT / "src"
@@ -25,17 +27,54 @@ BLOCKING = {
     r"\b_io_async\b": "_io_sync",
 }
 
+API = '''# Written by `make generate` from daemon.proto. Do not edit.
+"""The calls of daemon.proto, with their generated types."""
+
+from collections.abc import AsyncGenerator
+
+from ..daemon.v1 import daemon_pb2 as pb
+from .session import Session
+
+
+class Api:
+    """Every call of daemon.proto that takes one request. That file describes them."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+'''
+UNARY = """
+    async def {name}(self, request: pb.{request}) -> pb.{response}:
+        return await self._session.call(request, pb.{response})
+"""
+STREAM = """
+    def {name}(self, request: pb.{request}) -> AsyncGenerator[pb.{response}, None]:
+        return self._session.stream(request, pb.{response})
+"""
+
 
 def write_messages(out: Path) -> None:
     plugin = f"--plugin=protoc-gen-mypy={TOOLS / 'protoc-gen-mypy'}"
     options = [f"--proto_path={PROTO}", plugin, f"--python_out={out}", f"--mypy_out=quiet:{out}"]
+    options.append(f"--descriptor_set_out={out / 'daemon.binpb'}")
     subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *options, "sheaf/daemon/v1/daemon.proto"], check=True)
+
+
+def write_api(out: Path) -> None:
+    text = API
+    for call in FileDescriptorSet.FromString((out / "daemon.binpb").read_bytes()).file[0].service[0].method:
+        if not call.client_streaming:
+            name = re.sub(r"\B([A-Z])", r"_\1", call.name).lower()
+            request, response = (it.rpartition(".")[2] for it in (call.input_type, call.output_type))
+            text += (STREAM if call.server_streaming else UNARY).format(name=name, request=request, response=response)
+    (out / "sheaf/_async").mkdir()
+    (out / "sheaf/_async/api.py").write_text(text, "utf-8")
 
 
 def write_blocking(out: Path) -> None:
     folder = out / "sheaf/_sync"
     folder.mkdir()
-    for source in (SOURCE / "sheaf/_async").glob("*.py"):
+    # The fresh api.py comes last, and so replaces the one in the tree.
+    for source in [*(SOURCE / "sheaf/_async").glob("*.py"), out / "sheaf/_async/api.py"]:
         text = source.read_text("utf-8")
         for pattern, replacement in BLOCKING.items():
             text = re.sub(pattern, replacement, text)
@@ -43,7 +82,9 @@ def write_blocking(out: Path) -> None:
         (folder / source.name).write_text(header + text, "utf-8")
     for command in (["check", "--fix-only", "--select=F401,I"], ["format"]):
         subprocess.run(
-            [TOOLS / "ruff", *command, "--quiet", "--config=pyproject.toml", folder], cwd=PROJECT, check=True
+            [TOOLS / "ruff", *command, "--quiet", "--config=pyproject.toml", folder, out / "sheaf/_async"],
+            cwd=PROJECT,
+            check=True,
         )
 
 
@@ -51,6 +92,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch)
         write_messages(out)
+        write_api(out)
         write_blocking(out)
         wanted = {SOURCE / path.relative_to(out): path.read_bytes() for path in out.rglob("*.py*")}
     left_over = set((SOURCE / "sheaf/_sync").glob("*.py")) - wanted.keys()

@@ -1,6 +1,5 @@
 import { type Device, type Profile, Reason } from "./api.js";
 import { Calls, present } from "./calls.js";
-import type { Stub } from "./connection.js";
 import { RefusedError } from "./errors.js";
 import type { CallOptions } from "./options.js";
 import { Scope } from "./scope.js";
@@ -40,52 +39,54 @@ export class Account extends Calls {
   async register(name: string, invite: string, options: PhraseOptions = {}): Promise<Profile> {
     const { recoveryPhrase } = options;
     const request = { name, invite, recoveryPhrase, passphrase: this.#passphrase };
-    return present((await this.channel.repeat(options, (stub) => stub.init(request))).profile);
+    return present((await this.api.init(request, options)).profile);
   }
 
   /** Links a further device, and gives its id once it has the history. */
   offerLink(options: OfferLinkOptions): Promise<string> {
     const { recoveryPhrase } = options;
-    return this.#link<string>(options, (stub) => stub.offerLink({ recoveryPhrase }));
+    return this.#link<string>(options, (scoped) => this.api.offerLink({ recoveryPhrase }, scoped));
   }
 
   /** Makes this home, which has no account yet, a device of the account that offered the link. */
   joinLink(link: string, options: LinkOptions): Promise<Profile> {
     const passphrase = this.#passphrase;
-    return this.#link<Profile>(options, (stub) => stub.joinLink({ link, passphrase }));
+    return this.#link<Profile>(options, (scoped) =>
+      this.api.joinLink({ link, passphrase }, scoped),
+    );
   }
 
   /** Lists the devices that are not revoked. */
   async devices(options: CallOptions = {}): Promise<Device[]> {
-    return (await this.channel.repeat(options, (stub) => stub.listDevices({}))).devices;
+    return (await this.api.listDevices({}, options)).devices;
   }
 
   /** Shuts a device out of the relay and out of every group, for good. This one needs no phrase. */
   async revokeDevice(device: string, options: PhraseOptions = {}): Promise<void> {
     const { recoveryPhrase } = options;
-    await this.channel.once(options, (stub) => stub.revokeDevice({ device, recoveryPhrase }));
+    await this.api.revokeDevice({ device, recoveryPhrase }, options);
   }
 
   /** Deletes this account for good, with all its devices. `name` must be its own. */
   async delete(name: string, options: PhraseOptions = {}): Promise<void> {
     const { recoveryPhrase } = options;
-    await this.channel.repeat(options, (stub) => stub.deleteAccount({ name, recoveryPhrase }));
+    await this.api.deleteAccount({ name, recoveryPhrase }, options);
   }
 
   /** Sets or clears the token by which the operator's push service wakes this device. */
   async setPushToken(token: string | undefined, options: CallOptions = {}): Promise<void> {
-    await this.channel.repeat(options, (stub) => stub.setPushToken({ token }));
+    await this.api.setPushToken({ token }, options);
   }
 
   /** Gives the 24 words that are the account, if this device holds its key. */
   async recoveryPhrase(options: CallOptions = {}): Promise<string | undefined> {
-    const answer = await this.channel.repeat(options, (stub) => stub.getRecoveryPhrase({}));
+    const answer = await this.api.getRecoveryPhrase({}, options);
     return answer.recoveryPhrase;
   }
 
   /** Erases the account's key from this device. */
   async forgetRecoveryPhrase(options: CallOptions = {}): Promise<void> {
-    await this.channel.repeat(options, (stub) => stub.forgetRecoveryPhrase({}));
+    await this.api.forgetRecoveryPhrase({}, options);
   }
 
   /** Locks the home with another passphrase or, given `null`, with none. */
@@ -95,7 +96,7 @@ export class Account extends Calls {
       throw new RefusedError(Reason.INVALID, "the passphrase must be a string, or null for none");
     }
     const request = passphrase === null ? { remove: true } : { passphrase };
-    await this.channel.once(options, (stub) => stub.setPassphrase(request));
+    await this.api.setPassphrase(request, options);
     this.channel.endpoint.passphrase = passphrase ?? "";
   }
 
@@ -106,18 +107,17 @@ export class Account extends Calls {
 
   async #link<T>(
     { confirm, onLink, signal }: LinkOptions & Partial<OfferLinkOptions>,
-    steps: (stub: Stub) => AsyncIterable<{ step: Step<T> }>,
+    steps: (options: CallOptions) => AsyncIterable<{ step: Step<T> }>,
   ): Promise<T> {
     const scope = new Scope(signal);
-    const policy = { signal: scope.signal, repeatable: false };
     const ask = async (step: { case: "link" | "code"; value: string }): Promise<void> => {
       if (step.case === "link") return onLink?.(step.value);
       const answer = { code: step.value, matches: await confirm(step.value, scope.signal) };
-      await this.channel.call(policy, (stub) => stub.confirmLink(answer));
+      await this.api.confirmLink(answer, scope);
     };
     try {
       let linked: T | undefined;
-      for await (const { step } of this.channel.stream(policy, steps)) {
+      for await (const { step } of steps(scope)) {
         if (step.case === "linked") {
           linked = step.value;
         } else if (step.case !== undefined) {

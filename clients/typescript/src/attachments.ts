@@ -5,11 +5,11 @@ import { basename } from "node:path";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { ConnectError } from "@connectrpc/connect";
 
-import { Reason, type SendAttachmentRequestSchema, type SendMessageRequest } from "./api.js";
-import { Calls } from "./calls.js";
+import { Reason, type SendAttachmentRequestSchema } from "./api.js";
+import { Calls, keyOrRandom } from "./calls.js";
 import { RefusedError } from "./errors.js";
 import { saveInto } from "./folder.js";
-import { deliver, type MessageRef, Messages, type SendOptions, type Sent } from "./messages.js";
+import type { MessageRef, SendOptions, Sent } from "./messages.js";
 import type { CallOptions } from "./options.js";
 import { Scope } from "./scope.js";
 import { expandHome } from "./system.js";
@@ -53,9 +53,11 @@ export class Attachments extends Calls {
     file: string | Uint8Array,
     options: AttachmentOptions = {},
   ): Promise<Sent> {
-    const source = typeof file === "string" ? await fromPath(expandHome(file)) : fromBytes(file);
+    const { text, replyTo, custom } = options;
+    const idempotencyKey = keyOrRandom(options.idempotencyKey);
+    const message = { group, text, replyTo, custom, idempotencyKey };
     const scope = new Scope(options.signal);
-    async function* upload(message: SendMessageRequest): AsyncGenerator<Upload> {
+    async function* upload(source: Source): AsyncGenerator<Upload> {
       try {
         const { name = source.name, mediaType } = options;
         yield { message, name, mediaType, size: BigInt(source.size) };
@@ -73,10 +75,14 @@ export class Attachments extends Calls {
       }
     }
     try {
-      const scoped = { ...options, signal: scope.signal };
-      return await deliver(this.channel, group, options.text ?? "", scoped, (stub, draft) =>
-        stub.sendAttachment(upload(draft)),
-      );
+      const call = { name: "sendAttachment", request: message, signal: scope.signal } as const;
+      const { id, seq, queued } = await this.channel.call(call, async (stub) => {
+        // The file is looked at only now, when the call has its place among the group's sends.
+        const source =
+          typeof file === "string" ? await fromPath(expandHome(file)) : fromBytes(file);
+        return stub.sendAttachment(upload(source));
+      });
+      return { group, id, seq, queued };
     } finally {
       scope.abort();
     }
@@ -88,23 +94,26 @@ export class Attachments extends Calls {
     { onProgress, signal }: TransferOptions = {},
   ): AsyncGenerator<Uint8Array, void, undefined> {
     let given = 0;
-    return this.channel.stream({ signal, repeatable: true }, async function* (stub) {
-      let skip = given;
-      let reported = false;
-      for await (const { kind } of stub.readAttachment({ group, message: id })) {
-        if (kind.case === "progress") {
-          reported = kind.value.done === kind.value.total;
-          onProgress?.(Number(kind.value.done), Number(kind.value.total));
-        } else if (kind.case === "data") {
-          const fresh = kind.value.subarray(skip);
-          skip -= kind.value.length - fresh.length;
-          given += fresh.length;
-          if (fresh.length > 0) yield fresh;
+    return this.channel.stream(
+      { name: "readAttachment", resumes: true, signal },
+      async function* (stub) {
+        let skip = given;
+        let reported = false;
+        for await (const { kind } of stub.readAttachment({ group, message: id })) {
+          if (kind.case === "progress") {
+            reported = kind.value.done === kind.value.total;
+            onProgress?.(Number(kind.value.done), Number(kind.value.total));
+          } else if (kind.case === "data") {
+            const fresh = kind.value.subarray(skip);
+            skip -= kind.value.length - fresh.length;
+            given += fresh.length;
+            if (fresh.length > 0) yield fresh;
+          }
         }
-      }
-      // The daemon reports nothing for a file that it had already.
-      if (!reported) onProgress?.(given, given);
-    });
+        // The daemon reports nothing for a file that it had already.
+        if (!reported) onProgress?.(given, given);
+      },
+    );
   }
 
   /**
@@ -116,7 +125,8 @@ export class Attachments extends Calls {
     folder: string,
     options: TransferOptions & { name?: string | undefined } = {},
   ): Promise<string> {
-    const { attachment } = await new Messages(this.channel).get(message, options);
+    const found = await this.api.getMessage({ group: message.group, message: message.id }, options);
+    const attachment = found.message?.attachment;
     if (!attachment) throw new RefusedError(Reason.INVALID, "the message has no attachment");
     const name = options.name ?? attachment.name;
     return saveInto(expandHome(folder), name, this.read(message, options));

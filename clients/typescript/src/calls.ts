@@ -1,20 +1,64 @@
 import { randomUUID } from "node:crypto";
 
+import { DaemonService } from "./api.js";
 import type { Channel } from "./channel.js";
+import type { Stub } from "./connection.js";
 import { OutcomeUnknownError } from "./errors.js";
+import type { CallOptions } from "./options.js";
+
+type Request<Name extends keyof Stub> = Parameters<Stub[Name]>[0];
+
+/** Every call of daemon.proto that takes one request, with the generated types. */
+export type Api = {
+  [Name in keyof Stub as Request<Name> extends AsyncIterable<unknown> ? never : Name]: (
+    request: Request<Name>,
+    options?: CallOptions,
+  ) => ReturnType<Stub[Name]>;
+};
+
+/**
+ * Builds the methods from the service's descriptor.
+ * @internal
+ */
+export function createApi(channel: Channel): Api {
+  const methods = DaemonService.methods.filter((it) => it.methodKind !== "client_streaming");
+  const entries = methods.map((method) => {
+    const name = method.localName as keyof Stub;
+    const invoke = (given: { idempotencyKey?: string }, { signal }: CallOptions = {}): unknown => {
+      const request = { ...given };
+      if (method.input.field.idempotencyKey)
+        request.idempotencyKey = keyOrRandom(given.idempotencyKey);
+      const attempt = (stub: Stub): never =>
+        (stub[name] as (request: object) => unknown)(request) as never;
+      const call = { name, request, signal };
+      return method.methodKind === "unary"
+        ? channel.call(call, attempt)
+        : channel.stream(call, attempt);
+    };
+    return [name, invoke];
+  });
+  return Object.fromEntries(entries) as Api;
+}
 
 /** A part of a client's methods. */
 export abstract class Calls {
   readonly #channel: Channel;
+  readonly #api: Api;
 
   /** @internal */
-  constructor(channel: Channel) {
+  constructor(channel: Channel, api: Api) {
     this.#channel = channel;
+    this.#api = api;
   }
 
   /** @internal */
   protected get channel(): Channel {
     return this.#channel;
+  }
+
+  /** @internal */
+  protected get api(): Api {
+    return this.#api;
   }
 }
 

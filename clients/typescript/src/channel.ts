@@ -1,9 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 
+import { MethodOptions_IdempotencyLevel as Level } from "@bufbuild/protobuf/wkt";
 import { ConnectError } from "@connectrpc/connect";
 
-import { Reason } from "./api.js";
+import { DaemonService, Reason } from "./api.js";
 import { type Connection, refusal, type Stub } from "./connection.js";
 import type { Endpoint } from "./endpoints.js";
 import {
@@ -14,20 +15,21 @@ import {
   UnavailableError,
 } from "./errors.js";
 import type { CallOptions } from "./options.js";
-import { Scope } from "./scope.js";
+import { type Place, Queue } from "./order.js";
+import { Scope, unlessAborted } from "./scope.js";
 
 const CONNECT_MS = 60_000;
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 2_000;
 
-/** How to make a call. */
-export interface Policy extends CallOptions {
-  /** Whether it may be made again although it may have taken effect. */
-  repeatable: boolean;
+/** A call. Its entry in daemon.proto decides whether it is repeated, and whether it is ordered. */
+export interface Call extends CallOptions {
+  name: keyof Stub;
+  request?: { group?: string; idempotencyKey?: string };
+  /** Whether an attempt at a stream carries on where the last one broke off. */
+  resumes?: boolean;
   /** Whether to wait without end for a daemon that somebody else must start. */
   endless?: boolean;
-  /** For the error, if the outcome stays unknown. */
-  idempotencyKey?: string;
 }
 
 /** Makes calls on whichever connection is alive, and repeats them where that is safe. */
@@ -35,6 +37,7 @@ export class Channel {
   readonly endpoint: Endpoint;
   readonly #retryMs: number;
   readonly #lifetime = new AbortController();
+  readonly #queues = new Map<string, Queue>();
   #connection?: Connection;
   #connecting?: Promise<Connection>;
 
@@ -53,85 +56,76 @@ export class Channel {
     return this.#lifetime.signal.aborted;
   }
 
-  /** Gives the connection, after at most one attempt to make it. */
-  async connect(signal?: AbortSignal): Promise<Connection> {
-    signal?.throwIfAborted();
-    this.#lifetime.signal.throwIfAborted();
+  /** Gives the connection, after at most one attempt to make it. Callers share that attempt. */
+  async connect(signal: AbortSignal = this.#lifetime.signal): Promise<Connection> {
+    signal.throwIfAborted();
     if (this.#connection?.alive) return this.#connection;
     this.#connecting ??= this.#dial().finally(() => (this.#connecting = undefined));
-    const scope = new Scope(signal, this.#lifetime.signal);
-    try {
-      return await scope.wait(this.#connecting);
-    } finally {
-      scope.abort();
-    }
+    return unlessAborted(this.#connecting, signal);
   }
 
-  /** A call that is safe to repeat. */
-  repeat<T>({ signal }: CallOptions, invoke: (stub: Stub) => Promise<T>): Promise<T> {
-    return this.call({ signal, repeatable: true }, invoke);
-  }
-
-  /** A call that is made again only if it is known to have done nothing. */
-  once<T>({ signal }: CallOptions, invoke: (stub: Stub) => Promise<T>): Promise<T> {
-    return this.call({ signal, repeatable: false }, invoke);
-  }
-
-  async call<T>(policy: Policy, invoke: (stub: Stub) => Promise<T>): Promise<T> {
-    const answers = this.stream(policy, async function* (stub) {
-      yield await invoke(stub);
+  /** Gives the answer of the first attempt that gets one. */
+  async call<T>(call: Call, attempt: (stub: Stub) => Promise<T>): Promise<T> {
+    const answers = this.stream(call, async function* (stub) {
+      yield await attempt(stub);
     });
     for await (const answer of answers) return answer;
     throw new Error("unreachable: each attempt yields or throws");
   }
 
-  /** Gives what `attempt` gives. If that is repeated, it must carry on where it was. */
+  /** Gives what `attempt` gives. This is the one place where calls are repeated. */
   async *stream<T>(
-    policy: Policy,
+    { name, request = {}, resumes, endless, signal }: Call,
     attempt: (stub: Stub) => AsyncIterable<T>,
   ): AsyncGenerator<T, void, undefined> {
+    const { idempotency, methodKind } = DaemonService.method[name];
+    const repeatable = idempotency !== Level.IDEMPOTENCY_UNKNOWN || Boolean(request.idempotencyKey);
+    const streams = methodKind === "server_streaming";
+    const harmless = idempotency === Level.NO_SIDE_EFFECTS || (repeatable && streams);
+    const place = harmless || streams ? undefined : this.#enter(request.group, methodKind);
     let unknown: OutcomeUnknownError | undefined;
-    let outage: Outage | undefined;
-    for (;;) {
-      const scope = new Scope(policy.signal, this.#lifetime.signal);
-      let connection: Connection | undefined;
-      let begun = false;
-      try {
-        if (outage) await scope.wait(outage.pause(scope.signal));
-        connection = await this.connect(scope.signal);
-        for await (const item of attempt(connection.stub(scope.signal))) {
-          scope.signal.throwIfAborted();
-          [begun, outage] = [true, undefined];
-          yield item;
-        }
-        return;
-      } catch (caught) {
-        policy.signal?.throwIfAborted();
-        let error = caught;
-        let again = error instanceof UnavailableError;
-        if (connection && caught instanceof ConnectError) {
-          const refused = refusal(caught);
-          if (refused && refused.reason !== Reason.STOPPING) throw refused;
-          const cause = this.closed ? (this.#lifetime.signal.reason as Error) : caught;
-          if (!refused) unknown = new OutcomeUnknownError(cause, policy.idempotencyKey);
-          error = refused ?? unknown;
-          again = refused
-            ? policy.repeatable || !begun
-            : policy.repeatable && connection.interrupted(caught);
-        } else if (connection && this.closed) {
-          unknown = new OutcomeUnknownError(error as Error, policy.idempotencyKey);
-        } else if (!again) {
-          throw error;
-        }
-        outage ??= new Outage();
-        const endless = policy.endless === true && !(error instanceof StartError);
-        if (!again || this.closed || (!endless && outage.lasted >= this.#retryMs)) {
+    let [failures, deadline, spent] = [0, 0, false];
+    try {
+      for (;;) {
+        const scope = new Scope(signal, this.#lifetime.signal);
+        let connection: Connection | undefined;
+        try {
+          if (place?.admitted) await unlessAborted(place.admitted, scope.signal);
+          if (failures > 0) await unlessAborted(pause(failures, scope.signal), scope.signal);
+          connection = await this.connect(scope.signal);
+          for await (const item of attempt(connection.stub(scope.signal, place?.metadata()))) {
+            scope.signal.throwIfAborted();
+            [failures, spent] = [0, !resumes];
+            yield item;
+          }
+          return;
+        } catch (caught) {
+          signal?.throwIfAborted();
+          let [error, again] = [caught, caught instanceof UnavailableError];
+          const refused = caught instanceof ConnectError ? refusal(caught) : undefined;
+          if (refused?.reason === Reason.OUT_OF_ORDER) {
+            failures = 0;
+            continue;
+          } else if (refused) {
+            if (refused.reason !== Reason.STOPPING) throw refused;
+            [error, again] = [refused, true];
+          } else if (connection && (caught instanceof ConnectError || this.closed)) {
+            const cause = (this.closed ? this.#lifetime.signal.reason : caught) as Error;
+            if (!harmless) unknown = new OutcomeUnknownError(cause, request.idempotencyKey);
+            error = this.closed ? cause : new UnavailableError(cause.message, { cause });
+            again = repeatable && caught instanceof ConnectError && connection.interrupted(caught);
+          }
+          if (failures++ === 0) deadline = performance.now() + this.#retryMs;
+          const patient =
+            performance.now() < deadline || (endless && !(error instanceof StartError));
           // That the last attempt did nothing says nothing about an earlier one.
-          throw policy.endless ? error : (unknown ?? error);
+          if (!again || !patient || spent || this.closed) throw unknown ?? error;
+        } finally {
+          scope.abort();
         }
-      } finally {
-        scope.abort();
       }
+    } finally {
+      place?.leave();
     }
   }
 
@@ -140,6 +134,13 @@ export class Channel {
     await this.#connecting?.catch(() => undefined);
     this.#connection?.close();
     await this.endpoint.close?.();
+  }
+
+  #enter(group: string | undefined, kind: string): Place | undefined {
+    if (group === undefined) return undefined;
+    const queue = this.#queues.get(group) ?? new Queue();
+    this.#queues.set(group, queue);
+    return queue.enter(kind === "client_streaming");
   }
 
   async #dial(): Promise<Connection> {
@@ -156,17 +157,7 @@ export class Channel {
   }
 }
 
-/** A run of failed attempts. */
-class Outage {
-  readonly #start = performance.now();
-  #pauses = 0;
-
-  get lasted(): number {
-    return performance.now() - this.#start;
-  }
-
-  pause(signal: AbortSignal): Promise<void> {
-    const longest = Math.min(FIRST_PAUSE_MS * 2 ** this.#pauses++, LONGEST_PAUSE_MS);
-    return sleep((longest * (1 + Math.random())) / 2, undefined, { signal });
-  }
+function pause(failures: number, signal: AbortSignal): Promise<void> {
+  const longest = Math.min(FIRST_PAUSE_MS * 2 ** (failures - 1), LONGEST_PAUSE_MS);
+  return sleep((longest * (1 + Math.random())) / 2, undefined, { signal });
 }

@@ -1,6 +1,7 @@
 import { Account } from "./account.js";
 import { type Event, type GetStatusResponse, Reason } from "./api.js";
 import { Attachments } from "./attachments.js";
+import { type Api, createApi } from "./calls.js";
 import { Channel } from "./channel.js";
 import type { Stub } from "./connection.js";
 import { Contacts } from "./contacts.js";
@@ -71,6 +72,8 @@ export interface EventsOptions extends CallOptions {
 
 /** One device of one account. `open` and `connect` make it. */
 export class Client implements AsyncDisposable {
+  /** The calls of daemon.proto as they are, for those that have no method of their own. */
+  readonly api: Api;
   readonly account: Account;
   readonly attachments: Attachments;
   readonly contacts: Contacts;
@@ -82,17 +85,18 @@ export class Client implements AsyncDisposable {
   /** @internal */
   constructor(channel: Channel) {
     this.#channel = channel;
-    this.account = new Account(channel);
-    this.attachments = new Attachments(channel);
-    this.contacts = new Contacts(channel);
-    this.groups = new Groups(channel);
-    this.messages = new Messages(channel);
-    this.readers = new Readers(channel);
+    this.api = createApi(channel);
+    this.account = new Account(channel, this.api);
+    this.attachments = new Attachments(channel, this.api);
+    this.contacts = new Contacts(channel, this.api);
+    this.groups = new Groups(channel, this.api);
+    this.messages = new Messages(channel, this.api);
+    this.readers = new Readers(channel, this.api);
   }
 
   /** Describes the daemon and its device. */
   status(options: CallOptions = {}): Promise<GetStatusResponse> {
-    return this.#channel.repeat(options, (stub) => stub.getStatus({}));
+    return this.api.getStatus({}, options);
   }
 
   /**
@@ -100,9 +104,7 @@ export class Client implements AsyncDisposable {
    * With `maxSilenceMs`, a relay that is silent for that long counts as out of reach.
    */
   async sync(options: CallOptions & { maxSilenceMs?: number | undefined } = {}): Promise<void> {
-    await this.#channel.repeat(options, (stub) =>
-      stub.sync({ maxSilenceMs: options.maxSilenceMs }),
-    );
+    await this.api.sync({ maxSilenceMs: options.maxSilenceMs }, options);
   }
 
   /**
@@ -112,7 +114,7 @@ export class Client implements AsyncDisposable {
   async *events(options: EventsOptions = {}): AsyncGenerator<Event, void, undefined> {
     const { reader, group, follow = true, signal } = options;
     let { after, fromNow } = options;
-    const policy = { signal, repeatable: true, endless: follow };
+    const call = { name: "readEvents", resumes: true, endless: follow, signal } as const;
     // The cursors of the last event handled, and of the last that the home has been told of.
     let [handled, told] = [0n, 0n];
     async function advance(stub: Stub): Promise<void> {
@@ -121,7 +123,7 @@ export class Client implements AsyncDisposable {
       told = handled;
     }
     try {
-      yield* this.#channel.stream(policy, async function* (stub) {
+      yield* this.#channel.stream(call, async function* (stub) {
         await advance(stub);
         for await (const { event } of stub.readEvents({ reader, group, after, follow, fromNow })) {
           if (!event) continue;

@@ -47,8 +47,8 @@ export class Connection {
     return !this.#session.closed && !this.#session.destroyed;
   }
 
-  /** The daemon's methods, for calls that end when `signal` aborts. */
-  stub(signal: AbortSignal): Stub {
+  /** The daemon's methods, for calls that end when `signal` aborts and have this place in a queue. */
+  stub(signal: AbortSignal, order?: string): Stub {
     const transport = createGrpcTransport({
       baseUrl: ORIGIN,
       acceptCompression: [],
@@ -57,7 +57,12 @@ export class Connection {
         authority: ORIGIN,
         request: (method, path, headers) =>
           new Promise((resolve) => {
-            resolve(this.#request({ ...headers, ":method": method, ":path": path }, signal));
+            resolve(
+              this.#request(
+                { ...headers, "sheaf-order": order, ":method": method, ":path": path },
+                signal,
+              ),
+            );
           }),
         notifyResponseByteRead: () => undefined,
       },

@@ -6,7 +6,7 @@ import type { CallOptions } from "./options.js";
 export class Contacts extends Calls {
   /** Lists the account keys seen under a name or one that looks like it, with safety numbers. */
   async list(name: string, options: CallOptions = {}): Promise<Contact[]> {
-    return (await this.channel.repeat(options, (stub) => stub.listContacts({ name }))).contacts;
+    return (await this.api.listContacts({ name }, options)).contacts;
   }
 
   /** Accepts one of those keys, so that it no longer blocks sending. */
@@ -14,7 +14,7 @@ export class Contacts extends Calls {
     { name, account }: Pick<Contact, "name" | "account">,
     options: CallOptions = {},
   ): Promise<void> {
-    await this.channel.repeat(options, (stub) => stub.trustContact({ name, account }));
+    await this.api.trustContact({ name, account }, options);
   }
 
   /** Withdraws the trust in one of those keys, so that it blocks sending wherever it is a member. */
@@ -22,16 +22,16 @@ export class Contacts extends Calls {
     { name, account }: Pick<Contact, "name" | "account">,
     options: CallOptions = {},
   ): Promise<void> {
-    await this.channel.repeat(options, (stub) => stub.distrustContact({ name, account }));
+    await this.api.distrustContact({ name, account }, options);
   }
 
   /** Blocks an account's invitations and its direct conversation, or lifts the block. */
   async setBlocked(name: string, blocked: boolean, options: CallOptions = {}): Promise<void> {
-    await this.channel.repeat(options, (stub) => stub.setBlocked({ name, blocked }));
+    await this.api.setBlocked({ name, blocked }, options);
   }
 
   /** Lists the names of the blocked accounts. */
   async blocked(options: CallOptions = {}): Promise<string[]> {
-    return (await this.channel.repeat(options, (stub) => stub.listBlocked({}))).names;
+    return (await this.api.listBlocked({}, options)).names;
   }
 }

@@ -20,7 +20,7 @@ export async function dialHome(home: string, signal: AbortSignal): Promise<net.S
     const [owner, user] = [(await stat(path)).uid, process.geteuid?.()];
     if (user !== 0 && owner !== 0 && owner !== user) throw new Error("another user owns it");
     if (Buffer.byteLength(path) <= ADDRESS_BYTES) return await dial({ path }, signal);
-    // Not in TMPDIR, which may be as deep as the home.
+    // The link is not put in TMPDIR, which may be as deep as the home.
     const detour = await mkdtemp("/tmp/sheaf");
     try {
       await symlink(home, join(detour, "home"));

@@ -26,7 +26,7 @@ export class HomeEndpoint implements Endpoint {
   readonly #home: string;
   readonly #program: string;
   #child?: Child;
-  /** Somebody else runs the daemon, and starting one would take the home away from them. */
+  /** Whether somebody else runs the daemon. Starting one would then take the home away from them. */
   #attached = false;
 
   constructor(
@@ -35,7 +35,7 @@ export class HomeEndpoint implements Endpoint {
     public passphrase?: string,
   ) {
     if (!home) throw new RefusedError(Reason.INVALID, "the home's path is empty");
-    // Node's own error would quote it.
+    // Node's own error for this would quote the passphrase.
     if (passphrase?.includes("\0")) {
       throw new RefusedError(Reason.PASSPHRASE, "the passphrase has a NUL character");
     }
@@ -94,7 +94,7 @@ export function tcpEndpoint(address: string, token: string): Endpoint {
   };
 }
 
-/** Gives a connection if a daemon answers that is there to stay. */
+/** Gives a connection if a daemon answers, unless that daemon ends with a `sheaf` command. */
 async function greet(
   socket: Socket,
   signal: AbortSignal,

@@ -1,5 +1,5 @@
 import * as api from "./api.js";
-import { Calls, keyOrRandom, present } from "./calls.js";
+import { Calls, present } from "./calls.js";
 import { RefusedError } from "./errors.js";
 import type { CallOptions } from "./options.js";
 
@@ -27,7 +27,7 @@ export interface GroupUpdate {
 export class Groups extends Calls {
   /** Lists every group that the device is or was in. */
   list(options: CallOptions = {}): Promise<api.Group[]> {
-    return this.channel.repeat(options, async (stub) => {
+    return this.channel.call({ name: "listGroups", signal: options.signal }, async (stub) => {
       const groups = [];
       for await (const { group } of stub.listGroups({})) groups.push(present(group));
       return groups;
@@ -36,13 +36,13 @@ export class Groups extends Calls {
 
   /** Finds a group by its title or a prefix of its id, or a direct conversation by "@name". */
   async find(query: string, options: CallOptions = {}): Promise<api.Group> {
-    const found = await this.channel.repeat(options, (stub) => stub.resolveGroup({ query }));
+    const found = await this.api.resolveGroup({ query }, options);
     return present(found.group);
   }
 
   /** Gives a group with its members, all as of one moment. */
   get(group: string, options: CallOptions = {}): Promise<api.Group & { members: api.Member[] }> {
-    return this.channel.repeat(options, async (stub) => {
+    return this.channel.call({ name: "getGroup", signal: options.signal }, async (stub) => {
       const pages = [];
       for await (const page of stub.getGroup({ group })) pages.push(page);
       return { ...present(pages[0]?.group), members: pages.flatMap((page) => page.members) };
@@ -50,21 +50,18 @@ export class Groups extends Calls {
   }
 
   /** Founds a group with this account as its admin. */
-  create(
+  async create(
     title: string,
     names: string[] = [],
     options: CreateOptions = {},
   ): Promise<api.CreateGroupResponse> {
-    const idempotencyKey = keyOrRandom(options.idempotencyKey);
-    const policy = { signal: options.signal, repeatable: true, idempotencyKey };
-    return this.channel.call(policy, (stub) =>
-      stub.createGroup({ title, names: listed(names), idempotencyKey }),
-    );
+    const { idempotencyKey } = options;
+    return this.api.createGroup({ title, names: listed(names), idempotencyKey }, options);
   }
 
   /** Gives the direct conversation with an account, and starts it if there is none. */
   direct(name: string, options: CallOptions = {}): Promise<api.OpenDirectResponse> {
-    return this.channel.repeat(options, (stub) => stub.openDirect({ name }));
+    return this.api.openDirect({ name }, options);
   }
 
   /** Changes the title, the description or the disappearing time. */
@@ -72,31 +69,31 @@ export class Groups extends Calls {
     const { title, description, disappearAfter: seconds } = update;
     const disappearAfter = seconds === undefined ? undefined : BigInt(seconds);
     const request = { group, title, description, disappearAfter };
-    return this.channel.once(options, (stub) => stub.updateGroup(request));
+    return this.api.updateGroup(request, options);
   }
 
   /** Adds accounts with all their devices. */
-  add(group: string, names: string[], options: CallOptions = {}): Promise<api.AddMembersResponse> {
-    return this.channel.once(options, (stub) => stub.addMembers({ group, names: listed(names) }));
+  async add(
+    group: string,
+    names: string[],
+    options: CallOptions = {},
+  ): Promise<api.AddMembersResponse> {
+    return this.api.addMembers({ group, names: listed(names) }, options);
   }
 
   /** Removes members, given by name or account id. */
-  remove(group: string, members: string[], options: CallOptions = {}): Promise<Outcome> {
-    return this.channel.once(options, (stub) =>
-      stub.removeMembers({ group, members: listed(members) }),
-    );
+  async remove(group: string, members: string[], options: CallOptions = {}): Promise<Outcome> {
+    return this.api.removeMembers({ group, members: listed(members) }, options);
   }
 
   /** Makes members admins, or admins ordinary members. */
-  setAdmin(
+  async setAdmin(
     group: string,
     members: string[],
     admin: boolean,
     options: CallOptions = {},
   ): Promise<Outcome> {
-    return this.channel.once(options, (stub) =>
-      stub.setAdmin({ group, members: listed(members), admin }),
-    );
+    return this.api.setAdmin({ group, members: listed(members), admin }, options);
   }
 
   /** Says whether members who are not admins may add. */
@@ -105,27 +102,27 @@ export class Groups extends Calls {
     { anyoneMayAdd }: { anyoneMayAdd: boolean },
     options: CallOptions = {},
   ): Promise<Outcome> {
-    return this.channel.once(options, (stub) => stub.setPolicy({ group, anyoneMayAdd }));
+    return this.api.setPolicy({ group, anyoneMayAdd }, options);
   }
 
   /** Accepts an invitation. Sending does so too. */
   async accept(group: string, options: CallOptions = {}): Promise<void> {
-    await this.channel.repeat(options, (stub) => stub.acceptGroup({ group }));
+    await this.api.acceptGroup({ group }, options);
   }
 
   /** Turns an invitation down: the account leaves, and the group is no longer listed. */
   async decline(group: string, options: CallOptions = {}): Promise<void> {
-    await this.channel.once(options, (stub) => stub.declineGroup({ group }));
+    await this.api.declineGroup({ group }, options);
   }
 
   /** Leaves a group. Its history stays. */
   leave(group: string, options: CallOptions = {}): Promise<Outcome> {
-    return this.channel.once(options, (stub) => stub.leaveGroup({ group }));
+    return this.api.leaveGroup({ group }, options);
   }
 
   /** Replaces this device's keys in a group now. */
   rotateKeys(group: string, options: CallOptions = {}): Promise<Outcome> {
-    return this.channel.once(options, (stub) => stub.rotateKeys({ group }));
+    return this.api.rotateKeys({ group }, options);
   }
 
   /** Derives 32 bytes for the purpose `label`, which all members share until `changed` next comes. */
@@ -134,7 +131,7 @@ export class Groups extends Calls {
     label: string,
     options: CallOptions = {},
   ): Promise<api.ExportSecretResponse> {
-    return this.channel.repeat(options, (stub) => stub.exportSecret({ group, label }));
+    return this.api.exportSecret({ group, label }, options);
   }
 }
 

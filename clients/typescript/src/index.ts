@@ -16,6 +16,7 @@ export type {
   Skipped,
 } from "./api.js";
 export type { AttachmentOptions, Attachments, TransferOptions } from "./attachments.js";
+export type { Api } from "./calls.js";
 export { type Client, connect, type EventsOptions, open } from "./client.js";
 export type { Contacts } from "./contacts.js";
 export * from "./errors.js";

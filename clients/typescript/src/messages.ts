@@ -1,9 +1,5 @@
-import { create } from "@bufbuild/protobuf";
-
-import * as api from "./api.js";
-import { Calls, keyOrRandom, present } from "./calls.js";
-import type { Channel } from "./channel.js";
-import type { Stub } from "./connection.js";
+import type * as api from "./api.js";
+import { Calls, present } from "./calls.js";
 import type { Outcome } from "./groups.js";
 import type { CallOptions } from "./options.js";
 
@@ -44,19 +40,25 @@ export interface MarkReadOptions extends CallOptions {
 
 /** Writing and reading messages. */
 export class Messages extends Calls {
-  /** Sends a message, and returns once the relay has it or is out of reach. */
-  send(group: string, text: string, options: SendOptions = {}): Promise<Sent> {
-    return deliver(this.channel, group, text, options, (stub, draft) => stub.sendMessage(draft));
+  /**
+   * Sends a message, and returns once the relay has it or is out of reach. Sends to one group arrive
+   * in the order of the calls, also if none waits for the one before.
+   */
+  async send(group: string, text: string, options: SendOptions = {}): Promise<Sent> {
+    const { replyTo, custom, idempotencyKey } = options;
+    const request = { group, text, replyTo, custom, idempotencyKey };
+    const { id, seq, queued } = await this.api.sendMessage(request, options);
+    return { group, id, seq, queued };
   }
 
   /** Replaces the text of a message of this account. */
   edit({ group, id }: MessageRef, text: string, options: CallOptions = {}): Promise<Outcome> {
-    return this.channel.once(options, (stub) => stub.editMessage({ group, message: id, text }));
+    return this.api.editMessage({ group, message: id, text }, options);
   }
 
-  /** Deletes a message for everybody. For its author and, in a group, for admins. */
+  /** Deletes a message for everybody. Its author may, and in a group so may an admin. */
   delete({ group, id }: MessageRef, options: CallOptions = {}): Promise<Outcome> {
-    return this.channel.once(options, (stub) => stub.deleteMessage({ group, message: id }));
+    return this.api.deleteMessage({ group, message: id }, options);
   }
 
   /** Adds a reaction or, with `remove`, takes it back. */
@@ -66,28 +68,24 @@ export class Messages extends Calls {
     options: CallOptions & { remove?: boolean | undefined } = {},
   ): Promise<Outcome> {
     const request = { group, message: id, emoji, remove: options.remove };
-    return this.channel.once(options, (stub) => stub.react(request));
+    return this.api.react(request, options);
   }
 
   /** Marks messages as read, and queues a read receipt. */
   async markRead(group: string, options: MarkReadOptions = {}): Promise<void> {
-    const { upTo: message, noReceipt, signal } = options;
-    // By the time of a second attempt, the newest may be one that the user has not seen.
-    const policy = { signal, repeatable: message !== undefined };
-    await this.channel.call(policy, (stub) => stub.markRead({ group, message, noReceipt }));
+    const { upTo: message, noReceipt } = options;
+    await this.api.markRead({ group, message, noReceipt }, options);
   }
 
   /** Tells the members who are connected that this account is typing. Call it on every key press. */
   async setTyping(group: string, typing: boolean, options: CallOptions = {}): Promise<void> {
-    await this.channel.repeat(options, (stub) => stub.setTyping({ group, typing }));
+    await this.api.setTyping({ group, typing }, options);
   }
 
   /** Gives a message as it is now. */
   async get({ group, id }: MessageRef, options: CallOptions = {}): Promise<api.Message> {
     const request = { group, message: id };
-    return present(
-      (await this.channel.repeat(options, (stub) => stub.getMessage(request))).message,
-    );
+    return present((await this.api.getMessage(request, options)).message);
   }
 
   /** Gives a group's messages as they are now, newest first, and fetches pages as it needs them. */
@@ -98,7 +96,7 @@ export class Messages extends Calls {
     let { before } = options;
     do {
       const request = { group, before, limit: options.pageSize };
-      const page = await this.channel.repeat(options, (stub) => stub.listMessages(request));
+      const page = await this.api.listMessages(request, options);
       for (const message of page.messages.reverse()) {
         options.signal?.throwIfAborted();
         yield message;
@@ -106,28 +104,4 @@ export class Messages extends Calls {
       before = page.older;
     } while (before !== undefined);
   }
-}
-
-/**
- * Makes a send, with the same idempotency key in every attempt.
- * @internal
- */
-export async function deliver(
-  channel: Channel,
-  group: string,
-  text: string,
-  { replyTo, custom, idempotencyKey: chosen, signal }: SendOptions,
-  invoke: (stub: Stub, draft: api.SendMessageRequest) => Promise<Omit<Sent, "group">>,
-): Promise<Sent> {
-  const idempotencyKey = keyOrRandom(chosen);
-  const draft = create(api.SendMessageRequestSchema, {
-    group,
-    text,
-    replyTo,
-    custom,
-    idempotencyKey,
-  });
-  const policy = { signal, repeatable: true, idempotencyKey };
-  const { id, seq, queued } = await channel.call(policy, (stub) => invoke(stub, draft));
-  return { group, id, seq, queued };
 }

@@ -6,16 +6,16 @@ import type { CallOptions } from "./options.js";
 export class Readers extends Calls {
   /** Lists them by name. */
   async list(options: CallOptions = {}): Promise<Reader[]> {
-    return (await this.channel.repeat(options, (stub) => stub.listReaders({}))).readers;
+    return (await this.api.listReaders({}, options)).readers;
   }
 
   /** Records that the event with this cursor has been handled, for a loop that ends with it. */
   async advance(name: string, cursor: bigint, options: CallOptions = {}): Promise<void> {
-    await this.channel.repeat(options, (stub) => stub.advanceReader({ name, cursor }));
+    await this.api.advanceReader({ name, cursor }, options);
   }
 
   /** Forgets a reader, so that the next of this name is new. */
   async forget(name: string, options: CallOptions = {}): Promise<void> {
-    await this.channel.repeat(options, (stub) => stub.forgetReader({ name }));
+    await this.api.forgetReader({ name }, options);
   }
 }

@@ -1,6 +1,8 @@
+import { addAbortListener } from "node:events";
+
 /**
- * The lifetime of a piece of work, which also ends when a parent does. It must be aborted in the
- * end, and then leaves nothing behind on its parents; `AbortSignal.any` does on Node.js 20.
+ * The lifetime of a piece of work, which also ends when a parent does. Abort it when the work is
+ * over, which removes its listeners from the parents. On Node.js 20, `AbortSignal.any` leaks those.
  */
 export class Scope extends AbortController {
   constructor(...parents: (AbortSignal | undefined)[]) {
@@ -15,16 +17,14 @@ export class Scope extends AbortController {
       this.signal.addEventListener("abort", () => parent?.removeEventListener("abort", follow));
     }
   }
+}
 
-  /** Waits for `work`, which others may share and which carries on if the scope ends first. */
-  async wait<T>(work: Promise<T>): Promise<T> {
-    const ended = new Promise<never>((_, reject) => {
-      const end = (): void => {
-        reject(this.signal.reason as Error);
-      };
-      if (this.signal.aborted) end();
-      this.signal.addEventListener("abort", end);
+/** Waits for `work`, which others may share and which carries on if `signal` aborts first. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const listener = addAbortListener(signal, () => {
+      reject(signal.reason as Error);
     });
-    return Promise.race([ended, work]);
-  }
+    void work.then(resolve, reject).finally(listener[Symbol.dispose]);
+  });
 }

@@ -4,11 +4,11 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { copyFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { test } from "node:test";
 
+import { Reason } from "sheaf-client";
 import { DaemonService } from "sheaf-client/proto";
 
-import { next, scenario, stop, texts, until } from "./world.js";
+import { all, next, refused, scenario, stop, texts, until } from "./world.js";
 
 scenario("the bot echoes, and its daemon ends when it is killed", async (world) => {
   const bot = world.run("build/echo", [world.path("echo"), "echo", world.invite]);
@@ -67,11 +67,14 @@ scenario("the README's snippets run", async (world) => {
   assert.equal(readFileSync(world.path("downloads", "route.gpx"), "utf8"), "north");
 });
 
-test("the client calls every method of the API", () => {
-  const source = readdirSync("src")
-    .filter((name) => name.endsWith(".ts"))
-    .map((name) => readFileSync(`src/${name}`, "utf8"))
-    .join("");
-  const unused = Object.keys(DaemonService.method).filter((it) => !source.includes(`stub.${it}(`));
-  assert.deepEqual(unused, []);
+scenario("every call of the API can be made with its generated types", async (world) => {
+  const { alice, group } = await world.pair();
+  const missing = Object.keys(DaemonService.method).filter((name) => !(name in alice.api));
+  // It takes a stream of requests, so it has a method of its own.
+  assert.deepEqual(missing, ["sendAttachment"]);
+
+  const { id } = await alice.api.sendMessage({ group, text: "plain" });
+  assert.equal((await alice.api.getMessage({ group, message: id })).message?.text, "plain");
+  assert.equal((await all(alice.api.listGroups({})))[0]?.group?.id, group);
+  await refused(alice.api.leaveGroup({ group: "nonsense" }), Reason.INVALID);
 });

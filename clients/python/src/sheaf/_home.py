@@ -27,7 +27,7 @@ _log = logging.getLogger("sheaf")
 
 
 class Home:
-    """Its methods block, and may be called from any thread."""
+    """A home folder and its daemon. The methods block, and may be called from any thread."""
 
     def __init__(self, folder: str | os.PathLike[str], passphrase: str | None) -> None:
         if not os.fspath(folder):
@@ -41,7 +41,7 @@ class Home:
         self._lock = threading.RLock()
         # gRPC takes a comma for the start of a second address.
         if len(bytes(self._socket)) > _ADDRESS_BYTES or "," in str(self._socket):
-            # Not in TMPDIR, which may be as deep as the home.
+            # The link is not put in TMPDIR, which may be as deep as the home.
             self._detour = tempfile.TemporaryDirectory(prefix="sheaf", dir="/tmp")
             link = Path(self._detour.name, "home")
             link.symlink_to(self.folder)

@@ -13,7 +13,8 @@ import grpc
 from google.protobuf.message import Message
 
 from . import _io_sync
-from ._wire import OPTIONS, LostError, Response, method, translate
+from ._order import Queue as Queue
+from ._wire import OPTIONS, LostError, Metadata, Response, method, translate
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -85,7 +86,7 @@ class Stream(Generic[Response]):
 class Channel:
     """Makes single attempts at calls. Closing it ends those under way with `LostError`."""
 
-    def __init__(self, target: str, metadata: tuple[tuple[str, str], ...] = ()) -> None:
+    def __init__(self, target: str, metadata: Metadata = ()) -> None:
         self._channel = grpc.aio.insecure_channel(target, OPTIONS)
         self._target = target
         self._metadata = metadata
@@ -93,9 +94,11 @@ class Channel:
         self._uploads: set[_io_sync.Channel] = set()
         self._closed = False
 
-    async def unary(self, request: Message, response: type[Response], limit: float | None = None) -> Response:
+    async def unary(
+        self, request: Message, response: type[Response], order: Metadata = (), limit: float | None = None
+    ) -> Response:
         start = self._open().unary_unary(*method(response))
-        call = start(request, timeout=limit, metadata=self._metadata)
+        call = start(request, timeout=limit, metadata=self._metadata + order)
         self._calls.add(call)
         answer: asyncio.Future[Response] = _spawn(call)
         try:
@@ -104,16 +107,16 @@ class Channel:
             call.cancel()
         return _result(answer)
 
-    async def upload(self, requests: AsyncIterator[Message], response: type[Response]) -> Response:
+    async def upload(self, requests: AsyncIterator[Message], response: type[Response], order: Metadata) -> Response:
         """Uses a blocking channel, since grpc.aio replaces a refusal that comes during a write with its own error."""
         self._open()
         channel = _io_sync.Channel(self._target, self._metadata)
         self._uploads.add(channel)
         loop = asyncio.get_running_loop()
-        # Not on the loop's own threads: enough uploads would leave none to read their files.
+        # On the loop's own threads, enough uploads would leave no thread to read their files.
         thread = ThreadPoolExecutor(1)
         try:
-            return await loop.run_in_executor(thread, channel.upload, _pull(requests, loop), response)
+            return await loop.run_in_executor(thread, channel.upload, _pull(requests, loop), response, order)
         finally:
             self._uploads.discard(channel)
             channel.close()
@@ -139,7 +142,7 @@ class Channel:
 
 
 def _pull(items: AsyncIterator[T], loop: asyncio.AbstractEventLoop) -> Iterator[T]:
-    """For another thread. It ends early if the loop does."""
+    """Lets another thread iterate over `items`. It ends early if the loop does."""
 
     async def step() -> T | None:
         return await anext(items, None)
@@ -150,7 +153,7 @@ def _pull(items: AsyncIterator[T], loop: asyncio.AbstractEventLoop) -> Iterator[
 
 
 def _spawn(step: Awaitable[T]) -> asyncio.Future[T]:
-    """gRPC raises CancelledError for a cancelled call. On a task of its own, that is told from the app's cancelling."""
+    """Runs a step on its own task, so that gRPC's CancelledError cannot be mistaken for the app cancelling."""
     task = asyncio.ensure_future(step)
     # Otherwise asyncio logs the failure of a step that nobody waits for any more.
     task.add_done_callback(lambda done: done.cancelled() or done.exception())

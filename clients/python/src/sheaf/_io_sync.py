@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Generic, ParamSpec, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
-from ._wire import OPTIONS, LostError, Response, method, translate
+from ._wire import OPTIONS, LostError, Metadata, Response, method, translate
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,6 +31,16 @@ def opener(function: Callable[P, T]) -> Callable[P, T]:
     return function
 
 
+class Queue:
+    """Blocking calls need no numbers, since each has ended before its thread makes the next."""
+
+    def is_busy(self) -> bool:
+        return False
+
+    def place(self, *, upload: bool) -> AbstractContextManager[Callable[[], Metadata]]:
+        return nullcontext(tuple)
+
+
 class Stream(Generic[Response]):
     def __init__(self, call: "grpc._CallIterator[Response]") -> None:
         self._call = call
@@ -50,19 +60,21 @@ class Stream(Generic[Response]):
 
 
 class Channel:
-    def __init__(self, target: str, metadata: tuple[tuple[str, str], ...] = ()) -> None:
+    def __init__(self, target: str, metadata: Metadata = ()) -> None:
         self._channel = grpc.insecure_channel(target, OPTIONS)
         self._metadata = metadata
         self._closed = False
 
-    def unary(self, request: Message, response: type[Response], limit: float | None = None) -> Response:
+    def unary(
+        self, request: Message, response: type[Response], order: Metadata = (), limit: float | None = None
+    ) -> Response:
         with self._translating():
-            answer: Response = self._channel.unary_unary(*method(response))(request, limit, self._metadata)
+            answer: Response = self._channel.unary_unary(*method(response))(request, limit, self._metadata + order)
             return answer
 
-    def upload(self, requests: Iterator[Message], response: type[Response]) -> Response:
+    def upload(self, requests: Iterator[Message], response: type[Response], order: Metadata) -> Response:
         with self._translating():
-            answer: Response = self._channel.stream_unary(*method(response))(requests, None, self._metadata)
+            answer: Response = self._channel.stream_unary(*method(response))(requests, None, self._metadata + order)
             return answer
 
     def stream(self, request: Message, response: type[Response]) -> Stream[Response]:

@@ -1,16 +1,15 @@
 """What the two kinds of gRPC channel have in common."""
 
-import secrets
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import grpc
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from ._errors import RefusedError, SheafError, UnavailableError
 from .daemon.v1 import daemon_pb2 as pb
 
 Response = TypeVar("Response", bound=Message)
+Metadata = tuple[tuple[str, str], ...]
 
 OPTIONS = [
     # The default for a Unix socket is its escaped path, which is no valid authority.
@@ -52,11 +51,6 @@ def method(response: type[Message]) -> tuple[str, Any, Any]:
     return _PATHS[response.__name__], lambda request: request.SerializeToString(), response.FromString
 
 
-def key_or_random(key: str | None) -> str:
-    """An idempotency key, without which a call could not be repeated."""
-    return key or secrets.token_hex(16)
-
-
 def check_size(request: Message) -> None:
     """Refuses here what the daemon's transport would drop without giving a reason."""
     if (size := request.ByteSize()) > _REQUEST_BYTES:
@@ -66,7 +60,8 @@ def check_size(request: Message) -> None:
 def translate(error: Any) -> SheafError:  # noqa: ANN401 - gRPC's two kinds of error share their methods but no type.
     """The error for a call that gRPC reports as failed."""
     message: str = error.details() or error.code().name
-    refusal = _refusal(error.trailing_metadata() or ())
+    trailers = dict(tuple(error.trailing_metadata() or ()))
+    refusal = pb.Refusal.FromString(trailers.get("sheaf-refusal-bin", b""))
     if refusal.reason == pb.REASON_STOPPING:
         return LostError(message, refused=True)
     if refusal.reason:
@@ -76,10 +71,3 @@ def translate(error: Any) -> SheafError:  # noqa: ANN401 - gRPC's two kinds of e
     if error.code() in _BROKEN:
         return LostError(message)
     return SheafError(f"the daemon's API failed with {error.code().name}: {message}")
-
-
-def _refusal(trailers: Iterable[tuple[str, bytes]]) -> pb.Refusal:
-    try:
-        return pb.Refusal.FromString(next((value for key, value in trailers if key == "sheaf-refusal-bin"), b""))
-    except DecodeError:
-        return pb.Refusal()

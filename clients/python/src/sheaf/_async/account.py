@@ -1,52 +1,52 @@
 """The account: its contacts, its devices and its keys."""
 
-from contextlib import closing
+from contextlib import aclosing
 
-from .._errors import SheafError
+from .._errors import OutcomeUnknownError
 from .._io_async import Confirm, Show, ask
 from ..daemon.v1 import daemon_pb2 as pb
-from .session import Calls, Effect
+from .calls import Calls
 
 
 class AccountCalls(Calls):
     async def get_status(self) -> pb.GetStatusResponse:
         """Describes the daemon and its device. `profile` is absent until the home is registered."""
-        return await self._session.run(self._session.status, Effect.NONE)
+        return await self._session.run(pb.GetStatusRequest(), self._session.status)
 
     async def init(self, name: str, invite: str, *, recovery_phrase: str | None = None) -> pb.Profile:
         """Registers the home, which may be repeated. With a phrase it becomes a further device of that account."""
         request = pb.InitRequest(
             name=name, invite=invite, recovery_phrase=recovery_phrase, passphrase=self._passphrase()
         )
-        return (await self._session.call(request, pb.InitResponse, Effect.REPEATABLE)).profile
+        return (await self.api.init(request)).profile
 
     async def sync(self, *, max_silence_ms: int = 0) -> None:
         """Catches up with the relay and carries out what is queued. The daemon also does so by itself."""
-        await self._session.call(pb.SyncRequest(max_silence_ms=max_silence_ms), pb.SyncResponse, Effect.NONE)
+        await self.api.sync(pb.SyncRequest(max_silence_ms=max_silence_ms))
 
     async def set_blocked(self, name: str, blocked: bool = True) -> None:
         """Blocks an account, so that its invitations are declined, or lifts the block."""
         request = pb.SetBlockedRequest(name=name, blocked=blocked)
-        await self._session.call(request, pb.SetBlockedResponse, Effect.REPEATABLE)
+        await self.api.set_blocked(request)
 
     async def list_blocked(self) -> list[str]:
         """Lists the names of the blocked accounts."""
-        return list((await self._session.call(pb.ListBlockedRequest(), pb.ListBlockedResponse, Effect.NONE)).names)
+        return list((await self.api.list_blocked(pb.ListBlockedRequest())).names)
 
     async def list_contacts(self, name: str) -> list[pb.Contact]:
         """Lists the account keys seen under a name, each with its safety number."""
         request = pb.ListContactsRequest(name=name)
-        return list((await self._session.call(request, pb.ListContactsResponse, Effect.NONE)).contacts)
+        return list((await self.api.list_contacts(request)).contacts)
 
     async def trust_contact(self, name: str, account: str) -> None:
         """Accepts one of those keys, so that it no longer blocks sending."""
         request = pb.TrustContactRequest(name=name, account=account)
-        await self._session.call(request, pb.TrustContactResponse, Effect.REPEATABLE)
+        await self.api.trust_contact(request)
 
     async def distrust_contact(self, name: str, account: str) -> None:
         """Withdraws the trust in one of those keys, so that it blocks sending wherever it is a member."""
         request = pb.DistrustContactRequest(name=name, account=account)
-        await self._session.call(request, pb.DistrustContactResponse, Effect.REPEATABLE)
+        await self.api.distrust_contact(request)
 
     async def offer_link(self, show: Show, confirm: Confirm, *, recovery_phrase: str | None = None) -> str:
         """Links a further device, and gives its id once it has the history.
@@ -55,38 +55,30 @@ class AccountCalls(Calls):
         user says that both devices show it.
         """
         request = pb.OfferLinkRequest(recovery_phrase=recovery_phrase)
-
-        async def attempt() -> str:
-            with closing(self._session.channel.stream(request, pb.OfferLinkResponse)) as steps:
-                while (step := await steps.read()) is not None:
-                    if step.HasField("linked"):
-                        return step.linked
-                    if step.HasField("link"):
-                        await ask(show, step.link)
-                    elif step.HasField("code"):
-                        await self._confirm_link(step.code, confirm)
-            raise SheafError("the daemon ended the link without a result")
-
-        return await self._session.run(attempt, Effect.ONCE)
+        async with aclosing(self.api.offer_link(request)) as steps:
+            async for step in steps:
+                if step.HasField("linked"):
+                    return step.linked
+                if step.HasField("link"):
+                    await ask(show, step.link)
+                elif step.HasField("code"):
+                    await self._confirm_link(step.code, confirm)
+        raise OutcomeUnknownError("the daemon ended the link without a result")
 
     async def join_link(self, link: str, confirm: Confirm) -> pb.Profile:
         """Makes this new home a device of the account that offered the link. `confirm` is as for `offer_link`."""
         request = pb.JoinLinkRequest(link=link, passphrase=self._passphrase())
-
-        async def attempt() -> pb.Profile:
-            with closing(self._session.channel.stream(request, pb.JoinLinkResponse)) as steps:
-                while (step := await steps.read()) is not None:
-                    if step.HasField("linked"):
-                        return step.linked
-                    if step.HasField("code"):
-                        await self._confirm_link(step.code, confirm)
-            raise SheafError("the daemon ended the link without a result")
-
-        return await self._session.run(attempt, Effect.ONCE)
+        async with aclosing(self.api.join_link(request)) as steps:
+            async for step in steps:
+                if step.HasField("linked"):
+                    return step.linked
+                if step.HasField("code"):
+                    await self._confirm_link(step.code, confirm)
+        raise OutcomeUnknownError("the daemon ended the link without a result")
 
     async def list_devices(self) -> list[pb.Device]:
         """Asks the relay for this account's devices that are not revoked."""
-        return list((await self._session.call(pb.ListDevicesRequest(), pb.ListDevicesResponse, Effect.NONE)).devices)
+        return list((await self.api.list_devices(pb.ListDevicesRequest())).devices)
 
     async def revoke_device(self, device: str, *, recovery_phrase: str | None = None) -> None:
         """Shuts a device of this account out of the relay and out of every group, for good.
@@ -94,25 +86,25 @@ class AccountCalls(Calls):
         This device needs no phrase to revoke itself.
         """
         request = pb.RevokeDeviceRequest(device=device, recovery_phrase=recovery_phrase)
-        await self._session.call(request, pb.RevokeDeviceResponse, Effect.ONCE)
+        await self.api.revoke_device(request)
 
     async def delete_account(self, name: str, *, recovery_phrase: str | None = None) -> None:
         """Deletes this account for good, with all its devices. `name` must be its own."""
         request = pb.DeleteAccountRequest(name=name, recovery_phrase=recovery_phrase)
-        await self._session.call(request, pb.DeleteAccountResponse, Effect.REPEATABLE)
+        await self.api.delete_account(request)
 
     async def set_push_token(self, token: str | None) -> None:
         """Sets or clears what the operator's push service is given when this device is offline and has mail."""
-        await self._session.call(pb.SetPushTokenRequest(token=token), pb.SetPushTokenResponse, Effect.REPEATABLE)
+        await self.api.set_push_token(pb.SetPushTokenRequest(token=token))
 
     async def get_recovery_phrase(self) -> str | None:
         """Gives the 24 words that are the account, if this device holds its key."""
-        answer = await self._session.call(pb.GetRecoveryPhraseRequest(), pb.GetRecoveryPhraseResponse, Effect.NONE)
+        answer = await self.api.get_recovery_phrase(pb.GetRecoveryPhraseRequest())
         return answer.recovery_phrase or None
 
     async def forget_recovery_phrase(self) -> None:
         """Erases the account's key from this device."""
-        await self._session.call(pb.ForgetRecoveryPhraseRequest(), pb.ForgetRecoveryPhraseResponse, Effect.REPEATABLE)
+        await self.api.forget_recovery_phrase(pb.ForgetRecoveryPhraseRequest())
 
     async def set_passphrase(self, passphrase: str) -> None:
         """Locks the home with another passphrase."""
@@ -123,7 +115,7 @@ class AccountCalls(Calls):
         await self._relock(pb.SetPassphraseRequest(remove=True))
 
     async def _relock(self, request: pb.SetPassphraseRequest) -> None:
-        await self._session.call(request, pb.SetPassphraseResponse, Effect.ONCE)
+        await self.api.set_passphrase(request)
         if self._session.home:
             self._session.home.passphrase = request.passphrase or None
 
@@ -131,6 +123,6 @@ class AccountCalls(Calls):
         return self._session.home.passphrase if self._session.home else None
 
     async def _confirm_link(self, code: str, confirm: Confirm) -> None:
-        # Not any true value: the text "no" is one.
+        # Only True counts, since the text "no" is a true value too.
         request = pb.ConfirmLinkRequest(code=code, matches=await ask(confirm, code) is True)
-        await self._session.channel.unary(request, pb.ConfirmLinkResponse)
+        await self.api.confirm_link(request)

@@ -4,10 +4,11 @@ import os
 
 from .._home import Home
 from .._io_async import Channel, opener
+from ..daemon.v1 import daemon_pb2 as pb
 from .account import AccountCalls
 from .attachments import AttachmentCalls
 from .groups import GroupCalls
-from .session import Effect, Session
+from .session import Session
 
 
 class Client(AccountCalls, GroupCalls, AttachmentCalls):
@@ -15,6 +16,8 @@ class Client(AccountCalls, GroupCalls, AttachmentCalls):
 
     Groups and messages are given by their ids. A method that returns `Queued | None` gives None if the relay has the
     request. Otherwise the daemon has stored it and will carry it out, so do not make it again.
+
+    `api` has the calls of daemon.proto as they are, for those that have no method of their own.
     """
 
     async def close(self) -> None:
@@ -68,7 +71,7 @@ async def connect(address: str, token: str, *, patience: float = 30) -> Client:
         raise ValueError("a token has only printable ASCII characters")
     session = Session(Channel(f"dns:///{address.strip()}", (("authorization", f"Bearer {token}"),)), None, patience)
     try:
-        await session.run(session.status, Effect.NONE, patience=0)
+        await session.run(pb.GetStatusRequest(), session.status, patience=0)
     except BaseException:
         await session.close()
         raise

@@ -1,24 +1,23 @@
 """Groups and direct conversations."""
 
-from .._wire import key_or_random
 from ..daemon.v1 import daemon_pb2 as pb
-from .session import Calls, Effect
+from .calls import Calls, queued
 
 
 class GroupCalls(Calls):
     async def resolve_group(self, query: str) -> pb.Group:
         """Finds the group that a person means by an id, a prefix of one, a title or "@name"."""
         request = pb.ResolveGroupRequest(query=query)
-        return (await self._session.call(request, pb.ResolveGroupResponse, Effect.NONE)).group
+        return (await self.api.resolve_group(request)).group
 
     async def list_groups(self) -> list[pb.Group]:
         """Lists every group that the device is or was in, with requests and direct conversations."""
-        return [item.group for item in await self._session.collect(pb.ListGroupsRequest(), pb.ListGroupsResponse)]
+        return [item.group for item in await self._collect(pb.ListGroupsRequest(), pb.ListGroupsResponse)]
 
     async def get_group(self, group: str) -> pb.GetGroupResponse:
         """Gives the `group` and all its `members`, as of one moment."""
         whole = pb.GetGroupResponse()
-        for part in await self._session.collect(pb.GetGroupRequest(group=group), pb.GetGroupResponse):
+        for part in await self._collect(pb.GetGroupRequest(group=group), pb.GetGroupResponse):
             whole.MergeFrom(part)
         return whole
 
@@ -27,13 +26,12 @@ class GroupCalls(Calls):
 
         Calls with the same `idempotency_key` found one group between them. The default is a random one.
         """
-        key = key_or_random(idempotency_key)
-        request = pb.CreateGroupRequest(title=title, names=names, idempotency_key=key)
-        return await self._session.call(request, pb.CreateGroupResponse, Effect.REPEATABLE, key=key)
+        request = pb.CreateGroupRequest(title=title, names=names, idempotency_key=idempotency_key or "")
+        return await self.api.create_group(request)
 
     async def open_direct(self, name: str) -> pb.OpenDirectResponse:
         """Finds or starts the direct conversation with an account. The answer's `group` is its id."""
-        return await self._session.call(pb.OpenDirectRequest(name=name), pb.OpenDirectResponse, Effect.REPEATABLE)
+        return await self.api.open_direct(pb.OpenDirectRequest(name=name))
 
     async def update_group(
         self,
@@ -47,45 +45,45 @@ class GroupCalls(Calls):
         request = pb.UpdateGroupRequest(
             group=group, title=title, description=description, disappear_after=disappear_after
         )
-        return await self._session.change(request, pb.UpdateGroupResponse)
+        return queued(await self.api.update_group(request))
 
     async def add_members(self, group: str, *names: str) -> pb.AddMembersResponse:
         """Adds accounts with all their devices. The answer's `skipped` says who was not added, and why."""
         request = pb.AddMembersRequest(group=group, names=names)
-        return await self._session.call(request, pb.AddMembersResponse, Effect.ONCE)
+        return await self.api.add_members(request)
 
     async def remove_members(self, group: str, *members: str) -> pb.Queued | None:
         """Removes accounts, given by name or id, with all their devices."""
         request = pb.RemoveMembersRequest(group=group, members=members)
-        return await self._session.change(request, pb.RemoveMembersResponse)
+        return queued(await self.api.remove_members(request))
 
     async def set_admin(self, group: str, *members: str, admin: bool = True) -> pb.Queued | None:
         """Makes members admins, or admins ordinary members."""
         request = pb.SetAdminRequest(group=group, members=members, admin=admin)
-        return await self._session.change(request, pb.SetAdminResponse)
+        return queued(await self.api.set_admin(request))
 
     async def set_policy(self, group: str, *, anyone_may_add: bool) -> pb.Queued | None:
         """Says whether members who are not admins may add."""
         request = pb.SetPolicyRequest(group=group, anyone_may_add=anyone_may_add)
-        return await self._session.change(request, pb.SetPolicyResponse)
+        return queued(await self.api.set_policy(request))
 
     async def rotate_keys(self, group: str) -> pb.Queued | None:
         """Replaces this device's keys in a group now. The daemon also does so by itself."""
-        return await self._session.change(pb.RotateKeysRequest(group=group), pb.RotateKeysResponse)
+        return queued(await self.api.rotate_keys(pb.RotateKeysRequest(group=group)))
 
     async def leave_group(self, group: str) -> pb.Queued | None:
         """Leaves a group. The history stays."""
-        return await self._session.change(pb.LeaveGroupRequest(group=group), pb.LeaveGroupResponse)
+        return queued(await self.api.leave_group(pb.LeaveGroupRequest(group=group)))
 
     async def accept_group(self, group: str) -> None:
         """Accepts an invitation, as sending to the group does."""
-        await self._session.call(pb.AcceptGroupRequest(group=group), pb.AcceptGroupResponse, Effect.REPEATABLE)
+        await self.api.accept_group(pb.AcceptGroupRequest(group=group))
 
     async def decline_group(self, group: str) -> None:
         """Turns an invitation down: the account leaves, and the group is no longer listed."""
-        await self._session.call(pb.DeclineGroupRequest(group=group), pb.DeclineGroupResponse, Effect.ONCE)
+        await self.api.decline_group(pb.DeclineGroupRequest(group=group))
 
     async def export_secret(self, group: str, label: str) -> pb.ExportSecretResponse:
         """Derives a `secret` that all members share until the next `changed` event."""
         request = pb.ExportSecretRequest(group=group, label=label)
-        return await self._session.call(request, pb.ExportSecretResponse, Effect.NONE)
+        return await self.api.export_secret(request)

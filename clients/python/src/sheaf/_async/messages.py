@@ -3,21 +3,9 @@
 from collections.abc import AsyncIterator
 
 from .._io_async import opener
-from .._wire import check_size, key_or_random
 from ..daemon.v1 import daemon_pb2 as pb
+from .calls import Calls, queued
 from .events import Events
-from .session import Calls, Effect
-
-
-def draft(
-    group: str, text: str, reply_to: str | None, custom: pb.Custom | None, key: str | None
-) -> pb.SendMessageRequest:
-    """A message to send, always with an idempotency key."""
-    request = pb.SendMessageRequest(
-        group=group, text=text, reply_to=reply_to, custom=custom, idempotency_key=key_or_random(key)
-    )
-    check_size(request)
-    return request
 
 
 class MessageCalls(Calls):
@@ -34,38 +22,39 @@ class MessageCalls(Calls):
 
         Calls with the same `idempotency_key` send one message between them. The default is a random one.
         """
-        request = draft(group, text, reply_to, custom, idempotency_key)
-        return await self._session.call(request, pb.SendMessageResponse, Effect.REPEATABLE, key=request.idempotency_key)
+        request = pb.SendMessageRequest(
+            group=group, text=text, reply_to=reply_to, custom=custom, idempotency_key=idempotency_key or ""
+        )
+        return await self.api.send_message(request)
 
     async def edit_message(self, group: str, message: str, text: str) -> pb.Queued | None:
         """Replaces the text of a message of this account."""
         request = pb.EditMessageRequest(group=group, message=message, text=text)
-        return await self._session.change(request, pb.EditMessageResponse)
+        return queued(await self.api.edit_message(request))
 
     async def delete_message(self, group: str, message: str) -> pb.Queued | None:
-        """Deletes a message for everybody. For its author and for admins."""
+        """Deletes a message for everybody. Its author may, and in a group so may an admin."""
         request = pb.DeleteMessageRequest(group=group, message=message)
-        return await self._session.change(request, pb.DeleteMessageResponse)
+        return queued(await self.api.delete_message(request))
 
     async def react(self, group: str, message: str, emoji: str, *, remove: bool = False) -> pb.Queued | None:
         """Adds a reaction to a message, or takes it back."""
         request = pb.ReactRequest(group=group, message=message, emoji=emoji, remove=remove)
-        return await self._session.change(request, pb.ReactResponse)
+        return queued(await self.api.react(request))
 
     async def mark_read(self, group: str, message: str | None = None, *, no_receipt: bool = False) -> None:
         """Marks everything up to a message, by default the newest, as read, and tells the members."""
         request = pb.MarkReadRequest(group=group, message=message, no_receipt=no_receipt)
-        # Without a message, a repeat could cover ones that have arrived since.
-        await self._session.call(request, pb.MarkReadResponse, Effect.REPEATABLE if message else Effect.ONCE)
+        await self.api.mark_read(request)
 
     async def set_typing(self, group: str, typing: bool = True) -> None:
         """Tells the members who are connected that this account is typing. Call it on every key press."""
-        await self._session.call(pb.SetTypingRequest(group=group, typing=typing), pb.SetTypingResponse, Effect.NONE)
+        await self.api.set_typing(pb.SetTypingRequest(group=group, typing=typing))
 
     async def get_message(self, group: str, message: str) -> pb.Message:
         """Gives one message as it is now, with its edits and reactions."""
         request = pb.GetMessageRequest(group=group, message=message)
-        return (await self._session.call(request, pb.GetMessageResponse, Effect.NONE)).message
+        return (await self.api.get_message(request)).message
 
     async def list_messages(
         self, group: str, *, before: int | None = None, page_size: int = 50
@@ -76,7 +65,7 @@ class MessageCalls(Calls):
         """
         request = pb.ListMessagesRequest(group=group, before=before, limit=page_size)
         while True:
-            page = await self._session.call(request, pb.ListMessagesResponse, Effect.NONE)
+            page = await self.api.list_messages(request)
             for message in reversed(page.messages):
                 yield message
             if not page.HasField("older"):
@@ -97,7 +86,6 @@ class MessageCalls(Calls):
         new reader, and there is no `group`.
         """
         request = pb.ReadEventsRequest(group=group, after=after, follow=follow, from_now=from_now, reader=reader)
-        check_size(request)
         events = Events(self._session, request)
         await events._start()
         return events
@@ -105,12 +93,12 @@ class MessageCalls(Calls):
     async def advance_reader(self, name: str, cursor: int) -> None:
         """Records that a reader has handled the event with this cursor, for a loop that ends with that event."""
         request = pb.AdvanceReaderRequest(name=name, cursor=cursor)
-        await self._session.call(request, pb.AdvanceReaderResponse, Effect.REPEATABLE)
+        await self.api.advance_reader(request)
 
     async def list_readers(self) -> list[pb.Reader]:
         """Lists the readers whose cursors the home keeps."""
-        return list((await self._session.call(pb.ListReadersRequest(), pb.ListReadersResponse, Effect.NONE)).readers)
+        return list((await self.api.list_readers(pb.ListReadersRequest())).readers)
 
     async def forget_reader(self, name: str) -> None:
         """Forgets a reader, so that the next of this name is new."""
-        await self._session.call(pb.ForgetReaderRequest(name=name), pb.ForgetReaderResponse, Effect.REPEATABLE)
+        await self.api.forget_reader(pb.ForgetReaderRequest(name=name))

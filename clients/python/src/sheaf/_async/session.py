@@ -1,18 +1,21 @@
-"""The connection to a daemon, and the rules for repeating a call."""
+"""The connection to a daemon, and the one place where calls are repeated."""
 
-import enum
+import copy
+import math
 import random
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import closing
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import ExitStack, closing
 from typing import TypeVar
 
 from google.protobuf.message import Message
 
 from .._errors import ClosedError, OutcomeUnknownError, RefusedError, SheafError, StartError, UnavailableError
 from .._home import Home
-from .._io_async import Channel, offload, sleep
-from .._wire import LostError, Response, check_size
+from .._io_async import Channel, Queue, Stream, offload, sleep
+from .._rules import Rules, key_or_random, rules_for
+from .._wire import LostError, Metadata, Response, check_size
 from ..daemon.v1 import daemon_pb2 as pb
 
 T = TypeVar("T")
@@ -20,14 +23,6 @@ T = TypeVar("T")
 _FIRST_PAUSE = 0.05
 _LONGEST_PAUSE = 1.0
 _ANSWER_SECONDS = 60.0
-
-
-class Effect(enum.Enum):
-    """What a call does, which decides whether it is repeated when its answer is lost."""
-
-    NONE = enum.auto()
-    REPEATABLE = enum.auto()
-    ONCE = enum.auto()
 
 
 class Session:
@@ -38,6 +33,7 @@ class Session:
         self.home = home
         self.patience = patience
         self.closed = False
+        self._queues: defaultdict[str, Queue] = defaultdict(Queue)
 
     async def attach_or_start(self, home: Home) -> None:
         if await self._has_lasting_daemon(home):
@@ -57,70 +53,72 @@ class Session:
             if self.home:
                 await offload(self.home.close)
 
-    async def status(self) -> pb.GetStatusResponse:
-        """One attempt, which does not wait for ever for a daemon that hangs."""
-        return await self.channel.unary(pb.GetStatusRequest(), pb.GetStatusResponse, _ANSWER_SECONDS)
+    async def status(self, _: Metadata = ()) -> pb.GetStatusResponse:
+        """Makes one attempt, which does not wait for ever for a daemon that hangs."""
+        return await self.channel.unary(pb.GetStatusRequest(), pb.GetStatusResponse, limit=_ANSWER_SECONDS)
 
-    async def call(
-        self, request: Message, response: type[Response], effect: Effect, *, key: str | None = None
-    ) -> Response:
-        check_size(request)
-        return await self.run(lambda: self.channel.unary(request, response), effect, key=key)
+    async def call(self, request: Message, response: type[Response]) -> Response:
+        """Makes a call with one response. A request that can have an idempotency key always gets one."""
+        if getattr(request, "idempotency_key", None) == "":
+            request = copy.copy(request)
+            request.MergeFrom(type(request)(idempotency_key=key_or_random(None)))
+        return await self.run(request, lambda order: self.channel.unary(request, response, order))
 
-    async def change(self, request: Message, response: type[Message]) -> pb.Queued | None:
-        """Makes a request that may end up queued, and that must not be made twice."""
-        answer = await self.call(request, response, Effect.ONCE)
-        queued: pb.Queued = getattr(answer, "queued")  # noqa: B009 - these responses share no type that has it.
-        return queued if answer.HasField("queued") else None
+    async def stream(self, request: Message, response: type[Response]) -> AsyncGenerator[Response, None]:
+        """Makes a call with a stream of responses. It is not repeated once a response has come."""
 
-    async def collect(self, request: Message, response: type[Response]) -> list[Response]:
-        """Reads a stream that ends. It starts over if the stream breaks."""
+        async def begin(_: Metadata) -> tuple[Stream[Response], Response | None]:
+            stream = attempts.enter_context(closing(self.channel.stream(request, response)))
+            return stream, await stream.read()
 
-        async def attempt() -> list[Response]:
-            responses = []
-            with closing(self.channel.stream(request, response)) as stream:
-                while (item := await stream.read()) is not None:
-                    responses.append(item)
-            return responses
-
-        check_size(request)
-        return await self.run(attempt, Effect.NONE)
+        with ExitStack() as attempts:
+            stream, item = await self.run(request, begin)
+            while item is not None:
+                yield item
+                try:
+                    item = await stream.read()
+                except LostError as error:
+                    raise self._explain(error, rules_for(request), in_doubt=not error.refused) from None
 
     async def run(
-        self,
-        attempt: Callable[[], Awaitable[T]],
-        effect: Effect,
-        *,
-        key: str | None = None,
-        patience: float | None = None,
+        self, request: Message, attempt: Callable[[Metadata], Awaitable[T]], *, patience: float | None = None
     ) -> T:
-        """Makes attempts until one is answered, as far as `effect` and the patience allow."""
-        backoff = _Backoff(self.patience if patience is None else patience)
-        in_doubt = False
-        while True:
-            sent = False
-            try:
-                await self._prepare()
-                if effect is not Effect.NONE:
-                    # gRPC does not say whether a failed call was sent. This way, a daemon that was
-                    # already gone leaves no doubt.
-                    await self.status()
+        """Makes attempts until one is answered, as far as daemon.proto and the patience allow."""
+        check_size(request)
+        rules, patience = rules_for(request), self.patience if patience is None else patience
+        queue = Queue() if rules.group is None else self._queues[rules.group]
+        in_doubt, deadline, pause = False, math.inf, _FIRST_PAUSE
+        async with queue.place(upload=isinstance(request, pb.SendAttachmentRequest)) as order:
+            # gRPC does not say whether a failed call was sent. Asking for the status first shows that a daemon was
+            # already gone. A send in a burst is spared that, since it can be repeated anyway.
+            probe = not (rules.harmless or (rules.repeatable and queue.is_busy()))
+            while True:
+                sent = False
+                try:
+                    await self._prepare()
+                    if probe:
+                        await self.status()
                     sent = True
-                return await attempt()
-            except RefusedError:
-                raise
-            except SheafError as error:
-                lost = isinstance(error, LostError)
-                in_doubt |= sent and not (isinstance(error, LostError) and error.refused)
-                if lost and not self.closed and not (in_doubt and effect is Effect.ONCE) and await backoff.wait():
-                    continue
-                if in_doubt:
-                    raise OutcomeUnknownError(f"the call may or may not have taken effect: {error}", key) from None
-                if self.closed:
-                    raise ClosedError("the client is closed") from None
-                if lost:
-                    raise UnavailableError(f"the daemon does not answer: {error}") from None
-                raise
+                    return await attempt(order())
+                except RefusedError as error:
+                    if error.reason != pb.REASON_OUT_OF_ORDER:
+                        raise
+                    deadline, pause = math.inf, _FIRST_PAUSE
+                except SheafError as error:
+                    in_doubt |= sent and not (isinstance(error, LostError) and error.refused)
+                    deadline = min(deadline, time.monotonic() + patience)
+                    safe = isinstance(error, LostError) and (rules.repeatable or not in_doubt)
+                    if not safe or self.closed or time.monotonic() >= deadline:
+                        raise self._explain(error, rules, in_doubt=in_doubt) from None
+                    await sleep(pause * random.uniform(0.5, 1))
+                    pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _explain(self, error: SheafError, rules: Rules, *, in_doubt: bool) -> SheafError:
+        if in_doubt and not rules.harmless:
+            return OutcomeUnknownError(f"the call may or may not have taken effect: {error}", rules.key)
+        if self.closed:
+            return ClosedError("the client is closed")
+        return UnavailableError(f"the daemon does not answer: {error}") if isinstance(error, LostError) else error
 
     async def _prepare(self) -> None:
         if self.closed:
@@ -136,28 +134,3 @@ class Session:
             return await offload(home.is_served) and not (await self.status()).temporary
         except LostError:
             return False
-
-
-class _Backoff:
-    """Growing pauses, for so many seconds from the first."""
-
-    def __init__(self, patience: float) -> None:
-        self._patience = patience
-        self._since: float | None = None
-        self._pause = _FIRST_PAUSE
-
-    async def wait(self) -> bool:
-        if self._since is None:
-            self._since = time.monotonic()
-        if time.monotonic() - self._since >= self._patience:
-            return False
-        await sleep(self._pause * random.uniform(0.5, 1))
-        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
-        return True
-
-
-class Calls:
-    """The base of the client's groups of methods."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session

@@ -3,51 +3,51 @@
 
 from contextlib import closing
 
-from .._errors import SheafError
+from .._errors import OutcomeUnknownError
 from .._io_sync import Confirm, Show, ask
 from ..daemon.v1 import daemon_pb2 as pb
-from .session import Calls, Effect
+from .calls import Calls
 
 
 class AccountCalls(Calls):
     def get_status(self) -> pb.GetStatusResponse:
         """Describes the daemon and its device. `profile` is absent until the home is registered."""
-        return self._session.run(self._session.status, Effect.NONE)
+        return self._session.run(pb.GetStatusRequest(), self._session.status)
 
     def init(self, name: str, invite: str, *, recovery_phrase: str | None = None) -> pb.Profile:
         """Registers the home, which may be repeated. With a phrase it becomes a further device of that account."""
         request = pb.InitRequest(
             name=name, invite=invite, recovery_phrase=recovery_phrase, passphrase=self._passphrase()
         )
-        return (self._session.call(request, pb.InitResponse, Effect.REPEATABLE)).profile
+        return (self.api.init(request)).profile
 
     def sync(self, *, max_silence_ms: int = 0) -> None:
         """Catches up with the relay and carries out what is queued. The daemon also does so by itself."""
-        self._session.call(pb.SyncRequest(max_silence_ms=max_silence_ms), pb.SyncResponse, Effect.NONE)
+        self.api.sync(pb.SyncRequest(max_silence_ms=max_silence_ms))
 
     def set_blocked(self, name: str, blocked: bool = True) -> None:
         """Blocks an account, so that its invitations are declined, or lifts the block."""
         request = pb.SetBlockedRequest(name=name, blocked=blocked)
-        self._session.call(request, pb.SetBlockedResponse, Effect.REPEATABLE)
+        self.api.set_blocked(request)
 
     def list_blocked(self) -> list[str]:
         """Lists the names of the blocked accounts."""
-        return list((self._session.call(pb.ListBlockedRequest(), pb.ListBlockedResponse, Effect.NONE)).names)
+        return list((self.api.list_blocked(pb.ListBlockedRequest())).names)
 
     def list_contacts(self, name: str) -> list[pb.Contact]:
         """Lists the account keys seen under a name, each with its safety number."""
         request = pb.ListContactsRequest(name=name)
-        return list((self._session.call(request, pb.ListContactsResponse, Effect.NONE)).contacts)
+        return list((self.api.list_contacts(request)).contacts)
 
     def trust_contact(self, name: str, account: str) -> None:
         """Accepts one of those keys, so that it no longer blocks sending."""
         request = pb.TrustContactRequest(name=name, account=account)
-        self._session.call(request, pb.TrustContactResponse, Effect.REPEATABLE)
+        self.api.trust_contact(request)
 
     def distrust_contact(self, name: str, account: str) -> None:
         """Withdraws the trust in one of those keys, so that it blocks sending wherever it is a member."""
         request = pb.DistrustContactRequest(name=name, account=account)
-        self._session.call(request, pb.DistrustContactResponse, Effect.REPEATABLE)
+        self.api.distrust_contact(request)
 
     def offer_link(self, show: Show, confirm: Confirm, *, recovery_phrase: str | None = None) -> str:
         """Links a further device, and gives its id once it has the history.
@@ -56,38 +56,30 @@ class AccountCalls(Calls):
         user says that both devices show it.
         """
         request = pb.OfferLinkRequest(recovery_phrase=recovery_phrase)
-
-        def attempt() -> str:
-            with closing(self._session.channel.stream(request, pb.OfferLinkResponse)) as steps:
-                while (step := steps.read()) is not None:
-                    if step.HasField("linked"):
-                        return step.linked
-                    if step.HasField("link"):
-                        ask(show, step.link)
-                    elif step.HasField("code"):
-                        self._confirm_link(step.code, confirm)
-            raise SheafError("the daemon ended the link without a result")
-
-        return self._session.run(attempt, Effect.ONCE)
+        with closing(self.api.offer_link(request)) as steps:
+            for step in steps:
+                if step.HasField("linked"):
+                    return step.linked
+                if step.HasField("link"):
+                    ask(show, step.link)
+                elif step.HasField("code"):
+                    self._confirm_link(step.code, confirm)
+        raise OutcomeUnknownError("the daemon ended the link without a result")
 
     def join_link(self, link: str, confirm: Confirm) -> pb.Profile:
         """Makes this new home a device of the account that offered the link. `confirm` is as for `offer_link`."""
         request = pb.JoinLinkRequest(link=link, passphrase=self._passphrase())
-
-        def attempt() -> pb.Profile:
-            with closing(self._session.channel.stream(request, pb.JoinLinkResponse)) as steps:
-                while (step := steps.read()) is not None:
-                    if step.HasField("linked"):
-                        return step.linked
-                    if step.HasField("code"):
-                        self._confirm_link(step.code, confirm)
-            raise SheafError("the daemon ended the link without a result")
-
-        return self._session.run(attempt, Effect.ONCE)
+        with closing(self.api.join_link(request)) as steps:
+            for step in steps:
+                if step.HasField("linked"):
+                    return step.linked
+                if step.HasField("code"):
+                    self._confirm_link(step.code, confirm)
+        raise OutcomeUnknownError("the daemon ended the link without a result")
 
     def list_devices(self) -> list[pb.Device]:
         """Asks the relay for this account's devices that are not revoked."""
-        return list((self._session.call(pb.ListDevicesRequest(), pb.ListDevicesResponse, Effect.NONE)).devices)
+        return list((self.api.list_devices(pb.ListDevicesRequest())).devices)
 
     def revoke_device(self, device: str, *, recovery_phrase: str | None = None) -> None:
         """Shuts a device of this account out of the relay and out of every group, for good.
@@ -95,25 +87,25 @@ class AccountCalls(Calls):
         This device needs no phrase to revoke itself.
         """
         request = pb.RevokeDeviceRequest(device=device, recovery_phrase=recovery_phrase)
-        self._session.call(request, pb.RevokeDeviceResponse, Effect.ONCE)
+        self.api.revoke_device(request)
 
     def delete_account(self, name: str, *, recovery_phrase: str | None = None) -> None:
         """Deletes this account for good, with all its devices. `name` must be its own."""
         request = pb.DeleteAccountRequest(name=name, recovery_phrase=recovery_phrase)
-        self._session.call(request, pb.DeleteAccountResponse, Effect.REPEATABLE)
+        self.api.delete_account(request)
 
     def set_push_token(self, token: str | None) -> None:
         """Sets or clears what the operator's push service is given when this device is offline and has mail."""
-        self._session.call(pb.SetPushTokenRequest(token=token), pb.SetPushTokenResponse, Effect.REPEATABLE)
+        self.api.set_push_token(pb.SetPushTokenRequest(token=token))
 
     def get_recovery_phrase(self) -> str | None:
         """Gives the 24 words that are the account, if this device holds its key."""
-        answer = self._session.call(pb.GetRecoveryPhraseRequest(), pb.GetRecoveryPhraseResponse, Effect.NONE)
+        answer = self.api.get_recovery_phrase(pb.GetRecoveryPhraseRequest())
         return answer.recovery_phrase or None
 
     def forget_recovery_phrase(self) -> None:
         """Erases the account's key from this device."""
-        self._session.call(pb.ForgetRecoveryPhraseRequest(), pb.ForgetRecoveryPhraseResponse, Effect.REPEATABLE)
+        self.api.forget_recovery_phrase(pb.ForgetRecoveryPhraseRequest())
 
     def set_passphrase(self, passphrase: str) -> None:
         """Locks the home with another passphrase."""
@@ -124,7 +116,7 @@ class AccountCalls(Calls):
         self._relock(pb.SetPassphraseRequest(remove=True))
 
     def _relock(self, request: pb.SetPassphraseRequest) -> None:
-        self._session.call(request, pb.SetPassphraseResponse, Effect.ONCE)
+        self.api.set_passphrase(request)
         if self._session.home:
             self._session.home.passphrase = request.passphrase or None
 
@@ -132,6 +124,6 @@ class AccountCalls(Calls):
         return self._session.home.passphrase if self._session.home else None
 
     def _confirm_link(self, code: str, confirm: Confirm) -> None:
-        # Not any true value: the text "no" is one.
+        # Only True counts, since the text "no" is a true value too.
         request = pb.ConfirmLinkRequest(code=code, matches=ask(confirm, code) is True)
-        self._session.channel.unary(request, pb.ConfirmLinkResponse)
+        self.api.confirm_link(request)

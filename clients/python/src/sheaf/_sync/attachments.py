@@ -13,9 +13,11 @@ from typing import BinaryIO
 from .._errors import SheafError
 from .._files import Download, expand_home
 from .._io_sync import Stream, offload
+from .._rules import key_or_random
+from .._wire import Metadata
 from ..daemon.v1 import daemon_pb2 as pb
-from .messages import MessageCalls, draft
-from .session import Effect, Session
+from .messages import MessageCalls
+from .session import Session
 
 OnProgress = Callable[[pb.Progress], object]
 
@@ -41,19 +43,16 @@ class AttachmentCalls(MessageCalls):
         `name` defaults to the path's, and `media_type` to a guess from that. `progress` is told how much the daemon
         has taken, maybe on another thread; `transfer` events show how much the relay has.
         """
-        source = file if isinstance(file, bytes) else offload(expand_home, file)
-        if name is None:
-            name = source.name if isinstance(source, Path) else "attachment"
-            # A file's name need not be UTF-8, but the one sent must.
-            name = os.fsencode(name).decode(errors="replace")
-        first = pb.SendAttachmentRequest(
-            message=draft(group, text, reply_to, custom, idempotency_key),
-            name=name,
-            media_type=media_type or offload(_guess_type, name),
-            size=offload(_size, source),
-        )
-        upload = _Upload(self._session, first, source, progress)
-        return self._session.run(upload.attempt, Effect.REPEATABLE, key=first.message.idempotency_key)
+        key = key_or_random(idempotency_key)
+        message = pb.SendMessageRequest(group=group, text=text, reply_to=reply_to, custom=custom, idempotency_key=key)
+
+        def attempt(order: Metadata) -> pb.SendAttachmentResponse:
+            # The file is looked at only now, when the call has its place among the group's sends.
+            source = file if isinstance(file, bytes) else offload(expand_home, file)
+            first = offload(_describe, message, source, name, media_type)
+            return _Upload(self._session, first, source, progress).send(order)
+
+        return self._session.run(pb.SendAttachmentRequest(message=message), attempt)
 
     def read_attachment(
         self, group: str, message: str, *, progress: OnProgress | None = None
@@ -64,7 +63,7 @@ class AttachmentCalls(MessageCalls):
         """
         request = pb.ReadAttachmentRequest(group=group, message=message)
         with closing(_Reader(self._session, request)) as reader:
-            while (response := self._session.run(reader.attempt, Effect.NONE)) is not None:
+            while (response := self._session.run(request, reader.attempt)) is not None:
                 if response.data:
                     yield response.data
                 elif progress and response.HasField("progress"):
@@ -92,7 +91,7 @@ class AttachmentCalls(MessageCalls):
 
 
 class _Upload:
-    """Each attempt sends the file from its start."""
+    """One attempt, which sends the file from its start."""
 
     def __init__(
         self,
@@ -108,9 +107,9 @@ class _Upload:
         self._progress = progress
         self._failure: Exception | None = None
 
-    def attempt(self) -> pb.SendAttachmentResponse:
+    def send(self, order: Metadata) -> pb.SendAttachmentResponse:
         try:
-            return self._session.channel.upload(self._requests(), pb.SendAttachmentResponse)
+            return self._session.channel.upload(self._requests(), pb.SendAttachmentResponse, order)
         except SheafError:
             if self._failure:
                 raise self._failure from None
@@ -143,7 +142,7 @@ class _Reader:
         self._given = 0
         self._skip = 0
 
-    def attempt(self) -> pb.ReadAttachmentResponse | None:
+    def attempt(self, _: Metadata) -> pb.ReadAttachmentResponse | None:
         if self._stream is None:
             self._stream = self._session.channel.stream(self._request, pb.ReadAttachmentResponse)
             self._skip = self._given
@@ -162,6 +161,19 @@ class _Reader:
     def close(self) -> None:
         if self._stream:
             self._stream.close()
+
+
+def _describe(
+    message: pb.SendMessageRequest, source: Path | bytes, name: str | None, media_type: str | None
+) -> pb.SendAttachmentRequest:
+    """The first request of an upload."""
+    if name is None:
+        name = source.name if isinstance(source, Path) else "attachment"
+        # A file's name need not be UTF-8, but the one sent must.
+        name = os.fsencode(name).decode(errors="replace")
+    return pb.SendAttachmentRequest(
+        message=message, name=name, media_type=media_type or _guess_type(name), size=_size(source)
+    )
 
 
 def _guess_type(name: str) -> str:

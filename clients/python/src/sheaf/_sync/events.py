@@ -5,9 +5,9 @@ import math
 
 from .._errors import ClosedError
 from .._io_sync import Stream
-from .._wire import LostError
+from .._wire import LostError, Metadata
 from ..daemon.v1 import daemon_pb2 as pb
-from .session import Effect, Session
+from .session import Session
 
 
 class Events:
@@ -59,7 +59,7 @@ class Events:
 
     def _start(self) -> None:
         """Waits for the first event, which for a followed stream says where "now" is."""
-        self._first = self._session.run(self._read, Effect.NONE)
+        self._first = self._session.run(self._request, self._read)
         if self._first is None:
             self.close()
         elif self._request.follow:
@@ -78,9 +78,9 @@ class Events:
             except LostError as error:
                 offline = pb.Event.Connection(online=False, reason=f"the daemon is out of reach: {error}")
                 return pb.Event(cursor=self.cursor, connection=offline)
-        return self._session.run(self._read, Effect.NONE, patience=math.inf if self._request.follow else None)
+        return self._session.run(self._request, self._read, patience=math.inf if self._request.follow else None)
 
-    def _read(self) -> pb.Event | None:
+    def _read(self, _: Metadata = ()) -> pb.Event | None:
         try:
             self._advance()
             self._stream = self._stream or self._session.channel.stream(self._request, pb.ReadEventsResponse)
