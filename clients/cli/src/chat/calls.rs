@@ -175,9 +175,9 @@ async fn act(session: &mut Session, action: Action) -> Result<Outcome, Failure> 
             let saved = place.save(session, &message, Meter::hidden()).await?;
             Outcome::Said(format!("Saved as {}", saved.display()))
         }
-        Action::Edit(it) => plain(session.ask(Api::edit_message, it).await?.queued),
+        Action::Edit(it) => plain(session.submit(Api::edit_message, it).await?.queued),
         Action::Delete(it) => plain(session.submit(Api::delete_message, it).await?.queued),
-        Action::React(it) => plain(session.ask(Api::react, it).await?.queued),
+        Action::React(it) => plain(session.submit(Api::react, it).await?.queued),
         // The user did not ask for these two, so their failures are not reported.
         Action::MarkRead(it) => match session.ask(Api::mark_read, it).await {
             Ok(_) => plain(None),

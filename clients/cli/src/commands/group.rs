@@ -131,7 +131,7 @@ pub(super) async fn run(
             let request = DeclineGroupRequest {
                 group: group.clone(),
             };
-            session.ask(Api::decline_group, request).await?;
+            session.submit(Api::decline_group, request).await?;
             session.flush("the members learn of it later").await?;
             Done::new(group, None, |title, _, _| format!("Declined {title}."))
         }
