@@ -83,6 +83,7 @@ fn fields(kind: &Kind) -> (&'static str, Value) {
             (value["done"], value["total"]) = (progress.done.into(), progress.total.into());
             ("transfer", value)
         }
+        Kind::Queued(it) => ("queued", pick!(it: message)),
         Kind::Joined(it) => ("joined", pick!(it: by)),
         Kind::Changed(it) => (
             "changed",

@@ -108,6 +108,7 @@ impl App {
             | Kind::Failed(Failed {
                 message: Some(it), ..
             }) => self.fetch(&it.id),
+            Kind::Queued(it) => self.fetch(&it.message),
             Kind::Deleted(it) => self.fetch(&it.message),
             Kind::Disappeared(it) => self.fetch(&it.message),
             Kind::Reacted(it) => self.fetch(&it.message),

@@ -1041,6 +1041,28 @@ class Event(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     @_typing.final
+    class Queued(_message.Message):
+        """This device has stored a message in its outbox, and the relay may not have it yet. GetMessage
+        gives the message from now on. This event is not stored. A Message event with the same id is
+        stored once the relay has the message, or a Failed event if it is given up.
+        """
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        MESSAGE_FIELD_NUMBER: _builtins.int
+        message: _builtins.str
+        def __init__(
+            self,
+            *,
+            message: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
     class Joined(_message.Message):
         """This device founded the group, or was added to it."""
 
@@ -1544,6 +1566,7 @@ class Event(_message.Message):
     TYPING_FIELD_NUMBER: _builtins.int
     TRANSFER_FIELD_NUMBER: _builtins.int
     COPIED_FIELD_NUMBER: _builtins.int
+    QUEUED_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     """Pass it as ReadEventsRequest.after to resume behind this event. It rises with each stored event
     of this device, in any group, and may skip numbers. An event that is not stored repeats the
@@ -1609,6 +1632,8 @@ class Event(_message.Message):
     def transfer(self) -> Global___Event.Transfer: ...
     @_builtins.property
     def copied(self) -> Global___Event.Copied: ...
+    @_builtins.property
+    def queued(self) -> Global___Event.Queued: ...
     def __init__(
         self,
         *,
@@ -1642,12 +1667,13 @@ class Event(_message.Message):
         typing: Global___Event.Typing | None = ...,
         transfer: Global___Event.Transfer | None = ...,
         copied: Global___Event.Copied | None = ...,
+        queued: Global___Event.Queued | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "joined", b"joined", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "split", b"split", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "joined", b"joined", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "split", b"split", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "cursor", b"cursor", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "group", b"group", "joined", b"joined", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "seq", b"seq", "split", b"split", "time", b"time", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "cursor", b"cursor", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "group", b"group", "joined", b"joined", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "seq", b"seq", "split", b"split", "time", b"time", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "joined", "changed", "leaving", "updated", "gap", "unreadable", "cannot_open", "restored", "cloned", "untrusted", "rolled_back", "continued", "relay_fault", "not_added", "failed", "split", "edited", "deleted", "disappeared", "reacted", "read", "connection", "typing", "transfer", "copied"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "joined", "changed", "leaving", "updated", "gap", "unreadable", "cannot_open", "restored", "cloned", "untrusted", "rolled_back", "continued", "relay_fault", "not_added", "failed", "split", "edited", "deleted", "disappeared", "reacted", "read", "connection", "typing", "transfer", "copied", "queued"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
