@@ -62,10 +62,3 @@ impl From<sheaf_disk::Error> for Error {
         Self::Storage(error.to_string())
     }
 }
-
-#[cfg(feature = "cluster")]
-impl From<crate::storage::StorageError> for Error {
-    fn from(error: crate::storage::StorageError) -> Self {
-        Self::Storage(error.to_string())
-    }
-}

@@ -18,7 +18,7 @@ use super::Cluster;
 use crate::{
     core::Core,
     storage::{
-        StorageError, Stored,
+        RetentionStore, StorageError, Stored,
         postgres::{Address, Database, id, number, schema::check_version},
     },
 };
@@ -204,7 +204,7 @@ pub(super) async fn keep_up(cluster: Arc<Cluster>, core: Arc<Core>) {
         core.directory.resume_unfinished();
         let pass = async {
             if round % COUNT_EVERY == 0 {
-                cluster.storage.count_bytes().await?;
+                cluster.storage.recount().await?;
             }
             for sql in UPKEEP {
                 while cluster.database.execute(sql, &[]).await? >= UPKEEP_ROWS {}

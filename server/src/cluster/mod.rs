@@ -34,7 +34,7 @@ use crate::{
         pipe_end::End,
     },
     storage::{
-        StorageError, Stored,
+        RetentionStore, StorageError, Stored,
         postgres::{Address, Database, Postgres},
     },
     support::tasks::Tasks,
@@ -73,7 +73,7 @@ impl Member {
         login_key: &Secret,
         tasks: Tasks,
     ) -> Stored<Self> {
-        storage.count_bytes().await?;
+        storage.recount().await?;
         let heartbeat = Heartbeat::start(&address).await?;
         let (outbox, news) = mpsc::channel(WAITING_NEWS);
         let cluster = Arc::new(Cluster {

@@ -11,7 +11,7 @@ use std::{
     path::Path,
 };
 
-use sheaf_disk::{Batch, Disk, Options, Store};
+use sheaf_disk::{Batch, Disk, KeyRange, Options, Store};
 
 use super::{
     archive::{Kind, Reader, Writer, damaged},
@@ -20,7 +20,10 @@ use super::{
 };
 use crate::{
     home::Folder,
-    storage::{BlobId, blob_path, inspect},
+    storage::{
+        BlobId,
+        kv::{blob_path, inspect, rows},
+    },
 };
 
 const PIECE_BYTES: u64 = 1 << 20;
@@ -44,7 +47,7 @@ impl Folder {
         }
         let (snapshot, _hold) = self.freeze();
         let mut blobs = Vec::new();
-        for row in inspect::all_rows(&snapshot) {
+        for row in rows(&snapshot, KeyRange::default()) {
             let (key, value) = row.map_err(io::Error::other)?;
             archive.put(Kind::Row, &key, &value)?;
             blobs.extend(inspect::blob_in(&key, &value).map(|(id, blob)| (id, blob.stored)));

@@ -13,10 +13,10 @@ use crate::{
     home::Folder,
     host::{Advertised, Config},
     net::tls::Authority,
-    storage,
     storage::{
         StorageError, Stored,
         postgres::{Connection, Postgres, schema},
+        transfer,
     },
     support::tasks::Tasks,
 };
@@ -112,7 +112,7 @@ impl Folder {
         found(&mut transaction, &self.realm, &authority, &inviter.key).await?;
         advertise(&mut transaction, &inviter.advertised).await?;
         let (snapshot, _hold) = self.freeze();
-        storage::export(&snapshot, &self.path.join(folder::BLOBS), &mut transaction).await?;
+        transfer::copy(&snapshot, &self.path.join(folder::BLOBS), &mut transaction).await?;
         Ok(transaction.commit().await?)
     }
 }

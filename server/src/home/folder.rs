@@ -22,7 +22,10 @@ use crate::{
     core::credentials::InviteKey,
     host::{Advertised, Inviter},
     net::tls::Authority,
-    storage::{FORMAT, Holds, KeyValue, Stored, inspect},
+    storage::{
+        Stored,
+        kv::{FORMAT, Holds, KeyValue, inspect},
+    },
     support::tasks::Pool,
 };
 

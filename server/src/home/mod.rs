@@ -17,7 +17,10 @@ use crate::{
     core::{Core, Surroundings, credentials::InviteKey},
     host::{Config, blocking},
     net::tls::Authority,
-    storage::{BlobFiles, KeyValue, Storage},
+    storage::{
+        Storage,
+        kv::{BlobFiles, KeyValue},
+    },
     support::tasks::Tasks,
 };
 

@@ -1,6 +1,6 @@
 //! What is stored, and the writes that change it. The protobuf tags are part of the stored format.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use prost::Message;
 use sheaf_proto::{AccountId, Cursor, DeviceId, GroupId, Hash, Position, Routing, Slot, wire};
@@ -170,7 +170,6 @@ pub(crate) struct Update {
     pub(crate) naming: Option<Naming>,
     pub(crate) invite: Option<Swap<InviteId, Invite>>,
     pub(crate) devices: Vec<Swap<DeviceId, Device>>,
-    /// The bundle of an offer that a swap drops is deleted.
     pub(crate) stocks: Vec<Swap<DeviceId, Stock>>,
     /// The bundles of the offers that `stocks` gain, each with its leaf key hash.
     pub(crate) published: Vec<(DeviceId, Vec<u8>, wire::KeyBundle)>,
@@ -178,6 +177,20 @@ pub(crate) struct Update {
     pub(crate) handed_out: Vec<(DeviceId, Vec<u8>, u64)>,
     /// To be listed as unannounced.
     pub(crate) revocation: Option<(DeviceId, wire::Revocation)>,
+}
+
+impl Update {
+    /// The key packages that leave their stocks, whose bundles are to be deleted.
+    pub(crate) fn dropped_packages(&self) -> Vec<(DeviceId, &[u8])> {
+        let mut dropped = Vec::new();
+        for Swap { id, old, new } in &self.stocks {
+            let kept: BTreeSet<_> = new.offers().map(|offer| &offer.hash).collect();
+            let before = old.iter().flat_map(Stock::offers);
+            let gone = before.filter(|offer| !kept.contains(&offer.hash));
+            dropped.extend(gone.map(|offer| (*id, &offer.hash[..])));
+        }
+        dropped
+    }
 }
 
 pub(crate) enum Naming {
@@ -215,6 +228,37 @@ pub(crate) struct KeptLog {
     pub(crate) bytes: u64,
     /// The time of the first entry that [`Cutoffs::messages`] has not passed.
     pub(crate) oldest: Option<u64>,
+}
+
+/// How far retention has got in a log. It is stored apart from the [`Head`], so that it races with
+/// no append.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub(crate) struct Retention {
+    /// The messages up to this seq are deleted. Commits among them may still have their ciphertexts.
+    #[prost(uint64, tag = "1")]
+    pub(crate) through: u64,
+    /// How much of [`Head::written`] has been deleted.
+    #[prost(uint64, tag = "2")]
+    pub(crate) freed: u64,
+}
+
+/// What retention needs to know of an entry.
+pub(crate) struct EntryInfo {
+    pub(crate) seq: u64,
+    pub(crate) time: u64,
+    pub(crate) is_commit: bool,
+    /// See [`NewEntry::expiring`].
+    pub(crate) expiring: u64,
+}
+
+/// Deletes the oldest parts of a log, unless its [`Retention`] is no longer `before`. Of the entries
+/// that `after` newly passes, each message is replaced by its hash, and the receipts that expire go.
+pub(crate) struct Trim {
+    pub(crate) group: GroupId,
+    pub(crate) before: Retention,
+    pub(crate) after: Retention,
+    /// The seqs of the commits whose ciphertexts go.
+    pub(crate) ciphertexts: Vec<u64>,
 }
 
 /// The times before which parts of a log are deleted.
@@ -287,6 +331,16 @@ pub(crate) enum Content {
     Expired,
 }
 
+/// The rows that one read of a log has found.
+pub(crate) struct Scan {
+    pub(crate) entries: Vec<Entry>,
+    /// The last seq that the read has covered. Any seq up to it without an entry has expired.
+    pub(crate) through: u64,
+    /// See [`Page::end`].
+    pub(crate) end: u64,
+}
+
+/// Consecutive entries of a log.
 pub(crate) struct Page {
     pub(crate) entries: Vec<Entry>,
     /// The last seq that the log had when it was read.
@@ -355,6 +409,13 @@ pub(crate) struct Append {
     pub(crate) entries: Vec<NewEntry>,
     /// Present if the last entry is a commit. No other can be.
     pub(crate) commit: Option<NewCommit>,
+}
+
+impl Append {
+    /// How much it adds to the stored bytes.
+    pub(crate) fn bytes(&self) -> u64 {
+        self.after.written - self.before.map_or(0, |head| head.written)
+    }
 }
 
 pub(crate) struct NewEntry {

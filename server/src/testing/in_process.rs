@@ -12,7 +12,7 @@ use sheaf_proto::{Realm, wire::relay_service_server::RelayServiceServer};
 use crate::{
     Error, Limits, Service,
     core::{Core, Surroundings, credentials::InviteKey},
-    storage::KeyValue,
+    storage::kv::KeyValue,
     support::tasks::{Pool, Tasks},
 };
 

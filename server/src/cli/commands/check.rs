@@ -6,7 +6,9 @@ use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
 
 use super::Outcome;
-use crate::{admin::operations, cli::settings::Settings, home::Folder, storage::inspect::Report};
+use crate::{
+    admin::operations, cli::settings::Settings, home::Folder, storage::kv::inspect::Report,
+};
 
 pub(super) async fn run(settings: Settings) -> Outcome {
     let path = settings.config.folder()?;

@@ -5,19 +5,18 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use prost::Message;
 use sheaf_disk::{Batch, KeyRange, Order, Store};
 use sheaf_proto::AccountId;
 use tokio::sync::MutexGuard;
 
 use super::{
-    BlobFiles, KeyValue,
-    layout::{ROWS_PER_SCAN, Table, collect, decode, field, get, swap},
+    KeyValue,
+    files::BlobFiles,
+    layout::{ROWS_PER_SCAN, Table, decode, field, get, id_and_record, parsed, rows, swap},
 };
-use crate::{
-    Error,
-    storage::{Allowance, Blob, BlobId, Expiry, Full, Storage, StorageError, Stored},
-};
+use crate::storage::{Allowance, Blob, BlobId, BlobStore, Full, StorageError, Stored};
 
 /// What the blobs of one account, or of all, take up.
 #[derive(Clone, Copy, Message)]
@@ -28,39 +27,41 @@ pub(super) struct UsageRow {
     pub(super) blobs: u64,
 }
 
-impl KeyValue {
-    /// Takes `files` for the bytes of blobs. The uploads that an earlier run began keep their room.
-    pub(crate) async fn keep_blobs_in(&mut self, files: BlobFiles) -> Result<(), Error> {
-        let room = files.room.clone();
-        let note = move |key: &[u8], row: &[u8]| {
-            room.note(field(key, 1)?, Some(&decode(row)?));
-            Ok(())
-        };
-        let noted = self.read(move |store| collect(store, Table::Blob.range(&[]), note));
-        noted.await.map_err(|it| Error::Storage(it.to_string()))?;
-        self.files = Some(files);
-        Ok(())
+#[async_trait]
+impl BlobStore for KeyValue {
+    async fn blob(&self, id: BlobId) -> Stored<Option<Blob>> {
+        self.read(move |store| get(store, &Table::Blob.key(&[&id])))
+            .await
     }
 
-    /// Fails unless the blob is still `expected`.
-    pub(super) async fn lock_blob(
-        &self,
-        id: BlobId,
-        expected: &Blob,
-    ) -> Stored<Vec<MutexGuard<'_, ()>>> {
-        let lock = self.blob_locks.lock([id]).await;
-        if self.blob(id).await?.as_ref() != Some(expected) {
-            return Err(StorageError::Conflict);
-        }
-        Ok(lock)
+    async fn blobs_after(&self, id: Option<BlobId>) -> Stored<Vec<(BlobId, Blob)>> {
+        self.list(Table::Blob.after(id), ROWS_PER_SCAN, id_and_record)
+            .await
     }
 
-    pub(super) async fn reserve_locked(
+    /// Blobs have no index by owner, so this reads the rows of all, unless the owner has none.
+    async fn blobs_of(&self, owner: AccountId) -> Stored<Vec<(BlobId, Blob)>> {
+        self.read(move |store| {
+            let usage = get::<UsageRow>(store, &Table::BlobUsage.key(&[owner.as_bytes()]))?;
+            let mut blobs = parsed(store, Table::Blob.range(&[]), id_and_record::<32, Blob>);
+            let mut owned = Vec::new();
+            while usage.is_some_and(|it| it.blobs > 0)
+                && let Some((id, blob)) = blobs.next().transpose()?
+            {
+                owned.extend((blob.owner == owner.as_bytes()).then_some((id, blob)));
+            }
+            Ok(owned)
+        })
+        .await
+    }
+
+    async fn reserve_blob(
         &self,
         id: BlobId,
         blob: Blob,
         allowance: Allowance,
     ) -> Stored<Result<(), Full>> {
+        let _lock = self.blob_locks.lock([id]).await;
         let _usage = self.blob_usage.lock().await;
         let room = match &self.files {
             Some(files) => files.room_for_new_blob().await?,
@@ -72,13 +73,8 @@ impl KeyValue {
         Ok(write.await?.inspect(|()| self.note_room(id, Some(&blob))))
     }
 
-    pub(super) async fn extend_locked(
-        &self,
-        id: BlobId,
-        old: Blob,
-        new: Blob,
-        piece: Arc<[u8]>,
-    ) -> Stored<()> {
+    async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Arc<[u8]>) -> Stored<()> {
+        let _lock = self.lock_blob(id, &old).await?;
         if let Some(files) = &self.files
             && let Err(cause) = files.write(id, old.stored, piece.clone()).await?
         {
@@ -98,66 +94,22 @@ impl KeyValue {
         .await
     }
 
-    pub(super) async fn delete_locked(&self, id: BlobId, old: Blob) -> Stored<()> {
-        let usage = self.blob_usage.lock().await;
-        // If the blob stays after all, its next piece notes it again.
-        self.note_room(id, None);
-        self.write(move |store, batch| delete(store, batch, id, &old))
-            .await?;
-        drop(usage);
+    async fn blob_piece(&self, id: BlobId, offset: u64, bytes: usize) -> Stored<Option<Vec<u8>>> {
         match &self.files {
-            Some(files) => files.remove(id).await,
-            None => Ok(()),
+            Some(files) => files.read(id, offset, bytes).await,
+            None => {
+                self.read(move |store| piece(store, id, offset, bytes))
+                    .await
+            }
         }
     }
 
-    /// Goes on past a failure, so that one bad file does not keep the rest.
-    pub(super) async fn delete_expired(&self, expiry: Expiry) -> Stored<()> {
-        let if_expired = move |key: &[u8], row: &[u8]| {
-            let (id, blob) = (field(key, 1)?, decode(row)?);
-            Ok(expiry.covers(&blob).then(|| Box::new((id, blob))))
-        };
-        let rows = self.read(move |store| collect(store, Table::Blob.range(&[]), if_expired));
-        let mut outcome = Ok(());
-        for expired in rows.await?.into_iter().flatten() {
-            let (id, blob) = *expired;
-            match self.delete_blob(id, blob).await {
-                Ok(()) | Err(StorageError::Conflict) => {}
-                failure => outcome = failure,
-            }
-        }
-        outcome
+    async fn delete_blob(&self, id: BlobId, old: Blob) -> Stored<()> {
+        let _lock = self.lock_blob(id, &old).await?;
+        self.delete_locked(id, old).await
     }
 
-    /// Blobs have no index by owner, so this reads the rows of all, unless the owner has none.
-    pub(super) async fn delete_owned(&self, owner: AccountId) -> Stored<()> {
-        let if_owned = move |key: &[u8], row: &[u8]| {
-            let owned = decode::<Blob>(row)?.owner == owner.as_bytes();
-            owned.then(|| field(key, 1).map(Box::new)).transpose()
-        };
-        let ids = self.read(move |store| {
-            match get::<UsageRow>(store, &Table::BlobUsage.key(&[owner.as_bytes()]))? {
-                Some(UsageRow { blobs: 1.., .. }) => {
-                    collect(store, Table::Blob.range(&[]), if_owned)
-                }
-                _ => Ok(Vec::new()),
-            }
-        });
-        for id in ids.await?.into_iter().flatten() {
-            let _lock = self.blob_locks.lock([*id]).await;
-            if let Some(blob) = self
-                .blob(*id)
-                .await?
-                .filter(|it| it.owner == owner.as_bytes())
-            {
-                self.delete_locked(*id, blob).await?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Deletes the files that have no row.
-    pub(super) async fn sweep_orphans(&self) -> Stored<()> {
+    async fn sweep_orphans(&self) -> Stored<()> {
         let Some(files) = &self.files else {
             return Ok(());
         };
@@ -178,6 +130,42 @@ impl KeyValue {
             }
         }
         outcome
+    }
+}
+
+impl KeyValue {
+    /// Takes `files` for the bytes of blobs. The uploads that an earlier run began keep their room.
+    pub(crate) async fn keep_blobs_in(&mut self, files: BlobFiles) -> Stored<()> {
+        let room = files.room.clone();
+        let note = move |key: &[u8], row: &[u8]| {
+            room.note(field(key, 1)?, Some(&decode(row)?));
+            Ok(())
+        };
+        self.list(Table::Blob.range(&[]), usize::MAX, note).await?;
+        self.files = Some(files);
+        Ok(())
+    }
+
+    /// Fails unless the blob is still `expected`.
+    async fn lock_blob(&self, id: BlobId, expected: &Blob) -> Stored<Vec<MutexGuard<'_, ()>>> {
+        let lock = self.blob_locks.lock([id]).await;
+        if self.blob(id).await?.as_ref() != Some(expected) {
+            return Err(StorageError::Conflict);
+        }
+        Ok(lock)
+    }
+
+    async fn delete_locked(&self, id: BlobId, old: Blob) -> Stored<()> {
+        let usage = self.blob_usage.lock().await;
+        // If the blob stays after all, its next piece notes it again.
+        self.note_room(id, None);
+        self.write(move |store, batch| delete(store, batch, id, &old))
+            .await?;
+        drop(usage);
+        match &self.files {
+            Some(files) => files.remove(id).await,
+            None => Ok(()),
+        }
     }
 
     /// The caller holds the blob's lock.
@@ -219,12 +207,7 @@ fn reserve(
 }
 
 /// Reads from the rows of a relay without files.
-pub(super) fn piece(
-    store: &dyn Store,
-    id: BlobId,
-    offset: u64,
-    bytes: usize,
-) -> Stored<Option<Vec<u8>>> {
+fn piece(store: &dyn Store, id: BlobId, offset: u64, bytes: usize) -> Stored<Option<Vec<u8>>> {
     let mut piece = Vec::with_capacity(bytes);
     while piece.len() < bytes {
         let next = offset + piece.len() as u64;
@@ -246,10 +229,8 @@ fn delete(store: &dyn Store, batch: &mut Batch, id: BlobId, blob: &Blob) -> Stor
     batch.use_reserve();
     batch.expect(key.clone(), Some(blob.encode_to_vec()));
     batch.delete(key);
-    for key in collect(store, Table::BlobPiece.range(&[&id]), |key, _| {
-        Ok(key.to_vec())
-    })? {
-        batch.delete(key);
+    for row in rows(store, Table::BlobPiece.range(&[&id])) {
+        batch.delete(row?.0);
     }
     recount(batch, usage(store, blob)?, |row| UsageRow {
         bytes: row.bytes.saturating_sub(blob.size),

@@ -1,17 +1,112 @@
 //! The rows of accounts, devices and key packages.
 
-use std::collections::BTreeSet;
-
+use async_trait::async_trait;
 use prost::Message;
 use sheaf_disk::{Batch, Store};
-use sheaf_proto::{DeviceId, Name};
+use sheaf_proto::{AccountId, DeviceId, Hash, Name, wire};
 
-use super::layout::{Table, decode, field, get, next_rows, swap};
+use super::{
+    KeyValue,
+    layout::{Table, decode, field, get, id_and_record, parsed, swap},
+};
 use crate::storage::{
-    Account, Invite, InviteId, Naming, Package, Standing, Stock, Stored, Swap, Update,
+    Account, Device, DirectoryStore, Invite, InviteId, Naming, Package, Standing, Stock, Stored,
+    Swap, Update,
 };
 
-pub(super) fn account_named(store: &dyn Store, name: Option<Name>) -> Stored<Option<Account>> {
+#[async_trait]
+impl DirectoryStore for KeyValue {
+    async fn account(&self, id: AccountId) -> Stored<Option<Account>> {
+        self.read(move |store| get(store, &Table::Account.key(&[id.as_bytes()])))
+            .await
+    }
+
+    async fn accounts_named(&self, names: Vec<Option<Name>>) -> Stored<Vec<Option<Account>>> {
+        self.read_each(names, account_named).await
+    }
+
+    async fn skeleton_taken(&self, skeleton: Hash) -> Stored<bool> {
+        self.read(move |store| Ok(store.get(&Table::Skeleton.key(&[&skeleton]))?.is_some()))
+            .await
+    }
+
+    async fn accounts_after(&self, name: String, limit: usize) -> Stored<Vec<Account>> {
+        self.read(move |store| {
+            let account = |_: &[u8], id: &[u8]| {
+                let account = get::<Account>(store, &Table::Account.key(&[id]))?;
+                // It may have been deleted since its name was read.
+                Ok(account.filter(|it| !it.name.is_empty()))
+            };
+            let accounts = parsed(store, Table::Name.after(Some(name)), account);
+            accounts.filter_map(Result::transpose).take(limit).collect()
+        })
+        .await
+    }
+
+    async fn deleting(&self) -> Stored<Vec<AccountId>> {
+        self.list(Table::Deleting.range(&[]), usize::MAX, |key, _| {
+            Ok(field(key, 1)?.into())
+        })
+        .await
+    }
+
+    async fn invite(&self, id: InviteId) -> Stored<Option<Invite>> {
+        self.read(move |store| get(store, &Table::Invite.key(&[&id])))
+            .await
+    }
+
+    async fn invites_after(
+        &self,
+        id: Option<InviteId>,
+        limit: usize,
+    ) -> Stored<Vec<(InviteId, Invite)>> {
+        self.list(Table::Invite.after(id), limit, id_and_record)
+            .await
+    }
+
+    async fn devices(&self, ids: Vec<DeviceId>) -> Stored<Vec<Option<Device>>> {
+        self.read_each(ids, |store, id| get(store, &Table::Device.of_device(id)))
+            .await
+    }
+
+    async fn stocks(&self, ids: Vec<DeviceId>) -> Stored<Vec<Option<Stock>>> {
+        self.read_each(ids, |store, id| get(store, &Table::Stock.of_device(id)))
+            .await
+    }
+
+    async fn packages(&self, ids: Vec<(DeviceId, Vec<u8>)>) -> Stored<Vec<Package>> {
+        self.read_each(ids, package).await
+    }
+
+    async fn update(&self, update: Update) -> Stored<()> {
+        self.write(move |_, batch| {
+            // Deleting an account goes on to delete its blobs.
+            if let Some(Naming::Drop(_)) = update.naming {
+                batch.use_reserve();
+            }
+            put_update(batch, update);
+            Ok(())
+        })
+        .await
+    }
+
+    async fn unannounced(&self) -> Stored<Vec<wire::Revocation>> {
+        self.list(Table::Unannounced.range(&[]), usize::MAX, |_, row| {
+            decode(row)
+        })
+        .await
+    }
+
+    async fn announced(&self, device: DeviceId) -> Stored<()> {
+        self.write(move |_, batch| {
+            batch.delete(Table::Unannounced.of_device(device));
+            Ok(())
+        })
+        .await
+    }
+}
+
+fn account_named(store: &dyn Store, name: Option<Name>) -> Stored<Option<Account>> {
     let Some(name) = name else { return Ok(None) };
     match store.get(&Table::Name.key(&[name.as_str().as_bytes()]))? {
         Some(id) => get(store, &Table::Account.key(&[&id])),
@@ -19,49 +114,7 @@ pub(super) fn account_named(store: &dyn Store, name: Option<Name>) -> Stored<Opt
     }
 }
 
-pub(super) fn accounts_after(store: &dyn Store, name: &str, limit: usize) -> Stored<Vec<Account>> {
-    page(store, Table::Name, name.as_bytes(), limit, |_, id| {
-        let account = get::<Account>(store, &Table::Account.key(&[id]))?;
-        // It may have been deleted since its name was read.
-        Ok(account.filter(|it| !it.name.is_empty()))
-    })
-}
-
-pub(super) fn invites_after(
-    store: &dyn Store,
-    id: Option<InviteId>,
-    limit: usize,
-) -> Stored<Vec<(InviteId, Invite)>> {
-    let after = id.as_ref().map_or(&[][..], |id| id);
-    page(store, Table::Invite, after, limit, |key, row| {
-        Ok(Some((field(key, 1)?, decode(row)?)))
-    })
-}
-
-/// The first `limit` things that `parse` finds in the rows whose keys come after `after`.
-fn page<T>(
-    store: &dyn Store,
-    table: Table,
-    after: &[u8],
-    limit: usize,
-    parse: impl Fn(&[u8], &[u8]) -> Stored<Option<T>>,
-) -> Stored<Vec<T>> {
-    let (mut range, mut found) = (table.range(&[]), Vec::new());
-    range.start = table.key(&[after, &[0]]);
-    while found.len() < limit {
-        let rows = next_rows(store, &mut range)?;
-        if rows.is_empty() {
-            break;
-        }
-        for (key, row) in &rows {
-            found.extend(parse(key, row)?);
-        }
-    }
-    found.truncate(limit);
-    Ok(found)
-}
-
-pub(super) fn package(store: &dyn Store, (device, hash): (DeviceId, Vec<u8>)) -> Stored<Package> {
+fn package(store: &dyn Store, (device, hash): (DeviceId, Vec<u8>)) -> Stored<Package> {
     let id = [device.as_bytes(), &hash[..]];
     if let Some(bundle) = get(store, &Table::Bundle.key(&id))? {
         return Ok(Package::Held(bundle));
@@ -71,7 +124,10 @@ pub(super) fn package(store: &dyn Store, (device, hash): (DeviceId, Vec<u8>)) ->
         .map_or(Package::Unknown, |_| Package::HandedOut))
 }
 
-pub(super) fn update(batch: &mut Batch, update: Update) {
+fn put_update(batch: &mut Batch, update: Update) {
+    for (device, hash) in update.dropped_packages() {
+        batch.delete(Table::Bundle.key(&[device.as_bytes(), hash]));
+    }
     if let Some(Swap { id, old, new }) = &update.account {
         swap(
             batch,
@@ -110,14 +166,6 @@ pub(super) fn update(batch: &mut Batch, update: Update) {
     }
     for Swap { id, old, new } in &update.stocks {
         swap(batch, Table::Stock.of_device(*id), old.as_ref(), new);
-        let kept: BTreeSet<_> = new.offers().map(|offer| &offer.hash).collect();
-        for dropped in old
-            .iter()
-            .flat_map(Stock::offers)
-            .filter(|it| !kept.contains(&it.hash))
-        {
-            batch.delete(Table::Bundle.key(&[id.as_bytes(), &dropped.hash]));
-        }
     }
     for (device, hash, bundle) in update.published {
         batch.put(

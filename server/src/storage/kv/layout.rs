@@ -4,12 +4,12 @@ use prost::Message;
 use sheaf_disk::{Batch, KeyRange, Order, Row, Store};
 use sheaf_proto::{Cursor, DeviceId, GroupId, fixed, wire};
 
-use crate::storage::{Head, Receipt, StorageError, Stored};
+use crate::storage::{Content, Head, Receipt, Retention, StorageError, Stored};
 
 /// The first byte of a key. Each comment gives the rest of the key, and then the value.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, prost::Enumeration)]
 #[repr(u8)]
-pub(super) enum Table {
+pub(crate) enum Table {
     /// Nothing: the format, suite and realm.
     Identity = 0,
     /// Account: `Account`.
@@ -34,7 +34,7 @@ pub(super) enum Table {
     Membership = 10,
     /// Group: [`HeadRow`].
     Head = 11,
-    /// Group: [`RetentionRow`].
+    /// Group: `Retention`.
     Retention = 12,
     /// Group, seq: [`EntryRow`]. An expired message has none.
     Entry = 13,
@@ -67,41 +67,50 @@ pub(super) enum Table {
 }
 
 impl Table {
-    pub(super) fn key(self, parts: &[&[u8]]) -> Vec<u8> {
+    pub(crate) fn key(self, parts: &[&[u8]]) -> Vec<u8> {
         let mut key = vec![self as u8];
         parts.iter().for_each(|part| key.extend_from_slice(part));
         key
     }
 
-    pub(super) fn range(self, prefix: &[&[u8]]) -> KeyRange {
+    pub(crate) fn range(self, prefix: &[&[u8]]) -> KeyRange {
         KeyRange::prefix(&self.key(prefix))
     }
 
-    pub(super) fn of_group(self, group: GroupId) -> Vec<u8> {
+    pub(crate) fn of_group(self, group: GroupId) -> Vec<u8> {
         self.key(&[group.as_bytes()])
     }
 
-    pub(super) fn of_device(self, device: DeviceId) -> Vec<u8> {
+    pub(crate) fn of_device(self, device: DeviceId) -> Vec<u8> {
         self.key(&[device.as_bytes()])
     }
 
-    pub(super) fn at(self, group: GroupId, number: impl Into<u64>) -> Vec<u8> {
+    pub(crate) fn at(self, group: GroupId, number: impl Into<u64>) -> Vec<u8> {
         self.key(&[group.as_bytes(), &number.into().to_be_bytes()])
     }
 
+    /// The rows whose keys come after `id`, or all of them.
+    pub(crate) fn after(self, id: Option<impl AsRef<[u8]>>) -> KeyRange {
+        let mut range = self.range(&[]);
+        if let Some(id) = id {
+            range.start = self.key(&[id.as_ref(), &[0]]);
+        }
+        range
+    }
+
     /// A group's rows with `after < seq <= through`.
-    pub(super) fn between(self, group: GroupId, after: u64, through: u64) -> KeyRange {
+    pub(crate) fn between(self, group: GroupId, after: u64, through: u64) -> KeyRange {
         let [start, end] = [after, through].map(|seq| self.at(group, seq.saturating_add(1)));
         KeyRange::new(start, end)
     }
 }
 
-pub(super) fn receipt_key(group: GroupId, (device, action): Receipt) -> Vec<u8> {
+pub(crate) fn receipt_key(group: GroupId, (device, action): Receipt) -> Vec<u8> {
     Table::Receipt.key(&[group.as_bytes(), device.as_bytes(), &action.to_bytes()])
 }
 
 /// The `N` bytes of a key that start at `offset`.
-pub(super) fn field<const N: usize>(key: &[u8], offset: usize) -> Stored<[u8; N]> {
+pub(crate) fn field<const N: usize>(key: &[u8], offset: usize) -> Stored<[u8; N]> {
     let bytes = key.get(offset..).and_then(<[u8]>::first_chunk);
     bytes
         .copied()
@@ -109,12 +118,12 @@ pub(super) fn field<const N: usize>(key: &[u8], offset: usize) -> Stored<[u8; N]
 }
 
 /// The number in a key from [`Table::at`].
-pub(super) fn seq_of(key: &[u8]) -> Stored<u64> {
+pub(crate) fn seq_of(key: &[u8]) -> Stored<u64> {
     field(key, 17).map(u64::from_be_bytes)
 }
 
 #[derive(Message)]
-pub(super) struct HeadRow {
+pub(crate) struct HeadRow {
     #[prost(message, required, tag = "1")]
     end: wire::Cursor,
     #[prost(uint64, tag = "2")]
@@ -122,11 +131,11 @@ pub(super) struct HeadRow {
     #[prost(uint64, tag = "3")]
     fence: u64,
     #[prost(uint64, tag = "4")]
-    pub(super) written: u64,
+    pub(crate) written: u64,
 }
 
 impl HeadRow {
-    pub(super) fn new(
+    pub(crate) fn new(
         Head {
             end,
             epoch,
@@ -142,7 +151,7 @@ impl HeadRow {
         }
     }
 
-    pub(super) fn read(store: &dyn Store, group: GroupId) -> Stored<Option<Head>> {
+    pub(crate) fn read(store: &dyn Store, group: GroupId) -> Stored<Option<Head>> {
         let row = get(store, &Table::Head.of_group(group))?;
         let Some(Self {
             end,
@@ -163,33 +172,23 @@ impl HeadRow {
     }
 }
 
-/// How far retention has come. It is apart from the head, so that it races with no append.
-#[derive(Clone, Copy, Message)]
-pub(super) struct RetentionRow {
-    /// Commits up to this seq may still have their ciphertexts, which are then not yet `freed`.
-    #[prost(uint64, tag = "1")]
-    pub(super) through: u64,
-    #[prost(uint64, tag = "2")]
-    pub(super) freed: u64,
-}
-
 #[derive(Message)]
-pub(super) struct EntryRow {
+pub(crate) struct EntryRow {
     #[prost(bytes = "vec", tag = "1")]
-    pub(super) chain: Vec<u8>,
+    pub(crate) chain: Vec<u8>,
     #[prost(uint64, tag = "2")]
-    pub(super) time: u64,
+    pub(crate) time: u64,
     #[prost(uint64, tag = "3")]
-    pub(super) expiring: u64,
+    pub(crate) expiring: u64,
     /// The keys of the receipts that expire with it.
     #[prost(bytes = "vec", repeated, tag = "4")]
-    pub(super) receipts: Vec<Vec<u8>>,
+    pub(crate) receipts: Vec<Vec<u8>>,
     #[prost(oneof = "EntryKind", tags = "5, 6, 7, 8")]
-    pub(super) kind: Option<EntryKind>,
+    pub(crate) kind: Option<EntryKind>,
 }
 
 #[derive(prost::Oneof)]
-pub(super) enum EntryKind {
+pub(crate) enum EntryKind {
     #[prost(message, tag = "5")]
     Message(wire::SealedMessage),
     #[prost(message, tag = "6")]
@@ -200,50 +199,51 @@ pub(super) enum EntryKind {
     Commit(()),
 }
 
-pub(super) fn chain_from(bytes: &[u8]) -> Stored<[u8; 32]> {
+pub(crate) fn chain_from(bytes: &[u8]) -> Stored<[u8; 32]> {
     fixed(bytes, "hash of a log").map_err(StorageError::damaged)
 }
 
-pub(super) fn decode<T: Message + Default>(value: &[u8]) -> Stored<T> {
+pub(crate) fn decode<T: Message + Default>(value: &[u8]) -> Stored<T> {
     T::decode(value).map_err(StorageError::damaged)
 }
 
-pub(super) fn get<T: Message + Default>(store: &dyn Store, key: &[u8]) -> Stored<Option<T>> {
+pub(crate) fn get<T: Message + Default>(store: &dyn Store, key: &[u8]) -> Stored<Option<T>> {
     store.get(key)?.as_deref().map(decode).transpose()
 }
 
 /// Puts `new`, on the condition that the row is still `old`.
-pub(super) fn swap<T: Message>(batch: &mut Batch, key: Vec<u8>, old: Option<&T>, new: &T) {
+pub(crate) fn swap<T: Message>(batch: &mut Batch, key: Vec<u8>, old: Option<&T>, new: &T) {
     batch.expect(key.clone(), old.map(Message::encode_to_vec));
     batch.put(key, new.encode_to_vec());
 }
 
-/// Takes the next rows off the front of `range`. Short scans keep the store's writer moving.
-pub(super) fn next_rows(store: &dyn Store, range: &mut KeyRange) -> Stored<Vec<Row>> {
-    let rows = store.scan(range, Order::Ascending, ROWS_PER_SCAN)?;
-    if let Some((last, _)) = rows.last() {
-        range.start = [last, &[0][..]].concat();
-    }
-    Ok(rows)
+pub(crate) const ROWS_PER_SCAN: usize = 128;
+
+/// The rows in `range`, read a few at a time. Short scans keep the store's writer moving.
+pub(crate) fn rows(store: &dyn Store, mut range: KeyRange) -> impl Iterator<Item = Stored<Row>> {
+    let (mut page, mut more) = (Vec::new().into_iter(), true);
+    std::iter::from_fn(move || {
+        if page.as_slice().is_empty() && std::mem::take(&mut more) {
+            let rows = match store.scan(&range, Order::Ascending, ROWS_PER_SCAN) {
+                Ok(rows) => rows,
+                Err(error) => return Some(Err(error.into())),
+            };
+            if let Some((last, _)) = rows.get(ROWS_PER_SCAN - 1) {
+                (range.start, more) = ([last, &[0][..]].concat(), true);
+            }
+            page = rows.into_iter();
+        }
+        page.next().map(Ok)
+    })
 }
 
-pub(super) const ROWS_PER_SCAN: usize = 128;
-
-pub(super) fn collect<T>(
+/// Parses each row in `range`, as it is read.
+pub(crate) fn parsed<T>(
     store: &dyn Store,
-    mut range: KeyRange,
+    range: KeyRange,
     parse: impl Fn(&[u8], &[u8]) -> Stored<T>,
-) -> Stored<Vec<T>> {
-    let mut all = Vec::new();
-    loop {
-        let rows = next_rows(store, &mut range)?;
-        for (key, value) in &rows {
-            all.push(parse(key, value)?);
-        }
-        if rows.len() < ROWS_PER_SCAN {
-            return Ok(all);
-        }
-    }
+) -> impl Iterator<Item = Stored<T>> {
+    rows(store, range).map(move |row| row.and_then(|(key, value)| parse(&key, &value)))
 }
 
 impl From<sheaf_disk::Error> for StorageError {
@@ -253,4 +253,35 @@ impl From<sheaf_disk::Error> for StorageError {
             other => Self::Failed(other.to_string()),
         }
     }
+}
+
+pub(crate) fn retention_of(store: &dyn Store, group: GroupId) -> Stored<Retention> {
+    Ok(get(store, &Table::Retention.of_group(group))?.unwrap_or_default())
+}
+
+/// Parses a row whose key is a table and an id.
+pub(crate) fn id_and_record<const N: usize, T: Message + Default>(
+    key: &[u8],
+    value: &[u8],
+) -> Stored<([u8; N], T)> {
+    Ok((field(key, 1)?, decode(value)?))
+}
+
+/// What an entry holds. It is `None` for a long message that has expired since its row was read.
+pub(crate) fn content_of(
+    store: &dyn Store,
+    group: GroupId,
+    seq: u64,
+    kind: Option<EntryKind>,
+) -> Stored<Option<Content>> {
+    Ok(
+        match kind.ok_or_else(|| StorageError::damaged("an entry is empty"))? {
+            EntryKind::Message(message) => Some(Content::Message(message)),
+            EntryKind::LongMessage(()) => {
+                get(store, &Table::LongMessage.at(group, seq))?.map(Content::Message)
+            }
+            EntryKind::Request(request) => Some(Content::Request(request)),
+            EntryKind::Commit(()) => Some(Content::Commit),
+        },
+    )
 }

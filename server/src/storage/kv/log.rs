@@ -1,22 +1,123 @@
 //! The rows of a group: its log, and its public state in every epoch.
 
+use std::sync::atomic::Ordering;
+
+use async_trait::async_trait;
 use prost::Message;
 use sheaf_disk::{Batch, Order, Store};
 use sheaf_proto::{Cursor, DeviceId, GroupId, Hash, Position, Slot, wire};
 
-use super::layout::{
-    EntryKind, EntryRow, HeadRow, ROWS_PER_SCAN, Table, chain_from, collect, decode, field, get,
-    next_rows, receipt_key, seq_of, swap,
+use super::{
+    KeyValue, Work,
+    layout::{
+        EntryKind, EntryRow, HeadRow, ROWS_PER_SCAN, Table, chain_from, content_of, decode, field,
+        get, parsed, receipt_key, retention_of, rows, seq_of, swap,
+    },
 };
 use crate::storage::{
-    Append, Content, Entry, Head, Membership, NewCommit, NewEntry, PAGE_BYTES, Page, StorageError,
-    Stored, Swap,
+    Append, Commit, Content, Entry, GroupStatus, Head, Keys, LogStore, Membership, NewCommit,
+    NewEntry, PAGE_BYTES, Receipt, Scan, StorageError, Stored, Swap,
 };
 
 /// A longer message has a row of its own, which bounds the memory of a scan.
 const SHORT_MESSAGE_BYTES: usize = PAGE_BYTES / ROWS_PER_SCAN;
 
-pub(super) fn append(store: &dyn Store, batch: &mut Batch, append: Append) -> Stored<()> {
+#[async_trait]
+impl LogStore for KeyValue {
+    async fn status(&self, group: GroupId, receipts: Vec<Receipt>) -> Stored<GroupStatus> {
+        let total_bytes = self.total_bytes.load(Ordering::Relaxed);
+        self.read_as(Work::Short, move |store| {
+            let head = HeadRow::read(store, group)?;
+            let retention = retention_of(store, group)?;
+            let group_bytes = head.map_or(0, |head| head.written.saturating_sub(retention.freed));
+            let receipts = receipts
+                .into_iter()
+                .map(|it| get(store, &receipt_key(group, it)));
+            let receipts = receipts.collect::<Stored<_>>()?;
+            Ok(GroupStatus {
+                head,
+                group_bytes,
+                total_bytes,
+                receipts,
+            })
+        })
+        .await
+    }
+
+    async fn append(&self, append: Append) -> Stored<()> {
+        let bytes = append.bytes();
+        let work = append.commit.as_ref().map_or(Work::Short, |_| Work::Long);
+        self.write_as(work, move |store, batch| put_append(store, batch, append))
+            .await?;
+        self.total_bytes.fetch_add(bytes, Ordering::Relaxed);
+        Ok(())
+    }
+
+    async fn chain(&self, group: GroupId, seq: u64) -> Stored<Option<Hash>> {
+        self.read_as(Work::Short, move |store| chain(store, group, seq))
+            .await
+    }
+
+    async fn scan_log(&self, group: GroupId, after: u64) -> Stored<Scan> {
+        self.read(move |store| scan(store, group, after)).await
+    }
+
+    async fn commit(&self, group: GroupId, seq: u64) -> Stored<Commit> {
+        self.read(move |store| {
+            let public = get(store, &Table::Header.at(group, seq))?;
+            let public = public.ok_or_else(|| StorageError::damaged("a commit is missing"))?;
+            Ok(Commit {
+                public,
+                ciphertexts: get(store, &Table::Ciphertexts.at(group, seq))?,
+            })
+        })
+        .await
+    }
+
+    async fn state(&self, group: GroupId, epoch: u64) -> Stored<Vec<wire::StatePart>> {
+        self.read(move |store| state(store, group, epoch)).await
+    }
+
+    async fn keys(&self, group: GroupId, positions: Vec<Position>) -> Stored<Keys> {
+        self.read(move |store| {
+            let tree = positions
+                .into_iter()
+                .map(|at| store.get(&key_at(group, at)));
+            let tree = tree.collect::<Result<_, _>>()?;
+            Ok(Keys {
+                tree,
+                repair: store.get(&Table::RepairKey.of_group(group))?,
+            })
+        })
+        .await
+    }
+
+    async fn open_requests(&self, group: GroupId) -> Stored<Vec<(u64, wire::Request)>> {
+        let range = Table::OpenRequest.range(&[group.as_bytes()]);
+        self.list(range, usize::MAX, |key, row| {
+            Ok((seq_of(key)?, decode(row)?))
+        })
+        .await
+    }
+
+    async fn groups_of(&self, device: DeviceId) -> Stored<Vec<GroupId>> {
+        let range = Table::Membership.range(&[device.as_bytes()]);
+        let mut groups = self.list(range, usize::MAX, |key, _| group_in(key)).await?;
+        groups.dedup();
+        Ok(groups)
+    }
+
+    async fn present_groups(&self, devices: Vec<DeviceId>) -> Stored<Vec<Vec<GroupId>>> {
+        self.read_each(devices, present_groups).await
+    }
+
+    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>> {
+        let range = Table::Membership.range(&[device.as_bytes(), group.as_bytes()]);
+        self.list(range, usize::MAX, |_, row| decode(row)).await
+    }
+}
+
+fn put_append(store: &dyn Store, batch: &mut Batch, append: Append) -> Stored<()> {
     let Append {
         group,
         before,
@@ -129,7 +230,7 @@ fn put_commit(
     Ok(())
 }
 
-pub(super) fn chain(store: &dyn Store, group: GroupId, seq: u64) -> Stored<Option<Hash>> {
+fn chain(store: &dyn Store, group: GroupId, seq: u64) -> Stored<Option<Hash>> {
     // In this order, because retention moves the chain from the first row to the second.
     let chain = match get::<EntryRow>(store, &Table::Entry.at(group, seq))? {
         Some(row) => Some(row.chain),
@@ -138,63 +239,33 @@ pub(super) fn chain(store: &dyn Store, group: GroupId, seq: u64) -> Stored<Optio
     chain.as_deref().map(chain_from).transpose()
 }
 
-pub(super) fn entries(store: &dyn Store, group: GroupId, after: u64) -> Stored<Page> {
+fn scan(store: &dyn Store, group: GroupId, after: u64) -> Stored<Scan> {
     let end = HeadRow::read(store, group)?.map_or(0, |head| head.end.seq);
-    let mut page = Page {
-        entries: Vec::new(),
-        end,
-    };
-    if after >= end {
-        return Ok(page);
-    }
-    // Only expired messages have no row, so a gap in the seqs is one run of them.
-    let fill_gap = |entries: &mut Vec<Entry>, seq: u64| {
-        if entries.last().map_or(after, |entry| entry.place.seq) < seq {
-            let chain = chain(store, group, seq)?;
-            let chain = chain.ok_or_else(|| StorageError::damaged("an entry is missing"))?;
-            entries.push(Entry {
-                place: Cursor { seq, chain },
-                content: Content::Expired,
-            });
-        }
-        Stored::Ok(())
-    };
-    let rows = next_rows(store, &mut Table::Entry.between(group, after, end))?;
-    let mut bytes = 0;
-    for (key, value) in &rows {
-        if bytes >= PAGE_BYTES {
-            return Ok(page);
-        }
-        let (seq, row) = (seq_of(key)?, decode::<EntryRow>(value)?);
-        let content = match row
-            .kind
-            .ok_or_else(|| StorageError::damaged("an entry is empty"))?
-        {
-            EntryKind::Message(message) => Content::Message(message),
-            EntryKind::Request(request) => Content::Request(request),
-            EntryKind::Commit(()) => Content::Commit,
-            EntryKind::LongMessage(()) => match get(store, &Table::LongMessage.at(group, seq))? {
-                Some(message) => Content::Message(message),
-                // It has expired since the scan.
-                None => continue,
-            },
+    let (mut entries, mut through, mut bytes) = (Vec::new(), end, 0);
+    for (count, row) in (1..).zip(rows(store, Table::Entry.between(group, after, end))) {
+        let (key, value) = row?;
+        let (seq, row) = (seq_of(&key)?, decode::<EntryRow>(&value)?);
+        let Some(content) = content_of(store, group, seq, row.kind)? else {
+            continue;
         };
         if let Content::Message(message) = &content {
             bytes += message.ciphertext.len();
         }
-        fill_gap(&mut page.entries, seq - 1)?;
-        page.entries.push(Entry {
-            place: Cursor {
-                seq,
-                chain: chain_from(&row.chain)?,
-            },
+        let chain = chain_from(&row.chain)?;
+        entries.push(Entry {
+            place: Cursor { seq, chain },
             content,
         });
+        if bytes >= PAGE_BYTES || count >= ROWS_PER_SCAN {
+            through = seq;
+            break;
+        }
     }
-    if rows.len() < ROWS_PER_SCAN {
-        fill_gap(&mut page.entries, end)?;
-    }
-    Ok(page)
+    Ok(Scan {
+        entries,
+        through,
+        end,
+    })
 }
 
 /// Seeks from slot to slot, so that the cost does not grow with the group's history.
@@ -219,14 +290,24 @@ pub(super) fn state(store: &dyn Store, group: GroupId, epoch: u64) -> Stored<Vec
     Ok(parts)
 }
 
-pub(super) fn present_groups(store: &dyn Store, device: DeviceId) -> Stored<Vec<GroupId>> {
-    let range = Table::Membership.range(&[device.as_bytes()]);
-    let offset = range.start.len();
-    let groups = collect(store, range, |key, row| {
-        let group = GroupId::from(field(key, offset)?);
-        Ok(decode::<Membership>(row)?.to.is_none().then_some(group))
-    })?;
-    Ok(groups.into_iter().flatten().collect())
+fn present_groups(store: &dyn Store, device: DeviceId) -> Stored<Vec<GroupId>> {
+    let if_present = |key: &[u8], row: &[u8]| {
+        Ok(decode::<Membership>(row)?
+            .to
+            .is_none()
+            .then_some(group_in(key)?))
+    };
+    let groups = parsed(
+        store,
+        Table::Membership.range(&[device.as_bytes()]),
+        if_present,
+    );
+    groups.filter_map(Result::transpose).collect()
+}
+
+/// The group in a key from [`stay_key`].
+fn group_in(key: &[u8]) -> Stored<GroupId> {
+    field(key, 33).map(GroupId::from)
 }
 
 pub(super) fn key_at(group: GroupId, position: Position) -> Vec<u8> {

@@ -118,7 +118,7 @@ fn lock_of(group: GroupId) -> i64 {
 }
 
 /// The columns of an entry that say what it is.
-fn kind_and_content(content: &Content) -> Stored<(&'static str, Option<Vec<u8>>)> {
+pub(crate) fn kind_and_content(content: &Content) -> Stored<(&'static str, Option<Vec<u8>>)> {
     match content {
         Content::Message(message) => Ok(("message", Some(message.encode_to_vec()))),
         Content::Request(request) => Ok(("request", Some(request.encode_to_vec()))),

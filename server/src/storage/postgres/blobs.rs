@@ -1,31 +1,35 @@
 //! The rows of blobs and their pieces.
 
+use std::sync::Arc;
+
+use async_trait::async_trait;
 use sheaf_proto::AccountId;
 use tokio_postgres::Row;
 
 use super::{
-    Postgres, database,
-    database::{bound, number},
+    Postgres,
+    database::{Connection, Params, bound, id, number},
 };
-use crate::storage::{Allowance, Blob, BlobId, Expiry, Full, StorageError, Stored};
+use crate::storage::{Allowance, Blob, BlobId, BlobStore, Full, StorageError, Stored};
 
 /// Matches blob `$1` if it still has the owner and the [`numbers`] that follow.
 const UNCHANGED: &str =
     "id = $1 AND (owner, size, stored, lifetime, touched) = ($2, $3, $4, $5, $6)";
 
 /// The numbers of a blob, in the order of their columns.
-fn numbers(blob: &Blob) -> [i64; 4] {
+pub(crate) fn numbers(blob: &Blob) -> [i64; 4] {
     [blob.size, blob.stored, blob.lifetime, blob.touched].map(u64::cast_signed)
 }
 
-impl Postgres {
-    pub(super) async fn read_blob(&self, id: BlobId) -> Stored<Option<Blob>> {
-        let sql = "SELECT owner, size, stored, lifetime, touched FROM blobs WHERE id = $1";
+#[async_trait]
+impl BlobStore for Postgres {
+    async fn blob(&self, id: BlobId) -> Stored<Option<Blob>> {
+        let sql = "SELECT * FROM blobs WHERE id = $1";
         let row = self.database.row(sql, &[&&id[..]]).await?;
-        row.as_ref().map(parse).transpose()
+        row.map(|row| Ok(parse(&row)?.1)).transpose()
     }
 
-    pub(super) async fn reserve(
+    async fn reserve_blob(
         &self,
         id: BlobId,
         blob: Blob,
@@ -65,13 +69,7 @@ impl Postgres {
     }
 
     /// A short last piece grows, so that tiny pieces cannot make a row each.
-    pub(super) async fn extend(
-        &self,
-        id: BlobId,
-        old: Blob,
-        new: Blob,
-        piece: &[u8],
-    ) -> Stored<()> {
+    async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Arc<[u8]>) -> Stored<()> {
         let sql = format!(
             "WITH grown AS (
                 UPDATE blobs SET stored = $7, touched = $8 WHERE {UNCHANGED} RETURNING id
@@ -85,32 +83,14 @@ impl Postgres {
         );
         let [size, stored, lifetime, touched] = numbers(&old);
         let [_, grown, _, now] = numbers(&new);
-        let mut connection = self.database.connection().await?;
-        connection
-            .change(
-                1,
-                &sql,
-                &[
-                    &&id[..],
-                    &old.owner,
-                    &size,
-                    &stored,
-                    &lifetime,
-                    &touched,
-                    &grown,
-                    &now,
-                    &piece,
-                ],
-            )
-            .await
+        let (id, owner, piece) = (&id[..], &old.owner, &*piece);
+        let params: Params = &[
+            &id, owner, &size, &stored, &lifetime, &touched, &grown, &now, &piece,
+        ];
+        self.database.change(1, &sql, params).await
     }
 
-    pub(super) async fn piece(
-        &self,
-        id: BlobId,
-        offset: u64,
-        bytes: usize,
-    ) -> Stored<Option<Vec<u8>>> {
+    async fn blob_piece(&self, id: BlobId, offset: u64, bytes: usize) -> Stored<Option<Vec<u8>>> {
         let sql = "
             SELECT start, bytes FROM blob_pieces
             WHERE blob = $1 AND start < $3
@@ -127,64 +107,43 @@ impl Postgres {
         Ok((piece.len() == bytes).then_some(piece))
     }
 
-    pub(super) async fn delete(&self, id: BlobId, old: Blob) -> Stored<()> {
+    async fn delete_blob(&self, id: BlobId, old: Blob) -> Stored<()> {
         let sql = format!(
             "WITH gone AS (DELETE FROM blobs WHERE {UNCHANGED} RETURNING size)
             UPDATE blob_usage SET bytes = bytes - size FROM gone"
         );
         let [size, stored, lifetime, touched] = numbers(&old);
-        let mut connection = self.database.connection().await?;
-        connection
-            .change(
-                1,
-                &sql,
-                &[&&id[..], &old.owner, &size, &stored, &lifetime, &touched],
-            )
-            .await
+        let params: Params = &[&&id[..], &old.owner, &size, &stored, &lifetime, &touched];
+        self.database.change(1, &sql, params).await
     }
 
-    pub(super) async fn delete_all_of(&self, owner: AccountId) -> Stored<()> {
-        let sql = "
-            WITH gone AS (
-                DELETE FROM blobs WHERE id = (SELECT id FROM blobs WHERE owner = $1 LIMIT 1 FOR UPDATE)
-                RETURNING size
-            )
-            UPDATE blob_usage SET bytes = bytes - size FROM gone";
-        while self.database.execute(sql, &[&owner.to_vec()]).await? > 0 {}
-        Ok(())
+    async fn blobs_after(&self, id: Option<BlobId>) -> Stored<Vec<(BlobId, Blob)>> {
+        let sql = "SELECT * FROM blobs WHERE id > $1 ORDER BY id LIMIT 1024";
+        let after = id.map_or(Vec::new(), Vec::from);
+        let rows = self.database.query(sql, &[&after]).await?;
+        rows.iter().map(parse).collect()
     }
 
-    /// One at a time, since each holds up all new uploads while its pieces go.
-    pub(super) async fn delete_expired(&self, expiry: Expiry) -> Stored<()> {
-        let page = "
-            SELECT id, owner, size, stored, lifetime, touched FROM blobs
-            WHERE id > $1 ORDER BY id LIMIT 1024";
-        let mut after = Vec::new();
-        loop {
-            let rows = self.database.query(page, &[&after]).await?;
-            if rows.is_empty() {
-                return Ok(());
-            }
-            for row in rows {
-                let (id, blob): (BlobId, _) = (database::id(&row, "id")?, parse(&row)?);
-                after = id.to_vec();
-                if expiry.covers(&blob) {
-                    match self.delete(id, blob).await {
-                        Ok(()) | Err(StorageError::Conflict) => {}
-                        failure => return failure,
-                    }
-                }
-            }
-        }
+    async fn blobs_of(&self, owner: AccountId) -> Stored<Vec<(BlobId, Blob)>> {
+        let sql = "SELECT * FROM blobs WHERE owner = $1 LIMIT 1024";
+        let rows = self.database.query(sql, &[&owner.to_vec()]).await?;
+        rows.iter().map(parse).collect()
     }
 }
 
-fn parse(row: &Row) -> Stored<Blob> {
-    Ok(Blob {
+fn parse(row: &Row) -> Stored<(BlobId, Blob)> {
+    let blob = Blob {
         owner: row.try_get("owner")?,
         size: number(row, "size")?,
         stored: number(row, "stored")?,
         lifetime: number(row, "lifetime")?,
         touched: number(row, "touched")?,
-    })
+    };
+    Ok((id(row, "id")?, blob))
+}
+
+/// Counts the bytes of all blobs afresh, after their rows have been copied in.
+pub(crate) async fn recount_blobs(transaction: &mut Connection) -> Stored<()> {
+    let sql = "UPDATE blob_usage SET bytes = (SELECT coalesce(sum(size), 0) FROM blobs)";
+    transaction.execute(sql, &[]).await.map(drop)
 }

@@ -1,13 +1,12 @@
 //! Connections to PostgreSQL, and statements and transactions that never wait for ever.
 
-use std::{error::Error as _, time::Duration};
+use std::{error::Error as _, pin::pin, time::Duration};
 
 use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Runtime};
-use futures_util::future::try_join_all;
 use prost::Message;
-use tokio_postgres::{Row, error::SqlState, types::ToSql};
+use tokio_postgres::{Row, binary_copy::BinaryCopyInWriter, error::SqlState, types::ToSql};
 
-use super::Address;
+use super::address::Address;
 use crate::storage::{StorageError, Stored};
 
 /// A pool of connections. Cheap to clone.
@@ -27,11 +26,8 @@ pub(crate) struct Connection {
 
 pub(crate) type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
 
-/// SQL with its parameters.
-pub(crate) struct Statement(
-    pub(crate) &'static str,
-    pub(crate) Vec<Box<dyn ToSql + Send + Sync>>,
-);
+/// The columns of one row, in the order in which its table has them.
+pub(crate) type Values = Vec<Box<dyn ToSql + Send + Sync>>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the server's `statement_timeout`, whose failures have a known outcome.
@@ -93,6 +89,11 @@ impl Database {
         self.connection().await?.execute(sql, params).await
     }
 
+    /// The same, for a conditional write. See [`Connection::change`].
+    pub(super) async fn change(&self, rows: usize, sql: &str, params: Params<'_>) -> Stored<()> {
+        self.connection().await?.change(rows, sql, params).await
+    }
+
     pub(crate) async fn begin(&self) -> Stored<Connection> {
         let mut connection = self.connection().await?;
         connection.in_transaction = true;
@@ -148,20 +149,23 @@ impl Connection {
         self.settle(answer.ok())
     }
 
-    /// Runs statements in order, without waiting for each one's answer.
-    pub(crate) async fn execute_all(&mut self, statements: &[Statement]) -> Stored<()> {
+    /// Adds rows to a table in bulk. It has no time limit, since a table can take hours.
+    pub(crate) async fn copy_in(
+        &mut self,
+        table: &str,
+        rows: impl Iterator<Item = Stored<Values>>,
+    ) -> Stored<()> {
         let client = self.client()?;
-        let all = async {
-            let mut running = Vec::with_capacity(statements.len());
-            for Statement(sql, values) in statements {
-                let prepared = client.prepare_cached(sql).await?;
-                let values = values.iter().map(|it| &**it as &(dyn ToSql + Sync));
-                running.push(async move { client.execute_raw(&prepared, values).await });
-            }
-            try_join_all(running).await.map(drop)
-        };
-        let answer = tokio::time::timeout(self.patience, all).await;
-        self.settle(answer.ok())
+        let select = client.prepare(&format!("SELECT * FROM {table}")).await?;
+        let types = column(select.columns(), |it| it.type_().clone());
+        let sink = client
+            .copy_in(&format!("COPY {table} FROM STDIN BINARY"))
+            .await?;
+        let mut writer = pin!(BinaryCopyInWriter::new(sink, &types));
+        for row in rows {
+            writer.as_mut().write_raw(row?).await?;
+        }
+        Ok(writer.finish().await.map(drop)?)
     }
 
     /// A conditional write, which has lost a race unless it changes so many rows.

@@ -1,45 +1,47 @@
 //! The rows of accounts, invites, devices and key packages.
 
-use std::collections::BTreeSet;
-
+use async_trait::async_trait;
 use prost::Message;
-use sheaf_proto::{AccountId, DeviceId, Name};
+use sheaf_proto::{AccountId, DeviceId, Hash, Name, wire};
 
 use super::{
     Postgres,
     database::{Connection, bound, column, id, record, required},
 };
 use crate::storage::{
-    Account, Device, Invite, InviteId, Naming, Package, Standing, Stock, Stored, Swap, Update,
+    Account, Device, DirectoryStore, Invite, InviteId, Naming, Package, Standing, Stock, Stored,
+    Swap, Update,
 };
 
-impl Postgres {
-    /// One answer for each id, from a table of ids and records.
-    pub(super) async fn records<T: Message + Default>(
-        &self,
-        table: &'static str,
-        ids: Vec<Vec<u8>>,
-    ) -> Stored<Vec<Option<T>>> {
-        let sql = format!(
-            "SELECT (SELECT record FROM {table} WHERE id = wanted) AS record
-            FROM unnest($1::bytea[]) WITH ORDINALITY it (wanted, n) ORDER BY n"
-        );
-        let rows = self.database.query(&sql, &[&ids]).await?;
-        rows.iter().map(|row| record(row, "record")).collect()
+#[async_trait]
+impl DirectoryStore for Postgres {
+    async fn account(&self, id: AccountId) -> Stored<Option<Account>> {
+        Ok(self
+            .records("accounts", vec![id.to_vec()])
+            .await?
+            .pop()
+            .flatten())
     }
 
-    pub(super) async fn read_named(&self, names: &[Option<Name>]) -> Stored<Vec<Option<Account>>> {
+    async fn accounts_named(&self, names: Vec<Option<Name>>) -> Stored<Vec<Option<Account>>> {
         let sql = "
             SELECT (
                 SELECT record FROM accounts WHERE id = (SELECT account FROM names WHERE name = wanted)
             ) AS record
             FROM unnest($1::bytea[]) WITH ORDINALITY it (wanted, n) ORDER BY n";
-        let names = column(names, |name| name.as_ref().map(|it| it.as_str().as_bytes()));
+        let names = column(&names, |name| {
+            name.as_ref().map(|it| it.as_str().as_bytes())
+        });
         let rows = self.database.query(sql, &[&names]).await?;
         rows.iter().map(|row| record(row, "record")).collect()
     }
 
-    pub(super) async fn list_accounts(&self, after: &str, limit: usize) -> Stored<Vec<Account>> {
+    async fn skeleton_taken(&self, skeleton: Hash) -> Stored<bool> {
+        let sql = "SELECT FROM skeletons WHERE hash = $1";
+        Ok(self.database.row(sql, &[&&skeleton[..]]).await?.is_some())
+    }
+
+    async fn accounts_after(&self, after: String, limit: usize) -> Stored<Vec<Account>> {
         let sql = "
             SELECT (SELECT record FROM accounts WHERE id = account) AS record
             FROM names WHERE name > $1 ORDER BY name LIMIT $2";
@@ -48,12 +50,27 @@ impl Postgres {
         rows.iter().map(|row| required(row, "record")).collect()
     }
 
-    pub(super) async fn list_invites(
+    async fn deleting(&self) -> Stored<Vec<AccountId>> {
+        let sql = "SELECT id FROM accounts WHERE deleting ORDER BY id";
+        let rows = self.database.query(sql, &[]).await?;
+        rows.iter().map(|row| id(row, "id")).collect()
+    }
+
+    async fn invite(&self, id: InviteId) -> Stored<Option<Invite>> {
+        Ok(self
+            .records("invites", vec![id.to_vec()])
+            .await?
+            .pop()
+            .flatten())
+    }
+
+    async fn invites_after(
         &self,
-        after: &[u8],
+        after: Option<InviteId>,
         limit: usize,
     ) -> Stored<Vec<(InviteId, Invite)>> {
         let sql = "SELECT id, record FROM invites WHERE id > $1 ORDER BY id LIMIT $2";
+        let after = after.map_or(Vec::new(), Vec::from);
         let rows = self
             .database
             .query(sql, &[&after, &bound(limit as u64)])
@@ -62,12 +79,21 @@ impl Postgres {
         rows.iter().map(invite).collect()
     }
 
-    pub(super) async fn read_packages(&self, ids: &[(DeviceId, Vec<u8>)]) -> Stored<Vec<Package>> {
+    async fn devices(&self, ids: Vec<DeviceId>) -> Stored<Vec<Option<Device>>> {
+        self.records("devices", column(&ids, |id| id.to_vec()))
+            .await
+    }
+
+    async fn stocks(&self, ids: Vec<DeviceId>) -> Stored<Vec<Option<Stock>>> {
+        self.records("stocks", column(&ids, |id| id.to_vec())).await
+    }
+
+    async fn packages(&self, ids: Vec<(DeviceId, Vec<u8>)>) -> Stored<Vec<Package>> {
         let sql = "
             SELECT (SELECT bundle FROM bundles WHERE (device, hash) = (it.device, it.hash)) AS bundle,
                 (SELECT true FROM handed_out WHERE (device, hash) = (it.device, it.hash)) IS TRUE AS gone
             FROM unnest($1::bytea[], $2::bytea[]) WITH ORDINALITY it (device, hash, n) ORDER BY n";
-        let (devices, hashes) = (column(ids, |it| it.0.to_vec()), column(ids, |it| &it.1));
+        let (devices, hashes) = (column(&ids, |it| it.0.to_vec()), column(&ids, |it| &it.1));
         let rows = self.database.query(sql, &[&devices, &hashes]).await?;
         let package = |row| {
             Ok(match record(row, "bundle")? {
@@ -80,7 +106,7 @@ impl Postgres {
     }
 
     /// Takes its locks in one order, so that two updates do not wait for each other.
-    pub(super) async fn update_directory(&self, update: Update) -> Stored<()> {
+    async fn update(&self, update: Update) -> Stored<()> {
         let mut transaction = self.database.begin().await?;
         if let Some(account) = &update.account {
             swap_account(&mut transaction, account, update.naming.as_ref()).await?;
@@ -116,6 +142,36 @@ impl Postgres {
             transaction.execute(sql, &[&changed]).await?;
         }
         transaction.commit().await
+    }
+
+    async fn unannounced(&self) -> Stored<Vec<wire::Revocation>> {
+        let sql = "SELECT revocation FROM unannounced ORDER BY device";
+        let rows = self.database.query(sql, &[]).await?;
+        rows.iter().map(|row| required(row, "revocation")).collect()
+    }
+
+    async fn announced(&self, device: DeviceId) -> Stored<()> {
+        let sql = "DELETE FROM unannounced WHERE device = $1";
+        self.database
+            .execute(sql, &[&device.to_vec()])
+            .await
+            .map(drop)
+    }
+}
+
+impl Postgres {
+    /// One answer for each id, from a table of ids and records.
+    async fn records<T: Message + Default>(
+        &self,
+        table: &'static str,
+        ids: Vec<Vec<u8>>,
+    ) -> Stored<Vec<Option<T>>> {
+        let sql = format!(
+            "SELECT (SELECT record FROM {table} WHERE id = wanted) AS record
+            FROM unnest($1::bytea[]) WITH ORDINALITY it (wanted, n) ORDER BY n"
+        );
+        let rows = self.database.query(&sql, &[&ids]).await?;
+        rows.iter().map(|row| record(row, "record")).collect()
     }
 }
 
@@ -199,16 +255,7 @@ async fn swap<K: Ord, V: Message>(
 }
 
 async fn put_packages(transaction: &mut Connection, update: &Update) -> Stored<()> {
-    let mut dropped = Vec::new();
-    for Swap { id, old, new } in &update.stocks {
-        let kept: BTreeSet<_> = new.offers().map(|offer| &offer.hash).collect();
-        let before = old.iter().flat_map(Stock::offers).map(|offer| &offer.hash);
-        dropped.extend(
-            before
-                .filter(|hash| !kept.contains(hash))
-                .map(|hash| (id, hash)),
-        );
-    }
+    let dropped = update.dropped_packages();
     let (published, handed_out) = (&update.published, &update.handed_out);
     if dropped.is_empty() && published.is_empty() && handed_out.is_empty() {
         return Ok(());

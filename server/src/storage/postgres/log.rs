@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
+use async_trait::async_trait;
 use sheaf_proto::{Cursor, DeviceId, GroupId, Hash, Position, wire};
 use tokio_postgres::Row;
 
@@ -10,19 +11,16 @@ use super::{
     database::{bound, column, id, number, record, required},
 };
 use crate::storage::{
-    Commit, Content, Entry, GroupStatus, Head, Keys, Membership, PAGE_BYTES, Page, Receipt,
-    StorageError, Stored,
+    Append, Commit, Content, Entry, GroupStatus, Head, Keys, LogStore, Membership, PAGE_BYTES,
+    Receipt, Scan, StorageError, Stored, Turn,
 };
 
 const PAGE_ROWS: i64 = 256;
 
-impl Postgres {
+#[async_trait]
+impl LogStore for Postgres {
     /// One snapshot, so that no receipt is missing whose entry is in the head.
-    pub(super) async fn read_status(
-        &self,
-        group: GroupId,
-        receipts: &[Receipt],
-    ) -> Stored<GroupStatus> {
+    async fn status(&self, group: GroupId, receipts: Vec<Receipt>) -> Stored<GroupStatus> {
         let sql = "
             SELECT seq, chain, epoch, fence, written, freed, ARRAY(
                 SELECT (
@@ -31,8 +29,8 @@ impl Postgres {
                 FROM unnest($2::bytea[], $3::bytea[]) WITH ORDINALITY it (device, deed, n) ORDER BY n
             ) AS receipts
             FROM groups WHERE id = $1::bytea";
-        let devices = column(receipts, |(device, _)| device.to_vec());
-        let deeds = column(receipts, |(_, deed)| deed.to_bytes());
+        let devices = column(&receipts, |(device, _)| device.to_vec());
+        let deeds = column(&receipts, |(_, deed)| deed.to_bytes());
         let row = self
             .database
             .row(sql, &[&group.to_vec(), &devices, &deeds])
@@ -58,7 +56,18 @@ impl Postgres {
         Ok(status)
     }
 
-    pub(super) async fn read_chain(&self, group: GroupId, seq: u64) -> Stored<Option<Hash>> {
+    async fn turn(&self, group: GroupId) -> Stored<Turn> {
+        self.wait_for_turn(group).await
+    }
+
+    async fn append(&self, append: Append) -> Stored<()> {
+        let bytes = append.bytes();
+        self.append_to_log(append).await?;
+        self.total_bytes.fetch_add(bytes, Ordering::Relaxed);
+        Ok(())
+    }
+
+    async fn chain(&self, group: GroupId, seq: u64) -> Stored<Option<Hash>> {
         let sql = "
             SELECT chain FROM entries WHERE group_id = $1 AND seq = $2
             UNION ALL SELECT chain FROM expired_messages WHERE group_id = $1 AND seq = $2";
@@ -69,7 +78,7 @@ impl Postgres {
         row.map(|row| id(&row, "chain")).transpose()
     }
 
-    pub(super) async fn read_page(&self, group: GroupId, after: u64) -> Stored<Page> {
+    async fn scan_log(&self, group: GroupId, after: u64) -> Stored<Scan> {
         // The length of a long value is known without reading it.
         let sql = "
             SELECT groups.seq AS last, page.* FROM groups LEFT JOIN (
@@ -83,7 +92,7 @@ impl Postgres {
             .query(sql, &[&group.to_vec(), &bound(after), &PAGE_ROWS, &most])
             .await?;
         let end = rows.first().map_or(Ok(0), |row| number(row, "last"))?;
-        let (mut entries, mut last, mut bytes) = (Vec::new(), after, 0);
+        let (mut entries, mut bytes) = (Vec::new(), 0);
         for row in &rows {
             let content = match row.try_get("kind")? {
                 Some("message") => Content::Message(required(row, "content")?),
@@ -91,34 +100,22 @@ impl Postgres {
                 Some(_) => Content::Commit,
                 None => break,
             };
+            let stored: Option<&[u8]> = row.try_get("content")?;
+            bytes += stored.map_or(0, <[u8]>::len);
             let place = place(row)?;
-            entries.extend(self.gap(group, last, place.seq - 1).await?);
             entries.push(Entry { place, content });
-            last = place.seq;
-            bytes += row
-                .try_get::<_, Option<&[u8]>>("content")?
-                .map_or(0, <[u8]>::len);
         }
-        if rows.len() < PAGE_ROWS as usize && bytes < PAGE_BYTES {
-            entries.extend(self.gap(group, last, end).await?);
-        }
-        Ok(Page { entries, end })
+        let is_full = rows.len() >= PAGE_ROWS as usize || bytes >= PAGE_BYTES;
+        let last = entries.last().filter(|_| is_full);
+        let through = last.map_or(end, |entry| entry.place.seq);
+        Ok(Scan {
+            entries,
+            through,
+            end,
+        })
     }
 
-    /// Only expired messages have no row, so a gap in the seqs is one run of them.
-    async fn gap(&self, group: GroupId, after: u64, seq: u64) -> Stored<Option<Entry>> {
-        if seq <= after {
-            return Ok(None);
-        }
-        let chain = self.read_chain(group, seq).await?;
-        let chain = chain.ok_or_else(|| StorageError::damaged("an entry is missing"))?;
-        Ok(Some(Entry {
-            place: Cursor { seq, chain },
-            content: Content::Expired,
-        }))
-    }
-
-    pub(super) async fn read_commit(&self, group: GroupId, seq: u64) -> Stored<Commit> {
+    async fn commit(&self, group: GroupId, seq: u64) -> Stored<Commit> {
         let sql = "SELECT header, ciphertexts FROM commits WHERE group_id = $1 AND seq = $2";
         let row = self
             .database
@@ -132,11 +129,7 @@ impl Postgres {
     }
 
     /// Seeks from slot to slot, so that the cost does not grow with the group's history.
-    pub(super) async fn read_state(
-        &self,
-        group: GroupId,
-        epoch: u64,
-    ) -> Stored<Vec<wire::StatePart>> {
+    async fn state(&self, group: GroupId, epoch: u64) -> Stored<Vec<wire::StatePart>> {
         let sql = "
             WITH RECURSIVE slots (slot) AS (
                 SELECT min(slot) FROM state_parts WHERE group_id = $1
@@ -156,13 +149,13 @@ impl Postgres {
         rows.iter().map(|row| required(row, "part")).collect()
     }
 
-    pub(super) async fn read_keys(&self, group: GroupId, positions: &[Position]) -> Stored<Keys> {
+    async fn keys(&self, group: GroupId, positions: Vec<Position>) -> Stored<Keys> {
         let sql = "
             SELECT (SELECT key FROM repair_keys WHERE group_id = $1) AS repair, ARRAY(
                 SELECT (SELECT key FROM tree_keys WHERE group_id = $1 AND position = it.wanted)
                 FROM unnest($2::bigint[]) WITH ORDINALITY it (wanted, n) ORDER BY n
             ) AS tree";
-        let positions = column(positions, |&at| i64::from(u32::from(at)));
+        let positions = column(&positions, |&at| i64::from(u32::from(at)));
         let row = self
             .database
             .row(sql, &[&group.to_vec(), &positions])
@@ -174,26 +167,20 @@ impl Postgres {
         })
     }
 
-    pub(super) async fn read_open_requests(
-        &self,
-        group: GroupId,
-    ) -> Stored<Vec<(u64, wire::Request)>> {
+    async fn open_requests(&self, group: GroupId) -> Stored<Vec<(u64, wire::Request)>> {
         let sql = "SELECT seq, content FROM entries WHERE group_id = $1 AND open ORDER BY seq";
         let rows = self.database.query(sql, &[&group.to_vec()]).await?;
         let request = |row| Ok((number(row, "seq")?, required(row, "content")?));
         rows.iter().map(request).collect()
     }
 
-    pub(super) async fn read_groups_of(&self, device: DeviceId) -> Stored<Vec<GroupId>> {
+    async fn groups_of(&self, device: DeviceId) -> Stored<Vec<GroupId>> {
         let sql = "SELECT DISTINCT group_id FROM stays WHERE device = $1 ORDER BY group_id";
         let rows = self.database.query(sql, &[&device.to_vec()]).await?;
         rows.iter().map(|row| id(row, "group_id")).collect()
     }
 
-    pub(super) async fn read_present_groups(
-        &self,
-        devices: &[DeviceId],
-    ) -> Stored<Vec<Vec<GroupId>>> {
+    async fn present_groups(&self, devices: Vec<DeviceId>) -> Stored<Vec<Vec<GroupId>>> {
         let sql = "
             SELECT ARRAY(
                 SELECT group_id FROM stays WHERE device = it.id AND to_seq IS NULL ORDER BY group_id
@@ -201,7 +188,7 @@ impl Postgres {
             FROM unnest($1::bytea[]) WITH ORDINALITY it (id, n) ORDER BY n";
         let rows = self
             .database
-            .query(sql, &[&column(devices, |it| it.to_vec())])
+            .query(sql, &[&column(&devices, |it| it.to_vec())])
             .await?;
         let groups = |row: &Row| {
             let ids: Vec<&[u8]> = row.try_get("groups")?;
@@ -211,11 +198,7 @@ impl Postgres {
         rows.iter().map(groups).collect()
     }
 
-    pub(super) async fn read_stays(
-        &self,
-        device: DeviceId,
-        group: GroupId,
-    ) -> Stored<Vec<Membership>> {
+    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>> {
         let sql = "
             SELECT leaf, epoch, from_seq, to_seq FROM stays
             WHERE device = $1 AND group_id = $2 ORDER BY epoch";

@@ -1,61 +1,41 @@
-//! Deleting what has expired, in steps that are small enough to delay nobody. Each step is a
-//! conditional write, so any number of relays can run a pass at once.
+//! Finding and deleting the oldest rows.
 
 use std::sync::atomic::Ordering;
 
+use async_trait::async_trait;
 use sheaf_proto::{GroupId, wire};
 use tokio_postgres::Row;
 
 use super::{
     Postgres,
-    database::{bound, id, number, required},
+    database::{Params, bound, column, id, number, required},
 };
-use crate::storage::{CommitHeader, Cutoffs, KeptLog, Stored};
+use crate::storage::{CommitHeader, EntryInfo, KeptLog, Retention, RetentionStore, Stored, Trim};
 
-/// Expires the next few entries from before `$2` of group `$1`, but for their ciphertexts. Of two
-/// relays that take the same step, only one finds the group where it `was`.
-const MESSAGES: &str = "
-    WITH was AS (
-        SELECT expired AS after FROM groups WHERE id = $1
-    ), next AS (
-        SELECT seq, time, CASE kind WHEN 'commit' THEN 0 ELSE expiring END AS bytes FROM entries
-        WHERE group_id = $1 AND seq > (SELECT after FROM was) ORDER BY seq LIMIT 128
-    ), due AS (
-        SELECT max(seq) AS through, sum(bytes) AS bytes FROM next
-        WHERE seq < ALL (SELECT seq FROM next WHERE time >= $2)
-    ), progress AS (
-        UPDATE groups SET expired = through, freed = freed + bytes FROM was, due
-        WHERE id = $1 AND expired = after AND through IS NOT NULL
-        RETURNING through
+/// Carries out a [`Trim`]. Of two relays that take the same step, only one finds the group's
+/// `progress` as it was.
+const TRIM: &str = "
+    WITH progress AS (
+        UPDATE groups SET expired = $4, freed = $5 WHERE id = $1 AND expired = $2 AND freed = $3
+        RETURNING id
     ), messages AS (
         DELETE FROM entries
-        WHERE group_id = $1 AND kind = 'message'
-            AND seq > (SELECT after FROM was) AND seq <= (SELECT through FROM progress)
+        WHERE group_id = (SELECT id FROM progress) AND kind = 'message' AND seq > $2 AND seq <= $4
         RETURNING group_id, seq, chain
     ), chains AS (
         INSERT INTO expired_messages SELECT * FROM messages
     ), old_receipts AS (
         DELETE FROM receipts
-        WHERE group_id = $1 AND expires
-            AND seq > (SELECT after FROM was) AND seq <= (SELECT through FROM progress)
-    )
-    SELECT FROM due WHERE through IS NOT NULL";
-
-/// Deletes a few ciphertexts from before `$2` of group `$1` that [`MESSAGES`] has passed.
-const CIPHERTEXTS: &str = "
-    WITH due AS (
-        SELECT seq, expiring FROM commits JOIN entries USING (group_id, seq)
-        WHERE group_id = $1 AND ciphertexts IS NOT NULL AND time < $2
-            AND seq <= (SELECT expired FROM groups WHERE id = $1)
-        ORDER BY seq LIMIT 128 FOR UPDATE OF commits SKIP LOCKED
+        WHERE group_id = (SELECT id FROM progress) AND expires AND seq > $2 AND seq <= $4
     ), old_commits AS (
-        UPDATE commits SET ciphertexts = NULL WHERE group_id = $1 AND seq IN (SELECT seq FROM due)
+        UPDATE commits SET ciphertexts = NULL
+        WHERE group_id = (SELECT id FROM progress) AND seq = ANY ($6)
     )
-    UPDATE groups SET freed = freed + (SELECT sum(expiring) FROM due)
-    WHERE id = $1 AND EXISTS (SELECT FROM due)";
+    SELECT FROM progress";
 
-impl Postgres {
-    pub(super) async fn read_logs_after(&self, group: Option<GroupId>) -> Stored<Vec<KeptLog>> {
+#[async_trait]
+impl RetentionStore for Postgres {
+    async fn logs_after(&self, group: Option<GroupId>) -> Stored<Vec<KeptLog>> {
         let sql = "
             SELECT id, greatest(written - freed, 0) AS bytes, (
                 SELECT time FROM entries WHERE group_id = id AND entries.seq = expired + 1
@@ -74,11 +54,7 @@ impl Postgres {
         rows.iter().map(log).collect()
     }
 
-    pub(super) async fn read_header_before(
-        &self,
-        group: GroupId,
-        time: u64,
-    ) -> Stored<Option<wire::Header>> {
+    async fn header_before(&self, group: GroupId, time: u64) -> Stored<Option<wire::Header>> {
         let sql = "
             SELECT header FROM commits JOIN entries USING (group_id, seq)
             WHERE group_id = $1 AND time < $2 ORDER BY seq DESC LIMIT 1";
@@ -88,18 +64,54 @@ impl Postgres {
         row.map(header).transpose()
     }
 
-    pub(super) async fn expire_entries(&self, group: GroupId, cutoffs: Cutoffs) -> Stored<()> {
-        for (sql, cutoff) in [
-            (MESSAGES, cutoffs.messages),
-            (CIPHERTEXTS, cutoffs.ciphertexts),
-        ] {
-            let (group, cutoff) = (group.to_vec(), bound(cutoff));
-            while self.database.execute(sql, &[&group, &cutoff]).await? > 0 {}
-        }
-        Ok(())
+    async fn retention(&self, group: GroupId) -> Stored<Retention> {
+        let sql = "SELECT expired, freed FROM groups WHERE id = $1";
+        let Some(row) = self.database.row(sql, &[&group.to_vec()]).await? else {
+            return Ok(Retention::default());
+        };
+        let (through, freed) = (number(&row, "expired")?, number(&row, "freed")?);
+        Ok(Retention { through, freed })
     }
 
-    pub(super) async fn expire_handed_out(&self, cutoff: u64) -> Stored<()> {
+    async fn entries_after(
+        &self,
+        group: GroupId,
+        after: u64,
+        limit: usize,
+    ) -> Stored<Vec<EntryInfo>> {
+        let sql = "
+            SELECT seq, time, kind, expiring FROM entries
+            WHERE group_id = $1 AND seq > $2 ORDER BY seq LIMIT $3";
+        let (group, after, limit) = (group.to_vec(), bound(after), bound(limit as u64));
+        let rows = self.database.query(sql, &[&group, &after, &limit]).await?;
+        rows.iter().map(info).collect()
+    }
+
+    async fn commits_with_ciphertexts(
+        &self,
+        group: GroupId,
+        limit: usize,
+    ) -> Stored<Vec<EntryInfo>> {
+        let sql = "
+            SELECT seq, time, kind, expiring FROM commits JOIN entries USING (group_id, seq)
+            WHERE group_id = $1 AND ciphertexts IS NOT NULL ORDER BY seq LIMIT $2";
+        let (group, limit) = (group.to_vec(), bound(limit as u64));
+        let rows = self.database.query(sql, &[&group, &limit]).await?;
+        rows.iter().map(info).collect()
+    }
+
+    async fn trim(&self, trim: Trim) -> Stored<()> {
+        let [before, after] =
+            [trim.before, trim.after].map(|it| [it.through, it.freed].map(u64::cast_signed));
+        let (group, seqs) = (
+            trim.group.to_vec(),
+            column(&trim.ciphertexts, |seq| seq.cast_signed()),
+        );
+        let params: Params = &[&group, &before[0], &before[1], &after[0], &after[1], &seqs];
+        self.database.change(1, TRIM, params).await
+    }
+
+    async fn expire_packages(&self, cutoff: u64) -> Stored<()> {
         let sql = "
             DELETE FROM handed_out WHERE (device, hash) IN (
                 SELECT device, hash FROM handed_out WHERE time < $1 LIMIT 1024 FOR UPDATE SKIP LOCKED
@@ -109,11 +121,20 @@ impl Postgres {
     }
 
     /// Learns what other relays have written and freed.
-    pub(crate) async fn count_bytes(&self) -> Stored<u64> {
+    async fn recount(&self) -> Stored<u64> {
         let sql = "SELECT coalesce(sum(written - freed), 0)::bigint AS bytes FROM groups";
         let row = self.database.row(sql, &[]).await?;
         let count = row.map_or(Ok(0), |row| number(&row, "bytes"))?;
         self.total_bytes.store(count, Ordering::Relaxed);
         Ok(count)
     }
+}
+
+fn info(row: &Row) -> Stored<EntryInfo> {
+    Ok(EntryInfo {
+        seq: number(row, "seq")?,
+        time: number(row, "time")?,
+        is_commit: row.try_get::<_, &str>("kind")? == "commit",
+        expiring: number(row, "expiring")?,
+    })
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     TestPostgres,
     storage::{
-        Storage, Stored,
+        LogStore, Stored,
         postgres::{Address, Postgres, schema},
     },
 };

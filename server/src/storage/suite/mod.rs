@@ -12,7 +12,10 @@ use futures_util::future::join_all;
 use sheaf_disk::{Disk, Options};
 use sheaf_proto::Realm;
 
-use super::{BlobFiles, KeyValue, Storage, StorageError, Stored};
+use super::{
+    Storage, StorageError, Stored,
+    kv::{BlobFiles, KeyValue},
+};
 use crate::support::tasks::Tasks;
 
 type Handle = Arc<dyn Storage>;

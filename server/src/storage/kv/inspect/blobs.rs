@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, fs::File, io, path::Path};
 use prost::Message;
 
 use super::{Check, Table};
-use crate::storage::{Blob, BlobId, Stored, blob_path, kv::blobs::UsageRow};
+use crate::storage::{
+    Blob, BlobId, Stored,
+    kv::{blob_path, blobs::UsageRow},
+};
 
 /// The blob that a row describes, if it describes one.
 pub(crate) fn blob_in(key: &[u8], value: &[u8]) -> Option<(BlobId, Blob)> {

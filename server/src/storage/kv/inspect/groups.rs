@@ -6,9 +6,9 @@ use sheaf_proto::{Cursor, GroupId, KeyKind, PublicState, Request, Slot, Verified
 
 use super::{Check, Table};
 use crate::storage::{
-    Ciphertexts, CommitHeader, Membership, Stored,
+    Ciphertexts, CommitHeader, Membership, Retention, Stored,
     kv::{
-        layout::{EntryKind, EntryRow, HeadRow, RetentionRow},
+        layout::{EntryKind, EntryRow, HeadRow},
         log,
     },
 };
@@ -46,8 +46,7 @@ impl Check<'_> {
             return Ok(());
         };
         let retention = self.store.get(&Table::Retention.of_group(group))?;
-        let retention =
-            retention.and_then(|row| self.decode::<RetentionRow>("its retention", &row));
+        let retention = retention.and_then(|row| self.decode::<Retention>("its retention", &row));
         let mut replay = Replay {
             group,
             expired: retention.map_or(0, |row| row.through),

@@ -9,11 +9,11 @@ use std::{fmt::Display, path::Path};
 pub(crate) use blobs::blob_in;
 use prost::Message;
 use serde::{Deserialize, Serialize};
-use sheaf_disk::{KeyRange, Row, Store};
+use sheaf_disk::Store;
 use sheaf_proto::Realm;
 use tokio_util::sync::CancellationToken;
 
-use super::layout::{Table, next_rows};
+use super::layout::{Table, rows};
 use crate::storage::{StorageError, Stored};
 
 /// What a check went through, and what it found.
@@ -48,23 +48,6 @@ pub(crate) fn check(
     check.groups()?;
     check.blobs(blobs)?;
     Ok(check.report)
-}
-
-pub(crate) fn all_rows(store: &dyn Store) -> impl Iterator<Item = Stored<Row>> {
-    rows(store, KeyRange::default())
-}
-
-fn rows(store: &dyn Store, mut range: KeyRange) -> impl Iterator<Item = Stored<Row>> {
-    let mut page = Vec::new().into_iter();
-    std::iter::from_fn(move || {
-        if page.as_slice().is_empty() {
-            match next_rows(store, &mut range) {
-                Ok(rows) => page = rows.into_iter(),
-                Err(error) => return Some(Err(error)),
-            }
-        }
-        page.next().map(Ok)
-    })
 }
 
 struct Check<'a> {
