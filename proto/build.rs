@@ -19,6 +19,7 @@ const NO_DEBUG: &[&str] = &[
     ".sheaf.v1.LoginResponse",
     ".sheaf.v1.RegisterRequest",
     ".sheaf.v1.SetPushTokenRequest",
+    ".sheaf.admin.v1.BackUpResponse",
     ".sheaf.admin.v1.IssueInviteResponse",
     ".sheaf.admin.v1.RevokeInviteRequest",
     ".sheaf.daemon.v1.DeleteAccountRequest",

@@ -17,6 +17,21 @@
 //! # }
 //! ```
 //!
+//! The modules are layers, and each imports only from those below it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `cli` | The `sheaf-relay` program: its commands and settings |
+//! | `server` | Starts and stops a relay |
+//! | `admin` | What an operator calls: the admin API, the folder's socket, health and metrics |
+//! | `realm` | The realm's keys and store in a folder or a database, and its backups |
+//! | `net`, `cluster` | Devices' connections, and the other relays of a cluster |
+//! | `service` | The calls that devices make |
+//! | `config` | What the operator has set |
+//! | `core` | What a running relay keeps in memory |
+//! | `storage` | What it keeps durably, in sled or PostgreSQL |
+//! | `support`, `error` | Tools that know nothing of groups or accounts |
+//!
 //! The features `kemtls` and `testing` may change in any release.
 
 mod admin;
@@ -24,19 +39,21 @@ mod admin;
 pub mod cli;
 #[cfg(feature = "cluster")]
 mod cluster;
+mod config;
 mod core;
 mod error;
-mod home;
-mod host;
 mod net;
+mod realm;
+mod server;
 mod service;
 mod storage;
 mod support;
 #[cfg(feature = "testing")]
 mod testing;
 
+pub use config::Config;
 pub use error::Error;
-pub use host::{Config, Server};
+pub use server::Server;
 #[cfg(feature = "testing")]
 pub use service::Service;
 #[cfg(feature = "testing")]

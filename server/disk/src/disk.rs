@@ -8,7 +8,7 @@ use std::{fmt, thread};
 
 use crate::engine::Engine;
 use crate::error::At;
-use crate::{Batch, Done, Error, KeyRange, MAX_BATCH_BYTES, Order, Row, Snapshot, Store};
+use crate::{Batch, Done, Error, KeyRange, MAX_BATCH_BYTES, Options, Order, Row, Snapshot, Store};
 
 /// A durable [`Store`] in a folder that it holds exclusively.
 ///
@@ -22,39 +22,6 @@ pub struct Disk {
     queued_bytes: Arc<AtomicUsize>,
     /// Present until the store is dropped.
     writer: Option<(mpsc::Sender<Job>, thread::JoinHandle<()>)>,
-}
-
-/// Settings for [`Disk::open`].
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub(crate) cache_bytes: u64,
-    pub(crate) keeps_reserve: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            cache_bytes: 16 << 20,
-            keeps_reserve: false,
-        }
-    }
-}
-
-impl Options {
-    /// Sets the target size of the page cache. The default is 16 MiB and the least is 64 KiB.
-    #[must_use]
-    pub fn cache_bytes(mut self, bytes: u64) -> Self {
-        self.cache_bytes = bytes.max(64 << 10);
-        self
-    }
-
-    /// Keeps 4 MiB of the disk and a sixteenth of the store's size, with which the store still opens
-    /// and is read when the disk is full. Only batches that [say so](Batch::use_reserve) are written then.
-    #[must_use]
-    pub fn keep_reserve(mut self) -> Self {
-        self.keeps_reserve = true;
-        self
-    }
 }
 
 const MAX_QUEUED_BYTES: usize = 2 * MAX_BATCH_BYTES;

@@ -9,8 +9,8 @@ use parking_lot::{Mutex, RwLock};
 use crate::batch::Writes;
 use crate::folder::Folder;
 use crate::log::Log;
+use crate::past::Past;
 use crate::reserve::Reserve;
-use crate::snapshot::Past;
 use crate::view::View;
 use crate::{Batch, Error, Options};
 

@@ -6,7 +6,7 @@ use super::{Admin, end_page, page_size};
 use crate::{
     core::failure::{Outcome, refuse},
     storage,
-    storage::Standing,
+    storage::AccountStatus,
 };
 
 pub(super) async fn list_accounts(
@@ -73,7 +73,7 @@ pub(super) async fn suspend_account(
     admin: &Admin,
     request: SuspendAccountRequest,
 ) -> Outcome<SuspendAccountResponse> {
-    let account = Some(set_standing(admin, &request.name, Standing::Suspended).await?);
+    let account = Some(set_status(admin, &request.name, AccountStatus::Suspended).await?);
     Ok(SuspendAccountResponse { account })
 }
 
@@ -81,7 +81,7 @@ pub(super) async fn resume_account(
     admin: &Admin,
     request: ResumeAccountRequest,
 ) -> Outcome<ResumeAccountResponse> {
-    let account = Some(set_standing(admin, &request.name, Standing::Active).await?);
+    let account = Some(set_status(admin, &request.name, AccountStatus::Active).await?);
     Ok(ResumeAccountResponse { account })
 }
 
@@ -105,21 +105,21 @@ pub(super) async fn delete_account(
     Ok(DeleteAccountResponse {})
 }
 
-async fn set_standing(
+async fn set_status(
     Admin { core, .. }: &Admin,
     name: &str,
-    standing: Standing,
+    status: AccountStatus,
 ) -> Outcome<Account> {
     let (id, _) = core.account_named(name).await?;
-    tracing::info!(account = %id, ?standing, "the operator sets an account's standing");
-    let record = core.set_standing(id, standing).await?;
+    tracing::info!(account = %id, ?status, "the operator sets an account's status");
+    let record = core.set_status(id, status).await?;
     Ok(describe(id, record))
 }
 
 fn describe(id: AccountId, record: storage::Account) -> Account {
     Account {
         id: id.to_string(),
-        suspended: record.standing() == Standing::Suspended,
+        suspended: record.status() == AccountStatus::Suspended,
         created: record.created,
         invite: hex::encode(&record.invite),
         device_count: record.devices.len() as u32,

@@ -1,8 +1,7 @@
-//! The admin API's connections, and who may call on them.
+//! The admin API's TCP port, and who may call on it.
 
 use std::{
-    convert::Infallible,
-    pin::pin,
+    net::SocketAddr,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -11,10 +10,7 @@ use std::{
 };
 
 use http::{HeaderMap, Request, header::AUTHORIZATION};
-use hyper::{body::Incoming, server::conn::http2, service::service_fn};
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use rustls::ServerConfig;
-use sheaf_proto::admin::admin_service_server::AdminServiceServer;
+use rustls::crypto::aws_lc_rs::DEFAULT_KX_GROUPS;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpListener,
@@ -22,104 +18,110 @@ use tokio::{
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
-use tonic::{Status, body::Body};
-use tower::ServiceExt;
+use tonic::Status;
 
-use super::Admin;
-use crate::core::credentials::SharedSecret;
+use super::{Admin, grpc};
+use crate::{
+    config::AdminConfig,
+    core::credentials::SharedSecret,
+    error::Error,
+    net::{
+        certificates::Certificates,
+        socket::{bind, next_connection},
+        tls,
+    },
+};
+
+/// The port is bound before the relay starts, so that nothing can fail once it serves.
+pub(crate) struct AdminListener {
+    listener: TcpListener,
+    address: SocketAddr,
+    tls: Option<TlsAcceptor>,
+    token: SharedSecret,
+}
 
 const CONNECTIONS: usize = 64;
-const CALLS_PER_CONNECTION: u32 = 32;
-const REQUEST_BYTES: usize = 16 << 10;
-const CALL_TIMEOUT: Duration = Duration::from_secs(60);
-/// For TLS, and again for the first call with the token, so that strangers cannot keep a place.
-const PROOF_TIMEOUT: Duration = Duration::from_secs(10);
-const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(60);
+/// The time for TLS, and again for the first call with the token, so that a caller without the token
+/// cannot keep one of the connections.
+const AUTH_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Serves those who have `token`. Connections past the limit wait in the backlog.
-pub(crate) async fn accept(
-    admin: Admin,
-    listener: TcpListener,
-    tls: Option<Arc<ServerConfig>>,
-    token: SharedSecret,
-) {
-    let places = Arc::new(Semaphore::new(CONNECTIONS));
-    while let Ok(place) = places.clone().acquire_owned().await {
-        let socket = match listener.accept().await {
-            Ok((socket, _)) => socket,
-            Err(error) => {
-                tracing::warn!(%error, "the admin API cannot accept a connection");
-                sleep(Duration::from_millis(250)).await;
-                continue;
-            }
+impl AdminListener {
+    /// Gives `None` if the API is off.
+    pub(crate) fn bind(
+        config: &AdminConfig,
+        certificates: &Arc<Certificates>,
+    ) -> Result<Option<Self>, Error> {
+        let (Some(listen), Some(token)) = (config.listen, config.token.clone()) else {
+            return Ok(None);
         };
-        let (shared, token, tls) = (admin.clone(), Some(token.clone()), tls.clone());
-        admin.core.tasks.spawn(async move {
-            // Without it, calls are only slower.
-            let _ = socket.set_nodelay(true);
-            if let Some(tls) = tls {
-                let handshake = timeout(PROOF_TIMEOUT, TlsAcceptor::from(tls).accept(socket));
-                if let Ok(Ok(stream)) = handshake.await {
-                    serve(shared, stream, token).await;
+        let (listener, address) = bind(listen)?;
+        // Few gRPC libraries offer the hybrid key exchange yet, so it is not required here.
+        let secure = || tls::server_config(certificates.clone(), DEFAULT_KX_GROUPS.to_vec());
+        let wanted = config.tls.unwrap_or(!listen.ip().is_loopback());
+        let tls = wanted.then(secure).transpose()?.map(TlsAcceptor::from);
+        Ok(Some(Self {
+            listener,
+            address,
+            tls,
+            token,
+        }))
+    }
+
+    /// Connections past the limit wait in the system's backlog.
+    pub(crate) async fn accept(self, admin: Admin) {
+        tracing::info!(address = %self.address, tls = self.tls.is_some(), "serving the admin API");
+        let slots = Arc::new(Semaphore::new(CONNECTIONS));
+        while let Ok(slot) = slots.clone().acquire_owned().await {
+            let (socket, _) = next_connection(|| self.listener.accept()).await;
+            let (shared, token, tls) = (admin.clone(), self.token.clone(), self.tls.clone());
+            admin.core.tasks.spawn(async move {
+                // If this fails, calls are only slower.
+                let _ = socket.set_nodelay(true);
+                if let Some(tls) = tls {
+                    if let Ok(Ok(stream)) = timeout(AUTH_TIMEOUT, tls.accept(socket)).await {
+                        serve(shared, stream, token).await;
+                    }
+                } else {
+                    serve(shared, socket, token).await;
                 }
-            } else {
-                serve(shared, socket, token).await;
-            }
-            drop(place);
-        });
+                drop(slot);
+            });
+        }
     }
 }
 
-/// Serves one connection. Without a `token`, its peer must be known to be the operator.
-pub(crate) async fn serve(
+/// Serves the calls of one connection that carry `token`.
+async fn serve(
     admin: Admin,
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    token: Option<SharedSecret>,
+    token: SharedSecret,
 ) {
-    let closing = admin.core.tasks.closing().clone();
-    let proven = Arc::new(AtomicBool::new(token.is_none()));
-    let api = AdminServiceServer::new(admin).max_decoding_message_size(REQUEST_BYTES);
-    let service = service_fn(|request: Request<Incoming>| {
-        let allowed = token.as_ref().is_none_or(|it| bears(request.headers(), it));
-        proven.fetch_or(allowed, Ordering::Relaxed);
-        let call = api.clone().oneshot(request);
+    let authenticated = AtomicBool::new(false);
+    let respond = |request: Request<_>| {
+        let (admin, allowed) = (admin.clone(), has_token(request.headers(), &token));
+        authenticated.fetch_or(allowed, Ordering::Relaxed);
         async move {
-            if !allowed {
-                let refusal = Status::unauthenticated(
-                    "send the metadata \"authorization: Bearer TOKEN\" with the relay's admin.token",
-                );
-                return Ok::<_, Infallible>(refusal.into_http::<Body>());
+            if allowed {
+                return admin.respond(request).await;
             }
-            let late = |_| Ok(Status::deadline_exceeded("the call took too long").into_http());
-            timeout(CALL_TIMEOUT, call).await.unwrap_or_else(late)
+            let hint =
+                "send the metadata \"authorization: Bearer TOKEN\" with the relay's admin.token";
+            Status::unauthenticated(hint).into_http()
         }
-    });
-    let connection = http2::Builder::new(TokioExecutor::new())
-        .timer(TokioTimer::new())
-        .keep_alive_interval(KEEPALIVE_INTERVAL)
-        .max_concurrent_streams(CALLS_PER_CONNECTION)
-        .serve_connection(TokioIo::new(stream), service);
-    let mut connection = pin!(connection);
-    let unproven = async {
-        sleep(PROOF_TIMEOUT).await;
-        if proven.load(Ordering::Relaxed) {
+    };
+    let never_authenticated = async {
+        sleep(AUTH_TIMEOUT).await;
+        if authenticated.load(Ordering::Relaxed) {
             std::future::pending::<()>().await;
         }
     };
-    let outcome = tokio::select! {
-        outcome = connection.as_mut() => outcome,
-        () = unproven => return,
-        () = closing.cancelled() => {
-            connection.as_mut().graceful_shutdown();
-            connection.await
-        }
-    };
-    if let Err(error) = outcome {
-        tracing::debug!(%error, "a connection to the admin API failed");
+    tokio::select! {
+        () = grpc::serve(admin.core.tasks.clone(), stream, respond) => {}
+        () = never_authenticated => {}
     }
 }
 
-fn bears(headers: &HeaderMap, token: &SharedSecret) -> bool {
+fn has_token(headers: &HeaderMap, token: &SharedSecret) -> bool {
     let value = headers.get(AUTHORIZATION).map(|it| it.as_bytes());
     value
         .and_then(|it| it.split_at_checked("Bearer ".len()))

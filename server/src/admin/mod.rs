@@ -1,52 +1,25 @@
-//! The API by which an operator manages invites and accounts.
+//! What an operator calls.
+//!
+//! The admin API (`grpc`, `invites`, `accounts`) is served on a TCP port for those who have the token
+//! (`listener`), and on a socket in the relay's folder for its owner (`socket`). Health and metrics
+//! are served over plain HTTP (`monitoring`).
 
 mod accounts;
-mod door;
+pub(crate) mod grpc;
 mod invites;
-mod listener;
-pub(crate) mod operations;
+pub(crate) mod listener;
+pub(crate) mod monitoring;
+pub(crate) mod socket;
 
 use std::sync::Arc;
 
-pub(crate) use door::AdminConfig;
-pub(crate) use listener::serve;
-use sheaf_proto::admin::{admin_service_server::AdminService, *};
-use tonic::{Request, Response, Status};
-
-use crate::{
-    core::{Core, failure::Outcome},
-    host::Advertised,
-};
+use crate::{core::Core, realm::invites::Advertised};
 
 /// The relay's implementation of `AdminService`. Whoever has one is the operator.
 #[derive(Clone)]
 pub(crate) struct Admin {
     pub(crate) core: Arc<Core>,
     pub(crate) advertised: Advertised,
-}
-
-macro_rules! route {
-    ($($area:ident::$call:ident($request:ty) -> $response:ty;)*) => {
-        #[async_trait::async_trait]
-        impl AdminService for Admin {
-            $(async fn $call(&self, call: Request<$request>) -> Result<Response<$response>, Status> {
-                let answer: Outcome<_> = $area::$call(self, call.into_inner()).await;
-                Ok(Response::new(answer?))
-            })*
-        }
-    };
-}
-
-route! {
-    invites::issue_invite(IssueInviteRequest) -> IssueInviteResponse;
-    invites::list_invites(ListInvitesRequest) -> ListInvitesResponse;
-    invites::revoke_invite(RevokeInviteRequest) -> RevokeInviteResponse;
-
-    accounts::list_accounts(ListAccountsRequest) -> ListAccountsResponse;
-    accounts::get_account(GetAccountRequest) -> GetAccountResponse;
-    accounts::suspend_account(SuspendAccountRequest) -> SuspendAccountResponse;
-    accounts::resume_account(ResumeAccountRequest) -> ResumeAccountResponse;
-    accounts::delete_account(DeleteAccountRequest) -> DeleteAccountResponse;
 }
 
 fn page_size(asked: u32) -> usize {

@@ -1,7 +1,8 @@
 //! The `sheaf-relay` program. It is no part of the library's API.
 
-mod admin;
+mod client;
 mod commands;
+mod common;
 mod logs;
 mod settings;
 
@@ -9,10 +10,9 @@ use std::{env, io, io::Write, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches};
 use commands::Command;
+use common::Outcome;
 use settings::{LogFormat, Settings};
 use sheaf_crypto::Backend;
-
-type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
@@ -50,5 +50,6 @@ fn run(command: Command, settings: Settings) -> Outcome {
         // No error, since Kubernetes makes up such names for a service called sheaf-relay.
         tracing::warn!(variable, "this variable names no setting, and is ignored");
     }
-    tokio::runtime::Runtime::new()?.block_on(command.run(settings))
+    let outcome = tokio::runtime::Runtime::new()?.block_on(command.run(settings));
+    outcome.map_err(client::in_words)
 }

@@ -6,15 +6,14 @@
 //! how a relay learns that it may have missed changes, or have cached writes that are now undone.
 
 use std::{
-    collections::BTreeMap,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
-use sheaf_proto::{DeviceId, GroupId};
+use sheaf_proto::DeviceId;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
-use super::Cluster;
+use super::{Cluster, Heard};
 use crate::{
     core::Core,
     storage::{
@@ -33,12 +32,8 @@ pub(super) struct Heartbeat {
     seen: String,
 }
 
-/// How far the logs have been announced in the last two intervals, which need no second wake-up.
-#[derive(Default)]
-pub(super) struct Heard([BTreeMap<GroupId, u64>; 2]);
-
 const INTERVAL: Duration = Duration::from_secs(1);
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// A single failure may be no more than a connection that had been closed.
 const FAILURES: u32 = 2;
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
@@ -87,7 +82,7 @@ const UPKEEP_ROWS: u64 = 50_000;
 
 impl Heartbeat {
     pub(super) async fn start(address: &Address) -> Stored<Self> {
-        Self::join(Database::new(address, 1)?.with_patience(PATIENCE)).await
+        Self::join(Database::new(address, 1)?.with_timeout(TIMEOUT)).await
     }
 
     async fn join(database: Database) -> Stored<Self> {
@@ -217,20 +212,5 @@ pub(super) async fn keep_up(cluster: Arc<Cluster>, core: Arc<Core>) {
         {
             tracing::warn!(%error, "the cluster's upkeep has failed");
         }
-    }
-}
-
-impl Heard {
-    pub(super) fn note(&mut self, group: GroupId, seq: u64) {
-        let highest = self.0[0].entry(group).or_default();
-        *highest = seq.max(*highest);
-    }
-
-    fn has(&self, group: GroupId, seq: u64) -> bool {
-        self.0.iter().any(|it| it.get(&group) >= Some(&seq))
-    }
-
-    fn age(&mut self) {
-        self.0[1] = std::mem::take(&mut self.0[0]);
     }
 }

@@ -8,8 +8,8 @@ use percent_encoding::percent_decode_str;
 use tokio::{sync::mpsc, time::sleep};
 use zeroize::Zeroizing;
 
-use super::news::{News, NewsKey};
-use crate::{Error, core::metrics::Metrics, storage::postgres::trusting};
+use super::notification::{Notification, NotificationKey};
+use crate::{core::metrics::Metrics, error::Error, storage::postgres::trusting};
 
 /// The servers of one NATS cluster, and how to be let in.
 pub(crate) struct Nats {
@@ -65,10 +65,10 @@ impl Nats {
     /// Sends what comes from `outbox`, and passes on what other relays send. Never returns.
     pub(super) async fn run(
         self,
-        key: NewsKey,
-        mut outbox: mpsc::Receiver<News>,
+        key: NotificationKey,
+        mut outbox: mpsc::Receiver<Notification>,
         metrics: &Metrics,
-        hear: impl Fn(News),
+        hear: impl Fn(Notification),
     ) {
         let mut reported = false;
         loop {
@@ -124,30 +124,35 @@ impl Nats {
 const WITHOUT: &str =
     "until it is back, other relays' messages come late and their signals not at all";
 
-async fn listen(client: &Client, key: &NewsKey, metrics: &Metrics, hear: &impl Fn(News)) {
+async fn listen(
+    client: &Client,
+    key: &NotificationKey,
+    metrics: &Metrics,
+    hear: &impl Fn(Notification),
+) {
     let Ok(mut messages) = client.subscribe(key.subject()).await else {
         return;
     };
     while let Some(message) = messages.next().await {
-        if let Some(news) = key.open(&message.payload) {
+        if let Some(notification) = key.open(&message.payload) {
             metrics.wake_ups.of("received").inc();
-            hear(news);
+            hear(notification);
         }
     }
 }
 
 async fn publish(
     client: &Client,
-    key: &NewsKey,
+    key: &NotificationKey,
     metrics: &Metrics,
-    outbox: &mut mpsc::Receiver<News>,
+    outbox: &mut mpsc::Receiver<Notification>,
 ) {
     let subject = Subject::from(key.subject());
-    while let Some(news) = outbox.recv().await {
+    while let Some(notification) = outbox.recv().await {
         // The client would keep it for later, when a signal is no longer true.
         let sent = client.connection_state() == State::Connected
             && client
-                .publish(subject.clone(), key.seal(news).into())
+                .publish(subject.clone(), key.seal(notification).into())
                 .await
                 .is_ok();
         metrics

@@ -1,5 +1,5 @@
-//! Pipes whose ends are at two relays. Each relay runs the pipe as usual, with a stand-in for the
-//! far end, and the stand-ins pass one frame at a time through PostgreSQL.
+//! Pipes whose ends are at two relays. Each relay runs the pipe as usual, with a proxy for the
+//! far end, and the proxies pass one frame at a time through PostgreSQL.
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,7 +10,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Cluster, news::News};
+use super::{Cluster, notification::Notification};
 use crate::{
     core::{
         peers::RemoteJoiner,
@@ -58,7 +58,7 @@ impl Cluster {
         }
         let joined = async move {
             side.wait(JOINED, &[&side.number]).await?;
-            Ok(side.stand_in())
+            Ok(side.proxy())
         };
         Ok(joined.boxed())
     }
@@ -71,8 +71,8 @@ impl Cluster {
             return Ok(None);
         };
         let side = Side::new(self, row.try_get("id")?, false);
-        self.tell(News::Pipe(side.number));
-        Ok(Some(side.stand_in()))
+        self.tell(Notification::Pipe(side.number));
+        Ok(Some(side.proxy()))
     }
 
     pub(super) fn pipe_changed(&self, number: i64) {
@@ -94,7 +94,7 @@ impl Side {
     }
 
     /// An end that says what the far caller says, and passes on what it is told.
-    fn stand_in(self) -> End {
+    fn proxy(self) -> End {
         let (arrivals, mut arrived) = mpsc::channel(1);
         // `None` is the caller's orderly end; if the bridge just goes, the pipe has broken.
         let requests = stream::poll_fn(move |context| {
@@ -121,7 +121,7 @@ impl Side {
     async fn receive(&self, arrivals: mpsc::Sender<Option<Vec<u8>>>) -> Result<(), Refusal> {
         loop {
             let row = self.wait(TAKE, &[&self.number, &!self.opened_here]).await?;
-            self.cluster.tell(News::Pipe(self.number));
+            self.cluster.tell(Notification::Pipe(self.number));
             let frame: Option<Vec<u8>> = row.try_get("frame").map_err(lost)?;
             let last = frame.is_none();
             let _ = arrivals.send(frame).await;
@@ -137,7 +137,7 @@ impl Side {
             let frame = responses.next().await.transpose().map_err(|_| broken())?;
             self.wait(PUT, &[&self.number, &self.opened_here, &frame])
                 .await?;
-            self.cluster.tell(News::Pipe(self.number));
+            self.cluster.tell(Notification::Pipe(self.number));
             self.wait(TAKEN, &[&self.number, &self.opened_here]).await?;
             if frame.is_none() {
                 return Ok(());
@@ -156,7 +156,7 @@ impl Side {
             while cluster.database.execute(sql, &[&number]).await.is_err() {
                 sleep(LONGEST_PAUSE).await;
             }
-            cluster.tell(News::Pipe(number));
+            cluster.tell(Notification::Pipe(number));
         });
     }
 

@@ -29,8 +29,8 @@ pub(crate) struct Answers {
     crowded: Notify,
 }
 
-/// Room for one answer, given back on drop.
-pub(crate) struct Room {
+/// Reservation for one answer, given back on drop.
+pub(crate) struct Reservation {
     device: Share<DeviceId>,
     account: Share<AccountId>,
 }
@@ -46,7 +46,11 @@ impl Answers {
     }
 
     /// Takes room for an answer of at most `bytes`.
-    pub(crate) fn reserve(&self, caller: &Certificate, bytes: usize) -> Result<Room, Refusal> {
+    pub(crate) fn reserve(
+        &self,
+        caller: &Certificate,
+        bytes: usize,
+    ) -> Result<Reservation, Refusal> {
         let device = self.devices.take(caller.device(), bytes);
         let device = device.map_err(|_| busy(DEVICE_BYTES, "one device"))?;
         let account = self.accounts.take(caller.account(), bytes);
@@ -57,7 +61,7 @@ impl Answers {
                 busy(TOTAL_BYTES, "all accounts")
             }
         })?;
-        Ok(Room { device, account })
+        Ok(Reservation { device, account })
     }
 
     /// Returns once an answer that is finished now has waited too long for its caller.
@@ -68,9 +72,9 @@ impl Answers {
     }
 }
 
-impl Room {
+impl Reservation {
     /// Gives back what `message` does not need. The rest goes with the response as an
-    /// `Arc<Room>` extension, which the listener ties to the encoded bytes.
+    /// `Arc<Reservation>` extension, which the listener ties to the encoded bytes.
     pub(crate) fn fill<T: prost::Message>(mut self, message: T) -> Response<T> {
         let bytes = message.encoded_len().max(LEAST_BYTES);
         self.device.shrink_to(bytes);

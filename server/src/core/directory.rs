@@ -8,7 +8,7 @@ use super::{
     limits::Limits,
 };
 use crate::{
-    storage::{Device, Standing},
+    storage::{AccountStatus, Device},
     support::{cache::Cache, throttle::Rate},
 };
 
@@ -44,7 +44,7 @@ impl Directory {
     }
 }
 
-impl Standing {
+impl AccountStatus {
     pub(crate) fn check(self) -> Outcome<()> {
         match self {
             Self::Active => Ok(()),
@@ -62,7 +62,7 @@ impl Standing {
 impl Device {
     /// Its certificate, unless it is shut out.
     pub(crate) fn admitted(self) -> Outcome<wire::Certificate> {
-        self.standing().check()?;
+        self.status().check()?;
         self.certificate.ok_or_else(revoked)
     }
 }

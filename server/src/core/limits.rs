@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sheaf_proto::limits as protocol;
 
-use crate::Error;
+use crate::error::Error;
 
 /// What a relay allows, and how long it keeps it. Each is at least 1.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]

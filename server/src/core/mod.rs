@@ -19,4 +19,4 @@ pub(crate) mod push;
 pub(crate) mod queues;
 mod relay;
 
-pub(crate) use relay::{Core, Surroundings};
+pub(crate) use relay::{Core, Environment};

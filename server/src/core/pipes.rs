@@ -12,7 +12,7 @@ use crate::support::throttle::Quota;
 pub(crate) struct Pipes {
     pub(crate) opened: Quota<AccountId>,
     /// The strangers whose first request, which can be large, has yet to be read.
-    pub(crate) knocking: Quota<Option<IpAddr>>,
+    pub(crate) joining: Quota<Option<IpAddr>>,
     /// By the hash of the id, so that the time of a lookup says nothing of any id.
     open: Mutex<BTreeMap<Hash, Listing>>,
 }
@@ -27,14 +27,14 @@ pub(crate) struct Listing {
 /// Keeps a pipe listed until it is dropped.
 pub(crate) struct Listed<'a>(&'a Pipes, Hash);
 
-pub(crate) const KNOCKING_EACH: usize = 32;
-pub(crate) const KNOCKING: usize = 1_024;
+pub(crate) const JOINING_EACH: usize = 32;
+pub(crate) const JOINING: usize = 1_024;
 
 impl Pipes {
     pub(crate) fn new(limits: &Limits) -> Self {
         Self {
             opened: Quota::new(limits.pipes_per_account, limits.pipes),
-            knocking: Quota::new(KNOCKING_EACH, KNOCKING),
+            joining: Quota::new(JOINING_EACH, JOINING),
             open: Mutex::default(),
         }
     }

@@ -16,13 +16,13 @@ pub(crate) struct Push(pub(crate) OnceLock<State>);
 
 #[derive(Default)]
 pub(crate) struct State {
-    pub(crate) notes: Mutex<Notes>,
-    pub(crate) roll: Mutex<Roll>,
+    pub(crate) pending: Mutex<Pending>,
+    pub(crate) online: Mutex<OnlineDevices>,
 }
 
 /// What has been written since the last look.
 #[derive(Default)]
-pub(crate) struct Notes {
+pub(crate) struct Pending {
     pub(crate) groups: BTreeMap<GroupId, NewMessages>,
     /// Devices that were added to a group, and when.
     pub(crate) joiners: BTreeMap<DeviceId, u64>,
@@ -61,7 +61,7 @@ impl NewMessages {
 }
 
 impl Push {
-    /// Notes what has been written to a group. It never waits for the store or the webhook.
+    /// Pending what has been written to a group. It never waits for the store or the webhook.
     pub(crate) fn note(
         &self,
         group: GroupId,
@@ -70,23 +70,23 @@ impl Push {
         time: u64,
     ) {
         let Some(state) = self.0.get() else { return };
-        let notes = &mut *state.notes.lock();
+        let pending = &mut *state.pending.lock();
         if let Some(mail) = mail {
-            if has_room(&notes.groups, &group) {
-                notes
+            if has_room(&pending.groups, &group) {
+                pending
                     .groups
                     .entry(group)
                     .and_modify(|it| *it = it.and(mail))
                     .or_insert(mail);
             } else {
-                notes.dropped += 1;
+                pending.dropped += 1;
             }
         }
         for &device in joiners {
-            if has_room(&notes.joiners, &device) {
-                notes.joiners.insert(device, time);
+            if has_room(&pending.joiners, &device) {
+                pending.joiners.insert(device, time);
             } else {
-                notes.dropped += 1;
+                pending.dropped += 1;
             }
         }
     }
@@ -101,40 +101,40 @@ pub(crate) fn has_room<K: Ord, V>(waiting: &BTreeMap<K, V>, key: &K) -> bool {
 }
 
 #[derive(Default)]
-pub(crate) struct Roll {
+pub(crate) struct OnlineDevices {
     /// The devices that have a stream here.
-    pub(crate) present: BTreeMap<DeviceId, Visit>,
-    /// What the store has yet to be told.
-    pub(crate) news: BTreeMap<DeviceId, Visit>,
-    /// Whom it is being told of now.
-    telling: BTreeSet<DeviceId>,
+    pub(crate) present: BTreeMap<DeviceId, Session>,
+    /// What the store has yet to be update.
+    pub(crate) unsaved: BTreeMap<DeviceId, Session>,
+    /// Whom it is being update of now.
+    saving: BTreeSet<DeviceId>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Visit {
+pub(crate) struct Session {
     pub(crate) streams: usize,
     /// When the latest began.
     pub(crate) came: u64,
 }
 
-impl Roll {
-    /// Also while the store has yet to learn of a visit, which would then pass for a return after
+impl OnlineDevices {
+    /// Also while the store has yet to learn of a session, which would then pass for a return after
     /// a push of the same second, and earn a second one.
     pub(crate) fn has(&self, device: DeviceId) -> bool {
         self.present.contains_key(&device)
-            || self.news.contains_key(&device)
-            || self.telling.contains(&device)
+            || self.unsaved.contains_key(&device)
+            || self.saving.contains(&device)
     }
 
-    /// The news before has been written by now.
-    pub(crate) fn take_news(&mut self) -> BTreeMap<DeviceId, Visit> {
-        self.telling = self.news.keys().copied().collect();
-        std::mem::take(&mut self.news)
+    /// The unsaved before has been written by now.
+    pub(crate) fn take_unsaved(&mut self) -> BTreeMap<DeviceId, Session> {
+        self.saving = self.unsaved.keys().copied().collect();
+        std::mem::take(&mut self.unsaved)
     }
 }
 
-impl Visit {
-    pub(crate) fn told(self, known: Presence, now: u64) -> Presence {
+impl Session {
+    pub(crate) fn update(self, known: Presence, now: u64) -> Presence {
         if self.streams == 0 && known.came > self.came {
             // It has gone on to another relay.
             return known;
@@ -157,27 +157,27 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_device_counts_as_here_until_its_visit_is_in_the_store() {
-        let (mut roll, device) = (Roll::default(), DeviceId::from([1; 32]));
-        roll.news.insert(
+    fn a_device_counts_as_here_until_its_session_is_in_the_store() {
+        let (mut online, device) = (OnlineDevices::default(), DeviceId::from([1; 32]));
+        online.unsaved.insert(
             device,
-            Visit {
+            Session {
                 streams: 0,
                 came: 1,
             },
         );
-        assert!(roll.has(device));
-        roll.take_news();
-        assert!(roll.has(device));
-        roll.take_news();
-        assert!(!roll.has(device));
+        assert!(online.has(device));
+        online.take_unsaved();
+        assert!(online.has(device));
+        online.take_unsaved();
+        assert!(!online.has(device));
     }
 
     #[test]
     fn the_late_end_of_an_old_stream_does_not_hide_a_new_one_elsewhere() {
-        let visit = |streams, came| Visit { streams, came };
-        let moved = visit(1, 20).told(visit(1, 10).told(Presence::default(), 10), 20);
-        assert!(visit(0, 10).told(moved, 30).following);
-        assert!(!visit(0, 20).told(moved, 30).following);
+        let session = |streams, came| Session { streams, came };
+        let moved = session(1, 20).update(session(1, 10).update(Presence::default(), 10), 20);
+        assert!(session(0, 10).update(moved, 30).following);
+        assert!(!session(0, 20).update(moved, 30).following);
     }
 }

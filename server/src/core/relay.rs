@@ -61,7 +61,7 @@ pub(crate) struct Core {
 }
 
 /// What differs between a served relay and a simulated one.
-pub(crate) struct Surroundings {
+pub(crate) struct Environment {
     pub(crate) storage: Box<dyn Storage>,
     /// Present in a cluster.
     pub(crate) peers: Option<Box<dyn Peers>>,
@@ -77,9 +77,9 @@ impl Core {
     pub(crate) fn new(
         realm: Realm,
         limits: Limits,
-        surroundings: Surroundings,
+        environment: Environment,
     ) -> (Arc<Self>, mpsc::Receiver<()>) {
-        let Surroundings {
+        let Environment {
             storage,
             peers,
             tasks,
@@ -87,7 +87,7 @@ impl Core {
             clock,
             login_key,
             invite_key,
-        } = surroundings;
+        } = environment;
         let limits = limits.within(realm.capacity());
         let (directory, unfinished) = Directory::new(&limits);
         // Relays that share the key must not issue the same challenges.

@@ -23,36 +23,36 @@ pub(super) const UPLOAD_TIMEOUT: Duration = Duration::from_secs(300);
 const FREE_BYTES: usize = 16 << 10;
 const CALLER_BYTES: usize = 16 << 20;
 const DEVICES_BYTES: usize = 1 << 30;
-const STRANGERS_BYTES: usize = 256 << 20;
+const ANONYMOUS_BYTES: usize = 256 << 20;
 
 /// Whom the bytes of a request count against.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Caller {
     Device(DeviceId),
-    Stranger(IpAddr),
+    Anonymous(IpAddr),
 }
 
 /// The messages that have arrived in part, which tonic buffers before any handler sees them.
 pub(crate) struct Unfinished {
     devices: Quota<Caller>,
     /// Apart, so that callers without a token cannot keep devices waiting.
-    strangers: Quota<Caller>,
+    anonymous: Quota<Caller>,
 }
 
 impl Unfinished {
     pub(crate) fn new() -> Self {
         Self {
             devices: Quota::new(CALLER_BYTES, DEVICES_BYTES),
-            strangers: Quota::new(CALLER_BYTES, STRANGERS_BYTES),
+            anonymous: Quota::new(CALLER_BYTES, ANONYMOUS_BYTES),
         }
     }
 
     fn take(&self, caller: Caller, bytes: usize) -> Result<Share<Caller>, Refusal> {
         let (quota, one, all, total) = match caller {
             Caller::Device(_) => (&self.devices, "one device", "all devices", DEVICES_BYTES),
-            Caller::Stranger(_) => {
+            Caller::Anonymous(_) => {
                 let all = "all callers without a token";
-                (&self.strangers, "one address", all, STRANGERS_BYTES)
+                (&self.anonymous, "one address", all, ANONYMOUS_BYTES)
             }
         };
         quota.take(caller, bytes).map_err(|exceeded| {

@@ -1,11 +1,6 @@
 //! Which certificate a client gets, and reloading the operator's own.
 
-use std::{
-    fmt,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 use parking_lot::{Mutex, RwLock};
 use rustls::{
@@ -19,18 +14,10 @@ use rustls::{
 use sheaf_proto::PINNED_SERVER_NAME;
 
 use crate::{
-    Error,
+    config::OwnCertificate,
+    error::Error,
     support::{small_file, tasks::Pool},
 };
-
-/// The PEM files of a certificate that devices trust without a pin. The relay follows changes.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct OwnCertificate {
-    /// The relay's certificate, and then those that lead to its authority.
-    pub(crate) chain: PathBuf,
-    /// Its private key, not encrypted.
-    pub(crate) key: PathBuf,
-}
 
 /// Devices that pinned the realm's authority ask for a name that no other client does. So they go
 /// on working once the relay has a certificate of the operator's.

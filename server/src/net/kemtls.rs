@@ -2,8 +2,6 @@
 
 use std::{fs, io, path::Path, sync::Arc};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256};
 use rustls::{
     ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
@@ -14,10 +12,10 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::either::Either;
 use zeroize::Zeroizing;
 
-use crate::{Error, home::folder, support::small_file};
+use crate::{error::Error, support::small_file};
 
-const CHAIN: &str = "certificate.pem";
-const KEY: &str = "key.pem";
+pub(crate) const CHAIN: &str = "certificate.pem";
+pub(crate) const KEY: &str = "key.pem";
 const IDENTITY_KEY: &str = "identity.key";
 
 /// Stands in for [`TlsAcceptor`], and chooses the protocol by a connection's first byte.
@@ -71,41 +69,9 @@ fn load(keys: &Path) -> Result<Server, Error> {
     let key = PrivateKeyDer::from_pem_slice(text(KEY)?.as_bytes())
         .map(Zeroizing::new)
         .map_err(|_| bad(KEY, "it holds no unencrypted private key in PEM"))?;
-    let identity_key = ServerKey::from_bytes(&folder::read(keys, IDENTITY_KEY)?)
-        .map_err(|why| bad(IDENTITY_KEY, &why.to_string()))?;
+    let path = keys.join(IDENTITY_KEY);
+    let bytes = Zeroizing::new(fs::read(&path).map_err(|cause| Error::file(&path, cause))?);
+    let identity_key =
+        ServerKey::from_bytes(&bytes).map_err(|why| bad(IDENTITY_KEY, &why.to_string()))?;
     Server::new(chain, &key, identity_key).map_err(|why| Error::Config(format!("{keys:?}: {why}")))
-}
-
-/// Has the realm's authority certify a key that lasts, as an identity needs. The key that TLS uses
-/// is new at each start.
-pub(crate) fn certify(data: &Path, keys: &Path) -> Result<(), Error> {
-    if !data.join(folder::REALM).exists() {
-        return Err(Error::NoRelay(data.to_owned()));
-    }
-    let authority = folder::authority(data)?;
-    let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).map(Zeroizing::new);
-    let key = key.map_err(|why| Error::Tls(why.to_string()))?;
-    let chain = (authority.issue(&key)).map_err(|why| Error::Tls(why.to_string()))?;
-    let key = Zeroizing::new(key.serialize_der());
-    sheaf_disk::create_private_dir(keys)?;
-    let mut files = [CHAIN, KEY].map(|name| keys.join(name)).into_iter();
-    if let Some(taken) = files.find(|path| fs::symlink_metadata(path).is_ok()) {
-        return Err(Error::file(&taken, io::ErrorKind::AlreadyExists.into()));
-    }
-    let chain: String = (chain.iter())
-        .map(|certificate| pem("CERTIFICATE", certificate).to_string())
-        .collect();
-    folder::write(keys, KEY, pem("PRIVATE KEY", &key).as_bytes())?;
-    folder::write(keys, CHAIN, chain.as_bytes())
-}
-
-fn pem(label: &str, der: &[u8]) -> Zeroizing<String> {
-    let mut text = Zeroizing::new(String::with_capacity(2 * der.len() + 128));
-    text.push_str(&format!("-----BEGIN {label}-----\n"));
-    for line in der.chunks(48) {
-        BASE64_STANDARD.encode_string(line, &mut text);
-        text.push('\n');
-    }
-    text.push_str(&format!("-----END {label}-----\n"));
-    text
 }

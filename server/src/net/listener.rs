@@ -25,19 +25,17 @@ use tower::ServiceExt;
 use super::{
     Acceptor,
     body::{Caller, Hold, RequestBody, ResponseBody, UPLOAD_TIMEOUT, Unfinished},
+    socket::next_connection,
 };
 use crate::{
     core::{
         Core,
-        answers::Room,
+        answers::Reservation,
         failure::{limit_text, over_limit},
         metrics::Call,
     },
     service::Peer,
-    support::{
-        tasks::Tasks,
-        throttle::{Exceeded, Quota},
-    },
+    support::throttle::{Exceeded, Quota},
 };
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -65,15 +63,8 @@ pub(crate) async fn accept(core: Arc<Core>, listener: TcpListener, tls: Acceptor
     let turned_away = Quota::new(TURNED_AWAY / 4, TURNED_AWAY);
     let unfinished = Arc::new(Unfinished::new());
     loop {
-        let (socket, peer) = match listener.accept().await {
-            Ok((socket, peer)) => (socket, network_of(peer.ip())),
-            Err(error) => {
-                // Most likely there are no file descriptors left, and retrying at once would spin.
-                tracing::warn!(%error, "cannot accept a connection");
-                sleep(Duration::from_millis(250)).await;
-                continue;
-            }
-        };
+        let (socket, peer) = next_connection(|| listener.accept()).await;
+        let peer = network_of(peer.ip());
         let (share, refusal) = match served.take(peer, 1) {
             Ok(share) => (share, None),
             Err(exceeded) => {
@@ -146,7 +137,7 @@ impl Connection {
             Box::pin(async move { Ok::<_, Infallible>(this.respond(request).await) })
         });
         let mut connection = pin!(
-            http2::Builder::new(Executor(self.core.tasks.clone()))
+            http2::Builder::new(self.core.tasks.clone())
                 .timer(TokioTimer::new())
                 .keep_alive_interval(KEEPALIVE_INTERVAL)
                 .keep_alive_timeout(KEEPALIVE_TIMEOUT)
@@ -200,7 +191,7 @@ impl Connection {
             return Err(refusal.clone().into());
         }
         let (mut head, body) = request.into_parts();
-        let (mut service, mut caller) = (self.core.service(), Caller::Stranger(self.peer));
+        let (mut service, mut caller) = (self.core.service(), Caller::Anonymous(self.peer));
         let mut slot: Option<Hold> = None;
         // A request is decoded before its handler runs, so a stranger's must be small or unread.
         match call.method() {
@@ -229,12 +220,12 @@ impl Connection {
         let late = |_| Status::deadline_exceeded(format!("the call took over {limit:?}"));
         let answer = timeout(limit, service.oneshot(Request::from_parts(head, body)));
         let Ok(mut response) = answer.await.map_err(late)?;
-        let room = response.extensions_mut().remove::<Arc<Room>>();
+        let room = response.extensions_mut().remove::<Arc<Reservation>>();
         Ok((response, room.map(|room| self.watch(room)).or(slot)))
     }
 
     /// Closes the connection unless the hold is dropped in time.
-    fn watch(self: &Arc<Self>, room: Arc<Room>) -> Hold {
+    fn watch(self: &Arc<Self>, room: Arc<Reservation>) -> Hold {
         let (unsent, sent) = oneshot::channel::<Infallible>();
         let this = self.clone();
         self.core.tasks.background(async move {
@@ -245,16 +236,6 @@ impl Connection {
             }
         });
         Arc::new((room, unsent))
-    }
-}
-
-/// Runs each call as one of the relay's tasks, so that shutting down reaches it.
-#[derive(Clone)]
-struct Executor(Tasks);
-
-impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Executor {
-    fn execute(&self, call: F) {
-        self.0.spawn(call);
     }
 }
 

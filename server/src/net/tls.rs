@@ -17,7 +17,7 @@ use sheaf_proto::PINNED_SERVER_NAME;
 use zeroize::Zeroizing;
 
 use super::certificates::Certificates;
-use crate::Error;
+use crate::error::Error;
 
 /// What invites pin. Both fields are in DER.
 pub(crate) struct Authority {
@@ -61,7 +61,7 @@ impl Authority {
     }
 
     /// The relay's chain for `key`.
-    pub(super) fn issue(&self, key: &KeyPair) -> Result<Vec<CertificateDer<'static>>, Failed> {
+    pub(crate) fn issue(&self, key: &KeyPair) -> Result<Vec<CertificateDer<'static>>, Failed> {
         let authority_key = Zeroizing::new(KeyPair::try_from(&self.key[..])?);
         let mut params = timeless("Sheaf relay");
         params.subject_alt_names = vec![rcgen::SanType::DnsName(PINNED_SERVER_NAME.try_into()?)];

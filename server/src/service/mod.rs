@@ -18,15 +18,12 @@ pub(crate) use grpc::Peer;
 pub use grpc::Service;
 use sheaf_proto::Realm;
 
-use crate::{
-    Limits,
-    core::{Core, Surroundings},
-};
+use crate::core::{Core, Environment, limits::Limits};
 
 impl Core {
     /// Makes a relay, and starts the task that finishes interrupted revocations and deletions.
-    pub(crate) fn start(realm: Realm, limits: Limits, surroundings: Surroundings) -> Arc<Self> {
-        let (core, unfinished) = Self::new(realm, limits, surroundings);
+    pub(crate) fn start(realm: Realm, limits: Limits, environment: Environment) -> Arc<Self> {
+        let (core, unfinished) = Self::new(realm, limits, environment);
         core.tasks
             .background(Announcer(unfinished).run(Arc::downgrade(&core)));
         core

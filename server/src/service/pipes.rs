@@ -16,7 +16,7 @@ use crate::{
         Core,
         failure::{Failure, Outcome, over_limit},
         pipe_end::{End, Frames, Requests, broken},
-        pipes::{KNOCKING, KNOCKING_EACH, Listing, gone},
+        pipes::{JOINING, JOINING_EACH, Listing, gone},
     },
     support::throttle::Exceeded,
 };
@@ -58,9 +58,9 @@ impl Core {
         address: Option<IpAddr>,
         requests: Requests,
     ) -> Outcome<Frames<Vec<u8>>> {
-        let share = self.pipes.knocking.take(address, 1).map_err(|_| {
+        let share = self.pipes.joining.take(address, 1).map_err(|_| {
             let message = format!(
-                "at most {KNOCKING_EACH} calls from an address, and {KNOCKING} in all, \
+                "at most {JOINING_EACH} calls from an address, and {JOINING} in all, \
                  can be about to join a pipe"
             );
             Refusal::busy(message, Duration::from_secs(1))

@@ -120,7 +120,7 @@ impl Core {
     }
 }
 
-/// The same leaf as it is `now`, or as it was if its stay has ended.
+/// The same leaf as it is `now`, or as it was if its membership has ended.
 fn latest<'a>(leaf: &'a Leaf, now: &'a PublicState) -> &'a Leaf {
     let same = now.tree().leaf(leaf.index());
     same.filter(|it| it.joined() == leaf.joined())

@@ -1,6 +1,6 @@
 //! How a read or a write fails.
 
-use crate::Error;
+use crate::error::Error;
 
 pub(crate) type Stored<T> = Result<T, StorageError>;
 

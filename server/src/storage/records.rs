@@ -14,8 +14,8 @@ pub(crate) struct Account {
     pub(crate) devices: Vec<wire::Certificate>,
     #[prost(message, repeated, tag = "3")]
     pub(crate) revocations: Vec<wire::Revocation>,
-    #[prost(enumeration = "Standing", tag = "4")]
-    pub(crate) standing: i32,
+    #[prost(enumeration = "AccountStatus", tag = "4")]
+    pub(crate) status: i32,
     #[prost(uint64, tag = "5")]
     pub(crate) created: u64,
     /// The id of the invite that made it.
@@ -29,7 +29,7 @@ pub(crate) struct Account {
 /// Whether an account may use the relay. Its devices have a copy, so that a call takes one read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 #[repr(i32)]
-pub(crate) enum Standing {
+pub(crate) enum AccountStatus {
     Active = 0,
     Suspended = 1,
     /// Its groups may not know yet, and its blobs may still be there. The record has no name, and
@@ -73,9 +73,9 @@ pub(crate) struct Device {
     /// When it was registered.
     #[prost(uint64, tag = "3")]
     pub(crate) registered: u64,
-    /// Never [`Standing::Deleting`].
-    #[prost(enumeration = "Standing", tag = "4")]
-    pub(crate) standing: i32,
+    /// Never [`AccountStatus::Deleting`].
+    #[prost(enumeration = "AccountStatus", tag = "4")]
+    pub(crate) status: i32,
     #[prost(string, optional, tag = "5")]
     pub(crate) push_token: Option<String>,
     /// Kept only while it has a push token.
@@ -106,7 +106,7 @@ impl fmt::Debug for Device {
         f.debug_struct("Device")
             .field("certificate", &self.certificate)
             .field("groups", &self.groups)
-            .field("standing", &self.standing())
+            .field("status", &self.status())
             .finish_non_exhaustive()
     }
 }
@@ -277,11 +277,11 @@ pub(crate) type Receipt = (DeviceId, Action);
 pub(crate) enum Action {
     /// Whatever the device submitted under this id.
     Submission([u8; 16]),
-    /// Its leave request for the stay that began in this epoch.
+    /// Its leave request for the membership that began in this epoch.
     Leave(u64),
-    /// Its stranded notice for the stay that began in this epoch.
+    /// Its stranded notice for the membership that began in this epoch.
     Stranded(u64),
-    /// Its moved notice for the stay that began in this epoch.
+    /// Its moved notice for the membership that began in this epoch.
     Moved(u64),
     Revoked,
     /// The deletion of the account whose id stands in the device's place.

@@ -33,7 +33,7 @@ pub(crate) trait DirectoryStore {
     /// The first `limit` accounts whose names come after `name`, in the order of their bytes.
     async fn accounts_after(&self, name: String, limit: usize) -> Stored<Vec<Account>>;
 
-    /// The accounts that are [`Standing::Deleting`].
+    /// The accounts that are [`AccountStatus::Deleting`].
     async fn deleting(&self) -> Stored<Vec<AccountId>>;
 
     async fn invite(&self, id: InviteId) -> Stored<Option<Invite>>;
@@ -100,7 +100,7 @@ pub(crate) trait LogStore {
     async fn present_groups(&self, devices: Vec<DeviceId>) -> Stored<Vec<Vec<GroupId>>>;
 
     /// A device's memberships of one group, oldest first.
-    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>>;
+    async fn memberships(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>>;
 }
 
 /// Finding the oldest rows, and deleting them. The caller decides which have expired.

@@ -7,7 +7,7 @@ use sheaf_disk::{KeyRange, Store};
 use sheaf_proto::GroupId;
 
 use super::{
-    Account, Blob, Membership, Standing, StorageError, Stored,
+    Account, AccountStatus, Blob, Membership, StorageError, Stored,
     kv::{
         blob_path,
         layout::{
@@ -78,7 +78,7 @@ fn destination(table: Table) -> Stored<Option<(&'static str, Convert)>> {
     };
     let destination: (_, Convert) = match table {
         Table::Account => ("accounts", |_, key, value| {
-            let deleting = decode::<Account>(value)?.standing() == Standing::Deleting;
+            let deleting = decode::<Account>(value)?.status() == AccountStatus::Deleting;
             Ok(values![key[1..], value, deleting])
         }),
         Table::Name => ("names", plain),

@@ -1,8 +1,8 @@
 //! Tools that know nothing of groups or accounts.
 
 pub(crate) mod cache;
-pub(crate) mod lane;
 pub(crate) mod locks;
+mod short_jobs;
 pub(crate) mod small_file;
 pub(crate) mod tasks;
 pub(crate) mod throttle;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::lane::Lane;
+use super::short_jobs::ShortJobs;
 
 /// Every task of one relay. Cheap to clone.
 #[derive(Clone, Default)]
@@ -72,14 +72,14 @@ impl Tasks {
         Pool(Some((
             self.tracker.clone(),
             Arc::new(Semaphore::new(count)),
-            Arc::new(Lane::new(self.tracker.clone(), count)),
+            Arc::new(ShortJobs::new(self.tracker.clone(), count)),
         )))
     }
 }
 
 /// Runs work that blocks or computes for long. The default runs it in place, deterministically.
 #[derive(Clone, Default)]
-pub(crate) struct Pool(Option<(TaskTracker, Arc<Semaphore>, Arc<Lane>)>);
+pub(crate) struct Pool(Option<(TaskTracker, Arc<Semaphore>, Arc<ShortJobs>)>);
 
 impl Pool {
     /// As [`Pool::run`], for work that as a rule takes microseconds.
@@ -88,7 +88,7 @@ impl Pool {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Interrupted> {
         match &self.0 {
-            Some((.., lane)) => lane.run(work).await,
+            Some((.., jobs)) => jobs.run(work).await.ok_or(Interrupted),
             None => Ok(work()),
         }
     }

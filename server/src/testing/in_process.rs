@@ -10,8 +10,9 @@ use sheaf_disk::Store;
 use sheaf_proto::{Realm, wire::relay_service_server::RelayServiceServer};
 
 use crate::{
-    Error, Limits, Service,
-    core::{Core, Surroundings, credentials::InviteKey},
+    core::{Core, Environment, credentials::InviteKey, limits::Limits},
+    error::Error,
+    service::Service,
     storage::kv::KeyValue,
     support::tasks::{Pool, Tasks},
 };
@@ -39,7 +40,7 @@ impl Relay {
         seed: u64,
     ) -> Result<Self, Error> {
         limits.check()?;
-        let surroundings = Surroundings {
+        let environment = Environment {
             storage: Box::new(KeyValue::open(store, &realm, Pool::default()).await?),
             peers: None,
             tasks: Tasks::default(),
@@ -49,7 +50,7 @@ impl Relay {
             invite_key: InviteKey(kdf(realm.name().as_bytes(), "simulated-invite-key", &[])),
         };
         Ok(Self {
-            core: Core::start(realm, limits, surroundings),
+            core: Core::start(realm, limits, environment),
             seed,
             invites: Arc::default(),
         })

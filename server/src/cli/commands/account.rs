@@ -4,10 +4,10 @@ use std::{io, io::Write};
 
 use sheaf_proto::admin::*;
 
-use super::Outcome;
 use crate::cli::{
-    admin,
-    admin::{Api, date},
+    client,
+    client::Api,
+    common::{Outcome, date},
     settings::Settings,
 };
 
@@ -58,7 +58,7 @@ pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
             yes,
         } => delete(api, name, free_name, yes).await,
     };
-    admin::with(&settings.config, work).await
+    client::with(&settings.config, work).await
 }
 
 async fn list(mut api: Api) -> Outcome {

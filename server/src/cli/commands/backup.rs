@@ -4,23 +4,31 @@ use std::{
     fs,
     fs::File,
     io,
-    io::{BufReader, BufWriter, IsTerminal, Write},
+    io::{BufWriter, Cursor, IsTerminal, Read, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
-use super::Outcome;
+use sheaf_proto::admin::{
+    BackUpRequest, BackUpResponse, folder_service_client::FolderServiceClient,
+};
+use tokio::{runtime::Handle, task::block_in_place};
+use tonic::Streaming;
+
 use crate::{
-    Error,
-    admin::operations,
-    cli::settings::Settings,
-    home::{Folder, backup},
+    cli::{
+        client,
+        common::{Outcome, path},
+        settings::Settings,
+    },
+    error::Error,
+    realm::{backup, folder::Folder},
 };
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A new file, or - for standard output. It will hold the realm's keys.
-    #[arg(value_parser = super::path())]
+    #[arg(value_parser = path())]
     file: PathBuf,
 }
 
@@ -57,15 +65,34 @@ pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
 async fn write(folder: &Path, sink: impl Write) -> Outcome {
     let sink = BufWriter::new(sink);
     let failed = |why| format!("no backup was made: {why}");
-    let Some(relay) = operations::ask(folder, "backup").await? else {
+    let Some(channel) = client::running(folder).await? else {
         return Ok(Folder::open_stopped(folder)
             .await?
             .back_up(sink)
             .map_err(failed)?);
     };
-    let relay = relay.into_std()?;
-    relay.set_nonblocking(false)?;
-    Ok(backup::copy(BufReader::new(relay), sink).map_err(failed)?)
+    let answer = FolderServiceClient::new(channel)
+        .back_up(BackUpRequest {})
+        .await?;
+    let source = Chunks(answer.into_inner(), Cursor::default());
+    Ok(block_in_place(|| backup::copy(source, sink)).map_err(failed)?)
+}
+
+/// Reads a running relay's backup, blocking while it waits. The second field is the latest chunk.
+struct Chunks(Streaming<BackUpResponse>, Cursor<Vec<u8>>);
+
+impl Read for Chunks {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.1.position() == self.1.get_ref().len() as u64 {
+            let next = Handle::current().block_on(self.0.message());
+            let lost = |_| io::Error::other("the relay stopped before the end of it");
+            match next.map_err(lost)? {
+                Some(BackUpResponse { chunk }) => self.1 = Cursor::new(chunk),
+                None => break,
+            }
+        }
+        self.1.read(buffer)
+    }
 }
 
 fn publish(file: &File, draft: &Path, path: &Path) -> io::Result<()> {

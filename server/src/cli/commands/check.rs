@@ -2,24 +2,23 @@
 
 use std::{io, io::Write, path::Path};
 
-use tokio::io::AsyncReadExt;
+use sheaf_proto::admin::{CheckRequest, CheckResponse, folder_service_client::FolderServiceClient};
 use tokio_util::sync::CancellationToken;
 
-use super::Outcome;
 use crate::{
-    admin::operations, cli::settings::Settings, home::Folder, storage::kv::inspect::Report,
+    cli::{client, common::Outcome, settings::Settings},
+    realm::folder::Folder,
 };
 
 pub(super) async fn run(settings: Settings) -> Outcome {
     let path = settings.config.folder()?;
-    let Some(mut relay) = operations::ask(path, "check").await? else {
+    let Some(channel) = client::running(path).await? else {
         return stopped(path).await;
     };
-    let mut answer = Vec::new();
-    relay.read_to_end(&mut answer).await?;
-    let outcome: Result<Report, String> = serde_json::from_slice(&answer)
-        .map_err(|_| "the relay stopped before the end of the check")?;
-    print(&outcome?)
+    let answer = FolderServiceClient::new(channel)
+        .check(CheckRequest {})
+        .await?;
+    print(answer.get_ref())
 }
 
 pub(super) async fn stopped(path: &Path) -> Outcome {
@@ -27,7 +26,7 @@ pub(super) async fn stopped(path: &Path) -> Outcome {
     print(&folder.check(&CancellationToken::new())?)
 }
 
-pub(super) fn print(report: &Report) -> Outcome {
+pub(super) fn print(report: &CheckResponse) -> Outcome {
     let mut out = io::stdout();
     for problem in &report.listed {
         writeln!(out, "{problem}")?;

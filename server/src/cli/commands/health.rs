@@ -2,23 +2,20 @@
 
 use std::{io, io::Write, time::Duration};
 
+use sheaf_proto::admin::{GetHealthRequest, folder_service_client::FolderServiceClient};
 use tokio::time::timeout;
 
-use super::Outcome;
 use crate::{
-    Config,
-    admin::{
-        operations,
-        operations::{DEFAULT_ADDRESS, Listen},
-    },
-    cli::settings::Settings,
+    admin::{monitoring, monitoring::DEFAULT_ADDRESS},
+    cli::{client, common::Outcome, settings::Settings},
+    config::{Config, Listen},
 };
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) async fn run(settings: Settings) -> Outcome {
-    let late = |_| format!("the relay did not answer within {PATIENCE:?}");
-    let answer = timeout(PATIENCE, probe(&settings.config)).await;
+    let late = |_| format!("the relay did not answer within {TIMEOUT:?}");
+    let answer = timeout(TIMEOUT, probe(&settings.config)).await;
     answer.map_err(late)??;
     Ok(writeln!(io::stdout(), "ready")?)
 }
@@ -29,14 +26,15 @@ async fn probe(config: &Config) -> Outcome {
         (Listen::At(address), _) if address.port() != 0 => address,
         (_, Ok(folder)) => {
             let absent = || format!("no relay is running in {folder:?}");
-            operations::ask(folder, "health")
-                .await?
-                .ok_or_else(absent)?;
+            let channel = client::running(folder).await?.ok_or_else(absent)?;
+            FolderServiceClient::new(channel)
+                .get_health(GetHealthRequest {})
+                .await?;
             return Ok(());
         }
         (Listen::Default, Err(_)) => DEFAULT_ADDRESS,
         (_, Err(unset)) => return Err(unset.into()),
     };
-    let answer = operations::ask_if_ready(address).await;
+    let answer = monitoring::ask_if_ready(address).await;
     Ok(answer.map_err(|why| format!("the relay at {address} is not ready: {why}"))?)
 }

@@ -6,15 +6,15 @@ use sheaf_proto::admin::{
     Invite, InviteStatus, IssueInviteRequest, ListInvitesRequest, RevokeInviteRequest,
 };
 
-use super::Outcome;
 use crate::{
-    Config,
     cli::{
-        admin,
-        admin::{Api, date},
+        client,
+        client::Api,
+        common::{Outcome, date},
         settings::Settings,
     },
-    home::folder,
+    config::Config,
+    realm::folder,
 };
 
 #[derive(clap::Args)]
@@ -60,7 +60,7 @@ pub(super) async fn run(args: Args, Settings { config, .. }: Settings) -> Outcom
         Some(_) if request != IssueInviteRequest::default() => {
             Err("--uses, --lifetime and --note are for a new invite".into())
         }
-        Some(Command::List) => admin::with(&config, list).await,
+        Some(Command::List) => client::with(&config, list).await,
         Some(Command::Revoke { invite }) => {
             let revoke = async |mut api: Api| {
                 let answer = api.revoke_invite(RevokeInviteRequest { invite }).await?;
@@ -70,7 +70,7 @@ pub(super) async fn run(args: Args, Settings { config, .. }: Settings) -> Outcom
                     "Revoked {id}. Accounts that it has made: {used}."
                 )?)
             };
-            admin::with(&config, revoke).await
+            client::with(&config, revoke).await
         }
     }
 }
@@ -85,10 +85,10 @@ async fn issue(config: &Config, request: IssueInviteRequest) -> Outcome {
         Ok(writeln!(io::stdout(), "{url}")?)
     };
     if !plain || config.is_clustered() {
-        return admin::with(config, ask).await;
+        return client::with(config, ask).await;
     }
-    match admin::running(config).await? {
-        Some(api) => ask(api).await.map_err(admin::in_words),
+    match client::running(config.folder()?).await? {
+        Some(channel) => ask(Api::new(channel)).await,
         // The key is enough, and taking the store could keep a relay from starting.
         None => Ok(writeln!(
             io::stdout(),

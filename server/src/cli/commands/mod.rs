@@ -13,14 +13,11 @@ mod restore;
 mod serve;
 mod settings;
 
-use std::{path::PathBuf, sync::LazyLock};
+use std::sync::LazyLock;
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
 use sheaf_crypto::Backend;
-use sheaf_proto::path::expand_home;
 
-use super::Outcome;
-use crate::cli::settings::Settings;
+use crate::cli::{common::Outcome, settings::Settings};
 
 /// Orders and delivers the messages of Sheaf's groups, without being able to read them.
 #[derive(clap::Parser)]
@@ -75,9 +72,4 @@ impl Command {
             Self::Move => moving::run(settings).await,
         }
     }
-}
-
-/// A unit or a crontab may give an argument with a `~` that no shell has expanded.
-fn path() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(expand_home)
 }

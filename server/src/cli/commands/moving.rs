@@ -4,8 +4,11 @@ use std::{io, io::Write};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Outcome, check};
-use crate::{cli::settings::Settings, home::Folder};
+use super::check;
+use crate::{
+    cli::{common::Outcome, settings::Settings},
+    realm::folder::Folder,
+};
 
 pub(super) async fn run(Settings { config, .. }: Settings) -> Outcome {
     // Before the check, which may take long.

@@ -7,13 +7,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Outcome, check};
-use crate::{Error, cli::settings::Settings, home::backup};
+use super::check;
+use crate::{
+    cli::{
+        common::{Outcome, path},
+        settings::Settings,
+    },
+    error::Error,
+    realm::backup,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The backup, or - for standard input.
-    #[arg(value_parser = super::path())]
+    #[arg(value_parser = path())]
     file: PathBuf,
 }
 

@@ -4,8 +4,11 @@ use std::{io, io::Write};
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Outcome;
-use crate::{Limits, Server, cli::settings::Settings};
+use crate::{
+    cli::{common::Outcome, settings::Settings},
+    core::limits::Limits,
+    server::Server,
+};
 
 pub(super) async fn run(settings: Settings) -> Outcome {
     let mut config = settings.config;

@@ -2,8 +2,7 @@
 
 use std::{io, io::Write};
 
-use super::Outcome;
-use crate::cli::settings::Settings;
+use crate::cli::{common::Outcome, settings::Settings};
 
 pub(super) fn run(settings: Settings) -> Outcome {
     for (key, (value, source)) in &settings.given {

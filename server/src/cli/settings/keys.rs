@@ -1,24 +1,27 @@
-//! The keys, and how each is spelled as a variable and as a flag.
+//! The keys of all settings, and how each is spelled as a variable and as a flag.
 
 use std::{ffi::OsString, sync::LazyLock};
 
-use clap::{Arg, ArgAction, value_parser};
+use clap::{Arg, ArgAction, CommandFactory, builder::ValueParser, value_parser};
 
-use super::table::{Set, Setting, TABLE};
-use crate::Limits;
+use super::options::{Options, SECRETS};
+use crate::core::limits::Limits;
 
 pub(super) struct Key {
+    /// As in the file, such as `log.level`.
     pub(super) name: String,
     pub(super) variable: String,
     pub(super) flag: String,
-    pub(super) role: Role,
+    pub(super) kind: Kind,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Role {
-    Value(&'static Setting),
-    /// The path of a file that holds a secret setting's value.
-    File(&'static Setting),
+pub(super) enum Kind {
+    /// A field of [`Options`].
+    Option(Box<Arg>),
+    /// It is never shown, and has no flag.
+    Secret,
+    /// The path of a file that holds a secret. The fields are one of [`SECRETS`].
+    SecretFile(&'static str, &'static str),
     Limit(&'static str),
 }
 
@@ -26,72 +29,71 @@ pub(super) const PREFIX: &str = "SHEAF_RELAY_";
 pub(super) const CONFIG_FLAG: &str = "config";
 pub(super) const CONFIG_VARIABLE: &str = "SHEAF_RELAY_CONFIG";
 
-pub(super) static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| keys(TABLE));
-
-pub(super) fn keys(table: &'static [Setting]) -> Vec<Key> {
-    let values = table.iter().map(|it| (it.key.into(), Role::Value(it)));
-    let secrets = table.iter().filter(|it| it.secret);
-    let files = secrets.map(|it| (format!("{}_file", it.key), Role::File(it)));
-    let limits = Limits::keys().map(|key| (format!("limits.{key}"), Role::Limit(key)));
-    let key = |(name, role): (String, Role)| Key {
-        variable: format!("{PREFIX}{}", name.replace('.', "_").to_ascii_uppercase()),
-        flag: name.replace(['.', '_'], "-"),
-        name,
-        role,
+pub(super) static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
+    let mut keys = Vec::new();
+    let mut add = |name: String, kind| {
+        keys.push(Key {
+            variable: format!("{PREFIX}{}", name.replace('.', "_").to_ascii_uppercase()),
+            flag: name.replace(['.', '_'], "-"),
+            name,
+            kind,
+        })
     };
-    values.chain(files).chain(limits).map(key).collect()
-}
+    for arg in Options::command().get_arguments() {
+        let name = arg.get_id().as_str().replacen('_', ".", 1);
+        add(name, Kind::Option(arg.clone().into()));
+    }
+    for (key, help) in SECRETS {
+        add(key.into(), Kind::Secret);
+        add(format!("{key}_file"), Kind::SecretFile(key, help));
+    }
+    Limits::keys().for_each(|key| add(format!("limits.{key}"), Kind::Limit(key)));
+    keys
+});
 
-/// The flags of every command. Unless `shows_all`, its help leaves out those for serving.
-pub(crate) fn flags(shows_all: bool) -> Vec<Arg> {
-    let flag = |name: &'static str| {
-        let arg = Arg::new(name).long(name).global(true);
-        let arg = arg.value_parser(value_parser!(OsString));
-        arg.help_heading("Settings")
-    };
-    let config = flag(CONFIG_FLAG).value_name("FILE").help(
+/// The flags of every command. Unless `shows_all`, its help leaves out those for serving. They take
+/// any text, so that a bad value gets the same error from a flag as from the file.
+pub(crate) fn flags(shows_all: bool) -> impl Iterator<Item = Arg> {
+    let config = Arg::new(CONFIG_FLAG).long(CONFIG_FLAG).value_name("FILE").help(
         "A TOML file of settings. Its key `name` in `[section]` is also the flag --section-name \
          and the variable SHEAF_RELAY_SECTION_NAME; so is each key in `[limits]`",
     );
-    let rest = KEYS.iter().filter(|key| !key.is_secret()).map(|key| {
-        let arg = flag(&key.flag).hide(!shows_all && key.name != "data");
-        let arg = match key.role {
-            Role::Value(it) => arg.value_name(it.value).help(it.help),
-            Role::File(it) => arg
-                .value_name("FILE")
-                .help(format!("{}, in a file", it.help)),
-            Role::Limit(_) => arg.value_name("N").hide(true),
+    let rest = KEYS.iter().filter_map(move |key| {
+        let arg = Arg::new(&*key.flag).long(&*key.flag).value_name("FILE");
+        let arg = match &key.kind {
+            Kind::Option(arg) => Arg::clone(arg).id(&*key.flag),
+            Kind::Secret => return None,
+            Kind::SecretFile(_, help) => arg.help(format!("{help}, in a file")),
+            Kind::Limit(_) => return Some(arg.value_name("N").hide(true)),
         };
-        match key.is_list() {
-            true => arg.action(ArgAction::Append),
-            false => arg,
-        }
+        let action = key.is_list().then_some(ArgAction::Append);
+        Some(arg.action(action).hide(!shows_all && key.name != "data"))
     });
-    std::iter::once(config).chain(rest).collect()
+    std::iter::once(config).chain(rest).map(|arg| {
+        let arg = arg.value_parser(value_parser!(OsString));
+        arg.global(true).help_heading("Settings")
+    })
 }
 
 impl Key {
     /// The key that this one gives a value to.
     pub(super) fn target(&self) -> &str {
-        match self.role {
-            Role::File(setting) => setting.key,
+        match self.kind {
+            Kind::SecretFile(key, _) => key,
             _ => &self.name,
         }
     }
 
-    pub(super) fn is_secret(&self) -> bool {
-        matches!(self.role, Role::Value(setting) if setting.secret)
-    }
-
     pub(super) fn is_list(&self) -> bool {
-        matches!(self.role, Role::Value(it) if matches!(it.set, Set::List(_)))
+        matches!(&*self.name, "advertise" | "cluster.nats")
     }
 
     pub(super) fn is_path(&self) -> bool {
-        match self.role {
-            Role::Value(setting) => matches!(setting.set, Set::Path(_)),
-            Role::File(_) => true,
-            Role::Limit(_) => false,
+        match &self.kind {
+            Kind::Option(arg) => {
+                arg.get_value_parser().type_id() == ValueParser::path_buf().type_id()
+            }
+            kind => matches!(kind, Kind::SecretFile(..)),
         }
     }
 }

@@ -1,28 +1,33 @@
-//! The program's settings, from flags, variables and a file, in that order of precedence.
+//! The program's settings. A flag beats a variable, which beats the file.
+//!
+//! clap declares, parses and documents them (`options`). This module gathers the values and notes
+//! where each comes from, so that an error can name the line, variable or flag.
 
 mod file;
 mod keys;
-mod table;
+mod options;
 #[cfg(test)]
 mod tests;
 
 use std::{
     collections::BTreeMap,
+    error::Error as _,
     ffi::{OsStr, OsString},
     num::IntErrorKind,
     os::unix::ffi::{OsStrExt, OsStringExt},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use clap::ArgMatches;
+use clap::{ArgMatches, Parser, parser::ValueSource};
 pub(crate) use keys::flags;
-use keys::{CONFIG_FLAG, CONFIG_VARIABLE, KEYS, Key, PREFIX, Role};
+use keys::{CONFIG_FLAG, CONFIG_VARIABLE, KEYS, Key, Kind, PREFIX};
+pub(crate) use options::LogFormat;
+use options::{NEEDS, Options, set_secret};
 use sheaf_proto::path::{expand_home, resolve};
-use table::{NEEDS, Set, Setting};
 use tracing::Level;
 use zeroize::Zeroizing;
 
-use crate::{Config, Error, admin::operations::Listen, support::small_file};
+use crate::{config::Config, support::small_file};
 
 pub(crate) struct Settings {
     pub(crate) config: Config,
@@ -33,158 +38,143 @@ pub(crate) struct Settings {
     pub(crate) unknown_variables: Vec<String>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum LogFormat {
-    Text,
-    Json,
-}
-
 type Variables = BTreeMap<OsString, OsString>;
 
 /// A value, and the line, variable or flag that gives it.
-struct Given<'k> {
-    key: &'k Key,
+struct Given {
+    key: &'static Key,
     value: Zeroizing<Vec<u8>>,
     source: String,
 }
 
 impl Settings {
-    pub(crate) fn load(flags: &ArgMatches, variables: &Variables) -> Result<Self, Error> {
-        Self::load_keys(&KEYS, flags, variables).map_err(Error::Config)
-    }
-
-    fn load_keys(keys: &[Key], flags: &ArgMatches, variables: &Variables) -> Result<Self, String> {
-        // Compose and systemd pass on a variable that is not set as an empty one.
-        let variable = |name: &str| variables.get(OsStr::new(name)).filter(|it| !it.is_empty());
-        let path = flags.get_one(CONFIG_FLAG).or(variable(CONFIG_VARIABLE));
-        let from_file = path.map(|path| {
-            let path = expand_home(path).map_err(|cause| format!("{path:?}: {cause}"))?;
-            file::read(&path, keys)
-        });
-        let here = Path::new("");
-        let from_variables = keys.iter().filter_map(|key| {
-            let value = variable(&key.variable)?.clone();
-            Some(Given::new(key, value, key.variable.clone()).relative_to(here))
-        });
-        let from_flags = keys.iter().filter_map(|key| {
-            let values: Vec<&OsStr> = flags.try_get_raw(&key.flag).ok()??.collect();
-            let value = values.join(OsStr::new(","));
-            Some(Given::new(key, value, format!("--{}", key.flag)).relative_to(here))
-        });
-
-        let mut chosen = BTreeMap::new();
-        for layer in [
-            from_file.transpose()?.unwrap_or_default(),
-            from_variables.collect::<Result<_, _>>()?,
-            from_flags.collect::<Result<_, _>>()?,
-        ] {
-            let mut own = BTreeMap::new();
-            for given in layer {
-                let (target, source) = (given.key.target(), given.source.clone());
-                if let Some(Given { source: other, .. }) = own.insert(target, given) {
-                    return Err(format!("{source}: {target} is also set by {other}"));
-                }
-            }
-            chosen.extend(own);
-        }
-
-        let mut settings = Self::new();
-        for given in chosen.values() {
-            let Given { key, source, .. } = given;
-            let outcome = settings.set(given);
+    pub(crate) fn load(flags: &ArgMatches, variables: &Variables) -> Result<Self, String> {
+        let chosen = gather(flags, variables)?;
+        let (mut config, mut arguments, mut shown) = (Config::new(""), Vec::new(), BTreeMap::new());
+        for Given { key, value, source } in chosen.values() {
+            let value = OsStr::from_bytes(value);
+            let outcome = set(&mut config, &mut arguments, key, value);
             outcome.map_err(|problem| format!("{source}: {} {problem}", key.name))?;
-            let shown = (given.shown(), source.clone());
-            settings.given.insert(key.name.clone(), shown);
+            let value = match key.kind {
+                Kind::Secret => "(secret)".into(),
+                _ => format!("{value:?}"),
+            };
+            shown.insert(key.name.clone(), (value, source.clone()));
         }
         for (key, other) in NEEDS {
             if let (Some(given), None) = (chosen.get(key), chosen.get(other)) {
                 return Err(format!("{}: {key} needs {other} as well", given.source));
             }
         }
+        let options = Options::try_parse_from(arguments).map_err(|why| why.to_string())?;
+        let (log_format, log_level) = (options.log_format, options.log_level);
+        options.apply(&mut config);
+
         let known =
-            |name: &str| name == CONFIG_VARIABLE || keys.iter().any(|it| it.variable == name);
-        let names = variables
-            .keys()
-            .map(|name| name.to_string_lossy().into_owned());
+            |name: &str| name == CONFIG_VARIABLE || KEYS.iter().any(|it| it.variable == name);
+        let names = variables.keys().map(|name| name.display().to_string());
         let unknown = names.filter(|name| name.starts_with(PREFIX) && !known(name));
-        settings.unknown_variables = unknown.collect();
-        Ok(settings)
-    }
-
-    fn new() -> Self {
-        let mut config = Config::new("");
-        config.operations = Listen::Default;
-        Self {
+        Ok(Self {
             config,
-            log_format: LogFormat::Text,
-            log_level: Level::INFO,
-            given: BTreeMap::new(),
-            unknown_variables: Vec::new(),
-        }
-    }
-
-    fn set(&mut self, given: &Given) -> Result<(), String> {
-        let value = OsStr::from_bytes(&given.value);
-        match given.key.role {
-            Role::Value(setting) => self.set_value(setting, value),
-            Role::File(setting) => {
-                // The path is left out, since it may be the secret itself, under the wrong key.
-                let text = small_file::read(Path::new(value));
-                let text = text.map_err(|cause| format!("cannot be read: {cause}"))?;
-                self.set_value(setting, OsStr::new(text.trim()))
-                    .map_err(|problem| format!("names a file whose text {problem}"))
-            }
-            Role::Limit(key) => {
-                let number = value
-                    .to_string_lossy()
-                    .trim()
-                    .replace('_', "")
-                    .parse::<u64>();
-                let number = number.map_err(|why| match why.kind() {
-                    IntErrorKind::PosOverflow => "is too large",
-                    _ => "must be a whole number, at least 1",
-                })?;
-                self.config.limits.set(key, number)
-            }
-        }
-    }
-
-    fn set_value(&mut self, setting: &Setting, value: &OsStr) -> Result<(), String> {
-        match setting.set {
-            _ if value.is_empty() => Err("is empty".into()),
-            Set::Text(set) | Set::List(set) => {
-                set(self, value.to_str().ok_or("is not in UTF-8")?.trim())
-            }
-            Set::Path(set) => {
-                set(self, value.into());
-                Ok(())
-            }
-        }
+            log_format,
+            log_level,
+            given: shown,
+            unknown_variables: unknown.collect(),
+        })
     }
 }
 
-impl<'k> Given<'k> {
-    fn new(key: &'k Key, value: OsString, source: String) -> Self {
-        let value = Zeroizing::new(value.into_vec());
-        Self { key, value, source }
+/// The value that counts for each key.
+fn gather(
+    flags: &ArgMatches,
+    variables: &Variables,
+) -> Result<BTreeMap<&'static str, Given>, String> {
+    // Compose and systemd pass on a variable that is not set as an empty one.
+    let variable = |name: &str| variables.get(OsStr::new(name)).filter(|it| !it.is_empty());
+    let (mut from_file, mut from_variables, mut from_flags) = (vec![], vec![], vec![]);
+    let mut path = PathBuf::new();
+    if let Some(given) = flags.get_one(CONFIG_FLAG).or(variable(CONFIG_VARIABLE)) {
+        path = expand_home(given).map_err(|cause| format!("{given:?}: {cause}"))?;
+        from_file = file::read(&path)?;
     }
-
-    /// Makes a path start at `folder`, or after `~` at the user's home folder.
-    fn relative_to(self, folder: &Path) -> Result<Self, String> {
-        if !self.key.is_path() || self.value.is_empty() {
-            return Ok(self);
+    for key in KEYS.iter() {
+        if let Some(value) = variable(&key.variable) {
+            from_variables.push((key, value.clone(), key.variable.clone()));
         }
-        let Self { key, value, source } = self;
-        match resolve(folder, OsStr::from_bytes(&value).as_ref()) {
-            Ok(path) => Ok(Self::new(key, path.into(), source)),
-            Err(cause) => Err(format!("{source}: {} cannot be used: {cause}", key.name)),
+        if let Ok(Some(values)) = flags.try_get_raw(&key.flag)
+            && flags.value_source(&key.flag) == Some(ValueSource::CommandLine)
+        {
+            let value = Vec::from_iter(values).join(OsStr::new(","));
+            from_flags.push((key, value, format!("--{}", key.flag)));
         }
     }
+    let (mut chosen, here) = (BTreeMap::new(), Path::new(""));
+    let beside_file = path.parent().unwrap_or(here);
+    for (layer, folder) in [
+        (from_file, beside_file),
+        (from_variables, here),
+        (from_flags, here),
+    ] {
+        let mut own = BTreeMap::new();
+        for (key, mut value, source) in layer {
+            if key.is_path() && !value.is_empty() {
+                let unusable = |cause| format!("{source}: {} cannot be used: {cause}", key.name);
+                value = resolve(folder, value.as_ref()).map_err(unusable)?.into();
+            }
+            let (target, value) = (key.target(), Zeroizing::new(value.into_vec()));
+            if let Some(Given { source: other, .. }) = own.get(target) {
+                return Err(format!("{source}: {target} is also set by {other}"));
+            }
+            own.insert(target, Given { key, value, source });
+        }
+        chosen.extend(own);
+    }
+    Ok(chosen)
+}
 
-    fn shown(&self) -> String {
-        match self.key.is_secret() {
-            true => "(secret)".into(),
-            false => format!("{:?}", OsStr::from_bytes(&self.value)),
+/// Sets a secret or a limit in `config`, or checks an option and adds it to `arguments`.
+fn set(
+    config: &mut Config,
+    arguments: &mut Vec<OsString>,
+    key: &Key,
+    value: &OsStr,
+) -> Result<(), String> {
+    let text = || value.to_str().map(str::trim).ok_or("is not in UTF-8");
+    match key.kind {
+        _ if value.is_empty() => Err("is empty".into()),
+        Kind::Option(_) => {
+            let mut argument = OsString::from(format!("--{}=", key.flag));
+            argument.push(if key.is_path() {
+                value
+            } else {
+                text()?.as_ref()
+            });
+            // It is parsed alone first, so that an error is known to be about this key.
+            let problem = |why: clap::Error| why.source().unwrap_or(&why).to_string();
+            Options::try_parse_from([&argument]).map_err(problem)?;
+            arguments.push(argument);
+            Ok(())
+        }
+        Kind::Secret => Ok(set_secret(config, &key.name, text()?)?),
+        Kind::SecretFile(secret, _) => {
+            // The path is left out, since it may be the secret itself, under the wrong key.
+            let text = small_file::read(value.as_ref());
+            let outcome = match text
+                .map_err(|cause| format!("cannot be read: {cause}"))?
+                .trim()
+            {
+                "" => Err("is empty"),
+                text => set_secret(config, secret, text),
+            };
+            outcome.map_err(|problem| format!("names a file whose text {problem}"))
+        }
+        Kind::Limit(limit) => {
+            let number = text()?.replace('_', "").parse::<u64>();
+            let number = number.map_err(|why| match why.kind() {
+                IntErrorKind::PosOverflow => "is too large",
+                _ => "must be a whole number, at least 1",
+            })?;
+            config.limits.set(limit, number)
         }
     }
 }

@@ -1,29 +1,14 @@
 use std::fs;
 
-use super::{keys::keys, *};
+use super::*;
 
-/// Stands for any secret, and keeps it where a test can see it.
-const WITH_SECRET: &[Setting] = &[Setting {
-    key: "test.token",
-    value: "TOKEN",
-    secret: true,
-    help: "",
-    set: Set::Text(|it, text| {
-        it.config.realm = Some(text.into());
-        text.is_ascii().then_some(()).ok_or("must be ASCII".into())
-    }),
-}];
+const FILED: &str = "a-token-from-a-file-of-over-32-bytes";
 
-fn load(
-    keys: &[Key],
-    text: &str,
-    variables: &[(&str, &str)],
-    args: &[&str],
-) -> Result<Settings, String> {
+fn load(text: &str, variables: &[(&str, &str)], args: &[&str]) -> Result<Settings, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("relay.toml");
     fs::write(&path, text).unwrap();
-    fs::write(folder.path().join("token"), "\u{feff}from-file\r\n").unwrap();
+    fs::write(folder.path().join("token"), format!("\u{feff}{FILED}\r\n")).unwrap();
     let mut variables: Variables = variables
         .iter()
         .map(|(a, b)| (a.into(), b.into()))
@@ -32,7 +17,7 @@ fn load(
     let command = clap::Command::new("")
         .no_binary_name(true)
         .args(flags(true));
-    Settings::load_keys(keys, &command.get_matches_from(args), &variables)
+    Settings::load(&command.get_matches_from(args), &variables)
 }
 
 #[test]
@@ -52,7 +37,7 @@ fn flags_beat_variables_which_beat_the_file() {
         text.into(),
         format!("\u{feff}{}", text.replace('\n', "\r\n")),
     ] {
-        let settings = load(&KEYS, &text, &variables, &args).unwrap();
+        let settings = load(&text, &variables, &args).unwrap();
         let (config, limits) = (&settings.config, &settings.config.limits);
         assert!(config.data.is_absolute() && config.data.ends_with("here"));
         assert_eq!(config.realm.as_deref(), Some("flag"));
@@ -68,13 +53,13 @@ fn flags_beat_variables_which_beat_the_file() {
 fn a_tilde_is_the_home_folder_wherever_a_path_is_given() {
     let meant = std::env::home_dir().unwrap().join("relay");
     for settings in [
-        load(&KEYS, "data = '~/relay'", &[], &[]),
-        load(&KEYS, "", &[("SHEAF_RELAY_DATA", "~/relay")], &[]),
-        load(&KEYS, "", &[], &["--data=~/relay"]),
+        load("data = '~/relay'", &[], &[]),
+        load("", &[("SHEAF_RELAY_DATA", "~/relay")], &[]),
+        load("", &[], &["--data=~/relay"]),
     ] {
         assert_eq!(settings.unwrap().config.data, meant);
     }
-    let error = load(&KEYS, "data = '~bob/relay'", &[], &[]).err().unwrap();
+    let error = load("data = '~bob/relay'", &[], &[]).err().unwrap();
     assert!(
         error.contains("line 1: data cannot be used: ~NAME"),
         "{error}"
@@ -119,19 +104,19 @@ fn a_problem_names_its_key_and_where_it_is() {
         ),
     ] {
         let text = format!("\u{feff}realm = 'a'\n{lines}\n").replace('\n', "\r\n");
-        let error = load(&KEYS, &text, &[], &[]).err().unwrap();
+        let error = load(&text, &[], &[]).err().unwrap();
         assert!(
             error.contains("relay.toml\", line 3: ") && error.contains(problem),
             "{error}"
         );
     }
-    let error = load(&KEYS, "", &[("SHEAF_RELAY_LOG_LEVEL", "loud")], &[]).err();
+    let error = load("", &[("SHEAF_RELAY_LOG_LEVEL", "loud")], &[]).err();
     assert!(
         error
             .unwrap()
             .starts_with("SHEAF_RELAY_LOG_LEVEL: log.level must")
     );
-    let error = load(&KEYS, "", &[], &["--limits-pipes", "few"]).err();
+    let error = load("", &[], &["--limits-pipes", "few"]).err();
     assert!(
         error
             .unwrap()
@@ -141,19 +126,14 @@ fn a_problem_names_its_key_and_where_it_is() {
 
 #[test]
 fn a_secret_can_come_from_a_file_and_is_never_shown() {
-    let keys = keys(WITH_SECRET);
-    let from_file = "[test]\ntoken_file = 'token'";
-    let settings = load(&keys, from_file, &[], &[]).unwrap();
-    assert_eq!(settings.config.realm.unwrap(), "from-file");
-    let settings = load(
-        &keys,
-        from_file,
-        &[("SHEAF_RELAY_TEST_TOKEN", "hunter2")],
-        &[],
-    )
-    .unwrap();
-    assert_eq!(settings.config.realm.unwrap(), "hunter2");
-    assert_eq!(settings.given["test.token"].0, "(secret)");
+    const TOKEN: &str = "a-token-from-a-variable-of-32-bytes";
+    let from_file = "[admin]\ntoken_file = 'token'\nlisten = '127.0.0.1:1'";
+    let settings = load(from_file, &[], &[]).unwrap();
+    assert!(settings.config.admin.token.unwrap().is(FILED.as_bytes()));
+    let settings = load(from_file, &[("SHEAF_RELAY_ADMIN_TOKEN", TOKEN)], &[]).unwrap();
+    assert!(settings.config.admin.token.unwrap().is(TOKEN.as_bytes()));
+    assert_eq!(settings.given["admin.token"].0, "(secret)");
+    assert!(flags(true).all(|flag| flag.get_long() != Some("admin-token")));
 
     for lines in [
         "token = hunter2",
@@ -165,9 +145,13 @@ fn a_secret_can_come_from_a_file_and_is_never_shown() {
         "token_file = 'hunter2'",
         "token = 'hunter2'\ntoken_file = 'token'",
     ] {
-        let error = load(&keys, &format!("[test]\n{lines}"), &[], &[])
-            .err()
-            .unwrap();
+        let error = load(
+            &format!("[admin]\n{lines}\nlisten = '127.0.0.1:1'"),
+            &[],
+            &[],
+        )
+        .err()
+        .unwrap();
         assert!(
             error.contains("line 2") && !error.contains("hunter2"),
             "{error}"
@@ -178,7 +162,8 @@ fn a_secret_can_come_from_a_file_and_is_never_shown() {
 #[test]
 fn every_setting_is_documented_and_the_examples_load() {
     let page = include_str!("../../../../docs/operations.md");
-    for Setting { key, .. } in table::TABLE {
+    let listed = |key: &&Key| matches!(key.kind, Kind::Option(_) | Kind::Secret);
+    for Key { name: key, .. } in KEYS.iter().filter(listed) {
         assert!(page.contains(&format!("| `{key}` |")), "{key}");
     }
     let example = page.split("```toml").nth(1).unwrap().split("```").next();
@@ -186,6 +171,6 @@ fn every_setting_is_documented_and_the_examples_load() {
         example.unwrap(),
         include_str!("../../../../deploy/systemd/relay.toml"),
     ] {
-        assert!(load(&KEYS, text, &[], &[]).unwrap().config.folder().is_ok());
+        assert!(load(text, &[], &[]).unwrap().config.folder().is_ok());
     }
 }

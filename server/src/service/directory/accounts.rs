@@ -166,7 +166,7 @@ impl Core {
     }
 
     fn check_further_device(&self, account: &Account, certificate: &Certificate) -> Outcome<()> {
-        account.standing().check()?;
+        account.status().check()?;
         if account.name != certificate.name() {
             let message = format!("this account's name is {}, and cannot change", account.name);
             return Err(refuse(Reason::Invalid, message));

@@ -5,14 +5,14 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use sheaf_proto::{AccountId, Certificate, Deletion, GroupId, Reason, Revocation, Violation, wire};
 
-use super::standing::Held;
+use super::status::LockedAccount;
 use crate::{
     core::{
         Core,
         failure::{Failure, Outcome, refuse, retrying},
         queues::Submission,
     },
-    storage::{Account, Device, Naming, Standing, Stock, StorageError, Swap, Update},
+    storage::{Account, AccountStatus, Device, Naming, Stock, StorageError, Swap, Update},
 };
 
 /// The most that `devices_per_account` can be.
@@ -94,15 +94,15 @@ impl Core {
     }
 
     async fn record_deletion(&self, id: AccountId, by: &By) -> Outcome<()> {
-        let Held {
+        let LockedAccount {
             account,
             mut devices,
             _locks,
-        } = self.hold(id).await?;
+        } = self.lock_account(id).await?;
         let ids = Vec::from_iter(devices.iter().map(|it| it.id));
         let (deletion, revocations, freed) = match by {
             By::Owner(deletion, revocations) => {
-                account.standing().check()?;
+                account.status().check()?;
                 let revocation_of = |&device| revocations.iter().find(|it| it.device() == device);
                 let each = ids
                     .iter()
@@ -125,7 +125,7 @@ impl Core {
         for device in &mut devices {
             device.new = Device {
                 groups: device.new.groups,
-                standing: Standing::Deleted.into(),
+                status: AccountStatus::Deleted.into(),
                 ..Device::default()
             };
         }
@@ -140,7 +140,7 @@ impl Core {
             new: closed.clone(),
         };
         let new = Account {
-            standing: Standing::Deleting.into(),
+            status: AccountStatus::Deleting.into(),
             devices: account.devices.clone(),
             revocations: [account.revocations.clone(), revocations].concat(),
             deletion,
@@ -163,7 +163,7 @@ impl Core {
     /// Each step can be repeated. No group can add the devices any more, so the list is complete.
     pub(super) async fn finish_deletion(self: &Arc<Self>, id: AccountId) -> Outcome<()> {
         let account = self.storage.account(id).await?;
-        let Some(account) = account.filter(|it| it.standing() == Standing::Deleting) else {
+        let Some(account) = account.filter(|it| it.status() == AccountStatus::Deleting) else {
             return Ok(());
         };
         // First, since on a full disk the other steps need the room.
@@ -181,7 +181,7 @@ impl Core {
             self.announce(&revocation).await?;
         }
         let new = Account {
-            standing: Standing::Deleted.into(),
+            status: AccountStatus::Deleted.into(),
             ..Account::default()
         };
         let update = Update {

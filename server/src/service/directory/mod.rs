@@ -6,6 +6,6 @@ mod deletion;
 mod invites;
 mod packages;
 mod revocation;
-mod standing;
+mod status;
 
 pub(super) use revocation::Announcer;

@@ -99,7 +99,7 @@ impl Core {
             .await;
         let missing = || StorageError::damaged("a device has no account");
         let old = self.storage.account(account).await?.ok_or_else(missing)?;
-        old.standing().check()?;
+        old.status().check()?;
         let record = self.storage.device(device).await?;
         let (wire, mut new) = (revocation.as_wire(), old.clone());
         match &record {

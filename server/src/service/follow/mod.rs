@@ -76,9 +76,9 @@ impl Core {
             barrier: None,
         };
         let (outbox, mut deliveries) = mpsc::channel(2);
-        let attendance = self.attend(device);
+        let online = self.mark_online(device);
         self.tasks
-            .spawn(follower.run(outbox).map(|()| drop(attendance)));
+            .spawn(follower.run(outbox).map(|()| drop(online)));
         let batches = stream::poll_fn(move |context| deliveries.poll_recv(context));
         let responses = |batch: Vec<Piece>| stream::iter(batch.into_iter().flatten().map(Ok));
         Ok(batches.map_ok(responses).try_flatten().boxed())

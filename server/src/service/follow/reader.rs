@@ -22,9 +22,9 @@ use crate::{
 pub(super) enum Reader {
     /// The caller's claim of how far it has read.
     Unchecked(Cursor),
-    /// Everything up to this seq is dealt with; its stays say what comes next.
+    /// Everything up to this seq is dealt with; its memberships say what comes next.
     After(u64),
-    /// Everything up to this seq is dealt with, and the stay went on past it.
+    /// Everything up to this seq is dealt with, and the membership went on past it.
     Within(u64, Membership),
     /// The caller wants nothing, or has been told of a rollback.
     Muted,
@@ -41,7 +41,7 @@ pub(super) struct Turn {
 }
 
 impl Reader {
-    /// Whether it can have anything to say without a new stay.
+    /// Whether it can have anything to say without a new membership.
     pub(super) fn is_active(self) -> bool {
         matches!(self, Self::Within(..))
     }
@@ -64,29 +64,30 @@ impl Reader {
             group,
             goal,
         };
-        let (seq, stays) = match *self {
+        let (seq, memberships) = match *self {
             Self::Muted => return Ok(Turn::default()),
-            Self::Within(seq, stay) => return self.read(log, seq, stay).await,
-            Self::After(seq) => (seq, log.stays().await?),
+            Self::Within(seq, membership) => return self.read(log, seq, membership).await,
+            Self::After(seq) => (seq, log.memberships().await?),
             Self::Unchecked(Cursor { seq, chain }) => {
-                // The stays come second, so that they know of any removal before the cursor.
+                // The memberships come second, so that they know of any removal before the cursor.
                 let found = core.storage.chain(group, seq).await?;
-                let stays = log.stays().await?;
-                let holds =
-                    |stay: &Membership| stay.from <= seq && stay.to.is_none_or(|to| seq <= to);
-                if !stays.iter().any(holds) || found != Some(chain) {
+                let memberships = log.memberships().await?;
+                let holds = |membership: &Membership| {
+                    membership.from <= seq && membership.to.is_none_or(|to| seq <= to)
+                };
+                if !memberships.iter().any(holds) || found != Some(chain) {
                     *self = Self::Muted;
                     return Ok(Turn::only(Kind::RolledBack(wire::RolledBack {})));
                 }
-                (seq, stays)
+                (seq, memberships)
             }
         };
-        match stays
+        match memberships
             .into_iter()
-            .find(|stay| stay.to.is_none_or(|to| seq < to))
+            .find(|membership| membership.to.is_none_or(|to| seq < to))
         {
-            Some(stay) if seq < stay.from => self.join(log, stay).await,
-            Some(stay) => self.read(log, seq, stay).await,
+            Some(membership) if seq < membership.from => self.join(log, membership).await,
+            Some(membership) => self.read(log, seq, membership).await,
             None => {
                 *self = Self::After(seq);
                 Ok(Turn::default())
@@ -94,21 +95,25 @@ impl Reader {
         }
     }
 
-    async fn join(&mut self, Log { core, group, .. }: Log<'_>, stay: Membership) -> Outcome<Turn> {
-        let state = core.state(group, stay.epoch).await?;
-        let commit = core.commit(group, stay.from).await?;
-        let chain = core.storage.chain(group, stay.from).await?;
+    async fn join(
+        &mut self,
+        Log { core, group, .. }: Log<'_>,
+        membership: Membership,
+    ) -> Outcome<Turn> {
+        let state = core.state(group, membership.epoch).await?;
+        let commit = core.commit(group, membership.from).await?;
+        let chain = core.storage.chain(group, membership.from).await?;
         let chain = chain.ok_or_else(|| StorageError::damaged("a commit's entry is missing"))?;
         let share = (commit.ciphertexts.as_ref()).and_then(|it| {
             let share = it
                 .routing
-                .welcome_share(&core.realm, &it.welcome, stay.leaf);
+                .welcome_share(&core.realm, &it.welcome, membership.leaf);
             share.inspect(|share| count_saving(core, &it.welcome, share))
         });
         let welcome = wire::Welcome {
             cursor: Some(
                 Cursor {
-                    seq: stay.from,
+                    seq: membership.from,
                     chain,
                 }
                 .to_wire(),
@@ -116,7 +121,7 @@ impl Reader {
             commit: Some(commit_share(&commit.public.header, share)),
             pending: commit.public.pending.clone(),
         };
-        *self = Self::Within(stay.from, stay);
+        *self = Self::Within(membership.from, membership);
         let slots = state.changed_slots(None).into_iter();
         let deliveries = [Piece::one(Kind::Welcome(welcome))].into();
         Ok(Turn {
@@ -126,20 +131,25 @@ impl Reader {
         })
     }
 
-    async fn read(&mut self, log: Log<'_>, mut seq: u64, mut stay: Membership) -> Outcome<Turn> {
+    async fn read(
+        &mut self,
+        log: Log<'_>,
+        mut seq: u64,
+        mut membership: Membership,
+    ) -> Outcome<Turn> {
         let (mut turn, mut bytes) = (Turn::default(), 0);
         let mut next = Some(log.core.page(log.group, seq, log.goal).await?);
         turn.more = true;
         'pages: while let Some(page) = next {
-            // Only a commit ends a stay, and in the same write. So a stay that is read after the
+            // Only a commit ends a membership, and in the same write. So a membership that is read after the
             // page knows of any removal in it.
-            if stay.to.is_none() && page.may_remove {
+            if membership.to.is_none() && page.may_remove {
                 let now = log
-                    .stays()
+                    .memberships()
                     .await?
                     .into_iter()
-                    .find(|it| it.from == stay.from);
-                stay = now.ok_or_else(|| StorageError::damaged("a stay is missing"))?;
+                    .find(|it| it.from == membership.from);
+                membership = now.ok_or_else(|| StorageError::damaged("a membership is missing"))?;
             }
             // A slow reader must not keep a large page alive.
             let shared = page.bytes() <= 2 * PAGE_BYTES;
@@ -152,10 +162,10 @@ impl Reader {
                     bytes += turn.push_message(&page, index, message);
                     continue;
                 }
-                let entry = log.deliver(entry, stay).await?;
+                let entry = log.deliver(entry, membership).await?;
                 bytes += entry.encoded_len();
                 turn.deliveries.push_back(Piece::one(Kind::Entry(entry)));
-                if stay.to == Some(seq) {
+                if membership.to == Some(seq) {
                     *self = Self::After(seq);
                     return Ok(turn);
                 }
@@ -166,7 +176,7 @@ impl Reader {
             }
             next = log.core.cached_page(log.group, seq);
         }
-        *self = Self::Within(seq, stay);
+        *self = Self::Within(seq, membership);
         Ok(turn)
     }
 }
@@ -180,14 +190,18 @@ struct Log<'a> {
 }
 
 impl Log<'_> {
-    async fn stays(self) -> Outcome<Vec<Membership>> {
-        Ok(self.core.storage.stays(self.device, self.group).await?)
+    async fn memberships(self) -> Outcome<Vec<Membership>> {
+        Ok(self
+            .core
+            .storage
+            .memberships(self.device, self.group)
+            .await?)
     }
 
     async fn deliver(
         self,
         Entry { place, content }: &Entry,
-        stay: Membership,
+        membership: Membership,
     ) -> Outcome<wire::Entry> {
         let kind = match content {
             Content::Message(message) => entry::Kind::Message(message.clone()),
@@ -198,9 +212,11 @@ impl Log<'_> {
             Content::Commit => {
                 let commit = self.core.commit(self.group, place.seq).await?;
                 let share = (commit.ciphertexts.as_ref())
-                    .filter(|_| stay.to != Some(place.seq))
+                    .filter(|_| membership.to != Some(place.seq))
                     .and_then(|it| {
-                        let share = it.routing.share(&self.core.realm, &it.path, stay.leaf);
+                        let share = it
+                            .routing
+                            .share(&self.core.realm, &it.path, membership.leaf);
                         share.inspect(|share| count_saving(self.core, &it.path, share))
                     });
                 entry::Kind::Commit(commit_share(&commit.public.header, share))

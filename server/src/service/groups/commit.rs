@@ -72,7 +72,7 @@ impl<'a> Staging<'a> {
 
         let state = valid.verified.state().clone();
         let place = self.head.end.after_commit(&core.realm, &proposal.header);
-        let stay = |leaf: &Leaf| Membership {
+        let membership = |leaf: &Leaf| Membership {
             leaf: leaf.index(),
             epoch: state.epoch(),
             from: place.seq,
@@ -101,7 +101,7 @@ impl<'a> Staging<'a> {
             joined: valid
                 .joiners
                 .iter()
-                .map(|leaf| (device_of(leaf), stay(leaf)))
+                .map(|leaf| (device_of(leaf), membership(leaf)))
                 .collect(),
             removed: removed
                 .iter()

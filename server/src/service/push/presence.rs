@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::tokens::BATCH;
 use crate::{
-    core::{Core, push::Visit},
+    core::{Core, push::Session},
     storage::Device,
 };
 
@@ -17,50 +17,50 @@ const RENEWAL: Duration = Duration::from_secs(60);
 pub(super) const LEASE: u64 = 150;
 
 /// Counts a device as online until it is dropped.
-pub(crate) struct Attendance(Arc<Core>, DeviceId);
+pub(crate) struct OnlineGuard(Arc<Core>, DeviceId);
 
 impl Core {
-    pub(crate) fn attend(self: &Arc<Self>, device: DeviceId) -> Option<Attendance> {
-        let mut roll = self.push.0.get()?.roll.lock();
-        let streams = roll.present.get(&device).map_or(0, |it| it.streams) + 1;
-        let visit = Visit {
+    pub(crate) fn mark_online(self: &Arc<Self>, device: DeviceId) -> Option<OnlineGuard> {
+        let mut online = self.push.0.get()?.online.lock();
+        let streams = online.present.get(&device).map_or(0, |it| it.streams) + 1;
+        let session = Session {
             streams,
             came: self.now(),
         };
-        roll.present.insert(device, visit);
-        roll.news.insert(device, visit);
-        Some(Attendance(self.clone(), device))
+        online.present.insert(device, session);
+        online.unsaved.insert(device, session);
+        Some(OnlineGuard(self.clone(), device))
     }
 }
 
-impl Drop for Attendance {
+impl Drop for OnlineGuard {
     fn drop(&mut self) {
-        let (roll, device) = (&mut *self.0.push.state().roll.lock(), self.1);
-        if let Some(visit) = roll.present.get_mut(&device) {
-            visit.streams -= 1;
-            if visit.streams == 0 {
-                roll.news.insert(device, *visit);
-                roll.present.remove(&device);
+        let (online, device) = (&mut *self.0.push.state().online.lock(), self.1);
+        if let Some(session) = online.present.get_mut(&device) {
+            session.streams -= 1;
+            if session.streams == 0 {
+                online.unsaved.insert(device, *session);
+                online.present.remove(&device);
             }
         }
     }
 }
 
 pub(super) async fn keep(core: Arc<Core>) {
-    let (roll, mut renewed) = (&core.push.state().roll, Instant::now());
+    let (online, mut renewed) = (&core.push.state().online, Instant::now());
     loop {
         sleep(TICK).await;
-        let mut news = roll.lock().take_news();
+        let mut unsaved = online.lock().take_unsaved();
         if renewed.elapsed() >= RENEWAL {
             renewed = Instant::now();
-            news.extend(&roll.lock().present);
+            unsaved.extend(&online.lock().present);
         }
-        for some in Vec::from_iter(news.keys().copied()).chunks(BATCH) {
+        for some in Vec::from_iter(unsaved.keys().copied()).chunks(BATCH) {
             let now = core.now();
             let tell = |id, record: &mut Device| {
                 if record.push_token.is_some() {
                     record.presence =
-                        Some(news[&id].told(record.presence.unwrap_or_default(), now));
+                        Some(unsaved[&id].update(record.presence.unwrap_or_default(), now));
                 }
             };
             // The next renewal, or the end of the lease, puts it right.

@@ -15,14 +15,14 @@ use crate::{
         failure::Outcome,
         push::{NewMessages, has_room},
     },
-    storage::{Device, Standing},
+    storage::{AccountStatus, Device},
 };
 
 const TICK: Duration = Duration::from_secs(1);
 const REQUESTS_AT_ONCE: usize = 8;
 /// Seconds within which keepalives end the stream of a device that has vanished. Only a stream that
 /// outlasts mail by so long is known to have carried it.
-const DOUBT: u64 = 60;
+const DEAD_STREAM_SECONDS: u64 = 60;
 /// The most seconds between looks at a device that has to wait. The pauses double up to it.
 const LONGEST_PAUSE: u64 = 30;
 
@@ -61,7 +61,7 @@ pub(super) async fn run(core: Arc<Core>, webhook: Webhook, interval: u64) {
     loop {
         sleep(pause).await;
         let start = Instant::now();
-        scheduler.take_notes().await;
+        scheduler.take_pending().await;
         // Busy groups make the looks rarer, and do not make the store busier without end.
         pause = start.elapsed().max(TICK);
         if let Err(error) = scheduler.push_due().await {
@@ -71,22 +71,22 @@ pub(super) async fn run(core: Arc<Core>, webhook: Webhook, interval: u64) {
 }
 
 impl Scheduler {
-    async fn take_notes(&mut self) {
+    async fn take_pending(&mut self) {
         let core = self.core.clone();
-        let notes = std::mem::take(&mut *core.push.state().notes.lock());
-        core.metrics.pushes.of("dropped").inc_by(notes.dropped);
-        for (device, time) in notes.joiners {
-            self.enlist(device, time);
+        let pending = std::mem::take(&mut *core.push.state().pending.lock());
+        core.metrics.pushes.of("dropped").inc_by(pending.dropped);
+        for (device, time) in pending.joiners {
+            self.enqueue(device, time);
         }
-        for (group, mail) in notes.groups {
-            if let Err(error) = self.enlist_members(group, mail).await {
+        for (group, mail) in pending.groups {
+            if let Err(error) = self.enqueue_members(group, mail).await {
                 tracing::debug!(%error, "a group's pushes wait for the store");
                 core.push.note(group, Some(mail), &[], mail.time);
             }
         }
     }
 
-    async fn enlist_members(&mut self, group: GroupId, mail: NewMessages) -> Outcome<()> {
+    async fn enqueue_members(&mut self, group: GroupId, mail: NewMessages) -> Outcome<()> {
         let Some(state) = self.core.present_state(group).await? else {
             return Ok(());
         };
@@ -98,14 +98,14 @@ impl Scheduler {
             let records = self.core.storage.devices(some.to_vec()).await?;
             for (&device, record) in some.iter().zip(records) {
                 if record.is_some_and(|it| it.push_token.is_some()) {
-                    self.enlist(device, mail.time);
+                    self.enqueue(device, mail.time);
                 }
             }
         }
         Ok(())
     }
 
-    fn enlist(&mut self, device: DeviceId, time: u64) {
+    fn enqueue(&mut self, device: DeviceId, time: u64) {
         if has_room(&self.waiting, &device) {
             let mail = self
                 .waiting
@@ -154,7 +154,7 @@ impl Scheduler {
         let (core, now) = (&self.core, self.core.now());
         let later = parking_lot::Mutex::new(BTreeMap::new());
         let decide = |id, record: &mut Device| {
-            let here = core.push.state().roll.lock().has(id);
+            let here = core.push.state().online.lock().has(id);
             match judge(record, here, self.waiting[&id].mail, now, self.interval) {
                 Verdict::Push => record.presence.get_or_insert_default().pushed = now,
                 Verdict::LookAgain(time) => drop(later.lock().insert(id, time)),
@@ -179,11 +179,11 @@ impl Scheduler {
 /// `here` says whether the device follows this relay, which its record may not say yet.
 fn judge(device: &Device, here: bool, mail: u64, now: u64, interval: u64) -> Verdict {
     let known = device.presence.unwrap_or_default();
-    let has_it = known.came > mail || known.seen >= mail.saturating_add(DOUBT);
+    let has_it = known.came > mail || known.seen >= mail.saturating_add(DEAD_STREAM_SECONDS);
     let next = known.pushed.saturating_add(interval);
     let soon = now + now.saturating_sub(mail).clamp(2, LONGEST_PAUSE);
     if device.push_token.is_none()
-        || device.standing() != Standing::Active
+        || device.status() != AccountStatus::Active
         || has_it
         || known.pushed > mail
     {
@@ -191,7 +191,7 @@ fn judge(device: &Device, here: bool, mail: u64, now: u64, interval: u64) -> Ver
     } else if here || known.following && now < known.seen.saturating_add(LEASE) {
         Verdict::LookAgain(soon)
     } else if now < next {
-        // A visit that its record does not show yet would end the interval.
+        // A session that its record does not show yet would end the interval.
         Verdict::LookAgain(next.min(soon))
     } else {
         Verdict::Push

@@ -16,10 +16,7 @@ use serde_json::json;
 use sheaf_proto::DeviceId;
 use tokio::time::{sleep, timeout};
 
-use crate::{
-    Error,
-    core::{Core, credentials::SharedSecret},
-};
+use crate::{config::PushConfig, core::Core, error::Error};
 
 const VERSION: u32 = 1;
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -51,7 +48,11 @@ pub(crate) fn parse_url(text: &str) -> Result<Uri, &'static str> {
 }
 
 impl Webhook {
-    pub(crate) fn new(url: Uri, secret: &SharedSecret) -> Result<Self, Error> {
+    /// Gives `None` if push is off.
+    pub(crate) fn new(config: &PushConfig) -> Result<Option<Self>, Error> {
+        let (Some(url), Some(secret)) = (config.url.clone(), &config.secret) else {
+            return Ok(None);
+        };
         let (builder, provider) = (HttpsConnectorBuilder::new(), Arc::new(default_provider()));
         let builder = if url.scheme_str() == Some("https") {
             let no_roots = |why| {
@@ -69,13 +70,13 @@ impl Webhook {
                 .with_root_certificates(RootCertStore::empty());
             builder.with_tls_config(unused.with_no_client_auth())
         };
-        Ok(Self {
+        Ok(Some(Self {
             url,
             key: hmac::Key::new(hmac::HMAC_SHA256, secret.expose()),
             client: Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
                 .build(builder.https_or_http().enable_http1().build()),
-        })
+        }))
     }
 
     /// Gives the last failure in words.

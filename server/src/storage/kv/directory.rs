@@ -10,8 +10,8 @@ use super::{
     layout::{Table, decode, field, get, id_and_record, parsed, swap},
 };
 use crate::storage::{
-    Account, Device, DirectoryStore, Invite, InviteId, Naming, Package, Standing, Stock, Stored,
-    Swap, Update,
+    Account, AccountStatus, Device, DirectoryStore, Invite, InviteId, Naming, Package, Stock,
+    Stored, Swap, Update,
 };
 
 #[async_trait]
@@ -136,10 +136,10 @@ fn put_update(batch: &mut Batch, update: Update) {
             new,
         );
         let deleting = Table::Deleting.key(&[id.as_bytes()]);
-        match new.standing() {
-            Standing::Deleting => batch.put(deleting, Vec::new()),
-            Standing::Deleted => batch.delete(deleting),
-            Standing::Active | Standing::Suspended => {}
+        match new.status() {
+            AccountStatus::Deleting => batch.put(deleting, Vec::new()),
+            AccountStatus::Deleted => batch.delete(deleting),
+            AccountStatus::Active | AccountStatus::Suspended => {}
         }
         match (update.naming, old) {
             (Some(Naming::Take(skeleton)), _) => {

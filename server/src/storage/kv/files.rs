@@ -12,7 +12,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::room::Room;
+use super::disk_space::DiskSpace;
 use crate::{
     storage::{BlobId, StorageError, Stored},
     support::tasks::Pool,
@@ -21,7 +21,7 @@ use crate::{
 pub(crate) struct BlobFiles {
     folder: PathBuf,
     pool: Pool,
-    pub(super) room: Arc<Room>,
+    pub(super) room: Arc<DiskSpace>,
     pub(crate) holds: Holds,
 }
 

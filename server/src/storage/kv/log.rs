@@ -111,7 +111,7 @@ impl LogStore for KeyValue {
         self.read_each(devices, present_groups).await
     }
 
-    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>> {
+    async fn memberships(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>> {
         let range = Table::Membership.range(&[device.as_bytes(), group.as_bytes()]);
         self.list(range, usize::MAX, |_, row| decode(row)).await
     }
@@ -209,17 +209,21 @@ fn put_commit(
     for closed in new.closed {
         batch.delete(Table::OpenRequest.at(group, closed));
     }
-    for (device, stay) in new.joined {
-        batch.put(stay_key(device, group, stay.epoch), stay.encode_to_vec());
+    for (device, membership) in new.joined {
+        batch.put(
+            membership_key(device, group, membership.epoch),
+            membership.encode_to_vec(),
+        );
     }
     for (device, epoch) in new.removed {
-        let key = stay_key(device, group, epoch);
-        let stay = get(store, &key)?.ok_or_else(|| StorageError::damaged("a stay is missing"))?;
+        let key = membership_key(device, group, epoch);
+        let membership =
+            get(store, &key)?.ok_or_else(|| StorageError::damaged("a membership is missing"))?;
         batch.put(
             key,
             Membership {
                 to: Some(seq),
-                ..stay
+                ..membership
             }
             .encode_to_vec(),
         );
@@ -305,7 +309,7 @@ fn present_groups(store: &dyn Store, device: DeviceId) -> Stored<Vec<GroupId>> {
     groups.filter_map(Result::transpose).collect()
 }
 
-/// The group in a key from [`stay_key`].
+/// The group in a key from [`membership_key`].
 fn group_in(key: &[u8]) -> Stored<GroupId> {
     field(key, 33).map(GroupId::from)
 }
@@ -319,6 +323,6 @@ pub(super) fn state_key(group: GroupId, slot: [u8; 4], epoch: u64) -> Vec<u8> {
     Table::State.key(&[group.as_bytes(), &slot, &(!epoch).to_be_bytes()])
 }
 
-pub(super) fn stay_key(device: DeviceId, group: GroupId, epoch: u64) -> Vec<u8> {
+pub(super) fn membership_key(device: DeviceId, group: GroupId, epoch: u64) -> Vec<u8> {
     Table::Membership.key(&[device.as_bytes(), group.as_bytes(), &epoch.to_be_bytes()])
 }

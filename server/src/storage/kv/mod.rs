@@ -2,12 +2,12 @@
 
 mod blobs;
 mod directory;
+mod disk_space;
 mod files;
 pub(crate) mod inspect;
 pub(super) mod layout;
 mod log;
 mod retention;
-mod room;
 
 use std::sync::{Arc, atomic::AtomicU64};
 

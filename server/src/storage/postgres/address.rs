@@ -11,7 +11,7 @@ use rustls::{
 use tokio_postgres::config::{Config, Host, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::Error;
+use crate::error::Error;
 
 /// A parsed connection string. It holds the password.
 pub(crate) struct Address {

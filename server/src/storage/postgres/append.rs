@@ -183,10 +183,10 @@ async fn put_commit(
             ],
         )
         .await?;
-    put_stays(transaction, &group, seq, &new).await
+    put_memberships(transaction, &group, seq, &new).await
 }
 
-async fn put_stays(
+async fn put_memberships(
     transaction: &mut Connection,
     group: &[u8],
     seq: i64,
@@ -195,7 +195,7 @@ async fn put_stays(
     if new.joined.is_empty() && new.removed.is_empty() {
         return Ok(());
     }
-    let stays = "
+    let memberships = "
         WITH begun AS (
             INSERT INTO stays (group_id, device, epoch, leaf, from_seq)
             SELECT $1, it.* FROM unnest($3::bytea[], $4::bigint[], $5::bigint[], $6::bigint[]) it
@@ -204,21 +204,23 @@ async fn put_stays(
         WHERE (stays.device, stays.group_id, stays.epoch) = (it.device, $1, it.epoch)";
     let ended = transaction
         .execute(
-            stays,
+            memberships,
             &[
                 &group,
                 &seq,
                 &column(&new.joined, |(device, _)| device.to_vec()),
-                &column(&new.joined, |(_, stay)| stay.epoch.cast_signed()),
-                &column(&new.joined, |(_, stay)| i64::from(stay.leaf)),
-                &column(&new.joined, |(_, stay)| stay.from.cast_signed()),
+                &column(&new.joined, |(_, membership)| {
+                    membership.epoch.cast_signed()
+                }),
+                &column(&new.joined, |(_, membership)| i64::from(membership.leaf)),
+                &column(&new.joined, |(_, membership)| membership.from.cast_signed()),
                 &column(&new.removed, |(device, _)| device.to_vec()),
                 &column(&new.removed, |(_, epoch)| epoch.cast_signed()),
             ],
         )
         .await?;
     if ended != new.removed.len() as u64 {
-        return Err(StorageError::damaged("a stay is missing"));
+        return Err(StorageError::damaged("a membership is missing"));
     }
     Ok(())
 }

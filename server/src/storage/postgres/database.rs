@@ -13,14 +13,14 @@ use crate::storage::{StorageError, Stored};
 #[derive(Clone)]
 pub(crate) struct Database {
     pub(super) pool: Pool,
-    patience: Duration,
+    timeout: Duration,
 }
 
 /// A connection out of the pool. Dropping it rolls back what it has not committed.
 pub(crate) struct Connection {
     /// Absent once it has failed to answer.
     client: Option<Object>,
-    patience: Duration,
+    timeout: Duration,
     in_transaction: bool,
 }
 
@@ -31,7 +31,7 @@ pub(crate) type Values = Vec<Box<dyn ToSql + Send + Sync>>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the server's `statement_timeout`, whose failures have a known outcome.
-const PATIENCE: Duration = Duration::from_secs(25);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(25);
 
 /// What each connection needs, whatever the server's defaults are. A relay that freezes must lose
 /// its locks. Each statement has one good plan, along an index, which has to be chosen even while
@@ -65,13 +65,13 @@ impl Database {
             .post_create(prepare);
         Ok(Self {
             pool: pool.build().map_err(failed)?,
-            patience: PATIENCE,
+            timeout: STATEMENT_TIMEOUT,
         })
     }
 
     /// Gives up on a statement after so long.
-    pub(crate) fn with_patience(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+    pub(crate) fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     /// Runs one statement as a transaction of its own.
@@ -106,7 +106,7 @@ impl Database {
         let mut connection = self.begin().await?;
         let unlimited = "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '1min'";
         connection.script(unlimited).await?;
-        connection.patience = Duration::from_hours(24);
+        connection.timeout = Duration::from_hours(24);
         Ok(connection)
     }
 
@@ -120,7 +120,7 @@ impl Database {
         })?;
         Ok(Connection {
             client: Some(client),
-            patience: self.patience,
+            timeout: self.timeout,
             in_transaction: false,
         })
     }
@@ -134,7 +134,7 @@ impl Connection {
                 .query(&client.prepare_cached(sql).await?, params)
                 .await
         };
-        let answer = tokio::time::timeout(self.patience, query).await;
+        let answer = tokio::time::timeout(self.timeout, query).await;
         self.settle(answer.ok())
     }
 
@@ -145,7 +145,7 @@ impl Connection {
                 .execute(&client.prepare_cached(sql).await?, params)
                 .await
         };
-        let answer = tokio::time::timeout(self.patience, execute).await;
+        let answer = tokio::time::timeout(self.timeout, execute).await;
         self.settle(answer.ok())
     }
 
@@ -182,7 +182,7 @@ impl Connection {
     }
 
     pub(super) async fn script(&mut self, sql: &str) -> Stored<()> {
-        let answer = tokio::time::timeout(self.patience, self.client()?.batch_execute(sql)).await;
+        let answer = tokio::time::timeout(self.timeout, self.client()?.batch_execute(sql)).await;
         self.settle(answer.ok())
     }
 
@@ -200,7 +200,7 @@ impl Connection {
     fn settle<T>(&mut self, answer: Option<Result<T, tokio_postgres::Error>>) -> Stored<T> {
         let Some(answer) = answer else {
             self.close();
-            return Err(failed(format!("no answer within {:?}", self.patience)));
+            return Err(failed(format!("no answer within {:?}", self.timeout)));
         };
         // A primary that has become a standby keeps its connections, and only new ones move on.
         if answer
@@ -227,7 +227,8 @@ impl Drop for Connection {
         };
         if let Some(client) = self.client.take() {
             runtime.spawn(async move {
-                let answer = tokio::time::timeout(PATIENCE, client.batch_execute("ROLLBACK")).await;
+                let answer =
+                    tokio::time::timeout(STATEMENT_TIMEOUT, client.batch_execute("ROLLBACK")).await;
                 if !matches!(answer, Ok(Ok(()))) {
                     drop(Object::take(client));
                 }

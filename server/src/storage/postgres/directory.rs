@@ -9,8 +9,8 @@ use super::{
     database::{Connection, bound, column, id, record, required},
 };
 use crate::storage::{
-    Account, Device, DirectoryStore, Invite, InviteId, Naming, Package, Standing, Stock, Stored,
-    Swap, Update,
+    Account, AccountStatus, Device, DirectoryStore, Invite, InviteId, Naming, Package, Stock,
+    Stored, Swap, Update,
 };
 
 #[async_trait]
@@ -130,7 +130,7 @@ impl DirectoryStore for Postgres {
                 .await?;
         }
         // The other relays end the streams and pipes of a device that has lost its access.
-        let access = |it: &Device| (it.certificate.is_some(), it.standing);
+        let access = |it: &Device| (it.certificate.is_some(), it.status);
         let changed = (update.devices.iter()).filter(|it| {
             it.old
                 .as_ref()
@@ -181,7 +181,7 @@ async fn swap_account(
     naming: Option<&Naming>,
 ) -> Stored<()> {
     let (id, record) = (id.to_vec(), new.encode_to_vec());
-    let deleting = new.standing() == Standing::Deleting;
+    let deleting = new.status() == AccountStatus::Deleting;
     if let Some(old) = old {
         let sql = "UPDATE accounts SET record = $2, deleting = $3 WHERE id = $1 AND record = $4";
         transaction

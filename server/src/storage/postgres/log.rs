@@ -198,7 +198,7 @@ impl LogStore for Postgres {
         rows.iter().map(groups).collect()
     }
 
-    async fn stays(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>> {
+    async fn memberships(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>> {
         let sql = "
             SELECT leaf, epoch, from_seq, to_seq FROM stays
             WHERE device = $1 AND group_id = $2 ORDER BY epoch";
@@ -206,7 +206,7 @@ impl LogStore for Postgres {
             .database
             .query(sql, &[&device.to_vec(), &group.to_vec()])
             .await?;
-        let stay = |row: &Row| {
+        let membership = |row: &Row| {
             Ok(Membership {
                 leaf: number(row, "leaf")?
                     .try_into()
@@ -218,7 +218,7 @@ impl LogStore for Postgres {
                     .map(i64::cast_unsigned),
             })
         };
-        rows.iter().map(stay).collect()
+        rows.iter().map(membership).collect()
     }
 }
 

@@ -45,8 +45,8 @@ pub(super) async fn a_name_has_one_owner_until_it_is_dropped(handles: Handles) {
     assert_eq!(named().await, [None, Some(account("zoë")), None]);
 
     let id = AccountId::from([owner; 32]);
-    let ended = |standing: Standing| Account {
-        standing: standing.into(),
+    let ended = |status: AccountStatus| Account {
+        status: status.into(),
         ..Account::default()
     };
     let change = |old, new, naming| Update {
@@ -58,7 +58,7 @@ pub(super) async fn a_name_has_one_owner_until_it_is_dropped(handles: Handles) {
         naming,
         ..Update::default()
     };
-    let deleting = ended(Standing::Deleting);
+    let deleting = ended(AccountStatus::Deleting);
     storage
         .update(change(
             account("zoë"),
@@ -76,19 +76,19 @@ pub(super) async fn a_name_has_one_owner_until_it_is_dropped(handles: Handles) {
             .await,
     );
     storage
-        .update(change(deleting, ended(Standing::Deleted), None))
+        .update(change(deleting, ended(AccountStatus::Deleted), None))
         .await
         .unwrap();
     assert_eq!(other.deleting().await.unwrap(), []);
     assert_eq!(
         other.account(id).await.unwrap(),
-        Some(ended(Standing::Deleted))
+        Some(ended(AccountStatus::Deleted))
     );
 
     storage.update(sign_up(9, "zoë", 9)).await.unwrap();
     let mut free = change(
         account("zoë"),
-        ended(Standing::Deleted),
+        ended(AccountStatus::Deleted),
         Some(Naming::Drop(Some([9; 32]))),
     );
     free.account.as_mut().unwrap().id = [9; 32].into();

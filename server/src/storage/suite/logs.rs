@@ -167,10 +167,10 @@ pub(super) async fn every_epochs_state_can_be_read([storage, _]: Handles) {
     }
 }
 
-pub(super) async fn a_removal_ends_one_stay_and_deletes_the_key([storage, _]: Handles) {
+pub(super) async fn a_removal_ends_one_membership_and_deletes_the_key([storage, _]: Handles) {
     let mut log = Log::new(storage);
     let (device, position) = (DeviceId::from([1; 32]), Position::from(3));
-    let stay = |epoch| Membership {
+    let membership = |epoch| Membership {
         leaf: 3,
         epoch,
         from: epoch + 1,
@@ -178,7 +178,7 @@ pub(super) async fn a_removal_ends_one_stay_and_deletes_the_key([storage, _]: Ha
     };
     let keys = vec![(position, vec![9])];
     log.commit(NewCommit {
-        joined: vec![(device, stay(0))],
+        joined: vec![(device, membership(0))],
         keys,
         ..commit(vec![])
     })
@@ -206,20 +206,20 @@ pub(super) async fn a_removal_ends_one_stay_and_deletes_the_key([storage, _]: Ha
         [None]
     );
     log.commit(NewCommit {
-        joined: vec![(device, stay(2))],
+        joined: vec![(device, membership(2))],
         ..commit(vec![])
     })
     .await;
 
-    let stays = log.storage.stays(device, log.group).await.unwrap();
+    let memberships = log.storage.memberships(device, log.group).await.unwrap();
     assert_eq!(
-        stays,
+        memberships,
         [
             Membership {
                 to: Some(2),
-                ..stay(0)
+                ..membership(0)
             },
-            stay(2)
+            membership(2)
         ]
     );
     assert_eq!(log.storage.groups_of(device).await.unwrap(), [log.group]);

@@ -2,19 +2,11 @@
 
 use std::{collections::BTreeMap, fs::File, io, path::Path};
 
-use prost::Message;
-
-use super::{Check, Table};
+use super::{Check, Table, blob_in};
 use crate::storage::{
-    Blob, BlobId, Stored,
+    Stored,
     kv::{blob_path, blobs::UsageRow},
 };
-
-/// The blob that a row describes, if it describes one.
-pub(crate) fn blob_in(key: &[u8], value: &[u8]) -> Option<(BlobId, Blob)> {
-    let id = key.strip_prefix(&[Table::Blob as u8])?;
-    Some((id.try_into().ok()?, Blob::decode(value).ok()?))
-}
 
 impl Check<'_> {
     pub(super) fn blobs(&mut self, folder: &Path) -> Stored<()> {

@@ -3,7 +3,7 @@
 use sheaf_proto::{Certificate, Revocation, wire};
 
 use super::{Check, Table};
-use crate::storage::{Account, Device, Standing, Stock, Stored};
+use crate::storage::{Account, AccountStatus, Device, Stock, Stored};
 
 impl Check<'_> {
     pub(super) fn directory(&mut self) -> Stored<()> {
@@ -35,9 +35,12 @@ impl Check<'_> {
         let Some(account) = self.decode::<Account>("its row", value) else {
             return Ok(());
         };
-        if matches!(account.standing(), Standing::Deleting | Standing::Deleted) {
+        if matches!(
+            account.status(),
+            AccountStatus::Deleting | AccountStatus::Deleted
+        ) {
             let listed = self.store.get(&Table::Deleting.key(&[id]))?.is_some();
-            let unfinished = account.standing() == Standing::Deleting;
+            let unfinished = account.status() == AccountStatus::Deleting;
             self.expect(
                 listed == unfinished,
                 "the list of unfinished deletions is wrong about it",
@@ -62,7 +65,7 @@ impl Check<'_> {
                 let same = device.certificate.as_ref() == Some(wire);
                 self.expect(same, "it lists a device that is revoked or differs");
                 self.expect(
-                    device.standing == account.standing,
+                    device.status == account.status,
                     "it and a device differ on its suspension",
                 );
             }

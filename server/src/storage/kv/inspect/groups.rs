@@ -180,10 +180,10 @@ impl Check<'_> {
             self.expect(same, "its repair key is not the one in its state");
         }
         for leaf in tree.leaves() {
-            let key = log::stay_key(leaf.certificate().device(), group, leaf.joined());
-            if let Some(stay) = self.need::<Membership>("a member's stay", &key)? {
-                let open = stay.leaf == leaf.index() && stay.to.is_none();
-                self.expect(open, "a member's stay does not match its leaf");
+            let key = log::membership_key(leaf.certificate().device(), group, leaf.joined());
+            if let Some(membership) = self.need::<Membership>("a member's membership", &key)? {
+                let open = membership.leaf == leaf.index() && membership.to.is_none();
+                self.expect(open, "a member's membership does not match its leaf");
             }
         }
         Ok(())

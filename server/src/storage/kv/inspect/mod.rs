@@ -6,27 +6,13 @@ mod groups;
 
 use std::{fmt::Display, path::Path};
 
-pub(crate) use blobs::blob_in;
 use prost::Message;
-use serde::{Deserialize, Serialize};
 use sheaf_disk::Store;
-use sheaf_proto::Realm;
+use sheaf_proto::{Realm, admin::CheckResponse};
 use tokio_util::sync::CancellationToken;
 
 use super::layout::{Table, rows};
-use crate::storage::{StorageError, Stored};
-
-/// What a check went through, and what it found.
-#[derive(Default, Deserialize, Serialize)]
-pub(crate) struct Report {
-    pub(crate) accounts: u64,
-    pub(crate) groups: u64,
-    pub(crate) entries: u64,
-    pub(crate) blobs: u64,
-    pub(crate) problems: u64,
-    /// The first of the problems.
-    pub(crate) listed: Vec<String>,
-}
+use crate::storage::{Blob, BlobId, StorageError, Stored};
 
 const LISTED_PROBLEMS: usize = 1_000;
 
@@ -36,12 +22,12 @@ pub(crate) fn check(
     realm: &Realm,
     blobs: &Path,
     stop: &CancellationToken,
-) -> Stored<Report> {
+) -> Stored<CheckResponse> {
     let mut check = Check {
         store,
         realm,
         stop,
-        report: Report::default(),
+        report: CheckResponse::default(),
         subject: String::new(),
     };
     check.directory()?;
@@ -50,11 +36,17 @@ pub(crate) fn check(
     Ok(check.report)
 }
 
+/// The blob that a row describes, if it describes one.
+pub(crate) fn blob_in(key: &[u8], value: &[u8]) -> Option<(BlobId, Blob)> {
+    let id = key.strip_prefix(&[Table::Blob as u8])?;
+    Some((id.try_into().ok()?, Blob::decode(value).ok()?))
+}
+
 struct Check<'a> {
     store: &'a dyn Store,
     realm: &'a Realm,
     stop: &'a CancellationToken,
-    report: Report,
+    report: CheckResponse,
     /// What the next problems are about.
     subject: String,
 }

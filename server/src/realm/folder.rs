@@ -13,15 +13,15 @@ use std::{
 use serde::{Deserialize, Serialize};
 use sheaf_crypto::Secret;
 use sheaf_disk::{Disk, KeyRange, Options, Order, Snapshot, Store};
-use sheaf_proto::{Realm, authority_fingerprint};
+use sheaf_proto::{Realm, admin::CheckResponse, authority_fingerprint};
 use tokio_util::sync::CancellationToken;
 use zeroize::Zeroizing;
 
 use crate::{
-    Error,
     core::credentials::InviteKey,
-    host::{Advertised, Inviter},
+    error::Error,
     net::tls::Authority,
+    realm::invites::{Advertised, Inviter},
     storage::{
         Stored,
         kv::{FORMAT, Holds, KeyValue, inspect},
@@ -110,7 +110,7 @@ impl Folder {
     }
 
     /// Checks the folder as it is now, unless `stop` is cancelled first.
-    pub(crate) fn check(&self, stop: &CancellationToken) -> Stored<inspect::Report> {
+    pub(crate) fn check(&self, stop: &CancellationToken) -> Stored<CheckResponse> {
         let (snapshot, _hold) = self.freeze();
         inspect::check(&snapshot, &self.realm, &self.path.join(BLOBS), stop)
     }
@@ -156,18 +156,11 @@ pub(super) fn open(
     }
     let file: RealmFile =
         toml::from_slice(&read(folder, REALM)?).map_err(|why| damaged(&path, why.message()))?;
-    if let Some(name) = name.filter(|&name| name != file.name) {
-        let held = &file.name;
-        return Err(Error::Config(format!(
-            "{folder:?} holds the realm {held:?}, which cannot be renamed to {name:?}"
-        )));
-    }
-    if let Some(suite) = suite.filter(|&suite| suite != file.suite) {
-        let held = &file.suite;
-        return Err(Error::Config(format!(
-            "{folder:?} holds a realm with the suite {held:?}, which cannot change to {suite:?}"
-        )));
-    }
+    check_unchanged(
+        &format!("{folder:?}"),
+        (&file.name, &file.suite),
+        (name, suite),
+    )?;
     let realm = Realm::new(&file.name, &file.suite).map_err(|why| damaged(&path, why))?;
     let authority = authority(folder)?;
     let invite_key = invite_key(folder)?;
@@ -179,6 +172,25 @@ pub(super) fn open(
         authority,
         invite_key,
     })
+}
+
+/// Checks the name and the suite that the settings ask for against those that `place` holds.
+pub(super) fn check_unchanged(
+    place: &str,
+    (held_name, held_suite): (&str, &str),
+    (name, suite): (Option<&str>, Option<&str>),
+) -> Result<(), Error> {
+    if let Some(name) = name.filter(|&name| name != held_name) {
+        return Err(Error::Config(format!(
+            "{place} holds the realm {held_name:?}, which cannot be renamed to {name:?}"
+        )));
+    }
+    if let Some(suite) = suite.filter(|&suite| suite != held_suite) {
+        return Err(Error::Config(format!(
+            "{place} holds a realm with the suite {held_suite:?}, which cannot change to {suite:?}"
+        )));
+    }
+    Ok(())
 }
 
 /// Refuses a folder of a later release, before anything in it is touched.

@@ -1,25 +1,26 @@
-//! Starting and stopping a relay: `home` keeps its realm, and `net` takes its connections.
-
-mod config;
-mod invites;
+//! Starting and stopping a relay.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-pub use config::Config;
-pub(crate) use invites::{Advertised, Inviter, check_addresses};
 use sheaf_proto::authority_fingerprint;
-use tokio::net::{TcpListener, TcpSocket};
 
 #[cfg(feature = "cluster")]
-use crate::home::database;
+use crate::realm::database;
 use crate::{
-    Error,
-    admin::{Admin, operations},
+    admin::{Admin, listener::AdminListener, monitoring, socket},
+    config::Config,
     core::Core,
-    home,
-    home::{Folder, folder},
-    net::{Acceptor, certificates::Certificates, listener, tls},
-    support::tasks::{Pool, Tasks},
+    error::Error,
+    net::{Acceptor, certificates::Certificates, listener, socket::bind, tls},
+    realm::{
+        folder,
+        folder::Folder,
+        invites,
+        invites::{Advertised, Inviter, check_addresses},
+        open::{blocking, open},
+    },
+    service::push::Webhook,
+    support::tasks::Tasks,
 };
 
 /// A running relay. Dropping it stops it abruptly; [`Server::shutdown`] does so gracefully.
@@ -44,56 +45,57 @@ impl Server {
         let stop = StopOnDrop(tasks.clone());
         let files = tasks.threads(1);
 
-        let home = home::open(&config, &tasks).await?;
+        let opened = open(&config, &tasks).await?;
         let (listener, address) = bind(config.listen)?;
-        let monitoring = config.operations.bind(config.listen)?;
+        let operations = monitoring::listen(config.operations, config.listen)?;
         let pinned = config.certificate.is_none();
         let advertised = Advertised {
             addresses: match config.advertise.is_empty() {
                 true => invites::reachable_at(address),
                 false => config.advertise.clone(),
             },
-            authority: pinned.then(|| authority_fingerprint(&home.authority.certificate)),
+            authority: pinned.then(|| authority_fingerprint(&opened.authority.certificate)),
         };
         let certificates = Arc::new(Certificates::new(
-            home.authority.certify()?,
+            opened.authority.certify()?,
             config.certificate.clone(),
             &advertised.addresses,
         )?);
         let tls = Acceptor::from(tls::for_devices(certificates.clone())?);
         #[cfg(feature = "kemtls")]
         let tls = tls.with_keys(config.kemtls.as_deref())?;
-        let (door, webhook) = (config.admin.bind(&certificates)?, config.push.webhook()?);
-        let folder = home.folder.clone();
+        let admin_listener = AdminListener::bind(&config.admin, &certificates)?;
+        let webhook = Webhook::new(&config.push)?;
+        let folder = opened.folder.clone();
         if let Some(folder) = &folder {
             let (path, advertised) = (folder.path.clone(), advertised.clone());
             blocking(&files, move || folder::advertise(&path, &advertised)).await?;
         }
         #[cfg(feature = "cluster")]
-        if let Some(member) = &home.member {
-            database::advertise(&mut member.database().connection().await?, &advertised).await?;
+        if let Some(node) = &opened.node {
+            database::advertise(&mut node.database().connection().await?, &advertised).await?;
         }
-        let key = home.invite_key.clone();
+        let key = opened.invite_key.clone();
 
-        let core = home.start(config.limits.clone(), tasks.clone());
+        let core = opened.start(config.limits.clone(), tasks.clone());
         let admin = Admin {
             core: core.clone(),
             advertised: advertised.clone(),
         };
         if let Some(webhook) = webhook {
-            core.start_pushing(webhook, config.push.interval());
+            core.start_pushing(webhook, config.push.interval_seconds);
         }
-        if let Some(door) = door {
-            door.open(&admin);
+        if let Some(listener) = admin_listener {
+            tasks.background(listener.accept(admin.clone()));
         }
         tasks.background(listener::accept(core.clone(), listener, tls));
         tasks.background(certificates.follow(files));
         tasks.background(retain(core.clone()));
         if let Some(folder) = folder.filter(|_| config.operator_socket) {
-            operations::serve_socket(admin, folder);
+            socket::serve(admin, folder);
         }
-        if let Some((listener, address)) = monitoring {
-            tasks.background(operations::serve_http(core.clone(), listener));
+        if let Some((listener, address)) = operations {
+            tasks.background(monitoring::serve(core.clone(), listener));
             tracing::info!(%address, "serving metrics and health");
         }
         tracing::info!(realm = core.realm.name(), %address, "the relay has started");
@@ -142,15 +144,15 @@ pub(crate) async fn administer(config: &Config) -> Result<Admin, Error> {
     let tasks = Tasks::default();
     #[cfg(feature = "cluster")]
     if config.is_clustered() {
-        let (home, advertised) = database::open(config, &tasks, database::IfEmpty::Fail).await?;
-        let core = home.start(config.limits.clone(), tasks);
+        let (opened, advertised) = database::open(config, &tasks, database::IfEmpty::Fail).await?;
+        let core = opened.start(config.limits.clone(), tasks);
         return Ok(Admin { core, advertised });
     }
     let path = config.folder()?;
     Folder::check_own(path)?;
     let advertised = folder::inviter(path)?.advertised;
-    let home = home::open(config, &tasks).await?;
-    let core = home.start(config.limits.clone(), tasks);
+    let opened = open(config, &tasks).await?;
+    let core = opened.start(config.limits.clone(), tasks);
     Ok(Admin { core, advertised })
 }
 
@@ -160,33 +162,6 @@ impl Drop for StopOnDrop {
     fn drop(&mut self) {
         self.0.kill();
     }
-}
-
-pub(crate) async fn blocking<T: Send + 'static>(
-    pool: &Pool,
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    pool.run(work)
-        .await
-        .map_err(|_| Error::Storage("opening the folder was cut short".into()))?
-}
-
-/// Listens on `address`, and says which port that came to.
-pub(crate) fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
-    try_bind(address).map_err(|cause| Error::Listen { address, cause })
-}
-
-/// The backlog is long because every device reconnects at once after a restart.
-fn try_bind(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr)> {
-    let socket = if address.is_ipv4() {
-        TcpSocket::new_v4()
-    } else {
-        TcpSocket::new_v6()
-    }?;
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    let bound = socket.local_addr()?;
-    Ok((socket.listen(4_096)?, bound))
 }
 
 async fn retain(core: Arc<Core>) {

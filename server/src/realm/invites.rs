@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use sheaf_crypto::Secret;
 use sheaf_proto::{Hash, Invite};
 
-use crate::{Error, core::credentials::InviteKey};
+use crate::{core::credentials::InviteKey, error::Error};
 
 /// How devices find the relay and know it.
 #[derive(Clone)]
@@ -53,7 +53,7 @@ pub(crate) fn check_addresses(addresses: &[String]) -> Result<(), Error> {
 }
 
 /// What invites name when the operator has not said.
-pub(super) fn reachable_at(bound: SocketAddr) -> Vec<String> {
+pub(crate) fn reachable_at(bound: SocketAddr) -> Vec<String> {
     let loopback: IpAddr = match bound.ip() {
         ip if !ip.is_unspecified() => return vec![SocketAddr::new(ip, bound.port()).to_string()],
         IpAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),

@@ -1,4 +1,4 @@
-//! Blocking work so short that waking a thread for each piece would cost more than the piece.
+//! Blocking work so short that waking a thread for each job would cost more than the job.
 
 use std::{
     collections::VecDeque,
@@ -10,15 +10,13 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::task::TaskTracker;
 
-use super::tasks::Interrupted;
-
 /// Further callers wait outside the queue, where one that gives up leaves nothing behind.
 const QUEUED: usize = 1_024;
-/// A further thread starts when so many pieces wait for each that runs, as they do on a slow disk.
+/// A further thread starts when so many jobs wait for each that runs, as they do on a slow disk.
 const BACKLOG: usize = 64;
 
 /// A queue that a thread works off until it is empty.
-pub(crate) struct Lane {
+pub(crate) struct ShortJobs {
     tracker: TaskTracker,
     most_threads: usize,
     places: Arc<Semaphore>,
@@ -27,11 +25,11 @@ pub(crate) struct Lane {
 
 #[derive(Default)]
 struct Queue {
-    pieces: VecDeque<Box<dyn FnOnce() + Send>>,
+    jobs: VecDeque<Box<dyn FnOnce() + Send>>,
     threads: usize,
 }
 
-impl Lane {
+impl ShortJobs {
     pub(crate) fn new(tracker: TaskTracker, most_threads: usize) -> Self {
         Self {
             tracker,
@@ -41,27 +39,27 @@ impl Lane {
         }
     }
 
+    /// Gives `None` if the job panics or never runs.
     pub(crate) async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, Interrupted> {
-        let place = self.places.clone().acquire_owned().await;
-        let place = place.map_err(|_| Interrupted)?;
+    ) -> Option<T> {
+        let place = self.places.clone().acquire_owned().await.ok()?;
         let (answer, outcome) = oneshot::channel();
         // Nobody listens if the caller has gone.
-        let piece = move || drop((answer.send(work()), place));
-        if self.push(Box::new(piece)) {
+        let job = move || drop((answer.send(work()), place));
+        if self.push(Box::new(job)) {
             let queue = self.queue.clone();
             self.tracker.spawn_blocking(move || work_off(&queue));
         }
-        outcome.await.map_err(|_| Interrupted)
+        outcome.await.ok()
     }
 
     /// Says whether the caller must start a thread.
-    fn push(&self, piece: Box<dyn FnOnce() + Send>) -> bool {
+    fn push(&self, job: Box<dyn FnOnce() + Send>) -> bool {
         let mut queue = self.queue.lock();
-        queue.pieces.push_back(piece);
-        let more = queue.pieces.len() > queue.threads * BACKLOG;
+        queue.jobs.push_back(job);
+        let more = queue.jobs.len() > queue.threads * BACKLOG;
         let more = more && queue.threads < self.most_threads;
         queue.threads += usize::from(more);
         more
@@ -71,13 +69,13 @@ impl Lane {
 fn work_off(queue: &Mutex<Queue>) {
     let next = || {
         let mut queue = queue.lock();
-        let piece = queue.pieces.pop_front();
-        queue.threads -= usize::from(piece.is_none());
-        piece
+        let job = queue.jobs.pop_front();
+        queue.threads -= usize::from(job.is_none());
+        job
     };
-    while let Some(piece) = next() {
-        // The panic hook reports it, and the piece's caller is told that it was interrupted.
-        let _ = catch_unwind(AssertUnwindSafe(piece));
+    while let Some(job) = next() {
+        // The panic hook reports it, and the job's caller is told that it was interrupted.
+        let _ = catch_unwind(AssertUnwindSafe(job));
     }
 }
 
@@ -90,22 +88,22 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_piece_that_panics_fails_alone() {
-        let lane = Lane::new(TaskTracker::new(), 1);
-        let (failed, next) = join(lane.run(|| panic!("planted")), lane.run(|| 7)).await;
-        assert!(failed.is_err());
+    async fn a_job_that_panics_fails_alone() {
+        let jobs = ShortJobs::new(TaskTracker::new(), 1);
+        let (failed, next) = join(jobs.run(|| panic!("planted")), jobs.run(|| 7)).await;
+        assert!(failed.is_none());
         assert_eq!(next.unwrap(), 7);
     }
 
     #[tokio::test]
-    async fn a_backlog_gets_past_a_piece_that_blocks() {
-        let (lane, (release, released)) = (Lane::new(TaskTracker::new(), 2), mpsc::channel());
+    async fn a_backlog_gets_past_a_job_that_blocks() {
+        let (jobs, (release, released)) = (ShortJobs::new(TaskTracker::new(), 2), mpsc::channel());
         let others = async {
-            let numbers = join_all((0..=BACKLOG).map(|it| lane.run(move || it))).await;
+            let numbers = join_all((0..=BACKLOG).map(|it| jobs.run(move || it))).await;
             assert!(numbers.into_iter().flatten().eq(0..=BACKLOG));
             release.send(()).unwrap();
         };
-        let (blocked, ()) = join(lane.run(move || released.recv()), others).await;
+        let (blocked, ()) = join(jobs.run(move || released.recv()), others).await;
         blocked.unwrap().unwrap();
     }
 }

@@ -19,7 +19,7 @@ use super::{
     folder::{BLOBS, FILES, REALM, STORE},
 };
 use crate::{
-    home::Folder,
+    realm::folder::Folder,
     storage::{
         BlobId,
         kv::{blob_path, inspect, rows},

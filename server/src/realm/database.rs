@@ -5,14 +5,14 @@ use sheaf_proto::{Realm, authority_fingerprint};
 use tokio_postgres::Row;
 use zeroize::Zeroizing;
 
-use super::{Home, folder};
+use super::{OpenRealm, folder};
 use crate::{
-    Error,
-    cluster::Member,
+    cluster::node::Node,
+    config::Config,
     core::credentials::InviteKey,
-    home::Folder,
-    host::{Advertised, Config},
+    error::Error,
     net::tls::Authority,
+    realm::{folder::Folder, invites::Advertised},
     storage::{
         StorageError, Stored,
         postgres::{Connection, Postgres, schema},
@@ -24,7 +24,7 @@ use crate::{
 /// What to do with a database that holds no realm.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum IfEmpty {
-    Found,
+    Create,
     Fail,
 }
 
@@ -35,53 +35,37 @@ pub(crate) async fn open(
     config: &Config,
     tasks: &Tasks,
     if_empty: IfEmpty,
-) -> Result<(Home, Advertised), Error> {
+) -> Result<(OpenRealm, Advertised), Error> {
     if config.folder().is_ok() {
         let problem = "data and cluster.postgres are both set; keep one, \
                        or copy the folder into the database with `sheaf-relay move`";
         return Err(Error::Config(problem.into()));
     }
-    config
-        .realm
-        .as_deref()
-        .map(folder::check_realm_name)
-        .transpose()?;
+    let name = config.realm.as_deref();
+    name.map(folder::check_realm_name).transpose()?;
     let servers = config.cluster.servers()?;
     let storage = Postgres::new(&servers.0, config.cluster.connections)?;
     // Any failure before the commit leaves the database as it was.
     let mut transaction = schema::migrate(&storage.database).await?;
-    if if_empty == IfEmpty::Found && transaction.query(REALM, &[]).await?.is_empty() {
+    if if_empty == IfEmpty::Create && transaction.query(REALM, &[]).await?.is_empty() {
         let authority = Authority::generate()?;
-        let name = config
-            .realm
-            .clone()
-            .unwrap_or_else(|| folder::default_name(&authority));
+        let name = name.map_or_else(|| folder::default_name(&authority), Into::into);
         let suite = config.suite.as_deref().unwrap_or(folder::DEFAULT_SUITE);
         let realm = Realm::new(&name, suite).map_err(|why| Error::Config(why.to_string()))?;
         let invite_key = InviteKey(Secret::random(&mut rand::rng()));
-        found(&mut transaction, &realm, &authority, &invite_key).await?;
+        create(&mut transaction, &realm, &authority, &invite_key).await?;
     }
     let row = transaction.query(REALM, &[]).await?.pop().ok_or_else(|| {
         Error::Config(
             "the database holds no realm; start a relay first, with `sheaf-relay serve`".into(),
         )
     })?;
-    let (mut home, advertised) = parse(&row, &storage)?;
-    if let Some(name) = config.realm.as_ref().filter(|&it| it != home.realm.name()) {
-        let held = home.realm.name();
-        return Err(Error::Config(format!(
-            "the database holds the realm {held:?}, which cannot be renamed to {name:?}"
-        )));
-    }
-    let held = home.realm.suite().name();
-    if let Some(suite) = config.suite.as_ref().filter(|&it| it != held) {
-        return Err(Error::Config(format!(
-            "the database holds a realm with the suite {held:?}, which cannot change to {suite:?}"
-        )));
-    }
+    let (mut opened, advertised) = parse(&row, &storage)?;
+    let held = (opened.realm.name(), opened.realm.suite().name());
+    folder::check_unchanged("the database", held, (name, config.suite.as_deref()))?;
     transaction.commit().await?;
-    home.member = Some(Member::join(servers, storage, &home.login_key, tasks.clone()).await?);
-    Ok((home, advertised))
+    opened.node = Some(Node::join(servers, storage, &opened.login_key, tasks.clone()).await?);
+    Ok((opened, advertised))
 }
 
 /// Records what invites say from now on.
@@ -109,7 +93,7 @@ impl Folder {
             )));
         }
         let (authority, inviter) = (folder::authority(&self.path)?, folder::inviter(&self.path)?);
-        found(&mut transaction, &self.realm, &authority, &inviter.key).await?;
+        create(&mut transaction, &self.realm, &authority, &inviter.key).await?;
         advertise(&mut transaction, &inviter.advertised).await?;
         let (snapshot, _hold) = self.freeze();
         transfer::copy(&snapshot, &self.path.join(folder::BLOBS), &mut transaction).await?;
@@ -117,7 +101,7 @@ impl Folder {
     }
 }
 
-async fn found(
+async fn create(
     transaction: &mut Connection,
     realm: &Realm,
     authority: &Authority,
@@ -135,11 +119,11 @@ async fn found(
         .map(drop)
 }
 
-fn parse(row: &Row, storage: &Postgres) -> Stored<(Home, Advertised)> {
+fn parse(row: &Row, storage: &Postgres) -> Stored<(OpenRealm, Advertised)> {
     let key =
         |column: &str| Secret::from_slice(row.try_get(column)?).map_err(StorageError::damaged);
     let realm = Realm::new(row.try_get("name")?, row.try_get("suite")?);
-    let home = Home {
+    let opened = OpenRealm {
         storage: Box::new(storage.clone()),
         realm: realm.map_err(|why| {
             StorageError::Failed(format!("cannot use the database's realm: {why}"))
@@ -151,12 +135,12 @@ fn parse(row: &Row, storage: &Postgres) -> Stored<(Home, Advertised)> {
         invite_key: InviteKey(key("invite_key")?),
         login_key: key("login_key")?,
         folder: None,
-        member: None,
+        node: None,
     };
     let pinned: bool = row.try_get("pinned")?;
     let advertised = Advertised {
         addresses: row.try_get("addresses")?,
-        authority: pinned.then(|| authority_fingerprint(&home.authority.certificate)),
+        authority: pinned.then(|| authority_fingerprint(&opened.authority.certificate)),
     };
-    Ok((home, advertised))
+    Ok((opened, advertised))
 }

@@ -14,7 +14,7 @@ const FILES_LEFT_FREE: u64 = 64;
 
 /// The bytes that are spoken for, though the file system does not count them yet.
 #[derive(Default)]
-pub(super) struct Room(Mutex<Promised>);
+pub(super) struct DiskSpace(Mutex<Promised>);
 
 #[derive(Default)]
 struct Promised {
@@ -25,7 +25,7 @@ struct Promised {
     writing: u64,
 }
 
-impl Room {
+impl DiskSpace {
     /// Notes what a blob still lacks. `None` is one that is gone.
     pub(super) fn note(&self, id: BlobId, blob: Option<&Blob>) {
         let promised = &mut *self.0.lock();

@@ -1,15 +1,17 @@
 //! How to run a relay.
 
 use std::{
+    fmt,
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
 };
 
+use http::Uri;
+use zeroize::Zeroizing;
+
 use crate::{
-    Error, Limits,
-    admin::{AdminConfig, operations::Listen},
-    net::certificates::OwnCertificate,
-    service::push::PushConfig,
+    core::{credentials::SharedSecret, limits::Limits},
+    error::Error,
 };
 
 /// How to run a [`Server`](crate::Server).
@@ -33,12 +35,58 @@ pub struct Config {
     pub kemtls: Option<PathBuf>,
     pub(crate) certificate: Option<OwnCertificate>,
     pub(crate) operations: Listen,
-    #[cfg(feature = "cluster")]
-    pub(crate) cluster: crate::cluster::Settings,
+    pub(crate) cluster: ClusterConfig,
     pub(crate) admin: AdminConfig,
     pub(crate) push: PushConfig,
     /// Whether commands can reach the relay through its folder.
     pub(crate) operator_socket: bool,
+}
+
+/// The PEM files of a certificate that devices trust without a pin. The relay follows changes.
+#[derive(Clone, Debug)]
+pub(crate) struct OwnCertificate {
+    /// The relay's certificate, and then those that lead to its authority.
+    pub(crate) chain: PathBuf,
+    /// Its private key, not encrypted.
+    pub(crate) key: PathBuf,
+}
+
+/// Where the operations listener is.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Listen {
+    Off,
+    Default,
+    At(SocketAddr),
+}
+
+/// The settings `admin.*`. The API is off unless it has an address and a token.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct AdminConfig {
+    pub(crate) listen: Option<SocketAddr>,
+    pub(crate) token: Option<SharedSecret>,
+    /// By default TLS is on, unless `listen` is a loopback address.
+    pub(crate) tls: Option<bool>,
+}
+
+/// The settings `push.*`. Push is off unless it has a URL and a secret.
+#[derive(Clone, Default)]
+pub(crate) struct PushConfig {
+    /// It may hold a secret.
+    pub(crate) url: Option<Uri>,
+    pub(crate) secret: Option<SharedSecret>,
+    pub(crate) interval_seconds: u32,
+}
+
+/// The settings `cluster.*`. The URLs may hold passwords.
+#[derive(Clone, Default)]
+#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
+pub(crate) struct ClusterConfig {
+    pub(crate) postgres: Option<Zeroizing<String>>,
+    pub(crate) postgres_ca: Option<PathBuf>,
+    pub(crate) connections: usize,
+    /// One or more URLs, with commas between them.
+    pub(crate) nats: Option<Zeroizing<String>>,
+    pub(crate) nats_ca: Option<PathBuf>,
 }
 
 impl Config {
@@ -55,8 +103,7 @@ impl Config {
             kemtls: None,
             certificate: None,
             operations: Listen::Off,
-            #[cfg(feature = "cluster")]
-            cluster: Default::default(),
+            cluster: ClusterConfig::default(),
             admin: AdminConfig::default(),
             push: PushConfig::default(),
             operator_socket: false,
@@ -65,10 +112,7 @@ impl Config {
 
     /// Whether the realm is in PostgreSQL.
     pub(crate) fn is_clustered(&self) -> bool {
-        cfg_select! {
-            feature = "cluster" => { self.cluster.postgres.is_some() }
-            _ => { false }
-        }
+        self.cluster.postgres.is_some()
     }
 
     /// The folder, for whatever cannot do without one.
@@ -83,5 +127,19 @@ impl Config {
             return Err(Error::Config(problem.into()));
         }
         Ok(&self.data)
+    }
+}
+
+/// Leaves out the URL, which may hold a secret.
+impl fmt::Debug for PushConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PushConfig").finish_non_exhaustive()
+    }
+}
+
+/// Leaves out the URLs, which may hold a secret.
+impl fmt::Debug for ClusterConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClusterConfig").finish_non_exhaustive()
     }
 }

@@ -10,7 +10,7 @@ use crate::core::{credentials, fairness::Step};
 pub(super) const JOINERS: usize = 8_192;
 
 #[derive(prost::Oneof)]
-pub(super) enum News {
+pub(super) enum Notification {
     #[prost(message, tag = "1")]
     Grown(Grown),
     /// A device's id.
@@ -22,7 +22,7 @@ pub(super) enum News {
     #[prost(int64, tag = "4")]
     Pipe(i64),
     #[prost(message, tag = "5")]
-    Step(LineStep),
+    Step(FairnessStep),
 }
 
 #[derive(Message)]
@@ -47,9 +47,9 @@ pub(super) struct Signal {
     pub(super) signal: wire::Signal,
 }
 
-/// A [`Step`] of an account in a group's line.
+/// A [`Step`] of an account on a group's wait list.
 #[derive(Message)]
-pub(super) struct LineStep {
+pub(super) struct FairnessStep {
     #[prost(bytes = "vec", tag = "1")]
     group: Vec<u8>,
     #[prost(bytes = "vec", tag = "2")]
@@ -74,7 +74,7 @@ enum StepKind {
     Removed(()),
 }
 
-impl LineStep {
+impl FairnessStep {
     pub(super) fn new(group: GroupId, account: AccountId, step: Step) -> Self {
         let (kind, device) = match step {
             Step::Lost(device, epoch) => (StepKind::Lost(epoch), Some(device)),
@@ -107,15 +107,15 @@ impl LineStep {
 
 #[derive(Message)]
 struct Envelope {
-    #[prost(oneof = "News", tags = "1, 2, 3, 4, 5")]
-    news: Option<News>,
+    #[prost(oneof = "Notification", tags = "1, 2, 3, 4, 5")]
+    notification: Option<Notification>,
 }
 
-/// Keeps a realm's news apart from whatever else its NATS server carries.
+/// Keeps a realm's notifications apart from whatever else its NATS server carries.
 #[derive(Clone)]
-pub(super) struct NewsKey(Secret);
+pub(super) struct NotificationKey(Secret);
 
-impl NewsKey {
+impl NotificationKey {
     pub(super) fn new(login_key: &Secret) -> Self {
         Self(kdf(login_key.expose(), "relay-news-key", &[]))
     }
@@ -125,15 +125,17 @@ impl NewsKey {
         format!("sheaf.{}", hex::encode(&name.expose()[..8]))
     }
 
-    pub(super) fn seal(&self, news: News) -> Vec<u8> {
-        let envelope = Envelope { news: Some(news) };
+    pub(super) fn seal(&self, notification: Notification) -> Vec<u8> {
+        let envelope = Envelope {
+            notification: Some(notification),
+        };
         credentials::seal(&self.0, "relay-news", &envelope.encode_to_vec())
     }
 
     /// `None` unless a relay of the realm has sent it, and this release knows its kind.
-    pub(super) fn open(&self, sealed: &[u8]) -> Option<News> {
+    pub(super) fn open(&self, sealed: &[u8]) -> Option<Notification> {
         let bytes = credentials::open(&self.0, "relay-news", sealed)?;
-        Envelope::decode(bytes).ok()?.news
+        Envelope::decode(bytes).ok()?.notification
     }
 }
 
@@ -142,10 +144,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_realms_own_news_is_heard() {
-        let [ours, theirs] = [(); 2].map(|()| NewsKey::new(&Secret::random(&mut rand::rng())));
-        let sealed = ours.seal(News::Pipe(7));
-        assert!(matches!(ours.open(&sealed), Some(News::Pipe(7))));
+    fn only_the_realms_own_notifications_are_heard() {
+        let [ours, theirs] =
+            [(); 2].map(|()| NotificationKey::new(&Secret::random(&mut rand::rng())));
+        let sealed = ours.seal(Notification::Pipe(7));
+        assert!(matches!(ours.open(&sealed), Some(Notification::Pipe(7))));
         assert!(theirs.open(&sealed).is_none() && ours.open(&sealed[1..]).is_none());
         assert_ne!(ours.subject(), theirs.subject());
     }
@@ -160,8 +163,8 @@ mod tests {
             Step::Committed(7),
             Step::Removed,
         ] {
-            let told = LineStep::new(group, account, step).encode_to_vec();
-            let heard = LineStep::decode(&told[..]).unwrap().parse();
+            let told = FairnessStep::new(group, account, step).encode_to_vec();
+            let heard = FairnessStep::decode(&told[..]).unwrap().parse();
             assert_eq!(heard, Some((group, account, step)));
         }
     }

@@ -10,22 +10,19 @@ use std::{
 use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use hyper::{body::Incoming, client, server, service::service_fn};
 use hyper_util::rt::TokioIo;
+use sheaf_proto::GroupId;
 use tokio::{
     net::{TcpListener, TcpStream},
     sync::Semaphore,
-    time::{sleep, timeout},
+    time::timeout,
 };
 
-use super::{ACCEPT_PAUSE, readiness};
-use crate::{Error, core::Core, host::bind};
-
-/// Where the operations listener is.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Listen {
-    Off,
-    Default,
-    At(SocketAddr),
-}
+use crate::{
+    config::Listen,
+    core::Core,
+    error::Error,
+    net::socket::{bind, next_connection},
+};
 
 pub(crate) const DEFAULT_ADDRESS: SocketAddr =
     SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 9743);
@@ -33,38 +30,35 @@ pub(crate) const DEFAULT_ADDRESS: SocketAddr =
 const METRICS_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const CONNECTIONS: usize = 32;
 const CONNECTION_TIME: Duration = Duration::from_secs(10);
+const STORAGE_TIMEOUT: Duration = Duration::from_secs(2);
 const REQUEST_BYTES: usize = 16 << 10;
 
-impl Listen {
-    /// A port that nobody asked for must not keep a second relay on the machine from starting.
-    pub(crate) fn bind(
-        self,
-        devices: SocketAddr,
-    ) -> Result<Option<(TcpListener, SocketAddr)>, Error> {
-        let any_port = || bind(SocketAddr::new(DEFAULT_ADDRESS.ip(), 0));
-        match self {
-            Self::Off => return Ok(None),
-            Self::At(address) => bind(address),
-            Self::Default if devices.port() == 0 => any_port(),
-            Self::Default => bind(DEFAULT_ADDRESS).or_else(|_| {
-                tracing::warn!(
-                    "{DEFAULT_ADDRESS} is taken, so metrics and health are on a free port; \
+/// Binds the operations listener. If the default port is taken it takes another, so that a port that
+/// nobody asked for does not keep a second relay on the machine from starting.
+pub(crate) fn listen(
+    listen: Listen,
+    devices: SocketAddr,
+) -> Result<Option<(TcpListener, SocketAddr)>, Error> {
+    let any_port = || bind(SocketAddr::new(DEFAULT_ADDRESS.ip(), 0));
+    match listen {
+        Listen::Off => return Ok(None),
+        Listen::At(address) => bind(address),
+        Listen::Default if devices.port() == 0 => any_port(),
+        Listen::Default => bind(DEFAULT_ADDRESS).or_else(|_| {
+            tracing::warn!(
+                "{DEFAULT_ADDRESS} is taken, so metrics and health are on a free port; \
                      choose one with operations.listen"
-                );
-                any_port()
-            }),
-        }
-        .map(Some)
+            );
+            any_port()
+        }),
     }
+    .map(Some)
 }
 
-pub(crate) async fn serve_http(core: Arc<Core>, listener: TcpListener) {
+pub(crate) async fn serve(core: Arc<Core>, listener: TcpListener) {
     let slots = Arc::new(Semaphore::new(CONNECTIONS));
     while let Ok(slot) = slots.clone().acquire_owned().await {
-        let Ok((socket, _)) = listener.accept().await else {
-            sleep(ACCEPT_PAUSE).await;
-            continue;
-        };
+        let (socket, _) = next_connection(|| listener.accept()).await;
         let shared = core.clone();
         core.tasks.background(async move {
             let service = service_fn(|request| respond(&shared, request));
@@ -96,6 +90,22 @@ async fn respond(core: &Core, request: Request<Incoming>) -> Result<Response<Str
         },
         _ => plain(StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz"),
     })
+}
+
+/// Whether devices should be sent here. The cause of a failure is for the log alone.
+pub(super) async fn readiness(core: &Core) -> Result<(), &'static str> {
+    let read = async {
+        core.check_in_touch()?;
+        core.storage.head(GroupId::from([0; 16])).await
+    };
+    match timeout(STORAGE_TIMEOUT, read).await {
+        Ok(Ok(_)) => Ok(()),
+        Ok(Err(error)) => {
+            tracing::warn!(%error, "the relay is not ready");
+            Err("storage cannot be read")
+        }
+        Err(_) => Err("storage does not answer"),
+    }
 }
 
 fn plain(status: StatusCode, line: &str) -> Response<String> {
@@ -146,7 +156,7 @@ mod tests {
     use sheaf_proto::Realm;
 
     use super::*;
-    use crate::{Limits, Relay};
+    use crate::{Relay, core::limits::Limits};
 
     #[derive(Default)]
     struct Breakable {
@@ -179,7 +189,7 @@ mod tests {
         );
         let relay = Relay::in_process(realm, store.clone(), Limits::default(), Arc::new(|| 1), 0);
         let (listener, address) = bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
-        tokio::spawn(serve_http(relay.await.unwrap().core, listener));
+        tokio::spawn(serve(relay.await.unwrap().core, listener));
 
         store.broken.store(true, Ordering::Relaxed);
         let refusal = ask_if_ready(address).await.unwrap_err().to_string();

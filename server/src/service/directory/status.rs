@@ -10,11 +10,11 @@ use crate::{
         Core,
         failure::{Failure, Outcome, refuse, retrying},
     },
-    storage::{Account, Device, Standing, StorageError, Swap, Update},
+    storage::{Account, AccountStatus, Device, StorageError, Swap, Update},
 };
 
 /// An account that is not deleted, and its devices that are not revoked.
-pub(super) struct Held<'a> {
+pub(super) struct LockedAccount<'a> {
     pub(super) account: Account,
     /// As swaps that change nothing yet.
     pub(super) devices: Vec<Swap<DeviceId, Device>>,
@@ -55,27 +55,27 @@ impl Core {
     }
 
     /// Suspends an account or lifts that, and gives it as it then is.
-    pub(crate) async fn set_standing(
+    pub(crate) async fn set_status(
         self: &Arc<Self>,
         id: AccountId,
-        standing: Standing,
+        status: AccountStatus,
     ) -> Outcome<Account> {
         let core = self.clone();
         // In a task of its own, so that a caller who hangs up leaves no stream open.
-        let change = async move { retrying(|| core.try_set_standing(id, standing)).await };
+        let change = async move { retrying(|| core.try_set_status(id, status)).await };
         self.tasks.complete(change).await?
     }
 
-    async fn try_set_standing(&self, id: AccountId, standing: Standing) -> Outcome<Account> {
-        let Held {
+    async fn try_set_status(&self, id: AccountId, status: AccountStatus) -> Outcome<Account> {
+        let LockedAccount {
             account,
             mut devices,
             _locks,
-        } = self.hold(id).await?;
+        } = self.lock_account(id).await?;
         let mut new = account.clone();
-        new.set_standing(standing);
+        new.set_status(status);
         for device in &mut devices {
-            device.new.set_standing(standing);
+            device.new.set_status(status);
         }
         let update = Update {
             account: Some(Swap {
@@ -90,10 +90,14 @@ impl Core {
         Ok(new)
     }
 
-    pub(super) async fn hold(&self, id: AccountId) -> Outcome<Held<'_>> {
+    pub(super) async fn lock_account(&self, id: AccountId) -> Outcome<LockedAccount<'_>> {
         let account = self.storage.account(id).await?;
-        let account =
-            account.filter(|it| matches!(it.standing(), Standing::Active | Standing::Suspended));
+        let account = account.filter(|it| {
+            matches!(
+                it.status(),
+                AccountStatus::Active | AccountStatus::Suspended
+            )
+        });
         let account = account.ok_or_else(unknown_account)?;
         let ids = self.device_ids(&account.devices)?;
         let mut lock_ids: Vec<&[u8]> = ids.iter().map(|id| &id.as_bytes()[..]).collect();
@@ -105,7 +109,7 @@ impl Core {
             new: old.clone().unwrap_or_default(),
             old,
         };
-        Ok(Held {
+        Ok(LockedAccount {
             account,
             devices: ids.into_iter().zip(records).map(unchanged).collect(),
             _locks,

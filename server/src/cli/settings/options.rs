@@ -1,0 +1,196 @@
+//! Declares every setting but the limits, which [`Limits`](crate::Limits) lists.
+
+use std::{net::SocketAddr, path::PathBuf};
+
+use tracing::Level;
+
+use crate::{
+    config::{Config, Listen, OwnCertificate},
+    core::credentials::SharedSecret,
+    error::Error,
+    realm::{
+        folder::{check_realm_name, check_suite},
+        invites::check_addresses,
+    },
+    service::push::parse_url,
+};
+
+/// The settings that are no secret. The field `log_level` is the key `log.level`. Wherever a value
+/// comes from, clap parses it as if it were the flag.
+#[derive(clap::Parser)]
+#[command(no_binary_name = true)]
+pub(super) struct Options {
+    /// The relay's folder.
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// The IP address and port for devices.
+    #[arg(long, value_name = "ADDR", value_parser = address, default_value_t = Config::new("").listen)]
+    listen: SocketAddr,
+    /// An address for invites to name, in place of the one that is bound. May be repeated.
+    #[arg(long, value_name = "HOST:PORT", value_parser = addresses)]
+    advertise: Option<Addresses>,
+    /// The realm's name, which is fixed at the first start.
+    #[arg(long, value_name = "NAME", value_parser = |it: &str| checked(it, check_realm_name))]
+    realm: Option<String>,
+    /// The realm's suite, which is fixed at the first start: mm768, mm1024 or xwing.
+    #[arg(long, value_name = "NAME", value_parser = |it: &str| checked(it, check_suite))]
+    suite: Option<String>,
+    /// A certificate chain of your own, in PEM. Changes to it need no restart.
+    #[arg(long, value_name = "FILE")]
+    tls_certificate: Option<PathBuf>,
+    /// That certificate's private key, in PEM.
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// Experimental: serve KEMTLS-IBE beside TLS, with the keys in this folder.
+    #[cfg(feature = "kemtls")]
+    #[arg(long, value_name = "DIR")]
+    kemtls_folder: Option<PathBuf>,
+    /// text or json.
+    #[arg(long, value_name = "FORMAT", value_parser = log_format, default_value = "text")]
+    pub(super) log_format: LogFormat,
+    /// error, warn, info or debug.
+    #[arg(long, value_name = "LEVEL", value_parser = log_level, default_value = "info")]
+    pub(super) log_level: Level,
+    /// Where to serve /metrics, /healthz and /readyz, or off [default: 127.0.0.1:9743].
+    #[arg(long, value_name = "ADDR", value_parser = address_or_off)]
+    operations_listen: Option<Listen>,
+    /// Where to serve the admin API [default: nowhere].
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    admin_listen: Option<SocketAddr>,
+    /// on or off [default: off on a loopback address, else on].
+    #[arg(long, value_name = "MODE", value_parser = on_or_off)]
+    admin_tls: Option<bool>,
+    /// The least time between pushes for a device that stays offline.
+    #[arg(long, value_name = "N", value_parser = up_to::<86_400>, default_value = "60")]
+    push_interval_seconds: u32,
+    /// The authorities for PostgreSQL's certificate, in PEM [default: the system's].
+    #[arg(long, value_name = "FILE")]
+    cluster_postgres_ca: Option<PathBuf>,
+    /// Connections to PostgreSQL for calls.
+    #[arg(long, value_name = "N", value_parser = up_to::<1_000>, default_value = "16")]
+    cluster_connections: u32,
+    /// The authorities for NATS's certificate, in PEM [default: the system's].
+    #[arg(long, value_name = "FILE")]
+    cluster_nats_ca: Option<PathBuf>,
+}
+
+/// An alias, so that clap takes the whole list as one value.
+type Addresses = Vec<String>;
+
+#[derive(Clone, Copy)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Options {
+    pub(super) fn apply(self, config: &mut Config) {
+        config.data = self.data.unwrap_or_default();
+        config.listen = self.listen;
+        config.advertise = self.advertise.unwrap_or_default();
+        (config.realm, config.suite) = (self.realm, self.suite);
+        let files = self.tls_certificate.zip(self.tls_key);
+        config.certificate = files.map(|(chain, key)| OwnCertificate { chain, key });
+        #[cfg(feature = "kemtls")]
+        {
+            config.kemtls = self.kemtls_folder;
+        }
+        config.operations = self.operations_listen.unwrap_or(Listen::Default);
+        (config.admin.listen, config.admin.tls) = (self.admin_listen, self.admin_tls);
+        config.push.interval_seconds = self.push_interval_seconds;
+        config.cluster.postgres_ca = self.cluster_postgres_ca;
+        config.cluster.connections = self.cluster_connections as usize;
+        config.cluster.nats_ca = self.cluster_nats_ca;
+    }
+}
+
+/// The secret settings, each with what it is. They are kept from clap, which would not wipe them.
+pub(super) const SECRETS: [(&str, &str); 5] = [
+    ("admin.token", "The token for the admin API's callers"),
+    ("push.url", "The URL of the push webhook"),
+    ("push.secret", "The key that signs the webhook's requests"),
+    ("cluster.postgres", "The URL of a cluster's PostgreSQL"),
+    ("cluster.nats", "The URLs of a cluster's NATS servers"),
+];
+
+pub(super) fn set_secret(config: &mut Config, key: &str, text: &str) -> Result<(), &'static str> {
+    match key {
+        "admin.token" => config.admin.token = Some(SharedSecret::parse(text)?),
+        "push.url" => config.push.url = Some(parse_url(text)?),
+        "push.secret" => config.push.secret = Some(SharedSecret::parse(text)?),
+        // Not ignored, or a relay that was meant for a cluster would start a realm of its own.
+        _ if cfg!(not(feature = "cluster")) => {
+            return Err("needs a sheaf-relay built with `--features cluster`");
+        }
+        "cluster.postgres" => config.cluster.postgres = Some(text.to_owned().into()),
+        "cluster.nats" => config.cluster.nats = Some(text.to_owned().into()),
+        _ => return Err("is no secret setting"),
+    }
+    Ok(())
+}
+
+/// Keys that make sense only with another.
+pub(super) const NEEDS: &[(&str, &str)] = &[
+    ("tls.certificate", "tls.key"),
+    ("tls.key", "tls.certificate"),
+    ("cluster.postgres_ca", "cluster.postgres"),
+    ("cluster.connections", "cluster.postgres"),
+    ("cluster.nats", "cluster.postgres"),
+    ("cluster.nats_ca", "cluster.nats"),
+    ("admin.listen", "admin.token"),
+    ("admin.token", "admin.listen"),
+    ("push.url", "push.secret"),
+    ("push.secret", "push.url"),
+];
+
+// Each parser's error is worded to follow the key, as in "log.format must be text or json".
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let problem = "must be an IP address and a port, such as 127.0.0.1:7443 or [::]:7443";
+    text.parse().map_err(|_| problem.into())
+}
+
+fn address_or_off(text: &str) -> Result<Listen, String> {
+    match text {
+        "off" => Ok(Listen::Off),
+        _ => address(text).map(Listen::At).map_err(|it| it + ", or off"),
+    }
+}
+
+fn addresses(text: &str) -> Result<Addresses, String> {
+    let list = Vec::from_iter(text.split(',').map(|item| item.trim().into()));
+    checked(&list[..], check_addresses)
+}
+
+fn checked<T: ToOwned + ?Sized>(
+    value: &T,
+    check: fn(&T) -> Result<(), Error>,
+) -> Result<T::Owned, String> {
+    check(value).map_err(|why| format!("is not valid: {why}"))?;
+    Ok(value.to_owned())
+}
+
+fn log_format(text: &str) -> Result<LogFormat, &'static str> {
+    match &*text.to_ascii_lowercase() {
+        "text" => Ok(LogFormat::Text),
+        "json" => Ok(LogFormat::Json),
+        _ => Err("must be text or json"),
+    }
+}
+
+fn log_level(text: &str) -> Result<Level, &'static str> {
+    text.parse().or(Err("must be error, warn, info or debug"))
+}
+
+fn on_or_off(text: &str) -> Result<bool, &'static str> {
+    match &*text.to_ascii_lowercase() {
+        "on" | "true" => Ok(true),
+        "off" | "false" => Ok(false),
+        _ => Err("must be on or off"),
+    }
+}
+
+fn up_to<const MOST: u32>(text: &str) -> Result<u32, String> {
+    let number = text.parse().ok().filter(|it| (1..=MOST).contains(it));
+    number.ok_or_else(|| format!("must be a whole number from 1 to {MOST}"))
+}

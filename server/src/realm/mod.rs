@@ -1,0 +1,65 @@
+//! Where a realm is kept, which is a folder or a cluster's database, and starting a [`Core`] on it.
+
+mod archive;
+pub(crate) mod backup;
+#[cfg(feature = "cluster")]
+pub(crate) mod database;
+pub(crate) mod folder;
+pub(crate) mod invites;
+pub(crate) mod open;
+
+use std::{num::NonZero, sync::Arc, time::SystemTime};
+
+use folder::Folder;
+use sheaf_crypto::Secret;
+use sheaf_proto::Realm;
+
+use crate::{
+    core::{Core, Environment, credentials::InviteKey, limits::Limits},
+    net::tls::Authority,
+    storage::Storage,
+    support::tasks::Tasks,
+};
+
+/// All of a realm that outlives the process.
+pub(crate) struct OpenRealm {
+    pub(crate) storage: Box<dyn Storage>,
+    pub(crate) realm: Realm,
+    pub(crate) authority: Authority,
+    pub(crate) invite_key: InviteKey,
+    pub(crate) login_key: Secret,
+    /// Present if all this is in a folder.
+    pub(crate) folder: Option<Folder>,
+    /// Present if it is in PostgreSQL.
+    #[cfg(feature = "cluster")]
+    pub(crate) node: Option<crate::cluster::node::Node>,
+}
+
+impl OpenRealm {
+    pub(crate) fn start(self, limits: Limits, tasks: Tasks) -> Arc<Core> {
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let environment = Environment {
+            storage: self.storage,
+            #[cfg(feature = "cluster")]
+            peers: self.node.as_ref().map(|it| it.peers()),
+            #[cfg(not(feature = "cluster"))]
+            peers: None,
+            // More threads than cores, so that a few long commits do not hold up every login.
+            compute: tasks.threads(2 * cores + 2),
+            tasks,
+            clock: Arc::new(|| {
+                SystemTime::UNIX_EPOCH
+                    .elapsed()
+                    .map_or(0, |time| time.as_secs())
+            }),
+            login_key: self.login_key,
+            invite_key: self.invite_key,
+        };
+        let core = Core::start(self.realm, limits, environment);
+        #[cfg(feature = "cluster")]
+        if let Some(node) = self.node {
+            node.start(&core);
+        }
+        core
+    }
+}

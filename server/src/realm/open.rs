@@ -1,0 +1,66 @@
+//! Opening the realm that the settings name.
+
+use std::sync::Arc;
+
+use sheaf_crypto::Secret;
+
+use super::{OpenRealm, folder, folder::Folder};
+use crate::{
+    config::Config,
+    error::Error,
+    storage::kv::{BlobFiles, KeyValue},
+    support::tasks::{Pool, Tasks},
+};
+
+const STORAGE_THREADS: usize = 8;
+/// Apart from the store's, so that syncing blobs holds up no message.
+const BLOB_THREADS: usize = 8;
+
+/// Makes the realm if there is none.
+pub(crate) async fn open(config: &Config, tasks: &Tasks) -> Result<OpenRealm, Error> {
+    #[cfg(feature = "cluster")]
+    if config.is_clustered() {
+        use super::database::{IfEmpty, open};
+        return Ok(open(config, tasks, IfEmpty::Create).await?.0);
+    }
+    let io = tasks.threads(STORAGE_THREADS);
+    let (path, name) = (config.folder()?.to_owned(), config.realm.clone());
+    let suite = config.suite.clone();
+    let open = move || folder::open(&path, name.as_deref(), suite.as_deref());
+    let opened = blocking(&io, open).await?;
+    let (path, disk) = (config.data.clone(), Arc::new(opened.disk));
+    let files = BlobFiles::new(path.join(folder::BLOBS), tasks.threads(BLOB_THREADS));
+    let holds = files.holds.clone();
+    let mut storage = Box::new(KeyValue::open(disk.clone(), &opened.realm, io.clone()).await?);
+    // The file first, since an earlier release then refuses the folder without touching it. A
+    // start that is killed between the two leaves the second to the next.
+    let (marked, realm) = (path.clone(), opened.realm.clone());
+    let format = opened.format;
+    blocking(&io, move || folder::raise_format(&marked, &realm, format)).await?;
+    storage.raise_format(&opened.realm).await?;
+    storage.keep_blobs_in(files).await?;
+    Ok(OpenRealm {
+        storage,
+        realm: opened.realm.clone(),
+        authority: opened.authority,
+        invite_key: opened.invite_key,
+        login_key: Secret::random(&mut rand::rng()),
+        #[cfg(feature = "cluster")]
+        node: None,
+        folder: Some(Folder {
+            path,
+            realm: opened.realm,
+            disk,
+            holds,
+        }),
+    })
+}
+
+pub(crate) async fn blocking<T: Send + 'static>(
+    pool: &Pool,
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    pool.run(work)
+        .await
+        .map_err(|_| Error::Storage("opening the folder was cut short".into()))?
+}
