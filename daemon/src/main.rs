@@ -82,7 +82,7 @@ async fn run() -> Result<(), Box<dyn std::error::Error>> {
         }
     };
     daemon.set_web_peers(args.tcp.web_peers);
-    // Nobody may be reading, which is no reason to stop.
+    // It may be that nobody reads stdout, which is no reason to stop.
     let _ = writeln!(io::stdout(), "listening on {}", daemon.socket().display());
     if let Some(address) = daemon.tcp_address() {
         let _ = writeln!(io::stdout(), "listening on {address}");
@@ -101,10 +101,11 @@ async fn run() -> Result<(), Box<dyn std::error::Error>> {
         .await?)
 }
 
-/// An error counts as the end too.
+/// Waits until standard input ends. An error counts as the end too.
 async fn end_of_stdin() {
     let (sender, ended) = oneshot::channel();
-    // Not on the runtime's threads, which it would wait for when a signal comes first.
+    // This has a thread of its own. The runtime would wait for one of its threads to finish reading,
+    // even after a signal.
     thread::spawn(|| sender.send(io::copy(&mut io::stdin(), &mut io::sink())));
     let _ = ended.await;
 }

@@ -30,9 +30,9 @@ pub struct Signals {
 }
 
 impl Signals {
-    /// Starts to catch them.
+    /// Starts to catch the signals.
     pub fn catch() -> io::Result<Self> {
-        // Catching it elsewhere would undo `nohup`, which takes the terminal away.
+        // SIGHUP is caught only on a terminal. Catching it under `nohup` would undo that command.
         let on_terminal = io::stdout().is_terminal() || io::stderr().is_terminal();
         Ok(Self {
             hangup: on_terminal
@@ -43,7 +43,7 @@ impl Signals {
         })
     }
 
-    /// Waits for one, and returns the exit code that a shell would report for it.
+    /// Waits for a signal, and returns the exit code that a shell would report for it.
     pub async fn next(&mut self) -> u8 {
         tokio::select! {
             _ = self.interrupt.recv() => 130,

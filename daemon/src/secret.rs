@@ -28,7 +28,7 @@ impl Typed {
     pub fn prompt_phrase() -> Result<Self, Error> {
         const WORDS: usize = RecoveryPhrase::WORDS;
         ask(|terminal, text| {
-            // The words may come from a table.
+            // The words may be pasted from a table, with tabs between them.
             terminal.tabs_separate = true;
             let mut question = format!("Recovery phrase ({WORDS} words, not shown): ");
             loop {
@@ -67,9 +67,9 @@ fn ask(
     Ok(Typed(text))
 }
 
-/// All of `source` but a byte order mark and one final line break. Errors call it `name`.
+/// Reads all of `source`, without a byte order mark and one final line break. Errors call it `name`.
 ///
-/// Further blank lines are the SDK's to ignore, since a home may be locked with them.
+/// Further blank lines are kept for the SDK to ignore, since a home may have been locked with them.
 pub fn read_secret(source: impl Read, name: &Path) -> Result<Typed, Error> {
     let read = || {
         let mut text = buffer();

@@ -38,9 +38,9 @@ use crate::{
     web::Site,
 };
 
-/// Connections served at once on one listener. Further ones wait for a place.
+/// How many connections one listener serves at once. Further ones wait for a place.
 const CONNECTIONS: usize = 256;
-/// Calls at once on one connection.
+/// How many calls one connection carries at once.
 const STREAMS: u32 = 256;
 /// How long a TCP connection may hold a place without having shown the token.
 const PROBATION: Duration = Duration::from_secs(10);

@@ -23,7 +23,7 @@ use crate::error::Error;
 
 const SOCKET: &str = "sheafd.sock";
 
-/// Connects to the daemon that serves `home`; `None` if none does.
+/// Connects to the daemon that serves `home`, or gives `None` if none does.
 ///
 /// The client keeps to this one connection. Once that is lost, its calls fail with a
 /// [`tonic::ConnectError`] among their sources, without having been sent.
@@ -171,7 +171,7 @@ async fn dial(home: &Path) -> io::Result<UnixStream> {
 }
 
 fn is_unserved(error: &io::Error) -> bool {
-    // A listener that closes resets those that it has not accepted.
+    // A listener that closes resets the connections that it has not accepted yet.
     use ErrorKind::{ConnectionRefused, ConnectionReset, NotADirectory, NotFound};
     matches!(
         error.kind(),

@@ -9,9 +9,9 @@ use tonic::{
 };
 use tonic_types::pb as rpc;
 
-/// Holds the `Refusal` alone, for clients that lack the `google.rpc` types.
+/// This trailer holds the `Refusal` alone, for clients that lack the `google.rpc` types.
 const TRAILER: &str = "sheaf-refusal-bin";
-/// `ErrorInfo.domain`.
+/// The value of `ErrorInfo.domain`.
 const DOMAIN: &str = "sheaf.daemon.v1";
 
 /// Why the daemon refused a call. `None` if it failed in some other way, and so may or may not have

@@ -10,8 +10,10 @@ use sheaf_proto::{
 
 use crate::error::Error;
 
-/// From this length on, a text that is one group's title and the start of another's id is
-/// ambiguous: founders choose both, so it may be a trap. A shorter one means the title, since a
+/// From this length on, a text that is one group's title and the start of another's id is ambiguous.
+///
+/// Founders choose both, so it may be a trap: Mallory could found a group whose id starts with
+/// "cafe", to catch what Alice sends to her group "cafe". A shorter text means the title, since a
 /// group called "a" would otherwise clash by chance with one id in 16.
 const DELIBERATE_PREFIX: usize = 4;
 
@@ -50,7 +52,7 @@ pub(crate) fn resolve(query: &str, groups: &[Group]) -> Result<Group, Error> {
     {
         return Ok(direct);
     }
-    // A group that is over keeps its title only while no other has it.
+    // A group that is over is found by its title only while no current group has that title.
     if candidates
         .iter()
         .any(|it| titled(it) && it.direct.is_none() && !is_over(it))
@@ -67,8 +69,8 @@ pub(crate) fn resolve(query: &str, groups: &[Group]) -> Result<Group, Error> {
     }
 }
 
-/// Of the direct conversations with one account, the one that reaches it, or else the latest. If
-/// both sides started one at the same time, both choose the lower id, as `OpenDirect` does.
+/// Picks among the direct conversations with one account: the one that still reaches it, or else the
+/// latest. If both sides started one at the same time, both pick the lower id, as `OpenDirect` does.
 fn current<'a>(directs: impl Iterator<Item = &'a Group>) -> Option<Group> {
     let rank = |it: &&'a Group| {
         let reaches = it.member_count > 1 || it.queued_requests > 0;
