@@ -94,8 +94,13 @@ ifneq ($(strip $(MISSING)),)
 	@echo "$(if $(CI),FAILED,SKIPPED): some clients' checks need $(strip $(MISSING))" >&2; test -z "$(CI)"
 endif
 
+# BASELINE names a folder with another build's sheafd and sheaf-relay; docs/load.md says how it is used.
+# sheafd is built apart from sheaf-load, whose test features must not reach it.
 bench:
 	cargo bench -p sheaf-crypto --features ml-kem-plus --locked; status=$$?; \
 	cargo bench -p sheaf-kemtls --locked || status=1; \
 	cargo run --release -p sheaf-load --locked -- devices senders fan-out || status=1; \
+	cargo build --release --locked --bin sheafd && cargo run --release -p sheaf-load --locked -- \
+		disk open outbox throughput connect transfer offline \
+		--out "$(TARGET)/load-device" $(if $(BASELINE),--baseline "$(BASELINE)") || status=1; \
 	integration-tests/comparison/run && exit $$status

@@ -1,4 +1,5 @@
-//! Somebody with a device's secrets and all the traffic, who tries every key that follows from them.
+//! An attacker who has stolen a device's secrets and recorded all traffic. It tries every key that
+//! can be derived from them, so that tests can check forward secrecy and recovery from a theft.
 //!
 //! The derivations are written out again here, from the protocol and not from the SDK. The secrets
 //! carry no labels, so each is tried in every role. Derivation alone has no end, so a derived secret

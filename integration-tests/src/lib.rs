@@ -1,5 +1,7 @@
-//! What the tests of Sheaf as a whole share. Everything here panics on failure.
+//! What the tests of Sheaf as a whole have in common. The helpers panic on failure, except for those
+//! in [`delay`], which `sheaf-load` uses too.
 
+pub mod delay;
 pub mod eavesdropper;
 pub mod processes;
 pub mod raw;

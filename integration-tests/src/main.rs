@@ -1,5 +1,5 @@
-//! `sheaf-load`: real SDK clients against a real relay, with bytes counted at the socket.
-//! `docs/load.md` is its page.
+//! `sheaf-load` runs real SDK clients against a real relay, and measures both. `docs/load.md`
+//! describes its workloads.
 
 mod load;
 

@@ -49,9 +49,13 @@ static BINARIES: LazyLock<BTreeMap<String, PathBuf>> = LazyLock::new(|| {
         .collect()
 });
 
-/// A command for one of the workspace's binaries.
+/// A command for one of the workspace's binaries. If `SHEAF_BIN` names a folder, the binary is taken
+/// from there and nothing is built, as in the clients' tests.
 pub fn binary(name: &str) -> Command {
-    Command::new(&BINARIES[name])
+    match std::env::var_os("SHEAF_BIN") {
+        Some(folder) => Command::new(Path::new(&folder).join(name)),
+        None => Command::new(&BINARIES[name]),
+    }
 }
 
 /// A server process. Dropping it kills it with SIGKILL.
@@ -135,19 +139,19 @@ pub fn try_sheaf(home: &Path, args: &[&str]) -> Output {
         .unwrap()
 }
 
-/// The same for a command that must succeed; returns the objects that it prints.
+/// Runs `sheaf --json` on a home, expects it to succeed, and gives the objects that it prints.
 pub fn sheaf(home: &Path, args: &[&str]) -> Vec<Value> {
     json_lines(&printed(try_sheaf(home, args)))
 }
 
-/// What a command that must succeed prints.
+/// Runs a command that must succeed, and gives its standard output.
 #[track_caller]
 pub fn succeeded(command: &mut Command) -> String {
     let text = String::from_utf8(printed(command.output().unwrap()));
     text.unwrap().trim_end().into()
 }
 
-/// What a command that must fail says.
+/// Runs a command that must exit with 1, and gives its standard error.
 #[track_caller]
 pub fn complaint(command: &mut Command) -> String {
     let output = command.output().unwrap();

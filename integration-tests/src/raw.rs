@@ -1,4 +1,4 @@
-//! The relay's calls, made without the SDK's judgement.
+//! Calls to the relay that bypass the SDK, so that a test can send what the SDK never would.
 
 #![allow(
     missing_docs,
@@ -18,7 +18,8 @@ use sheaf_sdk::{
 };
 use tonic::{Request, Status, Streaming, metadata::BinaryMetadataValue};
 
-/// A connection of its own, which outlives the client that it came from.
+/// A separate connection that is logged in as a client's device. It still works after that client
+/// has closed.
 #[derive(Clone)]
 pub struct Raw {
     pub channel: Channel,
@@ -76,7 +77,7 @@ impl Raw {
         Ok(self.relay().stock_key_packages(request).await?.into_inner())
     }
 
-    /// One package for each device of an account.
+    /// Claims one key package for each device of an account.
     pub async fn claim(&self, name: &str) -> Result<Vec<wire::KeyBundle>, Status> {
         let (names, skip) = (vec![name.into()], Vec::new());
         let request = self.request(wire::ClaimKeyPackagesRequest { names, skip });
@@ -152,7 +153,7 @@ impl Raw {
         }
     }
 
-    /// Every place in the device's part of a log.
+    /// The cursor after each entry of the log that this device may read.
     pub async fn places(&self, group: GroupId) -> Vec<Cursor> {
         let (realm, mut places) = (&self.identity.realm, Vec::<Cursor>::new());
         for delivery in self.read(group, None).await.unwrap() {
@@ -176,7 +177,7 @@ impl Raw {
     }
 }
 
-/// Why the relay refused. Any other failure is the test's.
+/// Why the relay refused a call. It panics if the status is not a refusal.
 pub fn reason(status: &Status) -> Reason {
     let refusal = Refusal::from_status(status);
     refusal

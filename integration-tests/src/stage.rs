@@ -14,7 +14,7 @@ use tempfile::TempDir;
 /// How long a test waits for something that must happen. It is no measure of speed.
 pub const DEADLINE: Duration = Duration::from_secs(120);
 
-/// A relay with its folder, and room for homes beside it.
+/// A running relay and a temporary folder, which holds the relay's data and the clients' homes.
 pub struct Stage {
     relay: Option<Server>,
     /// What the relay gets at its next start.
@@ -155,7 +155,7 @@ pub async fn history(client: &Client, group: GroupId) -> Vec<Event> {
     }
 }
 
-/// The texts of the messages in that history.
+/// The texts of the messages in a group's history.
 pub async fn texts(client: &Client, group: GroupId) -> Vec<String> {
     let text = |event: Event| match event.kind {
         EventKind::Message(message) => Some(message.text),

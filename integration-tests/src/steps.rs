@@ -15,18 +15,18 @@ pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
         }
     };
     let outcome = tokio::time::timeout(DEADLINE, poll).await;
-    assert!(outcome.is_ok(), "it never came to pass that {what}");
+    assert!(outcome.is_ok(), "timed out waiting until {what}");
 }
 
-/// Waits until each client has got through to the relay, which an attempt from before an outage
-/// can make it fail to do at once.
+/// Waits until each client has synced. Just after an outage the first try can still fail, since it
+/// may share a connection attempt that began during the outage.
 pub async fn reconnect(clients: &[&Client]) {
     for client in clients {
         eventually("the client syncs", async || client.sync().await.is_ok()).await;
     }
 }
 
-/// Registers an account and goes offline. The options open it again.
+/// Registers an account and closes its client. Gives the options that open it again.
 pub async fn offline(stage: &Stage, name: &str) -> Options {
     let home = Options::in_memory();
     let client = stage.register(home.clone(), name).await;
@@ -96,7 +96,7 @@ pub async fn changes(client: &Client, group: GroupId) -> Vec<Change> {
     changes.collect()
 }
 
-/// Who made the repairs among those commits.
+/// The names of those who made the repairs in a group's history.
 pub async fn repairers(client: &Client, group: GroupId) -> Vec<String> {
     let changes = changes(client, group).await.into_iter();
     let repairs = changes.filter(|change| change.repair_after.is_some());

@@ -1,9 +1,9 @@
 //! `sheaf-load` as a user runs it, at tiny sizes.
 
-use std::{fs, process::Output};
+use std::{fs, path::Path, process::Output};
 
 use serde_json::Value;
-use sheaf_load::stage::Stage;
+use sheaf_load::{processes::binary, stage::Stage};
 use tempfile::TempDir;
 use tokio::{net::TcpListener, process::Command};
 
@@ -14,11 +14,27 @@ struct Run {
 }
 
 impl Run {
-    /// Also checks that the run leaves no temporary file behind.
     async fn of(arguments: &str) -> Self {
+        Self::with_paths(arguments, &[]).await
+    }
+
+    /// Measures a device, with the workspace's own programs as both the build and its baseline.
+    async fn of_device(arguments: &str) -> Self {
+        let daemon = binary("sheafd");
+        let programs = Path::new(daemon.get_program()).parent().unwrap();
+        let paths = [("--programs", programs), ("--baseline", programs)];
+        let run = Self::with_paths(&format!("{arguments} --trials 1"), &paths).await;
+        run.failed_only_on_its_targets();
+        run
+    }
+
+    /// Also checks that the run leaves no temporary file behind.
+    async fn with_paths(arguments: &str, paths: &[(&str, &Path)]) -> Self {
+        let paths = paths.iter().flat_map(|it| [it.0.as_ref(), it.1]);
         let (folder, scratch) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let output = Command::new(env!("CARGO_BIN_EXE_sheaf-load"))
             .args(arguments.split(' '))
+            .args(paths)
             .current_dir(&folder)
             .env("TMPDIR", scratch.path())
             .output();
@@ -32,6 +48,28 @@ impl Run {
         let stderr = String::from_utf8_lossy(&self.output.stderr);
         assert_eq!(self.output.status.code(), Some(code), "{stderr}");
         assert!(stderr.contains(saying), "{stderr}");
+    }
+
+    /// How fast the machine is decides which targets are met. Whichever they are, the exit code and
+    /// the error must follow from them alone, so every check on the messages must have passed.
+    #[track_caller]
+    fn failed_only_on_its_targets(&self) {
+        let missed = self.file("results.json").matches(r#""met": false"#).count();
+        if missed == 0 {
+            return self.exits(0, "Every check passed");
+        }
+        self.exits(1, "MISSED");
+        let failure = self.json()["failure"].as_str().unwrap().to_owned();
+        let is_miss = Vec::from_iter(failure.split("; ").map(|it| it.ends_with(": MISSED)")));
+        assert_eq!(is_miss, vec![true; missed], "{failure}");
+    }
+
+    /// A workload's two rows, which are for the SDK and for the daemon.
+    #[track_caller]
+    fn both_ways(&self, workload: &str) -> [Value; 2] {
+        let [sdk, daemon] = self.rows(workload).try_into().unwrap();
+        assert_eq!([&sdk["through"], &daemon["through"]], ["sdk", "sheafd"]);
+        [sdk, daemon]
     }
 
     fn file(&self, name: &str) -> String {
@@ -51,6 +89,17 @@ impl Run {
 
 fn number(row: &Value, key: &str) -> f64 {
     row[key].as_f64().unwrap()
+}
+
+/// Checks that a figure has an upper bound, and that the verdict follows from the figure.
+#[track_caller]
+fn has_bound(row: &Value, name: &str, unit: &str, bound: f64) {
+    let (figure, target) = (
+        number(row, &format!("{name}{unit}")),
+        format!("{name}_target"),
+    );
+    assert_eq!(row[&target]["target"], format!("at most {bound}"));
+    assert_eq!(row[&target]["met"], figure <= bound);
 }
 
 /// A member's share of a commit has 2,261 bytes, and all that it gets for an update at most 2,700.
@@ -170,6 +219,87 @@ async fn the_relay_is_measured_and_a_missed_target_fails_the_run() {
 }
 
 #[tokio::test]
+async fn a_home_is_measured_as_it_grows() {
+    let run = Run::of_device("disk open offline --messages 20 --history 12,3 --queued 9").await;
+    assert_eq!(run.json()["setup"]["stores"], "disk");
+    let [disk] = run.rows("disk").try_into().unwrap();
+    assert_eq!(disk["messages"], 20);
+    has_bound(&disk, "sender", "_bytes", 600.0);
+    has_bound(&disk, "reader", "_bytes", 600.0);
+
+    let open = run.rows("open");
+    assert_eq!(open.len(), 4);
+    for (rows, interface) in open.chunks(2).zip(["sdk", "sheafd"]) {
+        let (small, large) = (&rows[0], &rows[1]);
+        assert_eq!([&small["through"], &large["through"]], [interface; 2]);
+        assert_eq!([&small["messages"], &large["messages"]], [3, 12]);
+        let ratio = number(large, "opening_ms") / number(small, "opening_ms");
+        assert!((number(large, "against_the_smallest") / ratio - 1.0).abs() < 0.05);
+        has_bound(large, "against_the_smallest", "", 1.2);
+    }
+    for row in run.both_ways("offline") {
+        assert_eq!(row["queued"], 9);
+        let ratio = number(&row, "last_us") / number(&row, "first_us");
+        assert!((number(&row, "last_against_first") / ratio - 1.0).abs() < 1e-6);
+        has_bound(&row, "last_against_first", "", 1.2);
+    }
+}
+
+/// No machine can be faster than the proxy lets it be, so the lower bounds hold on any.
+#[tokio::test]
+async fn round_trips_are_counted_through_the_proxy() {
+    let sizes = "--round-trip-ms 20 --burst 4 --file-mib 1";
+    let run = Run::of_device(&format!("outbox connect transfer {sizes}")).await;
+    let counts = |row: &Value, time: &str, name: &str, least: f64, bound: f64| {
+        assert!(number(row, name) >= least, "{row}");
+        assert!((number(row, name) - number(row, time) / 20.0).abs() <= 0.501);
+        has_bound(row, name, "", bound);
+    };
+    for row in run.both_ways("outbox") {
+        assert_eq!(row["messages"], 4);
+        counts(&row, "burst_ms", "burst_round_trips", 1.0, 3.0);
+        counts(&row, "other_group_ms", "other_group_round_trips", 1.0, 1.0);
+    }
+    for row in run.both_ways("connect") {
+        // One each for the handshakes of TCP and TLS, and at least one call.
+        counts(&row, "time_ms", "round_trips", 3.0, 3.0);
+    }
+    for row in run.both_ways("transfer") {
+        assert_eq!(row["file_mib"], 1.0);
+        for (way, goal) in [("up", 13.5), ("down", 21.0)] {
+            let speed = number(&row, &format!("{way}_mb_per_second"));
+            // The file crossed the proxy while it was timed, and was not fetched before.
+            assert!(speed <= 1.048_576 / 0.02, "{row}");
+            let near = number(&row, &format!("{way}_with_no_delay_mb_per_second"));
+            let target = &row[format!("{way}_target")];
+            let bound = target["target"].as_str().unwrap().strip_prefix("at least ");
+            let bound: f64 = bound.unwrap().parse().unwrap();
+            assert!(bound <= near.min(goal), "{row}");
+            assert_eq!(target["met"], speed >= bound);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_daemon_is_compared_with_the_baseline() {
+    let run = Run::of_device("throughput --messages 40").await;
+    let [one, many] = run.rows("throughput").try_into().unwrap();
+    assert_eq!([&one["in_flight"], &many["in_flight"]], [1, 32]);
+    assert!(one.get("times_the_baseline_target").is_none());
+    let ratio = number(&many, "times_the_baseline");
+    let expected = ratio * number(&many, "baseline_per_second");
+    // The two rates are rounded.
+    assert!((expected - number(&many, "per_second")).abs() <= 1.0 + ratio);
+    assert_eq!(many["times_the_baseline_target"]["met"], ratio >= 10.0);
+}
+
+#[tokio::test]
+async fn missing_programs_are_named() {
+    let run = Run::of("connect --programs nowhere").await;
+    run.exits(1, r#"there is no "nowhere/sheafd""#);
+}
+
+#[tokio::test]
 async fn a_relay_that_never_answers_ends_the_run() {
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = silent.local_addr().unwrap();
@@ -187,6 +317,11 @@ async fn bad_arguments_are_named() {
         ("--sample -3", "'-3' for '--sample"),
         ("--suite mm", "possible values: mm768, mm1024, xwing"),
         ("--rate 0", "'0' for '--rate"),
+        ("--queued 10001", "10001 is not in 2..=10000"),
+        (
+            "disk --invite sheaf://127.0.0.1:1/AAAA",
+            "need a relay on this",
+        ),
         ("--invite nonsense", "an invite starts with sheaf://"),
         ("--invite nonsense --relay process", "cannot be used with"),
     ] {

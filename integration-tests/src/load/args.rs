@@ -1,7 +1,8 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
+use anyhow::{Context, Result};
 use clap::{
     CommandFactory, Parser, ValueEnum,
     builder::{PathBufValueParser, PossibleValuesParser, RangedU64ValueParser, TypedValueParser},
@@ -9,12 +10,16 @@ use clap::{
 };
 use sheaf_proto::{Invite, limits, path::expand_home};
 
-use super::workloads::Workload;
+use super::workload::{Family, Workload};
 
 /// Past this many members, stores are in memory and the relay is a process, unless told otherwise.
 const LARGE: usize = 100;
+/// How many devices send in `senders` and `fan-out`, unless `--senders` says otherwise.
+pub(super) const CAPACITY_SENDERS: usize = 64;
+/// How many requests the SDK lets wait in one group's outbox.
+const OUTBOX_LIMIT: usize = 10_000;
 
-/// Runs real SDK clients against a real relay, and counts their bytes at the socket.
+/// Runs real SDK clients against a real relay, and measures their bytes, time and disk space.
 #[derive(Parser)]
 #[command(name = "sheaf-load", version, allow_negative_numbers = true)]
 pub(super) struct Args {
@@ -63,7 +68,7 @@ pub(super) struct Args {
     /// bytes: leave out the full tree, for which up to 62 more members must join
     #[arg(long)]
     pub(super) fresh_only: bool,
-    /// chat, fan-out: how many messages are sent [default: 200, and 2000 in each round of fan-out]
+    /// How many messages are sent [default: 200 in chat, 2000 a round in fan-out, 10000 in disk, 1000 a round in throughput]
     #[arg(long, value_name = "N", value_parser = within(1, 1_000_000))]
     pub(super) messages: Option<usize>,
     /// chat: messages a second, from all senders together
@@ -72,7 +77,7 @@ pub(super) struct Args {
     /// chat, senders, fan-out: how many members send [default: 8 in chat, else 64]
     #[arg(long, value_name = "N", value_parser = within(1, 1_024))]
     pub(super) senders: Option<usize>,
-    /// Bytes of each text
+    /// Bytes of each text. The workloads from disk to offline always send 40
     #[arg(long, value_name = "N", default_value_t = 100)]
     #[arg(value_parser = within(8, limits::TEXT_BYTES))]
     pub(super) text_bytes: usize,
@@ -88,18 +93,46 @@ pub(super) struct Args {
     /// devices: the target for the relay's memory
     #[arg(long, value_name = "MIB", default_value_t = 1_024, value_parser = within(1, 1 << 20))]
     pub(super) memory_mib: usize,
-    /// senders: for how long they send
+    /// senders: for how long they send. throughput: for how long a round may last
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = within(1, 60))]
     pub(super) seconds: usize,
     /// fan-out: how many members follow the group
     #[arg(long, value_name = "N", default_value_t = 1_000)]
     #[arg(value_parser = within(1, limits::GROUP_DEVICES as usize))]
     pub(super) followers: usize,
+    /// open: how many messages each home has
+    #[arg(long, value_name = "N,...", value_delimiter = ',')]
+    #[arg(default_value = "3000,30000,300000", value_parser = within(1, 10_000_000))]
+    pub(super) history: Vec<usize>,
+    /// outbox: how many messages are sent at once
+    #[arg(long, value_name = "N", default_value_t = 50, value_parser = within(1, OUTBOX_LIMIT))]
+    pub(super) burst: usize,
+    /// offline: how many messages are queued
+    #[arg(long, value_name = "N", default_value_t = OUTBOX_LIMIT)]
+    #[arg(value_parser = within(2, OUTBOX_LIMIT))]
+    pub(super) queued: usize,
+    /// transfer: the size of the file
+    #[arg(long, value_name = "MIB", default_value_t = 20, value_parser = within(1, 1_024))]
+    pub(super) file_mib: usize,
+    /// outbox, connect, transfer: the time of a round trip to the relay
+    #[arg(long, value_name = "MS", default_value_t = 150, value_parser = within(1, 2_000))]
+    round_trip_ms: usize,
+    /// outbox, throughput, connect, transfer: how often each measurement is made
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = within(1, 100))]
+    pub(super) trials: usize,
+    /// The folder with the sheafd to measure [default: the folder of this program]
+    #[arg(long, value_name = "DIR")]
+    #[arg(value_parser = PathBufValueParser::new().try_map(expand_home))]
+    programs: Option<PathBuf>,
+    /// throughput: a folder with another build's sheafd and sheaf-relay, to compare with
+    #[arg(long, value_name = "DIR")]
+    #[arg(value_parser = PathBufValueParser::new().try_map(expand_home))]
+    pub(super) baseline: Option<PathBuf>,
 
-    /// Be the relay of another run, in this folder.
+    /// Serve as the relay of the run that started this process, with its data in this folder.
     #[arg(long, hide = true)]
     pub(super) serve_relay: Option<PathBuf>,
-    /// Be the bare stream of another run.
+    /// Serve as the bare server of the run that started this process.
     #[arg(long, hide = true)]
     pub(super) serve_bare: bool,
 }
@@ -121,11 +154,18 @@ impl Args {
     /// Exits with status 2 if the arguments are wrong.
     pub(super) fn read() -> Self {
         let mut args = Self::parse();
-        // Not as a value parser, whose error would repeat the invite's token.
+        // This is not a value parser, since clap's error would repeat the invite's secret token.
         if let Some(Err(why)) = args.invite.as_deref().map(str::parse::<Invite>) {
             let problem = format!("invalid value for '--invite': {why}");
             Self::command()
                 .error(ErrorKind::InvalidValue, problem)
+                .exit();
+        }
+        if args.invite.is_some() && args.measures_a_device() {
+            let problem = "'--invite' cannot be used with the workloads from disk to offline, \
+                           which need a relay on this machine";
+            Self::command()
+                .error(ErrorKind::ArgumentConflict, problem)
                 .exit();
         }
         if args.workloads.is_empty() {
@@ -136,27 +176,84 @@ impl Args {
         args.workloads.dedup();
         args.members.sort_unstable();
         args.members.dedup();
+        args.history.sort_unstable();
+        args.history.dedup();
         args
     }
 
-    pub(super) fn largest(&self) -> usize {
+    fn largest(&self) -> usize {
         self.members.iter().copied().max().unwrap_or(0)
     }
 
-    /// `None` if the relay is the invite's.
+    /// Where the run starts its relay, or `None` if it uses the one at `--invite`.
     pub(super) fn relay(&self) -> Option<Place> {
         let default = self.by_size(Place::InProcess, Place::Process);
         self.invite.is_none().then(|| self.relay.unwrap_or(default))
     }
 
+    /// Where members keep their state. The workloads that measure a device always use the disk.
     pub(super) fn stores(&self) -> Stores {
+        if self.families().all(|it| it == Family::Device) {
+            return Stores::Disk;
+        }
         self.stores
             .unwrap_or(self.by_size(Stores::Disk, Stores::Memory))
     }
 
-    /// How many uses of the invite the run takes.
-    pub(super) fn accounts(&self) -> usize {
-        self.workloads.iter().map(|it| it.accounts(self)).sum()
+    pub(super) fn round_trip(&self) -> Duration {
+        Duration::from_millis(self.round_trip_ms as u64)
+    }
+
+    /// The path of the `sheafd` to measure.
+    pub(super) fn daemon(&self) -> Result<PathBuf> {
+        if let Some(folder) = &self.programs {
+            return Ok(folder.join("sheafd"));
+        }
+        let this = std::env::current_exe().context("cannot find this program's folder")?;
+        Ok(this.with_file_name("sheafd"))
+    }
+
+    /// The numbers of members that a workload runs with, one after the other.
+    pub(super) fn sizes(&self, workload: Workload) -> Vec<usize> {
+        match workload {
+            Workload::Devices => vec![self.devices],
+            Workload::Senders => vec![self.senders.unwrap_or(CAPACITY_SENDERS)],
+            Workload::FanOut => vec![self.followers],
+            _ if workload.family() == Family::Device => vec![2],
+            _ => self.members.clone(),
+        }
+    }
+
+    /// How many uses of an invite the run takes, or `None` if it cannot run with `--invite`.
+    pub(super) fn accounts(&self) -> Option<usize> {
+        let each = self.workloads.iter().map(|&it| self.accounts_of(it));
+        (!self.measures_a_device()).then(|| each.sum())
+    }
+
+    /// About how many connections a workload has open at a time.
+    pub(super) fn connections(&self, workload: Workload) -> usize {
+        match workload {
+            Workload::Devices | Workload::Senders => self.accounts_of(workload),
+            Workload::FanOut => 2 * self.followers,
+            _ => self.sample.min(self.largest()),
+        }
+    }
+
+    fn accounts_of(&self, workload: Workload) -> usize {
+        let accounts = |size| match workload {
+            Workload::Churn => size + self.rounds,
+            Workload::Senders => 2 * size,
+            _ => size,
+        };
+        self.sizes(workload).into_iter().map(accounts).sum()
+    }
+
+    fn measures_a_device(&self) -> bool {
+        self.families().any(|it| it == Family::Device)
+    }
+
+    fn families(&self) -> impl Iterator<Item = Family> {
+        self.workloads.iter().map(|it| it.family())
     }
 
     fn by_size<T>(&self, small: T, large: T) -> T {
@@ -167,12 +264,6 @@ impl Args {
             small
         }
     }
-}
-
-/// A choice as it is typed.
-pub(super) fn word(choice: &impl ValueEnum) -> String {
-    let value = choice.to_possible_value();
-    value.map_or_else(String::new, |it| it.get_name().to_owned())
 }
 
 fn within(least: usize, most: usize) -> RangedU64ValueParser<usize> {

@@ -1,16 +1,17 @@
-//! What must hold of the members, or the figures are of something that does not work.
+//! Checks on the members, so that no figure is reported for a group that does not work.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
 use sheaf_sdk::{Client, Event, EventKind, Exported, GroupId, Status};
 
-/// A secret of the client's present epoch. Unlike the group's details, it costs the same at any size.
+/// Exports a secret of the client's current epoch. Comparing it is cheap at any size of group.
 pub(super) async fn secret(client: &Client, group: GroupId) -> Result<Exported> {
     let exported = client.export_secret(group, "sheaf-load").await;
     exported.with_context(|| format!("check failed: {} has no secret", name(client)))
 }
 
+/// Checks that the client exports the `expected` secret, in the same epoch.
 pub(super) async fn shares(client: &Client, group: GroupId, expected: &Exported) -> Result<()> {
     let own = secret(client, group).await?;
     ensure!(
@@ -23,7 +24,8 @@ pub(super) async fn shares(client: &Client, group: GroupId, expected: &Exported)
     Ok(())
 }
 
-/// Waits for the commit that starts an epoch, among the events after `cursor`. It sends no byte.
+/// Waits for the commit that starts an epoch, among the events after `cursor`. It makes no call to
+/// the relay, so it adds nothing to the counts of bytes.
 pub(super) async fn reaches(client: &Client, cursor: u64, epoch: u64) -> Result<()> {
     let mut events = client.events(cursor);
     loop {
@@ -35,7 +37,7 @@ pub(super) async fn reaches(client: &Client, cursor: u64, epoch: u64) -> Result<
     }
 }
 
-/// No workload gives cause for a gap, a repair, a failed request or the like.
+/// Fails on a gap, a repair, a failed request or the like, since no workload should cause one.
 pub(super) fn untroubled(client: &Client, event: &Event) -> Result<()> {
     match &event.kind {
         EventKind::Message(_) | EventKind::Joined { .. } | EventKind::Updated { .. } => Ok(()),
@@ -51,7 +53,7 @@ pub(super) struct Tally {
     pub(super) commits: usize,
 }
 
-/// Reads the history after `cursor`, all of which must be untroubled.
+/// Counts the events after `cursor`, and checks each with [`untroubled`].
 pub(super) async fn history(client: &Client, cursor: u64) -> Result<Tally> {
     let (mut events, mut tally) = (client.events(cursor), Tally::default());
     while let Some(event) = events.next_stored().await? {
@@ -62,6 +64,7 @@ pub(super) async fn history(client: &Client, cursor: u64) -> Result<Tally> {
     Ok(tally)
 }
 
+/// Checks that the client sees exactly these members.
 pub(super) async fn roster(
     client: &Client,
     group: GroupId,
@@ -78,7 +81,7 @@ pub(super) async fn roster(
     Ok(())
 }
 
-/// The client knows that it was removed, and exports no secret any more.
+/// Checks that the client knows that it was removed, and exports no secret any more.
 pub(super) async fn shut_out(client: &Client, group: GroupId) -> Result<()> {
     client.sync().await?;
     let (name, status) = (name(client), client.group(group).await?.status);

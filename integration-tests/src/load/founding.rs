@@ -4,9 +4,9 @@ use anyhow::{Result, bail};
 use sheaf_proto::limits;
 use sheaf_sdk::{Client, GroupId};
 
-use super::Run;
+use super::run::Run;
 
-/// A group that has its founder alone.
+/// Creates a group whose only member is the founder.
 pub(super) async fn create(founder: &Client) -> Result<GroupId> {
     let created = founder.create_group("load", &[] as &[&str]).await?;
     created.skipped.done()?;
@@ -21,7 +21,7 @@ pub(super) async fn add(founder: &Client, id: GroupId, names: &[String]) -> Resu
     Ok(())
 }
 
-/// As [`add`], showing its progress.
+/// Adds any number of accounts, and shows the progress.
 pub(super) async fn add_all(
     run: &Run<'_>,
     founder: &Client,
@@ -29,7 +29,7 @@ pub(super) async fn add_all(
     names: &[String],
 ) -> Result<()> {
     run.progress.step("adding", names.len());
-    // As many as the SDK puts in one commit.
+    // Each chunk is as many names as the SDK puts in one commit.
     for some in names.chunks(limits::CLAIM_NAMES) {
         add(founder, id, some).await?;
         run.progress.advance(some.len());

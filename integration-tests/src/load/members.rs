@@ -6,12 +6,12 @@ use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use sheaf_sdk::{Client, Options, Traffic};
 
-use super::{Run, args::Stores};
+use super::{args::Stores, run::Run};
 
 /// How many members register or join at a time.
 pub(super) const AT_ONCE: usize = 8;
 
-/// The longest that the SDK allows, so that its keepalives stay out of the counts.
+/// The longest timeout that the SDK allows. It keeps keepalives out of the counts of bytes.
 const SILENCE: Duration = Duration::from_secs(3_600);
 
 /// A registered account that is offline. Dropping it frees a store in memory.
@@ -34,7 +34,7 @@ pub(super) struct Arrival {
     pub(super) time: Duration,
 }
 
-/// Registers accounts. Names are new each time, and of one length since they are in the bytes.
+/// Registers accounts under new names. All names have one length, since they count in the bytes.
 pub(super) struct Enrolment<'a> {
     run: &'a Run<'a>,
     prefix: String,
@@ -42,11 +42,11 @@ pub(super) struct Enrolment<'a> {
 
 impl<'a> Enrolment<'a> {
     pub(super) fn new(run: &'a Run<'a>) -> Self {
-        let prefix = String::from_iter((0..6).map(|_| rand::random_range('a'..='z')));
+        let prefix = random_name();
         Self { run, prefix }
     }
 
-    /// The client stays online.
+    /// Registers the account with this number, and leaves its client online.
     pub(super) async fn register(&self, number: usize) -> Result<(Account, Client)> {
         let (run, name) = (self.run, format!("{}{number:05}", self.prefix));
         let home = match run.args.stores() {
@@ -60,6 +60,12 @@ impl<'a> Enrolment<'a> {
     }
 }
 
+/// Six random letters, so that runs can share a relay.
+pub(super) fn random_name() -> String {
+    String::from_iter((0..6).map(|_| rand::random_range('a'..='z')))
+}
+
+/// Registers `count` accounts, and leaves them offline.
 pub(super) async fn register(run: &Run<'_>, count: usize) -> Result<Vec<Account>> {
     let enrolment = Enrolment::new(run);
     let one = async |number: usize| {

@@ -1,17 +1,21 @@
-//! One run: a relay, and each workload at each size.
+//! One run of `sheaf-load`: it starts a relay, measures each workload and reports the results.
 
 mod args;
 mod capacity;
 mod checks;
 mod child;
+mod device;
 mod founding;
-mod group;
+mod groups;
+mod measure;
 mod members;
 mod progress;
 mod relay;
 mod report;
+mod run;
+mod stats;
 mod usage;
-mod workloads;
+mod workload;
 
 use std::{
     io::{self, Write},
@@ -25,20 +29,12 @@ use progress::Progress;
 pub(crate) use progress::tell;
 use relay::Relay;
 use report::Report;
+use run::Run;
 use sheaf_crypto::Backend;
 use tokio::{
     runtime::Runtime,
     signal::unix::{SignalKind, signal},
 };
-
-/// What every workload is given.
-struct Run<'a> {
-    args: &'a Args,
-    relay: &'a Relay,
-    /// For the homes that are on disk.
-    folder: &'a Path,
-    progress: &'a Progress,
-}
 
 pub(crate) fn run() -> Result<()> {
     let args = Args::read();
@@ -67,7 +63,7 @@ pub(crate) fn run() -> Result<()> {
     printed.context("cannot print the tables")
 }
 
-/// Measures until that ends, stalls or is interrupted.
+/// Runs the workloads until they end, stall or are interrupted, and then stops the relay.
 async fn supervise(args: &Args, folder: &Path, report: &mut Report<'_>) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
@@ -85,32 +81,20 @@ async fn supervise(args: &Args, folder: &Path, report: &mut Report<'_>) -> Resul
         _ = interrupt.recv() => Err(anyhow!("interrupted")),
         _ = terminate.recv() => Err(anyhow!("terminated")),
         stall = progress.watch(Duration::from_secs(args.timeout as u64)) => Err(stall),
-        outcome = measure(&run, report) => outcome,
+        outcome = measure::all(&run, report) => outcome,
     };
     let outcome = outcome.with_context(|| progress.position());
     drop(progress);
     outcome.and(relay.stop().await)
 }
 
-async fn measure(run: &Run<'_>, report: &mut Report<'_>) -> Result<()> {
-    let accounts = report::thousands(run.args.accounts() as u64);
-    tell(&format!("This run registers {accounts} accounts."));
-    for &workload in &run.args.workloads {
-        for size in workload.sizes(run.args) {
-            run.progress.begin(format!("{workload}, {size} members"));
-            report.add(workload.run(run, size).await?)?;
-        }
-    }
-    Ok(())
-}
-
 /// Raises the limit on open files, and refuses a run that would run into it.
 fn fit_open_files(args: &Args) -> Result<()> {
     const RESERVED: usize = 128;
-    // One or both ends of a connection, and the files of a home.
+    // A client takes its end of a connection, perhaps the relay's end too, and its home's files.
     let ends = 1 + usize::from(args.relay() == Some(Place::InProcess));
     let each = ends + if args.stores() == Stores::Disk { 6 } else { 0 };
-    let connected = args.workloads.iter().map(|it| it.connections(args));
+    let connected = args.workloads.iter().map(|&it| args.connections(it));
     let connected = connected.max().unwrap_or(0);
     let needed = (RESERVED + each * (connected + members::AT_ONCE)) as u64;
     let allowed = rlimit::increase_nofile_limit(u64::MAX);
@@ -121,17 +105,4 @@ fn fit_open_files(args: &Args) -> Result<()> {
          lower --sample, --devices or --followers, or raise the hard limit (ulimit -Hn)"
     );
     Ok(())
-}
-
-/// What tasks give, in the order of their ends. The first failure stops the rest.
-async fn gather<T: 'static>(
-    run: &Run<'_>,
-    mut tasks: tokio::task::JoinSet<Result<T>>,
-) -> Result<Vec<T>> {
-    let mut all = Vec::with_capacity(tasks.len());
-    while let Some(outcome) = tasks.join_next().await {
-        all.push(outcome??);
-        run.progress.advance(0);
-    }
-    Ok(all)
 }

@@ -1,4 +1,4 @@
-//! Shows on stderr how far the run has come, and notices when it comes no further.
+//! Shows on stderr how far the run has come, and notices when it is stuck.
 
 use std::{
     cell::{Cell, RefCell},
@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Error, anyhow};
 
 const TICK: Duration = Duration::from_millis(200);
-/// Ticks between two lines, where stderr is no terminal.
+/// How many ticks pass between two lines of progress when stderr is not a terminal.
 const TICKS_PER_LINE: u32 = 25;
 const CLEAR_LINE: &str = "\r\x1b[K";
 
@@ -103,7 +103,7 @@ impl Drop for Progress {
     }
 }
 
-/// Writes a line to stderr. There is nowhere to report that it is closed.
+/// Writes a line to stderr. An error is ignored, since there is nowhere to report it.
 pub(crate) fn tell(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }

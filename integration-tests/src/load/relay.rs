@@ -1,12 +1,12 @@
-//! The relay under load: in this process, in a child, or somebody else's.
+//! The relay under load. It runs in this process, in a child process, or wherever `--invite` points.
 
 use std::{
     io::{self, Write},
     path::Path,
 };
 
-use anyhow::Result;
-use sheaf_relay::{Config, Server};
+use anyhow::{Result, ensure};
+use sheaf_relay::{Config, Limits, Server};
 
 use super::{
     args::{Args, Place},
@@ -22,6 +22,8 @@ pub(super) struct Relay {
 enum Host {
     InProcess(Server),
     Process(Child),
+    /// The `sheaf-relay` of another build.
+    Baseline(Child),
     Elsewhere,
 }
 
@@ -30,16 +32,46 @@ impl Relay {
         let (host, invite) = match args.relay() {
             None => (Host::Elsewhere, args.invite.clone().unwrap_or_default()),
             Some(Place::InProcess) => {
-                let (server, invite) = listen(data, &args.suite).await?;
+                let (server, invite) = listen(data, &args.suite, Limits::default()).await?;
                 (Host::InProcess(server), invite)
             }
             Some(Place::Process) => {
                 let suite = format!("--suite={}", args.suite);
                 let arguments = [suite.as_ref(), "--serve-relay".as_ref(), data.as_os_str()];
-                let (child, invite) = Child::start(&arguments, "").await?;
+                let (child, invite) = Child::of_this_program(&arguments, "").await?;
                 (Host::Process(child), invite)
             }
         };
+        Ok(Self { invite, host })
+    }
+
+    /// Starts a relay in this process that does not limit a device's calls. At the default limit of
+    /// 1,000 a second, filling a large home would take minutes however fast the device is.
+    pub(super) async fn unthrottled(args: &Args, data: &Path) -> Result<Self> {
+        let mut limits = Limits::default();
+        limits.requests_per_second = 1_000_000;
+        let (server, invite) = listen(data, &args.suite, limits).await?;
+        let host = Host::InProcess(server);
+        Ok(Self { invite, host })
+    }
+
+    /// Starts the `sheaf-relay` in the folder `programs`, with its default limits.
+    pub(super) async fn baseline(args: &Args, programs: &Path, data: &Path) -> Result<Self> {
+        let command = |arguments: &str| {
+            let mut command = child::command(&programs.join("sheaf-relay"));
+            command.args(arguments.split(' ')).arg("--data").arg(data);
+            command
+        };
+        let mut serve = command("serve --listen 127.0.0.1:0 --operations-listen off");
+        serve.args(["--log-level", "error", "--suite", &args.suite]);
+        let host = Host::Baseline(Child::start(&mut serve, "").await?.0);
+        let printed = command("invite --uses 100").output().await?;
+        ensure!(
+            printed.status.success(),
+            "the baseline's relay gave no invite: {}",
+            String::from_utf8_lossy(&printed.stderr).trim_end()
+        );
+        let invite = String::from_utf8(printed.stdout)?.trim_end().to_owned();
         Ok(Self { invite, host })
     }
 
@@ -47,10 +79,10 @@ impl Relay {
         &self.invite
     }
 
-    /// `None` unless it is a process of this run's.
+    /// What the relay uses of the machine, if this run started it as a process of its own.
     pub(super) fn usage(&self) -> Result<Option<Usage>> {
         match &self.host {
-            Host::Process(child) => child.usage().map(Some),
+            Host::Process(child) | Host::Baseline(child) => child.usage().map(Some),
             Host::InProcess(_) | Host::Elsewhere => Ok(None),
         }
     }
@@ -59,26 +91,28 @@ impl Relay {
         match self.host {
             Host::InProcess(server) => server.shutdown().await,
             Host::Process(child) => child.stop().await?,
+            Host::Baseline(child) => child.kill().await?,
             Host::Elsewhere => {}
         }
         Ok(())
     }
 }
 
-/// The child's side: prints an invite, and serves until its input closes.
+/// Runs in the child process. It prints an invite, and serves until its input closes.
 pub(super) async fn serve(data: &Path, suite: &str) -> Result<()> {
-    let (server, invite) = listen(data, suite).await?;
+    let (server, invite) = listen(data, suite, Limits::default()).await?;
     writeln!(io::stdout(), "{invite}")?;
     child::input_closed().await?;
     server.shutdown().await;
     Ok(())
 }
 
-/// A relay with the default limits, on a free port of the loopback interface.
-async fn listen(data: &Path, suite: &str) -> Result<(Server, String)> {
+/// Starts a relay on a free port of the loopback interface, and gives an invite to it.
+async fn listen(data: &Path, suite: &str, limits: Limits) -> Result<(Server, String)> {
     let mut config = Config::new(data);
     config.listen.set_port(0);
     config.suite = Some(suite.into());
+    config.limits = limits;
     let server = Server::start(config).await?;
     let invite = server.invite(u32::MAX)?;
     Ok((server, invite))

@@ -1,4 +1,4 @@
-//! What a process takes of the machine, as Linux tells it.
+//! The memory, CPU time and sockets that a process uses, read from Linux's `/proc`.
 
 use std::{fs, time::Duration};
 
@@ -9,8 +9,9 @@ const TICK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy)]
 pub(super) struct Usage {
-    /// Bytes of resident memory, now and at most.
+    /// Bytes of resident memory now.
     pub(super) resident: u64,
+    /// The most bytes of resident memory so far.
     pub(super) peak: u64,
     /// User and system time.
     pub(super) cpu: Duration,

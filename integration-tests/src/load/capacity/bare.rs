@@ -1,5 +1,5 @@
-//! What the relay is set beside: tonic alone, in a process of its own, giving the relay's very
-//! responses from memory. It has no TLS, no store and nothing to wait for.
+//! The bare server that the relay is compared with. It is tonic alone, in a process of its own, and
+//! gives the same responses as the relay from memory. It has no TLS and no store.
 
 use std::{
     convert::Infallible,
@@ -29,7 +29,7 @@ use crate::load::child::{self, Child};
 /// Starts a server that repeats the sender's message. Gives its address too.
 pub(super) async fn start(sender: &Sender) -> Result<(Child, String)> {
     let message = hex::encode(sender.message.encode_to_vec());
-    Child::start(&["--serve-bare".as_ref()], &format!("{message}\n")).await
+    Child::of_this_program(&["--serve-bare".as_ref()], &format!("{message}\n")).await
 }
 
 pub(super) async fn connect(address: &str) -> Result<Caller> {
@@ -57,7 +57,8 @@ pub(super) fn request(group: &[u8], after: u64, count: u64) -> wire::FollowReque
     }
 }
 
-/// The child's side: reads the message, prints an address, and serves until its input closes.
+/// Runs in the child process. It reads the message, prints its address, and serves until its input
+/// closes.
 pub(crate) async fn serve() -> Result<()> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;

@@ -18,11 +18,12 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Streaming, metadata::BinaryMetadataValue};
 
 use crate::load::{
-    Run, founding,
+    founding,
     members::{self, Enrolment},
+    run::Run,
 };
 
-/// A connection of its own, logged in.
+/// A device's own connection to the relay, on which it has logged in.
 #[derive(Clone)]
 pub(super) struct Caller {
     pub(super) client: RelayServiceClient<Channel>,

@@ -11,10 +11,11 @@ use futures_util::{
 use sheaf_sdk::{Client, EventKind, GroupId};
 
 use crate::load::{
-    Run, checks, founding,
+    checks, founding,
     members::{AT_ONCE, Enrolment},
     report::Figure,
-    workloads::percentiles,
+    run::Run,
+    stats::percentiles,
 };
 
 const GROUP_SIZE: usize = 10;
@@ -69,7 +70,7 @@ pub(crate) async fn connected(run: &Run<'_>, count: usize) -> Result<Vec<Figure>
     Ok(figures)
 }
 
-/// The times until the others have read a message of the founder's.
+/// Sends one message from the founder, and gives the time until each other member has it.
 async fn chat(run: &Run<'_>, id: GroupId, clients: &[Client]) -> Result<Vec<Duration>> {
     let text = "x".repeat(run.args.text_bytes);
     let start = Instant::now();

@@ -13,13 +13,19 @@ use super::{
     bare,
     callers::{self, Following, Sender},
 };
-use crate::load::{Run, gather, report::Figure, usage::Usage, workloads::percentiles};
+use crate::load::{
+    args::CAPACITY_SENDERS,
+    report::Figure,
+    run::{Run, gather},
+    stats::percentiles,
+    usage::Usage,
+};
 
-/// The share of the bare stream's rate.
+/// The relay must reach this share of the bare server's rate.
 const TARGET: f64 = 0.5;
-/// The relay and the bare stream take turns, so that a change in the machine's speed meets both.
+/// The relay and the bare stream take turns, so that a change in the machine's speed affects both.
 const ROUNDS: u32 = 3;
-/// So many messages go one at a time, for the latency.
+/// How many messages are sent one at a time, to measure the latency.
 const SINGLES: usize = 100;
 
 /// A stream for each member, all at one place in the log.
@@ -41,7 +47,7 @@ pub(crate) async fn fan_out(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
         relay.streams.push(stream);
         run.progress.advance(1);
     }
-    members.truncate(run.args.senders.unwrap_or(super::SENDERS));
+    members.truncate(run.args.senders.unwrap_or(CAPACITY_SENDERS));
 
     let messages = run.args.messages.unwrap_or(2_000);
     let [mut relay_time, mut bare_time] = [Duration::ZERO; 2];
@@ -121,7 +127,7 @@ async fn singly(
     audience: &mut Audience,
 ) -> Result<(Vec<Duration>, Option<Duration>)> {
     run.progress.step("sending one at a time", SINGLES);
-    // The relay's last pause of the flood is over by the second of these.
+    // Under load the relay pauses between deliveries. Two untimed messages let the last pause end.
     for _ in 0..2 {
         try_join(audience.read(run, 1), sender.send()).await?;
     }
@@ -145,7 +151,7 @@ impl Audience {
         }
     }
 
-    /// When each stream had the last of the next `count` messages.
+    /// Reads the next `count` messages on every stream, and gives the time at which each finished.
     async fn read(&mut self, run: &Run<'_>, count: usize) -> Result<Vec<Instant>> {
         let seqs = self.after + 1..self.after + 1 + count as u64;
         self.after += count as u64;

@@ -10,6 +10,3 @@ pub(super) use bare::serve as serve_bare;
 pub(super) use devices::connected;
 pub(super) use fan_out::fan_out;
 pub(super) use senders::acknowledged;
-
-/// Unless `--senders` says otherwise.
-pub(super) const SENDERS: usize = 64;

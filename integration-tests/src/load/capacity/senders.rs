@@ -14,12 +14,17 @@ use super::{
     bare,
     callers::{self, Acknowledged, Sender},
 };
-use crate::load::{Run, gather, report::Figure, workloads::percentiles};
+use crate::load::{
+    report::Figure,
+    run::{Run, gather},
+    stats::percentiles,
+};
 
-/// Acknowledged messages for each sync that the disk does singly.
+/// The relay must acknowledge this many messages in the time that the disk takes for one fsync.
 const TARGET: f64 = 10.0;
 
-/// Each sender has one message under way at a time, as the SDK has. Nobody follows.
+/// Measures with all senders in one group, and then with a group for each. Each sender has one
+/// message in flight at a time, and nobody follows the groups.
 pub(crate) async fn acknowledged(run: &Run<'_>, senders: usize) -> Result<Vec<Vec<Figure>>> {
     let together = vec![callers::found(run, senders).await?];
     let mut apart = Vec::new();
@@ -75,7 +80,7 @@ async fn measure(run: &Run<'_>, groups: Vec<Vec<Sender>>) -> Result<Vec<Figure>>
     Ok(figures)
 }
 
-/// The same calls to a server that answers at once, which no relay on this machine can pass.
+/// Makes the same calls to a server that answers at once. No relay on this machine can be faster.
 async fn bare_calls(run: &Run<'_>, groups: &[Vec<Sender>], time: Duration) -> Result<f64> {
     run.progress.step("calling a bare server", 1);
     let (server, address) = bare::start(&groups[0][0]).await?;
@@ -102,7 +107,7 @@ async fn send_until(mut sender: Sender, end: Instant) -> Result<Vec<Acknowledged
     Ok(sent)
 }
 
-/// Each acknowledged message has a place of its own, and the log gives them all back.
+/// Checks that each acknowledged message has its own place in the log, and can be read back.
 async fn check_log(member: &Sender, mut seqs: Vec<u64>) -> Result<()> {
     seqs.sort_unstable();
     let mut following = member.caller.read(&member.group, member.seen).await?;
@@ -116,7 +121,8 @@ async fn check_log(member: &Sender, mut seqs: Vec<u64>) -> Result<()> {
     following.caught_up().await
 }
 
-/// `None` if the relay's disk is not this run's.
+/// Measures the disk's fsyncs a second. It gives `None` with `--invite`, where the relay's disk
+/// is elsewhere.
 async fn single_syncs(run: &Run<'_>, bytes: usize, time: Duration) -> Result<Option<f64>> {
     if run.args.relay().is_none() {
         return Ok(None);

@@ -1,8 +1,9 @@
 //! The plot that sets an update's bytes beside those of MLS.
 
 use super::{
-    Row, Unit,
+    figure::Unit,
     plot::{self, COLOURS, Series},
+    row::Row,
 };
 
 /// Members, and the bytes of a commit with a path in a fresh tree and in MLS's best case. They are
@@ -16,15 +17,15 @@ const MLS: [(f64, f64, f64); 5] = [
     (4_096.0, 4_811_484.0, 30_275.0),
 ];
 
-/// From the rows of `bytes`.
+/// Draws the plot from the rows of the workload `bytes`.
 pub(super) fn of(rows: &[Row]) -> Option<String> {
-    let largest = rows.last()?.members as f64;
+    let largest = rows.last()?.members() as f64;
     let mls = MLS.iter().filter(|it| it.0 <= largest);
     let sheaf = |tree| {
-        let rows = rows.iter().filter(move |it| it.tree == Some(tree));
+        let rows = rows.iter().filter(move |it| it.tree() == Some(tree));
         rows.filter_map(|row| {
             let total = row.figures.iter().find(|it| it.name == "total")?.value;
-            Some((row.members as f64, total / row.members as f64))
+            Some((row.members() as f64, total / row.members() as f64))
         })
     };
     let series = |label: &str, colour: usize, dashed, points| Series {

@@ -4,8 +4,6 @@ use std::{fmt, time::Duration};
 
 use serde_json::{Value, json};
 
-use super::thousands;
-
 pub(crate) struct Figure {
     pub(super) name: &'static str,
     pub(super) unit: Unit,
@@ -19,6 +17,7 @@ pub(super) enum Unit {
     Mebibytes,
     Milliseconds,
     Microseconds,
+    MegabytesPerSecond,
     Count,
     Ratio,
 }
@@ -26,6 +25,7 @@ pub(super) enum Unit {
 #[derive(Clone, Copy)]
 enum Target {
     AtLeast(f64),
+    AtMost(f64),
     Under(f64),
 }
 
@@ -54,6 +54,16 @@ impl Figure {
         Self::new(name, Unit::Microseconds, time.as_nanos() as f64 / 1e3)
     }
 
+    /// A speed in megabytes (10^6 bytes) a second.
+    pub(crate) fn speed(name: &'static str, megabytes: f64) -> Self {
+        Self::new(name, Unit::MegabytesPerSecond, megabytes)
+    }
+
+    pub(crate) fn at_most(self, bound: f64) -> Self {
+        let target = Some(Target::AtMost(bound));
+        Self { target, ..self }
+    }
+
     pub(crate) fn at_least(self, bound: f64) -> Self {
         let target = Some(Target::AtLeast(bound));
         Self { target, ..self }
@@ -76,6 +86,7 @@ impl Figure {
     pub(super) fn misses(&self) -> bool {
         let meets = |target| match target {
             Target::AtLeast(bound) => self.value >= bound,
+            Target::AtMost(bound) => self.value <= bound,
             Target::Under(bound) => self.value < bound,
         };
         !self.target.is_none_or(meets)
@@ -102,13 +113,14 @@ impl Figure {
 }
 
 impl Unit {
-    /// In a heading and in a JSON key.
+    /// What follows a figure's name in a table's heading, and in a JSON key.
     fn suffixes(self) -> (&'static str, &'static str) {
         match self {
             Self::Bytes => (", B", "_bytes"),
             Self::Mebibytes => (", MiB", "_mib"),
             Self::Milliseconds => (", ms", "_ms"),
             Self::Microseconds => (", us", "_us"),
+            Self::MegabytesPerSecond => (", MB/s", "_mb_per_second"),
             Self::Count | Self::Ratio => ("", ""),
         }
     }
@@ -118,7 +130,9 @@ impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.unit {
             Unit::Bytes | Unit::Count => f.write_str(&thousands(self.value as u64))?,
-            Unit::Mebibytes | Unit::Milliseconds => write!(f, "{:.1}", self.value)?,
+            Unit::Mebibytes | Unit::Milliseconds | Unit::MegabytesPerSecond => {
+                write!(f, "{:.1}", self.value)?
+            }
             Unit::Microseconds | Unit::Ratio => write!(f, "{:.2}", self.value)?,
         }
         let verdict = if self.misses() { "MISSED" } else { "met" };
@@ -131,7 +145,16 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::AtLeast(bound) => write!(f, "at least {bound}"),
+            Self::AtMost(bound) => write!(f, "at most {bound}"),
             Self::Under(bound) => write!(f, "under {bound}"),
         }
+    }
+}
+
+/// Writes a number with commas, such as `300,000`.
+pub(crate) fn thousands(number: u64) -> String {
+    match number / 1_000 {
+        0 => number.to_string(),
+        high => format!("{},{:03}", thousands(high), number % 1_000),
     }
 }

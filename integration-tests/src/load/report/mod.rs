@@ -3,36 +3,30 @@
 mod beside_mls;
 mod figure;
 mod plot;
+mod row;
 mod table;
 
 use std::{fs, num::NonZero};
 
 use anyhow::{Context, Result, ensure};
-pub(super) use figure::Figure;
 use figure::Unit;
-use serde_json::{Map, Value, json};
+pub(super) use figure::{Figure, thousands};
+pub(super) use row::{Row, Subject};
+use serde_json::{Value, json};
 use sheaf_crypto::Backend;
 
 use super::{
-    args::{Args, word},
-    workloads::Workload,
+    args::Args,
+    workload::{Family, Workload, word},
 };
 
-/// It is saved after every measurement, so a run that fails or is killed keeps what it has.
+/// The results so far. They are saved after every measurement, so that a run that fails or is
+/// killed keeps what it has.
 pub(super) struct Report<'a> {
     args: &'a Args,
     rows: Vec<Row>,
     status: &'static str,
     failure: Option<String>,
-}
-
-/// One workload at one size. All rows of a workload have the same figures.
-pub(super) struct Row {
-    pub(super) workload: Workload,
-    pub(super) members: usize,
-    pub(super) sample: Option<usize>,
-    pub(super) tree: Option<&'static str>,
-    pub(super) figures: Vec<Figure>,
 }
 
 impl<'a> Report<'a> {
@@ -57,7 +51,7 @@ impl<'a> Report<'a> {
     pub(super) fn check_targets(&self) -> Result<()> {
         let missed = |row: &Row| {
             let figures = row.figures.iter().filter(|it| it.misses());
-            Vec::from_iter(figures.map(|it| format!("{}, {}: {it}", row.workload, it.heading())))
+            Vec::from_iter(figures.map(|it| format!("{}, {}: {it}", row.name(), it.heading())))
         };
         let missed = Vec::from_iter(self.rows.iter().flat_map(missed));
         ensure!(missed.is_empty(), "{}", missed.join("; "));
@@ -70,7 +64,7 @@ impl<'a> Report<'a> {
         self.save()
     }
 
-    /// In Markdown, and aligned for a terminal.
+    /// All results as Markdown tables, with the columns aligned for a terminal.
     pub(super) fn tables(&self) -> String {
         let setup = self.setup().map(|(key, value)| format!("{key}: {value}"));
         let mut text = format!("Status: {}; {}\n", self.status, setup.join("; "));
@@ -82,7 +76,7 @@ impl<'a> Report<'a> {
 
     fn save(&self) -> Result<()> {
         let mut page = self.tables();
-        let plotted = |rows: &&[Row]| rows[0].workload.is_of_groups();
+        let plotted = |rows: &&[Row]| rows[0].workload.family() == Family::Groups;
         for rows in self.by_workload().filter(plotted) {
             let updates = Some(rows).filter(|it| it[0].workload == Workload::Bytes);
             if let Some(svg) = updates.and_then(beside_mls::of) {
@@ -141,28 +135,10 @@ impl<'a> Report<'a> {
                 "rounds": args.rounds,
                 "missed": args.missed,
                 "seconds": args.seconds,
+                "round_trip_ms": args.round_trip().as_millis() as u64,
+                "trials": args.trials,
             },
             "results": Value::from_iter(self.rows.iter().map(Row::json)),
         })
-    }
-}
-
-impl Row {
-    fn json(&self) -> Value {
-        let mut row = Map::new();
-        row.insert("workload".into(), self.workload.to_string().into());
-        row.insert("members".into(), self.members.into());
-        row.extend(self.sample.map(|it| ("sample".into(), it.into())));
-        row.extend(self.tree.map(|tree| ("tree".into(), tree.into())));
-        row.extend(self.figures.iter().flat_map(Figure::json));
-        row.into()
-    }
-}
-
-/// With a comma before each three digits.
-pub(super) fn thousands(number: u64) -> String {
-    match number / 1_000 {
-        0 => number.to_string(),
-        high => format!("{},{:03}", thousands(high), number % 1_000),
     }
 }

@@ -1,7 +1,10 @@
 //! One workload's figures against the size of the group, as SVG with two logarithmic axes.
 //! Every text in it is a number or a constant of this program, so none needs escaping.
 
-use super::{Row, Unit, thousands};
+use super::{
+    figure::{Unit, thousands},
+    row::Row,
+};
 
 const WIDTH: f64 = 760.0;
 const HEIGHT: f64 = 420.0;
@@ -18,7 +21,7 @@ pub(super) struct Series {
     pub(super) label: String,
     pub(super) colour: &'static str,
     pub(super) dashed: bool,
-    /// Members and value.
+    /// Each point is a number of members and the value at that size.
     pub(super) points: Vec<(f64, f64)>,
 }
 
@@ -35,7 +38,7 @@ pub(super) fn of(rows: &[Row], unit: Unit) -> Option<String> {
     draw(rows[0].workload.title(), rows, &series(rows, unit), unit)
 }
 
-/// The rows' sizes are marked on the axis.
+/// Draws the series, and marks the rows' sizes on the horizontal axis.
 pub(super) fn draw(title: &str, rows: &[Row], series: &[Series], unit: Unit) -> Option<String> {
     let points = series.iter().flat_map(|it| &it.points);
     let (sizes, values) = (points.clone().map(|it| it.0), points.map(|it| it.1));
@@ -67,8 +70,8 @@ pub(super) fn draw(title: &str, rows: &[Row], series: &[Series], unit: Unit) -> 
         svg.push(line(&[(LEFT, at), (RIGHT, at)], GRID));
         svg.push(text(LEFT - 8.0, at + 4.0, "end", &tick(power, unit)));
     }
-    for size in rows.chunk_by(|a, b| a.members == b.members) {
-        let members = size[0].members as u64;
+    for size in rows.chunk_by(|a, b| a.members() == b.members()) {
+        let members = size[0].members() as u64;
         let at = x.place(members as f64);
         svg.push(line(&[(at, TOP), (at, BOTTOM)], GRID));
         svg.push(text(at, BOTTOM + 20.0, "middle", &thousands(members)));
@@ -88,15 +91,15 @@ fn series(rows: &[Row], unit: Unit) -> Vec<Series> {
         let figures = figures.zip(COLOURS.into_iter().cycle());
         // Zero has no place on a logarithmic axis.
         for (figure, colour) in figures.filter(|(it, _)| it.value > 0.0) {
-            let tree = row.tree.map(|tree| format!(", {tree} tree"));
+            let tree = row.tree().map(|tree| format!(", {tree} tree"));
             let label = format!("{}{}", figure.name, tree.unwrap_or_default());
-            let point = (row.members as f64, figure.value);
+            let point = (row.members() as f64, figure.value);
             match all.iter_mut().find(|it| it.label == label) {
                 Some(series) => series.points.push(point),
                 None => all.push(Series {
                     label,
                     colour,
-                    dashed: row.tree == Some("fresh"),
+                    dashed: row.tree() == Some("fresh"),
                     points: vec![point],
                 }),
             }

@@ -1,6 +1,8 @@
 //! One workload's rows as a Markdown table.
 
-use super::{Row, thousands};
+use serde_json::Value;
+
+use super::{figure::thousands, row::Row};
 
 pub(super) fn of(rows: &[Row]) -> String {
     let rows = Vec::from_iter(rows.iter().map(cells));
@@ -23,11 +25,13 @@ pub(super) fn of(rows: &[Row]) -> String {
     text
 }
 
-/// Each with its heading.
+/// The heading and the text of each cell in a row.
 fn cells(row: &Row) -> Vec<(String, String)> {
-    let mut cells = vec![("members".into(), thousands(row.members as u64))];
-    cells.extend(row.sample.map(|it| ("sample".into(), thousands(it as u64))));
-    cells.extend(row.tree.map(|tree| ("tree".into(), tree.into())));
-    cells.extend(row.figures.iter().map(|it| (it.heading(), it.to_string())));
-    cells
+    let text = |value: Value| match value.as_u64() {
+        Some(number) => thousands(number),
+        None => value.as_str().unwrap_or_default().to_owned(),
+    };
+    let labels = row.labels().into_iter().map(|it| (it.0.into(), text(it.1)));
+    let figures = row.figures.iter().map(|it| (it.heading(), it.to_string()));
+    labels.chain(figures).collect()
 }

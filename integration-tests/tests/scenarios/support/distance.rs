@@ -6,17 +6,13 @@ use std::{
     time::Duration,
 };
 
-use futures_util::StreamExt;
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use sheaf_disk::Memory;
+use sheaf_load::delay::delayed;
 use sheaf_proto::{Invite, Realm};
 use sheaf_relay::{Limits, Relay};
 use sheaf_sdk::{Client, Options, testing::Channel};
-use tokio::{
-    sync::mpsc,
-    time::{Instant, sleep, sleep_until},
-};
-use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio::time::sleep;
 use tonic::{Status, body::Body};
 use tower::ServiceExt;
 
@@ -87,18 +83,7 @@ impl Link {
 
     /// Each frame arrives one way's time after it was sent, whatever is ahead of it.
     fn delay(&self, body: Body) -> Body {
-        let ((sender, under_way), one_way) = (mpsc::unbounded_channel(), self.one_way);
-        tokio::spawn(async move {
-            let mut frames = BodyStream::new(body);
-            while let Some(frame) = frames.next().await
-                && sender.send((Instant::now() + one_way, frame)).is_ok()
-            {}
-        });
-        let arrive = |(due, frame)| async move {
-            sleep_until(due).await;
-            frame
-        };
-        let frames = UnboundedReceiverStream::new(under_way).then(arrive);
+        let frames = delayed(BodyStream::new(body), self.one_way);
         Body::new(StreamBody::new(frames))
     }
 }

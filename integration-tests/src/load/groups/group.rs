@@ -10,21 +10,24 @@ use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use sheaf_sdk::{Client, Exported, GroupId};
 
-use super::{
-    Run, checks, founding,
+use crate::load::{
+    checks, founding,
     members::{self, AT_ONCE, Account, Arrival, Member},
+    report::Figure,
+    run::Run,
+    stats::mean,
 };
 
-/// The leaves below one lowest node of the tree.
+/// How many leaves share a parent in the tree.
 const SIBLINGS: usize = 16;
 
-/// Members go by their seat, which is their leaf in the tree. The founder has seat 0.
+/// Each member is known by the index of its leaf in the tree. The founder has leaf 0.
 pub(super) struct Group<'a> {
     run: &'a Run<'a>,
     pub(super) id: GroupId,
     pub(super) founder: Client,
     pub(super) online: BTreeMap<usize, Member>,
-    /// Those who have yet to connect. Each does so once, and is then let go to save memory.
+    /// The members that have not connected yet. Each connects once, and is then dropped to save memory.
     waiting: BTreeMap<usize, Account>,
     pub(super) roster: BTreeSet<String>,
     size: usize,
@@ -39,19 +42,31 @@ pub(super) struct Cost {
     pub(super) fetched: f64,
     /// What another member received, as the mean of those online.
     pub(super) download: f64,
-    /// Both directions of all members, each taken to be like the mean of those online.
+    /// The bytes that all members sent and received. An offline member counts as the mean of those online.
     pub(super) total: f64,
     /// From the request until all who are online have applied the commit.
     pub(super) time: Duration,
 }
 
+impl Cost {
+    /// The mean bytes of some commits.
+    pub(super) fn figures(costs: &[Self]) -> Vec<Figure> {
+        vec![
+            Figure::bytes("upload", mean(costs, |it| it.upload)),
+            Figure::bytes("fetched", mean(costs, |it| it.fetched)),
+            Figure::bytes("download", mean(costs, |it| it.download)),
+            Figure::bytes("total", mean(costs, |it| it.total)),
+        ]
+    }
+}
+
 impl<'a> Group<'a> {
-    /// A fresh tree of `size` members, with the sample online.
+    /// Makes a group of `size` members with a fresh tree, and connects the sample.
     pub(super) async fn assemble(run: &'a Run<'a>, size: usize) -> Result<Self> {
         let mut group = Self::found(run, size).await?;
         group.add_everybody().await?;
         let sample = group.sample();
-        group.connect(|seat| sample.contains(&seat)).await?;
+        group.connect(|leaf| sample.contains(&leaf)).await?;
         Ok(group)
     }
 
@@ -81,18 +96,19 @@ impl<'a> Group<'a> {
         Ok(())
     }
 
-    /// Lets the `wanted` seats join. Each must get the founder's secret, and the sample stays online.
+    /// Lets the members at the `wanted` leaves join. Each must get the founder's secret. Only the
+    /// sample stays online.
     pub(super) async fn connect(&mut self, wanted: impl Fn(usize) -> bool) -> Result<Vec<Arrival>> {
-        let accounts = Vec::from_iter(self.waiting.extract_if(.., |seat, _| wanted(*seat)));
+        let accounts = Vec::from_iter(self.waiting.extract_if(.., |leaf, _| wanted(*leaf)));
         let (id, progress) = (self.id, self.run.progress);
         let (sample, secret) = (self.sample(), self.secret().await?);
-        let join = async |(seat, account): (usize, Account)| {
+        let join = async |(leaf, account): (usize, Account)| {
             let member = account.connect().await?;
             checks::shares(&member.client, id, &secret).await?;
             progress.advance(1);
             let arrival = member.arrival;
-            if sample.contains(&seat) {
-                return anyhow::Ok((arrival, Some((seat, member))));
+            if sample.contains(&leaf) {
+                return anyhow::Ok((arrival, Some((leaf, member))));
             }
             member.disconnect().await?;
             Ok((arrival, None))
@@ -104,23 +120,24 @@ impl<'a> Group<'a> {
         Ok(arrivals)
     }
 
-    /// One update below each lowest node leaves no node blank and no leaf unmerged.
+    /// Makes the tree full. After one update below each lowest node, no node is blank and no leaf is
+    /// unmerged.
     pub(super) async fn fill(&mut self) -> Result<()> {
         self.fill_from((0..self.size).step_by(SIBLINGS)).await
     }
 
     /// Sets only the nodes that the founder encrypts to, which takes far fewer updates.
     pub(super) async fn fill_beside_founder(&mut self) -> Result<()> {
-        let beside = |&seat: &usize| seat < SIBLINGS.pow(height(seat) + 1);
-        let seats = (SIBLINGS..self.size).step_by(SIBLINGS).filter(beside);
-        self.fill_from(seats).await
+        let beside = |&leaf: &usize| leaf < SIBLINGS.pow(height(leaf) + 1);
+        let leaves = (SIBLINGS..self.size).step_by(SIBLINGS).filter(beside);
+        self.fill_from(leaves).await
     }
 
     /// The highest nodes come first, so that few updates must encrypt to many leaves.
-    async fn fill_from(&mut self, seats: impl Iterator<Item = usize>) -> Result<()> {
-        let mut seats = Vec::from_iter(seats);
-        seats.sort_by_key(|&seat| Reverse(height(seat)));
-        let costs = self.update_each("filling the tree", seats.into_iter());
+    async fn fill_from(&mut self, leaves: impl Iterator<Item = usize>) -> Result<()> {
+        let mut leaves = Vec::from_iter(leaves);
+        leaves.sort_by_key(|&leaf| Reverse(height(leaf)));
+        let costs = self.update_each("filling the tree", leaves.into_iter());
         costs.await.map(drop)
     }
 
@@ -135,25 +152,25 @@ impl<'a> Group<'a> {
     /// The rest of the sample go offline, and wait like the other members.
     pub(super) async fn keep_first_and_last(&mut self) -> Result<()> {
         let between = Vec::from_iter(self.online.extract_if(1..self.size - 1, |_, _| true));
-        for (seat, member) in between {
-            self.waiting.insert(seat, member.disconnect().await?);
+        for (leaf, member) in between {
+            self.waiting.insert(leaf, member.disconnect().await?);
         }
         Ok(())
     }
 
-    /// The members in these seats replace their keys, one after the other.
+    /// The members at these leaves replace their keys, one after the other.
     pub(super) async fn update_each(
         &mut self,
         step: &'static str,
-        seats: impl ExactSizeIterator<Item = usize>,
+        leaves: impl ExactSizeIterator<Item = usize>,
     ) -> Result<Vec<Cost>> {
-        self.run.progress.step(step, seats.len());
+        self.run.progress.step(step, leaves.len());
         let mut costs = Vec::new();
-        for seat in seats {
-            if let Some(member) = self.online.get(&seat) {
+        for leaf in leaves {
+            if let Some(member) = self.online.get(&leaf) {
                 costs.push(self.update(&member.client).await?);
             } else {
-                let account = self.waiting.remove(&seat).context("the seat is empty")?;
+                let account = self.waiting.remove(&leaf).context("the leaf is empty")?;
                 let member = account.connect().await?;
                 costs.push(self.update(&member.client).await?);
                 member.disconnect().await?;
@@ -168,7 +185,7 @@ impl<'a> Group<'a> {
         self.commit(committer, rotate).await
     }
 
-    /// Meters a request that makes one commit, until all who are online share its secret.
+    /// Counts the bytes of a request that makes one commit, until all who are online share its secret.
     pub(super) async fn commit(
         &self,
         committer: &Client,
@@ -247,14 +264,14 @@ impl<'a> Group<'a> {
         self.online.values().map(|it| &it.client)
     }
 
-    /// Seats spread evenly from the first to the last.
+    /// The leaves of the sample, spread evenly from the first to the last.
     pub(super) fn sample(&self) -> BTreeSet<usize> {
         let (gaps, last) = (self.run.args.sample.min(self.size) - 1, self.size - 1);
         (0..=gaps).map(|it| it * last / gaps).collect()
     }
 }
 
-/// How many nodes have this seat as their first leaf.
-fn height(seat: usize) -> u32 {
-    seat.trailing_zeros() / SIBLINGS.ilog2()
+/// How many nodes have this leaf as their first leaf.
+fn height(leaf: usize) -> u32 {
+    leaf.trailing_zeros() / SIBLINGS.ilog2()
 }

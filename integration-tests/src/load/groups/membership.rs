@@ -4,26 +4,27 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::{cost_figures, mean, percentiles};
+use super::group::{Cost, Group};
 use crate::load::{
-    Run, checks, founding,
-    group::{Cost, Group},
+    checks, founding,
     members::{self, Account, Arrival},
     report::Figure,
+    run::Run,
+    stats::{mean, percentiles},
 };
 
 /// The founder replaces the rest of the sample in turn, starting from a full tree.
-pub(super) async fn churn(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
+pub(crate) async fn churn(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
     let mut group = Group::assemble(run, size).await?;
     group.fill().await?;
     let newcomers = members::register(run, run.args.rounds).await?;
-    let seats = Vec::from_iter(group.online.keys().copied().skip(1));
+    let leaves = Vec::from_iter(group.online.keys().copied().skip(1));
 
     run.progress.step("replacing members", newcomers.len());
     let (mut costs, mut joins) = (Vec::new(), Vec::new());
-    for (newcomer, &seat) in newcomers.into_iter().zip(seats.iter().cycle()) {
-        let removal = remove(&mut group, seat).await?;
-        let (add, join) = admit(&mut group, seat, newcomer).await?;
+    for (newcomer, &leaf) in newcomers.into_iter().zip(leaves.iter().cycle()) {
+        let removal = remove(&mut group, leaf).await?;
+        let (add, join) = admit(&mut group, leaf, newcomer).await?;
         costs.push(Cost {
             upload: removal.upload + add.upload,
             fetched: removal.fetched + add.fetched,
@@ -36,13 +37,13 @@ pub(super) async fn churn(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
     }
     group.finish(0).await?;
 
-    let mut figures = cost_figures(&costs);
+    let mut figures = Cost::figures(&costs);
     figures.push(join_download(&joins));
     Ok(figures)
 }
 
-async fn remove(group: &mut Group<'_>, seat: usize) -> Result<Cost> {
-    let member = group.online.remove(&seat).context("the seat is empty")?;
+async fn remove(group: &mut Group<'_>, leaf: usize) -> Result<Cost> {
+    let member = group.online.remove(&leaf).context("the leaf is empty")?;
     group.roster.remove(member.name());
     let (founder, names) = (&group.founder, [member.name()]);
     let request = async { Ok(founder.remove(group.id, &names).await?.done()?) };
@@ -52,7 +53,7 @@ async fn remove(group: &mut Group<'_>, seat: usize) -> Result<Cost> {
     Ok(cost)
 }
 
-async fn admit(group: &mut Group<'_>, seat: usize, newcomer: Account) -> Result<(Cost, Arrival)> {
+async fn admit(group: &mut Group<'_>, leaf: usize, newcomer: Account) -> Result<(Cost, Arrival)> {
     let names = [newcomer.name.clone()];
     let cost = group
         .commit(
@@ -64,12 +65,12 @@ async fn admit(group: &mut Group<'_>, seat: usize, newcomer: Account) -> Result<
     checks::shares(&member.client, group.id, &group.secret().await?).await?;
     let arrival = member.arrival;
     group.roster.extend(names);
-    group.online.insert(seat, member);
+    group.online.insert(leaf, member);
     Ok((cost, arrival))
 }
 
 /// Every member really joins, so nothing here is scaled up from the sample.
-pub(super) async fn mass_join(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
+pub(crate) async fn mass_join(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
     let mut group = Group::found(run, size).await?;
     let (before, start) = (group.founder.traffic(), Instant::now());
     group.add_everybody().await?;

@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::median;
-use crate::load::{Run, group::Group, report::Figure, usage::Usage};
+use super::group::Group;
+use crate::load::{report::Figure, run::Run, stats::median, usage::Usage};
 
-/// So many updates give the median.
+/// How many warm updates are timed. Their median is reported.
 const UPDATES: usize = 31;
 
-pub(super) async fn growth(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
+pub(crate) async fn growth(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
     let mut group = Group::found(run, size).await?;
     let start = Instant::now();
     group.add_everybody().await?;
@@ -18,8 +18,8 @@ pub(super) async fn growth(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
 
     let resident = || Usage::of(std::process::id()).map(|it| it.resident);
     let (before, mut joins) = (resident()?, Vec::new());
-    for seat in group.sample() {
-        let arrivals = group.connect(|it| it == seat).await?;
+    for leaf in group.sample() {
+        let arrivals = group.connect(|it| it == leaf).await?;
         joins.extend(arrivals.iter().map(|it| it.time));
     }
     let member = resident()?.saturating_sub(before) / joins.len() as u64;
@@ -46,7 +46,7 @@ pub(super) async fn growth(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
 }
 
 async fn founder_updates(group: &mut Group<'_>, count: usize) -> Result<Duration> {
-    let seats = std::iter::repeat_n(0, count);
-    let costs = group.update_each("updating", seats).await?;
+    let leaves = std::iter::repeat_n(0, count);
+    let costs = group.update_each("updating", leaves).await?;
     Ok(median(costs.iter().map(|it| it.time).collect()))
 }

@@ -11,10 +11,15 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{mean, percentiles};
-use crate::load::{Run, checks, gather, group::Group, report::Figure};
+use super::group::Group;
+use crate::load::{
+    checks,
+    report::Figure,
+    run::{Run, gather},
+    stats::{mean, percentiles},
+};
 
-/// Who says what. Messages go by their number.
+/// Says who sends which text. Both follow from a message's number.
 struct Script {
     group: GroupId,
     senders: Vec<Client>,
@@ -32,13 +37,13 @@ struct Posted {
 /// The numbers of the messages that a member read, in its order, and when it read each.
 type Heard = Vec<(usize, Instant)>;
 
-pub(super) async fn steady(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
+pub(crate) async fn steady(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
     let mut group = Group::assemble(run, size).await?;
     let clients = Vec::from_iter(group.clients().cloned());
     let senders = run.args.senders.unwrap_or(8).min(clients.len() - 1);
     // A member updates before its first message, which is no part of a steady chat.
-    let seats = Vec::from_iter(group.online.keys().copied().take(senders));
-    group.update_each("warming up", seats.into_iter()).await?;
+    let leaves = Vec::from_iter(group.online.keys().copied().take(senders));
+    group.update_each("warming up", leaves.into_iter()).await?;
     let messages = run.args.messages.unwrap_or(200);
     let script = Arc::new(Script {
         group: group.id,
