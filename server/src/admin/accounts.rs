@@ -4,7 +4,7 @@ use sheaf_proto::{AccountId, Reason, admin::*};
 
 use super::{Admin, end_page, page_size};
 use crate::{
-    core::failure::{Outcome, refuse},
+    core::failure::{Outcome, invalid, refuse},
     storage,
     storage::AccountStatus,
 };
@@ -16,18 +16,14 @@ pub(super) async fn list_accounts(
     if request.page_token.len() > sheaf_proto::limits::NAME_BYTES
         || request.page_token.contains(char::is_control)
     {
-        return Err(refuse(
-            Reason::Invalid,
-            "the page token is not from ListAccounts",
-        ));
+        return Err(invalid("the page token is not from ListAccounts"));
     }
     let size = page_size(request.page_size);
-    let mut accounts = Vec::new();
-    for record in core
-        .storage
-        .accounts_after(request.page_token, size + 1)
-        .await?
-    {
+    let (mut accounts, found) = (
+        Vec::new(),
+        core.storage.accounts_after(request.page_token, size + 1),
+    );
+    for record in found.await? {
         accounts.push(describe(core.id_of(&record)?, record));
     }
     let next_page_token = end_page(&mut accounts, size, |it| it.name.clone());
@@ -41,7 +37,8 @@ pub(super) async fn get_account(
     Admin { core, .. }: &Admin,
     request: GetAccountRequest,
 ) -> Outcome<GetAccountResponse> {
-    let (id, record) = core.account_named(&request.name).await?;
+    let record = core.account_named(&request.name).await?;
+    let id = core.id_of(&record)?;
     let ids = core.device_ids(&record.devices)?;
     let records = core.storage.devices(ids.clone()).await?;
     let devices = ids.iter().zip(records).filter_map(|(id, record)| {
@@ -89,7 +86,7 @@ pub(super) async fn delete_account(
     Admin { core, .. }: &Admin,
     request: DeleteAccountRequest,
 ) -> Outcome<DeleteAccountResponse> {
-    let (id, _) = core.account_named(&request.name).await?;
+    let id = core.id_of(&core.account_named(&request.name).await?)?;
     if request
         .id
         .is_some_and(|it| !it.eq_ignore_ascii_case(&id.to_string()))
@@ -110,7 +107,7 @@ async fn set_status(
     name: &str,
     status: AccountStatus,
 ) -> Outcome<Account> {
-    let (id, _) = core.account_named(name).await?;
+    let id = core.id_of(&core.account_named(name).await?)?;
     tracing::info!(account = %id, ?status, "the operator sets an account's status");
     let record = core.set_status(id, status).await?;
     Ok(describe(id, record))

@@ -6,7 +6,7 @@ use super::{Admin, end_page, page_size};
 use crate::{
     core::{
         credentials::Terms,
-        failure::{Failure, Outcome, refuse},
+        failure::{Outcome, invalid, refuse},
     },
     storage,
     storage::InviteId,
@@ -125,8 +125,4 @@ fn describe(id: InviteId, record: storage::Invite, now: u64) -> Invite {
 
 fn parse_id(text: &str) -> Option<InviteId> {
     hex::decode(text).ok()?.try_into().ok()
-}
-
-fn invalid(message: impl Into<String>) -> Failure {
-    refuse(Reason::Invalid, message)
 }

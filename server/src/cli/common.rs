@@ -1,9 +1,10 @@
 //! What the commands share: their result, and the forms of paths and dates.
 
-use std::path::PathBuf;
+use std::{fmt::Display, io, io::Write, path::PathBuf};
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use sheaf_proto::path::expand_home;
+use time::OffsetDateTime;
 
 pub(super) type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -12,22 +13,15 @@ pub(super) fn path() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(expand_home)
 }
 
-/// In UTC, to the minute.
+/// Formats seconds since 1970 in UTC, to the minute.
 pub(super) fn date(seconds: u64) -> String {
-    let time = i64::try_from(seconds)
-        .ok()
-        .and_then(|it| time::OffsetDateTime::from_unix_timestamp(it).ok());
-    time.map_or_else(
-        || seconds.to_string(),
-        |it| {
-            format!(
-                "{}-{:02}-{:02}T{:02}:{:02}Z",
-                it.year(),
-                u8::from(it.month()),
-                it.day(),
-                it.hour(),
-                it.minute()
-            )
-        },
-    )
+    let Ok(Ok(time)) = i64::try_from(seconds).map(OffsetDateTime::from_unix_timestamp) else {
+        return seconds.to_string();
+    };
+    format!("{}T{:02}:{:02}Z", time.date(), time.hour(), time.minute())
+}
+
+/// Prints a line. Unlike `println!`, it gives an error and no panic if standard output is closed.
+pub(super) fn say(line: impl Display) -> Outcome {
+    Ok(writeln!(io::stdout(), "{line}")?)
 }

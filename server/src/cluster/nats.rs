@@ -9,7 +9,7 @@ use tokio::{sync::mpsc, time::sleep};
 use zeroize::Zeroizing;
 
 use super::notification::{Notification, NotificationKey};
-use crate::{core::metrics::Metrics, error::Error, storage::postgres::trusting};
+use crate::{core::metrics::Metrics, error::Error, support::client_tls::trusting};
 
 /// The servers of one NATS cluster, and how to be let in.
 pub(crate) struct Nats {

@@ -47,6 +47,11 @@ pub(crate) fn refuse(reason: Reason, message: impl Into<String>) -> Failure {
     Refusal::new(reason, message).into()
 }
 
+/// Refuses a request that is wrong in itself.
+pub(crate) fn invalid(message: impl Into<String>) -> Failure {
+    refuse(Reason::Invalid, message)
+}
+
 pub(crate) fn revoked() -> Failure {
     refuse(Reason::Revoked, "this device has been revoked")
 }

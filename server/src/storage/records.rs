@@ -130,6 +130,14 @@ pub(crate) struct Stock {
 }
 
 impl Stock {
+    /// The stock of a device that is revoked or deleted.
+    pub(crate) fn closed() -> Self {
+        Self {
+            closed: true,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn offers(&self) -> impl Iterator<Item = &Offer> {
         self.one_time.iter().chain(&self.last_resort)
     }
@@ -160,6 +168,12 @@ pub(crate) struct Swap<K, V> {
     pub(crate) id: K,
     pub(crate) old: Option<V>,
     pub(crate) new: V,
+}
+
+impl<K, V> Swap<K, V> {
+    pub(crate) fn new(id: K, old: Option<V>, new: V) -> Self {
+        Self { id, old, new }
+    }
 }
 
 /// One change to the directory.

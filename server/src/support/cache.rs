@@ -1,7 +1,8 @@
 //! A bounded cache of values that are expensive to load.
 
-use std::{collections::BTreeMap, hash::Hash};
+use std::hash::Hash;
 
+use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::locks::Locks;
@@ -16,19 +17,14 @@ pub(crate) struct Cache<K, V> {
 }
 
 struct Contents<K, V> {
-    /// Each with the tick of its last use.
-    values: BTreeMap<K, (V, u64)>,
-    by_use: BTreeMap<u64, K>,
-    tick: u64,
+    values: LruCache<K, V>,
     weight: usize,
 }
 
-impl<K: Copy + Ord + Hash, V: Clone> Cache<K, V> {
+impl<K: Copy + Eq + Hash, V: Clone> Cache<K, V> {
     pub(crate) fn new(capacity: usize, weigh: fn(&V) -> usize) -> Self {
         let contents = Contents {
-            values: BTreeMap::new(),
-            by_use: BTreeMap::new(),
-            tick: 0,
+            values: LruCache::unbounded(),
             weight: 0,
         };
         Self {
@@ -69,46 +65,30 @@ impl<K: Copy + Ord + Hash, V: Clone> Cache<K, V> {
 
     pub(crate) fn insert(&self, key: K, value: V) {
         let contents = &mut *self.contents.lock();
-        self.take(contents, key);
         contents.weight += (self.weigh)(&value);
+        let replaced = contents.values.put(key, value);
+        contents.weight -= replaced.as_ref().map_or(0, self.weigh);
         while contents.weight > self.capacity
-            && let Some((_, &oldest)) = contents.by_use.first_key_value()
+            && contents.values.len() > 1
+            && let Some((_, oldest)) = contents.values.pop_lru()
         {
-            self.take(contents, oldest);
+            contents.weight -= (self.weigh)(&oldest);
         }
-        contents.tick += 1;
-        contents.by_use.insert(contents.tick, key);
-        contents.values.insert(key, (value, contents.tick));
     }
 
     pub(crate) fn remove(&self, key: K) {
-        self.take(&mut self.contents.lock(), key);
+        let contents = &mut *self.contents.lock();
+        contents.weight -= contents.values.pop(&key).as_ref().map_or(0, self.weigh);
     }
 
     pub(crate) fn clear(&self) {
         let mut contents = self.contents.lock();
         contents.values.clear();
-        contents.by_use.clear();
         contents.weight = 0;
     }
 
     pub(crate) fn get(&self, key: K) -> Option<V> {
-        let contents = &mut *self.contents.lock();
-        let (value, used) = contents.values.get_mut(&key)?;
-        if *used != contents.tick {
-            contents.by_use.remove(used);
-            contents.tick += 1;
-            *used = contents.tick;
-            contents.by_use.insert(*used, key);
-        }
-        Some(value.clone())
-    }
-
-    fn take(&self, contents: &mut Contents<K, V>, key: K) {
-        if let Some((value, used)) = contents.values.remove(&key) {
-            contents.by_use.remove(&used);
-            contents.weight -= (self.weigh)(&value);
-        }
+        self.contents.lock().values.get(&key).cloned()
     }
 }
 

@@ -1,13 +1,11 @@
 //! `sheaf-relay account`.
 
-use std::{io, io::Write};
-
 use sheaf_proto::admin::*;
 
 use crate::cli::{
     client,
     client::Api,
-    common::{Outcome, date},
+    common::{Outcome, date, say},
     settings::Settings,
 };
 
@@ -63,22 +61,15 @@ pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
 
 async fn list(mut api: Api) -> Outcome {
     let mut request = ListAccountsRequest::default();
-    writeln!(
-        io::stdout(),
-        "{:9}  {:17}  DEVICES  NAME",
-        "STATUS",
-        "CREATED"
-    )?;
+    say("STATUS     CREATED            DEVICES  NAME")?;
     loop {
         let page = api.list_accounts(request.clone()).await?.into_inner();
         for it in &page.accounts {
             let (status, created) = (status(it), date(it.created));
-            writeln!(
-                io::stdout(),
+            say(format!(
                 "{status:9}  {created}  {:7}  {}",
-                it.device_count,
-                it.name
-            )?;
+                it.device_count, it.name
+            ))?;
         }
         if page.next_page_token.is_empty() {
             return Ok(());
@@ -88,46 +79,39 @@ async fn list(mut api: Api) -> Outcome {
 }
 
 async fn show(mut api: Api, name: String) -> Outcome {
-    let found = api
-        .get_account(GetAccountRequest { name })
-        .await?
-        .into_inner();
-    let (account, mut out) = (found.account.unwrap_or_default(), io::stdout());
-    writeln!(out, "name     {}", account.name)?;
-    writeln!(out, "id       {}", account.id)?;
-    writeln!(out, "status   {}", status(&account))?;
-    writeln!(
-        out,
+    let request = GetAccountRequest { name };
+    let found = api.get_account(request).await?.into_inner();
+    let account = found.account.unwrap_or_default();
+    say(format!("name     {}", account.name))?;
+    say(format!("id       {}", account.id))?;
+    say(format!("status   {}", status(&account)))?;
+    say(format!(
         "created  {} by invite {}",
         date(account.created),
         account.invite
-    )?;
-    writeln!(
-        out,
+    ))?;
+    say(format!(
         "groups   {}, as the only admin in {}",
         found.groups, found.groups_as_only_admin
-    )?;
+    ))?;
     for device in found.devices {
         let push = if device.has_push_token {
             ", with a push token"
         } else {
             ""
         };
-        writeln!(
-            out,
+        say(format!(
             "device   {} since {}{push}",
             device.id,
             date(device.registered)
-        )?;
+        ))?;
     }
     Ok(())
 }
 
 async fn delete(mut api: Api, name: String, free_name: bool, yes: bool) -> Outcome {
-    let found = api
-        .get_account(GetAccountRequest { name })
-        .await?
-        .into_inner();
+    let request = GetAccountRequest { name };
+    let found = api.get_account(request).await?.into_inner();
     let Account { name, id, .. } = found.account.clone().unwrap_or_default();
     if !yes {
         let orphans = match found.groups_as_only_admin {
@@ -148,11 +132,7 @@ async fn delete(mut api: Api, name: String, free_name: bool, yes: bool) -> Outco
 }
 
 fn done(what: &str, account: Option<Account>) -> Outcome {
-    Ok(writeln!(
-        io::stdout(),
-        "{what} {}.",
-        account.unwrap_or_default().name
-    )?)
+    say(format!("{what} {}.", account.unwrap_or_default().name))
 }
 
 fn status(account: &Account) -> &'static str {

@@ -1,12 +1,16 @@
 //! `sheaf-relay check`.
 
-use std::{io, io::Write, path::Path};
+use std::path::Path;
 
 use sheaf_proto::admin::{CheckRequest, CheckResponse, folder_service_client::FolderServiceClient};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    cli::{client, common::Outcome, settings::Settings},
+    cli::{
+        client,
+        common::{Outcome, say},
+        settings::Settings,
+    },
     realm::folder::Folder,
 };
 
@@ -27,15 +31,13 @@ pub(super) async fn stopped(path: &Path) -> Outcome {
 }
 
 pub(super) fn print(report: &CheckResponse) -> Outcome {
-    let mut out = io::stdout();
     for problem in &report.listed {
-        writeln!(out, "{problem}")?;
+        say(problem)?;
     }
-    writeln!(
-        out,
+    say(format!(
         "accounts: {}, groups: {}, entries: {}, blobs: {}, problems: {}",
         report.accounts, report.groups, report.entries, report.blobs, report.problems
-    )?;
+    ))?;
     match report.problems {
         0 => Ok(()),
         _ => Err("the folder is damaged; restore a backup from before the damage".into()),

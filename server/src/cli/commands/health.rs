@@ -1,13 +1,17 @@
 //! `sheaf-relay health`.
 
-use std::{io, io::Write, time::Duration};
+use std::time::Duration;
 
 use sheaf_proto::admin::{GetHealthRequest, folder_service_client::FolderServiceClient};
 use tokio::time::timeout;
 
 use crate::{
     admin::{monitoring, monitoring::DEFAULT_ADDRESS},
-    cli::{client, common::Outcome, settings::Settings},
+    cli::{
+        client,
+        common::{Outcome, say},
+        settings::Settings,
+    },
     config::{Config, Listen},
 };
 
@@ -17,7 +21,7 @@ pub(super) async fn run(settings: Settings) -> Outcome {
     let late = |_| format!("the relay did not answer within {TIMEOUT:?}");
     let answer = timeout(TIMEOUT, probe(&settings.config)).await;
     answer.map_err(late)??;
-    Ok(writeln!(io::stdout(), "ready")?)
+    say("ready")
 }
 
 /// The folder's socket comes before the default port, which may be another relay's.

@@ -1,7 +1,5 @@
 //! `sheaf-relay invite`.
 
-use std::{io, io::Write};
-
 use sheaf_proto::admin::{
     Invite, InviteStatus, IssueInviteRequest, ListInvitesRequest, RevokeInviteRequest,
 };
@@ -10,7 +8,7 @@ use crate::{
     cli::{
         client,
         client::Api,
-        common::{Outcome, date},
+        common::{Outcome, date, say},
         settings::Settings,
     },
     config::Config,
@@ -65,10 +63,7 @@ pub(super) async fn run(args: Args, Settings { config, .. }: Settings) -> Outcom
             let revoke = async |mut api: Api| {
                 let answer = api.revoke_invite(RevokeInviteRequest { invite }).await?;
                 let Invite { id, used, .. } = answer.into_inner().invite.unwrap_or_default();
-                Ok(writeln!(
-                    io::stdout(),
-                    "Revoked {id}. Accounts that it has made: {used}."
-                )?)
+                say(format!("Revoked {id}. Accounts that it has made: {used}."))
             };
             client::with(&config, revoke).await
         }
@@ -82,7 +77,7 @@ async fn issue(config: &Config, request: IssueInviteRequest) -> Outcome {
     );
     let ask = async |mut api: Api| {
         let url = api.issue_invite(request).await?.into_inner().url;
-        Ok(writeln!(io::stdout(), "{url}")?)
+        say(url)
     };
     if !plain || config.is_clustered() {
         return client::with(config, ask).await;
@@ -90,24 +85,13 @@ async fn issue(config: &Config, request: IssueInviteRequest) -> Outcome {
     match client::running(config.folder()?).await? {
         Some(channel) => ask(Api::new(channel)).await,
         // The key is enough, and taking the store could keep a relay from starting.
-        None => Ok(writeln!(
-            io::stdout(),
-            "{}",
-            folder::inviter(config.folder()?)?.invite(uses)?
-        )?),
+        None => say(folder::inviter(config.folder()?)?.invite(uses)?),
     }
 }
 
 async fn list(mut api: Api) -> Outcome {
     let mut request = ListInvitesRequest::default();
-    writeln!(
-        io::stdout(),
-        "{:24}  {:7}  {:11}  {:17}  NOTE",
-        "ID",
-        "STATUS",
-        "USED",
-        "EXPIRES"
-    )?;
+    say("ID                        STATUS   USED         EXPIRES            NOTE")?;
     loop {
         let page = api.list_invites(request.clone()).await?.into_inner();
         for invite in &page.invites {
@@ -120,12 +104,10 @@ async fn list(mut api: Api) -> Outcome {
             };
             let used = format!("{}/{}", invite.used, invite.uses);
             let expires = invite.expires.map_or("never".into(), date);
-            writeln!(
-                io::stdout(),
+            say(format!(
                 "{}  {status:7}  {used:11}  {expires:17}  {:?}",
-                invite.id,
-                invite.note
-            )?;
+                invite.id, invite.note
+            ))?;
         }
         if page.next_page_token.is_empty() {
             return Ok(());

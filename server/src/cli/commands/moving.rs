@@ -1,12 +1,13 @@
 //! `sheaf-relay move`.
 
-use std::{io, io::Write};
-
 use tokio_util::sync::CancellationToken;
 
 use super::check;
 use crate::{
-    cli::{common::Outcome, settings::Settings},
+    cli::{
+        common::{Outcome, say},
+        settings::Settings,
+    },
     realm::folder::Folder,
 };
 
@@ -17,5 +18,5 @@ pub(super) async fn run(Settings { config, .. }: Settings) -> Outcome {
     check::print(&folder.check(&CancellationToken::new())?)?;
     folder.copy_to_database(&config).await?;
     let advice = "Moved. Start the relays with cluster.postgres, and without data.";
-    Ok(writeln!(io::stdout(), "{advice}")?)
+    say(advice)
 }

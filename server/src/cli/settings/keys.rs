@@ -47,7 +47,9 @@ pub(super) static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
         add(key.into(), Kind::Secret);
         add(format!("{key}_file"), Kind::SecretFile(key, help));
     }
-    Limits::keys().for_each(|key| add(format!("limits.{key}"), Kind::Limit(key)));
+    for key in Limits::KEYS {
+        add(format!("limits.{key}"), Kind::Limit(key));
+    }
     keys
 });
 

@@ -6,7 +6,7 @@ use crate::{
     core::{
         Core,
         credentials::Terms,
-        failure::{Outcome, over_limit, refuse, retrying},
+        failure::{Outcome, invalid, over_limit, refuse, retrying},
     },
     storage::{Account, Device, Invite, InviteId, Naming, Swap, Update},
 };
@@ -31,29 +31,20 @@ impl Core {
         caller: &Certificate,
         name: &str,
     ) -> Outcome<wire::GetAccountResponse> {
-        let found = self
-            .storage
-            .accounts_named(vec![name.parse().ok()])
-            .await?
-            .pop()
-            .flatten();
-        let Account {
-            devices,
-            revocations,
-            ..
-        } = found.ok_or_else(|| refuse(Reason::UnknownAccount, "no account has this name"))?;
+        let account = self.account_named(name).await?;
         let mut registered = Vec::new();
-        if devices.contains(caller.as_wire()) {
-            let records = self.storage.devices(self.device_ids(&devices)?).await?;
-            registered.extend(
-                records
-                    .into_iter()
-                    .map(|it| it.unwrap_or_default().registered),
-            );
+        if account.devices.contains(caller.as_wire()) {
+            for device in self
+                .storage
+                .devices(self.device_ids(&account.devices)?)
+                .await?
+            {
+                registered.push(device.unwrap_or_default().registered);
+            }
         }
         Ok(wire::GetAccountResponse {
-            devices,
-            revocations,
+            devices: account.devices,
+            revocations: account.revocations,
             registered,
         })
     }
@@ -98,7 +89,7 @@ impl Core {
 
         if let Some(known) = self.storage.device(device).await? {
             if known.admitted()? != *certificate.as_wire() {
-                return Err(refuse(Reason::Invalid, OTHER_CERTIFICATE));
+                return Err(invalid(OTHER_CERTIFICATE));
             }
             return Ok(());
         }
@@ -127,16 +118,8 @@ impl Core {
         };
         let update = Update {
             naming: old.is_none().then_some(Naming::Take(skeleton)),
-            account: Some(Swap {
-                id: account,
-                old,
-                new,
-            }),
-            devices: vec![Swap {
-                id: device,
-                old: None,
-                new: record,
-            }],
+            account: Some(Swap::new(account, old, new)),
+            devices: vec![Swap::new(device, None, record)],
             invite,
             ..Update::default()
         };
@@ -152,10 +135,10 @@ impl Core {
     ) -> Outcome<Swap<InviteId, Invite>> {
         let parsed = name
             .parse::<Name>()
-            .map_err(|why| refuse(Reason::Invalid, why.to_string()))?;
+            .map_err(|why| invalid(why.to_string()))?;
         if parsed.as_str() != name {
             let message = format!("the name is not in its canonical form, which is {parsed}");
-            return Err(refuse(Reason::Invalid, message));
+            return Err(invalid(message));
         }
         let used = self.use_invite(invite).await?;
         if self.storage.skeleton_taken(skeleton).await? {
@@ -169,7 +152,7 @@ impl Core {
         account.status().check()?;
         if account.name != certificate.name() {
             let message = format!("this account's name is {}, and cannot change", account.name);
-            return Err(refuse(Reason::Invalid, message));
+            return Err(invalid(message));
         }
         let limit = self.limits.devices_per_account;
         if account.devices.len() >= limit {

@@ -9,7 +9,7 @@ use super::status::LockedAccount;
 use crate::{
     core::{
         Core,
-        failure::{Failure, Outcome, refuse, retrying},
+        failure::{Outcome, refuse, retrying},
         queues::Submission,
     },
     storage::{Account, AccountStatus, Device, Naming, Stock, StorageError, Swap, Update},
@@ -77,20 +77,13 @@ impl Core {
         Ok(groups)
     }
 
-    /// In a task of its own, so that a caller who hangs up cannot stop it half way.
     async fn delete(self: &Arc<Self>, id: AccountId, by: By) -> Outcome<()> {
         let core = self.clone();
         let delete = async move {
-            let mut outcome = retrying(|| core.record_deletion(id, &by)).await;
-            if outcome.is_ok() {
-                outcome = core.finish_deletion(id).await;
-            }
-            if matches!(outcome, Err(Failure::Storage(_) | Failure::Interrupted(_))) {
-                core.directory.resume_unfinished();
-            }
-            outcome
+            retrying(|| core.record_deletion(id, &by)).await?;
+            core.finish_deletion(id).await
         };
-        self.tasks.complete(delete).await?
+        self.run_to_end(delete).await
     }
 
     async fn record_deletion(&self, id: AccountId, by: &By) -> Outcome<()> {
@@ -130,15 +123,7 @@ impl Core {
             };
         }
         let stocks = self.storage.stocks(ids.clone()).await?;
-        let closed = Stock {
-            closed: true,
-            ..Stock::default()
-        };
-        let close = |(id, old)| Swap {
-            id,
-            old,
-            new: closed.clone(),
-        };
+        let close = |(id, old)| Swap::new(id, old, Stock::closed());
         let new = Account {
             status: AccountStatus::Deleting.into(),
             devices: account.devices.clone(),
@@ -147,11 +132,7 @@ impl Core {
             ..Account::default()
         };
         let update = Update {
-            account: Some(Swap {
-                id,
-                old: Some(account),
-                new,
-            }),
+            account: Some(Swap::new(id, Some(account), new)),
             naming: Some(Naming::Drop(freed)),
             devices,
             stocks: ids.into_iter().zip(stocks).map(close).collect(),
@@ -185,11 +166,7 @@ impl Core {
             ..Account::default()
         };
         let update = Update {
-            account: Some(Swap {
-                id,
-                old: Some(account),
-                new,
-            }),
+            account: Some(Swap::new(id, Some(account), new)),
             ..Update::default()
         };
         match self.storage.update(update).await {

@@ -41,11 +41,7 @@ impl Core {
             let old = self.storage.invite(id).await?;
             let mut new = old.clone().unwrap_or_default();
             edit(&mut new);
-            let invite = Some(Swap {
-                id,
-                old,
-                new: new.clone(),
-            });
+            let invite = Some(Swap::new(id, old, new.clone()));
             self.storage
                 .update(Update {
                     invite,
@@ -72,11 +68,7 @@ impl Core {
         let problem = match new.status(self.now()) {
             InviteStatus::Open => {
                 new.used += 1;
-                return Ok(Swap {
-                    id: terms.id,
-                    old,
-                    new,
-                });
+                return Ok(Swap::new(terms.id, old, new));
             }
             InviteStatus::UsedUp => "is used up",
             InviteStatus::Expired => "has expired",

@@ -8,13 +8,13 @@ use std::{
 use parking_lot::Mutex;
 use prost::Message;
 use sheaf_proto::{
-    AccountId, Certificate, DeviceId, Hash, KeyPackage, Reason, Violation, fixed, limits, wire,
+    AccountId, Certificate, DeviceId, Hash, KeyPackage, Violation, fixed, limits, wire,
 };
 
 use crate::{
     core::{
         Core,
-        failure::{Outcome, over_limit, refuse, retrying, revoked},
+        failure::{Outcome, invalid, over_limit, retrying, revoked},
     },
     storage::{Account, Offer, Package, Stock, StorageError, Swap, Update},
 };
@@ -54,10 +54,7 @@ impl Core {
             .iter()
             .any(|(package, _)| package.certificate() != caller)
         {
-            return Err(refuse(
-                Reason::Invalid,
-                "a device publishes only its own key packages",
-            ));
+            return Err(invalid("a device publishes only its own key packages"));
         }
         let stock = retrying(|| self.try_stock(caller.device(), &publish, &withdraw)).await?;
         self.arrive(caller, &stock).await?;
@@ -161,11 +158,7 @@ impl Core {
                 ))
             };
             let published = new.offers().filter_map(bundle_of).collect();
-            let stocks = vec![Swap {
-                id: device,
-                old,
-                new: new.clone(),
-            }];
+            let stocks = vec![Swap::new(device, old, new.clone())];
             self.storage
                 .update(Update {
                     stocks,
@@ -294,14 +287,7 @@ impl Core {
             if let (Some(device), Some(stock)) = (device, stock)
                 && device.groups < self.limits.groups_per_device
             {
-                addable.insert(
-                    id,
-                    Swap {
-                        id,
-                        old: Some(stock.clone()),
-                        new: stock,
-                    },
-                );
+                addable.insert(id, Swap::new(id, Some(stock.clone()), stock));
             }
         }
         Ok(addable)

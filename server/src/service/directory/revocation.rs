@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use crate::{
     core::{
         Core,
-        failure::{Failure, Outcome, over_limit, refuse, retrying},
+        failure::{Failure, Outcome, invalid, over_limit, retrying},
         queues::Submission,
     },
     storage::{Account, Device, Stock, StorageError, Swap, Update},
@@ -57,26 +57,34 @@ impl Core {
             .run(move || Revocation::verify(&realm, &wire))
             .await??;
         if revocation.account() != caller.account() {
-            return Err(refuse(
-                Reason::Invalid,
-                "the revocation is from another account",
-            ));
+            return Err(invalid("the revocation is from another account"));
         }
-        // In a task of its own, so that a caller who hangs up cannot stop it half way.
         let core = self.clone();
         let revoke = async move {
-            let mut outcome = retrying(|| core.record_revocation(&revocation)).await;
+            let recorded = retrying(|| core.record_revocation(&revocation)).await;
             // Even a failed write may have happened.
             core.recheck(revocation.device());
-            if outcome.is_ok() {
-                outcome = core.announce(&revocation).await;
-            }
+            recorded?;
+            core.announce(&revocation).await
+        };
+        self.run_to_end(revoke).await
+    }
+
+    /// Runs a revocation or a deletion in a task of its own, so that a caller who hangs up cannot
+    /// stop it half way. If it fails half way, the [`Announcer`] finishes it.
+    pub(super) async fn run_to_end(
+        self: &Arc<Self>,
+        work: impl Future<Output = Outcome<()>> + Send + 'static,
+    ) -> Outcome<()> {
+        let core = self.clone();
+        let work = async move {
+            let outcome = work.await;
             if matches!(outcome, Err(Failure::Storage(_) | Failure::Interrupted(_))) {
                 core.directory.resume_unfinished();
             }
             outcome
         };
-        self.tasks.complete(revoke).await?
+        self.tasks.complete(work).await?
     }
 
     pub(super) fn check_room_for_revocation(&self, account: &Account) -> Outcome<()> {
@@ -120,7 +128,7 @@ impl Core {
             // Any key can sign such a revocation, and enough of them would keep new devices out.
             None => {
                 let problem = "only the account's key revokes a device that is not registered";
-                return Err(refuse(Reason::Invalid, problem));
+                return Err(invalid(problem));
             }
         }
         new.devices
@@ -132,26 +140,14 @@ impl Core {
             presence: None,
             ..record.clone().unwrap_or_default()
         };
-        let closed = Stock {
-            closed: true,
-            ..Stock::default()
-        };
         let update = Update {
-            account: Some(Swap {
-                id: account,
-                old: Some(old),
-                new,
-            }),
-            devices: vec![Swap {
-                id: device,
-                old: record,
-                new: revoked,
-            }],
-            stocks: vec![Swap {
-                id: device,
-                old: self.storage.stock(device).await?,
-                new: closed,
-            }],
+            account: Some(Swap::new(account, Some(old), new)),
+            devices: vec![Swap::new(device, record, revoked)],
+            stocks: vec![Swap::new(
+                device,
+                self.storage.stock(device).await?,
+                Stock::closed(),
+            )],
             revocation: Some((device, wire.clone())),
             ..Update::default()
         };

@@ -37,11 +37,10 @@ impl Core {
     }
 
     /// The account with a name as somebody typed it.
-    pub(crate) async fn account_named(&self, name: &str) -> Outcome<(AccountId, Account)> {
+    pub(crate) async fn account_named(&self, name: &str) -> Outcome<Account> {
         let found = self.storage.accounts_named(vec![name.parse().ok()]).await?;
         let account = found.into_iter().flatten().find(|it| !it.name.is_empty());
-        let account = account.ok_or_else(unknown_account)?;
-        Ok((self.id_of(&account)?, account))
+        account.ok_or_else(unknown_account)
     }
 
     /// An account that is not deleted has a device, or has revoked one.
@@ -78,11 +77,7 @@ impl Core {
             device.new.set_status(status);
         }
         let update = Update {
-            account: Some(Swap {
-                id,
-                old: Some(account),
-                new: new.clone(),
-            }),
+            account: Some(Swap::new(id, Some(account), new.clone())),
             devices,
             ..Update::default()
         };

@@ -13,7 +13,7 @@ use futures_util::{
 use piece::{BATCH_BYTES, Piece};
 use reader::{Reader, Turn};
 use sheaf_proto::{
-    Certificate, Cursor, DeviceId, GroupId, Reason,
+    Certificate, Cursor, DeviceId, GroupId,
     wire::{FollowRequest, FollowResponse, GroupCursor, follow_response::Kind},
 };
 use tokio::sync::mpsc;
@@ -22,7 +22,7 @@ use tonic::{Status, Streaming};
 use crate::{
     core::{
         Core,
-        failure::{Failure, Outcome, refuse},
+        failure::{Failure, Outcome, invalid},
         hub::{Due, Subscription},
         pages::Goal,
     },
@@ -170,7 +170,7 @@ impl Follower {
         };
         if request.is_none() {
             if !self.started {
-                return Err(refuse(Reason::Invalid, "Follow needs a first request").into());
+                return Err(invalid("Follow needs a first request").into());
             }
             self.requests = None;
         }
@@ -181,10 +181,7 @@ impl Follower {
         if !self.started {
             self.start(cursors)?;
         } else if !cursors.is_empty() {
-            return Err(refuse(
-                Reason::Invalid,
-                "only the first request of Follow has cursors",
-            ));
+            return Err(invalid("only the first request of Follow has cursors"));
         } else {
             // Slowed and not refused, since a refusal would cost the caller its stream.
             while let Err(busy) = self.core.admit_device(self.device) {
@@ -218,7 +215,7 @@ impl Follower {
                 .insert(group, cursor.map_or(Reader::Muted, Reader::Unchecked))
                 .is_some()
             {
-                return Err(refuse(Reason::Invalid, "a group has two cursors"));
+                return Err(invalid("a group has two cursors"));
             }
             self.due.add(group, Goal::present_end());
         }

@@ -11,7 +11,7 @@ use sheaf_proto::{
 use super::staging::{Accepted, StagedCommit, Staging};
 use crate::{
     core::{
-        failure::{Outcome, limit_text, over_limit, refuse, revoked},
+        failure::{Outcome, invalid, limit_text, over_limit, refuse, revoked},
         queues::UnverifiedCommit,
     },
     storage::{
@@ -48,7 +48,7 @@ impl<'a> Staging<'a> {
                 }
             }
             None if self.state.is_some() => {
-                return Err(refuse(Reason::Invalid, "a group with this id exists"));
+                return Err(invalid("a group with this id exists"));
             }
             None => {}
         }
@@ -59,7 +59,7 @@ impl<'a> Staging<'a> {
             .run(move || Valid::new(&realm, before.as_ref(), &checked))
             .await??;
         if *valid.verified.sender() != proposal.caller {
-            return Err(refuse(Reason::Invalid, "the committer is not the caller"));
+            return Err(invalid("the committer is not the caller"));
         }
         let (closed, pending) = self.settle_requests(&valid).await?;
         self.check_quotas(&valid, bytes)?;

@@ -9,7 +9,7 @@ use sheaf_proto::{
 use crate::{
     core::{
         Core,
-        failure::{Failure, Outcome, refuse},
+        failure::{Failure, Outcome, invalid, refuse},
         fairness::Step,
         pages::{Goal, Moment, SharedPage},
     },
@@ -78,7 +78,7 @@ impl Core {
             lost(epoch);
             return Err(other_epoch());
         }
-        let blank = || refuse(Reason::Invalid, "a position is blank or outside the tree");
+        let blank = || invalid("a position is blank or outside the tree");
         Ok(wire::FetchKeysResponse {
             keys: keys
                 .tree

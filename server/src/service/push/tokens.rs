@@ -1,11 +1,11 @@
 //! Storing a device's push token, and other changes to devices' records.
 
-use sheaf_proto::{DeviceId, Reason, Violation, limits};
+use sheaf_proto::{DeviceId, Violation, limits};
 
 use crate::{
     core::{
         Core,
-        failure::{Outcome, refuse, retrying},
+        failure::{Outcome, invalid, retrying},
     },
     storage::{Device, Swap, Update},
 };
@@ -27,8 +27,7 @@ impl Core {
                 "bytes in a push token",
             )?;
             if token.is_empty() || token.contains(char::is_control) {
-                return Err(refuse(
-                    Reason::Invalid,
+                return Err(invalid(
                     "the push token is empty or has a control character",
                 ));
             }

@@ -1,6 +1,6 @@
 //! The requests to the operator's push service.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use aws_lc_rs::hmac;
 use http::{Request, Uri, header::CONTENT_TYPE};
@@ -11,12 +11,11 @@ use hyper_util::{
     client::legacy::{Client, connect::HttpConnector},
     rt::{TokioExecutor, TokioTimer},
 };
-use rustls::{ClientConfig, RootCertStore, crypto::aws_lc_rs::default_provider};
 use serde_json::json;
 use sheaf_proto::DeviceId;
 use tokio::time::{sleep, timeout};
 
-use crate::{config::PushConfig, core::Core, error::Error};
+use crate::{config::PushConfig, core::Core, error::Error, support::client_tls};
 
 const VERSION: u32 = 1;
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -53,23 +52,9 @@ impl Webhook {
         let (Some(url), Some(secret)) = (config.url.clone(), &config.secret) else {
             return Ok(None);
         };
-        let (builder, provider) = (HttpsConnectorBuilder::new(), Arc::new(default_provider()));
-        let builder = if url.scheme_str() == Some("https") {
-            let no_roots = |why| {
-                Error::Config(format!(
-                    "push.url needs the system's certificate authorities: {why}"
-                ))
-            };
-            builder
-                .with_provider_and_native_roots(provider)
-                .map_err(no_roots)?
-        } else {
-            let unused = ClientConfig::builder_with_provider(provider)
-                .with_safe_default_protocol_versions()
-                .map_err(|why| Error::Tls(why.to_string()))?
-                .with_root_certificates(RootCertStore::empty());
-            builder.with_tls_config(unused.with_no_client_auth())
-        };
+        let problem = "push.url needs the system's certificate authorities, and there are none";
+        let tls = client_tls::system(url.scheme_str() == Some("https"), problem)?;
+        let builder = HttpsConnectorBuilder::new().with_tls_config(tls);
         Ok(Some(Self {
             url,
             key: hmac::Key::new(hmac::HMAC_SHA256, secret.expose()),

@@ -1,13 +1,12 @@
 //! The rows of accounts, devices and key packages.
 
 use async_trait::async_trait;
-use prost::Message;
 use sheaf_disk::{Batch, Store};
 use sheaf_proto::{AccountId, DeviceId, Hash, Name, wire};
 
 use super::{
     KeyValue,
-    layout::{Table, decode, field, get, id_and_record, parsed, swap},
+    layout::{Table, decode, field, get, id_and_record, parsed, put, swap},
 };
 use crate::storage::{
     Account, AccountStatus, Device, DirectoryStore, Invite, InviteId, Naming, Package, Stock,
@@ -168,21 +167,20 @@ fn put_update(batch: &mut Batch, update: Update) {
         swap(batch, Table::Stock.of_device(*id), old.as_ref(), new);
     }
     for (device, hash, bundle) in update.published {
-        batch.put(
+        put(
+            batch,
             Table::Bundle.key(&[device.as_bytes(), &hash]),
-            bundle.encode_to_vec(),
+            &bundle,
         );
     }
     for (device, hash, time) in update.handed_out {
-        batch.put(
+        put(
+            batch,
             Table::HandedOut.key(&[device.as_bytes(), &hash]),
-            time.encode_to_vec(),
+            &time,
         );
     }
     if let Some((device, revocation)) = update.revocation {
-        batch.put(
-            Table::Unannounced.of_device(device),
-            revocation.encode_to_vec(),
-        );
+        put(batch, Table::Unannounced.of_device(device), &revocation);
     }
 }

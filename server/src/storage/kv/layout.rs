@@ -135,39 +135,24 @@ pub(crate) struct HeadRow {
 }
 
 impl HeadRow {
-    pub(crate) fn new(
-        Head {
-            end,
-            epoch,
-            fence,
-            written,
-        }: Head,
-    ) -> Self {
+    pub(crate) fn new(head: Head) -> Self {
         Self {
-            end: end.to_wire(),
-            epoch,
-            fence,
-            written,
+            end: head.end.to_wire(),
+            epoch: head.epoch,
+            fence: head.fence,
+            written: head.written,
         }
     }
 
     pub(crate) fn read(store: &dyn Store, group: GroupId) -> Stored<Option<Head>> {
-        let row = get(store, &Table::Head.of_group(group))?;
-        let Some(Self {
-            end,
-            epoch,
-            fence,
-            written,
-        }) = row
-        else {
+        let Some(row) = get::<Self>(store, &Table::Head.of_group(group))? else {
             return Ok(None);
         };
-        let end = Cursor::parse(&end).map_err(StorageError::damaged)?;
         Ok(Some(Head {
-            end,
-            epoch,
-            fence,
-            written,
+            end: Cursor::parse(&row.end).map_err(StorageError::damaged)?,
+            epoch: row.epoch,
+            fence: row.fence,
+            written: row.written,
         }))
     }
 }
@@ -284,4 +269,8 @@ pub(crate) fn content_of(
             EntryKind::Commit(()) => Some(Content::Commit),
         },
     )
+}
+
+pub(crate) fn put(batch: &mut Batch, key: Vec<u8>, value: &impl Message) {
+    batch.put(key, value.encode_to_vec());
 }

@@ -11,7 +11,7 @@ use super::{
     KeyValue, Work,
     layout::{
         EntryKind, EntryRow, HeadRow, ROWS_PER_SCAN, Table, chain_from, content_of, decode, field,
-        get, parsed, receipt_key, retention_of, rows, seq_of, swap,
+        get, parsed, put, receipt_key, retention_of, rows, seq_of, swap,
     },
 };
 use crate::storage::{
@@ -118,40 +118,27 @@ impl LogStore for KeyValue {
 }
 
 fn put_append(store: &dyn Store, batch: &mut Batch, append: Append) -> Stored<()> {
-    let Append {
-        group,
-        before,
-        after,
-        time,
-        entries,
-        commit,
-    } = append;
-    let before = before.map(HeadRow::new);
-    swap(
-        batch,
-        Table::Head.of_group(group),
-        before.as_ref(),
-        &HeadRow::new(after),
-    );
-    for entry in entries {
-        put_entry(batch, group, time, entry);
+    let Append { group, after, .. } = append;
+    let (old, new) = (append.before.map(HeadRow::new), HeadRow::new(after));
+    swap(batch, Table::Head.of_group(group), old.as_ref(), &new);
+    for entry in append.entries {
+        put_entry(batch, group, append.time, entry);
     }
-    commit.map_or(Ok(()), |commit| {
-        put_commit(store, batch, group, after, commit)
-    })
+    let rest = |commit| put_commit(store, batch, group, after, commit);
+    append.commit.map_or(Ok(()), rest)
 }
 
 fn put_entry(batch: &mut Batch, group: GroupId, time: u64, new: NewEntry) {
     let Cursor { seq, chain } = new.entry.place;
     let kind = match new.entry.content {
         Content::Message(message) if message.encoded_len() > SHORT_MESSAGE_BYTES => {
-            batch.put(Table::LongMessage.at(group, seq), message.encode_to_vec());
+            put(batch, Table::LongMessage.at(group, seq), &message);
             EntryKind::LongMessage(())
         }
         Content::Message(message) => EntryKind::Message(message),
         Content::Request(request) => {
             if new.opens {
-                batch.put(Table::OpenRequest.at(group, seq), request.encode_to_vec());
+                put(batch, Table::OpenRequest.at(group, seq), &request);
             }
             EntryKind::Request(request)
         }
@@ -164,7 +151,7 @@ fn put_entry(batch: &mut Batch, group: GroupId, time: u64, new: NewEntry) {
         if receipt.1.expires() {
             receipts.push(key.clone());
         }
-        batch.put(key, seq.encode_to_vec());
+        put(batch, key, &seq);
     }
     let (chain, expiring) = (chain.to_vec(), new.expiring);
     let row = EntryRow {
@@ -174,7 +161,7 @@ fn put_entry(batch: &mut Batch, group: GroupId, time: u64, new: NewEntry) {
         receipts,
         kind: Some(kind),
     };
-    batch.put(Table::Entry.at(group, seq), row.encode_to_vec());
+    put(batch, Table::Entry.at(group, seq), &row);
 }
 
 fn put_commit(
@@ -185,15 +172,9 @@ fn put_commit(
     new: NewCommit,
 ) -> Stored<()> {
     let seq = head.end.seq;
-    batch.put(
-        Table::Header.at(group, seq),
-        new.commit.public.encode_to_vec(),
-    );
+    put(batch, Table::Header.at(group, seq), &new.commit.public);
     if let Some(ciphertexts) = &new.commit.ciphertexts {
-        batch.put(
-            Table::Ciphertexts.at(group, seq),
-            ciphertexts.encode_to_vec(),
-        );
+        put(batch, Table::Ciphertexts.at(group, seq), ciphertexts);
     }
     for (slot, part) in new.parts {
         if let (Slot::Tree(position), None) = (slot, &part) {
@@ -210,23 +191,18 @@ fn put_commit(
         batch.delete(Table::OpenRequest.at(group, closed));
     }
     for (device, membership) in new.joined {
-        batch.put(
+        put(
+            batch,
             membership_key(device, group, membership.epoch),
-            membership.encode_to_vec(),
+            &membership,
         );
     }
     for (device, epoch) in new.removed {
         let key = membership_key(device, group, epoch);
-        let membership =
+        let mut membership: Membership =
             get(store, &key)?.ok_or_else(|| StorageError::damaged("a membership is missing"))?;
-        batch.put(
-            key,
-            Membership {
-                to: Some(seq),
-                ..membership
-            }
-            .encode_to_vec(),
-        );
+        membership.to = Some(seq);
+        put(batch, key, &membership);
     }
     for Swap { id, old, new } in new.devices {
         swap(batch, Table::Device.of_device(id), old.as_ref(), &new);

@@ -1,17 +1,11 @@
 //! Where PostgreSQL is, and how the relay knows that it has reached it.
 
-use std::{error::Error as _, net::IpAddr, path::Path, sync::Arc, time::Duration};
+use std::{error::Error as _, net::IpAddr, path::Path, time::Duration};
 
-use hyper_rustls::ConfigBuilderExt;
-use rustls::{
-    ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier,
-    crypto::aws_lc_rs,
-    pki_types::{CertificateDer, pem::PemObject},
-};
 use tokio_postgres::config::{Config, Host, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::error::Error;
+use crate::{error::Error, support::client_tls};
 
 /// A parsed connection string. It holds the password.
 pub(crate) struct Address {
@@ -21,6 +15,8 @@ pub(crate) struct Address {
 
 const HOST_TIMEOUT: Duration = Duration::from_secs(3);
 const SILENCE: Duration = Duration::from_secs(15);
+const NO_AUTHORITIES: &str = "this system has no certificate authorities to check PostgreSQL \
+                              against; set cluster.postgres_ca, or put sslmode=disable in the URL";
 
 impl Address {
     /// TLS is always verified, against `authority` or else the system's. Only a server on this
@@ -59,7 +55,10 @@ impl Address {
         if config.get_application_name().is_none() {
             config.application_name("sheaf-relay");
         }
-        let tls = MakeRustlsConnect::new(tls(mode, authority)?);
+        let tls = MakeRustlsConnect::new(match authority {
+            Some(path) => client_tls::trusting(path)?,
+            None => client_tls::system(mode != SslMode::Disable, NO_AUTHORITIES)?,
+        });
         Ok(Self { config, tls })
     }
 }
@@ -71,45 +70,6 @@ fn is_local(host: &Host) -> bool {
         }
         Host::Unix(_) => true,
     }
-}
-
-fn tls(mode: SslMode, authority: Option<&Path>) -> Result<ClientConfig, Error> {
-    let builder = match authority {
-        Some(path) => return trusting(path),
-        None if mode == SslMode::Disable => {
-            builder()?.with_root_certificates(RootCertStore::empty())
-        }
-        None => builder()?.with_native_roots().map_err(|_| {
-            Error::Config(
-                "this system has no certificate authorities to check PostgreSQL against; \
-                 set cluster.postgres_ca, or put sslmode=disable in the URL"
-                    .into(),
-            )
-        })?,
-    };
-    Ok(builder.with_no_client_auth())
-}
-
-fn builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, Error> {
-    ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
-        .with_safe_default_protocol_versions()
-        .map_err(|why| Error::Tls(why.to_string()))
-}
-
-/// TLS that trusts the certificates in a PEM file, of which there must be one at least.
-pub(crate) fn trusting(path: &Path) -> Result<ClientConfig, Error> {
-    let pem = std::fs::read(path).map_err(|cause| Error::file(path, cause))?;
-    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).map_while(Result::ok));
-    if roots.is_empty() {
-        return Err(Error::Config(format!(
-            "{path:?} holds no certificate in PEM"
-        )));
-    }
-    Ok(builder()?
-        .with_root_certificates(roots)
-        .with_no_client_auth())
 }
 
 /// Without the URL, which holds a password.

@@ -8,7 +8,7 @@ use sheaf_proto::{GroupId, Slot};
 
 use super::{
     Postgres,
-    database::{Connection, column},
+    database::{Connection, Params, column},
     directory::swap_devices,
 };
 use crate::storage::{Append, Content, Head, NewCommit, StorageError, Stored, Turn};
@@ -80,35 +80,30 @@ impl Postgres {
             .collect();
         let joiners = append.commit.iter().flat_map(|it| &it.joined);
         let joiners = column(joiners, |(device, _)| device.to_vec());
-        connection
-            .change(
-                1,
-                APPEND,
-                &[
-                    &append.group.to_vec(),
-                    &before.seq.cast_signed(),
-                    &&before.chain[..],
-                    &after.end.seq.cast_signed(),
-                    &&after.end.chain[..],
-                    &after.epoch.cast_signed(),
-                    &after.fence.cast_signed(),
-                    &after.written.cast_signed(),
-                    &lock,
-                    &append.time.cast_signed(),
-                    &column(entries, |it| it.entry.place.seq.cast_signed()),
-                    &column(entries, |it| &it.entry.place.chain[..]),
-                    &column(&contents, |(kind, _)| *kind),
-                    &column(&contents, |(_, content)| content.as_deref()),
-                    &column(entries, |it| it.opens),
-                    &column(entries, |it| it.expiring.cast_signed()),
-                    &column(&receipts, |((device, _), _)| device.to_vec()),
-                    &column(&receipts, |((_, deed), _)| deed.to_bytes()),
-                    &column(&receipts, |(_, seq)| seq.cast_signed()),
-                    &column(&receipts, |((_, deed), _)| deed.expires()),
-                    &joiners,
-                ],
-            )
-            .await
+        let params: Params = &[
+            &append.group.to_vec(),
+            &before.seq.cast_signed(),
+            &&before.chain[..],
+            &after.end.seq.cast_signed(),
+            &&after.end.chain[..],
+            &after.epoch.cast_signed(),
+            &after.fence.cast_signed(),
+            &after.written.cast_signed(),
+            &lock,
+            &append.time.cast_signed(),
+            &column(entries, |it| it.entry.place.seq.cast_signed()),
+            &column(entries, |it| &it.entry.place.chain[..]),
+            &column(&contents, |(kind, _)| *kind),
+            &column(&contents, |(_, content)| content.as_deref()),
+            &column(entries, |it| it.opens),
+            &column(entries, |it| it.expiring.cast_signed()),
+            &column(&receipts, |((device, _), _)| device.to_vec()),
+            &column(&receipts, |((_, deed), _)| deed.to_bytes()),
+            &column(&receipts, |(_, seq)| seq.cast_signed()),
+            &column(&receipts, |((_, deed), _)| deed.expires()),
+            &joiners,
+        ];
+        connection.change(1, APPEND, params).await
     }
 }
 
@@ -160,29 +155,25 @@ async fn put_commit(
             ON CONFLICT (group_id, position) DO UPDATE SET key = excluded.key
         )
         UPDATE entries SET open = false WHERE group_id = $1::bytea AND seq = ANY ($12)";
-    transaction
-        .execute(
-            state,
-            &[
-                &group,
-                &seq,
-                &new.commit.public.encode_to_vec(),
-                &new.commit.ciphertexts.as_ref().map(Message::encode_to_vec),
-                &new.repair_key,
-                &head.epoch.cast_signed(),
-                &column(&new.parts, |(slot, _)| {
-                    i64::from(u32::from_be_bytes(slot.to_bytes()))
-                }),
-                &column(&new.parts, |(_, part)| {
-                    part.as_ref().map(Message::encode_to_vec)
-                }),
-                &blanks,
-                &Vec::from_iter(keys.keys()),
-                &Vec::from_iter(keys.values()),
-                &column(&new.closed, |seq| seq.cast_signed()),
-            ],
-        )
-        .await?;
+    let params: Params = &[
+        &group,
+        &seq,
+        &new.commit.public.encode_to_vec(),
+        &new.commit.ciphertexts.as_ref().map(Message::encode_to_vec),
+        &new.repair_key,
+        &head.epoch.cast_signed(),
+        &column(&new.parts, |(slot, _)| {
+            i64::from(u32::from_be_bytes(slot.to_bytes()))
+        }),
+        &column(&new.parts, |(_, part)| {
+            part.as_ref().map(Message::encode_to_vec)
+        }),
+        &blanks,
+        &Vec::from_iter(keys.keys()),
+        &Vec::from_iter(keys.values()),
+        &column(&new.closed, |seq| seq.cast_signed()),
+    ];
+    transaction.execute(state, params).await?;
     put_memberships(transaction, &group, seq, &new).await
 }
 
@@ -202,23 +193,19 @@ async fn put_memberships(
         )
         UPDATE stays SET to_seq = $2 FROM unnest($7::bytea[], $8::bigint[]) it (device, epoch)
         WHERE (stays.device, stays.group_id, stays.epoch) = (it.device, $1, it.epoch)";
-    let ended = transaction
-        .execute(
-            memberships,
-            &[
-                &group,
-                &seq,
-                &column(&new.joined, |(device, _)| device.to_vec()),
-                &column(&new.joined, |(_, membership)| {
-                    membership.epoch.cast_signed()
-                }),
-                &column(&new.joined, |(_, membership)| i64::from(membership.leaf)),
-                &column(&new.joined, |(_, membership)| membership.from.cast_signed()),
-                &column(&new.removed, |(device, _)| device.to_vec()),
-                &column(&new.removed, |(_, epoch)| epoch.cast_signed()),
-            ],
-        )
-        .await?;
+    let params: Params = &[
+        &group,
+        &seq,
+        &column(&new.joined, |(device, _)| device.to_vec()),
+        &column(&new.joined, |(_, membership)| {
+            membership.epoch.cast_signed()
+        }),
+        &column(&new.joined, |(_, membership)| i64::from(membership.leaf)),
+        &column(&new.joined, |(_, membership)| membership.from.cast_signed()),
+        &column(&new.removed, |(device, _)| device.to_vec()),
+        &column(&new.removed, |(_, epoch)| epoch.cast_signed()),
+    ];
+    let ended = transaction.execute(memberships, params).await?;
     if ended != new.removed.len() as u64 {
         return Err(StorageError::damaged("a membership is missing"));
     }

@@ -6,7 +6,7 @@ use sheaf_proto::{AccountId, DeviceId, Hash, Name, wire};
 
 use super::{
     Postgres,
-    database::{Connection, bound, column, id, record, required},
+    database::{Connection, Params, bound, column, id, record, required},
 };
 use crate::storage::{
     Account, AccountStatus, Device, DirectoryStore, Invite, InviteId, Naming, Package, Stock,
@@ -71,10 +71,8 @@ impl DirectoryStore for Postgres {
     ) -> Stored<Vec<(InviteId, Invite)>> {
         let sql = "SELECT id, record FROM invites WHERE id > $1 ORDER BY id LIMIT $2";
         let after = after.map_or(Vec::new(), Vec::from);
-        let rows = self
-            .database
-            .query(sql, &[&after, &bound(limit as u64)])
-            .await?;
+        let params: Params = &[&after, &bound(limit as u64)];
+        let rows = self.database.query(sql, params).await?;
         let invite = |row| Ok((id(row, "id")?, required(row, "record")?));
         rows.iter().map(invite).collect()
     }
@@ -270,20 +268,15 @@ async fn put_packages(transaction: &mut Connection, update: &Update) -> Stored<(
         )
         INSERT INTO handed_out SELECT * FROM unnest($6::bytea[], $7::bytea[], $8::bigint[])
         ON CONFLICT (device, hash) DO UPDATE SET time = excluded.time";
-    transaction
-        .execute(
-            sql,
-            &[
-                &column(&dropped, |it| it.0.to_vec()),
-                &column(&dropped, |it| it.1),
-                &column(published, |it| it.0.to_vec()),
-                &column(published, |it| &it.1),
-                &column(published, |it| it.2.encode_to_vec()),
-                &column(handed_out, |it| it.0.to_vec()),
-                &column(handed_out, |it| &it.1),
-                &column(handed_out, |it| it.2.cast_signed()),
-            ],
-        )
-        .await
-        .map(drop)
+    let params: Params = &[
+        &column(&dropped, |it| it.0.to_vec()),
+        &column(&dropped, |it| it.1),
+        &column(published, |it| it.0.to_vec()),
+        &column(published, |it| &it.1),
+        &column(published, |it| it.2.encode_to_vec()),
+        &column(handed_out, |it| it.0.to_vec()),
+        &column(handed_out, |it| &it.1),
+        &column(handed_out, |it| it.2.cast_signed()),
+    ];
+    transaction.execute(sql, params).await.map(drop)
 }

@@ -8,7 +8,7 @@ use tokio_postgres::Row;
 
 use super::{
     Postgres,
-    database::{bound, column, id, number, record, required},
+    database::{Params, bound, column, id, number, record, required},
 };
 use crate::storage::{
     Append, Commit, Content, Entry, GroupStatus, Head, Keys, LogStore, Membership, PAGE_BYTES,
@@ -31,10 +31,8 @@ impl LogStore for Postgres {
             FROM groups WHERE id = $1::bytea";
         let devices = column(&receipts, |(device, _)| device.to_vec());
         let deeds = column(&receipts, |(_, deed)| deed.to_bytes());
-        let row = self
-            .database
-            .row(sql, &[&group.to_vec(), &devices, &deeds])
-            .await?;
+        let params: Params = &[&group.to_vec(), &devices, &deeds];
+        let row = self.database.row(sql, params).await?;
         let mut status = GroupStatus {
             head: None,
             group_bytes: 0,
@@ -71,10 +69,8 @@ impl LogStore for Postgres {
         let sql = "
             SELECT chain FROM entries WHERE group_id = $1 AND seq = $2
             UNION ALL SELECT chain FROM expired_messages WHERE group_id = $1 AND seq = $2";
-        let row = self
-            .database
-            .row(sql, &[&group.to_vec(), &bound(seq)])
-            .await?;
+        let params: Params = &[&group.to_vec(), &bound(seq)];
+        let row = self.database.row(sql, params).await?;
         row.map(|row| id(&row, "chain")).transpose()
     }
 
@@ -88,9 +84,8 @@ impl LogStore for Postgres {
             ) page ON coalesce(before, 0) < $4
             WHERE id = $1 ORDER BY page.seq";
         let most = PAGE_BYTES as i64;
-        let rows = (self.database)
-            .query(sql, &[&group.to_vec(), &bound(after), &PAGE_ROWS, &most])
-            .await?;
+        let params: Params = &[&group.to_vec(), &bound(after), &PAGE_ROWS, &most];
+        let rows = self.database.query(sql, params).await?;
         let end = rows.first().map_or(Ok(0), |row| number(row, "last"))?;
         let (mut entries, mut bytes) = (Vec::new(), 0);
         for row in &rows {
@@ -117,10 +112,8 @@ impl LogStore for Postgres {
 
     async fn commit(&self, group: GroupId, seq: u64) -> Stored<Commit> {
         let sql = "SELECT header, ciphertexts FROM commits WHERE group_id = $1 AND seq = $2";
-        let row = self
-            .database
-            .row(sql, &[&group.to_vec(), &bound(seq)])
-            .await?;
+        let params: Params = &[&group.to_vec(), &bound(seq)];
+        let row = self.database.row(sql, params).await?;
         let row = row.ok_or_else(|| StorageError::damaged("a commit is missing"))?;
         Ok(Commit {
             public: required(&row, "header")?,
@@ -142,10 +135,8 @@ impl LogStore for Postgres {
                 ORDER BY epoch DESC LIMIT 1
             ) latest
             WHERE part IS NOT NULL ORDER BY slot";
-        let rows = self
-            .database
-            .query(sql, &[&group.to_vec(), &bound(epoch)])
-            .await?;
+        let params: Params = &[&group.to_vec(), &bound(epoch)];
+        let rows = self.database.query(sql, params).await?;
         rows.iter().map(|row| required(row, "part")).collect()
     }
 
@@ -156,10 +147,8 @@ impl LogStore for Postgres {
                 FROM unnest($2::bigint[]) WITH ORDINALITY it (wanted, n) ORDER BY n
             ) AS tree";
         let positions = column(&positions, |&at| i64::from(u32::from(at)));
-        let row = self
-            .database
-            .row(sql, &[&group.to_vec(), &positions])
-            .await?;
+        let params: Params = &[&group.to_vec(), &positions];
+        let row = self.database.row(sql, params).await?;
         let row = row.ok_or_else(|| StorageError::damaged("the keys cannot be read"))?;
         Ok(Keys {
             tree: row.try_get("tree")?,
@@ -186,10 +175,8 @@ impl LogStore for Postgres {
                 SELECT group_id FROM stays WHERE device = it.id AND to_seq IS NULL ORDER BY group_id
             ) AS groups
             FROM unnest($1::bytea[]) WITH ORDINALITY it (id, n) ORDER BY n";
-        let rows = self
-            .database
-            .query(sql, &[&column(&devices, |it| it.to_vec())])
-            .await?;
+        let params: Params = &[&column(&devices, |it| it.to_vec())];
+        let rows = self.database.query(sql, params).await?;
         let groups = |row: &Row| {
             let ids: Vec<&[u8]> = row.try_get("groups")?;
             let parse = |id| GroupId::from_slice(id).map_err(StorageError::damaged);
@@ -202,10 +189,8 @@ impl LogStore for Postgres {
         let sql = "
             SELECT leaf, epoch, from_seq, to_seq FROM stays
             WHERE device = $1 AND group_id = $2 ORDER BY epoch";
-        let rows = self
-            .database
-            .query(sql, &[&device.to_vec(), &group.to_vec()])
-            .await?;
+        let params: Params = &[&device.to_vec(), &group.to_vec()];
+        let rows = self.database.query(sql, params).await?;
         let membership = |row: &Row| {
             Ok(Membership {
                 leaf: number(row, "leaf")?

@@ -14,7 +14,7 @@ use std::{
     sync::{Arc, Weak, atomic::AtomicU64},
 };
 
-pub(crate) use address::{Address, trusting};
+pub(crate) use address::Address;
 pub(super) use database::Values;
 pub(crate) use database::{Connection, Database, Params, id, number};
 use parking_lot::Mutex;

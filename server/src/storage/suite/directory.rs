@@ -14,11 +14,7 @@ fn account(name: &str) -> Account {
 
 fn sign_up(id: u8, name: &str, skeleton: u8) -> Update {
     Update {
-        account: Some(Swap {
-            id: [id; 32].into(),
-            old: None,
-            new: account(name),
-        }),
+        account: Some(Swap::new([id; 32].into(), None, account(name))),
         naming: Some(Naming::Take([skeleton; 32])),
         ..Update::default()
     }
@@ -50,11 +46,7 @@ pub(super) async fn a_name_has_one_owner_until_it_is_dropped(handles: Handles) {
         ..Account::default()
     };
     let change = |old, new, naming| Update {
-        account: Some(Swap {
-            id,
-            old: Some(old),
-            new,
-        }),
+        account: Some(Swap::new(id, Some(old), new)),
         naming,
         ..Update::default()
     };
@@ -103,16 +95,8 @@ pub(super) async fn an_update_is_all_or_nothing(handles: Handles) {
             let id = first + number;
             let old = (used > 0).then(|| invite(used));
             let update = Update {
-                invite: Some(Swap {
-                    id: [1; 12],
-                    old,
-                    new: invite(used + 1),
-                }),
-                devices: vec![Swap {
-                    id: [id; 32].into(),
-                    old: None,
-                    new: Device::default(),
-                }],
+                invite: Some(Swap::new([1; 12], old, invite(used + 1))),
+                devices: vec![Swap::new([id; 32].into(), None, Device::default())],
                 ..sign_up(id, &format!("user{id}"), id)
             };
             storage.update(update).await
@@ -137,11 +121,7 @@ pub(super) async fn an_update_is_all_or_nothing(handles: Handles) {
 
 pub(super) async fn listings_go_by_bytes([storage, other]: Handles) {
     for (id, name) in [(0xff, "é"), (0, "b"), (0x80, "a-z"), (7, "ab"), (8, "z")] {
-        let invite = Some(Swap {
-            id: [id; 12],
-            old: None,
-            new: invite(id.into()),
-        });
+        let invite = Some(Swap::new([id; 12], None, invite(id.into())));
         storage
             .update(Update {
                 invite,
@@ -181,11 +161,7 @@ pub(super) async fn a_package_is_handed_out_once(handles: Handles) {
         }
     };
     let publish = Update {
-        stocks: vec![Swap {
-            id,
-            old: None,
-            new: stock(&[1, 2, 3]),
-        }],
+        stocks: vec![Swap::new(id, None, stock(&[1, 2, 3]))],
         published: [1, 2, 3]
             .map(|hash| (id, vec![hash], wire::KeyBundle::default()))
             .into(),
@@ -193,11 +169,7 @@ pub(super) async fn a_package_is_handed_out_once(handles: Handles) {
     };
     storage.update(publish).await.unwrap();
     let claim = || Update {
-        stocks: vec![Swap {
-            id,
-            old: Some(stock(&[1, 2, 3])),
-            new: stock(&[3]),
-        }],
+        stocks: vec![Swap::new(id, Some(stock(&[1, 2, 3])), stock(&[3]))],
         handed_out: vec![(id, vec![1], 100)],
         ..Update::default()
     };

@@ -50,11 +50,7 @@ pub(super) async fn a_commit_fails_whole_if_a_device_has_changed([storage, other
         groups,
         ..Device::default()
     };
-    let devices = vec![Swap {
-        id,
-        old: None,
-        new: record(1),
-    }];
+    let devices = vec![Swap::new(id, None, record(1))];
     other
         .update(Update {
             devices,
@@ -64,11 +60,7 @@ pub(super) async fn a_commit_fails_whole_if_a_device_has_changed([storage, other
         .unwrap();
     let adding = |groups| NewCommit {
         joined: vec![(id, Membership::default())],
-        devices: vec![Swap {
-            id,
-            old: Some(record(groups)),
-            new: record(groups + 1),
-        }],
+        devices: vec![Swap::new(id, Some(record(groups)), record(groups + 1))],
         ..commit(vec![])
     };
     conflicts(log.push(Content::Commit, Some(adding(0))).await);

@@ -1,0 +1,45 @@
+//! TLS for the connections that the relay makes: to PostgreSQL, NATS and the push webhook.
+
+use std::{path::Path, sync::Arc};
+
+use hyper_rustls::ConfigBuilderExt;
+use rustls::{
+    ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier,
+    crypto::aws_lc_rs,
+    pki_types::{CertificateDer, pem::PemObject},
+};
+
+use crate::error::Error;
+
+/// TLS that trusts the system's authorities. `problem` is the error if there are none. If it is not
+/// `needed`, as for a connection in plain text, it trusts nobody and cannot fail so.
+pub(crate) fn system(needed: bool, problem: &str) -> Result<ClientConfig, Error> {
+    let builder = match needed {
+        true => (builder()?.with_native_roots()).map_err(|_| Error::Config(problem.into()))?,
+        false => builder()?.with_root_certificates(RootCertStore::empty()),
+    };
+    Ok(builder.with_no_client_auth())
+}
+
+/// TLS that trusts the certificates in a PEM file, of which there must be one at least.
+#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
+pub(crate) fn trusting(path: &Path) -> Result<ClientConfig, Error> {
+    let pem = std::fs::read(path).map_err(|cause| Error::file(path, cause))?;
+    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).map_while(Result::ok));
+    if roots.is_empty() {
+        return Err(Error::Config(format!(
+            "{path:?} holds no certificate in PEM"
+        )));
+    }
+    Ok(builder()?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
+}
+
+fn builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, Error> {
+    ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .map_err(|why| Error::Tls(why.to_string()))
+}
