@@ -139,7 +139,7 @@ impl std::fmt::Debug for Server {
     }
 }
 
-/// The admin API on the store of a relay that is not running. It makes no realm.
+/// Opens the store of a relay that is not running, for the admin API. It makes no realm.
 pub(crate) async fn administer(config: &Config) -> Result<Admin, Error> {
     let tasks = Tasks::default();
     #[cfg(feature = "cluster")]

@@ -23,7 +23,7 @@ pub(crate) struct Engine {
     log: Mutex<Option<Log>>,
     /// Locked for the whole of a read, and exclusively only for an assignment.
     view: RwLock<Option<View>>,
-    /// Those of the snapshots. Locked only while `log` is.
+    /// The old values of each snapshot. This is locked only while `log` is.
     pasts: Mutex<Vec<Weak<Past>>>,
     cache_bytes: u64,
     /// Used only while `log` is locked.

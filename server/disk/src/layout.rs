@@ -130,7 +130,7 @@ impl State {
     }
 }
 
-/// Detects accidents, not forgery.
+/// The checksum of one cell. It detects accidents, not forgery.
 pub(crate) fn cell_checksum(key: &[u8], value: &[u8]) -> u64 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&(key.len() as u64).to_be_bytes());

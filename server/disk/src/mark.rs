@@ -10,8 +10,8 @@ use crate::folder::{open_private, read_if_present};
 
 /// A file that holds a number of commits known to be durable (u64), and its CRC-32.
 ///
-/// It is written after each commit is synced, so it is never ahead of an undamaged log, and so
-/// needs no sync of its own: a power cut can only leave it low or torn, and neither is an alarm.
+/// It is written after each commit is synced, so it is never ahead of an undamaged log. It needs no
+/// sync of its own, since a power cut can only leave it low or torn, and neither counts as damage.
 pub(crate) struct Mark {
     file: File,
     path: PathBuf,

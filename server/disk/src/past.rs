@@ -25,7 +25,7 @@ impl Past {
         Self(Mutex::new(Some(Saved::default())))
     }
 
-    /// Called before `writes` can be read.
+    /// Saves the values that `writes` replace. It is called before they can be read.
     pub(crate) fn save(&self, writes: &Writes, durable: &View) -> Result<(), Error> {
         let mut slot = self.0.lock();
         for key in writes.keys() {
@@ -40,7 +40,8 @@ impl Past {
         Ok(())
     }
 
-    /// Called after the live read that it corrects, so that it covers every write which that saw.
+    /// Reads the old values. It is called after the live read that it corrects, so that it covers
+    /// every write which that saw.
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Writes) -> T) -> Result<T, Error> {
         let slot = self.0.lock();
         Ok(read(&slot.as_ref().ok_or(Error::Outrun)?.values))

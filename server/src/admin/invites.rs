@@ -84,7 +84,7 @@ pub(super) async fn revoke_invite(
 ) -> Outcome<RevokeInviteResponse> {
     let core = &admin.core;
     let (id, terms) = match parse_id(request.invite.trim()) {
-        // Or a mistyped id would seem to have revoked something.
+        // An unknown id is refused, or a mistyped one would seem to have revoked something.
         Some(id) if core.storage.invite(id).await?.is_none() => {
             return Err(refuse(
                 Reason::Gone,

@@ -32,7 +32,7 @@ use crate::{
     },
 };
 
-/// The port is bound before the relay starts, so that nothing can fail once it serves.
+/// The admin API's port. It is bound before the relay starts, so that nothing can fail later.
 pub(crate) struct AdminListener {
     listener: TcpListener,
     address: SocketAddr,

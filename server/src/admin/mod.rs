@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use crate::{core::Core, realm::invites::Advertised};
 
-/// The relay's implementation of `AdminService`. Whoever has one is the operator.
+/// The relay's implementation of `AdminService`. It does not check who is calling.
 #[derive(Clone)]
 pub(crate) struct Admin {
     pub(crate) core: Arc<Core>,

@@ -92,7 +92,7 @@ async fn respond(core: &Core, request: Request<Incoming>) -> Result<Response<Str
     })
 }
 
-/// Whether devices should be sent here. The cause of a failure is for the log alone.
+/// Checks that devices can be sent here. Only the log gets the cause of a failure.
 pub(super) async fn readiness(core: &Core) -> Result<(), &'static str> {
     let read = async {
         core.check_in_touch()?;

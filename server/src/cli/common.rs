@@ -8,7 +8,7 @@ use time::OffsetDateTime;
 
 pub(super) type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
-/// A unit or a crontab may give an argument with a `~` that no shell has expanded.
+/// Parses a path. It expands `~`, since no shell does so for a systemd unit or a crontab.
 pub(super) fn path() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(expand_home)
 }

@@ -47,7 +47,7 @@ fn parse() -> Outcome<(Command, Settings)> {
 fn run(command: Command, settings: Settings) -> Outcome {
     logs::init(settings.log_format, settings.log_level);
     for variable in &settings.unknown_variables {
-        // No error, since Kubernetes makes up such names for a service called sheaf-relay.
+        // It is no error, since Kubernetes makes up such names for a service called sheaf-relay.
         tracing::warn!(variable, "this variable names no setting, and is ignored");
     }
     let outcome = tokio::runtime::Runtime::new()?.block_on(command.run(settings));

@@ -24,7 +24,7 @@ use crate::{
 
 /// A relay's row in `relays`.
 pub(super) struct Heartbeat {
-    /// A connection of its own, so that a busy relay does not take itself for a lost one.
+    /// It has a connection of its own, so that a busy relay does not take itself for a lost one.
     database: Database,
     pub(super) number: i64,
     beats: i64,
@@ -34,17 +34,17 @@ pub(super) struct Heartbeat {
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(5);
-/// A single failure may be no more than a connection that had been closed.
+/// PostgreSQL counts as lost after this many failed beats. One may be just a closed connection.
 const FAILURES: u32 = 2;
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
-/// Counting the stored bytes reads a row for each group, so only one pass in so many does.
+/// Only one pass in this many counts the stored bytes, since that reads a row for each group.
 const COUNT_EVERY: u64 = 6;
 
 const JOIN: &str = "
     INSERT INTO relays (id, horizon) VALUES ($1, pg_snapshot_xmin(pg_current_snapshot()))
     RETURNING pg_current_snapshot()::text AS snapshot";
 
-/// A row that has come back from a backup has too few beats.
+/// It finds no row if the relay was given up, or if its row is from a backup and has too few beats.
 const BEAT: &str = "
     UPDATE relays
     SET beats = $2::bigint + 1, last_beat = now(), horizon = pg_snapshot_xmin($3::text::pg_snapshot)
@@ -60,8 +60,9 @@ const CHANGES: &str = "
     ) AND pg_visible_in_snapshot(xid, $2::text::pg_snapshot)
     GROUP BY group_id, devices";
 
-/// No timeout of PostgreSQL's ends the wait for a synchronous standby, and neither does closing the
-/// connection. A relay that went on taking calls would use up the server's connections.
+/// Reads the schema's version, and whether commits are stuck on a synchronous standby. Neither a
+/// timeout nor closing the connection ends that wait, so a relay that went on taking calls would use
+/// up the server's connections.
 const CONDITION: &str = "
     SELECT (SELECT max(version) FROM migrations) AS version, EXISTS (
         SELECT FROM pg_stat_activity
@@ -125,7 +126,7 @@ impl Heartbeat {
     async fn beat(&mut self, cluster: &Cluster, core: &Core) -> Stored<()> {
         if let Some(row) = self.database.row(CONDITION, &[]).await? {
             if let Err(newer) = check_version(row.try_get("version")?) {
-                // For good, and for retention too: this release's SQL could harm that schema.
+                // The store is closed for good, since this release's SQL could harm that schema.
                 cluster.storage.close();
                 *cluster.lost.lock() = Some(newer.clone());
                 return Err(newer);
@@ -174,12 +175,13 @@ impl Heartbeat {
         Ok(())
     }
 
-    /// Devices connect again and present their cursors, which shows up whatever has been undone.
+    /// Rejoins the cluster and ends all streams. Devices then connect again and present their
+    /// cursors, which shows whatever has been undone.
     async fn start_afresh(&mut self, cluster: &Cluster, core: &Core) -> Stored<()> {
         tracing::warn!(
             "PostgreSQL has restarted or had given this relay up, so its streams start again"
         );
-        // They may lead to a server that is no longer the primary.
+        // Idle connections may lead to a server that is no longer the primary.
         cluster.storage.drop_idle_connections();
         *self = Self::join(self.database.clone()).await?;
         cluster.number.store(self.number, Ordering::Relaxed);
@@ -190,12 +192,12 @@ impl Heartbeat {
     }
 }
 
-/// Every relay does this, so that none is special.
+/// Cleans up what the cluster shares. Every relay does this, so that none is special.
 pub(super) async fn keep_up(cluster: Arc<Cluster>, core: Arc<Core>) {
     for round in 1_u64.. {
-        // First, so that after an outage the living relays have beaten again.
+        // It sleeps first, so that after an outage the living relays have sent a heartbeat again.
         sleep(UPKEEP_INTERVAL).await;
-        // A relay that died may have left some.
+        // A relay that died may have left revocations or deletions half done.
         core.directory.resume_unfinished();
         let pass = async {
             if round % COUNT_EVERY == 0 {

@@ -38,7 +38,7 @@ pub(crate) struct Cluster {
     lost: Mutex<Option<StorageError>>,
     heard: Mutex<Heard>,
     outbox: mpsc::Sender<Notification>,
-    /// By the pipe's number.
+    /// Wakes this relay's side of a pipe, by the pipe's number.
     pipes: Mutex<BTreeMap<i64, Arc<Notify>>>,
 }
 
@@ -53,7 +53,8 @@ impl Cluster {
     }
 }
 
-/// How far the logs have been announced in the last two intervals, which need no second wake-up.
+/// The last seq that was announced for each log in the last two heartbeats. It needs no second
+/// wake-up.
 #[derive(Default)]
 struct Heard([BTreeMap<GroupId, u64>; 2]);
 

@@ -13,7 +13,7 @@ use crate::{core::metrics::Metrics, error::Error, support::client_tls::trusting}
 
 /// The servers of one NATS cluster, and how to be let in.
 pub(crate) struct Nats {
-    /// Without their credentials, which the client would log.
+    /// The addresses without their credentials, which the client would log.
     servers: Vec<ServerAddr>,
     /// A user and a password, or a token alone.
     login: Option<(Zeroizing<String>, Option<Zeroizing<String>>)>,

@@ -38,7 +38,7 @@ pub(crate) struct Node {
     nats: Option<(Nats, NotificationKey, mpsc::Receiver<Notification>)>,
 }
 
-/// The most notifications that wait for NATS, and other relays' signals that wait for their group's state.
+/// The most notifications that wait for NATS, and signals that wait for their group's state.
 const WAITING_NOTIFICATIONS: usize = 4_096;
 const WAITING_SIGNALS: usize = 256;
 const LEAVING_TIMEOUT: Duration = Duration::from_secs(2);
@@ -130,7 +130,7 @@ impl Cluster {
                 core.hub.is_followed(group).then_some(())?;
                 let (core, permit) = (core.clone(), room.clone().try_acquire_owned().ok()?);
                 self.tasks.background(async move {
-                    // The state of now, since somebody may have been removed while it travelled.
+                    // The present state is read, since somebody may have been removed meanwhile.
                     if let Ok(Some(state)) = core.present_state(group).await {
                         core.hub.signal(&state, sender, signal);
                     }
@@ -141,7 +141,7 @@ impl Cluster {
         Some(())
     }
 
-    /// Takes its pipes along. If that fails, the others soon do it.
+    /// Deletes this relay's row, and so its pipes. If that fails, the other relays soon do it.
     async fn leave_on_closing(self: Arc<Self>) {
         self.tasks.closing().cancelled().await;
         let (sql, number) = ("DELETE FROM relays WHERE id = $1", self.number());

@@ -28,11 +28,11 @@ struct Side {
     changed: Arc<Notify>,
 }
 
-/// Without word from NATS, a side looks again after pauses that grow from one to the other.
+/// If NATS does not wake it, a side polls, with pauses that double from the first to the longest.
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-// Each of these gives no row if the pipe is gone, and otherwise says whether the side is `ready` to go on.
+// These give no row if the pipe is gone, and otherwise say whether the side is `ready` to go on.
 const JOINED: &str = "SELECT joiner IS NOT NULL AS ready FROM pipes WHERE id = $1";
 const PUT: &str = "
     INSERT INTO pipe_frames SELECT id, $2, $3 FROM pipes WHERE id = $1 RETURNING true AS ready";
@@ -93,7 +93,7 @@ impl Side {
         }
     }
 
-    /// An end that says what the far caller says, and passes on what it is told.
+    /// The local end for the far caller: it yields that caller's frames, and passes ours on.
     fn proxy(self) -> End {
         let (arrivals, mut arrived) = mpsc::channel(1);
         // `None` is the caller's orderly end; if the bridge just goes, the pipe has broken.
@@ -147,7 +147,7 @@ impl Side {
 
     fn break_off(&self) {
         let (cluster, number) = (self.cluster.clone(), self.number);
-        // A relay's pipes go with it.
+        // A relay that closes deletes its row in `relays`, which deletes its pipes too.
         if cluster.tasks.closing().is_cancelled() {
             return;
         }

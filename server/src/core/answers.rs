@@ -12,7 +12,7 @@ use tonic::Response;
 use crate::support::throttle::{Exceeded, Quota, Share};
 
 const DEVICE_BYTES: usize = 16 << 20;
-/// More than a device's, so that one stalled device leaves room for the account's others.
+/// It is more than a device's, so that one stalled device leaves room for the account's others.
 const ACCOUNT_BYTES: usize = 2 * DEVICE_BYTES;
 const TOTAL_BYTES: usize = 1 << 30;
 /// Even an empty answer has an encoder's buffer and a stream.
@@ -25,11 +25,11 @@ const CROWDED_SEND_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) struct Answers {
     devices: Quota<DeviceId>,
     accounts: Quota<AccountId>,
-    /// Told of each refusal for the total.
+    /// It is notified whenever a call is refused because all accounts together have no room.
     crowded: Notify,
 }
 
-/// Reservation for one answer, given back on drop.
+/// Room for one answer, which is given back on drop.
 pub(crate) struct Reservation {
     device: Share<DeviceId>,
     account: Share<AccountId>,

@@ -14,11 +14,11 @@ use crate::{
 
 /// What the directory keeps in memory.
 pub(crate) struct Directory {
-    /// One-time packages, by who takes them and whose they are.
+    /// The rate of claims of one-time packages, by who takes them and whose they are.
     pub(crate) claims: Rate<(AccountId, DeviceId)>,
     /// Asks the background task to look for unfinished revocations and deletions.
     unfinished: mpsc::Sender<()>,
-    /// When each device last had an arrival wherever it was missing. Forgetting costs only a search.
+    /// When each device's groups were last searched for arrivals. Forgetting costs only a search.
     pub(crate) searched: Cache<DeviceId, u64>,
 }
 

@@ -25,9 +25,9 @@ use crate::{
 pub(crate) struct Groups {
     pub(crate) queues: Queues,
     pub(crate) fairness: Fairness,
-    /// By epoch.
+    /// Public states, by group and epoch.
     pub(crate) states: Cache<(GroupId, u64), PublicState>,
-    /// By seq.
+    /// Commits, by group and seq.
     pub(crate) commits: Cache<(GroupId, u64), Arc<Commit>>,
     pub(crate) pages: Pages,
     /// The groups whose wake-ups are paused, each with the last seq written since its pause began.
@@ -66,7 +66,7 @@ impl Groups {
         self.pages.clear();
     }
 
-    /// For when storage may have gone back in time.
+    /// Drops all caches, for when storage may have gone back in time, as after a failover.
     #[cfg(feature = "cluster")]
     pub(crate) fn forget_all(&self) {
         self.states.clear();

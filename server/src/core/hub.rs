@@ -58,7 +58,7 @@ struct Signal {
     wire: wire::Signal,
 }
 
-/// A stream loses its oldest signal past so many, and any that has waited for so long.
+/// A stream keeps at most this many signals, the newest, each for at most this long.
 const WAITING_SIGNALS: usize = 32;
 const SIGNAL_LIFETIME: Duration = Duration::from_secs(10);
 
@@ -83,7 +83,7 @@ impl Hub {
         self.wake_for(group, joiners, Goal::present_end());
     }
 
-    /// As [`Hub::wake`], where the news ends at `goal`. Says how many streams it woke.
+    /// As [`Hub::wake`], for a log that has grown up to `goal`. It says how many streams it woke.
     pub(crate) fn wake_for(&self, group: GroupId, joiners: &[DeviceId], goal: Goal) -> usize {
         let index = self.index.lock();
         let joiners = joiners
@@ -141,8 +141,8 @@ impl Hub {
         under(&self.index.lock().by_group, group).next().is_some()
     }
 
-    /// One of a device's streams, unless it has all that it may. The transport holds it, since a
-    /// stream that has ended takes memory until its caller has read the last of it.
+    /// Takes a slot for a stream, unless the device has all that it may. The transport holds it,
+    /// since a stream that has ended takes memory until its caller has read the last of it.
     pub(crate) fn slot(&self, device: DeviceId) -> Option<Share<DeviceId>> {
         self.streams.take(device, 1).ok()
     }
@@ -186,8 +186,8 @@ fn under<K: Copy + Ord>(
 }
 
 impl Subscription {
-    /// Says whether the group is new to it. Then the stream has missed the wake-ups so far, and
-    /// must read to the end that the log has after this call.
+    /// Subscribes to a group, and says whether it is new. If so, the stream has missed the wake-ups
+    /// so far, and must read to the end that the log has after this call.
     pub(crate) fn watch(&mut self, group: GroupId) -> bool {
         let new = self.watched.insert(group);
         if new {
@@ -216,7 +216,7 @@ impl Subscription {
         }
     }
 
-    /// The oldest signal that is still news, of a group that is still watched.
+    /// Takes the oldest signal that has not expired, of a group that is still watched.
     pub(crate) fn take_signal(&self) -> Option<(GroupId, wire::Signal)> {
         let signal = std::iter::from_fn(|| self.mailbox.signals.lock().pop_front())
             .find(|it| it.sent.elapsed() < SIGNAL_LIFETIME && self.watched.contains(&it.group))?;

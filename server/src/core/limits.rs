@@ -83,7 +83,7 @@ limits! {
     connections_per_address: usize = 20_000;
     /// Bytes stored for one group, past which it takes no messages and no new members.
     stored_bytes_per_group: u64 = 4 << 30;
-    /// Bytes stored for all groups, past which none does, and none is founded.
+    /// Bytes stored for all groups, past which none takes messages or members, and none is founded.
     stored_bytes: u64 = 64 << 30;
     /// Other commits by one device in one group in an hour, while storage is past a limit.
     commits_per_hour_when_full: u32 = 30;

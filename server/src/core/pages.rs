@@ -1,8 +1,9 @@
-//! The pages of the logs that were lately written or read, so that a group's followers share one
-//! read of storage, or need none.
+//! The pages of the logs that were lately written or read, so that a group's followers share one read
+//! of storage, or need none.
 //!
-//! An entry never changes, but the end of a log does, and other relays move it too. So a page says
-//! at which [`Moment`] it was the end, and a reader's [`Goal`] says how far it must get.
+//! An entry never changes, but the end of a log does, and other relays move it too. So a page says at
+//! which [`Moment`] it was the end, and a reader's [`Goal`] says how far it must get. A page that was
+//! the end before Bob asked to catch up does not reach his goal, so he reads storage again.
 
 use std::sync::{
     Arc,
@@ -33,7 +34,7 @@ impl Moment {
 #[derive(Clone, Copy)]
 pub(crate) struct Goal {
     seq: u64,
-    /// It must also get to the end that the log had then.
+    /// The reader must also get to the end that the log had at this moment.
     end_at: Option<Moment>,
 }
 
@@ -64,7 +65,7 @@ pub(crate) struct SharedPage {
     pub(crate) last: u64,
     /// Whether one of them may be a commit that removes somebody.
     pub(crate) may_remove: bool,
-    /// Nothing that was durable by then comes after these.
+    /// A moment at which the log ended with these entries, if one is known.
     pub(crate) last_at: Option<Moment>,
 }
 

@@ -7,8 +7,8 @@ use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Refusal, wire};
 use super::{fairness::Step, pipe_end::End};
 use crate::storage::Stored;
 
-/// The other relays of a cluster. Telling them something never waits and never fails: they also
-/// find all but signals and steps in storage, a little later.
+/// The other relays of a cluster. Telling them something never waits and never fails. If it is lost,
+/// they find it in storage a little later, except for signals and steps of a race.
 #[async_trait]
 pub(crate) trait Peers: Send + Sync {
     /// Fails while this relay cannot learn what the others write.
@@ -22,7 +22,7 @@ pub(crate) trait Peers: Send + Sync {
 
     fn signal(&self, group: GroupId, sender: DeviceId, signal: &wire::Signal);
 
-    /// Tells them of a step in a group's line, so that a race is fair whichever relays it is run at.
+    /// Tells them of a step in a race for an epoch, so that the race is fair across relays.
     fn step(&self, group: GroupId, account: AccountId, step: Step);
 
     /// Uses up a challenge. False if another relay has.

@@ -87,7 +87,7 @@ impl Source {
         self.hung_up.cancelled().await;
     }
 
-    /// Passes frames on at the pace of their reader, and then their end. Says of each to `moved`.
+    /// Passes frames on at the pace of their reader, and then their end. Each frame notifies `moved`.
     pub(crate) async fn forward(&mut self, sink: &mut Sink, moved: &Notify) -> Result<(), Refusal> {
         while let Some(frame) = self.frame().await? {
             // If the reader has gone, the other direction finds out whether it had finished.
@@ -118,7 +118,8 @@ impl Source {
         let request = tokio::select! {
             biased;
             request = self.requests.next() => request,
-            // Cooperative, or a task that has only used up its turn would look like one with no more.
+            // Without `cooperative`, a task that has used up tokio's budget would miss a waiting
+            // request.
             () = cooperative(self.hung_up.cancelled()) => return Err(broken()),
         };
         let bytes = match &request {

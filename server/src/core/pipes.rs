@@ -11,16 +11,16 @@ use crate::support::throttle::Quota;
 
 pub(crate) struct Pipes {
     pub(crate) opened: Quota<AccountId>,
-    /// The strangers whose first request, which can be large, has yet to be read.
+    /// The joiners whose first request, which can be large, has yet to be read.
     pub(crate) joining: Quota<Option<IpAddr>>,
-    /// By the hash of the id, so that the time of a lookup says nothing of any id.
+    /// The pipes by the hash of their id, so that the time of a lookup says nothing of any id.
     open: Mutex<BTreeMap<Hash, Listing>>,
 }
 
 pub(crate) struct Listing {
     pub(crate) opener: DeviceId,
     pub(crate) recheck: Arc<Notify>,
-    /// Until somebody has joined.
+    /// Takes the joiner's end to the opener. It is absent once somebody has joined.
     pub(crate) vacancy: Option<oneshot::Sender<End>>,
 }
 

@@ -10,7 +10,7 @@ use sheaf_proto::{DeviceId, GroupId};
 
 use crate::storage::{Content, NewEntry, Presence};
 
-/// Empty, and costs nothing, unless the relay has a webhook.
+/// The state of push. It is empty, and costs nothing, unless the relay has a webhook.
 #[derive(Default)]
 pub(crate) struct Push(pub(crate) OnceLock<State>);
 
@@ -33,7 +33,7 @@ pub(crate) struct Pending {
 /// Some messages in one group.
 #[derive(Clone, Copy)]
 pub(crate) struct NewMessages {
-    /// Of the latest.
+    /// The time of the latest.
     pub(crate) time: u64,
     /// The leaf that sent them all, if one did.
     pub(crate) sender: Option<u32>,
@@ -44,14 +44,14 @@ const WAITING: usize = 100_000;
 
 impl NewMessages {
     pub(crate) fn of(entries: &[NewEntry], time: u64) -> Option<Self> {
-        let mail = |it: &NewEntry| match &it.entry.content {
+        let messages = |it: &NewEntry| match &it.entry.content {
             Content::Message(message) => Some(Self {
                 time,
                 sender: Some(message.sender),
             }),
             _ => None,
         };
-        entries.iter().filter_map(mail).reduce(Self::and)
+        entries.iter().filter_map(messages).reduce(Self::and)
     }
 
     fn and(self, later: Self) -> Self {
@@ -61,23 +61,23 @@ impl NewMessages {
 }
 
 impl Push {
-    /// Pending what has been written to a group. It never waits for the store or the webhook.
+    /// Notes what has been written to a group. It never waits for the store or the webhook.
     pub(crate) fn note(
         &self,
         group: GroupId,
-        mail: Option<NewMessages>,
+        messages: Option<NewMessages>,
         joiners: &[DeviceId],
         time: u64,
     ) {
         let Some(state) = self.0.get() else { return };
         let pending = &mut *state.pending.lock();
-        if let Some(mail) = mail {
+        if let Some(messages) = messages {
             if has_room(&pending.groups, &group) {
                 pending
                     .groups
                     .entry(group)
-                    .and_modify(|it| *it = it.and(mail))
-                    .or_insert(mail);
+                    .and_modify(|it| *it = it.and(messages))
+                    .or_insert(messages);
             } else {
                 pending.dropped += 1;
             }
@@ -104,29 +104,29 @@ pub(crate) fn has_room<K: Ord, V>(waiting: &BTreeMap<K, V>, key: &K) -> bool {
 pub(crate) struct OnlineDevices {
     /// The devices that have a stream here.
     pub(crate) present: BTreeMap<DeviceId, Session>,
-    /// What the store has yet to be update.
+    /// The devices that came or went, which the store has yet to be told of.
     pub(crate) unsaved: BTreeMap<DeviceId, Session>,
-    /// Whom it is being update of now.
+    /// The devices that are being written to the store now.
     saving: BTreeSet<DeviceId>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Session {
     pub(crate) streams: usize,
-    /// When the latest began.
+    /// When the latest stream began.
     pub(crate) came: u64,
 }
 
 impl OnlineDevices {
-    /// Also while the store has yet to learn of a session, which would then pass for a return after
-    /// a push of the same second, and earn a second one.
+    /// Whether a device counts as online. It also does until its session is stored. Otherwise the
+    /// session would pass for a return after a push of the same second, and earn another push.
     pub(crate) fn has(&self, device: DeviceId) -> bool {
         self.present.contains_key(&device)
             || self.unsaved.contains_key(&device)
             || self.saving.contains(&device)
     }
 
-    /// The unsaved before has been written by now.
+    /// Takes the next sessions to store. Those of the last call have been written by now.
     pub(crate) fn take_unsaved(&mut self) -> BTreeMap<DeviceId, Session> {
         self.saving = self.unsaved.keys().copied().collect();
         std::mem::take(&mut self.unsaved)
@@ -136,7 +136,7 @@ impl OnlineDevices {
 impl Session {
     pub(crate) fn update(self, known: Presence, now: u64) -> Presence {
         if self.streams == 0 && known.came > self.came {
-            // It has gone on to another relay.
+            // The device has since connected to another relay.
             return known;
         }
         Presence {

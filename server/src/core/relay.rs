@@ -41,11 +41,11 @@ pub(crate) struct Core {
     /// Present in a cluster.
     pub(crate) peers: Option<Box<dyn Peers>>,
     pub(crate) tasks: Tasks,
-    /// For signatures and other validation.
+    /// The threads that check signatures and commits.
     pub(crate) compute: Pool,
     pub(crate) logins: Logins,
     pub(crate) invite_key: InviteKey,
-    /// For the records of the directory, each locked by the bytes of its id.
+    /// Locks for the directory's records, by the bytes of their ids.
     pub(crate) locks: Locks,
     pub(crate) directory: Directory,
     pub(crate) groups: Groups,
@@ -73,7 +73,7 @@ pub(crate) struct Environment {
 }
 
 impl Core {
-    /// Also gives the receiver of [`Directory::resume_unfinished`].
+    /// Makes a relay, and gives it with the receiver of [`Directory::resume_unfinished`].
     pub(crate) fn new(
         realm: Realm,
         limits: Limits,
@@ -166,7 +166,7 @@ impl Core {
             .map_or(0, |head| head.end.seq))
     }
 
-    /// Notes a step, here and at the other relays.
+    /// Notes a step in a race for a group's next epoch, here and at the other relays.
     pub(crate) fn note_step(&self, group: GroupId, account: AccountId, step: Step) {
         if self.groups.fairness.note(group, account, step)
             && let Some(peers) = &self.peers

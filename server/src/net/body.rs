@@ -19,7 +19,7 @@ use crate::support::throttle::{Exceeded, Quota, Share};
 
 /// How long a large request may take to arrive.
 pub(super) const UPLOAD_TIMEOUT: Duration = Duration::from_secs(300);
-/// So much of each message is not counted, so that no quota can keep out a short one.
+/// The first bytes of each message are not counted, so that no quota keeps out a short one.
 const FREE_BYTES: usize = 16 << 10;
 const CALLER_BYTES: usize = 16 << 20;
 const DEVICES_BYTES: usize = 1 << 30;
@@ -35,7 +35,7 @@ pub(crate) enum Caller {
 /// The messages that have arrived in part, which tonic buffers before any handler sees them.
 pub(crate) struct Unfinished {
     devices: Quota<Caller>,
-    /// Apart, so that callers without a token cannot keep devices waiting.
+    /// Callers without a token have their own quota, so that they cannot keep devices waiting.
     anonymous: Quota<Caller>,
 }
 
@@ -143,14 +143,14 @@ impl Body for RequestBody {
 /// How far the latest gRPC message of a body has come.
 #[derive(Default)]
 struct Progress {
-    /// A flag, and the length of what follows.
+    /// gRPC's prefix: a byte for compression, and the length of the message.
     prefix: [u8; 5],
-    /// With the prefix.
+    /// The bytes of the message so far, including its prefix.
     arrived: usize,
 }
 
 impl Progress {
-    /// Says whether `bytes` finish any message.
+    /// Counts `bytes`, and says whether they finish any message.
     fn advance(&mut self, mut bytes: &[u8]) -> bool {
         let mut finished = false;
         while let Some(&next) = bytes.first() {
@@ -181,10 +181,10 @@ impl Progress {
     }
 }
 
-/// What a response takes of some quota.
+/// A share of some quota, which a response keeps until it has been sent.
 pub(super) type Hold = Arc<dyn Any + Send + Sync>;
 
-/// Keeps its hold, if it has one, until it and all its bytes are dropped.
+/// A response's body. Its hold is released once it and all of its bytes are dropped.
 pub(crate) struct ResponseBody {
     pub(super) inner: tonic::body::Body,
     pub(crate) hold: Option<Hold>,

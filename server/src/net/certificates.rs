@@ -19,8 +19,8 @@ use crate::{
     support::{small_file, tasks::Pool},
 };
 
-/// Devices that pinned the realm's authority ask for a name that no other client does. So they go
-/// on working once the relay has a certificate of the operator's.
+/// The relay's certificates. Devices that pinned the realm's authority ask for a name that no other
+/// client uses, so they keep working when the operator adds a certificate.
 pub(crate) struct Certificates {
     pinned: Arc<CertifiedKey>,
     own: Option<Own>,
@@ -58,7 +58,8 @@ impl Certificates {
         })
     }
 
-    /// Polls, since renewals replace files, links and mounts in too many ways to watch for.
+    /// Reloads the operator's certificate when it changes. It polls, since renewals replace files,
+    /// links and mounts in too many ways to watch for.
     pub(crate) async fn follow(self: Arc<Self>, pool: Pool) {
         while self.own.is_some() {
             tokio::time::sleep(RELOAD_INTERVAL).await;
@@ -104,7 +105,7 @@ impl fmt::Debug for Certificates {
     }
 }
 
-/// The parser's own errors are left out, since they can quote a key's file.
+/// Reads and checks the files. The parser's errors are left out, since they can quote a key.
 fn load(files: &OwnCertificate, addresses: &[String]) -> Result<CertifiedKey, String> {
     let OwnCertificate { chain: path, key } = files;
     let read = |path: &Path| small_file::read(path).map_err(|cause| format!("{path:?}: {cause}"));
@@ -124,7 +125,7 @@ fn load(files: &OwnCertificate, addresses: &[String]) -> Result<CertifiedKey, St
     )
 }
 
-/// Checks all that a device will, but for the issuer: only the device knows whom it trusts.
+/// Checks all that a device will check except the issuer, since only the device knows its roots.
 fn check(leaf: &CertificateDer<'_>, addresses: &[String]) -> Result<(), String> {
     let refused = |why: rustls::Error| format!("would be refused by devices: {why}");
     let leaf = ParsedCertificate::try_from(leaf).map_err(refused)?;

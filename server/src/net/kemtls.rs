@@ -35,7 +35,7 @@ impl From<Arc<ServerConfig>> for Acceptor {
 }
 
 impl Acceptor {
-    /// Without a folder of keys, there is only TLS.
+    /// Serves KEMTLS too if there is a folder of keys.
     pub(crate) fn with_keys(self, keys: Option<&Path>) -> Result<Self, Error> {
         let kemtls = keys.map(load).transpose()?.map(Arc::new);
         Ok(Self { kemtls, ..self })
@@ -56,7 +56,7 @@ impl Acceptor {
     }
 }
 
-/// The parser's own errors are left out, since they can quote a key's file.
+/// Reads the keys. The parser's errors are left out, since they can quote a key.
 fn load(keys: &Path) -> Result<Server, Error> {
     let text = |name| {
         let path = keys.join(name);

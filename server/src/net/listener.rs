@@ -39,7 +39,8 @@ use crate::{
 };
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
-/// Keepalives start only after HTTP/2's own handshake, so a silent peer needs this as well.
+/// The time for a connection's first call. Keepalives do not bound it, since they start only after
+/// HTTP/2's own handshake.
 const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -53,7 +54,7 @@ const CALL_WINDOW_BYTES: u32 = 1 << 20;
 /// A pipe that is not being read fills its call's window, and must leave room for other calls.
 const CONNECTION_WINDOW_BYTES: u32 = 16 * CALL_WINDOW_BYTES;
 
-/// So many connections past the limit are kept, for so long, to be told of it.
+/// Up to this many connections past the limit are kept briefly, to be told of the limit.
 const TURNED_AWAY: usize = 64;
 const TURNED_AWAY_TIME: Duration = Duration::from_secs(5);
 
@@ -102,7 +103,7 @@ struct Connection {
     refusal: Option<Refusal>,
     called: AtomicBool,
     unfinished: Arc<Unfinished>,
-    /// Told when an answer is overdue. Only closing the connection frees what h2 has queued.
+    /// It is notified when an answer is overdue. Only closing the connection frees what h2 queued.
     stalled: Notify,
 }
 
@@ -123,7 +124,7 @@ impl Connection {
         // After a missed keepalive h2 waits, without a deadline, to write to a socket that is full.
         #[cfg(target_os = "linux")]
         rustix::net::sockopt::set_tcp_user_timeout(&socket, UNSENT_MILLISECONDS)?;
-        // Boxed, or the task would keep room for it for as long as the connection lasts.
+        // It is boxed, or the task would keep its memory for as long as the connection lasts.
         let handshake = Box::pin(timeout(HANDSHAKE_TIMEOUT, tls.accept(socket)));
         let Some(stream) = closing.run_until_cancelled(handshake).await else {
             return Ok(());
@@ -133,7 +134,7 @@ impl Connection {
         let this = self.clone();
         let service = service_fn(move |request| {
             let this = this.clone();
-            // Boxed, or a stream's task would keep room for it long after the stream has opened.
+            // It is boxed, or a stream's task would keep its memory long after the stream opens.
             Box::pin(async move { Ok::<_, Infallible>(this.respond(request).await) })
         });
         let mut connection = pin!(
@@ -193,7 +194,8 @@ impl Connection {
         let (mut head, body) = request.into_parts();
         let (mut service, mut caller) = (self.core.service(), Caller::Anonymous(self.peer));
         let mut slot: Option<Hold> = None;
-        // A request is decoded before its handler runs, so a stranger's must be small or unread.
+        // A request is decoded before its handler runs. So one without a token must be small, and all
+        // others have their token checked before they are read.
         match call.method() {
             "GetRealm" | "Challenge" | "Register" | "Login" => {
                 service = service.max_decoding_message_size(OPEN_REQUEST_BYTES);

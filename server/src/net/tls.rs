@@ -19,7 +19,7 @@ use zeroize::Zeroizing;
 use super::certificates::Certificates;
 use crate::error::Error;
 
-/// What invites pin. Both fields are in DER.
+/// The realm's certificate authority, which invites pin. Both fields are in DER.
 pub(crate) struct Authority {
     pub(crate) certificate: Vec<u8>,
     pub(crate) key: Zeroizing<Vec<u8>>,
@@ -71,7 +71,7 @@ impl Authority {
         let authority = CertificateDer::from(self.certificate.clone());
 
         let provider = Arc::new(aws_lc_rs::default_provider());
-        // Files that do not belong together should stop the start, and not every device.
+        // If the certificate and the key do not match, the start should fail, and not each device.
         let mut roots = RootCertStore::empty();
         roots.add(authority.clone())?;
         WebPkiServerVerifier::builder_with_provider(roots.into(), provider)
@@ -88,7 +88,7 @@ impl Authority {
     }
 }
 
-/// For devices, which must use the post-quantum key exchange.
+/// TLS for devices, which must use the post-quantum key exchange.
 pub(crate) fn for_devices(certificates: Arc<Certificates>) -> Result<Arc<ServerConfig>, Error> {
     server_config(certificates, vec![kx_group::X25519MLKEM768])
 }
@@ -110,7 +110,7 @@ pub(crate) fn server_config(
     Ok(config.into())
 }
 
-/// Leaves name their issuer by these, so they can never change.
+/// The authority's parameters. Certificates name their issuer by them, so they can never change.
 fn authority_params() -> CertificateParams {
     let mut params = timeless("Sheaf realm authority");
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -118,7 +118,8 @@ fn authority_params() -> CertificateParams {
     params
 }
 
-/// Trust rests on the pin. An expiry would add nothing but failures on devices with wrong clocks.
+/// A certificate that never expires. Trust rests on the pin, so an expiry would add nothing but
+/// failures on devices with wrong clocks.
 fn timeless(name: &str) -> CertificateParams {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, name);

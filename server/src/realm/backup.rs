@@ -112,7 +112,7 @@ pub(crate) fn restore(source: impl Read, path: &Path) -> io::Result<()> {
     let outcome = fill(reader, path, &disk);
     drop(disk);
     if outcome.is_err() {
-        // What cannot be removed has no realm's file, so no relay will start on it.
+        // Whatever cannot be removed has no `realm.toml`, so no relay will start on it.
         for name in FILES.into_iter().rev() {
             let _ = fs::remove_file(path.join(name));
         }

@@ -81,7 +81,7 @@ pub(crate) async fn advertise(connection: &mut Connection, advertised: &Advertis
 }
 
 impl Folder {
-    /// Copies all of the folder into a database that holds no realm, or else nothing.
+    /// Copies the folder into a database that holds no realm. After a failure nothing is copied.
     pub(crate) async fn copy_to_database(&self, config: &Config) -> Result<(), Error> {
         let storage = Postgres::new(&config.cluster.servers()?.0, 1)?;
         let mut transaction = schema::migrate(&storage.database).await?;

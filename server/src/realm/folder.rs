@@ -42,7 +42,7 @@ pub(crate) struct Folder {
 pub(crate) struct Opened {
     pub(crate) disk: Disk,
     pub(crate) realm: Realm,
-    /// What the realm's file says.
+    /// The format that `realm.toml` names.
     pub(super) format: u32,
     pub(crate) authority: Authority,
     pub(crate) invite_key: InviteKey,
@@ -202,7 +202,7 @@ pub(super) fn check_format(folder: &Path) -> Result<(), Error> {
     Ok(sheaf_disk::check_format(&folder.join(STORE))?)
 }
 
-/// Every release keeps this file and its key `format`, whatever else changes.
+/// Refuses a `realm.toml` of a later format. Every release keeps that file and its key `format`.
 pub(super) fn check_realm_file(of: &str, text: &[u8]) -> Result<(), Error> {
     let table = toml::from_slice::<toml::Table>(text).unwrap_or_default();
     match table.get("format").and_then(toml::Value::as_integer) {
@@ -213,7 +213,7 @@ pub(super) fn check_realm_file(of: &str, text: &[u8]) -> Result<(), Error> {
     }
 }
 
-/// The realm's file comes last: without it, the next start begins again.
+/// Makes a realm. `realm.toml` is written last, so that after a crash the next start begins again.
 fn create(folder: &Path, name: Option<&str>, suite: &str) -> Result<(), Error> {
     let authority = Authority::generate()?;
     write(folder, AUTHORITY, &authority.certificate)?;
@@ -293,7 +293,7 @@ pub(crate) fn advertise(folder: &Path, advertised: &Advertised) -> Result<(), Er
     write(folder, ADDRESSES, text.as_bytes())
 }
 
-/// Invites as of the latest start. It needs no lock, since each file is replaced whole.
+/// Reads what invites said at the latest start. It needs no lock, as each file is replaced whole.
 pub(crate) fn inviter(folder: &Path) -> Result<Inviter, Error> {
     check_format(folder)?;
     let text = read(folder, ADDRESSES).map_err(|error| match error {

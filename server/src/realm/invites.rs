@@ -22,7 +22,7 @@ impl Advertised {
     }
 }
 
-/// All that it takes to invite.
+/// Makes invites, which needs no store.
 pub(crate) struct Inviter {
     pub(crate) key: InviteKey,
     pub(crate) advertised: Advertised,
@@ -52,7 +52,7 @@ pub(crate) fn check_addresses(addresses: &[String]) -> Result<(), Error> {
         .map_err(|why| Error::Config(format!("too many addresses: {why}")))
 }
 
-/// What invites name when the operator has not said.
+/// The addresses that invites name if `advertise` is not set.
 pub(crate) fn reachable_at(bound: SocketAddr) -> Vec<String> {
     let loopback: IpAddr = match bound.ip() {
         ip if !ip.is_unspecified() => return vec![SocketAddr::new(ip, bound.port()).to_string()],

@@ -13,10 +13,10 @@ use crate::{
 };
 
 const STORAGE_THREADS: usize = 8;
-/// Apart from the store's, so that syncing blobs holds up no message.
+/// Blobs have their own threads, so that syncing one holds up no message.
 const BLOB_THREADS: usize = 8;
 
-/// Makes the realm if there is none.
+/// Opens the realm in its folder or database, and makes it if there is none.
 pub(crate) async fn open(config: &Config, tasks: &Tasks) -> Result<OpenRealm, Error> {
     #[cfg(feature = "cluster")]
     if config.is_clustered() {
@@ -32,8 +32,8 @@ pub(crate) async fn open(config: &Config, tasks: &Tasks) -> Result<OpenRealm, Er
     let files = BlobFiles::new(path.join(folder::BLOBS), tasks.threads(BLOB_THREADS));
     let holds = files.holds.clone();
     let mut storage = Box::new(KeyValue::open(disk.clone(), &opened.realm, io.clone()).await?);
-    // The file first, since an earlier release then refuses the folder without touching it. A
-    // start that is killed between the two leaves the second to the next.
+    // The format is raised in `realm.toml` first, since an earlier release then refuses the folder
+    // without touching it. If the start is killed before the store follows, the next start does that.
     let (marked, realm) = (path.clone(), opened.realm.clone());
     let format = opened.format;
     blocking(&io, move || folder::raise_format(&marked, &realm, format)).await?;

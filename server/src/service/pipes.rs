@@ -98,7 +98,8 @@ impl Core {
         }
     }
 
-    /// Gives what the opener is to be told, if its responses have not ended yet.
+    /// Runs a pipe to its end. It gives the refusal for the opener, should its responses still be
+    /// open.
     async fn run_pipe(&self, device: DeviceId, opener: &mut End) -> Result<Infallible, Refusal> {
         let key = self.pipe_key(&opener.source.id().await?);
         let ((vacancy, joined), recheck) = (oneshot::channel(), Arc::new(Notify::new()));
@@ -130,7 +131,8 @@ impl Core {
         }
     }
 
-    /// Looks at once too, since a revocation may have come before the pipe was listed.
+    /// Returns when the opener is shut out. It also checks at once, since that may have happened
+    /// before the pipe was listed.
     async fn until_revoked(&self, device: DeviceId, recheck: &Notify) -> Refusal {
         loop {
             match self.registered(device).await {
@@ -146,8 +148,8 @@ impl Core {
     }
 }
 
-/// Runs both directions to their ends. A caller whose responses are still open then is refused:
-/// with the cause if it is at fault, or else as the pipe is gone. Gives the opener's refusal.
+/// Runs both directions to their ends, and gives the opener's refusal. A caller whose responses are
+/// still open then gets the cause if it is at fault, and otherwise that the pipe is gone.
 async fn connect(opener: &mut End, mut joiner: End) -> Refusal {
     let moved = Notify::new();
     let out = async {

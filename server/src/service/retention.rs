@@ -1,7 +1,8 @@
-//! What a retention pass deletes of each log. Storage only carries it out.
+//! Decides how much of each log a retention pass may delete.
 //!
-//! No cursor is stored. A group's public state bounds what each device has fetched, since a device
-//! catches up before it replaces its keys, and one that is online does so every week.
+//! No cursor is stored, but a group's public state bounds what each device has fetched, since a
+//! device catches up before it replaces its keys. If Bob's phone last replaced its keys on 10 May, it
+//! has everything up to 8 May (see [`MARGIN`]), and later messages are kept for it.
 
 use sheaf_proto::{GroupId, Leaf, PublicState, decode_core, limits};
 
@@ -20,7 +21,7 @@ const MARGIN: u64 = 2 * limits::CLOCK_SKEW;
 #[derive(Clone, Copy, PartialEq)]
 enum Keep {
     Everything,
-    /// They are small, and without them a device cannot open even the messages that remain.
+    /// Only the ciphertexts of commits. They are small, and a device needs them to open any message.
     Ciphertexts,
     Nothing,
 }
@@ -31,7 +32,7 @@ impl Core {
         let logs = self.expire_logs().await;
         self.groups.forget_commits();
         let packages = self.storage.expire_packages(self.retention_cutoff()).await;
-        // Whatever became of the logs, since this is what makes room on a full disk.
+        // Blobs expire even if the logs failed, since that is what makes room on a full disk.
         let blobs = self.storage.expire_blobs(self.blob_expiry()).await;
         if let Err(error) = logs.and(packages.and(blobs).map_err(Into::into)) {
             tracing::warn!(%error, "a retention pass failed; the next one will carry on");
@@ -102,7 +103,7 @@ impl Core {
         };
         let epoch = decode_core(&header).map_err(StorageError::damaged)?.epoch;
         let head = self.storage.head(group).await?.unwrap_or_default();
-        // Past the cache, which is for the groups that are in use.
+        // This bypasses the cache, which is for the groups that are in use.
         let then = self.load_state(group, epoch).await?;
         let now = match head.epoch {
             same if same == epoch => then.clone(),

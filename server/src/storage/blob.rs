@@ -56,13 +56,13 @@ impl Allowance {
     }
 }
 
-/// Which bound of an [`Allowance`] a blob would pass, or else that the disk has no room for it.
+/// Why a blob is refused: it would pass a bound of an [`Allowance`], or the disk has no room.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Full {
     AccountBytes,
     AccountBlobs,
     TotalBytes,
-    /// With the bytes that there is room for.
+    /// The disk has room for only this many bytes.
     Disk(u64),
 }
 

@@ -9,7 +9,7 @@ use sheaf_proto::{AccountId, Cursor, DeviceId, GroupId, Hash, Position, Routing,
 pub(crate) struct Account {
     #[prost(string, tag = "1")]
     pub(crate) name: String,
-    /// Those that are not revoked.
+    /// The certificates of its devices that are not revoked.
     #[prost(message, repeated, tag = "2")]
     pub(crate) devices: Vec<wire::Certificate>,
     #[prost(message, repeated, tag = "3")]
@@ -21,7 +21,7 @@ pub(crate) struct Account {
     /// The id of the invite that made it.
     #[prost(bytes = "vec", tag = "6")]
     pub(crate) invite: Vec<u8>,
-    /// While it is being deleted by its owner.
+    /// The owner's signed request, while the account is being deleted.
     #[prost(message, optional, tag = "7")]
     pub(crate) deletion: Option<wire::Deletion>,
 }
@@ -32,10 +32,10 @@ pub(crate) struct Account {
 pub(crate) enum AccountStatus {
     Active = 0,
     Suspended = 1,
-    /// Its groups may not know yet, and its blobs may still be there. The record has no name, and
-    /// lists the devices that it had and its revocations, some of which are to be announced.
+    /// It is shut out, but its groups may not know yet and its blobs may still be there. The record
+    /// has no name. It lists the devices that it had, and the revocations to announce.
     Deleting = 2,
-    /// The record has nothing else.
+    /// The deletion is finished, and the record holds nothing but this status.
     Deleted = 3,
 }
 
@@ -64,7 +64,7 @@ pub(crate) struct Invite {
 #[derive(Clone, PartialEq, Message)]
 #[prost(skip_debug)]
 pub(crate) struct Device {
-    /// Absent once it is deleted or revoked, which it can be without ever having registered.
+    /// It is absent once the device is deleted or revoked, even if it never registered.
     #[prost(message, optional, tag = "1")]
     pub(crate) certificate: Option<wire::Certificate>,
     /// How many groups it is in.
@@ -73,7 +73,7 @@ pub(crate) struct Device {
     /// When it was registered.
     #[prost(uint64, tag = "3")]
     pub(crate) registered: u64,
-    /// Never [`AccountStatus::Deleting`].
+    /// A copy of its account's status. It is never [`AccountStatus::Deleting`].
     #[prost(enumeration = "AccountStatus", tag = "4")]
     pub(crate) status: i32,
     #[prost(string, optional, tag = "5")]
@@ -92,10 +92,10 @@ pub(crate) struct Presence {
     /// When a relay last had a stream of it.
     #[prost(uint64, tag = "2")]
     pub(crate) seen: u64,
-    /// Whether that stream went on.
+    /// Whether that stream was still open at that time.
     #[prost(bool, tag = "3")]
     pub(crate) following: bool,
-    /// When a relay last took on a push for it, or 0 if it has come since.
+    /// When a relay last decided to push to it, or 0 if it has connected since.
     #[prost(uint64, tag = "4")]
     pub(crate) pushed: u64,
 }
@@ -121,10 +121,11 @@ pub(crate) struct Stock {
     pub(crate) last_resort: Option<Offer>,
     #[prost(bool, tag = "3")]
     pub(crate) last_resort_used: bool,
-    /// The device is revoked.
+    /// Whether the device is revoked or deleted, so that it can publish no more.
     #[prost(bool, tag = "4")]
     pub(crate) closed: bool,
-    /// How many it has ever had, so that it never looks as it did before one came and went.
+    /// A count of all that it has published. With it, a conditional write cannot mistake the stock
+    /// for an earlier one after a package has come and gone.
     #[prost(uint64, tag = "5")]
     pub(crate) published: u64,
 }
@@ -159,7 +160,8 @@ pub(crate) struct Offer {
 pub(crate) enum Package {
     Unknown,
     Held(Box<wire::KeyBundle>),
-    /// Remembered, so that publishing it again does not hand it out twice.
+    /// It has been claimed. That is remembered, so that publishing it again does not hand it out
+    /// twice.
     HandedOut,
 }
 
@@ -187,9 +189,9 @@ pub(crate) struct Update {
     pub(crate) stocks: Vec<Swap<DeviceId, Stock>>,
     /// The bundles of the offers that `stocks` gain, each with its leaf key hash.
     pub(crate) published: Vec<(DeviceId, Vec<u8>, wire::KeyBundle)>,
-    /// One-time packages, each with the time from which retention counts.
+    /// The one-time packages that were claimed, each with the time from which retention counts.
     pub(crate) handed_out: Vec<(DeviceId, Vec<u8>, u64)>,
-    /// To be listed as unannounced.
+    /// A revocation to list as unannounced, until all of its device's groups have it.
     pub(crate) revocation: Option<(DeviceId, wire::Revocation)>,
 }
 
@@ -210,7 +212,7 @@ impl Update {
 pub(crate) enum Naming {
     /// The new record takes its name and this hash of a skeleton. Both must be free.
     Take(Hash),
-    /// The old record's name finds no account from now on. Its skeleton stays taken unless it is here.
+    /// The old record's name finds no account from now on. Its skeleton is freed only if it is given.
     Drop(Option<Hash>),
 }
 
@@ -219,7 +221,7 @@ pub(crate) enum Naming {
 pub(crate) struct Head {
     pub(crate) end: Cursor,
     pub(crate) epoch: u64,
-    /// The seq of the last commit or request that waits for one: what a sender must have seen.
+    /// The seq that a sender must have seen: that of the last commit, or request that needs one.
     pub(crate) fence: u64,
     /// The bytes of all entries so far, whether or not retention has deleted them.
     pub(crate) written: u64,
@@ -278,13 +280,13 @@ pub(crate) struct Trim {
 /// The times before which parts of a log are deleted.
 #[derive(Clone, Copy)]
 pub(crate) struct Cutoffs {
-    /// Also for the receipts that expire, so that none goes before its entry.
+    /// The cutoff for messages and for the receipts that expire, so that none goes before its entry.
     pub(crate) messages: u64,
-    /// Of commits and welcomes. None goes before the messages that precede it.
+    /// The cutoff for those of commits and welcomes. None goes before the messages that precede it.
     pub(crate) ciphertexts: u64,
 }
 
-/// Names something that enters a group's log at most once.
+/// An idempotency key: it names something that enters a group's log at most once.
 pub(crate) type Receipt = (DeviceId, Action);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -300,8 +302,8 @@ pub(crate) enum Action {
     Revoked,
     /// The deletion of the account whose id stands in the device's place.
     Deleted,
-    /// Its arrival, which counts for this day since 1970, beside devices that joined in or after
-    /// this epoch.
+    /// Its arrival, which is repeated at most daily. `day` counts from 1970, and `since` is the epoch
+    /// in which the account's senior device joined.
     Arrived {
         day: u64,
         since: u64,
@@ -339,9 +341,9 @@ pub(crate) struct Entry {
 pub(crate) enum Content {
     Message(wire::SealedMessage),
     Request(wire::Request),
-    /// The rest is a [`Commit`].
+    /// A commit, whose header and ciphertexts are stored apart as a [`Commit`].
     Commit,
-    /// Every message since the entry before. Only reading gives this.
+    /// It stands for all messages since the entry before, which have expired. It is never stored.
     Expired,
 }
 
@@ -450,8 +452,8 @@ pub(crate) struct NewCommit {
     /// The seqs of the requests that are no longer open.
     pub(crate) closed: Vec<u64>,
     pub(crate) joined: Vec<(DeviceId, Membership)>,
-    /// Each with the epoch in which it joined.
+    /// The devices that it removes, each with the epoch in which it joined.
     pub(crate) removed: Vec<(DeviceId, u64)>,
-    /// The new counts of groups. A revocation that got in first makes these fail.
+    /// The devices' new counts of groups. A revocation that got in first makes these swaps fail.
     pub(crate) devices: Vec<Swap<DeviceId, Device>>,
 }

@@ -20,7 +20,8 @@ impl Default for Locks {
 }
 
 impl Locks {
-    /// Takes all at once, in one order. Never call it again while holding the result.
+    /// Takes the locks of all `ids`, in a fixed order. Calling it while holding its result can
+    /// deadlock.
     pub(crate) fn lock<K: Hash, I: IntoIterator<Item = K>>(
         &self,
         ids: I,

@@ -12,7 +12,7 @@ use tokio_util::task::TaskTracker;
 
 /// Further callers wait outside the queue, where one that gives up leaves nothing behind.
 const QUEUED: usize = 1_024;
-/// A further thread starts when so many jobs wait for each that runs, as they do on a slow disk.
+/// A further thread starts when this many jobs wait for each thread, as they do on a slow disk.
 const BACKLOG: usize = 64;
 
 /// A queue that a thread works off until it is empty.
@@ -55,7 +55,7 @@ impl ShortJobs {
         outcome.await.ok()
     }
 
-    /// Says whether the caller must start a thread.
+    /// Queues a job, and says whether the caller must start a thread.
     fn push(&self, job: Box<dyn FnOnce() + Send>) -> bool {
         let mut queue = self.queue.lock();
         queue.jobs.push_back(job);

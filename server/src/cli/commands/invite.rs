@@ -84,7 +84,7 @@ async fn issue(config: &Config, request: IssueInviteRequest) -> Outcome {
     }
     match client::running(config.folder()?).await? {
         Some(channel) => ask(Api::new(channel)).await,
-        // The key is enough, and taking the store could keep a relay from starting.
+        // `invite.key` is enough, and locking the store could keep a relay from starting.
         None => say(folder::inviter(config.folder()?)?.invite(uses)?),
     }
 }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub(super) async fn run(Settings { config, .. }: Settings) -> Outcome {
-    // Before the check, which may take long.
+    // Bad settings should fail before the check, which may take long.
     config.cluster.servers()?;
     let folder = Folder::open_stopped(config.folder()?).await?;
     check::print(&folder.check(&CancellationToken::new())?)?;

@@ -10,7 +10,7 @@ use tonic::{Code, Status};
 
 use super::counters::Counters;
 
-/// A caller can name any method, so those that are not here count as the last.
+/// The values of the label `method`. A caller can name any method, so the rest count as "other".
 const METHODS: &[&str] = &[
     "Submit",
     "Follow",

@@ -24,7 +24,7 @@ use crate::storage::Content;
 pub(crate) struct Metrics {
     pub(crate) calls: Calls,
     pub(crate) connections: Gauge,
-    /// Bytes of ciphertexts that were cut off what a recipient got.
+    /// Bytes of commits that recipients did not download, since each gets only its own share.
     pub(crate) saved_bytes: Counter,
     pub(crate) dropped_connections: Counters,
     pub(crate) pushes: Counters,

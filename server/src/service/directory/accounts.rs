@@ -55,7 +55,7 @@ impl Core {
         certificates.iter().map(id).collect()
     }
 
-    /// The same for names that look alike.
+    /// The hash of a name's skeleton, which is the same for names that look alike.
     pub(super) fn skeleton_of(&self, name: &str) -> Hash {
         let skeleton = Name::skeleton(name);
         self.realm
@@ -126,7 +126,8 @@ impl Core {
         Ok(self.storage.update(update).await?)
     }
 
-    /// The invite comes before the name, so that strangers cannot ask which names are taken.
+    /// Checks a new account. The invite is checked first, so that nobody else can ask which names are
+    /// taken.
     async fn admit(
         &self,
         name: &str,

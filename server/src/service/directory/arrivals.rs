@@ -1,8 +1,9 @@
-//! Telling groups of the devices that their members have and they lack.
+//! Arrivals: log entries that ask a group to add a member's further device.
 //!
-//! A device searches its account's groups after its stock is written, and an add looks at its
-//! accounts' devices after it is written, so of two that race at least one sees the other. Either
-//! can be repeated. A restart forgets who has searched, so the next call makes up for a crash.
+//! Say Alice links a tablet while Bob adds her to a group. The tablet's call searches her groups
+//! after its key packages are written, and Bob's call looks at her devices after his commit is
+//! written. So at least one of them sees the other, and appends the arrival. Either can be repeated.
+//! A restart forgets who has searched, so the next call makes up for a crash.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -23,7 +24,8 @@ use crate::{
 const DAY: u64 = 24 * 60 * 60;
 
 impl Core {
-    /// Tells each group that lacks `device`, if `stock` lets it be added. A lone relay searches once a day.
+    /// Tells each group that lacks `device`, if it has key packages. Outside a cluster the search is
+    /// made once a day.
     pub(super) async fn arrive(
         self: &Arc<Self>,
         device: &Certificate,
@@ -52,15 +54,15 @@ impl Core {
                 .into_iter()
                 .collect::<Outcome<()>>()?;
         }
-        // Another relay could not make this one forget.
+        // In a cluster nothing is remembered, since another relay could not clear this cache.
         if self.peers.is_none() {
             searched.insert(device.device(), now);
         }
         Ok(())
     }
 
-    /// Tells a group of the devices that it lacks of the accounts that it added in `epoch`. A
-    /// failure is not the committer's concern: each device makes up for it when it next stocks.
+    /// Appends an arrival for each device that the commit of `epoch` left out of the accounts that it
+    /// added. A failure is only logged, since each device makes up for it when it next stocks.
     pub(crate) async fn notice_left_out(self: &Arc<Self>, group: GroupId, epoch: u64) {
         if let Err(error) = self.tell_of_left_out(group, epoch).await {
             tracing::warn!(%error, "a group may not know of a member's device yet");
@@ -118,7 +120,7 @@ impl Core {
         if !lacks(state, device) {
             return Ok(());
         }
-        // An account without a leaf cannot have come back, so any one number will do for it.
+        // `since` only tells an account's memberships apart, so any fixed number does without a leaf.
         let senior = state.leaves_of(device.account()).map(Leaf::joined).min();
         let since = senior.unwrap_or(u64::MAX);
         let arrival = Submission::arrival(device.clone(), self.now() / DAY, since);

@@ -20,8 +20,8 @@ const REVOCATIONS: usize = 256;
 
 /// Who deletes an account.
 enum By {
-    /// With what lets any member of a group remove it: its deletion or, under version 1's rules,
-    /// a revocation of each device.
+    /// The owner, whose signatures let any member of a group remove the account: its deletion or,
+    /// under version 1's rules, a revocation of each device.
     Owner(Deletion, Vec<Revocation>),
     Operator {
         free_name: bool,
@@ -141,13 +141,14 @@ impl Core {
         self.update_and_recheck(update).await
     }
 
-    /// Each step can be repeated. No group can add the devices any more, so the list is complete.
+    /// Deletes the blobs and tells the groups. Each step can be repeated. No group can add the
+    /// devices any more, so the list of groups is complete.
     pub(super) async fn finish_deletion(self: &Arc<Self>, id: AccountId) -> Outcome<()> {
         let account = self.storage.account(id).await?;
         let Some(account) = account.filter(|it| it.status() == AccountStatus::Deleting) else {
             return Ok(());
         };
-        // First, since on a full disk the other steps need the room.
+        // Blobs go first, since on a full disk the other steps need the room.
         self.storage.delete_blobs_of(id).await?;
         let mut groups = self.groups_of_revoked(&account).await?;
         groups.extend(self.groups_of_account(&account).await?);

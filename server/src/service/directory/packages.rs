@@ -19,10 +19,11 @@ use crate::{
     storage::{Account, Offer, Package, Stock, StorageError, Swap, Update},
 };
 
-/// A commit's time can be a day ahead of the relay's, and the claimer needs time to make it.
+/// A package is handed out only if it lasts this long. A commit's time can be a day ahead of the
+/// relay's, and the claimer needs time to make it.
 const FRESH_SECONDS: u64 = 2 * limits::CLOCK_SKEW;
 const RESPONSE_BYTES: usize = 3 << 20;
-/// More than the tags and lengths around a bundle or a claim.
+/// An upper bound for the tags and lengths around a bundle or a claim.
 const FRAMING_BYTES: usize = 16;
 const LISTED_IDS: usize = 4_096;
 

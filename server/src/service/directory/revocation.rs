@@ -25,7 +25,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(5);
 pub(super) const GROUPS_AT_ONCE: usize = 64;
 
 impl Announcer {
-    /// Ends with the relay, which it does not keep alive.
+    /// Runs until the relay is dropped, and does not keep it alive.
     pub(crate) async fn run(mut self, core: Weak<Core>) {
         loop {
             let outcome = match core.upgrade() {
@@ -154,7 +154,8 @@ impl Core {
         Ok(self.storage.update(update).await?)
     }
 
-    /// No group can add the device once its revocation is recorded, so the list is complete.
+    /// Tells all groups of the device. None can add it once the revocation is recorded, so none is
+    /// missed.
     pub(super) async fn announce(self: &Arc<Self>, revocation: &Revocation) -> Outcome<()> {
         let groups = self.storage.groups_of(revocation.device()).await?;
         self.tell(&groups, || Submission::revocation(revocation.clone()))

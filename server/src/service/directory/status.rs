@@ -16,7 +16,7 @@ use crate::{
 /// An account that is not deleted, and its devices that are not revoked.
 pub(super) struct LockedAccount<'a> {
     pub(super) account: Account,
-    /// As swaps that change nothing yet.
+    /// Its devices, as swaps that change nothing yet.
     pub(super) devices: Vec<Swap<DeviceId, Device>>,
     pub(super) _locks: Vec<MutexGuard<'a, ()>>,
 }
@@ -43,7 +43,7 @@ impl Core {
         account.ok_or_else(unknown_account)
     }
 
-    /// An account that is not deleted has a device, or has revoked one.
+    /// Computes an account's id from its key, which is in each of its certificates and revocations.
     pub(crate) fn id_of(&self, account: &Account) -> Outcome<AccountId> {
         let keys = account.devices.iter().map(|it| &it.account_key);
         let key = keys
@@ -60,7 +60,7 @@ impl Core {
         status: AccountStatus,
     ) -> Outcome<Account> {
         let core = self.clone();
-        // In a task of its own, so that a caller who hangs up leaves no stream open.
+        // This runs in a task of its own, so that a caller who hangs up leaves no stream open.
         let change = async move { retrying(|| core.try_set_status(id, status)).await };
         self.tasks.complete(change).await?
     }

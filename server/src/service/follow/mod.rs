@@ -31,8 +31,8 @@ use crate::{
 
 pub(crate) type Deliveries = BoxStream<'static, Result<FollowResponse, Status>>;
 
-/// One stream. It runs as a task that waits for its caller only between deliveries: the transport
-/// stops polling a slow caller's stream at any point, even one where it holds what others need.
+/// One `Follow` stream. It runs as a task of its own, because the transport can stop polling a slow
+/// caller's stream at any point, even while it holds a lock that others need.
 struct Follower {
     core: Arc<Core>,
     device: DeviceId,
@@ -44,7 +44,7 @@ struct Follower {
     due: Due,
     /// The latest turn, and whose it is.
     current: Option<(GroupId, Turn)>,
-    /// While there is one, further requests wait in the transport.
+    /// The caller's request to be told when it has caught up. Further requests wait behind it.
     barrier: Option<Barrier>,
 }
 
@@ -183,7 +183,7 @@ impl Follower {
         } else if !cursors.is_empty() {
             return Err(invalid("only the first request of Follow has cursors"));
         } else {
-            // Slowed and not refused, since a refusal would cost the caller its stream.
+            // A caller past its rate is slowed down, since a refusal would end its stream.
             while let Err(busy) = self.core.admit_device(self.device) {
                 tokio::time::sleep(busy.retry_after).await;
             }

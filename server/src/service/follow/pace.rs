@@ -13,8 +13,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 impl Core {
-    /// Tells a group's streams of the entries after `before`, up to `end`. Several at once begin a
-    /// pause, so a group that writes one at a time never waits.
+    /// Wakes a group's streams for the entries after `before`, up to `end`. Only a write of several
+    /// entries begins a pause, so a group that writes one at a time never waits.
     pub(crate) fn announce_entries(
         self: &Arc<Self>,
         group: GroupId,

@@ -17,7 +17,7 @@ pub(super) const BATCH_BYTES: usize = 32 << 10;
 /// One response, or a run of messages.
 pub(super) struct Piece {
     group: Option<GroupId>,
-    /// About how many it has on the wire.
+    /// About how many bytes it takes on the wire.
     pub(super) bytes: usize,
     source: Source,
 }

@@ -20,20 +20,21 @@ use crate::{
 
 #[derive(Clone, Copy)]
 pub(super) enum Reader {
-    /// The caller's claim of how far it has read.
+    /// The device says that it has read this far, which has not been checked yet.
     Unchecked(Cursor),
-    /// Everything up to this seq is dealt with; its memberships say what comes next.
+    /// Everything up to this seq is delivered. The device's next membership says what follows.
     After(u64),
-    /// Everything up to this seq is dealt with, and the membership went on past it.
+    /// Everything up to this seq is delivered, and the device was still a member after it.
     Within(u64, Membership),
     /// The caller wants nothing, or has been told of a rollback.
     Muted,
 }
 
-/// What one turn of a [`Reader`] has to say, in order.
+/// What a [`Reader`] delivers in one turn, in order.
 #[derive(Default)]
 pub(super) struct Turn {
-    /// Cut into messages only as the caller takes them, since it can be megabytes.
+    /// A joiner's public state. It can be megabytes, so it is cut into messages only as they are
+    /// sent.
     state: Option<(PublicState, vec::IntoIter<Slot>)>,
     deliveries: VecDeque<Piece>,
     /// Whether another turn may have more without the log growing.
@@ -41,7 +42,7 @@ pub(super) struct Turn {
 }
 
 impl Reader {
-    /// Whether it can have anything to say without a new membership.
+    /// Whether it can have anything to deliver without the device being added again.
     pub(super) fn is_active(self) -> bool {
         matches!(self, Self::Within(..))
     }
@@ -141,8 +142,8 @@ impl Reader {
         let mut next = Some(log.core.page(log.group, seq, log.goal).await?);
         turn.more = true;
         'pages: while let Some(page) = next {
-            // Only a commit ends a membership, and in the same write. So a membership that is read after the
-            // page knows of any removal in it.
+            // Only a commit ends a membership, and in the same write. So a membership that is read
+            // after the page shows any removal in it.
             if membership.to.is_none() && page.may_remove {
                 let now = log
                     .memberships()

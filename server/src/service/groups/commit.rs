@@ -31,7 +31,8 @@ struct Valid {
 }
 
 impl<'a> Staging<'a> {
-    /// `None` if it is held for those whom its account has overtaken.
+    /// Checks a commit. It gives `None` if the commit must wait for members that lost a race to its
+    /// account.
     pub(super) async fn check_commit(
         &mut self,
         proposal: &Arc<UnverifiedCommit>,
@@ -120,7 +121,7 @@ impl<'a> Staging<'a> {
         Ok(Some((accepted, StagedCommit { rows, state, locks })))
     }
 
-    /// The last commit's time always passes, since no valid commit can have an earlier one.
+    /// Checks the commit's time. The last commit's time always passes, since no valid one is earlier.
     fn check_time(&self, time: u64) -> Outcome<()> {
         let skew = time.abs_diff(self.core.now());
         if skew > limits::CLOCK_SKEW && self.state.as_ref().map(PublicState::time) != Some(time) {
@@ -134,7 +135,8 @@ impl<'a> Staging<'a> {
         Ok(())
     }
 
-    /// A commit that adds nobody is slowed and never stopped: a group must be able to heal.
+    /// Applies the limits. A commit that adds nobody is only slowed, since a group must be able to
+    /// heal.
     fn check_quotas(&self, valid: &Valid, bytes: usize) -> Outcome<()> {
         let (limits, groups) = (&self.core.limits, &self.core.groups);
         let key = (self.group, valid.verified.sender().device());
@@ -153,7 +155,8 @@ impl<'a> Staging<'a> {
                 .take(key)
                 .map_err(|wait| Refusal::busy(text, wait))?;
         }
-        // Otherwise a member that spoils every epoch could use up the repairs that would remove it.
+        // A repair that removes somebody is not counted. Otherwise a member that spoils every epoch
+        // could use up the repairs that would remove it.
         if valid.verified.core().repair.is_some() && valid.verified.changes().removed.is_empty() {
             let what = "repairs an hour per device and group";
             let text = limit_text(limits.repairs_per_hour, what, "repairs_per_hour");
@@ -165,8 +168,8 @@ impl<'a> Staging<'a> {
         Ok(())
     }
 
-    /// The seqs of the open requests that the commit closes, and the rest if it has joiners to
-    /// tell. None is staged: it would have made the commit stale.
+    /// Gives the seqs of the open requests that the commit closes, and the rest if it has joiners to
+    /// tell. No request can be staged ahead of it, since that would have made it stale.
     async fn settle_requests(&self, valid: &Valid) -> Outcome<(Vec<u64>, Vec<wire::Request>)> {
         let (has_joiners, changes) = (!valid.joiners.is_empty(), valid.verified.changes());
         let removes = !changes.removed.is_empty() || !changes.dropped.is_empty();

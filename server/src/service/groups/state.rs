@@ -92,7 +92,7 @@ impl Core {
         })
     }
 
-    /// What follows `after`. It is empty only if `after` is as far as `goal`.
+    /// The page of entries that follow `after`. It is empty only if `after` has reached `goal`.
     pub(crate) async fn page(
         &self,
         group: GroupId,
@@ -134,7 +134,7 @@ pub(super) fn leaf_of<'a>(state: &'a PublicState, caller: &Certificate) -> Outco
         .ok_or_else(not_member)
 }
 
-/// The same whether or not the group exists.
+/// The refusal is the same whether or not the group exists, so that it gives nothing away.
 pub(super) fn not_member() -> Failure {
     refuse(
         Reason::NotMember,

@@ -1,8 +1,8 @@
-//! Tells the operator's push service that an offline device has mail.
+//! Tells the operator's push service that an offline device has new messages.
 //!
-//! Delivery only leaves a note in memory. One task turns pending into pushes, and another keeps
-//! [`Presence`](crate::storage::Presence) in the store, by which relays agree on who is offline and
-//! on which of them pushes.
+//! A write only leaves a note in memory. One task turns the notes into pushes (`schedule`). Another
+//! keeps [`Presence`](crate::storage::Presence) in the store (`presence`), by which relays agree on
+//! who is offline and on which of them pushes.
 
 mod presence;
 mod schedule;
@@ -16,8 +16,8 @@ pub(crate) use webhook::{Webhook, parse_url};
 use crate::core::Core;
 
 impl Core {
-    /// Call it before any call is served. `interval` is the least number of seconds between two
-    /// pushes for a device that stays away.
+    /// Starts the push tasks, before any call is served. `interval` is the least number of seconds
+    /// between two pushes for a device that stays offline.
     pub(crate) fn start_pushing(self: &Arc<Self>, webhook: Webhook, interval: u32) {
         self.push.state();
         self.tasks.background(presence::keep(self.clone()));

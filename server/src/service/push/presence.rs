@@ -13,7 +13,7 @@ use crate::{
 
 const TICK: Duration = Duration::from_millis(250);
 const RENEWAL: Duration = Duration::from_secs(60);
-/// Seconds after which the word of a relay that may have died no longer counts.
+/// A device counts as online for this many seconds after a relay last said so, as it may have died.
 pub(super) const LEASE: u64 = 150;
 
 /// Counts a device as online until it is dropped.

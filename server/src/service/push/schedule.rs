@@ -20,8 +20,8 @@ use crate::{
 
 const TICK: Duration = Duration::from_secs(1);
 const REQUESTS_AT_ONCE: usize = 8;
-/// Seconds within which keepalives end the stream of a device that has vanished. Only a stream that
-/// outlasts mail by so long is known to have carried it.
+/// Keepalives end the stream of a vanished device within this many seconds. So only a stream that is
+/// still open this long after a message is known to have carried it.
 const DEAD_STREAM_SECONDS: u64 = 60;
 /// The most seconds between looks at a device that has to wait. The pauses double up to it.
 const LONGEST_PAUSE: u64 = 30;
@@ -31,14 +31,14 @@ struct Scheduler {
     webhook: Arc<Webhook>,
     interval: u64,
     requests: Arc<Semaphore>,
-    /// The devices with a push token that have mail.
+    /// The devices with a push token that have new messages.
     waiting: BTreeMap<DeviceId, Wait>,
 }
 
 #[derive(Clone, Copy)]
 struct Wait {
-    /// The time of its latest mail.
-    mail: u64,
+    /// The time of its latest message.
+    message: u64,
     until: u64,
 }
 
@@ -78,27 +78,27 @@ impl Scheduler {
         for (device, time) in pending.joiners {
             self.enqueue(device, time);
         }
-        for (group, mail) in pending.groups {
-            if let Err(error) = self.enqueue_members(group, mail).await {
+        for (group, message) in pending.groups {
+            if let Err(error) = self.enqueue_members(group, message).await {
                 tracing::debug!(%error, "a group's pushes wait for the store");
-                core.push.note(group, Some(mail), &[], mail.time);
+                core.push.note(group, Some(message), &[], message.time);
             }
         }
     }
 
-    async fn enqueue_members(&mut self, group: GroupId, mail: NewMessages) -> Outcome<()> {
+    async fn enqueue_members(&mut self, group: GroupId, message: NewMessages) -> Outcome<()> {
         let Some(state) = self.core.present_state(group).await? else {
             return Ok(());
         };
         let others = state
             .tree()
             .leaves()
-            .filter(|leaf| Some(leaf.index()) != mail.sender);
+            .filter(|leaf| Some(leaf.index()) != message.sender);
         for some in Vec::from_iter(others.map(|leaf| leaf.certificate().device())).chunks(BATCH) {
             let records = self.core.storage.devices(some.to_vec()).await?;
             for (&device, record) in some.iter().zip(records) {
                 if record.is_some_and(|it| it.push_token.is_some()) {
-                    self.enqueue(device, mail.time);
+                    self.enqueue(device, message.time);
                 }
             }
         }
@@ -107,11 +107,11 @@ impl Scheduler {
 
     fn enqueue(&mut self, device: DeviceId, time: u64) {
         if has_room(&self.waiting, &device) {
-            let mail = self
+            let message = self
                 .waiting
                 .get(&device)
-                .map_or(time, |it| it.mail.max(time));
-            self.waiting.insert(device, Wait { mail, until: 0 });
+                .map_or(time, |it| it.message.max(time));
+            self.waiting.insert(device, Wait { message, until: 0 });
         } else {
             self.core.metrics.pushes.of("dropped").inc();
         }
@@ -121,7 +121,7 @@ impl Scheduler {
         let (core, now) = (self.core.clone(), self.core.now());
         let due = self.waiting.iter().filter(|(_, it)| it.until <= now);
         for some in Vec::from_iter(due.map(|(&device, _)| device)).chunks(BATCH) {
-            // First, so that a device which comes while the webhook is slow gets no push.
+            // The permit comes first, so that a device that connects during the wait gets no push.
             let Ok(permit) = self.requests.clone().acquire_owned().await else {
                 break;
             };
@@ -149,13 +149,14 @@ impl Scheduler {
         Ok(())
     }
 
-    /// The tokens of the devices that need a push now. Writing that down keeps other relays from it.
+    /// Gives the tokens of the devices that need a push now, and records that, so no other relay
+    /// pushes.
     async fn claim(&mut self, devices: &[DeviceId]) -> Outcome<Vec<(DeviceId, String)>> {
         let (core, now) = (&self.core, self.core.now());
         let later = parking_lot::Mutex::new(BTreeMap::new());
         let decide = |id, record: &mut Device| {
             let here = core.push.state().online.lock().has(id);
-            match judge(record, here, self.waiting[&id].mail, now, self.interval) {
+            match judge(record, here, self.waiting[&id].message, now, self.interval) {
                 Verdict::Push => record.presence.get_or_insert_default().pushed = now,
                 Verdict::LookAgain(time) => drop(later.lock().insert(id, time)),
                 Verdict::Needless => {}
@@ -176,16 +177,17 @@ impl Scheduler {
     }
 }
 
-/// `here` says whether the device follows this relay, which its record may not say yet.
-fn judge(device: &Device, here: bool, mail: u64, now: u64, interval: u64) -> Verdict {
+/// Decides on one device. `here` says whether it follows this relay, which its record may not say
+/// yet.
+fn judge(device: &Device, here: bool, message: u64, now: u64, interval: u64) -> Verdict {
     let known = device.presence.unwrap_or_default();
-    let has_it = known.came > mail || known.seen >= mail.saturating_add(DEAD_STREAM_SECONDS);
+    let has_it = known.came > message || known.seen >= message.saturating_add(DEAD_STREAM_SECONDS);
     let next = known.pushed.saturating_add(interval);
-    let soon = now + now.saturating_sub(mail).clamp(2, LONGEST_PAUSE);
+    let soon = now + now.saturating_sub(message).clamp(2, LONGEST_PAUSE);
     if device.push_token.is_none()
         || device.status() != AccountStatus::Active
         || has_it
-        || known.pushed > mail
+        || known.pushed > message
     {
         Verdict::Needless
     } else if here || known.following && now < known.seen.saturating_add(LEASE) {
@@ -205,21 +207,21 @@ mod tests {
 
     #[test]
     fn judges_by_what_any_relay_has_recorded() {
-        let (mail, now, interval) = (1_000, 1_100, 300);
+        let (message, now, interval) = (1_000, 1_100, 300);
         let cases = [
             ("never seen", (0, 0, false, 0), Push),
-            ("left before the mail", (900, 990, false, 0), Push),
+            ("left before the message", (900, 990, false, 0), Push),
             (
-                "may have vanished before the mail",
+                "may have vanished before the message",
                 (900, 1_040, false, 0),
                 Push,
             ),
             (
-                "stayed long after the mail",
+                "stayed long after the message",
                 (900, 1_060, false, 0),
                 Needless,
             ),
-            ("came after the mail", (1_001, 1_002, false, 0), Needless),
+            ("came after the message", (1_001, 1_002, false, 0), Needless),
             (
                 "follows another relay",
                 (900, 990, true, 0),
@@ -228,7 +230,7 @@ mod tests {
             ("followed a relay that died", (900, 950, true, 0), Push),
             ("another relay has pushed", (0, 0, false, 1_001), Needless),
             (
-                "had a push for earlier mail",
+                "had a push for an earlier message",
                 (0, 0, false, 810),
                 LookAgain(1_110),
             ),
@@ -246,7 +248,7 @@ mod tests {
                 ..Device::default()
             };
             assert_eq!(
-                judge(&device, false, mail, now, interval),
+                judge(&device, false, message, now, interval),
                 verdict,
                 "{case}"
             );

@@ -64,7 +64,7 @@ impl Webhook {
         }))
     }
 
-    /// Gives the last failure in words.
+    /// Posts the tokens, with retries. An error describes the last failure.
     pub(super) async fn send(
         &self,
         core: &Core,

@@ -186,7 +186,7 @@ fn reserve(
     room: Option<u64>,
 ) -> Stored<Result<(), Full>> {
     let key = Table::Blob.key(&[&id]);
-    // Before the allowance, which a repeated call may have filled with this very blob.
+    // This comes before the allowance, which a repeated call may have filled with this blob.
     if store.get(&key)?.is_some() {
         return Err(StorageError::Conflict);
     }

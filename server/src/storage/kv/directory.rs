@@ -79,7 +79,7 @@ impl DirectoryStore for KeyValue {
 
     async fn update(&self, update: Update) -> Stored<()> {
         self.write(move |_, batch| {
-            // Deleting an account goes on to delete its blobs.
+            // This may use the reserve on a full disk, since the account's blobs are deleted next.
             if let Some(Naming::Drop(_)) = update.naming {
                 batch.use_reserve();
             }

@@ -9,10 +9,10 @@ use crate::storage::{Blob, BlobId};
 
 /// Blobs leave a quarter of the disk free, or this much if that is less.
 const MOST_LEFT_FREE: u64 = 1 << 30;
-/// The store makes a few files as it opens.
+/// Blobs leave this many inodes free, since the store makes a few files as it opens.
 const FILES_LEFT_FREE: u64 = 64;
 
-/// The bytes that are spoken for, though the file system does not count them yet.
+/// The bytes that are promised to uploads, which the file system does not count yet.
 #[derive(Default)]
 pub(super) struct DiskSpace(Mutex<Promised>);
 
@@ -40,7 +40,7 @@ impl DiskSpace {
 
     /// The size of the largest new blob that fits beside the unfinished ones, if any does.
     pub(super) fn for_new_blob(&self, folder: &Path) -> io::Result<Option<u64>> {
-        // Before the disk is measured, so that a piece that lands in between is not missed.
+        // This is read before the disk is measured, so that no piece that lands between is missed.
         let promised = self.0.lock().total;
         let space = Space::of(folder)?;
         let taken = left_free(space).saturating_add(promised);
@@ -48,8 +48,8 @@ impl DiskSpace {
         Ok(bytes.filter(|_| space.free_files > FILES_LEFT_FREE))
     }
 
-    /// Runs `write` for a piece of `bytes`, unless something else has taken its room since its blob
-    /// began. Half of what blobs leave free may go first, so that messages alone end no upload.
+    /// Runs `write` for a piece of `bytes`, unless the disk has filled since its blob began. Half of
+    /// the room that blobs leave free may be used up first, so that messages alone end no upload.
     pub(super) fn for_piece(
         &self,
         folder: &Path,

@@ -25,8 +25,8 @@ pub(crate) struct BlobFiles {
     pub(crate) holds: Holds,
 }
 
-/// While any hold lasts, the files of deleted blobs stay, for a later sweep to find as orphans.
-/// So whoever takes a hold and then a snapshot has the files of all the snapshot's blobs.
+/// Lets a backup or a check keep the files of deleted blobs, which a later sweep then removes. So
+/// whoever takes a hold and then a snapshot has the files of all the snapshot's blobs.
 #[derive(Clone, Default)]
 pub(crate) struct Holds(Arc<Mutex<Weak<()>>>);
 
@@ -66,12 +66,12 @@ impl BlobFiles {
     /// The size of the largest new blob that the disk has room for, if any.
     pub(super) async fn room_for_new_blob(&self) -> Stored<Option<u64>> {
         let room = self.room.clone();
-        // A missing folder is a failure, and no answer about room.
+        // A missing folder must be an error here, which `run` would turn into `None`.
         let measure = move |folder: &Path| room.for_new_blob(folder).map_err(io::Error::other);
         Ok(self.run(self.folder.clone(), measure).await?.flatten())
     }
 
-    /// Durably makes `piece` all that follows `offset`.
+    /// Writes `piece` at `offset`, drops whatever followed, and syncs the file.
     pub(super) async fn write(
         &self,
         id: BlobId,
@@ -106,7 +106,7 @@ impl BlobFiles {
         self.run(self.path(id), read).await
     }
 
-    /// It is not synced: a file that a power cut brings back is an orphan, and is swept.
+    /// Deletes a file without a sync. One that a power cut brings back is swept as an orphan.
     pub(super) async fn remove(&self, id: BlobId) -> Stored<()> {
         if self.holds.0.lock().strong_count() > 0 {
             return Ok(());
@@ -138,7 +138,7 @@ impl BlobFiles {
         blob_path(&self.folder, id)
     }
 
-    /// `None` if the file is missing or too short.
+    /// Runs `work` on a thread. It gives `None` if the file is missing or too short.
     async fn run<T: Send + 'static>(
         &self,
         path: PathBuf,

@@ -211,7 +211,7 @@ fn put_commit(
 }
 
 fn chain(store: &dyn Store, group: GroupId, seq: u64) -> Stored<Option<Hash>> {
-    // In this order, because retention moves the chain from the first row to the second.
+    // The order matters, because retention moves the hash from the first row to the second.
     let chain = match get::<EntryRow>(store, &Table::Entry.at(group, seq))? {
         Some(row) => Some(row.chain),
         None => store.get(&Table::Chain.at(group, seq))?,

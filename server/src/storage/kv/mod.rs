@@ -24,12 +24,13 @@ use crate::support::{locks::Locks, tasks::Pool};
 pub(crate) struct KeyValue {
     store: Arc<dyn Store>,
     pool: Pool,
-    /// Kept in memory, since one row would make all groups' appends race. A failed write can
-    /// leave it a little off, until the next retention pass counts again.
+    /// The stored bytes of all groups. One row for them would make all appends race. A failed write
+    /// can leave the count a little off, until the next retention pass.
     total_bytes: AtomicU64,
     /// Where the bytes of blobs go. Without it they are rows, which suits only a store in memory.
     pub(crate) files: Option<BlobFiles>,
-    /// By blob. A file takes no conditional write, so these keep it in step with its row.
+    /// A lock for each blob. A file takes no conditional write, so this keeps it in step with its
+    /// row.
     blob_locks: Locks,
     /// Held to change what blobs take up, since all accounts share one row of that.
     blob_usage: Mutex<()>,

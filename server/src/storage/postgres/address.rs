@@ -72,7 +72,7 @@ fn is_local(host: &Host) -> bool {
     }
 }
 
-/// Without the URL, which holds a password.
+/// The error leaves out the URL, which holds a password.
 fn malformed(why: &str) -> Error {
     Error::Config(format!(
         "cluster.postgres must be of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE: {why}"

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::storage::{Append, Content, Head, NewCommit, StorageError, Stored, Turn};
 
-/// One statement, so that a relay that stalls or dies while it writes messages holds no lock.
+/// This is one statement, so that a relay that stalls or dies while it writes holds no lock.
 const APPEND: &str = "
     WITH head AS (
         UPDATE groups SET seq = $4, chain = $5, epoch = $6, fence = $7, written = $8
@@ -50,8 +50,8 @@ impl Postgres {
         transaction.commit().await
     }
 
-    /// Waits in line for the group's advisory lock. Appends by other relays fail while anybody
-    /// holds it or waits for it, and their writers then get in line too.
+    /// Queues for the group's advisory lock. Appends by other relays fail while anybody holds it or
+    /// waits for it, and their writers then queue too.
     pub(super) async fn wait_for_turn(&self, group: GroupId) -> Stored<Turn> {
         let mut transaction = self.waiting.begin().await?;
         let lock = "SELECT pg_advisory_xact_lock($1)";
@@ -107,7 +107,7 @@ impl Postgres {
     }
 }
 
-/// Groups that share a lock only wait for each other.
+/// The key of a group's advisory lock. If two groups share one, they only wait for each other.
 fn lock_of(group: GroupId) -> i64 {
     u128::from_be_bytes(*group.as_bytes()) as i64
 }

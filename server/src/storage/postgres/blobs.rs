@@ -36,7 +36,7 @@ impl BlobStore for Postgres {
         allowance: Allowance,
     ) -> Stored<Result<(), Full>> {
         let (id, mut transaction) = (&id[..], self.database.begin().await?);
-        // A statement of its own, so that the next sees what the lock's last holder wrote.
+        // The lock is a statement of its own, so that the next sees what its last holder wrote.
         transaction
             .script("SELECT FROM blob_usage FOR UPDATE")
             .await?;
@@ -47,7 +47,7 @@ impl BlobStore for Postgres {
             FROM blobs WHERE owner = $2";
         let usage = transaction.query(usage, &[&id, &blob.owner]).await?.pop();
         let usage = usage.ok_or_else(|| StorageError::damaged("the blobs cannot be counted"))?;
-        // Before the allowance, which a repeated call may have filled with this very blob.
+        // This comes before the allowance, which a repeated call may have filled with this blob.
         if usage.try_get("taken")? {
             return Err(StorageError::Conflict);
         }

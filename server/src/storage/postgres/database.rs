@@ -30,7 +30,7 @@ pub(crate) type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
 pub(crate) type Values = Vec<Box<dyn ToSql + Send + Sync>>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Longer than the server's `statement_timeout`, whose failures have a known outcome.
+/// This is longer than the server's `statement_timeout`, whose failures have a known outcome.
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(25);
 
 /// What each connection needs, whatever the server's defaults are. A relay that freezes must lose
@@ -48,7 +48,7 @@ const SESSION: &str = "
     SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)";
 
 impl Database {
-    /// Connects only when it is used.
+    /// Makes a pool, which connects only when it is used.
     pub(crate) fn new(address: &Address, connections: usize) -> Stored<Self> {
         let prepare = Hook::async_fn(|client, _| {
             Box::pin(async move {
@@ -69,7 +69,7 @@ impl Database {
         })
     }
 
-    /// Gives up on a statement after so long.
+    /// Sets how long to wait for the answer to a statement.
     pub(crate) fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
@@ -168,7 +168,7 @@ impl Connection {
         Ok(writer.finish().await.map(drop)?)
     }
 
-    /// A conditional write, which has lost a race unless it changes so many rows.
+    /// Runs a conditional write. It has lost a race unless it changes exactly `rows` rows.
     pub(super) async fn change(
         &mut self,
         rows: usize,
@@ -243,7 +243,7 @@ impl From<tokio_postgres::Error> for StorageError {
             (Some(server), _) if *server.code() == SqlState::T_R_DEADLOCK_DETECTED => {
                 Self::Conflict
             }
-            // Without the detail, which quotes rows.
+            // The error's detail is left out, since it quotes rows.
             (Some(server), _) => failed(server.message()),
             (None, Some(cause)) => failed(format!("{error}: {cause}")),
             (None, None) => failed(error),
@@ -281,7 +281,7 @@ pub(crate) fn number(row: &Row, column: &str) -> Stored<u64> {
     Ok(row.try_get::<_, i64>(column)?.cast_unsigned())
 }
 
-/// A number for a comparison of order, in which its sign must not flip.
+/// Converts a number for `<` or `>` in SQL. It saturates, so that its sign cannot flip.
 pub(super) fn bound(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }

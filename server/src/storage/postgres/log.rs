@@ -19,7 +19,7 @@ const PAGE_ROWS: i64 = 256;
 
 #[async_trait]
 impl LogStore for Postgres {
-    /// One snapshot, so that no receipt is missing whose entry is in the head.
+    /// It is one statement, so that no receipt is missing whose entry is in the head.
     async fn status(&self, group: GroupId, receipts: Vec<Receipt>) -> Stored<GroupStatus> {
         let sql = "
             SELECT seq, chain, epoch, fence, written, freed, ARRAY(

@@ -22,15 +22,15 @@ use sheaf_proto::GroupId;
 
 use super::Stored;
 
-/// Cheap to clone.
+/// The store in PostgreSQL. It is cheap to clone.
 #[derive(Clone)]
 pub(crate) struct Postgres {
     pub(crate) database: Database,
-    /// For turns, apart so that their holders always find a connection to write on.
+    /// A separate pool for turns, so that their holders always find a connection to write on.
     waiting: Database,
     /// The groups whose turn this relay has, each with the transaction that holds the lock.
     turns: Arc<Mutex<BTreeMap<GroupId, Weak<Connection>>>>,
-    /// As of the latest count, with what this relay has written since.
+    /// The stored bytes at the latest count, plus what this relay has written since.
     total_bytes: Arc<AtomicU64>,
 }
 

@@ -3,7 +3,7 @@
 use super::database::{Connection, Database};
 use crate::storage::{StorageError, Stored};
 
-/// A database of version `n` has had the first `n`. One that has been released never changes.
+/// A database of version `n` has had the first `n` of these. A released one never changes.
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/0001_initial.sql"),
     include_str!("migrations/0002_version_2.sql"),
@@ -27,7 +27,7 @@ pub(in crate::storage) async fn migrate_through(
     migrations: &[&str],
 ) -> Stored<Connection> {
     let mut transaction = database.begin_long().await?;
-    // "Shea", in the space of pairs, which no group's lock is in.
+    // The key is "Shea" in ASCII. It is a pair of numbers, so it is no group's lock.
     let lock = "SELECT pg_advisory_xact_lock(1399350625, 0)";
     transaction.script(lock).await?;
     let ledger = "SELECT FROM pg_tables WHERE schemaname = 'sheaf' AND tablename = 'migrations'";

@@ -1,4 +1,4 @@
-//! Reads a whole store that does not change meanwhile, to back it up or to check it.
+//! Checks a snapshot of a store for damage, for `sheaf-relay check`.
 
 mod blobs;
 mod directory;
