@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use sheaf_proto::admin::{ListAccountsRequest, admin_service_client::AdminServiceClient};
+use sheaf_proto::admin::{
+    BackUpRequest, ListAccountsRequest, admin_service_client::AdminServiceClient,
+    folder_service_client::FolderServiceClient,
+};
 use tonic::{Code, Request};
 
 use crate::{
@@ -12,6 +15,13 @@ use crate::{
 };
 
 const TOKEN: &str = "0123456789abcdef0123456789abcdef";
+
+fn with_token<T>(message: T) -> Request<T> {
+    let mut request = Request::new(message);
+    let bearer = format!("Bearer {TOKEN}").parse().unwrap();
+    request.metadata_mut().insert("authorization", bearer);
+    request
+}
 
 #[tokio::test]
 async fn the_api_over_tls_has_the_relays_certificate_and_needs_the_token() {
@@ -26,13 +36,18 @@ async fn the_api_over_tls_has_the_relays_certificate_and_needs_the_token() {
     ]);
     let event = relay.event("serving the admin API").await;
     let address = event["address"].as_str().unwrap().parse().unwrap();
-    let mut api = AdminServiceClient::new(channel(address, &relay.folder, None).await);
+    let channel = channel(address, &relay.folder, None).await;
+    let mut api = AdminServiceClient::new(channel.clone());
     let refusal = api.list_accounts(ListAccountsRequest::default()).await;
     assert_eq!(refusal.unwrap_err().code(), Code::Unauthenticated);
-    let mut request = Request::new(ListAccountsRequest::default());
-    let bearer = format!("Bearer {TOKEN}").parse().unwrap();
-    request.metadata_mut().insert("authorization", bearer);
-    api.list_accounts(request).await.unwrap();
+    api.list_accounts(with_token(ListAccountsRequest::default()))
+        .await
+        .unwrap();
+    // The token must not be enough to get the realm's keys.
+    let refusal = FolderServiceClient::new(channel)
+        .back_up(with_token(BackUpRequest {}))
+        .await;
+    assert_eq!(refusal.err().unwrap().code(), Code::Unimplemented);
     relay.never_logged(&[TOKEN.as_bytes()]).await;
 }
 

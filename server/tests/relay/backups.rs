@@ -11,7 +11,10 @@ use std::{
 use sheaf_disk::{Batch, Disk, KeyRange, Options, Order, Store};
 use sheaf_proto::{Realm, wire};
 use sheaf_relay::{Limits, Relay};
-use tokio::io::AsyncReadExt;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::UnixListener,
+};
 
 use crate::{
     binary::{command, fails, invite, serve},
@@ -79,6 +82,54 @@ async fn a_backup_of_a_running_relay_holds_one_moment() {
     assert_eq!(alice.read(group.at(group.start)).await, log);
     for blob in &blobs {
         blob.fetch(&alice).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_backup_that_loses_its_command_or_its_relay_ends() {
+    let (folder, parent) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (folder, file) = (folder.path(), parent.path().join("backup"));
+    let (mut relay, address) = serve(folder, &[]).await;
+    let api = Api::new(connect(address, folder).await, invite(folder).await.token()).await;
+    let alice = api.user("alice").await;
+    Blob::new(8 << 20).upload(&alice).await.unwrap();
+    let stalled = async || {
+        let mut backup = command("backup", folder, &["-"]);
+        let backup = backup.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut backup = backup.spawn().unwrap();
+        let output = backup.stdout.as_mut().unwrap();
+        output.read_exact(&mut [0; 50_000]).await.unwrap();
+        backup
+    };
+
+    stalled().await.kill().await.unwrap();
+    assert!(run("backup", folder, &[name(&file)]).await.0);
+
+    let backup = stalled().await;
+    relay.kill().await.unwrap();
+    let output = backup.wait_with_output().await.unwrap();
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        !output.status.success() && error.contains("no backup was made"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
+async fn a_relay_that_speaks_no_grpc_on_its_socket_is_said_to_be_of_another_release() {
+    let folder = tempfile::tempdir().unwrap();
+    let listener = UnixListener::bind(folder.path().join("operator.sock")).unwrap();
+    tokio::spawn(async move {
+        while let Ok((mut stream, _)) = listener.accept().await {
+            let _ = stream.read_u8().await;
+            let _ = stream
+                .write_all(b"the running relay is of another release\n")
+                .await;
+        }
+    });
+    for (name, rest) in [("health", &[][..]), ("backup", &["-"]), ("invite", &[])] {
+        let error = fails(command(name, folder.path(), rest)).await;
+        assert!(error.contains("use its own program"), "{name}: {error}");
     }
 }
 

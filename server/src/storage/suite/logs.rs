@@ -336,6 +336,23 @@ pub(super) async fn ciphertexts_can_outlast_messages([storage, other]: Handles) 
     }
 }
 
+pub(super) async fn racing_passes_free_each_byte_once(handles: Handles) {
+    let mut log = Log::new(handles[0].clone());
+    for _ in 0..70 {
+        log.commit(commit(vec![])).await;
+        log.push(message(1), None).await.unwrap();
+    }
+    let cutoffs = Cutoffs {
+        messages: u64::MAX,
+        ciphertexts: u64::MAX,
+    };
+    let [first, second] = handles
+        .each_ref()
+        .map(|it| it.expire_log(log.group, cutoffs));
+    tokio::try_join!(first, second).unwrap();
+    assert_eq!(log.storage.recount().await.unwrap(), 140);
+}
+
 pub(super) async fn every_log_is_listed_once([storage, other]: Handles) {
     let groups = [0, 1, 0xff].map(|byte| GroupId::from([byte; 16]));
     for group in groups {

@@ -46,6 +46,7 @@ async fn run_all(fresh: impl AsyncFn(usize) -> Handles) {
         logs::pages_are_bounded_and_skip_nothing,
         logs::retention_leaves_one_entry_per_run_and_every_chain,
         logs::ciphertexts_can_outlast_messages,
+        logs::racing_passes_free_each_byte_once,
         logs::every_log_is_listed_once,
         writes::racing_appends_have_one_winner,
         writes::a_commit_fails_whole_if_a_device_has_changed,
