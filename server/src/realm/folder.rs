@@ -40,8 +40,7 @@ pub(crate) struct Folder {
 
 /// What opening a folder gives.
 pub(crate) struct Opened {
-    pub(crate) disk: Disk,
-    pub(crate) realm: Realm,
+    pub(crate) folder: Folder,
     /// The format that `realm.toml` names.
     pub(super) format: u32,
     pub(crate) authority: Authority,
@@ -97,16 +96,10 @@ impl Folder {
     /// Takes the folder of a relay that is not running. It makes no realm, and raises no format.
     pub(crate) async fn open_stopped(path: &Path) -> Result<Self, Error> {
         Self::check_own(path)?;
-        let opened = open(path, None, None)?;
+        let this = open(path, None, None)?.folder;
         // The store names its realm and format, and is refused if they are not these.
-        let disk = Arc::new(opened.disk);
-        KeyValue::open(disk.clone(), &opened.realm, Pool::default()).await?;
-        Ok(Self {
-            path: path.to_owned(),
-            realm: opened.realm,
-            disk,
-            holds: Holds::default(),
-        })
+        KeyValue::open(this.disk.clone(), &this.realm, Pool::default()).await?;
+        Ok(this)
     }
 
     /// Checks the folder as it is now, unless `stop` is cancelled first.
@@ -166,8 +159,12 @@ pub(super) fn open(
     let invite_key = invite_key(folder)?;
     sheaf_disk::create_private_dir(&folder.join(BLOBS))?;
     Ok(Opened {
-        disk,
-        realm,
+        folder: Folder {
+            path: folder.to_owned(),
+            realm,
+            disk: Arc::new(disk),
+            holds: Holds::default(),
+        },
         format: file.format,
         authority,
         invite_key,
@@ -227,10 +224,10 @@ fn create(folder: &Path, name: Option<&str>, suite: &str) -> Result<(), Error> {
     write_realm_file(folder, &name, suite)
 }
 
-/// Marks a folder whose realm's file has the format `found` as one of this release.
-pub(super) fn raise_format(folder: &Path, realm: &Realm, found: u32) -> Result<(), Error> {
+/// Marks a folder whose `realm.toml` has the format `found` as one of this release.
+pub(super) fn raise_format(Folder { path, realm, .. }: &Folder, found: u32) -> Result<(), Error> {
     if found < FORMAT {
-        write_realm_file(folder, realm.name(), realm.suite().name())?;
+        write_realm_file(path, realm.name(), realm.suite().name())?;
         tracing::info!(from = found, to = FORMAT, "raised the folder's format");
     }
     Ok(())

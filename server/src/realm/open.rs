@@ -1,10 +1,8 @@
 //! Opening the realm that the settings name.
 
-use std::sync::Arc;
-
 use sheaf_crypto::Secret;
 
-use super::{OpenRealm, folder, folder::Folder};
+use super::{OpenRealm, folder};
 use crate::{
     config::Config,
     error::Error,
@@ -28,31 +26,25 @@ pub(crate) async fn open(config: &Config, tasks: &Tasks) -> Result<OpenRealm, Er
     let suite = config.suite.clone();
     let open = move || folder::open(&path, name.as_deref(), suite.as_deref());
     let opened = blocking(&io, open).await?;
-    let (path, disk) = (config.data.clone(), Arc::new(opened.disk));
-    let files = BlobFiles::new(path.join(folder::BLOBS), tasks.threads(BLOB_THREADS));
-    let holds = files.holds.clone();
-    let mut storage = Box::new(KeyValue::open(disk.clone(), &opened.realm, io.clone()).await?);
+    let mut folder = opened.folder;
+    let files = BlobFiles::new(folder.path.join(folder::BLOBS), tasks.threads(BLOB_THREADS));
+    folder.holds = files.holds.clone();
+    let mut storage = KeyValue::open(folder.disk.clone(), &folder.realm, io.clone()).await?;
     // The format is raised in `realm.toml` first, since an earlier release then refuses the folder
     // without touching it. If the start is killed before the store follows, the next start does that.
-    let (marked, realm) = (path.clone(), opened.realm.clone());
-    let format = opened.format;
-    blocking(&io, move || folder::raise_format(&marked, &realm, format)).await?;
-    storage.raise_format(&opened.realm).await?;
+    let (marked, format) = (folder.clone(), opened.format);
+    blocking(&io, move || folder::raise_format(&marked, format)).await?;
+    storage.raise_format(&folder.realm).await?;
     storage.keep_blobs_in(files).await?;
     Ok(OpenRealm {
-        storage,
-        realm: opened.realm.clone(),
+        storage: Box::new(storage),
+        realm: folder.realm.clone(),
         authority: opened.authority,
         invite_key: opened.invite_key,
         login_key: Secret::random(&mut rand::rng()),
         #[cfg(feature = "cluster")]
         node: None,
-        folder: Some(Folder {
-            path,
-            realm: opened.realm,
-            disk,
-            holds,
-        }),
+        folder: Some(folder),
     })
 }
 

@@ -42,7 +42,7 @@ async fn each_group_of_the_account_is_told_once_and_any_member_can_add() {
 
     let phone = bob.sibling().enrol().await;
     phone.publish(&[]).await.unwrap();
-    assert_eq!(alice.news(&shared).await, []);
+    assert_eq!(alice.later_entries(&shared).await, []);
     join_all((0..5).map(|_| stock(&phone))).await;
     stock(&bob).await;
     let relay = Served::start(relay.stop().await, |_| {}).await;
@@ -54,14 +54,14 @@ async fn each_group_of_the_account_is_told_once_and_any_member_can_add() {
         phone.on(api).await,
     ];
     stock(&phone).await;
-    assert_eq!(alice.news(&shared).await, [arrival(&phone)]);
-    assert_eq!(bob.news(&own).await, [arrival(&phone)]);
-    assert_eq!(alice.news(&former).await, []);
+    assert_eq!(alice.later_entries(&shared).await, [arrival(&phone)]);
+    assert_eq!(bob.later_entries(&own).await, [arrival(&phone)]);
+    assert_eq!(alice.later_entries(&former).await, []);
 
     // Carol is no admin.
     let mut bundles = carol.claim(&["bob"]).await.unwrap().remove(0).bundles;
     carol.add_bundles(&mut shared, bundles.split_off(1)).await;
-    assert_eq!(phone.news(&shared).await, []);
+    assert_eq!(phone.later_entries(&shared).await, []);
     phone.submit(&shared.message_from(&phone, 1)).await.unwrap();
 }
 
@@ -81,19 +81,19 @@ async fn a_device_that_an_add_has_missed_arrives_after_it() {
     stock(&revoked).await;
     bob.revoke(&revoked).await.unwrap();
     alice.add_bundles(&mut group, claimed).await;
-    assert_eq!(alice.news(&group).await, [arrival(&phone)]);
+    assert_eq!(alice.later_entries(&group).await, [arrival(&phone)]);
     stock(&unstocked).await;
     let both = [arrival(&phone), arrival(&unstocked)];
-    assert_eq!(alice.news(&group).await, both);
+    assert_eq!(alice.later_entries(&group).await, both);
 
     alice.remove(&mut group, &bob).await;
     alice.add(&mut group, &[&bob]).await;
-    assert_eq!(alice.news(&group).await, both);
+    assert_eq!(alice.later_entries(&group).await, both);
 
     let founded = bob.found().await;
-    assert_eq!(bob.news(&founded).await, []);
+    assert_eq!(bob.later_entries(&founded).await, []);
     phone.publish(&[]).await.unwrap();
-    assert_eq!(bob.news(&founded).await, [arrival(&phone)]);
+    assert_eq!(bob.later_entries(&founded).await, [arrival(&phone)]);
 }
 
 #[tokio::test]
@@ -104,7 +104,7 @@ async fn a_device_arrives_where_its_account_has_only_a_revoked_one() {
     let new = lost.sibling().enrol().await;
     new.revoke(&lost).await.unwrap();
     stock(&new).await;
-    assert_eq!(alice.news(&group).await[1..], [arrival(&new)]);
+    assert_eq!(alice.later_entries(&group).await[1..], [arrival(&new)]);
 }
 
 #[tokio::test]
@@ -125,7 +125,7 @@ async fn nobody_can_submit_an_arrival() {
         let submission = group.submission(submit_request::Kind::Request(request(&phone)));
         refused(caller.submit(&submission).await, Reason::Invalid);
     }
-    assert_eq!(alice.news(&group).await, []);
+    assert_eq!(alice.later_entries(&group).await, []);
 }
 
 #[tokio::test(start_paused = true)]
@@ -139,9 +139,9 @@ async fn a_missing_device_arrives_at_most_once_a_day_however_it_tries() {
         // A restart forgets all that is not stored.
         let api = start(&store).await.1;
         stock(&phone.on(&api).await).await;
-        let news = alice.on(&api).await.news(&group).await;
-        times.extend((count..news.len()).map(|_| store.skipped_seconds.load(Ordering::Relaxed)));
-        count = news.len();
+        let entries = alice.on(&api).await.later_entries(&group).await;
+        times.extend((count..entries.len()).map(|_| store.skipped_seconds.load(Ordering::Relaxed)));
+        count = entries.len();
         store.skip(DAY / 4);
     }
     assert!(
@@ -165,7 +165,7 @@ async fn a_repeated_call_finishes_what_a_failure_left() {
         unknown(phone.publish(&bundles).await);
         phone.publish(&bundles).await.unwrap();
         for group in &groups {
-            assert_eq!(alice.news(group).await, [arrival(&phone)]);
+            assert_eq!(alice.later_entries(group).await, [arrival(&phone)]);
         }
     }
 }
@@ -179,7 +179,7 @@ async fn an_arrival_that_fails_after_an_add_is_made_up_for() {
     stock(&phone).await;
     store.next.lock().extend([Write::Succeeds, Write::Fails]);
     alice.add(&mut group, &[&bob]).await;
-    assert_eq!(alice.news(&group).await, []);
+    assert_eq!(alice.later_entries(&group).await, []);
     phone.publish(&[]).await.unwrap();
-    assert_eq!(alice.news(&group).await, [arrival(&phone)]);
+    assert_eq!(alice.later_entries(&group).await, [arrival(&phone)]);
 }

@@ -88,7 +88,7 @@ async fn a_deletion_that_fails_at_any_write_is_finished_once() {
         ];
         let expected =
             expected.map(|kind| entry::Kind::Request(wire::Request { kind: Some(kind) }));
-        assert_eq!(bob.news(&group).await, expected);
+        assert_eq!(bob.later_entries(&group).await, expected);
     }
 }
 

@@ -205,9 +205,9 @@ async fn a_cursor_outside_the_log_silences_its_group_alone() {
             cursor: None,
         });
         let mut stream = alice.follow(cursors).await.unwrap();
-        let mut news = stream.catch_up().await;
-        news.retain(|kind| !matches!(kind, Kind::Entry(_)));
-        assert_eq!(news, [Kind::RolledBack(wire::RolledBack {})]);
+        let mut entries = stream.catch_up().await;
+        entries.retain(|kind| !matches!(kind, Kind::Entry(_)));
+        assert_eq!(entries, [Kind::RolledBack(wire::RolledBack {})]);
 
         alice.submit(&lost.message(1)).await.unwrap();
         alice.submit(&muted.message(1)).await.unwrap();

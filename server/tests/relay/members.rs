@@ -39,7 +39,7 @@ impl Device {
     }
 
     /// The entries after the group's last commit.
-    pub(crate) async fn news(&self, group: &Group) -> Vec<entry::Kind> {
+    pub(crate) async fn later_entries(&self, group: &Group) -> Vec<entry::Kind> {
         let mut stream = self.follow(group.at(group.start)).await.unwrap();
         let mut entries = Vec::new();
         loop {
@@ -52,7 +52,7 @@ impl Device {
         }
     }
 
-    /// The place after the first `count` entries of the [news](Self::news), or after all of them.
+    /// The place after the first `count` of [`Self::later_entries`], or after all of them.
     async fn cursor_after(&self, group: &Group, count: usize) -> Cursor {
         let realm = &self.api.realm;
         let advance = |cursor: Cursor, entry: &entry::Kind| match entry {
@@ -61,7 +61,7 @@ impl Device {
             entry::Kind::Request(it) => cursor.after_request(realm, it),
             entry::Kind::Expired(_) => panic!("an entry has expired"),
         };
-        self.news(group)
+        self.later_entries(group)
             .await
             .iter()
             .take(count)

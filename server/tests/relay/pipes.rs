@@ -110,7 +110,7 @@ impl End {
     }
 }
 
-async fn knock(api: &Api, id: &[u8]) -> Answer<Option<Vec<u8>>> {
+async fn try_join_pipe(api: &Api, id: &[u8]) -> Answer<Option<Vec<u8>>> {
     End::join(api, id).await?.next().await
 }
 
@@ -119,13 +119,13 @@ async fn one_stranger_joins_and_each_direction_ends_by_itself() {
     let (served, local) = (Served::new().await, start(&Arc::default()).await);
     for api in [&served.api, &local.1] {
         let (alice, id) = (api.user("alice").await, new_id());
-        refused(knock(api, &id).await, Reason::Gone);
+        refused(try_join_pipe(api, &id).await, Reason::Gone);
         let mut opener = End::open(&alice, &id).await.unwrap();
         refused(End::open(&alice, &id).await, Reason::Invalid);
         opener.send(b"early").await;
         let mut joiner = End::join(api, &id).await.unwrap();
         assert_eq!(joiner.next().await.unwrap().unwrap(), b"early");
-        refused(knock(api, &id).await, Reason::Gone);
+        refused(try_join_pipe(api, &id).await, Reason::Gone);
 
         opener.send(b"").await;
         opener.tell(&mut joiner, &vec![1; PIECE_BYTES]).await;
@@ -136,7 +136,7 @@ async fn one_stranger_joins_and_each_direction_ends_by_itself() {
         joiner.tell(&mut opener, &vec![2; PIECE_BYTES]).await;
         joiner.requests = None;
         assert_eq!(opener.next().await.unwrap(), None);
-        refused(knock(api, &id).await, Reason::Gone);
+        refused(try_join_pipe(api, &id).await, Reason::Gone);
     }
 }
 
@@ -223,7 +223,7 @@ async fn a_bad_request_breaks_the_pipe_and_its_sender_is_told_why() {
     let (api, alice) = (&relay.api, relay.api.user("alice").await);
     for id in [&[][..], &[1; 31], &[1; 33]] {
         refused(End::open(&alice, id).await, Reason::Invalid);
-        refused(knock(api, id).await, Reason::Invalid);
+        refused(try_join_pipe(api, id).await, Reason::Invalid);
     }
     let mut silent = call!(alice, open_pipe, stream::empty()).await.unwrap();
     refused(silent.message().await, Reason::Invalid);
@@ -278,7 +278,7 @@ async fn a_pipe_waits_ten_minutes_for_its_joiner_and_for_each_frame() {
             .message
             .contains("10 minutes")
     );
-    refused(knock(&api, &ids[0]).await, Reason::Gone);
+    refused(try_join_pipe(&api, &ids[0]).await, Reason::Gone);
     for _ in 0..3 {
         joiner.tell(&mut opener, b"still here").await;
         sleep(9 * MINUTE).await;
@@ -305,11 +305,11 @@ async fn strangers_that_say_nothing_are_few_and_soon_sent_away() {
                 .unwrap(),
         );
     }
-    refused(knock(&api, &new_id()).await, Reason::Busy);
+    refused(try_join_pipe(&api, &new_id()).await, Reason::Busy);
     for call in &mut silent {
         refused(call.get_mut().message().await, Reason::Invalid);
     }
-    refused(knock(&api, &new_id()).await, Reason::Gone);
+    refused(try_join_pipe(&api, &new_id()).await, Reason::Gone);
 }
 
 #[tokio::test]
@@ -337,7 +337,7 @@ async fn pipes_and_guesses_are_limited() {
     eventually(async || open(&carol).await.is_ok()).await;
 
     let id = new_id();
-    let guesses = join_all((0..200).map(|_| knock(api, &id))).await;
+    let guesses = join_all((0..200).map(|_| try_join_pipe(api, &id))).await;
     let slowed = guesses.into_iter().rfind(|it| {
         it.as_ref()
             .is_err_and(|it| it.message().contains("open_requests"))

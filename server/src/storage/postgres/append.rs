@@ -98,9 +98,9 @@ impl Postgres {
             &column(entries, |it| it.opens),
             &column(entries, |it| it.expiring.cast_signed()),
             &column(&receipts, |((device, _), _)| device.to_vec()),
-            &column(&receipts, |((_, deed), _)| deed.to_bytes()),
+            &column(&receipts, |((_, action), _)| action.to_bytes()),
             &column(&receipts, |(_, seq)| seq.cast_signed()),
-            &column(&receipts, |((_, deed), _)| deed.expires()),
+            &column(&receipts, |((_, action), _)| action.expires()),
             &joiners,
         ];
         connection.change(1, APPEND, params).await

@@ -30,8 +30,8 @@ impl LogStore for Postgres {
             ) AS receipts
             FROM groups WHERE id = $1::bytea";
         let devices = column(&receipts, |(device, _)| device.to_vec());
-        let deeds = column(&receipts, |(_, deed)| deed.to_bytes());
-        let params: Params = &[&group.to_vec(), &devices, &deeds];
+        let actions = column(&receipts, |(_, action)| action.to_bytes());
+        let params: Params = &[&group.to_vec(), &devices, &actions];
         let row = self.database.row(sql, params).await?;
         let mut status = GroupStatus {
             head: None,
