@@ -39,7 +39,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
     let daemon = protox::compile([DAEMON], ["."])?;
     fs::write(out.join("daemon.binpb"), daemon.encode_to_vec())?;
-    let builder = || tonic_prost_build::configure().skip_debug(NO_DEBUG);
+    let grpc = env::var_os("CARGO_FEATURE_GRPC").is_some();
+    let builder = || {
+        tonic_prost_build::configure()
+            .build_client(grpc)
+            .build_server(grpc)
+            .skip_debug(NO_DEBUG)
+    };
     builder().compile_fds(protox::compile([ADMIN, DAEMON], ["."])?)?;
     builder()
         .codec_path("crate::codec::Codec")

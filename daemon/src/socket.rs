@@ -180,5 +180,6 @@ fn is_unserved(error: &io::Error) -> bool {
 }
 
 fn make_private(home: &Path) -> Result<(), sheaf_sdk::Error> {
-    Ok(sheaf_disk::create_private_dir(home)?)
+    sheaf_disk::create_private_dir(home)
+        .map_err(|error| sheaf_sdk::Error::Storage(error.to_string()))
 }

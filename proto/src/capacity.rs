@@ -1,6 +1,6 @@
 //! How many of a suite's keys and signatures fit within the protocol's limits on bytes.
 
-use crate::{Realm, limits};
+use crate::{limits, realm::Realm};
 
 /// The counts that a realm's suite allows. A commit that exceeds `group_devices` is invalid. The
 /// other counts are not checked in validation, but relays and committers stay within them.

@@ -14,7 +14,7 @@ use crate::{Refusal, Violation, wire};
 
 /// More than the cursors that fit in one request.
 const FIELDS: usize = 1 << 18;
-/// For the one request whose elements take hundreds of bytes each.
+/// For the requests whose elements take hundreds of bytes each.
 const BUNDLE_FIELDS: usize = 1 << 13;
 
 /// How many fields an encoded message has, with those of the messages along the field numbers in
@@ -35,6 +35,7 @@ pub fn count_fields(mut bytes: &[u8], path: &[u64]) -> Option<usize> {
 fn bounds<D: 'static>() -> (&'static [&'static [u64]], usize) {
     match TypeId::of::<D>() {
         it if it == TypeId::of::<wire::StockKeyPackagesRequest>() => (&[&[]], BUNDLE_FIELDS),
+        it if it == TypeId::of::<wire::SubmitRequest>() => (&[&[]], BUNDLE_FIELDS),
         it if it == TypeId::of::<wire::ClaimKeyPackagesResponse>() => (&[&[1]], FIELDS),
         it if it == TypeId::of::<wire::FollowResponse>() => (&[&[3], &[4]], FIELDS),
         _ => (&[&[]], FIELDS),

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use sheaf_crypto::suite::Signer;
 
 use crate::{
-    AccountId, DeviceId, Hash, Name, Realm, Violation, limits,
-    realm::Claim,
-    violation::{ensure, required},
+    ids::{AccountId, DeviceId, Hash},
+    limits,
+    name::Name,
+    realm::{Claim, Realm},
+    violation::{Violation, ensure, required},
     wire,
 };
 

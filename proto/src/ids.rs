@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::Violation;
+use crate::violation::Violation;
 
 /// A SHA3-256 hash.
 pub type Hash = [u8; 32];
@@ -65,6 +65,25 @@ macro_rules! id {
         impl fmt::Debug for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 fmt::Display::fmt(self, f)
+            }
+        }
+
+        impl<C> minicbor::Encode<C> for $name {
+            fn encode<W: minicbor::encode::Write>(
+                &self,
+                encoder: &mut minicbor::Encoder<W>,
+                _: &mut C,
+            ) -> Result<(), minicbor::encode::Error<W::Error>> {
+                encoder.bytes(&self.0)?.ok()
+            }
+        }
+
+        impl<C> minicbor::Decode<'_, C> for $name {
+            fn decode(
+                decoder: &mut minicbor::Decoder<'_>,
+                context: &mut C,
+            ) -> Result<Self, minicbor::decode::Error> {
+                minicbor::bytes::decode(decoder, context).map(Self)
             }
         }
 

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
 
-use crate::{Hash, text};
+use crate::{ids::Hash, text};
 
 /// The server name in a relay's certificate when the realm has its own certificate authority. That
 /// authority certifies nobody else, so a fixed name is safe, and the relay can change its address

@@ -2,9 +2,11 @@
 //! its inviter about who knows which secret.
 
 use crate::{
-    FEATURES, Leaf, Node, Position, PublicState, Realm, Violation,
     commit::{check_header_signature, decode_core},
-    violation::ensure,
+    realm::{FEATURES, Realm},
+    state::PublicState,
+    tree::{Leaf, Node, Position},
+    violation::{Violation, ensure},
     wire,
 };
 

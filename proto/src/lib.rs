@@ -10,6 +10,7 @@
 #![doc(hidden)]
 
 mod capacity;
+#[cfg(feature = "grpc")]
 mod codec;
 mod commit;
 mod identity;
@@ -32,8 +33,10 @@ mod tests;
 pub mod text;
 mod tree;
 mod violation;
+pub mod wire;
 
 pub use capacity::Capacity;
+#[cfg(feature = "grpc")]
 pub use codec::count_fields;
 pub use commit::{Changes, Draft, Routing, Verified, decode_core, header_message};
 pub use identity::{Certificate, Deletion, Revocation};
@@ -43,47 +46,22 @@ pub use log::Cursor;
 pub use name::{Name, NameError, fold};
 pub use package::KeyPackage;
 pub use realm::{Encoder, FEATURES, KeyKind, RULES_2, Realm, VERSION};
-pub use refusal::{Reason, Refusal, TOKEN_METADATA};
+pub use refusal::{RELAY_METADATA, Reason, Refusal, TOKEN_METADATA};
 pub use request::{NoticeKind, Request};
 pub use state::{Absent, Lineage, PublicState, Slot};
 pub use tree::{Leaf, Node, Position, Tree};
 pub use violation::Violation;
 
-/// The types and services generated from `sheaf/v1/*.proto`.
-#[allow(missing_docs, clippy::large_enum_variant)]
-pub mod wire {
-    tonic::include_proto!("sheaf.v1");
-
-    impl Content {
-        /// Kinds that show nothing, and that version 1 does not know, are marked as ignorable.
-        pub fn new(time: u64, kind: content::Kind) -> Self {
-            Self {
-                time,
-                ignorable: matches!(kind, content::Kind::Accepted(_) | content::Kind::Resent(_)),
-                kind: Some(kind),
-                acceptance: Vec::new(),
-            }
-        }
-    }
-
-    /// Leaves out the key.
-    impl std::fmt::Debug for Attachment {
-        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.debug_struct("Attachment").finish_non_exhaustive()
-        }
-    }
-}
-
 /// A relay's admin API, generated from `sheaf/admin/v1/admin.proto`.
 #[allow(missing_docs)]
 pub mod admin {
-    tonic::include_proto!("sheaf.admin.v1");
+    include!(concat!(env!("OUT_DIR"), "/sheaf.admin.v1.rs"));
 }
 
 /// The daemon's local API, generated from `sheaf/daemon/v1/daemon.proto`.
 #[allow(missing_docs, clippy::large_enum_variant)]
 pub mod daemon {
-    tonic::include_proto!("sheaf.daemon.v1");
+    include!(concat!(env!("OUT_DIR"), "/sheaf.daemon.v1.rs"));
 
     /// That file as an encoded `FileDescriptorSet`, for gRPC reflection.
     pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/daemon.binpb"));

@@ -43,3 +43,7 @@ pub const FETCH_KEYS: usize = 1_024;
 pub const CLOCK_SKEW: u64 = 24 * 60 * 60;
 /// Bytes of a push token.
 pub const PUSH_TOKEN_BYTES: usize = 2_048;
+/// Messages in one call of `Submit`.
+pub const BATCH_MESSAGES: usize = 256;
+/// Bytes of ciphertext that may follow the first message in such a call.
+pub const BATCH_BYTES: usize = 1 << 20;

@@ -1,6 +1,11 @@
 //! Places in a group's log.
 
-use crate::{Encoder, Hash, Realm, Violation, fixed, wire};
+use crate::{
+    ids::{Hash, fixed},
+    realm::{Encoder, Realm},
+    violation::Violation,
+    wire,
+};
 
 /// A place in a group's log, with a hash of everything up to it.
 ///

@@ -3,8 +3,11 @@
 use sheaf_crypto::suite::Signer;
 
 use crate::{
-    Certificate, FEATURES, Hash, KeyKind, Realm, Violation, fixed, realm::Claim,
-    violation::required, wire,
+    identity::Certificate,
+    ids::{Hash, fixed},
+    realm::{Claim, FEATURES, KeyKind, Realm},
+    violation::{Violation, required},
+    wire,
 };
 
 /// A device's verified offer to be added to a group.

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use sheaf_crypto::suite::{MultiPke, Signed, Suite};
 
-use crate::{Hash, Violation, violation::ensure};
+use crate::{
+    ids::Hash,
+    violation::{Violation, ensure},
+};
 
 /// The version of the protocol.
 pub const VERSION: u32 = 1;

@@ -2,14 +2,18 @@
 
 use std::time::Duration;
 
+#[cfg(feature = "grpc")]
 use prost::Message;
+#[cfg(feature = "grpc")]
 use tonic::{Code, Status};
 
+use crate::Violation;
 pub use crate::wire::refusal::Reason;
-use crate::{Violation, wire};
 
 /// The binary metadata that carries a device's login token.
 pub const TOKEN_METADATA: &str = "sheaf-token-bin";
+/// The binary metadata in which the answer to `Follow` describes the relay.
+pub const RELAY_METADATA: &str = "sheaf-relay-bin";
 
 /// The relay's answer to a call that it did not carry out.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -42,8 +46,9 @@ impl Refusal {
     }
 
     /// `None` if the call failed in some other way, and so may or may not have taken effect.
+    #[cfg(feature = "grpc")]
     pub fn from_status(status: &Status) -> Option<Self> {
-        let details = wire::Refusal::decode(status.details())
+        let details = crate::wire::Refusal::decode(status.details())
             .ok()
             .filter(|it| it.reason != 0)?;
         Some(Self {
@@ -65,6 +70,7 @@ impl From<Violation> for Refusal {
     }
 }
 
+#[cfg(feature = "grpc")]
 impl From<Refusal> for Status {
     fn from(refusal: Refusal) -> Self {
         let code = match refusal.reason {
@@ -81,7 +87,7 @@ impl From<Refusal> for Status {
             Reason::Clock | Reason::CannotAdd | Reason::Version => Code::FailedPrecondition,
             Reason::UnknownAccount | Reason::Gone => Code::NotFound,
         };
-        let details = wire::Refusal {
+        let details = crate::wire::Refusal {
             reason: refusal.reason.into(),
             retry_after_ms: refusal
                 .retry_after

@@ -3,8 +3,11 @@
 use sheaf_crypto::suite::Signer;
 
 use crate::{
-    AccountId, Certificate, Deletion, Leaf, PublicState, Revocation, Violation,
-    violation::required,
+    identity::{Certificate, Deletion, Revocation},
+    ids::AccountId,
+    state::PublicState,
+    tree::Leaf,
+    violation::{Violation, required},
     wire::{self, operation, request::Kind},
 };
 

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::Realm;
+use crate::realm::Realm;
 
 thread_local! {
     static SUITE: Cell<&'static str> = const { Cell::new("mm768") };

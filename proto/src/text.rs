@@ -5,7 +5,7 @@
 use unicode_normalization::UnicodeNormalization;
 use unicode_security::{GeneralSecurityProfile, general_security_profile::IdentifierType};
 
-use crate::fold;
+use crate::name::fold;
 
 /// The zero-width joiner. It is invisible, but combines several emoji into one.
 const JOINER: char = '\u{200d}';

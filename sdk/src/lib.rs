@@ -11,34 +11,31 @@
 //! device is entitled to is in its [history](Client::group_events) once, in the log's order, or lies in
 //! a [`Gap`] that the history reports.
 
+// This crate is the host of `sheaf-core` for tokio: it adds threads, files and sockets.
+mod blocking;
 mod client;
-mod device;
-mod error;
-mod event;
+mod driver;
 mod files;
-#[cfg_attr(not(feature = "testing"), allow(unreachable_pub))]
-mod group;
-mod linking;
-mod message;
+mod home;
+#[cfg(feature = "kemtls")]
+mod kemtls;
+mod net;
 mod notice;
-mod phrase;
-#[cfg_attr(not(feature = "testing"), allow(unreachable_pub))]
-mod store;
+mod options;
+mod outcome;
 #[cfg(feature = "testing")]
 pub mod testing;
-mod view;
 
-pub use client::{Client, Events, Notices, Options, OwnDevice, Reader, ReaderInfo};
-pub use error::Error;
-pub use event::{Change, Event, EventKind, Gap, GapCause};
+pub use client::{Client, Events, LinkOffer, Notices, OwnDevice, Pairing, Reader};
 pub use files::AttachmentReader;
-pub use linking::{LinkOffer, Pairing};
-pub use message::{Attachment, Custom, Draft, Message, MessageState, Page, Reaction};
-pub use notice::{Connection, Notice, Progress};
-pub use phrase::{Passphrase, RecoveryPhrase};
+pub use notice::{Connection, Notice, Progress, Traffic};
+pub use options::Options;
+pub use outcome::{Created, Direct, Outcome, Sent};
+#[doc(inline)]
+pub use sheaf_core::{
+    Attachment, Change, Contact, Custom, Distrust, Draft, Error, Event, EventKind, Exported, Gap,
+    GapCause, GroupInfo, Member, MemberDevice, Message, MessageState, Page, Passphrase, Profile,
+    Reaction, ReaderInfo, RecoveryPhrase, SkipReason, Skipped, Status, Update,
+};
 #[doc(inline)]
 pub use sheaf_proto::{AccountId, DeviceId, GroupId, MessageId, ParseIdError};
-pub use view::{
-    Contact, Created, Direct, Distrust, Exported, GroupInfo, Member, MemberDevice, Outcome,
-    Profile, Sent, SkipReason, Skipped, Status, Traffic, Update,
-};

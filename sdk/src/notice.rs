@@ -1,6 +1,6 @@
 //! News that matters only now, and is not stored.
 
-use crate::{Error, GroupId, MessageId};
+use sheaf_core::{Error, GroupId, MessageId};
 
 /// What [`Client::notices`](crate::Client::notices) gives.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -8,6 +8,15 @@ use crate::{Error, GroupId, MessageId};
 pub enum Notice {
     /// The connection to the relay is now in this state.
     Connection(Connection),
+    /// This device has stored a message for sending. [`Client::message`](crate::Client::message) gives
+    /// it from now on, and an event follows once the relay has it or it has failed.
+    #[non_exhaustive]
+    Queued {
+        /// The message's group.
+        group: GroupId,
+        /// The message.
+        message: MessageId,
+    },
     /// A member is typing, or has stopped. Without another notice, treat it as over after 6 seconds.
     #[non_exhaustive]
     Typing {
@@ -36,7 +45,7 @@ pub enum Notice {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Connection {
-    /// The first attempt is under way.
+    /// The first attempt is under way, or the relay has owed an answer for over 5 seconds.
     Connecting,
     /// The client is connected, and has caught up.
     Online,
@@ -52,4 +61,25 @@ pub struct Progress {
     pub done: u64,
     /// In all.
     pub total: u64,
+}
+
+/// Bytes on a client's sockets since it was opened, with TLS and HTTP/2 framing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// To the relay.
+    pub sent: u64,
+    /// From the relay.
+    pub received: u64,
+}
+
+impl Traffic {
+    /// What has been added since `earlier`.
+    #[must_use]
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            sent: self.sent.saturating_sub(earlier.sent),
+            received: self.received.saturating_sub(earlier.received),
+        }
+    }
 }

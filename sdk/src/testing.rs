@@ -4,39 +4,101 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rand::{SeedableRng, rngs::StdRng};
-use sheaf_crypto::Secret;
-use sheaf_disk::Store;
+use sheaf_core::{
+    Backing, StoredSlots,
+    attachments::{Blob, CHUNK, Sealer, is_well_formed},
+};
+pub use sheaf_core::{
+    Changes, Order, Record, Row, Store, attachments::safe_name, group::*, post_id,
+};
+use sheaf_crypto::{Secret, rand_core::CryptoRng};
 use sheaf_proto::wire::{self, relay_service_client::RelayServiceClient};
 use tonic::metadata::BinaryMetadataValue;
 
 use crate::{
     Client, Error, GroupId, Options,
-    client::{options::Home, rpc::Rpc},
-};
-pub use crate::{
-    device::post_id,
-    group::{
-        Applied, Author, CommitError, Group, Identity, Joined, NeededKeys, Opened, PackageSecrets,
-        Proposal, PublicKeys, SavedRow, Unreadable, VerifiedWelcome,
-    },
-    store::Record,
+    files::MemoryFile,
+    home::{Home, Sled, Sqlite},
 };
 
 /// Carries gRPC calls to a relay.
-pub type Channel = crate::client::rpc::Channel;
+pub type Channel = crate::net::tls::Channel;
 
 /// The content of a plain message.
 pub fn text(time: u64, text: &str) -> wire::Content {
-    wire::Content::new(
-        time,
-        wire::content::Kind::Post(crate::Draft::text(text).post),
+    let post = wire::Post {
+        text: text.into(),
+        ..Default::default()
+    };
+    wire::Content::new(time, wire::content::Kind::Post(post))
+}
+
+/// Opens a home's database, without the home's lock.
+pub fn database(path: &std::path::Path) -> Result<Arc<dyn Store>, Error> {
+    Ok(Arc::new(Sqlite::open(path, None)?))
+}
+
+/// Copies a home of version 1 that was kept [in a store](Options::in_store) into `new`, which must
+/// have that store's key slots already.
+pub fn migrate(
+    old: Arc<dyn sheaf_disk::Store>,
+    new: Arc<dyn sheaf_disk::Store>,
+) -> Result<(), Error> {
+    let rows: Arc<dyn Store> = Arc::new(Sled(new));
+    let backing = Backing {
+        slots: Arc::new(StoredSlots(rows.clone())),
+        rows,
+    };
+    sheaf_core::migrate(
+        &Sled(old),
+        backing,
+        None,
+        Options::in_memory().environment(),
     )
+}
+
+/// A file's description and its blob.
+pub fn seal_attachment(
+    data: &[u8],
+    rng: &mut dyn CryptoRng,
+) -> Result<(wire::Attachment, Vec<u8>), Error> {
+    let file = Arc::new(MemoryFile::default());
+    let (mut sealer, (full, rest)) = (Sealer::new(file.clone(), rng), data.as_chunks::<CHUNK>());
+    for chunk in full {
+        sealer.push(chunk, rng)?;
+    }
+    sealer.push(rest, rng)?;
+    let (attachment, blob) = (sealer.finish(rng)?, file.0.lock().clone());
+    Ok((attachment, blob))
+}
+
+/// The file, if a reader would accept the description and the blob.
+pub fn open_attachment(
+    attachment: &wire::Attachment,
+    blob: &[u8],
+) -> Result<Option<Vec<u8>>, Error> {
+    if !is_well_formed(attachment) {
+        return Ok(None);
+    }
+    let Some(blob) = Blob::check(Arc::new(MemoryFile(blob.to_vec().into())), attachment)? else {
+        return Ok(None);
+    };
+    let mut data = Vec::new();
+    for index in 0..blob.chunks() {
+        data.extend_from_slice(blob.chunk(index)?.expose());
+    }
+    Ok(Some(data))
 }
 
 impl Options {
     /// Keeps the state in `store`, and the vault key beside it.
-    pub fn in_store(store: Arc<dyn Store>) -> Self {
+    pub fn in_database(store: Arc<dyn Store>) -> Self {
         Self::new(Home::Store(store))
+    }
+
+    /// As [`Self::in_database`], in the relay's kind of store, so that one fault model serves both.
+    pub fn in_store(store: Arc<dyn sheaf_disk::Store>) -> Self {
+        Self::in_database(Arc::new(Sled(store)))
     }
 
     /// Replaces the clock, which gives seconds since 1970, and the steady clock with it.
@@ -97,30 +159,25 @@ impl Client {
 
     /// A copy of the state machine of the group that `group` is now sent to.
     pub async fn machine(&self, group: GroupId) -> Result<Group, Error> {
-        self.shared.with(move |device| device.group(group)).await
+        self.shared.read(move |device| device.group(group)).await
     }
 
     /// How many requests wait in a group's outbox, with those that the user did not ask for.
     pub async fn outbox_len(&self, group: GroupId) -> Result<usize, Error> {
-        self.shared.with(move |it| it.outbox_len(group)).await
+        self.shared.read(move |it| it.outbox_len(group)).await
     }
 
     /// Every secret that the device holds.
     pub async fn secrets(&self) -> Result<Vec<Secret>, Error> {
-        let rows = self
-            .shared
-            .with(|device| device.vault().secret_rows())
-            .await?;
-        Ok(rows
-            .into_iter()
-            .flat_map(|(_, record)| record.secrets)
-            .collect())
+        self.shared.read(|device| device.secrets()).await
     }
 
     /// A further connection, and the token that makes a call on it this device's.
     pub async fn raw(&self) -> Result<(RelayServiceClient<Channel>, BinaryMetadataValue), Error> {
-        let Rpc { client, token, .. } = Rpc::log_in(&self.shared).await?;
-        Ok((client, token.ok_or(Error::Closed)?))
+        let (dialer, me) = (&self.shared.dialer, &self.shared.me);
+        let mut rpc = dialer.dial().next().await?;
+        rpc.log_in(me, dialer.invite.token()).await?;
+        Ok((rpc.client, rpc.token.ok_or(Error::Closed)?))
     }
 
     /// A further connection, on which nobody has logged in.

@@ -8,7 +8,10 @@ use std::{
 use prost::Message;
 use rand::{SeedableRng, rngs::StdRng};
 use sheaf_proto::{Invite, wire};
-use sheaf_sdk::{Attachment, LinkOffer};
+use sheaf_sdk::{
+    LinkOffer,
+    testing::{open_attachment, safe_name, seal_attachment},
+};
 
 use crate::table::REALM;
 
@@ -22,7 +25,7 @@ crate::declare! {
 const CONTENT: &[u8] = b"the content of a file";
 
 static FILE: LazyLock<(wire::Attachment, Vec<u8>)> =
-    LazyLock::new(|| Attachment::seal(CONTENT, &mut StdRng::seed_from_u64(1)).unwrap());
+    LazyLock::new(|| seal_attachment(CONTENT, &mut StdRng::seed_from_u64(1)).unwrap());
 
 static LINK: LazyLock<String> = LazyLock::new(|| {
     let invite = Invite::new(
@@ -49,12 +52,12 @@ static FRAMES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
 /// Accepts a name that is safe as it is.
 fn file_name(input: &[u8]) -> bool {
     let name = String::from_utf8_lossy(input);
-    let safe = Attachment::safe_name(&name);
+    let safe = safe_name(&name);
     let components = Vec::from_iter(Path::new(&safe).components());
     assert_eq!(components, [Component::Normal(safe.as_ref())]);
     assert!(safe.len() <= 200 && !safe.starts_with(['.', '-']));
     assert!(!safe.contains(|it: char| it.is_control() || it == '\\'));
-    assert_eq!(Attachment::safe_name(&safe), safe);
+    assert_eq!(safe_name(&safe), safe);
     safe == name
 }
 
@@ -63,7 +66,7 @@ fn attachment(mut input: &[u8]) -> bool {
     let Ok(description) = wire::Attachment::decode_length_delimited(&mut input) else {
         return false;
     };
-    let opened = Attachment::open(&description, input).unwrap();
+    let opened = open_attachment(&description, input).unwrap();
     opened
         .map(|it| assert_eq!((&*it, input), (CONTENT, &*FILE.1)))
         .is_some()

@@ -90,10 +90,15 @@ impl Wire {
         device.tap.lock().request(&self.world, method, &body);
         if method == "Submit"
             && let Some(client) = device.client()
-            && let Some(id) = tap::overhear(&self.world, &client, &body).await
         {
-            let now = self.world.moment();
-            device.tap.lock().submitted.entry(id).or_insert(now);
+            let ids = tap::overhear(&self.world, &client, &body).await;
+            if ids.len() > 1 {
+                self.world.count("call with several messages");
+            }
+            for id in ids {
+                let now = self.world.moment();
+                device.tap.lock().submitted.entry(id).or_insert(now);
+            }
         }
         Ok(Request::from_parts(head, Body::new(Full::new(body))))
     }

@@ -65,7 +65,7 @@ impl Tap {
             }
             // A device that is still registering says nothing of its user's, and cannot be overheard.
             "Submit" => {
-                if let Some(sealed) = sealed(body) {
+                for sealed in sealed(body) {
                     Submission::note(world, &sealed.ciphertext, None);
                 }
             }
@@ -80,7 +80,7 @@ impl Tap {
         }
     }
 
-    /// Notes that a call has succeeded. A device makes one such call at a time.
+    /// Notes that a call has succeeded. A device has one call about key packages under way at a time.
     pub(crate) fn success(&mut self, world: &World, method: &str) {
         if method == "StockKeyPackages" && self.offering {
             self.stocked.get_or_insert(world.moment());
@@ -112,17 +112,33 @@ impl Tap {
     }
 }
 
-/// Opens the message in a `Submit` request with a copy of its sender's keys, so that the ledger
-/// knows what was really sent. Returns the message's id.
-pub(crate) async fn overhear(world: &World, sender: &Client, body: &[u8]) -> Option<MessageId> {
-    let sealed = sealed(body)?;
-    for group in sender.groups().await.ok()? {
-        let Ok(opened) = sender.machine(group.id).await.ok()?.open(&sealed) else {
-            continue;
+/// Opens the messages in a `Submit` request with a copy of their sender's keys, so that the ledger
+/// knows what was really sent. Returns their ids.
+pub(crate) async fn overhear(world: &World, sender: &Client, body: &[u8]) -> Vec<MessageId> {
+    let (all, mut ids) = (sealed(body), Vec::new());
+    for group in sender.groups().await.unwrap_or_default() {
+        let Ok(mut machine) = sender.machine(group.id).await else {
+            break;
         };
-        let content = wire::Content::decode(opened.content.as_slice()).expect("a content");
-        let text = |text: &str| Text::parse(text).expect("a text that a user wrote");
-        let said = match content.kind {
+        for sealed in &all {
+            if let Ok(opened) = machine.open(sealed)
+                && let Some(said) = said(&opened.content)
+            {
+                Submission::note(world, &sealed.ciphertext, Some(said));
+                ids.push(post_id(opened.sender.device(), opened.id));
+            }
+        }
+        if !ids.is_empty() {
+            break;
+        }
+    }
+    ids
+}
+
+fn said(content: &[u8]) -> Option<Said> {
+    let text = |text: &str| Text::parse(text).expect("a text that a user wrote");
+    Some(
+        match wire::Content::decode(content).expect("a content").kind {
             Some(content::Kind::Post(post)) => Said::Post(text(&post.text)),
             Some(content::Kind::Edit(edit)) => Said::Edit(text(&edit.text)),
             Some(content::Kind::Deletion(id)) => Said::Deletion(MessageId::from_slice(&id).ok()?),
@@ -130,18 +146,19 @@ pub(crate) async fn overhear(world: &World, sender: &Client, body: &[u8]) -> Opt
             Some(content::Kind::Profile(profile)) => Said::Profile(profile.title),
             Some(content::Kind::Resent(_)) => Said::Backlog,
             _ => Said::Other,
-        };
-        Submission::note(world, &sealed.ciphertext, Some(said));
-        return Some(post_id(opened.sender.device(), opened.id));
-    }
-    None
+        },
+    )
 }
 
-fn sealed(body: &[u8]) -> Option<wire::SealedMessage> {
-    match only::<wire::SubmitRequest>(body).kind? {
-        submit_request::Kind::Message(sealed) => Some(sealed),
-        submit_request::Kind::Request(_) => None,
-    }
+fn sealed(body: &[u8]) -> Vec<wire::SealedMessage> {
+    let wire::SubmitRequest { kind, more, .. } = only(body);
+    let Some(submit_request::Kind::Message(first)) = kind else {
+        return Vec::new();
+    };
+    [first]
+        .into_iter()
+        .chain(more.into_iter().flat_map(|it| it.message))
+        .collect()
 }
 
 fn only<T: Message + Default>(body: &[u8]) -> T {

@@ -195,6 +195,7 @@ async fn commits_at_one_relay_wait_for_a_loser_at_another() {
             group: group.to_vec(),
             seen,
             kind: Some(wire::submit_request::Kind::Message(message)),
+            more: Vec::new(),
         });
         tokio::time::sleep(Duration::from_secs(1)).await;
         let answer = raw.relay().submit(request).await;

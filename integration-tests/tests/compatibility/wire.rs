@@ -142,12 +142,17 @@ pub(crate) async fn record(fixtures: &Path, suite: &str) {
 
 impl Home {
     fn restore(&self) -> Arc<Memory> {
-        let (store, mut batch) = (Memory::new(), Batch::new());
+        let [old, new] = [(); 2].map(|()| Arc::new(Memory::new()));
         for (key, value) in self.keys.iter().zip(&self.values) {
+            let mut batch = Batch::new();
             batch.put(&key[..], &value[..]);
+            // The slots of the vault key stand for a home's key file, which stays where it is.
+            if key[0] == b'k' { &new } else { &old }
+                .write(batch)
+                .unwrap();
         }
-        store.write(batch).unwrap();
-        store.into()
+        sheaf_sdk::testing::migrate(old, new.clone()).unwrap();
+        new
     }
 }
 

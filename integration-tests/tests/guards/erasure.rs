@@ -1,6 +1,7 @@
 //! What somebody who takes a home folder can recover from its files.
 
 use std::{
+    cell::RefCell,
     collections::BTreeSet,
     fs,
     os::unix::fs::PermissionsExt,
@@ -9,9 +10,11 @@ use std::{
 };
 
 use sheaf_crypto::{Secret, aead};
-use sheaf_disk::{Disk, KeyRange, Order, Store};
 use sheaf_load::stage::files;
-use sheaf_sdk::{Client, Options, Update};
+use sheaf_sdk::{
+    Client, Options, Update,
+    testing::{Order, Row, database},
+};
 use tempfile::TempDir;
 
 use crate::support::scene::Scene;
@@ -22,11 +25,18 @@ type Secrets = BTreeSet<[u8; 32]>;
 struct Home {
     scene: Scene,
     path: PathBuf,
-    /// The keys of the secret rows, which are their associated data.
-    rows: Vec<Vec<u8>>,
+    /// Rows that the database has had. Any of them may linger in a log, a page or a disk's block.
+    rows: RefCell<BTreeSet<Row>>,
     earlier_keys: Vec<Secret>,
     earlier_secrets: Secrets,
     _folder: TempDir,
+}
+
+/// What a thief has decrypted.
+#[derive(Default)]
+struct Loot {
+    secrets: Secrets,
+    plaintext: Vec<u8>,
 }
 
 impl Home {
@@ -35,15 +45,9 @@ impl Home {
         let path = folder.path().join("bob");
         let mut scene = Scene::start_with(Options::home(&path).key_packages(1)).await;
         scene.say(&scene.alice, "a text that was received").await;
-        scene.bob.close().await.unwrap();
-        let store = Disk::open(&path.join("store"), sheaf_disk::Options::default()).unwrap();
-        let rows = store
-            .scan(&KeyRange::prefix(b"S"), Order::Ascending, usize::MAX)
-            .unwrap();
-        drop(store);
         scene.bob.restart().await;
         Self {
-            rows: rows.into_iter().map(|(key, _)| key).collect(),
+            rows: rows(&path).into(),
             earlier_keys: vault_keys(&path),
             earlier_secrets: secrets(&scene.bob).await,
             scene,
@@ -62,54 +66,50 @@ impl Home {
         erased
     }
 
-    /// The secrets in every copy of a secret row, live or not, that one of `keys` opens.
-    fn recover(&self, keys: &[Secret]) -> Secrets {
-        let (bytes, mut found) = (contents(&self.path), Secrets::new());
-        // A value follows its length; that of a row with a secret is at least this.
-        for (start, head) in bytes.windows(4).enumerate() {
-            let &[0, 0, high @ 0..4, low] = head else {
-                continue;
-            };
-            let length = usize::from(u16::from_be_bytes([high, low]));
-            let sealed = bytes[start + 4..]
-                .get(..length)
-                .filter(|it| it.len() >= aead::OVERHEAD + 36);
-            // A random nonce does not have three zeros in a row, and sled's own numbers do.
-            let Some(sealed) = sealed.filter(|it| !it[..12].windows(3).any(|it| it == [0; 3]))
-            else {
-                continue;
-            };
-            let attempts = keys
+    /// All that these keys open of the rows so far, and all that the keys found there open in turn.
+    fn recover(&self, keys: &[Secret]) -> Loot {
+        self.rows.borrow_mut().extend(rows(&self.path));
+        let (mut loot, mut keys) = (Loot::default(), [keys, &[Secret::zero()]].concat());
+        while let Some(key) = keys.pop() {
+            for record in self
+                .rows
+                .borrow()
                 .iter()
-                .flat_map(|key| self.rows.iter().map(move |row| (key, row)));
-            for record in attempts.flat_map(|(key, row)| aead::open(key, row, sealed)) {
-                let (count, rest) = record.expose().split_first_chunk().unwrap();
-                found.extend(
-                    rest.as_chunks()
-                        .0
-                        .iter()
-                        .take(u32::from_be_bytes(*count) as usize),
+                .flat_map(|(row, sealed)| aead::open(&key, row, sealed))
+            {
+                let [_version, high, low, rest @ ..] = record.expose() else {
+                    panic!()
+                };
+                let secrets = rest
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .take(u16::from_be_bytes([*high, *low]).into());
+                keys.extend(
+                    secrets
+                        .filter(|it| loot.secrets.insert(**it))
+                        .map(|it| Secret::from_slice(it).unwrap()),
                 );
+                loot.plaintext.extend(rest);
             }
         }
-        found
+        loot
     }
 
-    /// All that the folder gives: with its key file, and then with each secret as a key.
-    fn recover_from_folder(&self) -> Secrets {
-        let found = self.recover(&vault_keys(&self.path));
-        let as_keys = found
-            .iter()
-            .map(|secret| Secret::from_slice(secret).unwrap());
-        &found | &self.recover(&Vec::from_iter(as_keys.chain([Secret::zero()])))
+    /// Whether somebody who has those rows, and takes the key file now, can read a text.
+    fn gives_away(&self, text: &str) -> bool {
+        holds(
+            &self.recover(&vault_keys(&self.path)).plaintext,
+            text.as_bytes(),
+        )
     }
 
     fn assert_gone(&self, erased: &Secrets) {
         assert!(
-            self.recover(&self.earlier_keys).is_superset(erased),
-            "old rows are still there"
+            self.recover(&self.earlier_keys).secrets.is_superset(erased),
+            "the earlier key opens them"
         );
-        let found = self.recover_from_folder();
+        let found = self.recover(&vault_keys(&self.path)).secrets;
         assert!(!found.is_empty(), "the key file opens the live rows");
         assert!(found.is_disjoint(erased));
         let bytes = contents(&self.path);
@@ -120,6 +120,23 @@ impl Home {
                 .any(|key| holds(&bytes, key.expose()))
         );
     }
+}
+
+/// The rows in a copy of the database.
+fn rows(home: &Path) -> BTreeSet<Row> {
+    let copy = tempfile::tempdir().unwrap();
+    for file in ["home.db", "home.db-wal"]
+        .into_iter()
+        .filter(|it| home.join(it).exists())
+    {
+        fs::copy(home.join(file), copy.path().join(file)).unwrap();
+    }
+    let database = database(&copy.path().join("home.db")).unwrap();
+    database
+        .scan(&[], &[0xff], Order::Ascending, usize::MAX)
+        .unwrap()
+        .into_iter()
+        .collect()
 }
 
 async fn secrets(client: &Client) -> Secrets {
@@ -184,7 +201,7 @@ async fn no_secret_and_no_text_is_in_the_clear() {
 
     let bytes = contents(&home.path);
     assert!(
-        holds(&bytes, b"segment_size"),
+        holds(&bytes, b"CREATE TABLE"),
         "the search finds what is in the clear"
     );
     for secret in all {
@@ -199,7 +216,11 @@ async fn no_secret_and_no_text_is_in_the_clear() {
 async fn closing_makes_erased_secrets_unrecoverable() {
     let home = Home::start().await;
     let erased = home.move_on().await;
-    assert!(home.recover(&vault_keys(&home.path)).is_superset(&erased));
+    assert!(
+        home.recover(&vault_keys(&home.path))
+            .secrets
+            .is_superset(&erased)
+    );
     home.scene.bob.close().await.unwrap();
     home.assert_gone(&erased);
 }
@@ -235,25 +256,51 @@ async fn a_forgotten_recovery_phrase_is_unrecoverable_at_once() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_key_of_a_message_that_has_disappeared_is_unrecoverable() {
-    let mut home = Home::start().await;
-    let (alice, group) = (&home.scene.alice, home.scene.group);
+async fn a_text_that_is_edited_deleted_or_has_disappeared_is_unrecoverable_within_a_minute() {
+    let home = Home::start().await;
+    let (alice, bob, group) = (&home.scene.alice, &home.scene.bob, home.scene.group);
+    let edited = alice.send(group, "a text with a slip").await.unwrap().id;
+    let deleted = bob
+        .send(group, "a text that is regretted")
+        .await
+        .unwrap()
+        .id;
     let update = Update::default().disappear_after(Duration::from_secs(600));
     alice.update_group(group, update).await.unwrap();
-    home.scene.say(alice, "gone soon").await;
-    home.scene.bob.close().await.unwrap();
-    let store = Disk::open(&home.path.join("store"), sheaf_disk::Options::default()).unwrap();
-    let drawers = store.scan(&KeyRange::prefix(b"Sd"), Order::Ascending, usize::MAX);
-    home.rows = drawers.unwrap().into_iter().map(|(key, _)| key).collect();
-    drop(store);
-    let keys = vault_keys(&home.path);
-    let drawer = home.recover(&keys);
-    assert_eq!(drawer.len(), 1);
+    home.scene.say(alice, "a text that goes soon").await;
+    bob.unplug();
+    let unsent = bob
+        .send(group, "a text that never leaves")
+        .await
+        .unwrap()
+        .id;
+    let texts = [
+        "was received",
+        "with a slip",
+        "is regretted",
+        "never leaves",
+        "goes soon",
+    ];
+    assert_eq!(texts.map(|it| home.gives_away(it)), [true; 5]);
 
-    home.scene.bob.restart().await;
-    tokio::time::sleep(Duration::from_secs(600 + 600 / 8 + 60)).await;
-    assert_eq!(home.recover(&keys), drawer, "the old row is still there");
-    assert!(home.recover_from_folder().is_empty());
+    bob.delete(group, unsent).await.unwrap();
+    bob.reconnect().await;
+    alice
+        .edit(group, edited, "a text that is right")
+        .await
+        .unwrap();
+    bob.delete(group, deleted).await.unwrap();
+    tokio::time::sleep(Duration::from_secs(59)).await;
+    assert_eq!(
+        texts.map(|it| home.gives_away(it)),
+        [true, false, false, false, true]
+    );
+    assert!(home.gives_away("is right"));
+    tokio::time::sleep(Duration::from_secs(600)).await;
+    assert_eq!(
+        texts.map(|it| home.gives_away(it)),
+        [true, false, false, false, false]
+    );
 }
 
 #[tokio::test(start_paused = true)]

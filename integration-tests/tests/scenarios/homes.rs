@@ -3,19 +3,21 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use rand::{RngExt, SeedableRng, rngs::StdRng};
-use sheaf_disk::Disk;
 use sheaf_load::{
     processes::{Service, binary},
     stage::{DEADLINE, Stage, agree, folder_holds, found, say, texts},
     steps::{all_read, changes, epoch, eventually, hear, online, repairers, rotate},
 };
-use sheaf_sdk::{Client, Error, Options, Passphrase};
+use sheaf_sdk::{
+    Client, Error, Options, Passphrase,
+    testing::{Store, database},
+};
 use tokio::{task::spawn_blocking, time::timeout};
 
 use crate::support::store::Failing;
 
-fn disk(stage: &Stage) -> Arc<Disk> {
-    Arc::new(Disk::open(&stage.path("disk"), sheaf_disk::Options::default()).unwrap())
+fn disk(stage: &Stage) -> Arc<dyn Store> {
+    database(&stage.path("disk")).unwrap()
 }
 
 /// Bob's store fails just as he applies a commit, whether or not that write happened, and later
@@ -26,7 +28,7 @@ async fn a_store_that_fails_during_a_commit_loses_nothing() {
     let store = Failing::new(&disk(&stage));
     let [alice] = stage.in_memory(["alice"]).await;
     let bob = stage
-        .register(Options::in_store(store.clone()), "bob")
+        .register(Options::in_database(store.clone()), "bob")
         .await;
     let group = found(&alice, &[&bob]).await;
     let mut sent = Vec::new();
@@ -57,14 +59,16 @@ async fn a_client_that_dies_at_any_write_loses_and_doubles_nothing() {
     let stage = Stage::start().await;
     let (disk, mut rng) = (disk(&stage), StdRng::seed_from_u64(4));
     let [alice] = stage.in_memory(["alice"]).await;
-    let bob = stage.register(Options::in_store(disk.clone()), "bob").await;
+    let bob = stage
+        .register(Options::in_database(disk.clone()), "bob")
+        .await;
     let group = found(&alice, &[&bob]).await;
     bob.close().await.unwrap();
 
     let (mut taken_on, mut rotations, mut calls) = (BTreeSet::new(), 0..=0, 0);
     for life in 0..60 {
         let store = Failing::new(&disk);
-        let bob = Client::open(Options::in_store(store.clone()))
+        let bob = Client::open(Options::in_database(store.clone()))
             .await
             .unwrap();
         store.fail_after(rng.random_range(0..16), rng.random());
@@ -91,7 +95,7 @@ async fn a_client_that_dies_at_any_write_loses_and_doubles_nothing() {
         taken_on.insert(text);
     }
 
-    let bob = online(Options::in_store(disk)).await;
+    let bob = online(Options::in_database(disk)).await;
     agree(&[&alice, &bob], group).await;
     let arrived = texts(&alice, group).await;
     all_read(&[&alice, &bob], group, &arrived).await;

@@ -3,7 +3,13 @@
 use sheaf_crypto::suite::{BlockShape, MultiPke};
 
 use super::verified::Verified;
-use crate::{KeyKind, Position, Realm, Violation, limits, violation::ensure, wire};
+use crate::{
+    limits,
+    realm::{KeyKind, Realm},
+    tree::Position,
+    violation::{Violation, ensure},
+    wire,
+};
 
 /// Lists the recipients of a commit's two ciphertexts: the path secrets and the welcome. The relay
 /// stores it with the commit, so it can cut out shares later without the tree.

@@ -7,11 +7,13 @@ use sheaf_crypto::suite::BlockShape;
 
 use super::operations::{self, Changes};
 use crate::{
-    Absent, AccountId, Certificate, FEATURES, GroupId, Hash, Leaf, Lineage, Node, Position,
-    PublicState, RULES_2, Realm, Violation, limits,
-    state::{Roles, Roster},
-    tree::{PathTerms, Terms},
-    violation::{ensure, required},
+    identity::Certificate,
+    ids::{AccountId, GroupId, Hash},
+    limits,
+    realm::{FEATURES, RULES_2, Realm},
+    state::{Absent, Lineage, PublicState, Roles, Roster},
+    tree::{Leaf, Node, PathTerms, Position, Terms, Tree},
+    violation::{Violation, ensure, required},
     wire,
 };
 
@@ -149,7 +151,7 @@ impl Draft {
     }
 
     /// The tree so far.
-    pub fn tree(&self) -> &crate::Tree {
+    pub fn tree(&self) -> &Tree {
         self.next.tree()
     }
 

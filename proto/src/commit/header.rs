@@ -2,7 +2,14 @@
 
 use prost::Message;
 
-use crate::{Certificate, Realm, Violation, count_fields, limits, violation::ensure, wire};
+use crate::{
+    codec::count_fields,
+    identity::Certificate,
+    limits,
+    realm::Realm,
+    violation::{Violation, ensure},
+    wire,
+};
 
 /// The bytes that the committer signs to complete a header. `header.signature` is not read.
 pub fn header_message(realm: &Realm, sender: &Certificate, header: &wire::Header) -> Vec<u8> {

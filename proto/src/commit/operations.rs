@@ -10,10 +10,14 @@ use std::{
 };
 
 use crate::{
-    Absent, AccountId, Deletion, DeviceId, KeyPackage, Leaf, NoticeKind, PublicState, Revocation,
-    Violation, limits,
-    state::Roles,
-    violation::{ensure, required},
+    identity::{Deletion, Revocation},
+    ids::{AccountId, DeviceId},
+    limits,
+    package::KeyPackage,
+    request::NoticeKind,
+    state::{Absent, PublicState, Roles},
+    tree::Leaf,
+    violation::{Violation, ensure, required},
     wire::{self, operation::Kind},
 };
 

@@ -4,7 +4,7 @@ use prost::Message;
 use sheaf_crypto::suite::BlockShape;
 
 use super::verified::Verified;
-use crate::{KeyKind, wire};
+use crate::{realm::KeyKind, wire};
 
 impl Verified {
     /// The encoded length of the whole commit that has this `header`. It can be computed because

@@ -6,8 +6,13 @@ use super::{
     operations::Changes,
 };
 use crate::{
-    Certificate, Hash, Position, PublicState, Realm, Violation, fixed, ids::hashes,
-    violation::ensure, wire,
+    identity::Certificate,
+    ids::{Hash, fixed, hashes},
+    realm::Realm,
+    state::PublicState,
+    tree::Position,
+    violation::{Violation, ensure},
+    wire,
 };
 
 /// A commit that is valid on some state, with the state that it leads to.

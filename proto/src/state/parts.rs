@@ -9,8 +9,10 @@ use super::{
     roster::Roster,
 };
 use crate::{
-    GroupId, Leaf, Node, Position, Realm, Violation, fixed,
-    violation::ensure,
+    ids::{GroupId, fixed},
+    realm::Realm,
+    tree::{Leaf, Node, Position},
+    violation::{Violation, ensure},
     wire::{self, state_part::Kind},
 };
 

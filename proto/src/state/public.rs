@@ -4,7 +4,13 @@ use super::{
     roles::{Absent, Roles},
     roster::Roster,
 };
-use crate::{AccountId, DeviceId, GroupId, Hash, Leaf, RULES_2, Realm, Tree, Violation, wire};
+use crate::{
+    ids::{AccountId, DeviceId, GroupId, Hash},
+    realm::{RULES_2, Realm},
+    tree::{Leaf, Tree},
+    violation::Violation,
+    wire,
+};
 
 /// A group at one epoch. Cheap to clone; a commit makes a new one and leaves this one alone.
 #[derive(Clone, Debug)]

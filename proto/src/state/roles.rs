@@ -5,7 +5,14 @@ use std::{
     sync::OnceLock,
 };
 
-use crate::{AccountId, DeviceId, Hash, Realm, Violation, identity::check_name, limits, wire};
+use crate::{
+    identity::check_name,
+    ids::{AccountId, DeviceId, Hash},
+    limits,
+    realm::Realm,
+    violation::Violation,
+    wire,
+};
 
 /// A group's policy, admins, features, revoked devices and members without a leaf. Epochs share one
 /// copy until a commit changes it, so most commits need not hash it again.

@@ -2,7 +2,11 @@
 
 use imbl::OrdSet;
 
-use crate::{AccountId, DeviceId, Hash, Leaf, Node, Position, Tree, Violation, violation::ensure};
+use crate::{
+    ids::{AccountId, DeviceId, Hash},
+    tree::{Leaf, Node, Position, Tree},
+    violation::{Violation, ensure},
+};
 
 /// Every change to a tree goes through here, so a commit and a joiner apply the same rules.
 #[derive(Clone, Debug)]

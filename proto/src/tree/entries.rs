@@ -1,12 +1,12 @@
 //! What the tree holds: leaves and inner nodes, and their positions.
 
 use crate::{
-    Certificate, GroupId, Hash, KeyPackage, Realm, Violation, fixed,
-    ids::hashes,
+    identity::Certificate,
+    ids::{GroupId, Hash, fixed, hashes},
     limits,
-    package::PackageTerms,
-    realm::Claim,
-    violation::{ensure, required},
+    package::{KeyPackage, PackageTerms},
+    realm::{Claim, Realm},
+    violation::{Violation, ensure, required},
     wire,
 };
 

@@ -2,7 +2,10 @@
 //! that know a given node's secret.
 
 use super::{Content, Node, Position, Subtree, Tree};
-use crate::{GroupId, Hash, Realm};
+use crate::{
+    ids::{GroupId, Hash},
+    realm::Realm,
+};
 
 impl Tree {
     pub(crate) fn hash(&self, realm: &Realm, group: GroupId) -> Hash {

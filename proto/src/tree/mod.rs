@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 pub use entries::{Leaf, Node, Position};
 pub(crate) use entries::{PathTerms, Terms};
 
-use crate::Hash;
+use crate::ids::Hash;
 
 /// A group's leaves and the nodes above them. Cheap to clone.
 #[derive(Clone, Debug)]

@@ -2,17 +2,13 @@
 
 use std::sync::Arc;
 
-use sheaf_proto::{Certificate, Invite, Name, Realm, VERSION, wire};
+use sheaf_core::{Device, parse_name};
+use sheaf_proto::{Certificate, Invite, Name, wire};
 
-use super::{
-    Client, Options,
-    dial::{Dial, Dialer},
-    rpc::Rpc,
-    shared::blocking,
-};
+use super::handle::Client;
 use crate::{
-    AccountId, Contact, DeviceId, Error, Passphrase, RecoveryPhrase,
-    device::{Device, parse_name},
+    AccountId, Contact, DeviceId, Error, Options, Passphrase, RecoveryPhrase, blocking::blocking,
+    net::dial::Dialer,
 };
 
 /// A device of the client's own account.
@@ -56,13 +52,13 @@ impl Client {
 
     /// The account's recovery phrase, if this device holds the account's key.
     pub async fn recovery_phrase(&self) -> Result<Option<RecoveryPhrase>, Error> {
-        self.shared.with(|device| device.recovery_phrase()).await
+        self.shared.read(|device| device.recovery_phrase()).await
     }
 
     /// Erases the account's key from this device. Only the phrase can then certify or revoke one.
     pub async fn forget_recovery_phrase(&self) -> Result<(), Error> {
-        self.shared.with(Device::forget_recovery_phrase).await?;
-        self.shared.with(Device::erase).await
+        self.shared.write(Device::forget_recovery_phrase).await?;
+        self.shared.erase().await
     }
 
     /// Locks the home with another passphrase, or with none.
@@ -72,8 +68,7 @@ impl Client {
 
     /// The account's devices that are not revoked, as the relay lists them, oldest first.
     pub async fn devices(&self) -> Result<Vec<OwnDevice>, Error> {
-        let mut link = Rpc::log_in(&self.shared).await?;
-        let listed = self.certificates(&mut link).await?.into_iter();
+        let listed = self.certificates().await?.into_iter();
         Ok(Vec::from_iter(listed.map(|(it, registered)| OwnDevice {
             id: it.device(),
             this_device: it.device() == self.profile().device,
@@ -91,36 +86,39 @@ impl Client {
         device: DeviceId,
         phrase: Option<RecoveryPhrase>,
     ) -> Result<(), Error> {
-        let lookup = async {
-            let mut link = Rpc::log_in(&self.shared).await?;
-            let listed = self.certificates(&mut link).await?;
-            let mut listed = listed.into_iter().map(|(it, _)| it);
-            Ok::<_, Error>((link, listed.find(|it| it.device() == device)))
-        }
-        .await;
-        let listed = lookup.as_ref().ok().and_then(|(_, listed)| listed.clone());
-        let revocation = self
-            .shared
-            .with(move |it| it.revoke(device, listed, phrase))
-            .await;
-        let revocation = match (revocation, &lookup) {
+        let lookup = self.certificates().await;
+        let listed = lookup
+            .iter()
+            .flatten()
+            .map(|(it, _)| it)
+            .find(|it| it.device() == device)
+            .cloned();
+        // Once this is stored, the device removes it from its own groups, whatever the relay does.
+        let revocation = match (
+            self.shared
+                .write(move |it| it.revoke(device, listed, phrase))
+                .await,
+            &lookup,
+        ) {
             // The relay might have known the device.
             (Err(Error::Invalid(_)), Err(error)) => return Err(error.clone()),
             (revocation, _) => Some(revocation?.as_wire().clone()),
         };
-        // This device now removes it from its own groups, whatever the relay does.
-        self.shared.wake();
-        let posted = async {
-            Ok(lookup?
-                .0
-                .revoke(wire::RevokeRequest { revocation })
+        let request = wire::RevokeRequest { revocation };
+        let posted = match lookup {
+            Ok(_) => self
+                .shared
+                .call(|it| it.revoke(request.clone()))
                 .await
-                .map(drop)?)
-        }
-        .await;
+                .and_then(|it| Ok(it.map(drop)?)),
+            Err(error) => Err(error),
+        };
         if posted.is_err() {
-            self.shared.with(Device::post_revocations).await?;
-            self.shared.wake();
+            let later = self.shared.queue(|it| {
+                it.post_revocations();
+                Ok(())
+            });
+            later.await?;
         }
         posted
     }
@@ -128,30 +126,34 @@ impl Client {
     /// The account keys that this device has seen under `name` or a name that looks like it.
     pub async fn contacts(&self, name: &str) -> Result<Vec<Contact>, Error> {
         let name = name.to_owned();
-        self.shared.with(move |device| device.contacts(&name)).await
+        self.shared.read(move |device| device.contacts(&name)).await
     }
 
     /// Accepts one of [`Self::contacts`], so that it no longer blocks sending or being added.
     /// Compare its safety number first. Any other key under that name is then no longer trusted.
     pub async fn trust(&self, name: &str, account: AccountId) -> Result<(), Error> {
         let name = name.to_owned();
-        self.queue(move |it| it.trust(&name, account)).await
+        self.shared.queue(move |it| it.trust(&name, account)).await
     }
 
     /// Withdraws the trust in one of [`Self::contacts`]. Nothing is sent to its groups, and it is
     /// not added to any, until it is removed there or [trusted](Self::trust) again.
     pub async fn distrust(&self, name: &str, account: AccountId) -> Result<(), Error> {
         let name = name.to_owned();
-        self.queue(move |it| it.distrust(&name, account)).await
+        self.shared
+            .queue(move |it| it.distrust(&name, account))
+            .await
     }
 
-    /// Each with the time of its registration.
-    pub(super) async fn certificates(
-        &self,
-        link: &mut Rpc,
-    ) -> Result<Vec<(Certificate, u64)>, Error> {
-        let name = self.profile().name.clone();
-        let listed = link.get_account(wire::GetAccountRequest { name }).await?;
+    /// The account's devices as the relay lists them, each with the time of its registration.
+    pub(super) async fn certificates(&self) -> Result<Vec<(Certificate, u64)>, Error> {
+        let request = wire::GetAccountRequest {
+            name: self.profile().name.clone(),
+        };
+        let listed = self
+            .shared
+            .call(|it| it.get_account(request.clone()))
+            .await??;
         let times = listed.registered.into_iter().chain(std::iter::repeat(0));
         let verified = listed.devices.iter().zip(times).filter_map(|(it, time)| {
             Some((Certificate::verify(&self.shared.me.realm, it).ok()?, time))
@@ -171,7 +173,7 @@ impl Client {
         let invite: Invite = invite.parse()?;
         let dialer = Dialer::new(&options, invite.clone());
         let mut dial = dialer.dial();
-        let (mut link, realm) = match greet(&mut dial).await {
+        let (mut link, realm) = match dial.greet().await {
             Ok((link, realm)) => (link, (options.world.realm)(realm)),
             Err(error) => return Self::open_as(options, &name).await.unwrap_or(Err(error)),
         };
@@ -181,8 +183,9 @@ impl Client {
             let (options, invite) = (options.clone(), invite.clone());
             let open = move || Ok::<_, Error>((options.open_vault(true)?, options.environment()));
             move || {
-                open()
-                    .and_then(|(vault, it)| Device::enrol(vault, it, realm, &name, &invite, phrase))
+                open().and_then(|(vault, it)| {
+                    Device::enrol(vault, it, (&realm, &invite), &name, phrase)
+                })
             }
         })
         .await?;
@@ -214,31 +217,4 @@ impl Client {
             opened => opened,
         })
     }
-}
-
-pub(super) async fn greet(dial: &mut Dial<'_>) -> Result<(Rpc, Realm), Error> {
-    let (link, realm) = loop {
-        let mut link = dial.next().await?;
-        match link.get_realm(wire::GetRealmRequest {}).await {
-            Ok(realm) => break (link, realm),
-            Err(failure) => dial.pass_over(failure)?,
-        }
-    };
-    if realm.version != VERSION {
-        let version = realm.version;
-        return Err(Error::Incompatible(format!(
-            "the relay speaks version {version} of the protocol, and this release version \
-             {VERSION}; upgrade Sheaf"
-        )));
-    }
-    if realm.name.len() > 255 || realm.name.chars().any(char::is_control) {
-        return Err(Error::Relay(
-            "the realm's name is too long or not printable".into(),
-        ));
-    }
-    let unknown = |error| Error::Incompatible(format!("cannot use the realm: {error}"));
-    Ok((
-        link,
-        Realm::new(&realm.name, &realm.suite).map_err(unknown)?,
-    ))
 }

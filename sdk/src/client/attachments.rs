@@ -5,15 +5,10 @@ use std::path::{Path, PathBuf};
 use sheaf_proto::wire;
 use tokio::io::AsyncRead;
 
-use super::{
-    Client,
-    rpc::Rpc,
-    transfers::{Line, fetch},
-};
-use crate::{
-    Draft, Error, GroupId, MessageId, Sent,
-    files::{AttachmentReader, Blob, FileId, SizeLimit, check_media_type, safe_name},
-};
+use sheaf_core::attachments::{Blob, FileId, SizeLimit, check_media_type, safe_name};
+
+use super::handle::Client;
+use crate::{AttachmentReader, Draft, Error, GroupId, MessageId, Sent, driver::transfers::fetch};
 
 impl Client {
     /// As [`Self::send_attachment`], for the file at `path` and under its name. A file that is too
@@ -60,11 +55,10 @@ impl Client {
         check_media_type(media_type)?;
         let checked = self
             .shared
-            .with(move |it| it.check_post(group, &draft).map(|()| draft));
-        let mut draft = checked.await?;
+            .read(move |it| it.check_post(group, &draft).map(|()| draft));
+        let draft = checked.await?;
         let limit = self.size_limit().await;
         let (spool, attachment) = self.shared.files.spool(data, limit).await?;
-        draft.file_hash = draft.key.is_some().then_some(spool.hash);
         let attachment = wire::Attachment {
             name: safe_name(name),
             media_type: match media_type {
@@ -74,7 +68,7 @@ impl Client {
             ..attachment
         };
         self.post(move |device| {
-            let posted = device.post(group, draft, Some(attachment.clone()))?;
+            let posted = device.post(group, draft, Some((attachment.clone(), spool.hash)))?;
             // Before the transaction ends, so that no stored message lacks its file.
             if !posted.repeated {
                 spool.keep_as(FileId::new(posted.part, posted.id, &attachment))?;
@@ -112,31 +106,25 @@ impl Client {
         self.shared.files.save(blob, folder, name).await
     }
 
-    /// Asks the relay once for each connection. If it cannot say, the upload finds out later.
+    /// If the relay is out of reach, the upload finds out later what it takes.
     async fn size_limit(&self) -> SizeLimit {
-        let files = &self.shared.files;
-        if let Some(limit) = files.known_limit() {
-            return limit;
-        }
-        let link = Rpc::log_in(&self.shared).await.ok();
-        let limit = link.map(|it| SizeLimit {
-            blob_bytes: it.blob_bytes,
-        });
-        files.set_known_limit(limit);
-        limit.unwrap_or_default()
+        let blob_bytes = self
+            .shared
+            .connection()
+            .await
+            .map_or(0, |it| it.relay.blob_bytes);
+        SizeLimit { blob_bytes }
     }
 
-    /// With its safe name.
+    /// A message's file, fetched and checked, with its safe name.
     async fn blob(&self, group: GroupId, message: MessageId) -> Result<(Blob, String), Error> {
-        let found = self.shared.with(move |device| {
-            Ok((
-                device.part_with(group, message)?,
-                device.attachment(group, message)?,
-            ))
-        });
-        let (part, attachment) = found.await?;
-        let file = FileId::new(part, message, &attachment);
-        let blob = fetch(&mut Line::new(&self.shared), file).await?;
-        Ok((blob, safe_name(&attachment.name)))
+        let (file, attachment) = self
+            .shared
+            .read(move |it| it.attachment(group, message))
+            .await?;
+        Ok((
+            fetch(&self.shared, file).await?,
+            safe_name(&attachment.name),
+        ))
     }
 }

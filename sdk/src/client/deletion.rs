@@ -2,10 +2,7 @@
 
 use sheaf_proto::{Reason, Revocation, wire};
 
-use super::{
-    Client,
-    rpc::{Failure, Rpc},
-};
+use super::handle::Client;
 use crate::{Error, RecoveryPhrase};
 
 /// How often a deletion starts again because the account has gained a device.
@@ -18,12 +15,12 @@ impl Client {
     ///
     /// After [`Error::Offline`] it may be deleted all the same. Repeating the call is safe.
     pub async fn delete_account(&self, phrase: Option<RecoveryPhrase>) -> Result<(), Error> {
-        let key = self.shared.with(|it| it.account_key(phrase)).await?;
+        let key = self.shared.read(|it| it.account_key(phrase)).await?;
         let (realm, certificate) = (&self.shared.me.realm, &self.shared.me.certificate);
         let delete = async {
-            let (mut link, mut retries) = (Rpc::log_in(&self.shared).await?, 0);
+            let mut retries = 0;
             loop {
-                let devices = self.certificates(&mut link).await?;
+                let devices = self.certificates().await?;
                 let revocations = devices.iter().map(|(it, _)| {
                     Revocation::issue(realm, &*key, &it.as_wire().device_key)
                         .as_wire()
@@ -33,12 +30,12 @@ impl Client {
                     signature: certificate.sign_deletion(realm, &*key),
                     revocations: revocations.collect(),
                 };
-                match link.delete_account(request).await {
-                    Err(Failure::Refused(it))
-                        if it.reason == Reason::Stale && retries < RETRIES =>
-                    {
-                        retries += 1
-                    }
+                match self
+                    .shared
+                    .call(|it| it.delete_account(request.clone()))
+                    .await?
+                {
+                    Err(it) if it.reason == Reason::Stale && retries < RETRIES => retries += 1,
                     outcome => return Ok(outcome.map(drop)?),
                 }
             }

@@ -1,18 +1,14 @@
 //! The client's calls about groups.
 
+use futures_util::{StreamExt, stream};
+use sheaf_core::{Completion, Device, GroupChange, Role, check_key, check_limit, parse_name};
 use sheaf_proto::{Name, Reason, limits, wire};
 
-use super::{
-    Client,
-    rpc::{Failure, Rpc},
-};
-use crate::{
-    Created, Direct, Distrust, Error, Exported, GroupId, GroupInfo, Outcome, SkipReason, Skipped,
-    Update,
-    device::{Action, Device, Receipt, Role, Settings, parse_name},
-    error::check_limit,
-    message::check_key,
-};
+use super::handle::Client;
+use crate::{Created, Direct, Error, Exported, GroupId, GroupInfo, Outcome, Skipped, Update};
+
+/// Names that the relay is asked about at once.
+const LOOKUPS: usize = 4;
 
 impl Client {
     /// Founds a group, with this account as its admin, and adds the accounts in `names`.
@@ -36,14 +32,14 @@ impl Client {
         key: &str,
     ) -> Result<Created, Error> {
         check_key(key)?;
-        let settings = Settings::titled(title)?;
+        Device::check_title(title)?;
         let mut names = parse_names(names)?;
         names.retain(|name| name.as_str() != self.profile().name);
         let key = Some(key.to_owned()).filter(|key| !key.is_empty());
         let repeated = match key.clone() {
             Some(key) => {
                 self.shared
-                    .with(move |it| Ok(it.has_group_with_key(&key)))
+                    .read(move |it| Ok(it.has_group_with_key(&key)))
                     .await?
             }
             None => false,
@@ -51,14 +47,14 @@ impl Client {
         if !repeated {
             self.check_accounts(&names).await?;
         }
-        let asked = names.clone();
-        let create = move |it: &mut Device| it.create_group(settings, &asked, key.as_deref());
-        let (id, receipts) = self.shared.request(create).await?;
-        let skipped = match receipts {
+        let (title, asked) = (title.to_owned(), names.clone());
+        let create = move |it: &mut Device| it.create_group(&title, &asked, key.as_deref());
+        let (id, completions) = self.shared.request(create).await?;
+        let skipped = match completions {
             Outcome::Done(_) if repeated => {
-                Outcome::Done(self.shared.with(move |it| it.not_added(id, &names)).await?)
+                Outcome::Done(self.shared.read(move |it| it.not_added(id, &names)).await?)
             }
-            receipts => receipts.map(skipped),
+            completions => completions.map(skipped),
         };
         Ok(Created { id, skipped })
     }
@@ -68,23 +64,13 @@ impl Client {
     pub async fn direct(&self, name: &str) -> Result<Direct, Error> {
         let peer = parse_name(name)?;
         let wanted = peer.clone();
-        let known = self.shared.with(move |it| Ok(it.find_direct(&wanted)));
+        let known = self.shared.read(move |it| Ok(it.find_direct(&wanted)));
         if known.await?.is_none() {
             self.check_accounts(std::slice::from_ref(&peer)).await?;
         }
-        let (id, receipts) = self.shared.request(move |it| it.open_direct(&peer)).await?;
-        let started = match receipts.map(|all| skipped(all).pop()) {
-            Outcome::Done(Some(Skipped { name, reason })) => match reason {
-                SkipReason::AlreadyMember => Outcome::Done(()),
-                SkipReason::UnknownAccount => return Err(Error::UnknownAccount(name)),
-                SkipReason::KeyChanged => {
-                    let reason = Distrust::KeyChanged;
-                    return Err(Error::Untrusted { name, reason });
-                }
-                SkipReason::NoKeyPackage | SkipReason::UpgradeNeeded => {
-                    return Err(Error::Relay(format!("cannot reach {name:?}: {reason}")));
-                }
-            },
+        let (id, completions) = self.shared.request(move |it| it.open_direct(&peer)).await?;
+        let started = match completions.map(|all| skipped(all).pop()) {
+            Outcome::Done(Some(skipped)) => Outcome::Done(skipped.into_result()?),
             other => other.map(drop),
         };
         Ok(Direct { id, started })
@@ -93,7 +79,7 @@ impl Client {
     /// Changes a group's title, description or disappearing time. For admins, and for both sides of
     /// a direct conversation, which has only the last.
     pub async fn update_group(&self, group: GroupId, update: Update) -> Result<Outcome<()>, Error> {
-        self.ask(move |it| it.update_group(group, update)).await
+        self.change(group, GroupChange::Update(update)).await
     }
 
     /// Adds accounts with all their devices, and returns those that could not be added.
@@ -104,8 +90,11 @@ impl Client {
         names: &[impl AsRef<str>],
     ) -> Result<Outcome<Vec<Skipped>>, Error> {
         let names = parse_names(some(names)?)?;
-        let ((), receipts) = self.shared.request(move |it| it.add(group, &names)).await?;
-        Ok(receipts.map(skipped))
+        let ((), completions) = self
+            .shared
+            .request(move |it| it.change_group(group, GroupChange::Add(names)))
+            .await?;
+        Ok(completions.map(skipped))
     }
 
     /// Removes accounts with all their devices. Each is given by its name or its account id.
@@ -141,30 +130,24 @@ impl Client {
         group: GroupId,
         may: bool,
     ) -> Result<Outcome<()>, Error> {
-        self.act(
-            group,
-            Action::SetPolicy {
-                anyone_may_add: may,
-            },
-        )
-        .await
+        self.change(group, GroupChange::SetAnyoneMayAdd(may)).await
     }
 
     /// Replaces this device's keys now. It does so by itself at least weekly.
     pub async fn rotate(&self, group: GroupId) -> Result<Outcome<()>, Error> {
-        self.act(group, Action::Rotate).await
+        self.change(group, GroupChange::Rotate).await
     }
 
     /// Asks the other members to remove this account. The history stays.
     pub async fn leave(&self, group: GroupId) -> Result<Outcome<()>, Error> {
-        self.act(group, Action::Leave).await
+        self.change(group, GroupChange::Leave).await
     }
 
     /// Accepts the invitation to a group, so that it is no longer a [request](crate::Status::Request)
     /// on any of the account's devices. If there are others, it waits until the relay has that or is
     /// out of reach.
     pub async fn accept(&self, group: GroupId) -> Result<(), Error> {
-        let accepted = self.shared.with(move |it| it.accept_invitation(group));
+        let accepted = self.shared.write(move |it| it.accept_invitation(group));
         if accepted.await? {
             // It is accepted here either way, and the others are told once the relay is back.
             let _ = self.sync().await;
@@ -175,27 +158,29 @@ impl Client {
     /// Turns an invitation down: the account leaves, and the group is no longer listed. It does not
     /// wait for the relay. If another of the account's devices turns out to have accepted, that stands.
     pub async fn decline(&self, group: GroupId) -> Result<(), Error> {
-        self.queue(move |it| it.decline(group)).await
+        self.shared.queue(move |it| it.decline(group)).await
     }
 
     /// Declines an account's open and future invitations on this device, and leaves the direct
     /// conversation with it. Its messages in other groups still arrive.
     pub async fn block(&self, name: &str) -> Result<(), Error> {
         let name = parse_name(name)?;
-        self.queue(move |it| it.set_blocked(&name, true)).await
+        self.shared
+            .queue(move |it| it.set_blocked(&name, true))
+            .await
     }
 
     /// Lets an account invite this one again.
     pub async fn unblock(&self, name: &str) -> Result<(), Error> {
         let name = parse_name(name)?;
         self.shared
-            .with(move |it| it.set_blocked(&name, false))
+            .write(move |it| it.set_blocked(&name, false))
             .await
     }
 
     /// The names of the blocked accounts, in order.
     pub async fn blocked(&self) -> Result<Vec<String>, Error> {
-        self.shared.with(|device| device.blocked()).await
+        self.shared.read(|device| device.blocked()).await
     }
 
     /// Derives a secret that all members share until the roster or a key next changes, for calls
@@ -203,20 +188,20 @@ impl Client {
     pub async fn export_secret(&self, group: GroupId, label: &str) -> Result<Exported, Error> {
         let label = label.to_owned();
         self.shared
-            .with(move |it| it.export_secret(group, &label))
+            .read(move |it| it.export_secret(group, &label))
             .await
     }
 
     /// One group. This needs no relay.
     pub async fn group(&self, group: GroupId) -> Result<GroupInfo, Error> {
         self.shared
-            .with(move |device| device.group_info(group))
+            .read(move |device| device.group_info(group))
             .await
     }
 
     /// Every group that this device is or was in and has not declined, by id. This needs no relay.
     pub async fn groups(&self) -> Result<Vec<GroupInfo>, Error> {
-        self.shared.with(|device| device.group_infos()).await
+        self.shared.read(|device| device.group_infos()).await
     }
 
     async fn set_role(
@@ -231,15 +216,13 @@ impl Client {
             "members in one request",
         )?;
         let members: Vec<String> = some(members)?.iter().map(|it| it.as_ref().into()).collect();
-        self.ask(move |device| {
-            let accounts = device.resolve_members(group, &members)?;
-            device.request(group, Action::SetRole { accounts, role })
-        })
-        .await
+        self.change(group, GroupChange::SetRole(members, role))
+            .await
     }
 
-    async fn act(&self, group: GroupId, action: Action) -> Result<Outcome<()>, Error> {
-        self.ask(move |device| device.request(group, action)).await
+    async fn change(&self, group: GroupId, change: GroupChange) -> Result<Outcome<()>, Error> {
+        self.ask(move |device| device.change_group(group, change))
+            .await
     }
 
     /// Stores requests, and waits until they have taken effect or are stuck.
@@ -250,36 +233,21 @@ impl Client {
         Ok(self.shared.request(store).await?.1.map(drop))
     }
 
-    /// Stores requests, and leaves them to the driver.
-    pub(super) async fn queue(
-        &self,
-        store: impl FnOnce(&mut Device) -> Result<(), Error> + Send + 'static,
-    ) -> Result<(), Error> {
-        self.shared.with(store).await?;
-        self.shared.wake();
-        Ok(())
-    }
-
-    /// Passes if the relay cannot say; the add then reports the names that it does not know.
+    /// Passes if the relay cannot say. The add then reports the names that it does not know.
     async fn check_accounts(&self, names: &[Name]) -> Result<(), Error> {
-        if names.is_empty() {
-            return Ok(());
-        }
-        let Ok(mut link) = Rpc::log_in(&self.shared).await else {
-            return Ok(());
+        let requests = Vec::from_iter(names.iter().map(|it| wire::GetAccountRequest {
+            name: it.to_string(),
+        }));
+        let look_up = |request: wire::GetAccountRequest| async move {
+            (
+                self.shared.call(|it| it.get_account(request.clone())).await,
+                request.name,
+            )
         };
-        for name in names {
-            match link
-                .get_account(wire::GetAccountRequest {
-                    name: name.to_string(),
-                })
-                .await
-            {
-                Ok(_) => {}
-                Err(Failure::Refused(refusal)) if refusal.reason == Reason::UnknownAccount => {
-                    return Err(Error::UnknownAccount(name.to_string()));
-                }
-                Err(_) => break,
+        let mut answers = stream::iter(requests).map(look_up).buffered(LOOKUPS);
+        while let Some((Ok(answer), name)) = answers.next().await {
+            if answer.is_err_and(|it| it.reason == Reason::UnknownAccount) {
+                return Err(Error::UnknownAccount(name));
             }
         }
         Ok(())
@@ -306,9 +274,6 @@ fn parse_names(typed: &[impl AsRef<str>]) -> Result<Vec<Name>, Error> {
     Ok(names)
 }
 
-fn skipped(receipts: Vec<Receipt>) -> Vec<Skipped> {
-    receipts
-        .into_iter()
-        .flat_map(|receipt| receipt.skipped)
-        .collect()
+fn skipped(completions: Vec<Completion>) -> Vec<Skipped> {
+    completions.into_iter().flat_map(|it| it.skipped).collect()
 }

@@ -1,10 +1,10 @@
 //! The client's calls about messages.
 
-use super::{Client, transfers::clean_up};
+use sheaf_core::{Device, Posted, attachments::Scope};
+
+use super::handle::Client;
 use crate::{
-    Connection, Draft, Error, GroupId, Message, MessageId, Outcome, Page, Sent,
-    device::{Device, Posted},
-    files::Scope,
+    Draft, Error, GroupId, Message, MessageId, Outcome, Page, Sent, driver::transfers::clean_up,
 };
 
 impl Client {
@@ -30,16 +30,15 @@ impl Client {
     ///
     /// Once it is done, its attachment is gone from the home, and from the relay if this account sent it.
     pub async fn delete(&self, group: GroupId, message: MessageId) -> Result<Outcome<()>, Error> {
-        let deleted = self.shared.request(move |device| {
-            let part = device.part_with(group, message)?;
-            device.delete(group, message).map(|()| part)
-        });
-        let (part, receipts) = deleted.await?;
-        let outcome = receipts.map(drop);
+        let (part, completions) = self
+            .shared
+            .request(move |it| it.delete(group, message))
+            .await?;
+        let outcome = completions.map(drop);
         let cleaned = async {
             if let Outcome::Queued(_) = outcome {
                 self.shared
-                    .with(move |it| it.release_early(part, message))
+                    .write(move |it| it.release_early(part, message))
                     .await?;
             }
             clean_up(&self.shared, Scope::Message(part, message)).await
@@ -77,7 +76,9 @@ impl Client {
     /// Marks messages as read, up to and including one or else the newest, and queues a read receipt
     /// unless the group is a [request](crate::Status::Request). It does not wait for the relay.
     pub async fn mark_read(&self, group: GroupId, up_to: Option<MessageId>) -> Result<(), Error> {
-        self.queue(move |it| it.mark_read(group, up_to, true)).await
+        self.shared
+            .queue(move |it| it.mark_read(group, up_to, true))
+            .await
     }
 
     /// As [`Self::mark_read`] without the receipt, so not even this account's other devices learn of it.
@@ -87,23 +88,21 @@ impl Client {
         up_to: Option<MessageId>,
     ) -> Result<(), Error> {
         self.shared
-            .with(move |it| it.mark_read(group, up_to, false))
+            .write(move |it| it.mark_read(group, up_to, false))
             .await
     }
 
     /// Tells the members who are connected that this account is typing, or has stopped. Call it on
     /// every key press: the client sends a notice at most every 3 seconds, and none while offline.
     pub async fn typing(&self, group: GroupId, typing: bool) -> Result<(), Error> {
-        let news = self.shared.with(move |it| it.set_typing(group, typing));
-        if news.await? && self.connection() == Connection::Online {
-            self.shared.wake();
-        }
-        Ok(())
+        self.shared
+            .write(move |it| it.set_typing(group, typing))
+            .await
     }
 
     /// One message as it is now. This needs no relay.
     pub async fn message(&self, group: GroupId, id: MessageId) -> Result<Message, Error> {
-        self.shared.with(move |it| it.message(group, id)).await
+        self.shared.read(move |it| it.message(group, id)).await
     }
 
     /// Up to `limit` messages before a [position](Message::position), or else the newest, which end
@@ -115,7 +114,7 @@ impl Client {
         limit: usize,
     ) -> Result<Page, Error> {
         self.shared
-            .with(move |it| it.messages(group, before, limit))
+            .read(move |it| it.messages(group, before, limit))
             .await
     }
 
@@ -123,8 +122,8 @@ impl Client {
         &self,
         store: impl FnOnce(&mut Device) -> Result<Posted, Error> + Send + 'static,
     ) -> Result<Sent, Error> {
-        let (Posted { id, seq, .. }, receipts) = self.shared.request(store).await?;
-        let seq = receipts.map(|all| all.first().map(|it| it.seq).or(seq).unwrap_or(0));
+        let (Posted { id, seq, .. }, completions) = self.shared.request(store).await?;
+        let seq = completions.map(|all| all.first().map(|it| it.seq).or(seq).unwrap_or(0));
         Ok(Sent { id, seq })
     }
 }

@@ -2,8 +2,9 @@
 
 use sheaf_proto::{limits, wire};
 
-use super::{Client, rpc::Rpc};
-use crate::{Error, device::Device, error::check_limit};
+use sheaf_core::{Error, check_limit};
+
+use super::handle::Client;
 
 impl Client {
     /// Sets or clears what the relay gives its operator's push service when this device is offline
@@ -26,13 +27,10 @@ impl Client {
         let request = wire::SetPushTokenRequest {
             token: token.map(Into::into),
         };
-        Rpc::log_in(&self.shared)
-            .await?
-            .set_push_token(request)
-            .await?;
+        self.shared
+            .call(|it| it.set_push_token(request.clone()))
+            .await??;
         // A relay records that a device with a token is online when its stream begins.
-        self.shared.with(Device::reconnect).await?;
-        self.shared.wake();
-        Ok(())
+        self.shared.reconnect().await
     }
 }

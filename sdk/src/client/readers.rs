@@ -1,11 +1,7 @@
 //! Readers of events whose cursors the home keeps.
 
-use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
-
-use super::{Client, Events, shared::Shared};
-use crate::{Error, Event};
+use super::{handle::Client, streams::Events};
+use crate::{Error, Event, ReaderInfo, driver::Shared};
 
 impl Client {
     /// The events of all groups that the reader of this name has not handled yet, in this run of
@@ -20,7 +16,7 @@ impl Client {
     /// As [`Self::reader`], but a new one starts behind this cursor, such as [`Self::last_event`].
     pub async fn reader_after(&self, name: &str, after: u64) -> Result<Reader, Error> {
         let owned = name.to_owned();
-        let opening = self.shared.with(move |it| it.open_reader(owned, after));
+        let opening = self.shared.write(move |it| it.open_reader(owned, after));
         let cursor = opening.await?;
         Ok(Reader {
             events: self.events(cursor),
@@ -38,14 +34,14 @@ impl Client {
 
     /// The home's readers, by name.
     pub async fn readers(&self) -> Result<Vec<ReaderInfo>, Error> {
-        self.shared.with(|it| it.list_readers()).await
+        self.shared.read(|it| it.readers()).await
     }
 
     /// Forgets a reader if there is one, so that the next of this name is new. One that is still
     /// open fails when it next moves its cursor.
     pub async fn forget_reader(&self, name: &str) -> Result<(), Error> {
         let name = name.to_owned();
-        self.shared.with(move |it| it.forget_reader(&name)).await
+        self.shared.write(move |it| it.forget_reader(&name)).await
     }
 }
 
@@ -95,17 +91,9 @@ impl Reader {
     }
 }
 
-/// A reader as the home knows it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ReaderInfo {
-    /// What its program calls it.
-    pub name: String,
-    /// The cursor of the last event that it has handled.
-    pub cursor: u64,
-}
-
-async fn advance(shared: &Arc<Shared>, name: &str, cursor: u64) -> Result<(), Error> {
+async fn advance(shared: &Shared, name: &str, cursor: u64) -> Result<(), Error> {
     let name = name.to_owned();
-    shared.with(move |it| it.advance_reader(name, cursor)).await
+    shared
+        .write(move |it| it.advance_reader(name, cursor))
+        .await
 }

@@ -4,8 +4,10 @@ use std::{collections::VecDeque, sync::Arc};
 
 use tokio::sync::{broadcast, watch};
 
-use super::{Client, shared::Shared};
-use crate::{Connection, Error, Event, Notice, device::Device};
+use sheaf_core::Device;
+
+use super::handle::Client;
+use crate::{Connection, Error, Event, Notice, driver::Shared};
 
 /// Events that a reader takes from the store at a time.
 const BATCH: usize = 64;
@@ -21,13 +23,13 @@ impl Client {
         }
     }
 
-    /// What is not stored: the state of the connection, typing, and the progress of attachments.
+    /// What is not stored: the state of the connection, own messages as they are queued, typing, and the progress of attachments.
     pub fn notices(&self) -> Notices {
-        let mut connection = self.shared.connection.subscribe();
+        let mut connection = self.shared.news.connection.subscribe();
         connection.mark_changed();
         Notices {
             connection,
-            others: self.shared.notices.subscribe(),
+            others: self.shared.news.notices.subscribe(),
             shared: self.shared.clone(),
         }
     }
@@ -58,8 +60,8 @@ impl Events {
     pub async fn next_stored(&mut self) -> Result<Option<Event>, Error> {
         if self.ready.is_empty() {
             let after = self.after;
-            let read = move |it: &mut Device| Ok((it.events(after, BATCH)?, it.last_event()));
-            let (events, last) = self.shared.with(read).await?;
+            let read = move |it: &Device| Ok((it.events(after, BATCH)?, it.last_event()));
+            let (events, last) = self.shared.read(read).await?;
             // The last ones may have disappeared with their message.
             if events.is_empty() {
                 self.after = last.max(after);

@@ -15,8 +15,13 @@ use sheaf_crypto::SecretBytes;
 use sheaf_proto::path::expand_home;
 use tokio::io::{AsyncRead, ReadBuf};
 
-use super::{Blob, Files, name::numbered};
-use crate::{Error, client::shared::blocking};
+use sheaf_core::{
+    Error,
+    attachments::{Blob, numbered},
+};
+
+use super::home::Files;
+use crate::blocking::blocking;
 
 /// Names that saving tries.
 const NAMES: u32 = 10_000;

@@ -6,34 +6,34 @@ use sha2::{Digest, Sha256};
 use sheaf_proto::wire;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use super::{
-    Claim, FileId, Files, SizeLimit,
-    blob::{CHUNK, Sealer},
-    shelf::Shelf,
+use sheaf_core::{
+    Error,
+    attachments::{CHUNK, FileId, Sealer, SizeLimit},
 };
-use crate::Error;
 
-/// Ends the name of a file that has no message yet.
-pub(super) const SUFFIX: &str = ".spool";
+use super::{
+    home::{Claim, Files, SPOOL_SUFFIX},
+    store::AttachmentStore,
+};
 
 /// A file that is deleted when this is dropped, unless a message has taken it.
 pub(crate) struct Spool {
     /// Of the plaintext, so it is the same whenever the same file is sent.
     pub(crate) hash: [u8; 32],
-    shelf: Arc<dyn Shelf>,
+    store: Arc<dyn AttachmentStore>,
     name: String,
     _claim: Claim,
 }
 
 impl Spool {
     pub(crate) fn keep_as(self, file: FileId) -> Result<(), Error> {
-        self.shelf.rename(&self.name, &file.to_string())
+        self.store.rename(&self.name, &file.to_string())
     }
 }
 
 impl Drop for Spool {
     fn drop(&mut self) {
-        if let Err(error) = self.shelf.remove(std::slice::from_ref(&self.name)) {
+        if let Err(error) = self.store.remove(std::slice::from_ref(&self.name)) {
             tracing::warn!("an unsent file stays until the home is opened again: {error}");
         }
     }
@@ -47,16 +47,16 @@ impl Files {
         limit: SizeLimit,
     ) -> Result<(Spool, wire::Attachment), Error> {
         let mut rng = (self.rng)();
-        let name = format!("{:016x}{SUFFIX}", rng.next_u64());
+        let name = format!("{:016x}{SPOOL_SUFFIX}", rng.next_u64());
         let spool = Spool {
             hash: [0; 32],
-            shelf: self.shelf.clone(),
+            store: self.store.clone(),
             _claim: self.claim_name(name.clone()).await,
             name,
         };
         // The work owns the spool, so that dropping this future cannot delete it before it is made.
         let opened = self.work(move || {
-            let sealer = Sealer::new(spool.shelf.open(&spool.name)?, &mut rng);
+            let sealer = Sealer::new(spool.store.open(&spool.name)?, &mut rng);
             Ok((spool, sealer, rng))
         });
         let (mut spool, mut sealer, mut rng) = opened.await?;

@@ -1,8 +1,9 @@
-//! The limit on writes to blobs that wait for the disk.
+//! The writes to blobs that wait for the disk, or for the pieces before them.
 
 use std::time::Duration;
 
 use sheaf_proto::{DeviceId, Refusal};
+use tokio::sync::Notify;
 
 use crate::support::throttle::{Exceeded, Quota, Share};
 
@@ -10,6 +11,8 @@ use crate::support::throttle::{Exceeded, Quota, Share};
 pub(crate) struct Blobs {
     /// The calls that wait for the disk, each with at most one piece.
     writing: Quota<DeviceId>,
+    /// By the first byte of a blob's id: some such blob has grown.
+    grown: [Notify; 256],
 }
 
 const WRITING_EACH: usize = 64;
@@ -19,7 +22,12 @@ impl Blobs {
     pub(crate) fn new() -> Self {
         Self {
             writing: Quota::new(WRITING_EACH, WRITING),
+            grown: std::array::from_fn(|_| Notify::new()),
         }
+    }
+
+    pub(crate) fn growth(&self, id: &[u8; 32]) -> &Notify {
+        &self.grown[usize::from(id[0])]
     }
 
     pub(crate) fn admit(&self, device: DeviceId) -> Result<Share<DeviceId>, Refusal> {

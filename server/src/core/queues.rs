@@ -30,6 +30,8 @@ pub(crate) enum Payload {
         caller: Certificate,
         seen: Cursor,
         message: wire::SealedMessage,
+        /// These are appended right after it, up to the first that is refused or known.
+        more: Vec<(Receipt, wire::SealedMessage)>,
     },
     Notice {
         caller: Certificate,
@@ -59,7 +61,7 @@ pub(crate) struct UnverifiedCommit {
 }
 
 /// A submission's seq, or `None` for a commit that is held and must be staged again later.
-pub(crate) type Verdict = Outcome<Option<u64>>;
+pub(crate) type Verdict = Outcome<Option<wire::SubmitResponse>>;
 
 /// A group has a queue here exactly while its writer runs.
 #[derive(Default)]
@@ -68,7 +70,7 @@ pub(crate) struct Queues(Mutex<BTreeMap<GroupId, VecDeque<Job>>>);
 /// The submission comes back with its verdict.
 pub(crate) type Job = (Submission, oneshot::Sender<(Submission, Verdict)>);
 
-const BATCH_JOBS: usize = 512;
+const BATCH_ENTRIES: usize = 512;
 const BATCH_BYTES: usize = 4 << 20;
 
 impl Queues {
@@ -89,12 +91,13 @@ impl Queues {
     pub(crate) fn next_batch(&self, group: GroupId) -> Option<Vec<Job>> {
         let mut queues = self.0.lock();
         let queue = queues.get_mut(&group)?;
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let (mut batch, mut bytes, mut entries) = (Vec::new(), 0, 0);
         while let Some(job) = queue.pop_front() {
             let is_commit = matches!(job.0.payload, Payload::Commit(_));
             bytes += job.0.bytes;
+            entries += 1 + job.0.more().len();
             batch.push(job);
-            if is_commit || batch.len() == BATCH_JOBS || bytes >= BATCH_BYTES {
+            if is_commit || entries >= BATCH_ENTRIES || bytes >= BATCH_BYTES {
                 break;
             }
         }
@@ -107,6 +110,14 @@ impl Queues {
 }
 
 impl Submission {
+    /// The messages that are to follow it.
+    pub(crate) fn more(&self) -> &[(Receipt, wire::SealedMessage)] {
+        match &self.payload {
+            Payload::Message { more, .. } => more,
+            _ => &[],
+        }
+    }
+
     pub(crate) fn revocation(revocation: Revocation) -> Self {
         Self {
             receipts: vec![(revocation.device(), Action::Revoked)],

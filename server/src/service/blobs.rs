@@ -1,8 +1,9 @@
 //! Blobs: bytes that an account uploads piece by piece, for any device that knows their id.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use sheaf_proto::{AccountId, Certificate, Reason, Violation, fixed, limits, wire};
+use tokio::time::{Instant, timeout_at};
 
 use crate::{
     core::{
@@ -11,6 +12,9 @@ use crate::{
     },
     storage::{Allowance, Blob, BlobId, Expiry, Full, StorageError},
 };
+
+/// How long a piece that has come early waits for the blob to grow.
+const EARLIER_PIECE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A well-formed `PutBlob`.
 struct Put {
@@ -29,13 +33,33 @@ impl Core {
         caller: &Certificate,
         request: wire::PutBlobRequest,
     ) -> Outcome<u64> {
-        let put = Put::parse(caller.account(), request)?;
+        let (waits, put) = (request.wait, Put::parse(caller.account(), request)?);
         let (core, share) = (self.clone(), self.blobs.admit(caller.device())?);
+        if waits {
+            self.await_earlier_pieces(&put).await?;
+        }
         let write = async move {
             let _share = share;
-            retrying(|| core.try_put(&put)).await
+            let stored = retrying(|| core.try_put(&put)).await;
+            core.blobs.growth(&put.id).notify_waiters();
+            stored
         };
         self.tasks.complete(write).await?
+    }
+
+    /// Returns once the blob has reached the piece's offset, or has stopped growing.
+    async fn await_earlier_pieces(&self, put: &Put) -> Outcome<()> {
+        let (mut known, mut deadline) = (0, Instant::now() + EARLIER_PIECE_TIMEOUT);
+        loop {
+            let grown = self.blobs.growth(&put.id).notified();
+            let stored = self.storage.blob(put.id).await?.map_or(0, |it| it.stored);
+            if std::mem::replace(&mut known, stored) < stored {
+                deadline = Instant::now() + EARLIER_PIECE_TIMEOUT;
+            }
+            if stored >= put.offset || timeout_at(deadline, grown).await.is_err() {
+                return Ok(());
+            }
+        }
     }
 
     pub(crate) async fn get_blob(&self, request: wire::GetBlobRequest) -> Outcome<Vec<u8>> {

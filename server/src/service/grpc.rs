@@ -4,10 +4,12 @@ use std::{net::IpAddr, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt};
 use sheaf_proto::{
-    Certificate, DeviceId, Reason, Refusal, TOKEN_METADATA, VERSION, limits, wire,
+    Certificate, DeviceId, RELAY_METADATA, Reason, Refusal, TOKEN_METADATA, VERSION, limits, wire,
     wire::relay_service_server::{RelayService, RelayServiceServer},
 };
-use tonic::{Request, Response, Status, Streaming, metadata::MetadataMap};
+use tonic::{
+    Request, Response, Status, Streaming, metadata::BinaryMetadataValue, metadata::MetadataMap,
+};
 
 use crate::{
     core::{
@@ -48,6 +50,17 @@ impl Core {
 }
 
 impl Service {
+    /// What a device needs to know of this relay.
+    fn describe(&self) -> wire::LoginResponse {
+        wire::LoginResponse {
+            token: Vec::new(),
+            time: self.0.now(),
+            features: sheaf_proto::FEATURES,
+            blob_bytes: self.0.limits.blob_bytes,
+            pipelining: true,
+        }
+    }
+
     fn open<T>(&self, request: Request<T>) -> Outcome<T> {
         self.0.admit_address(address_of(&request))?;
         Ok(request.into_inner())
@@ -119,9 +132,7 @@ impl RelayService for Service {
         let token = self.0.login(self.open(request)?).await?;
         Ok(Response::new(wire::LoginResponse {
             token,
-            time: self.0.now(),
-            features: sheaf_proto::FEATURES,
-            blob_bytes: self.0.limits.blob_bytes,
+            ..self.describe()
         }))
     }
 
@@ -202,14 +213,16 @@ impl RelayService for Service {
 
     async fn submit(&self, request: Request<wire::SubmitRequest>) -> Answer<wire::SubmitResponse> {
         let (caller, request) = self.authenticated(request).await?;
-        Ok(Response::new(wire::SubmitResponse {
-            seq: self.0.submit(caller, request).await?,
-        }))
+        Ok(Response::new(self.0.submit(caller, request).await?))
     }
 
     async fn follow(&self, request: Request<Streaming<wire::FollowRequest>>) -> Answer<Deliveries> {
         let (caller, requests) = self.authenticated(request).await?;
-        Ok(Response::new(self.0.follow(&caller, requests)?))
+        let mut response = Response::new(self.0.follow(&caller, requests)?);
+        let about =
+            BinaryMetadataValue::from_bytes(&prost::Message::encode_to_vec(&self.describe()));
+        response.metadata_mut().insert_bin(RELAY_METADATA, about);
+        Ok(response)
     }
 
     async fn send_signal(

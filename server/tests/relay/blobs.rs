@@ -43,6 +43,7 @@ impl Blob {
             lifetime: self.lifetime,
             offset: from as u64,
             piece: self.bytes[from..to].into(),
+            wait: false,
         }
     }
 

@@ -384,6 +384,7 @@ impl Group {
             group,
             seen,
             kind: Some(kind),
+            more: Vec::new(),
         }
     }
 }

@@ -48,6 +48,10 @@ pub(crate) fn notice(notice: Notice, cursor: u64) -> Option<api::Event> {
             };
             (group.to_string(), Kind::Transfer(transfer))
         }
+        Notice::Queued { group, message, .. } => {
+            let message = message.to_string();
+            (group.to_string(), Kind::Queued(event::Queued { message }))
+        }
         _ => return None,
     };
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();

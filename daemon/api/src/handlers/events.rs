@@ -138,7 +138,9 @@ impl Reading {
     #[deny(clippy::wildcard_enum_match_arm)]
     fn wants(self, notice: &Notice) -> bool {
         match notice {
-            Notice::Typing { group, .. } | Notice::Transfer { group, .. } => self.covers(*group),
+            Notice::Typing { group, .. }
+            | Notice::Transfer { group, .. }
+            | Notice::Queued { group, .. } => self.covers(*group),
             Notice::Connection(_) => true,
             _ => false,
         }

@@ -75,7 +75,7 @@ pub(crate) async fn serve() -> Result<()> {
         async { Ok::<_, Status>(Response::new(responses)) }
     });
     let submit = service_fn(|_: Request<wire::SubmitRequest>| async {
-        Ok::<_, Status>(Response::new(wire::SubmitResponse { seq: 1 }))
+        Ok::<_, Status>(Response::new(wire::SubmitResponse { seq: 1, more: 0 }))
     });
     let service = service_fn(move |request: http::Request<Body>| {
         let follow = follow.clone();

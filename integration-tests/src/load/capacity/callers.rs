@@ -166,6 +166,7 @@ impl Sender {
             group: self.group.clone(),
             seen: Some(self.seen.to_wire()),
             kind: Some(wire::submit_request::Kind::Message(self.message.clone())),
+            more: Vec::new(),
         });
         let started = Instant::now();
         let seq = self.caller.client.submit(request).await?.into_inner().seq;

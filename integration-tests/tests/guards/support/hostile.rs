@@ -214,6 +214,7 @@ impl Hostile {
             group: self.machine.public().group().to_vec(),
             seen: Some(self.head().cursor.to_wire()),
             kind: Some(wire::submit_request::Kind::Message(message)),
+            more: Vec::new(),
         };
         self.relay.submit(self.request(submission)).await.map(drop)
     }

@@ -73,16 +73,15 @@ impl Wiretap {
     }
 
     pub(super) fn note_accepted(&self, method: &str, request: &[u8], answer: &[u8]) {
-        if let Some((group, submission)) = parse(method, request) {
+        for (more, (group, submission)) in (0..).zip(parse(method, request)) {
             // Both calls have an answer of this form.
-            let seq = wire::SubmitResponse::decode(answer).unwrap().seq;
-            let mut recording = self.recording();
-            recording
-                .logs
-                .entry(group)
-                .or_default()
-                .entry(seq)
-                .or_insert(submission);
+            let answer = wire::SubmitResponse::decode(answer).unwrap();
+            if more <= answer.more {
+                let mut recording = self.recording();
+                let log = recording.logs.entry(group).or_default();
+                log.entry(answer.seq + u64::from(more))
+                    .or_insert(submission);
+            }
         }
     }
 
@@ -91,21 +90,31 @@ impl Wiretap {
     }
 }
 
-fn parse(method: &str, request: &[u8]) -> Option<(GroupId, Submission)> {
-    let (group, submission) = match method {
+fn parse(method: &str, request: &[u8]) -> Vec<(GroupId, Submission)> {
+    let (group, submissions) = match method {
         "SubmitCommit" => {
-            let commit = wire::CommitSubmission::decode(request).unwrap().commit?;
-            let core = wire::Core::decode(&commit.header.as_ref()?.core[..]).unwrap();
-            (core.group, Submission::Commit(commit.into()))
+            let commit = wire::CommitSubmission::decode(request)
+                .unwrap()
+                .commit
+                .unwrap();
+            let core = wire::Core::decode(&commit.header.as_ref().unwrap().core[..]).unwrap();
+            (core.group, vec![Submission::Commit(commit.into())])
         }
         "Submit" => {
             let request = wire::SubmitRequest::decode(request).unwrap();
-            match request.kind? {
-                Kind::Message(message) => (request.group, Submission::Message(message)),
-                Kind::Request(notice) => (request.group, Submission::Request(notice)),
-            }
+            let first = match request.kind.unwrap() {
+                Kind::Message(message) => Submission::Message(message),
+                Kind::Request(notice) => Submission::Request(notice),
+            };
+            let more = request
+                .more
+                .into_iter()
+                .flat_map(|it| it.message)
+                .map(Submission::Message);
+            (request.group, [first].into_iter().chain(more).collect())
         }
-        _ => return None,
+        _ => return Vec::new(),
     };
-    Some((GroupId::from_slice(&group).unwrap(), submission))
+    let group = GroupId::from_slice(&group).unwrap();
+    submissions.into_iter().map(|it| (group, it)).collect()
 }

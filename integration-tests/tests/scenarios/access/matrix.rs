@@ -173,6 +173,7 @@ async fn call(cast: &Cast, rpc: &str, caller: &Caller) -> Vec<Answer> {
                     group: group.to_vec(),
                     seen: Some(cast.log_end().await.to_wire()),
                     kind: Some(kind.clone()),
+                    more: Vec::new(),
                 });
                 note(relay.submit(request).await.map(drop));
             }

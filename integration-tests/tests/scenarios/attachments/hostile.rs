@@ -80,6 +80,7 @@ impl Mallory {
             group: self.group.to_vec(),
             seen: Some(self.raw.log_end(self.group).await.to_wire()),
             kind: Some(wire::submit_request::Kind::Message(sealed)),
+            more: Vec::new(),
         });
         self.raw.relay().submit(request).await.unwrap();
         post_id(me.certificate.device(), id)

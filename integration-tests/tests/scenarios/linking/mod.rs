@@ -2,9 +2,7 @@
 
 mod middleman;
 
-use std::sync::Arc;
 
-use sheaf_disk::Disk;
 use sheaf_load::{
     raw::Raw,
     stage::{Stage, agree, found, say, sync},
@@ -288,9 +286,9 @@ async fn a_device_that_stops_in_mid_link_revokes_the_other_when_it_next_opens() 
 #[tokio::test]
 async fn a_device_that_cannot_store_the_revocation_does_not_claim_it() {
     let stage = Stage::start().await;
-    let disk = Disk::open(&stage.path("bob"), Default::default()).unwrap();
-    let store = Failing::new(&Arc::new(disk));
-    let home = Options::in_store(store.clone());
+    let disk = sheaf_sdk::testing::database(&stage.path("bob")).unwrap();
+    let store = Failing::new(&disk);
+    let home = Options::in_database(store.clone());
     let phone = stage.register(home, "bob").await;
     let (old, new) = stall(&phone, Options::in_memory(), Then::Hang).await;
     store.fail_after(0, false);

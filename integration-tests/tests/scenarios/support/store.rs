@@ -1,14 +1,14 @@
 //! A store that fails when it is told to.
 
-use std::{
-    io,
-    sync::{Arc, Mutex},
+use std::sync::{Arc, Mutex};
+
+use sheaf_sdk::{
+    Error,
+    testing::{Changes, Order, Row, Store},
 };
 
-use sheaf_disk::{Batch, Disk, Done, Error, KeyRange, Order, Row, Store};
-
 pub(crate) struct Failing {
-    disk: Arc<Disk>,
+    disk: Arc<dyn Store>,
     plan: Mutex<Plan>,
 }
 
@@ -22,7 +22,7 @@ struct Plan {
 }
 
 impl Failing {
-    pub(crate) fn new(disk: &Arc<Disk>) -> Arc<Self> {
+    pub(crate) fn new(disk: &Arc<dyn Store>) -> Arc<Self> {
         Arc::new(Self {
             disk: disk.clone(),
             plan: Mutex::default(),
@@ -52,23 +52,26 @@ impl Store for Failing {
         self.disk.get(key)
     }
 
-    fn scan(&self, range: &KeyRange, order: Order, limit: usize) -> Result<Vec<Row>, Error> {
-        self.disk.scan(range, order, limit)
+    fn scan(
+        &self,
+        start: &[u8],
+        end: &[u8],
+        order: Order,
+        limit: usize,
+    ) -> Result<Vec<Row>, Error> {
+        self.disk.scan(start, end, order, limit)
     }
 
-    fn submit(&self, batch: Batch, done: Done) {
+    fn write(&self, changes: Changes) -> Result<(), Error> {
         let mut plan = self.plan.lock().unwrap();
-        let outcome = if plan.good_writes == Some(0) {
-            plan.failed += 1;
-            if std::mem::take(&mut plan.lands) {
-                self.disk.write(batch).unwrap();
-            }
-            Err(io::Error::from(io::ErrorKind::StorageFull).into())
-        } else {
+        if plan.good_writes != Some(0) {
             plan.good_writes = plan.good_writes.map(|left| left - 1);
-            self.disk.write(batch)
-        };
-        drop(plan);
-        done(outcome);
+            return self.disk.write(changes);
+        }
+        plan.failed += 1;
+        if std::mem::take(&mut plan.lands) {
+            self.disk.write(changes).unwrap();
+        }
+        Err(Error::Storage("the disk is full".into()))
     }
 }

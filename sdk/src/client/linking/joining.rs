@@ -9,13 +9,17 @@ use sheaf_proto::{
 };
 use tokio::time::timeout;
 
-use super::{Pipe, Tunnel, extension, given_up, nothing_linked, with_advice};
-use crate::{
-    Client, Error, Options,
-    client::{account::greet, dial::Dialer, shared::blocking},
-    device::Device,
-    linking::{Caller, Pairing, Ticket, unexpected},
+use sheaf_core::{
+    Device,
+    linking::{Caller, Ticket, unexpected},
 };
+
+use super::{
+    extension,
+    pairing::Pairing,
+    tunnel::{Pipe, Tunnel, given_up, nothing_linked, with_advice},
+};
+use crate::{Error, Options, blocking::blocking, client::handle::Client, net::dial::Dialer};
 
 impl Client {
     /// Starts to make this home a further device of the account that [offers](Self::offer_link) the
@@ -27,7 +31,7 @@ impl Client {
         let (options, ticket): (Options, Ticket) = (options.into(), link.parse()?);
         check_home(options.clone()).await?;
         let dialer = Dialer::new(&options, ticket.relay.clone());
-        let (mut link, realm) = greet(&mut dialer.dial()).await?;
+        let (link, realm) = dialer.dial().greet().await?;
         let (realm, mut rng) = ((options.world.realm)(realm), (options.world.rng)());
         let mut pipe = Pipe::Joined(link.join_pipe(ticket.pipe()).await?);
         let caller = Caller::new(options.world.link_extensions, &mut rng);
@@ -68,7 +72,7 @@ async fn check_home(options: Options) -> Result<(), Error> {
     blocking(options.world.inline, move || {
         match options.open_vault(false) {
             Err(Error::NotRegistered) => Ok(()),
-            vault => Device::check_vacant(&vault?, &options.environment()),
+            vault => Device::check_vacant(vault?, options.environment()),
         }
     })
     .await
@@ -144,11 +148,11 @@ async fn get_certificate(
 async fn move_in(home: &mut NewHome, tunnel: &mut Tunnel, invite: Invite) -> Result<(), Error> {
     let own = home.with(|it| it.link_keys()).await?;
     extension::run(tunnel, own, None, home.inline).await?;
-    let stocked = home.with(|it| Ok((Arc::clone(it.identity()), it.first_stock()?)));
+    let stocked = home.with(|it| Ok((Arc::clone(it.identity()), it.first_key_packages()?)));
     let (me, stock) = stocked.await?;
     tunnel.link.enrol(&me, invite.token().to_vec()).await?;
     tunnel.link.authenticate(&me).await?;
-    tunnel.link.stock_key_packages(stock).await?;
+    tunnel.link.clone().stock_key_packages(stock).await?;
     tunnel.announce(Step::Ready).await?;
     loop {
         match tunnel.receive().await? {

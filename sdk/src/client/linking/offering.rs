@@ -2,19 +2,23 @@
 
 use std::sync::Arc;
 
+use sheaf_core::{
+    Bookmark, Rng,
+    linking::{Answerer, Ticket, unexpected},
+};
 use sheaf_crypto::suite::Signer;
 use sheaf_proto::{
     Certificate, Revocation,
     wire::link_message::{DeviceKey, Kind, Step},
 };
-use tokio::runtime::Handle;
 
-use super::{Pipe, Tunnel, extension, nothing_linked, with_advice};
+use super::{
+    extension,
+    pairing::{Confirmation, LinkOffer, Pairing},
+    tunnel::{Pipe, Tunnel, nothing_linked, with_advice},
+};
 use crate::{
-    Client, DeviceId, Error, RecoveryPhrase,
-    client::{rpc::Rpc, shared::Shared},
-    device::{Bookmark, Rng},
-    linking::{Answerer, Confirmation, LinkOffer, Pairing, Ticket, unexpected},
+    DeviceId, Error, RecoveryPhrase, client::handle::Client, driver::Shared, net::rpc::Rpc,
 };
 
 impl Client {
@@ -24,12 +28,16 @@ impl Client {
     pub async fn offer_link(&self, phrase: Option<RecoveryPhrase>) -> Result<LinkOffer, Error> {
         let found = self
             .shared
-            .with(|it| Ok((it.account_key(phrase)?, it.invite()?)));
+            .read(|it| Ok((it.account_key(phrase)?, it.invite()?)));
         let (account_key, invite) = found.await?;
         let mut rng = self.shared.dialer.rng();
         let ticket = Ticket::new(&invite, &mut rng)?;
-        let mut link = Rpc::log_in(&self.shared).await?;
-        let mut pipe = Pipe::Opened(link.open_pipe(ticket.pipe()).await?);
+        let id = &ticket.pipe();
+        let opened = self
+            .shared
+            .call(|it| async move { Ok((it.open_pipe(id.clone()).await?, it)) });
+        let (pipe, link) = opened.await??;
+        let mut pipe = Pipe::Opened(pipe);
         // An empty frame says that the pipe is open.
         pipe.receive().await?;
 
@@ -87,7 +95,7 @@ async fn admit(
         .signatures()
         .verify(&key, &challenge, &signature);
     proven.map_err(|_| nothing_linked(unexpected()))?;
-    let begun = shared.with(move |it| it.begin_link(&*account_key, &key));
+    let begun = shared.write(move |it| it.begin_link(&*account_key, &key));
     let (certificate, revocation) = begun.await.map_err(nothing_linked)?;
     let device = certificate.device();
     let mut undo = Undo {
@@ -96,7 +104,7 @@ async fn admit(
     };
     let handed = hand_over(shared, &mut tunnel, certificate, revocation.clone()).await;
     if let Err(error) = handed {
-        let advice = match abandon(shared.clone(), revocation).await {
+        let advice = match abandon(shared, revocation).await {
             Ok(()) => "the new device has been revoked, so start again with a new link".into(),
             Err(_) => format!("revoke {device} if it is listed, and start again with a new link"),
         };
@@ -123,14 +131,20 @@ async fn hand_over(
     tunnel
         .send(Kind::Certificate(certificate.as_wire().clone()))
         .await?;
-    let own = shared.with(|it| it.link_keys()).await?;
-    extension::run(tunnel, own, Some(certificate.device()), shared.inline).await?;
+    let own = shared.read(|it| it.link_keys()).await?;
+    extension::run(
+        tunnel,
+        own,
+        Some(certificate.device()),
+        shared.dialer.inline(),
+    )
+    .await?;
     tunnel.expect(Step::Ready).await?;
     // The logs now say that the device has arrived, so this adds it to every group.
     shared.sync().await?;
     let mut mark = Bookmark::default();
     loop {
-        let exported = shared.with(move |it| Ok((it.export_page(&mut mark)?, mark)));
+        let exported = shared.read(move |it| Ok((it.export_page(&mut mark)?, mark)));
         let (Some(page), next) = exported.await? else {
             break;
         };
@@ -139,15 +153,19 @@ async fn hand_over(
     }
     tunnel.announce(Step::End).await?;
     tunnel.expect(Step::Stored).await?;
-    shared.with(move |it| it.finish_link(&revocation)).await
+    shared.write(move |it| it.finish_link(&revocation)).await
 }
 
 /// If this fails, opening the home revokes the device. Only a failed write that had finished the
 /// link all the same keeps it from that.
-async fn abandon(shared: Arc<Shared>, revocation: Revocation) -> Result<(), Error> {
-    let stored = shared.with(move |it| it.abandon_link(&revocation)).await;
-    shared.wake();
-    stored
+fn abandon(
+    shared: &Shared,
+    revocation: Revocation,
+) -> impl Future<Output = Result<(), Error>> + use<> {
+    shared.write(move |it| {
+        it.abandon_link(&revocation);
+        Ok(())
+    })
 }
 
 /// Abandons the link if its future is dropped.
@@ -159,8 +177,8 @@ struct Undo {
 
 impl Drop for Undo {
     fn drop(&mut self) {
-        if let (Some(revocation), Ok(runtime)) = (self.revocation.take(), Handle::try_current()) {
-            runtime.spawn(abandon(self.shared.clone(), revocation));
+        if let Some(revocation) = self.revocation.take() {
+            drop(abandon(&self.shared, revocation));
         }
     }
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use sheaf_crypto::Secret;
 
-use super::Tunnel;
-use crate::{DeviceId, Error, group::Identity};
+use sheaf_core::{DeviceId, Error, group::Identity};
+
+use super::tunnel::Tunnel;
 
 /// This build offers no extension, so none has been agreed on.
 pub(super) async fn run(

@@ -6,13 +6,14 @@ use sheaf_crypto::Secret;
 use sheaf_proto::wire::link_message::Kind;
 use sheaf_swoosh::Role;
 
-use super::Tunnel;
-use crate::{
+use sheaf_core::{
     DeviceId, Error,
-    client::shared::blocking,
     group::Identity,
     linking::{swoosh::Half, unexpected},
 };
+
+use super::tunnel::Tunnel;
+use crate::blocking::blocking;
 
 /// Exchanges Swoosh keys if both sides have the feature. The existing device names the `new` one.
 pub(super) async fn run(

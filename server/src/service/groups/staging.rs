@@ -9,7 +9,7 @@ use super::state::{lacks, leaf_of, not_member, other_epoch};
 use crate::{
     core::{
         Core,
-        failure::{Outcome, over_limit, refuse},
+        failure::{Failure, Outcome, over_limit, refuse},
         pages::{Moment, SharedPage},
         push::NewMessages,
         queues::{Payload, Submission, Verdict},
@@ -66,7 +66,7 @@ impl<'a> Staging<'a> {
     ) -> Outcome<Self> {
         let asked: Vec<Receipt> = submissions
             .iter()
-            .flat_map(|it| &it.receipts)
+            .flat_map(|it| it.receipts.iter().chain(it.more().iter().map(|it| &it.0)))
             .copied()
             .collect();
         let stored = core.storage.status(group, asked.clone()).await?;
@@ -102,13 +102,14 @@ impl<'a> Staging<'a> {
             .iter()
             .find_map(|it| self.receipts.get(it))
         {
-            return Ok(Some(seq));
+            return Ok(Some(wire::SubmitResponse { seq, more: 0 }));
         }
         let accepted = match &submission.payload {
             Payload::Message {
                 caller,
                 seen,
                 message,
+                ..
             } => self.check_message(caller, *seen, message).await?,
             Payload::Notice {
                 caller,
@@ -135,7 +136,34 @@ impl<'a> Staging<'a> {
                 accepted
             }
         };
-        Ok(Some(self.push(accepted, &submission.receipts)))
+        let seq = self.push(accepted, &submission.receipts);
+        let more = self.stage_more(&submission.payload).await?;
+        Ok(Some(wire::SubmitResponse { seq, more }))
+    }
+
+    /// Stages the messages that follow a submission's first, and gives how many. Each is sealed under
+    /// the key after that of the one before it, so none may be appended without that one. A known
+    /// one shows that the sender has tried again since, perhaps with other keys.
+    async fn stage_more(&mut self, payload: &Payload) -> Outcome<u32> {
+        let Payload::Message {
+            caller, seen, more, ..
+        } = payload
+        else {
+            return Ok(0);
+        };
+        let mut staged = 0;
+        for (receipt, message) in more {
+            if self.receipts.contains_key(receipt) {
+                break;
+            }
+            match self.check_message(caller, *seen, message).await {
+                Ok(accepted) => self.push(accepted, &[*receipt]),
+                Err(Failure::Refused(_)) => break,
+                Err(failure) => return Err(failure),
+            };
+            staged += 1;
+        }
+        Ok(staged)
     }
 
     /// It is a conflict if another relay has begun a new epoch. The checks may then have read parts

@@ -15,7 +15,7 @@ use crate::{
         failure::{Failure, Outcome, over_limit, refuse},
         queues::{Payload, Submission, UnverifiedCommit, WAITING_BYTES, WAITING_BYTES_EACH},
     },
-    storage::Action,
+    storage::{Action, Receipt},
     support::throttle::{Exceeded, Share},
 };
 
@@ -27,13 +27,15 @@ pub(crate) struct Upload {
 
 /// What a waiting call costs beside its contents.
 const CALL_BYTES: usize = 4 << 10;
+/// So many messages of one call count as one call towards a device's rate.
+const MESSAGES_PER_CALL: usize = 16;
 
 impl Core {
     pub(crate) async fn submit(
         self: &Arc<Self>,
         caller: Certificate,
         request: wire::SubmitRequest,
-    ) -> Outcome<u64> {
+    ) -> Outcome<wire::SubmitResponse> {
         let (device, bytes) = (caller.device(), request.encoded_len());
         let group = GroupId::from_slice(&request.group)?;
         let mut receipts = vec![(device, submission_id(&request.id)?)];
@@ -44,6 +46,7 @@ impl Core {
                     caller,
                     seen: seen(request.seen)?,
                     message,
+                    more: self.check_more(device, request.more)?,
                 }
             }
             submit_request::Kind::Request(request) => {
@@ -66,7 +69,7 @@ impl Core {
             .waiting
             .take(device, CALL_BYTES + bytes)
             .map_err(no_room)?;
-        self.append(
+        self.append_all(
             group,
             Submission {
                 receipts,
@@ -137,6 +140,32 @@ impl Core {
             outcome
         };
         self.tasks.complete(add).await?
+    }
+
+    /// Keeps the further messages of a call up to the first that is refused or over the caller's rate.
+    /// That one learns why when it comes first in a later call.
+    fn check_more(
+        &self,
+        device: DeviceId,
+        more: Vec<wire::NextMessage>,
+    ) -> Outcome<Vec<(Receipt, wire::SealedMessage)>> {
+        Violation::check_limit(
+            more.len() + 1,
+            limits::BATCH_MESSAGES,
+            "messages in one call",
+        )?;
+        let bytes = more
+            .iter()
+            .flat_map(|it| &it.message)
+            .map(|it| it.ciphertext.len())
+            .sum();
+        Violation::check_limit(bytes, limits::BATCH_BYTES, "bytes of further messages")?;
+        let checked = |(next, number): (wire::NextMessage, usize)| {
+            let message = next.message.filter(|it| self.check_message(it).is_ok())?;
+            let admitted = number % MESSAGES_PER_CALL != 0 || self.admit_device(device).is_ok();
+            admitted.then_some(((device, submission_id(&next.id).ok()?), message))
+        };
+        Ok(more.into_iter().zip(1..).map_while(checked).collect())
     }
 
     fn check_message(&self, message: &wire::SealedMessage) -> Outcome<()> {

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use sheaf_proto::{GroupId, Reason};
+use sheaf_proto::{GroupId, Reason, wire};
 use tokio::sync::oneshot;
 
 use super::staging::Staging;
@@ -24,13 +24,22 @@ impl Core {
     pub(crate) async fn append(
         self: &Arc<Self>,
         group: GroupId,
-        mut submission: Submission,
+        submission: Submission,
     ) -> Outcome<u64> {
+        Ok(self.append_all(group, submission).await?.seq)
+    }
+
+    /// As [`Self::append`], and also says how many further messages have followed.
+    pub(super) async fn append_all(
+        self: &Arc<Self>,
+        group: GroupId,
+        mut submission: Submission,
+    ) -> Outcome<wire::SubmitResponse> {
         loop {
             let verdict;
             (submission, verdict) = self.enqueue(group, submission).await?;
-            if let Some(seq) = verdict? {
-                return Ok(seq);
+            if let Some(appended) = verdict? {
+                return Ok(appended);
             }
             if let Payload::Commit(proposal) = &submission.payload {
                 let caller = &proposal.caller;

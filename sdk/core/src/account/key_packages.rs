@@ -1,0 +1,105 @@
+//! Keeping key packages at the relay, and their secrets here for as long as they can be needed.
+
+use sheaf_proto::{FEATURES, Hash, KeyKind, wire};
+
+use crate::{
+    Error,
+    clock::{DAY, WEEK},
+    group::{Identity, PackageSecrets},
+    records::account::KeyPackage,
+    store::{Record, Table},
+    transaction::Transaction,
+};
+
+const ONE_TIME_LIFE: u64 = 90 * DAY;
+const LAST_RESORT_LIFE: u64 = 365 * DAY;
+/// How long a package's secrets outlast its place at the relay, since an invitation may be under way.
+const GRACE: u64 = WEEK;
+/// How many packages' secrets are kept at once. It bounds what somebody who drains them can cost.
+const KEPT: usize = 1_000;
+
+/// Gives the secrets of the package that a welcome used. Those of a one-time package are erased.
+pub(crate) fn take(tx: &mut Transaction, hash: &Hash) -> Result<Option<PackageSecrets>, Error> {
+    let key = Table::KeyPackages.key(&[hash]);
+    let Some(record) = tx.vault.get(&key)? else {
+        return Ok(None);
+    };
+    if !record.parse::<KeyPackage>()?.last_resort {
+        tx.vault.delete(key);
+    }
+    let [leaf, welcome] = record
+        .secrets
+        .try_into()
+        .map_err(|_| Error::damaged("a key package"))?;
+    Ok(Some(PackageSecrets { leaf, welcome }))
+}
+
+/// Compares the packages that the relay holds with ours, erases those that are overdue, and says
+/// what to change. Call it only when caught up, so that no waiting welcome needs an erased package.
+pub(crate) fn replenish(
+    tx: &mut Transaction,
+    me: &Identity,
+    held: &wire::StockKeyPackagesResponse,
+) -> Result<wire::StockKeyPackagesRequest, Error> {
+    let now = tx.now();
+    let (mut good, mut has_last_resort, mut kept) = (Vec::new(), false, 0);
+    for (hash, record) in tx.vault.scan(&Table::KeyPackages.key(&[]))? {
+        let mut package: KeyPackage = record.parse()?;
+        let key = Table::KeyPackages.key(&[&hash]);
+        let offered = hash == held.last_resort || held.one_time.contains(&hash);
+        let fresh = now < package.replace_at && package.features == FEATURES;
+        match package.erase_at {
+            Some(at) if at <= now => {
+                tx.vault.delete(key);
+                continue;
+            }
+            None if !offered => {
+                package.erase_at = Some(now.saturating_add(GRACE));
+                tx.vault
+                    .put(key, Record::with_secrets(record.secrets, &package));
+            }
+            None if fresh && package.last_resort => has_last_resort = !held.last_resort_used,
+            None if fresh => good.push(hash),
+            _ => {}
+        }
+        kept += 1;
+    }
+
+    let withdraw = held
+        .one_time
+        .iter()
+        .filter(|hash| !good.contains(hash))
+        .cloned()
+        .collect();
+    let one_time = std::iter::repeat_n(false, tx.env.key_packages.saturating_sub(good.len()));
+    let wanted = (!has_last_resort)
+        .then_some(true)
+        .into_iter()
+        .chain(one_time);
+    let publish = wanted
+        .take(KEPT.saturating_sub(kept))
+        .map(|it| make(tx, me, it))
+        .collect();
+    Ok(wire::StockKeyPackagesRequest { publish, withdraw })
+}
+
+fn make(tx: &mut Transaction, me: &Identity, last_resort: bool) -> wire::KeyBundle {
+    let life = if last_resort {
+        LAST_RESORT_LIFE
+    } else {
+        ONE_TIME_LIFE
+    };
+    let now = tx.now();
+    let (PackageSecrets { leaf, welcome }, bundle) =
+        PackageSecrets::generate(me, now + life, last_resort, &mut tx.env.rng);
+    let package = KeyPackage {
+        last_resort,
+        replace_at: now + life / 3,
+        erase_at: None,
+        features: FEATURES,
+    };
+    let key = Table::KeyPackages.key(&[&me.realm.key_hash(KeyKind::Tree, &bundle.leaf_key)]);
+    tx.vault
+        .put(key, Record::with_secrets(vec![leaf, welcome], &package));
+    bundle
+}

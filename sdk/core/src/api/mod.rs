@@ -1,0 +1,8 @@
+//! The types that apps see. None of them is stored as it is: see [`crate::records`].
+
+pub(crate) mod error;
+pub(crate) mod event;
+pub(crate) mod message;
+pub(crate) mod phrase;
+pub(crate) mod status;
+pub(crate) mod view;

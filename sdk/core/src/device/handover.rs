@@ -1,0 +1,235 @@
+//! The history that a device hands to a newly linked one, page by page.
+//!
+//! The new device is in the groups before the first page is made, and reads their logs only after
+//! the last. So whatever happens in between reaches it through the log, and the pages need not be
+//! of one moment.
+
+use prost::Message as _;
+use sheaf_proto::limits;
+
+use super::state::Device;
+use crate::{
+    Error, GroupId, contacts,
+    history::{History, QUEUED, reactions, receipts},
+    records::{
+        handover::{Item, Page, VERSION, take},
+        history::{Activity, Receipt},
+    },
+    recovery::departures,
+    store::{Record, Table, number, split_number},
+    transaction::Transaction,
+};
+
+/// A page ends with the item that takes it past this. No item is over 300 KiB.
+const PAGE_BYTES: usize = limits::PIECE_BYTES / 2;
+/// Rows that are read at a time.
+const ROWS: usize = 32;
+
+/// The tables whose rows become items, in order.
+const TABLES: [Table; 10] = [
+    Table::Pins,
+    Table::Blocked,
+    Table::Conversations,
+    Table::Activity,
+    Table::Timeline,
+    Table::Reactions,
+    Table::Receipts,
+    Table::Departed,
+    Table::Deposed,
+    Table::Acceptances,
+];
+
+/// How far an export has come.
+#[derive(Clone, Default)]
+pub struct Bookmark {
+    table: usize,
+    /// The lowest key that is still to come.
+    next: Vec<u8>,
+    /// The last position when the export began. Later messages are left to the log, which has
+    /// them in order.
+    until: Option<u64>,
+}
+
+impl Device {
+    /// The next page, or `None` after the last.
+    pub fn export_page(&self, mark: &mut Bookmark) -> Result<Option<Vec<u8>>, Error> {
+        let until = *mark.until.get_or_insert(self.history.last_position());
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        'page: while let Some(&table) = TABLES.get(mark.table) {
+            let rows = self.tx.vault.scan_from(&table.key(&[]), &mark.next, ROWS)?;
+            if rows.is_empty() {
+                (mark.table, mark.next) = (mark.table + 1, Vec::new());
+            }
+            for (key, record) in rows {
+                mark.next = [&key[..], &[0]].concat();
+                if let Some(frame) = self
+                    .export_row(table, &key, record, until)?
+                    .map(Item::encode)
+                {
+                    bytes += frame.encoded_len() + 4;
+                    items.push(frame);
+                }
+                if bytes > PAGE_BYTES {
+                    break 'page;
+                }
+            }
+        }
+        let time = Some(self.tx.own_time());
+        Ok((!items.is_empty()).then(|| {
+            Page {
+                items,
+                time,
+                version: VERSION,
+            }
+            .encode_to_vec()
+        }))
+    }
+
+    /// Stores a page. Call it only before this device first follows the relay.
+    pub fn import_page(&mut self, page: &[u8]) -> Result<(), Error> {
+        let page = Page::decode(page)
+            .ok()
+            .filter(|it| it.version <= VERSION)
+            .ok_or_else(malformed)?;
+        let ahead = page
+            .time
+            .and_then(|time| self.tx.own_time().checked_signed_diff(time));
+        for frame in page.items {
+            let mut item = Item::decode(frame).ok_or_else(malformed)?;
+            match &mut item {
+                Item::Message(_, it) => {
+                    if it.is_queued()
+                        || self
+                            .tx
+                            .vault
+                            .contains(&Table::Messages.key(&[&number(it.position)]))?
+                    {
+                        return Err(malformed());
+                    }
+                    it.expires = it
+                        .expires
+                        .map(|it| it.saturating_add_signed(ahead.unwrap_or(0)));
+                }
+                Item::Activity(_, Activity { read: QUEUED.., .. })
+                | Item::Receipt(
+                    _,
+                    _,
+                    Receipt {
+                        position: QUEUED.., ..
+                    },
+                ) => return Err(malformed()),
+                _ => {}
+            }
+            import(&mut self.tx, &mut self.history, item)?;
+        }
+        Ok(())
+    }
+
+    /// `None` for a row that stays here: one of a conversation that this device is no longer in.
+    fn export_row(
+        &self,
+        table: Table,
+        mut key: &[u8],
+        record: Record,
+        until: u64,
+    ) -> Result<Option<Item>, Error> {
+        let (key, damaged) = (&mut key, || Error::damaged("an id"));
+        match table {
+            Table::Pins => return Ok(Some(Item::Pins(record.parse()?))),
+            Table::Blocked => return Ok(Some(Item::Blocked(record.parse()?))),
+            _ => {}
+        }
+        let id: GroupId = take(key).ok_or_else(damaged)?;
+        if !self.conversations.is_live(id) || self.conversations.get(id)?.is_declined() {
+            return Ok(None);
+        }
+        let item = match table {
+            Table::Conversations => Some(Item::Conversation(id, record.parse()?)),
+            Table::Activity => {
+                let Activity { read, at, .. } = record.parse()?;
+                Some(Item::Activity(
+                    id,
+                    Activity {
+                        read: read.min(until),
+                        unread: 0,
+                        at,
+                    },
+                ))
+            }
+            Table::Timeline => {
+                let message = History::message_at(&self.tx.vault, split_number(key)?.0)?;
+                let wanted = message.position <= until && message.failure.is_none();
+                return Ok(wanted.then(|| Item::Message(id, Box::new(message))));
+            }
+            Table::Reactions => {
+                let reactions = record.parse()?;
+                take(key)
+                    .zip(take(key))
+                    .map(|(message, account)| Item::Reactions(id, message, account, reactions))
+            }
+            Table::Receipts => {
+                let Receipt { name, position } = record.parse()?;
+                take(key).map(|account| {
+                    Item::Receipt(
+                        id,
+                        account,
+                        Receipt {
+                            name,
+                            position: position.min(until),
+                        },
+                    )
+                })
+            }
+            Table::Departed => take::<32, _>(key).map(|who| Item::Departed(id, who)),
+            Table::Deposed => take(key).map(|account| Item::Deposed(id, account)),
+            _ => take(key)
+                .zip(take(key))
+                .map(|(account, group)| Item::Acceptance(id, account, group, record.data)),
+        };
+        item.ok_or_else(damaged).map(Some)
+    }
+}
+
+/// Stores an item. A conversation waits until the welcome to its group arrives.
+pub(crate) fn import(tx: &mut Transaction, history: &mut History, item: Item) -> Result<(), Error> {
+    let vault = &mut tx.vault;
+    match item {
+        Item::Pins(pins) => contacts::save_pins(vault, &pins),
+        Item::Blocked(name) => contacts::set_blocked(vault, &name, true),
+        Item::Conversation(id, it) => {
+            vault.save(Table::Imported.key(&[it.current.as_bytes()]), &(id, &it))
+        }
+        Item::Activity(id, activity) => {
+            history.reserve_position(vault, activity.read);
+            // The messages that follow are counted as they are stored.
+            History::edit_activity(vault, id, |it| {
+                *it = Activity {
+                    unread: 0,
+                    ..activity
+                }
+            })?;
+        }
+        Item::Message(id, message) => history.insert(tx, id, &message)?,
+        Item::Reactions(id, message, account, it) => {
+            vault.save(reactions::key(id, message, account), &it)
+        }
+        Item::Receipt(id, account, receipt) => {
+            history.reserve_position(vault, receipt.position);
+            receipts::set(vault, id, account, &receipt);
+        }
+        Item::Departed(id, who) => departures::set_departed(vault, id, &who, true),
+        Item::Deposed(id, account) => departures::depose(vault, id, account),
+        Item::Acceptance(id, account, group, data) => {
+            vault.put(
+                Table::Acceptances.key(&[id.as_bytes(), account.as_bytes(), group.as_bytes()]),
+                Record::plain(data),
+            );
+        }
+        Item::Unknown => {}
+    }
+    Ok(())
+}
+
+fn malformed() -> Error {
+    Error::Link("the other device sent history that this release cannot read".into())
+}

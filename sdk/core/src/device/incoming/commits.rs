@@ -1,0 +1,268 @@
+//! What a commit in the log means for this device and its history.
+
+use sheaf_proto::{Leaf, PublicState, Verified, wire};
+
+use crate::{
+    AccountId, Change, Error, EventKind,
+    conversations::acceptances,
+    device::state::Device,
+    group::{Applied, Author},
+    membership::{AfterForeignCommit, Membership},
+    records::{membership::MembershipState, outbox::Action},
+    recovery::{backlog, departures},
+};
+
+impl Device {
+    pub(super) fn after_commit(
+        &mut self,
+        membership: &mut Membership,
+        before: &PublicState,
+        applied: &Applied,
+        header: &wire::Header,
+        downloaded: usize,
+    ) -> Result<(), Error> {
+        let (commit, id) = (&applied.commit, membership.conversation());
+        let (core, changes, by) = (commit.core(), commit.changes(), commit.sender().name());
+        membership.progress.must_update = false;
+        membership.forget_what_is_done();
+        let previous = std::mem::replace(&mut membership.progress.last_committer, by.to_owned());
+        if membership.group.is_open() || applied.removed {
+            self.end_gap(membership);
+        }
+        let own = membership
+            .progress
+            .upload
+            .take()
+            .filter(|it| it.0 == header.tag);
+        // A member that a rollback has brought back could otherwise have an accomplice readmit it.
+        let suspect = membership
+            .progress
+            .blocked
+            .contains_key(&commit.sender().device())
+            && departures::was_removed(&self.tx.vault, id, commit.sender())?;
+        if membership.is_superseded() {
+            self.note_late_removals(membership, commit)?;
+        } else {
+            let uploaded = own
+                .map(|it| it.1)
+                .or_else(|| commit.upload_len(header).map(|it| it as u64));
+            let change = Change {
+                uploaded,
+                downloaded: downloaded as u64,
+                ..describe(before, commit, previous)
+            };
+            self.record_at(
+                id,
+                membership.progress.seq,
+                core.time,
+                EventKind::Changed(change).into(),
+            );
+            departures::note_commit(&mut self.tx.vault, id, before, commit, suspect);
+            if !applied.removed {
+                self.greet(membership, before, commit)?;
+            }
+        }
+        // A block goes with its leaf, so an account that was without one is checked afresh.
+        let returns = |account| before.is_member(account) && !before.has_leaf(account);
+        for leaf in &changes.added {
+            self.screen(
+                membership,
+                [leaf],
+                core.carried_over || suspect || returns(leaf.certificate().account()),
+            )?;
+        }
+        // This comes only now, so that an account cannot shed its block by replacing its devices.
+        membership
+            .progress
+            .blocked
+            .retain(|device, (account, _)| commit.state().find_device(*account, *device).is_some());
+
+        self.note_author(membership, applied)?;
+        // The admin whose turn it was may have gone before it sent the profile.
+        if membership.progress.profile_owed
+            && changes.promoted.contains(&self.me.certificate.account())
+        {
+            self.offer_profile(membership, commit.sender());
+        }
+        // Those who owed this device the profile may be gone, and these may be able to send it.
+        let newcomers = !changes.added.is_empty() || !changes.promoted.is_empty();
+        if newcomers && self.conversations.get(id)?.settings.is_none() {
+            self.queue_once(membership, Action::SendProfile);
+        }
+        if applied.removed {
+            let left = changes.left.contains(&self.me.certificate.account());
+            membership.end(if left {
+                MembershipState::Left
+            } else {
+                MembershipState::Removed
+            });
+        } else if membership.is_reading()
+            && !membership.group.is_open()
+            && !membership.progress.missed.is_in_gap()
+        {
+            membership
+                .progress
+                .missed
+                .begin_gap(membership.progress.seq);
+            self.record(membership, EventKind::CannotOpen { by: by.to_owned() });
+        }
+        Ok(())
+    }
+
+    /// Does what follows from who made the commit: this device, a duplicate of it, or one that repairs.
+    fn note_author(&mut self, membership: &mut Membership, applied: &Applied) -> Result<(), Error> {
+        let (id, core, seq) = (
+            membership.conversation(),
+            applied.commit.core(),
+            membership.progress.seq,
+        );
+        let forgotten = applied.author == Author::Me(None) && !membership.group.is_open();
+        if self.outbox.is_empty(id) {
+            membership.progress.repair.unrecognised.clear();
+        } else if applied.author == Author::Duplicate || forgotten {
+            membership.progress.repair.unrecognised.push(seq);
+        }
+        match applied.author {
+            Author::Me(label) => {
+                if core.path.is_some() {
+                    membership
+                        .progress
+                        .repair
+                        .own_update(core.repair.is_some(), self.tx.now());
+                }
+                // A change in a group that the conversation has left is still to be made.
+                let intent = self
+                    .outbox
+                    .others(id)
+                    .find(|(_, it)| Some(it.id) == label && !membership.is_superseded());
+                if let Some((place, welcomed)) =
+                    intent.map(|(place, it)| (place, it.action.addition().map(|it| it.revision)))
+                {
+                    self.finish(id, place, seq);
+                    // An update can get into the log between making a welcome and its commit.
+                    let revision = self.conversations.get(id)?.revision();
+                    if welcomed.is_some_and(|it| it != revision) {
+                        self.queue_once(membership, Action::SendProfile);
+                    }
+                }
+            }
+            Author::Duplicate if membership.is_member() => {
+                match membership.progress.repair.foreign_commit(self.tx.now()) {
+                    AfterForeignCommit::Repair => self.record(membership, EventKind::Restored),
+                    AfterForeignCommit::Nothing => {}
+                    AfterForeignCommit::Revoke => {
+                        self.end_gap(membership);
+                        self.record(membership, EventKind::Cloned);
+                        membership.end(MembershipState::Cloned);
+                        self.account.revoke_self(&mut self.tx, None, true)?;
+                        self.post_revocations();
+                    }
+                }
+            }
+            _ if core.repair.is_some() => {
+                membership.progress.profile_owed = true;
+                self.offer_profile(membership, applied.commit.sender());
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// For a removal in the predecessor, or in a rival that has lost, that this device reads only
+    /// after it has moved on.
+    fn note_late_removals(&mut self, old: &Membership, commit: &Verified) -> Result<(), Error> {
+        let (id, expelled) = (old.conversation(), &commit.changes().expelled);
+        let mut current = self.conversations.current(id)?.clone();
+        if expelled.is_empty()
+            || departures::is_deposed(&self.tx.vault, id, commit.sender().account())?
+        {
+            return Ok(());
+        }
+        let (public, own) = (current.public().clone(), self.me.certificate.account());
+        for &account in expelled.iter().filter(|it| **it != own) {
+            departures::set_departed(&mut self.tx.vault, id, account.as_bytes(), true);
+            self.screen(&mut current, public.leaves_of(account), true)?;
+        }
+        self.forget_stragglers(id, |it| expelled.contains(&it.account));
+        self.save(current);
+        Ok(())
+    }
+
+    /// Tells the devices that a commit has brought in what only earlier members know.
+    fn greet(
+        &mut self,
+        membership: &mut Membership,
+        before: &PublicState,
+        commit: &Verified,
+    ) -> Result<(), Error> {
+        let (id, core, changes) = (membership.conversation(), commit.core(), commit.changes());
+        let own = self.me.certificate.clone();
+        let added = || changes.added.iter().map(Leaf::certificate);
+        let invited = added().filter(|it| !core.carried_over && !before.is_member(it.account()));
+        for device in invited.chain(changes.removed.iter().map(Leaf::certificate)) {
+            backlog::forfeit(&mut self.tx.vault, membership, device.device())?;
+        }
+        // A joiner that repairs first could not open its welcome, nor the backlog that followed it.
+        let repairer = before
+            .tree()
+            .leaf(core.sender)
+            .filter(|leaf| core.repair.is_some() && leaf.updated().is_none());
+        self.queue_backlog(membership, changes.added.iter().chain(repairer), 0)?;
+        self.forget_stragglers(id, |it| commit.state().is_member(it.account));
+        for account in changes.expelled.union(&changes.left) {
+            acceptances::forget(&mut self.tx.vault, membership, *account);
+        }
+        membership.progress.acceptance_shown &= changes.added.is_empty();
+        // A device of the same account says in the welcome that it has accepted, if it has a profile.
+        let welcomed = *commit.sender() == own && self.conversations.get(id)?.settings.is_some();
+        let sibling = added().any(|it| it.account() == own.account()) && !welcomed;
+        let repaired = core.repair.is_some() && commit.sender().account() == own.account();
+        if sibling || repaired && *commit.sender() != own {
+            self.announce_acceptance(membership)?;
+        }
+        Ok(())
+    }
+}
+
+fn describe(before: &PublicState, commit: &Verified, previous_committer: String) -> Change {
+    let (after, core, changes) = (commit.state(), commit.core(), commit.changes());
+    let names = |leaves: &[Leaf], wanted: &dyn Fn(AccountId) -> bool| {
+        let mut seen = std::collections::BTreeSet::new();
+        let certificates = leaves.iter().map(Leaf::certificate);
+        let once = certificates.filter(|it| wanted(it.account()) && seen.insert(it.account()));
+        once.map(|certificate| certificate.name().to_owned())
+            .collect()
+    };
+    let members = |accounts: &[AccountId]| {
+        let names = accounts.iter().filter_map(|it| after.name_of(*it));
+        names.map(str::to_owned).collect()
+    };
+    let (expelled, left) = (&changes.expelled, &changes.left);
+    let mut change = Change {
+        by: commit.sender().name().to_owned(),
+        epoch: after.epoch(),
+        added: names(&changes.added, &|it| !before.is_member(it)),
+        linked: names(&changes.added, &|it| before.is_member(it)),
+        removed: names(&changes.removed, &|it| {
+            expelled.contains(&it) && !left.contains(&it)
+        }),
+        left: names(&changes.removed, &|it| left.contains(&it)),
+        revoked: names(&changes.removed, &|it| {
+            !expelled.contains(&it) && !left.contains(&it)
+        }),
+        promoted: members(&changes.promoted),
+        demoted: members(&changes.demoted),
+        anyone_may_add: (after.policy() != before.policy())
+            .then_some(after.policy().anyone_may_add),
+        rotated: core.path.is_some(),
+        repair_after: core.repair.as_ref().map(|_| previous_committer),
+        ..Change::default()
+    };
+    for (account, absent) in &changes.dropped {
+        match expelled.contains(account) && !left.contains(account) {
+            true => change.removed.push(absent.name.clone()),
+            false => change.left.push(absent.name.clone()),
+        }
+    }
+    change
+}

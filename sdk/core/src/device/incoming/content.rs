@@ -1,0 +1,291 @@
+//! What an authentic message does to its conversation. Every member applies the same rules, so a
+//! message that its sender had no right to is ignored by all.
+
+use sheaf_proto::{
+    Certificate,
+    wire::{self, content::Kind},
+};
+
+use crate::{
+    AccountId, Error, EventKind, GroupId, MessageId,
+    api::message::check_post,
+    attachments::{self, FileId},
+    conversations::{LONGEST_LIFE, acceptances},
+    device::state::Device,
+    history::{History, post_id, reactions, receipts},
+    membership::Membership,
+    records::{
+        event::What,
+        history::{Receipt, StoredMessage},
+        wire::Wire,
+    },
+    recovery::orphans,
+};
+
+impl Device {
+    /// Applies a message at the membership's cursor, unless its id has been seen. `resent` says that
+    /// it came in a backlog.
+    pub(in crate::device) fn take_content(
+        &mut self,
+        membership: &mut Membership,
+        by: &Certificate,
+        on_the_wire: MessageId,
+        content: wire::Content,
+        resent: bool,
+    ) -> Result<(), Error> {
+        let (group, id) = (membership.conversation(), post_id(by.device(), on_the_wire));
+        if History::index(&self.tx.vault, group, id)?.seen.is_some() || self.is_shut(group)? {
+            return Ok(());
+        }
+        // Another device of this account has answered, so its user has accepted the invitation.
+        if by.account() == self.me.certificate.account()
+            && !matches!(content.kind, Some(Kind::Profile(_)))
+        {
+            self.accept(group)?;
+        }
+        if !content.acceptance.is_empty() {
+            membership.progress.acceptance_shown |= *by == self.me.certificate;
+            acceptances::keep(
+                &mut self.tx.vault,
+                membership,
+                by,
+                content.acceptance.clone(),
+            )?;
+        }
+        if orphans::keep(&mut self.tx, membership, by, on_the_wire, &content)? {
+            return Ok(());
+        }
+        let mut posted = false;
+        let news = match content.kind {
+            Some(Kind::Post(post)) if check_post(&post).is_ok() => {
+                let message = StoredMessage {
+                    resent,
+                    ..StoredMessage::new(id, by, content.time, post)
+                };
+                posted = self.take_post(membership, by, message)?;
+                None
+            }
+            Some(Kind::Edit(edit)) => self.take_edit(group, by, edit)?,
+            Some(Kind::Deletion(post)) => {
+                self.take_deletion(membership, by, &post)?.map(What::from)
+            }
+            Some(Kind::Reaction(reaction)) => {
+                self.take_reaction(group, by, reaction)?.map(What::from)
+            }
+            Some(Kind::Read(post)) => self.take_receipt(group, by, &post)?.map(What::from),
+            Some(Kind::Update(update)) => self.take_update(membership, by, update)?.map(What::from),
+            Some(Kind::Profile(profile)) => {
+                self.take_profile(membership, by, profile)?.map(What::from)
+            }
+            Some(Kind::Resent(resent)) => {
+                self.take_backlog(membership, by, &resent).map(|()| None)?
+            }
+            Some(Kind::Accepted(_)) => None,
+            None if content.ignorable => None,
+            kind @ (Some(Kind::Post(_)) | None) => Some(
+                EventKind::Unreadable {
+                    sender: Some(by.name().into()),
+                    newer: kind.is_none(),
+                }
+                .into(),
+            ),
+        };
+        self.history
+            .note_seen(&mut self.tx.vault, group, id, membership.progress.seq)?;
+        if let Some(news) = news {
+            self.record_at(group, membership.progress.seq, content.time, news);
+        }
+        if posted && resent {
+            for orphan in orphans::adopt(&mut self.tx.vault, group, id)? {
+                if let Some(leaf) = membership
+                    .public()
+                    .find_device(orphan.sender.0, orphan.sender.1)
+                {
+                    let by = leaf.certificate().clone();
+                    self.take_content(membership, &by, orphan.id, orphan.content.0, true)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Both sides of a direct conversation are admins, which gives neither a say over the other.
+    pub(in crate::device) fn may_delete(
+        &self,
+        membership: &Membership,
+        account: AccountId,
+        message: &StoredMessage,
+    ) -> bool {
+        message.account == account
+            || membership.public().is_admin(account)
+                && !membership.is_superseded()
+                && self.conversations.peer(membership.conversation()).is_none()
+    }
+
+    /// Returns whether the post is new.
+    fn take_post(
+        &mut self,
+        membership: &Membership,
+        by: &Certificate,
+        mut message: StoredMessage,
+    ) -> Result<bool, Error> {
+        let group = membership.conversation();
+        match History::message(&self.tx.vault, group, message.id)? {
+            // It was given up while an attempt was still on its way. Its file stays.
+            Some(failed) if failed.failure.is_some() => self.history.remove(
+                &mut self.tx,
+                group,
+                &StoredMessage {
+                    post: None,
+                    ..failed
+                },
+            )?,
+            // It came with the history from another device.
+            Some(_) => return Ok(false),
+            None => {}
+        }
+        if let Some(Wire(post)) = &mut message.post {
+            // Neither a sender nor a later setting can make a message last longer than was agreed.
+            let limits = [
+                post.lifetime.min(LONGEST_LIFE),
+                self.conversations.lifetime(group)?,
+            ];
+            post.lifetime = limits.into_iter().filter(|it| *it > 0).min().unwrap_or(0);
+        }
+        message.trusted = !membership.progress.blocked.contains_key(&by.device());
+        let wanted = message.trusted
+            && by.device() != self.me.certificate.device()
+            && self.conversations.get(group)?.is_accepted();
+        if let Some(attachment) = message.attachment().filter(|_| wanted) {
+            attachments::note_arrival(
+                &mut self.tx,
+                FileId::new(group, message.id, attachment),
+                attachment.size,
+            )?;
+        }
+        self.history
+            .post(&mut self.tx, group, membership.progress.seq, message)
+            .map(|()| true)
+    }
+
+    fn take_edit(
+        &mut self,
+        group: GroupId,
+        by: &Certificate,
+        edit: wire::Edit,
+    ) -> Result<Option<What>, Error> {
+        let Some(mut message) = self
+            .target(group, &edit.post)?
+            .filter(|it| it.account == by.account())
+        else {
+            return Ok(None);
+        };
+        let Some(Wire(post)) = message
+            .post
+            .as_mut()
+            .filter(|post| post.0.text != edit.text)
+        else {
+            return Ok(None);
+        };
+        post.text = edit.text;
+        if check_post(post).is_err() {
+            return Ok(None);
+        }
+        message.edited = true;
+        History::replace(&mut self.tx.vault, &message);
+        Ok(Some(What::Edited(message.id)))
+    }
+
+    fn take_deletion(
+        &mut self,
+        membership: &Membership,
+        by: &Certificate,
+        post: &[u8],
+    ) -> Result<Option<EventKind>, Error> {
+        let group = membership.conversation();
+        let allowed =
+            |it: &StoredMessage| it.post.is_some() && self.may_delete(membership, by.account(), it);
+        let Some(target) = self.target(group, post)?.filter(allowed) else {
+            return Ok(None);
+        };
+        let message = target.id;
+        self.history.blank(&mut self.tx, group, target)?;
+        self.drop_upload(group, message);
+        Ok(Some(EventKind::Deleted {
+            message,
+            by: by.name().to_owned(),
+        }))
+    }
+
+    fn take_reaction(
+        &mut self,
+        group: GroupId,
+        by: &Certificate,
+        reaction: wire::Reaction,
+    ) -> Result<Option<EventKind>, Error> {
+        let (emoji, removed) = (reaction.emoji, reaction.remove);
+        let valid =
+            |it: &StoredMessage| it.post.is_some() && reactions::check_emoji(&emoji).is_ok();
+        let Some(message) = self
+            .target(group, &reaction.post)?
+            .filter(valid)
+            .map(|it| it.id)
+        else {
+            return Ok(None);
+        };
+        let changed = reactions::set(&mut self.tx.vault, (group, message), by, &emoji, removed)?;
+        Ok(changed.then(|| EventKind::Reacted {
+            message,
+            by: by.name().to_owned(),
+            emoji,
+            removed,
+        }))
+    }
+
+    fn take_receipt(
+        &mut self,
+        group: GroupId,
+        by: &Certificate,
+        post: &[u8],
+    ) -> Result<Option<EventKind>, Error> {
+        let Ok(message) = MessageId::from_slice(post) else {
+            return Ok(None);
+        };
+        // A message that has disappeared still tells how far the earlier ones have been read.
+        let (shown, vault) = (
+            self.target(group, post)?.map(|it| it.position),
+            &mut self.tx.vault,
+        );
+        let position = shown.or(History::index(vault, group, message)?
+            .seen
+            .map(|it| it.position));
+        let last = receipts::position(vault, group, by.account())?;
+        let Some(position) = position.filter(|it| *it > last) else {
+            return Ok(None);
+        };
+        receipts::set(
+            vault,
+            group,
+            by.account(),
+            &Receipt {
+                name: by.name().to_owned(),
+                position,
+            },
+        );
+        if by.account() == self.me.certificate.account() {
+            self.history.read_up_to(vault, group, position)?;
+        }
+        Ok(shown.map(|_| EventKind::Read {
+            message,
+            by: by.name().to_owned(),
+        }))
+    }
+
+    /// `None` for a message from before this device joined, or one that has disappeared.
+    fn target(&self, group: GroupId, id: &[u8]) -> Result<Option<StoredMessage>, Error> {
+        let Ok(id) = MessageId::from_slice(id) else {
+            return Ok(None);
+        };
+        Ok(History::message(&self.tx.vault, group, id)?.filter(|it| it.failure.is_none()))
+    }
+}

@@ -1,0 +1,188 @@
+//! Reading a group's log, entry by entry.
+
+use prost::Message;
+use sheaf_proto::{
+    Certificate, Cursor, Request, Violation, fixed,
+    wire::{self, entry::Kind},
+};
+
+use super::inbox::Rejection;
+use crate::{
+    Error, EventKind, GroupId,
+    device::state::Device,
+    membership::Membership,
+    records::{conversation::Consent, membership::MembershipState, outbox::Action},
+};
+
+impl Device {
+    pub(super) fn take_entry(&mut self, id: GroupId, entry: wire::Entry) -> Result<(), Rejection> {
+        let membership = self
+            .conversations
+            .membership(id)
+            .filter(|it| it.is_reading() && entry.seq > it.progress.seq);
+        let Some(mut membership) = membership.cloned() else {
+            return Ok(());
+        };
+        let kind = entry.kind.ok_or(Violation::Malformed("entry"))?;
+        let (realm, cursor, conversation) = (
+            self.me.realm.clone(),
+            membership.cursor(),
+            membership.conversation(),
+        );
+        if cursor.seq == 0 || (entry.seq - 1 != cursor.seq && !matches!(kind, Kind::Expired(_))) {
+            return Err(Violation::EntrySkipped.into());
+        }
+        let was_blocked = !membership.progress.blocked.is_empty();
+        let was_direct = self.conversations.peer(conversation).is_some();
+        match kind {
+            Kind::Commit(commit) => {
+                let downloaded = commit.encoded_len();
+                let header = commit.header.ok_or(Violation::Malformed("header"))?;
+                let before = membership.public().clone();
+                let applied = membership.group.receive_commit(&header, &commit.share)?;
+                membership.advance(cursor.after_commit(&realm, &header));
+                self.after_commit(&mut membership, &before, &applied, &header, downloaded)?;
+            }
+            Kind::Message(sealed) => {
+                membership.advance(cursor.after_message(&realm, &sealed));
+                self.take_message(&mut membership, &sealed)?;
+            }
+            Kind::Request(wire) => {
+                let request = Request::verify(membership.public(), &wire)?;
+                membership.advance(cursor.after_request(&realm, &wire));
+                self.take_request(&mut membership, request)?;
+            }
+            Kind::Expired(expired) => {
+                membership.advance(Cursor {
+                    seq: entry.seq,
+                    chain: fixed(&expired.chain, "cursor")?,
+                });
+                membership.progress.must_update = true;
+                let gap = membership.progress.missed.expired(cursor.seq, entry.seq);
+                self.record(&membership, EventKind::Gap(gap));
+                // Any of those messages may have been an update.
+                self.queue_once(&membership, Action::AskProfile);
+            }
+        }
+        if !membership.is_member() {
+            self.report_gap_so_far(&mut membership);
+        }
+        let unblocked = was_blocked && membership.progress.blocked.is_empty();
+        self.save(membership);
+        if unblocked || !was_direct {
+            self.merge_direct(conversation);
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_request(
+        &mut self,
+        membership: &mut Membership,
+        request: Request,
+    ) -> Result<(), Error> {
+        let (id, own) = (membership.conversation(), self.me.certificate.clone());
+        let (event, ends_own_stay) = match &request {
+            Request::Leave(by, _) => (
+                Some(EventKind::Leaving {
+                    name: by.name().into(),
+                }),
+                by.account() == own.account(),
+            ),
+            Request::Revocation(revocation) => {
+                let (account, device) = (revocation.account(), revocation.device());
+                let leaf = membership.public().find_device(account, device);
+                if revocation.is_by_account() {
+                    self.account.keep_revocation(&mut self.tx, revocation);
+                } else if leaf.is_some() && account == own.account() {
+                    // Without a leaf, nothing would show that the signer was ever the account's.
+                    self.account
+                        .countersign(&mut self.tx, revocation.clone(), None)?;
+                    self.post_revocations();
+                }
+                let copy = leaf.filter(|_| revocation.is_for_copy());
+                (
+                    copy.map(|leaf| copied(leaf.certificate(), true)),
+                    device == own.device(),
+                )
+            }
+            Request::Deleted(_) | Request::Deletion(_) => {
+                let name = request
+                    .leaver()
+                    .and_then(|it| membership.public().name_of(it));
+                (name.map(|it| EventKind::Leaving { name: it.into() }), false)
+            }
+            Request::Arrival(device) => {
+                membership.note_arrival(device, self.tx.now());
+                (None, false)
+            }
+            Request::Moved(by, _) => {
+                let news = membership.progress.rivalry.announce();
+                (
+                    news.then(|| EventKind::Split {
+                        name: by.name().into(),
+                    }),
+                    false,
+                )
+            }
+            Request::Stranded(by, _) => {
+                // Its sender is online, and so may now have key packages.
+                self.session.stragglers_tried.remove(&id);
+                let news = membership.progress.rollback.hear();
+                (
+                    news.then(|| EventKind::RolledBack {
+                        reported_by: Some(by.name().into()),
+                    }),
+                    false,
+                )
+            }
+        };
+        if membership.is_superseded() || membership.requests.contains(&request) {
+            return Ok(());
+        }
+        if ends_own_stay && self.conversations.get(id)?.consent == Consent::Declining {
+            self.edit_conversation(id, |it| it.consent = Consent::Declined);
+        }
+        event
+            .into_iter()
+            .for_each(|event| self.record(membership, event));
+        if ends_own_stay {
+            membership.progress.state = MembershipState::Leaving;
+            while let Some(place) = self.outbox.find(id, Action::is_leave) {
+                self.finish(id, place, membership.progress.seq);
+            }
+        }
+        if request.is_open(membership.public()) {
+            if membership.requests_for(own.account()).next().is_none() {
+                membership.progress.requests_since = self.tx.now();
+            }
+            membership.requests.push(request);
+        }
+        Ok(())
+    }
+
+    /// For a membership that this device will not repair, so that its gap may never end.
+    pub(in crate::device) fn report_gap_so_far(&mut self, membership: &mut Membership) {
+        if membership.progress.missed.is_in_gap() {
+            self.end_gap(membership);
+            membership
+                .progress
+                .missed
+                .begin_gap(membership.progress.seq);
+        }
+    }
+
+    /// Reports the messages that went by while the epoch was closed.
+    pub(in crate::device) fn end_gap(&mut self, membership: &mut Membership) {
+        if let Some(gap) = membership.progress.missed.end_gap(membership.progress.seq) {
+            self.record(membership, EventKind::Gap(gap));
+        }
+    }
+}
+
+pub(super) fn copied(device: &Certificate, revoked: bool) -> EventKind {
+    EventKind::Copied {
+        name: device.name().to_owned(),
+        device: device.device(),
+        revoked,
+    }
+}

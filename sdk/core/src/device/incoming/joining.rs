@@ -1,0 +1,345 @@
+//! Founding a group, and taking a welcome to one.
+
+use prost::Message;
+use sheaf_proto::{
+    Certificate, Cursor, PublicState, Request, Violation,
+    wire::{self, content::Kind},
+};
+
+use super::inbox::Rejection;
+use crate::{
+    Error, EventKind, GroupId,
+    account::key_packages,
+    conversations::acceptances,
+    device::state::Device,
+    group::{Group, Joined, VerifiedWelcome},
+    history::History,
+    membership::Membership,
+    outbox::Priority,
+    records::{
+        conversation::{Consent, Conversation, Settings},
+        membership::{MembershipState, RepairState},
+        outbox::Action,
+        wire::Wire,
+    },
+    recovery::{
+        departures,
+        lineage::{self, generation, origin, rank},
+    },
+    store::Table,
+};
+
+impl Device {
+    /// Makes a group of one for a conversation. The next plan then tells the relay of it.
+    pub(in crate::device) fn found(
+        &mut self,
+        id: GroupId,
+        conversation: GroupId,
+        founding: wire::Founding,
+    ) -> Result<(), Error> {
+        let now = self.tx.now();
+        let founded = Group::found(&self.me, id, founding, now, &mut self.tx.env.rng);
+        let (group, commit) = founded.map_err(|error| Error::Invalid(error.to_string()))?;
+        let mut membership = Membership::new(group, conversation, now);
+        membership.progress.founding = Some(Wire(commit));
+        membership.progress.last_committer = self.me.certificate.name().to_owned();
+        self.save(membership);
+        Ok(())
+    }
+
+    pub(super) fn take_welcome(
+        &mut self,
+        id: GroupId,
+        welcome: wire::Welcome,
+    ) -> Result<(), Rejection> {
+        let parts = self.session.take_state(id);
+        let cursor = Cursor::parse(&welcome.cursor.ok_or(Violation::Malformed("cursor"))?)?;
+        let wire::CommitShare { header, share } = welcome.commit.unwrap_or_default();
+        let header = header
+            .filter(|_| cursor.seq > 0)
+            .ok_or(Violation::Malformed("header"))?;
+        let old = self.conversations.membership(id).cloned();
+        let founding = old.as_ref().and_then(|it| it.progress.founding.as_ref());
+        if let Some(own) = old
+            .as_ref()
+            .filter(|_| founding.is_some_and(|it| it.0.header.as_ref() == Some(&header)))
+        {
+            self.confirm_founding(own.clone(), cursor);
+            return Ok(());
+        }
+
+        let verified = VerifiedWelcome::new(&self.me, parts, &header)?;
+        let (public, inviter, own) = (
+            verified.state().clone(),
+            verified.inviter().clone(),
+            self.me.certificate.account(),
+        );
+        if public.group() != id {
+            return Err(Violation::WrongGroup.into());
+        }
+        let by_duplicate = inviter.device() == self.me.certificate.device();
+        if let Some(old) = &old {
+            let later = public.epoch() > old.public().epoch() && cursor.seq > old.progress.seq;
+            if old.progress.state == MembershipState::Retired {
+                self.session.ignore(id, u64::MAX);
+                return Ok(());
+            } else if !(old.has_ended() && later || founding.is_some() && by_duplicate) {
+                return Err(Violation::WelcomeReplayed.into());
+            }
+        }
+        let requests = welcome
+            .pending
+            .iter()
+            .map(|request| Request::verify(&public, request));
+        let requests: Vec<_> = requests.collect::<Result<_, _>>()?;
+        // This is the conversation that the device which linked this one has for the group.
+        let imported_key = Table::Imported.key(&[id.as_bytes()]);
+        let imported: Option<(GroupId, Conversation)> = self.tx.vault.load(&imported_key)?;
+        let imported = imported.filter(|(id, _)| self.conversations.get(*id).is_err());
+        let known = old
+            .as_ref()
+            .map(Membership::conversation)
+            .or(imported.as_ref().map(|(id, _)| *id));
+        let conversation = known.or(lineage::continued_by(
+            &self.conversations,
+            &self.tx.vault,
+            &public,
+            inviter.account(),
+        )?);
+        if conversation.is_none() && self.conversations.get(id).is_ok() {
+            // A linked device has conversations under the ids of groups that it was never in.
+            self.session.ignore(id, u64::MAX);
+            return Ok(());
+        }
+        if self.defer_welcome(&public, conversation.is_some()) {
+            self.session.ignore(id, 0);
+            return Ok(());
+        }
+        self.tx.vault.delete(imported_key);
+
+        let package = key_packages::take(&mut self.tx, verified.package())?;
+        let Joined { group, profile } = verified.join(package.as_ref(), &share);
+        let conversation = conversation.unwrap_or(id);
+        let mut membership = Membership::new(group, conversation, self.tx.now());
+        membership.advance(cursor);
+        membership.progress.joined_seq = cursor.seq;
+        membership.progress.last_committer = inviter.name().to_owned();
+        membership.progress.repair.state = if by_duplicate {
+            RepairState::RepairDue
+        } else {
+            RepairState::Sound
+        };
+        let blocked_before = old
+            .as_ref()
+            .filter(|it| it.progress.ended_blocked)
+            .map(|it| it.public().clone());
+        membership.progress.repair.unrecognised = old
+            .map(|it| it.progress.repair.unrecognised)
+            .unwrap_or_default();
+        let invited = wire::Core::decode(header.core.as_slice())
+            .is_ok_and(|core| !core.carried_over)
+            && !by_duplicate;
+        let before = self
+            .conversations
+            .current(conversation)
+            .ok()
+            .filter(|it| it.id() != id)
+            .cloned();
+        let carried = match &before {
+            Some(before) => {
+                self.continue_in(&mut membership, before, profile, &inviter, invited)?;
+                departures::suspect_newcomers(
+                    &mut self.tx.vault,
+                    conversation,
+                    own,
+                    before.public(),
+                    &public,
+                )?;
+                true
+            }
+            None => {
+                // The device that linked this one may have seen members removed before a rollback.
+                let carried =
+                    (imported.is_some() || blocked_before.is_some()) && public.lineage().is_some();
+                if let Some(known) = blocked_before.filter(|_| carried) {
+                    departures::suspect_newcomers(
+                        &mut self.tx.vault,
+                        conversation,
+                        own,
+                        &known,
+                        &public,
+                    )?;
+                }
+                self.begin_in(&membership, imported.map(|(_, it)| it), profile, &inviter)?;
+                carried
+            }
+        };
+        self.screen(&mut membership, public.tree().leaves(), carried)?;
+        if !membership.group.is_open() {
+            membership.progress.missed.begin_gap(cursor.seq);
+            let by = inviter.name().to_owned();
+            self.record(
+                &membership,
+                if by_duplicate {
+                    EventKind::Restored
+                } else {
+                    EventKind::CannotOpen { by }
+                },
+            );
+        }
+        for request in requests {
+            self.take_request(&mut membership, request)?;
+        }
+        if before.is_some() {
+            self.queue_backlog(&membership, public.tree().leaves(), 0)?;
+            self.announce_acceptance(&membership)?;
+        }
+        let forgotten = by_duplicate && !membership.is_superseded();
+        self.save(membership);
+        if let Some(before) = before.filter(|_| forgotten) {
+            self.resume_carrying(&before);
+        }
+        self.merge_direct(conversation);
+        self.report_split(&public);
+        self.session.account.check_packages_soon();
+        Ok(())
+    }
+
+    /// Whether the welcome to a successor must wait. `placed` says whether its conversation is known.
+    fn defer_welcome(&mut self, public: &PublicState, placed: bool) -> bool {
+        public.lineage().is_some_and(|lineage| {
+            let mut line = self
+                .conversations
+                .memberships()
+                .filter(|it| it.id() != public.group() && origin(it.public()) == lineage.origin);
+            self.deferred.defers(
+                public.group(),
+                lineage,
+                !placed || line.any(Membership::is_followed),
+            )
+        })
+    }
+
+    fn confirm_founding(&mut self, mut membership: Membership, cursor: Cursor) {
+        membership.advance(cursor);
+        membership.progress.joined_seq = cursor.seq;
+        membership.progress.founding = None;
+        let (by, public) = (
+            self.me.certificate.name().to_owned(),
+            membership.public().clone(),
+        );
+        match public.lineage() {
+            _ if membership.is_superseded() => {}
+            Some(_) => self.record(&membership, EventKind::Continued { by }),
+            None => self.record(&membership, EventKind::Joined { by }),
+        }
+        self.save(membership);
+        self.report_split(&public);
+    }
+
+    /// Starts a conversation in a new membership, or starts it again after a removal. `imported` is
+    /// what the device that linked this one knew of it.
+    fn begin_in(
+        &mut self,
+        membership: &Membership,
+        imported: Option<Conversation>,
+        profile: Option<wire::Profile>,
+        inviter: &Certificate,
+    ) -> Result<(), Error> {
+        let (id, by, own) = (
+            membership.conversation(),
+            inviter.name(),
+            &self.me.certificate,
+        );
+        let signed = profile.as_ref().map_or(&[][..], |it| &it.acceptances);
+        // A device that knows the conversation knows better than a signature from an earlier stay.
+        let proven =
+            acceptances::take_from_welcome(&mut self.tx.vault, membership, [own, inviter], signed)?
+                && self.conversations.get(id).is_err();
+        let vouched =
+            inviter.account() == own.account() && profile.as_ref().is_some_and(|it| it.accepted);
+        let settings = profile.and_then(|it| Settings::from_profile(it, own.name(), by));
+        let accepted = vouched || proven || membership.progress.repair.is_due();
+        match imported {
+            Some(imported) => self.edit_conversation(id, |it| *it = imported),
+            None => self.take_invitation(membership, inviter)?,
+        }
+        self.edit_conversation(id, |it| {
+            it.current = membership.id();
+            it.consent = if accepted && !it.is_declined() {
+                Consent::Accepted
+            } else {
+                it.consent
+            };
+            it.settings = settings.or(it.settings.take());
+        });
+        self.record(membership, EventKind::Joined { by: by.to_owned() });
+        match History::activity(&self.tx.vault, id)?.at {
+            0 => History::touch(&mut self.tx, id),
+            _ => Ok(()),
+        }
+    }
+
+    /// Moves a conversation to a successor, unless that successor has lost. `invited` says that
+    /// somebody chose to add this device, and did not just copy a roster.
+    fn continue_in(
+        &mut self,
+        membership: &mut Membership,
+        before: &Membership,
+        profile: Option<wire::Profile>,
+        inviter: &Certificate,
+        invited: bool,
+    ) -> Result<(), Error> {
+        let (id, by) = (membership.conversation(), inviter.name().to_owned());
+        if rank(membership.public()) < rank(before.public()) {
+            membership.progress.state = MembershipState::Superseded {
+                since: self.tx.now(),
+            };
+            return Ok(());
+        }
+        // The welcome can arrive before the old group's own news of the rollback.
+        let was_told = before.progress.rollback.needs_successor() || before.has_ended();
+        if !was_told && generation(membership.public()) > generation(before.public()) {
+            self.record(
+                before,
+                EventKind::RolledBack {
+                    reported_by: Some(by.clone()),
+                },
+            );
+        }
+        self.move_conversation(id, membership.id());
+        let settings =
+            profile.and_then(|it| Settings::from_profile(it, self.me.certificate.name(), &by));
+        self.record(membership, EventKind::Continued { by });
+        // Members may disagree on what the lost log changed, so all take their inviter's word.
+        let known = self.conversations.get(id)?.settings.clone();
+        if let Some(new) =
+            settings.filter(|new| known.as_ref().is_none_or(|it| it.peer == new.peer))
+        {
+            // An admin that has seen later updates than the founder makes them again.
+            let is_admin = membership.public().is_admin(self.me.certificate.account());
+            let lost = known.filter(|it| is_admin && it.revision > new.revision);
+            if let Some(update) = lost.and_then(|it| new.update_to(it)) {
+                self.enqueue(
+                    id,
+                    Priority::Urgent,
+                    Action::send(self.tx.now(), Kind::Update(update)),
+                );
+            }
+            if let Some(news) = self.replace_settings(id, inviter, new) {
+                self.record(membership, news);
+            }
+        }
+        let left = matches!(
+            before.progress.state,
+            MembershipState::Leaving | MembershipState::Left
+        );
+        if left && !invited {
+            // A leave request that the relay lost still stands.
+            self.enqueue(id, Priority::Ordinary, Action::Leave);
+        } else if left || before.has_ended() {
+            self.take_invitation(membership, inviter)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,22 @@
+//! One device: what happens when a request, a delivery or a reply concerns several of its parts.
+
+mod account;
+mod attachments;
+mod directs;
+mod handover;
+mod history;
+mod incoming;
+mod invitations;
+mod outgoing;
+mod profile;
+mod signals;
+mod state;
+mod succession;
+mod trust;
+mod views;
+
+pub use attachments::Upload;
+pub use handover::Bookmark;
+pub(crate) use handover::import;
+pub use outgoing::{GroupChange, Posted};
+pub use state::Device;

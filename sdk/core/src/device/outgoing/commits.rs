@@ -1,0 +1,247 @@
+//! Turning a change of a group into a commit, on the epoch that the group is in now.
+
+use prost::Message;
+use sheaf_proto::{
+    FEATURES, Leaf, NoticeKind, Request, Violation, limits,
+    wire::{self, operation::Kind},
+};
+
+use crate::{
+    Call, Error, Role,
+    device::state::Device,
+    group::{CommitError, Proposal},
+    membership::Membership,
+    records::outbox::{Action, Intent},
+    session::Task,
+};
+
+impl Device {
+    /// The next call for an intent that is no message.
+    pub(super) fn submit_change(
+        &mut self,
+        membership: Membership,
+        place: u64,
+        intent: Intent,
+        task: &mut Task,
+    ) -> Result<Option<Call>, Error> {
+        let (id, public) = (task.conversation, membership.public());
+        let mut proposal = Proposal {
+            label: Some(intent.id),
+            ..self.upkeep(&membership)
+        };
+        let operations = match &intent.action {
+            Action::Leave => {
+                return Ok(self.notice(&membership, NoticeKind::Leave, intent.submission));
+            }
+            Action::Rotate => return self.propose(membership, proposal, task),
+            Action::Add(addition) => {
+                if let Some(claim) = self.claim(&membership, intent.id, addition) {
+                    return Ok(Some(Call::ClaimKeyPackages(claim)));
+                }
+                let mut addition = addition.clone();
+                let operations = self.choose_packages(&membership, &mut addition, &mut proposal)?;
+                addition.revision = addition.revision.or(self.conversations.get(id)?.revision());
+                self.outbox.edit(&mut self.tx, id, place, |it| {
+                    it.action = Action::Add(addition)
+                });
+                operations
+            }
+            Action::SetRole { accounts, role } => {
+                // The other admins may have gone since, and the heir could be the very same account.
+                if *role == Role::Member
+                    && let Err(error) = self.check_rights(&membership, &intent.action)
+                    && accounts.iter().any(|it| public.is_admin(*it))
+                {
+                    return self.give_up(task, error).map(|()| None);
+                }
+                if *role == Role::Removed {
+                    self.forget_stragglers(id, |it| accounts.contains(&it.account));
+                }
+                let members = accounts
+                    .iter()
+                    .filter(|account| public.is_member(**account));
+                let change =
+                    members.filter_map(|&account| match (role, public.is_admin(account)) {
+                        (Role::Removed, _) => Some(Kind::Remove(account.to_vec())),
+                        (Role::Admin, false) => Some(Kind::Promote(account.to_vec())),
+                        (Role::Member, true) => Some(Kind::Demote(account.to_vec())),
+                        _ => None,
+                    });
+                change.collect()
+            }
+            &Action::SetPolicy { anyone_may_add } => {
+                let policy = wire::Policy { anyone_may_add };
+                Vec::from_iter((policy != public.policy()).then_some(Kind::Policy(policy)))
+            }
+            _ => Vec::new(),
+        };
+        if operations.is_empty() && proposal.adds.is_empty() {
+            self.finish(id, place, membership.progress.seq);
+            return Ok(None);
+        }
+        proposal
+            .operations
+            .truncate(limits::OPERATIONS.saturating_sub(operations.len() + proposal.adds.len()));
+        proposal.operations.extend(
+            operations
+                .into_iter()
+                .map(|kind| wire::Operation { kind: Some(kind) }),
+        );
+        self.propose(membership, proposal, task)
+    }
+
+    /// The next call for a commit that only does what any commit must.
+    pub(super) fn maintain(
+        &mut self,
+        membership: Membership,
+        task: &mut Task,
+    ) -> Result<Option<Call>, Error> {
+        let proposal = self.upkeep(&membership);
+        self.propose(membership, proposal, task)
+    }
+
+    /// Any commit carries out the open requests, and repairs if that is due.
+    fn upkeep(&self, membership: &Membership) -> Proposal {
+        let requests = self.open_requests(membership);
+        let operations = requests
+            .iter()
+            .filter_map(Request::operation)
+            .take(self.me.realm.capacity().requests);
+        Proposal {
+            operations: operations.collect(),
+            repair: membership.progress.repair.is_due(),
+            ..Proposal::default()
+        }
+    }
+
+    /// The features that every device has, and that this commit should turn on. While others are
+    /// still to be added, who may lack one, it stays off unless a predecessor had it or a member
+    /// needs it now.
+    fn new_features(&self, membership: &Membership, proposal: &Proposal) -> Result<u64, Error> {
+        let (id, public) = (membership.conversation(), membership.public());
+        let mut features = FEATURES & self.session.relay.features & !public.features();
+        if features == 0 {
+            return Ok(0);
+        }
+        let mut all_in = membership.progress.arrivals.devices.is_empty()
+            && self.conversations.get(id)?.stragglers.is_empty();
+        let mut inherited = 0;
+        for (_, intent) in self.outbox.others(id) {
+            if let Some(addition) = intent.action.addition() {
+                all_in &= proposal.label == Some(intent.id) && addition.later.is_empty();
+                inherited |= addition.features;
+            }
+        }
+        let is_last_leaf = |account| public.leaves_of(account).count() == 1;
+        if self
+            .open_requests(membership)
+            .iter()
+            .any(|it| matches!(it, Request::Revocation(it) if is_last_leaf(it.account())))
+        {
+            // That account would fall out, which is right only if it has deleted itself.
+            all_in = !membership
+                .requests
+                .iter()
+                .any(|it| matches!(it, Request::Deleted(_)));
+        }
+        if !all_in {
+            features &= inherited;
+        }
+        let others = public
+            .tree()
+            .leaves()
+            .filter(|it| it.index() != membership.group.leaf_index());
+        let added = proposal
+            .adds
+            .iter()
+            .filter_map(|it| it.package.as_ref()?.terms.as_ref());
+        Ok(others
+            .map(Leaf::features)
+            .chain(added.map(|it| it.features))
+            .fold(features, |all, one| all & one))
+    }
+
+    /// The commit, or the fetch of the keys that it lacks.
+    fn propose(
+        &mut self,
+        mut membership: Membership,
+        mut proposal: Proposal,
+        task: &mut Task,
+    ) -> Result<Option<Call>, Error> {
+        proposal.features = self.new_features(&membership, &proposal)?;
+        let commit = match membership.group.commit(
+            &self.me,
+            &proposal,
+            &self.session.keys,
+            self.tx.now(),
+            &mut self.tx.env.rng,
+        ) {
+            Ok(commit) => commit,
+            Err(error) => return self.fetch_or_give_up(&membership, error, task),
+        };
+        let id = task
+            .intents
+            .first()
+            .map_or_else(|| self.tx.random_id(), |(_, submission)| *submission);
+        let turn = self
+            .session
+            .overtaken
+            .contains(&task.conversation)
+            .then(|| fetch(&membership));
+        let seen = Some(membership.cursor().to_wire());
+        membership.progress.upload = commit
+            .header
+            .as_ref()
+            .map(|it| (it.tag.clone(), commit.encoded_len() as u64));
+        self.save(membership);
+        Ok(Some(Call::SubmitCommit(
+            turn,
+            Box::new(wire::CommitSubmission {
+                id: id.to_vec(),
+                commit: Some(commit),
+                seen,
+            }),
+        )))
+    }
+
+    pub(super) fn fetch_or_give_up(
+        &mut self,
+        membership: &Membership,
+        error: CommitError,
+        task: &mut Task,
+    ) -> Result<Option<Call>, Error> {
+        let error = match error {
+            CommitError::NeedKeys(mut needed) => {
+                needed.tree.truncate(limits::FETCH_KEYS);
+                let positions = needed
+                    .tree
+                    .iter()
+                    .map(|(position, _)| (*position).into())
+                    .collect();
+                let request = wire::FetchKeysRequest {
+                    positions,
+                    repair_key: needed.repair.is_some(),
+                    ..fetch(membership)
+                };
+                self.session.gathering.insert(task.conversation);
+                task.needed = Some(needed);
+                return Ok(Some(Call::FetchKeys(request)));
+            }
+            CommitError::Invalid(Violation::NotAdmin) => Error::NotAdmin,
+            CommitError::Invalid(limit @ Violation::Limit { .. }) => {
+                Error::Limit(limit.to_string())
+            }
+            error => Error::Invalid(error.to_string()),
+        };
+        self.give_up(task, error).map(|()| None)
+    }
+}
+
+/// A fetch of no keys.
+fn fetch(membership: &Membership) -> wire::FetchKeysRequest {
+    wire::FetchKeysRequest {
+        group: membership.id().to_vec(),
+        epoch: membership.public().epoch(),
+        ..Default::default()
+    }
+}

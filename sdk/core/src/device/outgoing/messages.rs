@@ -1,0 +1,177 @@
+//! Sealing queued messages, as many in one call as can go together.
+
+use prost::Message as _;
+use sheaf_proto::{
+    NoticeKind, limits,
+    wire::{self, content::Kind, submit_request},
+};
+
+use super::duties::must_update_to_send;
+use crate::{
+    Call, Effect, Error, MessageId,
+    clock::HOUR,
+    conversations::acceptances,
+    device::state::Device,
+    membership::Membership,
+    records::outbox::{Action, Intent},
+    session::Task,
+};
+
+impl Device {
+    /// The call for the message at `place`, and for those behind it that are ready too.
+    pub(super) fn submit_messages(
+        &mut self,
+        membership: &Membership,
+        place: u64,
+        intent: Intent,
+        task: &mut Task,
+    ) -> Result<Option<Call>, Error> {
+        let (id, now) = (task.conversation, self.tx.now());
+        if let Err(error) = self.check_content(membership, place, &intent.action) {
+            return self.give_up(task, error).map(|()| None);
+        }
+        let first = match &intent.action {
+            Action::Send { content, .. } if upload_is_old(&intent.action, now) => {
+                let action = Action::Send {
+                    content: content.clone(),
+                    uploaded: None,
+                };
+                self.outbox
+                    .edit(&mut self.tx, id, place, |it| it.action = action);
+                self.tx.emit(Effect::AttachmentTask);
+                return Ok(None);
+            }
+            Action::Send { content, .. } if membership.progress.acceptance_shown => {
+                content.0.clone()
+            }
+            Action::Send { content, .. } => wire::Content {
+                acceptance: acceptances::sign(&self.me, membership.public()),
+                ..content.0.clone()
+            },
+            Action::Resend(backlog) => {
+                match self.pack_backlog(membership, place, backlog.clone())? {
+                    None => return Ok(None),
+                    Some(Err(error)) => return self.fetch_or_give_up(membership, error, task),
+                    Some(Ok(resent)) => wire::Content::new(now, Kind::Resent(resent)),
+                }
+            }
+            Action::AskProfile => wire::Content::new(now, Kind::Profile(Default::default())),
+            _ => wire::Content::new(now, Kind::Profile(self.profile_of(id)?.unwrap_or_default())),
+        };
+
+        let followers = self.followers(membership, place, now).into_iter();
+        let followers = Vec::from_iter(
+            followers.filter_map(|place| Some((place, self.outbox.get(id, place)?))),
+        );
+        let contents = followers
+            .iter()
+            .filter_map(|(_, it)| Some((it.id, it.action.content()?)));
+        let contents = [(intent.id, &first)].into_iter().chain(contents);
+        let mut sealed = membership
+            .group
+            .seal_all(&self.me, contents, &mut self.tx.env.rng)
+            .into_iter();
+        let Some(message) = sealed.next() else {
+            return self
+                .give_up(task, Error::damaged("a group's message keys"))
+                .map(|()| None);
+        };
+        let more = followers
+            .iter()
+            .zip(sealed)
+            .map(|((place, intent), message)| {
+                task.intents.push((*place, intent.submission));
+                wire::NextMessage {
+                    id: intent.submission.to_vec(),
+                    message: Some(message),
+                }
+            });
+        let request = wire::SubmitRequest {
+            id: intent.submission.to_vec(),
+            group: membership.id().to_vec(),
+            seen: Some(membership.cursor().to_wire()),
+            kind: Some(submit_request::Kind::Message(message)),
+            more: more.collect(),
+        };
+        let here = Some((membership.id(), membership.public().epoch()));
+        for &(place, _) in &task.intents {
+            if self
+                .outbox
+                .get(id, place)
+                .is_some_and(|it| it.attempt != here)
+            {
+                self.outbox
+                    .edit(&mut self.tx, id, place, |it| it.attempt = here);
+            }
+        }
+        Ok(Some(Call::Submit(Box::new(request))))
+    }
+
+    /// The places of the messages that can go in one call with the one at `first`.
+    fn followers(&self, membership: &Membership, first: u64, now: u64) -> Vec<u64> {
+        let mut bytes = 0;
+        let mut is_ready = |(place, intent): &(u64, &Intent)| {
+            let (action, Some(content)) = (&intent.action, intent.action.content()) else {
+                return false;
+            };
+            // This is more than padding and the longest signature add.
+            bytes += content.encoded_len() * 9 / 8
+                + membership
+                    .public()
+                    .realm()
+                    .suite()
+                    .signatures()
+                    .signature_len()
+                + 256;
+            bytes <= limits::BATCH_BYTES
+                && action.upload().is_none()
+                && !upload_is_old(action, now)
+                && !must_update_to_send(membership, action, now)
+                && self.check_content(membership, *place, action).is_ok()
+        };
+        // A second attempt has only the messages of the first, so that each gets the same key again.
+        let repeats = self.attempted_here(membership).next().is_some();
+        let fresh = self
+            .outbox
+            .iter(membership.conversation())
+            .take_while(|_| !repeats);
+        let queue = self
+            .attempted_here(membership)
+            .chain(fresh)
+            .skip_while(|it| it.0 <= first);
+        let most = if self.session.relay.pipelining {
+            limits::BATCH_MESSAGES - 1
+        } else {
+            0
+        };
+        queue
+            .take(most)
+            .take_while(&mut is_ready)
+            .map(|(place, _)| place)
+            .collect()
+    }
+
+    pub(super) fn notice(
+        &self,
+        membership: &Membership,
+        kind: NoticeKind,
+        submission: MessageId,
+    ) -> Option<Call> {
+        let request = kind.sign(
+            membership.public(),
+            membership.group.leaf()?,
+            &*self.me.signer,
+        );
+        Some(Call::Submit(Box::new(wire::SubmitRequest {
+            id: submission.to_vec(),
+            group: membership.id().to_vec(),
+            kind: Some(submit_request::Kind::Request(request)),
+            ..Default::default()
+        })))
+    }
+}
+
+/// Whether a post's blob may have expired at the relay while the post was held up.
+fn upload_is_old(action: &Action, now: u64) -> bool {
+    matches!(action, Action::Send { uploaded: Some(at), .. } if now.abs_diff(*at) >= HOUR)
+}

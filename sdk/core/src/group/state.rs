@@ -1,0 +1,115 @@
+//! What a member holds of a group.
+
+use imbl::OrdMap;
+use sheaf_crypto::{Secret, suite::Signer};
+use sheaf_proto::{Certificate, Hash, Leaf, MessageId, PublicState, Realm};
+
+use super::{
+    chains::Chains,
+    path::PathKey,
+    schedule::{EpochSecrets, OpenEpoch},
+};
+use crate::records::group::Counter;
+
+/// A device's public name and its signing key.
+pub struct Identity {
+    /// The realm that the device is registered with.
+    pub realm: Realm,
+    /// The device's certificate.
+    pub certificate: Certificate,
+    /// The key that the certificate certifies.
+    pub signer: Box<dyn Signer>,
+}
+
+/// The public state of a group, and this device's secrets in it. Cheap to clone.
+#[derive(Clone)]
+pub struct Group {
+    pub(super) public: PublicState,
+    pub(super) leaf: u32,
+    pub(super) secrets: Secrets,
+    pub(super) chains: Chains,
+    /// By leaf, for each sender of which a message has been read.
+    pub(super) counters: OrdMap<u32, Counter>,
+}
+
+/// The secrets that only a commit changes.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Secrets {
+    /// Absent while this device cannot open the current epoch.
+    pub(super) epoch: Option<OpenEpoch>,
+    /// The last epoch that was open, and the seed of its repair key.
+    pub(super) repair: Option<(u64, Secret)>,
+    /// The keys that this device holds on its own path.
+    pub(super) path: Vec<PathKey>,
+    /// Commits of this device for the next epoch. Any of them may yet be the one in the log.
+    pub(super) own_commits: Vec<OwnCommit>,
+    /// There were too many of those, so a commit that is not among them is no sign of a clone.
+    pub(super) forgot_commits: bool,
+}
+
+/// What a device needs in order to follow its own commit, which has no share for it.
+#[derive(Clone, PartialEq)]
+pub(super) struct OwnCommit {
+    pub(super) tag: Hash,
+    pub(super) label: Option<MessageId>,
+    pub(super) epoch: EpochSecrets,
+    pub(super) path: Vec<PathKey>,
+}
+
+impl Group {
+    /// What the relay and the other members hold too.
+    pub fn public(&self) -> &PublicState {
+        &self.public
+    }
+
+    /// The index of this device's leaf.
+    pub fn leaf_index(&self) -> u32 {
+        self.leaf
+    }
+
+    /// This device's leaf. Once the device has been removed, this is no longer its own.
+    pub fn leaf(&self) -> Option<&Leaf> {
+        self.public.tree().leaf(self.leaf)
+    }
+
+    /// Whether this device has the current epoch's secrets.
+    pub fn is_open(&self) -> bool {
+        self.secrets.epoch.is_some()
+    }
+
+    /// The same for all devices that agree on the roster and on every commit so far.
+    pub fn authenticator(&self) -> Option<Hash> {
+        self.secrets
+            .epoch
+            .as_ref()
+            .map(|epoch| *epoch.authenticator.expose())
+    }
+
+    /// Erases every secret. The public state stays, and so does who has sent in which epoch.
+    pub fn erase(&mut self) {
+        self.secrets = Secrets::default();
+        self.chains = Chains::default();
+    }
+
+    pub(super) fn closed(public: PublicState, leaf: u32) -> Self {
+        let (secrets, chains, counters) = Default::default();
+        Self {
+            public,
+            leaf,
+            secrets,
+            chains,
+            counters,
+        }
+    }
+
+    /// Takes the secrets of the epoch that the public state is in.
+    pub(super) fn open_epoch(&mut self, epoch: EpochSecrets, new_keys: Vec<PathKey>) {
+        self.chains = Chains::new(epoch.message_root, self.public.tree().capacity());
+        self.secrets.epoch = Some(epoch.open);
+        self.secrets.repair = Some((self.public.epoch(), epoch.repair));
+        self.secrets
+            .path
+            .retain(|old| new_keys.iter().all(|new| new.position != old.position));
+        self.secrets.path.extend(new_keys);
+    }
+}

@@ -1,0 +1,151 @@
+//! Storing events, and finding them by cursor.
+
+use super::messages::History;
+use crate::{
+    Error, GroupId, MessageId,
+    records::{
+        event::{EventKind, StoredEvent, What},
+        history::StoredMessage,
+    },
+    store::{Key, Table, Vault, number, split_number},
+    transaction::Transaction,
+};
+
+impl History {
+    pub(crate) fn last_event(&self) -> u64 {
+        self.end.cursor
+    }
+
+    pub(crate) fn push_event(&mut self, vault: &mut Vault, event: &StoredEvent) {
+        self.insert_event(vault, self.end.cursor + 1, event);
+    }
+
+    /// Appends a message that the log has at `seq`, together with the event that announces it.
+    pub(crate) fn post(
+        &mut self,
+        tx: &mut Transaction,
+        conversation: GroupId,
+        seq: u64,
+        message: StoredMessage,
+    ) -> Result<(), Error> {
+        let (cursor, time, what) = (self.end.cursor + 1, message.time, What::Posted(message.id));
+        // The message's own row names this event, which saves a row for each message.
+        self.save_event(
+            &mut tx.vault,
+            cursor,
+            &StoredEvent {
+                conversation,
+                seq,
+                time,
+                what,
+            },
+        );
+        self.append(
+            tx,
+            conversation,
+            StoredMessage {
+                event: Some(cursor),
+                ..message
+            },
+        )
+    }
+
+    /// Stores an event that has its cursor.
+    pub(crate) fn insert_event(&mut self, vault: &mut Vault, cursor: u64, event: &StoredEvent) {
+        self.save_event(vault, cursor, event);
+        if let Some(message) = subject(&event.what) {
+            vault.set(
+                events_about(event.conversation, message).join(&number(cursor)),
+                true,
+            );
+        }
+    }
+
+    fn save_event(&mut self, vault: &mut Vault, cursor: u64, event: &StoredEvent) {
+        self.reserve_cursor(vault, cursor);
+        let (cursor, group) = (number(cursor), event.conversation);
+        vault.save(Table::Events.key(&[&cursor]), event);
+        vault.set(Table::EventIndex.key(&[group.as_bytes(), &cursor]), true);
+    }
+
+    /// Makes later events come after a cursor.
+    pub(crate) fn reserve_cursor(&mut self, vault: &mut Vault, cursor: u64) {
+        self.end.cursor = self.end.cursor.max(cursor);
+        vault.save(Table::HistoryEnd.key(&[]), &self.end);
+    }
+
+    /// The events of all conversations after a cursor, each with its own.
+    pub(crate) fn events(
+        vault: &Vault,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<(u64, StoredEvent)>, Error> {
+        let rows = vault.scan_from(
+            &Table::Events.key(&[]),
+            &number(after.saturating_add(1)),
+            limit,
+        )?;
+        rows.iter()
+            .map(|(key, record)| Ok((split_number(key)?.0, record.parse()?)))
+            .collect()
+    }
+
+    /// As [`Self::events`], for the parts of one conversation.
+    pub(crate) fn events_in(
+        vault: &Vault,
+        parts: &[GroupId],
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<(u64, StoredEvent)>, Error> {
+        let (start, mut keys) = (number(after.saturating_add(1)), Vec::new());
+        for part in parts {
+            let rows =
+                vault.scan_from(&Table::EventIndex.key(&[part.as_bytes()]), &start, limit)?;
+            keys.extend(rows.into_iter().map(|(key, _)| key));
+        }
+        keys.sort();
+        let event = |key: &Vec<u8>| {
+            let event = vault.load(&Table::Events.key(&[key]))?;
+            Ok((
+                split_number(key)?.0,
+                event.ok_or_else(|| Error::damaged("an event"))?,
+            ))
+        };
+        keys.iter().take(limit).map(event).collect()
+    }
+
+    pub(super) fn forget_events_about(
+        vault: &mut Vault,
+        group: GroupId,
+        message: &StoredMessage,
+    ) -> Result<(), Error> {
+        let later = vault.scan(&events_about(group, message.id))?.into_iter();
+        for cursor in later
+            .map(|(cursor, _)| cursor)
+            .chain(message.event.map(number))
+        {
+            vault.delete(events_about(group, message.id).join(&cursor));
+            vault.delete(Table::Events.key(&[&cursor]));
+            vault.delete(Table::EventIndex.key(&[group.as_bytes(), &cursor]));
+        }
+        Ok(())
+    }
+}
+
+/// The message together with which an event disappears.
+fn subject(what: &What) -> Option<MessageId> {
+    match what {
+        What::Posted(message) | What::Edited(message) => Some(*message),
+        What::Plain(kind) => match **kind {
+            EventKind::Deleted { message, .. }
+            | EventKind::Reacted { message, .. }
+            | EventKind::Read { message, .. } => Some(message),
+            _ => None,
+        },
+        What::Failed { .. } => None,
+    }
+}
+
+fn events_about(group: GroupId, id: MessageId) -> Key {
+    Table::EventsAbout.key(&[group.as_bytes(), id.as_bytes()])
+}

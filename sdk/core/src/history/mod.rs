@@ -1,0 +1,15 @@
+//! The stored messages and events. A conversation's id here is always that of one part.
+
+mod events;
+mod expiry;
+mod messages;
+pub(crate) mod reactions;
+pub(crate) mod readers;
+pub(crate) mod receipts;
+mod showing;
+#[cfg(test)]
+mod tests;
+
+pub use messages::post_id;
+pub(crate) use messages::{History, QUEUED, shorten};
+pub(crate) use showing::Viewer;

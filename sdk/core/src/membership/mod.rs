@@ -1,0 +1,9 @@
+//! This device's place in one group of the protocol.
+
+mod gaps;
+mod place;
+mod repair;
+mod rollback;
+
+pub(crate) use place::Membership;
+pub(crate) use repair::AfterForeignCommit;

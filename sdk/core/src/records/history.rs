@@ -1,0 +1,123 @@
+//! Messages, and what is known about them.
+
+use minicbor::{Decode, Encode};
+use sheaf_proto::{AccountId, MessageId, wire};
+
+use super::{conversation::Fingerprint, wire::Wire};
+
+/// The last numbers that have been used, in all conversations.
+#[derive(Default, Encode, Decode)]
+pub(crate) struct HistoryEnd {
+    #[n(0)]
+    pub(crate) cursor: u64,
+    #[n(1)]
+    pub(crate) position: u64,
+}
+
+/// Edits and deletions change this one row. Events only refer to it, so what is deleted here is gone
+/// from all of them.
+#[derive(Clone, Encode, Decode)]
+pub(crate) struct StoredMessage {
+    #[n(0)]
+    pub(crate) id: MessageId,
+    #[n(1)]
+    pub(crate) sender: String,
+    #[n(2)]
+    pub(crate) account: AccountId,
+    #[n(3)]
+    pub(crate) trusted: bool,
+    #[n(4)]
+    pub(crate) time: u64,
+    #[n(5)]
+    pub(crate) edited: bool,
+    /// Whether it came in a backlog.
+    #[n(6)]
+    pub(crate) resent: bool,
+    /// Absent once it is deleted.
+    #[n(7)]
+    pub(crate) post: Option<Wire<wire::Post>>,
+    /// The cursor of the event that announced it. Later events about it have rows of their own.
+    #[n(8)]
+    pub(crate) event: Option<u64>,
+    /// When it disappears, by the device's own time.
+    #[n(9)]
+    pub(crate) expires: Option<u64>,
+    /// Why this device gave up sending it.
+    #[n(10)]
+    pub(crate) failure: Option<String>,
+    /// This is the row's key.
+    #[cbor(skip)]
+    pub(crate) position: u64,
+}
+
+/// What is kept under a message's id for good, even once the message has disappeared.
+#[derive(Default, Encode, Decode)]
+pub(crate) struct MessageIndex {
+    /// Present once the device has read the message in a log.
+    #[n(0)]
+    pub(crate) seen: Option<Seen>,
+    /// Present while the history has the message.
+    #[n(1)]
+    pub(crate) position: Option<u64>,
+    /// Present if this device sent it with an idempotency key.
+    #[n(2)]
+    pub(crate) fingerprint: Option<Fingerprint>,
+}
+
+#[derive(Clone, Copy, Encode, Decode)]
+pub(crate) struct Seen {
+    #[n(0)]
+    pub(crate) seq: u64,
+    /// The position of the last post up to and including it.
+    #[n(1)]
+    pub(crate) position: u64,
+}
+
+/// What changes with every message, kept apart from the rest of its conversation.
+#[derive(Default, Encode, Decode)]
+pub(crate) struct Activity {
+    /// The position up to which this account has read.
+    #[n(0)]
+    pub(crate) read: u64,
+    #[n(1)]
+    pub(crate) unread: u64,
+    /// When the last message arrived.
+    #[n(2)]
+    pub(crate) at: u64,
+}
+
+/// An account's last read receipt.
+#[derive(Default, Encode, Decode)]
+pub(crate) struct Receipt {
+    #[n(0)]
+    pub(crate) name: String,
+    #[n(1)]
+    pub(crate) position: u64,
+}
+
+/// One account's reactions to one message.
+#[derive(Default, Encode, Decode)]
+pub(crate) struct Reactions {
+    #[n(0)]
+    pub(crate) name: String,
+    #[n(1)]
+    pub(crate) emojis: Vec<String>,
+}
+
+/// A named reader of events, and the last event that it has handled.
+#[derive(Encode, Decode)]
+pub(crate) struct Reader {
+    #[n(0)]
+    pub(crate) name: String,
+    #[n(1)]
+    pub(crate) cursor: u64,
+}
+
+/// The bytes of attachments that were fetched unasked on one day.
+#[derive(Default, Encode, Decode)]
+pub(crate) struct Fetched {
+    #[n(0)]
+    pub(crate) day: u64,
+    #[n(1)]
+    pub(crate) bytes: u64,
+}

@@ -1,0 +1,11 @@
+//! What a device remembers of the present connection. None of it is stored: a new connection starts
+//! from the store and the relay's logs alone.
+
+mod account_lane;
+mod barriers;
+mod calls;
+mod state;
+mod typing;
+
+pub use calls::{Call, Lane, Plan, RelayInfo, Reply};
+pub(crate) use state::{Answer, Claims, Session, Task};

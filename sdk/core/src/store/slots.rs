@@ -1,0 +1,170 @@
+//! The vault key's place outside the database, and the passphrase that may lock it.
+
+use std::sync::Arc;
+
+use argon2::{Algorithm, Argon2, Params, Version};
+use sheaf_crypto::{Secret, aead, rand_core::CryptoRng};
+use zeroize::Zeroizing;
+
+use super::backend::Store;
+use crate::{Error, Passphrase};
+
+/// The version of everything in a home. Every release keeps it in the first byte of a slot.
+pub const FORMAT: u8 = 2;
+/// Version, whether locked, salt.
+const HEADER_BYTES: usize = 18;
+/// The length of a [`Slot`].
+pub const SLOT_BYTES: usize = HEADER_BYTES + 32 + aead::OVERHEAD;
+
+/// A sealed vault key. Without a passphrase it is as good as the key itself.
+pub type Slot = Zeroizing<[u8; SLOT_BYTES]>;
+
+/// Two places, overwritten in place and used in turn by even and odd key numbers.
+pub trait Slots: Send + Sync {
+    /// Gives zeros if the slot is empty.
+    fn read(&self, generation: u64) -> Result<Slot, Error>;
+
+    /// The slot is durable when this returns.
+    fn write(&self, generation: u64, slot: &Slot) -> Result<(), Error>;
+
+    /// Overwrites a slot with zeros, unless it is empty.
+    fn wipe(&self, generation: u64) -> Result<(), Error> {
+        let empty = Slot::new([0; SLOT_BYTES]);
+        if self.read(generation)? == empty {
+            Ok(())
+        } else {
+            self.write(generation, &empty)
+        }
+    }
+}
+
+/// Slots beside the rows, for a store in memory.
+pub struct StoredSlots(pub Arc<dyn Store>);
+
+impl Slots for StoredSlots {
+    fn read(&self, generation: u64) -> Result<Slot, Error> {
+        let stored = self.0.get(&[b'k', generation as u8 % 2])?;
+        Ok(Slot::new(
+            stored
+                .and_then(|bytes| bytes.try_into().ok())
+                .unwrap_or([0; SLOT_BYTES]),
+        ))
+    }
+
+    fn write(&self, generation: u64, slot: &Slot) -> Result<(), Error> {
+        let key = vec![b'k', generation as u8 % 2];
+        self.0.write(vec![(key, Some(slot.to_vec()))])
+    }
+}
+
+/// What seals the vault key: a key from a passphrase, or a known one that serves as a checksum.
+pub(crate) struct Lock {
+    salt: Option<[u8; 16]>,
+    key: Secret,
+}
+
+impl Lock {
+    pub(super) fn new(
+        passphrase: Option<&Passphrase>,
+        rng: &mut dyn CryptoRng,
+    ) -> Result<Self, Error> {
+        let mut salt = [0; 16];
+        rng.fill_bytes(&mut salt);
+        passphrase.map_or(Ok(Self::none()), |passphrase| {
+            Self::derive(passphrase.expose()?, salt)
+        })
+    }
+
+    pub(super) fn seal(&self, key: &Secret, generation: u64, rng: &mut dyn CryptoRng) -> Slot {
+        let mut slot = Slot::new([0; SLOT_BYTES]);
+        slot[..2].copy_from_slice(&[FORMAT, self.salt.is_some().into()]);
+        slot[2..HEADER_BYTES].copy_from_slice(&self.salt.unwrap_or_default());
+        let sealed = aead::seal(&self.key, &generation.to_be_bytes(), key.expose(), rng);
+        slot[HEADER_BYTES..].copy_from_slice(&Zeroizing::new(sealed));
+        slot
+    }
+
+    /// A passphrase for a store that has none is an error: its owner believes it locked.
+    pub(crate) fn unseal(
+        slot: &Slot,
+        generation: u64,
+        passphrase: Option<&Passphrase>,
+    ) -> Result<(Self, Secret), Error> {
+        let mut salt = [0; 16];
+        salt.copy_from_slice(&slot[2..HEADER_BYTES]);
+        let open = |lock: &Self| {
+            let key = aead::open(&lock.key, &generation.to_be_bytes(), &slot[HEADER_BYTES..]);
+            key.and_then(|key| Secret::from_slice(key.expose())).ok()
+        };
+        let passphrase = match (slot[0], slot[1], passphrase) {
+            (1..=FORMAT, 1, Some(it)) => it,
+            (1..=FORMAT, 0, None) => {
+                let key = open(&Self::none()).ok_or_else(|| Error::damaged("its key file"))?;
+                return Ok((Self::none(), key));
+            }
+            (1..=FORMAT, 0, Some(_)) => {
+                return Err(Error::Passphrase("is given, but the home has none".into()));
+            }
+            (1..=FORMAT, 1, None) => {
+                return Err(Error::Passphrase("is needed to open this home".into()));
+            }
+            _ => return Err(Error::damaged("its key file")),
+        };
+        // Whichever form opens the slot, the first seals the next key. A home that was locked with
+        // a file's blank lines then also opens at the prompt.
+        let mut first = None;
+        let forms = [passphrase.expose().ok(), passphrase.expose_verbatim()];
+        for form in forms.into_iter().flatten() {
+            let lock = Self::derive(form, salt)?;
+            if let Some(key) = open(&lock) {
+                return Ok((first.unwrap_or(lock), key));
+            }
+            first = Some(lock);
+        }
+        Err(Error::Passphrase("is wrong".into()))
+    }
+
+    fn none() -> Self {
+        Self {
+            salt: None,
+            key: Secret::zero(),
+        }
+    }
+
+    /// Argon2id with RFC 9106's second recommended setting: 64 MiB, 3 passes, 4 lanes.
+    fn derive(passphrase: &[u8], salt: [u8; 16]) -> Result<Self, Error> {
+        let mut key = Zeroizing::new([0; 32]);
+        let derived = Params::new(64 << 10, 3, 4, Some(key.len())).and_then(|params| {
+            let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
+            argon2.hash_password_into(passphrase, &salt, &mut *key)
+        });
+        let key = derived.ok().and_then(|()| Secret::from_slice(&*key).ok());
+        Ok(Self {
+            salt: Some(salt),
+            key: key.ok_or_else(|| Error::Passphrase("could not be hashed".into()))?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_home_that_was_locked_with_blank_lines_opens_and_is_then_locked_without() {
+        let (rng, key) = (&mut rand::rng(), Secret::from_slice(&[7; 32]).unwrap());
+        let unseal = |slot, text| Lock::unseal(slot, 1, Some(&Passphrase::new(text).unwrap()));
+        let [old, blank] = ["pw\r\n", "\n"].map(|text| {
+            let lock = Lock::derive(text.as_bytes(), [1; 16]).unwrap();
+            lock.seal(&key, 1, rng)
+        });
+        assert_eq!(unseal(&blank, "\n").unwrap().1, key);
+        assert!(unseal(&old, "pv\r\n").is_err());
+        let (lock, opened) = unseal(&old, "pw\r\n").unwrap();
+        assert_eq!(opened, key);
+        let next = lock.seal(&key, 1, rng);
+        for text in ["pw", "pw\r\n"] {
+            assert_eq!(unseal(&next, text).unwrap().1, key);
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! What a client's handles and its background tasks share, and the ways in which they use it.
+
+use std::sync::Arc;
+
+use futures_util::TryFutureExt;
+use sheaf_core::{Completion, Device, Error, Passphrase, Profile, group::Identity};
+use sheaf_proto::{Reason, Refusal};
+use tokio::sync::{Notify, oneshot};
+
+use super::{
+    links::{Link, Links},
+    state::{News, State},
+    worker::{Pending, Worker},
+};
+use crate::{
+    Options, Outcome,
+    files::Files,
+    home::Home,
+    net::{
+        dial::Dialer,
+        rpc::{Failure, Rpc},
+    },
+};
+
+pub(crate) struct Shared {
+    pub(crate) me: Arc<Identity>,
+    pub(crate) profile: Profile,
+    /// The cursor of the last event when the client was opened.
+    pub(crate) opened_at: u64,
+    pub(crate) dialer: Dialer,
+    pub(crate) files: Files,
+    pub(crate) news: Arc<News>,
+    pub(super) worker: Arc<Worker>,
+    pub(super) links: Links,
+    /// Somebody needs the relay, so a client that is offline tries again at once.
+    pub(super) wanted: Notify,
+}
+
+impl Shared {
+    pub(crate) fn new(mut options: Options, device: Device) -> Result<Self, Error> {
+        let (files, news) = (options.files()?, Arc::new(News::new(device.last_event())));
+        // The device holds the store from here on, so that closing can let go of it.
+        options.home = Home::Folder(Default::default());
+        // A clock that was set ahead while the client was closed would make messages go at once.
+        let (inline, paused) = (options.world.inline, device.expiry_is_guess());
+        Ok(Self {
+            me: device.identity().clone(),
+            profile: device.profile(),
+            opened_at: device.last_event(),
+            dialer: Dialer::new(&options, device.invite()?),
+            files,
+            worker: Worker::new(State::new(options, news.clone(), device), inline, paused),
+            news,
+            links: Links::default(),
+            wanted: Notify::new(),
+        })
+    }
+
+    /// Runs `work` on what is durable. It writes nothing, so it works on a full disk.
+    pub(crate) fn read<T, W>(&self, work: W) -> impl Pending<T> + use<T, W>
+    where
+        T: Send + 'static,
+        W: FnOnce(&Device) -> Result<T, Error> + Send + 'static,
+    {
+        self.worker.read(work)
+    }
+
+    /// Runs `work`, and ends once its changes are durable.
+    pub(crate) fn write<T, W>(&self, work: W) -> impl Pending<T> + use<T, W>
+    where
+        T: Send + 'static,
+        W: FnOnce(&mut Device) -> Result<T, Error> + Send + 'static,
+    {
+        self.worker.write(work).map_ok(|(value, _)| value)
+    }
+
+    /// Runs `work`, which stores requests, and does not wait for the relay.
+    pub(crate) async fn queue(
+        &self,
+        work: impl FnOnce(&mut Device) -> Result<(), Error> + Send + 'static,
+    ) -> Result<(), Error> {
+        self.write(work).await.map(|()| self.wanted.notify_one())
+    }
+
+    /// Runs `work`, which stores requests, and waits until each has taken effect or is stuck.
+    pub(crate) async fn request<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Device) -> Result<T, Error> + Send + 'static,
+    ) -> Result<(T, Outcome<Vec<Completion>>), Error> {
+        let (value, verdicts) = self.worker.write(work).await?;
+        self.wanted.notify_one();
+        let mut completions = Vec::new();
+        for verdict in verdicts {
+            match verdict
+                .await
+                .unwrap_or(Ok(Outcome::Queued(Error::Closed)))?
+            {
+                Outcome::Done(completion) => completions.push(completion),
+                Outcome::Queued(reason) => return Ok((value, Outcome::Queued(reason))),
+            }
+        }
+        Ok((value, Outcome::Done(completions)))
+    }
+
+    /// Catches up, and waits until all that is queued or due has been done as far as it can be.
+    pub(crate) async fn sync(&self) -> Result<(), Error> {
+        let (sender, receiver) = oneshot::channel();
+        drop(self.worker.alone(|state| {
+            let is_open = !state.is_closed();
+            state.syncs.extend(is_open.then_some((None, sender)));
+            Ok(())
+        }));
+        // Any transaction gets it its ticket.
+        self.queue(|_| Ok(())).await?;
+        receiver.await.unwrap_or(Err(Error::Closed))
+    }
+
+    /// The connection to the relay. Without one, this waits for the next attempt.
+    pub(crate) async fn connection(&self) -> Result<Rpc, Error> {
+        self.link().await.map(|((_, rpc), _)| rpc)
+    }
+
+    /// Makes a call that is safe to repeat. A connection that turns out to be dead is replaced, and
+    /// the call is made once more. The inner error is a refusal that would be the same next time.
+    pub(crate) async fn call<R, F: Future<Output = Result<R, Failure>>>(
+        &self,
+        call: impl Fn(Rpc) -> F,
+    ) -> Result<Result<R, Refusal>, Error> {
+        let mut repeated = false;
+        loop {
+            let ((number, rpc), is_new) = self.link().await?;
+            match call(rpc).await {
+                Ok(answer) => return Ok(Ok(answer)),
+                Err(Failure::Refused(refusal)) if refusal.reason == Reason::Busy => {
+                    return Err(refusal.into());
+                }
+                Err(failure) if !failure.is_of_connection() => {
+                    return failure.into_refusal().map(Err);
+                }
+                Err(failure) if is_new || std::mem::replace(&mut repeated, true) => {
+                    return Err(failure.into());
+                }
+                Err(_) if self.links.withdraw(Some(number)) => self.reconnect().await?,
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Has the session replace its connection, once the calls under way have ended.
+    pub(crate) async fn reconnect(&self) -> Result<(), Error> {
+        self.queue(|device| {
+            device.reconnect();
+            Ok(())
+        })
+        .await
+    }
+
+    /// Waits until an event after `cursor` is stored, or the client is closed.
+    pub(crate) async fn event_after(&self, cursor: u64) {
+        let is_after = |&(last, closed): &(u64, bool)| last > cursor || closed;
+        // The sender lives as long as `self`.
+        let _ = self.news.last_event.subscribe().wait_for(is_after).await;
+    }
+
+    pub(crate) async fn erase(&self) -> Result<(), Error> {
+        self.worker.alone(|state| state.alone(Device::erase)).await
+    }
+
+    pub(crate) async fn set_passphrase(&self, passphrase: Option<Passphrase>) -> Result<(), Error> {
+        let relock = |state: &mut State| {
+            state.alone(|device| device.relock(passphrase.as_ref()))?;
+            state.options.passphrase = passphrase;
+            Ok(())
+        };
+        self.worker.alone(relock).await
+    }
+
+    pub(crate) async fn close(&self) -> Result<(), Error> {
+        self.links.close();
+        let closed = self.worker.alone(State::close).await;
+        self.worker.resume();
+        closed
+    }
+
+    /// Also says whether the connection has been made just now.
+    async fn link(&self) -> Result<(Link, bool), Error> {
+        match self.links.get() {
+            Ok(link) => Ok((link, false)),
+            Err(attempt) => {
+                self.wanted.notify_one();
+                Ok((attempt.await.unwrap_or(Err(Error::Closed))?, true))
+            }
+        }
+    }
+}

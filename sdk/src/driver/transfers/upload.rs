@@ -1,0 +1,144 @@
+//! Giving blobs to the relay, several pieces at a time.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{FutureExt, StreamExt, stream::FuturesOrdered};
+use sheaf_core::{
+    Error, Upload,
+    attachments::{File, Scope, blob_len},
+};
+use sheaf_proto::{Refusal, limits, wire};
+use tokio::time::Instant;
+
+use super::{cleanup, pace::Pace};
+use crate::driver::shared::Shared;
+
+/// With the rest of its request, a piece fits in what HTTP/2 lets a call send before it must wait.
+const PIECE: u64 = limits::PIECE_BYTES as u64 - 1_024;
+/// How long one conversation begins new pieces before it is the next one's turn, and how many at most.
+const TURN: Duration = Duration::from_secs(10);
+const TURN_PIECES: usize = 64;
+
+/// Returns whether there was anything to do.
+pub(super) async fn step(shared: &Shared) -> Result<bool, Error> {
+    let uploads = shared.read(|it| Ok(it.uploads())).await?;
+    let result = work(shared, &uploads).await;
+    if let Err(error) = result.clone() {
+        let held = shared.write(move |device| {
+            uploads
+                .iter()
+                .for_each(|it| device.hold_upload(it.file.group, error.clone()));
+            Ok(())
+        });
+        held.await?;
+    }
+    result
+}
+
+/// Deletions come first, since they make room in the account's allowance.
+async fn work(shared: &Shared, uploads: &[Upload]) -> Result<bool, Error> {
+    let any = cleanup::release(shared, Scope::All).await? || !uploads.is_empty();
+    for upload @ &Upload { file, .. } in uploads {
+        if let Some(outcome) = take_turn(shared, upload).await? {
+            shared
+                .queue(move |device| device.end_upload(file, outcome))
+                .await?;
+        }
+    }
+    Ok(any)
+}
+
+/// Gives how the upload has ended, if it has.
+async fn take_turn(shared: &Shared, upload: &Upload) -> Result<Option<Result<(), Error>>, Error> {
+    let (id, size) = (upload.file, blob_len(upload.attachment.size));
+    let file = shared.files.open(id).await?;
+    let measured = file.clone();
+    if shared.files.work(move || measured.size()).await? != size {
+        shared.files.remove(vec![id]).await?;
+        let lost = "the attachment is no longer in the home; send it again";
+        return Ok(Some(Err(Error::Attachment(lost.into()))));
+    }
+    let pipelining = shared.connection().await?.relay.pipelining;
+    // No piece may follow its blob's deletion.
+    let _claim = shared.files.claim_blob(id).await;
+    let (mut pace, mut pieces, began) = (
+        Pace::new(shared, id, true, upload.attachment.size),
+        FuturesOrdered::new(),
+        Instant::now(),
+    );
+    // An empty piece asks where to go on. A blob of one piece is not worth the question.
+    let (mut next, mut left) = (0, TURN_PIECES);
+    let mut asking = size > PIECE;
+    loop {
+        let window = if pipelining && !asking {
+            pace.window
+        } else {
+            1
+        };
+        if next < size
+            && (began.elapsed() >= TURN && left < TURN_PIECES - 1
+                || shared.read(move |it| it.attachment_of(id)).await?.is_none())
+        {
+            left = 0;
+        }
+        while pieces.len() < window && next < size && left > 0 {
+            let (offset, len, started) = (
+                next,
+                if asking { 0 } else { PIECE.min(size - next) },
+                Instant::now(),
+            );
+            let piece = put(
+                shared,
+                upload,
+                file.clone(),
+                (offset, len),
+                !pieces.is_empty(),
+            );
+            pieces.push_back(piece.map(move |answer| (offset, len, started, answer)));
+            (next, left) = (next + len, left - 1);
+        }
+        let Some((offset, len, started, answer)) = pieces.next().await else {
+            return Ok(None);
+        };
+        let stored = match answer? {
+            Ok(stored) => stored,
+            Err(refusal) => return Ok(Some(Err(refusal.into()))),
+        };
+        if stored > size || (len > 0 && stored <= offset) {
+            return Err(Error::Relay("the relay does not keep the upload".into()));
+        } else if std::mem::take(&mut asking) || pieces.is_empty() {
+            next = stored;
+        }
+        if len > 0 || stored == size {
+            pace.note(started, stored).await;
+        }
+        if stored == size {
+            return Ok(Some(Ok(())));
+        }
+    }
+}
+
+/// Gives how many bytes the relay then has. With `wait`, earlier pieces are still on their way.
+async fn put(
+    shared: &Shared,
+    upload: &Upload,
+    file: Arc<dyn File>,
+    (offset, len): (u64, u64),
+    wait: bool,
+) -> Result<Result<u64, Refusal>, Error> {
+    let request = wire::PutBlobRequest {
+        id: upload.attachment.blob.clone(),
+        size: blob_len(upload.attachment.size),
+        lifetime: upload.lifetime,
+        offset,
+        piece: shared
+            .files
+            .work(move || file.read(offset, len as usize))
+            .await?,
+        wait,
+    };
+    Ok(shared
+        .call(|it| it.put_blob(request.clone()))
+        .await?
+        .map(|it| it.stored))
+}

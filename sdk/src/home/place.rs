@@ -1,0 +1,73 @@
+//! Opening a home, and migrating one that version 1 has made.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use sheaf_core::{Backing, Environment, Error, Passphrase, Store, StoredSlots, Vault};
+use sheaf_proto::path::expand_home;
+
+use super::{
+    folder::{self, failed},
+    keyfile::KeyFile,
+    sled::{self, Sled},
+    sqlite::Sqlite,
+};
+
+const DATABASE: &str = "home.db";
+/// The folder in which version 1 kept its rows.
+const OLD_STORE: &str = "store";
+
+#[derive(Clone)]
+pub(crate) enum Home {
+    Folder(PathBuf),
+    /// The vault key is kept beside the rows.
+    Store(Arc<dyn Store>),
+}
+
+impl Home {
+    /// Leaves no files behind in a folder that was never a home, unless `create` is set.
+    pub(crate) fn open(
+        &self,
+        create: bool,
+        passphrase: Option<&Passphrase>,
+        env: impl Fn() -> Environment,
+    ) -> Result<Vault, Error> {
+        let home = match self {
+            Self::Folder(home) => home,
+            Self::Store(rows) => {
+                let backing = Backing {
+                    rows: rows.clone(),
+                    slots: Arc::new(StoredSlots(rows.clone())),
+                };
+                return Vault::open(backing, passphrase, &mut env().rng);
+            }
+        };
+        expand_home(home)
+            .map_err(|error| Error::Invalid(format!("cannot use the home {home:?}: {error}")))?;
+        let (database, old) = (home.join(DATABASE), home.join(OLD_STORE));
+        KeyFile::check_format(home)?;
+        sheaf_disk::check_format(&old).map_err(sled::convert)?;
+        let exists = |path: &Path| path.try_exists().map_err(|error| failed(path, error));
+        if !create && !exists(&database)? && !exists(&old)? {
+            return Err(Error::NotRegistered);
+        }
+        sheaf_disk::create_private_dir(home).map_err(sled::convert)?;
+        let lock = folder::Lock::take(home)?;
+        let backing = Backing {
+            rows: Arc::new(Sqlite::open(&database, Some(lock))?),
+            slots: Arc::new(KeyFile::open(home)?),
+        };
+        let has_old = exists(&old)?;
+        if has_old && !backing.is_set_up()? {
+            sheaf_core::migrate(&Sled::open(&old)?, backing.clone(), passphrase, env())?;
+        }
+        let vault = Vault::open(backing, passphrase, &mut env().rng)?;
+        // Its key is gone by now, so nothing in it can be read any more.
+        if has_old && let Err(error) = std::fs::remove_dir_all(&old) {
+            tracing::warn!("{old:?} is no longer needed, and could not be deleted: {error}");
+        }
+        Ok(vault)
+    }
+}

@@ -1,0 +1,57 @@
+//! The relay's kind of store as a device's. Version 1's homes are read through it.
+
+use std::{path::Path, sync::Arc};
+
+use sheaf_core::{Changes, Error, Order, Row, Store};
+use sheaf_disk::{Batch, Disk, KeyRange};
+
+pub(crate) struct Sled(pub(crate) Arc<dyn sheaf_disk::Store>);
+
+impl Sled {
+    pub(super) fn open(folder: &Path) -> Result<Self, Error> {
+        Ok(Self(Arc::new(
+            Disk::open(folder, Default::default()).map_err(convert)?,
+        )))
+    }
+}
+
+impl Store for Sled {
+    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        self.0.get(key).map_err(convert)
+    }
+
+    fn scan(
+        &self,
+        start: &[u8],
+        end: &[u8],
+        order: Order,
+        limit: usize,
+    ) -> Result<Vec<Row>, Error> {
+        let order = match order {
+            Order::Ascending => sheaf_disk::Order::Ascending,
+            Order::Descending => sheaf_disk::Order::Descending,
+        };
+        self.0
+            .scan(&KeyRange::new(start, end.to_vec()), order, limit)
+            .map_err(convert)
+    }
+
+    fn write(&self, changes: Changes) -> Result<(), Error> {
+        let mut batch = Batch::new();
+        for (key, value) in changes {
+            match value {
+                Some(value) => batch.put(key, value),
+                None => batch.delete(key),
+            }
+        }
+        self.0.write(batch).map_err(convert)
+    }
+}
+
+pub(super) fn convert(error: sheaf_disk::Error) -> Error {
+    match error {
+        sheaf_disk::Error::Locked { .. } => Error::InUse(error.to_string()),
+        sheaf_disk::Error::NewerFormat { .. } => Error::Incompatible(error.to_string()),
+        _ => Error::Storage(error.to_string()),
+    }
+}

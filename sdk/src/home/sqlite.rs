@@ -1,0 +1,129 @@
+//! A home's database. It has one table of keys and encrypted values.
+
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
+use sheaf_core::{Changes, Error, Order, Row, Store};
+
+use super::folder::{Lock, failed, open_private};
+
+/// With an exclusive lock, SQLite keeps the index of its log in memory and not in a further file, so
+/// a home opens on a full disk. Another process gets its turn through the home's own lock.
+const SETTINGS: &str = "
+    PRAGMA locking_mode = EXCLUSIVE;
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA cache_size = -8192;
+";
+
+const SCHEMA: &str = "
+    PRAGMA auto_vacuum = INCREMENTAL;
+    PRAGMA journal_mode = WAL;
+    CREATE TABLE rows (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
+";
+
+pub(crate) struct Sqlite {
+    connection: Mutex<Connection>,
+    path: PathBuf,
+    /// It comes last, so that it is let go only once the database is closed.
+    _lock: Option<Lock>,
+}
+
+impl Sqlite {
+    pub(crate) fn open(path: &Path, lock: Option<Lock>) -> Result<Self, Error> {
+        // SQLite gives its log the mode that the database has.
+        open_private(path)?;
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        // A relative path that begins with `file:` would be taken for a URI.
+        let path = std::path::absolute(path).map_err(|error| failed(path, error))?;
+        let connection =
+            Connection::open_with_flags(&path, flags).map_err(|error| failed(&path, error))?;
+        let this = Self {
+            connection: connection.into(),
+            path,
+            _lock: lock,
+        };
+        this.run(|it| {
+            it.execute_batch(SETTINGS)?;
+            if it.table_exists(None, "rows")? {
+                Ok(())
+            } else {
+                it.execute_batch(SCHEMA)
+            }
+        })?;
+        Ok(this)
+    }
+
+    fn run<T>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, Error> {
+        work(&mut self.connection.lock()).map_err(|error| match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                Error::damaged("its database")
+            }
+            _ => failed(&self.path, error),
+        })
+    }
+}
+
+impl Store for Sqlite {
+    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        self.run(|it| {
+            it.prepare_cached("SELECT value FROM rows WHERE key = ?")?
+                .query_row([key], |row| row.get(0))
+                .optional()
+        })
+    }
+
+    fn scan(
+        &self,
+        start: &[u8],
+        end: &[u8],
+        order: Order,
+        limit: usize,
+    ) -> Result<Vec<Row>, Error> {
+        let query = match order {
+            Order::Ascending => {
+                "SELECT key, value FROM rows WHERE key >= ? AND key < ? ORDER BY key"
+            }
+            Order::Descending => {
+                "SELECT key, value FROM rows WHERE key >= ? AND key < ? ORDER BY key DESC"
+            }
+        };
+        self.run(|it| {
+            it.prepare_cached(query)?
+                .query_map([start, end], |row| row.try_into())?
+                .take(limit)
+                .collect()
+        })
+    }
+
+    fn write(&self, changes: Changes) -> Result<(), Error> {
+        self.run(|connection| {
+            let transaction = connection.transaction()?;
+            let mut put =
+                transaction.prepare_cached("INSERT OR REPLACE INTO rows VALUES (?, ?)")?;
+            let mut delete = transaction.prepare_cached("DELETE FROM rows WHERE key = ?")?;
+            for (key, value) in changes {
+                match value {
+                    Some(value) => put.execute([key, value])?,
+                    None => delete.execute([key])?,
+                };
+            }
+            drop((put, delete));
+            transaction.commit()
+        })
+    }
+
+    /// Shortens the database by its free pages, and empties the log, which has old copies of rows.
+    fn compact(&self) -> Result<(), Error> {
+        self.run(|it| {
+            it.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
+            it.pragma(None, "wal_checkpoint", "TRUNCATE", |_| Ok(()))
+        })
+    }
+}

@@ -1,0 +1,191 @@
+//! Choosing among the invite's addresses: any relay behind one of them will do.
+
+use std::{sync::Arc, time::Duration, vec};
+
+use parking_lot::Mutex;
+use rand::seq::SliceRandom;
+use sheaf_core::{Error, Rng, group::Identity};
+use sheaf_proto::{Invite, Realm, Reason, VERSION, wire};
+
+use super::{
+    rpc::{Failure, Following, Rpc},
+    tls::{self, Channel, Meter},
+};
+use crate::{Options, Traffic, options::World};
+
+/// Makes connections to a realm's relays, and counts their bytes.
+pub(crate) struct Dialer {
+    pub(crate) invite: Invite,
+    /// In the order of trying: at first a random one, so that devices spread over the relays, and
+    /// over the rest when one fails. An address that has failed goes last.
+    addresses: Mutex<Vec<String>>,
+    timeout: Duration,
+    world: World,
+    meter: Arc<Meter>,
+}
+
+/// One round of the addresses.
+pub(crate) struct Dial<'a> {
+    dialer: &'a Dialer,
+    untried: vec::IntoIter<String>,
+    /// The address of the latest connection.
+    address: String,
+    failures: Vec<String>,
+}
+
+impl Dialer {
+    pub(crate) fn new(options: &Options, invite: Invite) -> Self {
+        let mut addresses = invite.addresses().to_vec();
+        match options.world.channel {
+            // It stands for all addresses.
+            Some(_) => addresses.truncate(1),
+            None => addresses.shuffle(&mut rand::rng()),
+        }
+        Self {
+            invite,
+            addresses: Mutex::new(addresses),
+            timeout: options.timeout,
+            world: options.world.clone(),
+            meter: Arc::default(),
+        }
+    }
+
+    pub(crate) fn traffic(&self) -> Traffic {
+        self.meter.read()
+    }
+
+    pub(crate) fn rng(&self) -> Rng {
+        (self.world.rng)()
+    }
+
+    pub(crate) fn inline(&self) -> bool {
+        self.world.inline
+    }
+
+    pub(crate) fn link_extensions(&self) -> u32 {
+        self.world.link_extensions
+    }
+
+    /// Opens the stream of deliveries, at the first relay that can serve the device. With the `token`
+    /// of an earlier login that takes one round trip.
+    pub(crate) async fn follow(
+        &self,
+        me: &Identity,
+        token: Option<Vec<u8>>,
+        first: wire::FollowRequest,
+    ) -> Result<(Rpc, Following), Error> {
+        let mut dial = self.dial();
+        loop {
+            let mut rpc = dial.next().await?;
+            let opened = async {
+                if let Some(token) = &token {
+                    rpc.set_token(token);
+                    match rpc.follow(first.clone()).await {
+                        Err(Failure::Refused(it))
+                            if matches!(it.reason, Reason::Login | Reason::UnknownDevice) => {}
+                        other => return other,
+                    }
+                }
+                rpc.log_in(me, self.invite.token()).await?;
+                rpc.follow(first.clone()).await
+            };
+            match opened.await {
+                Ok(following) => return Ok((rpc, following)),
+                Err(failure) => dial.pass_over(failure)?,
+            }
+        }
+    }
+
+    pub(crate) fn dial(&self) -> Dial<'_> {
+        let addresses = self.addresses.lock();
+        Dial {
+            dialer: self,
+            untried: addresses.clone().into_iter(),
+            address: String::new(),
+            failures: Vec::new(),
+        }
+    }
+
+    #[cfg(feature = "testing")]
+    pub(crate) async fn channel(&self) -> Result<Channel, Error> {
+        self.dial().channel().await
+    }
+}
+
+impl Dial<'_> {
+    /// A connection to the next address that takes one.
+    pub(crate) async fn next(&mut self) -> Result<Rpc, Error> {
+        Ok(Rpc::new(self.channel().await?, self.dialer.timeout))
+    }
+
+    /// A connection to the next relay that says which realm it serves.
+    pub(crate) async fn greet(&mut self) -> Result<(Rpc, Realm), Error> {
+        let (link, realm) = loop {
+            let link = self.next().await?;
+            match link.clone().get_realm(wire::GetRealmRequest {}).await {
+                Ok(realm) => break (link, realm),
+                Err(failure) => self.pass_over(failure)?,
+            }
+        };
+        if realm.version != VERSION {
+            let version = realm.version;
+            return Err(Error::Incompatible(format!(
+                "the relay speaks version {version} of the protocol, and this release version \
+             {VERSION}; upgrade Sheaf"
+            )));
+        }
+        if realm.name.len() > 255 || realm.name.chars().any(char::is_control) {
+            return Err(Error::Relay(
+                "the realm's name is too long or not printable".into(),
+            ));
+        }
+        let unknown = |error| Error::Incompatible(format!("cannot use the realm: {error}"));
+        Ok((
+            link,
+            Realm::new(&realm.name, &realm.suite).map_err(unknown)?,
+        ))
+    }
+
+    /// Takes the failure of a connection's first calls. A relay that is full or cannot serve is
+    /// passed over, whereas any other refusal would be the same at all.
+    pub(crate) fn pass_over(&mut self, failure: Failure) -> Result<(), Error> {
+        let (more, failed) = (self.untried.len() > 0, !self.failures.is_empty());
+        match failure {
+            Failure::Lost(cause) if more || failed => self.note(&cause),
+            Failure::Refused(refusal) if more && refusal.reason == Reason::Busy => {
+                self.note("it is busy");
+            }
+            failure => return Err(failure.into()),
+        }
+        Ok(())
+    }
+
+    async fn channel(&mut self) -> Result<Channel, Error> {
+        let Dialer {
+            invite,
+            timeout,
+            world,
+            meter,
+            ..
+        } = self.dialer;
+        while let Some(address) = self.untried.next() {
+            if let Some(channel) = &world.channel {
+                return Ok(channel());
+            }
+            self.address = address;
+            let authority = invite.authority().copied();
+            let handshake = world.handshake.clone();
+            match tls::connect(&self.address, authority, handshake, *timeout, meter.clone()).await {
+                Ok(channel) => return Ok(channel),
+                Err(cause) => self.note(&cause),
+            }
+        }
+        Err(Error::Offline(self.failures.join("; ")))
+    }
+
+    fn note(&mut self, cause: &str) {
+        self.failures.push(format!("{}: {cause}", self.address));
+        let mut addresses = self.dialer.addresses.lock();
+        addresses.sort_by_key(|address| *address == self.address);
+    }
+}

@@ -1,0 +1,317 @@
+//! The gRPC side of a connection: logging in, timeouts, and the relay's calls.
+
+use std::time::Duration;
+
+use prost::Message;
+use sheaf_core::{Error, RelayInfo, group::Identity, printable};
+use sheaf_proto::{
+    RELAY_METADATA, Reason, Refusal, TOKEN_METADATA, VERSION, limits,
+    wire::{self, relay_service_client::RelayServiceClient},
+};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep, timeout},
+};
+use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
+use tonic::{Code, Request, Response, Status, Streaming, metadata::BinaryMetadataValue};
+
+use super::tls::Channel;
+
+/// Bytes in a piece of a commit.
+const PIECE: usize = 256 << 10;
+/// The longest that a call sleeps through a rate limit before it is reported as refused.
+const BUSY_WAIT: Duration = Duration::from_secs(5);
+
+/// The stream of deliveries, and the means to send barriers up it.
+pub(crate) type Following = (
+    mpsc::UnboundedSender<wire::FollowRequest>,
+    Streaming<wire::FollowResponse>,
+);
+
+/// The two directions of a call that streams both ways.
+pub(crate) type Duplex<Q, R> = (mpsc::Sender<Q>, Streaming<R>);
+
+/// Why a call has no answer.
+pub(crate) enum Failure {
+    /// It has not taken effect.
+    Refused(Refusal),
+    /// It may have.
+    Lost(String),
+}
+
+impl Failure {
+    pub(crate) fn timed_out() -> Self {
+        Self::Lost("it did not answer in time".into())
+    }
+
+    /// Whether any other call on the same connection would fail too.
+    pub(crate) fn is_of_connection(&self) -> bool {
+        use Reason::{Deleted, Login, Revoked, Suspended, UnknownDevice};
+        match self {
+            Self::Refused(it) => matches!(
+                it.reason,
+                Login | UnknownDevice | Revoked | Suspended | Deleted
+            ),
+            Self::Lost(_) => true,
+        }
+    }
+
+    /// Gives a refusal that is about the call itself, and fails with anything else.
+    pub(crate) fn into_refusal(self) -> Result<Refusal, Error> {
+        match self {
+            Self::Refused(ref refusal) if !self.is_of_connection() => Ok(refusal.clone()),
+            failure => Err(failure.into()),
+        }
+    }
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        match (Refusal::from_status(&status), status.code()) {
+            (Some(refusal), _) => Self::Refused(refusal),
+            (None, Code::Unimplemented) => {
+                Self::Lost("it does not know this call, so it may be of another release".into())
+            }
+            (None, _) => Self::Lost(printable(status.message())),
+        }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Refused(refusal) => refusal.into(),
+            Failure::Lost(cause) => Self::Offline(cause),
+        }
+    }
+}
+
+/// A connection to the relay.
+#[derive(Clone)]
+pub(crate) struct Rpc {
+    pub(crate) client: RelayServiceClient<Channel>,
+    pub(crate) token: Option<BinaryMetadataValue>,
+    /// What the relay said of itself when the device connected.
+    pub(crate) relay: RelayInfo,
+    timeout: Duration,
+}
+
+macro_rules! unary_calls {
+    ($($name:ident($request:ident) -> $response:ident $(of $answer_bytes:expr)?;)*) => {$(
+        pub(crate) async fn $name(self, request: wire::$request) -> Result<wire::$response, Failure> {
+            let call = |mut client: RelayServiceClient<Channel>, it| async move { client.$name(it).await };
+            self.call(request.encoded_len() $(+ $answer_bytes)?, || request.clone(), call).await.map(Response::into_inner)
+        }
+    )*};
+}
+
+impl Rpc {
+    pub(crate) fn new(channel: Channel, timeout: Duration) -> Self {
+        Self {
+            client: RelayServiceClient::new(channel),
+            token: None,
+            relay: RelayInfo::default(),
+            timeout,
+        }
+    }
+
+    /// Gets a token. A relay that was restored from before the device's registration gets that again.
+    pub(crate) async fn log_in(
+        &mut self,
+        me: &Identity,
+        invite_token: &[u8],
+    ) -> Result<(), Failure> {
+        match self.authenticate(me).await {
+            Err(Failure::Refused(refusal)) if refusal.reason == Reason::UnknownDevice => {
+                self.enrol(me, invite_token.to_vec()).await?;
+                self.authenticate(me).await
+            }
+            other => other,
+        }
+    }
+
+    pub(crate) fn set_token(&mut self, token: &[u8]) {
+        self.token
+            .insert(BinaryMetadataValue::from_bytes(token))
+            .set_sensitive(true);
+    }
+
+    pub(crate) fn token_bytes(&self) -> Option<Vec<u8>> {
+        Some(self.token.as_ref()?.to_bytes().ok()?.into())
+    }
+
+    pub(crate) async fn enrol(&self, me: &Identity, invite_token: Vec<u8>) -> Result<(), Failure> {
+        let proof = self.prove(me).await?;
+        self.clone()
+            .register(wire::RegisterRequest {
+                proof,
+                invite_token,
+            })
+            .await
+            .map(drop)
+    }
+
+    unary_calls! {
+        get_realm(GetRealmRequest) -> GetRealmResponse;
+        challenge(ChallengeRequest) -> ChallengeResponse;
+        register(RegisterRequest) -> RegisterResponse;
+        login(LoginRequest) -> LoginResponse;
+        get_account(GetAccountRequest) -> GetAccountResponse;
+        revoke(RevokeRequest) -> RevokeResponse;
+        delete_account(DeleteAccountRequest) -> DeleteAccountResponse;
+        set_push_token(SetPushTokenRequest) -> SetPushTokenResponse;
+        stock_key_packages(StockKeyPackagesRequest) -> StockKeyPackagesResponse;
+        claim_key_packages(ClaimKeyPackagesRequest) -> ClaimKeyPackagesResponse of 3 << 20;
+        fetch_keys(FetchKeysRequest) -> FetchKeysResponse of 2 << 20;
+        submit(SubmitRequest) -> SubmitResponse;
+        send_signal(SendSignalRequest) -> SendSignalResponse;
+        put_blob(PutBlobRequest) -> PutBlobResponse;
+        get_blob(GetBlobRequest) -> GetBlobResponse of limits::PIECE_BYTES;
+        delete_blob(DeleteBlobRequest) -> DeleteBlobResponse;
+    }
+
+    /// `turn` is a fetch that must succeed first.
+    pub(crate) async fn submit_commit(
+        self,
+        turn: Option<wire::FetchKeysRequest>,
+        commit: &wire::CommitSubmission,
+    ) -> Result<wire::SubmitCommitResponse, Failure> {
+        if let Some(turn) = turn {
+            self.clone().fetch_keys(turn).await?;
+        }
+        let bytes = commit.encode_to_vec();
+        let pieces = || {
+            let pieces = bytes
+                .chunks(PIECE)
+                .map(|it| wire::SubmitCommitRequest { piece: it.to_vec() });
+            tokio_stream::iter(pieces.collect::<Vec<_>>())
+        };
+        self.call(bytes.len(), pieces, |mut client, it| async move {
+            client.submit_commit(it).await
+        })
+        .await
+        .map(Response::into_inner)
+    }
+
+    /// Opens the stream of deliveries, and takes what the relay says of itself there.
+    pub(crate) async fn follow(
+        &mut self,
+        first: wire::FollowRequest,
+    ) -> Result<Following, Failure> {
+        let mut sender = None;
+        let requests = || {
+            let (requests, stream) = mpsc::unbounded_channel();
+            let _ = sender.insert(requests).send(first.clone());
+            UnboundedReceiverStream::new(stream)
+        };
+        let response = self
+            .call(0, requests, |mut client, it| async move {
+                client.follow(it).await
+            })
+            .await?;
+        let about = response
+            .metadata()
+            .get_bin(RELAY_METADATA)
+            .and_then(|it| it.to_bytes().ok());
+        if let Some(Ok(about)) = about.map(wire::LoginResponse::decode) {
+            self.relay = RelayInfo::from(&about);
+        }
+        Ok((
+            sender.ok_or_else(Failure::timed_out)?,
+            response.into_inner(),
+        ))
+    }
+
+    pub(crate) async fn open_pipe(
+        &self,
+        id: Vec<u8>,
+    ) -> Result<Duplex<wire::OpenPipeRequest, wire::OpenPipeResponse>, Failure> {
+        let frame = Vec::new();
+        let call =
+            |mut client: RelayServiceClient<Channel>, it| async move { client.open_pipe(it).await };
+        self.duplex(wire::OpenPipeRequest { id, frame }, call).await
+    }
+
+    pub(crate) async fn join_pipe(
+        &self,
+        id: Vec<u8>,
+    ) -> Result<Duplex<wire::JoinPipeRequest, wire::JoinPipeResponse>, Failure> {
+        let frame = Vec::new();
+        let call =
+            |mut client: RelayServiceClient<Channel>, it| async move { client.join_pipe(it).await };
+        self.duplex(wire::JoinPipeRequest { id, frame }, call).await
+    }
+
+    /// How long a call may take that moves so many bytes. Keepalives find a dead connection much sooner; this
+    /// is for a relay that is there and does not answer.
+    pub(crate) fn patience(&self, bytes: usize) -> Duration {
+        self.timeout.saturating_mul(3 + (bytes / PIECE) as u32)
+    }
+
+    pub(crate) async fn authenticate(&mut self, me: &Identity) -> Result<(), Failure> {
+        let proof = self.prove(me).await?;
+        let login = self.clone().login(wire::LoginRequest { proof }).await?;
+        self.relay = RelayInfo::from(&login);
+        self.set_token(&login.token);
+        Ok(())
+    }
+
+    async fn prove(&self, me: &Identity) -> Result<Option<wire::Proof>, Failure> {
+        let challenge = self
+            .clone()
+            .challenge(wire::ChallengeRequest { version: VERSION })
+            .await?
+            .challenge;
+        Ok(Some(me.certificate.prove(
+            &me.realm,
+            &*me.signer,
+            challenge,
+        )))
+    }
+
+    async fn duplex<Q: Clone, R, F: Future<Output = Result<Response<Streaming<R>>, Status>>>(
+        &self,
+        first: Q,
+        call: impl Fn(RelayServiceClient<Channel>, Request<ReceiverStream<Q>>) -> F,
+    ) -> Result<Duplex<Q, R>, Failure> {
+        let mut sender = None;
+        let requests = || {
+            // The first request and one more are all that can be waiting.
+            let (requests, stream) = mpsc::channel(2);
+            let _ = sender.insert(requests).try_send(first.clone());
+            ReceiverStream::new(stream)
+        };
+        let responses = self.call(0, requests, call).await?.into_inner();
+        Ok((sender.ok_or_else(Failure::timed_out)?, responses))
+    }
+
+    async fn call<Q, R, F: Future<Output = Result<Response<R>, Status>>>(
+        &self,
+        bytes: usize,
+        mut message: impl FnMut() -> Q,
+        call: impl Fn(RelayServiceClient<Channel>, Request<Q>) -> F,
+    ) -> Result<Response<R>, Failure> {
+        let deadline = Instant::now() + BUSY_WAIT;
+        loop {
+            let mut request = Request::new(message());
+            if let Some(token) = &self.token {
+                request
+                    .metadata_mut()
+                    .insert_bin(TOKEN_METADATA, token.clone());
+            }
+            let answer = timeout(self.patience(bytes), call(self.client.clone(), request)).await;
+            match answer
+                .map_err(|_| Failure::timed_out())?
+                .map_err(Failure::from)
+            {
+                Err(Failure::Refused(refusal))
+                    if refusal.reason == Reason::Busy
+                        && Instant::now() + refusal.retry_after < deadline =>
+                {
+                    sleep(refusal.retry_after.max(Duration::from_millis(10))).await;
+                }
+                answer => return answer,
+            }
+        }
+    }
+}

@@ -1,0 +1,305 @@
+//! Sockets: TLS 1.3 with X25519MLKEM768 and nothing else, and a count of the bytes under it.
+
+use std::{
+    error::Error as StdError,
+    io,
+    pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use futures_util::future::BoxFuture;
+use hyper_util::rt::TokioIo;
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    client::{
+        WebPkiServerVerifier,
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    },
+    crypto::{CryptoProvider, WebPkiSupportedAlgorithms, aws_lc_rs},
+    pki_types::{CertificateDer, ServerName, UnixTime},
+    server::ParsedCertificate,
+};
+use sheaf_proto::{Hash, PINNED_SERVER_NAME, authority_fingerprint};
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    net::TcpStream,
+};
+use tokio_rustls::TlsConnector;
+use tonic::{Status, body::Body, transport::Endpoint};
+use tower::{ServiceExt, util::BoxCloneSyncService};
+
+use crate::Traffic;
+
+/// Carries gRPC calls to the relay.
+pub(crate) type Channel = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
+
+/// What the relay may send on all calls together before it must wait. Each call may take 2 MiB of it.
+const CONNECTION_WINDOW_BYTES: u32 = 32 << 20;
+
+type BoxError = Box<dyn StdError + Send + Sync>;
+
+/// An invite that is cut before its fingerprint looks like one for a publicly certified relay.
+const NO_FINGERPRINT: &str = "the invite or link has no fingerprint, so it may be cut short";
+
+/// Secures a socket to the relay of that name, whose certificate the verifier judges.
+pub(crate) type Handshake =
+    Arc<dyn Fn(Metered, ServerName<'static>, Verifier) -> Securing + Send + Sync>;
+pub(crate) type Securing = BoxFuture<'static, Result<Box<dyn Secured>, BoxError>>;
+type Verifier = Arc<dyn ServerCertVerifier>;
+
+pub(crate) trait Secured: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Secured for S {}
+
+/// Connects to one address, or says why not.
+pub(crate) async fn connect(
+    address: &str,
+    authority: Option<Hash>,
+    handshake: Handshake,
+    timeout: Duration,
+    meter: Arc<Meter>,
+) -> Result<Channel, String> {
+    let attempt = connect_to(address, authority, handshake, timeout, meter);
+    match tokio::time::timeout(timeout / 2, attempt).await {
+        Ok(outcome) => outcome.map_err(|error| explain(&*error, authority.is_some())),
+        Err(_) => Err("no answer".into()),
+    }
+}
+
+async fn connect_to(
+    address: &str,
+    authority: Option<Hash>,
+    handshake: Handshake,
+    timeout: Duration,
+    meter: Arc<Meter>,
+) -> Result<Channel, BoxError> {
+    let host = address
+        .rsplit_once(':')
+        .map_or(address, |(host, _)| host)
+        .trim_matches(['[', ']']);
+    let name = if authority.is_some() {
+        PINNED_SERVER_NAME
+    } else {
+        host
+    };
+    let (name, verifier) = (ServerName::try_from(name.to_owned())?, verifier(authority)?);
+    let target = address.to_owned();
+    let mut used = false;
+    let dial = tower::service_fn(move |_| {
+        // tonic would connect again by itself, to the same address and with no timeout.
+        let again = std::mem::replace(&mut used, true);
+        let (name, verifier, handshake) = (name.clone(), verifier.clone(), handshake.clone());
+        let (target, meter) = (target.clone(), meter.clone());
+        async move {
+            if again {
+                return Err("the connection was lost".into());
+            }
+            let socket = TcpStream::connect(target).await?;
+            socket.set_nodelay(true)?;
+            let secured = handshake(Metered { socket, meter }, name, verifier).await;
+            secured.map(TokioIo::new)
+        }
+    });
+    // The scheme tells tonic that TLS is not its business.
+    let channel = Endpoint::from_shared(format!("http://{address}"))?
+        .origin(format!("https://{address}").parse()?)
+        .http2_keep_alive_interval(timeout)
+        .keep_alive_timeout(timeout)
+        .keep_alive_while_idle(true)
+        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+        .connect_with_connector(dial)
+        .await?;
+    Ok(Channel::new(
+        channel.map_err(|error| Status::unavailable(root_cause(&error))),
+    ))
+}
+
+pub(crate) fn handshake(
+    socket: Metered,
+    name: ServerName<'static>,
+    verifier: Verifier,
+) -> Securing {
+    Box::pin(async move {
+        let provider = CryptoProvider {
+            kx_groups: vec![aws_lc_rs::kx_group::X25519MLKEM768],
+            ..aws_lc_rs::default_provider()
+        };
+        let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
+            .with_protocol_versions(&[&rustls::version::TLS13])?
+            .dangerous()
+            .with_custom_certificate_verifier(verifier)
+            .with_no_client_auth();
+        config.alpn_protocols = vec![b"h2".to_vec()];
+        let connector = TlsConnector::from(Arc::new(config));
+        Ok(Box::new(connector.connect(name, socket).await?) as Box<dyn Secured>)
+    })
+}
+
+fn verifier(authority: Option<Hash>) -> Result<Verifier, BoxError> {
+    let provider = aws_lc_rs::default_provider();
+    if let Some(fingerprint) = authority {
+        return Ok(Arc::new(PinnedAuthority {
+            fingerprint,
+            algorithms: provider.signature_verification_algorithms,
+        }));
+    }
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    let builder = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.into());
+    Ok(builder
+        .build()
+        .map_err(|_| format!("this system trusts no certificate authority; {NO_FINGERPRINT}"))?)
+}
+
+/// Invites have no checksum, so a damaged one first shows as a certificate that nobody vouches for.
+fn explain(error: &(dyn StdError + 'static), pinned: bool) -> String {
+    match (causes(error).any(is_unknown_issuer), pinned) {
+        (false, _) => root_cause(error),
+        (true, true) => "its certificate does not fit the invite or link, which is mistyped or \
+                         is for another relay"
+            .into(),
+        (true, false) => {
+            format!("no authority that this system trusts issued its certificate; {NO_FINGERPRINT}")
+        }
+    }
+}
+
+fn is_unknown_issuer(error: &(dyn StdError + 'static)) -> bool {
+    let unknown = rustls::Error::from(CertificateError::UnknownIssuer);
+    #[cfg(feature = "kemtls")]
+    if let Some(sheaf_kemtls::Error::Certificate(refusal)) = error.downcast_ref() {
+        return *refusal == unknown;
+    }
+    let wrapped = error.downcast_ref().and_then(io::Error::get_ref);
+    wrapped.and_then(|it| it.downcast_ref()) == Some(&unknown)
+}
+
+fn root_cause(error: &(dyn StdError + 'static)) -> String {
+    causes(error).last().unwrap_or(error).to_string()
+}
+
+fn causes<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
+}
+
+/// Verifies as usual, with the one authority that the invite names. The relay sends its certificate.
+#[derive(Debug)]
+struct PinnedAuthority {
+    fingerprint: Hash,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for PinnedAuthority {
+    fn verify_server_cert(
+        &self,
+        end_entity: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let authority = chain
+            .iter()
+            .find(|it| authority_fingerprint(it) == self.fingerprint);
+        let mut roots = RootCertStore::empty();
+        roots.add(authority.ok_or(CertificateError::UnknownIssuer)?.clone())?;
+        let certificate = ParsedCertificate::try_from(end_entity)?;
+        let algorithms = self.algorithms.all;
+        rustls::client::verify_server_cert_signed_by_trust_anchor(
+            &certificate,
+            &roots,
+            &[],
+            now,
+            algorithms,
+        )?;
+        rustls::client::verify_server_name(&certificate, name)?;
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        _message: &[u8],
+        _certificate: &CertificateDer<'_>,
+        _signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        Err(rustls::PeerIncompatible::Tls12NotOffered.into())
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        rustls::crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Meter {
+    sent: AtomicU64,
+    received: AtomicU64,
+}
+
+impl Meter {
+    pub(crate) fn read(&self) -> Traffic {
+        Traffic {
+            sent: self.sent.load(Relaxed),
+            received: self.received.load(Relaxed),
+        }
+    }
+}
+
+pub(crate) struct Metered {
+    socket: TcpStream,
+    meter: Arc<Meter>,
+}
+
+impl AsyncRead for Metered {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
+        let result = Pin::new(&mut self.socket).poll_read(cx, buffer);
+        self.meter
+            .received
+            .fetch_add((buffer.filled().len() - before) as u64, Relaxed);
+        result
+    }
+}
+
+impl AsyncWrite for Metered {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.socket)
+            .poll_write(cx, bytes)
+            .map_ok(|written| {
+                self.meter.sent.fetch_add(written as u64, Relaxed);
+                written
+            })
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.socket).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.socket).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,171 @@
+//! How a client is set up.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use rand::{rand_core::UnwrapErr, rngs::SysRng};
+use rustix::time::{ClockId, clock_gettime};
+use sheaf_core::{Environment, Error, MemoryStore, Passphrase, Rng, Vault};
+use sheaf_proto::{Realm, path::expand_home};
+
+use crate::{
+    files::{AttachmentStore, Files, InFolder, InMemory},
+    home::Home,
+    net::tls::{self, Channel},
+};
+
+/// A clock that goes on while the machine sleeps, which Linux's monotonic one does not.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+const STEADY: ClockId = ClockId::Boottime;
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+const STEADY: ClockId = ClockId::Monotonic;
+
+/// Where a client keeps its state, and how it behaves. A path converts into the default options.
+#[derive(Clone)]
+pub struct Options {
+    pub(crate) home: Home,
+    pub(crate) passphrase: Option<Passphrase>,
+    pub(crate) key_packages: usize,
+    pub(crate) timeout: Duration,
+    pub(crate) auto_download: u64,
+    /// The attachments of a home that is no folder.
+    pub(crate) attachments: Arc<InMemory>,
+    pub(crate) world: World,
+}
+
+/// All that a client takes from outside, except its store. A simulation replaces it.
+#[derive(Clone)]
+pub(crate) struct World {
+    /// Seconds since 1970.
+    pub(crate) clock: Arc<dyn Fn() -> u64 + Send + Sync>,
+    /// Seconds since any moment, by a clock that nobody can set.
+    pub(crate) steady_clock: Arc<dyn Fn() -> u64 + Send + Sync>,
+    pub(crate) rng: Arc<dyn Fn() -> Rng + Send + Sync>,
+    /// Stands in for a TLS connection to the invite's addresses.
+    pub(crate) channel: Option<Arc<dyn Fn() -> Channel + Send + Sync>>,
+    pub(crate) handshake: tls::Handshake,
+    pub(crate) realm: Arc<dyn Fn(Realm) -> Realm + Send + Sync>,
+    /// Whether to compute and write on the caller's task, not on a blocking thread.
+    pub(crate) inline: bool,
+    /// What this device offers when it links.
+    pub(crate) link_extensions: u32,
+}
+
+impl Options {
+    /// Keeps the state in `folder`, which registering creates, readable by its owner alone. A
+    /// leading `~` is the user's home folder.
+    pub fn home(folder: impl Into<PathBuf>) -> Self {
+        let folder = folder.into();
+        // Opening reports a `~` that cannot be expanded.
+        Self::new(Home::Folder(expand_home(&folder).unwrap_or(folder)))
+    }
+
+    /// Keeps the state in memory, where it lasts as long as these options or their clones.
+    pub fn in_memory() -> Self {
+        Self::new(Home::Store(Arc::new(MemoryStore::default())))
+    }
+
+    /// The passphrase that locks the home, or that registering is to lock it with.
+    #[must_use]
+    pub fn passphrase(self, passphrase: Passphrase) -> Self {
+        Self {
+            passphrase: Some(passphrase),
+            ..self
+        }
+    }
+
+    /// How many one-time key packages to keep at the relay: 10 by default, at most 50. When they run
+    /// out, the device is added with its last-resort package.
+    #[must_use]
+    pub fn key_packages(self, count: usize) -> Self {
+        Self {
+            key_packages: count.min(50),
+            ..self
+        }
+    }
+
+    /// How long the relay may stay silent before the client connects again: 20 seconds by default,
+    /// from 0.1 seconds to an hour. An idle connection is probed that often.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        let timeout = timeout.clamp(Duration::from_millis(100), Duration::from_secs(3_600));
+        Self { timeout, ..self }
+    }
+
+    /// Attachments of up to this many bytes are fetched as they arrive, unless the group is a
+    /// request or the sender is untrusted: 10 MiB by default. With 0, none is fetched unasked.
+    #[must_use]
+    pub fn auto_download(self, max_bytes: u64) -> Self {
+        Self {
+            auto_download: max_bytes,
+            ..self
+        }
+    }
+
+    pub(crate) fn open_vault(&self, create: bool) -> Result<Vault, Error> {
+        self.home
+            .open(create, self.passphrase.as_ref(), || self.environment())
+    }
+
+    pub(crate) fn files(&self) -> Result<Files, Error> {
+        let store: Arc<dyn AttachmentStore> = match &self.home {
+            Home::Folder(home) => Arc::new(InFolder::new(home)?),
+            Home::Store(_) => self.attachments.clone(),
+        };
+        Ok(Files::new(store, self.world.rng.clone(), self.world.inline))
+    }
+
+    pub(crate) fn environment(&self) -> Environment {
+        let World {
+            clock,
+            steady_clock,
+            rng,
+            realm,
+            ..
+        } = self.world.clone();
+        Environment {
+            clock,
+            steady_clock,
+            rng: rng(),
+            realm,
+            key_packages: self.key_packages,
+            auto_download: self.auto_download,
+        }
+    }
+
+    pub(crate) fn new(home: Home) -> Self {
+        let world = World {
+            clock: Arc::new(|| {
+                SystemTime::UNIX_EPOCH
+                    .elapsed()
+                    .map_or(0, |it| it.as_secs())
+            }),
+            steady_clock: Arc::new(|| clock_gettime(STEADY).tv_sec.unsigned_abs()),
+            // The system's generator has no state in this process for a thief to run forward.
+            rng: Arc::new(|| Box::new(UnwrapErr(SysRng))),
+            channel: None,
+            handshake: Arc::new(tls::handshake),
+            realm: Arc::new(|realm| realm),
+            inline: false,
+            link_extensions: sheaf_core::linking::EXTENSIONS,
+        };
+        Self {
+            home,
+            passphrase: None,
+            key_packages: 10,
+            timeout: Duration::from_secs(20),
+            auto_download: 10 << 20,
+            attachments: Arc::default(),
+            world,
+        }
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for Options {
+    fn from(folder: P) -> Self {
+        Self::home(folder.as_ref())
+    }
+}
