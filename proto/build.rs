@@ -49,6 +49,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     builder().compile_fds(protox::compile([ADMIN, DAEMON], ["."])?)?;
     builder()
         .codec_path("crate::codec::Codec")
+        // Several of these are under way at once, and each copy would be a megabyte.
+        .bytes(".sheaf.v1.PutBlobRequest.piece")
         .compile_fds(protox::compile(PROTOCOL, ["."])?)?;
     Ok(())
 }

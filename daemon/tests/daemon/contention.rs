@@ -12,7 +12,7 @@ use super::{
     *,
 };
 
-/// Once armed, a connection stalls after this many bytes towards the relay.
+/// Once armed, a connection stalls after this many bytes towards the relay, until it is released.
 const ALLOWANCE: usize = 100_000;
 
 /// A way to the relay on which uploads get stuck.
@@ -21,6 +21,7 @@ struct Bottleneck {
     address: String,
     armed: CancellationToken,
     stalled: CancellationToken,
+    released: CancellationToken,
 }
 
 impl Bottleneck {
@@ -30,6 +31,7 @@ impl Bottleneck {
             address: listener.local_addr().unwrap().to_string(),
             armed: CancellationToken::new(),
             stalled: CancellationToken::new(),
+            released: CancellationToken::new(),
         };
         let (shared, port) = (this.clone(), relay.local_addr().port());
         tokio::spawn(async move {
@@ -62,7 +64,8 @@ impl Bottleneck {
             carried += if self.armed.is_cancelled() { count } else { 0 };
         }
         self.stalled.cancel();
-        std::future::pending().await
+        self.released.cancelled().await;
+        io::copy(&mut from_near, &mut to_far).await.map(drop)
     }
 }
 
@@ -106,6 +109,7 @@ async fn a_message_that_waits_behind_an_upload_holds_up_no_other_call() {
     assert_eq!(again, first);
     assert_eq!(profile(&mut api).await, first.profile);
     assert!(!behind.is_finished());
+    way.released.cancel();
     ok!(api.delete_message(DeleteMessageRequest {
         group: group,
         message: stuck

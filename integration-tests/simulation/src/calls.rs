@@ -20,6 +20,8 @@ pub(crate) struct Call {
     pub(crate) cursor: u64,
     /// From the call to its answer.
     pub(crate) span: Range<Moment>,
+    /// The start of `span` on the simulated clock, where several moments can be at the same time.
+    pub(crate) began: tokio::time::Instant,
     /// When it was answered, in seconds since 1970.
     pub(crate) time: u64,
     pub(crate) answer: Option<Result<Reply, Error>>,

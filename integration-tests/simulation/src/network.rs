@@ -96,7 +96,7 @@ impl Wire {
                 self.world.count("call with several messages");
             }
             for id in ids {
-                let now = self.world.moment();
+                let now = tokio::time::Instant::now();
                 device.tap.lock().submitted.entry(id).or_insert(now);
             }
         }

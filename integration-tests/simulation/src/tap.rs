@@ -34,7 +34,7 @@ pub(crate) struct Tap {
     /// When it asked for other devices' key packages.
     pub(crate) claims: Vec<Moment>,
     /// When it first submitted each of its messages.
-    pub(crate) submitted: BTreeMap<MessageId, Moment>,
+    pub(crate) submitted: BTreeMap<MessageId, tokio::time::Instant>,
     /// Whether it has posted its own revocation.
     pub(crate) revoked_itself: bool,
 }

@@ -2,6 +2,7 @@
 //!
 //! The files in `v1/` were recorded once and never change. Their keys are for these tests alone.
 
+mod killed;
 mod linking;
 mod mixed;
 mod newer;

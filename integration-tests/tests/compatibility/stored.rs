@@ -260,12 +260,12 @@ pub(crate) fn offline(options: Options) -> Options {
     options.channel(move || Channel::new(tower::service_fn(refuse)))
 }
 
-fn facts(folder: &Path) -> Value {
+pub(crate) fn facts(folder: &Path) -> Value {
     serde_json::from_slice(&fs::read(folder.join("facts.json")).unwrap()).unwrap()
 }
 
 /// All that a home shows at `time`, without a relay.
-async fn shown(folder: &Path, name: &str, time: u64) -> Value {
+pub(crate) async fn shown(folder: &Path, name: &str, time: u64) -> Value {
     let client = Client::open(offline(home(folder, name)).clock(move || time))
         .await
         .unwrap();
@@ -294,7 +294,7 @@ async fn shown(folder: &Path, name: &str, time: u64) -> Value {
 }
 
 /// Equal, but for fields that have been added since.
-fn includes(now: &Value, then: &Value) -> bool {
+pub(crate) fn includes(now: &Value, then: &Value) -> bool {
     match (now, then) {
         (Value::Object(now), Value::Object(then)) => {
             (then.iter()).all(|(key, then)| now.get(key).is_some_and(|now| includes(now, then)))

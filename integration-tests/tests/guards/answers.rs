@@ -10,7 +10,7 @@ use tonic::Status;
 use crate::support::{
     scene::{Report, Scene},
     tap::Call,
-    world::Member,
+    world::{DAY, Member},
 };
 
 /// Answers each of the member's commits with `failure`, and keeps them.
@@ -112,6 +112,8 @@ async fn a_relay_that_has_dropped_this_version_is_named_and_the_queue_is_kept() 
     let scene = Scene::start().await;
     let refusal = Refusal::new(Reason::Version, "upgrade Sheaf");
     let refuse = move |_| std::future::ready(Err(refusal.clone().into()));
+    // A relay names its versions at the login, which is due after a day or the relay's restart.
+    scene.world.skip(DAY).await;
     scene.bob.tap.intercept("Challenge", refuse);
     scene.bob.tap.hang_up(false);
     scene.world.skip(0).await;

@@ -13,5 +13,6 @@ mod garbage;
 mod identities;
 mod misrouting;
 mod order;
+mod pipelining;
 mod secrecy;
 mod support;

@@ -179,11 +179,16 @@ impl<'a> Session<'a> {
             }
         }
         if !batch.is_empty() {
-            self.storing.push(
-                self.shared
-                    .write(|device| batch.into_iter().try_for_each(|it| device.deliver(it)))
-                    .boxed(),
-            );
+            let ended = end.is_err();
+            let stored = self.shared.write(move |device| {
+                batch.into_iter().try_for_each(|it| device.deliver(it))?;
+                if ended {
+                    // Otherwise it would plan calls that nobody makes.
+                    device.disconnect();
+                }
+                Ok(())
+            });
+            self.storing.push(stored.boxed());
         }
         end
     }

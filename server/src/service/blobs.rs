@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use prost::bytes::Bytes;
 use sheaf_proto::{AccountId, Certificate, Reason, Violation, fixed, limits, wire};
 use tokio::time::{Instant, timeout_at};
 
@@ -23,7 +24,7 @@ struct Put {
     size: u64,
     lifetime: u64,
     offset: u64,
-    piece: Arc<[u8]>,
+    piece: Bytes,
 }
 
 impl Core {
@@ -204,7 +205,7 @@ impl Put {
             size: request.size,
             lifetime: request.lifetime,
             offset: request.offset,
-            piece: request.piece.into(),
+            piece: request.piece,
         })
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use prost::bytes::Bytes;
 use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Name, Position, wire};
 
 use super::{blob::*, error::Stored, records::*};
@@ -160,7 +161,7 @@ pub(crate) trait BlobStore {
 
     /// Appends `piece` to a blob that is still `old`, and so makes it `new`. If the earlier pieces
     /// are lost, it deletes the blob and reports a conflict.
-    async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Arc<[u8]>) -> Stored<()>;
+    async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Bytes) -> Stored<()>;
 
     /// Reads `bytes` of a blob from `offset` on, unless they are gone.
     async fn blob_piece(&self, id: BlobId, offset: u64, bytes: usize) -> Stored<Option<Vec<u8>>>;

@@ -42,7 +42,7 @@ impl Blob {
             size: self.bytes.len() as u64,
             lifetime: self.lifetime,
             offset: from as u64,
-            piece: self.bytes[from..to].into(),
+            piece: self.bytes[from..to].to_vec().into(),
             wait: false,
         }
     }
@@ -372,4 +372,28 @@ async fn the_default_limits_take_a_gigabyte_s_calls_at_once() {
             offset + 1
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_piece_that_comes_early_waits_for_the_others_but_not_for_ever() {
+    let (_relay, api) = start(&Arc::default()).await;
+    let (alice, blob) = (api.user("alice").await, Blob::new(400));
+    let early = async |from| {
+        let request = wire::PutBlobRequest {
+            wait: true,
+            ..blob.request(from, from + 100)
+        };
+        call!(alice, put_blob, request).await.unwrap().stored
+    };
+    let began = tokio::time::Instant::now();
+    assert_eq!(early(100).await, 0);
+    assert_eq!(began.elapsed().as_secs(), 10);
+
+    let first = async {
+        tokio::time::sleep(std::time::Duration::from_secs(9)).await;
+        blob.put(&alice, 0, 100).await.unwrap()
+    };
+    let stored = tokio::join!(early(300), early(100), early(200), first);
+    assert_eq!(stored, (400, 200, 300, 100));
+    blob.fetch(&alice).await.unwrap();
 }

@@ -5,6 +5,7 @@ mod admin;
 mod answers;
 mod arrivals;
 mod backups;
+mod batches;
 mod binary;
 mod blobs;
 mod bounds;

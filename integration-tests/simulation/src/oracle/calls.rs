@@ -249,10 +249,7 @@ impl<'a> Case<'a> {
         let unsure = [Trouble::Disk, Trouble::Off]
             .into_iter()
             .any(|it| self.world.had(&device.label, it, &queued));
-        if letter.author != call.author
-            || unsure
-            || submitted.is_some_and(|it| it < call.span.start)
-        {
+        if letter.author != call.author || unsure || submitted.is_some_and(|it| it <= call.began) {
             return Ok(());
         }
         self.world.count("changes to the outbox");

@@ -53,6 +53,7 @@ impl Simulation {
             seen: None,
             cursor: 0,
             span: self.world.moment()..Moment::MAX,
+            began: tokio::time::Instant::now(),
             time: u64::MAX,
             answer: None,
             probe: self.probing,
@@ -89,7 +90,7 @@ impl Pending {
         {
             let call = &mut self.calls.lock()[number];
             (call.seen, call.cursor) = (Some(seen), client.last_event());
-            call.span.start = self.world.moment();
+            (call.span.start, call.began) = (self.world.moment(), tokio::time::Instant::now());
         }
         let text = Text::first(number).to_string();
         let sent = |it: Sent| Reply::of(it.seq, Reply::Sent);

@@ -189,7 +189,7 @@ async fn upload_blob_again(recorded: &Recorded, phone: &Client) {
     let put = raw.request(wire::PutBlobRequest {
         id,
         size: piece.len() as u64,
-        piece,
+        piece: piece.into(),
         ..Default::default()
     });
     raw.relay().put_blob(put).await.unwrap();

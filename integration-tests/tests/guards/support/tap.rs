@@ -214,6 +214,10 @@ impl Tap {
 }
 
 impl Call {
+    pub(crate) fn request(&self) -> &[u8] {
+        &self.message
+    }
+
     /// Makes the call at the real relay, as the client.
     pub(crate) async fn forward(&self) -> Answer {
         let (method, piece) = (method(&self.head), self.message.clone());

@@ -228,7 +228,7 @@ fn blob() -> wire::PutBlobRequest {
     wire::PutBlobRequest {
         id: rand::random::<[u8; 32]>().to_vec(),
         size: 1,
-        piece: vec![7],
+        piece: vec![7].into(),
         ..wire::PutBlobRequest::default()
     }
 }

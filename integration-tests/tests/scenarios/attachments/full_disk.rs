@@ -1,4 +1,4 @@
-//! A relay on a file system of 32 MiB.
+//! A relay or a home on a file system of 32 MiB.
 
 use std::{
     env,
@@ -211,4 +211,36 @@ async fn on_a_full_disk_the_relay_starts_and_serves_and_deleting_a_file_makes_ro
         read(&bob, group, file).await,
         Err(Error::UnknownMessage(file))
     );
+}
+
+#[tokio::test]
+async fn a_home_on_a_full_disk_opens_shows_its_history_and_loses_nothing() {
+    let Some(disk) = SmallDisk::mount() else {
+        return;
+    };
+    let stage = Stage::start().await;
+    let [bob] = stage.in_memory(["bob"]).await;
+    let alice = stage.register(disk.path("alice"), "alice").await;
+    let group = found(&alice, &[&bob]).await;
+    say(&alice, group, "before").await;
+    sync(&[&alice]).await;
+    alice.close().await.unwrap();
+
+    disk.fill();
+    let alice = Client::open(disk.path("alice")).await.unwrap();
+    say(&bob, group, "meanwhile").await;
+    let refused = alice.send(group, "no room").await;
+    assert!(matches!(refused, Err(Error::Storage(_))), "{refused:?}");
+    assert_eq!(alice.groups().await.unwrap().len(), 1);
+    let page = alice.messages(group, None, 10).await.unwrap();
+    assert_eq!(page.messages.len(), 1);
+    assert_eq!(texts(&alice, group).await, ["before"]);
+
+    fs::remove_file(disk.path("other")).unwrap();
+    reconnect(&[&alice]).await;
+    say(&alice, group, "after").await;
+    sync(&[&alice, &bob]).await;
+    for member in [&alice, &bob] {
+        assert_eq!(texts(member, group).await, ["before", "meanwhile", "after"]);
+    }
 }

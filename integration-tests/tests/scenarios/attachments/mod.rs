@@ -33,6 +33,8 @@ use crate::{
 };
 
 const MIB: usize = 1 << 20;
+/// What an upload sends in one call.
+const PIECE: usize = MIB - 1_024;
 /// Bytes of plaintext in a chunk of a blob.
 const CHUNK: usize = 256 << 10;
 
@@ -153,7 +155,7 @@ async fn an_upload_goes_on_after_a_restart_and_its_message_waits_for_it() {
     alice.close().await.unwrap();
     sync(&[&bob]).await;
     assert!(texts(&bob, group).await.is_empty());
-    assert_eq!(bytes_kept(&stage, "relay"), 2 * MIB);
+    assert_eq!(bytes_kept(&stage, "relay"), 2 * PIECE);
 
     valve.open();
     let _alice = Client::open(home).await.unwrap();
@@ -273,7 +275,7 @@ async fn deleting_a_message_deletes_its_file_everywhere_even_in_mid_upload() {
 
     valve.shut_after(2, Then::Fail);
     let half = offer(&alice, group, "", &noise(MIB)).await.id;
-    assert_eq!(bytes_kept(&stage, "relay"), MIB);
+    assert_eq!(bytes_kept(&stage, "relay"), PIECE);
     alice.delete(group, half).await.unwrap();
     none_is_kept(&stage, &["alice", "bob", "relay"]).await;
     let gone = read(&bob, group, whole).await;

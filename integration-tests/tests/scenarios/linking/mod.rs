@@ -2,7 +2,6 @@
 
 mod middleman;
 
-
 use sheaf_load::{
     raw::Raw,
     stage::{Stage, agree, found, say, sync},

@@ -1,11 +1,11 @@
 //! Giving blobs to the relay, several pieces at a time.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt, stream::FuturesOrdered};
 use sheaf_core::{
     Error, Upload,
-    attachments::{File, Scope, blob_len},
+    attachments::{Scope, blob_len},
 };
 use sheaf_proto::{Refusal, limits, wire};
 use tokio::time::Instant;
@@ -87,13 +87,18 @@ async fn take_turn(shared: &Shared, upload: &Upload) -> Result<Option<Result<(),
                 if asking { 0 } else { PIECE.min(size - next) },
                 Instant::now(),
             );
-            let piece = put(
-                shared,
-                upload,
-                file.clone(),
-                (offset, len),
-                !pieces.is_empty(),
-            );
+            // Reading here, and not in the call, keeps the pieces in order.
+            let source = file.clone();
+            let piece = shared.files.work(move || source.read(offset, len as usize));
+            let request = wire::PutBlobRequest {
+                id: upload.attachment.blob.clone(),
+                size,
+                lifetime: upload.lifetime,
+                offset,
+                piece: piece.await?.into(),
+                wait: !pieces.is_empty(),
+            };
+            let piece = put(shared, request);
             pieces.push_back(piece.map(move |answer| (offset, len, started, answer)));
             (next, left) = (next + len, left - 1);
         }
@@ -118,27 +123,11 @@ async fn take_turn(shared: &Shared, upload: &Upload) -> Result<Option<Result<(),
     }
 }
 
-/// Gives how many bytes the relay then has. With `wait`, earlier pieces are still on their way.
+/// Gives how many bytes the relay then has.
 async fn put(
     shared: &Shared,
-    upload: &Upload,
-    file: Arc<dyn File>,
-    (offset, len): (u64, u64),
-    wait: bool,
+    request: wire::PutBlobRequest,
 ) -> Result<Result<u64, Refusal>, Error> {
-    let request = wire::PutBlobRequest {
-        id: upload.attachment.blob.clone(),
-        size: blob_len(upload.attachment.size),
-        lifetime: upload.lifetime,
-        offset,
-        piece: shared
-            .files
-            .work(move || file.read(offset, len as usize))
-            .await?,
-        wait,
-    };
-    Ok(shared
-        .call(|it| it.put_blob(request.clone()))
-        .await?
-        .map(|it| it.stored))
+    let answer = shared.call(|it| it.put_blob(request.clone())).await?;
+    Ok(answer.map(|it| it.stored))
 }

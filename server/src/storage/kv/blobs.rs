@@ -3,10 +3,9 @@
 //! A row is made before its file and deleted before it, and counts a piece only once that is
 //! synced. So a crash leaves at most a tail, which the next piece replaces, or an orphan.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use prost::Message;
+use prost::bytes::Bytes;
 use sheaf_disk::{Batch, KeyRange, Order, Store};
 use sheaf_proto::AccountId;
 use tokio::sync::MutexGuard;
@@ -73,7 +72,7 @@ impl BlobStore for KeyValue {
         Ok(write.await?.inspect(|()| self.note_room(id, Some(&blob))))
     }
 
-    async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Arc<[u8]>) -> Stored<()> {
+    async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Bytes) -> Stored<()> {
         let _lock = self.lock_blob(id, &old).await?;
         if let Some(files) = &self.files
             && let Err(cause) = files.write(id, old.stored, piece.clone()).await?

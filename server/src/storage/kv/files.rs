@@ -17,6 +17,7 @@ use crate::{
     storage::{BlobId, StorageError, Stored},
     support::tasks::Pool,
 };
+use prost::bytes::Bytes;
 
 pub(crate) struct BlobFiles {
     folder: PathBuf,
@@ -76,7 +77,7 @@ impl BlobFiles {
         &self,
         id: BlobId,
         offset: u64,
-        piece: Arc<[u8]>,
+        piece: Bytes,
     ) -> Stored<Result<(), Unwritten>> {
         let (folder, room) = (self.folder.clone(), self.room.clone());
         let write = move |path: &Path| {

@@ -1,8 +1,7 @@
 //! The rows of blobs and their pieces.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
+use prost::bytes::Bytes;
 use sheaf_proto::AccountId;
 use tokio_postgres::Row;
 
@@ -69,7 +68,7 @@ impl BlobStore for Postgres {
     }
 
     /// A short last piece grows, so that tiny pieces cannot make a row each.
-    async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Arc<[u8]>) -> Stored<()> {
+    async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Bytes) -> Stored<()> {
         let sql = format!(
             "WITH grown AS (
                 UPDATE blobs SET stored = $7, touched = $8 WHERE {UNCHANGED} RETURNING id

@@ -39,7 +39,7 @@ pub(super) async fn pieces_read_back_at_any_offset(handles: Handles) {
         };
         let piece = &data[old.stored as usize..end as usize];
         race(&handles, async |it, _| {
-            it.extend_blob(id, old.clone(), new.clone(), piece.into())
+            it.extend_blob(id, old.clone(), new.clone(), piece.to_vec().into())
                 .await
         })
         .await;
@@ -95,7 +95,7 @@ pub(super) async fn deleting_and_expiry_free_the_room([storage, other]: Handles)
     }
     for id in [3, 4] {
         storage
-            .extend_blob([id; 32], blob(2, 1), whole.clone(), [id].into())
+            .extend_blob([id; 32], blob(2, 1), whole.clone(), vec![id].into())
             .await
             .unwrap();
     }
