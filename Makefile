@@ -13,7 +13,7 @@ SHEAF_BIN := $(TARGET)/debug
 # With -j, the checks below run side by side, and each keeps its own steps in order.
 unexport MAKEFLAGS MFLAGS
 
-.PHONY: test test-rust test-cluster test-constant-time test-clients test-planted-bugs lint lint-rust lint-alone lint-apart lint-clients bench programs tools
+.PHONY: test test-rust test-cluster test-constant-time test-clients test-planted-bugs lint lint-rust lint-wasm lint-alone lint-apart lint-clients bench programs tools
 .PHONY: $(CLIENTS:%=test-%) $(CLIENTS:%=lint-%) test-web lint-web lint-deploy
 
 test: test-rust test-cluster test-constant-time test-clients test-web
@@ -48,7 +48,7 @@ test-web: tools programs
 programs:
 	cargo build --workspace --all-features --locked --bins --examples
 
-lint: lint-rust lint-alone lint-apart lint-clients lint-web lint-deploy
+lint: lint-rust lint-wasm lint-alone lint-apart lint-clients lint-web lint-deploy
 	cd crypto/model && ruff check . && mypy .
 	cd crypto/leaks && ruff check . && mypy .
 
@@ -56,6 +56,10 @@ lint-rust:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 	cargo clippy --locked -- -D warnings
+
+# The core must build where there are no files, sockets, threads or clock.
+lint-wasm:
+	cargo clippy --locked -p sheaf-core --target wasm32-unknown-unknown -- -D warnings
 
 # In a workspace build one crate's features hide what another has forgotten to ask for. So each crate
 # is checked alone, and then with each feature that the docs name.
