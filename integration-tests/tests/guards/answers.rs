@@ -112,9 +112,9 @@ async fn a_relay_that_has_dropped_this_version_is_named_and_the_queue_is_kept() 
     let scene = Scene::start().await;
     let refusal = Refusal::new(Reason::Version, "upgrade Sheaf");
     let refuse = move |_| std::future::ready(Err(refusal.clone().into()));
+    scene.bob.tap.intercept("Challenge", refuse);
     // A relay names its versions at the login, which is due after a day or the relay's restart.
     scene.world.skip(DAY).await;
-    scene.bob.tap.intercept("Challenge", refuse);
     scene.bob.tap.hang_up(false);
     scene.world.skip(0).await;
     let sent = scene.bob.send(scene.group, "later").await.unwrap();

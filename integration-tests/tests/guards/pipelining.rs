@@ -100,9 +100,11 @@ async fn with_a_silent_relay_the_app_has_its_message_at_once_and_is_not_online_f
     let scene = Scene::start().await;
     let (mut notices, began) = (scene.bob.notices(), Instant::now());
     scene.bob.tap.intercept("Submit", |_| pending());
+    let online = Notice::Connection(Connection::Online);
+    assert_eq!(notices.next().await, Ok(online));
     let watch = async {
         let Ok(Notice::Queued { group, message, .. }) = notices.next().await else {
-            panic!("the first notice is another")
+            panic!("the next notice is another")
         };
         assert_eq!((group, began.elapsed()), (scene.group, Duration::ZERO));
         let stored = scene.bob.message(group, message).await.unwrap();

@@ -4,13 +4,14 @@ use std::{
     env,
     fs::{self, File},
     io::{self, BufRead, BufReader, ErrorKind, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
 };
 
 use futures_util::future::join_all;
 use sheaf_disk::Space;
 use sheaf_load::{
+    processes::succeeded,
     stage::{Stage, files, found, say, sync, texts},
     steps::reconnect,
 };
@@ -19,6 +20,8 @@ use tempfile::TempDir;
 
 use super::{MIB, offer, read, share};
 use crate::valve::{Then, Valve};
+
+const IS_INSIDE: &str = "SHEAF_TEST_ON_SMALL_DISK";
 
 /// A tmpfs in the mount namespace of a child process, which ends when its input does.
 struct SmallDisk {
@@ -71,13 +74,29 @@ impl SmallDisk {
         files(&self.path("relay/blobs")).len()
     }
 
-    /// Takes every free byte, as another program might.
     fn fill(&self) {
-        let mut options = File::options();
-        let file = options.create(true).append(true).open(self.path("other"));
-        let error = io::copy(&mut io::repeat(1), &mut file.unwrap()).unwrap_err();
-        assert_eq!((error.kind(), self.free()), (ErrorKind::StorageFull, 0));
+        fill(&self.path(""));
     }
+
+    /// Runs a test again with this disk as its working folder. SQLite resolves the link in
+    /// [`Self::path`], and so needs to be inside the namespace.
+    fn run_inside(&self, test: &str) {
+        let mut command = Command::new("nsenter");
+        command.args(["--user", "--mount", "--preserve-credentials", "--wd"]);
+        command.args(["--target", &self.holder.id().to_string()]);
+        let test = command.arg(env::current_exe().unwrap()).arg(test);
+        let said = succeeded(test.env(IS_INSIDE, "1"));
+        assert!(said.contains(" 1 passed"), "{said}");
+    }
+}
+
+/// Takes every free byte, as another program might.
+fn fill(folder: &Path) {
+    let mut options = File::options();
+    let file = options.create(true).append(true).open(folder.join("other"));
+    let error = io::copy(&mut io::repeat(1), &mut file.unwrap()).unwrap_err();
+    let free = Space::of(folder).unwrap().free;
+    assert_eq!((error.kind(), free), (ErrorKind::StorageFull, 0));
 }
 
 impl Drop for SmallDisk {
@@ -215,19 +234,20 @@ async fn on_a_full_disk_the_relay_starts_and_serves_and_deleting_a_file_makes_ro
 
 #[tokio::test]
 async fn a_home_on_a_full_disk_opens_shows_its_history_and_loses_nothing() {
-    let Some(disk) = SmallDisk::mount() else {
+    if env::var_os(IS_INSIDE).is_none() {
+        SmallDisk::mount().inspect(|it| it.run_inside("a_home_on_a_full_disk"));
         return;
-    };
-    let stage = Stage::start().await;
+    }
+    let (stage, home) = (Stage::start().await, Path::new("alice"));
     let [bob] = stage.in_memory(["bob"]).await;
-    let alice = stage.register(disk.path("alice"), "alice").await;
+    let alice = stage.register(home, "alice").await;
     let group = found(&alice, &[&bob]).await;
     say(&alice, group, "before").await;
     sync(&[&alice]).await;
     alice.close().await.unwrap();
 
-    disk.fill();
-    let alice = Client::open(disk.path("alice")).await.unwrap();
+    fill(Path::new("."));
+    let alice = Client::open(home).await.unwrap();
     say(&bob, group, "meanwhile").await;
     let refused = alice.send(group, "no room").await;
     assert!(matches!(refused, Err(Error::Storage(_))), "{refused:?}");
@@ -236,7 +256,7 @@ async fn a_home_on_a_full_disk_opens_shows_its_history_and_loses_nothing() {
     assert_eq!(page.messages.len(), 1);
     assert_eq!(texts(&alice, group).await, ["before"]);
 
-    fs::remove_file(disk.path("other")).unwrap();
+    fs::remove_file("other").unwrap();
     reconnect(&[&alice]).await;
     say(&alice, group, "after").await;
     sync(&[&alice, &bob]).await;
