@@ -39,7 +39,7 @@ scenario("files, edits and reactions keep their places, past calls that fail", a
   assert.deepEqual((await bob.messages.get(first)).reactions, []);
 });
 
-scenario("sends are announced without the relay, and stay in order across a kill", async (world) => {
+scenario("sends are announced without the relay, and in order after a kill", async (world) => {
   const { alice, bob, group } = await world.pair();
   const sent = numbers(64);
   const send = (text: string): Promise<unknown> => alice.messages.send(group, text);
