@@ -90,29 +90,40 @@ async fn a_message_that_waits_behind_an_upload_holds_up_no_other_call() {
     tokio::spawn(async move { upload(&mut uploader, file).await });
     soon(way.stalled.cancelled()).await;
     let behind = tokio::spawn(async move { send(&mut sender, &place, "behind").await });
-    let stuck = soon(async {
-        loop {
-            let listed = ok!(api.list_messages(ListMessagesRequest { group: &group })).messages;
-            if listed.len() == 2 {
-                break listed.into_iter().find(|it| it.attachment.is_some());
-            }
+    soon(async {
+        let request = || ListMessagesRequest {
+            group: group.clone(),
+            ..Default::default()
+        };
+        while api
+            .list_messages(request())
+            .await
+            .unwrap()
+            .into_inner()
+            .messages
+            .len()
+            < 2
+        {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-    });
-    let stuck = stuck.await.unwrap().id;
+    })
+    .await;
 
-    ok!(api.set_passphrase(SetPassphraseRequest { remove: true }));
-    let again = ok!(api.init(InitRequest {
-        name: "alice",
-        invite: way.invite(&world.relay)
-    }));
-    assert_eq!(again, first);
-    assert_eq!(profile(&mut api).await, first.profile);
-    assert!(!behind.is_finished());
-    way.released.cancel();
-    ok!(api.delete_message(DeleteMessageRequest {
-        group: group,
-        message: stuck
-    }));
+    // With a new invite, `Init` asks the relay, and so waits on the same connection.
+    let (mut attacher, invite) = (api.clone(), way.invite(&world.relay));
+    let again = async {
+        ok!(attacher.init(InitRequest {
+            name: "alice",
+            invite: invite
+        }))
+    };
+    let meanwhile = async {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        ok!(api.set_passphrase(SetPassphraseRequest { remove: true }));
+        assert_eq!(profile(&mut api).await, first.profile);
+        assert!(!behind.is_finished());
+        way.released.cancel();
+    };
+    assert_eq!(tokio::join!(again, meanwhile).0, first);
     assert!(behind.await.unwrap().seq.is_some());
 }

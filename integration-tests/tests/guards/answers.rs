@@ -80,7 +80,12 @@ async fn a_commit_that_the_relay_only_pretends_to_accept_is_not_reported_done() 
         let pretend =
             move |_| async move { Ok(wire::SubmitCommitResponse { seq }.encode_to_vec()) };
         scene.alice.tap.intercept("SubmitCommit", pretend);
+        let began = tokio::time::Instant::now();
         let outcome = scene.alice.remove(scene.group, &["bob"]).await;
+        assert!(
+            began.elapsed().as_secs() < 300,
+            "the caller is kept waiting"
+        );
         assert_ne!(outcome, Ok(Outcome::Done(())), "Bob is still in the group");
         scene.assert_recovers(&scene.alice).await;
         assert_eq!(scene.names(&scene.carol).await, ["alice", "carol"]);

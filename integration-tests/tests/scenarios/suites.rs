@@ -86,7 +86,10 @@ async fn adds_and_revocations_that_are_too_large_for_one_commit_take_several() {
         owners.push((Raw::of(first).await, account_key(first).await));
     }
     let last = firsts.pop().unwrap();
-    join_all(firsts.into_iter().map(async |it| it.close().await.unwrap())).await;
+    for closed in join_all(firsts.iter().map(Client::close)).await {
+        closed.unwrap();
+    }
+    drop(firsts);
 
     let alices = home();
     let alice = stage.register(alices.clone(), "alice").await;

@@ -107,16 +107,14 @@ impl<'a> Session<'a> {
                         return Ok(());
                     }
                     // A relay that drops each connection as soon as it is idle meets the backoff too.
-                    if !plan.expects_delivery && plan.calls.is_empty() && self.calls.is_empty() && self.opened.elapsed() >= PROVEN_AFTER {
+                    let is_idle = !plan.expects_delivery && plan.calls.is_empty() && self.calls.is_empty();
+                    if plan.progressed || is_idle && self.opened.elapsed() >= PROVEN_AFTER {
                         backoff.failures = 0;
                     }
                     self.carry_out(plan);
                 }
                 Some((lane, reply)) = self.calls.next() => {
                     let reply = reply?;
-                    if matches!(reply, Reply::Accepted(..)) {
-                        backoff.failures = 0;
-                    }
                     self.submitting.retain(|it| *it != lane);
                     self.hear();
                     // A job that fails reaches the session in place of a plan.

@@ -13,6 +13,8 @@ pub struct Plan {
     pub barrier: Option<u64>,
     /// The device has just caught up for the first time on this connection.
     pub caught_up: bool,
+    /// The relay has accepted a submission and delivered its log up to there, so the connection works.
+    pub progressed: bool,
     /// The flushes up to the one with this ticket are done.
     pub flushed: Option<u64>,
     /// The device waits for a delivery that the relay owes it, so silence means a broken connection.

@@ -37,9 +37,9 @@ impl Device {
         }
         let mut plan = Plan {
             wake_in: LONGEST_SLEEP,
+            progressed: self.settle_answers()?,
             ..Plan::default()
         };
-        self.settle_answers()?;
         if self.session.barriers.has_passed(self.session.paused_until) {
             self.plan_calls(&mut plan)?;
         }

@@ -65,9 +65,9 @@ impl Device {
         }
     }
 
-    /// Deals with the replies for which enough has been read.
-    pub(super) fn settle_answers(&mut self) -> Result<(), Error> {
-        let session = &mut self.session;
+    /// Deals with the replies for which enough has been read. Returns whether one was an acceptance.
+    pub(super) fn settle_answers(&mut self) -> Result<bool, Error> {
+        let (session, mut accepted) = (&mut self.session, false);
         let is_ready = |_: &GroupId, task: &mut Task| match &task.answer {
             Some(Answer::Accepted(places)) => {
                 let read = self
@@ -82,6 +82,7 @@ impl Device {
         for (id, mut task) in Vec::from_iter(session.tasks.extract_if(.., is_ready)) {
             match task.answer.take() {
                 Some(Answer::Accepted(places)) => {
+                    accepted = true;
                     self.session.stop_gathering(id);
                     self.session
                         .claims
@@ -94,7 +95,7 @@ impl Device {
                 None => {}
             }
         }
-        Ok(())
+        Ok(accepted)
     }
 
     /// Usually the device has read its submission back by now, and nothing is left to do.
