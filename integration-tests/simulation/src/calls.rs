@@ -5,7 +5,7 @@ use std::ops::Range;
 use sheaf_proto::PublicState;
 use sheaf_sdk::{Error, GroupId, MessageId, Outcome, Skipped};
 
-use crate::world::Moment;
+use crate::setting::Moment;
 
 /// One call. Its number is its place among all calls.
 pub(crate) struct Call {

@@ -45,7 +45,7 @@ pub(crate) struct Device {
     pub(crate) label: String,
     pub(crate) account: String,
     pub(crate) source: Source,
-    pub(crate) tap: Mutex<Tap>,
+    pub(crate) tap: Arc<Mutex<Tap>>,
     pub(crate) life: Mutex<Life>,
     /// They hold its files, which outlast each process.
     options: Options,
@@ -90,7 +90,7 @@ impl Device {
             label,
             account: account.to_owned(),
             source,
-            tap: Mutex::default(),
+            tap: Arc::default(),
             life: Mutex::default(),
             options,
             mount,
@@ -154,11 +154,13 @@ impl Device {
         self.kill().await;
         self.world.note(&self.label, "starts");
         let disk = self.mount.restart(self.disk().data.clone());
+        let device = Arc::downgrade(self);
         let wire = Wire {
             world: self.world.clone(),
             relay: self.relay.clone(),
             label: self.label.clone(),
-            device: Arc::downgrade(self),
+            tap: self.tap.clone(),
+            client: Arc::new(move || device.upgrade()?.client()),
             dead: disk.dead.clone(),
         };
         let (world, steady, skew) = (self.world.clone(), self.world.clone(), self.skew.clone());

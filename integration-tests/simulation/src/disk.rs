@@ -8,13 +8,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Fault,
-    incidents::{Ongoing, Trouble},
-    ledger::Ledger,
-    world::World,
+    incidents::Trouble,
+    setting::RELAY,
+    world::{Ongoing, World},
 };
-
-/// The name of the relay in the trace.
-pub(crate) const RELAY: &str = "relay";
 
 /// One process's handle on its data. Once the process is dead, nothing works through it.
 pub(crate) struct Disk {
@@ -117,7 +114,7 @@ impl Disk {
     fn land(&self, batch: Batch) -> Result<(), Error> {
         self.data.write(batch)?;
         if self.owner == RELAY {
-            Ledger::catch_up(&self.world, &self.data);
+            self.world.ledger.lock().catch_up(&self.world, &self.data);
         }
         Ok(())
     }

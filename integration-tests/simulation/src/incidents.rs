@@ -1,8 +1,8 @@
 //! When each machine was in trouble. A failed call must point to an incident in its own span.
 
-use std::{ops::Range, sync::Arc};
+use std::ops::Range;
 
-use crate::world::{Moment, World};
+use crate::setting::Moment;
 
 /// Stands for every machine.
 pub(crate) const ALL: &str = "all";
@@ -28,23 +28,24 @@ struct Incident {
 #[derive(Default)]
 pub(crate) struct Incidents(Vec<Incident>);
 
-/// An incident that lasts until this is dropped.
-pub(crate) struct Ongoing(Arc<World>, usize);
-
-impl World {
-    pub(crate) fn incident(self: &Arc<Self>, who: &str, trouble: Trouble) -> Ongoing {
-        let incidents = &mut self.incidents.lock().0;
-        incidents.push(Incident {
+impl Incidents {
+    /// Gives the new incident's number.
+    pub(crate) fn begin(&mut self, who: &str, trouble: Trouble, now: Moment) -> usize {
+        self.0.push(Incident {
             who: who.to_owned(),
             trouble,
-            span: self.moment()..Moment::MAX,
+            span: now..Moment::MAX,
         });
-        Ongoing(self.clone(), incidents.len() - 1)
+        self.0.len() - 1
+    }
+
+    pub(crate) fn end(&mut self, number: usize, now: Moment) {
+        self.0[number].span.end = now;
     }
 
     /// Whether `who` had this trouble at some moment of `span`.
     pub(crate) fn had(&self, who: &str, trouble: Trouble, span: &Range<Moment>) -> bool {
-        self.incidents.lock().0.iter().any(|it| {
+        self.0.iter().any(|it| {
             (it.who == who || it.who == ALL) && it.trouble == trouble && overlap(&it.span, span)
         })
     }
@@ -52,13 +53,7 @@ impl World {
     /// Whether a late request still travels, or a device still waits for an answer that never comes.
     pub(crate) fn network_is_troubled(&self) -> bool {
         let open = |it: &Incident| it.trouble == Trouble::Network && it.span.end == Moment::MAX;
-        self.incidents.lock().0.iter().any(open)
-    }
-}
-
-impl Drop for Ongoing {
-    fn drop(&mut self) {
-        self.0.incidents.lock().0[self.1].span.end = self.0.moment();
+        self.0.iter().any(open)
     }
 }
 

@@ -1,10 +1,11 @@
 //! The wire between one device's process and the relay.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use http_body_util::{BodyExt, Full, StreamBody};
+use parking_lot::Mutex;
 use sheaf_proto::Refusal;
-use sheaf_sdk::testing::Channel;
+use sheaf_sdk::{Client, testing::Channel};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
@@ -13,11 +14,10 @@ use tower::ServiceExt;
 
 use crate::{
     Fault,
-    device::Device,
-    incidents::{Ongoing, Trouble},
+    incidents::Trouble,
     relay::Address,
-    tap,
-    world::World,
+    tap::{self, Tap},
+    world::{Ongoing, World},
 };
 
 type Request = http::Request<Body>;
@@ -31,7 +31,9 @@ pub(crate) struct Wire {
     pub(crate) world: Arc<World>,
     pub(crate) relay: Address,
     pub(crate) label: String,
-    pub(crate) device: Weak<Device>,
+    pub(crate) tap: Arc<Mutex<Tap>>,
+    /// Gives the device's client, if it is running.
+    pub(crate) client: Arc<dyn Fn() -> Option<Client> + Send + Sync>,
     /// Cancelled when the device's process dies. What it has already sent travels on.
     pub(crate) dead: CancellationToken,
 }
@@ -75,10 +77,8 @@ impl Wire {
         }
         self.world.delay().await;
         let response = answer.map_err(|_| broken())??;
-        if Status::from_header_map(response.headers()).is_none()
-            && let Some(device) = self.device.upgrade()
-        {
-            device.tap.lock().success(&self.world, &method);
+        if Status::from_header_map(response.headers()).is_none() {
+            self.tap.lock().success(&self.world, &method);
         }
         Ok(response)
     }
@@ -86,10 +86,9 @@ impl Wire {
     async fn tap(&self, method: &str, request: Request) -> Result<Request, Status> {
         let (head, body) = request.into_parts();
         let body = body.collect().await?.to_bytes();
-        let device = self.device.upgrade().ok_or_else(broken)?;
-        device.tap.lock().request(&self.world, method, &body);
+        self.tap.lock().request(&self.world, method, &body);
         if method == "Submit"
-            && let Some(client) = device.client()
+            && let Some(client) = (self.client)()
         {
             let ids = tap::overhear(&self.world, &client, &body).await;
             if ids.len() > 1 {
@@ -97,7 +96,7 @@ impl Wire {
             }
             for id in ids {
                 let now = tokio::time::Instant::now();
-                device.tap.lock().submitted.entry(id).or_insert(now);
+                self.tap.lock().submitted.entry(id).or_insert(now);
             }
         }
         Ok(Request::from_parts(head, Body::new(Full::new(body))))
@@ -157,9 +156,8 @@ impl Wire {
                 let Some(frame) = frame else { return };
                 if method == "Follow"
                     && let Some(data) = frame.as_ref().ok().and_then(|frame| frame.data_ref())
-                    && let Some(device) = self.device.upgrade()
                 {
-                    device.tap.lock().frame(&self.world, data);
+                    self.tap.lock().frame(&self.world, data);
                 }
                 self.world.delay().await;
                 if self.strikes(Fault::BrokenStream, &method).is_some() {

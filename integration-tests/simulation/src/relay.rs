@@ -7,12 +7,7 @@ use sheaf_disk::Memory;
 use sheaf_proto::Invite;
 use sheaf_relay::{Limits, Relay};
 
-use crate::{
-    Fault,
-    disk::{Disk, RELAY},
-    ledger::Mark,
-    world::World,
-};
+use crate::{Fault, disk::Disk, ledger::Mark, setting::RELAY, world::World};
 
 pub(crate) const RETENTION_DAYS: u32 = 30;
 /// Short enough for an absence to outlast.

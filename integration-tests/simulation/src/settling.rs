@@ -29,7 +29,7 @@ impl Simulation {
             self.devices[index].disk().heal();
             self.switch_on(index).await;
         }
-        while self.world.network_is_troubled() {
+        while self.world.incidents.lock().network_is_troubled() {
             sleep(Duration::from_secs(5)).await;
         }
         self.finish_calls().await;

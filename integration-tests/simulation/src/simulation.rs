@@ -1,23 +1,19 @@
-//! One run from start to verdict.
+//! The machines and the people of a run.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sheaf_sdk::Client;
-use tokio::{task::JoinHandle, time::timeout};
+use tokio::task::JoinHandle;
 
 use crate::{
     calls::Call,
     device::{Account, Device, Source},
-    oracle,
     relay::Host,
     world::World,
 };
 
 const ACCOUNTS: [&str; 6] = ["ann", "bob", "cat", "dan", "eve", "fay"];
-
-/// Of simulated time, without the jumps. A run that needs more is stuck.
-const DEADLINE: Duration = Duration::from_hours(4);
 
 pub(crate) struct Simulation {
     pub(crate) world: Arc<World>,
@@ -34,21 +30,7 @@ pub(crate) struct Simulation {
 }
 
 impl Simulation {
-    pub(crate) async fn run(world: Arc<World>) {
-        let phases = async {
-            let mut simulation = Self::new(&world).await;
-            simulation.storm().await;
-            simulation.settle().await;
-            oracle::judge_settled(&simulation).await;
-            simulation.probe().await;
-            oracle::judge(&simulation).await;
-        };
-        if timeout(DEADLINE, phases).await.is_err() {
-            world.violation("a call never returned".into());
-        }
-    }
-
-    async fn new(world: &Arc<World>) -> Self {
+    pub(crate) async fn new(world: &Arc<World>) -> Self {
         let relay = Host::new(world).await;
         let mut this = Self {
             world: world.clone(),
@@ -100,34 +82,5 @@ impl Simulation {
         let devices = self.devices.iter().enumerate();
         let running = devices.filter_map(|(index, it)| Some((index, it.client()?)));
         running.collect()
-    }
-
-    async fn storm(&mut self) {
-        let world = self.world.clone();
-        world.set_stormy(true);
-        for _ in 0..world.plan.steps {
-            if world.chance(0.25) {
-                self.mishap().await;
-            } else {
-                self.act(None).await;
-            }
-            if world.chance(0.4) {
-                self.relay.recover().await;
-            }
-            for index in 0..self.devices.len() {
-                if world.chance(world.plan.wakefulness) {
-                    self.switch_on(index).await;
-                }
-            }
-            // Short pauses make calls race, and long ones let timeouts and backoffs run out.
-            let longest = match world.number(0..20) {
-                0..6 => 1,
-                6..18 => 15 * world.plan.latency,
-                18 => 5_000,
-                _ => 90_000,
-            };
-            world.pause(0..longest).await;
-        }
-        world.set_stormy(false);
     }
 }

@@ -11,7 +11,7 @@ use sheaf_sdk::{Client, testing::post_id};
 
 use crate::{
     calls::Text,
-    ledger::{Said, Submission},
+    ledger::Said,
     world::{Moment, World},
 };
 
@@ -66,7 +66,10 @@ impl Tap {
             // A device that is still registering says nothing of its user's, and cannot be overheard.
             "Submit" => {
                 for sealed in sealed(body) {
-                    Submission::note(world, &sealed.ciphertext, None);
+                    world
+                        .ledger
+                        .lock()
+                        .note_submission(world.moment(), &sealed.ciphertext, None);
                 }
             }
             "SubmitCommit" => {
@@ -74,7 +77,10 @@ impl Tap {
                 let bytes = Vec::from_iter(pieces.flat_map(|it| it.piece));
                 let commit = wire::CommitSubmission::decode(&bytes[..]).expect("a whole commit");
                 let header = commit.commit.and_then(|it| it.header).unwrap_or_default();
-                Submission::note(world, &header.tag, None);
+                world
+                    .ledger
+                    .lock()
+                    .note_submission(world.moment(), &header.tag, None);
             }
             _ => {}
         }
@@ -124,7 +130,10 @@ pub(crate) async fn overhear(world: &World, sender: &Client, body: &[u8]) -> Vec
             if let Ok(opened) = machine.open(sealed)
                 && let Some(said) = said(&opened.content)
             {
-                Submission::note(world, &sealed.ciphertext, Some(said));
+                world
+                    .ledger
+                    .lock()
+                    .note_submission(world.moment(), &sealed.ciphertext, Some(said));
                 ids.push(post_id(opened.sender.device(), opened.id));
             }
         }

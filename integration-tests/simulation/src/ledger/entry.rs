@@ -11,7 +11,7 @@ use sheaf_sdk::testing::post_id;
 use super::Ledger;
 use crate::{
     calls::Text,
-    world::{Moment, World, short},
+    setting::{Moment, Setting, short},
 };
 
 pub(crate) struct Entry {
@@ -83,20 +83,20 @@ struct HeaderRow {
 
 impl Entry {
     pub(super) fn new(
-        world: &World,
+        setting: &Setting,
         ledger: &Ledger,
         row: EntryRow,
         header: Option<Vec<u8>>,
         before: Option<&Self>,
     ) -> Self {
-        let moment = world.moment();
+        let moment = setting.moment();
         let submission =
             |key: Vec<u8>| ledger.submissions.get(&key).expect("a device submitted it");
         let (kind, state, submitted) = if let Some(header) = header {
             let HeaderRow { header } = Message::decode(&header[..]).expect("a header's row");
             let commit = match before {
                 Some(before) => before.state.verify(&header),
-                None => Verified::founding(&world.realm, &header),
+                None => Verified::founding(&setting.realm, &header),
             };
             let commit = commit.expect("the relay writes only valid commits");
             let (state, submitted) = (commit.state().clone(), submission(header.tag).moment);

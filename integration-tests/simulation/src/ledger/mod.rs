@@ -16,10 +16,7 @@ use prost::Message;
 use sheaf_disk::{KeyRange, Memory, Order, Row, Store};
 use sheaf_proto::{AccountId, GroupId, PublicState, Request};
 
-use crate::{
-    disk::RELAY,
-    world::{Moment, World},
-};
+use crate::setting::{Moment, RELAY, Setting};
 
 /// The first bytes of keys in the relay's store (`server/src/storage/kv/layout.rs`).
 const HEADS: u8 = 11;
@@ -46,7 +43,7 @@ pub(crate) struct Ledger {
 
 /// A commit or a message as it first left its device.
 #[derive(Clone)]
-pub(crate) struct Submission {
+struct Submission {
     moment: Moment,
     said: Option<Said>,
 }
@@ -58,30 +55,27 @@ pub(crate) struct Mark {
     moment: Moment,
 }
 
-impl Submission {
-    pub(crate) fn note(world: &World, key: &[u8], said: Option<Said>) {
-        let (moment, submissions) = (world.moment(), &mut world.ledger.lock().submissions);
-        let first = Self { moment, said: None };
-        let known = submissions.entry(key.to_vec()).or_insert(first);
+impl Ledger {
+    /// Notes a commit or a message that leaves its device at this moment.
+    pub(crate) fn note_submission(&mut self, moment: Moment, key: &[u8], said: Option<Said>) {
+        let first = Submission { moment, said: None };
+        let known = self.submissions.entry(key.to_vec()).or_insert(first);
         known.said = said.or(known.said.take());
     }
-}
 
-impl Ledger {
     /// Takes in what the last write added or deleted. The relay must have checked it.
-    pub(crate) fn catch_up(world: &World, data: &Memory) {
-        let ledger = &mut *world.ledger.lock();
+    pub(crate) fn catch_up(&mut self, setting: &Setting, data: &Memory) {
         let get = |key: Vec<u8>| data.get(&key).expect("memory does not fail");
         for (head, _) in scan(data, &KeyRange::prefix(&[HEADS])) {
             let group = GroupId::from_slice(&head[1..]).expect("a head's key is its group");
             let key = |table, seq: u64| [&[table], &head[1..], &seq.to_be_bytes()].concat();
-            let mut log = ledger.logs.remove(&group).unwrap_or_default();
-            for &index in log.iter().filter(|_| ledger.in_pass) {
-                let entry = &mut ledger.entries[index];
+            let mut log = self.logs.remove(&group).unwrap_or_default();
+            for &index in log.iter().filter(|_| self.in_pass) {
+                let entry = &mut self.entries[index];
                 entry.expired |= match entry.kind {
                     Kind::Message(_) => get(key(ENTRIES, entry.seq)).is_none(),
                     Kind::Commit(_) => {
-                        ledger.with_ciphertexts.contains(&index)
+                        self.with_ciphertexts.contains(&index)
                             && get(key(CIPHERTEXTS, entry.seq)).is_none()
                     }
                     Kind::Request(_) => false,
@@ -95,17 +89,16 @@ impl Ledger {
                 if let Some(long) = get(key(LONG_MESSAGES, seq)) {
                     row.message = Message::decode(&long[..]).ok();
                 }
-                let before = log.last().map(|&last| &ledger.entries[last]);
-                let entry = Entry::new(world, ledger, row, get(key(HEADERS, seq)), before);
-                world.note(RELAY, &entry);
-                world.count(format!("log: {}", entry.category()));
-                ledger
-                    .with_ciphertexts
+                let before = log.last().map(|&last| &self.entries[last]);
+                let entry = Entry::new(setting, self, row, get(key(HEADERS, seq)), before);
+                setting.note(RELAY, &entry);
+                setting.count(format!("log: {}", entry.category()));
+                self.with_ciphertexts
                     .extend(get(key(CIPHERTEXTS, seq)).map(|_| entry.index));
                 log.push(entry.index);
-                ledger.entries.push(entry);
+                self.entries.push(entry);
             }
-            ledger.logs.insert(group, log);
+            self.logs.insert(group, log);
         }
     }
 

@@ -9,10 +9,10 @@ use super::Case;
 use crate::{
     calls::{Ask, Call, Target},
     device::Device,
-    disk::RELAY,
     incidents::{Trouble, overlap},
     ledger::{Entry, Kind, Said, rank},
     relay::RETENTION_DAYS,
+    setting::RELAY,
     world::{DAY, Moment},
 };
 
