@@ -6,12 +6,11 @@ use anyhow::{Context, Result, bail, ensure};
 use harness::{Library, Stopwatch, Update, Welcome};
 use prost::Message;
 use rand::{RngExt, rand_core::UnwrapErr, rngs::SysRng};
+use sheaf_core::group::{
+    Author, CommitError, Group, Identity, PackageSecrets, Proposal, PublicKeys, VerifiedWelcome,
+};
 use sheaf_crypto::{Backend, Secret};
 use sheaf_proto::{Certificate, Position, PublicState, Realm, Routing, Verified, wire};
-use sheaf_sdk::testing::{
-    Author, CommitError, Group, Identity, PackageSecrets, Proposal, PublicKeys, VerifiedWelcome,
-    text,
-};
 
 const SUITE: &str = "mm768";
 const NOW: u64 = 1_800_000_000;
@@ -163,7 +162,12 @@ impl Library for Relay {
 
     fn seal(Member { me, group, .. }: &mut Member, words: &str) -> Result<Vec<u8>> {
         let id = rng().random::<[u8; 16]>().into();
-        let sealed = group.seal(me, id, &text(NOW, words), &mut rng());
+        let post = wire::Post {
+            text: words.into(),
+            ..Default::default()
+        };
+        let content = wire::Content::new(NOW, wire::content::Kind::Post(post));
+        let sealed = group.seal(me, id, &content, &mut rng());
         Ok(sealed.context("no key is left")?.encode_to_vec())
     }
 
