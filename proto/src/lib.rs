@@ -13,6 +13,7 @@ mod capacity;
 #[cfg(feature = "grpc")]
 mod codec;
 mod commit;
+mod fields;
 mod identity;
 mod ids;
 mod invite;
@@ -36,9 +37,8 @@ mod violation;
 pub mod wire;
 
 pub use capacity::Capacity;
-#[cfg(feature = "grpc")]
-pub use codec::count_fields;
 pub use commit::{Changes, Draft, Routing, Verified, decode_core, header_message};
+pub use fields::count_fields;
 pub use identity::{Certificate, Deletion, Revocation};
 pub use ids::{AccountId, DeviceId, GroupId, Hash, MessageId, ParseIdError, fixed};
 pub use invite::{Invite, InviteError, PINNED_SERVER_NAME, authority_fingerprint};

@@ -3,7 +3,7 @@
 use prost::Message;
 
 use crate::{
-    codec::count_fields,
+    fields::count_fields,
     identity::Certificate,
     limits,
     realm::Realm,
