@@ -44,12 +44,16 @@ async fn a_kill_at_any_moment_leaves_the_home_whole() {
     let is_migrated = |folder: &Path| !folder.join(HOME).join("store").exists();
 
     let unhurt = copy();
+    let witness = unhurt.path().join("old log");
+    std::fs::hard_link(unhurt.path().join(HOME).join("store/db"), &witness).unwrap();
     let (mut child, began) = (begin(unhurt.path()), Instant::now());
     while !is_migrated(unhurt.path()) && child.try_wait().unwrap().is_none() {
         sleep(Duration::from_micros(200));
     }
     let whole = began.elapsed();
     assert!(child.wait().unwrap().success());
+    let old_log = std::fs::read(witness).unwrap();
+    assert!(!old_log.is_empty() && old_log.iter().all(|it| *it == 0));
 
     let mut cut_short = 0;
     for kill in 0..KILLS {

@@ -156,3 +156,19 @@ async fn a_relay_whose_clock_stands_still_does_not_keep_a_message_for_good() {
         assert_eq!(scene.texts(&scene.bob).await, expected);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_client_closes_while_it_still_waits_to_learn_the_time() {
+    let mut scene = Scene::start().await;
+    set(&scene, 600).await;
+    scene.say(&scene.alice, "secret").await;
+    scene.bob.close().await.unwrap();
+    scene.world.skip(DAY).await;
+    scene
+        .bob
+        .tap
+        .intercept("Challenge", |_| std::future::pending());
+    scene.bob.restart().await;
+    let closed = tokio::time::timeout(Duration::from_secs(1), scene.bob.close()).await;
+    assert_eq!(closed, Ok(Ok(())));
+}

@@ -183,3 +183,29 @@ async fn a_locked_home_opens_only_with_its_present_passphrase() {
     let expected = ["the vault is behind the painting", "open"];
     all_read(&[&alice, &bob], group, &expected).await;
 }
+
+#[tokio::test]
+async fn a_change_of_passphrase_reports_what_holds_whichever_write_fails() {
+    let stage = Stage::start().await;
+    let store = Failing::new(&disk(&stage));
+    let plain = Options::in_database(store.clone());
+    let alice = stage.register(plain.clone(), "alice").await;
+    let passphrase = Passphrase::new("correct horse").unwrap();
+    let mut outcomes = BTreeSet::new();
+    for (writes, lands) in [(0, true), (1, false), (1, true), (2, false)] {
+        alice.sync().await.unwrap();
+        store.fail_after(writes, lands);
+        let changed = alice.set_passphrase(Some(passphrase.clone())).await.is_ok();
+        store.recover();
+        alice.groups().await.unwrap();
+        if changed {
+            let refused = Client::open(plain.clone()).await;
+            assert!(matches!(refused, Err(Error::Passphrase(_))));
+            alice.set_passphrase(None).await.unwrap();
+        }
+        outcomes.insert(changed);
+    }
+    assert_eq!(outcomes.len(), 2);
+    alice.close().await.unwrap();
+    Client::open(plain).await.unwrap();
+}

@@ -111,6 +111,10 @@ impl Client {
 
     /// A short-lived program may have read of a deletion just before it closes.
     async fn delete_last_files(&self) -> Result<(), Error> {
+        // It has read nothing yet, and no task is left to end the pause.
+        if self.shared.is_paused() {
+            return Ok(());
+        }
         transfers::clean_home(&self.shared, Scope::All).await?;
         if self.connection() != Connection::Online {
             return Ok(());

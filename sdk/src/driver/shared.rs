@@ -162,13 +162,22 @@ impl Shared {
         let _ = self.news.last_event.subscribe().wait_for(is_after).await;
     }
 
+    /// Whether reads and writes still wait for the relay to tell the time.
+    pub(crate) fn is_paused(&self) -> bool {
+        self.worker.is_paused()
+    }
+
     pub(crate) async fn erase(&self) -> Result<(), Error> {
         self.worker.alone(|state| state.alone(Device::erase)).await
     }
 
     pub(crate) async fn set_passphrase(&self, passphrase: Option<Passphrase>) -> Result<(), Error> {
         let relock = |state: &mut State| {
-            state.alone(|device| device.relock(passphrase.as_ref()))?;
+            let relocked = state.alone(|device| device.relock(passphrase.as_ref()));
+            // A failure can come after the change is on disk. The old passphrase then no longer opens the home.
+            if relocked.is_err() && !matches!(state.device(), Err(Error::Passphrase(_))) {
+                return relocked;
+            }
             state.options.passphrase = passphrase;
             Ok(())
         };

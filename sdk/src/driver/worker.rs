@@ -105,6 +105,10 @@ impl Worker {
         outcome(receiver)
     }
 
+    pub(super) fn is_paused(&self) -> bool {
+        self.queue.lock().paused
+    }
+
     pub(super) fn resume(self: &Arc<Self>) {
         self.submit(|queue| queue.paused = false);
     }

@@ -64,8 +64,7 @@ impl Home {
             sheaf_core::migrate(&Sled::open(&old)?, backing.clone(), passphrase, env())?;
         }
         let vault = Vault::open(backing, passphrase, &mut env().rng)?;
-        // Its key is gone by now, so nothing in it can be read any more.
-        if has_old && let Err(error) = std::fs::remove_dir_all(&old) {
+        if has_old && let Err(error) = sled::destroy(&old) {
             tracing::warn!("{old:?} is no longer needed, and could not be deleted: {error}");
         }
         Ok(vault)

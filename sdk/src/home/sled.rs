@@ -1,6 +1,11 @@
 //! The relay's kind of store as a device's. Version 1's homes are read through it.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    path::Path,
+    sync::Arc,
+};
 
 use sheaf_core::{Changes, Error, Order, Row, Store};
 use sheaf_disk::{Batch, Disk, KeyRange};
@@ -46,6 +51,18 @@ impl Store for Sled {
         }
         self.0.write(batch).map_err(convert)
     }
+}
+
+/// Deletes a store that has been migrated. The home keeps the key of its messages, so its log is
+/// overwritten first.
+pub(super) fn destroy(folder: &Path) -> io::Result<()> {
+    let log = folder.join("db");
+    if log.try_exists()? {
+        let mut log = File::options().write(true).open(log)?;
+        io::copy(&mut io::repeat(0).take(log.metadata()?.len()), &mut log)?;
+        log.sync_data()?;
+    }
+    fs::remove_dir_all(folder)
 }
 
 pub(super) fn convert(error: sheaf_disk::Error) -> Error {

@@ -212,12 +212,14 @@ pub(crate) fn intent(row: Json) -> Option<Intent> {
         "leave" => Action::Leave,
         _ => return None,
     };
+    // Version 1 stored whether it had submitted a message only if that had a file, and never where.
+    let has_file = action.post().is_some_and(|it| it.attachment.is_some());
+    let is_unsent = has_file && !row.get::<bool>("tried")?;
     Some(Intent {
         id: row.get("id")?,
         submission: row.get("submission")?,
         action,
-        // Version 1 did not store for certain whether it had submitted a message, nor where.
-        attempt: Some((GroupId::from([0; 16]), 0)),
+        attempt: (!is_unsent).then_some((GroupId::from([0; 16]), 0)),
         edited: false,
     })
 }

@@ -72,6 +72,11 @@ impl AccountLane {
         self.under_way.is_some()
     }
 
+    /// Whether the call under way is the first of a check of the key packages.
+    pub(crate) fn is_counting(&self) -> bool {
+        self.under_way == Some(Step::CountPackages)
+    }
+
     pub(crate) fn has_work(&self, now: u64) -> bool {
         self.is_calling()
             || self.is_revoking()
@@ -79,14 +84,9 @@ impl AccountLane {
             || now >= self.packages_due
     }
 
-    /// Begins the hourly check of the key packages if it is due, and returns whether it has. The
-    /// check waits for a barrier unless the device has `just_caught_up`.
-    pub(crate) fn begin_check(
-        &mut self,
-        now: u64,
-        barriers: &mut Barriers,
-        just_caught_up: bool,
-    ) -> bool {
+    /// Begins the hourly check of the key packages if it is due. The check waits for a barrier
+    /// unless the device has `just_caught_up`.
+    pub(crate) fn begin_check(&mut self, now: u64, barriers: &mut Barriers, just_caught_up: bool) {
         let due = now >= self.packages_due
             && !self.is_calling()
             && matches!(self.packages, Packages::Nothing);
@@ -94,7 +94,6 @@ impl AccountLane {
             self.packages = Packages::Count(if just_caught_up { 0 } else { barriers.ask() });
             self.packages_due = now + HOUR;
         }
-        due
     }
 
     pub(crate) fn next_call(&mut self, name: &str, barriers: &Barriers) -> Option<Call> {

@@ -68,16 +68,17 @@ impl Device {
             return Ok(());
         }
         session.begin_flushes(self.outbox.end());
-        if session
+        session
             .account
-            .begin_check(now, &mut session.barriers, plan.caught_up)
-        {
-            self.retire_superseded(now)?;
-        }
+            .begin_check(now, &mut session.barriers, plan.caught_up);
         let call = self
             .session
             .account
             .next_call(self.me.certificate.name(), &self.session.barriers);
+        // The count comes every hour, just after catching up, so those groups have been read to their end.
+        if call.is_some() && self.session.account.is_counting() {
+            self.retire_superseded(now)?;
+        }
         plan.calls.extend(call.map(|call| (Lane::Account, call)));
         if self.session.account.is_revoking() {
             return Ok(());

@@ -182,7 +182,11 @@ impl Vault {
         self.backing.rows.write(changes)?;
         self.erasure_due = false;
         self.backing.slots.wipe(self.generation - 1)?;
-        self.backing.rows.compact()
+        // No key opens the old copies, so this only frees room.
+        if let Err(error) = self.backing.rows.compact() {
+            tracing::debug!("the store keeps its size for now: {error}");
+        }
+        Ok(())
     }
 
     fn rekey_segment(&mut self, segment: u64, rng: &mut dyn CryptoRng) -> Result<(), Error> {

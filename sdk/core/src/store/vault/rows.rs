@@ -95,17 +95,25 @@ impl Vault {
         limit: usize,
     ) -> Rows {
         let staged = || self.staged.range(range.clone());
-        // Each staged deletion can hide one row that is stored.
-        let enough = limit.saturating_add(staged().filter(|(_, it)| it.is_none()).count());
+        let scan = |count| {
+            let rows = self
+                .backing
+                .rows
+                .scan(&range.start.0, &range.end.0, order, count)?;
+            Ok::<_, Error>(Vec::from_iter(
+                rows.into_iter().map(|(key, it)| (Key(key), it)),
+            ))
+        };
+        let mut stored = scan(limit)?;
+        let is_deleted = |key| matches!(self.staged.get(key), Some(None));
+        if stored.len() == limit && stored.iter().any(|(key, _)| is_deleted(key)) {
+            // Each staged deletion can hide one row that is stored.
+            stored = scan(limit.saturating_add(staged().filter(|(_, it)| it.is_none()).count()))?;
+        }
         let added = staged().filter_map(|(key, record)| Some((key, record.as_ref()?)));
         let added = order.take(added, limit).into_iter();
         let mut rows = BTreeMap::from_iter(added.map(|(key, it)| (key.clone(), it.clone())));
-        for (key, sealed) in self
-            .backing
-            .rows
-            .scan(&range.start.0, &range.end.0, order, enough)?
-        {
-            let key = Key(key);
+        for (key, sealed) in stored {
             if !self.staged.contains_key(&key) {
                 let record = self.unseal(&key, &sealed)?;
                 rows.insert(key, record);

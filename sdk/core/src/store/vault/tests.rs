@@ -100,3 +100,21 @@ fn a_scan_sees_the_open_transaction() {
         [50, 40, 3]
     );
 }
+
+#[test]
+fn a_page_is_full_although_the_transaction_has_deleted_rows_in_it() {
+    let mut vault = open(Arc::new(MemoryStore::default()));
+    (1..=9).for_each(|it| vault.save(message(it), &it));
+    vault.commit(&mut rand::rng()).unwrap();
+    [1, 2, 4]
+        .into_iter()
+        .for_each(|it| vault.delete(message(it)));
+    let prefix = Table::Messages.key(&[]);
+    let values =
+        |rows: Vec<(_, Record)>| Vec::from_iter(rows.iter().map(|it| it.1.parse::<u64>().unwrap()));
+    assert_eq!(values(vault.scan_from(&prefix, &[], 2).unwrap()), [3, 5]);
+    assert_eq!(
+        values(vault.scan_before(&prefix, &[u8::MAX], 2).unwrap()),
+        [9, 8]
+    );
+}
