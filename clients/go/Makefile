@@ -41,6 +41,7 @@ bot: build/echo
 
 # The bot is a module of its own that gets the client from build/proxy, and the rest from what is
 # already downloaded. Its module cache is thrown away, since the version stays as the code changes.
+# For the same reason Go must not use the index that it keeps of each version.
 build/echo: $(PACKED) examples/echo/main.go $(TOOLS) Makefile
 	rm -rf build/source build/bot $@
 	mkdir -p build/source build/bot
@@ -51,6 +52,6 @@ build/echo: $(PACKED) examples/echo/main.go $(TOOLS) Makefile
 	cp examples/echo/main.go go.sum build/bot
 	cd build/bot && \
 		export GOPROXY="file://$(CURDIR)/build/proxy,file://$$(go env GOMODCACHE)/cache/download" && \
-		export GOMODCACHE="$$PWD/.modules" GONOSUMDB=$(MODULE) GOFLAGS="$$GOFLAGS -modcacherw" && \
+		export GODEBUG=goindex=0 GOMODCACHE="$$PWD/.modules" GONOSUMDB=$(MODULE) GOFLAGS="$$GOFLAGS -modcacherw" && \
 		go mod init echo && go mod edit -require=$(MODULE)@$(VERSION) && go build -mod=mod -o ../echo
 	rm -rf build/bot/.modules
