@@ -40,8 +40,9 @@ async fn work(shared: &Shared, uploads: &[Upload]) -> Result<bool, Error> {
     let any = cleanup::release(shared, Scope::All).await? || !uploads.is_empty();
     for upload @ &Upload { file, .. } in uploads {
         if let Some(outcome) = take_turn(shared, upload).await? {
+            // This must not end the connection's backoff: each new connection repeats the upload.
             shared
-                .queue(move |device| device.end_upload(file, outcome))
+                .write(move |device| device.end_upload(file, outcome))
                 .await?;
         }
     }
