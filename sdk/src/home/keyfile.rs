@@ -4,7 +4,7 @@ use std::{fs::File, os::unix::fs::FileExt, path::Path};
 
 use sheaf_core::{Error, HOME_FORMAT, SLOT_BYTES, Slot, Slots};
 
-use super::folder::open_private;
+use super::error::convert;
 
 const NAME: &str = "key";
 /// Each slot has a block to itself, so a torn write cannot reach the other.
@@ -34,7 +34,7 @@ impl KeyFile {
     }
 
     pub(super) fn open(home: &Path) -> Result<Self, Error> {
-        let file = open_private(&home.join(NAME))?;
+        let file = sheaf_disk::open_private(&home.join(NAME)).map_err(convert)?;
         let make_room = || {
             if file.metadata()?.len() < 2 * SLOT_SPACING {
                 file.set_len(2 * SLOT_SPACING)?;

@@ -1,6 +1,6 @@
 //! Where a device keeps its state: a folder with a SQLite database, or memory.
 
-mod folder;
+mod error;
 mod keyfile;
 mod place;
 mod sled;

@@ -9,7 +9,7 @@ use sheaf_core::{Backing, Environment, Error, Passphrase, Store, StoredSlots, Va
 use sheaf_proto::path::expand_home;
 
 use super::{
-    folder::{self, failed},
+    error::{convert, failed},
     keyfile::KeyFile,
     sled::{self, Sled},
     sqlite::Sqlite,
@@ -48,13 +48,15 @@ impl Home {
             .map_err(|error| Error::Invalid(format!("cannot use the home {home:?}: {error}")))?;
         let (database, old) = (home.join(DATABASE), home.join(OLD_STORE));
         KeyFile::check_format(home)?;
-        sheaf_disk::check_format(&old).map_err(sled::convert)?;
+        sheaf_disk::check_format(&old).map_err(convert)?;
         let exists = |path: &Path| path.try_exists().map_err(|error| failed(path, error));
         if !create && !exists(&database)? && !exists(&old)? {
             return Err(Error::NotRegistered);
         }
-        sheaf_disk::create_private_dir(home).map_err(sled::convert)?;
-        let lock = folder::Lock::take(home)?;
+        sheaf_disk::create_private_dir(home).map_err(convert)?;
+        let mut lock = sheaf_disk::Lock::take(home).map_err(convert)?;
+        // That serves only an error's text, so a full disk need not take it.
+        let _ = lock.note_holder();
         let backing = Backing {
             rows: Arc::new(Sqlite::open(&database, Some(lock))?),
             slots: Arc::new(KeyFile::open(home)?),

@@ -10,6 +10,8 @@ use std::{
 use sheaf_core::{Changes, Error, Order, Row, Store};
 use sheaf_disk::{Batch, Disk, KeyRange};
 
+use super::error::convert;
+
 pub(crate) struct Sled(pub(crate) Arc<dyn sheaf_disk::Store>);
 
 impl Sled {
@@ -63,12 +65,4 @@ pub(super) fn destroy(folder: &Path) -> io::Result<()> {
         log.sync_data()?;
     }
     fs::remove_dir_all(folder)
-}
-
-pub(super) fn convert(error: sheaf_disk::Error) -> Error {
-    match error {
-        sheaf_disk::Error::Locked { .. } => Error::InUse(error.to_string()),
-        sheaf_disk::Error::NewerFormat { .. } => Error::Incompatible(error.to_string()),
-        _ => Error::Storage(error.to_string()),
-    }
 }

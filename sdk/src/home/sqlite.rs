@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 use sheaf_core::{Changes, Error, Order, Row, Store};
+use sheaf_disk::{Lock, open_private};
 
-use super::folder::{Lock, failed, open_private};
+use super::error::{convert, failed};
 
 /// With an exclusive lock, SQLite keeps the index of its log in memory and not in a further file, so
 /// a home opens on a full disk. Another process gets its turn through the home's own lock.
@@ -35,7 +36,7 @@ pub(crate) struct Sqlite {
 impl Sqlite {
     pub(crate) fn open(path: &Path, lock: Option<Lock>) -> Result<Self, Error> {
         // SQLite gives its log the mode that the database has.
-        open_private(path)?;
+        open_private(path).map_err(convert)?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         // A relative path that begins with `file:` would be taken for a URI.
         let path = std::path::absolute(path).map_err(|error| failed(path, error))?;

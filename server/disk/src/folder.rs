@@ -1,10 +1,13 @@
 //! The store's folder: its permissions, its lock and its format version.
 
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::Errno;
 
 use crate::Error;
 use crate::error::At;
@@ -50,7 +53,13 @@ pub fn check_format(path: &Path) -> Result<(), Error> {
 /// A private folder in this release's format, held exclusively until dropped.
 pub(crate) struct Folder {
     path: PathBuf,
-    lock: File,
+    _lock: Lock,
+}
+
+/// The right to use a folder. It ends when it is dropped, or with its process.
+pub struct Lock {
+    file: File,
+    path: PathBuf,
 }
 
 const FORMAT: u32 = 1;
@@ -65,10 +74,9 @@ impl Folder {
         // Checked first to leave a newer folder untouched, and again once nobody can change it.
         has_format(&path)?;
         create_private_dir(&path)?;
-        let folder = Self {
-            lock: take_lock(&path)?,
-            path,
-        };
+        let mut lock = Lock::take(&path)?;
+        lock.note_holder()?;
+        let folder = Self { path, _lock: lock };
         if !has_format(&folder.path)? {
             write_format(&folder.path)?;
         }
@@ -80,25 +88,32 @@ impl Folder {
     }
 }
 
-impl Drop for Folder {
-    fn drop(&mut self) {
-        // Closing alone would leave the lock with any child that is between fork and exec.
-        let _ = self.lock.unlock();
+impl Lock {
+    /// Locks `folder`, or fails with [`Error::Locked`] if it is still held after a second.
+    pub fn take(folder: &Path) -> Result<Self, Error> {
+        let path = folder.join("lock");
+        let file = open_private(&path)?;
+        if !lock_within(&file, LOCK_PATIENCE).at(&path)? {
+            let pid = read_if_present(&path)?.and_then(|bytes| parse_number(&bytes));
+            return Err(Error::Locked {
+                folder: folder.to_owned(),
+                pid,
+            });
+        }
+        Ok(Self { file, path })
+    }
+
+    /// Records this process as the holder, for the error that others get.
+    pub fn note_holder(&mut self) -> Result<(), Error> {
+        replace_with_number(&mut self.file, std::process::id()).at(&self.path)
     }
 }
 
-fn take_lock(folder: &Path) -> Result<File, Error> {
-    let path = folder.join("lock");
-    let mut file = open_private(&path)?;
-    if !lock_within(&file, LOCK_PATIENCE).at(&path)? {
-        let pid = read_if_present(&path)?.and_then(|bytes| parse_number(&bytes));
-        return Err(Error::Locked {
-            folder: folder.to_owned(),
-            pid,
-        });
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing alone would leave the lock with any child that is between fork and exec.
+        let _ = flock(&self.file, FlockOperation::Unlock);
     }
-    replace_with_number(&mut file, std::process::id()).at(&path)?;
-    Ok(file)
 }
 
 /// Whether the folder records a format. Any but this release's is an error.
@@ -143,18 +158,20 @@ fn parse_number(bytes: &[u8]) -> Option<u32> {
 pub(crate) fn lock_within(file: &File, patience: Duration) -> io::Result<bool> {
     let deadline = Instant::now() + patience;
     loop {
-        match file.try_lock() {
+        // Android has `flock`, but not `File::try_lock`.
+        match flock(file, FlockOperation::NonBlockingLockExclusive) {
             Ok(()) => return Ok(true),
-            Err(TryLockError::Error(error)) => return Err(error),
-            Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Ok(false),
-            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+            Err(Errno::WOULDBLOCK) if Instant::now() >= deadline => return Ok(false),
+            Err(Errno::WOULDBLOCK) => std::thread::sleep(Duration::from_millis(2)),
+            Err(error) => return Err(error.into()),
         }
     }
 }
 
-/// Opens a file for writing, creating it with mode 0600 and keeping any contents.
-pub(crate) fn open_private(path: &Path) -> Result<File, Error> {
+/// Opens a file to read and write, creating it with mode 0600 and keeping any contents.
+pub fn open_private(path: &Path) -> Result<File, Error> {
     File::options()
+        .read(true)
         .write(true)
         .create(true)
         .truncate(false)

@@ -42,7 +42,7 @@ mod view;
 pub use batch::{Batch, MAX_BATCH_BYTES, MAX_KEY_BYTES, MAX_VALUE_BYTES};
 pub use disk::Disk;
 pub use error::Error;
-pub use folder::{check_format, create_private_dir};
+pub use folder::{Lock, check_format, create_private_dir, open_private};
 pub use memory::Memory;
 pub use options::Options;
 pub use reserve::Space;
