@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rand::{SeedableRng, rngs::StdRng};
 use sheaf_core::{
-    Backing, StoredSlots,
+    Backing,
     attachments::{Blob, CHUNK, Sealer, is_well_formed},
 };
 pub use sheaf_core::{
@@ -44,11 +44,7 @@ pub fn migrate(
     old: Arc<dyn sheaf_disk::Store>,
     new: Arc<dyn sheaf_disk::Store>,
 ) -> Result<(), Error> {
-    let rows: Arc<dyn Store> = Arc::new(Sled(new));
-    let backing = Backing {
-        slots: Arc::new(StoredSlots(rows.clone())),
-        rows,
-    };
+    let backing = Backing::in_one(Arc::new(Sled(new)));
     sheaf_core::migrate(
         &Sled(old),
         backing,

@@ -60,6 +60,6 @@ pub use session::{Call, Lane, Plan, RelayInfo, Reply};
 pub use sheaf_proto::{AccountId, DeviceId, GroupId, MessageId};
 pub use store::{
     Backing, Changes, HOME_FORMAT, MemoryStore, Order, Record, Row, SLOT_BYTES, Slot, Slots, Store,
-    StoredSlots, Vault,
+    Vault,
 };
 pub use transaction::{Completion, Effect, Environment, Rng};

@@ -130,14 +130,13 @@ impl Transaction {
     pub(crate) fn in_memory(time: Arc<std::sync::atomic::AtomicU64>) -> Self {
         use rand::SeedableRng;
 
-        use crate::store::{Backing, MemoryStore, StoredSlots};
+        use crate::store::{Backing, MemoryStore};
 
         let (rows, mut rng) = (
             Arc::new(MemoryStore::default()),
             rand::rngs::StdRng::seed_from_u64(1),
         );
-        let slots = Arc::new(StoredSlots(rows.clone()));
-        let vault = Vault::open(Backing { rows, slots }, None, &mut rng).unwrap();
+        let vault = Vault::open(Backing::in_one(rows), None, &mut rng).unwrap();
         let clock = Arc::new(move || time.load(std::sync::atomic::Ordering::Relaxed));
         let env = Environment {
             steady_clock: clock.clone(),

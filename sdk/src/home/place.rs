@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use sheaf_core::{Backing, Environment, Error, Passphrase, Store, StoredSlots, Vault};
+use sheaf_core::{Backing, Environment, Error, Passphrase, Store, Vault};
 use sheaf_proto::path::expand_home;
 
 use super::{
@@ -37,10 +37,7 @@ impl Home {
         let home = match self {
             Self::Folder(home) => home,
             Self::Store(rows) => {
-                let backing = Backing {
-                    rows: rows.clone(),
-                    slots: Arc::new(StoredSlots(rows.clone())),
-                };
+                let backing = Backing::in_one(rows.clone());
                 return Vault::open(backing, passphrase, &mut env().rng);
             }
         };

@@ -8,7 +8,7 @@ use prost::Message as _;
 use sheaf_proto::{Certificate, PublicState, wire};
 
 use crate::{
-    AccountId, Error,
+    AccountId, Error, GroupId,
     group::Identity,
     membership::Membership,
     store::{Key, Record, Table, Vault},
@@ -108,6 +108,10 @@ fn statement(public: &PublicState, by: &Certificate) -> Vec<u8> {
 }
 
 fn key(membership: &Membership, account: AccountId) -> Key {
-    let (id, group) = (membership.conversation(), membership.id());
+    row_key(membership.conversation(), account, membership.id())
+}
+
+/// The key of an account's acceptance in one group of the conversation `id`.
+pub(crate) fn row_key(id: GroupId, account: AccountId, group: GroupId) -> Key {
     Table::Acceptances.key(&[id.as_bytes(), account.as_bytes(), group.as_bytes()])
 }

@@ -10,6 +10,7 @@ use sheaf_proto::limits;
 use super::state::Device;
 use crate::{
     Error, GroupId, contacts,
+    conversations::acceptances,
     history::{History, QUEUED, reactions, receipts},
     records::{
         handover::{Item, Page, VERSION, take},
@@ -221,7 +222,7 @@ pub(crate) fn import(tx: &mut Transaction, history: &mut History, item: Item) ->
         Item::Deposed(id, account) => departures::depose(vault, id, account),
         Item::Acceptance(id, account, group, data) => {
             vault.put(
-                Table::Acceptances.key(&[id.as_bytes(), account.as_bytes(), group.as_bytes()]),
+                acceptances::row_key(id, account, group),
                 Record::plain(data),
             );
         }

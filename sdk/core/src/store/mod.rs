@@ -21,5 +21,5 @@ pub use backend::{Changes, MemoryStore, Order, Row, Store};
 pub(crate) use key::{Key, Table, number, split_number};
 pub use record::Record;
 pub(crate) use slots::Lock;
-pub use slots::{FORMAT as HOME_FORMAT, SLOT_BYTES, Slot, Slots, StoredSlots};
+pub use slots::{FORMAT as HOME_FORMAT, SLOT_BYTES, Slot, Slots};
 pub use vault::{Backing, Vault};

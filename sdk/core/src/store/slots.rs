@@ -39,7 +39,7 @@ pub trait Slots: Send + Sync {
 }
 
 /// Slots beside the rows, for a store in memory.
-pub struct StoredSlots(pub Arc<dyn Store>);
+pub(super) struct StoredSlots(pub(super) Arc<dyn Store>);
 
 impl Slots for StoredSlots {
     fn read(&self, generation: u64) -> Result<Slot, Error> {

@@ -325,11 +325,11 @@ impl Device {
     /// The account then never lacks a leaf. Under version 1's rules that would end its membership,
     /// and if it is the only admin, the group would get a further one.
     fn replacement(&self, membership: &Membership) -> Option<Job> {
-        let requests = self
+        let mut requests = self
             .open_requests(membership)
             .into_iter()
             .filter(|_| membership.group.is_open());
-        { requests }.find_map(|request| {
+        requests.find_map(|request| {
             let Request::Revocation(revocation) = request else {
                 return None;
             };

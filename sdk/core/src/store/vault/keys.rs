@@ -1,6 +1,6 @@
 //! Opening a store, and erasing from it by replacing its keys.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use sheaf_crypto::{Secret, rand_core::CryptoRng};
 
@@ -8,10 +8,10 @@ use super::rows::{Backing, SEGMENT, Vault};
 use crate::{
     Error, Passphrase,
     store::{
-        backend::{Changes, Order},
+        backend::{Changes, Order, Store},
         key::{Key, Table, number, split_number},
         record::Record,
-        slots::Lock,
+        slots::{Lock, StoredSlots},
     },
 };
 
@@ -19,6 +19,12 @@ use crate::{
 const ROWS: usize = 1_024;
 
 impl Backing {
+    /// Keeps the vault key beside the rows, as a store in memory must.
+    pub fn in_one(rows: Arc<dyn Store>) -> Self {
+        let slots = Arc::new(StoredSlots(rows.clone()));
+        Self { rows, slots }
+    }
+
     /// Whether the store has been set up, by registering or by a migration that has finished.
     pub fn is_set_up(&self) -> Result<bool, Error> {
         Ok(self.rows.get(&Table::Generation.key(&[]).0)?.is_some())

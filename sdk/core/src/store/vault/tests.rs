@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex};
 
 use super::{Backing, Vault};
 use crate::{
-    Changes, Error, MemoryStore, Order, Row, Store, StoredSlots,
+    Changes, Error, MemoryStore, Order, Row, Store,
     store::{Key, Record, Table, number},
 };
 
@@ -32,8 +32,7 @@ impl Store for Dying {
 }
 
 fn open(rows: Arc<dyn Store>) -> Vault {
-    let slots = Arc::new(StoredSlots(rows.clone()));
-    Vault::open(Backing { rows, slots }, None, &mut rand::rng()).unwrap()
+    Vault::open(Backing::in_one(rows), None, &mut rand::rng()).unwrap()
 }
 
 fn message(position: u64) -> Key {
