@@ -9,8 +9,8 @@ use crate::{Notice, Progress, driver::shared::Shared};
 
 /// So many pieces still arrive within their timeout at 200 kbit/s.
 const FIRST_WINDOW: usize = 3;
-/// This fills a line of 500 Mbit/s at 150 ms, and leaves the relay room for other answers.
-const WIDEST_WINDOW: usize = 10;
+/// This fills a line of 300 Mbit/s at 150 ms. Each piece under way takes several MiB of buffers.
+const WIDEST_WINDOW: usize = 6;
 /// A piece that takes longer than this has queued behind others, so fewer are enough.
 const SLOW: Duration = Duration::from_secs(2);
 /// The least time between two notices, except for a file's last.
