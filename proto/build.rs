@@ -40,10 +40,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     let daemon = protox::compile([DAEMON], ["."])?;
     fs::write(out.join("daemon.binpb"), daemon.encode_to_vec())?;
     let grpc = env::var_os("CARGO_FEATURE_GRPC").is_some();
+    let has_sockets = env::var("CARGO_CFG_TARGET_FAMILY")? != "wasm";
     let builder = || {
         tonic_prost_build::configure()
             .build_client(grpc)
-            .build_server(grpc)
+            .build_server(grpc && has_sockets)
+            .build_transport(has_sockets)
             .skip_debug(NO_DEBUG)
     };
     builder().compile_fds(protox::compile([ADMIN, DAEMON], ["."])?)?;

@@ -11,8 +11,7 @@
 //! device is entitled to is in its [history](Client::group_events) once, in the log's order, or lies in
 //! a [`Gap`] that the history reports.
 
-// This crate is the host of `sheaf-core` for tokio: it adds threads, files and sockets.
-mod blocking;
+// This crate is the host of `sheaf-core`: it adds tasks, files and sockets, on tokio or in a browser.
 mod client;
 mod driver;
 mod files;
@@ -23,6 +22,8 @@ mod net;
 mod notice;
 mod options;
 mod outcome;
+#[doc(hidden)]
+pub mod runtime;
 #[cfg(feature = "testing")]
 pub mod testing;
 

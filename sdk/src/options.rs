@@ -1,27 +1,21 @@
 //! How a client is set up.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+#[cfg(not(target_family = "wasm"))]
+use std::path::{Path, PathBuf};
+use std::{sync::Arc, time::Duration};
 
 use rand::{rand_core::UnwrapErr, rngs::SysRng};
-use rustix::time::{ClockId, clock_gettime};
-use sheaf_core::{Environment, Error, MemoryStore, Passphrase, Rng, Vault};
-use sheaf_proto::{Realm, path::expand_home};
+use sheaf_core::{Environment, Error, Passphrase, Rng, Vault};
+use sheaf_proto::Realm;
 
+#[cfg(not(target_family = "wasm"))]
+use crate::{files::InFolder, net::tls};
 use crate::{
-    files::{AttachmentStore, Files, InFolder, InMemory},
+    files::{AttachmentStore, Files, InRows},
     home::Home,
-    net::tls::{self, Channel},
+    net::channel::Channel,
+    runtime::{SystemTime, steady_seconds},
 };
-
-/// A clock that goes on while the machine sleeps, which Linux's monotonic one does not.
-#[cfg(any(target_os = "linux", target_os = "android"))]
-const STEADY: ClockId = ClockId::Boottime;
-#[cfg(not(any(target_os = "linux", target_os = "android")))]
-const STEADY: ClockId = ClockId::Monotonic;
 
 /// Where a client keeps its state, and how it behaves. A path converts into the default options.
 #[derive(Clone)]
@@ -32,7 +26,7 @@ pub struct Options {
     pub(crate) timeout: Duration,
     pub(crate) auto_download: u64,
     /// The attachments of a home that is no folder.
-    pub(crate) attachments: Arc<InMemory>,
+    pub(crate) attachments: Arc<InRows>,
     pub(crate) world: World,
 }
 
@@ -46,6 +40,7 @@ pub(crate) struct World {
     pub(crate) rng: Arc<dyn Fn() -> Rng + Send + Sync>,
     /// Stands in for a TLS connection to the invite's addresses.
     pub(crate) channel: Option<Arc<dyn Fn() -> Channel + Send + Sync>>,
+    #[cfg(not(target_family = "wasm"))]
     pub(crate) handshake: tls::Handshake,
     pub(crate) realm: Arc<dyn Fn(Realm) -> Realm + Send + Sync>,
     /// Whether to compute and write on the caller's task, not on a blocking thread.
@@ -57,15 +52,29 @@ pub(crate) struct World {
 impl Options {
     /// Keeps the state in `folder`, which registering creates, readable by its owner alone. A
     /// leading `~` is the user's home folder.
+    #[cfg(not(target_family = "wasm"))]
     pub fn home(folder: impl Into<PathBuf>) -> Self {
         let folder = folder.into();
         // Opening reports a `~` that cannot be expanded.
-        Self::new(Home::Folder(expand_home(&folder).unwrap_or(folder)))
+        Self::new(Home::Folder(
+            sheaf_proto::path::expand_home(&folder).unwrap_or(folder),
+        ))
+    }
+
+    /// Keeps the state under this name in the origin's private file system. That works only in a
+    /// dedicated worker, which then has the home until it ends.
+    #[cfg(target_family = "wasm")]
+    pub async fn in_origin(name: &str) -> Result<Self, Error> {
+        let (backing, attachments) = crate::home::origin::open(name).await?;
+        Ok(Self {
+            attachments: Arc::new(InRows::new(attachments)),
+            ..Self::new(Home::Open(backing))
+        })
     }
 
     /// Keeps the state in memory, where it lasts as long as these options or their clones.
     pub fn in_memory() -> Self {
-        Self::new(Home::Store(Arc::new(MemoryStore::default())))
+        Self::new(Home::in_memory())
     }
 
     /// The passphrase that locks the home, or that registering is to lock it with.
@@ -112,8 +121,9 @@ impl Options {
 
     pub(crate) fn files(&self) -> Result<Files, Error> {
         let store: Arc<dyn AttachmentStore> = match &self.home {
+            #[cfg(not(target_family = "wasm"))]
             Home::Folder(home) => Arc::new(InFolder::new(home)?),
-            Home::Store(_) => self.attachments.clone(),
+            Home::Open(_) => self.attachments.clone(),
         };
         Ok(Files::new(store, self.world.rng.clone(), self.world.inline))
     }
@@ -143,10 +153,11 @@ impl Options {
                     .elapsed()
                     .map_or(0, |it| it.as_secs())
             }),
-            steady_clock: Arc::new(|| clock_gettime(STEADY).tv_sec.unsigned_abs()),
+            steady_clock: Arc::new(steady_seconds),
             // The system's generator has no state in this process for a thief to run forward.
             rng: Arc::new(|| Box::new(UnwrapErr(SysRng))),
             channel: None,
+            #[cfg(not(target_family = "wasm"))]
             handshake: Arc::new(tls::handshake),
             realm: Arc::new(|realm| realm),
             inline: false,
@@ -158,12 +169,13 @@ impl Options {
             key_packages: 10,
             timeout: Duration::from_secs(20),
             auto_download: 10 << 20,
-            attachments: Arc::default(),
+            attachments: Arc::new(InRows::in_memory()),
             world,
         }
     }
 }
 
+#[cfg(not(target_family = "wasm"))]
 impl<P: AsRef<Path>> From<P> for Options {
     fn from(folder: P) -> Self {
         Self::home(folder.as_ref())

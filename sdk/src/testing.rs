@@ -17,12 +17,12 @@ use tonic::metadata::BinaryMetadataValue;
 
 use crate::{
     Client, Error, GroupId, Options,
-    files::MemoryFile,
-    home::{Home, Sled, Sqlite},
+    files::{AttachmentStore, InRows},
+    home::{Home, Sled, open_database},
 };
 
 /// Carries gRPC calls to a relay.
-pub type Channel = crate::net::tls::Channel;
+pub type Channel = crate::net::channel::Channel;
 
 /// The content of a plain message.
 pub fn text(time: u64, text: &str) -> wire::Content {
@@ -35,7 +35,7 @@ pub fn text(time: u64, text: &str) -> wire::Content {
 
 /// Opens a home's database, without the home's lock.
 pub fn database(path: &std::path::Path) -> Result<Arc<dyn Store>, Error> {
-    Ok(Arc::new(Sqlite::open(path, None)?))
+    Ok(Arc::new(open_database(path, None)?))
 }
 
 /// Copies a home of version 1 that was kept [in a store](Options::in_store) into `new`, which must
@@ -58,14 +58,13 @@ pub fn seal_attachment(
     data: &[u8],
     rng: &mut dyn CryptoRng,
 ) -> Result<(wire::Attachment, Vec<u8>), Error> {
-    let file = Arc::new(MemoryFile::default());
+    let file = InRows::in_memory().open("blob")?;
     let (mut sealer, (full, rest)) = (Sealer::new(file.clone(), rng), data.as_chunks::<CHUNK>());
     for chunk in full {
         sealer.push(chunk, rng)?;
     }
     sealer.push(rest, rng)?;
-    let (attachment, blob) = (sealer.finish(rng)?, file.0.lock().clone());
-    Ok((attachment, blob))
+    Ok((sealer.finish(rng)?, file.read(0, file.size()? as usize)?))
 }
 
 /// The file, if a reader would accept the description and the blob.
@@ -76,7 +75,9 @@ pub fn open_attachment(
     if !is_well_formed(attachment) {
         return Ok(None);
     }
-    let Some(blob) = Blob::check(Arc::new(MemoryFile(blob.to_vec().into())), attachment)? else {
+    let file = InRows::in_memory().open("blob")?;
+    file.write(0, blob)?;
+    let Some(blob) = Blob::check(file, attachment)? else {
         return Ok(None);
     };
     let mut data = Vec::new();
@@ -89,7 +90,7 @@ pub fn open_attachment(
 impl Options {
     /// Keeps the state in `store`, and the vault key beside it.
     pub fn in_database(store: Arc<dyn Store>) -> Self {
-        Self::new(Home::Store(store))
+        Self::new(Home::Open(Backing::in_one(store)))
     }
 
     /// As [`Self::in_database`], in the relay's kind of store, so that one fault model serves both.

@@ -201,7 +201,10 @@ impl Home {
         }
         // This runs on a task, so that a caller who hangs up cannot leave a registered home without a client.
         let home = self.clone();
-        let task = tokio::spawn(async move { home.until_stopping(home.enrol(enrolment)).await? });
+        let task =
+            sheaf_sdk::runtime::spawn(
+                async move { home.until_stopping(home.enrol(enrolment)).await? },
+            );
         task.await
             .map_err(|error| Error::Storage(format!("registering failed: {error}")))?
     }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use sheaf_proto::text::digit_groups;
-use sheaf_sdk::{Error, Pairing};
+use sheaf_sdk::{Error, Pairing, runtime::timeout};
 use tokio::sync::{self, OwnedMutexGuard, watch};
 
 /// How long a code waits for its answer.
@@ -96,7 +96,7 @@ impl Turn {
                 .get_or_init(|| pairing.code().to_owned())
                 .clone(),
         );
-        let answer = tokio::time::timeout(PATIENCE, self.attempt.reaches(Verdict::Confirmed));
+        let answer = timeout(PATIENCE, self.attempt.reaches(Verdict::Confirmed));
         let answer = tokio::select! {
             biased;
             answer = answer => answer,

@@ -15,7 +15,8 @@ use std::{
     time::Duration,
 };
 
-use tokio::{sync::watch, time::timeout};
+use sheaf_sdk::runtime::timeout;
+use tokio::sync::watch;
 
 use crate::{error::Error, input};
 

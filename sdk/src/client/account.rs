@@ -7,8 +7,8 @@ use sheaf_proto::{Certificate, Invite, Name, wire};
 
 use super::handle::Client;
 use crate::{
-    AccountId, Contact, DeviceId, Error, Options, Passphrase, RecoveryPhrase, blocking::blocking,
-    net::dial::Dialer,
+    AccountId, Contact, DeviceId, Error, Options, Passphrase, RecoveryPhrase, net::dial::Dialer,
+    runtime::blocking,
 };
 
 /// A device of the client's own account.

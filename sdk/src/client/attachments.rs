@@ -1,7 +1,5 @@
 //! The client's calls about attachments.
 
-use std::path::{Path, PathBuf};
-
 use sheaf_proto::wire;
 use tokio::io::AsyncRead;
 
@@ -11,25 +9,6 @@ use super::handle::Client;
 use crate::{AttachmentReader, Draft, Error, GroupId, MessageId, Sent, driver::transfers::fetch};
 
 impl Client {
-    /// As [`Self::send_attachment`], for the file at `path` and under its name. A file that is too
-    /// large is refused before any of it is read.
-    pub async fn send_file(
-        &self,
-        group: GroupId,
-        draft: impl Into<Draft>,
-        path: impl AsRef<Path>,
-        media_type: &str,
-    ) -> Result<Sent, Error> {
-        let (draft, path) = (draft.into(), path.as_ref());
-        let unreadable = |error| Error::Invalid(format!("cannot read {path:?}: {error}"));
-        let file = tokio::fs::File::open(path).await.map_err(unreadable)?;
-        let size = file.metadata().await.map_err(unreadable)?.len();
-        self.check_attachment_size(size).await?;
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        self.send_attachment(group, draft, &name, media_type, file)
-            .await
-    }
-
     /// Fails with [`Error::Limit`] if a file of `size` bytes is over 4 GiB or the relay's limit.
     /// While the relay is out of reach, only the first is checked.
     pub async fn check_attachment_size(&self, size: u64) -> Result<(), Error> {
@@ -92,20 +71,6 @@ impl Client {
         Ok(self.shared.files.reader(blob))
     }
 
-    /// Writes what [`Self::open_attachment`] gives to a new file in `folder`, which is made if need
-    /// be. The file has the attachment's [name](crate::Attachment::name), with a number if that is
-    /// taken, and only its owner can read it.
-    pub async fn save_attachment(
-        &self,
-        group: GroupId,
-        message: MessageId,
-        folder: impl AsRef<Path>,
-    ) -> Result<PathBuf, Error> {
-        let folder = folder.as_ref().to_owned();
-        let (blob, name) = self.blob(group, message).await?;
-        self.shared.files.save(blob, folder, name).await
-    }
-
     /// If the relay is out of reach, the upload finds out later what it takes.
     async fn size_limit(&self) -> SizeLimit {
         let blob_bytes = self
@@ -117,7 +82,11 @@ impl Client {
     }
 
     /// A message's file, fetched and checked, with its safe name.
-    async fn blob(&self, group: GroupId, message: MessageId) -> Result<(Blob, String), Error> {
+    pub(super) async fn blob(
+        &self,
+        group: GroupId,
+        message: MessageId,
+    ) -> Result<(Blob, String), Error> {
         let (file, attachment) = self
             .shared
             .read(move |it| it.attachment(group, message))

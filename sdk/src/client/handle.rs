@@ -3,13 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use sheaf_core::{Device, attachments::Scope};
-use tokio::{sync::Mutex, task::JoinHandle, time::timeout};
+use tokio::sync::Mutex;
 
 use crate::{
     Connection, Error, Event, GroupId, Options, Profile, Traffic,
-    blocking::blocking,
     driver::{self, Shared, transfers},
     net::rpc::Failure,
+    runtime::{JoinHandle, blocking, spawn, timeout},
 };
 
 /// How many events one call of [`Client::group_events`] returns at most.
@@ -129,7 +129,7 @@ impl Client {
 
     pub(crate) fn start(options: Options, device: Device) -> Result<Self, Error> {
         let shared = Arc::new(Shared::new(options, device)?);
-        let driver = Driver(Mutex::new(Some(tokio::spawn(driver::run(shared.clone())))));
+        let driver = Driver(Mutex::new(Some(spawn(driver::run(shared.clone())))));
         Ok(Self {
             shared,
             driver: Arc::new(driver),

@@ -7,6 +7,8 @@ mod groups;
 mod handle;
 mod linking;
 mod messages;
+#[cfg(not(target_family = "wasm"))]
+mod paths;
 mod push;
 mod readers;
 mod streams;

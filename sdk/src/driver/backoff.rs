@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use sheaf_core::Rng;
-use tokio::{sync::Notify, time::sleep};
+use tokio::sync::Notify;
+
+use crate::runtime::sleep;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

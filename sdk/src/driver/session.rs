@@ -6,16 +6,14 @@ use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnord
 use prost::Message;
 use sheaf_core::{Call, Error, Lane, Plan, Reply};
 use sheaf_proto::wire;
-use tokio::{
-    sync::mpsc,
-    time::{Instant, sleep_until},
-};
+use tokio::sync::mpsc;
 use tonic::Streaming;
 
 use super::{backoff::Backoff, shared::Shared};
 use crate::{
     Connection,
     net::rpc::{Failure, Rpc},
+    runtime::{Instant, sleep_until},
 };
 
 /// Deliveries that are stored in one transaction, and their bytes.

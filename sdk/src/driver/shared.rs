@@ -40,7 +40,7 @@ impl Shared {
     pub(crate) fn new(mut options: Options, device: Device) -> Result<Self, Error> {
         let (files, news) = (options.files()?, Arc::new(News::new(device.last_event())));
         // The device holds the store from here on, so that closing can let go of it.
-        options.home = Home::Folder(Default::default());
+        options.home = Home::in_memory();
         // A clock that was set ahead while the client was closed would make messages go at once.
         let (inline, paused) = (options.world.inline, device.expiry_is_guess());
         Ok(Self {

@@ -2,9 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::sleep;
-
 use super::{backoff::Backoff, session::Session, shared::Shared, transfers};
+use crate::runtime::{sleep, timeout};
 
 const ERASURE_INTERVAL: Duration = Duration::from_secs(30);
 /// How long messages that seem to be due wait for the relay to tell the time.
@@ -50,7 +49,7 @@ async fn stay_connected(shared: &Shared) {
 async fn expire(shared: &Shared) {
     // Reads wait while the worker is paused. If the relay does not answer in time, there is only the
     // system's clock to go by.
-    let _ = tokio::time::timeout(TIME_CHECK, shared.read(|_| Ok(()))).await;
+    let _ = timeout(TIME_CHECK, shared.read(|_| Ok(()))).await;
     shared.worker.resume();
     loop {
         let seconds = shared.read(|device| Ok(device.until_expiry())).await;

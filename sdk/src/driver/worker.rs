@@ -7,12 +7,13 @@ use std::{collections::VecDeque, sync::Arc};
 
 use parking_lot::Mutex;
 use sheaf_core::{Device, Error};
-use tokio::{runtime::Handle, sync::oneshot};
+use tokio::sync::oneshot;
 
 use super::{
     state::{State, Write},
     waiters::Verdict,
 };
+use crate::runtime::Pool;
 
 /// Writes in one transaction.
 const BATCH: usize = 1_024;
@@ -20,8 +21,8 @@ const BATCH: usize = 1_024;
 pub(super) struct Worker {
     queue: Mutex<Queue>,
     state: Mutex<State>,
-    /// Where to get a thread. Without it, jobs run on the task that submits them.
-    runtime: Option<Handle>,
+    /// Without it, jobs run on the task that submits them.
+    pool: Option<Pool>,
 }
 
 type Work = Box<dyn FnOnce(&mut State) + Send>;
@@ -55,7 +56,7 @@ impl Worker {
             }
             .into(),
             state: state.into(),
-            runtime: (!inline).then(Handle::current),
+            pool: (!inline).then(Pool::current),
         })
     }
 
@@ -119,8 +120,8 @@ impl Worker {
         if !std::mem::replace(&mut queue.running, true) {
             drop(queue);
             let shift = Shift(Some(self.clone()));
-            match &self.runtime {
-                Some(runtime) => drop(runtime.spawn_blocking(move || shift.run())),
+            match &self.pool {
+                Some(pool) => drop(pool.run(move || shift.run())),
                 None => shift.run(),
             }
         }

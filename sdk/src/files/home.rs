@@ -13,7 +13,7 @@ use sheaf_core::{
 use tokio::sync::OwnedMutexGuard;
 
 use super::store::AttachmentStore;
-use crate::blocking::blocking;
+use crate::runtime::blocking;
 
 /// Ends the name of a file that has no message yet.
 pub(super) const SPOOL_SUFFIX: &str = ".spool";

@@ -10,6 +10,7 @@ pub(super) fn failed(path: &Path, cause: impl std::fmt::Display) -> Error {
     ))
 }
 
+#[cfg(not(target_family = "wasm"))]
 pub(super) fn convert(error: sheaf_disk::Error) -> Error {
     match error {
         sheaf_disk::Error::Locked { .. } => Error::InUse(error.to_string()),

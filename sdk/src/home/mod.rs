@@ -1,11 +1,18 @@
-//! Where a device keeps its state: a folder with a SQLite database, or memory.
+//! Where a device keeps its state: a folder with a SQLite database, a browser's storage, or memory.
 
 mod error;
+#[cfg(not(target_family = "wasm"))]
+mod folder;
+#[cfg(not(target_family = "wasm"))]
 mod keyfile;
+#[cfg(target_family = "wasm")]
+pub(crate) mod origin;
 mod place;
+#[cfg(not(target_family = "wasm"))]
 mod sled;
+mod slot;
 mod sqlite;
 
 pub(crate) use place::Home;
 #[cfg(feature = "testing")]
-pub(crate) use {sled::Sled, sqlite::Sqlite};
+pub(crate) use {folder::open_database, sled::Sled};

@@ -1,13 +1,12 @@
 //! A home's database. It has one table of keys and encrypted values.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 use sheaf_core::{Changes, Error, Order, Row, Store};
-use sheaf_disk::{Lock, open_private};
 
-use super::error::{convert, failed};
+use super::error::failed;
 
 /// With an exclusive lock, SQLite keeps the index of its log in memory and not in a further file, so
 /// a home opens on a full disk. Another process gets its turn through the home's own lock.
@@ -20,40 +19,46 @@ const SETTINGS: &str = "
     PRAGMA cache_size = -8192;
 ";
 
-const SCHEMA: &str = "
+const NEW_FILE: &str = "
     PRAGMA auto_vacuum = INCREMENTAL;
     PRAGMA journal_mode = WAL;
-    CREATE TABLE rows (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
 ";
+
+/// The values lie in the tree of the keys, which takes the least room if they are small.
+pub(super) const RECORDS: &str =
+    "CREATE TABLE rows (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID";
 
 pub(crate) struct Sqlite {
     connection: Mutex<Connection>,
     path: PathBuf,
-    /// It comes last, so that it is let go only once the database is closed.
-    _lock: Option<Lock>,
+    /// The home's lock. It comes last, so that it is let go only once the database is closed.
+    _lock: Box<dyn Send + Sync>,
 }
 
 impl Sqlite {
-    pub(crate) fn open(path: &Path, lock: Option<Lock>) -> Result<Self, Error> {
-        // SQLite gives its log the mode that the database has.
-        open_private(path).map_err(convert)?;
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        // A relative path that begins with `file:` would be taken for a URI.
-        let path = std::path::absolute(path).map_err(|error| failed(path, error))?;
+    /// Opens the file at `path`, and makes the `table` in a new one.
+    pub(super) fn open(
+        path: PathBuf,
+        table: &str,
+        lock: impl Send + Sync + 'static,
+    ) -> Result<Self, Error> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
+            | OpenFlags::SQLITE_OPEN_CREATE
+            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection =
             Connection::open_with_flags(&path, flags).map_err(|error| failed(&path, error))?;
         let this = Self {
             connection: connection.into(),
             path,
-            _lock: lock,
+            _lock: Box::new(lock),
         };
         this.run(|it| {
             it.execute_batch(SETTINGS)?;
-            if it.table_exists(None, "rows")? {
-                Ok(())
-            } else {
-                it.execute_batch(SCHEMA)
+            if it.prepare("SELECT 1 FROM sqlite_schema")?.exists([])? {
+                return Ok(());
             }
+            it.execute_batch(NEW_FILE)?;
+            it.execute_batch(table)
         })?;
         Ok(this)
     }

@@ -8,8 +8,9 @@ use sheaf_core::{Error, Rng, group::Identity};
 use sheaf_proto::{Invite, Realm, Reason, VERSION, wire};
 
 use super::{
+    channel::{Channel, Meter},
     rpc::{Failure, Following, Rpc},
-    tls::{self, Channel, Meter},
+    tls,
 };
 use crate::{Options, Traffic, options::World};
 
@@ -39,7 +40,7 @@ impl Dialer {
         match options.world.channel {
             // It stands for all addresses.
             Some(_) => addresses.truncate(1),
-            None => addresses.shuffle(&mut rand::rng()),
+            None => addresses.shuffle(&mut (options.world.rng)()),
         }
         Self {
             invite,

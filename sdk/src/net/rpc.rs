@@ -8,14 +8,12 @@ use sheaf_proto::{
     RELAY_METADATA, Reason, Refusal, TOKEN_METADATA, VERSION, limits,
     wire::{self, relay_service_client::RelayServiceClient},
 };
-use tokio::{
-    sync::mpsc,
-    time::{Instant, sleep, timeout},
-};
+use tokio::sync::mpsc;
 use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
 use tonic::{Code, Request, Response, Status, Streaming, metadata::BinaryMetadataValue};
 
-use super::tls::Channel;
+use super::channel::Channel;
+use crate::runtime::{Instant, sleep, timeout};
 
 /// Bytes in a piece of a commit.
 const PIECE: usize = 256 << 10;

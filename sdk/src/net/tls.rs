@@ -4,10 +4,7 @@ use std::{
     error::Error as StdError,
     io,
     pin::Pin,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::Arc,
     task::{Context, Poll},
     time::Duration,
 };
@@ -30,16 +27,10 @@ use tokio::{
     net::TcpStream,
 };
 use tokio_rustls::TlsConnector;
-use tonic::{Status, body::Body, transport::Endpoint};
-use tower::{ServiceExt, util::BoxCloneSyncService};
+use tonic::{Status, transport::Endpoint};
+use tower::ServiceExt;
 
-use crate::Traffic;
-
-/// Carries gRPC calls to the relay.
-pub(crate) type Channel = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
-
-/// What the relay may send on all calls together before it must wait. Each call may take 2 MiB of it.
-const CONNECTION_WINDOW_BYTES: u32 = 32 << 20;
+use super::channel::{CONNECTION_WINDOW_BYTES, Channel, Meter};
 
 type BoxError = Box<dyn StdError + Send + Sync>;
 
@@ -246,21 +237,6 @@ impl ServerCertVerifier for PinnedAuthority {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Meter {
-    sent: AtomicU64,
-    received: AtomicU64,
-}
-
-impl Meter {
-    pub(crate) fn read(&self) -> Traffic {
-        Traffic {
-            sent: self.sent.load(Relaxed),
-            received: self.received.load(Relaxed),
-        }
-    }
-}
-
 pub(crate) struct Metered {
     socket: TcpStream,
     meter: Arc<Meter>,
@@ -274,9 +250,7 @@ impl AsyncRead for Metered {
     ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
         let result = Pin::new(&mut self.socket).poll_read(cx, buffer);
-        self.meter
-            .received
-            .fetch_add((buffer.filled().len() - before) as u64, Relaxed);
+        self.meter.count_received(buffer.filled().len() - before);
         result
     }
 }
@@ -290,7 +264,7 @@ impl AsyncWrite for Metered {
         Pin::new(&mut self.socket)
             .poll_write(cx, bytes)
             .map_ok(|written| {
-                self.meter.sent.fetch_add(written as u64, Relaxed);
+                self.meter.count_sent(written);
                 written
             })
     }

@@ -1,7 +1,5 @@
 //! Events and notices.
 
-use std::time::SystemTime;
-
 use sheaf_proto::daemon::{self as api, event, event::Kind};
 use sheaf_sdk::{self as sdk, Connection, EventKind, GapCause, Notice};
 
@@ -54,7 +52,9 @@ pub(crate) fn notice(notice: Notice, cursor: u64) -> Option<api::Event> {
         }
         _ => return None,
     };
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let now = sheaf_sdk::runtime::SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default();
     Some(api::Event {
         cursor,
         group,

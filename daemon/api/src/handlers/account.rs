@@ -148,7 +148,7 @@ pub(crate) async fn set_passphrase(
 async fn silence(client: &Client, limit: Duration) -> Sdk {
     let (mut received, mut quarters) = (client.traffic().received, 0);
     while quarters < 4 {
-        tokio::time::sleep(limit / 4).await;
+        sheaf_sdk::runtime::sleep(limit / 4).await;
         let before = std::mem::replace(&mut received, client.traffic().received);
         quarters = if before == received { quarters + 1 } else { 0 };
     }

@@ -28,7 +28,7 @@ pub(crate) async fn offer_link(
     let client = home.transfer_client().await?;
     let offer = home.until_stopping(client.offer_link(phrase?)).await??;
     let (caller, replies) = Caller::new(|step| OfferLinkResponse { step });
-    tokio::spawn(async move {
+    sheaf_sdk::runtime::spawn(async move {
         let turn = home.links.take_turn().await;
         // From here on the turn keeps Init away.
         drop(client);
@@ -52,7 +52,7 @@ pub(crate) async fn join_link(
     // This is checked before the turn is taken, because taking it would end an offer of this home.
     home.config_for_new_account(None).await?;
     let (caller, replies) = Caller::new(|step| JoinLinkResponse { step });
-    tokio::spawn(async move {
+    sheaf_sdk::runtime::spawn(async move {
         let joined = join(&home, &request.link, passphrase, &caller).await;
         caller.tell(joined.map(|profile| Join::Linked(convert::profile(&profile))));
     });

@@ -7,7 +7,6 @@ use sheaf_proto::{
     Certificate, Invite, Realm,
     wire::link_message::{DeviceKey, Kind, Step},
 };
-use tokio::time::timeout;
 
 use sheaf_core::{
     Device,
@@ -19,7 +18,12 @@ use super::{
     pairing::Pairing,
     tunnel::{Pipe, Tunnel, given_up, nothing_linked, with_advice},
 };
-use crate::{Error, Options, blocking::blocking, client::handle::Client, net::dial::Dialer};
+use crate::{
+    Error, Options,
+    client::handle::Client,
+    net::dial::Dialer,
+    runtime::{blocking, timeout},
+};
 
 impl Client {
     /// Starts to make this home a further device of the account that [offers](Self::offer_link) the

@@ -13,7 +13,7 @@ use sheaf_core::{
 };
 
 use super::tunnel::Tunnel;
-use crate::blocking::blocking;
+use crate::runtime::blocking;
 
 /// Exchanges Swoosh keys if both sides have the feature. The existing device names the `new` one.
 pub(super) async fn run(

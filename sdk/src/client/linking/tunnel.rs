@@ -9,7 +9,6 @@ use sheaf_proto::{
         link_message::{Kind, Step},
     },
 };
-use tokio::time::timeout;
 
 use sheaf_core::{
     Error, Rng,
@@ -17,7 +16,10 @@ use sheaf_core::{
 };
 
 use super::pairing::Confirmation;
-use crate::net::rpc::{Duplex, Failure, Rpc};
+use crate::{
+    net::rpc::{Duplex, Failure, Rpc},
+    runtime::timeout,
+};
 
 /// How long either side waits for the other, whose user may have to act first.
 const PATIENCE: Duration = Duration::from_secs(10 * 60);

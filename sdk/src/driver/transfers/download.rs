@@ -8,10 +8,9 @@ use sheaf_core::{
     attachments::{Blob, File, FileId, Scope, Task, blob_len},
 };
 use sheaf_proto::{Reason, limits, wire};
-use tokio::time::Instant;
 
 use super::{cleanup, pace::Pace};
-use crate::driver::shared::Shared;
+use crate::{driver::shared::Shared, runtime::Instant};
 
 /// Fetches the files that are wanted unasked. Returns whether there were any.
 pub(super) async fn step(shared: &Shared) -> Result<bool, Error> {

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use sheaf_core::attachments::{FileId, blob_len};
-use tokio::time::Instant;
 
-use crate::{Notice, Progress, driver::shared::Shared};
+use crate::{Notice, Progress, driver::shared::Shared, runtime::Instant};
 
 /// So many pieces still arrive within their timeout at 200 kbit/s.
 const FIRST_WINDOW: usize = 3;

@@ -8,10 +8,9 @@ use sheaf_core::{
     attachments::{Scope, blob_len},
 };
 use sheaf_proto::{Refusal, limits, wire};
-use tokio::time::Instant;
 
 use super::{cleanup, pace::Pace};
-use crate::driver::shared::Shared;
+use crate::{driver::shared::Shared, runtime::Instant};
 
 /// With the rest of its request, a piece fits in what HTTP/2 lets a call send before it must wait.
 const PIECE: u64 = limits::PIECE_BYTES as u64 - 1_024;
