@@ -4,7 +4,11 @@ use std::{fmt, str::FromStr};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
 
-use crate::{ids::Hash, text};
+use crate::{
+    address::{Address, AddressError, websocket_url},
+    ids::Hash,
+    text,
+};
 
 /// The server name in a relay's certificate when the realm has its own certificate authority. That
 /// authority certifies nobody else, so a fixed name is safe, and the relay can change its address
@@ -12,7 +16,8 @@ use crate::{ids::Hash, text};
 pub const PINNED_SERVER_NAME: &str = "relay.sheaf.invalid";
 
 const SCHEME: &str = "sheaf://";
-const VERSION: u32 = 1;
+/// The latest version that is read.
+const VERSION: u32 = 2;
 const MAX_BYTES: usize = 4_096;
 
 /// The fingerprint of a realm's authority, from its certificate in DER.
@@ -20,9 +25,9 @@ pub fn authority_fingerprint(certificate: &[u8]) -> Hash {
     sheaf_crypto::hash("realm-authority", &[certificate])
 }
 
-/// An invite, written `sheaf://HOST:PORT[,HOST:PORT...]/TOKEN[/FINGERPRINT]`. The token and the
-/// fingerprint are in unpadded base64url. This is version 1; later versions put `vN/` before the
-/// addresses.
+/// An invite, written `sheaf://[v2/]ADDRESS[,ADDRESS...]/TOKEN[/FINGERPRINT]`. The token and the
+/// fingerprint are in unpadded base64url. Version 2 adds WebSocket [addresses](Address). An invite
+/// without one is written as version 1, which has no marker, so that earlier releases read it.
 ///
 /// An invite has no character that a shell would act on. Parsing ignores what pasting tends to add,
 /// such as quotes and line breaks.
@@ -44,8 +49,11 @@ impl Invite {
         if addresses.is_empty() {
             return Err(InviteError::Address(String::new()));
         }
-        if let Some(bad) = addresses.iter().find(|address| !is_address(address)) {
-            return Err(InviteError::Address(bad.clone()));
+        for address in &addresses {
+            Address::parse(address).map_err(|why| match why {
+                AddressError::Malformed => InviteError::Address(address.clone()),
+                AddressError::Unencrypted => InviteError::Unencrypted(address.clone()),
+            })?;
         }
         if token.is_empty() {
             return Err(InviteError::Damaged("token"));
@@ -57,7 +65,7 @@ impl Invite {
         })
     }
 
-    /// The relay's addresses, each `HOST:PORT`.
+    /// The relay's addresses, each `HOST:PORT`, `wss:HOST:PORT` or `ws:HOST:PORT`.
     pub fn addresses(&self) -> &[String] {
         &self.addresses
     }
@@ -67,7 +75,7 @@ impl Invite {
         &self.token
     }
 
-    /// The fingerprint of the realm's own authority.
+    /// The fingerprint of the realm's own authority, which certifies the direct addresses.
     pub fn authority(&self) -> Option<&Hash> {
         self.authority.as_ref()
     }
@@ -84,8 +92,8 @@ impl FromStr for Invite {
         let marked = rest.split_once('/').and_then(|(marker, rest)| {
             Some((marker.strip_prefix(['v', 'V'])?.parse().ok()?, rest))
         });
-        let rest = match marked.unwrap_or((VERSION, &rest)) {
-            (VERSION, rest) => rest,
+        let rest = match marked.unwrap_or((1, &rest)) {
+            (1..=VERSION, rest) => rest,
             (other, _) => return Err(InviteError::Version(other)),
         };
         let mut parts = rest.splitn(3, '/');
@@ -110,9 +118,11 @@ impl FromStr for Invite {
 
 impl fmt::Display for Invite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let has_websocket = self.addresses.iter().any(|it| websocket_url(it).is_some());
+        let marker = if has_websocket { "v2/" } else { "" };
         write!(
             f,
-            "{SCHEME}{}/{}",
+            "{SCHEME}{marker}{}/{}",
             self.addresses.join(","),
             BASE64.encode(&self.token)
         )?;
@@ -141,32 +151,19 @@ pub enum InviteError {
     #[error("an invite has at most {MAX_BYTES} bytes")]
     TooLong,
     #[error(
-        "this is an invite or link of version {0}, and this release reads version {VERSION}; upgrade Sheaf"
+        "this is an invite or link of version {0}, and this release reads up to version {VERSION}; upgrade Sheaf"
     )]
     Version(u32),
-    #[error("the address {0:?} is not HOST:PORT")]
+    #[error("the address {0:?} is not HOST:PORT or wss:HOST:PORT")]
     Address(String),
+    #[error(
+        "the address {0:?} would send tokens in the clear; ws: is only for localhost, so use wss:"
+    )]
+    Unencrypted(String),
     #[error(
         "the invite is cut short or mistyped: its {0} is missing or damaged; copy the whole invite again"
     )]
     Damaged(&'static str),
-}
-
-fn is_address(address: &str) -> bool {
-    let Some((host, port)) = address.rsplit_once(':') else {
-        return false;
-    };
-    let is_host = match host
-        .strip_prefix('[')
-        .and_then(|host| host.strip_suffix(']'))
-    {
-        Some(literal) => literal.parse::<std::net::Ipv6Addr>().is_ok(),
-        None => {
-            let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_');
-            !host.is_empty() && host.chars().all(plain)
-        }
-    };
-    is_host && port.parse::<u16>().is_ok_and(|port| port != 0)
 }
 
 #[cfg(test)]
@@ -198,6 +195,17 @@ mod tests {
     }
 
     #[test]
+    fn only_an_invite_with_a_websocket_is_marked_as_version_2() {
+        for url in [
+            "sheaf://a:1,[::1]:2/AAAA",
+            "sheaf://v2/a:1,ws:localhost:2/AAAA",
+            "sheaf://v2/wss:a:443/AAAA",
+        ] {
+            assert_eq!(url.parse::<Invite>().unwrap().to_string(), url);
+        }
+    }
+
+    #[test]
     fn names_what_is_wrong() {
         let url = sample().to_string();
         let cases = [
@@ -205,7 +213,11 @@ mod tests {
             ("sheaf:/é", InviteError::Scheme),
             ("sheaf://a/AAAA", InviteError::Address("a".into())),
             ("sheaf://u@a:1/AAAA", InviteError::Address("u@a:1".into())),
-            ("sheaf://v2/anything", InviteError::Version(2)),
+            ("sheaf://v3/anything", InviteError::Version(3)),
+            (
+                "sheaf://v2/ws:a:1/AAAA",
+                InviteError::Unencrypted("ws:a:1".into()),
+            ),
             ("sheaf://a:1", InviteError::Damaged("token")),
             ("sheaf://relay.exa", InviteError::Damaged("token")),
             ("sheaf://a:1/AA!AA", InviteError::Damaged("token")),

@@ -1,14 +1,15 @@
 //! The public half of the Sheaf protocol: what the relay and every member compute alike.
 //!
-//! Apart from the generated gRPC code and [`path`], nothing here holds a secret of a group, does
-//! I/O or reads a clock. Whether a commit is valid depends only on a [`PublicState`] and the
-//! commit's bytes.
+//! Apart from the generated gRPC code, `websocket` and [`path`], nothing here holds a secret of a
+//! group, does I/O or reads a clock. Whether a commit is valid depends only on a [`PublicState`] and
+//! the commit's bytes.
 //!
 //! This crate is internal to Sheaf, and its Rust API may change in any release. Its `.proto` files
 //! are stable: generate your own types from them.
 
 #![doc(hidden)]
 
+mod address;
 mod capacity;
 #[cfg(feature = "grpc")]
 mod codec;
@@ -34,8 +35,14 @@ mod tests;
 pub mod text;
 mod tree;
 mod violation;
+#[cfg(feature = "websocket")]
+pub mod websocket;
 pub mod wire;
 
+pub use address::{
+    Address, AddressError, Transport, WEBSOCKET_PATH, WEBSOCKET_PROTOCOL, is_loopback,
+    websocket_url,
+};
 pub use capacity::Capacity;
 pub use commit::{Changes, Draft, Routing, Verified, decode_core, header_message};
 pub use fields::count_fields;

@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    net::{Ipv4Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
 };
 
@@ -30,6 +30,8 @@ pub struct Config {
     pub suite: Option<String>,
     /// What the relay allows.
     pub limits: Limits,
+    /// The listener for WebSockets and static files, which is off by default.
+    pub web: WebConfig,
     /// **Experimental.** A folder of keys with which to serve KEMTLS-IBE beside TLS.
     #[cfg(feature = "kemtls")]
     pub kemtls: Option<PathBuf>,
@@ -39,7 +41,28 @@ pub struct Config {
     pub(crate) admin: AdminConfig,
     pub(crate) push: PushConfig,
     /// Whether commands can reach the relay through its folder.
-    pub(crate) operator_socket: bool,
+    #[doc(hidden)]
+    pub operator_socket: bool,
+}
+
+/// The settings `web.*`: plain HTTP, for loopback or behind a proxy that ends TLS.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct WebConfig {
+    /// Where to listen. Port 0 takes any free port. Without it the other fields mean nothing.
+    pub listen: Option<SocketAddr>,
+    /// Where devices find the listener, such as `https://chat.example.org` or
+    /// `wss:chat.example.org:443`. On loopback the default is `ws:localhost:PORT`.
+    pub advertise: Vec<String>,
+    /// Whether invites leave out the direct addresses. By default they do if a `wss:` address is
+    /// advertised and the only direct one would be on loopback.
+    pub only: Option<bool>,
+    /// The origins of other sites whose pages may connect, or `*`.
+    pub origins: Vec<String>,
+    /// A folder whose files are served at `/`.
+    pub files: Option<PathBuf>,
+    /// The proxies whose `X-Forwarded-For` header says which address a connection counts against.
+    pub proxies: Vec<IpAddr>,
 }
 
 /// The PEM files of a certificate that devices trust without a pin. The relay follows changes.
@@ -99,6 +122,7 @@ impl Config {
             realm: None,
             suite: None,
             limits: Limits::default(),
+            web: WebConfig::default(),
             #[cfg(feature = "kemtls")]
             kemtls: None,
             certificate: None,

@@ -51,7 +51,7 @@ mod support;
 #[cfg(feature = "testing")]
 mod testing;
 
-pub use config::Config;
+pub use config::{Config, WebConfig};
 pub use error::Error;
 pub use server::Server;
 #[cfg(feature = "testing")]

@@ -11,12 +11,18 @@ use crate::{
     config::Config,
     core::Core,
     error::Error,
-    net::{Acceptor, certificates::Certificates, listener, socket::bind, tls},
+    net::{
+        Acceptor,
+        certificates::Certificates,
+        listener::{self, Connections},
+        socket::bind,
+        tls,
+        web::Site,
+    },
     realm::{
         folder,
         folder::Folder,
-        invites,
-        invites::{Advertised, Inviter, check_addresses},
+        invites::{Addresses, Advertised, Inviter, check_direct},
         open::{blocking, open},
     },
     service::push::Webhook,
@@ -26,6 +32,7 @@ use crate::{
 /// A running relay. Dropping it stops it abruptly; [`Server::shutdown`] does so gracefully.
 pub struct Server {
     address: SocketAddr,
+    web_address: Option<SocketAddr>,
     inviter: Inviter,
     core: Arc<Core>,
     _stop: StopOnDrop,
@@ -39,7 +46,7 @@ impl Server {
     pub async fn start(config: Config) -> Result<Self, Error> {
         config.limits.check()?;
         if !config.advertise.is_empty() {
-            check_addresses(&config.advertise)?;
+            check_direct(&config.advertise)?;
         }
         let tasks = Tasks::default();
         let stop = StopOnDrop(tasks.clone());
@@ -48,18 +55,19 @@ impl Server {
         let opened = open(&config, &tasks).await?;
         let (listener, address) = bind(config.listen)?;
         let operations = monitoring::listen(config.operations, config.listen)?;
-        let pinned = config.certificate.is_none();
+        let (web_listener, web_address) = config.web.listen.map(bind).transpose()?.unzip();
+        let addresses = Addresses::new(&config, address, web_address)?;
+        let site = web_address.map(|_| Site::new(&config, &addresses.websocket));
+        let site = site.transpose()?;
+        let pinned = config.certificate.is_none() && !addresses.direct.is_empty();
         let advertised = Advertised {
-            addresses: match config.advertise.is_empty() {
-                true => invites::reachable_at(address),
-                false => config.advertise.clone(),
-            },
+            addresses: addresses.all(),
             authority: pinned.then(|| authority_fingerprint(&opened.authority.certificate)),
         };
         let certificates = Arc::new(Certificates::new(
             opened.authority.certify()?,
             config.certificate.clone(),
-            &advertised.addresses,
+            &addresses.direct,
         )?);
         let tls = Acceptor::from(tls::for_devices(certificates.clone())?);
         #[cfg(feature = "kemtls")]
@@ -88,7 +96,15 @@ impl Server {
         if let Some(listener) = admin_listener {
             tasks.background(listener.accept(admin.clone()));
         }
-        tasks.background(listener::accept(core.clone(), listener, tls));
+        let connections = Arc::new(Connections::new(core.clone()));
+        if let Some((site, listener)) = site.zip(web_listener) {
+            tasks.background(site.accept(connections.clone(), listener));
+            tracing::info!(
+                advertised = addresses.websocket.join(","),
+                "serving WebSockets"
+            );
+        }
+        tasks.background(listener::accept(connections, listener, tls));
         tasks.background(certificates.follow(files));
         tasks.background(retain(core.clone()));
         if let Some(folder) = folder.filter(|_| config.operator_socket) {
@@ -101,6 +117,7 @@ impl Server {
         tracing::info!(realm = core.realm.name(), %address, "the relay has started");
         Ok(Self {
             address,
+            web_address,
             inviter: Inviter { key, advertised },
             core,
             _stop: stop,
@@ -110,6 +127,11 @@ impl Server {
     /// The address that was bound.
     pub fn local_addr(&self) -> SocketAddr {
         self.address
+    }
+
+    /// The address that the web listener has bound, if it is on.
+    pub fn web_addr(&self) -> Option<SocketAddr> {
+        self.web_address
     }
 
     /// Makes an invite for `uses` new accounts: a `sheaf://` URL, which is as secret as a password.

@@ -45,7 +45,11 @@ fn recovery_phrase(input: &[u8]) -> bool {
 }
 
 fn sample_invite() -> String {
-    let addresses = vec!["relay.example:7443".into(), "[::1]:1".into()];
+    let addresses = vec![
+        "relay.example:7443".into(),
+        "[::1]:1".into(),
+        "ws:localhost:2".into(),
+    ];
     Invite::new(addresses, vec![0xfb; 20], Some([7; 32]))
         .unwrap()
         .to_string()

@@ -30,6 +30,12 @@ pub(super) async fn running(folder: &Path) -> Outcome<Option<Channel>> {
     }
 }
 
+/// The admin API of the relay that is running in `folder`, if one is. `sheaf demo` uses it.
+pub async fn running_admin(folder: &Path) -> Result<Option<AdminServiceClient<Channel>>, String> {
+    let channel = running(folder).await.map_err(|why| why.to_string())?;
+    Ok(channel.map(Api::new))
+}
+
 /// Runs `work` on the admin API of the running relay. If there is none, or in a cluster, it opens the
 /// store and serves the API itself.
 pub(super) async fn with(config: &Config, work: impl AsyncFnOnce(Api) -> Outcome) -> Outcome {

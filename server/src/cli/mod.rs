@@ -9,6 +9,7 @@ mod settings;
 use std::{env, io, io::Write, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches};
+pub use client::running_admin;
 use commands::Command;
 use common::Outcome;
 use settings::{LogFormat, Settings};

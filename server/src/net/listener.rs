@@ -2,6 +2,7 @@
 
 use std::{
     convert::Infallible,
+    io,
     net::{IpAddr, Ipv6Addr},
     pin::pin,
     sync::{
@@ -11,13 +12,15 @@ use std::{
     time::Duration,
 };
 
+use futures_util::TryFutureExt;
 use hyper::{Request, Response, body::Incoming, server::conn::http2, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use sheaf_proto::{Refusal, limits};
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
     sync::{Notify, oneshot},
-    time::{sleep, timeout},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 use tonic::{Status, body::Body, metadata::MetadataMap};
 use tower::ServiceExt;
@@ -35,10 +38,10 @@ use crate::{
         metrics::Call,
     },
     service::Peer,
-    support::throttle::{Exceeded, Quota},
+    support::throttle::{Exceeded, Quota, Share},
 };
 
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
+pub(super) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 /// The time for a connection's first call. Keepalives do not bound it, since they start only after
 /// HTTP/2's own handshake.
 const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -58,42 +61,141 @@ const CONNECTION_WINDOW_BYTES: u32 = 16 * CALL_WINDOW_BYTES;
 const TURNED_AWAY: usize = 64;
 const TURNED_AWAY_TIME: Duration = Duration::from_secs(5);
 
-pub(crate) async fn accept(core: Arc<Core>, listener: TcpListener, tls: Acceptor) {
-    let limits = &core.limits;
-    let served = Quota::new(limits.connections_per_address, limits.connections);
-    let turned_away = Quota::new(TURNED_AWAY / 4, TURNED_AWAY);
-    let unfinished = Arc::new(Unfinished::new());
+pub(super) type Failed = Box<dyn std::error::Error + Send + Sync>;
+
+/// What carries HTTP/2. It is boxed, so that the server is compiled only once.
+pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+
+/// Accepts the connections whose TLS the relay itself ends.
+pub(crate) async fn accept(connections: Arc<Connections>, listener: TcpListener, tls: Acceptor) {
     loop {
         let (socket, peer) = next_connection(|| listener.accept()).await;
-        let peer = network_of(peer.ip());
-        let (share, refusal) = match served.take(peer, 1) {
+        let Some(admitted) = connections.admit(peer.ip()) else {
+            continue;
+        };
+        let tls = tls.clone();
+        connections.spawn(peer.ip(), async move {
+            prepare(&socket)?;
+            // It is boxed, or the task would keep its memory for as long as the connection lasts.
+            let handshake = Box::pin(async {
+                Ok::<Box<dyn Stream>, Failed>(Box::new(
+                    timeout(HANDSHAKE_TIMEOUT, tls.accept(socket)).await??,
+                ))
+            });
+            let Some(stream) = admitted.open(handshake).await.transpose()? else {
+                return Ok(());
+            };
+            admitted.serve(stream).await
+        });
+    }
+}
+
+/// The limits that the connections of all listeners share.
+pub(crate) struct Connections {
+    pub(super) core: Arc<Core>,
+    served: Quota<IpAddr>,
+    turned_away: Quota<IpAddr>,
+    unfinished: Arc<Unfinished>,
+}
+
+impl Connections {
+    pub(crate) fn new(core: Arc<Core>) -> Self {
+        Self {
+            served: Quota::new(core.limits.connections_per_address, core.limits.connections),
+            turned_away: Quota::new(TURNED_AWAY / 4, TURNED_AWAY),
+            unfinished: Arc::new(Unfinished::new()),
+            core,
+        }
+    }
+
+    /// Counts a new connection, unless there is no room even to tell it of a limit.
+    pub(super) fn admit(&self, peer: IpAddr) -> Option<Admitted> {
+        let (core, peer) = (&self.core, network_of(peer));
+        let (share, refusal) = match self.served.take(peer, 1) {
             Ok(share) => (share, None),
             Err(exceeded) => {
                 core.metrics.dropped_connections.of("limit").inc();
-                match turned_away.take(peer, 1) {
-                    Ok(share) => (share, Some(too_many(&core, &exceeded))),
-                    Err(_) => continue,
-                }
+                let share = self.turned_away.take(peer, 1).ok()?;
+                (share, Some(too_many(core, &exceeded)))
             }
         };
-        let lifetime = refusal.as_ref().map_or(Duration::MAX, |_| TURNED_AWAY_TIME);
         core.metrics.connections.inc();
-        let connection = Arc::new(Connection {
-            core: core.clone(),
-            peer,
-            refusal,
-            called: AtomicBool::new(false),
-            unfinished: unfinished.clone(),
-            stalled: Notify::new(),
-        });
-        let tls = tls.clone();
-        core.tasks.spawn(async move {
-            if let Ok(Err(error)) = timeout(lifetime, connection.serve(socket, tls)).await {
-                tracing::debug!(%peer, %error, "a connection failed");
-            }
-            drop(share);
-        });
+        Some(Admitted {
+            deadline: refusal.as_ref().map(|_| Instant::now() + TURNED_AWAY_TIME),
+            connection: Arc::new(Connection {
+                core: core.clone(),
+                peer,
+                refusal,
+                called: AtomicBool::new(false),
+                unfinished: self.unfinished.clone(),
+                stalled: Notify::new(),
+            }),
+            _share: share,
+        })
     }
+
+    /// Takes the room of one connection for another use.
+    pub(super) fn reserve(&self, peer: IpAddr) -> Option<Share<IpAddr>> {
+        self.served.take(network_of(peer), 1).ok()
+    }
+
+    pub(super) fn spawn(
+        &self,
+        peer: IpAddr,
+        connection: impl Future<Output = Result<(), Failed>> + Send + 'static,
+    ) {
+        let peer = network_of(peer);
+        self.core
+            .tasks
+            .spawn(connection.unwrap_or_else(move |error| {
+                tracing::debug!(%peer, %error, "a connection failed");
+            }));
+    }
+}
+
+/// A connection that counts against the limits until this is dropped.
+pub(super) struct Admitted {
+    connection: Arc<Connection>,
+    /// When it is closed, if it is past a limit.
+    deadline: Option<Instant>,
+    _share: Share<IpAddr>,
+}
+
+impl Admitted {
+    /// Waits for what comes before HTTP/2, unless the relay closes or the connection's time is up.
+    pub(super) async fn open<T>(&self, handshake: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            outcome = handshake => Some(outcome),
+            () = self.connection.core.tasks.closing().cancelled() => None,
+            () = self.expired() => None,
+        }
+    }
+
+    /// Serves calls until the connection ends.
+    pub(super) async fn serve(&self, stream: Box<dyn Stream>) -> Result<(), Failed> {
+        tokio::select! {
+            biased;
+            () = self.expired() => Ok(()),
+            outcome = self.connection.clone().serve(stream) => outcome,
+        }
+    }
+
+    async fn expired(&self) {
+        match self.deadline {
+            Some(deadline) => sleep_until(deadline).await,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+/// Sets the options of a socket that was just accepted.
+pub(super) fn prepare(socket: &TcpStream) -> io::Result<()> {
+    // After a missed keepalive h2 waits, without a deadline, to write to a socket that is full.
+    #[cfg(target_os = "linux")]
+    rustix::net::sockopt::set_tcp_user_timeout(socket, UNSENT_MILLISECONDS)?;
+    socket.set_nodelay(true)
 }
 
 struct Connection {
@@ -114,23 +216,8 @@ impl Drop for Connection {
 }
 
 impl Connection {
-    async fn serve(
-        self: Arc<Self>,
-        socket: TcpStream,
-        tls: Acceptor,
-    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    async fn serve(self: Arc<Self>, stream: Box<dyn Stream>) -> Result<(), Failed> {
         let closing = self.core.tasks.closing();
-        socket.set_nodelay(true)?;
-        // After a missed keepalive h2 waits, without a deadline, to write to a socket that is full.
-        #[cfg(target_os = "linux")]
-        rustix::net::sockopt::set_tcp_user_timeout(&socket, UNSENT_MILLISECONDS)?;
-        // It is boxed, or the task would keep its memory for as long as the connection lasts.
-        let handshake = Box::pin(timeout(HANDSHAKE_TIMEOUT, tls.accept(socket)));
-        let Some(stream) = closing.run_until_cancelled(handshake).await else {
-            return Ok(());
-        };
-        let stream = TokioIo::new(stream??);
-
         let this = self.clone();
         let service = service_fn(move |request| {
             let this = this.clone();
@@ -146,7 +233,7 @@ impl Connection {
                 .initial_stream_window_size(CALL_WINDOW_BYTES)
                 .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
                 .auto_date_header(false)
-                .serve_connection(stream, service)
+                .serve_connection(TokioIo::new(stream), service)
         );
         let silent = async {
             sleep(FIRST_CALL_TIMEOUT).await;
@@ -257,7 +344,7 @@ fn too_many(core: &Core, exceeded: &Exceeded) -> Refusal {
 }
 
 /// One IPv6 subscriber has a whole /64, so that counts as one address.
-fn network_of(address: IpAddr) -> IpAddr {
+pub(super) fn network_of(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
         ipv4 => ipv4,

@@ -1,4 +1,4 @@
-//! From a socket to a call: TLS, HTTP/2, and what a connection may cost.
+//! From a socket to a call: TLS or a WebSocket, HTTP/2, and what a connection may cost.
 
 mod body;
 pub(crate) mod certificates;
@@ -7,6 +7,7 @@ pub(crate) mod kemtls;
 pub(crate) mod listener;
 pub(crate) mod socket;
 pub(crate) mod tls;
+pub(crate) mod web;
 
 #[cfg(feature = "kemtls")]
 pub(crate) use kemtls::Acceptor;

@@ -1,17 +1,20 @@
 //! What invites say.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use sheaf_crypto::Secret;
-use sheaf_proto::{Hash, Invite};
+use sheaf_proto::{Address, Hash, Invite, Transport, websocket_url};
 
-use crate::{core::credentials::InviteKey, error::Error};
+use crate::{
+    config::Config, core::credentials::InviteKey, error::Error,
+    net::web::origins::websocket_address,
+};
 
 /// How devices find the relay and know it.
 #[derive(Clone)]
 pub(crate) struct Advertised {
     pub(crate) addresses: Vec<String>,
-    /// Absent if the relay has a certificate of the operator's.
+    /// Absent if the relay has a certificate of the operator's, or no direct address.
     pub(crate) authority: Option<Hash>,
 }
 
@@ -37,8 +40,62 @@ impl Inviter {
     }
 }
 
+/// The addresses that invites name, by kind.
+pub(crate) struct Addresses {
+    pub(crate) direct: Vec<String>,
+    pub(crate) websocket: Vec<String>,
+}
+
+impl Addresses {
+    /// `direct` and `web` are where the listeners are bound.
+    pub(crate) fn new(
+        config: &Config,
+        direct: SocketAddr,
+        web: Option<SocketAddr>,
+    ) -> Result<Self, Error> {
+        let websocket = match web {
+            Some(bound) => websockets(&config.web.advertise, bound)?,
+            None => Vec::new(),
+        };
+        // Native devices use no WebSocket while they have a direct address, even one that is
+        // out of their reach.
+        let is_proxied =
+            |it: &String| Address::parse(it).is_ok_and(|it| it.transport == Transport::Wss);
+        let hidden = config.advertise.is_empty() && direct.ip().is_loopback();
+        let usual = hidden && websocket.iter().any(is_proxied);
+        let only_web = web.is_some() && config.web.only.unwrap_or(usual);
+        let direct = match (only_web, &config.advertise[..]) {
+            (true, []) => Vec::new(),
+            (true, _) => {
+                let problem = "with web.only, invites name no direct address; leave out advertise";
+                return Err(Error::Config(problem.into()));
+            }
+            (false, []) => reachable_at(direct),
+            (false, given) => given.to_vec(),
+        };
+        let addresses = Self { direct, websocket };
+        check_addresses(&addresses.all())?;
+        Ok(addresses)
+    }
+
+    pub(crate) fn all(&self) -> Vec<String> {
+        [&self.direct[..], &self.websocket].concat()
+    }
+}
+
+/// Checks the setting `advertise`.
+pub(crate) fn check_direct(addresses: &[String]) -> Result<(), Error> {
+    let is_web = |it: &&String| it.contains("://") || websocket_url(it).is_some();
+    if let Some(address) = addresses.iter().find(is_web) {
+        return Err(Error::Config(format!(
+            "{address:?} is not HOST:PORT; the address of a WebSocket goes in web.advertise"
+        )));
+    }
+    check_addresses(addresses)
+}
+
 /// Checks that devices can read an invite that names these addresses.
-pub(crate) fn check_addresses(addresses: &[String]) -> Result<(), Error> {
+fn check_addresses(addresses: &[String]) -> Result<(), Error> {
     let inviter = Inviter {
         key: InviteKey(Secret::zero()),
         advertised: Advertised {
@@ -52,12 +109,28 @@ pub(crate) fn check_addresses(addresses: &[String]) -> Result<(), Error> {
         .map_err(|why| Error::Config(format!("too many addresses: {why}")))
 }
 
-/// The addresses that invites name if `advertise` is not set.
-pub(crate) fn reachable_at(bound: SocketAddr) -> Vec<String> {
+fn websockets(typed: &[String], bound: SocketAddr) -> Result<Vec<String>, Error> {
+    if !typed.is_empty() {
+        return typed.iter().map(|it| websocket_address(it)).collect();
+    }
+    match bound.ip() {
+        IpAddr::V4(Ipv4Addr::LOCALHOST) | IpAddr::V6(Ipv6Addr::LOCALHOST) => {
+            Ok(vec![format!("ws:localhost:{}", bound.port())])
+        }
+        ip if ip.is_loopback() => Ok(vec![format!("ws:{bound}")]),
+        _ => Err(Error::Config(format!(
+            "web.listen is {bound}, which is not on loopback, so invites have no WebSocket to name; \
+             set web.advertise to the URL of the proxy that ends TLS, such as https://chat.example.org"
+        ))),
+    }
+}
+
+/// The direct addresses that invites name if `advertise` is not set.
+fn reachable_at(bound: SocketAddr) -> Vec<String> {
     let loopback: IpAddr = match bound.ip() {
         ip if !ip.is_unspecified() => return vec![SocketAddr::new(ip, bound.port()).to_string()],
         IpAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
-        IpAddr::V6(_) => std::net::Ipv6Addr::LOCALHOST.into(),
+        IpAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
     };
     let by_name = format!(
         "{}:{}",

@@ -24,3 +24,4 @@ mod packages;
 mod pipes;
 mod signals;
 mod support;
+mod web;

@@ -11,7 +11,7 @@ const SCHEME: &str = "sheaf-link://";
 const INVITE_SCHEME: &str = "sheaf://";
 const MAX_BYTES: usize = 4_096;
 
-/// `sheaf-link://HOST:PORT[,HOST:PORT...]/SECRET[/FINGERPRINT]`: an invite with another scheme, and
+/// `sheaf-link://[v2/]ADDRESS[,ADDRESS...]/SECRET[/FINGERPRINT]`: an invite with another scheme, and
 /// with a secret in place of the token.
 pub struct Ticket {
     /// Locates the relay. Its token is no secret, and registers no account.
@@ -71,7 +71,9 @@ fn with_token(invite: &Invite, token: &[u8]) -> Result<Invite, Error> {
 fn damaged(error: InviteError) -> Error {
     match error {
         InviteError::Version(_) => error.into(),
-        InviteError::Address(_) => Error::Invalid(format!("the link is damaged: {error}")),
+        InviteError::Address(_) | InviteError::Unencrypted(_) => {
+            Error::Invalid(format!("the link is damaged: {error}"))
+        }
         _ => Error::Invalid("the link is cut short or mistyped; copy the whole link again".into()),
     }
 }

@@ -18,7 +18,11 @@ pub(super) async fn run(settings: Settings) -> Outcome {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let server = Server::start(config).await?;
-    if let Err(error) = writeln!(io::stdout(), "listening on {}", server.local_addr()) {
+    let mut lines = format!("listening on {}\n", server.local_addr());
+    if let Some(address) = server.web_addr() {
+        lines += &format!("serving the web on {address}\n");
+    }
+    if let Err(error) = io::stdout().write_all(lines.as_bytes()) {
         tracing::warn!(%error, "cannot write to standard output");
     }
     tokio::select! {

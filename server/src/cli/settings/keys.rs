@@ -87,7 +87,10 @@ impl Key {
     }
 
     pub(super) fn is_list(&self) -> bool {
-        matches!(&*self.name, "advertise" | "cluster.nats")
+        matches!(
+            &*self.name,
+            "advertise" | "cluster.nats" | "web.advertise" | "web.origins" | "web.proxies"
+        )
     }
 
     pub(super) fn is_path(&self) -> bool {

@@ -1,6 +1,9 @@
 //! Declares every setting but the limits, which [`Limits`](crate::Limits) lists.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{
+    net::{IpAddr, SocketAddr},
+    path::PathBuf,
+};
 
 use tracing::Level;
 
@@ -8,9 +11,10 @@ use crate::{
     config::{Config, Listen, OwnCertificate},
     core::credentials::SharedSecret,
     error::Error,
+    net::web::origins::{check_origins, websocket_address},
     realm::{
         folder::{check_realm_name, check_suite},
-        invites::check_addresses,
+        invites::check_direct,
     },
     service::push::parse_url,
 };
@@ -28,7 +32,7 @@ pub(super) struct Options {
     listen: SocketAddr,
     /// An address for invites to name, in place of the one that is bound. May be repeated.
     #[arg(long, value_name = "HOST:PORT", value_parser = addresses)]
-    advertise: Option<Addresses>,
+    advertise: Option<List<String>>,
     /// The realm's name, which is fixed at the first start.
     #[arg(long, value_name = "NAME", value_parser = |it: &str| checked(it, check_realm_name))]
     realm: Option<String>,
@@ -45,6 +49,26 @@ pub(super) struct Options {
     #[cfg(feature = "kemtls")]
     #[arg(long, value_name = "DIR")]
     kemtls_folder: Option<PathBuf>,
+    /// Where to serve WebSockets and files over plain HTTP [default: nowhere].
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    web_listen: Option<SocketAddr>,
+    /// Where devices find that, such as https://chat.example.org. May be repeated [default: on
+    /// loopback, ws:localhost:PORT].
+    #[arg(long, value_name = "URL", value_parser = websocket_addresses)]
+    web_advertise: Option<List<String>>,
+    /// on or off: whether invites name only WebSockets [default: on behind a proxy, if the only
+    /// direct address is on loopback].
+    #[arg(long, value_name = "MODE", value_parser = on_or_off)]
+    web_only: Option<bool>,
+    /// Another site whose pages may connect, or * for all. May be repeated.
+    #[arg(long, value_name = "URL", value_parser = origins)]
+    web_origins: Option<List<String>>,
+    /// A folder of static files to serve at /.
+    #[arg(long, value_name = "DIR")]
+    web_files: Option<PathBuf>,
+    /// A proxy whose X-Forwarded-For header is believed. May be repeated.
+    #[arg(long, value_name = "IP", value_parser = ip_addresses)]
+    web_proxies: Option<List<IpAddr>>,
     /// text or json.
     #[arg(long, value_name = "FORMAT", value_parser = log_format, default_value = "text")]
     pub(super) log_format: LogFormat,
@@ -75,7 +99,7 @@ pub(super) struct Options {
 }
 
 /// An alias, so that clap takes the whole list as one value.
-type Addresses = Vec<String>;
+type List<T> = Vec<T>;
 
 #[derive(Clone, Copy)]
 pub(crate) enum LogFormat {
@@ -95,6 +119,11 @@ impl Options {
         {
             config.kemtls = self.kemtls_folder;
         }
+        (config.web.listen, config.web.only) = (self.web_listen, self.web_only);
+        config.web.advertise = self.web_advertise.unwrap_or_default();
+        config.web.origins = self.web_origins.unwrap_or_default();
+        config.web.files = self.web_files;
+        config.web.proxies = self.web_proxies.unwrap_or_default();
         config.operations = self.operations_listen.unwrap_or(Listen::Default);
         (config.admin.listen, config.admin.tls) = (self.admin_listen, self.admin_tls);
         config.push.interval_seconds = self.push_interval_seconds;
@@ -133,6 +162,11 @@ pub(super) fn set_secret(config: &mut Config, key: &str, text: &str) -> Result<(
 pub(super) const NEEDS: &[(&str, &str)] = &[
     ("tls.certificate", "tls.key"),
     ("tls.key", "tls.certificate"),
+    ("web.advertise", "web.listen"),
+    ("web.only", "web.listen"),
+    ("web.origins", "web.listen"),
+    ("web.files", "web.listen"),
+    ("web.proxies", "web.listen"),
     ("cluster.postgres_ca", "cluster.postgres"),
     ("cluster.connections", "cluster.postgres"),
     ("cluster.nats", "cluster.postgres"),
@@ -157,16 +191,42 @@ fn address_or_off(text: &str) -> Result<Listen, String> {
     }
 }
 
-fn addresses(text: &str) -> Result<Addresses, String> {
+fn addresses(text: &str) -> Result<List<String>, String> {
     let list = Vec::from_iter(text.split(',').map(|item| item.trim().into()));
-    checked(&list[..], check_addresses)
+    checked(&list[..], check_direct)
+}
+
+fn websocket_addresses(text: &str) -> Result<List<String>, String> {
+    let list = items(text).map(websocket_address);
+    list.collect::<Result<_, _>>().map_err(not_valid)
+}
+
+fn origins(text: &str) -> Result<List<String>, String> {
+    checked(
+        &Vec::from_iter(items(text).map(Into::into))[..],
+        check_origins,
+    )
+}
+
+fn ip_addresses(text: &str) -> Result<List<IpAddr>, &'static str> {
+    let list = items(text).map(str::parse).collect::<Result<_, _>>();
+    list.or(Err("must be IP addresses without ports, such as 127.0.0.1"))
+}
+
+/// A list's items. It may be empty, or end with a comma.
+fn items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|it| !it.is_empty())
+}
+
+fn not_valid(why: Error) -> String {
+    format!("is not valid: {why}")
 }
 
 fn checked<T: ToOwned + ?Sized>(
     value: &T,
     check: fn(&T) -> Result<(), Error>,
 ) -> Result<T::Owned, String> {
-    check(value).map_err(|why| format!("is not valid: {why}"))?;
+    check(value).map_err(not_valid)?;
     Ok(value.to_owned())
 }
 

@@ -39,7 +39,7 @@ impl Default for Metrics {
             calls: Calls::default(),
             connections: Gauge::default(),
             saved_bytes: Counter::default(),
-            dropped_connections: Counters::new("cause", &["limit", "stalled"]),
+            dropped_connections: Counters::new("cause", &["limit", "origin", "stalled"]),
             pushes: Counters::new("outcome", &["sent", "failed", "dropped"]),
             wake_ups: Counters::new("outcome", &["sent", "received", "failed"]),
             entries: Counters::new("kind", &["message", "request", "commit"]),
@@ -93,7 +93,7 @@ impl Metrics {
         for (name, help, counters) in [
             (
                 "dropped_connections",
-                "Connections that were past a limit or did not read their answers",
+                "Connections that were past a limit, came from a foreign origin or did not read their answers",
                 &self.dropped_connections,
             ),
             ("entries", "Entries appended to logs", &self.entries),
