@@ -23,10 +23,14 @@ pub(crate) struct DemoArgs {
     #[arg(long)]
     pub(crate) web: bool,
 
-    /// Serve the web chats on this port and the next three, instead of on free ones
+    /// Serve the web chats on this port and the next four, instead of on free ones
     #[arg(long, requires = "web")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=65_532))]
     pub(crate) port: Option<u16>,
+
+    /// The static web chat, for visitors [default: what `make web` wrote in the checkout]
+    #[arg(long, value_name = "DIR", requires = "web")]
+    pub(crate) web_files: Option<PathBuf>,
 
     #[command(subcommand)]
     pub(crate) part: Option<DemoPart>,
@@ -48,6 +52,8 @@ pub(crate) enum DemoPart {
     },
     /// Register running daemons, put them in a group unless that is done, and print the URL
     Setup(SetupArgs),
+    /// Print a link for visitors, and have the home's account add them to the group
+    Visitors(VisitorsArgs),
     /// Serve the home, and answer direct messages and those that start with the account's name
     Bot,
     /// Succeed if a daemon answers on the home's socket
@@ -79,6 +85,17 @@ pub(crate) struct SetupArgs {
     /// A command that prints an invite. It is run for each account that is still missing
     #[arg(last = true, required = true, value_name = "COMMAND")]
     pub(crate) invite: Vec<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct VisitorsArgs {
+    /// The folder of the running relay
+    #[arg(long, value_name = "DIR")]
+    pub(crate) relay: PathBuf,
+
+    /// The static web chat that the relay serves [default: what `make web` wrote in the checkout]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) web_files: Option<PathBuf>,
 }
 
 /// An account's name, and the home of its daemon.

@@ -9,11 +9,13 @@ mod relay;
 mod running;
 mod services;
 mod setup;
+mod visitors;
 mod web;
 
 use std::{num::NonZero, thread, time::Instant};
 
 use sheaf_crypto::Backend;
+use sheaf_relay::WebConfig;
 
 use crate::{
     failure::{Exit, Failure},
@@ -56,7 +58,7 @@ pub(crate) async fn run(size: usize, suite: &str, output: &Output) -> Result<Exi
         1,
         format!("A relay starts, and {everybody} register"),
     )])?;
-    let (_relay, endpoint) = Relay::start(size as u32, suite).await?;
+    let (_relay, endpoint) = Relay::start(size as u32, suite, WebConfig::default()).await?;
     let members = Member::register_all(0..size, &endpoint.invite).await?;
     output.lines([checked(format!(
         "each has its own keys and TLS connection to {}",

@@ -3,10 +3,11 @@
 use std::{
     error::Error,
     net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
     thread::{self, JoinHandle},
 };
 
-use sheaf_relay::{Config, Server};
+use sheaf_relay::{Config, Server, WebConfig};
 use tokio::{runtime::Runtime, sync::oneshot};
 
 use crate::failure::Failure;
@@ -19,19 +20,24 @@ pub(super) struct Relay {
     thread: Option<JoinHandle<Outcome>>,
 }
 
-/// The relay's address, and an invite to it.
+/// The relay's address, an invite to it, and its folder.
 pub(super) struct Endpoint {
     pub(super) address: SocketAddr,
     pub(super) invite: String,
+    pub(super) folder: PathBuf,
 }
 
 impl Relay {
     /// Starts one on a free port of the loopback interface, with room for `accounts`.
-    pub(super) async fn start(accounts: u32, suite: &str) -> Result<(Self, Endpoint), Failure> {
+    pub(super) async fn start(
+        accounts: u32,
+        suite: &str,
+        web: WebConfig,
+    ) -> Result<(Self, Endpoint), Failure> {
         let (ready, endpoint) = oneshot::channel();
         let (stop, stopped) = oneshot::channel();
         let suite = suite.to_owned();
-        let thread = thread::spawn(move || serve(accounts, suite, ready, stopped));
+        let thread = thread::spawn(move || serve(accounts, suite, web, ready, stopped));
         let mut relay = Self {
             stop: Some(stop),
             thread: Some(thread),
@@ -69,6 +75,7 @@ impl Drop for Relay {
 fn serve(
     accounts: u32,
     suite: String,
+    web: WebConfig,
     ready: oneshot::Sender<Endpoint>,
     stopped: oneshot::Receiver<()>,
 ) -> Outcome {
@@ -77,12 +84,15 @@ fn serve(
         let mut config = Config::new(folder.path());
         config.listen = (Ipv4Addr::LOCALHOST, 0).into();
         config.suite = Some(suite);
+        // The socket is how the demo learns of visitors.
+        (config.operator_socket, config.web) = (web.listen.is_some(), web);
         let server = Server::start(config).await?;
         let invite = server.invite(accounts)?;
         if ready
             .send(Endpoint {
                 address: server.local_addr(),
                 invite,
+                folder: folder.path().into(),
             })
             .is_ok()
         {

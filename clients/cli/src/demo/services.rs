@@ -14,7 +14,14 @@ use sheaf_proto::daemon::GetStatusRequest;
 use tempfile::NamedTempFile;
 use tokio::time::{sleep, timeout};
 
-use super::{bot, running::Running, setup, setup::Invite, web};
+use super::{
+    bot,
+    running::Running,
+    setup,
+    setup::Invite,
+    visitors::{self, Host},
+    web,
+};
 use crate::{
     args::{DemoArgs, DemoPart},
     failure::Failure,
@@ -32,10 +39,12 @@ pub(crate) async fn serve(
 ) -> Result<u8, Failure> {
     let mut signals = Signals::catch().map_err(Failure::new)?;
     let mut running = Running::default();
-    let lasting = matches!(args.part, None | Some(DemoPart::Bot));
+    let lasting = matches!(
+        args.part,
+        None | Some(DemoPart::Bot | DemoPart::Visitors(_))
+    );
     let outcome = tokio::select! {
-        // The web demo and the bot run until they are stopped, so for them a signal is a normal
-        // end.
+        // For what runs until it is stopped, a signal is a normal end.
         code = signals.next() => Ok(if lasting { 0 } else { code }),
         result = run(args, home, &mut running, output) => result.map(|()| 0),
     };
@@ -64,6 +73,15 @@ async fn run(
             let folder = config.home.clone();
             running.daemons.push(Daemon::start(config).await?);
             bot::run(&folder).await
+        }
+        Some(DemoPart::Visitors(args)) => {
+            let page = visitors::page_folder(args.web_files.as_deref());
+            if !visitors::has_page(&page) {
+                visitors::announce_no_page(&page);
+                return Ok(());
+            }
+            let home = home.config()?.home;
+            match Host::open(&args.relay, &home, output).await?.run().await {}
         }
         Some(DemoPart::Setup(args)) => {
             let token = read_file(&args.token_file)?;

@@ -143,7 +143,9 @@ async fn catch_up(api: &mut Api) -> Result<(), Failure> {
 }
 
 /// Repeats what fails only because another part of the demo has yet to start.
-async fn patiently<T>(mut attempt: impl AsyncFnMut() -> Result<T, Failure>) -> Result<T, Failure> {
+pub(super) async fn patiently<T>(
+    mut attempt: impl AsyncFnMut() -> Result<T, Failure>,
+) -> Result<T, Failure> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         match attempt().await {

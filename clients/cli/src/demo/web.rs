@@ -2,8 +2,10 @@
 
 use std::net::Ipv4Addr;
 
+use futures_util::future::OptionFuture;
 use serde_json::json;
 use sheaf_daemon::{Config, Daemon, Tcp, Typed, Web, WebPeer, WebUrl, random_token};
+use sheaf_relay::WebConfig;
 
 use super::{
     bot,
@@ -11,6 +13,7 @@ use super::{
     relay::{Relay, allow_sockets},
     running::Running,
     setup::{self, Cast, Invite},
+    visitors::{Host, announce_no_page, has_page, page_folder},
 };
 use crate::{
     args::{DemoArgs, NamedHome},
@@ -37,7 +40,14 @@ pub(super) async fn run(
         return Err(Failure::new(problem));
     }
     allow_sockets(size)?;
-    let (relay, endpoint) = Relay::start(size as u32 + 1, &args.suite).await?;
+    let page = page_folder(args.web_files.as_deref());
+    let (takes_visitors, mut web) = (has_page(&page), WebConfig::default());
+    if takes_visitors {
+        let port = args.port.and_then(|it| it.checked_add(PEOPLE.len() as u16));
+        web.listen = Some((Ipv4Addr::LOCALHOST, port.unwrap_or(0)).into());
+        web.files = Some(page.clone());
+    }
+    let (relay, endpoint) = Relay::start(size as u32 + 1, &args.suite, web).await?;
     let homes = tempfile::Builder::new().prefix("sheaf-demo").tempdir();
     let homes = homes.map_err(|it| Failure::new(format_args!("cannot make the homes: {it}")))?;
     let named_home = |name: &str| NamedHome {
@@ -81,8 +91,19 @@ pub(super) async fn run(
     if let Some(url) = running.daemons[0].web_url() {
         announce(url, &token, output)?;
     }
+    let host = match takes_visitors {
+        true => Some(Host::open(&endpoint.folder, &people[0].home, output).await?),
+        false => {
+            announce_no_page(&page);
+            None
+        }
+    };
     output.lines([Line::styled(DIM, "Ctrl-C stops the demo and erases it.")])?;
-    bot::run(&bot.home).await
+    let hosting = OptionFuture::from(host.map(Host::run));
+    tokio::select! {
+        outcome = bot::run(&bot.home) => outcome,
+        Some(never) = hosting => match never {},
+    }
 }
 
 /// Prints the link that opens the web chat.

@@ -1,11 +1,16 @@
 //! `demo`.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{
+    fs,
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpStream,
+    os::unix::fs::PermissionsExt,
+};
 
 use serde_json::Value;
 use sheaf_daemon::{Config, Daemon};
 
-use crate::world::{Ran, Running, World, eventually, interrupt, sheaf};
+use crate::world::{Ran, Running, User, World, eventually, interrupt, sheaf, string};
 
 #[test]
 fn the_smallest_demo_tells_its_story_in_plain_lines() {
@@ -82,6 +87,80 @@ fn the_size_has_limits() {
         Ran::of(sheaf().args(["demo", "--members", members]), b"").exits(2, "--members");
     }
     Ran::of(sheaf().args(["demo", "--web", "--members", "3"]), b"").exits(1, "at least 4");
+}
+
+/// Registers with the invite in a visitor's link, and waits to be welcomed.
+fn visit(user: &User, name: &str, link: &str) {
+    user.ok(&["init", name, link.split_once("/#invite=").unwrap().1]);
+    eventually(|| user.json_lines(&["group", "list"]).pop());
+    let welcome = format!("Welcome, {name}!");
+    eventually(|| user.texts("Launch").contains(&welcome).then_some(()));
+}
+
+#[test]
+fn the_web_demo_serves_a_page_to_visitors_and_adds_them_to_its_group() {
+    let folder = tempfile::tempdir().unwrap();
+    let page = folder.path().join("page");
+    let mut command = sheaf();
+    command
+        .args(["demo", "--json", "--web", "--web-files"])
+        .arg(&page);
+
+    let mut without = command.spawn().unwrap();
+    let note = BufReader::new(without.stderr.as_mut().unwrap())
+        .lines()
+        .next();
+    assert_eq!(interrupt(&mut without), Some(0));
+    without.wait().unwrap();
+    assert!(note.unwrap().unwrap().contains("`make web`"));
+
+    fs::create_dir(&page).unwrap();
+    fs::write(page.join("index.html"), "the page").unwrap();
+    let mut demo = Running::start(&mut command);
+    let printed: Value = serde_json::from_str(&demo.line_with("visitor_url")).unwrap();
+    let link = string(&printed["visitor_url"]);
+    let mut socket = TcpStream::connect(link.split('/').nth(2).unwrap()).unwrap();
+    let mut answer = String::new();
+    socket.write_all(b"GET / HTTP/1.0\r\n\r\n").unwrap();
+    socket.read_to_string(&mut answer).unwrap();
+    assert!(answer.ends_with("the page"), "{answer}");
+
+    let home = folder.path().join("zoe");
+    let zoe = User { home };
+    visit(&zoe, "zoe", &link);
+    zoe.send(&["Launch", "echo?"]);
+    let answer = eventually(|| {
+        zoe.texts("Launch")
+            .pop()
+            .filter(|it| it.starts_with("I read"))
+    });
+    assert!(answer.contains("5 members"), "{answer}");
+    assert_eq!(interrupt(&mut demo.child), Some(0));
+}
+
+#[test]
+fn visitors_are_added_across_a_relays_restart_and_stay_removed() {
+    let mut world = World::with(|config| {
+        config.web.listen = "127.0.0.1:0".parse().ok();
+        config.operator_socket = true;
+    });
+    let [alice, dave] = world.users(["alice", "dave"]);
+    alice.ok(&["group", "create", "Launch"]);
+    let daemon = Daemon::start(Config::new(&alice.home));
+    let _daemon = world.runtime.block_on(daemon).unwrap();
+    fs::write(world.folder.path().join("index.html"), "").unwrap();
+    let mut command = alice.command(&[]);
+    command.args(["demo", "visitors", "--relay", "relay", "--web-files", "."]);
+    let host = Running::start(command.current_dir(&world.folder));
+    let link = host.line_with("http://localhost:");
+
+    visit(&world.home("zoe"), "zoe", &link);
+    alice.ok(&["group", "remove", "Launch", "zoe"]);
+    world.stop_relay();
+    world.start_relay();
+    visit(&world.home("yuri"), "yuri", &link);
+    assert!(!alice.ok(&["group", "show", "Launch"]).contains("zoe"));
+    assert!(dave.json_lines(&["group", "list"]).is_empty());
 }
 
 #[test]

@@ -20,6 +20,7 @@ const DEADLINE: Duration = Duration::from_secs(120);
 
 pub(crate) struct World {
     relay: Option<Server>,
+    adjust: fn(&mut Config),
     pub(crate) address: SocketAddr,
     pub(crate) invite: String,
     pub(crate) runtime: Runtime,
@@ -46,10 +47,16 @@ pub(crate) struct Running {
 
 impl World {
     pub(crate) fn new() -> Self {
+        Self::with(|_| {})
+    }
+
+    /// `adjust` changes the settings of the relay's every start.
+    pub(crate) fn with(adjust: fn(&mut Config)) -> Self {
         let (runtime, folder) = (Runtime::new().unwrap(), tempfile::tempdir().unwrap());
         let address = "127.0.0.1:0".parse().unwrap();
         let mut world = Self {
             relay: None,
+            adjust,
             address,
             invite: String::new(),
             runtime,
@@ -62,6 +69,7 @@ impl World {
     pub(crate) fn start_relay(&mut self) {
         let mut config = Config::new(self.folder.path().join("relay"));
         config.listen = self.address;
+        (self.adjust)(&mut config);
         // Another test's connection may have the port for a moment.
         let relay = eventually(|| self.runtime.block_on(Server::start(config.clone())).ok());
         (self.address, self.invite) = (relay.local_addr(), relay.invite(100).unwrap());
