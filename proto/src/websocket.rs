@@ -1,4 +1,4 @@
-//! The byte stream inside a WebSocket, as the relay and native devices both see it.
+//! What the relay and native devices share of WebSockets: the handshake's keys, and the byte stream.
 
 use std::{
     io, mem,
@@ -6,6 +6,7 @@ use std::{
     task::{Context, Poll, ready},
 };
 
+use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use futures_util::{SinkExt, StreamExt};
 use prost::bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -15,6 +16,22 @@ use tokio_websockets::{CloseCode, Error, Limits, Message, WebSocketStream};
 const SENT_BYTES: usize = 64 << 10;
 /// The longest message that either end takes.
 const TAKEN_BYTES: usize = 1 << 20;
+
+/// The `Sec-WebSocket-Key` with this nonce.
+pub fn request_key(nonce: [u8; 16]) -> String {
+    BASE64.encode(nonce)
+}
+
+/// Whether `key` is a `Sec-WebSocket-Key`.
+pub fn is_request_key(key: &[u8]) -> bool {
+    BASE64.decode(key).is_ok_and(|nonce| nonce.len() == 16)
+}
+
+/// The `Sec-WebSocket-Accept` that answers `key`, by RFC 6455, section 4.2.2.
+pub fn accept_key(key: &[u8]) -> String {
+    let keyed = [key, b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"].concat();
+    BASE64.encode(sha1_smol::Sha1::from(keyed).digest().bytes())
+}
 
 /// Reads and writes the binary messages of a WebSocket as if they had no boundaries.
 pub struct ByteStream<S> {

@@ -17,3 +17,4 @@ mod readers;
 mod stored;
 mod trust;
 mod unsent;
+mod websockets;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration, vec};
 use parking_lot::Mutex;
 use rand::seq::SliceRandom;
 use sheaf_core::{Error, Rng, group::Identity};
-use sheaf_proto::{Invite, Realm, Reason, VERSION, wire};
+use sheaf_proto::{Invite, Realm, Reason, VERSION, websocket_url, wire};
 
 use super::{
     channel::{Channel, Meter},
@@ -36,7 +36,7 @@ pub(crate) struct Dial<'a> {
 
 impl Dialer {
     pub(crate) fn new(options: &Options, invite: Invite) -> Self {
-        let mut addresses = invite.addresses().to_vec();
+        let mut addresses = usable_addresses(&invite);
         match options.world.channel {
             // It stands for all addresses.
             Some(_) => addresses.truncate(1),
@@ -110,6 +110,18 @@ impl Dialer {
     #[cfg(feature = "testing")]
     pub(crate) async fn channel(&self) -> Result<Channel, Error> {
         self.dial().channel().await
+    }
+}
+
+/// A browser can use only WebSockets. A native device uses them only if there is no direct address,
+/// so that blocking the relay's own port cannot move it to weaker TLS.
+fn usable_addresses(invite: &Invite) -> Vec<String> {
+    let suits = |it: &String| websocket_url(it).is_some() == cfg!(target_family = "wasm");
+    let (suitable, others): (Vec<_>, _) = invite.addresses().iter().cloned().partition(suits);
+    if suitable.is_empty() {
+        others
+    } else {
+        suitable
     }
 }
 

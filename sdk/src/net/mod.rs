@@ -7,3 +7,5 @@ pub(crate) mod dial;
 pub(crate) mod rpc;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) mod tls;
+#[cfg(not(target_family = "wasm"))]
+mod websocket;

@@ -1,7 +1,9 @@
-//! Sockets: TLS 1.3 with X25519MLKEM768 and nothing else, and a count of the bytes under it.
+//! Sockets, their TLS, and a count of the bytes under it. A direct connection has TLS 1.3 with
+//! X25519MLKEM768 and nothing else. A WebSocket has what its web server offers.
 
 use std::{
     error::Error as StdError,
+    future::ready,
     io,
     pin::Pin,
     sync::Arc,
@@ -12,7 +14,8 @@ use std::{
 use futures_util::future::BoxFuture;
 use hyper_util::rt::TokioIo;
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore,
+    SignatureScheme, WantsVerifier,
     client::{
         WebPkiServerVerifier,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
@@ -21,7 +24,7 @@ use rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime},
     server::ParsedCertificate,
 };
-use sheaf_proto::{Hash, PINNED_SERVER_NAME, authority_fingerprint};
+use sheaf_proto::{Address, Hash, PINNED_SERVER_NAME, Transport, authority_fingerprint};
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
@@ -30,7 +33,10 @@ use tokio_rustls::TlsConnector;
 use tonic::{Status, transport::Endpoint};
 use tower::ServiceExt;
 
-use super::channel::{CONNECTION_WINDOW_BYTES, Channel, Meter};
+use super::{
+    channel::{CONNECTION_WINDOW_BYTES, Channel, Meter},
+    websocket,
+};
 
 type BoxError = Box<dyn StdError + Send + Sync>;
 
@@ -55,50 +61,57 @@ pub(crate) async fn connect(
     timeout: Duration,
     meter: Arc<Meter>,
 ) -> Result<Channel, String> {
-    let attempt = connect_to(address, authority, handshake, timeout, meter);
+    let address = Address::parse(address).map_err(|_| "it is no address")?;
+    let attempt = async {
+        let stream = open(address, authority, handshake, meter).await?;
+        start_http2(address, stream, timeout).await
+    };
     match tokio::time::timeout(timeout / 2, attempt).await {
-        Ok(outcome) => outcome.map_err(|error| explain(&*error, authority.is_some())),
+        Ok(outcome) => outcome.map_err(|error| explain(&*error, address, authority.is_some())),
         Err(_) => Err("no answer".into()),
     }
 }
 
-async fn connect_to(
-    address: &str,
+/// The byte stream that carries HTTP/2. `authority` and `handshake` are for a direct address.
+async fn open(
+    address: Address<'_>,
     authority: Option<Hash>,
     handshake: Handshake,
-    timeout: Duration,
     meter: Arc<Meter>,
-) -> Result<Channel, BoxError> {
-    let host = address
-        .rsplit_once(':')
-        .map_or(address, |(host, _)| host)
-        .trim_matches(['[', ']']);
-    let name = if authority.is_some() {
-        PINNED_SERVER_NAME
-    } else {
-        host
+) -> Result<Box<dyn Secured>, BoxError> {
+    let host = address.server_name();
+    let socket = TcpStream::connect((host, address.port)).await?;
+    socket.set_nodelay(true)?;
+    let socket = Metered { socket, meter };
+    if address.transport == Transport::Direct {
+        let name = authority.map_or(host, |_| PINNED_SERVER_NAME).to_owned();
+        return handshake(socket, name.try_into()?, verifier(authority)?).await;
+    }
+    let connection: Box<dyn Secured> = match address.transport {
+        Transport::Wss => web_handshake(socket, host.to_owned().try_into()?).await?,
+        _ if socket.socket.peer_addr()?.ip().to_canonical().is_loopback() => Box::new(socket),
+        _ => return Err("this system resolves that name to another machine".into()),
     };
-    let (name, verifier) = (ServerName::try_from(name.to_owned())?, verifier(authority)?);
-    let target = address.to_owned();
-    let mut used = false;
+    Ok(Box::new(websocket::open(address, connection).await?))
+}
+
+async fn start_http2(
+    Address { host, port, .. }: Address<'_>,
+    stream: Box<dyn Secured>,
+    timeout: Duration,
+) -> Result<Channel, BoxError> {
+    // tonic would connect again by itself, to the same address and with no timeout.
+    let mut stream = Some(TokioIo::new(stream));
     let dial = tower::service_fn(move |_| {
-        // tonic would connect again by itself, to the same address and with no timeout.
-        let again = std::mem::replace(&mut used, true);
-        let (name, verifier, handshake) = (name.clone(), verifier.clone(), handshake.clone());
-        let (target, meter) = (target.clone(), meter.clone());
-        async move {
-            if again {
-                return Err("the connection was lost".into());
-            }
-            let socket = TcpStream::connect(target).await?;
-            socket.set_nodelay(true)?;
-            let secured = handshake(Metered { socket, meter }, name, verifier).await;
-            secured.map(TokioIo::new)
-        }
+        ready(
+            stream
+                .take()
+                .ok_or_else(|| io::Error::other("the connection was lost")),
+        )
     });
     // The scheme tells tonic that TLS is not its business.
-    let channel = Endpoint::from_shared(format!("http://{address}"))?
-        .origin(format!("https://{address}").parse()?)
+    let channel = Endpoint::from_shared(format!("http://{host}:{port}"))?
+        .origin(format!("https://{host}:{port}").parse()?)
         .http2_keep_alive_interval(timeout)
         .keep_alive_timeout(timeout)
         .keep_alive_while_idle(true)
@@ -120,42 +133,75 @@ pub(crate) fn handshake(
             kx_groups: vec![aws_lc_rs::kx_group::X25519MLKEM768],
             ..aws_lc_rs::default_provider()
         };
-        let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
-            .with_protocol_versions(&[&rustls::version::TLS13])?
-            .dangerous()
-            .with_custom_certificate_verifier(verifier)
-            .with_no_client_auth();
-        config.alpn_protocols = vec![b"h2".to_vec()];
-        let connector = TlsConnector::from(Arc::new(config));
-        Ok(Box::new(connector.connect(name, socket).await?) as Box<dyn Secured>)
+        let builder = ClientConfig::builder_with_provider(Arc::new(provider))
+            .with_protocol_versions(&[&rustls::version::TLS13])?;
+        secure(builder, verifier, b"h2", socket, name).await
     })
 }
 
+/// TLS as a browser does it: the post-quantum key exchange first, and else a classical one.
+async fn web_handshake(
+    socket: Metered,
+    name: ServerName<'static>,
+) -> Result<Box<dyn Secured>, BoxError> {
+    use aws_lc_rs::kx_group::{SECP256R1, SECP384R1, X25519, X25519MLKEM768};
+    let provider = CryptoProvider {
+        kx_groups: vec![X25519MLKEM768, X25519, SECP256R1, SECP384R1],
+        ..aws_lc_rs::default_provider()
+    };
+    let builder = ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()?;
+    secure(builder, system_verifier()?, b"http/1.1", socket, name).await
+}
+
+async fn secure(
+    builder: ConfigBuilder<ClientConfig, WantsVerifier>,
+    verifier: Verifier,
+    protocol: &[u8],
+    socket: Metered,
+    name: ServerName<'static>,
+) -> Result<Box<dyn Secured>, BoxError> {
+    let mut config = builder
+        .dangerous()
+        .with_custom_certificate_verifier(verifier)
+        .with_no_client_auth();
+    config.alpn_protocols = vec![protocol.to_vec()];
+    let connector = TlsConnector::from(Arc::new(config));
+    Ok(Box::new(connector.connect(name, socket).await?))
+}
+
 fn verifier(authority: Option<Hash>) -> Result<Verifier, BoxError> {
-    let provider = aws_lc_rs::default_provider();
-    if let Some(fingerprint) = authority {
-        return Ok(Arc::new(PinnedAuthority {
+    match authority {
+        Some(fingerprint) => Ok(Arc::new(PinnedAuthority {
             fingerprint,
-            algorithms: provider.signature_verification_algorithms,
-        }));
+            algorithms: aws_lc_rs::default_provider().signature_verification_algorithms,
+        })),
+        None => system_verifier().map_err(|why| format!("{why}; {NO_FINGERPRINT}").into()),
     }
+}
+
+/// Trusts the authorities that the system does.
+fn system_verifier() -> Result<Verifier, BoxError> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    let provider = aws_lc_rs::default_provider();
     let builder = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.into());
     Ok(builder
         .build()
-        .map_err(|_| format!("this system trusts no certificate authority; {NO_FINGERPRINT}"))?)
+        .map_err(|_| "this system trusts no certificate authority")?)
 }
 
 /// Invites have no checksum, so a damaged one first shows as a certificate that nobody vouches for.
-fn explain(error: &(dyn StdError + 'static), pinned: bool) -> String {
+fn explain(error: &(dyn StdError + 'static), address: Address<'_>, pinned: bool) -> String {
+    let untrusted = "no authority that this system trusts issued its certificate";
     match (causes(error).any(is_unknown_issuer), pinned) {
         (false, _) => root_cause(error),
+        _ if address.transport == Transport::Wss => untrusted.into(),
         (true, true) => "its certificate does not fit the invite or link, which is mistyped or \
                          is for another relay"
             .into(),
         (true, false) => {
-            format!("no authority that this system trusts issued its certificate; {NO_FINGERPRINT}")
+            format!("{untrusted}; {NO_FINGERPRINT}")
         }
     }
 }

@@ -1,14 +1,13 @@
 //! The server's half of the WebSocket handshake (RFC 6455, section 4.2). The library can do it only
 //! on a socket that no HTTP server has read from.
 
-use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
-use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use http::{HeaderName, Method, Request, Response, StatusCode, Version, header};
 use hyper::body::Incoming;
-use sheaf_proto::WEBSOCKET_PROTOCOL;
+use sheaf_proto::{
+    WEBSOCKET_PROTOCOL,
+    websocket::{accept_key, is_request_key},
+};
 use tonic::body::Body;
-
-const KEY_SUFFIX: &[u8] = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
 
 /// The answer that upgrades `request`, or the status and the text that refuse it.
 pub(super) fn answer(
@@ -31,20 +30,18 @@ pub(super) fn answer(
     }
     let key = request.headers().get(header::SEC_WEBSOCKET_KEY);
     let key = key
-        .filter(|key| BASE64.decode(key).is_ok_and(|nonce| nonce.len() == 16))
+        .filter(|key| is_request_key(key.as_bytes()))
         .filter(|_| lists(header::SEC_WEBSOCKET_VERSION, "13"))
         .ok_or(bad("A WebSocket needs version 13 and a key of 16 bytes."))?;
     if !lists(header::SEC_WEBSOCKET_PROTOCOL, WEBSOCKET_PROTOCOL) {
         return Err(bad("This relay speaks only the subprotocol sheaf.v1."));
     }
-    let keyed = [key.as_bytes(), KEY_SUFFIX].concat();
-    let accept = BASE64.encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, &keyed));
     let response = Response::builder()
         .status(StatusCode::SWITCHING_PROTOCOLS)
         .header(header::CONNECTION, "upgrade")
         .header(header::UPGRADE, "websocket")
         .header(header::SEC_WEBSOCKET_PROTOCOL, WEBSOCKET_PROTOCOL)
-        .header(header::SEC_WEBSOCKET_ACCEPT, accept)
+        .header(header::SEC_WEBSOCKET_ACCEPT, accept_key(key.as_bytes()))
         .body(Body::empty());
     Ok(response.expect("base64 is valid in a header"))
 }
