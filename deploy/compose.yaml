@@ -1,4 +1,5 @@
-# The demo: a relay, four people with a daemon each, and a bot. `docker compose up` prints its URL.
+# The demo: a relay, four people with a daemon each, and a bot. `docker compose up` prints its URL,
+# and another by which a visitor joins as a device of their own.
 name: sheaf-demo
 
 x-sheaf: &sheaf
@@ -47,6 +48,10 @@ services:
       SHEAF_RELAY_DATA: /data
       SHEAF_RELAY_LISTEN: 0.0.0.0:7443
       SHEAF_RELAY_ADVERTISE: relay:7443
+      SHEAF_RELAY_WEB_LISTEN: 0.0.0.0:7480
+      SHEAF_RELAY_WEB_ADVERTISE: ws:localhost:${VISITOR_PORT:-7435}
+      SHEAF_RELAY_WEB_FILES: /usr/local/share/sheaf/web
+    ports: ["127.0.0.1:${VISITOR_PORT:-7435}:7480"]
     volumes: ["relay:/data"]
     healthcheck:
       <<: *health
@@ -111,5 +116,15 @@ services:
       carol: { condition: service_healthy }
       dave: { condition: service_healthy }
       echo: { condition: service_healthy }
+
+  # Prints the visitors' URL, and has Alice add whoever registers. It ends if the image has no page.
+  visitors:
+    <<: *daemon
+    restart: on-failure
+    command: sheaf demo visitors --relay /relay --web-files /usr/local/share/sheaf/web
+    network_mode: none
+    volumes: ["relay:/relay", "alice:/data"]
+    depends_on:
+      setup: { condition: service_completed_successfully }
 
 volumes: { relay: {}, token: {}, alice: {}, bob: {}, carol: {}, dave: {}, echo: {} }
