@@ -38,9 +38,8 @@ pub(super) async fn run(home: &Path) -> Result<(), Failure> {
         if let Some(Kind::Message(message)) = event.and_then(|it| it.kind)
             && !(message.own || message.text.is_empty() || message.reply_to.is_some())
             && let Err(failure) = answer(&mut api, &name, message).await
-            // `Invalid` means that the key was used for an earlier answer, which gave another count
-            // of members.
-            && !matches!(failure.reason, Reason::Inactive | Reason::Invalid)
+            // A key is reused if the earlier answer gave another count of members.
+            && !matches!(failure.reason, Reason::Inactive | Reason::KeyReused)
         {
             tell("note", &format!("cannot answer: {}", failure.message));
         }
