@@ -1,7 +1,7 @@
 //! The socket in a home, from both ends.
 
 use std::{
-    fs::{self, File, Permissions, TryLockError},
+    fs::{self, File, Permissions},
     io::{self, ErrorKind},
     os::{
         fd::AsRawFd,
@@ -14,7 +14,11 @@ use std::{
 };
 
 use hyper_util::rt::TokioIo;
-use rustix::process::geteuid;
+use rustix::{
+    fs::{FlockOperation, flock},
+    io::Errno,
+    process::geteuid,
+};
 use sheaf_proto::daemon::daemon_service_client::DaemonServiceClient;
 use tokio::net::{UnixListener, UnixStream};
 use tonic::transport::{Channel, Endpoint};
@@ -78,21 +82,21 @@ impl Claim {
             Err(_) => return Err(sheaf_sdk::Error::NotRegistered.into()),
         }
         let lock = File::open(&home).map_err(&failed)?;
-        match lock.try_lock() {
+        match flock(&lock, FlockOperation::NonBlockingLockExclusive) {
             Ok(()) => Ok(Self {
                 lock,
                 socket: home.join(SOCKET),
                 home,
                 listening: false,
             }),
-            Err(TryLockError::Error(error)) => Err(failed(error)),
-            Err(TryLockError::WouldBlock) => {
+            Err(Errno::WOULDBLOCK) => {
                 let peer = dial(&home).await.and_then(|stream| stream.peer_cred());
                 Err(Error::Served {
                     process: peer.ok().and_then(|peer| peer.pid()),
                     home,
                 })
             }
+            Err(error) => Err(failed(error.into())),
         }
     }
 
@@ -127,7 +131,7 @@ impl Drop for Claim {
     fn drop(&mut self) {
         self.stop_listening();
         // Closing alone would leave the lock with any child that is between fork and exec.
-        let _ = self.lock.unlock();
+        let _ = flock(&self.lock, FlockOperation::Unlock);
     }
 }
 

@@ -112,7 +112,7 @@ impl Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         // Closing alone would leave the lock with any child that is between fork and exec.
-        let _ = flock(&self.file, FlockOperation::Unlock);
+        let _ = unlock(&self.file);
     }
 }
 
@@ -166,6 +166,10 @@ pub(crate) fn lock_within(file: &File, patience: Duration) -> io::Result<bool> {
             Err(error) => return Err(error.into()),
         }
     }
+}
+
+pub(crate) fn unlock(file: &File) -> io::Result<()> {
+    Ok(flock(file, FlockOperation::Unlock)?)
 }
 
 /// Opens a file to read and write, creating it with mode 0600 and keeping any contents.

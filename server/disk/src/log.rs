@@ -11,7 +11,7 @@ use sled::IVec;
 
 use crate::Error;
 use crate::error::At;
-use crate::folder::{files_in, lock_within, make_files_private, open_private, sync_path};
+use crate::folder::{files_in, lock_within, make_files_private, open_private, sync_path, unlock};
 use crate::layout::{SEGMENT_BYTES, STATE_KEY, State, cell_checksum};
 use crate::mark::Mark;
 use crate::view::{Change, View};
@@ -238,6 +238,6 @@ impl Files {
                 pid: None,
             });
         }
-        self.log.unlock().at(&self.folder)
+        unlock(&self.log).at(&self.folder)
     }
 }

@@ -92,10 +92,8 @@ fn dropping_finishes_queued_writes_and_releases_the_folder() {
         drop(disk);
         assert_eq!(outcomes.try_iter().filter(Result::is_ok).count(), 20);
         for name in ["lock", "db"] {
-            fs::File::open(folder.path().join(name))
-                .unwrap()
-                .try_lock()
-                .unwrap();
+            let file = fs::File::open(folder.path().join(name)).unwrap();
+            rustix::fs::flock(file, rustix::fs::FlockOperation::NonBlockingLockExclusive).unwrap();
         }
     }
 }
