@@ -42,11 +42,19 @@ fn entry(method: &MethodDescriptor) -> String {
     } else {
         "one_response"
     };
+    let group = match (ordered, streams_requests) {
+        (false, _) => "|_| None".into(),
+        (true, upload) => format!(
+            "|it| Some(<sheaf_proto::daemon::{request} as prost::Message>::decode(it).ok()?{}.group)",
+            if upload { ".message?" } else { "" }
+        ),
+    };
     format!(
         "Method {{
             name: {name:?},
             streams_requests: {streams_requests},
             ordered: {ordered},
+            group: {group},
             start: |call| Box::pin(async {{
                 let handler = crate::handlers::{handler};
                 let answer = call.{serve}::<{context}, sheaf_proto::daemon::{request}, _, _>(handler);

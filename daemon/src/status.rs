@@ -53,7 +53,9 @@ pub(crate) fn refused(refusal: &Refusal, message: String) -> Status {
 
 fn code(reason: Reason) -> Code {
     match reason {
-        Reason::Invalid | Reason::Passphrase | Reason::AmbiguousGroup => Code::InvalidArgument,
+        Reason::Invalid | Reason::Passphrase | Reason::HomeKey | Reason::AmbiguousGroup => {
+            Code::InvalidArgument
+        }
         Reason::Limit => Code::ResourceExhausted,
         Reason::NotRegistered
         | Reason::Inactive

@@ -35,8 +35,9 @@ pub use outcome::{Created, Direct, Outcome, Sent};
 #[doc(inline)]
 pub use sheaf_core::{
     Attachment, Change, Contact, Custom, Distrust, Draft, Error, Event, EventKind, Exported, Gap,
-    GapCause, GroupInfo, Member, MemberDevice, Message, MessageState, Page, Passphrase, Profile,
-    Reaction, ReaderInfo, RecoveryPhrase, SkipReason, Skipped, Status, Update,
+    GapCause, GroupInfo, HomeKey, Member, MemberDevice, Message, MessageState, Notification,
+    Notifications, Page, Passphrase, Profile, Reaction, ReaderInfo, RecoveryPhrase, SkipReason,
+    Skipped, Status, Update,
 };
 #[doc(inline)]
 pub use sheaf_proto::{AccountId, DeviceId, GroupId, MessageId, ParseIdError};

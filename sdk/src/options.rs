@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 use std::{sync::Arc, time::Duration};
 
 use rand::{rand_core::UnwrapErr, rngs::SysRng};
-use sheaf_core::{Environment, Error, Passphrase, Rng, Vault};
+use sheaf_core::{Environment, Error, HomeKey, Passphrase, Protection, Rng, Vault};
 use sheaf_proto::Realm;
 
 #[cfg(not(target_family = "wasm"))]
-use crate::{files::InFolder, net::tls};
+use crate::{
+    files::InFolder,
+    net::{roots::Roots, tls},
+};
 use crate::{
     files::{AttachmentStore, Files, InRows},
     home::Home,
@@ -21,7 +24,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Options {
     pub(crate) home: Home,
-    pub(crate) passphrase: Option<Passphrase>,
+    pub(crate) protection: Option<Protection>,
     pub(crate) key_packages: usize,
     pub(crate) timeout: Duration,
     pub(crate) auto_download: u64,
@@ -42,6 +45,8 @@ pub(crate) struct World {
     pub(crate) channel: Option<Arc<dyn Fn() -> Channel + Send + Sync>>,
     #[cfg(not(target_family = "wasm"))]
     pub(crate) handshake: tls::Handshake,
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) roots: Roots,
     pub(crate) realm: Arc<dyn Fn(Realm) -> Realm + Send + Sync>,
     /// Whether to compute and write on the caller's task, not on a blocking thread.
     pub(crate) inline: bool,
@@ -81,7 +86,16 @@ impl Options {
     #[must_use]
     pub fn passphrase(self, passphrase: Passphrase) -> Self {
         Self {
-            passphrase: Some(passphrase),
+            protection: Some(Protection::Passphrase(passphrase)),
+            ..self
+        }
+    }
+
+    /// In place of a passphrase, a key from the platform's keystore.
+    #[must_use]
+    pub fn key(self, key: HomeKey) -> Self {
+        Self {
+            protection: Some(Protection::Key(key)),
             ..self
         }
     }
@@ -114,9 +128,18 @@ impl Options {
         }
     }
 
+    /// The only authorities that may certify a relay whose invite has no fingerprint, each in DER. By
+    /// default they are the platform's, but on Android the app must give those.
+    #[cfg(not(target_family = "wasm"))]
+    #[must_use]
+    pub fn certificate_roots(mut self, certificates: impl IntoIterator<Item = Vec<u8>>) -> Self {
+        self.world.roots = Roots::given(certificates.into_iter().map(Into::into));
+        self
+    }
+
     pub(crate) fn open_vault(&self, create: bool) -> Result<Vault, Error> {
         self.home
-            .open(create, self.passphrase.as_ref(), || self.environment())
+            .open(create, self.protection.as_ref(), || self.environment())
     }
 
     pub(crate) fn files(&self) -> Result<Files, Error> {
@@ -159,13 +182,15 @@ impl Options {
             channel: None,
             #[cfg(not(target_family = "wasm"))]
             handshake: Arc::new(tls::handshake),
+            #[cfg(not(target_family = "wasm"))]
+            roots: Roots::Platform,
             realm: Arc::new(|realm| realm),
             inline: false,
             link_extensions: sheaf_core::linking::EXTENSIONS,
         };
         Self {
             home,
-            passphrase: None,
+            protection: None,
             key_packages: 10,
             timeout: Duration::from_secs(20),
             auto_download: 10 << 20,

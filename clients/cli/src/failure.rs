@@ -151,6 +151,7 @@ fn hint(reason: Reason) -> Option<&'static str> {
         Reason::Passphrase => {
             "a locked home's passphrase comes from --passphrase-file, SHEAF_PASSPHRASE or a prompt"
         }
+        Reason::HomeKey => "use this home through its app, or give another --home",
         Reason::InUse => "stop the program that has the home open, or give another --home",
         Reason::Storage => "check the home's permissions and the free space on its disk",
         Reason::UnknownMessage => "`sheaf history GROUP` shows the messages and their ids",

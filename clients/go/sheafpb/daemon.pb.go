@@ -115,6 +115,8 @@ const (
 	// The call that "sheaf-order" names as this one's predecessor was not stored within a second. Any
 	// call that gets this can be made again at once.
 	Reason_REASON_OUT_OF_ORDER Reason = 31
+	// The key from an app's keystore is missing or does not fit the home.
+	Reason_REASON_HOME_KEY Reason = 32
 )
 
 // Enum value maps for Reason.
@@ -152,6 +154,7 @@ var (
 		29: "REASON_INCOMPATIBLE",
 		30: "REASON_KEY_REUSED",
 		31: "REASON_OUT_OF_ORDER",
+		32: "REASON_HOME_KEY",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":        0,
@@ -186,6 +189,7 @@ var (
 		"REASON_INCOMPATIBLE":       29,
 		"REASON_KEY_REUSED":         30,
 		"REASON_OUT_OF_ORDER":       31,
+		"REASON_HOME_KEY":           32,
 	}
 )
 
@@ -2275,6 +2279,87 @@ func (x *Reader) GetCursor() uint64 {
 	return 0
 }
 
+// An unread message of another account that is not blocked, or an invitation that is still open.
+type Notification struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Group string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	// For a direct conversation, the other account's name.
+	Title string `protobuf:"bytes,2,opt,name=title,proto3" json:"title,omitempty"`
+	// Whether the group is a direct conversation.
+	Direct bool `protobuf:"varint,3,opt,name=direct,proto3" json:"direct,omitempty"`
+	// Who invited this account, if it has yet to accept.
+	InvitedBy *string `protobuf:"bytes,4,opt,name=invited_by,json=invitedBy,proto3,oneof" json:"invited_by,omitempty"`
+	// Absent if the news is the invitation itself.
+	Message       *Message `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notification) Reset() {
+	*x = Notification{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notification) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notification) ProtoMessage() {}
+
+func (x *Notification) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notification.ProtoReflect.Descriptor instead.
+func (*Notification) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Notification) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Notification) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *Notification) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
+}
+
+func (x *Notification) GetInvitedBy() string {
+	if x != nil && x.InvitedBy != nil {
+		return *x.InvitedBy
+	}
+	return ""
+}
+
+func (x *Notification) GetMessage() *Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
 type GetStatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -2283,7 +2368,7 @@ type GetStatusRequest struct {
 
 func (x *GetStatusRequest) Reset() {
 	*x = GetStatusRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[16]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2295,7 +2380,7 @@ func (x *GetStatusRequest) String() string {
 func (*GetStatusRequest) ProtoMessage() {}
 
 func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[16]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2308,7 +2393,7 @@ func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetStatusRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{16}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{17}
 }
 
 type GetStatusResponse struct {
@@ -2329,7 +2414,7 @@ type GetStatusResponse struct {
 
 func (x *GetStatusResponse) Reset() {
 	*x = GetStatusResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[17]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2341,7 +2426,7 @@ func (x *GetStatusResponse) String() string {
 func (*GetStatusResponse) ProtoMessage() {}
 
 func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[17]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2354,7 +2439,7 @@ func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetStatusResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{17}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetStatusResponse) GetVersion() string {
@@ -2407,7 +2492,7 @@ type InitRequest struct {
 
 func (x *InitRequest) Reset() {
 	*x = InitRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[18]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2419,7 +2504,7 @@ func (x *InitRequest) String() string {
 func (*InitRequest) ProtoMessage() {}
 
 func (x *InitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[18]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2432,7 +2517,7 @@ func (x *InitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitRequest.ProtoReflect.Descriptor instead.
 func (*InitRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{18}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *InitRequest) GetName() string {
@@ -2472,7 +2557,7 @@ type InitResponse struct {
 
 func (x *InitResponse) Reset() {
 	*x = InitResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[19]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2484,7 +2569,7 @@ func (x *InitResponse) String() string {
 func (*InitResponse) ProtoMessage() {}
 
 func (x *InitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[19]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2497,7 +2582,7 @@ func (x *InitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitResponse.ProtoReflect.Descriptor instead.
 func (*InitResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{19}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *InitResponse) GetProfile() *Profile {
@@ -2518,7 +2603,7 @@ type SyncRequest struct {
 
 func (x *SyncRequest) Reset() {
 	*x = SyncRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[20]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2530,7 +2615,7 @@ func (x *SyncRequest) String() string {
 func (*SyncRequest) ProtoMessage() {}
 
 func (x *SyncRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[20]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2543,7 +2628,7 @@ func (x *SyncRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncRequest.ProtoReflect.Descriptor instead.
 func (*SyncRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{20}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SyncRequest) GetMaxSilenceMs() uint32 {
@@ -2561,7 +2646,7 @@ type SyncResponse struct {
 
 func (x *SyncResponse) Reset() {
 	*x = SyncResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[21]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2573,7 +2658,7 @@ func (x *SyncResponse) String() string {
 func (*SyncResponse) ProtoMessage() {}
 
 func (x *SyncResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[21]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2586,7 +2671,125 @@ func (x *SyncResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncResponse.ProtoReflect.Descriptor instead.
 func (*SyncResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{21}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{22}
+}
+
+type CatchUpRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long it may take. At most 60,000; 0 means 10,000.
+	TimeoutMs uint32 `protobuf:"varint,1,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	// How many notifications to give. At most 1,000; 0 means 50. Large messages come in fewer.
+	Limit         uint32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CatchUpRequest) Reset() {
+	*x = CatchUpRequest{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CatchUpRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CatchUpRequest) ProtoMessage() {}
+
+func (x *CatchUpRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CatchUpRequest.ProtoReflect.Descriptor instead.
+func (*CatchUpRequest) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *CatchUpRequest) GetTimeoutMs() uint32 {
+	if x != nil {
+		return x.TimeoutMs
+	}
+	return 0
+}
+
+func (x *CatchUpRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+type CatchUpResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first.
+	Notifications []*Notification `protobuf:"bytes,1,rep,name=notifications,proto3" json:"notifications,omitempty"`
+	// Whether the home may have more already, for a further call.
+	More bool `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	// Why the device has not caught up with the relay, such as REASON_OFFLINE; absent if it has. The
+	// notifications are then those that had arrived.
+	Behind        *Reason `protobuf:"varint,3,opt,name=behind,proto3,enum=sheaf.daemon.v1.Reason,oneof" json:"behind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CatchUpResponse) Reset() {
+	*x = CatchUpResponse{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CatchUpResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CatchUpResponse) ProtoMessage() {}
+
+func (x *CatchUpResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CatchUpResponse.ProtoReflect.Descriptor instead.
+func (*CatchUpResponse) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *CatchUpResponse) GetNotifications() []*Notification {
+	if x != nil {
+		return x.Notifications
+	}
+	return nil
+}
+
+func (x *CatchUpResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *CatchUpResponse) GetBehind() Reason {
+	if x != nil && x.Behind != nil {
+		return *x.Behind
+	}
+	return Reason_REASON_UNSPECIFIED
 }
 
 type ResolveGroupRequest struct {
@@ -2600,7 +2803,7 @@ type ResolveGroupRequest struct {
 
 func (x *ResolveGroupRequest) Reset() {
 	*x = ResolveGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[22]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2612,7 +2815,7 @@ func (x *ResolveGroupRequest) String() string {
 func (*ResolveGroupRequest) ProtoMessage() {}
 
 func (x *ResolveGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[22]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2625,7 +2828,7 @@ func (x *ResolveGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveGroupRequest.ProtoReflect.Descriptor instead.
 func (*ResolveGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{22}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ResolveGroupRequest) GetQuery() string {
@@ -2644,7 +2847,7 @@ type ResolveGroupResponse struct {
 
 func (x *ResolveGroupResponse) Reset() {
 	*x = ResolveGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[23]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2656,7 +2859,7 @@ func (x *ResolveGroupResponse) String() string {
 func (*ResolveGroupResponse) ProtoMessage() {}
 
 func (x *ResolveGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[23]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2669,7 +2872,7 @@ func (x *ResolveGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveGroupResponse.ProtoReflect.Descriptor instead.
 func (*ResolveGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{23}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ResolveGroupResponse) GetGroup() *Group {
@@ -2687,7 +2890,7 @@ type ListGroupsRequest struct {
 
 func (x *ListGroupsRequest) Reset() {
 	*x = ListGroupsRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[24]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2699,7 +2902,7 @@ func (x *ListGroupsRequest) String() string {
 func (*ListGroupsRequest) ProtoMessage() {}
 
 func (x *ListGroupsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[24]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2712,7 +2915,7 @@ func (x *ListGroupsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGroupsRequest.ProtoReflect.Descriptor instead.
 func (*ListGroupsRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{24}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{27}
 }
 
 type ListGroupsResponse struct {
@@ -2724,7 +2927,7 @@ type ListGroupsResponse struct {
 
 func (x *ListGroupsResponse) Reset() {
 	*x = ListGroupsResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[25]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2736,7 +2939,7 @@ func (x *ListGroupsResponse) String() string {
 func (*ListGroupsResponse) ProtoMessage() {}
 
 func (x *ListGroupsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[25]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2749,7 +2952,7 @@ func (x *ListGroupsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGroupsResponse.ProtoReflect.Descriptor instead.
 func (*ListGroupsResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{25}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListGroupsResponse) GetGroup() *Group {
@@ -2768,7 +2971,7 @@ type GetGroupRequest struct {
 
 func (x *GetGroupRequest) Reset() {
 	*x = GetGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[26]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2780,7 +2983,7 @@ func (x *GetGroupRequest) String() string {
 func (*GetGroupRequest) ProtoMessage() {}
 
 func (x *GetGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[26]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2793,7 +2996,7 @@ func (x *GetGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGroupRequest.ProtoReflect.Descriptor instead.
 func (*GetGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{26}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetGroupRequest) GetGroup() string {
@@ -2815,7 +3018,7 @@ type GetGroupResponse struct {
 
 func (x *GetGroupResponse) Reset() {
 	*x = GetGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[27]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2827,7 +3030,7 @@ func (x *GetGroupResponse) String() string {
 func (*GetGroupResponse) ProtoMessage() {}
 
 func (x *GetGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[27]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2840,7 +3043,7 @@ func (x *GetGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGroupResponse.ProtoReflect.Descriptor instead.
 func (*GetGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{27}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetGroupResponse) GetGroup() *Group {
@@ -2872,7 +3075,7 @@ type CreateGroupRequest struct {
 
 func (x *CreateGroupRequest) Reset() {
 	*x = CreateGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[28]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2884,7 +3087,7 @@ func (x *CreateGroupRequest) String() string {
 func (*CreateGroupRequest) ProtoMessage() {}
 
 func (x *CreateGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[28]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2897,7 +3100,7 @@ func (x *CreateGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateGroupRequest.ProtoReflect.Descriptor instead.
 func (*CreateGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{28}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CreateGroupRequest) GetTitle() string {
@@ -2933,7 +3136,7 @@ type CreateGroupResponse struct {
 
 func (x *CreateGroupResponse) Reset() {
 	*x = CreateGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[29]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2945,7 +3148,7 @@ func (x *CreateGroupResponse) String() string {
 func (*CreateGroupResponse) ProtoMessage() {}
 
 func (x *CreateGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[29]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2958,7 +3161,7 @@ func (x *CreateGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateGroupResponse.ProtoReflect.Descriptor instead.
 func (*CreateGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{29}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CreateGroupResponse) GetGroup() string {
@@ -2991,7 +3194,7 @@ type OpenDirectRequest struct {
 
 func (x *OpenDirectRequest) Reset() {
 	*x = OpenDirectRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[30]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3003,7 +3206,7 @@ func (x *OpenDirectRequest) String() string {
 func (*OpenDirectRequest) ProtoMessage() {}
 
 func (x *OpenDirectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[30]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3016,7 +3219,7 @@ func (x *OpenDirectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenDirectRequest.ProtoReflect.Descriptor instead.
 func (*OpenDirectRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{30}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *OpenDirectRequest) GetName() string {
@@ -3036,7 +3239,7 @@ type OpenDirectResponse struct {
 
 func (x *OpenDirectResponse) Reset() {
 	*x = OpenDirectResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[31]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3048,7 +3251,7 @@ func (x *OpenDirectResponse) String() string {
 func (*OpenDirectResponse) ProtoMessage() {}
 
 func (x *OpenDirectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[31]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3061,7 +3264,7 @@ func (x *OpenDirectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenDirectResponse.ProtoReflect.Descriptor instead.
 func (*OpenDirectResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{31}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *OpenDirectResponse) GetGroup() string {
@@ -3094,7 +3297,7 @@ type UpdateGroupRequest struct {
 
 func (x *UpdateGroupRequest) Reset() {
 	*x = UpdateGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[32]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3106,7 +3309,7 @@ func (x *UpdateGroupRequest) String() string {
 func (*UpdateGroupRequest) ProtoMessage() {}
 
 func (x *UpdateGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[32]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3119,7 +3322,7 @@ func (x *UpdateGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateGroupRequest.ProtoReflect.Descriptor instead.
 func (*UpdateGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{32}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *UpdateGroupRequest) GetGroup() string {
@@ -3159,7 +3362,7 @@ type UpdateGroupResponse struct {
 
 func (x *UpdateGroupResponse) Reset() {
 	*x = UpdateGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[33]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3171,7 +3374,7 @@ func (x *UpdateGroupResponse) String() string {
 func (*UpdateGroupResponse) ProtoMessage() {}
 
 func (x *UpdateGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[33]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3184,7 +3387,7 @@ func (x *UpdateGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateGroupResponse.ProtoReflect.Descriptor instead.
 func (*UpdateGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{33}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *UpdateGroupResponse) GetQueued() *Queued {
@@ -3204,7 +3407,7 @@ type AddMembersRequest struct {
 
 func (x *AddMembersRequest) Reset() {
 	*x = AddMembersRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[34]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3216,7 +3419,7 @@ func (x *AddMembersRequest) String() string {
 func (*AddMembersRequest) ProtoMessage() {}
 
 func (x *AddMembersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[34]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3229,7 +3432,7 @@ func (x *AddMembersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddMembersRequest.ProtoReflect.Descriptor instead.
 func (*AddMembersRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{34}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *AddMembersRequest) GetGroup() string {
@@ -3256,7 +3459,7 @@ type AddMembersResponse struct {
 
 func (x *AddMembersResponse) Reset() {
 	*x = AddMembersResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[35]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3268,7 +3471,7 @@ func (x *AddMembersResponse) String() string {
 func (*AddMembersResponse) ProtoMessage() {}
 
 func (x *AddMembersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[35]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3281,7 +3484,7 @@ func (x *AddMembersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddMembersResponse.ProtoReflect.Descriptor instead.
 func (*AddMembersResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{35}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *AddMembersResponse) GetSkipped() []*Skipped {
@@ -3309,7 +3512,7 @@ type RemoveMembersRequest struct {
 
 func (x *RemoveMembersRequest) Reset() {
 	*x = RemoveMembersRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[36]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3321,7 +3524,7 @@ func (x *RemoveMembersRequest) String() string {
 func (*RemoveMembersRequest) ProtoMessage() {}
 
 func (x *RemoveMembersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[36]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3334,7 +3537,7 @@ func (x *RemoveMembersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMembersRequest.ProtoReflect.Descriptor instead.
 func (*RemoveMembersRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{36}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *RemoveMembersRequest) GetGroup() string {
@@ -3360,7 +3563,7 @@ type RemoveMembersResponse struct {
 
 func (x *RemoveMembersResponse) Reset() {
 	*x = RemoveMembersResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[37]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3372,7 +3575,7 @@ func (x *RemoveMembersResponse) String() string {
 func (*RemoveMembersResponse) ProtoMessage() {}
 
 func (x *RemoveMembersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[37]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3385,7 +3588,7 @@ func (x *RemoveMembersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMembersResponse.ProtoReflect.Descriptor instead.
 func (*RemoveMembersResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{37}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *RemoveMembersResponse) GetQueued() *Queued {
@@ -3408,7 +3611,7 @@ type SetAdminRequest struct {
 
 func (x *SetAdminRequest) Reset() {
 	*x = SetAdminRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[38]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3420,7 +3623,7 @@ func (x *SetAdminRequest) String() string {
 func (*SetAdminRequest) ProtoMessage() {}
 
 func (x *SetAdminRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[38]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3433,7 +3636,7 @@ func (x *SetAdminRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAdminRequest.ProtoReflect.Descriptor instead.
 func (*SetAdminRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{38}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *SetAdminRequest) GetGroup() string {
@@ -3466,7 +3669,7 @@ type SetAdminResponse struct {
 
 func (x *SetAdminResponse) Reset() {
 	*x = SetAdminResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[39]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3478,7 +3681,7 @@ func (x *SetAdminResponse) String() string {
 func (*SetAdminResponse) ProtoMessage() {}
 
 func (x *SetAdminResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[39]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3491,7 +3694,7 @@ func (x *SetAdminResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAdminResponse.ProtoReflect.Descriptor instead.
 func (*SetAdminResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{39}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *SetAdminResponse) GetQueued() *Queued {
@@ -3512,7 +3715,7 @@ type SetPolicyRequest struct {
 
 func (x *SetPolicyRequest) Reset() {
 	*x = SetPolicyRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[40]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3524,7 +3727,7 @@ func (x *SetPolicyRequest) String() string {
 func (*SetPolicyRequest) ProtoMessage() {}
 
 func (x *SetPolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[40]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3537,7 +3740,7 @@ func (x *SetPolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPolicyRequest.ProtoReflect.Descriptor instead.
 func (*SetPolicyRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{40}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *SetPolicyRequest) GetGroup() string {
@@ -3563,7 +3766,7 @@ type SetPolicyResponse struct {
 
 func (x *SetPolicyResponse) Reset() {
 	*x = SetPolicyResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[41]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3575,7 +3778,7 @@ func (x *SetPolicyResponse) String() string {
 func (*SetPolicyResponse) ProtoMessage() {}
 
 func (x *SetPolicyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[41]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3588,7 +3791,7 @@ func (x *SetPolicyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPolicyResponse.ProtoReflect.Descriptor instead.
 func (*SetPolicyResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{41}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *SetPolicyResponse) GetQueued() *Queued {
@@ -3607,7 +3810,7 @@ type RotateKeysRequest struct {
 
 func (x *RotateKeysRequest) Reset() {
 	*x = RotateKeysRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[42]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3619,7 +3822,7 @@ func (x *RotateKeysRequest) String() string {
 func (*RotateKeysRequest) ProtoMessage() {}
 
 func (x *RotateKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[42]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3632,7 +3835,7 @@ func (x *RotateKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateKeysRequest.ProtoReflect.Descriptor instead.
 func (*RotateKeysRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{42}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *RotateKeysRequest) GetGroup() string {
@@ -3651,7 +3854,7 @@ type RotateKeysResponse struct {
 
 func (x *RotateKeysResponse) Reset() {
 	*x = RotateKeysResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[43]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3663,7 +3866,7 @@ func (x *RotateKeysResponse) String() string {
 func (*RotateKeysResponse) ProtoMessage() {}
 
 func (x *RotateKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[43]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3676,7 +3879,7 @@ func (x *RotateKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateKeysResponse.ProtoReflect.Descriptor instead.
 func (*RotateKeysResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{43}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *RotateKeysResponse) GetQueued() *Queued {
@@ -3695,7 +3898,7 @@ type LeaveGroupRequest struct {
 
 func (x *LeaveGroupRequest) Reset() {
 	*x = LeaveGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[44]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3707,7 +3910,7 @@ func (x *LeaveGroupRequest) String() string {
 func (*LeaveGroupRequest) ProtoMessage() {}
 
 func (x *LeaveGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[44]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3720,7 +3923,7 @@ func (x *LeaveGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveGroupRequest.ProtoReflect.Descriptor instead.
 func (*LeaveGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{44}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *LeaveGroupRequest) GetGroup() string {
@@ -3739,7 +3942,7 @@ type LeaveGroupResponse struct {
 
 func (x *LeaveGroupResponse) Reset() {
 	*x = LeaveGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3751,7 +3954,7 @@ func (x *LeaveGroupResponse) String() string {
 func (*LeaveGroupResponse) ProtoMessage() {}
 
 func (x *LeaveGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3764,7 +3967,7 @@ func (x *LeaveGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveGroupResponse.ProtoReflect.Descriptor instead.
 func (*LeaveGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{45}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *LeaveGroupResponse) GetQueued() *Queued {
@@ -3783,7 +3986,7 @@ type AcceptGroupRequest struct {
 
 func (x *AcceptGroupRequest) Reset() {
 	*x = AcceptGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3795,7 +3998,7 @@ func (x *AcceptGroupRequest) String() string {
 func (*AcceptGroupRequest) ProtoMessage() {}
 
 func (x *AcceptGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3808,7 +4011,7 @@ func (x *AcceptGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcceptGroupRequest.ProtoReflect.Descriptor instead.
 func (*AcceptGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{46}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *AcceptGroupRequest) GetGroup() string {
@@ -3826,7 +4029,7 @@ type AcceptGroupResponse struct {
 
 func (x *AcceptGroupResponse) Reset() {
 	*x = AcceptGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3838,7 +4041,7 @@ func (x *AcceptGroupResponse) String() string {
 func (*AcceptGroupResponse) ProtoMessage() {}
 
 func (x *AcceptGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3851,7 +4054,7 @@ func (x *AcceptGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcceptGroupResponse.ProtoReflect.Descriptor instead.
 func (*AcceptGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{47}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{50}
 }
 
 type DeclineGroupRequest struct {
@@ -3863,7 +4066,7 @@ type DeclineGroupRequest struct {
 
 func (x *DeclineGroupRequest) Reset() {
 	*x = DeclineGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3875,7 +4078,7 @@ func (x *DeclineGroupRequest) String() string {
 func (*DeclineGroupRequest) ProtoMessage() {}
 
 func (x *DeclineGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3888,7 +4091,7 @@ func (x *DeclineGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclineGroupRequest.ProtoReflect.Descriptor instead.
 func (*DeclineGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{48}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *DeclineGroupRequest) GetGroup() string {
@@ -3906,7 +4109,7 @@ type DeclineGroupResponse struct {
 
 func (x *DeclineGroupResponse) Reset() {
 	*x = DeclineGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3918,7 +4121,7 @@ func (x *DeclineGroupResponse) String() string {
 func (*DeclineGroupResponse) ProtoMessage() {}
 
 func (x *DeclineGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3931,7 +4134,7 @@ func (x *DeclineGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclineGroupResponse.ProtoReflect.Descriptor instead.
 func (*DeclineGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{49}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{52}
 }
 
 type ExportSecretRequest struct {
@@ -3945,7 +4148,7 @@ type ExportSecretRequest struct {
 
 func (x *ExportSecretRequest) Reset() {
 	*x = ExportSecretRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3957,7 +4160,7 @@ func (x *ExportSecretRequest) String() string {
 func (*ExportSecretRequest) ProtoMessage() {}
 
 func (x *ExportSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3970,7 +4173,7 @@ func (x *ExportSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportSecretRequest.ProtoReflect.Descriptor instead.
 func (*ExportSecretRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{50}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ExportSecretRequest) GetGroup() string {
@@ -3999,7 +4202,7 @@ type ExportSecretResponse struct {
 
 func (x *ExportSecretResponse) Reset() {
 	*x = ExportSecretResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4011,7 +4214,7 @@ func (x *ExportSecretResponse) String() string {
 func (*ExportSecretResponse) ProtoMessage() {}
 
 func (x *ExportSecretResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4024,7 +4227,7 @@ func (x *ExportSecretResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportSecretResponse.ProtoReflect.Descriptor instead.
 func (*ExportSecretResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{51}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *ExportSecretResponse) GetEpoch() uint64 {
@@ -4058,7 +4261,7 @@ type SendMessageRequest struct {
 
 func (x *SendMessageRequest) Reset() {
 	*x = SendMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4070,7 +4273,7 @@ func (x *SendMessageRequest) String() string {
 func (*SendMessageRequest) ProtoMessage() {}
 
 func (x *SendMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4083,7 +4286,7 @@ func (x *SendMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendMessageRequest.ProtoReflect.Descriptor instead.
 func (*SendMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{52}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *SendMessageRequest) GetGroup() string {
@@ -4134,7 +4337,7 @@ type SendMessageResponse struct {
 
 func (x *SendMessageResponse) Reset() {
 	*x = SendMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4146,7 +4349,7 @@ func (x *SendMessageResponse) String() string {
 func (*SendMessageResponse) ProtoMessage() {}
 
 func (x *SendMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4159,7 +4362,7 @@ func (x *SendMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendMessageResponse.ProtoReflect.Descriptor instead.
 func (*SendMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{53}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *SendMessageResponse) GetId() string {
@@ -4204,7 +4407,7 @@ type SendAttachmentRequest struct {
 
 func (x *SendAttachmentRequest) Reset() {
 	*x = SendAttachmentRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4216,7 +4419,7 @@ func (x *SendAttachmentRequest) String() string {
 func (*SendAttachmentRequest) ProtoMessage() {}
 
 func (x *SendAttachmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4229,7 +4432,7 @@ func (x *SendAttachmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendAttachmentRequest.ProtoReflect.Descriptor instead.
 func (*SendAttachmentRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{54}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *SendAttachmentRequest) GetMessage() *SendMessageRequest {
@@ -4286,7 +4489,7 @@ type SendAttachmentResponse struct {
 
 func (x *SendAttachmentResponse) Reset() {
 	*x = SendAttachmentResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4298,7 +4501,7 @@ func (x *SendAttachmentResponse) String() string {
 func (*SendAttachmentResponse) ProtoMessage() {}
 
 func (x *SendAttachmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4311,7 +4514,7 @@ func (x *SendAttachmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendAttachmentResponse.ProtoReflect.Descriptor instead.
 func (*SendAttachmentResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{55}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *SendAttachmentResponse) GetId() string {
@@ -4345,7 +4548,7 @@ type ReadAttachmentRequest struct {
 
 func (x *ReadAttachmentRequest) Reset() {
 	*x = ReadAttachmentRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4357,7 +4560,7 @@ func (x *ReadAttachmentRequest) String() string {
 func (*ReadAttachmentRequest) ProtoMessage() {}
 
 func (x *ReadAttachmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4370,7 +4573,7 @@ func (x *ReadAttachmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadAttachmentRequest.ProtoReflect.Descriptor instead.
 func (*ReadAttachmentRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{56}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ReadAttachmentRequest) GetGroup() string {
@@ -4400,7 +4603,7 @@ type ReadAttachmentResponse struct {
 
 func (x *ReadAttachmentResponse) Reset() {
 	*x = ReadAttachmentResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4412,7 +4615,7 @@ func (x *ReadAttachmentResponse) String() string {
 func (*ReadAttachmentResponse) ProtoMessage() {}
 
 func (x *ReadAttachmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4425,7 +4628,7 @@ func (x *ReadAttachmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadAttachmentResponse.ProtoReflect.Descriptor instead.
 func (*ReadAttachmentResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{57}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ReadAttachmentResponse) GetKind() isReadAttachmentResponse_Kind {
@@ -4482,7 +4685,7 @@ type EditMessageRequest struct {
 
 func (x *EditMessageRequest) Reset() {
 	*x = EditMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4494,7 +4697,7 @@ func (x *EditMessageRequest) String() string {
 func (*EditMessageRequest) ProtoMessage() {}
 
 func (x *EditMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4507,7 +4710,7 @@ func (x *EditMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditMessageRequest.ProtoReflect.Descriptor instead.
 func (*EditMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{58}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *EditMessageRequest) GetGroup() string {
@@ -4540,7 +4743,7 @@ type EditMessageResponse struct {
 
 func (x *EditMessageResponse) Reset() {
 	*x = EditMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4552,7 +4755,7 @@ func (x *EditMessageResponse) String() string {
 func (*EditMessageResponse) ProtoMessage() {}
 
 func (x *EditMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4565,7 +4768,7 @@ func (x *EditMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditMessageResponse.ProtoReflect.Descriptor instead.
 func (*EditMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{59}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *EditMessageResponse) GetQueued() *Queued {
@@ -4585,7 +4788,7 @@ type DeleteMessageRequest struct {
 
 func (x *DeleteMessageRequest) Reset() {
 	*x = DeleteMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4597,7 +4800,7 @@ func (x *DeleteMessageRequest) String() string {
 func (*DeleteMessageRequest) ProtoMessage() {}
 
 func (x *DeleteMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4610,7 +4813,7 @@ func (x *DeleteMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteMessageRequest.ProtoReflect.Descriptor instead.
 func (*DeleteMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{60}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *DeleteMessageRequest) GetGroup() string {
@@ -4636,7 +4839,7 @@ type DeleteMessageResponse struct {
 
 func (x *DeleteMessageResponse) Reset() {
 	*x = DeleteMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4648,7 +4851,7 @@ func (x *DeleteMessageResponse) String() string {
 func (*DeleteMessageResponse) ProtoMessage() {}
 
 func (x *DeleteMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4661,7 +4864,7 @@ func (x *DeleteMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteMessageResponse.ProtoReflect.Descriptor instead.
 func (*DeleteMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{61}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *DeleteMessageResponse) GetQueued() *Queued {
@@ -4684,7 +4887,7 @@ type ReactRequest struct {
 
 func (x *ReactRequest) Reset() {
 	*x = ReactRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4696,7 +4899,7 @@ func (x *ReactRequest) String() string {
 func (*ReactRequest) ProtoMessage() {}
 
 func (x *ReactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4709,7 +4912,7 @@ func (x *ReactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReactRequest.ProtoReflect.Descriptor instead.
 func (*ReactRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{62}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *ReactRequest) GetGroup() string {
@@ -4749,7 +4952,7 @@ type ReactResponse struct {
 
 func (x *ReactResponse) Reset() {
 	*x = ReactResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4761,7 +4964,7 @@ func (x *ReactResponse) String() string {
 func (*ReactResponse) ProtoMessage() {}
 
 func (x *ReactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4774,7 +4977,7 @@ func (x *ReactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReactResponse.ProtoReflect.Descriptor instead.
 func (*ReactResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{63}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *ReactResponse) GetQueued() *Queued {
@@ -4799,7 +5002,7 @@ type MarkReadRequest struct {
 
 func (x *MarkReadRequest) Reset() {
 	*x = MarkReadRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4811,7 +5014,7 @@ func (x *MarkReadRequest) String() string {
 func (*MarkReadRequest) ProtoMessage() {}
 
 func (x *MarkReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4824,7 +5027,7 @@ func (x *MarkReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkReadRequest.ProtoReflect.Descriptor instead.
 func (*MarkReadRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{64}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *MarkReadRequest) GetGroup() string {
@@ -4856,7 +5059,7 @@ type MarkReadResponse struct {
 
 func (x *MarkReadResponse) Reset() {
 	*x = MarkReadResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4868,7 +5071,7 @@ func (x *MarkReadResponse) String() string {
 func (*MarkReadResponse) ProtoMessage() {}
 
 func (x *MarkReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4881,7 +5084,7 @@ func (x *MarkReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkReadResponse.ProtoReflect.Descriptor instead.
 func (*MarkReadResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{65}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{68}
 }
 
 type SetTypingRequest struct {
@@ -4894,7 +5097,7 @@ type SetTypingRequest struct {
 
 func (x *SetTypingRequest) Reset() {
 	*x = SetTypingRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4906,7 +5109,7 @@ func (x *SetTypingRequest) String() string {
 func (*SetTypingRequest) ProtoMessage() {}
 
 func (x *SetTypingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4919,7 +5122,7 @@ func (x *SetTypingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTypingRequest.ProtoReflect.Descriptor instead.
 func (*SetTypingRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{66}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *SetTypingRequest) GetGroup() string {
@@ -4944,7 +5147,7 @@ type SetTypingResponse struct {
 
 func (x *SetTypingResponse) Reset() {
 	*x = SetTypingResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4956,7 +5159,7 @@ func (x *SetTypingResponse) String() string {
 func (*SetTypingResponse) ProtoMessage() {}
 
 func (x *SetTypingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4969,7 +5172,7 @@ func (x *SetTypingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTypingResponse.ProtoReflect.Descriptor instead.
 func (*SetTypingResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{67}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{70}
 }
 
 type GetMessageRequest struct {
@@ -4982,7 +5185,7 @@ type GetMessageRequest struct {
 
 func (x *GetMessageRequest) Reset() {
 	*x = GetMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4994,7 +5197,7 @@ func (x *GetMessageRequest) String() string {
 func (*GetMessageRequest) ProtoMessage() {}
 
 func (x *GetMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5007,7 +5210,7 @@ func (x *GetMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMessageRequest.ProtoReflect.Descriptor instead.
 func (*GetMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{68}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *GetMessageRequest) GetGroup() string {
@@ -5033,7 +5236,7 @@ type GetMessageResponse struct {
 
 func (x *GetMessageResponse) Reset() {
 	*x = GetMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5045,7 +5248,7 @@ func (x *GetMessageResponse) String() string {
 func (*GetMessageResponse) ProtoMessage() {}
 
 func (x *GetMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5058,7 +5261,7 @@ func (x *GetMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMessageResponse.ProtoReflect.Descriptor instead.
 func (*GetMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{69}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *GetMessageResponse) GetMessage() *Message {
@@ -5081,7 +5284,7 @@ type ListMessagesRequest struct {
 
 func (x *ListMessagesRequest) Reset() {
 	*x = ListMessagesRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5093,7 +5296,7 @@ func (x *ListMessagesRequest) String() string {
 func (*ListMessagesRequest) ProtoMessage() {}
 
 func (x *ListMessagesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5106,7 +5309,7 @@ func (x *ListMessagesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMessagesRequest.ProtoReflect.Descriptor instead.
 func (*ListMessagesRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{70}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *ListMessagesRequest) GetGroup() string {
@@ -5142,7 +5345,7 @@ type ListMessagesResponse struct {
 
 func (x *ListMessagesResponse) Reset() {
 	*x = ListMessagesResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5154,7 +5357,7 @@ func (x *ListMessagesResponse) String() string {
 func (*ListMessagesResponse) ProtoMessage() {}
 
 func (x *ListMessagesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5167,7 +5370,7 @@ func (x *ListMessagesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMessagesResponse.ProtoReflect.Descriptor instead.
 func (*ListMessagesResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{71}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *ListMessagesResponse) GetMessages() []*Message {
@@ -5206,7 +5409,7 @@ type ReadEventsRequest struct {
 
 func (x *ReadEventsRequest) Reset() {
 	*x = ReadEventsRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5218,7 +5421,7 @@ func (x *ReadEventsRequest) String() string {
 func (*ReadEventsRequest) ProtoMessage() {}
 
 func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5231,7 +5434,7 @@ func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsRequest.ProtoReflect.Descriptor instead.
 func (*ReadEventsRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{72}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *ReadEventsRequest) GetGroup() string {
@@ -5278,7 +5481,7 @@ type ReadEventsResponse struct {
 
 func (x *ReadEventsResponse) Reset() {
 	*x = ReadEventsResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5290,7 +5493,7 @@ func (x *ReadEventsResponse) String() string {
 func (*ReadEventsResponse) ProtoMessage() {}
 
 func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5303,7 +5506,7 @@ func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsResponse.ProtoReflect.Descriptor instead.
 func (*ReadEventsResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{73}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *ReadEventsResponse) GetEvent() *Event {
@@ -5323,7 +5526,7 @@ type AdvanceReaderRequest struct {
 
 func (x *AdvanceReaderRequest) Reset() {
 	*x = AdvanceReaderRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5335,7 +5538,7 @@ func (x *AdvanceReaderRequest) String() string {
 func (*AdvanceReaderRequest) ProtoMessage() {}
 
 func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5348,7 +5551,7 @@ func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderRequest.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{74}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *AdvanceReaderRequest) GetName() string {
@@ -5373,7 +5576,7 @@ type AdvanceReaderResponse struct {
 
 func (x *AdvanceReaderResponse) Reset() {
 	*x = AdvanceReaderResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5385,7 +5588,7 @@ func (x *AdvanceReaderResponse) String() string {
 func (*AdvanceReaderResponse) ProtoMessage() {}
 
 func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5398,7 +5601,7 @@ func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderResponse.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{75}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{78}
 }
 
 type ListReadersRequest struct {
@@ -5409,7 +5612,7 @@ type ListReadersRequest struct {
 
 func (x *ListReadersRequest) Reset() {
 	*x = ListReadersRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5421,7 +5624,7 @@ func (x *ListReadersRequest) String() string {
 func (*ListReadersRequest) ProtoMessage() {}
 
 func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5434,7 +5637,7 @@ func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersRequest.ProtoReflect.Descriptor instead.
 func (*ListReadersRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{76}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{79}
 }
 
 type ListReadersResponse struct {
@@ -5446,7 +5649,7 @@ type ListReadersResponse struct {
 
 func (x *ListReadersResponse) Reset() {
 	*x = ListReadersResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5458,7 +5661,7 @@ func (x *ListReadersResponse) String() string {
 func (*ListReadersResponse) ProtoMessage() {}
 
 func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5471,7 +5674,7 @@ func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersResponse.ProtoReflect.Descriptor instead.
 func (*ListReadersResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{77}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *ListReadersResponse) GetReaders() []*Reader {
@@ -5490,7 +5693,7 @@ type ForgetReaderRequest struct {
 
 func (x *ForgetReaderRequest) Reset() {
 	*x = ForgetReaderRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5502,7 +5705,7 @@ func (x *ForgetReaderRequest) String() string {
 func (*ForgetReaderRequest) ProtoMessage() {}
 
 func (x *ForgetReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5515,7 +5718,7 @@ func (x *ForgetReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetReaderRequest.ProtoReflect.Descriptor instead.
 func (*ForgetReaderRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{78}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *ForgetReaderRequest) GetName() string {
@@ -5533,7 +5736,7 @@ type ForgetReaderResponse struct {
 
 func (x *ForgetReaderResponse) Reset() {
 	*x = ForgetReaderResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5545,7 +5748,7 @@ func (x *ForgetReaderResponse) String() string {
 func (*ForgetReaderResponse) ProtoMessage() {}
 
 func (x *ForgetReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5558,7 +5761,7 @@ func (x *ForgetReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetReaderResponse.ProtoReflect.Descriptor instead.
 func (*ForgetReaderResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{79}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{82}
 }
 
 type SetBlockedRequest struct {
@@ -5571,7 +5774,7 @@ type SetBlockedRequest struct {
 
 func (x *SetBlockedRequest) Reset() {
 	*x = SetBlockedRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5583,7 +5786,7 @@ func (x *SetBlockedRequest) String() string {
 func (*SetBlockedRequest) ProtoMessage() {}
 
 func (x *SetBlockedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5596,7 +5799,7 @@ func (x *SetBlockedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBlockedRequest.ProtoReflect.Descriptor instead.
 func (*SetBlockedRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{80}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *SetBlockedRequest) GetName() string {
@@ -5621,7 +5824,7 @@ type SetBlockedResponse struct {
 
 func (x *SetBlockedResponse) Reset() {
 	*x = SetBlockedResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5633,7 +5836,7 @@ func (x *SetBlockedResponse) String() string {
 func (*SetBlockedResponse) ProtoMessage() {}
 
 func (x *SetBlockedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5646,7 +5849,7 @@ func (x *SetBlockedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBlockedResponse.ProtoReflect.Descriptor instead.
 func (*SetBlockedResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{81}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{84}
 }
 
 type ListBlockedRequest struct {
@@ -5657,7 +5860,7 @@ type ListBlockedRequest struct {
 
 func (x *ListBlockedRequest) Reset() {
 	*x = ListBlockedRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5669,7 +5872,7 @@ func (x *ListBlockedRequest) String() string {
 func (*ListBlockedRequest) ProtoMessage() {}
 
 func (x *ListBlockedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5682,7 +5885,7 @@ func (x *ListBlockedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBlockedRequest.ProtoReflect.Descriptor instead.
 func (*ListBlockedRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{82}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{85}
 }
 
 type ListBlockedResponse struct {
@@ -5694,7 +5897,7 @@ type ListBlockedResponse struct {
 
 func (x *ListBlockedResponse) Reset() {
 	*x = ListBlockedResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5706,7 +5909,7 @@ func (x *ListBlockedResponse) String() string {
 func (*ListBlockedResponse) ProtoMessage() {}
 
 func (x *ListBlockedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5719,7 +5922,7 @@ func (x *ListBlockedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBlockedResponse.ProtoReflect.Descriptor instead.
 func (*ListBlockedResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{83}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *ListBlockedResponse) GetNames() []string {
@@ -5738,7 +5941,7 @@ type ListContactsRequest struct {
 
 func (x *ListContactsRequest) Reset() {
 	*x = ListContactsRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5750,7 +5953,7 @@ func (x *ListContactsRequest) String() string {
 func (*ListContactsRequest) ProtoMessage() {}
 
 func (x *ListContactsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5763,7 +5966,7 @@ func (x *ListContactsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContactsRequest.ProtoReflect.Descriptor instead.
 func (*ListContactsRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{84}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *ListContactsRequest) GetName() string {
@@ -5782,7 +5985,7 @@ type ListContactsResponse struct {
 
 func (x *ListContactsResponse) Reset() {
 	*x = ListContactsResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5794,7 +5997,7 @@ func (x *ListContactsResponse) String() string {
 func (*ListContactsResponse) ProtoMessage() {}
 
 func (x *ListContactsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5807,7 +6010,7 @@ func (x *ListContactsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContactsResponse.ProtoReflect.Descriptor instead.
 func (*ListContactsResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{85}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *ListContactsResponse) GetContacts() []*Contact {
@@ -5827,7 +6030,7 @@ type TrustContactRequest struct {
 
 func (x *TrustContactRequest) Reset() {
 	*x = TrustContactRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5839,7 +6042,7 @@ func (x *TrustContactRequest) String() string {
 func (*TrustContactRequest) ProtoMessage() {}
 
 func (x *TrustContactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5852,7 +6055,7 @@ func (x *TrustContactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustContactRequest.ProtoReflect.Descriptor instead.
 func (*TrustContactRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{86}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *TrustContactRequest) GetName() string {
@@ -5877,7 +6080,7 @@ type TrustContactResponse struct {
 
 func (x *TrustContactResponse) Reset() {
 	*x = TrustContactResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5889,7 +6092,7 @@ func (x *TrustContactResponse) String() string {
 func (*TrustContactResponse) ProtoMessage() {}
 
 func (x *TrustContactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5902,7 +6105,7 @@ func (x *TrustContactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustContactResponse.ProtoReflect.Descriptor instead.
 func (*TrustContactResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{87}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{90}
 }
 
 type DistrustContactRequest struct {
@@ -5915,7 +6118,7 @@ type DistrustContactRequest struct {
 
 func (x *DistrustContactRequest) Reset() {
 	*x = DistrustContactRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5927,7 +6130,7 @@ func (x *DistrustContactRequest) String() string {
 func (*DistrustContactRequest) ProtoMessage() {}
 
 func (x *DistrustContactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5940,7 +6143,7 @@ func (x *DistrustContactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DistrustContactRequest.ProtoReflect.Descriptor instead.
 func (*DistrustContactRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{88}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *DistrustContactRequest) GetName() string {
@@ -5965,7 +6168,7 @@ type DistrustContactResponse struct {
 
 func (x *DistrustContactResponse) Reset() {
 	*x = DistrustContactResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5977,7 +6180,7 @@ func (x *DistrustContactResponse) String() string {
 func (*DistrustContactResponse) ProtoMessage() {}
 
 func (x *DistrustContactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5990,7 +6193,7 @@ func (x *DistrustContactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DistrustContactResponse.ProtoReflect.Descriptor instead.
 func (*DistrustContactResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{89}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{92}
 }
 
 type OfferLinkRequest struct {
@@ -6003,7 +6206,7 @@ type OfferLinkRequest struct {
 
 func (x *OfferLinkRequest) Reset() {
 	*x = OfferLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6015,7 +6218,7 @@ func (x *OfferLinkRequest) String() string {
 func (*OfferLinkRequest) ProtoMessage() {}
 
 func (x *OfferLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6028,7 +6231,7 @@ func (x *OfferLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferLinkRequest.ProtoReflect.Descriptor instead.
 func (*OfferLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{90}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{93}
 }
 
 func (x *OfferLinkRequest) GetRecoveryPhrase() string {
@@ -6052,7 +6255,7 @@ type OfferLinkResponse struct {
 
 func (x *OfferLinkResponse) Reset() {
 	*x = OfferLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6064,7 +6267,7 @@ func (x *OfferLinkResponse) String() string {
 func (*OfferLinkResponse) ProtoMessage() {}
 
 func (x *OfferLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6077,7 +6280,7 @@ func (x *OfferLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferLinkResponse.ProtoReflect.Descriptor instead.
 func (*OfferLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{91}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{94}
 }
 
 func (x *OfferLinkResponse) GetStep() isOfferLinkResponse_Step {
@@ -6150,7 +6353,7 @@ type JoinLinkRequest struct {
 
 func (x *JoinLinkRequest) Reset() {
 	*x = JoinLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6162,7 +6365,7 @@ func (x *JoinLinkRequest) String() string {
 func (*JoinLinkRequest) ProtoMessage() {}
 
 func (x *JoinLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6175,7 +6378,7 @@ func (x *JoinLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinLinkRequest.ProtoReflect.Descriptor instead.
 func (*JoinLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{92}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{95}
 }
 
 func (x *JoinLinkRequest) GetLink() string {
@@ -6205,7 +6408,7 @@ type JoinLinkResponse struct {
 
 func (x *JoinLinkResponse) Reset() {
 	*x = JoinLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6217,7 +6420,7 @@ func (x *JoinLinkResponse) String() string {
 func (*JoinLinkResponse) ProtoMessage() {}
 
 func (x *JoinLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6230,7 +6433,7 @@ func (x *JoinLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinLinkResponse.ProtoReflect.Descriptor instead.
 func (*JoinLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{93}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{96}
 }
 
 func (x *JoinLinkResponse) GetStep() isJoinLinkResponse_Step {
@@ -6287,7 +6490,7 @@ type ConfirmLinkRequest struct {
 
 func (x *ConfirmLinkRequest) Reset() {
 	*x = ConfirmLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6299,7 +6502,7 @@ func (x *ConfirmLinkRequest) String() string {
 func (*ConfirmLinkRequest) ProtoMessage() {}
 
 func (x *ConfirmLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6312,7 +6515,7 @@ func (x *ConfirmLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmLinkRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{94}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{97}
 }
 
 func (x *ConfirmLinkRequest) GetCode() string {
@@ -6337,7 +6540,7 @@ type ConfirmLinkResponse struct {
 
 func (x *ConfirmLinkResponse) Reset() {
 	*x = ConfirmLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6349,7 +6552,7 @@ func (x *ConfirmLinkResponse) String() string {
 func (*ConfirmLinkResponse) ProtoMessage() {}
 
 func (x *ConfirmLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6362,7 +6565,7 @@ func (x *ConfirmLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmLinkResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{95}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{98}
 }
 
 type ListDevicesRequest struct {
@@ -6373,7 +6576,7 @@ type ListDevicesRequest struct {
 
 func (x *ListDevicesRequest) Reset() {
 	*x = ListDevicesRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6385,7 +6588,7 @@ func (x *ListDevicesRequest) String() string {
 func (*ListDevicesRequest) ProtoMessage() {}
 
 func (x *ListDevicesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6398,7 +6601,7 @@ func (x *ListDevicesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDevicesRequest.ProtoReflect.Descriptor instead.
 func (*ListDevicesRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{96}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{99}
 }
 
 type ListDevicesResponse struct {
@@ -6410,7 +6613,7 @@ type ListDevicesResponse struct {
 
 func (x *ListDevicesResponse) Reset() {
 	*x = ListDevicesResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6422,7 +6625,7 @@ func (x *ListDevicesResponse) String() string {
 func (*ListDevicesResponse) ProtoMessage() {}
 
 func (x *ListDevicesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6435,7 +6638,7 @@ func (x *ListDevicesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDevicesResponse.ProtoReflect.Descriptor instead.
 func (*ListDevicesResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{97}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{100}
 }
 
 func (x *ListDevicesResponse) GetDevices() []*Device {
@@ -6456,7 +6659,7 @@ type RevokeDeviceRequest struct {
 
 func (x *RevokeDeviceRequest) Reset() {
 	*x = RevokeDeviceRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6468,7 +6671,7 @@ func (x *RevokeDeviceRequest) String() string {
 func (*RevokeDeviceRequest) ProtoMessage() {}
 
 func (x *RevokeDeviceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6481,7 +6684,7 @@ func (x *RevokeDeviceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeDeviceRequest.ProtoReflect.Descriptor instead.
 func (*RevokeDeviceRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{98}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{101}
 }
 
 func (x *RevokeDeviceRequest) GetDevice() string {
@@ -6506,7 +6709,7 @@ type RevokeDeviceResponse struct {
 
 func (x *RevokeDeviceResponse) Reset() {
 	*x = RevokeDeviceResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6518,7 +6721,7 @@ func (x *RevokeDeviceResponse) String() string {
 func (*RevokeDeviceResponse) ProtoMessage() {}
 
 func (x *RevokeDeviceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6531,7 +6734,7 @@ func (x *RevokeDeviceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeDeviceResponse.ProtoReflect.Descriptor instead.
 func (*RevokeDeviceResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{99}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{102}
 }
 
 type DeleteAccountRequest struct {
@@ -6546,7 +6749,7 @@ type DeleteAccountRequest struct {
 
 func (x *DeleteAccountRequest) Reset() {
 	*x = DeleteAccountRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6558,7 +6761,7 @@ func (x *DeleteAccountRequest) String() string {
 func (*DeleteAccountRequest) ProtoMessage() {}
 
 func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6571,7 +6774,7 @@ func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAccountRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{100}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{103}
 }
 
 func (x *DeleteAccountRequest) GetName() string {
@@ -6596,7 +6799,7 @@ type DeleteAccountResponse struct {
 
 func (x *DeleteAccountResponse) Reset() {
 	*x = DeleteAccountResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6608,7 +6811,7 @@ func (x *DeleteAccountResponse) String() string {
 func (*DeleteAccountResponse) ProtoMessage() {}
 
 func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6621,7 +6824,7 @@ func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAccountResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{101}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{104}
 }
 
 type SetPushTokenRequest struct {
@@ -6634,7 +6837,7 @@ type SetPushTokenRequest struct {
 
 func (x *SetPushTokenRequest) Reset() {
 	*x = SetPushTokenRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6646,7 +6849,7 @@ func (x *SetPushTokenRequest) String() string {
 func (*SetPushTokenRequest) ProtoMessage() {}
 
 func (x *SetPushTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6659,7 +6862,7 @@ func (x *SetPushTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPushTokenRequest.ProtoReflect.Descriptor instead.
 func (*SetPushTokenRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{102}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{105}
 }
 
 func (x *SetPushTokenRequest) GetToken() string {
@@ -6677,7 +6880,7 @@ type SetPushTokenResponse struct {
 
 func (x *SetPushTokenResponse) Reset() {
 	*x = SetPushTokenResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6689,7 +6892,7 @@ func (x *SetPushTokenResponse) String() string {
 func (*SetPushTokenResponse) ProtoMessage() {}
 
 func (x *SetPushTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6702,7 +6905,7 @@ func (x *SetPushTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPushTokenResponse.ProtoReflect.Descriptor instead.
 func (*SetPushTokenResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{103}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{106}
 }
 
 type GetRecoveryPhraseRequest struct {
@@ -6713,7 +6916,7 @@ type GetRecoveryPhraseRequest struct {
 
 func (x *GetRecoveryPhraseRequest) Reset() {
 	*x = GetRecoveryPhraseRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6725,7 +6928,7 @@ func (x *GetRecoveryPhraseRequest) String() string {
 func (*GetRecoveryPhraseRequest) ProtoMessage() {}
 
 func (x *GetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6738,7 +6941,7 @@ func (x *GetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecoveryPhraseRequest.ProtoReflect.Descriptor instead.
 func (*GetRecoveryPhraseRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{104}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{107}
 }
 
 type GetRecoveryPhraseResponse struct {
@@ -6751,7 +6954,7 @@ type GetRecoveryPhraseResponse struct {
 
 func (x *GetRecoveryPhraseResponse) Reset() {
 	*x = GetRecoveryPhraseResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6763,7 +6966,7 @@ func (x *GetRecoveryPhraseResponse) String() string {
 func (*GetRecoveryPhraseResponse) ProtoMessage() {}
 
 func (x *GetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6776,7 +6979,7 @@ func (x *GetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecoveryPhraseResponse.ProtoReflect.Descriptor instead.
 func (*GetRecoveryPhraseResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{105}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{108}
 }
 
 func (x *GetRecoveryPhraseResponse) GetRecoveryPhrase() string {
@@ -6794,7 +6997,7 @@ type ForgetRecoveryPhraseRequest struct {
 
 func (x *ForgetRecoveryPhraseRequest) Reset() {
 	*x = ForgetRecoveryPhraseRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6806,7 +7009,7 @@ func (x *ForgetRecoveryPhraseRequest) String() string {
 func (*ForgetRecoveryPhraseRequest) ProtoMessage() {}
 
 func (x *ForgetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6819,7 +7022,7 @@ func (x *ForgetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRecoveryPhraseRequest.ProtoReflect.Descriptor instead.
 func (*ForgetRecoveryPhraseRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{106}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{109}
 }
 
 type ForgetRecoveryPhraseResponse struct {
@@ -6830,7 +7033,7 @@ type ForgetRecoveryPhraseResponse struct {
 
 func (x *ForgetRecoveryPhraseResponse) Reset() {
 	*x = ForgetRecoveryPhraseResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6842,7 +7045,7 @@ func (x *ForgetRecoveryPhraseResponse) String() string {
 func (*ForgetRecoveryPhraseResponse) ProtoMessage() {}
 
 func (x *ForgetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6855,7 +7058,7 @@ func (x *ForgetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRecoveryPhraseResponse.ProtoReflect.Descriptor instead.
 func (*ForgetRecoveryPhraseResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{107}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{110}
 }
 
 type SetPassphraseRequest struct {
@@ -6870,7 +7073,7 @@ type SetPassphraseRequest struct {
 
 func (x *SetPassphraseRequest) Reset() {
 	*x = SetPassphraseRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6882,7 +7085,7 @@ func (x *SetPassphraseRequest) String() string {
 func (*SetPassphraseRequest) ProtoMessage() {}
 
 func (x *SetPassphraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6895,7 +7098,7 @@ func (x *SetPassphraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPassphraseRequest.ProtoReflect.Descriptor instead.
 func (*SetPassphraseRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{108}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{111}
 }
 
 func (x *SetPassphraseRequest) GetPassphrase() string {
@@ -6920,7 +7123,7 @@ type SetPassphraseResponse struct {
 
 func (x *SetPassphraseResponse) Reset() {
 	*x = SetPassphraseResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6932,7 +7135,7 @@ func (x *SetPassphraseResponse) String() string {
 func (*SetPassphraseResponse) ProtoMessage() {}
 
 func (x *SetPassphraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6945,7 +7148,7 @@ func (x *SetPassphraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPassphraseResponse.ProtoReflect.Descriptor instead.
 func (*SetPassphraseResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{109}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{112}
 }
 
 // The author changed a message's text.
@@ -6959,7 +7162,7 @@ type Event_Edited struct {
 
 func (x *Event_Edited) Reset() {
 	*x = Event_Edited{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6971,7 +7174,7 @@ func (x *Event_Edited) String() string {
 func (*Event_Edited) ProtoMessage() {}
 
 func (x *Event_Edited) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7005,7 +7208,7 @@ type Event_Deleted struct {
 
 func (x *Event_Deleted) Reset() {
 	*x = Event_Deleted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7017,7 +7220,7 @@ func (x *Event_Deleted) String() string {
 func (*Event_Deleted) ProtoMessage() {}
 
 func (x *Event_Deleted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7057,7 +7260,7 @@ type Event_Disappeared struct {
 
 func (x *Event_Disappeared) Reset() {
 	*x = Event_Disappeared{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7069,7 +7272,7 @@ func (x *Event_Disappeared) String() string {
 func (*Event_Disappeared) ProtoMessage() {}
 
 func (x *Event_Disappeared) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7105,7 +7308,7 @@ type Event_Reacted struct {
 
 func (x *Event_Reacted) Reset() {
 	*x = Event_Reacted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7117,7 +7320,7 @@ func (x *Event_Reacted) String() string {
 func (*Event_Reacted) ProtoMessage() {}
 
 func (x *Event_Reacted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7172,7 +7375,7 @@ type Event_Read struct {
 
 func (x *Event_Read) Reset() {
 	*x = Event_Read{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7184,7 +7387,7 @@ func (x *Event_Read) String() string {
 func (*Event_Read) ProtoMessage() {}
 
 func (x *Event_Read) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7226,7 +7429,7 @@ type Event_Connection struct {
 
 func (x *Event_Connection) Reset() {
 	*x = Event_Connection{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7238,7 +7441,7 @@ func (x *Event_Connection) String() string {
 func (*Event_Connection) ProtoMessage() {}
 
 func (x *Event_Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7280,7 +7483,7 @@ type Event_Typing struct {
 
 func (x *Event_Typing) Reset() {
 	*x = Event_Typing{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7292,7 +7495,7 @@ func (x *Event_Typing) String() string {
 func (*Event_Typing) ProtoMessage() {}
 
 func (x *Event_Typing) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7334,7 +7537,7 @@ type Event_Transfer struct {
 
 func (x *Event_Transfer) Reset() {
 	*x = Event_Transfer{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7346,7 +7549,7 @@ func (x *Event_Transfer) String() string {
 func (*Event_Transfer) ProtoMessage() {}
 
 func (x *Event_Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7395,7 +7598,7 @@ type Event_Queued struct {
 
 func (x *Event_Queued) Reset() {
 	*x = Event_Queued{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7407,7 +7610,7 @@ func (x *Event_Queued) String() string {
 func (*Event_Queued) ProtoMessage() {}
 
 func (x *Event_Queued) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7440,7 +7643,7 @@ type Event_Joined struct {
 
 func (x *Event_Joined) Reset() {
 	*x = Event_Joined{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7452,7 +7655,7 @@ func (x *Event_Joined) String() string {
 func (*Event_Joined) ProtoMessage() {}
 
 func (x *Event_Joined) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7508,7 +7711,7 @@ type Event_Changed struct {
 
 func (x *Event_Changed) Reset() {
 	*x = Event_Changed{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7520,7 +7723,7 @@ func (x *Event_Changed) String() string {
 func (*Event_Changed) ProtoMessage() {}
 
 func (x *Event_Changed) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7645,7 +7848,7 @@ type Event_Leaving struct {
 
 func (x *Event_Leaving) Reset() {
 	*x = Event_Leaving{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7657,7 +7860,7 @@ func (x *Event_Leaving) String() string {
 func (*Event_Leaving) ProtoMessage() {}
 
 func (x *Event_Leaving) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7693,7 +7896,7 @@ type Event_Updated struct {
 
 func (x *Event_Updated) Reset() {
 	*x = Event_Updated{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7705,7 +7908,7 @@ func (x *Event_Updated) String() string {
 func (*Event_Updated) ProtoMessage() {}
 
 func (x *Event_Updated) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7764,7 +7967,7 @@ type Event_Gap struct {
 
 func (x *Event_Gap) Reset() {
 	*x = Event_Gap{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7776,7 +7979,7 @@ func (x *Event_Gap) String() string {
 func (*Event_Gap) ProtoMessage() {}
 
 func (x *Event_Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7840,7 +8043,7 @@ type Event_Unreadable struct {
 
 func (x *Event_Unreadable) Reset() {
 	*x = Event_Unreadable{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7852,7 +8055,7 @@ func (x *Event_Unreadable) String() string {
 func (*Event_Unreadable) ProtoMessage() {}
 
 func (x *Event_Unreadable) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7892,7 +8095,7 @@ type Event_CannotOpen struct {
 
 func (x *Event_CannotOpen) Reset() {
 	*x = Event_CannotOpen{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7904,7 +8107,7 @@ func (x *Event_CannotOpen) String() string {
 func (*Event_CannotOpen) ProtoMessage() {}
 
 func (x *Event_CannotOpen) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7937,7 +8140,7 @@ type Event_Restored struct {
 
 func (x *Event_Restored) Reset() {
 	*x = Event_Restored{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7949,7 +8152,7 @@ func (x *Event_Restored) String() string {
 func (*Event_Restored) ProtoMessage() {}
 
 func (x *Event_Restored) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7975,7 +8178,7 @@ type Event_Cloned struct {
 
 func (x *Event_Cloned) Reset() {
 	*x = Event_Cloned{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7987,7 +8190,7 @@ func (x *Event_Cloned) String() string {
 func (*Event_Cloned) ProtoMessage() {}
 
 func (x *Event_Cloned) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8017,7 +8220,7 @@ type Event_Copied struct {
 
 func (x *Event_Copied) Reset() {
 	*x = Event_Copied{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8029,7 +8232,7 @@ func (x *Event_Copied) String() string {
 func (*Event_Copied) ProtoMessage() {}
 
 func (x *Event_Copied) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8078,7 +8281,7 @@ type Event_Untrusted struct {
 
 func (x *Event_Untrusted) Reset() {
 	*x = Event_Untrusted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8090,7 +8293,7 @@ func (x *Event_Untrusted) String() string {
 func (*Event_Untrusted) ProtoMessage() {}
 
 func (x *Event_Untrusted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8138,7 +8341,7 @@ type Event_RolledBack struct {
 
 func (x *Event_RolledBack) Reset() {
 	*x = Event_RolledBack{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8150,7 +8353,7 @@ func (x *Event_RolledBack) String() string {
 func (*Event_RolledBack) ProtoMessage() {}
 
 func (x *Event_RolledBack) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8183,7 +8386,7 @@ type Event_Continued struct {
 
 func (x *Event_Continued) Reset() {
 	*x = Event_Continued{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8195,7 +8398,7 @@ func (x *Event_Continued) String() string {
 func (*Event_Continued) ProtoMessage() {}
 
 func (x *Event_Continued) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8229,7 +8432,7 @@ type Event_Split struct {
 
 func (x *Event_Split) Reset() {
 	*x = Event_Split{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8241,7 +8444,7 @@ func (x *Event_Split) String() string {
 func (*Event_Split) ProtoMessage() {}
 
 func (x *Event_Split) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8274,7 +8477,7 @@ type Event_RelayFault struct {
 
 func (x *Event_RelayFault) Reset() {
 	*x = Event_RelayFault{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8286,7 +8489,7 @@ func (x *Event_RelayFault) String() string {
 func (*Event_RelayFault) ProtoMessage() {}
 
 func (x *Event_RelayFault) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8322,7 +8525,7 @@ type Event_Failed struct {
 
 func (x *Event_Failed) Reset() {
 	*x = Event_Failed{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8334,7 +8537,7 @@ func (x *Event_Failed) String() string {
 func (*Event_Failed) ProtoMessage() {}
 
 func (x *Event_Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8639,7 +8842,15 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"registered\"4\n" +
 	"\x06Reader\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\"\x12\n" +
+	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\"\xb9\x01\n" +
+	"\fNotification\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x14\n" +
+	"\x05title\x18\x02 \x01(\tR\x05title\x12\x16\n" +
+	"\x06direct\x18\x03 \x01(\bR\x06direct\x12\"\n" +
+	"\n" +
+	"invited_by\x18\x04 \x01(\tH\x00R\tinvitedBy\x88\x01\x01\x122\n" +
+	"\amessage\x18\x05 \x01(\v2\x18.sheaf.daemon.v1.MessageR\amessageB\r\n" +
+	"\v_invited_by\"\x12\n" +
 	"\x10GetStatusRequest\"\xaf\x01\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1c\n" +
@@ -8660,7 +8871,16 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\aprofile\x18\x01 \x01(\v2\x18.sheaf.daemon.v1.ProfileR\aprofile\"3\n" +
 	"\vSyncRequest\x12$\n" +
 	"\x0emax_silence_ms\x18\x01 \x01(\rR\fmaxSilenceMs\"\x0e\n" +
-	"\fSyncResponse\"+\n" +
+	"\fSyncResponse\"E\n" +
+	"\x0eCatchUpRequest\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\x01 \x01(\rR\ttimeoutMs\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\rR\x05limit\"\xab\x01\n" +
+	"\x0fCatchUpResponse\x12C\n" +
+	"\rnotifications\x18\x01 \x03(\v2\x1d.sheaf.daemon.v1.NotificationR\rnotifications\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\x124\n" +
+	"\x06behind\x18\x03 \x01(\x0e2\x17.sheaf.daemon.v1.ReasonH\x00R\x06behind\x88\x01\x01B\t\n" +
+	"\a_behind\"+\n" +
 	"\x13ResolveGroupRequest\x12\x14\n" +
 	"\x05query\x18\x01 \x01(\tR\x05query\"D\n" +
 	"\x14ResolveGroupResponse\x12,\n" +
@@ -8905,7 +9125,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"passphrase\x88\x01\x01\x12\x16\n" +
 	"\x06remove\x18\x02 \x01(\bR\x06removeB\r\n" +
 	"\v_passphrase\"\x17\n" +
-	"\x15SetPassphraseResponse*\xe8\x05\n" +
+	"\x15SetPassphraseResponse*\xfd\x05\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREASON_INVALID\x10\x01\x12\x10\n" +
@@ -8939,7 +9159,8 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x0eREASON_DELETED\x10\x1c\x12\x17\n" +
 	"\x13REASON_INCOMPATIBLE\x10\x1d\x12\x15\n" +
 	"\x11REASON_KEY_REUSED\x10\x1e\x12\x17\n" +
-	"\x13REASON_OUT_OF_ORDER\x10\x1f*\xfd\x01\n" +
+	"\x13REASON_OUT_OF_ORDER\x10\x1f\x12\x13\n" +
+	"\x0fREASON_HOME_KEY\x10 *\xfd\x01\n" +
 	"\vGroupStatus\x12\x1c\n" +
 	"\x18GROUP_STATUS_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13GROUP_STATUS_ACTIVE\x10\x01\x12\x18\n" +
@@ -8971,11 +9192,12 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x14MESSAGE_STATE_QUEUED\x10\x01\x12\x18\n" +
 	"\x14MESSAGE_STATE_FAILED\x10\x02\x12\x16\n" +
 	"\x12MESSAGE_STATE_SENT\x10\x03\x12\x16\n" +
-	"\x12MESSAGE_STATE_READ\x10\x042\xa3\"\n" +
+	"\x12MESSAGE_STATE_READ\x10\x042\xf1\"\n" +
 	"\rDaemonService\x12W\n" +
 	"\tGetStatus\x12!.sheaf.daemon.v1.GetStatusRequest\x1a\".sheaf.daemon.v1.GetStatusResponse\"\x03\x90\x02\x01\x12H\n" +
 	"\x04Init\x12\x1c.sheaf.daemon.v1.InitRequest\x1a\x1d.sheaf.daemon.v1.InitResponse\"\x03\x90\x02\x02\x12H\n" +
-	"\x04Sync\x12\x1c.sheaf.daemon.v1.SyncRequest\x1a\x1d.sheaf.daemon.v1.SyncResponse\"\x03\x90\x02\x02\x12`\n" +
+	"\x04Sync\x12\x1c.sheaf.daemon.v1.SyncRequest\x1a\x1d.sheaf.daemon.v1.SyncResponse\"\x03\x90\x02\x02\x12L\n" +
+	"\aCatchUp\x12\x1f.sheaf.daemon.v1.CatchUpRequest\x1a .sheaf.daemon.v1.CatchUpResponse\x12`\n" +
 	"\fResolveGroup\x12$.sheaf.daemon.v1.ResolveGroupRequest\x1a%.sheaf.daemon.v1.ResolveGroupResponse\"\x03\x90\x02\x01\x12\\\n" +
 	"\n" +
 	"ListGroups\x12\".sheaf.daemon.v1.ListGroupsRequest\x1a#.sheaf.daemon.v1.ListGroupsResponse\"\x03\x90\x02\x010\x01\x12V\n" +
@@ -9042,7 +9264,7 @@ func file_sheaf_daemon_v1_daemon_proto_rawDescGZIP() []byte {
 }
 
 var file_sheaf_daemon_v1_daemon_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_sheaf_daemon_v1_daemon_proto_msgTypes = make([]protoimpl.MessageInfo, 135)
+var file_sheaf_daemon_v1_daemon_proto_msgTypes = make([]protoimpl.MessageInfo, 138)
 var file_sheaf_daemon_v1_daemon_proto_goTypes = []any{
 	(Reason)(0),                          // 0: sheaf.daemon.v1.Reason
 	(GroupStatus)(0),                     // 1: sheaf.daemon.v1.GroupStatus
@@ -9066,125 +9288,128 @@ var file_sheaf_daemon_v1_daemon_proto_goTypes = []any{
 	(*Progress)(nil),                     // 19: sheaf.daemon.v1.Progress
 	(*Device)(nil),                       // 20: sheaf.daemon.v1.Device
 	(*Reader)(nil),                       // 21: sheaf.daemon.v1.Reader
-	(*GetStatusRequest)(nil),             // 22: sheaf.daemon.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),            // 23: sheaf.daemon.v1.GetStatusResponse
-	(*InitRequest)(nil),                  // 24: sheaf.daemon.v1.InitRequest
-	(*InitResponse)(nil),                 // 25: sheaf.daemon.v1.InitResponse
-	(*SyncRequest)(nil),                  // 26: sheaf.daemon.v1.SyncRequest
-	(*SyncResponse)(nil),                 // 27: sheaf.daemon.v1.SyncResponse
-	(*ResolveGroupRequest)(nil),          // 28: sheaf.daemon.v1.ResolveGroupRequest
-	(*ResolveGroupResponse)(nil),         // 29: sheaf.daemon.v1.ResolveGroupResponse
-	(*ListGroupsRequest)(nil),            // 30: sheaf.daemon.v1.ListGroupsRequest
-	(*ListGroupsResponse)(nil),           // 31: sheaf.daemon.v1.ListGroupsResponse
-	(*GetGroupRequest)(nil),              // 32: sheaf.daemon.v1.GetGroupRequest
-	(*GetGroupResponse)(nil),             // 33: sheaf.daemon.v1.GetGroupResponse
-	(*CreateGroupRequest)(nil),           // 34: sheaf.daemon.v1.CreateGroupRequest
-	(*CreateGroupResponse)(nil),          // 35: sheaf.daemon.v1.CreateGroupResponse
-	(*OpenDirectRequest)(nil),            // 36: sheaf.daemon.v1.OpenDirectRequest
-	(*OpenDirectResponse)(nil),           // 37: sheaf.daemon.v1.OpenDirectResponse
-	(*UpdateGroupRequest)(nil),           // 38: sheaf.daemon.v1.UpdateGroupRequest
-	(*UpdateGroupResponse)(nil),          // 39: sheaf.daemon.v1.UpdateGroupResponse
-	(*AddMembersRequest)(nil),            // 40: sheaf.daemon.v1.AddMembersRequest
-	(*AddMembersResponse)(nil),           // 41: sheaf.daemon.v1.AddMembersResponse
-	(*RemoveMembersRequest)(nil),         // 42: sheaf.daemon.v1.RemoveMembersRequest
-	(*RemoveMembersResponse)(nil),        // 43: sheaf.daemon.v1.RemoveMembersResponse
-	(*SetAdminRequest)(nil),              // 44: sheaf.daemon.v1.SetAdminRequest
-	(*SetAdminResponse)(nil),             // 45: sheaf.daemon.v1.SetAdminResponse
-	(*SetPolicyRequest)(nil),             // 46: sheaf.daemon.v1.SetPolicyRequest
-	(*SetPolicyResponse)(nil),            // 47: sheaf.daemon.v1.SetPolicyResponse
-	(*RotateKeysRequest)(nil),            // 48: sheaf.daemon.v1.RotateKeysRequest
-	(*RotateKeysResponse)(nil),           // 49: sheaf.daemon.v1.RotateKeysResponse
-	(*LeaveGroupRequest)(nil),            // 50: sheaf.daemon.v1.LeaveGroupRequest
-	(*LeaveGroupResponse)(nil),           // 51: sheaf.daemon.v1.LeaveGroupResponse
-	(*AcceptGroupRequest)(nil),           // 52: sheaf.daemon.v1.AcceptGroupRequest
-	(*AcceptGroupResponse)(nil),          // 53: sheaf.daemon.v1.AcceptGroupResponse
-	(*DeclineGroupRequest)(nil),          // 54: sheaf.daemon.v1.DeclineGroupRequest
-	(*DeclineGroupResponse)(nil),         // 55: sheaf.daemon.v1.DeclineGroupResponse
-	(*ExportSecretRequest)(nil),          // 56: sheaf.daemon.v1.ExportSecretRequest
-	(*ExportSecretResponse)(nil),         // 57: sheaf.daemon.v1.ExportSecretResponse
-	(*SendMessageRequest)(nil),           // 58: sheaf.daemon.v1.SendMessageRequest
-	(*SendMessageResponse)(nil),          // 59: sheaf.daemon.v1.SendMessageResponse
-	(*SendAttachmentRequest)(nil),        // 60: sheaf.daemon.v1.SendAttachmentRequest
-	(*SendAttachmentResponse)(nil),       // 61: sheaf.daemon.v1.SendAttachmentResponse
-	(*ReadAttachmentRequest)(nil),        // 62: sheaf.daemon.v1.ReadAttachmentRequest
-	(*ReadAttachmentResponse)(nil),       // 63: sheaf.daemon.v1.ReadAttachmentResponse
-	(*EditMessageRequest)(nil),           // 64: sheaf.daemon.v1.EditMessageRequest
-	(*EditMessageResponse)(nil),          // 65: sheaf.daemon.v1.EditMessageResponse
-	(*DeleteMessageRequest)(nil),         // 66: sheaf.daemon.v1.DeleteMessageRequest
-	(*DeleteMessageResponse)(nil),        // 67: sheaf.daemon.v1.DeleteMessageResponse
-	(*ReactRequest)(nil),                 // 68: sheaf.daemon.v1.ReactRequest
-	(*ReactResponse)(nil),                // 69: sheaf.daemon.v1.ReactResponse
-	(*MarkReadRequest)(nil),              // 70: sheaf.daemon.v1.MarkReadRequest
-	(*MarkReadResponse)(nil),             // 71: sheaf.daemon.v1.MarkReadResponse
-	(*SetTypingRequest)(nil),             // 72: sheaf.daemon.v1.SetTypingRequest
-	(*SetTypingResponse)(nil),            // 73: sheaf.daemon.v1.SetTypingResponse
-	(*GetMessageRequest)(nil),            // 74: sheaf.daemon.v1.GetMessageRequest
-	(*GetMessageResponse)(nil),           // 75: sheaf.daemon.v1.GetMessageResponse
-	(*ListMessagesRequest)(nil),          // 76: sheaf.daemon.v1.ListMessagesRequest
-	(*ListMessagesResponse)(nil),         // 77: sheaf.daemon.v1.ListMessagesResponse
-	(*ReadEventsRequest)(nil),            // 78: sheaf.daemon.v1.ReadEventsRequest
-	(*ReadEventsResponse)(nil),           // 79: sheaf.daemon.v1.ReadEventsResponse
-	(*AdvanceReaderRequest)(nil),         // 80: sheaf.daemon.v1.AdvanceReaderRequest
-	(*AdvanceReaderResponse)(nil),        // 81: sheaf.daemon.v1.AdvanceReaderResponse
-	(*ListReadersRequest)(nil),           // 82: sheaf.daemon.v1.ListReadersRequest
-	(*ListReadersResponse)(nil),          // 83: sheaf.daemon.v1.ListReadersResponse
-	(*ForgetReaderRequest)(nil),          // 84: sheaf.daemon.v1.ForgetReaderRequest
-	(*ForgetReaderResponse)(nil),         // 85: sheaf.daemon.v1.ForgetReaderResponse
-	(*SetBlockedRequest)(nil),            // 86: sheaf.daemon.v1.SetBlockedRequest
-	(*SetBlockedResponse)(nil),           // 87: sheaf.daemon.v1.SetBlockedResponse
-	(*ListBlockedRequest)(nil),           // 88: sheaf.daemon.v1.ListBlockedRequest
-	(*ListBlockedResponse)(nil),          // 89: sheaf.daemon.v1.ListBlockedResponse
-	(*ListContactsRequest)(nil),          // 90: sheaf.daemon.v1.ListContactsRequest
-	(*ListContactsResponse)(nil),         // 91: sheaf.daemon.v1.ListContactsResponse
-	(*TrustContactRequest)(nil),          // 92: sheaf.daemon.v1.TrustContactRequest
-	(*TrustContactResponse)(nil),         // 93: sheaf.daemon.v1.TrustContactResponse
-	(*DistrustContactRequest)(nil),       // 94: sheaf.daemon.v1.DistrustContactRequest
-	(*DistrustContactResponse)(nil),      // 95: sheaf.daemon.v1.DistrustContactResponse
-	(*OfferLinkRequest)(nil),             // 96: sheaf.daemon.v1.OfferLinkRequest
-	(*OfferLinkResponse)(nil),            // 97: sheaf.daemon.v1.OfferLinkResponse
-	(*JoinLinkRequest)(nil),              // 98: sheaf.daemon.v1.JoinLinkRequest
-	(*JoinLinkResponse)(nil),             // 99: sheaf.daemon.v1.JoinLinkResponse
-	(*ConfirmLinkRequest)(nil),           // 100: sheaf.daemon.v1.ConfirmLinkRequest
-	(*ConfirmLinkResponse)(nil),          // 101: sheaf.daemon.v1.ConfirmLinkResponse
-	(*ListDevicesRequest)(nil),           // 102: sheaf.daemon.v1.ListDevicesRequest
-	(*ListDevicesResponse)(nil),          // 103: sheaf.daemon.v1.ListDevicesResponse
-	(*RevokeDeviceRequest)(nil),          // 104: sheaf.daemon.v1.RevokeDeviceRequest
-	(*RevokeDeviceResponse)(nil),         // 105: sheaf.daemon.v1.RevokeDeviceResponse
-	(*DeleteAccountRequest)(nil),         // 106: sheaf.daemon.v1.DeleteAccountRequest
-	(*DeleteAccountResponse)(nil),        // 107: sheaf.daemon.v1.DeleteAccountResponse
-	(*SetPushTokenRequest)(nil),          // 108: sheaf.daemon.v1.SetPushTokenRequest
-	(*SetPushTokenResponse)(nil),         // 109: sheaf.daemon.v1.SetPushTokenResponse
-	(*GetRecoveryPhraseRequest)(nil),     // 110: sheaf.daemon.v1.GetRecoveryPhraseRequest
-	(*GetRecoveryPhraseResponse)(nil),    // 111: sheaf.daemon.v1.GetRecoveryPhraseResponse
-	(*ForgetRecoveryPhraseRequest)(nil),  // 112: sheaf.daemon.v1.ForgetRecoveryPhraseRequest
-	(*ForgetRecoveryPhraseResponse)(nil), // 113: sheaf.daemon.v1.ForgetRecoveryPhraseResponse
-	(*SetPassphraseRequest)(nil),         // 114: sheaf.daemon.v1.SetPassphraseRequest
-	(*SetPassphraseResponse)(nil),        // 115: sheaf.daemon.v1.SetPassphraseResponse
-	(*Event_Edited)(nil),                 // 116: sheaf.daemon.v1.Event.Edited
-	(*Event_Deleted)(nil),                // 117: sheaf.daemon.v1.Event.Deleted
-	(*Event_Disappeared)(nil),            // 118: sheaf.daemon.v1.Event.Disappeared
-	(*Event_Reacted)(nil),                // 119: sheaf.daemon.v1.Event.Reacted
-	(*Event_Read)(nil),                   // 120: sheaf.daemon.v1.Event.Read
-	(*Event_Connection)(nil),             // 121: sheaf.daemon.v1.Event.Connection
-	(*Event_Typing)(nil),                 // 122: sheaf.daemon.v1.Event.Typing
-	(*Event_Transfer)(nil),               // 123: sheaf.daemon.v1.Event.Transfer
-	(*Event_Queued)(nil),                 // 124: sheaf.daemon.v1.Event.Queued
-	(*Event_Joined)(nil),                 // 125: sheaf.daemon.v1.Event.Joined
-	(*Event_Changed)(nil),                // 126: sheaf.daemon.v1.Event.Changed
-	(*Event_Leaving)(nil),                // 127: sheaf.daemon.v1.Event.Leaving
-	(*Event_Updated)(nil),                // 128: sheaf.daemon.v1.Event.Updated
-	(*Event_Gap)(nil),                    // 129: sheaf.daemon.v1.Event.Gap
-	(*Event_Unreadable)(nil),             // 130: sheaf.daemon.v1.Event.Unreadable
-	(*Event_CannotOpen)(nil),             // 131: sheaf.daemon.v1.Event.CannotOpen
-	(*Event_Restored)(nil),               // 132: sheaf.daemon.v1.Event.Restored
-	(*Event_Cloned)(nil),                 // 133: sheaf.daemon.v1.Event.Cloned
-	(*Event_Copied)(nil),                 // 134: sheaf.daemon.v1.Event.Copied
-	(*Event_Untrusted)(nil),              // 135: sheaf.daemon.v1.Event.Untrusted
-	(*Event_RolledBack)(nil),             // 136: sheaf.daemon.v1.Event.RolledBack
-	(*Event_Continued)(nil),              // 137: sheaf.daemon.v1.Event.Continued
-	(*Event_Split)(nil),                  // 138: sheaf.daemon.v1.Event.Split
-	(*Event_RelayFault)(nil),             // 139: sheaf.daemon.v1.Event.RelayFault
-	(*Event_Failed)(nil),                 // 140: sheaf.daemon.v1.Event.Failed
+	(*Notification)(nil),                 // 22: sheaf.daemon.v1.Notification
+	(*GetStatusRequest)(nil),             // 23: sheaf.daemon.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),            // 24: sheaf.daemon.v1.GetStatusResponse
+	(*InitRequest)(nil),                  // 25: sheaf.daemon.v1.InitRequest
+	(*InitResponse)(nil),                 // 26: sheaf.daemon.v1.InitResponse
+	(*SyncRequest)(nil),                  // 27: sheaf.daemon.v1.SyncRequest
+	(*SyncResponse)(nil),                 // 28: sheaf.daemon.v1.SyncResponse
+	(*CatchUpRequest)(nil),               // 29: sheaf.daemon.v1.CatchUpRequest
+	(*CatchUpResponse)(nil),              // 30: sheaf.daemon.v1.CatchUpResponse
+	(*ResolveGroupRequest)(nil),          // 31: sheaf.daemon.v1.ResolveGroupRequest
+	(*ResolveGroupResponse)(nil),         // 32: sheaf.daemon.v1.ResolveGroupResponse
+	(*ListGroupsRequest)(nil),            // 33: sheaf.daemon.v1.ListGroupsRequest
+	(*ListGroupsResponse)(nil),           // 34: sheaf.daemon.v1.ListGroupsResponse
+	(*GetGroupRequest)(nil),              // 35: sheaf.daemon.v1.GetGroupRequest
+	(*GetGroupResponse)(nil),             // 36: sheaf.daemon.v1.GetGroupResponse
+	(*CreateGroupRequest)(nil),           // 37: sheaf.daemon.v1.CreateGroupRequest
+	(*CreateGroupResponse)(nil),          // 38: sheaf.daemon.v1.CreateGroupResponse
+	(*OpenDirectRequest)(nil),            // 39: sheaf.daemon.v1.OpenDirectRequest
+	(*OpenDirectResponse)(nil),           // 40: sheaf.daemon.v1.OpenDirectResponse
+	(*UpdateGroupRequest)(nil),           // 41: sheaf.daemon.v1.UpdateGroupRequest
+	(*UpdateGroupResponse)(nil),          // 42: sheaf.daemon.v1.UpdateGroupResponse
+	(*AddMembersRequest)(nil),            // 43: sheaf.daemon.v1.AddMembersRequest
+	(*AddMembersResponse)(nil),           // 44: sheaf.daemon.v1.AddMembersResponse
+	(*RemoveMembersRequest)(nil),         // 45: sheaf.daemon.v1.RemoveMembersRequest
+	(*RemoveMembersResponse)(nil),        // 46: sheaf.daemon.v1.RemoveMembersResponse
+	(*SetAdminRequest)(nil),              // 47: sheaf.daemon.v1.SetAdminRequest
+	(*SetAdminResponse)(nil),             // 48: sheaf.daemon.v1.SetAdminResponse
+	(*SetPolicyRequest)(nil),             // 49: sheaf.daemon.v1.SetPolicyRequest
+	(*SetPolicyResponse)(nil),            // 50: sheaf.daemon.v1.SetPolicyResponse
+	(*RotateKeysRequest)(nil),            // 51: sheaf.daemon.v1.RotateKeysRequest
+	(*RotateKeysResponse)(nil),           // 52: sheaf.daemon.v1.RotateKeysResponse
+	(*LeaveGroupRequest)(nil),            // 53: sheaf.daemon.v1.LeaveGroupRequest
+	(*LeaveGroupResponse)(nil),           // 54: sheaf.daemon.v1.LeaveGroupResponse
+	(*AcceptGroupRequest)(nil),           // 55: sheaf.daemon.v1.AcceptGroupRequest
+	(*AcceptGroupResponse)(nil),          // 56: sheaf.daemon.v1.AcceptGroupResponse
+	(*DeclineGroupRequest)(nil),          // 57: sheaf.daemon.v1.DeclineGroupRequest
+	(*DeclineGroupResponse)(nil),         // 58: sheaf.daemon.v1.DeclineGroupResponse
+	(*ExportSecretRequest)(nil),          // 59: sheaf.daemon.v1.ExportSecretRequest
+	(*ExportSecretResponse)(nil),         // 60: sheaf.daemon.v1.ExportSecretResponse
+	(*SendMessageRequest)(nil),           // 61: sheaf.daemon.v1.SendMessageRequest
+	(*SendMessageResponse)(nil),          // 62: sheaf.daemon.v1.SendMessageResponse
+	(*SendAttachmentRequest)(nil),        // 63: sheaf.daemon.v1.SendAttachmentRequest
+	(*SendAttachmentResponse)(nil),       // 64: sheaf.daemon.v1.SendAttachmentResponse
+	(*ReadAttachmentRequest)(nil),        // 65: sheaf.daemon.v1.ReadAttachmentRequest
+	(*ReadAttachmentResponse)(nil),       // 66: sheaf.daemon.v1.ReadAttachmentResponse
+	(*EditMessageRequest)(nil),           // 67: sheaf.daemon.v1.EditMessageRequest
+	(*EditMessageResponse)(nil),          // 68: sheaf.daemon.v1.EditMessageResponse
+	(*DeleteMessageRequest)(nil),         // 69: sheaf.daemon.v1.DeleteMessageRequest
+	(*DeleteMessageResponse)(nil),        // 70: sheaf.daemon.v1.DeleteMessageResponse
+	(*ReactRequest)(nil),                 // 71: sheaf.daemon.v1.ReactRequest
+	(*ReactResponse)(nil),                // 72: sheaf.daemon.v1.ReactResponse
+	(*MarkReadRequest)(nil),              // 73: sheaf.daemon.v1.MarkReadRequest
+	(*MarkReadResponse)(nil),             // 74: sheaf.daemon.v1.MarkReadResponse
+	(*SetTypingRequest)(nil),             // 75: sheaf.daemon.v1.SetTypingRequest
+	(*SetTypingResponse)(nil),            // 76: sheaf.daemon.v1.SetTypingResponse
+	(*GetMessageRequest)(nil),            // 77: sheaf.daemon.v1.GetMessageRequest
+	(*GetMessageResponse)(nil),           // 78: sheaf.daemon.v1.GetMessageResponse
+	(*ListMessagesRequest)(nil),          // 79: sheaf.daemon.v1.ListMessagesRequest
+	(*ListMessagesResponse)(nil),         // 80: sheaf.daemon.v1.ListMessagesResponse
+	(*ReadEventsRequest)(nil),            // 81: sheaf.daemon.v1.ReadEventsRequest
+	(*ReadEventsResponse)(nil),           // 82: sheaf.daemon.v1.ReadEventsResponse
+	(*AdvanceReaderRequest)(nil),         // 83: sheaf.daemon.v1.AdvanceReaderRequest
+	(*AdvanceReaderResponse)(nil),        // 84: sheaf.daemon.v1.AdvanceReaderResponse
+	(*ListReadersRequest)(nil),           // 85: sheaf.daemon.v1.ListReadersRequest
+	(*ListReadersResponse)(nil),          // 86: sheaf.daemon.v1.ListReadersResponse
+	(*ForgetReaderRequest)(nil),          // 87: sheaf.daemon.v1.ForgetReaderRequest
+	(*ForgetReaderResponse)(nil),         // 88: sheaf.daemon.v1.ForgetReaderResponse
+	(*SetBlockedRequest)(nil),            // 89: sheaf.daemon.v1.SetBlockedRequest
+	(*SetBlockedResponse)(nil),           // 90: sheaf.daemon.v1.SetBlockedResponse
+	(*ListBlockedRequest)(nil),           // 91: sheaf.daemon.v1.ListBlockedRequest
+	(*ListBlockedResponse)(nil),          // 92: sheaf.daemon.v1.ListBlockedResponse
+	(*ListContactsRequest)(nil),          // 93: sheaf.daemon.v1.ListContactsRequest
+	(*ListContactsResponse)(nil),         // 94: sheaf.daemon.v1.ListContactsResponse
+	(*TrustContactRequest)(nil),          // 95: sheaf.daemon.v1.TrustContactRequest
+	(*TrustContactResponse)(nil),         // 96: sheaf.daemon.v1.TrustContactResponse
+	(*DistrustContactRequest)(nil),       // 97: sheaf.daemon.v1.DistrustContactRequest
+	(*DistrustContactResponse)(nil),      // 98: sheaf.daemon.v1.DistrustContactResponse
+	(*OfferLinkRequest)(nil),             // 99: sheaf.daemon.v1.OfferLinkRequest
+	(*OfferLinkResponse)(nil),            // 100: sheaf.daemon.v1.OfferLinkResponse
+	(*JoinLinkRequest)(nil),              // 101: sheaf.daemon.v1.JoinLinkRequest
+	(*JoinLinkResponse)(nil),             // 102: sheaf.daemon.v1.JoinLinkResponse
+	(*ConfirmLinkRequest)(nil),           // 103: sheaf.daemon.v1.ConfirmLinkRequest
+	(*ConfirmLinkResponse)(nil),          // 104: sheaf.daemon.v1.ConfirmLinkResponse
+	(*ListDevicesRequest)(nil),           // 105: sheaf.daemon.v1.ListDevicesRequest
+	(*ListDevicesResponse)(nil),          // 106: sheaf.daemon.v1.ListDevicesResponse
+	(*RevokeDeviceRequest)(nil),          // 107: sheaf.daemon.v1.RevokeDeviceRequest
+	(*RevokeDeviceResponse)(nil),         // 108: sheaf.daemon.v1.RevokeDeviceResponse
+	(*DeleteAccountRequest)(nil),         // 109: sheaf.daemon.v1.DeleteAccountRequest
+	(*DeleteAccountResponse)(nil),        // 110: sheaf.daemon.v1.DeleteAccountResponse
+	(*SetPushTokenRequest)(nil),          // 111: sheaf.daemon.v1.SetPushTokenRequest
+	(*SetPushTokenResponse)(nil),         // 112: sheaf.daemon.v1.SetPushTokenResponse
+	(*GetRecoveryPhraseRequest)(nil),     // 113: sheaf.daemon.v1.GetRecoveryPhraseRequest
+	(*GetRecoveryPhraseResponse)(nil),    // 114: sheaf.daemon.v1.GetRecoveryPhraseResponse
+	(*ForgetRecoveryPhraseRequest)(nil),  // 115: sheaf.daemon.v1.ForgetRecoveryPhraseRequest
+	(*ForgetRecoveryPhraseResponse)(nil), // 116: sheaf.daemon.v1.ForgetRecoveryPhraseResponse
+	(*SetPassphraseRequest)(nil),         // 117: sheaf.daemon.v1.SetPassphraseRequest
+	(*SetPassphraseResponse)(nil),        // 118: sheaf.daemon.v1.SetPassphraseResponse
+	(*Event_Edited)(nil),                 // 119: sheaf.daemon.v1.Event.Edited
+	(*Event_Deleted)(nil),                // 120: sheaf.daemon.v1.Event.Deleted
+	(*Event_Disappeared)(nil),            // 121: sheaf.daemon.v1.Event.Disappeared
+	(*Event_Reacted)(nil),                // 122: sheaf.daemon.v1.Event.Reacted
+	(*Event_Read)(nil),                   // 123: sheaf.daemon.v1.Event.Read
+	(*Event_Connection)(nil),             // 124: sheaf.daemon.v1.Event.Connection
+	(*Event_Typing)(nil),                 // 125: sheaf.daemon.v1.Event.Typing
+	(*Event_Transfer)(nil),               // 126: sheaf.daemon.v1.Event.Transfer
+	(*Event_Queued)(nil),                 // 127: sheaf.daemon.v1.Event.Queued
+	(*Event_Joined)(nil),                 // 128: sheaf.daemon.v1.Event.Joined
+	(*Event_Changed)(nil),                // 129: sheaf.daemon.v1.Event.Changed
+	(*Event_Leaving)(nil),                // 130: sheaf.daemon.v1.Event.Leaving
+	(*Event_Updated)(nil),                // 131: sheaf.daemon.v1.Event.Updated
+	(*Event_Gap)(nil),                    // 132: sheaf.daemon.v1.Event.Gap
+	(*Event_Unreadable)(nil),             // 133: sheaf.daemon.v1.Event.Unreadable
+	(*Event_CannotOpen)(nil),             // 134: sheaf.daemon.v1.Event.CannotOpen
+	(*Event_Restored)(nil),               // 135: sheaf.daemon.v1.Event.Restored
+	(*Event_Cloned)(nil),                 // 136: sheaf.daemon.v1.Event.Cloned
+	(*Event_Copied)(nil),                 // 137: sheaf.daemon.v1.Event.Copied
+	(*Event_Untrusted)(nil),              // 138: sheaf.daemon.v1.Event.Untrusted
+	(*Event_RolledBack)(nil),             // 139: sheaf.daemon.v1.Event.RolledBack
+	(*Event_Continued)(nil),              // 140: sheaf.daemon.v1.Event.Continued
+	(*Event_Split)(nil),                  // 141: sheaf.daemon.v1.Event.Split
+	(*Event_RelayFault)(nil),             // 142: sheaf.daemon.v1.Event.RelayFault
+	(*Event_Failed)(nil),                 // 143: sheaf.daemon.v1.Event.Failed
 }
 var file_sheaf_daemon_v1_daemon_proto_depIdxs = []int32{
 	0,   // 0: sheaf.daemon.v1.Refusal.reason:type_name -> sheaf.daemon.v1.Reason
@@ -9199,168 +9424,173 @@ var file_sheaf_daemon_v1_daemon_proto_depIdxs = []int32{
 	15,  // 9: sheaf.daemon.v1.Message.custom:type_name -> sheaf.daemon.v1.Custom
 	16,  // 10: sheaf.daemon.v1.Message.reactions:type_name -> sheaf.daemon.v1.Reaction
 	17,  // 11: sheaf.daemon.v1.Event.message:type_name -> sheaf.daemon.v1.Message
-	125, // 12: sheaf.daemon.v1.Event.joined:type_name -> sheaf.daemon.v1.Event.Joined
-	126, // 13: sheaf.daemon.v1.Event.changed:type_name -> sheaf.daemon.v1.Event.Changed
-	127, // 14: sheaf.daemon.v1.Event.leaving:type_name -> sheaf.daemon.v1.Event.Leaving
-	128, // 15: sheaf.daemon.v1.Event.updated:type_name -> sheaf.daemon.v1.Event.Updated
-	129, // 16: sheaf.daemon.v1.Event.gap:type_name -> sheaf.daemon.v1.Event.Gap
-	130, // 17: sheaf.daemon.v1.Event.unreadable:type_name -> sheaf.daemon.v1.Event.Unreadable
-	131, // 18: sheaf.daemon.v1.Event.cannot_open:type_name -> sheaf.daemon.v1.Event.CannotOpen
-	132, // 19: sheaf.daemon.v1.Event.restored:type_name -> sheaf.daemon.v1.Event.Restored
-	133, // 20: sheaf.daemon.v1.Event.cloned:type_name -> sheaf.daemon.v1.Event.Cloned
-	135, // 21: sheaf.daemon.v1.Event.untrusted:type_name -> sheaf.daemon.v1.Event.Untrusted
-	136, // 22: sheaf.daemon.v1.Event.rolled_back:type_name -> sheaf.daemon.v1.Event.RolledBack
-	137, // 23: sheaf.daemon.v1.Event.continued:type_name -> sheaf.daemon.v1.Event.Continued
-	139, // 24: sheaf.daemon.v1.Event.relay_fault:type_name -> sheaf.daemon.v1.Event.RelayFault
+	128, // 12: sheaf.daemon.v1.Event.joined:type_name -> sheaf.daemon.v1.Event.Joined
+	129, // 13: sheaf.daemon.v1.Event.changed:type_name -> sheaf.daemon.v1.Event.Changed
+	130, // 14: sheaf.daemon.v1.Event.leaving:type_name -> sheaf.daemon.v1.Event.Leaving
+	131, // 15: sheaf.daemon.v1.Event.updated:type_name -> sheaf.daemon.v1.Event.Updated
+	132, // 16: sheaf.daemon.v1.Event.gap:type_name -> sheaf.daemon.v1.Event.Gap
+	133, // 17: sheaf.daemon.v1.Event.unreadable:type_name -> sheaf.daemon.v1.Event.Unreadable
+	134, // 18: sheaf.daemon.v1.Event.cannot_open:type_name -> sheaf.daemon.v1.Event.CannotOpen
+	135, // 19: sheaf.daemon.v1.Event.restored:type_name -> sheaf.daemon.v1.Event.Restored
+	136, // 20: sheaf.daemon.v1.Event.cloned:type_name -> sheaf.daemon.v1.Event.Cloned
+	138, // 21: sheaf.daemon.v1.Event.untrusted:type_name -> sheaf.daemon.v1.Event.Untrusted
+	139, // 22: sheaf.daemon.v1.Event.rolled_back:type_name -> sheaf.daemon.v1.Event.RolledBack
+	140, // 23: sheaf.daemon.v1.Event.continued:type_name -> sheaf.daemon.v1.Event.Continued
+	142, // 24: sheaf.daemon.v1.Event.relay_fault:type_name -> sheaf.daemon.v1.Event.RelayFault
 	12,  // 25: sheaf.daemon.v1.Event.not_added:type_name -> sheaf.daemon.v1.Skipped
-	140, // 26: sheaf.daemon.v1.Event.failed:type_name -> sheaf.daemon.v1.Event.Failed
-	138, // 27: sheaf.daemon.v1.Event.split:type_name -> sheaf.daemon.v1.Event.Split
-	116, // 28: sheaf.daemon.v1.Event.edited:type_name -> sheaf.daemon.v1.Event.Edited
-	117, // 29: sheaf.daemon.v1.Event.deleted:type_name -> sheaf.daemon.v1.Event.Deleted
-	118, // 30: sheaf.daemon.v1.Event.disappeared:type_name -> sheaf.daemon.v1.Event.Disappeared
-	119, // 31: sheaf.daemon.v1.Event.reacted:type_name -> sheaf.daemon.v1.Event.Reacted
-	120, // 32: sheaf.daemon.v1.Event.read:type_name -> sheaf.daemon.v1.Event.Read
-	121, // 33: sheaf.daemon.v1.Event.connection:type_name -> sheaf.daemon.v1.Event.Connection
-	122, // 34: sheaf.daemon.v1.Event.typing:type_name -> sheaf.daemon.v1.Event.Typing
-	123, // 35: sheaf.daemon.v1.Event.transfer:type_name -> sheaf.daemon.v1.Event.Transfer
-	134, // 36: sheaf.daemon.v1.Event.copied:type_name -> sheaf.daemon.v1.Event.Copied
-	124, // 37: sheaf.daemon.v1.Event.queued:type_name -> sheaf.daemon.v1.Event.Queued
-	8,   // 38: sheaf.daemon.v1.GetStatusResponse.profile:type_name -> sheaf.daemon.v1.Profile
-	8,   // 39: sheaf.daemon.v1.InitResponse.profile:type_name -> sheaf.daemon.v1.Profile
-	9,   // 40: sheaf.daemon.v1.ResolveGroupResponse.group:type_name -> sheaf.daemon.v1.Group
-	9,   // 41: sheaf.daemon.v1.ListGroupsResponse.group:type_name -> sheaf.daemon.v1.Group
-	9,   // 42: sheaf.daemon.v1.GetGroupResponse.group:type_name -> sheaf.daemon.v1.Group
-	10,  // 43: sheaf.daemon.v1.GetGroupResponse.members:type_name -> sheaf.daemon.v1.Member
-	12,  // 44: sheaf.daemon.v1.CreateGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
-	7,   // 45: sheaf.daemon.v1.CreateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 46: sheaf.daemon.v1.OpenDirectResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 47: sheaf.daemon.v1.UpdateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	12,  // 48: sheaf.daemon.v1.AddMembersResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
-	7,   // 49: sheaf.daemon.v1.AddMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 50: sheaf.daemon.v1.RemoveMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 51: sheaf.daemon.v1.SetAdminResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 52: sheaf.daemon.v1.SetPolicyResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 53: sheaf.daemon.v1.RotateKeysResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 54: sheaf.daemon.v1.LeaveGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	15,  // 55: sheaf.daemon.v1.SendMessageRequest.custom:type_name -> sheaf.daemon.v1.Custom
-	7,   // 56: sheaf.daemon.v1.SendMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	58,  // 57: sheaf.daemon.v1.SendAttachmentRequest.message:type_name -> sheaf.daemon.v1.SendMessageRequest
-	7,   // 58: sheaf.daemon.v1.SendAttachmentResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	19,  // 59: sheaf.daemon.v1.ReadAttachmentResponse.progress:type_name -> sheaf.daemon.v1.Progress
-	7,   // 60: sheaf.daemon.v1.EditMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 61: sheaf.daemon.v1.DeleteMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 62: sheaf.daemon.v1.ReactResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	17,  // 63: sheaf.daemon.v1.GetMessageResponse.message:type_name -> sheaf.daemon.v1.Message
-	17,  // 64: sheaf.daemon.v1.ListMessagesResponse.messages:type_name -> sheaf.daemon.v1.Message
-	18,  // 65: sheaf.daemon.v1.ReadEventsResponse.event:type_name -> sheaf.daemon.v1.Event
-	21,  // 66: sheaf.daemon.v1.ListReadersResponse.readers:type_name -> sheaf.daemon.v1.Reader
-	13,  // 67: sheaf.daemon.v1.ListContactsResponse.contacts:type_name -> sheaf.daemon.v1.Contact
-	8,   // 68: sheaf.daemon.v1.JoinLinkResponse.linked:type_name -> sheaf.daemon.v1.Profile
-	20,  // 69: sheaf.daemon.v1.ListDevicesResponse.devices:type_name -> sheaf.daemon.v1.Device
-	17,  // 70: sheaf.daemon.v1.Event.Edited.message:type_name -> sheaf.daemon.v1.Message
-	19,  // 71: sheaf.daemon.v1.Event.Transfer.progress:type_name -> sheaf.daemon.v1.Progress
-	5,   // 72: sheaf.daemon.v1.Event.Gap.cause:type_name -> sheaf.daemon.v1.Event.Gap.Cause
-	2,   // 73: sheaf.daemon.v1.Event.Untrusted.reason:type_name -> sheaf.daemon.v1.Distrust
-	17,  // 74: sheaf.daemon.v1.Event.Failed.message:type_name -> sheaf.daemon.v1.Message
-	22,  // 75: sheaf.daemon.v1.DaemonService.GetStatus:input_type -> sheaf.daemon.v1.GetStatusRequest
-	24,  // 76: sheaf.daemon.v1.DaemonService.Init:input_type -> sheaf.daemon.v1.InitRequest
-	26,  // 77: sheaf.daemon.v1.DaemonService.Sync:input_type -> sheaf.daemon.v1.SyncRequest
-	28,  // 78: sheaf.daemon.v1.DaemonService.ResolveGroup:input_type -> sheaf.daemon.v1.ResolveGroupRequest
-	30,  // 79: sheaf.daemon.v1.DaemonService.ListGroups:input_type -> sheaf.daemon.v1.ListGroupsRequest
-	32,  // 80: sheaf.daemon.v1.DaemonService.GetGroup:input_type -> sheaf.daemon.v1.GetGroupRequest
-	34,  // 81: sheaf.daemon.v1.DaemonService.CreateGroup:input_type -> sheaf.daemon.v1.CreateGroupRequest
-	36,  // 82: sheaf.daemon.v1.DaemonService.OpenDirect:input_type -> sheaf.daemon.v1.OpenDirectRequest
-	38,  // 83: sheaf.daemon.v1.DaemonService.UpdateGroup:input_type -> sheaf.daemon.v1.UpdateGroupRequest
-	40,  // 84: sheaf.daemon.v1.DaemonService.AddMembers:input_type -> sheaf.daemon.v1.AddMembersRequest
-	42,  // 85: sheaf.daemon.v1.DaemonService.RemoveMembers:input_type -> sheaf.daemon.v1.RemoveMembersRequest
-	44,  // 86: sheaf.daemon.v1.DaemonService.SetAdmin:input_type -> sheaf.daemon.v1.SetAdminRequest
-	46,  // 87: sheaf.daemon.v1.DaemonService.SetPolicy:input_type -> sheaf.daemon.v1.SetPolicyRequest
-	48,  // 88: sheaf.daemon.v1.DaemonService.RotateKeys:input_type -> sheaf.daemon.v1.RotateKeysRequest
-	50,  // 89: sheaf.daemon.v1.DaemonService.LeaveGroup:input_type -> sheaf.daemon.v1.LeaveGroupRequest
-	52,  // 90: sheaf.daemon.v1.DaemonService.AcceptGroup:input_type -> sheaf.daemon.v1.AcceptGroupRequest
-	54,  // 91: sheaf.daemon.v1.DaemonService.DeclineGroup:input_type -> sheaf.daemon.v1.DeclineGroupRequest
-	56,  // 92: sheaf.daemon.v1.DaemonService.ExportSecret:input_type -> sheaf.daemon.v1.ExportSecretRequest
-	58,  // 93: sheaf.daemon.v1.DaemonService.SendMessage:input_type -> sheaf.daemon.v1.SendMessageRequest
-	60,  // 94: sheaf.daemon.v1.DaemonService.SendAttachment:input_type -> sheaf.daemon.v1.SendAttachmentRequest
-	62,  // 95: sheaf.daemon.v1.DaemonService.ReadAttachment:input_type -> sheaf.daemon.v1.ReadAttachmentRequest
-	64,  // 96: sheaf.daemon.v1.DaemonService.EditMessage:input_type -> sheaf.daemon.v1.EditMessageRequest
-	66,  // 97: sheaf.daemon.v1.DaemonService.DeleteMessage:input_type -> sheaf.daemon.v1.DeleteMessageRequest
-	68,  // 98: sheaf.daemon.v1.DaemonService.React:input_type -> sheaf.daemon.v1.ReactRequest
-	70,  // 99: sheaf.daemon.v1.DaemonService.MarkRead:input_type -> sheaf.daemon.v1.MarkReadRequest
-	72,  // 100: sheaf.daemon.v1.DaemonService.SetTyping:input_type -> sheaf.daemon.v1.SetTypingRequest
-	74,  // 101: sheaf.daemon.v1.DaemonService.GetMessage:input_type -> sheaf.daemon.v1.GetMessageRequest
-	76,  // 102: sheaf.daemon.v1.DaemonService.ListMessages:input_type -> sheaf.daemon.v1.ListMessagesRequest
-	78,  // 103: sheaf.daemon.v1.DaemonService.ReadEvents:input_type -> sheaf.daemon.v1.ReadEventsRequest
-	80,  // 104: sheaf.daemon.v1.DaemonService.AdvanceReader:input_type -> sheaf.daemon.v1.AdvanceReaderRequest
-	82,  // 105: sheaf.daemon.v1.DaemonService.ListReaders:input_type -> sheaf.daemon.v1.ListReadersRequest
-	84,  // 106: sheaf.daemon.v1.DaemonService.ForgetReader:input_type -> sheaf.daemon.v1.ForgetReaderRequest
-	86,  // 107: sheaf.daemon.v1.DaemonService.SetBlocked:input_type -> sheaf.daemon.v1.SetBlockedRequest
-	88,  // 108: sheaf.daemon.v1.DaemonService.ListBlocked:input_type -> sheaf.daemon.v1.ListBlockedRequest
-	90,  // 109: sheaf.daemon.v1.DaemonService.ListContacts:input_type -> sheaf.daemon.v1.ListContactsRequest
-	92,  // 110: sheaf.daemon.v1.DaemonService.TrustContact:input_type -> sheaf.daemon.v1.TrustContactRequest
-	94,  // 111: sheaf.daemon.v1.DaemonService.DistrustContact:input_type -> sheaf.daemon.v1.DistrustContactRequest
-	96,  // 112: sheaf.daemon.v1.DaemonService.OfferLink:input_type -> sheaf.daemon.v1.OfferLinkRequest
-	98,  // 113: sheaf.daemon.v1.DaemonService.JoinLink:input_type -> sheaf.daemon.v1.JoinLinkRequest
-	100, // 114: sheaf.daemon.v1.DaemonService.ConfirmLink:input_type -> sheaf.daemon.v1.ConfirmLinkRequest
-	102, // 115: sheaf.daemon.v1.DaemonService.ListDevices:input_type -> sheaf.daemon.v1.ListDevicesRequest
-	104, // 116: sheaf.daemon.v1.DaemonService.RevokeDevice:input_type -> sheaf.daemon.v1.RevokeDeviceRequest
-	106, // 117: sheaf.daemon.v1.DaemonService.DeleteAccount:input_type -> sheaf.daemon.v1.DeleteAccountRequest
-	108, // 118: sheaf.daemon.v1.DaemonService.SetPushToken:input_type -> sheaf.daemon.v1.SetPushTokenRequest
-	110, // 119: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:input_type -> sheaf.daemon.v1.GetRecoveryPhraseRequest
-	112, // 120: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:input_type -> sheaf.daemon.v1.ForgetRecoveryPhraseRequest
-	114, // 121: sheaf.daemon.v1.DaemonService.SetPassphrase:input_type -> sheaf.daemon.v1.SetPassphraseRequest
-	23,  // 122: sheaf.daemon.v1.DaemonService.GetStatus:output_type -> sheaf.daemon.v1.GetStatusResponse
-	25,  // 123: sheaf.daemon.v1.DaemonService.Init:output_type -> sheaf.daemon.v1.InitResponse
-	27,  // 124: sheaf.daemon.v1.DaemonService.Sync:output_type -> sheaf.daemon.v1.SyncResponse
-	29,  // 125: sheaf.daemon.v1.DaemonService.ResolveGroup:output_type -> sheaf.daemon.v1.ResolveGroupResponse
-	31,  // 126: sheaf.daemon.v1.DaemonService.ListGroups:output_type -> sheaf.daemon.v1.ListGroupsResponse
-	33,  // 127: sheaf.daemon.v1.DaemonService.GetGroup:output_type -> sheaf.daemon.v1.GetGroupResponse
-	35,  // 128: sheaf.daemon.v1.DaemonService.CreateGroup:output_type -> sheaf.daemon.v1.CreateGroupResponse
-	37,  // 129: sheaf.daemon.v1.DaemonService.OpenDirect:output_type -> sheaf.daemon.v1.OpenDirectResponse
-	39,  // 130: sheaf.daemon.v1.DaemonService.UpdateGroup:output_type -> sheaf.daemon.v1.UpdateGroupResponse
-	41,  // 131: sheaf.daemon.v1.DaemonService.AddMembers:output_type -> sheaf.daemon.v1.AddMembersResponse
-	43,  // 132: sheaf.daemon.v1.DaemonService.RemoveMembers:output_type -> sheaf.daemon.v1.RemoveMembersResponse
-	45,  // 133: sheaf.daemon.v1.DaemonService.SetAdmin:output_type -> sheaf.daemon.v1.SetAdminResponse
-	47,  // 134: sheaf.daemon.v1.DaemonService.SetPolicy:output_type -> sheaf.daemon.v1.SetPolicyResponse
-	49,  // 135: sheaf.daemon.v1.DaemonService.RotateKeys:output_type -> sheaf.daemon.v1.RotateKeysResponse
-	51,  // 136: sheaf.daemon.v1.DaemonService.LeaveGroup:output_type -> sheaf.daemon.v1.LeaveGroupResponse
-	53,  // 137: sheaf.daemon.v1.DaemonService.AcceptGroup:output_type -> sheaf.daemon.v1.AcceptGroupResponse
-	55,  // 138: sheaf.daemon.v1.DaemonService.DeclineGroup:output_type -> sheaf.daemon.v1.DeclineGroupResponse
-	57,  // 139: sheaf.daemon.v1.DaemonService.ExportSecret:output_type -> sheaf.daemon.v1.ExportSecretResponse
-	59,  // 140: sheaf.daemon.v1.DaemonService.SendMessage:output_type -> sheaf.daemon.v1.SendMessageResponse
-	61,  // 141: sheaf.daemon.v1.DaemonService.SendAttachment:output_type -> sheaf.daemon.v1.SendAttachmentResponse
-	63,  // 142: sheaf.daemon.v1.DaemonService.ReadAttachment:output_type -> sheaf.daemon.v1.ReadAttachmentResponse
-	65,  // 143: sheaf.daemon.v1.DaemonService.EditMessage:output_type -> sheaf.daemon.v1.EditMessageResponse
-	67,  // 144: sheaf.daemon.v1.DaemonService.DeleteMessage:output_type -> sheaf.daemon.v1.DeleteMessageResponse
-	69,  // 145: sheaf.daemon.v1.DaemonService.React:output_type -> sheaf.daemon.v1.ReactResponse
-	71,  // 146: sheaf.daemon.v1.DaemonService.MarkRead:output_type -> sheaf.daemon.v1.MarkReadResponse
-	73,  // 147: sheaf.daemon.v1.DaemonService.SetTyping:output_type -> sheaf.daemon.v1.SetTypingResponse
-	75,  // 148: sheaf.daemon.v1.DaemonService.GetMessage:output_type -> sheaf.daemon.v1.GetMessageResponse
-	77,  // 149: sheaf.daemon.v1.DaemonService.ListMessages:output_type -> sheaf.daemon.v1.ListMessagesResponse
-	79,  // 150: sheaf.daemon.v1.DaemonService.ReadEvents:output_type -> sheaf.daemon.v1.ReadEventsResponse
-	81,  // 151: sheaf.daemon.v1.DaemonService.AdvanceReader:output_type -> sheaf.daemon.v1.AdvanceReaderResponse
-	83,  // 152: sheaf.daemon.v1.DaemonService.ListReaders:output_type -> sheaf.daemon.v1.ListReadersResponse
-	85,  // 153: sheaf.daemon.v1.DaemonService.ForgetReader:output_type -> sheaf.daemon.v1.ForgetReaderResponse
-	87,  // 154: sheaf.daemon.v1.DaemonService.SetBlocked:output_type -> sheaf.daemon.v1.SetBlockedResponse
-	89,  // 155: sheaf.daemon.v1.DaemonService.ListBlocked:output_type -> sheaf.daemon.v1.ListBlockedResponse
-	91,  // 156: sheaf.daemon.v1.DaemonService.ListContacts:output_type -> sheaf.daemon.v1.ListContactsResponse
-	93,  // 157: sheaf.daemon.v1.DaemonService.TrustContact:output_type -> sheaf.daemon.v1.TrustContactResponse
-	95,  // 158: sheaf.daemon.v1.DaemonService.DistrustContact:output_type -> sheaf.daemon.v1.DistrustContactResponse
-	97,  // 159: sheaf.daemon.v1.DaemonService.OfferLink:output_type -> sheaf.daemon.v1.OfferLinkResponse
-	99,  // 160: sheaf.daemon.v1.DaemonService.JoinLink:output_type -> sheaf.daemon.v1.JoinLinkResponse
-	101, // 161: sheaf.daemon.v1.DaemonService.ConfirmLink:output_type -> sheaf.daemon.v1.ConfirmLinkResponse
-	103, // 162: sheaf.daemon.v1.DaemonService.ListDevices:output_type -> sheaf.daemon.v1.ListDevicesResponse
-	105, // 163: sheaf.daemon.v1.DaemonService.RevokeDevice:output_type -> sheaf.daemon.v1.RevokeDeviceResponse
-	107, // 164: sheaf.daemon.v1.DaemonService.DeleteAccount:output_type -> sheaf.daemon.v1.DeleteAccountResponse
-	109, // 165: sheaf.daemon.v1.DaemonService.SetPushToken:output_type -> sheaf.daemon.v1.SetPushTokenResponse
-	111, // 166: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:output_type -> sheaf.daemon.v1.GetRecoveryPhraseResponse
-	113, // 167: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:output_type -> sheaf.daemon.v1.ForgetRecoveryPhraseResponse
-	115, // 168: sheaf.daemon.v1.DaemonService.SetPassphrase:output_type -> sheaf.daemon.v1.SetPassphraseResponse
-	122, // [122:169] is the sub-list for method output_type
-	75,  // [75:122] is the sub-list for method input_type
-	75,  // [75:75] is the sub-list for extension type_name
-	75,  // [75:75] is the sub-list for extension extendee
-	0,   // [0:75] is the sub-list for field type_name
+	143, // 26: sheaf.daemon.v1.Event.failed:type_name -> sheaf.daemon.v1.Event.Failed
+	141, // 27: sheaf.daemon.v1.Event.split:type_name -> sheaf.daemon.v1.Event.Split
+	119, // 28: sheaf.daemon.v1.Event.edited:type_name -> sheaf.daemon.v1.Event.Edited
+	120, // 29: sheaf.daemon.v1.Event.deleted:type_name -> sheaf.daemon.v1.Event.Deleted
+	121, // 30: sheaf.daemon.v1.Event.disappeared:type_name -> sheaf.daemon.v1.Event.Disappeared
+	122, // 31: sheaf.daemon.v1.Event.reacted:type_name -> sheaf.daemon.v1.Event.Reacted
+	123, // 32: sheaf.daemon.v1.Event.read:type_name -> sheaf.daemon.v1.Event.Read
+	124, // 33: sheaf.daemon.v1.Event.connection:type_name -> sheaf.daemon.v1.Event.Connection
+	125, // 34: sheaf.daemon.v1.Event.typing:type_name -> sheaf.daemon.v1.Event.Typing
+	126, // 35: sheaf.daemon.v1.Event.transfer:type_name -> sheaf.daemon.v1.Event.Transfer
+	137, // 36: sheaf.daemon.v1.Event.copied:type_name -> sheaf.daemon.v1.Event.Copied
+	127, // 37: sheaf.daemon.v1.Event.queued:type_name -> sheaf.daemon.v1.Event.Queued
+	17,  // 38: sheaf.daemon.v1.Notification.message:type_name -> sheaf.daemon.v1.Message
+	8,   // 39: sheaf.daemon.v1.GetStatusResponse.profile:type_name -> sheaf.daemon.v1.Profile
+	8,   // 40: sheaf.daemon.v1.InitResponse.profile:type_name -> sheaf.daemon.v1.Profile
+	22,  // 41: sheaf.daemon.v1.CatchUpResponse.notifications:type_name -> sheaf.daemon.v1.Notification
+	0,   // 42: sheaf.daemon.v1.CatchUpResponse.behind:type_name -> sheaf.daemon.v1.Reason
+	9,   // 43: sheaf.daemon.v1.ResolveGroupResponse.group:type_name -> sheaf.daemon.v1.Group
+	9,   // 44: sheaf.daemon.v1.ListGroupsResponse.group:type_name -> sheaf.daemon.v1.Group
+	9,   // 45: sheaf.daemon.v1.GetGroupResponse.group:type_name -> sheaf.daemon.v1.Group
+	10,  // 46: sheaf.daemon.v1.GetGroupResponse.members:type_name -> sheaf.daemon.v1.Member
+	12,  // 47: sheaf.daemon.v1.CreateGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
+	7,   // 48: sheaf.daemon.v1.CreateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 49: sheaf.daemon.v1.OpenDirectResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 50: sheaf.daemon.v1.UpdateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	12,  // 51: sheaf.daemon.v1.AddMembersResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
+	7,   // 52: sheaf.daemon.v1.AddMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 53: sheaf.daemon.v1.RemoveMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 54: sheaf.daemon.v1.SetAdminResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 55: sheaf.daemon.v1.SetPolicyResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 56: sheaf.daemon.v1.RotateKeysResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 57: sheaf.daemon.v1.LeaveGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	15,  // 58: sheaf.daemon.v1.SendMessageRequest.custom:type_name -> sheaf.daemon.v1.Custom
+	7,   // 59: sheaf.daemon.v1.SendMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	61,  // 60: sheaf.daemon.v1.SendAttachmentRequest.message:type_name -> sheaf.daemon.v1.SendMessageRequest
+	7,   // 61: sheaf.daemon.v1.SendAttachmentResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	19,  // 62: sheaf.daemon.v1.ReadAttachmentResponse.progress:type_name -> sheaf.daemon.v1.Progress
+	7,   // 63: sheaf.daemon.v1.EditMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 64: sheaf.daemon.v1.DeleteMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	7,   // 65: sheaf.daemon.v1.ReactResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	17,  // 66: sheaf.daemon.v1.GetMessageResponse.message:type_name -> sheaf.daemon.v1.Message
+	17,  // 67: sheaf.daemon.v1.ListMessagesResponse.messages:type_name -> sheaf.daemon.v1.Message
+	18,  // 68: sheaf.daemon.v1.ReadEventsResponse.event:type_name -> sheaf.daemon.v1.Event
+	21,  // 69: sheaf.daemon.v1.ListReadersResponse.readers:type_name -> sheaf.daemon.v1.Reader
+	13,  // 70: sheaf.daemon.v1.ListContactsResponse.contacts:type_name -> sheaf.daemon.v1.Contact
+	8,   // 71: sheaf.daemon.v1.JoinLinkResponse.linked:type_name -> sheaf.daemon.v1.Profile
+	20,  // 72: sheaf.daemon.v1.ListDevicesResponse.devices:type_name -> sheaf.daemon.v1.Device
+	17,  // 73: sheaf.daemon.v1.Event.Edited.message:type_name -> sheaf.daemon.v1.Message
+	19,  // 74: sheaf.daemon.v1.Event.Transfer.progress:type_name -> sheaf.daemon.v1.Progress
+	5,   // 75: sheaf.daemon.v1.Event.Gap.cause:type_name -> sheaf.daemon.v1.Event.Gap.Cause
+	2,   // 76: sheaf.daemon.v1.Event.Untrusted.reason:type_name -> sheaf.daemon.v1.Distrust
+	17,  // 77: sheaf.daemon.v1.Event.Failed.message:type_name -> sheaf.daemon.v1.Message
+	23,  // 78: sheaf.daemon.v1.DaemonService.GetStatus:input_type -> sheaf.daemon.v1.GetStatusRequest
+	25,  // 79: sheaf.daemon.v1.DaemonService.Init:input_type -> sheaf.daemon.v1.InitRequest
+	27,  // 80: sheaf.daemon.v1.DaemonService.Sync:input_type -> sheaf.daemon.v1.SyncRequest
+	29,  // 81: sheaf.daemon.v1.DaemonService.CatchUp:input_type -> sheaf.daemon.v1.CatchUpRequest
+	31,  // 82: sheaf.daemon.v1.DaemonService.ResolveGroup:input_type -> sheaf.daemon.v1.ResolveGroupRequest
+	33,  // 83: sheaf.daemon.v1.DaemonService.ListGroups:input_type -> sheaf.daemon.v1.ListGroupsRequest
+	35,  // 84: sheaf.daemon.v1.DaemonService.GetGroup:input_type -> sheaf.daemon.v1.GetGroupRequest
+	37,  // 85: sheaf.daemon.v1.DaemonService.CreateGroup:input_type -> sheaf.daemon.v1.CreateGroupRequest
+	39,  // 86: sheaf.daemon.v1.DaemonService.OpenDirect:input_type -> sheaf.daemon.v1.OpenDirectRequest
+	41,  // 87: sheaf.daemon.v1.DaemonService.UpdateGroup:input_type -> sheaf.daemon.v1.UpdateGroupRequest
+	43,  // 88: sheaf.daemon.v1.DaemonService.AddMembers:input_type -> sheaf.daemon.v1.AddMembersRequest
+	45,  // 89: sheaf.daemon.v1.DaemonService.RemoveMembers:input_type -> sheaf.daemon.v1.RemoveMembersRequest
+	47,  // 90: sheaf.daemon.v1.DaemonService.SetAdmin:input_type -> sheaf.daemon.v1.SetAdminRequest
+	49,  // 91: sheaf.daemon.v1.DaemonService.SetPolicy:input_type -> sheaf.daemon.v1.SetPolicyRequest
+	51,  // 92: sheaf.daemon.v1.DaemonService.RotateKeys:input_type -> sheaf.daemon.v1.RotateKeysRequest
+	53,  // 93: sheaf.daemon.v1.DaemonService.LeaveGroup:input_type -> sheaf.daemon.v1.LeaveGroupRequest
+	55,  // 94: sheaf.daemon.v1.DaemonService.AcceptGroup:input_type -> sheaf.daemon.v1.AcceptGroupRequest
+	57,  // 95: sheaf.daemon.v1.DaemonService.DeclineGroup:input_type -> sheaf.daemon.v1.DeclineGroupRequest
+	59,  // 96: sheaf.daemon.v1.DaemonService.ExportSecret:input_type -> sheaf.daemon.v1.ExportSecretRequest
+	61,  // 97: sheaf.daemon.v1.DaemonService.SendMessage:input_type -> sheaf.daemon.v1.SendMessageRequest
+	63,  // 98: sheaf.daemon.v1.DaemonService.SendAttachment:input_type -> sheaf.daemon.v1.SendAttachmentRequest
+	65,  // 99: sheaf.daemon.v1.DaemonService.ReadAttachment:input_type -> sheaf.daemon.v1.ReadAttachmentRequest
+	67,  // 100: sheaf.daemon.v1.DaemonService.EditMessage:input_type -> sheaf.daemon.v1.EditMessageRequest
+	69,  // 101: sheaf.daemon.v1.DaemonService.DeleteMessage:input_type -> sheaf.daemon.v1.DeleteMessageRequest
+	71,  // 102: sheaf.daemon.v1.DaemonService.React:input_type -> sheaf.daemon.v1.ReactRequest
+	73,  // 103: sheaf.daemon.v1.DaemonService.MarkRead:input_type -> sheaf.daemon.v1.MarkReadRequest
+	75,  // 104: sheaf.daemon.v1.DaemonService.SetTyping:input_type -> sheaf.daemon.v1.SetTypingRequest
+	77,  // 105: sheaf.daemon.v1.DaemonService.GetMessage:input_type -> sheaf.daemon.v1.GetMessageRequest
+	79,  // 106: sheaf.daemon.v1.DaemonService.ListMessages:input_type -> sheaf.daemon.v1.ListMessagesRequest
+	81,  // 107: sheaf.daemon.v1.DaemonService.ReadEvents:input_type -> sheaf.daemon.v1.ReadEventsRequest
+	83,  // 108: sheaf.daemon.v1.DaemonService.AdvanceReader:input_type -> sheaf.daemon.v1.AdvanceReaderRequest
+	85,  // 109: sheaf.daemon.v1.DaemonService.ListReaders:input_type -> sheaf.daemon.v1.ListReadersRequest
+	87,  // 110: sheaf.daemon.v1.DaemonService.ForgetReader:input_type -> sheaf.daemon.v1.ForgetReaderRequest
+	89,  // 111: sheaf.daemon.v1.DaemonService.SetBlocked:input_type -> sheaf.daemon.v1.SetBlockedRequest
+	91,  // 112: sheaf.daemon.v1.DaemonService.ListBlocked:input_type -> sheaf.daemon.v1.ListBlockedRequest
+	93,  // 113: sheaf.daemon.v1.DaemonService.ListContacts:input_type -> sheaf.daemon.v1.ListContactsRequest
+	95,  // 114: sheaf.daemon.v1.DaemonService.TrustContact:input_type -> sheaf.daemon.v1.TrustContactRequest
+	97,  // 115: sheaf.daemon.v1.DaemonService.DistrustContact:input_type -> sheaf.daemon.v1.DistrustContactRequest
+	99,  // 116: sheaf.daemon.v1.DaemonService.OfferLink:input_type -> sheaf.daemon.v1.OfferLinkRequest
+	101, // 117: sheaf.daemon.v1.DaemonService.JoinLink:input_type -> sheaf.daemon.v1.JoinLinkRequest
+	103, // 118: sheaf.daemon.v1.DaemonService.ConfirmLink:input_type -> sheaf.daemon.v1.ConfirmLinkRequest
+	105, // 119: sheaf.daemon.v1.DaemonService.ListDevices:input_type -> sheaf.daemon.v1.ListDevicesRequest
+	107, // 120: sheaf.daemon.v1.DaemonService.RevokeDevice:input_type -> sheaf.daemon.v1.RevokeDeviceRequest
+	109, // 121: sheaf.daemon.v1.DaemonService.DeleteAccount:input_type -> sheaf.daemon.v1.DeleteAccountRequest
+	111, // 122: sheaf.daemon.v1.DaemonService.SetPushToken:input_type -> sheaf.daemon.v1.SetPushTokenRequest
+	113, // 123: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:input_type -> sheaf.daemon.v1.GetRecoveryPhraseRequest
+	115, // 124: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:input_type -> sheaf.daemon.v1.ForgetRecoveryPhraseRequest
+	117, // 125: sheaf.daemon.v1.DaemonService.SetPassphrase:input_type -> sheaf.daemon.v1.SetPassphraseRequest
+	24,  // 126: sheaf.daemon.v1.DaemonService.GetStatus:output_type -> sheaf.daemon.v1.GetStatusResponse
+	26,  // 127: sheaf.daemon.v1.DaemonService.Init:output_type -> sheaf.daemon.v1.InitResponse
+	28,  // 128: sheaf.daemon.v1.DaemonService.Sync:output_type -> sheaf.daemon.v1.SyncResponse
+	30,  // 129: sheaf.daemon.v1.DaemonService.CatchUp:output_type -> sheaf.daemon.v1.CatchUpResponse
+	32,  // 130: sheaf.daemon.v1.DaemonService.ResolveGroup:output_type -> sheaf.daemon.v1.ResolveGroupResponse
+	34,  // 131: sheaf.daemon.v1.DaemonService.ListGroups:output_type -> sheaf.daemon.v1.ListGroupsResponse
+	36,  // 132: sheaf.daemon.v1.DaemonService.GetGroup:output_type -> sheaf.daemon.v1.GetGroupResponse
+	38,  // 133: sheaf.daemon.v1.DaemonService.CreateGroup:output_type -> sheaf.daemon.v1.CreateGroupResponse
+	40,  // 134: sheaf.daemon.v1.DaemonService.OpenDirect:output_type -> sheaf.daemon.v1.OpenDirectResponse
+	42,  // 135: sheaf.daemon.v1.DaemonService.UpdateGroup:output_type -> sheaf.daemon.v1.UpdateGroupResponse
+	44,  // 136: sheaf.daemon.v1.DaemonService.AddMembers:output_type -> sheaf.daemon.v1.AddMembersResponse
+	46,  // 137: sheaf.daemon.v1.DaemonService.RemoveMembers:output_type -> sheaf.daemon.v1.RemoveMembersResponse
+	48,  // 138: sheaf.daemon.v1.DaemonService.SetAdmin:output_type -> sheaf.daemon.v1.SetAdminResponse
+	50,  // 139: sheaf.daemon.v1.DaemonService.SetPolicy:output_type -> sheaf.daemon.v1.SetPolicyResponse
+	52,  // 140: sheaf.daemon.v1.DaemonService.RotateKeys:output_type -> sheaf.daemon.v1.RotateKeysResponse
+	54,  // 141: sheaf.daemon.v1.DaemonService.LeaveGroup:output_type -> sheaf.daemon.v1.LeaveGroupResponse
+	56,  // 142: sheaf.daemon.v1.DaemonService.AcceptGroup:output_type -> sheaf.daemon.v1.AcceptGroupResponse
+	58,  // 143: sheaf.daemon.v1.DaemonService.DeclineGroup:output_type -> sheaf.daemon.v1.DeclineGroupResponse
+	60,  // 144: sheaf.daemon.v1.DaemonService.ExportSecret:output_type -> sheaf.daemon.v1.ExportSecretResponse
+	62,  // 145: sheaf.daemon.v1.DaemonService.SendMessage:output_type -> sheaf.daemon.v1.SendMessageResponse
+	64,  // 146: sheaf.daemon.v1.DaemonService.SendAttachment:output_type -> sheaf.daemon.v1.SendAttachmentResponse
+	66,  // 147: sheaf.daemon.v1.DaemonService.ReadAttachment:output_type -> sheaf.daemon.v1.ReadAttachmentResponse
+	68,  // 148: sheaf.daemon.v1.DaemonService.EditMessage:output_type -> sheaf.daemon.v1.EditMessageResponse
+	70,  // 149: sheaf.daemon.v1.DaemonService.DeleteMessage:output_type -> sheaf.daemon.v1.DeleteMessageResponse
+	72,  // 150: sheaf.daemon.v1.DaemonService.React:output_type -> sheaf.daemon.v1.ReactResponse
+	74,  // 151: sheaf.daemon.v1.DaemonService.MarkRead:output_type -> sheaf.daemon.v1.MarkReadResponse
+	76,  // 152: sheaf.daemon.v1.DaemonService.SetTyping:output_type -> sheaf.daemon.v1.SetTypingResponse
+	78,  // 153: sheaf.daemon.v1.DaemonService.GetMessage:output_type -> sheaf.daemon.v1.GetMessageResponse
+	80,  // 154: sheaf.daemon.v1.DaemonService.ListMessages:output_type -> sheaf.daemon.v1.ListMessagesResponse
+	82,  // 155: sheaf.daemon.v1.DaemonService.ReadEvents:output_type -> sheaf.daemon.v1.ReadEventsResponse
+	84,  // 156: sheaf.daemon.v1.DaemonService.AdvanceReader:output_type -> sheaf.daemon.v1.AdvanceReaderResponse
+	86,  // 157: sheaf.daemon.v1.DaemonService.ListReaders:output_type -> sheaf.daemon.v1.ListReadersResponse
+	88,  // 158: sheaf.daemon.v1.DaemonService.ForgetReader:output_type -> sheaf.daemon.v1.ForgetReaderResponse
+	90,  // 159: sheaf.daemon.v1.DaemonService.SetBlocked:output_type -> sheaf.daemon.v1.SetBlockedResponse
+	92,  // 160: sheaf.daemon.v1.DaemonService.ListBlocked:output_type -> sheaf.daemon.v1.ListBlockedResponse
+	94,  // 161: sheaf.daemon.v1.DaemonService.ListContacts:output_type -> sheaf.daemon.v1.ListContactsResponse
+	96,  // 162: sheaf.daemon.v1.DaemonService.TrustContact:output_type -> sheaf.daemon.v1.TrustContactResponse
+	98,  // 163: sheaf.daemon.v1.DaemonService.DistrustContact:output_type -> sheaf.daemon.v1.DistrustContactResponse
+	100, // 164: sheaf.daemon.v1.DaemonService.OfferLink:output_type -> sheaf.daemon.v1.OfferLinkResponse
+	102, // 165: sheaf.daemon.v1.DaemonService.JoinLink:output_type -> sheaf.daemon.v1.JoinLinkResponse
+	104, // 166: sheaf.daemon.v1.DaemonService.ConfirmLink:output_type -> sheaf.daemon.v1.ConfirmLinkResponse
+	106, // 167: sheaf.daemon.v1.DaemonService.ListDevices:output_type -> sheaf.daemon.v1.ListDevicesResponse
+	108, // 168: sheaf.daemon.v1.DaemonService.RevokeDevice:output_type -> sheaf.daemon.v1.RevokeDeviceResponse
+	110, // 169: sheaf.daemon.v1.DaemonService.DeleteAccount:output_type -> sheaf.daemon.v1.DeleteAccountResponse
+	112, // 170: sheaf.daemon.v1.DaemonService.SetPushToken:output_type -> sheaf.daemon.v1.SetPushTokenResponse
+	114, // 171: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:output_type -> sheaf.daemon.v1.GetRecoveryPhraseResponse
+	116, // 172: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:output_type -> sheaf.daemon.v1.ForgetRecoveryPhraseResponse
+	118, // 173: sheaf.daemon.v1.DaemonService.SetPassphrase:output_type -> sheaf.daemon.v1.SetPassphraseResponse
+	126, // [126:174] is the sub-list for method output_type
+	78,  // [78:126] is the sub-list for method input_type
+	78,  // [78:78] is the sub-list for extension type_name
+	78,  // [78:78] is the sub-list for extension extendee
+	0,   // [0:78] is the sub-list for field type_name
 }
 
 func init() { file_sheaf_daemon_v1_daemon_proto_init() }
@@ -9401,49 +9631,51 @@ func file_sheaf_daemon_v1_daemon_proto_init() {
 		(*Event_Copied_)(nil),
 		(*Event_Queued_)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[18].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[32].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[40].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[52].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[53].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[54].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[16].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[19].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[24].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[35].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[43].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[55].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[57].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[56].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[57].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[58].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[60].OneofWrappers = []any{
 		(*ReadAttachmentResponse_Progress)(nil),
 		(*ReadAttachmentResponse_Data)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[64].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[70].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[71].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[72].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[90].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[91].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[67].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[73].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[74].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[75].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[93].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[94].OneofWrappers = []any{
 		(*OfferLinkResponse_Link)(nil),
 		(*OfferLinkResponse_Code)(nil),
 		(*OfferLinkResponse_Linked)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[92].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[93].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[95].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[96].OneofWrappers = []any{
 		(*JoinLinkResponse_Code)(nil),
 		(*JoinLinkResponse_Linked)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[98].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[100].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[102].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[101].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[103].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[105].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[108].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[120].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[122].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[111].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[123].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[124].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[130].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[125].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[126].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[127].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[133].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sheaf_daemon_v1_daemon_proto_rawDesc), len(file_sheaf_daemon_v1_daemon_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   135,
+			NumMessages:   138,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

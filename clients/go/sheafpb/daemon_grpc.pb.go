@@ -45,6 +45,7 @@ const (
 	DaemonService_GetStatus_FullMethodName            = "/sheaf.daemon.v1.DaemonService/GetStatus"
 	DaemonService_Init_FullMethodName                 = "/sheaf.daemon.v1.DaemonService/Init"
 	DaemonService_Sync_FullMethodName                 = "/sheaf.daemon.v1.DaemonService/Sync"
+	DaemonService_CatchUp_FullMethodName              = "/sheaf.daemon.v1.DaemonService/CatchUp"
 	DaemonService_ResolveGroup_FullMethodName         = "/sheaf.daemon.v1.DaemonService/ResolveGroup"
 	DaemonService_ListGroups_FullMethodName           = "/sheaf.daemon.v1.DaemonService/ListGroups"
 	DaemonService_GetGroup_FullMethodName             = "/sheaf.daemon.v1.DaemonService/GetGroup"
@@ -105,6 +106,10 @@ type DaemonServiceClient interface {
 	Init(ctx context.Context, in *InitRequest, opts ...grpc.CallOption) (*InitResponse, error)
 	// Catches up with the relay and carries out what is queued. The daemon also does so by itself.
 	Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (*SyncResponse, error)
+	// Catches up for a limited time, as after a push, and gives what the user has yet to be told of.
+	// Each notification is given once, so one whose response is lost is not given again. The home keeps
+	// its place under the reader "catch-up".
+	CatchUp(ctx context.Context, in *CatchUpRequest, opts ...grpc.CallOption) (*CatchUpResponse, error)
 	// Finds the group that a person means. The other calls take only whole ids.
 	ResolveGroup(ctx context.Context, in *ResolveGroupRequest, opts ...grpc.CallOption) (*ResolveGroupResponse, error)
 	// Lists every group that the device is or was in.
@@ -239,6 +244,16 @@ func (c *daemonServiceClient) Sync(ctx context.Context, in *SyncRequest, opts ..
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SyncResponse)
 	err := c.cc.Invoke(ctx, DaemonService_Sync_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *daemonServiceClient) CatchUp(ctx context.Context, in *CatchUpRequest, opts ...grpc.CallOption) (*CatchUpResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CatchUpResponse)
+	err := c.cc.Invoke(ctx, DaemonService_CatchUp_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -756,6 +771,10 @@ type DaemonServiceServer interface {
 	Init(context.Context, *InitRequest) (*InitResponse, error)
 	// Catches up with the relay and carries out what is queued. The daemon also does so by itself.
 	Sync(context.Context, *SyncRequest) (*SyncResponse, error)
+	// Catches up for a limited time, as after a push, and gives what the user has yet to be told of.
+	// Each notification is given once, so one whose response is lost is not given again. The home keeps
+	// its place under the reader "catch-up".
+	CatchUp(context.Context, *CatchUpRequest) (*CatchUpResponse, error)
 	// Finds the group that a person means. The other calls take only whole ids.
 	ResolveGroup(context.Context, *ResolveGroupRequest) (*ResolveGroupResponse, error)
 	// Lists every group that the device is or was in.
@@ -874,6 +893,9 @@ func (UnimplementedDaemonServiceServer) Init(context.Context, *InitRequest) (*In
 }
 func (UnimplementedDaemonServiceServer) Sync(context.Context, *SyncRequest) (*SyncResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Sync not implemented")
+}
+func (UnimplementedDaemonServiceServer) CatchUp(context.Context, *CatchUpRequest) (*CatchUpResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CatchUp not implemented")
 }
 func (UnimplementedDaemonServiceServer) ResolveGroup(context.Context, *ResolveGroupRequest) (*ResolveGroupResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResolveGroup not implemented")
@@ -1078,6 +1100,24 @@ func _DaemonService_Sync_Handler(srv interface{}, ctx context.Context, dec func(
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(DaemonServiceServer).Sync(ctx, req.(*SyncRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DaemonService_CatchUp_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CatchUpRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).CatchUp(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_CatchUp_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).CatchUp(ctx, req.(*CatchUpRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1839,6 +1879,10 @@ var DaemonService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Sync",
 			Handler:    _DaemonService_Sync_Handler,
+		},
+		{
+			MethodName: "CatchUp",
+			Handler:    _DaemonService_CatchUp_Handler,
 		},
 		{
 			MethodName: "ResolveGroup",

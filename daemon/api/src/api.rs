@@ -7,8 +7,9 @@ use futures_util::{Stream, StreamExt, future::BoxFuture};
 
 use crate::{
     call::{Call, Responses},
+    config::Config,
     error::Error,
-    home::{Config, Home},
+    home::Home,
 };
 
 /// `build.rs` generates one entry for each call in `daemon.proto`.
@@ -24,6 +25,8 @@ pub struct Method {
     streams_requests: bool,
     /// Whether it changes a group, and so keeps the place that its caller gives it.
     ordered: bool,
+    /// Reads that group from its first request.
+    group: fn(&[u8]) -> Option<String>,
     start: fn(Call) -> BoxFuture<'static, Result<Responses, Error>>,
 }
 
@@ -54,6 +57,23 @@ impl Api {
         .await
     }
 
+    /// Disconnects and releases the home, so that another process can have it. From then on calls
+    /// wait for [`Self::resume`], and so do streams of events and downloads.
+    ///
+    /// Requests under way may wait for the relay until `patience` is ready. Then they stay queued. A
+    /// link is given up, and a call that is cut short gets `REASON_STOPPING`. Do not drop the future.
+    pub async fn suspend(
+        &self,
+        patience: impl Future<Output = ()>,
+    ) -> Result<(), sheaf_sdk::Error> {
+        self.0.suspend(patience).await
+    }
+
+    /// Opens the home again. If that fails, it stays suspended.
+    pub async fn resume(&self) -> Result<(), sheaf_sdk::Error> {
+        self.0.resume().await
+    }
+
     /// Waits until [`Self::close`] has been called.
     pub async fn stopping(&self) {
         self.0.stopping().await;
@@ -77,5 +97,10 @@ impl Method {
     /// Whether it takes a stream of requests rather than one.
     pub fn streams_requests(&self) -> bool {
         self.streams_requests
+    }
+
+    /// The group that a call with this first request changes, and in whose order it has a place.
+    pub fn changed_group(&self, request: &[u8]) -> Option<sheaf_sdk::GroupId> {
+        crate::input::group(&(self.group)(request)?).ok()
     }
 }

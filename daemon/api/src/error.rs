@@ -113,6 +113,7 @@ fn reason(error: &Sdk) -> Reason {
         Sdk::Offline(_) => Reason::Offline,
         Sdk::Relay(_) => Reason::Relay,
         Sdk::Passphrase(_) => Reason::Passphrase,
+        Sdk::HomeKey(_) => Reason::HomeKey,
         Sdk::InUse(_) => Reason::InUse,
         Sdk::Storage(_) => Reason::Storage,
         Sdk::Closed => Reason::Stopping,

@@ -1,54 +1,17 @@
-//! The SDK's client for one home. Registering replaces the client, and stopping closes it.
+//! The SDK's client for one home. Registering replaces the client, suspending closes it until the
+//! home is resumed, and stopping closes it for good.
 
 use std::{ops::Deref, sync::Arc};
 
 use sheaf_proto::{Invite, Name};
-use sheaf_sdk::{Client, Connection, Error, Options, Passphrase, Profile, RecoveryPhrase};
-use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
+use sheaf_sdk::{Client, Connection, Error, Passphrase, Profile, RecoveryPhrase};
+use tokio::sync::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard, watch};
 use tokio_util::{
     sync::CancellationToken,
     task::{TaskTracker, task_tracker::TaskTrackerToken},
 };
 
-use crate::{linking::Links, order::Order};
-
-/// How an [`Api`](crate::Api) is set up.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Config {
-    /// Where the home is and how it reaches the relay. Give the passphrase in the next field, since
-    /// calls can change it.
-    pub options: Options,
-    /// What the home is locked with, or what registering is to lock it with.
-    pub passphrase: Option<Passphrase>,
-    /// Whether to refuse a home without an account, instead of waiting for `Init` or `JoinLink`.
-    pub require_account: bool,
-    /// What `GetStatus` gives as `temporary`.
-    pub temporary: bool,
-    /// What `GetStatus` gives as `version`.
-    pub version: String,
-}
-
-impl Config {
-    /// Serves the home in `options`, whether or not it is registered.
-    pub fn new(options: Options) -> Self {
-        Self {
-            options,
-            passphrase: None,
-            require_account: false,
-            temporary: false,
-            version: env!("CARGO_PKG_VERSION").into(),
-        }
-    }
-
-    pub(crate) fn options(&self) -> Options {
-        let options = self.options.clone();
-        match &self.passphrase {
-            Some(passphrase) => options.passphrase(passphrase.clone()),
-            None => options,
-        }
-    }
-}
+use crate::{config::Config, linking::Links, order::Order};
 
 pub(crate) struct Home {
     pub(crate) temporary: bool,
@@ -64,6 +27,10 @@ pub(crate) struct Home {
     transfers: TaskTracker,
     /// Held by the `Init` that is at work.
     enrolling: Mutex<()>,
+    /// Held while the home is being suspended, resumed or closed.
+    changing: Mutex<()>,
+    /// It changes only under the state's write lock.
+    suspended: watch::Sender<bool>,
     stop: CancellationToken,
 }
 
@@ -72,6 +39,8 @@ struct State {
     client: Option<Client>,
     /// Whether the home has an account, but its client could not be opened again.
     lost: bool,
+    /// Cancelled when the home is suspended. Resuming replaces it.
+    suspension: CancellationToken,
     /// The last invite with which `Init` reached the relay.
     invite: Option<Invite>,
 }
@@ -92,13 +61,17 @@ impl Deref for Lease {
 
 /// The client, for a call that moves a file or a history. Stopping does not wait for the lease, but
 /// `Init` avoids closing the client under it.
-pub(crate) struct TransferLease(Lease);
+pub(crate) struct TransferLease {
+    lease: Lease,
+    /// Cancelled when the home is suspended, after which nothing may be written to its folder.
+    pub(crate) suspension: CancellationToken,
+}
 
 impl Deref for TransferLease {
     type Target = Client;
 
     fn deref(&self) -> &Client {
-        &self.0
+        &self.lease
     }
 }
 
@@ -135,10 +108,7 @@ pub(crate) struct Enrolment {
 
 impl Home {
     pub(crate) async fn open(config: Config) -> Result<Self, Error> {
-        let client = match Client::open(config.options()).await {
-            Err(Error::NotRegistered) if !config.require_account => None,
-            opened => Some(opened?),
-        };
+        let client = config.open().await?;
         Ok(Self {
             temporary: config.temporary,
             version: config.version.clone(),
@@ -148,11 +118,14 @@ impl Home {
                 config,
                 client,
                 lost: false,
+                suspension: CancellationToken::new(),
                 invite: None,
             }),
             requests: TaskTracker::new(),
             transfers: TaskTracker::new(),
             enrolling: Mutex::new(()),
+            changing: Mutex::new(()),
+            suspended: watch::Sender::new(false),
             stop: CancellationToken::new(),
         })
     }
@@ -164,11 +137,15 @@ impl Home {
     }
 
     pub(crate) async fn request_client(&self) -> Result<Lease, Error> {
-        self.lease(&self.requests).await
+        self.read().await?.lease(&self.requests)
     }
 
     pub(crate) async fn transfer_client(&self) -> Result<TransferLease, Error> {
-        self.lease(&self.transfers).await.map(TransferLease)
+        let state = self.read().await?;
+        Ok(TransferLease {
+            lease: state.lease(&self.transfers)?,
+            suspension: state.suspension.clone(),
+        })
     }
 
     /// The client, for a call that lasts as long as its caller likes. Nothing waits for that,
@@ -217,7 +194,7 @@ impl Home {
         let state = self.read().await?;
         match &state.client {
             Some(client) => Err(Error::AlreadyRegistered(client.profile().name.clone())),
-            None => Ok(state.locked_with(passphrase)),
+            None => state.config.locked_with(passphrase),
         }
     }
 
@@ -232,17 +209,59 @@ impl Home {
     }
 
     pub(crate) async fn set_passphrase(&self, passphrase: Option<Passphrase>) -> Result<(), Error> {
-        let mut state = self.until_stopping(self.state.write()).await?;
+        let mut state = self.write().await?;
         state.restore().await?;
         let client = state.client.as_ref().ok_or(Error::NotRegistered)?;
+        state.config.allow_passphrase()?;
         client.set_passphrase(passphrase.clone()).await?;
         state.config.passphrase = passphrase;
         Ok(())
     }
 
+    pub(crate) async fn suspend(&self, patience: impl Future<Output = ()>) -> Result<(), Error> {
+        let _alone = self.changing.lock().await;
+        if *self.suspended.borrow() {
+            return Ok(());
+        }
+        let _turn = self.links.take_turn().await;
+        let mut state = self.state.write().await;
+        self.suspended.send_replace(true);
+        state.suspension.cancel();
+        let client = state.client.take();
+        drop(state);
+        self.finish_requests(patience).await;
+        match client {
+            Some(client) => client.close().await,
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) async fn resume(&self) -> Result<(), Error> {
+        let _alone = self.until_stopping(self.changing.lock()).await?;
+        if !*self.suspended.borrow() {
+            return Ok(());
+        }
+        let mut state = self.state.write().await;
+        state.client = state.config.open().await?;
+        (state.lost, state.suspension) = (false, CancellationToken::new());
+        self.order.reset();
+        self.suspended.send_replace(false);
+        Ok(())
+    }
+
     pub(crate) async fn close(&self, patience: impl Future<Output = ()>) -> Result<(), Error> {
         self.stop.cancel();
+        let _alone = self.changing.lock().await;
         let _turn = self.links.take_turn().await;
+        self.finish_requests(patience).await;
+        match &self.state.read().await.client {
+            Some(client) => client.close().await,
+            None => Ok(()),
+        }
+    }
+
+    /// Waits for the leases of a home that gives no further ones.
+    async fn finish_requests(&self, patience: impl Future<Output = ()>) {
         let idle = async {
             // Leases are taken under the lock, so none comes after this.
             drop(self.state.write().await);
@@ -253,30 +272,38 @@ impl Home {
             () = idle => {}
             () = patience => {}
         }
-        match &self.state.read().await.client {
-            Some(client) => client.close().await,
-            None => Ok(()),
-        }
     }
 
     /// The state, which has a client if the home has an account.
     async fn read(&self) -> Result<RwLockReadGuard<'_, State>, Error> {
-        let state = self.until_stopping(self.state.read()).await?;
+        let state = self.when_resumed(|| self.state.read()).await?;
         if !state.lost {
             return Ok(state);
         }
         drop(state);
-        let mut state = self.until_stopping(self.state.write()).await?;
+        let mut state = self.write().await?;
         state.restore().await?;
         Ok(state.downgrade())
     }
 
-    async fn lease(&self, tracker: &TaskTracker) -> Result<Lease, Error> {
-        let client = self.client().await?;
-        Ok(Lease {
-            client: client.clone(),
-            _token: tracker.token(),
+    async fn write(&self) -> Result<RwLockWriteGuard<'_, State>, Error> {
+        self.when_resumed(|| self.state.write()).await
+    }
+
+    /// Locks the state at a moment when the home is not suspended.
+    async fn when_resumed<F: Future>(&self, lock: impl Fn() -> F) -> Result<F::Output, Error> {
+        self.until_stopping(async move {
+            loop {
+                let state = lock().await;
+                if !*self.suspended.borrow() {
+                    return state;
+                }
+                drop(state);
+                // The sender lives as long as `self`.
+                let _ = self.suspended.subscribe().wait_for(|it| !it).await;
+            }
         })
+        .await
     }
 
     async fn enrol(&self, enrolment: Enrolment) -> Result<Profile, Error> {
@@ -295,7 +322,7 @@ impl Home {
                 None => return Ok(client.profile().clone()),
             },
         };
-        let mut state = self.state.write().await;
+        let mut state = self.write().await?;
         let enrolled = state.enrol(enrolment).await;
         // The lock is still held, so no call has the new client yet.
         self.order.reset();
@@ -342,7 +369,7 @@ impl State {
                 }
                 self.config.clone()
             }
-            None => self.locked_with(enrolment.passphrase),
+            None => self.config.locked_with(enrolment.passphrase)?,
         };
         let (options, name) = (config.options(), enrolment.name.as_str());
         let invite = enrolment.invite.to_string();
@@ -385,9 +412,10 @@ impl State {
         Ok(())
     }
 
-    fn locked_with(&self, passphrase: Option<Passphrase>) -> Config {
-        let mut config = self.config.clone();
-        config.passphrase = passphrase.or(config.passphrase);
-        config
+    fn lease(&self, tracker: &TaskTracker) -> Result<Lease, Error> {
+        Ok(Lease {
+            client: self.client.clone().ok_or(Error::NotRegistered)?,
+            _token: tracker.token(),
+        })
     }
 }

@@ -1,8 +1,11 @@
 //! The fields of requests as the SDK's types.
 
-use std::{fmt::Display, str::FromStr};
+use std::{fmt::Display, str::FromStr, time::Duration};
 
-use sheaf_proto::{daemon::SendMessageRequest, text::bare};
+use sheaf_proto::{
+    daemon::{CatchUpRequest, SendMessageRequest},
+    text::bare,
+};
 use sheaf_sdk::{
     AccountId, DeviceId, Draft, Error, GroupId, MessageId, Passphrase, RecoveryPhrase,
 };
@@ -42,6 +45,17 @@ pub(crate) fn phrase(text: Option<String>) -> Result<Option<RecoveryPhrase>, Err
 pub(crate) fn passphrase(text: Option<String>) -> Result<Option<Passphrase>, Error> {
     text.map(|text| Passphrase::new(&Zeroizing::new(text)))
         .transpose()
+}
+
+/// How long a call of `CatchUp` may take.
+pub fn catch_up_time(request: &CatchUpRequest) -> Result<Duration, Error> {
+    match request.timeout_ms {
+        0 => Ok(Duration::from_secs(10)),
+        given @ ..=60_000 => Ok(Duration::from_millis(given.into())),
+        _ => Err(Error::Limit(
+            "catching up may take at most 60,000 ms".into(),
+        )),
+    }
 }
 
 pub(crate) fn invalid(problem: impl Display) -> Error {

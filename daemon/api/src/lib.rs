@@ -11,6 +11,7 @@
 
 mod api;
 mod call;
+mod config;
 mod convert;
 mod error;
 mod handlers;
@@ -23,6 +24,7 @@ mod roster;
 
 pub use api::{Api, Method};
 pub use call::Responses;
+pub use config::Config;
 pub use error::Error;
-pub use home::Config;
+pub use input::catch_up_time;
 pub use order::ORDER_METADATA;

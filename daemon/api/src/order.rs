@@ -61,7 +61,10 @@ impl Order {
     /// Forgets which calls have started. This is for when the SDK's client is replaced: calls that
     /// the old one refuses will be made again, and must still come before their successors.
     pub(crate) fn reset(&self) {
-        self.queues().clear();
+        for (_, queue) in self.queues().drain() {
+            // Those that wait here are refused by `confirm` at once, and not only after their second.
+            queue.send_replace(u64::MAX);
+        }
     }
 
     /// Fails if there has been a [reset](Self::reset) since the turn was asked for.
@@ -153,6 +156,16 @@ mod tests {
         second.pass();
         assert!(turn(&order, "a 3 2").now_or_never().is_none());
         assert!(matches!(order.confirm(&second), Err(Error::OutOfOrder)));
+    }
+
+    #[tokio::test]
+    async fn a_reset_ends_the_wait_for_a_predecessor() {
+        let order = Order::default();
+        let mut waiting = pin!(turn(&order, "a 2 1"));
+        assert!(waiting.as_mut().now_or_never().is_none());
+        order.reset();
+        let void = waiting.now_or_never().unwrap().unwrap();
+        assert!(matches!(order.confirm(&void), Err(Error::OutOfOrder)));
     }
 
     #[tokio::test]

@@ -8,7 +8,7 @@ use prost::Message as Protobuf;
 use sheaf_api::{Api, Config, Error, Method};
 use sheaf_proto::daemon::{event::Kind, *};
 use sheaf_relay::Server;
-use sheaf_sdk::Options;
+use sheaf_sdk::{Client, HomeKey, Options};
 use tempfile::TempDir;
 use tokio::sync::mpsc;
 
@@ -18,7 +18,7 @@ struct World {
     bob: Api,
     group: String,
     _relay: Server,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl World {
@@ -51,7 +51,7 @@ impl World {
             bob,
             group: created.group,
             _relay: relay,
-            _folder: folder,
+            folder,
         }
     }
 
@@ -272,4 +272,25 @@ async fn a_text_does_not_overtake_a_file_that_is_still_coming_or_has_broken_off(
     };
     assert!(soon(async { tokio::join!(whole, text) }).await.0.is_ok());
     assert_eq!(world.received().await, ["file", "text"]);
+}
+
+#[tokio::test]
+async fn a_suspended_home_can_be_given_a_key_and_then_resumes_only_with_it() {
+    let world = World::new().await;
+    world.bob.suspend(ready(())).await.unwrap();
+    let (home, key) = (world.folder.path().join("bob"), [7; 32]);
+    let client = Client::open(&home).await.unwrap();
+    let key = HomeKey::from_slice(&key).unwrap();
+    assert!(!format!("{key:?}").contains('7'));
+    client.set_key(key.clone()).await.unwrap();
+    client.close().await.unwrap();
+    let resumed = world.bob.resume().await.map_err(Error::from);
+    assert_eq!(reason(resumed), Reason::HomeKey);
+
+    let mut config = Config::new(Options::home(home));
+    config.key = Some(key);
+    let bob = Api::open(config).await.unwrap();
+    let world = World { bob, ..world };
+    world.send("hello", "a 1 0").await.unwrap();
+    assert_eq!(world.received().await, ["hello"]);
 }

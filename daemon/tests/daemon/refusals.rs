@@ -125,6 +125,7 @@ async fn an_unregistered_home_answers_only_what_can_register_it() {
         no!(api.open_direct(OpenDirectRequest {})),
         no!(api.read_events(ReadEventsRequest {})),
         no!(api.advance_reader(AdvanceReaderRequest {})),
+        no!(api.catch_up(CatchUpRequest {})),
         no!(api.list_readers(ListReadersRequest {})),
         no!(api.forget_reader(ForgetReaderRequest {})),
         no!(api.distrust_contact(DistrustContactRequest {})),

@@ -47,9 +47,11 @@ pub use api::{
     event::{Change, Event, EventKind, Gap, GapCause},
     message::{Attachment, Custom, Draft, Message, MessageState, Page, Reaction, check_key},
     phrase::{Passphrase, RecoveryPhrase},
+    protection::{HomeKey, Protection},
     status::{Distrust, SkipReason, Status},
     view::{
-        Contact, Exported, GroupInfo, Member, MemberDevice, Profile, ReaderInfo, Skipped, Update,
+        Contact, Exported, GroupInfo, Member, MemberDevice, Notification, Notifications, Profile,
+        ReaderInfo, Skipped, Update,
     },
 };
 pub use device::{Bookmark, Device, GroupChange, Posted, Upload};

@@ -8,7 +8,7 @@ use sheaf_crypto::{Secret, aead};
 use sheaf_proto::wire;
 
 use crate::{
-    AccountId, Device, Environment, Error, GroupId, Passphrase,
+    AccountId, Device, Environment, Error, GroupId, Protection,
     account::Account,
     device::import,
     history::History,
@@ -40,7 +40,7 @@ const TABLES: [&[u8; 2]; 19] = [
 pub fn migrate(
     old: &dyn Store,
     new: Backing,
-    passphrase: Option<&Passphrase>,
+    protection: Option<&Protection>,
     mut env: Environment,
 ) -> Result<(), Error> {
     if new.is_set_up()? {
@@ -56,7 +56,7 @@ pub fn migrate(
             "an unreleased build of Sheaf made this home, and only that build can open it";
         return Err(Error::Incompatible(problem.into()));
     }
-    let (lock, vault_key) = Lock::unseal(&slot, generation, passphrase)?;
+    let (lock, vault_key) = Lock::unseal(&slot, generation, protection)?;
     let mut old = Old {
         rows: old,
         vault_key,

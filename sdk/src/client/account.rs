@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sheaf_core::{Device, parse_name};
+use sheaf_core::{Device, HomeKey, Protection, parse_name};
 use sheaf_proto::{Certificate, Invite, Name, wire};
 
 use super::handle::Client;
@@ -63,7 +63,13 @@ impl Client {
 
     /// Locks the home with another passphrase, or with none.
     pub async fn set_passphrase(&self, passphrase: Option<Passphrase>) -> Result<(), Error> {
-        self.shared.set_passphrase(passphrase).await
+        let protection = passphrase.map(Protection::Passphrase);
+        self.shared.set_protection(protection).await
+    }
+
+    /// Locks the home with this key, in place of whatever has locked it so far.
+    pub async fn set_key(&self, key: HomeKey) -> Result<(), Error> {
+        self.shared.set_protection(Some(Protection::Key(key))).await
     }
 
     /// The account's devices that are not revoked, as the relay lists them, oldest first.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::TryFutureExt;
-use sheaf_core::{Completion, Device, Error, Passphrase, Profile, group::Identity};
+use sheaf_core::{Completion, Device, Error, Profile, Protection, group::Identity};
 use sheaf_proto::{Reason, Refusal};
 use tokio::sync::{Notify, oneshot};
 
@@ -171,14 +171,19 @@ impl Shared {
         self.worker.alone(|state| state.alone(Device::erase)).await
     }
 
-    pub(crate) async fn set_passphrase(&self, passphrase: Option<Passphrase>) -> Result<(), Error> {
+    pub(crate) async fn set_protection(&self, protection: Option<Protection>) -> Result<(), Error> {
         let relock = |state: &mut State| {
-            let relocked = state.alone(|device| device.relock(passphrase.as_ref()));
-            // A failure can come after the change is on disk. The old passphrase then no longer opens the home.
-            if relocked.is_err() && !matches!(state.device(), Err(Error::Passphrase(_))) {
+            let relocked = state.alone(|device| device.relock(protection.as_ref()));
+            // A failure can come after the change is on disk. The old secret then no longer opens the home.
+            if relocked.is_err()
+                && !matches!(
+                    state.device(),
+                    Err(Error::Passphrase(_) | Error::HomeKey(_))
+                )
+            {
                 return relocked;
             }
-            state.options.passphrase = passphrase;
+            state.options.protection = protection;
             Ok(())
         };
         self.worker.alone(relock).await

@@ -94,7 +94,7 @@ impl State {
                     self.options.environment(),
                 );
                 Device::load(
-                    Vault::open(backing, self.options.passphrase.as_ref(), &mut env.rng)?,
+                    Vault::open(backing, self.options.protection.as_ref(), &mut env.rng)?,
                     env,
                 )?
             }
@@ -208,7 +208,7 @@ impl State {
         } else {
             self.alone(Device::erase)
         };
-        (self.backing, self.device, self.options.passphrase) = (None, None, None);
+        (self.backing, self.device, self.options.protection) = (None, None, None);
         self.news
             .last_event
             .send_modify(|(_, closed)| *closed = true);

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use sheaf_core::{Backing, Environment, Error, Passphrase, Vault};
+use sheaf_core::{Backing, Environment, Error, Protection, Vault};
 use sheaf_proto::path::expand_home;
 
 use super::{
@@ -20,7 +20,7 @@ const OLD_STORE: &str = "store";
 pub(super) fn open(
     home: &Path,
     create: bool,
-    passphrase: Option<&Passphrase>,
+    protection: Option<&Protection>,
     env: impl Fn() -> Environment,
 ) -> Result<Vault, Error> {
     expand_home(home)
@@ -42,9 +42,9 @@ pub(super) fn open(
     };
     let has_old = exists(&old)?;
     if has_old && !backing.is_set_up()? {
-        sheaf_core::migrate(&Sled::open(&old)?, backing.clone(), passphrase, env())?;
+        sheaf_core::migrate(&Sled::open(&old)?, backing.clone(), protection, env())?;
     }
-    let vault = Vault::open(backing, passphrase, &mut env().rng)?;
+    let vault = Vault::open(backing, protection, &mut env().rng)?;
     if has_old && let Err(error) = sled::destroy(&old) {
         tracing::warn!("{old:?} is no longer needed, and could not be deleted: {error}");
     }

@@ -1,6 +1,6 @@
 //! Where a home is.
 
-use sheaf_core::{Backing, Environment, Error, Passphrase, Vault};
+use sheaf_core::{Backing, Environment, Error, Protection, Vault};
 
 #[derive(Clone)]
 pub(crate) enum Home {
@@ -23,13 +23,13 @@ impl Home {
     pub(crate) fn open(
         &self,
         create: bool,
-        passphrase: Option<&Passphrase>,
+        protection: Option<&Protection>,
         env: impl Fn() -> Environment,
     ) -> Result<Vault, Error> {
         match self {
             #[cfg(not(target_family = "wasm"))]
-            Self::Folder(home) => super::folder::open(home, create, passphrase, env),
-            Self::Open(backing) => Vault::open(backing.clone(), passphrase, &mut env().rng),
+            Self::Folder(home) => super::folder::open(home, create, protection, env),
+            Self::Open(backing) => Vault::open(backing.clone(), protection, &mut env().rng),
         }
     }
 }

@@ -188,7 +188,17 @@ impl Dial<'_> {
             self.address = address;
             let authority = invite.authority().copied();
             let handshake = world.handshake.clone();
-            match tls::connect(&self.address, authority, handshake, *timeout, meter.clone()).await {
+            let (address, roots) = (&self.address, &world.roots);
+            match tls::connect(
+                address,
+                authority,
+                roots,
+                handshake,
+                *timeout,
+                meter.clone(),
+            )
+            .await
+            {
                 Ok(channel) => return Ok(channel),
                 Err(cause) => self.note(&cause),
             }

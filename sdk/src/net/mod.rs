@@ -4,6 +4,8 @@
 mod browser;
 pub(crate) mod channel;
 pub(crate) mod dial;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) mod roots;
 pub(crate) mod rpc;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) mod tls;

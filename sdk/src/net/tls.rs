@@ -16,10 +16,7 @@ use hyper_util::rt::TokioIo;
 use rustls::{
     CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore,
     SignatureScheme, WantsVerifier,
-    client::{
-        WebPkiServerVerifier,
-        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    },
+    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     crypto::{CryptoProvider, WebPkiSupportedAlgorithms, aws_lc_rs},
     pki_types::{CertificateDer, ServerName, UnixTime},
     server::ParsedCertificate,
@@ -35,6 +32,7 @@ use tower::ServiceExt;
 
 use super::{
     channel::{CONNECTION_WINDOW_BYTES, Channel, Meter},
+    roots::{Roots, Verifier},
     websocket,
 };
 
@@ -47,7 +45,6 @@ const NO_FINGERPRINT: &str = "the invite or link has no fingerprint, so it may b
 pub(crate) type Handshake =
     Arc<dyn Fn(Metered, ServerName<'static>, Verifier) -> Securing + Send + Sync>;
 pub(crate) type Securing = BoxFuture<'static, Result<Box<dyn Secured>, BoxError>>;
-type Verifier = Arc<dyn ServerCertVerifier>;
 
 pub(crate) trait Secured: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -57,13 +54,14 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Secured for S {}
 pub(crate) async fn connect(
     address: &str,
     authority: Option<Hash>,
+    roots: &Roots,
     handshake: Handshake,
     timeout: Duration,
     meter: Arc<Meter>,
 ) -> Result<Channel, String> {
     let address = Address::parse(address).map_err(|_| "it is no address")?;
     let attempt = async {
-        let stream = open(address, authority, handshake, meter).await?;
+        let stream = open(address, authority, roots, handshake, meter).await?;
         start_http2(address, stream, timeout).await
     };
     match tokio::time::timeout(timeout / 2, attempt).await {
@@ -76,6 +74,7 @@ pub(crate) async fn connect(
 async fn open(
     address: Address<'_>,
     authority: Option<Hash>,
+    roots: &Roots,
     handshake: Handshake,
     meter: Arc<Meter>,
 ) -> Result<Box<dyn Secured>, BoxError> {
@@ -85,10 +84,10 @@ async fn open(
     let socket = Metered { socket, meter };
     if address.transport == Transport::Direct {
         let name = authority.map_or(host, |_| PINNED_SERVER_NAME).to_owned();
-        return handshake(socket, name.try_into()?, verifier(authority)?).await;
+        return handshake(socket, name.try_into()?, verifier(authority, roots)?).await;
     }
     let connection: Box<dyn Secured> = match address.transport {
-        Transport::Wss => web_handshake(socket, host.to_owned().try_into()?).await?,
+        Transport::Wss => web_handshake(socket, host.to_owned().try_into()?, roots).await?,
         _ if socket.socket.peer_addr()?.ip().to_canonical().is_loopback() => Box::new(socket),
         _ => return Err("this system resolves that name to another machine".into()),
     };
@@ -143,6 +142,7 @@ pub(crate) fn handshake(
 async fn web_handshake(
     socket: Metered,
     name: ServerName<'static>,
+    roots: &Roots,
 ) -> Result<Box<dyn Secured>, BoxError> {
     use aws_lc_rs::kx_group::{SECP256R1, SECP384R1, X25519, X25519MLKEM768};
     let provider = CryptoProvider {
@@ -151,7 +151,7 @@ async fn web_handshake(
     };
     let builder = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?;
-    secure(builder, system_verifier()?, b"http/1.1", socket, name).await
+    secure(builder, roots.verifier()?, b"http/1.1", socket, name).await
 }
 
 async fn secure(
@@ -170,25 +170,16 @@ async fn secure(
     Ok(Box::new(connector.connect(name, socket).await?))
 }
 
-fn verifier(authority: Option<Hash>) -> Result<Verifier, BoxError> {
+fn verifier(authority: Option<Hash>, roots: &Roots) -> Result<Verifier, BoxError> {
     match authority {
         Some(fingerprint) => Ok(Arc::new(PinnedAuthority {
             fingerprint,
             algorithms: aws_lc_rs::default_provider().signature_verification_algorithms,
         })),
-        None => system_verifier().map_err(|why| format!("{why}; {NO_FINGERPRINT}").into()),
+        None => roots
+            .verifier()
+            .map_err(|why| format!("{why}; {NO_FINGERPRINT}").into()),
     }
-}
-
-/// Trusts the authorities that the system does.
-fn system_verifier() -> Result<Verifier, BoxError> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    let provider = aws_lc_rs::default_provider();
-    let builder = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.into());
-    Ok(builder
-        .build()
-        .map_err(|_| "this system trusts no certificate authority")?)
 }
 
 /// Invites have no checksum, so a damaged one first shows as a certificate that nobody vouches for.

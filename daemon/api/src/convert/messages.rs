@@ -68,3 +68,13 @@ fn reaction(reaction: sdk::Reaction) -> api::Reaction {
         by: reaction.by,
     }
 }
+
+pub(crate) fn notification(it: sdk::Notification) -> api::Notification {
+    api::Notification {
+        group: it.group.to_string(),
+        title: it.title,
+        direct: it.direct,
+        invited_by: it.invited_by,
+        message: it.message.map(message),
+    }
+}

@@ -60,6 +60,24 @@ pub(crate) async fn sync(home: Arc<Home>, request: SyncRequest) -> Result<SyncRe
     Ok(SyncResponse {})
 }
 
+pub(crate) async fn catch_up(
+    client: Lease,
+    request: CatchUpRequest,
+) -> Result<CatchUpResponse, Error> {
+    let limit = match request.limit {
+        0 => 50,
+        given => given as usize,
+    };
+    let news = client
+        .catch_up(input::catch_up_time(&request)?, limit)
+        .await?;
+    Ok(CatchUpResponse {
+        notifications: news.items.into_iter().map(convert::notification).collect(),
+        more: news.more,
+        behind: news.behind.map(|it| Error::from(it).reason().into()),
+    })
+}
+
 pub(crate) async fn list_devices(
     home: Arc<Home>,
     _: ListDevicesRequest,

@@ -10,7 +10,10 @@ use std::{
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use sheaf_proto::daemon::{read_attachment_response::Kind, *};
 use sheaf_sdk::{Error as Sdk, GroupId, MessageId, Notice};
-use tokio_util::io::{ReaderStream, StreamReader};
+use tokio_util::{
+    io::{ReaderStream, StreamReader},
+    sync::CancellationToken,
+};
 
 use crate::{
     call::{Replies, Requests, replies},
@@ -42,7 +45,7 @@ pub(crate) async fn send_attachment(
     // The SDK learns only that reading failed. The caller is told why.
     let mut cause = None;
     let (hold, noted) = (requests.hold(), &mut cause);
-    let pieces = pieces(first, requests).map_err(move |error| {
+    let pieces = pieces(first, requests, client.suspension.clone()).map_err(move |error| {
         // The SDK drops its reader once it has copied the file, and in the same poll it gives the
         // message its place in the outbox. So the reader owns the hold on the caller's next call.
         let _ = &hold;
@@ -70,9 +73,17 @@ pub(crate) async fn read_attachment(
     // What can be refused at once is refused with the call, and not on its stream.
     client.message(group, id).await?;
     Ok(replies(async_stream::try_stream! {
-        let mut download = pin!(download(client, group, id));
-        while let Some(kind) = home.until_stopping(download.try_next()).await?? {
-            yield ReadAttachmentResponse { kind: Some(kind) };
+        let mut suspension = client.suspension.clone();
+        let mut pieces = download(client, group, id).boxed();
+        while let Some(kind) = home.until_stopping(pieces.next()).await? {
+            // Only fetching needs the client, so none of the file has been given yet.
+            if kind == Err(Sdk::Closed) && suspension.is_cancelled() {
+                let client = home.transfer_client().await?;
+                suspension = client.suspension.clone();
+                pieces = download(client, group, id).boxed();
+                continue;
+            }
+            yield ReadAttachmentResponse { kind: Some(kind?) };
         }
     }))
 }
@@ -80,6 +91,7 @@ pub(crate) async fn read_attachment(
 fn pieces(
     mut request: SendAttachmentRequest,
     mut requests: Requests<SendAttachmentRequest>,
+    suspension: CancellationToken,
 ) -> impl Stream<Item = Result<Cursor<Vec<u8>>, Error>> {
     async_stream::try_stream! {
         loop {
@@ -91,7 +103,8 @@ fn pieces(
             if request.last {
                 break;
             }
-            request = requests.next(UNFINISHED).await?;
+            let next = suspension.run_until_cancelled(requests.next(UNFINISHED));
+            request = next.await.ok_or(Sdk::Closed)??;
         }
     }
 }
@@ -107,6 +120,7 @@ fn download(
         let reader = loop {
             let notice = tokio::select! {
                 biased;
+                () = client.suspension.cancelled() => Err(Sdk::Closed),
                 notice = notices.next() => notice,
                 reader = &mut opening => break reader,
             };

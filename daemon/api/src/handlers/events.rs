@@ -62,7 +62,7 @@ pub(crate) async fn read_events(
     Ok(replies(async_stream::try_stream! {
         while let Some(event) = home.until_stopping(events.next()).await? {
             if matches!(event, Err(Sdk::Closed)) {
-                // Init has replaced the client.
+                // Init or a suspension has replaced the client.
                 events = reading.resume(home.lasting_client().await?);
                 continue;
             }
@@ -211,7 +211,7 @@ mod tests {
     use sheaf_sdk::Options;
 
     use super::*;
-    use crate::home::Config;
+    use crate::config::Config;
 
     /// A test through a transport cannot hold back the stream's first poll, as a busy machine can.
     #[tokio::test]

@@ -95,6 +95,9 @@ pub enum Error {
     /// The passphrase does not fit the home.
     #[error("the passphrase {0}")]
     Passphrase(String),
+    /// The key from the app's keystore is missing, or does not fit the home.
+    #[error("the home's key {0}")]
+    HomeKey(String),
     /// Another process, or another client in this one, has the home open.
     #[error("{0}")]
     InUse(String),

@@ -4,5 +4,6 @@ pub(crate) mod error;
 pub(crate) mod event;
 pub(crate) mod message;
 pub(crate) mod phrase;
+pub(crate) mod protection;
 pub(crate) mod status;
 pub(crate) mod view;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sheaf_crypto::Secret;
 use sheaf_proto::{text, wire};
 
-use crate::{AccountId, DeviceId, Distrust, Error, GroupId, SkipReason, Status};
+use crate::{AccountId, DeviceId, Distrust, Error, GroupId, Message, SkipReason, Status};
 
 /// Changes to a group. What is not set stays as it is.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -189,4 +189,32 @@ pub struct ReaderInfo {
     pub name: String,
     /// The cursor of the last event that it has handled.
     pub cursor: u64,
+}
+
+/// An unread message of another account that is not blocked, or an invitation that is still open.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Notification {
+    /// Where it belongs.
+    pub group: GroupId,
+    /// For a direct conversation, the other account's name.
+    pub title: String,
+    /// Whether the group is a direct conversation.
+    pub direct: bool,
+    /// Who invited this account, if it has yet to accept.
+    pub invited_by: Option<String>,
+    /// `None` if the news is the invitation itself.
+    pub message: Option<Message>,
+}
+
+/// What the user has yet to be told of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Notifications {
+    /// Oldest first.
+    pub items: Vec<Notification>,
+    /// Whether the home may have more already.
+    pub more: bool,
+    /// Why the device has not caught up with the relay, if it has not.
+    pub behind: Option<Error>,
 }

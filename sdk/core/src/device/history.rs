@@ -169,7 +169,7 @@ impl Device {
         post_id(self.me.certificate.device(), on_the_wire)
     }
 
-    fn viewer(&self) -> Viewer<'_> {
+    pub(super) fn viewer(&self) -> Viewer<'_> {
         Viewer::new(&self.tx, &self.conversations, self.me.certificate.account())
     }
 }

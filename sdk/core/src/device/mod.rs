@@ -7,6 +7,7 @@ mod handover;
 mod history;
 mod incoming;
 mod invitations;
+mod notifications;
 mod outgoing;
 mod profile;
 mod signals;

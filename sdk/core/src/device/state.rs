@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    Effect, Environment, Error, EventKind, GroupId, Passphrase,
+    Effect, Environment, Error, EventKind, GroupId, Protection,
     account::Account,
     contacts::Contacts,
     conversations::Conversations,
@@ -90,9 +90,9 @@ impl Device {
         self.tx.vault.erase(&mut self.tx.env.rng)
     }
 
-    /// Locks the home with another passphrase, or with none.
-    pub fn relock(&mut self, passphrase: Option<&Passphrase>) -> Result<(), Error> {
-        self.tx.vault.relock(passphrase, &mut self.tx.env.rng)
+    /// Locks the home with something else, or with nothing.
+    pub fn relock(&mut self, protection: Option<&Protection>) -> Result<(), Error> {
+        self.tx.vault.relock(protection, &mut self.tx.env.rng)
     }
 
     /// Gives the store its first key, which ends a migration.

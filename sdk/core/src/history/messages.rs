@@ -344,7 +344,7 @@ impl History {
     }
 
     /// Whether it is unread until this account has read up to it.
-    fn counts(&self, message: &StoredMessage) -> bool {
+    pub(crate) fn counts(&self, message: &StoredMessage) -> bool {
         message.post.is_some() && message.account != self.own
     }
 }

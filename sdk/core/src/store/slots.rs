@@ -1,4 +1,4 @@
-//! The vault key's place outside the database, and the passphrase that may lock it.
+//! The vault key's place outside the database, and the passphrase or key that may lock it.
 
 use std::sync::Arc;
 
@@ -7,12 +7,16 @@ use sheaf_crypto::{Secret, aead, rand_core::CryptoRng};
 use zeroize::Zeroizing;
 
 use super::backend::Store;
-use crate::{Error, Passphrase};
+use crate::{Error, HomeKey, Passphrase, Protection};
 
 /// The version of everything in a home. Every release keeps it in the first byte of a slot.
 pub const FORMAT: u8 = 2;
-/// Version, whether locked, salt.
+/// Version, kind of lock, salt.
 const HEADER_BYTES: usize = 18;
+/// The kinds of lock.
+const UNLOCKED: u8 = 0;
+const PASSPHRASE: u8 = 1;
+const KEY: u8 = 2;
 /// The length of a [`Slot`].
 pub const SLOT_BYTES: usize = HEADER_BYTES + 32 + aead::OVERHEAD;
 
@@ -57,38 +61,42 @@ impl Slots for StoredSlots {
     }
 }
 
-/// What seals the vault key: a key from a passphrase, or a known one that serves as a checksum.
+/// What seals the vault key: a key from a passphrase or from the app's key, or a known one that
+/// serves as a checksum.
 pub(crate) struct Lock {
-    salt: Option<[u8; 16]>,
+    kind: u8,
+    salt: [u8; 16],
     key: Secret,
 }
 
 impl Lock {
     pub(super) fn new(
-        passphrase: Option<&Passphrase>,
+        protection: Option<&Protection>,
         rng: &mut dyn CryptoRng,
     ) -> Result<Self, Error> {
         let mut salt = [0; 16];
         rng.fill_bytes(&mut salt);
-        passphrase.map_or(Ok(Self::none()), |passphrase| {
-            Self::derive(passphrase.expose()?, salt)
-        })
+        match protection {
+            None => Ok(Self::none()),
+            Some(Protection::Passphrase(passphrase)) => Self::derive(passphrase.expose()?, salt),
+            Some(Protection::Key(key)) => Ok(Self::of_key(key, salt)),
+        }
     }
 
     pub(super) fn seal(&self, key: &Secret, generation: u64, rng: &mut dyn CryptoRng) -> Slot {
         let mut slot = Slot::new([0; SLOT_BYTES]);
-        slot[..2].copy_from_slice(&[FORMAT, self.salt.is_some().into()]);
-        slot[2..HEADER_BYTES].copy_from_slice(&self.salt.unwrap_or_default());
+        slot[..2].copy_from_slice(&[FORMAT, self.kind]);
+        slot[2..HEADER_BYTES].copy_from_slice(&self.salt);
         let sealed = aead::seal(&self.key, &generation.to_be_bytes(), key.expose(), rng);
         slot[HEADER_BYTES..].copy_from_slice(&Zeroizing::new(sealed));
         slot
     }
 
-    /// A passphrase for a store that has none is an error: its owner believes it locked.
+    /// A passphrase or a key for a store that has none is an error: its owner believes it locked.
     pub(crate) fn unseal(
         slot: &Slot,
         generation: u64,
-        passphrase: Option<&Passphrase>,
+        protection: Option<&Protection>,
     ) -> Result<(Self, Secret), Error> {
         let mut salt = [0; 16];
         salt.copy_from_slice(&slot[2..HEADER_BYTES]);
@@ -96,20 +104,25 @@ impl Lock {
             let key = aead::open(&lock.key, &generation.to_be_bytes(), &slot[HEADER_BYTES..]);
             key.and_then(|key| Secret::from_slice(key.expose())).ok()
         };
-        let passphrase = match (slot[0], slot[1], passphrase) {
-            (1..=FORMAT, 1, Some(it)) => it,
-            (1..=FORMAT, 0, None) => {
-                let key = open(&Self::none()).ok_or_else(|| Error::damaged("its key file"))?;
-                return Ok((Self::none(), key));
+        let (lock, misfit) = match ((1..=FORMAT).contains(&slot[0]), slot[1], protection) {
+            (true, UNLOCKED, None) => (Self::none(), Error::damaged("its key file")),
+            (true, KEY, Some(Protection::Key(key))) => {
+                (Self::of_key(key, salt), Error::HomeKey("is wrong".into()))
             }
-            (1..=FORMAT, 0, Some(_)) => {
-                return Err(Error::Passphrase("is given, but the home has none".into()));
+            (true, PASSPHRASE, Some(Protection::Passphrase(passphrase))) => {
+                return Self::try_forms(passphrase, salt, open);
             }
-            (1..=FORMAT, 1, None) => {
-                return Err(Error::Passphrase("is needed to open this home".into()));
-            }
-            _ => return Err(Error::damaged("its key file")),
+            (true, kind, given) => return Err(other_lock(kind, given)),
+            (false, ..) => return Err(Error::damaged("its key file")),
         };
+        open(&lock).map(|key| (lock, key)).ok_or(misfit)
+    }
+
+    fn try_forms(
+        passphrase: &Passphrase,
+        salt: [u8; 16],
+        open: impl Fn(&Self) -> Option<Secret>,
+    ) -> Result<(Self, Secret), Error> {
         // Whichever form opens the slot, the first seals the next key. A home that was locked with
         // a file's blank lines then also opens at the prompt.
         let mut first = None;
@@ -126,8 +139,17 @@ impl Lock {
 
     fn none() -> Self {
         Self {
-            salt: None,
+            kind: UNLOCKED,
+            salt: [0; 16],
             key: Secret::zero(),
+        }
+    }
+
+    fn of_key(key: &HomeKey, salt: [u8; 16]) -> Self {
+        Self {
+            kind: KEY,
+            salt,
+            key: key.derive(&salt),
         }
     }
 
@@ -140,9 +162,23 @@ impl Lock {
         });
         let key = derived.ok().and_then(|()| Secret::from_slice(&*key).ok());
         Ok(Self {
-            salt: Some(salt),
+            kind: PASSPHRASE,
+            salt,
             key: key.ok_or_else(|| Error::Passphrase("could not be hashed".into()))?,
         })
+    }
+}
+
+/// The error for a home whose kind of lock is not what was given.
+fn other_lock(kind: u8, given: Option<&Protection>) -> Error {
+    match (kind, given) {
+        (PASSPHRASE, _) => Error::Passphrase("is needed to open this home".into()),
+        (KEY, _) => Error::HomeKey("is needed, which the app that made the home has".into()),
+        (UNLOCKED, Some(Protection::Key(_))) => {
+            Error::HomeKey("is given, but the home is not locked".into())
+        }
+        (UNLOCKED, _) => Error::Passphrase("is given, but the home has none".into()),
+        _ => Error::damaged("its key file"),
     }
 }
 
@@ -153,7 +189,8 @@ mod tests {
     #[test]
     fn a_home_that_was_locked_with_blank_lines_opens_and_is_then_locked_without() {
         let (rng, key) = (&mut rand::rng(), Secret::from_slice(&[7; 32]).unwrap());
-        let unseal = |slot, text| Lock::unseal(slot, 1, Some(&Passphrase::new(text).unwrap()));
+        let typed = |text| Protection::Passphrase(Passphrase::new(text).unwrap());
+        let unseal = |slot, text| Lock::unseal(slot, 1, Some(&typed(text)));
         let [old, blank] = ["pw\r\n", "\n"].map(|text| {
             let lock = Lock::derive(text.as_bytes(), [1; 16]).unwrap();
             lock.seal(&key, 1, rng)

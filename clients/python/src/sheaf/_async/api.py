@@ -22,6 +22,9 @@ class Api:
     async def sync(self, request: pb.SyncRequest) -> pb.SyncResponse:
         return await self._session.call(request, pb.SyncResponse)
 
+    async def catch_up(self, request: pb.CatchUpRequest) -> pb.CatchUpResponse:
+        return await self._session.call(request, pb.CatchUpResponse)
+
     async def resolve_group(self, request: pb.ResolveGroupRequest) -> pb.ResolveGroupResponse:
         return await self._session.call(request, pb.ResolveGroupResponse)
 

@@ -23,6 +23,9 @@ class Api:
     def sync(self, request: pb.SyncRequest) -> pb.SyncResponse:
         return self._session.call(request, pb.SyncResponse)
 
+    def catch_up(self, request: pb.CatchUpRequest) -> pb.CatchUpResponse:
+        return self._session.call(request, pb.CatchUpResponse)
+
     def resolve_group(self, request: pb.ResolveGroupRequest) -> pb.ResolveGroupResponse:
         return self._session.call(request, pb.ResolveGroupResponse)
 

@@ -6,7 +6,7 @@ use sheaf_crypto::{Secret, rand_core::CryptoRng};
 
 use super::rows::{Backing, SEGMENT, Vault};
 use crate::{
-    Error, Passphrase,
+    Error, Protection,
     store::{
         backend::{Changes, Order, Store},
         key::{Key, Table, number, split_number},
@@ -54,13 +54,13 @@ impl Vault {
     /// Opens the store, or sets it up if it is empty.
     pub fn open(
         backing: Backing,
-        passphrase: Option<&Passphrase>,
+        protection: Option<&Protection>,
         rng: &mut dyn CryptoRng,
     ) -> Result<Self, Error> {
         let Some(stored) = backing.rows.get(&Table::Generation.key(&[]).0)? else {
             let mut vault = Self::unopened(
                 backing,
-                (Lock::new(passphrase, rng)?, 0),
+                (Lock::new(protection, rng)?, 0),
                 Secret::random(rng),
                 rng,
             );
@@ -72,7 +72,7 @@ impl Vault {
             .map_err(|_| Error::damaged("its key number"))?;
         let generation = u64::from_be_bytes(generation);
         let (lock, vault_key) =
-            Lock::unseal(&backing.slots.read(generation)?, generation, passphrase)?;
+            Lock::unseal(&backing.slots.read(generation)?, generation, protection)?;
         let mut vault = Self {
             vault_key,
             ..Self::unopened(backing, (lock, generation), Secret::zero(), rng)
@@ -124,13 +124,13 @@ impl Vault {
         }
     }
 
-    /// Locks the store with another passphrase, or with none.
+    /// Locks the store with something else, or with nothing.
     pub(crate) fn relock(
         &mut self,
-        passphrase: Option<&Passphrase>,
+        protection: Option<&Protection>,
         rng: &mut dyn CryptoRng,
     ) -> Result<(), Error> {
-        self.lock = Lock::new(passphrase, rng)?;
+        self.lock = Lock::new(protection, rng)?;
         self.rekey(rng)
     }
 

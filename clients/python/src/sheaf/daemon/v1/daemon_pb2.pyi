@@ -116,6 +116,8 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     """The call that "sheaf-order" names as this one's predecessor was not stored within a second. Any
     call that gets this can be made again at once.
     """
+    REASON_HOME_KEY: _Reason.ValueType  # 32
+    """The key from an app's keystore is missing or does not fit the home."""
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
     """Why a call was refused, or why a request is still queued. A refused call did nothing. The
@@ -191,6 +193,8 @@ REASON_OUT_OF_ORDER: Reason.ValueType  # 31
 """The call that "sheaf-order" names as this one's predecessor was not stored within a second. Any
 call that gets this can be made again at once.
 """
+REASON_HOME_KEY: Reason.ValueType  # 32
+"""The key from an app's keystore is missing or does not fit the home."""
 Global___Reason: _TypeAlias = Reason  # noqa: Y015
 
 class _GroupStatus:
@@ -1757,6 +1761,47 @@ class Reader(_message.Message):
 Global___Reader: _TypeAlias = Reader  # noqa: Y015
 
 @_typing.final
+class Notification(_message.Message):
+    """An unread message of another account that is not blocked, or an invitation that is still open."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    DIRECT_FIELD_NUMBER: _builtins.int
+    INVITED_BY_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    title: _builtins.str
+    """For a direct conversation, the other account's name."""
+    direct: _builtins.bool
+    """Whether the group is a direct conversation."""
+    invited_by: _builtins.str
+    """Who invited this account, if it has yet to accept."""
+    @_builtins.property
+    def message(self) -> Global___Message:
+        """Absent if the news is the invitation itself."""
+
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        title: _builtins.str = ...,
+        direct: _builtins.bool = ...,
+        invited_by: _builtins.str | None = ...,
+        message: Global___Message | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_invited_by", b"_invited_by", "invited_by", b"invited_by", "message", b"message"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_invited_by", b"_invited_by", "direct", b"direct", "group", b"group", "invited_by", b"invited_by", "message", b"message", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__invited_by: _TypeAlias = _typing.Literal["invited_by"]  # noqa: Y015
+    _WhichOneofArgType__invited_by: _TypeAlias = _typing.Literal["_invited_by", b"_invited_by"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__invited_by) -> _WhichOneofReturnType__invited_by | None: ...
+
+Global___Notification: _TypeAlias = Notification  # noqa: Y015
+
+@_typing.final
 class GetStatusRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1903,6 +1948,64 @@ class SyncResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SyncResponse: _TypeAlias = SyncResponse  # noqa: Y015
+
+@_typing.final
+class CatchUpRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIMEOUT_MS_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    timeout_ms: _builtins.int
+    """How long it may take. At most 60,000; 0 means 10,000."""
+    limit: _builtins.int
+    """How many notifications to give. At most 1,000; 0 means 50. Large messages come in fewer."""
+    def __init__(
+        self,
+        *,
+        timeout_ms: _builtins.int = ...,
+        limit: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "timeout_ms", b"timeout_ms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CatchUpRequest: _TypeAlias = CatchUpRequest  # noqa: Y015
+
+@_typing.final
+class CatchUpResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NOTIFICATIONS_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
+    BEHIND_FIELD_NUMBER: _builtins.int
+    more: _builtins.bool
+    """Whether the home may have more already, for a further call."""
+    behind: Global___Reason.ValueType
+    """Why the device has not caught up with the relay, such as REASON_OFFLINE; absent if it has. The
+    notifications are then those that had arrived.
+    """
+    @_builtins.property
+    def notifications(self) -> _containers.RepeatedCompositeFieldContainer[Global___Notification]:
+        """Oldest first."""
+
+    def __init__(
+        self,
+        *,
+        notifications: _abc.Iterable[Global___Notification] | None = ...,
+        more: _builtins.bool = ...,
+        behind: Global___Reason.ValueType | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_behind", b"_behind", "behind", b"behind"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_behind", b"_behind", "behind", b"behind", "more", b"more", "notifications", b"notifications"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__behind: _TypeAlias = _typing.Literal["behind"]  # noqa: Y015
+    _WhichOneofArgType__behind: _TypeAlias = _typing.Literal["_behind", b"_behind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__behind) -> _WhichOneofReturnType__behind | None: ...
+
+Global___CatchUpResponse: _TypeAlias = CatchUpResponse  # noqa: Y015
 
 @_typing.final
 class ResolveGroupRequest(_message.Message):
