@@ -1,10 +1,11 @@
 # `make test` needs only Rust and a C compiler. Checks whose tools are missing say so and are
 # skipped, except when CI is set.
 
-CLIENTS := python typescript go
+CLIENTS := python typescript go kotlin
 TOOL_python := python3
 TOOL_typescript := npm
 TOOL_go := go
+TOOL_kotlin := mvn
 FOUND := $(foreach it,$(CLIENTS),$(if $(shell command -v $(TOOL_$(it))),$(it)))
 MISSING := $(foreach it,$(filter-out $(FOUND),$(CLIENTS)),$(TOOL_$(it)))
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
@@ -15,6 +16,7 @@ unexport MAKEFLAGS MFLAGS
 
 .PHONY: test test-rust test-cluster test-constant-time test-clients test-planted-bugs lint lint-rust lint-wasm lint-alone lint-apart lint-clients bench programs tools
 .PHONY: $(CLIENTS:%=test-%) $(CLIENTS:%=lint-%) test-web lint-web lint-deploy
+.PHONY: test-swift bindgen lint-phones
 
 test: test-rust test-cluster test-constant-time test-clients test-web
 
@@ -36,17 +38,23 @@ test-constant-time:
 test-planted-bugs:
 	integration-tests/simulation/planted-bugs
 
-test-clients: tools $(FOUND:%=test-%)
+test-clients: tools test-swift $(FOUND:%=test-%)
 	$(if $(filter python,$(FOUND)),$(MAKE) -C integration-tests/languages test SHEAF_BIN="$(SHEAF_BIN)")
 
-$(CLIENTS:%=test-%): test-%: programs
+$(CLIENTS:%=test-%) test-swift: test-%: programs
 	$(MAKE) -C clients/$* test SHEAF_BIN="$(SHEAF_BIN)"
+
+# Both need it, and must not build it side by side.
+test-kotlin test-swift: bindgen
+
+bindgen:
+	$(MAKE) -C clients/swift bindgen
 
 test-web: tools programs
 	$(if $(filter typescript,$(FOUND)),$(MAKE) -C clients/web test SHEAF_BIN="$(SHEAF_BIN)")
 
 programs:
-	cargo build --workspace --all-features --locked --bins --examples
+	cargo build --workspace --all-features --locked --lib --bins --examples
 
 lint: lint-rust lint-wasm lint-alone lint-apart lint-clients lint-web lint-deploy
 	cd crypto/model && ruff check . && mypy .
@@ -60,6 +68,13 @@ lint-rust:
 # The core must build where there are no files, sockets, threads or clock.
 lint-wasm:
 	cargo clippy --locked -p sheaf-core --target wasm32-unknown-unknown -- -D warnings
+
+# Not part of `lint`, since it checks every dependency twice more. It needs the two targets, but no NDK
+# and no Xcode: `true` stands in for the C compiler, whose output a check does not use.
+lint-phones:
+	for target in aarch64-linux-android aarch64-apple-ios; do \
+		TARGET_CC=true TARGET_AR=true cargo clippy --locked -p sheaf-ffi --target $$target -- -D warnings || exit; \
+	done
 
 # In a workspace build one crate's features hide what another has forgotten to ask for. So each crate
 # is checked alone, and then with each feature that the docs name.

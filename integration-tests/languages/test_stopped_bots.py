@@ -51,7 +51,7 @@ def kill(bot: subprocess.Popen[str]) -> None:
     bot.wait()
 
 
-@pytest.mark.parametrize("language", ["rust", *HOSTED])
+@pytest.mark.parametrize("language", ["rust", "kotlin", *HOSTED])
 def test_a_bot_answers_what_it_was_sent_while_stopped(world: World, bots: dict[str, Path], language: str) -> None:
     chat = Chat(world, bots, language)
     chat.ask(20)
@@ -67,7 +67,7 @@ def test_a_bot_answers_what_it_was_sent_while_stopped(world: World, bots: dict[s
         assert [it.text for it in left if it.text and not it.own] in ([], ["question 21"])
 
 
-@pytest.mark.parametrize("language", ["rust", *HOSTED])
+@pytest.mark.parametrize("language", ["rust", "kotlin", *HOSTED])
 def test_a_bot_that_is_killed_amid_its_backlog_answers_once(world: World, bots: dict[str, Path], language: str) -> None:
     chat = Chat(world, bots, language)
     chat.ask(40)
