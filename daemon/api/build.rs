@@ -55,10 +55,11 @@ fn entry(method: &MethodDescriptor) -> String {
             streams_requests: {streams_requests},
             ordered: {ordered},
             group: {group},
-            start: |call| Box::pin(async {{
-                let handler = crate::handlers::{handler};
-                let answer = call.{serve}::<{context}, sheaf_proto::daemon::{request}, _, _>(handler);
-                Ok(crate::call::{answer}::<sheaf_proto::daemon::{response}>(answer.await?))
+            start: |call| call.{serve}::<{context}, sheaf_proto::daemon::{request}>(|context, request| {{
+                let answer = crate::handlers::{handler}(context, request);
+                Box::pin(async {{
+                    Ok(crate::call::{answer}::<sheaf_proto::daemon::{response}>(answer.await?))
+                }})
             }}),
         }}",
         handler = name.to_snake_case(),

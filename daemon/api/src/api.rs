@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, future::BoxFuture};
+use futures_util::{Stream, StreamExt};
 
 use crate::{
-    call::{Call, Responses},
+    call::{Call, Responses, Work},
     config::Config,
     error::Error,
     home::Home,
@@ -27,7 +27,7 @@ pub struct Method {
     ordered: bool,
     /// Reads that group from its first request.
     group: fn(&[u8]) -> Option<String>,
-    start: fn(Call) -> BoxFuture<'static, Result<Responses, Error>>,
+    start: fn(Call) -> Work,
 }
 
 impl Api {

@@ -13,6 +13,7 @@ use std::{
 use bytes::Bytes;
 use futures_util::{
     Stream, StreamExt, TryStreamExt,
+    future::BoxFuture,
     stream::{self, BoxStream},
 };
 use prost::Message;
@@ -54,31 +55,41 @@ pub(crate) struct Hold {
     broken: Arc<AtomicBool>,
 }
 
+/// A call at work. Handlers are boxed as these, so that the code around them is compiled only once.
+pub(crate) type Work = BoxFuture<'static, Result<Responses, Error>>;
+
+type Handler<C> = Box<dyn FnOnce(C) -> Work + Send>;
+
 impl Call {
-    pub(crate) async fn one_request<C: FromHome, Q: Message + Default, A, F>(
+    pub(crate) fn one_request<C: FromHome, Q: Message + Default + 'static>(
         self,
-        handler: impl FnOnce(C, Q) -> F,
-    ) -> Result<A, Error>
-    where
-        F: Future<Output = Result<A, Error>>,
-    {
-        let mut requests = Requests::new(&self.home, self.requests, Hold::default());
-        let request = requests.next("the call has no request").await?;
-        let work = |context| handler(context, request);
-        in_order(&self.home, self.position, Hold::default(), work).await
+        handler: impl FnOnce(C, Q) -> Work + Send + 'static,
+    ) -> Work {
+        self.after_request(Box::new(|bytes| {
+            let request = decode(bytes)?;
+            Ok(Box::new(|context| handler(context, request)))
+        }))
     }
 
-    pub(crate) async fn many_requests<C: FromHome, Q: Message + Default, A, F>(
+    pub(crate) fn many_requests<C: FromHome, Q: 'static>(
         self,
-        handler: impl FnOnce(C, Requests<Q>) -> F,
-    ) -> Result<A, Error>
-    where
-        F: Future<Output = Result<A, Error>>,
-    {
+        handler: impl FnOnce(C, Requests<Q>) -> Work + Send + 'static,
+    ) -> Work {
         let hold = Hold::default();
         let requests = Requests::new(&self.home, self.requests, hold.clone());
-        let work = |context| handler(context, requests);
-        in_order(&self.home, self.position, hold, work).await
+        let handler = Box::new(|context| handler(context, requests));
+        Box::pin(in_order(self.home, self.position, hold, handler))
+    }
+
+    fn after_request<C: FromHome>(
+        self,
+        prepare: Box<dyn FnOnce(Bytes) -> Result<Handler<C>, Error> + Send>,
+    ) -> Work {
+        Box::pin(async move {
+            let mut requests = Requests::<()>::new(&self.home, self.requests, Hold::default());
+            let handler = prepare(requests.next_encoded("the call has no request").await?)?;
+            in_order(self.home, self.position, Hold::default(), handler).await
+        })
     }
 }
 
@@ -86,17 +97,17 @@ impl Call {
 ///
 /// The SDK gives a request its place in the outbox when its future is first polled. So the turn is
 /// passed on after that one poll, and no call waits for another's disk write or for the relay.
-async fn in_order<C: FromHome, A, F: Future<Output = Result<A, Error>>>(
-    home: &Arc<Home>,
+async fn in_order<C: FromHome>(
+    home: Arc<Home>,
     position: Option<Position>,
     hold: Hold,
-    handler: impl FnOnce(C) -> F,
-) -> Result<A, Error> {
+    handler: Handler<C>,
+) -> Result<Responses, Error> {
     let turn = match position {
         Some(position) => Some(home.until_stopping(home.order.turn(position)).await??),
         None => None,
     };
-    let context = C::from_home(home).await;
+    let context = C::from_home(&home).await;
     turn.iter().try_for_each(|it| home.order.confirm(it))?;
     let mut work = pin!(async { handler(context?).await });
     let mut unpassed = turn.as_ref();
@@ -115,7 +126,7 @@ async fn in_order<C: FromHome, A, F: Future<Output = Result<A, Error>>>(
     .await
 }
 
-impl<T: Message + Default> Requests<T> {
+impl<T> Requests<T> {
     fn new(
         home: &Arc<Home>,
         encoded: BoxStream<'static, Result<Bytes, Error>>,
@@ -130,13 +141,18 @@ impl<T: Message + Default> Requests<T> {
     }
 
     /// Gives the next request. If there is none, the call is refused with the words in `missing`.
-    pub(crate) async fn next(&mut self, missing: &str) -> Result<T, Error> {
+    pub(crate) async fn next(&mut self, missing: &str) -> Result<T, Error>
+    where
+        T: Message + Default,
+    {
+        decode(self.next_encoded(missing).await?)
+    }
+
+    async fn next_encoded(&mut self, missing: &str) -> Result<Bytes, Error> {
         let next = self.home.until_stopping(self.encoded.next()).await;
         let broken = !matches!(next, Ok(Some(Ok(_))));
         self.hold.broken.fetch_or(broken, SeqCst);
-        let bytes = next?.ok_or_else(|| input::invalid(missing))??;
-        let malformed = |error| input::invalid(format_args!("the request is malformed: {error}"));
-        Ok(T::decode(bytes).map_err(malformed)?)
+        next?.ok_or_else(|| input::invalid(missing))?
     }
 
     pub(crate) fn hold(&self) -> Hold {
@@ -156,6 +172,11 @@ pub(crate) fn replies<T>(
     stream: impl Stream<Item = Result<T, sheaf_sdk::Error>> + Send + 'static,
 ) -> Replies<T> {
     stream.boxed()
+}
+
+fn decode<T: Message + Default>(bytes: Bytes) -> Result<T, Error> {
+    let malformed = |error| input::invalid(format_args!("the request is malformed: {error}"));
+    Ok(T::decode(bytes).map_err(malformed)?)
 }
 
 fn encode(response: impl Message) -> Bytes {

@@ -76,7 +76,7 @@ impl Deref for TransferLease {
 }
 
 /// What a handler can take as its first parameter.
-pub(crate) trait FromHome: Sized {
+pub(crate) trait FromHome: Sized + Send + 'static {
     fn from_home(home: &Arc<Home>) -> impl Future<Output = Result<Self, Error>> + Send;
 }
 
