@@ -6,7 +6,7 @@ use sheaf_core::{Error, SLOT_BYTES, Slot, Slots};
 
 use super::{
     error::convert,
-    slot::{KEY_FILE, KEY_FILE_BYTES, check_format, offset},
+    slot::{KEY_FILE, SPACING, check_format, offset},
 };
 
 /// The file `key` in a home folder.
@@ -31,8 +31,8 @@ impl KeyFile {
     pub(super) fn open(home: &Path) -> Result<Self, Error> {
         let file = sheaf_disk::open_private(&home.join(KEY_FILE)).map_err(convert)?;
         let make_room = || {
-            if file.metadata()?.len() < KEY_FILE_BYTES {
-                file.set_len(KEY_FILE_BYTES)?;
+            if file.metadata()?.len() < 2 * SPACING {
+                file.set_len(2 * SPACING)?;
                 file.sync_all()?;
                 File::open(home)?.sync_all()?;
             }

@@ -3,9 +3,8 @@
 use sheaf_core::{Error, HOME_FORMAT};
 
 /// Each slot has a block to itself, so a torn write cannot reach the other.
-const SPACING: u64 = 4_096;
+pub(super) const SPACING: u64 = 4_096;
 pub(super) const KEY_FILE: &str = "key";
-pub(super) const KEY_FILE_BYTES: u64 = 2 * SPACING;
 
 pub(super) fn offset(generation: u64) -> u64 {
     generation % 2 * SPACING

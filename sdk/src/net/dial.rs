@@ -10,7 +10,6 @@ use sheaf_proto::{Invite, Realm, Reason, VERSION, websocket_url, wire};
 use super::{
     channel::{Channel, Meter},
     rpc::{Failure, Following, Rpc},
-    tls,
 };
 use crate::{Options, Traffic, options::World};
 
@@ -107,6 +106,18 @@ impl Dialer {
         }
     }
 
+    #[cfg(not(target_family = "wasm"))]
+    async fn connect(&self, address: &str) -> Result<Channel, String> {
+        let (authority, meter) = (self.invite.authority().copied(), self.meter.clone());
+        let (roots, handshake) = (&self.world.roots, self.world.handshake.clone());
+        super::tls::connect(address, authority, roots, handshake, self.timeout, meter).await
+    }
+
+    #[cfg(target_family = "wasm")]
+    async fn connect(&self, address: &str) -> Result<Channel, String> {
+        super::browser::connect(address, self.timeout, self.meter.clone()).await
+    }
+
     #[cfg(feature = "testing")]
     pub(crate) async fn channel(&self) -> Result<Channel, Error> {
         self.dial().channel().await
@@ -174,31 +185,12 @@ impl Dial<'_> {
     }
 
     async fn channel(&mut self) -> Result<Channel, Error> {
-        let Dialer {
-            invite,
-            timeout,
-            world,
-            meter,
-            ..
-        } = self.dialer;
         while let Some(address) = self.untried.next() {
-            if let Some(channel) = &world.channel {
+            if let Some(channel) = &self.dialer.world.channel {
                 return Ok(channel());
             }
             self.address = address;
-            let authority = invite.authority().copied();
-            let handshake = world.handshake.clone();
-            let (address, roots) = (&self.address, &world.roots);
-            match tls::connect(
-                address,
-                authority,
-                roots,
-                handshake,
-                *timeout,
-                meter.clone(),
-            )
-            .await
-            {
+            match self.dialer.connect(&self.address).await {
                 Ok(channel) => return Ok(channel),
                 Err(cause) => self.note(&cause),
             }

@@ -15,6 +15,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use wasm_bindgen::prelude::wasm_bindgen;
+use zeroize::Zeroizing;
 
 /// How long closing lets the requests under way wait for the relay. Then they stay queued.
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
@@ -46,7 +47,8 @@ pub struct Home(Api);
 impl Home {
     /// Opens the home of this name in the origin's private file system.
     pub async fn open(name: &str, passphrase: Option<String>) -> Result<Self, Failure> {
-        let passphrase = passphrase.map(Passphrase::new).transpose()?;
+        let passphrase = passphrase.map(|it| Passphrase::new(&Zeroizing::new(it)));
+        let passphrase = passphrase.transpose()?;
         let mut config = Config::new(Options::in_origin(name).await?);
         config.passphrase = passphrase;
         Ok(Self(Api::open(config).await?))

@@ -11,7 +11,6 @@ use web_sys::{BinaryType, MessageEvent, WebSocket, js_sys::Uint8Array};
 
 use crate::{net::channel::Meter, runtime::spawn};
 
-const PROTOCOL: &str = "sheaf.v1";
 const MESSAGE_BYTES: usize = 64 << 10;
 /// A browser keeps from a page why a connection has failed.
 const REFUSED: &str = "the WebSocket did not open; the relay is out of reach, or does not allow \
@@ -46,7 +45,7 @@ struct Socket {
 
 impl Socket {
     async fn open(url: &str) -> Option<Self> {
-        let socket = WebSocket::new_with_str(url, PROTOCOL).ok()?;
+        let socket = WebSocket::new_with_str(url, sheaf_proto::WEBSOCKET_PROTOCOL).ok()?;
         socket.set_binary_type(BinaryType::Arraybuffer);
         let (sender, events) = mpsc::unbounded_channel();
         let listener = Closure::<dyn Fn(_)>::new(move |event: web_sys::Event| {
