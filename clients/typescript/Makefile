@@ -8,7 +8,7 @@ TOOLS := node_modules/.package-lock.json
 PACKAGE := build/sheaf-client.tgz
 COMPILED := build/js/examples/echo.js
 
-.PHONY: test lint tools generate package bot
+.PHONY: test lint tools generate module package bot
 .DELETE_ON_ERROR:
 
 test: bot
@@ -27,6 +27,10 @@ tools: $(TOOLS)
 generate: $(TOOLS)
 	$(BIN)/buf generate
 
+# What runs in a browser. It needs clang and Rust's wasm32 target, and `package` takes it if it is there.
+module:
+	../../sdk/web/build wasm
+
 package: $(PACKAGE)
 
 bot: build/echo
@@ -35,7 +39,7 @@ $(TOOLS): package.json package-lock.json
 	$(NPM) ci $(INSTALL)
 	touch $@
 
-$(PACKAGE): $(TOOLS) tsconfig.json README.md $(shell find src)
+$(PACKAGE): $(TOOLS) tsconfig.json README.md $(shell find src wasm -type f)
 	rm -rf dist
 	mkdir -p build
 	$(NPM) pack --pack-destination build

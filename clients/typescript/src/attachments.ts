@@ -1,18 +1,13 @@
-import { createReadStream } from "node:fs";
-import { stat } from "node:fs/promises";
-import { basename } from "node:path";
-
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { ConnectError } from "@connectrpc/connect";
 
 import { Reason, type SendAttachmentRequestSchema } from "./api.js";
 import { Calls, keyOrRandom } from "./calls.js";
+import type { Paths, Source } from "./endpoint.js";
 import { RefusedError } from "./errors.js";
-import { saveInto } from "./folder.js";
 import type { MessageRef, SendOptions, Sent } from "./messages.js";
 import type { CallOptions } from "./options.js";
 import { Scope } from "./scope.js";
-import { expandHome } from "./system.js";
 
 const CHUNK_BYTES = 256 << 10;
 
@@ -30,27 +25,20 @@ export interface TransferOptions extends CallOptions {
 export interface AttachmentOptions extends SendOptions, TransferOptions {
   /** A caption. */
   text?: string | undefined;
-  /** By default, the last part of the path. */
+  /** By default, the last part of the path, or the name of a `File`. */
   name?: string | undefined;
-  /** Such as "image/png"; by default, "application/octet-stream". */
+  /** Such as "image/png"; by default, a `Blob`'s type or else "application/octet-stream". */
   mediaType?: string | undefined;
-}
-
-/** Bytes that can be read again for another attempt. */
-interface Source {
-  name: string;
-  size: number;
-  read(): AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 }
 
 type Upload = MessageInitShape<typeof SendAttachmentRequestSchema>;
 
 /** Files that come with messages. They pass through in pieces, whatever their size. */
 export class Attachments extends Calls {
-  /** Sends the file at a path, or these bytes. */
+  /** Sends the file at a path, these bytes, or a `Blob` such as a `File` that the user has picked. */
   async send(
     group: string,
-    file: string | Uint8Array,
+    file: string | Uint8Array | Blob,
     options: AttachmentOptions = {},
   ): Promise<Sent> {
     const { text, replyTo, custom } = options;
@@ -59,7 +47,7 @@ export class Attachments extends Calls {
     const scope = new Scope(options.signal);
     async function* upload(source: Source): AsyncGenerator<Upload> {
       try {
-        const { name = source.name, mediaType } = options;
+        const { name = source.name, mediaType = source.mediaType } = options;
         yield { message, name, mediaType, size: BigInt(source.size) };
         let done = 0;
         for await (const data of source.read()) {
@@ -78,9 +66,7 @@ export class Attachments extends Calls {
       const call = { name: "sendAttachment", request: message, signal: scope.signal } as const;
       const { id, seq, queued } = await this.channel.call(call, async (stub) => {
         // The file is looked at only now, when the call has its place among the group's sends.
-        const source =
-          typeof file === "string" ? await fromPath(expandHome(file)) : fromBytes(file);
-        return stub.sendAttachment(upload(source));
+        return stub.sendAttachment(upload(await this.#source(file)));
       });
       return { group, id, seq, queued };
     } finally {
@@ -129,17 +115,31 @@ export class Attachments extends Calls {
     const attachment = found.message?.attachment;
     if (!attachment) throw new RefusedError(Reason.INVALID, "the message has no attachment");
     const name = options.name ?? attachment.name;
-    return saveInto(expandHome(folder), name, this.read(message, options));
+    return this.#paths.save(folder, name, this.read(message, options));
+  }
+
+  get #paths(): Paths {
+    const { paths } = this.channel.endpoint;
+    if (paths) return paths;
+    throw new RefusedError(Reason.INVALID, "a browser has no paths: send a Blob, or use `read`");
+  }
+
+  async #source(file: string | Uint8Array | Blob): Promise<Source> {
+    if (typeof file === "string") return this.#paths.open(file, CHUNK_BYTES);
+    return file instanceof Blob ? fromBlob(file) : fromBytes(file);
   }
 }
 
-async function fromPath(path: string): Promise<Source> {
-  const found = await stat(path);
-  if (!found.isFile()) throw new RefusedError(Reason.INVALID, `${path} is not a regular file`);
+function fromBlob(blob: Blob): Source {
   return {
-    name: basename(path),
-    size: found.size,
-    read: () => createReadStream(path, { highWaterMark: CHUNK_BYTES }),
+    name: blob instanceof File ? blob.name : "attachment",
+    size: blob.size,
+    mediaType: blob.type,
+    async *read() {
+      for (let at = 0; at < blob.size; at += CHUNK_BYTES) {
+        yield new Uint8Array(await blob.slice(at, at + CHUNK_BYTES).arrayBuffer());
+      }
+    },
   };
 }
 

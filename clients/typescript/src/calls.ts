@@ -1,8 +1,6 @@
-import { randomUUID } from "node:crypto";
-
 import { DaemonService } from "./api.js";
 import type { Channel } from "./channel.js";
-import type { Stub } from "./connection.js";
+import type { Stub } from "./endpoint.js";
 import { OutcomeUnknownError } from "./errors.js";
 import type { CallOptions } from "./options.js";
 
@@ -64,7 +62,7 @@ export abstract class Calls {
 
 /** An idempotency key, without which a call could not be repeated. */
 export function keyOrRandom(chosen = ""): string {
-  return chosen === "" ? randomUUID() : chosen;
+  return chosen === "" ? crypto.randomUUID() : chosen;
 }
 
 /** A field that the API promises, but that protobuf cannot require. */

@@ -1,12 +1,8 @@
-import { setMaxListeners } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
-
 import { MethodOptions_IdempotencyLevel as Level } from "@bufbuild/protobuf/wkt";
 import { ConnectError } from "@connectrpc/connect";
 
 import { DaemonService, Reason } from "./api.js";
-import { type Connection, refusal, type Stub } from "./connection.js";
-import type { Endpoint } from "./endpoints.js";
+import type { Connection, Endpoint, Stub } from "./endpoint.js";
 import {
   ClosedError,
   OutcomeUnknownError,
@@ -16,7 +12,7 @@ import {
 } from "./errors.js";
 import type { CallOptions } from "./options.js";
 import { type Place, Queue } from "./order.js";
-import { Scope, unlessAborted } from "./scope.js";
+import { Scope, sleep, unlessAborted } from "./scope.js";
 
 const CONNECT_MS = 60_000;
 const FIRST_PAUSE_MS = 50;
@@ -36,19 +32,21 @@ export interface Call extends CallOptions {
 export class Channel {
   readonly endpoint: Endpoint;
   readonly #retryMs: number;
-  readonly #lifetime = new AbortController();
+  readonly #lifetime = new Scope();
   readonly #queues = new Map<string, Queue>();
   #connection?: Connection;
   #connecting?: Promise<Connection>;
+  #restart?: AbortSignal;
 
   constructor(endpoint: Endpoint, retryMs = 30_000) {
     if (!(retryMs >= 0)) throw new RefusedError(Reason.INVALID, "retryMs must be 0 or more");
     this.endpoint = endpoint;
     this.#retryMs = retryMs;
-    setMaxListeners(0, this.#lifetime.signal);
     // The device is to stay online while the app makes no call. The next call reports a failure.
     endpoint.onExit = () => {
-      setTimeout(() => void this.connect().catch(() => undefined), LONGEST_PAUSE_MS).unref();
+      // Unlike `setTimeout`, this keeps no process alive.
+      this.#restart = AbortSignal.timeout(LONGEST_PAUSE_MS);
+      this.#restart.onabort = () => void this.connect().catch(() => undefined);
     };
   }
 
@@ -91,7 +89,7 @@ export class Channel {
         let connection: Connection | undefined;
         try {
           if (place?.admitted) await unlessAborted(place.admitted, scope.signal);
-          if (failures > 0) await unlessAborted(pause(failures, scope.signal), scope.signal);
+          if (failures > 0) await pause(failures, scope.signal);
           connection = await this.connect(scope.signal);
           for await (const item of attempt(connection.stub(scope.signal, place?.metadata()))) {
             scope.signal.throwIfAborted();
@@ -102,7 +100,7 @@ export class Channel {
         } catch (caught) {
           signal?.throwIfAborted();
           let [error, again] = [caught, caught instanceof UnavailableError];
-          const refused = caught instanceof ConnectError ? refusal(caught) : undefined;
+          const refused = connection?.refusal(caught);
           if (refused?.reason === Reason.OUT_OF_ORDER) {
             failures = 0;
             continue;
@@ -113,7 +111,7 @@ export class Channel {
             const cause = (this.closed ? this.#lifetime.signal.reason : caught) as Error;
             if (!harmless) unknown = new OutcomeUnknownError(cause, request.idempotencyKey);
             error = this.closed ? cause : new UnavailableError(cause.message, { cause });
-            again = repeatable && caught instanceof ConnectError && connection.interrupted(caught);
+            again = repeatable && connection.interrupted(caught);
           }
           if (failures++ === 0) deadline = performance.now() + this.#retryMs;
           const patient =
@@ -159,5 +157,5 @@ export class Channel {
 
 function pause(failures: number, signal: AbortSignal): Promise<void> {
   const longest = Math.min(FIRST_PAUSE_MS * 2 ** (failures - 1), LONGEST_PAUSE_MS);
-  return sleep((longest * (1 + Math.random())) / 2, undefined, { signal });
+  return sleep((longest * (1 + Math.random())) / 2, signal);
 }

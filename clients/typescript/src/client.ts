@@ -1,56 +1,15 @@
 import { Account } from "./account.js";
-import { type Event, type GetStatusResponse, Reason } from "./api.js";
+import { type Event, type GetStatusResponse } from "./api.js";
 import { Attachments } from "./attachments.js";
 import { type Api, createApi } from "./calls.js";
-import { Channel } from "./channel.js";
-import type { Stub } from "./connection.js";
+import type { Channel } from "./channel.js";
 import { Contacts } from "./contacts.js";
-import { HomeEndpoint, tcpEndpoint } from "./endpoints.js";
-import { RefusedError, UnavailableError } from "./errors.js";
+import type { Stub } from "./endpoint.js";
+import { UnavailableError } from "./errors.js";
 import { Groups } from "./groups.js";
 import { Messages } from "./messages.js";
-import type { CallOptions, ConnectOptions, OpenOptions } from "./options.js";
+import type { CallOptions } from "./options.js";
 import { Readers } from "./readers.js";
-
-/**
- * Attaches to the daemon that serves the folder `home`, or else starts one. That one is started
- * again if it dies, and ends with `close` or with this process.
- */
-export async function open(home: string, options: OpenOptions = {}): Promise<Client> {
-  const { name, invite, passphrase, sheafd = "sheafd", retryMs, signal } = options;
-  if ((name === undefined) !== (invite === undefined)) {
-    throw new RefusedError(Reason.INVALID, "registering needs both a name and an invite");
-  }
-  const channel = new Channel(new HomeEndpoint(home, sheafd, passphrase), retryMs);
-  const client = await attach(channel, signal);
-  if (name === undefined || invite === undefined) return client;
-  try {
-    await client.account.register(name, invite, { signal });
-    return client;
-  } catch (error) {
-    await client.close();
-    throw error;
-  }
-}
-
-/** Attaches to a daemon at `HOST:PORT`. The connection is not encrypted. */
-export async function connect(
-  address: string,
-  token: string,
-  options: ConnectOptions = {},
-): Promise<Client> {
-  return attach(new Channel(tcpEndpoint(address, token), options.retryMs), options.signal);
-}
-
-async function attach(channel: Channel, signal?: AbortSignal): Promise<Client> {
-  try {
-    await channel.connect(signal);
-    return new Client(channel);
-  } catch (error) {
-    await channel.close();
-    throw error;
-  }
-}
 
 /** Which events to read. */
 export interface EventsOptions extends CallOptions {

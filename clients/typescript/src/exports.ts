@@ -1,3 +1,5 @@
+// What the package gives both under Node.js and in a browser.
+
 export type { Account, LinkOptions, OfferLinkOptions, PhraseOptions } from "./account.js";
 export { Distrust, Event_Gap_Cause, GroupStatus, MessageState, Reason, SkipReason } from "./api.js";
 export type {
@@ -17,7 +19,7 @@ export type {
 } from "./api.js";
 export type { AttachmentOptions, Attachments, TransferOptions } from "./attachments.js";
 export type { Api } from "./calls.js";
-export { type Client, connect, type EventsOptions, open } from "./client.js";
+export type { Client, EventsOptions } from "./client.js";
 export type { Contacts } from "./contacts.js";
 export * from "./errors.js";
 export type { CreateOptions, Groups, GroupUpdate, Outcome } from "./groups.js";

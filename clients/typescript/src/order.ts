@@ -1,5 +1,3 @@
-import { randomUUID } from "node:crypto";
-
 /** A call waits here while this many before it are unanswered. A connection carries 256 at once. */
 const CALLS = 128;
 /** The same for an upload, since each that waits in the daemon takes up 1 MiB of the connection. */
@@ -17,7 +15,7 @@ export interface Place {
 
 /** Numbers the calls that change one group, so that the daemon can store them in that order. */
 export class Queue {
-  readonly #name = randomUUID();
+  readonly #name = crypto.randomUUID();
   readonly #open: { number: number; left: Promise<void> }[] = [];
   #last = 0;
 

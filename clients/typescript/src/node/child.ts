@@ -2,7 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
 
-import { NotInstalledError, StartError } from "./errors.js";
+import { NotInstalledError, StartError } from "../errors.js";
 import { describe, hasCode } from "./system.js";
 
 const STDERR_CHARACTERS = 8192;

@@ -1,30 +1,22 @@
 import http2 from "node:http2";
 import type { Socket } from "node:net";
 
-import { fromBinary } from "@bufbuild/protobuf";
-import { type Client, Code, type ConnectError, createClient } from "@connectrpc/connect";
+import { Code, ConnectError, createClient } from "@connectrpc/connect";
 import { createGrpcTransport } from "@connectrpc/connect-node";
 
-import { DaemonService, Reason, RefusalSchema } from "./api.js";
-import { RefusedError } from "./errors.js";
-import { keepByteOrderMarks } from "./text.js";
-
-keepByteOrderMarks();
-
-export type Stub = Client<typeof DaemonService>;
+import { DaemonService, Reason } from "../api.js";
+import type { Connection, Stub } from "../endpoint.js";
+import { RefusedError } from "../errors.js";
+import { decodeRefusal, REQUEST_BYTES, tooLarge } from "../wire.js";
 
 const ORIGIN = "http://localhost";
-const REQUEST_BYTES = 4 << 20;
 /** How far the daemon may run ahead of a stream's reader. */
 const WINDOW_BYTES = 1 << 20;
 /** Node.js resets streams while more than this waits to be written; its default is only 10. */
 const SESSION_MEGABYTES = 4096;
 
-/**
- * One connection to a daemon. It never dials again, so that a call that was not sent can be told
- * from one that was not answered. It keeps the process alive only while a call is under way.
- */
-export class Connection {
+/** gRPC on a socket. It keeps the process alive only while a call is under way. */
+export class GrpcConnection implements Connection {
   readonly #session: http2.ClientHttp2Session;
   readonly #headers: http2.OutgoingHttpHeaders;
   #streams = 0;
@@ -47,7 +39,6 @@ export class Connection {
     return !this.#session.closed && !this.#session.destroyed;
   }
 
-  /** The daemon's methods, for calls that end when `signal` aborts and have this place in a queue. */
   stub(signal: AbortSignal, order?: string): Stub {
     const transport = createGrpcTransport({
       baseUrl: ORIGIN,
@@ -70,8 +61,12 @@ export class Connection {
     return createClient(DaemonService, transport);
   }
 
-  /** Whether a call failed because the daemon went away, so that another attempt may do better. */
-  interrupted(error: ConnectError): boolean {
+  refusal(error: unknown): RefusedError | undefined {
+    return error instanceof ConnectError ? refusal(error) : undefined;
+  }
+
+  interrupted(error: unknown): boolean {
+    if (!(error instanceof ConnectError)) return false;
     if (error.metadata.has("grpc-status")) return error.code === Code.Unavailable;
     return !this.alive || [Code.Unavailable, Code.Aborted, Code.Canceled].includes(error.code);
   }
@@ -90,20 +85,12 @@ export class Connection {
   }
 }
 
-/** Why the call was refused; nothing if it failed in another way, and so may have taken effect. */
-export function refusal(error: ConnectError): RefusedError | undefined {
+function refusal(error: ConnectError): RefusedError | undefined {
   const trailer = error.metadata.get("sheaf-refusal-bin");
-  if (trailer !== null) {
-    const details = fromBinary(RefusalSchema, Buffer.from(trailer, "base64"));
-    const { reason, candidates, group, messageId } = details;
-    if (reason === Reason.UNSPECIFIED) return undefined;
-    return new RefusedError(reason, error.rawMessage, candidates, group || undefined, messageId);
-  }
+  if (trailer !== null) return decodeRefusal(Buffer.from(trailer, "base64"), error.rawMessage);
   if (error.metadata.has("grpc-status")) return undefined;
   // The request could not be written, which Connect reports only in words.
-  if (error.rawMessage.includes("writeMaxBytes")) {
-    return new RefusedError(Reason.LIMIT, "a request has at most 4 MiB");
-  }
+  if (error.rawMessage.includes("writeMaxBytes")) return tooLarge();
   const malformed = /^serialize binary: (.*)/s.exec(error.rawMessage)?.[1];
   return malformed === undefined ? undefined : new RefusedError(Reason.INVALID, malformed);
 }

@@ -3,8 +3,8 @@ import { mkdtemp, rm, stat, symlink } from "node:fs/promises";
 import net from "node:net";
 import { join } from "node:path";
 
-import { Reason } from "./api.js";
-import { RefusedError, UnavailableError } from "./errors.js";
+import { Reason } from "../api.js";
+import { RefusedError, UnavailableError } from "../errors.js";
 import { describe, hasCode } from "./system.js";
 
 const SOCKET = "sheafd.sock";

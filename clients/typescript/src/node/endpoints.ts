@@ -1,27 +1,18 @@
 import type { Socket } from "node:net";
 import { resolve } from "node:path";
 
-import { ConnectError } from "@connectrpc/connect";
-
-import { Reason } from "./api.js";
+import { Reason } from "../api.js";
+import type { Connection, Endpoint } from "../endpoint.js";
+import { RefusedError, UnavailableError } from "../errors.js";
 import { Child } from "./child.js";
-import { Connection, refusal } from "./connection.js";
+import { GrpcConnection } from "./connection.js";
 import { dialHome, dialTcp } from "./dial.js";
-import { RefusedError, UnavailableError } from "./errors.js";
+import { paths } from "./paths.js";
 import { expandHome } from "./system.js";
-
-/** A way to a daemon. */
-export interface Endpoint {
-  /** The home's passphrase, as far as this client knows; empty if it has been removed. */
-  passphrase?: string;
-  /** Called when a daemon that was started here has ended. */
-  onExit?: () => void;
-  connect(signal: AbortSignal): Promise<Connection>;
-  close?(): Promise<void>;
-}
 
 /** The daemon of a home folder. */
 export class HomeEndpoint implements Endpoint {
+  readonly paths = paths;
   onExit?: () => void;
   readonly #home: string;
   readonly #program: string;
@@ -86,6 +77,7 @@ export function tcpEndpoint(address: string, token: string): Endpoint {
     throw new RefusedError(Reason.UNAUTHENTICATED, "the token must be one line of ASCII text");
   }
   return {
+    paths,
     async connect(signal) {
       const connection = await greet(await dialTcp(address, signal), signal, bearer);
       if (!connection) throw new UnavailableError(`no daemon answers at ${address}`);
@@ -101,12 +93,12 @@ async function greet(
   token?: string,
 ): Promise<Connection | undefined> {
   if (socket.destroyed) return undefined;
-  const connection = new Connection(socket, token);
+  const connection = new GrpcConnection(socket, token);
   let refused: RefusedError | undefined;
   try {
     if (!(await connection.stub(signal).getStatus({})).temporary) return connection;
   } catch (error) {
-    refused = refusal(ConnectError.from(error));
+    refused = connection.refusal(error);
   }
   connection.close();
   if (refused && refused.reason !== Reason.STOPPING) throw refused;
