@@ -40,12 +40,13 @@ impl Contender {
         Ok(this)
     }
 
-    /// Runs one turn of the workload with this index.
-    pub(crate) fn turn(&mut self, workload: usize) -> Result<()> {
-        writeln!(self.input, "{workload}")?;
+    /// Runs one turn of a workload.
+    pub(crate) fn turn(&mut self, workload: Workload) -> Result<()> {
+        let index = Workload::ALL.iter().position(|it| *it == workload);
+        writeln!(self.input, "{}", index.context("no such workload")?)?;
         for pair in self.answer()?.split(' ') {
             let (figure, value) = pair.split_once('=').context("a malformed answer")?;
-            let key = (Workload::ALL[workload], figure.to_owned());
+            let key = (workload, figure.to_owned());
             self.figures.entry(key).or_default().push(value.parse()?);
         }
         Ok(())

@@ -4,14 +4,12 @@
 
 mod workloads;
 
-use std::{
-    io::stdin,
-    time::{Duration, Instant},
-};
+use std::{io::stdin, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use web_time::Instant;
 
-pub use workloads::Workload;
+pub use workloads::{Rooms, Workload};
 
 /// A group-messaging library, together with the server of one group.
 ///
@@ -108,16 +106,12 @@ impl Stopwatch {
     }
 }
 
-/// Prints `about`, and then answers each line of the input, an index into [`Workload::ALL`], with a
-/// line of `figure=value` pairs: the medians of one turn, in nanoseconds or bytes.
+/// Prints `about`, and then [answers](Rooms::answer) each line of the input.
 pub fn serve<L: Library>(about: &str) -> Result<()> {
     println!("{about}");
-    let mut rooms = workloads::Rooms::<L>::new();
+    let mut rooms = Rooms::<L>::default();
     for line in stdin().lines() {
-        let workload = Workload::ALL.get(line?.parse::<usize>()?);
-        let figures = rooms.turn(*workload.context("there is no such workload")?)?;
-        let pairs = figures.map(|(figure, value)| format!("{figure}={value}"));
-        println!("{}", Vec::from_iter(pairs).join(" "));
+        println!("{}", rooms.answer(&line?)?);
     }
     Ok(())
 }

@@ -49,28 +49,39 @@ const SIZES: &[Row] = &[
     ("A message of 100 bytes",       W::MESSAGE,      "download", None),
 ];
 
+/// A label, a workload, a figure, the contender to set Sheaf against, and the least ratio.
+#[rustfmt::skip]
+const IN_BROWSER: &[(&str, W, &str, usize, Option<f64>)] = &[
+    ("Make an update, 1,000, warm",  W::UPDATE_WARM,  "make",  1, Some(5.0)),
+    ("  apply it",                   W::UPDATE_WARM,  "apply", 1, Some(5.0)),
+    ("  the same, against native",   W::UPDATE_WARM,  "apply", 2, Some(0.25)),
+    ("Make an update, 1,000, fresh", W::UPDATE_FRESH, "make",  1, Some(5.0)),
+    ("  apply it",                   W::UPDATE_FRESH, "apply", 1, Some(5.0)),
+    ("Join, 1,000, fresh",           W::JOIN_FRESH,   "join",  1, None),
+];
+
+/// Returns whether every target is met. The contenders are Sheaf in the browser, its peer there, and
+/// Sheaf as a native program.
+pub(crate) fn print_for_browser(contenders: &[Contender]) -> Result<bool> {
+    print_heading("µs", contenders);
+    let mut met = true;
+    for &(label, workload, figure, against, target) in IN_BROWSER {
+        let rounds = print_figures(label, contenders, (workload, figure), 1e3)?;
+        met &= print_ratio(rounds[0], rounds[against], target);
+    }
+    Ok(met)
+}
+
 /// Returns whether every target is met. Sheaf comes first, and then the peer that it is held to.
 pub(crate) fn print(contenders: &[Contender]) -> Result<bool> {
-    for Contender { name, about, .. } in contenders {
-        println!("{name:<9}{about}");
-    }
     let runs_on = |name: &&str| contenders[0].about.split(' ').any(|word| word == *name);
     let back_end = BACK_ENDS.iter().position(runs_on);
 
     let mut met = true;
     for (unit, scale, rows) in [("µs", 1e3, TIMES), ("bytes", 1.0, SIZES)] {
-        print!("\n{unit:<29}");
-        for contender in contenders {
-            print!("{:>9}", contender.name);
-        }
-        println!("{:>9}{:>15}{:>8}", "ratio", "by round", "target");
+        print_heading(unit, contenders);
         for &(label, workload, figure, targets) in rows {
-            let rounds = contenders.iter().map(|it| it.rounds(workload, figure));
-            let rounds = rounds.collect::<Result<Vec<_>>>()?;
-            print!("{label:<29}");
-            for values in &rounds {
-                print!("{:>9.0}", median(values) / scale);
-            }
+            let rounds = print_figures(label, contenders, (workload, figure), scale)?;
             let target = targets.zip(back_end).map(|(targets, index)| targets[index]);
             met &= print_ratio(rounds[0], rounds[1], target);
         }
@@ -79,6 +90,30 @@ pub(crate) fn print(contenders: &[Contender]) -> Result<bool> {
         println!("\nNOT CHECKED: the targets are for the AVX2 and AVX-512 back ends");
     }
     Ok(met)
+}
+
+fn print_heading(unit: &str, contenders: &[Contender]) {
+    print!("\n{unit:<29}");
+    for contender in contenders {
+        print!("{:>9}", contender.name);
+    }
+    println!("{:>9}{:>15}{:>8}", "ratio", "by round", "target");
+}
+
+/// Begins a row, and gives each contender's rounds.
+fn print_figures<'a>(
+    label: &str,
+    contenders: &'a [Contender],
+    (workload, figure): (W, &str),
+    scale: f64,
+) -> Result<Vec<&'a [f64]>> {
+    let rounds = contenders.iter().map(|it| it.rounds(workload, figure));
+    let rounds = rounds.collect::<Result<Vec<_>>>()?;
+    print!("{label:<29}");
+    for values in &rounds {
+        print!("{:>9.0}", median(values) / scale);
+    }
+    Ok(rounds)
 }
 
 /// Ends a row, and returns whether it meets its target.

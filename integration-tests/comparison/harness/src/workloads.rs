@@ -1,11 +1,9 @@
 //! Building groups, and timing and checking what their members do.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use web_time::Instant;
 
 use crate::{Library, Stopwatch, Welcome, median};
 
@@ -58,18 +56,26 @@ impl Workload {
 }
 
 /// A group for each workload, built for its first turn.
-pub(crate) struct Rooms<L: Library>(BTreeMap<Workload, Room<L>>);
+pub struct Rooms<L: Library>(BTreeMap<Workload, Room<L>>);
+
+impl<L: Library> Default for Rooms<L> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
 
 impl<L: Library> Rooms<L> {
-    pub(crate) fn new() -> Self {
-        Self(BTreeMap::new())
+    /// Takes an index into [`Workload::ALL`], and gives a line of `figure=value` pairs: the medians
+    /// of one turn, in nanoseconds or bytes.
+    pub fn answer(&mut self, line: &str) -> Result<String> {
+        let workload = Workload::ALL.get(line.parse::<usize>()?);
+        let figures = self.turn(*workload.context("there is no such workload")?)?;
+        let pairs = figures.map(|(figure, value)| format!("{figure}={value}"));
+        Ok(Vec::from_iter(pairs).join(" "))
     }
 
     /// Repeats a workload, and gives the median of each figure.
-    pub(crate) fn turn(
-        &mut self,
-        workload: Workload,
-    ) -> Result<impl Iterator<Item = (&'static str, f64)>> {
+    fn turn(&mut self, workload: Workload) -> Result<impl Iterator<Item = (&'static str, f64)>> {
         let mut room = match self.0.remove(&workload) {
             Some(room) => room,
             None => Room::new(workload)?,
