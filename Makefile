@@ -15,10 +15,10 @@ SHEAF_BIN := $(TARGET)/debug
 unexport MAKEFLAGS MFLAGS
 
 .PHONY: test test-rust test-cluster test-constant-time test-clients test-planted-bugs lint lint-rust lint-wasm lint-alone lint-apart lint-clients bench programs tools
-.PHONY: $(CLIENTS:%=test-%) $(CLIENTS:%=lint-%) test-web lint-web lint-deploy
+.PHONY: $(CLIENTS:%=test-%) $(CLIENTS:%=lint-%) web test-web test-browser lint-web lint-deploy
 .PHONY: test-swift bindgen lint-phones
 
-test: test-rust test-cluster test-constant-time test-clients test-web
+test: test-rust test-cluster test-constant-time test-clients test-web test-browser
 
 test-rust:
 	cargo test --workspace --all-features --locked --no-fail-fast -- --skip cluster::
@@ -53,6 +53,21 @@ bindgen:
 test-web: tools programs
 	$(if $(filter typescript,$(FOUND)),$(MAKE) -C clients/web test SHEAF_BIN="$(SHEAF_BIN)")
 
+# The browser's module, the npm package with it, and the web chat that needs no daemon.
+web:
+	$(MAKE) -C clients/typescript module
+	$(MAKE) -C clients/typescript package
+	$(MAKE) -C clients/web standalone
+
+# In `make -j test` it must not build the npm package while the client's own tests do.
+test-browser: programs $(if $(filter test,$(MAKECMDGOALS)),test-clients test-web)
+ifeq ($(and $(shell command -v npm),$(shell command -v clang),$(wildcard $(shell rustc --print target-libdir --target wasm32-unknown-unknown))),)
+	@echo "$(if $(CI),FAILED,SKIPPED): the browser tests need npm, clang and Rust's wasm32 target" >&2; test -z "$(CI)"
+else
+	$(MAKE) web
+	$(MAKE) -C clients/web test-browser SHEAF_BIN="$(SHEAF_BIN)"
+endif
+
 programs:
 	cargo build --workspace --all-features --locked --lib --bins --examples
 
@@ -65,9 +80,9 @@ lint-rust:
 	cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 	cargo clippy --locked -- -D warnings
 
-# The core must build where there are no files, sockets, threads or clock.
+# This checks the core, the SDK and the API too, as a browser gets them. SQLite needs clang there.
 lint-wasm:
-	cargo clippy --locked -p sheaf-core --target wasm32-unknown-unknown -- -D warnings
+	cargo clippy --locked -p sheaf-web --target wasm32-unknown-unknown -- -D warnings
 
 # Not part of `lint`, since it checks every dependency twice more. It needs the two targets, but no NDK
 # and no Xcode: `true` stands in for the C compiler, whose output a check does not use.
@@ -122,4 +137,6 @@ bench:
 	cargo build --release --locked --bin sheafd && cargo run --release -p sheaf-load --locked -- \
 		disk open outbox throughput connect transfer offline \
 		--out "$(TARGET)/load-device" $(if $(BASELINE),--baseline "$(BASELINE)") || status=1; \
+	$(MAKE) web && $(MAKE) -C clients/web size || status=1; \
+	integration-tests/comparison/run-in-browser || status=1; \
 	integration-tests/comparison/run && exit $$status

@@ -3,7 +3,7 @@ import { defineConfig, globalIgnores } from "eslint/config";
 import { createNodeResolver, importX } from "eslint-plugin-import-x";
 import ts from "typescript-eslint";
 
-export default defineConfig(globalIgnores(["build"]), js.configs.recommended, {
+export default defineConfig(globalIgnores(["build", "dist"]), js.configs.recommended, {
   files: ["**/*.{ts,tsx}"],
   extends: [ts.configs.strictTypeChecked, ts.configs.stylisticTypeChecked],
   languageOptions: { parserOptions: { projectService: true } },

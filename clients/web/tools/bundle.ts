@@ -1,32 +1,41 @@
-/** Writes the files that the daemon embeds into the folder that its argument names. */
+/** Writes the page into a folder: the one that the daemon embeds, or the one that needs no daemon. */
 
 import { copyFile, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 
 import { build } from "esbuild";
 
-const outdir = process.argv[2];
-if (outdir === undefined) throw new Error("usage: bundle FOLDER");
+const CLIENT = "../typescript";
+const MODULE = "sheaf_web_bg.wasm";
+
+const [kind, outdir] = process.argv.slice(2);
+if (outdir === undefined) throw new Error("usage: bundle with-daemon|standalone FOLDER");
+const standalone = kind === "standalone";
 
 await build({
   entryPoints: [
-    { in: "src/main.tsx", out: "app" },
+    { in: standalone ? "src/standalone.tsx" : "src/with-daemon.ts", out: "app" },
     { in: "src/styles/index.css", out: "app" },
+    ...(standalone ? [{ in: `${CLIENT}/src/browser/worker.ts`, out: "worker" }] : []),
   ],
   outdir,
   bundle: true,
-  // The generated API lies in another package, and has to find the same copy as this one.
-  alias: { "@bufbuild/protobuf": "@bufbuild/protobuf" },
+  // The client lies in another package, and has to find the same copies as this one.
+  alias: {
+    "@bufbuild/protobuf": "@bufbuild/protobuf",
+    "@connectrpc/connect": "@connectrpc/connect",
+  },
   minify: true,
   lineLimit: 200,
   format: "esm",
   target: "es2023",
   legalComments: "none",
-  banner: { js: "// Made by `make -C clients/web build`. For the libraries, see licenses.txt." },
+  banner: { js: "// Made by `make -C clients/web`. For the libraries, see licenses.txt." },
 });
 for (const name of ["index.html", "icon.svg"]) {
   await copyFile(join("src", name), join(outdir, name));
 }
+if (standalone) await copyFile(join(CLIENT, "wasm", MODULE), join(outdir, MODULE));
 
 /** Some packages have their notices only at the top of their source files. */
 async function notice(file: string): Promise<string> {

@@ -1,14 +1,22 @@
-/** The connection to the daemon that served the page. */
+/** What the page talks to: the daemon that served it, or a device in this browser. */
 
-import { type Client, Code, ConnectError, createClient } from "@connectrpc/connect";
-import { createGrpcWebTransport } from "@connectrpc/connect-web";
-import { DaemonService, type Queued, type Skipped } from "sheaf-api";
+import { type Client, Code, ConnectError } from "@connectrpc/connect";
+import type { DaemonService, Queued, Skipped } from "sheaf-api";
+import type { Client as Device } from "sheaf-client";
 
-export type Api = Client<typeof DaemonService>;
+export type Api = Omit<Client<typeof DaemonService>, "sendAttachment">;
+
+export interface Host {
+  api: Api;
+  /** Set if the device is in this browser, where no command line can do what the page does not. */
+  device?: Device;
+  peers(): Promise<Peer[]>;
+}
 
 /** The daemon's answer to a request that it has accepted. */
 export interface Outcome {
-  $typeName: string;
+  /** Every answer has this, also one that has neither of the others. */
+  $typeName?: string;
   queued?: Queued | undefined;
   skipped?: Skipped[];
 }
@@ -17,26 +25,6 @@ export interface Outcome {
 export interface Peer {
   name: string;
   origin: string;
-}
-
-export function connect(token: string): Api {
-  const transport = createGrpcWebTransport({
-    baseUrl: location.origin,
-    interceptors: [
-      (next) => (request) => {
-        request.header.set("authorization", `Bearer ${token}`);
-        return next(request);
-      },
-    ],
-  });
-  return createClient(DaemonService, transport);
-}
-
-export async function fetchPeers(token: string): Promise<Peer[]> {
-  const response = await fetch("/peers", { headers: { authorization: `Bearer ${token}` } });
-  if (!response.ok) throw new Error(await response.text());
-  const lines = (await response.text()).matchAll(/^(https?:\S+) (.+)$/gm);
-  return Array.from(lines, ([, origin = "", name = ""]) => ({ name, origin }));
 }
 
 export function isWrongToken(error: unknown): boolean {

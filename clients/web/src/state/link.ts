@@ -2,6 +2,8 @@
 
 export interface Link {
   token: string;
+  /** What to register with. */
+  invite?: string | undefined;
   /** The conversation to open. */
   group?: string | undefined;
   /** The account whose safety number to show. */
@@ -16,6 +18,7 @@ export function takeLink(): Link {
   sessionStorage.setItem("token", token);
   return {
     token,
+    invite: fields.get("invite") ?? undefined,
     group: fields.get("group") ?? undefined,
     verify: fields.get("verify") ?? undefined,
   };

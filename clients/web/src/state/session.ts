@@ -3,15 +3,7 @@
 import type { Event, Group, Profile } from "sheaf-api";
 
 import { skipped } from "../words.js";
-import {
-  type Api,
-  type Outcome,
-  type Peer,
-  connect,
-  explain,
-  fetchPeers,
-  isWrongToken,
-} from "./api.js";
+import { type Api, type Host, type Outcome, type Peer, explain, isWrongToken } from "./api.js";
 import type { Link } from "./link.js";
 import { Outbox } from "./outbox.js";
 import { Thread } from "./thread.js";
@@ -42,11 +34,12 @@ export class Session {
   #stale = false;
   #loading = false;
 
-  constructor(readonly link: Link) {
-    this.api = connect(link.token);
-    // A token with other characters cannot be put in an HTTP header.
-    if (/^[!-~]+$/.test(link.token)) void this.#run();
-    else this.phase = "locked";
+  constructor(
+    readonly link: Link,
+    readonly host: Host,
+  ) {
+    this.api = host.api;
+    void this.#run();
   }
 
   stop(): void {
@@ -149,7 +142,7 @@ export class Session {
 
   async #follow(): Promise<void> {
     this.profile = (await this.api.getStatus({})).profile;
-    this.peers = await fetchPeers(this.link.token);
+    this.peers = await this.host.peers();
     this.trouble = undefined;
     if (!this.profile) {
       this.phase = "unregistered";

@@ -30,6 +30,15 @@ export function Composer({ session, group, replyTo, setReplyTo }: Props): JSX.El
     setReplyTo(undefined);
   };
 
+  const { device } = session.host;
+  const picker = useRef<HTMLInputElement>(null);
+  const attach = (input: HTMLInputElement): void => {
+    for (const file of input.files ?? []) {
+      if (device) void session.act(device.attachments.send(group, file));
+    }
+    input.value = "";
+  };
+
   return (
     <div class="composer">
       {problem !== undefined && (
@@ -70,6 +79,18 @@ export function Composer({ session, group, replyTo, setReplyTo }: Props): JSX.El
           send();
         }}
       />
+      {device && (
+        <>
+          <input
+            ref={picker}
+            type="file"
+            multiple
+            hidden
+            onChange={(it) => attach(it.currentTarget)}
+          />
+          <IconButton icon="clip" label="Attach a file" onClick={() => picker.current?.click()} />
+        </>
+      )}
       <button class="round primary" aria-label="Send" disabled={draft.trim() === ""} onClick={send}>
         <Icon name="send" />
       </button>

@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 
 import type { Outcome } from "../state/api.js";
 import { isolate, names } from "../words.js";
+import { Account } from "./linking.js";
 import type { Page, Prompt, Request } from "./page.js";
 import { Dialog, Field, Form } from "./parts.js";
 import { Safety } from "./safety.js";
@@ -19,6 +20,8 @@ interface Question {
 export function Dialogs({ page, prompt }: { page: Page; prompt: Prompt }): JSX.Element {
   const { session, ask, show } = page;
   if (prompt.kind === "verify") return <Safety page={page} name={prompt.name} />;
+  if (prompt.kind === "account")
+    return <Account device={prompt.device} onClose={() => ask(undefined)} />;
   const { title, action, danger = false, body, call } = question(page, prompt);
   return (
     <Dialog title={title} onClose={() => ask(undefined)}>

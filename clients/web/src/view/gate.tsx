@@ -1,18 +1,28 @@
 /** The screens before the chat: asking for the token, and registering an account. */
 
-import type { JSX } from "preact";
+import type { ComponentChildren, JSX } from "preact";
 
 import { linkTo } from "../state/link.js";
 import type { Session } from "../state/session.js";
+import { JoinLink } from "./linking.js";
 import { Field, Form } from "./parts.js";
 
-export function Gate({ session }: { session: Session }): JSX.Element {
-  const { phase, trouble, toast, link, api } = session;
+export function Splash({ children }: { children: ComponentChildren }): JSX.Element {
   return (
     <main class="gate">
       <img src="/icon.svg" alt="" width="56" height="56" />
       <h1>Sheaf</h1>
-      {phase === "starting" && <p>{trouble ?? toast ?? "Connecting…"}</p>}
+      {typeof children === "string" ? <p>{children}</p> : children}
+    </main>
+  );
+}
+
+export function Gate({ session }: { session: Session }): JSX.Element {
+  const { phase, trouble, toast, link, api } = session;
+  const { device } = session.host;
+  if (phase === "starting") return <Splash>{trouble ?? toast ?? "Connecting…"}</Splash>;
+  return (
+    <Splash>
       {phase === "locked" && (
         <Form
           action="Unlock"
@@ -30,14 +40,24 @@ export function Gate({ session }: { session: Session }): JSX.Element {
         <Form
           action="Create account"
           onSubmit={async (field) => {
-            await api.init({ name: field("name"), invite: field("invite") });
+            const recoveryPhrase = field("phrase") || undefined;
+            await api.init({ name: field("name"), invite: field("invite"), recoveryPhrase });
           }}
         >
           <p>This device has no account yet. The relay's operator can give you an invite.</p>
           <Field label="Name" name="name" />
-          <Field label="Invite" name="invite" hint="sheaf://…" />
+          <Field label="Invite" name="invite" hint="sheaf://…" initial={link.invite} />
+          {device && (
+            <Field
+              label="Recovery phrase"
+              name="phrase"
+              hint="Only to get an account back"
+              optional
+            />
+          )}
         </Form>
       )}
-    </main>
+      {phase === "unregistered" && device && <JoinLink device={device} />}
+    </Splash>
   );
 }

@@ -1,6 +1,7 @@
 /** The types through which the panes talk to the page that holds them. */
 
 import type { Group, Member } from "sheaf-api";
+import type { Client as Device } from "sheaf-client";
 
 import type { Session } from "../state/session.js";
 import type { Thread } from "../state/thread.js";
@@ -30,4 +31,5 @@ export type Request =
   | { kind: "delete"; group: string; message: string };
 
 /** Which dialog is open. */
-export type Prompt = Request | { kind: "verify"; name: string };
+export type Prompt =
+  Request | { kind: "verify"; name: string } | { kind: "account"; device: Device };

@@ -7,6 +7,7 @@ import { explain } from "../state/api.js";
 
 const ICONS = {
   back: "M15 5l-7 7 7 7",
+  clip: "M19 11l-7 7a4.5 4.5 0 01-6.5-6.5l7-7a3 3 0 014.3 4.3l-7 7a1.5 1.5 0 01-2.2-2.2L14 7",
   close: "M6 6l12 12M18 6L6 18",
   file: "M12 4v11M7 11l5 5 5-5M5 20h14",
   info: "M12 3a9 9 0 100 18 9 9 0 000-18zM12 11v5M12 8v.01",

@@ -11,6 +11,7 @@ import { Avatar, IconButton } from "./parts.js";
 export function Sidebar({ page }: { page: Page }): JSX.Element {
   const { session, show, ask } = page;
   const { peers, groups, thread, link } = session;
+  const { device } = session.host;
   const me = session.profile?.name ?? "";
   const connected = session.offline === undefined && session.trouble === undefined;
   return (
@@ -70,6 +71,13 @@ export function Sidebar({ page }: { page: Page }): JSX.Element {
           <bdi>{me}</bdi>
           <small class={connected ? "dot" : "dot off"}>{connected ? "Connected" : "Offline"}</small>
         </span>
+        {device && (
+          <IconButton
+            icon="lock"
+            label="This account"
+            onClick={() => ask({ kind: "account", device })}
+          />
+        )}
         <a class="small" href="/licenses.txt" target="_blank">
           Licences
         </a>

@@ -1,0 +1,6 @@
+/** The page that `sheafd --web` serves. */
+
+import { start } from "./start.js";
+import { daemon } from "./state/daemon.js";
+
+start((link) => daemon(link.token));
