@@ -88,7 +88,8 @@ lint-wasm:
 # and no Xcode: `true` stands in for the C compiler, whose output a check does not use.
 lint-phones:
 	for target in aarch64-linux-android aarch64-apple-ios; do \
-		TARGET_CC=true TARGET_AR=true cargo clippy --locked -p sheaf-ffi --target $$target -- -D warnings || exit; \
+		TARGET_CC=true TARGET_AR=true CRATE_CC_NO_DEFAULTS=1 \
+			cargo clippy --locked -p sheaf-ffi --target $$target -- -D warnings || exit; \
 	done
 
 # In a workspace build one crate's features hide what another has forgotten to ask for. So each crate

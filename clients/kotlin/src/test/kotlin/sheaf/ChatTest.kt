@@ -62,6 +62,14 @@ class ChatTest {
         reopened.sendMessage(group, "after")
         until { "after" in bob.texts(group) }
         assertEquals(listOf("before", "after"), reopened.texts(group))
+
+        // What one device has sent or read is no news on the other.
+        val seen = bob.sendMessage(group, "seen").id
+        bob.sendMessage(group, "unseen")
+        reopened.sync()
+        reopened.markRead(group, seen)
+        reopened.sync()
+        assertEquals(listOf("unseen"), alice.catchUp().notificationsList.map { it.message.text })
     }
 
     @Test

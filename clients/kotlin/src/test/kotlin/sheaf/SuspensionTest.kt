@@ -19,6 +19,7 @@ import java.io.File
 import java.nio.file.Files
 import kotlin.random.Random
 import kotlin.test.Test
+import kotlin.test.assertContains
 import kotlin.test.assertContentEquals
 import kotlin.test.assertEquals
 import kotlin.test.assertFailsWith
@@ -118,6 +119,19 @@ class SuspensionTest {
         bob.resume()
         reading.join()
         assertContentEquals(bytes, copy.toByteArray())
+    }
+
+    @Test
+    fun `a link is given up, and a home without an account can be suspended too`() = scenario {
+        val (alice, phone) = user("alice") to open(home("phone"))
+        val ended = assertFailsWith<RefusedException.Link> { alice.offerLink().collect { alice.suspend() } }
+        assertContains(ended.message.orEmpty(), "given up")
+        phone.suspend()
+        val registering = async { phone.init("bob", invite) }
+        delay(100)
+        assertFalse(File(folder, "phone").exists())
+        phone.resume()
+        assertEquals("bob", registering.await().profile.name)
     }
 
     @Test
