@@ -17,8 +17,9 @@ unexport MAKEFLAGS MFLAGS
 .PHONY: test test-rust test-cluster test-constant-time test-clients test-planted-bugs lint lint-rust lint-wasm lint-alone lint-apart lint-clients bench programs tools
 .PHONY: $(CLIENTS:%=test-%) $(CLIENTS:%=lint-%) web test-web test-browser lint-web lint-deploy
 .PHONY: test-swift bindgen lint-phones
+.PHONY: test-wasm test-arm lint-vector bench-wasm bench-arm
 
-test: test-rust test-cluster test-constant-time test-clients test-web test-browser
+test: test-rust test-cluster test-constant-time test-clients test-web test-browser test-wasm test-arm
 
 test-rust:
 	cargo test --workspace --all-features --locked --no-fail-fast -- --skip cluster::
@@ -33,6 +34,28 @@ test-cluster:
 
 test-constant-time:
 	crypto/check-constant-time
+
+# The back ends for WebAssembly and NEON, under Node.js and qemu.
+WASI := wasm32-wasip1
+ARM := aarch64-unknown-linux-gnu
+FOR_ARM := --profile emulated --target $(ARM)
+CROSS := --locked --config crypto/cross.toml
+CROSS_TESTS := cargo test $(CROSS) -p sheaf-crypto --lib --test vectors
+# $(call needing,RUST TARGET,TOOLS,COMMAND) runs the command, or says what it lacks.
+lacking = $(strip $(if $(wildcard $(shell rustc --print target-libdir --target $(1))),,Rust's target $(1)) \
+	$(foreach it,$(2),$(if $(shell command -v $(it)),,$(it))))
+needing = $(if $(lacking),@echo "$(if $(CI),FAILED,SKIPPED): $@ needs $(lacking)" >&2; test -z "$(CI)",$(3))
+
+# In the profile that browsers get, so that the compiler's output is tested too.
+test-wasm:
+	$(call needing,$(WASI),node,$(CROSS_TESTS) --config sdk/web/config.toml --profile web --target $(WASI))
+
+# Keccak has two forms, so it is tested again on a CPU without the SHA-3 extension.
+test-arm: programs
+	$(call needing,$(ARM),qemu-aarch64 aarch64-linux-gnu-gcc,$(CROSS_TESTS) $(FOR_ARM) && \
+		QEMU_CPU=cortex-a53 $(CROSS_TESTS) $(FOR_ARM) -- keccak mkem && \
+		cargo build $(CROSS) $(FOR_ARM) -p sheaf-cli && \
+		integration-tests/arm "$(SHEAF_BIN)" "$(TARGET)/$(ARM)/emulated/sheaf")
 
 # Not part of `test`, since it builds the simulation again for each bug.
 test-planted-bugs:
@@ -71,9 +94,10 @@ endif
 programs:
 	cargo build --workspace --all-features --locked --lib --bins --examples
 
-lint: lint-rust lint-wasm lint-alone lint-apart lint-clients lint-web lint-deploy
+lint: lint-rust lint-wasm lint-vector lint-alone lint-apart lint-clients lint-web lint-deploy
 	cd crypto/model && ruff check . && mypy .
 	cd crypto/leaks && ruff check . && mypy .
+	cd crypto/workloads && ruff check . && mypy .
 
 lint-rust:
 	cargo fmt --all --check
@@ -91,6 +115,9 @@ lint-phones:
 		TARGET_CC=true TARGET_AR=true CRATE_CC_NO_DEFAULTS=1 \
 			cargo clippy --locked -p sheaf-ffi --target $$target -- -D warnings || exit; \
 	done
+
+lint-vector:
+	cargo clippy $(CROSS) -p sheaf-crypto --all-features --target $(WASI) --target $(ARM) -- -D warnings
 
 # In a workspace build one crate's features hide what another has forgotten to ask for. So each crate
 # is checked alone, and then with each feature that the docs name.
@@ -133,6 +160,7 @@ endif
 # sheafd is built apart from sheaf-load, whose test features must not reach it.
 bench:
 	cargo bench -p sheaf-crypto --features ml-kem-plus --locked; status=$$?; \
+	$(MAKE) -k bench-wasm bench-arm || status=1; \
 	cargo bench -p sheaf-kemtls --locked || status=1; \
 	cargo run --release -p sheaf-load --locked -- devices senders fan-out || status=1; \
 	cargo build --release --locked --bin sheafd && cargo run --release -p sheaf-load --locked -- \
@@ -141,3 +169,9 @@ bench:
 	$(MAKE) web && $(MAKE) -C clients/web size || status=1; \
 	integration-tests/comparison/run-in-browser || status=1; \
 	integration-tests/comparison/run && exit $$status
+
+bench-wasm:
+	$(call needing,$(WASI),node python3,crypto/workloads/compare.py wasm)
+
+bench-arm:
+	$(call needing,$(ARM),qemu-aarch64 aarch64-linux-gnu-gcc python3,crypto/workloads/compare.py arm)

@@ -57,9 +57,9 @@ fn own_target([avx2, avx512]: [f64; 2]) -> Option<f64> {
     let one_thread = env::var("SHEAF_THREADS").is_ok_and(|count| count == "1");
     match Backend::current() {
         _ if !one_thread => None,
-        Backend::Portable => None,
         Backend::Avx2 => Some(avx2),
-        _ => Some(avx512),
+        Backend::Avx512 => Some(avx512),
+        _ => None,
     }
 }
 

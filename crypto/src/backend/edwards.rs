@@ -24,6 +24,7 @@ pub(super) struct Points<E> {
     pub(super) t: E,
 }
 
+#[cfg(target_arch = "x86_64")]
 impl<E> Points<E> {
     #[inline(always)]
     pub(super) fn map(&self, each: impl Fn(&E) -> E) -> Self {
@@ -101,6 +102,7 @@ impl<const LANES: usize, F: Field<LANES>> Curve<LANES, F> {
     }
 
     /// `b` in the lanes whose bits are set, and `a` in the others.
+    #[cfg(target_arch = "x86_64")]
     pub(super) fn select(
         &self,
         a: &Points<F::Elements>,

@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 use std::{env, fmt};
 
 use super::portable::Portable;
+#[cfg(vector128)]
+use super::vector128::Vector128;
 #[cfg(target_arch = "x86_64")]
 use super::{avx2::Avx2, avx512::Avx512};
 use crate::base::{Error, threads};
@@ -19,6 +21,10 @@ const VARIABLE: &str = "SHEAF_BACKEND";
 pub enum Backend {
     /// Plain Rust, for every CPU.
     Portable,
+    /// 128-bit vectors in WebAssembly, if it is built with the target feature `simd128`.
+    Simd128,
+    /// 128-bit vectors on AArch64.
+    Neon,
     /// 256-bit vectors on x86-64.
     Avx2,
     /// 512-bit vectors on x86-64, with the extensions of Ice Lake and Zen 4.
@@ -43,8 +49,8 @@ impl Backend {
             .collect()
     }
 
-    /// Fails if `SHEAF_BACKEND` is set to anything but `portable`, `avx2`, `avx512` or nothing,
-    /// or `SHEAF_THREADS` to anything but a positive number or nothing.
+    /// Fails if `SHEAF_BACKEND` is set to anything but the name of a back end or nothing, or
+    /// `SHEAF_THREADS` to anything but a positive number or nothing.
     pub fn check_env() -> Result<(), Error> {
         threads::requested()?;
         ceiling(env::var_os(VARIABLE).as_deref()).map(drop)
@@ -55,6 +61,8 @@ impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Portable => "portable",
+            Self::Simd128 => "simd128",
+            Self::Neon => "neon",
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
         })
@@ -65,6 +73,8 @@ impl fmt::Display for Backend {
 pub(super) fn ceiling(value: Option<&OsStr>) -> Result<Option<Backend>, Error> {
     match &*value.unwrap_or_default().to_string_lossy() {
         "portable" => Ok(Some(Backend::Portable)),
+        "simd128" => Ok(Some(Backend::Simd128)),
+        "neon" => Ok(Some(Backend::Neon)),
         "avx2" => Ok(Some(Backend::Avx2)),
         "avx512" => Ok(Some(Backend::Avx512)),
         "" => Ok(None),
@@ -76,6 +86,8 @@ pub(super) fn ceiling(value: Option<&OsStr>) -> Result<Option<Backend>, Error> {
 #[derive(Clone, Copy)]
 pub(crate) enum Engine {
     Portable(Portable),
+    #[cfg(vector128)]
+    Vector128(Vector128),
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
     #[cfg(target_arch = "x86_64")]
@@ -109,6 +121,8 @@ impl Engine {
     pub(super) fn detect(ceiling: Option<Backend>) -> Vec<Self> {
         let supported = [
             Some(Self::PORTABLE),
+            #[cfg(vector128)]
+            Some(Self::Vector128(Vector128)),
             #[cfg(target_arch = "x86_64")]
             Avx2::detect().map(Self::Avx2),
             #[cfg(target_arch = "x86_64")]
@@ -121,6 +135,8 @@ impl Engine {
     pub(crate) fn backend(self) -> Backend {
         match self {
             Self::Portable(_) => Backend::Portable,
+            #[cfg(vector128)]
+            Self::Vector128(_) => Vector128::BACKEND,
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => Backend::Avx2,
             #[cfg(target_arch = "x86_64")]
@@ -134,6 +150,8 @@ macro_rules! dispatch {
     ($engine:expr, |$kernels:ident| $body:expr) => {
         match $engine {
             $crate::backend::Engine::Portable($kernels) => $body,
+            #[cfg(vector128)]
+            $crate::backend::Engine::Vector128($kernels) => $body,
             #[cfg(target_arch = "x86_64")]
             $crate::backend::Engine::Avx2($kernels) => $body,
             #[cfg(target_arch = "x86_64")]

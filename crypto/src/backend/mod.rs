@@ -1,9 +1,10 @@
 //! The arithmetic that differs from CPU to CPU, and the only `unsafe` code in Sheaf.
 //!
-//! [`Kernels`] lists what a back end must provide, and `portable`, `avx2` and `avx512` provide it.
-//! [`Engine`] chooses among them. The layers above are written once, generic over [`Kernels`].
+//! [`Kernels`] lists what a back end must provide, and `portable`, `vector128`, `avx2` and
+//! `avx512` provide it. [`Engine`] chooses among them. The layers above are written once, generic
+//! over [`Kernels`].
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", vector128))]
 #[macro_use]
 mod macros;
 
@@ -13,18 +14,22 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 #[allow(unsafe_code)]
 mod avx512;
+#[cfg(any(target_arch = "x86_64", vector128))]
+mod compactions;
 mod declassify;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", vector128))]
 mod edwards;
 mod encoding;
 mod engine;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", vector128))]
 mod field;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", vector128))]
 mod keccak;
 mod kernels;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", vector128))]
 mod ladder;
+#[cfg(any(target_arch = "x86_64", vector128))]
+mod limbs;
 pub(crate) mod poly;
 mod portable;
 #[allow(unsafe_code)]
@@ -32,7 +37,10 @@ mod prefetch;
 #[cfg(feature = "valgrind")]
 #[allow(unsafe_code)]
 pub mod valgrind;
-#[cfg(target_arch = "x86_64")]
+#[cfg(vector128)]
+#[allow(unsafe_code)]
+mod vector128;
+#[cfg(any(target_arch = "x86_64", vector128))]
 mod verify;
 
 pub(crate) use declassify::{Unverified, declassify};

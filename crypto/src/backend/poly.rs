@@ -85,6 +85,16 @@ pub(crate) const ZETAS: [i16; 128] = {
     zetas
 };
 
+/// The twiddle factor of a group of butterflies in the layer with this span, in Montgomery form.
+#[cfg(any(target_arch = "x86_64", vector128))]
+pub(crate) const fn twiddle(span: usize, inverse: bool, group: usize) -> i16 {
+    ZETAS[if inverse {
+        256 / span - 1 - group
+    } else {
+        128 / span + group
+    }]
+}
+
 /// Whether the inverse NTT reduces its sums in the layer with this span.
 ///
 /// Sums double in each layer, and 16 bits hold 8`Q`, so at most three layers may pass between

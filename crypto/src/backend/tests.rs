@@ -257,6 +257,12 @@ fn the_variable_lowers_the_back_end_and_never_raises_it() {
         detected("").contains(&Backend::Avx2),
         is_x86_feature_detected!("avx2")
     );
+    #[cfg(target_arch = "aarch64")]
+    assert_eq!(detected("neon"), [Backend::Portable, Backend::Neon]);
+    #[cfg(target_arch = "wasm32")]
+    assert_eq!(detected("simd128"), [Backend::Portable, Backend::Simd128]);
+    #[cfg(target_arch = "x86_64")]
+    assert_eq!(detected("neon"), [Backend::Portable]);
     assert_eq!(detected("portable"), [Backend::Portable]);
     let mut narrow = detected("");
     narrow.retain(|&backend| backend != Backend::Avx512);

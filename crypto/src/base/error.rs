@@ -64,7 +64,7 @@ pub enum Error {
     #[error("unknown suite {0:?}; known suites: {known}", known = NAMES.join(", "))]
     UnknownSuite(String),
     /// `SHEAF_BACKEND` holds something other than the name of a back end.
-    #[error("SHEAF_BACKEND is {0:?}, but must be portable, avx2 or avx512")]
+    #[error("SHEAF_BACKEND is {0:?}, but must be portable, simd128, neon, avx2 or avx512")]
     UnknownBackend(String),
     /// `SHEAF_THREADS` holds something other than a positive number.
     #[error("SHEAF_THREADS is {0:?}, but must be a number from 1 up")]

@@ -62,6 +62,7 @@ mod tests {
     use super::*;
 
     #[test]
+    #[cfg_attr(target_family = "wasm", ignore = "WebAssembly has no threads")]
     fn every_job_is_done_once_and_threads_work_side_by_side() {
         let (mut counts, all_three) = ([0; 100], Barrier::new(3));
         spread(3, counts.iter_mut().enumerate(), |(at, count)| {

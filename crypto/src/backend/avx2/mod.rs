@@ -20,7 +20,6 @@ use super::{ladder, verify};
 
 impl Kernels<4> for Avx2 {
     forward! {
-        keccak::permute(states: &mut KeccakStates<4>);
         arithmetic::add(poly: &mut Poly, other: &Poly);
         arithmetic::subtract(poly: &mut Poly, other: &Poly);
         arithmetic::select(options: [&Poly; 2], choice: Choice, out: &mut Poly);
@@ -33,6 +32,12 @@ impl Kernels<4> for Avx2 {
         packing::encode(poly: &Poly, bits: usize, out: &mut [u8]);
         packing::decode(bytes: &[u8], bits: usize, out: &mut Poly);
         packing::accept_uniform_vartime(block: &[u8; UNIFORM_BLOCK_LEN], out: &mut UniformCandidates);
+    }
+
+    #[inline]
+    fn permute(self, states: &mut KeccakStates<4>) {
+        // SAFETY: the function is safe but for the CPU features it needs, which `self` proves.
+        unsafe { keccak::permute(self, states) }
     }
 
     fn x25519(self, scalar: &[u8; 32], points: &[[u8; 32]], out: &mut [[u8; 32]]) {

@@ -7,7 +7,7 @@
 use std::arch::x86_64::*;
 
 use super::vector::{Factor, barrett_reduce, lift, lower, vectors_mut};
-use crate::backend::poly::{INVERSE_128, Poly, ZETAS, reduces_sums};
+use crate::backend::poly::{INVERSE_128, Poly, reduces_sums, twiddle};
 
 type Pair = (__m256i, __m256i);
 
@@ -81,12 +81,7 @@ const fn twiddles(span: usize, inverse: bool) -> [Factor; 8] {
     let mut factors = [Factor::new([0; 16]); 8];
     let (mut zetas, mut butterfly) = ([0; 16], 0);
     while butterfly < 128 {
-        let group = butterfly / span;
-        zetas[butterfly % 16] = ZETAS[if inverse {
-            256 / span - 1 - group
-        } else {
-            128 / span + group
-        }];
+        zetas[butterfly % 16] = twiddle(span, inverse, butterfly / span);
         factors[butterfly / 16] = Factor::new(zetas);
         butterfly += 1;
     }

@@ -3,6 +3,7 @@
 use std::arch::x86_64::*;
 
 use super::vector::{count, load, splat, store_bytes, store_coefficients, vectors, vectors_mut};
+use crate::backend::compactions::COMPACTIONS;
 use crate::backend::kernels::{UNIFORM_BLOCK_LEN, UniformCandidates};
 use crate::backend::poly::{ENCODED_LEN, Poly, Q};
 use crate::base::wipe::wipe;
@@ -107,20 +108,3 @@ fn unpack_8(bytes: &[u8], start: usize, bits: usize) -> __m256i {
     let aligned = _mm256_srlv_epi32(windows, _mm256_and_si256(first_bits, all(7)));
     _mm256_and_si256(aligned, all((1 << bits) - 1))
 }
-
-/// For each set of 8 coefficients to keep, the shuffle that moves them to the front.
-static COMPACTIONS: [[u8; 16]; 256] = {
-    let mut table = [[0; 16]; 256];
-    let mut mask = 0;
-    while mask < 256 {
-        let (mut remaining, mut at) = (mask as u8, 0);
-        while remaining != 0 {
-            let source = 2 * remaining.trailing_zeros() as u8;
-            (table[mask][at], table[mask][at + 1]) = (source, source + 1);
-            remaining &= remaining - 1;
-            at += 2;
-        }
-        mask += 1;
-    }
-    table
-};

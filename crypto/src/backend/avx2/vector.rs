@@ -5,12 +5,9 @@
 use std::arch::x86_64::*;
 use std::ptr;
 
-use crate::backend::kernels::KeccakStates;
 use crate::backend::poly::{BARRETT, Poly, Q, Q_INVERSE};
 
 const _: () = assert!(align_of::<Poly>() >= 32 && size_of::<Poly>() == 16 * 32);
-const _: () =
-    assert!(align_of::<KeccakStates<4>>() >= 32 && size_of::<[[u64; 4]; 25]>() == 25 * 32);
 
 #[inline(always)]
 pub(super) fn vectors(poly: &Poly) -> &[__m256i; 16] {
@@ -24,22 +21,18 @@ pub(super) fn vectors_mut(poly: &mut Poly) -> &mut [__m256i; 16] {
     unsafe { &mut *ptr::from_mut(&mut poly.0).cast() }
 }
 
-#[inline(always)]
-pub(super) fn words_mut(states: &mut KeccakStates<4>) -> &mut [__m256i; 25] {
-    // SAFETY: as in `vectors_mut`; `repr(C)` puts the array at the aligned start.
-    unsafe { &mut *ptr::from_mut(&mut states.0).cast() }
-}
-
 pub(super) const fn from_coefficients(values: [i16; 16]) -> __m256i {
     // SAFETY: the sizes are equal, and both types take any bit pattern.
     unsafe { std::mem::transmute(values) }
 }
 
+#[inline(always)]
 pub(super) const fn from_words(words: [u64; 4]) -> __m256i {
     // SAFETY: as in `from_coefficients`.
     unsafe { std::mem::transmute(words) }
 }
 
+#[inline(always)]
 pub(super) const fn to_words(value: __m256i) -> [u64; 4] {
     // SAFETY: as in `from_coefficients`.
     unsafe { std::mem::transmute(value) }

@@ -80,7 +80,7 @@ impl Signatures for Ed25519 {
 /// The back end that verifies `count` signatures soonest. The verdicts do not depend on it.
 fn fastest_for(count: usize) -> Engine {
     match count {
-        // AVX2 has four lanes, and is slower than portable code unless it can fill them.
+        // Narrower back ends are slower than portable code unless they can fill their lanes.
         ..4 if Backend::current() < Backend::Avx512 => Engine::PORTABLE,
         _ => Engine::current(),
     }
