@@ -4,7 +4,8 @@
 //! number of instructions, a hash of the addresses of the blocks that ran, and a hash of the
 //! addresses of all loads and stores.
 
-#![cfg(target_os = "linux")]
+// Only qemu has the functions below, so no test program could be linked with them.
+#![cfg(all(target_os = "linux", not(test)))]
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
