@@ -34,7 +34,11 @@ impl Device {
         resent: bool,
     ) -> Result<(), Error> {
         let (group, id) = (membership.conversation(), post_id(by.device(), on_the_wire));
-        if History::index(&self.tx.vault, group, id)?.seen.is_some() || self.is_shut(group)? {
+        // An update that a rollback has lost can come again in the successor. Those who saw it before
+        // have taken their inviter's settings since, so they too must apply it at its new place.
+        let repeatable = matches!(content.kind, Some(Kind::Update(_))) && !resent;
+        let seen = History::index(&self.tx.vault, group, id)?.seen.is_some();
+        if seen && !repeatable || self.is_shut(group)? {
             return Ok(());
         }
         // Another device of this account has answered, so its user has accepted the invitation.
