@@ -251,11 +251,15 @@ impl Device {
             inviter.name(),
             &self.me.certificate,
         );
+        let is_known = self.conversations.get(id).is_ok();
+        if is_known {
+            acceptances::forget_all(&mut self.tx.vault, id)?;
+        }
         let signed = profile.as_ref().map_or(&[][..], |it| &it.acceptances);
         // A device that knows the conversation knows better than a signature from an earlier stay.
         let proven =
             acceptances::take_from_welcome(&mut self.tx.vault, membership, [own, inviter], signed)?
-                && self.conversations.get(id).is_err();
+                && !is_known;
         let vouched =
             inviter.account() == own.account() && profile.as_ref().is_some_and(|it| it.accepted);
         let settings = profile.and_then(|it| Settings::from_profile(it, own.name(), by));
