@@ -46,6 +46,10 @@ impl Links {
             .for_each(|it| drop(it.send(outcome.clone())));
     }
 
+    pub(super) fn is_awaited(&self) -> bool {
+        self.0.lock().waiting.iter().any(|it| !it.is_closed())
+    }
+
     /// Stops handing out the present connection, or only the one with this `number`. Returns whether
     /// it has.
     pub(super) fn withdraw(&self, number: Option<u64>) -> bool {

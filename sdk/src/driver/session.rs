@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, maybe_done},
+    stream::FuturesUnordered,
+};
 use prost::Message;
 use sheaf_core::{Call, Error, Lane, Plan, Reply};
 use sheaf_proto::wire;
@@ -147,11 +151,14 @@ impl<'a> Session<'a> {
         for (lane, call) in plan.calls {
             self.submitting
                 .extend(matches!(call, Call::Submit(_)).then_some(lane));
-            self.calls.push(
-                make(self.rpc.clone(), call)
-                    .map(move |reply| (lane, reply))
-                    .boxed(),
-            );
+            // The device has recorded the attempt, so it is made even if the session ends in this turn.
+            let mut call = Box::pin(maybe_done(make(self.rpc.clone(), call)));
+            call.as_mut().now_or_never();
+            self.calls.push(Box::pin(async move {
+                call.as_mut().await;
+                let reply = call.as_mut().take_output();
+                (lane, reply.unwrap_or(Err(Error::Closed)))
+            }));
         }
     }
 

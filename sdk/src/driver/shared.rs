@@ -137,7 +137,11 @@ impl Shared {
                 Err(failure) if !failure.is_of_connection() => {
                     return failure.into_refusal().map(Err);
                 }
-                Err(failure) if is_new || std::mem::replace(&mut repeated, true) => {
+                // A token can run out at any moment, also just after connecting.
+                Err(failure)
+                    if is_new && !failure.wants_login()
+                        || std::mem::replace(&mut repeated, true) =>
+                {
                     return Err(failure.into());
                 }
                 Err(_) if self.links.withdraw(Some(number)) => self.reconnect().await?,

@@ -39,8 +39,13 @@ async fn stay_connected(shared: &Shared) {
         // It fails only if the runtime is shutting down, and then nobody waits.
         let _ = told.await;
         if let Some(error) = error {
-            shared.links.publish(Err(error));
-            backoff.pause(shared.dialer.rng(), &shared.wanted).await;
+            // Whoever waits for a connection has given up on this one, and is owed an attempt at the next.
+            if !was_connected {
+                shared.links.publish(Err(error));
+            }
+            if !shared.links.is_awaited() {
+                backoff.pause(shared.dialer.rng(), &shared.wanted).await;
+            }
         }
     }
 }

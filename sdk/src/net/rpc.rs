@@ -54,6 +54,10 @@ impl Failure {
         }
     }
 
+    pub(crate) fn wants_login(&self) -> bool {
+        matches!(self, Self::Refused(it) if it.reason == Reason::Login)
+    }
+
     /// Gives a refusal that is about the call itself, and fails with anything else.
     pub(crate) fn into_refusal(self) -> Result<Refusal, Error> {
         match self {
