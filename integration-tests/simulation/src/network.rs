@@ -75,6 +75,9 @@ impl Wire {
         if let Some(incident) = self.strikes(Fault::LostReply, &method) {
             return self.fail(incident).await;
         }
+        // The news of a dead relay may still be on its way when the relay is back.
+        let lost = matches!(answer, Ok(Err(_)));
+        let _incident = lost.then(|| self.world.incident(&self.label, Trouble::Network));
         self.world.delay().await;
         let response = answer.map_err(|_| broken())??;
         if Status::from_header_map(response.headers()).is_none() {

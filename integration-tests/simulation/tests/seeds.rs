@@ -55,6 +55,16 @@ fn quick_seeds_pass_and_meet_every_fault() {
     }
 }
 
+/// Each meets a case that about one seed in 10,000 does.
+#[test]
+fn rare_seeds_pass() {
+    // A title that comes again in a successor, twice; an acceptance from an earlier stay; a token
+    // that runs out just after connecting; a call that waits while the connection breaks.
+    for seed in [1_084, 7_257, 8_933, 5_146, 7_791] {
+        passing(seed);
+    }
+}
+
 #[test]
 fn a_seed_gives_the_same_trace_twice() {
     let mut last = None;

@@ -182,16 +182,19 @@ impl Case<'_> {
             if Some(&info.title) == title && !info.title.is_empty() {
                 continue;
             }
-            // A device has its first title from its inviter, and all have it from the founder.
+            // A device has its first title from its inviter, who has it from its own, and all have it from the founder.
             let founder = self.ledger.of(last.origin()).next().and_then(Entry::author);
-            let inviters = self
-                .ledger
-                .of(last.origin())
-                .filter(|it| it.adds(view.id).is_some());
+            let mut line = vec![view.id];
+            for entry in Vec::from_iter(self.ledger.of(last.origin()))
+                .into_iter()
+                .rev()
+            {
+                let adds_one = line.iter().any(|it| entry.adds(*it).is_some());
+                line.extend(entry.author().filter(|_| adds_one));
+            }
             if !admin_has_it
-                && inviters
-                    .filter_map(Entry::author)
-                    .chain([view.id])
+                && line
+                    .into_iter()
                     .chain(founder.filter(|_| title.is_some_and(String::is_empty)))
                     .any(could_not_read)
             {
@@ -255,7 +258,7 @@ impl Case<'_> {
         })
     }
 
-    /// Whether the group's log had its notice before the device had a leaf there.
+    /// Whether the group's log had its notice before the device got its present leaf there.
     fn joined_after_warning(&self, view: &View<'_>, conversation: &Conversation) -> bool {
         self.ledger.of(conversation.origin).any(|it| {
             it.group() == conversation.state.group()
@@ -264,7 +267,11 @@ impl Case<'_> {
                     Kind::Request(Request::Moved(..) | Request::Stranded(..))
                 )
                 && !it.lost
-                && !it.seats(view.id)
+                && self.ledger.of(conversation.origin).any(|later| {
+                    later.group() == it.group()
+                        && later.index > it.index
+                        && later.adds(view.id).is_some()
+                })
         })
     }
 

@@ -89,8 +89,11 @@ impl<'a> Case<'a> {
         if self.took_effect(attempt, skipped) {
             return Ok("queued, then done");
         }
+        // An edit that a later one has replaced must leave the event to that one.
+        let is_replaced = matches!(call.ask, Ask::Edit(_))
+            && (attempt.number).is_some_and(|it| self.is_edited_again(it, Moment::MAX));
         let mut failures = events.iter().filter(|it| self.explains(attempt, it));
-        if failures.any(|it| claimed.insert((call.author, it.cursor))) {
+        if !is_replaced && failures.any(|it| claimed.insert((call.author, it.cursor))) {
             return Ok("queued, then failed for a cause");
         }
         let deleted = |letter| self.deletions(letter).any(|it| it.author == call.author);
@@ -103,9 +106,7 @@ impl<'a> Case<'a> {
         {
             "queued for a successor"
         } else if attempt.number.is_some_and(|number| match call.ask {
-            Ask::Edit(target) => {
-                deleted(target.letter) || self.is_edited_again(number, Moment::MAX)
-            }
+            Ask::Edit(target) => deleted(target.letter) || is_replaced,
             _ => deleted(number),
         }) {
             return Ok("queued, then withdrawn");
@@ -164,7 +165,10 @@ impl<'a> Case<'a> {
             // What is changed in the outbox goes out as it is by then, if at all.
             Ask::Edit(target) => {
                 let is_older = |it: &Entry| matches!(it.said(), Some(Said::Post(it)) if Some(it.version) < attempt.number);
-                logged || !self.posts(target.id).any(is_older)
+                // A backup sends the first version if it lacks the edit, or does not know that it has.
+                let is_forgotten = |it: &Entry| attempt.device.forgot(it.submitted).is_some();
+                let mut older = self.posts(target.id).filter(|it| is_older(it));
+                logged || attempt.device.forgot_part_of(&attempt.span) || older.all(is_forgotten)
             }
             Ask::Delete(target) => {
                 let deletion = Said::Deletion(target.id);

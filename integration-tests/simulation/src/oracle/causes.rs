@@ -161,7 +161,8 @@ impl<'a> Case<'a> {
                     .filter(|it| std::ptr::eq(it.device, device));
                 let failed = |it: &sheaf_sdk::Event| matches!(it.kind, EventKind::Failed { .. });
                 // The event's own cause is checked with the history, before a restore replaces it.
-                !self.calls[target.letter].has_succeeded()
+                let letter = &self.calls[target.letter];
+                (!letter.has_succeeded() || device.forgot_part_of(&letter.span))
                     && (device.forgot(span.start).is_some()
                         || events.all(|it| {
                             attempt

@@ -30,6 +30,7 @@
 //! | a device's restore | What it queued after the backup is never sent. | Only the lost store had it. |
 //! | a device's restore | A message of its former self is `Unreadable`, and is sent again. | Both spent one key. |
 //! | a device's restore | A message that was given up is sent after all, or one that was sent is given up. | The backup still has it queued. |
+//! | a device's restore | An edit of a queued message is lost. | The backup lacks the edit, or does not know that the first version is out. |
 //! | a device's second restore | It revokes itself as a copy. | Within a week of its repair, a backup looks like a clone. |
 //! | an expiry | A message whose answer was lost is in the log twice, or is also reported as failed. | The relay's receipt expires with it. Readers drop the repeat. |
 //! | an absence or a relay's restore | A joiner cannot open its welcome. | The key package was erased or used. |
