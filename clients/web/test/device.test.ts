@@ -233,6 +233,8 @@ for (const name of BROWSERS) {
     const { realm, browser } = await setUp(t, name);
     const page = await visit(browser, realm.url);
     const locked = { name: "alice", invite: realm.invite, passphrase: "right" };
+    // Only registering locks a home.
+    assert.equal(await refusal(page, "a", { passphrase: "a typo" }), "opened");
     assert.equal(await refusal(page, "a", locked), "opened");
     assert.match(await refusal(page, "a", { passphrase: "wrong" }), /^PASSPHRASE: .* is wrong/);
     assert.equal(await refusal(page, "a", { passphrase: "right" }), "opened");
@@ -273,6 +275,23 @@ for (const name of BROWSERS) {
     await page.waitForSelector("dialog", { hidden: true });
   });
 }
+
+test("chromium: a tab takes over from a frozen one, with no server", async (t) => {
+  const { realm, browser } = await setUp(t, "chromium");
+  const first = await attach(await visit(browser, realm.url), {
+    name: "alice",
+    invite: realm.invite,
+  });
+  const group = await first.evaluate(async () => (await client.groups.direct("bob")).group);
+  const second = await attach(await visit(browser, realm.url));
+  await realm.killRelay();
+  const session = await first.createCDPSession();
+  await session.send("Page.setWebLifecycleState", { state: "frozen" });
+  assert.deepEqual(await send(second, group, ["meanwhile"]), [true]);
+  await realm.startRelay();
+  await session.send("Page.setWebLifecycleState", { state: "active" });
+  await hasHeard(first, ["meanwhile"]);
+});
 
 test("a visitor joins the demo as a device of their own", async (t) => {
   const realm = new Realm();

@@ -78,6 +78,12 @@ impl KeyFile {
     }
 }
 
+impl Drop for KeyFile {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
 impl Slots for KeyFile {
     /// A slot that lies past the end of the file stays all zeros.
     fn read(&self, generation: u64) -> Result<Slot, Error> {

@@ -18,8 +18,7 @@ impl Home {
         Self::Open(Backing::in_one(std::sync::Arc::new(rows)))
     }
 
-    /// A folder that was never a home becomes one only with `create`.
-    #[cfg_attr(target_family = "wasm", expect(unused_variables))]
+    /// What was never a home becomes one, and gets its lock, only with `create`.
     pub(crate) fn open(
         &self,
         create: bool,
@@ -29,6 +28,7 @@ impl Home {
         match self {
             #[cfg(not(target_family = "wasm"))]
             Self::Folder(home) => super::folder::open(home, create, protection, env),
+            Self::Open(backing) if !create && !backing.is_set_up()? => Err(Error::NotRegistered),
             Self::Open(backing) => Vault::open(backing.clone(), protection, &mut env().rng),
         }
     }

@@ -3,7 +3,7 @@
 import { Reason } from "../api.js";
 import type { Connection, Endpoint } from "../endpoint.js";
 import { RefusedError, StartError } from "../errors.js";
-import { sleep, unlessAborted } from "../scope.js";
+import { Scope, sleep, unlessAborted } from "../scope.js";
 import { decodeRefusal } from "../wire.js";
 import { WorkerConnection } from "./connection.js";
 import type { Command, Report } from "./frames.js";
@@ -29,71 +29,89 @@ export class OriginEndpoint implements Endpoint {
   }
 
   async connect(signal: AbortSignal): Promise<Connection> {
+    // Every tab loads a worker at once, since it may have to take over without a network.
+    const worker = await this.#loadWorker(signal);
     for (;;) {
-      signal.throwIfAborted();
       const { taken, server } = await survey(this.#home).catch(blocked);
       const connection =
         server && (await WorkerConnection.open(server, () => this.onExit?.(), signal));
       if (connection) return connection;
-      if (taken || !(await this.#start(signal))) await sleep(POLL_MS, signal);
+      if (taken || !(await this.#serve(worker, signal))) await sleep(POLL_MS, signal);
     }
   }
 
   async close(): Promise<void> {
-    const worker = this.#worker;
-    this.#worker = undefined;
     // If closing fails, opening the home again does what is left.
-    await worker?.ask({ kind: "close" }).catch(() => undefined);
-    worker?.end();
+    await this.#worker?.ask({ kind: "close" }).catch(() => undefined);
+    this.#worker?.end();
   }
 
-  /** Gives false if another worker has the home, or has not quite let go of its files. */
-  async #start(signal: AbortSignal): Promise<boolean> {
-    const worker = new HomeWorker();
+  async #loadWorker(signal: AbortSignal): Promise<HomeWorker> {
+    if (this.#worker?.alive) return this.#worker;
+    const worker = (this.#worker = new HomeWorker());
+    await worker.ask({ kind: "load" }, signal);
+    return worker;
+  }
+
+  /** Gives false if another worker has the home. */
+  async #serve(worker: HomeWorker, signal: AbortSignal): Promise<boolean> {
     const passphrase = this.passphrase === "" ? undefined : this.passphrase;
-    const opening = worker.ask({ kind: "open", home: this.#home, passphrase });
-    const report = await unlessAborted(opening, signal).catch((error: unknown) => {
-      worker.end();
-      throw error;
-    });
-    if (report.kind === "done") {
-      this.#worker = worker;
+    const { kind } = await worker.ask({ kind: "open", home: this.#home, passphrase }, signal);
+    if (kind === "done" && typeof document === "object") {
       // Without this the browser may delete the home when its disk runs low. It may ask the user.
-      if (typeof window === "object") void navigator.storage.persist();
-      return true;
+      void navigator.storage.persist();
+      worker.endWhenFrozen();
     }
-    worker.end();
-    if (report.kind !== "failed") return false;
-    const refused = decodeRefusal(report.refusal, report.message);
-    if (refused?.reason === Reason.IN_USE) return false;
-    throw refused ?? new StartError(report.message);
+    return kind === "done";
   }
 }
 
 class HomeWorker {
   // Bundlers recognise exactly this expression.
   readonly #worker = new Worker(new URL("./worker.js", import.meta.url), { type: "module" });
-  readonly #life = new AbortController();
+  readonly #life = new Scope();
 
   constructor() {
     this.#worker.onerror = (event: Event) => {
-      const cause = event instanceof ErrorEvent ? event.message : "its script did not load";
-      this.#life.abort(new StartError(`Sheaf's worker failed: ${cause}`));
-      this.end();
+      this.end(event instanceof ErrorEvent ? event.message : "its script did not load");
     };
   }
 
-  ask(command: Command): Promise<Report> {
-    const report = new Promise<Report>((resolve) => {
+  get alive(): boolean {
+    return !this.#life.signal.aborted;
+  }
+
+  /** A worker that fails at a command, or is given up on, is ended, since it may hold the lock. */
+  async ask(command: Command, signal?: AbortSignal): Promise<Report> {
+    const scope = new Scope(signal, this.#life.signal);
+    const answer = new Promise<Report>((resolve) => {
       this.#worker.onmessage = (event: MessageEvent<Report>) => {
         resolve(event.data);
       };
     });
-    this.#worker.postMessage(command);
-    return unlessAborted(report, this.#life.signal);
+    try {
+      this.#worker.postMessage(command);
+      const report = await unlessAborted(answer, scope.signal);
+      if (report.kind !== "failed") return report;
+      throw decodeRefusal(report.refusal, report.message) ?? new StartError(report.message);
+    } catch (error) {
+      this.end();
+      throw error;
+    } finally {
+      scope.abort();
+    }
   }
 
-  end(): void {
+  /** A tab that the browser freezes would keep the home from all others. */
+  endWhenFrozen(): void {
+    const end = (): void => {
+      this.end();
+    };
+    document.addEventListener("freeze", end, { signal: this.#life.signal });
+  }
+
+  end(cause = "it was ended"): void {
+    this.#life.abort(new StartError(`Sheaf's worker failed: ${cause}`));
     this.#worker.terminate();
   }
 }

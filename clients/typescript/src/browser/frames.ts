@@ -8,7 +8,8 @@ export interface Failure {
 }
 
 /** From a tab to its own worker. */
-export type Command = { kind: "open"; home: string; passphrase?: string } | { kind: "close" };
+export type Command =
+  { kind: "open"; home: string; passphrase?: string } | { kind: "load" | "close" };
 
 /** The answer to a command. `taken` means that another worker has the home. */
 export type Report = { kind: "done" | "taken" } | ({ kind: "failed" } & Failure);

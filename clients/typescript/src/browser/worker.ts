@@ -8,12 +8,11 @@ import { asFailure, serve } from "./server.js";
 let opened: Home | undefined;
 
 async function obey(command: Command): Promise<Report> {
-  if (command.kind === "close") {
-    await opened?.close();
+  if (command.kind !== "open") {
+    await (command.kind === "load" ? load() : opened?.close());
     return { kind: "done" };
   }
   if (!(await hold(homeLock(command.home)))) return { kind: "taken" };
-  await load();
   const home = (opened = await Home.open(command.home, command.passphrase));
   const name = newServerLock(command.home);
   new BroadcastChannel(name).onmessage = (event: MessageEvent<string>) => {
