@@ -1,7 +1,6 @@
 //! The admin API's TCP port, and who may call on it.
 
 use std::{
-    net::SocketAddr,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -35,7 +34,6 @@ use crate::{
 /// The admin API's port. It is bound before the relay starts, so that nothing can fail later.
 pub(crate) struct AdminListener {
     listener: TcpListener,
-    address: SocketAddr,
     tls: Option<TlsAcceptor>,
     token: SharedSecret,
 }
@@ -59,9 +57,9 @@ impl AdminListener {
         let secure = || tls::server_config(certificates.clone(), DEFAULT_KX_GROUPS.to_vec());
         let wanted = config.tls.unwrap_or(!listen.ip().is_loopback());
         let tls = wanted.then(secure).transpose()?.map(TlsAcceptor::from);
+        tracing::info!(%address, tls = tls.is_some(), "serving the admin API");
         Ok(Some(Self {
             listener,
-            address,
             tls,
             token,
         }))
@@ -69,7 +67,6 @@ impl AdminListener {
 
     /// Connections past the limit wait in the system's backlog.
     pub(crate) async fn accept(self, admin: Admin) {
-        tracing::info!(address = %self.address, tls = self.tls.is_some(), "serving the admin API");
         let slots = Arc::new(Semaphore::new(CONNECTIONS));
         while let Ok(slot) = slots.clone().acquire_owned().await {
             let (socket, _) = next_connection(|| self.listener.accept()).await;
