@@ -57,8 +57,9 @@ test-arm: programs
 		cargo build $(CROSS) $(FOR_ARM) -p sheaf-cli && \
 		integration-tests/arm "$(SHEAF_BIN)" "$(TARGET)/$(ARM)/emulated/sheaf")
 
-# Not part of `test`, since it builds the simulation again for each bug.
-test-planted-bugs:
+# Not part of `test`, since it builds the simulation again with bugs in it. It copies the target folder, so
+# beside `test` it waits for the others that build there.
+test-planted-bugs: $(if $(filter test,$(MAKECMDGOALS)),programs test-rust test-cluster)
 	integration-tests/simulation/planted-bugs
 
 test-clients: tools test-swift $(FOUND:%=test-%)
@@ -83,11 +84,11 @@ web:
 	$(MAKE) -C clients/web standalone
 
 # In `make -j test` it must not build the npm package while the client's own tests do.
-test-browser: programs $(if $(filter test,$(MAKECMDGOALS)),test-clients test-web)
+test-browser: programs $(if $(filter test,$(MAKECMDGOALS)),test-typescript test-web)
 ifeq ($(and $(shell command -v npm),$(shell command -v clang),$(wildcard $(shell rustc --print target-libdir --target wasm32-unknown-unknown))),)
 	@echo "$(if $(CI),FAILED,SKIPPED): the browser tests need npm, clang and Rust's wasm32 target" >&2; test -z "$(CI)"
 else
-	$(MAKE) web
+	SHEAF_WEB_BINDGEN="$(SHEAF_BIN)/sheaf-web-bindgen" $(MAKE) web
 	$(MAKE) -C clients/web test-browser SHEAF_BIN="$(SHEAF_BIN)"
 endif
 
@@ -102,7 +103,6 @@ lint: lint-rust lint-wasm lint-vector lint-alone lint-apart lint-clients lint-we
 lint-rust:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
-	cargo clippy --locked -- -D warnings
 
 # This checks the core, the SDK and the API too, as a browser gets them. SQLite needs clang there.
 lint-wasm:
@@ -120,16 +120,16 @@ lint-vector:
 	cargo clippy $(CROSS) -p sheaf-crypto --all-features --target $(WASI) --target $(ARM) -- -D warnings
 
 # In a workspace build one crate's features hide what another has forgotten to ask for. So each crate
-# is checked alone, and then with each feature that the docs name.
+# is checked alone, and then with each feature that the docs name. CI sets CRATES to fewer.
 FEATURES := sheaf-crypto/ml-kem-plus sheaf-kemtls/command sheaf-leaks/watched \
 	sheaf-relay/cluster sheaf-relay/kemtls sheaf-sdk/kemtls sheaf-sdk/swoosh
-CRATES = $(or $(filter sheaf-%,$(shell cargo tree --workspace --locked --depth 0)),$(error cargo lists no crates))
+CRATES ?= $(or $(filter sheaf-%,$(shell cargo tree --workspace --locked --depth 0)),$(error cargo lists no crates))
 ALONE = $(CRATES) $(FEATURES)
 
 lint-alone:
 	for it in $(ALONE); do \
 		case $$it in */*) features=$$it;; *) features=;; esac; \
-		cargo check --locked -p $${it%/*} --features "$$features" || exit; \
+		cargo clippy --locked -p $${it%/*} --features "$$features" -- -D warnings || exit; \
 	done
 
 # The two workspaces of their own. The fuzzer's starts from Sheaf's versions, and needs a C++ compiler.

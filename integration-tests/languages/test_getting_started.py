@@ -27,6 +27,8 @@ def test_the_commands_lead_to_four_answers(world: World, bots: dict[str, Path]) 
     # The first block builds, which has been done. The last runs the tour, as the next test does.
     _, relay, invite, start_bots, talk, _ = code_blocks(PAGE, "sh")
     require(BINARIES / "sheaf")
+    # The page starts every bot but Kotlin's.
+    names = bots.keys() - {"kotlin"}
     checkout, log = world.folder / "checkout", world.folder / "log"
     (checkout / "target").mkdir(parents=True)
     (checkout / "target/debug").symlink_to(BINARIES)
@@ -50,8 +52,8 @@ def test_the_commands_lead_to_four_answers(world: World, bots: dict[str, Path]) 
 
     assert "127.0.0.1:7443" in relay
     run(relay.replace("127.0.0.1:7443", "127.0.0.1:0"), "listening on ")
-    run(invite + start_bots, *(f"{name} is listening" for name in bots))
-    run(talk, *(f" {name}: Hello, bots" for name in bots))
+    run(invite + start_bots, *(f"{name} is listening" for name in names))
+    run(talk, *(f" {name}: Hello, bots" for name in names))
 
 
 def test_the_tour_prints_what_the_page_shows(world: World) -> None:
