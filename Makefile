@@ -85,12 +85,8 @@ web:
 
 # In `make -j test` it must not build the npm package while the client's own tests do.
 test-browser: programs $(if $(filter test,$(MAKECMDGOALS)),test-typescript test-web)
-ifeq ($(and $(shell command -v npm),$(shell command -v clang),$(wildcard $(shell rustc --print target-libdir --target wasm32-unknown-unknown))),)
-	@echo "$(if $(CI),FAILED,SKIPPED): the browser tests need npm, clang and Rust's wasm32 target" >&2; test -z "$(CI)"
-else
-	SHEAF_WEB_BINDGEN="$(SHEAF_BIN)/sheaf-web-bindgen" $(MAKE) web
-	$(MAKE) -C clients/web test-browser SHEAF_BIN="$(SHEAF_BIN)"
-endif
+	$(call needing,wasm32-unknown-unknown,npm clang,SHEAF_WEB_BINDGEN="$(SHEAF_BIN)/sheaf-web-bindgen" $(MAKE) web && \
+		$(MAKE) -C clients/web test-browser SHEAF_BIN="$(SHEAF_BIN)")
 
 programs:
 	cargo build --workspace --all-features --locked --lib --bins --examples
