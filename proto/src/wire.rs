@@ -9,7 +9,10 @@ impl Content {
     pub fn new(time: u64, kind: content::Kind) -> Self {
         Self {
             time,
-            ignorable: matches!(kind, content::Kind::Accepted(_) | content::Kind::Resent(_)),
+            ignorable: matches!(
+                kind,
+                content::Kind::Accepted(_) | content::Kind::Resent(_) | content::Kind::Mark(_)
+            ),
             kind: Some(kind),
             acceptance: Vec::new(),
         }

@@ -7,7 +7,7 @@ use sheaf_load::{
     stage::{agree, found, say, sync, texts},
     steps::{add, member, online},
 };
-use sheaf_proto::Realm;
+use sheaf_proto::{Invite, Realm};
 use sheaf_relay::{Limits, Relay};
 use sheaf_sdk::{Client, GroupId, Options, SkipReason, testing::Channel};
 use tempfile::TempDir;
@@ -117,6 +117,38 @@ async fn a_group_keeps_version_1s_rules_until_every_device_has_been_upgraded() {
     assert_eq!(texts(&erin, with_erin).await, ["for erin", "upgraded"]);
     assert_eq!(version(&dave, with_erin).await, 2);
     assert_eq!(member(&erin, without, "erin").await.devices.len(), 1);
+}
+
+#[tokio::test]
+async fn a_device_is_kept_out_of_its_accounts_own_group_until_it_is_upgraded() {
+    let recorded = Recorded::start().await;
+    let token = recorded.relay.invite_token(30);
+    let invite = Invite::new(vec!["relay.invalid:1".into()], token, None);
+    let (invite, mut names) = (invite.unwrap().to_string(), vec!["bob".to_owned()]);
+    for name in (0..30).map(|number| format!("extra{number}")) {
+        let home = recorded.reach(Options::in_memory().key_packages(0));
+        let client = Client::register(home, &name, &invite).await.unwrap();
+        client.close().await.unwrap();
+        names.push(name);
+    }
+    let dave = recorded.open("dave").await;
+    let large = dave.create_group("Large", &names).await.unwrap().id;
+    let unread_after_bob_has_read = async || {
+        let bob = recorded.open("bob").await;
+        say(&dave, large, "news").await;
+        sync(&[&bob]).await;
+        bob.accept(large).await.unwrap();
+        bob.mark_read(large, None).await.unwrap();
+        sync(&[&bob]).await;
+        bob.close().await.unwrap();
+        // Opening its home upgrades it.
+        let other = recorded.open("bob-2").await;
+        let unread = other.group(large).await.unwrap().unread;
+        other.close().await.unwrap();
+        unread
+    };
+    assert_eq!(unread_after_bob_has_read().await, 1);
+    assert_eq!(unread_after_bob_has_read().await, 0);
 }
 
 #[tokio::test]

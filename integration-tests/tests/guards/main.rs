@@ -14,5 +14,6 @@ mod identities;
 mod misrouting;
 mod order;
 mod pipelining;
+mod reading;
 mod secrecy;
 mod support;

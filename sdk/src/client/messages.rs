@@ -74,7 +74,8 @@ impl Client {
     }
 
     /// Marks messages as read, up to and including one or else the newest, and queues a read receipt
-    /// unless the group is a [request](crate::Status::Request). It does not wait for the relay.
+    /// unless the group is a [request](crate::Status::Request). In a group of over 32 devices, only this
+    /// account's other devices are told. It does not wait for the relay.
     pub async fn mark_read(&self, group: GroupId, up_to: Option<MessageId>) -> Result<(), Error> {
         self.shared
             .queue(move |it| it.mark_read(group, up_to, true))

@@ -62,6 +62,10 @@ impl Hostile {
     /// Founds a group at the relay, which is this member's group from then on.
     pub(crate) async fn found(&mut self, founding: wire::Founding) {
         let id = GroupId::from_slice(&self.random(16)).unwrap();
+        self.found_as(id, founding).await;
+    }
+
+    pub(crate) async fn found_as(&mut self, id: GroupId, founding: wire::Founding) {
         let (machine, commit) =
             Group::found(&self.me, id, founding, self.now, &mut self.rng).unwrap();
         self.machine = machine;

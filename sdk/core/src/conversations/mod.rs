@@ -2,7 +2,9 @@
 
 pub(crate) mod acceptances;
 mod list;
+mod own;
 mod settings;
 
 pub(crate) use list::Conversations;
+pub(crate) use own::{is_own_group, own_group_id};
 pub(crate) use settings::{LONGEST_LIFE, check_update};

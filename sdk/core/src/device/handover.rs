@@ -10,7 +10,7 @@ use sheaf_proto::limits;
 use super::state::Device;
 use crate::{
     Error, GroupId, contacts,
-    conversations::acceptances,
+    conversations::{acceptances, is_own_group},
     history::{History, QUEUED, reactions, receipts},
     records::{
         handover::{Item, Page, VERSION, take},
@@ -141,7 +141,10 @@ impl Device {
             _ => {}
         }
         let id: GroupId = take(key).ok_or_else(damaged)?;
-        if !self.conversations.is_live(id) || self.conversations.get(id)?.is_declined() {
+        if is_own_group(id)
+            || !self.conversations.is_live(id)
+            || self.conversations.get(id)?.is_declined()
+        {
             return Ok(None);
         }
         let item = match table {

@@ -13,6 +13,7 @@ use sheaf_proto::{
 use super::state::Device;
 use crate::{
     Effect, Error, EventKind, GroupId, Skipped, Status, contacts,
+    conversations::is_own_group,
     history::History,
     membership::Membership,
     outbox::{Priority, idempotency::keyed_group},
@@ -56,6 +57,18 @@ impl Device {
         if key.is_some_and(|key| self.has_group_with_key(key)) {
             return self.repeat_creation(id, fingerprint).map(|()| id);
         }
+        self.found_conversation(id, settings, fingerprint)?;
+        self.enqueue_additions(id, names);
+        Ok(id)
+    }
+
+    /// Makes a conversation, and queues the add of this account's other devices.
+    pub(super) fn found_conversation(
+        &mut self,
+        id: GroupId,
+        settings: Settings,
+        fingerprint: Option<Fingerprint>,
+    ) -> Result<(), Error> {
         self.found(id, id, wire::Founding::default())?;
         self.edit_conversation(id, |it| {
             (it.settings, it.consent, it.fingerprint) =
@@ -69,8 +82,7 @@ impl Device {
             Priority::Ordinary,
             Action::Add(Addition::of_devices(own)),
         );
-        self.enqueue_additions(id, names);
-        Ok(id)
+        Ok(())
     }
 
     /// Whether an idempotency key has made a group. That of one that the relay refused is free again.
@@ -239,23 +251,25 @@ impl Device {
     }
 
     /// Makes a new membership's conversation a request, or declines it unseen if the inviter is blocked.
+    /// An own group needs no answer, and is declined if it has another account.
     pub(super) fn take_invitation(
         &mut self,
         membership: &Membership,
         by: &Certificate,
     ) -> Result<(), Error> {
         let id = membership.conversation();
-        let declined = contacts::is_blocked(&self.tx.vault, by.name())?
+        let blocked = contacts::is_blocked(&self.tx.vault, by.name())?
             && membership.came_with(self.me.certificate.account());
+        let consent = match is_own_group(id) {
+            true if self.is_alone_in(membership) => Consent::Accepted,
+            false if !blocked => Consent::Pending,
+            _ => Consent::Declined,
+        };
         self.edit_conversation(id, |it| {
-            it.consent = if declined {
-                Consent::Declined
-            } else {
-                Consent::Pending
-            };
+            it.consent = consent;
             it.invited_by = Some(by.name().to_owned());
         });
-        if declined {
+        if consent == Consent::Declined {
             self.enqueue(id, Priority::Ordinary, Action::Leave);
         }
         Ok(())

@@ -6,7 +6,7 @@ use crate::{
     Effect, Environment, Error, EventKind, GroupId, Protection,
     account::Account,
     contacts::Contacts,
-    conversations::Conversations,
+    conversations::{Conversations, is_own_group},
     group::Identity,
     history::History,
     membership::Membership,
@@ -150,10 +150,11 @@ impl Device {
     }
 
     pub(super) fn record_at(&mut self, conversation: GroupId, seq: u64, time: u64, what: What) {
-        if !self
-            .conversations
-            .get(conversation)
-            .is_ok_and(|it| it.consent == Consent::Declined)
+        if !is_own_group(conversation)
+            && !self
+                .conversations
+                .get(conversation)
+                .is_ok_and(|it| it.consent == Consent::Declined)
         {
             self.history.push_event(
                 &mut self.tx.vault,

@@ -9,8 +9,8 @@ use sheaf_proto::{Name, Request};
 
 use super::state::Device;
 use crate::{
-    AccountId, Error, GroupId, GroupInfo, Member, MemberDevice, history::History,
-    membership::Membership,
+    AccountId, Error, GroupId, GroupInfo, Member, MemberDevice, conversations::is_own_group,
+    history::History, membership::Membership,
 };
 
 impl Device {
@@ -21,10 +21,11 @@ impl Device {
             .ids_where(|it| !it.is_declined())
             .into_iter();
         let ids = ids.filter(|id| {
-            !self
-                .conversations
-                .current(*id)
-                .is_ok_and(Membership::was_refused)
+            !is_own_group(*id)
+                && !self
+                    .conversations
+                    .current(*id)
+                    .is_ok_and(Membership::was_refused)
         });
         let shown = BTreeSet::from_iter(ids.map(|id| self.shown_id(id)));
         shown.into_iter().map(|id| self.group_info(id)).collect()

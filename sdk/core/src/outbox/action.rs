@@ -82,7 +82,7 @@ impl Action {
     }
 
     pub(crate) fn is_receipt(&self) -> bool {
-        matches!(self.kind(), Some(Kind::Read(_)))
+        matches!(self.kind(), Some(Kind::Read(_) | Kind::Mark(_)))
     }
 
     /// Whether it brings a predecessor's members into a successor.

@@ -59,6 +59,9 @@ pub(crate) enum Table {
     Expiries = 0x39,
     /// By the blinded name of a reader of events.
     Readers = 0x3a,
+    /// By a conversation's first group, then a device of this account: the post that it has read, and
+    /// that has yet to arrive here.
+    EarlyMarks = 0x3b,
 
     /// By task, then file.
     AttachmentTasks = 0x40,

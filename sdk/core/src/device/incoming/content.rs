@@ -10,15 +10,11 @@ use crate::{
     AccountId, Error, EventKind, GroupId, MessageId,
     api::message::check_post,
     attachments::{self, FileId},
-    conversations::{LONGEST_LIFE, acceptances},
+    conversations::{LONGEST_LIFE, acceptances, is_own_group},
     device::state::Device,
-    history::{History, post_id, reactions, receipts},
+    history::{History, post_id, reactions},
     membership::Membership,
-    records::{
-        event::What,
-        history::{Receipt, StoredMessage},
-        wire::Wire,
-    },
+    records::{event::What, history::StoredMessage, wire::Wire},
     recovery::orphans,
 };
 
@@ -38,7 +34,8 @@ impl Device {
         // have taken their inviter's settings since, so they too must apply it at its new place.
         let repeatable = matches!(content.kind, Some(Kind::Update(_))) && !resent;
         let seen = History::index(&self.tx.vault, group, id)?.seen.is_some();
-        if seen && !repeatable || self.is_shut(group)? {
+        let misplaced = is_own_group(group) && matches!(content.kind, Some(Kind::Post(_)));
+        if seen && !repeatable || misplaced || self.is_shut(group)? {
             return Ok(());
         }
         // Another device of this account has answered, so its user has accepted the invitation.
@@ -84,6 +81,7 @@ impl Device {
             Some(Kind::Resent(resent)) => {
                 self.take_backlog(membership, by, &resent).map(|()| None)?
             }
+            Some(Kind::Mark(mark)) => self.take_mark(group, by, &mark).map(|()| None)?,
             Some(Kind::Accepted(_)) => None,
             None if content.ignorable => None,
             kind @ (Some(Kind::Post(_)) | None) => Some(
@@ -98,6 +96,9 @@ impl Device {
             .note_seen(&mut self.tx.vault, group, id, membership.progress.seq)?;
         if let Some(news) = news {
             self.record_at(group, membership.progress.seq, content.time, news);
+        }
+        if posted {
+            self.take_early_marks(membership, id)?;
         }
         if posted && resent {
             for orphan in orphans::adopt(&mut self.tx.vault, group, id)? {
@@ -246,47 +247,12 @@ impl Device {
         }))
     }
 
-    fn take_receipt(
-        &mut self,
-        group: GroupId,
-        by: &Certificate,
-        post: &[u8],
-    ) -> Result<Option<EventKind>, Error> {
-        let Ok(message) = MessageId::from_slice(post) else {
-            return Ok(None);
-        };
-        // A message that has disappeared still tells how far the earlier ones have been read.
-        let (shown, vault) = (
-            self.target(group, post)?.map(|it| it.position),
-            &mut self.tx.vault,
-        );
-        let position = shown.or(History::index(vault, group, message)?
-            .seen
-            .map(|it| it.position));
-        let last = receipts::position(vault, group, by.account())?;
-        let Some(position) = position.filter(|it| *it > last) else {
-            return Ok(None);
-        };
-        receipts::set(
-            vault,
-            group,
-            by.account(),
-            &Receipt {
-                name: by.name().to_owned(),
-                position,
-            },
-        );
-        if by.account() == self.me.certificate.account() {
-            self.history.read_up_to(vault, group, position)?;
-        }
-        Ok(shown.map(|_| EventKind::Read {
-            message,
-            by: by.name().to_owned(),
-        }))
-    }
-
     /// `None` for a message from before this device joined, or one that has disappeared.
-    fn target(&self, group: GroupId, id: &[u8]) -> Result<Option<StoredMessage>, Error> {
+    pub(in crate::device) fn target(
+        &self,
+        group: GroupId,
+        id: &[u8],
+    ) -> Result<Option<StoredMessage>, Error> {
         let Ok(id) = MessageId::from_slice(id) else {
             return Ok(None);
         };

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use sheaf_proto::{
-    Hash, KeyPackage, Request, Revocation, limits,
+    Hash, KeyPackage, RULES_2, Request, Revocation, limits,
     wire::{self, operation::Kind},
 };
 
 use crate::{
     DeviceId, Error, MessageId,
-    conversations::acceptances,
+    conversations::{acceptances, is_own_group},
     device::state::Device,
     group::Proposal,
     membership::Membership,
@@ -116,7 +116,10 @@ impl Device {
             requests = requests.max(capacity.account_revocations);
         }
         proposal.carried_over = addition.carried.is_some();
-        let features = public.features() | addition.features & self.session.relay.features;
+        // A device of version 1 would show an own group to its user.
+        let features = public.features()
+            | addition.features & self.session.relay.features
+            | if is_own_group(id) { RULES_2 } else { 0 };
         // The same commit removes these, and so cannot add to them.
         let leavers = BTreeSet::from_iter(
             membership

@@ -367,8 +367,8 @@ pub(super) fn must_update_to_send(membership: &Membership, action: &Action, now:
         .filter(|leaf| leaf.supports(FEATURES))
         .and_then(|leaf| leaf.updated());
     let old = updated.is_none_or(|updated| now >= updated.saturating_add(DAY));
-    // An acceptance has no secret that would be worth an update.
-    old && !action.is_acceptance()
+    // Neither has a secret that would be worth an update.
+    old && !(action.is_acceptance() || action.is_receipt())
         || membership.progress.must_update
         || !membership.group.can_seal()
 }

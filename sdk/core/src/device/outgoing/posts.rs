@@ -3,11 +3,11 @@
 use sheaf_proto::wire::{self, content::Kind};
 
 use crate::{
-    Draft, Effect, Error, GroupId, MessageId, Status,
+    Draft, Effect, Error, GroupId, MessageId,
     api::message::check_post,
     attachments::{self, FileId},
     device::state::Device,
-    history::{History, reactions, receipts},
+    history::{History, reactions},
     outbox::{
         Priority,
         idempotency::{gist, keyed_post},
@@ -196,45 +196,6 @@ impl Device {
             remove,
         };
         self.request(group, Action::send(self.tx.now(), Kind::Reaction(reaction)))
-    }
-
-    /// Marks messages as read, up to and including one or else the newest, and may queue a `receipt`.
-    pub fn mark_read(
-        &mut self,
-        group: GroupId,
-        up_to: Option<MessageId>,
-        receipt: bool,
-    ) -> Result<(), Error> {
-        let before = match up_to {
-            Some(id) => self.find_message(self.part_with(group, id)?, id)?.position + 1,
-            None => u64::MAX,
-        };
-        self.conversations
-            .parts(group)?
-            .into_iter()
-            .try_for_each(|part| self.read_part(part, before, receipt))
-    }
-
-    fn read_part(&mut self, part: GroupId, before: u64, receipt: bool) -> Result<(), Error> {
-        let Some(StoredMessage { id, position, .. }) =
-            History::last_in_log(&self.tx.vault, part, before)?
-        else {
-            return Ok(());
-        };
-        let action = Action::send(self.tx.now(), Kind::Read(id.to_vec()));
-        let receipt = receipt
-            && position >= History::activity(&self.tx.vault, part)?.read
-            && position > receipts::position(&self.tx.vault, part, self.me.certificate.account())?
-            && self.conversations.status(self.conversations.current(part)?) != Status::Request
-            && self.check_request(part, &action).is_ok();
-        self.history
-            .read_up_to(&mut self.tx.vault, part, position)?;
-        if receipt {
-            self.outbox
-                .drop_unsent(&mut self.tx, part, Action::is_receipt);
-            self.enqueue(part, Priority::Ordinary, action);
-        }
-        Ok(())
     }
 
     /// The part and the id of the post that has a draft's key already, unless that has failed.

@@ -86,7 +86,11 @@ impl Device {
         }
     }
 
-    pub(super) fn check_request(&self, id: GroupId, action: &Action) -> Result<(), Error> {
+    pub(in crate::device) fn check_request(
+        &self,
+        id: GroupId,
+        action: &Action,
+    ) -> Result<(), Error> {
         let membership = self.conversations.current(id)?;
         if self.account.is_revoked() {
             return Err(Error::Revoked);

@@ -7,6 +7,7 @@ use sheaf_proto::{Absent, Lineage, PublicState, RULES_2, Request, limits};
 use crate::{
     AccountId, Error, EventKind, GroupId,
     clock::WEEK,
+    conversations::{is_own_group, own_group_id},
     device::state::Device,
     membership::Membership,
     outbox::Priority,
@@ -86,7 +87,10 @@ impl Device {
                 false => strangers.push(device),
             }
         }
-        let id = self.tx.random_id();
+        let id = match is_own_group(conversation) {
+            true => own_group_id(self.tx.random_id()),
+            false => self.tx.random_id(),
+        };
         self.found(
             id,
             conversation,
