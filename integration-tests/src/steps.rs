@@ -1,6 +1,6 @@
 //! What people do in tests, and what they must then see.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use sheaf_proto::Invite;
 use sheaf_sdk::{Change, Client, EventKind, GroupId, Member, Options};
@@ -16,6 +16,19 @@ pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
     };
     let outcome = tokio::time::timeout(DEADLINE, poll).await;
     assert!(outcome.is_ok(), "timed out waiting until {what}");
+}
+
+/// Seconds since 1970, by a clock that starts at the system's time and then goes as tokio's does.
+pub fn runtime_clock() -> impl Fn() -> u64 + Clone + Send + Sync + 'static {
+    let system = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let (runtime, start) = (
+        tokio::runtime::Handle::current(),
+        tokio::time::Instant::now(),
+    );
+    move || {
+        let _on_any_thread = runtime.enter();
+        (system + start.elapsed()).as_secs()
+    }
 }
 
 /// Waits until each client has synced. Just after an outage the first try can still fail, since it

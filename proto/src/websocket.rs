@@ -58,6 +58,16 @@ impl<S: AsyncRead + AsyncWrite + Unpin> ByteStream<S> {
         }
     }
 
+    /// Has the next read send a pong that nothing has asked for. That is the smallest frame, and gets
+    /// no answer (RFC 6455, section 5.5.3).
+    pub fn beat(&mut self) -> io::Result<()> {
+        if self.said_goodbye || mem::replace(&mut self.owes_pong, true) {
+            return Ok(());
+        }
+        let pong = Message::pong(Bytes::new());
+        self.socket.start_send_unpin(pong).map_err(to_io)
+    }
+
     fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         if !self.unsent.is_empty() {
             ready!(self.socket.poll_ready_unpin(cx)).map_err(to_io)?;

@@ -16,7 +16,7 @@ use crate::{
 use crate::{
     files::{AttachmentStore, Files, InRows},
     home::Home,
-    net::channel::Channel,
+    net::channel::{Channel, Timing},
     runtime::{SystemTime, steady_seconds},
 };
 
@@ -26,7 +26,7 @@ pub struct Options {
     pub(crate) home: Home,
     pub(crate) protection: Option<Protection>,
     pub(crate) key_packages: usize,
-    pub(crate) timeout: Duration,
+    pub(crate) timing: Timing,
     pub(crate) auto_download: u64,
     /// The attachments of a home that is no folder.
     pub(crate) attachments: Arc<InRows>,
@@ -111,11 +111,16 @@ impl Options {
     }
 
     /// How long the relay may stay silent before the client connects again: 20 seconds by default,
-    /// from 0.1 seconds to an hour. An idle connection is probed that often.
+    /// from 0.1 seconds to an hour. An idle connection is then probed that often too, and not every
+    /// 210 seconds as by default.
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         let timeout = timeout.clamp(Duration::from_millis(100), Duration::from_secs(3_600));
-        Self { timeout, ..self }
+        let timing = Timing {
+            timeout,
+            idle: timeout,
+        };
+        Self { timing, ..self }
     }
 
     /// Attachments of up to this many bytes are fetched as they arrive, unless the group is a
@@ -192,7 +197,11 @@ impl Options {
             home,
             protection: None,
             key_packages: 10,
-            timeout: Duration::from_secs(20),
+            timing: Timing {
+                timeout: Duration::from_secs(20),
+                // Few NATs and load balancers forget a connection in under 4 minutes.
+                idle: Duration::from_secs(210),
+            },
             auto_download: 10 << 20,
             attachments: Arc::new(InRows::in_memory()),
             world,

@@ -4,6 +4,8 @@ use std::{
     fmt,
     net::{IpAddr, Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
+    sync::Arc,
+    time::SystemTime,
 };
 
 use http::Uri;
@@ -40,6 +42,7 @@ pub struct Config {
     pub(crate) cluster: ClusterConfig,
     pub(crate) admin: AdminConfig,
     pub(crate) push: PushConfig,
+    pub(crate) clock: Clock,
     /// Whether commands can reach the relay through its folder.
     #[doc(hidden)]
     pub operator_socket: bool,
@@ -100,6 +103,26 @@ pub(crate) struct PushConfig {
     pub(crate) interval_seconds: u32,
 }
 
+/// Gives seconds since 1970.
+#[derive(Clone)]
+pub(crate) struct Clock(pub(crate) Arc<dyn Fn() -> u64 + Send + Sync>);
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self(Arc::new(|| {
+            SystemTime::UNIX_EPOCH
+                .elapsed()
+                .map_or(0, |time| time.as_secs())
+        }))
+    }
+}
+
+impl fmt::Debug for Clock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Clock").finish_non_exhaustive()
+    }
+}
+
 /// The settings `cluster.*`. The URLs may hold passwords.
 #[derive(Clone, Default)]
 #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
@@ -130,6 +153,7 @@ impl Config {
             cluster: ClusterConfig::default(),
             admin: AdminConfig::default(),
             push: PushConfig::default(),
+            clock: Clock::default(),
             operator_socket: false,
         }
     }

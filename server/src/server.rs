@@ -85,7 +85,7 @@ impl Server {
         }
         let key = opened.invite_key.clone();
 
-        let core = opened.start(config.limits.clone(), tasks.clone());
+        let core = opened.start(&config, tasks.clone());
         let admin = Admin {
             core: core.clone(),
             advertised: advertised.clone(),
@@ -167,14 +167,14 @@ pub(crate) async fn administer(config: &Config) -> Result<Admin, Error> {
     #[cfg(feature = "cluster")]
     if config.is_clustered() {
         let (opened, advertised) = database::open(config, &tasks, database::IfEmpty::Fail).await?;
-        let core = opened.start(config.limits.clone(), tasks);
+        let core = opened.start(config, tasks);
         return Ok(Admin { core, advertised });
     }
     let path = config.folder()?;
     Folder::check_own(path)?;
     let advertised = folder::inviter(path)?.advertised;
     let opened = open(config, &tasks).await?;
-    let core = opened.start(config.limits.clone(), tasks);
+    let core = opened.start(config, tasks);
     Ok(Admin { core, advertised })
 }
 

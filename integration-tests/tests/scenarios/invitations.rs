@@ -87,11 +87,11 @@ async fn replacing_key_packages_spares_an_invitation_under_way() {
         tokio::join!(add(&alice, group, &["bob"]), async {
             proxy.trapped().await;
             // Old enough to be replaced; the second look is the one that finds them gone.
-            for seconds in [130 * DAY, 2 * HOUR] {
+            for seconds in [130 * DAY, 7 * HOUR] {
                 clock.advance(seconds);
                 sync(&[&bob]).await;
             }
-            clock.advance(-130 * DAY - 2 * HOUR);
+            clock.advance(-130 * DAY - 7 * HOUR);
             let new = raw.stock().await;
             assert!(new.one_time.iter().all(|it| !old.one_time.contains(it)));
             assert_ne!(new.last_resort, old.last_resort);
@@ -143,7 +143,7 @@ async fn a_greedy_claimer_gets_the_last_resort_which_its_owner_then_replaces() {
     let next = before.one_time[allowed].clone();
     assert_eq!(claim(&Raw::of(&modest).await).await, (false, next));
 
-    clock.advance(2 * HOUR);
+    clock.advance(7 * HOUR);
     sync(&[&bob]).await;
     let after = owner.stock().await;
     assert_eq!(after.one_time.len(), allowed + 5);

@@ -10,6 +10,7 @@ mod fairness;
 mod homes;
 mod identity;
 mod invitations;
+mod keepalive;
 mod limits;
 mod linking;
 mod network;

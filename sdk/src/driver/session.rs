@@ -40,6 +40,8 @@ pub(super) struct Session<'a> {
     /// The deliveries that are being stored. No more are read meanwhile.
     storing: FuturesUnordered<BoxFuture<'static, Result<(), Error>>>,
     expects_delivery: bool,
+    /// For as long as a delivery is expected, this finds out whether the connection is dead.
+    watching: FuturesUnordered<BoxFuture<'static, Failure>>,
     opened: Instant,
     /// When the relay was last heard from, or last owed nothing.
     heard: Instant,
@@ -90,6 +92,7 @@ impl<'a> Session<'a> {
             submitting: Vec::new(),
             storing: FuturesUnordered::new(),
             expects_delivery: true,
+            watching: FuturesUnordered::new(),
             opened: Instant::now(),
             heard: Instant::now(),
             doubted: false,
@@ -124,6 +127,7 @@ impl<'a> Session<'a> {
                 }
                 Some(stored) = self.storing.next() => stored.map(|()| self.hear())?,
                 delivery = self.deliveries.message(), if self.storing.is_empty() => self.store(delivery)?,
+                Some(failure) = self.watching.next() => return Err(failure.into()),
                 // With a connection, any transaction plans the calls that it needs.
                 () = self.shared.wanted.notified() => {}
                 () = sleep_until(wake.unwrap_or(self.opened)), if wake.is_some() => {
@@ -140,6 +144,12 @@ impl<'a> Session<'a> {
             self.heard = Instant::now();
         }
         self.expects_delivery = plan.expects_delivery;
+        if !plan.expects_delivery {
+            self.watching.clear();
+        } else if self.watching.is_empty() {
+            let rpc = self.rpc.clone();
+            self.watching.push(async move { rpc.dead().await }.boxed());
+        }
         self.wake = Some(Instant::now() + Duration::from_secs(plan.wake_in));
         if let Some(barrier) = plan.barrier {
             // If the stream has ended, reading it gives the reason.

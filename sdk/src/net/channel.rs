@@ -1,6 +1,9 @@
 //! What every kind of connection to a relay has in common.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
 
 use tonic::{Status, body::Body};
 use tower::util::BoxCloneSyncService;
@@ -12,6 +15,15 @@ pub(crate) type Channel = BoxCloneSyncService<http::Request<Body>, http::Respons
 
 /// What the relay may send on all calls together before it must wait. Each call may take 2 MiB of it.
 pub(super) const CONNECTION_WINDOW_BYTES: u32 = 32 << 20;
+
+/// When a connection is probed, and given up.
+#[derive(Clone, Copy)]
+pub(crate) struct Timing {
+    /// How long the relay may stay silent when it owes an answer.
+    pub(crate) timeout: Duration,
+    /// How long a connection may be idle before it is probed.
+    pub(crate) idle: Duration,
+}
 
 /// Counts the bytes on a client's sockets.
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! Choosing among the invite's addresses: any relay behind one of them will do.
 
-use std::{sync::Arc, time::Duration, vec};
+use std::{sync::Arc, vec};
 
 use parking_lot::Mutex;
 use rand::seq::SliceRandom;
@@ -8,7 +8,7 @@ use sheaf_core::{Error, Rng, group::Identity};
 use sheaf_proto::{Invite, Realm, Reason, VERSION, websocket_url, wire};
 
 use super::{
-    channel::{Channel, Meter},
+    channel::{Channel, Meter, Timing},
     rpc::{Failure, Following, Rpc},
 };
 use crate::{Options, Traffic, options::World};
@@ -19,7 +19,7 @@ pub(crate) struct Dialer {
     /// In the order of trying: at first a random one, so that devices spread over the relays, and
     /// over the rest when one fails. An address that has failed goes last.
     addresses: Mutex<Vec<String>>,
-    timeout: Duration,
+    timing: Timing,
     world: World,
     meter: Arc<Meter>,
 }
@@ -44,7 +44,7 @@ impl Dialer {
         Self {
             invite,
             addresses: Mutex::new(addresses),
-            timeout: options.timeout,
+            timing: options.timing,
             world: options.world.clone(),
             meter: Arc::default(),
         }
@@ -110,12 +110,12 @@ impl Dialer {
     async fn connect(&self, address: &str) -> Result<Channel, String> {
         let (authority, meter) = (self.invite.authority().copied(), self.meter.clone());
         let (roots, handshake) = (&self.world.roots, self.world.handshake.clone());
-        super::tls::connect(address, authority, roots, handshake, self.timeout, meter).await
+        super::tls::connect(address, authority, roots, handshake, self.timing, meter).await
     }
 
     #[cfg(target_family = "wasm")]
     async fn connect(&self, address: &str) -> Result<Channel, String> {
-        super::browser::connect(address, self.timeout, self.meter.clone()).await
+        super::browser::connect(address, self.timing, self.meter.clone()).await
     }
 
     #[cfg(feature = "testing")]
@@ -139,7 +139,9 @@ fn usable_addresses(invite: &Invite) -> Vec<String> {
 impl Dial<'_> {
     /// A connection to the next address that takes one.
     pub(crate) async fn next(&mut self) -> Result<Rpc, Error> {
-        Ok(Rpc::new(self.channel().await?, self.dialer.timeout))
+        let (channel, dialer) = (self.channel().await?, self.dialer);
+        let meter = dialer.world.channel.is_none().then(|| dialer.meter.clone());
+        Ok(Rpc::new(channel, dialer.timing.timeout, meter))
     }
 
     /// A connection to the next relay that says which realm it serves.

@@ -1,6 +1,6 @@
 //! The gRPC side of a connection: logging in, timeouts, and the relay's calls.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use prost::Message;
 use sheaf_core::{Error, RelayInfo, group::Identity, printable};
@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
 use tonic::{Code, Request, Response, Status, Streaming, metadata::BinaryMetadataValue};
 
-use super::channel::Channel;
+use super::channel::{Channel, Meter};
 use crate::runtime::{Instant, sleep, timeout};
 
 /// Bytes in a piece of a commit.
@@ -96,6 +96,8 @@ pub(crate) struct Rpc {
     /// What the relay said of itself when the device connected.
     pub(crate) relay: RelayInfo,
     timeout: Duration,
+    /// Absent if the channel has no socket.
+    meter: Option<Arc<Meter>>,
 }
 
 macro_rules! unary_calls {
@@ -108,12 +110,13 @@ macro_rules! unary_calls {
 }
 
 impl Rpc {
-    pub(crate) fn new(channel: Channel, timeout: Duration) -> Self {
+    pub(crate) fn new(channel: Channel, timeout: Duration, meter: Option<Arc<Meter>>) -> Self {
         Self {
             client: RelayServiceClient::new(channel),
             token: None,
             relay: RelayInfo::default(),
             timeout,
+            meter,
         }
     }
 
@@ -244,10 +247,31 @@ impl Rpc {
         self.duplex(wire::JoinPipeRequest { id, frame }, call).await
     }
 
-    /// How long a call may take that moves so many bytes. Keepalives find a dead connection much sooner; this
-    /// is for a relay that is there and does not answer.
+    /// How long a call may take that moves so many bytes. [`Self::dead`] ends sooner; this is
+    /// for a relay that is there and does not answer.
     pub(crate) fn patience(&self, bytes: usize) -> Duration {
         self.timeout.saturating_mul(3 + (bytes / PIECE) as u32)
+    }
+
+    /// Ends when not a byte has come for two timeouts, although the relay was probed meanwhile. An idle
+    /// connection is probed seldom, so whoever waits for the relay waits for this too.
+    pub(crate) async fn dead(&self) -> Failure {
+        let Some(meter) = &self.meter else {
+            return std::future::pending().await;
+        };
+        loop {
+            let before = meter.read().received;
+            sleep(self.timeout / 2).await;
+            if meter.read().received == before {
+                let mut client = self.client.clone();
+                let probe = Box::pin(client.get_realm(wire::GetRealmRequest {}));
+                // Any bytes will do, a refusal's too.
+                let _ = timeout(self.timeout * 3 / 2, probe).await;
+            }
+            if meter.read().received == before {
+                return Failure::timed_out();
+            }
+        }
     }
 
     pub(crate) async fn authenticate(&mut self, me: &Identity) -> Result<(), Failure> {
@@ -301,11 +325,13 @@ impl Rpc {
                     .metadata_mut()
                     .insert_bin(TOKEN_METADATA, token.clone());
             }
-            let answer = timeout(self.patience(bytes), call(self.client.clone(), request)).await;
-            match answer
-                .map_err(|_| Failure::timed_out())?
-                .map_err(Failure::from)
-            {
+            let answer = timeout(self.patience(bytes), call(self.client.clone(), request));
+            let answer = tokio::select! {
+                biased;
+                answer = answer => answer.map_err(|_| Failure::timed_out())?,
+                failure = self.dead() => return Err(failure),
+            };
+            match answer.map_err(Failure::from) {
                 Err(Failure::Refused(refusal))
                     if refusal.reason == Reason::Busy
                         && Instant::now() + refusal.retry_after < deadline =>

@@ -8,7 +8,6 @@ use std::{
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
-    time::Duration,
 };
 
 use futures_util::future::BoxFuture;
@@ -31,7 +30,7 @@ use tonic::{Status, transport::Endpoint};
 use tower::ServiceExt;
 
 use super::{
-    channel::{CONNECTION_WINDOW_BYTES, Channel, Meter},
+    channel::{CONNECTION_WINDOW_BYTES, Channel, Meter, Timing},
     roots::{Roots, Verifier},
     websocket,
 };
@@ -56,15 +55,15 @@ pub(crate) async fn connect(
     authority: Option<Hash>,
     roots: &Roots,
     handshake: Handshake,
-    timeout: Duration,
+    timing: Timing,
     meter: Arc<Meter>,
 ) -> Result<Channel, String> {
     let address = Address::parse(address).map_err(|_| "it is no address")?;
     let attempt = async {
         let stream = open(address, authority, roots, handshake, meter).await?;
-        start_http2(address, stream, timeout).await
+        start_http2(address, stream, timing).await
     };
-    match tokio::time::timeout(timeout / 2, attempt).await {
+    match tokio::time::timeout(timing.timeout / 2, attempt).await {
         Ok(outcome) => outcome.map_err(|error| explain(&*error, address, authority.is_some())),
         Err(_) => Err("no answer".into()),
     }
@@ -97,7 +96,7 @@ async fn open(
 async fn start_http2(
     Address { host, port, .. }: Address<'_>,
     stream: Box<dyn Secured>,
-    timeout: Duration,
+    timing: Timing,
 ) -> Result<Channel, BoxError> {
     // tonic would connect again by itself, to the same address and with no timeout.
     let mut stream = Some(TokioIo::new(stream));
@@ -111,8 +110,8 @@ async fn start_http2(
     // The scheme tells tonic that TLS is not its business.
     let channel = Endpoint::from_shared(format!("http://{host}:{port}"))?
         .origin(format!("https://{host}:{port}").parse()?)
-        .http2_keep_alive_interval(timeout)
-        .keep_alive_timeout(timeout)
+        .http2_keep_alive_interval(timing.idle)
+        .keep_alive_timeout(timing.timeout)
         .keep_alive_while_idle(true)
         .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
         .connect_with_connector(dial)

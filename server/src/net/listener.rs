@@ -14,8 +14,8 @@ use std::{
 
 use futures_util::TryFutureExt;
 use hyper::{Request, Response, body::Incoming, server::conn::http2, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use sheaf_proto::{Refusal, limits};
+use hyper_util::rt::TokioIo;
+use sheaf_proto::{DeviceId, Refusal, limits};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
@@ -38,15 +38,16 @@ use crate::{
         metrics::Call,
     },
     service::Peer,
-    support::throttle::{Exceeded, Quota, Share},
+    support::{
+        keepalive::{self, Keepalive, Latest},
+        throttle::{Exceeded, Quota, Share},
+    },
 };
 
 pub(super) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 /// The time for a connection's first call. Keepalives do not bound it, since they start only after
 /// HTTP/2's own handshake.
 const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(60);
-const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
-const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(20);
 #[cfg(target_os = "linux")]
 const UNSENT_MILLISECONDS: u32 = 50_000;
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -97,6 +98,7 @@ pub(crate) struct Connections {
     pub(super) core: Arc<Core>,
     served: Quota<IpAddr>,
     turned_away: Quota<IpAddr>,
+    following: Arc<Latest<DeviceId>>,
     unfinished: Arc<Unfinished>,
 }
 
@@ -105,6 +107,7 @@ impl Connections {
         Self {
             served: Quota::new(core.limits.connections_per_address, core.limits.connections),
             turned_away: Quota::new(TURNED_AWAY / 4, TURNED_AWAY),
+            following: Arc::new(Latest::new()),
             unfinished: Arc::new(Unfinished::new()),
             core,
         }
@@ -131,6 +134,8 @@ impl Connections {
                 called: AtomicBool::new(false),
                 unfinished: self.unfinished.clone(),
                 stalled: Notify::new(),
+                keepalive: Keepalive::default(),
+                following: self.following.clone(),
             }),
             _share: share,
         })
@@ -207,6 +212,9 @@ struct Connection {
     unfinished: Arc<Unfinished>,
     /// It is notified when an answer is overdue. Only closing the connection frees what h2 queued.
     stalled: Notify,
+    keepalive: Keepalive,
+    /// With this, a device's dead streams do not add up to its limit.
+    following: Arc<Latest<DeviceId>>,
 }
 
 impl Drop for Connection {
@@ -226,9 +234,9 @@ impl Connection {
         });
         let mut connection = pin!(
             http2::Builder::new(self.core.tasks.clone())
-                .timer(TokioTimer::new())
-                .keep_alive_interval(KEEPALIVE_INTERVAL)
-                .keep_alive_timeout(KEEPALIVE_TIMEOUT)
+                .timer(self.keepalive.clone())
+                .keep_alive_interval(keepalive::INTERVAL)
+                .keep_alive_timeout(keepalive::TIMEOUT)
                 .max_concurrent_streams(CALLS_PER_CONNECTION)
                 .initial_stream_window_size(CALL_WINDOW_BYTES)
                 .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
@@ -295,7 +303,10 @@ impl Connection {
                 if method == "Follow" {
                     let limit = self.core.limits.streams_per_device;
                     let too_many = || over_limit(limit, "streams per device", "streams_per_device");
-                    slot = Some(Arc::new(self.core.hub.slot(device).ok_or_else(too_many)?));
+                    let listed = self.following.replace(device, &self.keepalive);
+                    let place = self.core.hub.slot(device).ok_or_else(too_many)?;
+                    slot = Some(Arc::new((place, listed)));
+                    head.extensions.insert(self.keepalive.clone());
                 }
             }
         }

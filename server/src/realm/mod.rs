@@ -8,14 +8,15 @@ pub(crate) mod folder;
 pub(crate) mod invites;
 pub(crate) mod open;
 
-use std::{num::NonZero, sync::Arc, time::SystemTime};
+use std::{num::NonZero, sync::Arc};
 
 use folder::Folder;
 use sheaf_crypto::Secret;
 use sheaf_proto::Realm;
 
 use crate::{
-    core::{Core, Environment, credentials::InviteKey, limits::Limits},
+    config::Config,
+    core::{Core, Environment, credentials::InviteKey},
     net::tls::Authority,
     storage::Storage,
     support::tasks::Tasks,
@@ -36,7 +37,7 @@ pub(crate) struct OpenRealm {
 }
 
 impl OpenRealm {
-    pub(crate) fn start(self, limits: Limits, tasks: Tasks) -> Arc<Core> {
+    pub(crate) fn start(self, config: &Config, tasks: Tasks) -> Arc<Core> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let environment = Environment {
             storage: self.storage,
@@ -47,15 +48,11 @@ impl OpenRealm {
             // More threads than cores, so that a few long commits do not hold up every login.
             compute: tasks.threads(2 * cores + 2),
             tasks,
-            clock: Arc::new(|| {
-                SystemTime::UNIX_EPOCH
-                    .elapsed()
-                    .map_or(0, |time| time.as_secs())
-            }),
+            clock: config.clock.0.clone(),
             login_key: self.login_key,
             invite_key: self.invite_key,
         };
-        let core = Core::start(self.realm, limits, environment);
+        let core = Core::start(self.realm, config.limits.clone(), environment);
         #[cfg(feature = "cluster")]
         if let Some(node) = self.node {
             node.start(&core);

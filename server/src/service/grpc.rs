@@ -217,8 +217,10 @@ impl RelayService for Service {
     }
 
     async fn follow(&self, request: Request<Streaming<wire::FollowRequest>>) -> Answer<Deliveries> {
+        let keepalive = request.extensions().get().cloned();
         let (caller, requests) = self.authenticated(request).await?;
-        let mut response = Response::new(self.0.follow(&caller, requests)?);
+        let deliveries = self.0.follow(&caller, requests)?;
+        let mut response = Response::new(self.0.confirm_presence(deliveries, keepalive));
         let about =
             BinaryMetadataValue::from_bytes(&prost::Message::encode_to_vec(&self.describe()));
         response.metadata_mut().insert_bin(RELAY_METADATA, about);

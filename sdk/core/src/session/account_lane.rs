@@ -15,6 +15,10 @@ use crate::{
     transaction::Transaction,
 };
 
+/// Seconds between checks of the key packages. Each connection and each welcome brings one too, so
+/// these find only the packages that are old, or were claimed and never used.
+const CHECK_INTERVAL: u64 = 6 * HOUR;
+
 pub(crate) struct AccountLane {
     under_way: Option<Step>,
     /// The relay is to be asked which of this account's revocations it has.
@@ -84,7 +88,7 @@ impl AccountLane {
             || now >= self.packages_due
     }
 
-    /// Begins the hourly check of the key packages if it is due. The check waits for a barrier
+    /// Begins a check of the key packages if it is due. The check waits for a barrier
     /// unless the device has `just_caught_up`.
     pub(crate) fn begin_check(&mut self, now: u64, barriers: &mut Barriers, just_caught_up: bool) {
         let due = now >= self.packages_due
@@ -92,7 +96,7 @@ impl AccountLane {
             && matches!(self.packages, Packages::Nothing);
         if due {
             self.packages = Packages::Count(if just_caught_up { 0 } else { barriers.ask() });
-            self.packages_due = now + HOUR;
+            self.packages_due = now + CHECK_INTERVAL;
         }
     }
 

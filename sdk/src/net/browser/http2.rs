@@ -5,7 +5,6 @@ use std::{
     future::poll_fn,
     pin::Pin,
     task::{Context, Poll, ready},
-    time::Duration,
 };
 
 use bytes::Bytes;
@@ -20,13 +19,13 @@ use tokio::io::DuplexStream;
 use tonic::{Status, body::Body};
 
 use crate::{
-    net::channel::{CONNECTION_WINDOW_BYTES, Channel},
+    net::channel::{CONNECTION_WINDOW_BYTES, Channel, Timing},
     runtime::{sleep, spawn, timeout},
 };
 
 const CALL_WINDOW_BYTES: u32 = 2 << 20;
 
-pub(super) async fn start(socket: DuplexStream, silence: Duration) -> Result<Channel, String> {
+pub(super) async fn start(socket: DuplexStream, timing: Timing) -> Result<Channel, String> {
     let handshake = Builder::new()
         .initial_window_size(CALL_WINDOW_BYTES)
         .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
@@ -42,7 +41,7 @@ pub(super) async fn start(socket: DuplexStream, silence: Duration) -> Result<Cha
         // However it ends, each call under way is told.
         tokio::select! {
             _ = connection => {}
-            () = probe(pings, silence) => {}
+            () = probe(pings, timing) => {}
         }
     });
     let service = tower::service_fn(move |request| {
@@ -53,10 +52,10 @@ pub(super) async fn start(socket: DuplexStream, silence: Duration) -> Result<Cha
 }
 
 /// Ends when the relay has left a ping unanswered for too long.
-async fn probe(mut pings: PingPong, silence: Duration) {
+async fn probe(mut pings: PingPong, timing: Timing) {
     loop {
-        sleep(silence).await;
-        let Ok(Ok(_)) = timeout(silence, pings.ping(Ping::opaque())).await else {
+        sleep(timing.idle).await;
+        let Ok(Ok(_)) = timeout(timing.timeout, pings.ping(Ping::opaque())).await else {
             return;
         };
     }

@@ -3,21 +3,21 @@
 mod http2;
 mod socket;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use super::channel::{Channel, Meter};
+use super::channel::{Channel, Meter, Timing};
 
 /// Connects to one address, or says why not.
 pub(super) async fn connect(
     address: &str,
-    timeout: Duration,
+    timing: Timing,
     meter: Arc<Meter>,
 ) -> Result<Channel, String> {
     let url = sheaf_proto::websocket_url(address).ok_or(
         "a browser cannot use this address; the relay's operator has to turn on WebSockets and \
          give out a new invite",
     )?;
-    let attempt = async { http2::start(socket::open(url, meter).await?, timeout).await };
-    let outcome = crate::runtime::timeout(timeout / 2, attempt).await;
+    let attempt = async { http2::start(socket::open(url, meter).await?, timing).await };
+    let outcome = crate::runtime::timeout(timing.timeout / 2, attempt).await;
     outcome.unwrap_or_else(|_| Err("no answer".into()))
 }

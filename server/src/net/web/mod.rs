@@ -4,6 +4,7 @@
 //! and any other answer closes it.
 
 mod files;
+mod heartbeat;
 pub(crate) mod origins;
 mod upgrade;
 
@@ -141,7 +142,8 @@ impl Visit<'_> {
             admitted = again.ok_or("there are too many connections")?;
         }
         let socket = tokio_websockets::ServerBuilder::new().serve(TokioIo::new(upgrade.await?));
-        admitted.serve(Box::new(ByteStream::new(socket))).await
+        let stream = heartbeat::Beating::new(ByteStream::new(socket));
+        admitted.serve(Box::new(stream)).await
     }
 
     async fn respond(&self, request: Request<Incoming>) -> Response<Body> {

@@ -2,13 +2,19 @@
 
 use std::{sync::Arc, time::Duration};
 
-use sheaf_proto::DeviceId;
+use futures_util::{TryStreamExt, stream::BoxStream};
+use sheaf_proto::{
+    DeviceId,
+    wire::{FollowResponse, entry, follow_response::Kind},
+};
 use tokio::time::{Instant, sleep};
+use tonic::Status;
 
 use super::tokens::BATCH;
 use crate::{
     core::{Core, push::Session},
     storage::Device,
+    support::keepalive::Keepalive,
 };
 
 const TICK: Duration = Duration::from_millis(250);
@@ -30,6 +36,28 @@ impl Core {
         online.present.insert(device, session);
         online.unsaved.insert(device, session);
         Some(OnlineGuard(self.clone(), device))
+    }
+
+    /// Has the connection pinged after each delivery that an offline device would get a push for. So
+    /// the stream of a device that has vanished ends in time for that push.
+    pub(crate) fn confirm_presence(
+        &self,
+        deliveries: BoxStream<'static, Result<FollowResponse, Status>>,
+        keepalive: Option<Keepalive>,
+    ) -> BoxStream<'static, Result<FollowResponse, Status>> {
+        let (Some(keepalive), Some(_)) = (keepalive, self.push.0.get()) else {
+            return deliveries;
+        };
+        let confirm = move |delivery: &FollowResponse| {
+            let is_mail = match &delivery.kind {
+                Some(Kind::Entry(it)) => matches!(it.kind, Some(entry::Kind::Message(_))),
+                other => matches!(other, Some(Kind::Welcome(_))),
+            };
+            if is_mail {
+                keepalive.hurry();
+            }
+        };
+        Box::pin(deliveries.inspect_ok(confirm))
     }
 }
 

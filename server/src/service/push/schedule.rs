@@ -20,8 +20,8 @@ use crate::{
 
 const TICK: Duration = Duration::from_secs(1);
 const REQUESTS_AT_ONCE: usize = 8;
-/// Keepalives end the stream of a vanished device within this many seconds. So only a stream that is
-/// still open this long after a message is known to have carried it.
+/// A ping ends the stream of a vanished device within this many seconds of a message. So only a stream
+/// that is still open this long after one is known to have carried it.
 const DEAD_STREAM_SECONDS: u64 = 60;
 /// The most seconds between looks at a device that has to wait. The pauses double up to it.
 const LONGEST_PAUSE: u64 = 30;

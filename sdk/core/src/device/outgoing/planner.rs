@@ -75,7 +75,7 @@ impl Device {
             .session
             .account
             .next_call(self.me.certificate.name(), &self.session.barriers);
-        // The count comes every hour, just after catching up, so those groups have been read to their end.
+        // The count comes now and then, just after catching up, so those groups have been read to their end.
         if call.is_some() && self.session.account.is_counting() {
             self.retire_superseded(now)?;
         }
