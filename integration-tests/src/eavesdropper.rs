@@ -25,6 +25,8 @@ pub struct Loot {
 pub struct Recording {
     realm: Realm,
     states: Vec<PublicState>,
+    /// The states after renewals, also after those that never got into the log.
+    renewed: Vec<PublicState>,
     shares: Vec<Share>,
     /// Each with its associated data.
     messages: Vec<(wire::SealedMessage, Vec<u8>)>,
@@ -73,7 +75,7 @@ impl Closure<'_> {
         for path_secret in upwards.take(self.depth.into()) {
             let seed = derive(&path_secret, "node", &[]);
             let hash = self.traffic.key_hash(KeyKind::Tree, &seed);
-            if self.traffic.states.iter().any(|state| state.has_key(&hash)) {
+            if self.traffic.all_states().any(|state| state.has_key(&hash)) {
                 self.learn(seed);
             }
             if self.commit_secrets.insert(path_secret) {
@@ -126,10 +128,11 @@ impl Closure<'_> {
 impl Recording {
     /// Starts empty. Commits are added in the order of their epochs.
     pub fn new(realm: &Realm) -> Self {
-        let (states, shares, messages) = Default::default();
+        let (states, renewed, shares, messages) = Default::default();
         Self {
             realm: realm.clone(),
             states,
+            renewed,
             shares,
             messages,
         }
@@ -181,8 +184,27 @@ impl Recording {
         }
     }
 
-    /// Adds a commit or a welcome, as one member got it.
-    pub fn add_share(&mut self, wire::CommitShare { header, share }: wire::CommitShare) {
+    /// Adds a whole renewal, as the relay got it.
+    pub fn add_renewal(&mut self, renewal: wire::RenewalSubmission) {
+        let (header, body) = (renewal.header.unwrap(), renewal.body.unwrap());
+        let renewed = self
+            .all_states()
+            .find_map(|it| it.verify_renewal(&header).ok())
+            .unwrap();
+        let (state, routing) = (renewed.state(), renewed.check_body(&body).unwrap());
+        for leaf in 0..state.tree().capacity() {
+            let share = routing.share(&self.realm, &body.ciphertext, leaf);
+            self.keep(KeyKind::Tree, share, state.renewal_context(renewed.leaf()));
+        }
+        self.renewed.push(state.clone());
+    }
+
+    fn all_states(&self) -> impl Iterator<Item = &PublicState> {
+        self.states.iter().chain(&self.renewed)
+    }
+
+    /// Adds a commit or a welcome, as one member got it, in a group without renewals.
+    pub fn add_share(&mut self, wire::CommitShare { header, share, .. }: wire::CommitShare) {
         let context = self.add_header(&header.unwrap()).state().context();
         for kind in [KeyKind::Tree, KeyKind::Welcome] {
             self.keep(kind, Some(share.clone()), context.clone());
@@ -191,7 +213,7 @@ impl Recording {
 
     fn add_header(&mut self, header: &wire::Header) -> Verified {
         let follows = |state: &PublicState| Some((state.clone(), state.verify(header).ok()?));
-        let (before, verified) = self.states.iter().find_map(follows).unzip();
+        let (before, verified) = self.all_states().find_map(follows).unzip();
         let verified = verified.unwrap_or_else(|| Verified::founding(&self.realm, header).unwrap());
         let (state, core) = (verified.state(), verified.core());
         if let Some((repair, before)) = core.repair.as_ref().zip(before) {

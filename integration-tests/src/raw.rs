@@ -106,6 +106,8 @@ impl Raw {
                 epoch: group.public().epoch(),
                 positions: needed.tree.iter().map(|it| it.0.into()).collect(),
                 repair_key: needed.repair.is_some(),
+                renewals: group.public().renewals(),
+                for_renewal: false,
             });
             let fetched = self.relay().fetch_keys(request).await.unwrap();
             keys.supply(&me.realm, &needed, fetched.into_inner())?;
@@ -117,6 +119,7 @@ impl Raw {
             id: rand::random::<[u8; 16]>().to_vec(),
             commit: Some(commit),
             seen: Some(seen.to_wire()),
+            renewal: None,
         };
         let piece = submission.encode_to_vec();
         let request = self.request(tokio_stream::once(wire::SubmitCommitRequest { piece }));
@@ -164,6 +167,9 @@ impl Raw {
                     entry::Kind::Commit(it) => last().after_commit(realm, &it.header.unwrap()),
                     entry::Kind::Message(it) => last().after_message(realm, &it),
                     entry::Kind::Request(it) => last().after_request(realm, &it),
+                    entry::Kind::Renewals(run) => {
+                        (run.renewals.iter()).fold(last(), |at, it| at.after_renewal(realm, it))
+                    }
                     entry::Kind::Expired(_) => panic!("nothing is old enough to expire"),
                 },
                 _ => continue,

@@ -5,7 +5,7 @@ use crate::{
     commit::{check_header_signature, decode_core},
     realm::{FEATURES, Realm},
     state::PublicState,
-    tree::{Leaf, Node, Position},
+    tree::{Leaf, Node, PathTerms, Position},
     violation::{Violation, ensure},
     wire,
 };
@@ -21,7 +21,9 @@ impl PublicState {
         let core = decode_core(header)?;
         let state = Self::restore(realm, parts)?;
         ensure(core.group == state.group.as_bytes(), Violation::WrongGroup)?;
-        ensure(core.epoch == state.epoch, Violation::WrongEpoch)?;
+        // The hash of a state with renewals is only claimed, and so would prove nothing.
+        let fresh = core.epoch == state.epoch && state.renewals == 0;
+        ensure(fresh, Violation::WrongEpoch)?;
         ensure(
             header.state_hash == state.hash && header.tag == state.tag,
             Violation::StateHash,
@@ -52,26 +54,34 @@ impl PublicState {
         realm.verify_all(&claims)?;
         self.tree()
             .nodes()
-            .try_for_each(|(position, node)| self.check_node(position, node))
+            .try_for_each(|(position, node)| self.check_node(position, node))?;
+        self.tree()
+            .leaves()
+            .try_for_each(|leaf| self.check_order(leaf))
     }
 
     fn check_leaf(&self, leaf: &Leaf) -> Result<(), Violation> {
-        let signed = leaf.path_terms().map(|terms| terms.epoch);
-        let in_order = (leaf.joined..=self.epoch).contains(&signed.unwrap_or(leaf.joined));
+        let terms = leaf.path_terms();
+        let in_order = leaf.joined <= leaf.signed_in()
+            && terms.map_or(leaf.joined, |it| it.epoch) <= self.epoch;
         ensure(in_order, Violation::EpochOrder)?;
         ensure(leaf.supports(self.features()), Violation::UpgradeNeeded)?;
         ensure(
             !self.is_revoked(leaf.certificate.device()),
             Violation::Revoked,
-        )?;
-        let mut above = self
-            .tree()
-            .path(leaf.index)
-            .filter_map(|at| self.tree().node(at));
-        ensure(
-            above.all(|node| signed <= Some(node.epoch)),
-            Violation::StaleNode,
         )
+    }
+
+    /// Each node above the leaf must be from the leaf's own path or from a later one. Otherwise it
+    /// was encrypted to a key that the leaf has since replaced.
+    fn check_order(&self, leaf: &Leaf) -> Result<(), Violation> {
+        let tree = self.tree();
+        let order = |leaf: &Leaf| leaf.path_terms().map(PathTerms::order);
+        let mut setters = tree
+            .path(leaf.index)
+            .filter_map(|at| tree.leaf(tree.node(at)?.setter));
+        let fresh = setters.all(|it| it.index == leaf.index || order(it) > order(leaf));
+        ensure(fresh, Violation::StaleNode)
     }
 
     fn check_node(&self, position: Position, node: &Node) -> Result<(), Violation> {

@@ -26,7 +26,9 @@ mod package;
 pub mod path;
 mod realm;
 mod refusal;
+mod renewal;
 mod request;
+mod routing;
 mod state;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
@@ -44,7 +46,7 @@ pub use address::{
     websocket_url,
 };
 pub use capacity::Capacity;
-pub use commit::{Changes, Draft, Routing, Verified, decode_core, header_message};
+pub use commit::{Changes, Draft, Verified, decode_core, header_message};
 pub use fields::count_fields;
 pub use identity::{Certificate, Deletion, Revocation};
 pub use ids::{AccountId, DeviceId, GroupId, Hash, MessageId, ParseIdError, fixed};
@@ -52,9 +54,11 @@ pub use invite::{Invite, InviteError, PINNED_SERVER_NAME, authority_fingerprint}
 pub use log::Cursor;
 pub use name::{Name, NameError, fold};
 pub use package::KeyPackage;
-pub use realm::{Encoder, FEATURES, KeyKind, RULES_2, Realm, VERSION};
+pub use realm::{Encoder, FEATURES, KeyKind, RENEWALS, RULES_2, Realm, VERSION};
 pub use refusal::{RELAY_METADATA, Reason, Refusal, TOKEN_METADATA};
+pub use renewal::{Renewed, Renewers};
 pub use request::{NoticeKind, Request};
+pub use routing::Routing;
 pub use state::{Absent, Lineage, PublicState, Slot};
 pub use tree::{Leaf, Node, Position, Tree};
 pub use violation::Violation;

@@ -48,6 +48,14 @@ impl Cursor {
         )
     }
 
+    /// The cursor after this renewal is appended.
+    #[must_use]
+    pub fn after_renewal(self, realm: &Realm, renewal: &wire::Renewal) -> Self {
+        let signature = renewal.path.as_ref().map(|it| &it.leaf_signature[..]);
+        let encoder = realm.encode("log-renewal");
+        self.after(encoder.bytes(signature.unwrap_or_default()))
+    }
+
     /// The cursor after this message is appended.
     #[must_use]
     pub fn after_message(self, realm: &Realm, message: &wire::SealedMessage) -> Self {

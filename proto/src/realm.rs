@@ -16,8 +16,11 @@ pub const VERSION: u32 = 1;
 /// the device itself, and signed deletions.
 pub const RULES_2: u64 = 1;
 
+/// The feature bit for renewals.
+pub const RENEWALS: u64 = 2;
+
 /// The additions to [`VERSION`] that this release knows, as bits.
-pub const FEATURES: u64 = RULES_2;
+pub const FEATURES: u64 = RULES_2 | RENEWALS;
 
 /// The same prefix as in `sheaf_crypto::hash`. It must not change with [`VERSION`], because
 /// accounts' keys are derived under it.

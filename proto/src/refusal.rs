@@ -23,7 +23,7 @@ pub struct Refusal {
     pub reason: Reason,
     /// The cause, in words.
     pub message: String,
-    /// With [`Reason::Busy`], how long to wait.
+    /// With [`Reason::Busy`] and [`Reason::Contested`], how long to wait.
     pub retry_after: Duration,
 }
 
@@ -75,7 +75,7 @@ impl From<Refusal> for Status {
     fn from(refusal: Refusal) -> Self {
         let code = match refusal.reason {
             Reason::Unspecified | Reason::Invalid => Code::InvalidArgument,
-            Reason::Stale => Code::Aborted,
+            Reason::Stale | Reason::Contested => Code::Aborted,
             Reason::Login | Reason::UnknownDevice => Code::Unauthenticated,
             Reason::Revoked
             | Reason::Suspended

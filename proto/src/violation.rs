@@ -27,9 +27,9 @@ pub enum Violation {
 
     #[error("the commit is for another group (rule C1)")]
     WrongGroup,
-    #[error("the commit is not for the next epoch (rule C2)")]
+    #[error("the commit is not for the next epoch, or not for this one's renewals (rule C2)")]
     WrongEpoch,
-    #[error("the commit's time is before that of the last one (rule C3)")]
+    #[error("the time is before that of the last commit (rule C3)")]
     TimeRunsBack,
     #[error("the sender is not in the group (rule C4)")]
     UnknownSender,
@@ -61,6 +61,13 @@ pub enum Violation {
     UpgradeNeeded,
     #[error("the commit uses a feature that is not on, or turns on one that cannot be (rule C18)")]
     FeatureOff,
+
+    #[error("the group has no renewals, or its tree has no node to renew (rule R1)")]
+    NoRenewals,
+    #[error("the leaf has been renewed in this epoch already (rule R2)")]
+    RenewedTwice,
+    #[error("the renewal is not signed by its sender for this place in the log (rule R3)")]
+    RenewalSignature,
 
     #[error("a public key does not match its hash (rule B1)")]
     KeyMismatch,

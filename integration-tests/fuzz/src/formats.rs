@@ -227,7 +227,7 @@ fn stored_rows(input: &[u8]) -> bool {
             &mut rng,
         );
         assert!(!matches!(made, Err(CommitError::Crypto(_))));
-        drop(group.receive_commit(headers().next()?, &[]));
+        drop(group.receive_commit(headers().next()?, &[], &[]));
         Some(())
     })
 }

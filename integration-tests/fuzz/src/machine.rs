@@ -5,8 +5,8 @@
 
 use prost::Message;
 use rand::{SeedableRng, rngs::StdRng};
-use sheaf_proto::wire;
-use sheaf_sdk::testing::Group;
+use sheaf_proto::{RENEWALS, wire};
+use sheaf_sdk::testing::{Group, Proposal};
 
 use crate::{
     mutate,
@@ -21,6 +21,8 @@ crate::declare! {
         [0, 0, 1, 1, 10, 2, 0, 0, 0, 1, 0, 0, 4, 0, 2, 0, 0, 1, 3, 1, 0, 3, 0, 0],
         // Roles change, and the last admin leaves.
         [7, 0, 1, 0, 8, 1, 0, 0, 9, 1, 0, 0, 2, 3, 4, 0, 5, 4, 1, 0, 1, 2, 0, 0],
+        // Three renew, one of them talks, and an add covers them. The joiner renews too.
+        [200, 1, 0, 0, 200, 2, 0, 0, 200, 3, 0, 0, 10, 2, 0, 0, 2, 0, 4, 0, 200, 4, 0, 0],
     ];
 }
 
@@ -39,7 +41,9 @@ fn take_step(table: &mut Table, step: [u8; 4]) -> Option<()> {
     let [action, actor, subject, mischief] = step;
     let (actor, subject) = (usize::from(actor) % DEVICES, usize::from(subject) % DEVICES);
     let mut rng = StdRng::seed_from_u64(u32::from_le_bytes(step).into());
-    if action % 12 >= 10 {
+    if action >= 200 {
+        return renew(table, actor, (mischief % 4 > 1).then_some(&mut rng));
+    } else if action % 12 >= 10 {
         return talk(table, actor, (mischief % 4 > 1).then_some(&mut rng));
     }
     let proposal = table.proposal(action % 12, subject);
@@ -62,6 +66,25 @@ fn take_step(table: &mut Table, step: [u8; 4]) -> Option<()> {
         _ => return None,
     }
     table.deliver(&commit, None).then_some(())
+}
+
+/// Turns renewals on first, if they are off.
+fn renew(table: &mut Table, sender: usize, mischief: Option<&mut StdRng>) -> Option<()> {
+    if let features @ 1.. = RENEWALS & !table.state.features() {
+        let commit = table.commit(
+            sender,
+            &Proposal {
+                features,
+                ..Proposal::default()
+            },
+        )?;
+        assert!(table.deliver(&commit, None));
+    }
+    let mut renewal = table.renewal(sender)?;
+    if let Some(rng) = mischief {
+        renewal = Message::decode(&mutate(&renewal.encode_to_vec(), rng)[..]).ok()?;
+    }
+    table.deliver_renewal(renewal)
 }
 
 /// Everybody for whom the epoch is open reads a message, unless it was altered.

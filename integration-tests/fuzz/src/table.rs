@@ -6,8 +6,8 @@ use prost::Message;
 use rand::{SeedableRng, rngs::StdRng};
 use sheaf_crypto::{Secret, kdf, suite::Signer};
 use sheaf_proto::{
-    Certificate, Draft, Hash, KeyKind, Leaf, NoticeKind, PublicState, Realm, Revocation, Routing,
-    header_message,
+    Certificate, Draft, Hash, KeyKind, Leaf, NoticeKind, Position, PublicState, Realm, Renewers,
+    Revocation, Routing, header_message,
     wire::{self, operation::Kind},
 };
 use sheaf_sdk::testing::{
@@ -69,6 +69,8 @@ pub(crate) struct Table {
     pub(crate) machines: [Option<Group>; DEVICES],
     keys: BTreeMap<Hash, Vec<u8>>,
     packages: BTreeMap<Hash, PackageSecrets>,
+    /// The latest renewal's ciphertext at each lowest node.
+    renewals: BTreeMap<Position, (Routing, Vec<u8>)>,
     draws: u64,
 }
 
@@ -139,11 +141,28 @@ impl Table {
 
     /// `None` if the device is no member, or its machine finds the proposal invalid.
     pub(crate) fn commit(&mut self, device: usize, proposal: &Proposal) -> Option<wire::Commit> {
+        self.make(device, |machine, keys, rng| {
+            machine.commit(&CAST[device], proposal, keys, NOW, rng)
+        })
+    }
+
+    /// The same for a renewal.
+    pub(crate) fn renewal(&mut self, device: usize) -> Option<wire::RenewalSubmission> {
+        self.make(device, |machine, keys, rng| {
+            machine.renew(&CAST[device], keys, NOW, rng)
+        })
+    }
+
+    fn make<T>(
+        &mut self,
+        device: usize,
+        make: impl Fn(&mut Group, &PublicKeys, &mut StdRng) -> Result<T, CommitError>,
+    ) -> Option<T> {
         let (mut rng, mut keys) = (self.rng(), PublicKeys::default());
         let machine = self.machines[device].as_mut()?;
         loop {
-            let needed = match machine.commit(&CAST[device], proposal, &keys, NOW, &mut rng) {
-                Ok(commit) => return Some(commit),
+            let needed = match make(machine, &keys, &mut rng) {
+                Ok(made) => return Some(made),
                 Err(CommitError::NeedKeys(needed)) => needed,
                 Err(CommitError::Invalid(_)) => return None,
                 Err(error) => panic!("checked keys can be encrypted to: {error}"),
@@ -217,7 +236,10 @@ impl Table {
             Err(violation) => {
                 for before in self.machines.iter().flatten() {
                     let mut after = before.clone();
-                    assert_eq!(after.receive_commit(header, &[]).unwrap_err(), violation);
+                    assert_eq!(
+                        after.receive_commit(header, &[], &[]).unwrap_err(),
+                        violation
+                    );
                     assert!(after.changed_rows(Some(before)).is_empty());
                 }
                 false
@@ -240,7 +262,12 @@ impl Table {
         (self.state, self.header) = (verified.state().clone(), header.clone());
         self.keep_keys(body);
         for device in 0..DEVICES {
-            self.machines[device] = self.follow(device, &routing, body, victim != Some(device));
+            self.machines[device] = self.follow(
+                device,
+                (&routing, &verified.renewers()),
+                body,
+                victim != Some(device),
+            );
         }
         let machines = || self.machines.iter().flatten();
         assert_eq!(machines().count(), self.state.tree().size() as usize);
@@ -250,18 +277,51 @@ impl Table {
         true
     }
 
+    /// Logs the renewal if the relay would. Every member must give the relay's verdict on its header.
+    pub(crate) fn deliver_renewal(&mut self, renewal: wire::RenewalSubmission) -> Option<()> {
+        let (header, body) = (renewal.header?, renewal.body?);
+        let (verdict, mut machines) = (self.state.verify_renewal(&header), self.machines.clone());
+        for machine in machines.iter_mut().flatten() {
+            assert_eq!(
+                machine.receive_renewal(&header).err(),
+                verdict.clone().err()
+            );
+        }
+        let renewed = verdict.ok()?;
+        let routing = renewed.check_body(&body).ok()?;
+        (self.state, self.machines) = (renewed.state().clone(), machines);
+        for key in body.path_keys {
+            self.keys.insert(REALM.key_hash(KeyKind::Tree, &key), key);
+        }
+        self.renewals.insert(
+            Renewers::lowest_node(&REALM, header.sender),
+            (routing, body.ciphertext),
+        );
+        Some(())
+    }
+
     fn follow(
         &self,
         device: usize,
-        routing: &Routing,
+        (routing, renewers): (&Routing, &Renewers),
         body: &wire::Body,
         served: bool,
     ) -> Option<Group> {
         let served = |share: Option<Vec<u8>>| share.filter(|_| served).unwrap_or_default();
         if let Some(mut machine) = self.machines[device].clone() {
             let share = served(routing.share(&REALM, &body.ciphertext, machine.leaf_index()));
+            let renewed = |setter| {
+                let (routing, ciphertext) = &self.renewals[&Renewers::lowest_node(&REALM, setter)];
+                served(routing.share(&REALM, ciphertext, machine.leaf_index()))
+            };
+            let shares = Vec::from_iter(
+                renewers
+                    .above(&REALM, machine.leaf_index())
+                    .into_iter()
+                    .map(renewed),
+            );
             if !machine
-                .receive_commit(&self.header, &share)
+                .receive_commit(&self.header, &share, &shares)
                 .unwrap()
                 .removed
             {
@@ -286,6 +346,7 @@ impl Table {
             machines: Default::default(),
             keys: BTreeMap::new(),
             packages: BTreeMap::new(),
+            renewals: BTreeMap::new(),
             draws: 0,
         };
         table.machines[0] = Some(machine);

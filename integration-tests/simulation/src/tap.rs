@@ -76,11 +76,15 @@ impl Tap {
                 let pieces = messages::<wire::SubmitCommitRequest>(body);
                 let bytes = Vec::from_iter(pieces.flat_map(|it| it.piece));
                 let commit = wire::CommitSubmission::decode(&bytes[..]).expect("a whole commit");
-                let header = commit.commit.and_then(|it| it.header).unwrap_or_default();
+                let renewal = commit.renewal.and_then(|it| it.header?.path);
+                let tag = commit.commit.and_then(|it| it.header).map(|it| it.tag);
+                let key = tag
+                    .or(renewal.map(|it| it.leaf_signature))
+                    .expect("a commit or a renewal");
                 world
                     .ledger
                     .lock()
-                    .note_submission(world.moment(), &header.tag, None);
+                    .note_submission(world.moment(), &key, None);
             }
             _ => {}
         }

@@ -41,6 +41,7 @@ fn quick_seeds_pass_and_meet_every_fault() {
         "log: change of roles",
         "log: leave request",
         "log: removal",
+        "log: renewal",
         "log: repair",
         "log: revocation",
         "lost phones",

@@ -65,7 +65,11 @@ async fn commits_that_race_through_different_relays_have_one_winner() {
             };
             assert_eq!(commit.header, commits[winner].header);
             machine
-                .receive_commit(commit.header.as_ref().unwrap(), &commit.share)
+                .receive_commit(
+                    commit.header.as_ref().unwrap(),
+                    &commit.share,
+                    &commit.renewal_shares,
+                )
                 .unwrap();
         }
     }

@@ -61,6 +61,8 @@ impl Home {
         self.scene
             .say(&self.scene.bob, "a text that was sent")
             .await;
+        // That came with a renewal, and this commit covers it.
+        self.scene.rotate(&self.scene.alice).await;
         let erased = &self.earlier_secrets - &secrets(&self.scene.bob).await;
         assert!(erased.len() >= 6, "an epoch's four, a leaf key and a chain");
         erased

@@ -133,6 +133,7 @@ async fn a_deceptive_or_lookalike_name_is_flagged() {
         };
         let header = alice.commit(&proposal).await.header;
         let commit = entry::Kind::Commit(wire::CommitShare {
+            renewal_shares: Vec::new(),
             header,
             share: vec![],
         });

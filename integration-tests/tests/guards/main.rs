@@ -15,5 +15,6 @@ mod misrouting;
 mod order;
 mod pipelining;
 mod reading;
+mod renewals;
 mod secrecy;
 mod support;

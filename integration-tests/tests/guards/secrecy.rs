@@ -3,32 +3,14 @@
 //! Each test states exactly what the eavesdropper reads, so it is its own positive control. Only
 //! Alice speaks, since a member's first message would also replace its keys.
 
-use sheaf_crypto::Secret;
-use sheaf_load::eavesdropper::{Loot, Recording};
 use sheaf_proto::{Reason, Refusal};
-use sheaf_sdk::{Client, Options};
+use sheaf_sdk::Options;
 
 use crate::support::{
     scene::Scene,
-    wiretap::Submission,
-    world::{DAY, World},
+    thief::{eavesdrop, steal},
+    world::DAY,
 };
-
-fn eavesdrop(world: &World, stolen: &[Secret]) -> Loot {
-    let mut recording = Recording::new(&world.realm);
-    for (group, submission) in world.wiretap.submitted() {
-        match submission {
-            Submission::Commit(commit) => recording.add_commit(*commit),
-            Submission::Message(message) => recording.add_message(group, message),
-            Submission::Request(_) => {}
-        }
-    }
-    recording.eavesdrop(stolen)
-}
-
-async fn steal(client: &Client) -> Vec<Secret> {
-    client.secrets().await.unwrap()
-}
 
 /// Has the relay provoke one repair that uses the key of the epoch before `commit`, and one that
 /// uses the current key alone. Alice says something in every epoch.

@@ -115,7 +115,7 @@ async fn repairs_per_hour_spares_a_repair_that_removes_somebody() {
             .await;
         submitted.map_err(|status| reason(&status))?;
         machine
-            .receive_commit(&commit.header.unwrap(), &[])
+            .receive_commit(&commit.header.unwrap(), &[], &[])
             .unwrap();
         Ok(())
     };

@@ -11,8 +11,8 @@ use crate::{
     ids::{AccountId, GroupId, Hash},
     limits,
     realm::{FEATURES, RULES_2, Realm},
-    state::{Absent, Lineage, PublicState, Roles, Roster},
-    tree::{Leaf, Node, PathTerms, Position, Terms, Tree},
+    state::{Absent, Lineage, PublicState, Roles, Roster, Sender},
+    tree::{Leaf, PathTerms, Position, Tree},
     violation::{Violation, ensure, required},
     wire,
 };
@@ -23,9 +23,7 @@ use crate::{
 pub struct Draft {
     next: PublicState,
     changes: Changes,
-    sender: u32,
-    certificate: Certificate,
-    joined: u64,
+    sender: Sender,
     needs_path: bool,
 }
 
@@ -38,6 +36,7 @@ impl Draft {
         let mut next = PublicState {
             epoch: core.epoch,
             time: core.time,
+            renewals: 0,
             ..state.clone()
         };
         if let Some(repair) = &core.repair {
@@ -48,12 +47,12 @@ impl Draft {
                 .batch_len(&[Self::repair_shape(repair.blanks)]);
             ensure(len == Ok(repair.ciphertext.len()), Violation::RepairShape)?;
             if repair.blanks {
-                let last = state
-                    .tree()
-                    .nodes()
-                    .find(|(_, node)| node.epoch == state.epoch);
-                last.into_iter()
-                    .for_each(|(_, node)| next.roster.blank_above(node.setter));
+                // These are the nodes of the last commit, of the renewals that it covered and of
+                // those since. A bad share of any of them may be what closed the epoch.
+                let nodes = state.tree().nodes();
+                for (_, node) in nodes.filter(|(_, node)| node.epoch >= state.epoch) {
+                    next.roster.blank_above(node.setter);
+                }
             }
         }
         turn_on(&mut next, core)?;
@@ -68,13 +67,12 @@ impl Draft {
         Ok(Self {
             needs_path: core.operations.is_empty()
                 || core.repair.is_some()
+                || state.renewals > 0
                 || !changes.removed.is_empty()
                 || !sender.supports(core.features),
             next,
             changes,
-            sender: core.sender,
-            certificate: sender.certificate.clone(),
-            joined: sender.joined,
+            sender: sender.into(),
         })
     }
 
@@ -83,7 +81,7 @@ impl Draft {
         let founding = core.founding.as_ref().ok_or(Violation::Founding)?;
         let bare = core.operations.is_empty() && core.repair.is_none();
         ensure(
-            bare && core.epoch == 0 && core.sender == 0,
+            bare && core.epoch == 0 && core.renewals == 0 && core.sender == 0,
             Violation::Founding,
         )?;
         Violation::check_limit(
@@ -123,15 +121,18 @@ impl Draft {
             roster: Roster::new(realm.children()),
             hash: [0; 32],
             tag: [0; 32],
+            renewals: 0,
         };
         turn_on(&mut next, core)?;
         let changes = Changes::default();
         Ok(Self {
             next,
             changes,
-            sender: 0,
-            certificate: founder,
-            joined: 0,
+            sender: Sender {
+                index: 0,
+                certificate: founder,
+                joined: 0,
+            },
             needs_path: true,
         })
     }
@@ -157,7 +158,7 @@ impl Draft {
 
     /// For each secret of a new path, from the bottom, the positions that it goes to.
     pub fn recipients(&self) -> Vec<Vec<Position>> {
-        self.tree().recipients(self.sender, self.next.epoch)
+        self.tree().recipients(self.sender.index, self.next.epoch)
     }
 
     /// Sets the sender's leaf and the nodes above it, and returns the leaf. `sign` is given the
@@ -169,59 +170,16 @@ impl Draft {
         features: u64,
         sign: impl FnOnce(&[u8]) -> Vec<u8>,
     ) -> Result<Leaf, Violation> {
-        ensure(
-            key_hashes.len() == usize::from(self.tree().depth()),
-            Violation::PathLength,
-        )?;
-        let lacking = self.next.features() & !features;
-        ensure(lacking == 0, Violation::UpgradeNeeded)?;
-        let PublicState {
-            realm,
-            group,
-            epoch,
-            time,
-            roster,
-            ..
-        } = &mut self.next;
-        roster.blank_above(self.sender);
-        let nodes: Vec<_> = (roster.tree().path(self.sender).zip(key_hashes).skip(1))
-            .map(|(at, &key_hash)| {
-                (
-                    at,
-                    Node {
-                        key_hash,
-                        epoch: *epoch,
-                        setter: self.sender,
-                    },
-                )
-            })
-            .collect();
-        let attestations = nodes
-            .iter()
-            .map(|(at, node)| roster.tree().attestation(realm, *at, node))
-            .collect();
-        let mut leaf = Leaf {
-            index: self.sender,
-            certificate: self.certificate.clone(),
-            key_hash: key_hashes[0],
-            joined: self.joined,
-            terms: Terms::Path(PathTerms {
-                epoch: *epoch,
-                time: *time,
-                attestations,
-                features,
-            }),
-            signature: Vec::new(),
+        let terms = PathTerms {
+            epoch: self.next.epoch,
+            time: self.next.time,
+            attestations: Vec::new(),
+            features,
+            renewal: None,
         };
-        leaf.signature = sign(&leaf.signed_message(realm, *group));
-        if *epoch == 0 {
-            roster.add_leaf(leaf.clone())
-        } else {
-            roster.renew_leaf(leaf.clone())
-        }?;
-        nodes
-            .into_iter()
-            .try_for_each(|(at, node)| roster.add_node(at, node))?;
+        let leaf = self
+            .next
+            .set_path(self.sender.clone(), key_hashes, terms, sign)?;
         self.needs_path = false;
         Ok(leaf)
     }
@@ -245,7 +203,7 @@ impl Draft {
     }
 
     pub(super) fn sender(&self) -> &Certificate {
-        &self.certificate
+        &self.sender.certificate
     }
 
     pub(super) fn realm(&self) -> &Realm {
@@ -280,7 +238,7 @@ impl PublicState {
     pub(super) fn sender_of(&self, core: &wire::Core) -> Result<&Leaf, Violation> {
         ensure(core.group == self.group.as_bytes(), Violation::WrongGroup)?;
         ensure(
-            Some(core.epoch) == self.epoch.checked_add(1),
+            Some(core.epoch) == self.epoch.checked_add(1) && core.renewals == self.renewals,
             Violation::WrongEpoch,
         )?;
         self.tree()

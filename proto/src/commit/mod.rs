@@ -9,7 +9,6 @@ mod operations;
 mod size;
 mod verified;
 
-pub use body::Routing;
 pub use draft::Draft;
 pub(crate) use header::check_header_signature;
 pub use header::{decode_core, header_message};

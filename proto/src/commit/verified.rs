@@ -9,8 +9,8 @@ use crate::{
     identity::Certificate,
     ids::{Hash, fixed, hashes},
     realm::Realm,
+    renewal::Renewers,
     state::PublicState,
-    tree::Position,
     violation::{Violation, ensure},
     wire,
 };
@@ -64,10 +64,12 @@ impl Verified {
         &self.changes
     }
 
-    /// The position whose key opens the share of the leaf `reader`, if the commit has a path.
-    pub fn recipient_for(&self, reader: u32) -> Option<Position> {
-        self.core.path.as_ref()?;
-        self.state.tree().recipient_for(self.core.sender, reader)
+    /// The renewals that it covers, as far as their nodes outlast it.
+    pub fn renewers(&self) -> Renewers {
+        match self.core.renewals {
+            0 => Renewers::default(),
+            _ => Renewers::new(&self.state, self.core.sender),
+        }
     }
 
     fn new(mut draft: Draft, core: wire::Core, header: &wire::Header) -> Result<Self, Violation> {

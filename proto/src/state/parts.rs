@@ -65,6 +65,8 @@ impl PublicState {
                 transcript_hash: self.transcript_hash.to_vec(),
                 tag: self.tag.to_vec(),
                 lineage: self.lineage.map(Lineage::to_wire),
+                renewals: self.renewals,
+                state_hash: Vec::from_iter(self.hash.into_iter().filter(|_| self.renewals > 0)),
             }),
             Slot::Roles => Kind::Roles(self.roles.to_wire()),
             Slot::Tree(at) if at.level == 0 => Kind::Leaf(self.tree().leaf(at.index)?.to_wire()),
@@ -113,8 +115,12 @@ impl PublicState {
             roster,
             hash: [0; 32],
             tag: fixed(&head.tag, "confirmation tag")?,
+            renewals: head.renewals,
         };
-        state.rehash();
+        match state.renewals {
+            0 => state.rehash(),
+            _ => state.hash = fixed(&head.state_hash, "state hash")?,
+        }
         Ok(state)
     }
 }

@@ -12,7 +12,8 @@ use crate::{
     wire,
 };
 
-/// A group at one epoch. Cheap to clone; a commit makes a new one and leaves this one alone.
+/// A group at one place in its log. Cheap to clone; a commit or a renewal makes a new one and leaves
+/// this one alone.
 #[derive(Clone, Debug)]
 pub struct PublicState {
     pub(crate) realm: Realm,
@@ -23,9 +24,11 @@ pub struct PublicState {
     pub(crate) lineage: Option<Lineage>,
     pub(crate) roles: Arc<Roles>,
     pub(crate) roster: Roster,
-    /// The hash of all the fields above.
+    /// The hash of all the fields above, as the last commit left them.
     pub(crate) hash: Hash,
     pub(crate) tag: Hash,
+    /// How many renewals there have been since.
+    pub(crate) renewals: u32,
 }
 
 impl PublicState {
@@ -42,6 +45,11 @@ impl PublicState {
     /// The number of commits since the founding one.
     pub fn epoch(&self) -> u64 {
         self.epoch
+    }
+
+    /// How many renewals the epoch has had. They are pending until the next commit covers them.
+    pub fn renewals(&self) -> u32 {
+        self.renewals
     }
 
     /// The time of the last commit.

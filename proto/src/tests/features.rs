@@ -34,13 +34,6 @@ impl Person {
             signature: self.certificate.sign_deletion(&realm(2), &*self.account),
         }
     }
-
-    fn commit_with(&self, state: &PublicState, change: impl FnOnce(&mut wire::Core)) -> Verified {
-        let mut core = self.core(state, vec![]);
-        change(&mut core);
-        let header = self.complete(Draft::new(state, &core).unwrap(), core, None);
-        state.verify(&header).unwrap()
-    }
 }
 
 fn upgraded(size: usize) -> (Vec<Person>, PublicState) {

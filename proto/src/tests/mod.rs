@@ -6,6 +6,7 @@ mod capacity;
 mod commits;
 mod features;
 mod identities;
+mod renewals;
 mod states;
 
 use prost::Message;
@@ -18,7 +19,7 @@ use crate::{
 
 const NOW: u64 = 1_800_000_000;
 /// Every leaf here claims additions that this release does not know, and must be carried all the same.
-const LATER_FEATURES: u64 = 0b101;
+const LATER_FEATURES: u64 = FEATURES | 0b1000;
 
 struct Person {
     account: Box<dyn Signer>,
@@ -104,6 +105,7 @@ impl Person {
             epoch: state.epoch() + 1,
             time: state.time(),
             sender: self.leaf(state).index(),
+            renewals: state.renewals(),
             operations: operations
                 .into_iter()
                 .map(|it| wire::Operation { kind: Some(it) })
@@ -167,6 +169,13 @@ impl Person {
             .unwrap()
             .state()
             .clone()
+    }
+
+    fn commit_with(&self, state: &PublicState, change: impl FnOnce(&mut wire::Core)) -> Verified {
+        let mut core = self.core(state, vec![]);
+        change(&mut core);
+        let header = self.complete(Draft::new(state, &core).unwrap(), core, None);
+        state.verify(&header).unwrap()
     }
 
     fn founding_core(&self) -> wire::Core {

@@ -24,7 +24,7 @@ fn sample() -> (Vec<Person>, PublicState) {
     (people, state)
 }
 
-fn show(
+pub(super) fn show(
     inviter: &Person,
     state: &PublicState,
     forge: impl FnOnce(&mut Vec<Part>),
@@ -51,7 +51,7 @@ fn refusal(forge: impl FnOnce(&mut Vec<Part>)) -> Violation {
     show(&people[0], &state, forge).unwrap_err()
 }
 
-fn leaf(parts: &mut [Part], index: u32) -> &mut wire::Leaf {
+pub(super) fn leaf(parts: &mut [Part], index: u32) -> &mut wire::Leaf {
     let found = parts.iter_mut().find_map(|part| match part {
         Part::Leaf(leaf) if leaf.index == index => Some(leaf),
         _ => None,
@@ -59,7 +59,7 @@ fn leaf(parts: &mut [Part], index: u32) -> &mut wire::Leaf {
     found.unwrap()
 }
 
-fn node(parts: &mut [Part], level: u8, index: u32) -> &mut wire::Node {
+pub(super) fn node(parts: &mut [Part], level: u8, index: u32) -> &mut wire::Node {
     let found = parts.iter_mut().find_map(|part| match part {
         Part::Node(node) if node.position == u32::from(Position { level, index }) => Some(node),
         _ => None,

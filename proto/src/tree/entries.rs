@@ -69,6 +69,11 @@ pub struct Node {
 }
 
 impl Node {
+    /// The leaf whose path it is from.
+    pub fn setter(&self) -> u32 {
+        self.setter
+    }
+
     /// Whether `leaf` joined too late to have been sent this node's secret.
     pub fn is_unmerged(&self, leaf: &Leaf) -> bool {
         leaf.joined >= self.epoch
@@ -116,10 +121,60 @@ pub(crate) enum Terms {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct PathTerms {
+    /// The epoch of the nodes that the path sets. That of a renewal is the next commit's, so the
+    /// leaves which that commit adds are unmerged at them.
     pub(crate) epoch: u64,
     pub(crate) time: u64,
     pub(crate) attestations: Vec<Hash>,
     pub(crate) features: u64,
+    pub(crate) renewal: Option<RenewalTerms>,
+}
+
+/// As [`wire::RenewalTerms`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct RenewalTerms {
+    pub(crate) step: u32,
+    pub(crate) base: Hash,
+    pub(crate) previous_time: u64,
+}
+
+impl PathTerms {
+    /// Sorts paths as the log has them: a commit comes after the renewals that it covers.
+    pub(crate) fn order(&self) -> (u64, u64) {
+        let step = self.renewal.as_ref().map(|it| it.step.into());
+        (self.epoch, step.unwrap_or(u64::MAX))
+    }
+
+    fn parse(wire: &wire::PathTerms) -> Result<Self, Violation> {
+        let renewal = wire.renewal.as_ref().map(|it| {
+            Ok(RenewalTerms {
+                step: it.step,
+                base: fixed(&it.base, "renewal's base")?,
+                previous_time: it.previous_time,
+            })
+        });
+        Ok(Self {
+            epoch: wire.epoch,
+            time: wire.time,
+            attestations: hashes(&wire.attestations, "list of attestations")?,
+            features: wire.features,
+            renewal: renewal.transpose()?,
+        })
+    }
+
+    fn to_wire(&self) -> wire::PathTerms {
+        wire::PathTerms {
+            epoch: self.epoch,
+            time: self.time,
+            attestations: self.attestations.concat(),
+            features: self.features,
+            renewal: self.renewal.as_ref().map(|it| wire::RenewalTerms {
+                step: it.step,
+                base: it.base.to_vec(),
+                previous_time: it.previous_time,
+            }),
+        }
+    }
 }
 
 impl Leaf {
@@ -148,15 +203,17 @@ impl Leaf {
         self.joined
     }
 
-    /// The time of its last commit with a path; `None` while its key is from a key package.
+    /// The time of its last path, a commit's or a renewal's; `None` while its key is from a key package.
     pub fn updated(&self) -> Option<u64> {
         self.path_terms().map(|terms| terms.time)
     }
 
-    /// The epoch of its last commit with a path, or else of its join. The device has no more use
-    /// for the messages of earlier epochs.
+    /// The epoch that its last path began or was made in, or else that of its join. The device has
+    /// no more use for the messages of earlier epochs.
     pub fn signed_in(&self) -> u64 {
-        self.path_terms().map_or(self.joined, |terms| terms.epoch)
+        self.path_terms().map_or(self.joined, |terms| {
+            terms.epoch.saturating_sub(terms.renewal.is_some().into())
+        })
     }
 
     /// The additions to the protocol that its device knew when it signed it.
@@ -179,6 +236,10 @@ impl Leaf {
         }
     }
 
+    pub(crate) fn renewal_terms(&self) -> Option<&RenewalTerms> {
+        self.path_terms()?.renewal.as_ref()
+    }
+
     pub(crate) fn from_package(index: u32, joined: u64, package: KeyPackage) -> Self {
         let KeyPackage {
             certificate,
@@ -197,21 +258,29 @@ impl Leaf {
     }
 
     pub(crate) fn signed_message(&self, realm: &Realm, group: GroupId) -> Vec<u8> {
-        match &self.terms {
-            Terms::Package(terms) => terms.message(realm, &self.certificate, &self.key_hash),
-            Terms::Path(terms) => realm
-                .encode("leaf")
-                .array(group.as_bytes())
-                .number(self.index)
-                .array(self.certificate.hash())
-                .array(&self.key_hash)
-                .number(self.joined)
-                .number(terms.epoch)
-                .number(terms.time)
-                .bytes(terms.attestations.as_flattened())
-                .number(terms.features)
-                .finish(),
-        }
+        let terms = match &self.terms {
+            Terms::Package(terms) => {
+                return terms.message(realm, &self.certificate, &self.key_hash);
+            }
+            Terms::Path(terms) => terms,
+        };
+        let encoder = match &terms.renewal {
+            Some(it) => {
+                (realm.encode("renewal").number(it.step).array(&it.base)).number(it.previous_time)
+            }
+            None => realm.encode("leaf"),
+        };
+        encoder
+            .array(group.as_bytes())
+            .number(self.index)
+            .array(self.certificate.hash())
+            .array(&self.key_hash)
+            .number(self.joined)
+            .number(terms.epoch)
+            .number(terms.time)
+            .bytes(terms.attestations.as_flattened())
+            .number(terms.features)
+            .finish()
     }
 
     /// The device's signature on this leaf, ready to be verified.
@@ -229,12 +298,7 @@ impl Leaf {
         ensure(wire.index < limits::GROUP_DEVICES, Violation::TreeShape)?;
         let terms = match required(&wire.terms, "leaf's terms")? {
             wire::leaf::Terms::Package(terms) => Terms::Package(PackageTerms::parse(terms)?),
-            wire::leaf::Terms::Path(terms) => Terms::Path(PathTerms {
-                epoch: terms.epoch,
-                time: terms.time,
-                attestations: hashes(&terms.attestations, "list of attestations")?,
-                features: terms.features,
-            }),
+            wire::leaf::Terms::Path(terms) => Terms::Path(PathTerms::parse(terms)?),
         };
         let certificate = wire
             .certificate
@@ -252,12 +316,7 @@ impl Leaf {
     pub(crate) fn to_wire(&self) -> wire::Leaf {
         let terms = match &self.terms {
             Terms::Package(terms) => wire::leaf::Terms::Package(terms.to_wire()),
-            Terms::Path(terms) => wire::leaf::Terms::Path(wire::PathTerms {
-                epoch: terms.epoch,
-                time: terms.time,
-                attestations: terms.attestations.concat(),
-                features: terms.features,
-            }),
+            Terms::Path(terms) => wire::leaf::Terms::Path(terms.to_wire()),
         };
         wire::Leaf {
             index: self.index,

@@ -11,7 +11,7 @@ mod resolution;
 use std::sync::{Arc, OnceLock};
 
 pub use entries::{Leaf, Node, Position};
-pub(crate) use entries::{PathTerms, Terms};
+pub(crate) use entries::{PathTerms, RenewalTerms, Terms};
 
 use crate::ids::Hash;
 

@@ -22,8 +22,8 @@ impl Tree {
         self.path(sender).map(resolve_siblings).collect()
     }
 
-    /// The one position among [`Self::recipients`] whose secret the leaf `reader` holds.
-    pub(crate) fn recipient_for(&self, sender: u32, reader: u32) -> Option<Position> {
+    /// Among the recipients of a path by `sender`, the one whose secret the leaf `reader` holds.
+    pub fn recipient_for(&self, sender: u32, reader: u32) -> Option<Position> {
         let leaf = self.leaf(reader).filter(|_| reader != sender)?;
         let below_common = self
             .path(reader)

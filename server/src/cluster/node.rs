@@ -20,6 +20,7 @@ use crate::{
     core::{
         Core,
         fairness::Step,
+        pages::Goal,
         peers::{Peers, RemoteJoiner},
         pipe_end::End,
     },
@@ -115,6 +116,11 @@ impl Cluster {
                 core.announce_entries(group, &joiners, (grown.before.min(grown.seq), grown.seq));
                 self.heard.lock().note(group, grown.seq);
             }
+            Notification::Renewed(it) => {
+                let group = GroupId::from_slice(&it.group).ok()?;
+                core.hub
+                    .wake_device(group, device(&it.device)?, Goal::entry(it.seq));
+            }
             Notification::Recheck(id) => core.recheck_here(device(&id)?),
             Notification::Pipe(number) => self.pipe_changed(number),
             Notification::Step(step) => {
@@ -166,6 +172,15 @@ impl Peers for Arc<Cluster> {
                 .take(notification::JOINERS)
                 .map(|it| it.to_vec())
                 .collect(),
+        }));
+    }
+
+    fn renewed(&self, group: GroupId, seq: u64, device: DeviceId) {
+        let (group, device) = (group.to_vec(), device.to_vec());
+        self.tell(Notification::Renewed(notification::Renewed {
+            group,
+            seq,
+            device,
         }));
     }
 

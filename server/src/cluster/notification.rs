@@ -23,6 +23,18 @@ pub(super) enum Notification {
     Pipe(i64),
     #[prost(message, tag = "5")]
     Step(FairnessStep),
+    #[prost(message, tag = "6")]
+    Renewed(Renewed),
+}
+
+#[derive(Message)]
+pub(super) struct Renewed {
+    #[prost(bytes = "vec", tag = "1")]
+    pub(super) group: Vec<u8>,
+    #[prost(uint64, tag = "2")]
+    pub(super) seq: u64,
+    #[prost(bytes = "vec", tag = "3")]
+    pub(super) device: Vec<u8>,
 }
 
 #[derive(Message)]
@@ -56,7 +68,7 @@ pub(super) struct FairnessStep {
     account: Vec<u8>,
     #[prost(bytes = "vec", tag = "3")]
     device: Vec<u8>,
-    #[prost(oneof = "StepKind", tags = "4, 5, 6, 7, 8")]
+    #[prost(oneof = "StepKind", tags = "4, 5, 6, 7, 8, 9")]
     kind: Option<StepKind>,
 }
 
@@ -72,6 +84,8 @@ enum StepKind {
     Committed(u64),
     #[prost(message, tag = "8")]
     Removed(()),
+    #[prost(uint64, tag = "9")]
+    Reuploading(u64),
 }
 
 impl FairnessStep {
@@ -81,6 +95,7 @@ impl FairnessStep {
             Step::Ready { admin } => (StepKind::Ready(admin), None),
             Step::Served(device) => (StepKind::Served(()), Some(device)),
             Step::Committed(epoch) => (StepKind::Committed(epoch), None),
+            Step::Reuploading { bytes } => (StepKind::Reuploading(bytes), None),
             Step::Removed => (StepKind::Removed(()), None),
         };
         Self {
@@ -98,6 +113,7 @@ impl FairnessStep {
             StepKind::Ready(admin) => Step::Ready { admin },
             StepKind::Served(()) => Step::Served(device?),
             StepKind::Committed(epoch) => Step::Committed(epoch),
+            StepKind::Reuploading(bytes) => Step::Reuploading { bytes },
             StepKind::Removed(()) => Step::Removed,
         };
         let group = GroupId::from_slice(&self.group).ok()?;
@@ -107,7 +123,7 @@ impl FairnessStep {
 
 #[derive(Message)]
 struct Envelope {
-    #[prost(oneof = "Notification", tags = "1, 2, 3, 4, 5")]
+    #[prost(oneof = "Notification", tags = "1, 2, 3, 4, 5, 6")]
     notification: Option<Notification>,
 }
 

@@ -1,12 +1,13 @@
 //! Fairness among the members that race for a group's next epoch.
 //!
 //! An account that is refused as stale waits on the group's wait list until it is served or its
-//! patience ends. Two rules follow, and neither ever delays a message:
+//! patience ends. Three rules follow, and none ever delays a message:
 //!
 //! - A commit is held while somebody waits whom its account has already overtaken.
 //! - Those who wait take turns to fetch keys, so that only one at a time builds a commit.
+//! - A renewal is refused while anybody waits, since it would make that one's commit stale again.
 //!
-//! Nothing here is stored or needed for correctness. Time is tokio's, and order is by epoch, on
+//! Nothing here is stored or needed for correctness. Time is tokio's, and order is by [`round`], on
 //! which all relays of a cluster agree.
 
 use std::{
@@ -16,7 +17,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use sheaf_proto::{AccountId, DeviceId, GroupId};
+use sheaf_proto::{AccountId, DeviceId, GroupId, limits};
 use tokio::{
     sync::Notify,
     time::{Instant, timeout_at},
@@ -36,10 +37,23 @@ const MEMORY: Duration = Duration::from_secs(60);
 /// How long a turn lasts that is not used.
 const TURN: Duration = Duration::from_secs(2);
 
+/// Renewals give way for as long as a commit that has lost would take to upload again at this many bytes
+/// a second, up to the time that an upload may take.
+const SLOW_UPLOAD: u64 = 32 << 10;
+const LONGEST_UPLOAD: Duration = Duration::from_secs(300);
+
 const WAITERS_PER_GROUP: usize = 1_024;
 const WAITS_PER_ACCOUNT: usize = 256;
 const WAITS: usize = 128 << 10;
 const DEVICES_PER_WAIT: usize = 4;
+
+/// Numbers a group's states in order. Each commit and each renewal begins a round, and an epoch has
+/// at most one renewal for each leaf.
+pub(crate) fn round(epoch: u64, renewals: u32) -> u64 {
+    epoch
+        .saturating_mul(u64::from(limits::GROUP_DEVICES) + 1)
+        .saturating_add(renewals.into())
+}
 
 /// The wait lists of the groups in which somebody has lately lost a race.
 pub(crate) struct Fairness {
@@ -56,15 +70,19 @@ struct Table {
 /// What has happened to an account in a group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
-    /// A device was refused as stale while the group was in this epoch.
+    /// A device was refused as stale while the group was in this round.
     Lost(DeviceId, u64),
     /// It is about to build a commit.
     Ready {
         admin: bool,
     },
+    /// What it has lost is a commit of this size.
+    Reuploading {
+        bytes: u64,
+    },
     /// A device's submission got any other answer.
     Served(DeviceId),
-    /// Its commit began this epoch.
+    /// Its commit began this round.
     Committed(u64),
     Removed,
 }
@@ -72,7 +90,7 @@ pub(crate) enum Step {
 #[derive(Default)]
 struct WaitList {
     waiters: BTreeMap<AccountId, Waiter>,
-    /// The epoch of each account's last commit, if that overtook a waiter.
+    /// The round of each account's last commit, if that overtook a waiter.
     commits: BTreeMap<AccountId, u64>,
     ready: VecDeque<Ready>,
     /// When the first of them loses its turn.
@@ -85,9 +103,11 @@ struct Waiter {
     devices: Vec<DeviceId>,
     began: Instant,
     patience: Duration,
-    /// The epochs of the loss that began this wait, and of the latest.
+    /// The rounds of the loss that began this wait, and of the latest.
     since: u64,
     latest: u64,
+    /// Until when its commit may be on its way again.
+    uploaded_by: Instant,
     _room: Share<AccountId>,
 }
 
@@ -171,12 +191,17 @@ impl Fairness {
         };
         list.pass_unused_turns(now);
         let changed = match step {
-            Step::Lost(device, epoch) => list.lose(account, device, epoch, now, &self.room),
+            Step::Lost(device, round) => list.lose(account, device, round, now, &self.room),
             Step::Ready { admin } => list.queue(account, admin, now),
+            Step::Reuploading { bytes } => list.waiters.get_mut(&account).is_some_and(|waiter| {
+                let upload = LONGEST_UPLOAD.min(Duration::from_secs(bytes / SLOW_UPLOAD));
+                waiter.uploaded_by = now + upload;
+                true
+            }),
             Step::Served(device) => list.serve(account, device, now),
-            Step::Committed(epoch) => {
+            Step::Committed(round) => {
                 let last = list.commits.entry(account).or_default();
-                *last = epoch.max(*last);
+                *last = round.max(*last);
                 list.leave(account, now);
                 list.ready.iter_mut().for_each(|it| it.outdated = true);
                 true
@@ -203,6 +228,18 @@ impl Fairness {
             .is_some()
     }
 
+    /// How much longer somebody may wait in this group, if anybody does.
+    pub(crate) fn contested_for(&self, group: GroupId) -> Option<Duration> {
+        self.read(group, |list, now| {
+            let last = list
+                .waiters
+                .values()
+                .map(|it| it.ends().max(it.uploaded_by))
+                .max()?;
+            (now < last).then(|| last - now)
+        })
+    }
+
     fn read<T>(
         &self,
         group: GroupId,
@@ -216,12 +253,12 @@ impl Fairness {
 }
 
 impl WaitList {
-    /// Only a new epoch makes a new loss, so repeating a call earns no patience.
+    /// Only a new round makes a new loss, so repeating a call earns no patience.
     fn lose(
         &mut self,
         account: AccountId,
         device: DeviceId,
-        epoch: u64,
+        round: u64,
         now: Instant,
         room: &Quota<AccountId>,
     ) -> bool {
@@ -234,20 +271,21 @@ impl WaitList {
                 devices: vec![device],
                 began: now,
                 patience: FIRST_PATIENCE,
-                since: epoch,
-                latest: epoch,
+                since: round,
+                latest: round,
+                uploaded_by: now,
                 _room: room,
             };
             self.waiters.insert(account, waiter);
             return true;
         };
-        let again = epoch > waiter.latest;
+        let again = round > waiter.latest;
         if again {
             if now >= waiter.ends() {
-                (waiter.began, waiter.since) = (now, epoch);
+                (waiter.began, waiter.since) = (now, round);
                 waiter.devices.clear();
             }
-            waiter.latest = epoch;
+            waiter.latest = round;
             waiter.patience = LONGEST_PATIENCE.min(2 * waiter.patience);
         }
         let joins = waiter.devices.len() < DEVICES_PER_WAIT && !waiter.devices.contains(&device);
@@ -306,10 +344,11 @@ impl WaitList {
 
     /// Says whether anything is left.
     fn forget_old(&mut self, now: Instant) -> bool {
-        self.waiters.retain(|_, it| now < it.ends() + MEMORY);
+        self.waiters
+            .retain(|_, it| now < it.ends().max(it.uploaded_by) + MEMORY);
         let waiting = self.waiters.values().filter(|it| now < it.ends());
         let oldest = waiting.map(|it| it.since).min().unwrap_or(u64::MAX);
-        self.commits.retain(|_, epoch| *epoch > oldest);
+        self.commits.retain(|_, round| *round > oldest);
         !self.waiters.is_empty()
     }
 

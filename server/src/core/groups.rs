@@ -1,11 +1,12 @@
 //! What the relay keeps in memory about groups: write queues, caches and rate limits.
 //!
-//! Only what never changes is cached: the state of one epoch, and the entries and the commit at one
-//! seq. Each write starts from the head in storage, so no failure can leave a cache out of date.
+//! Only what never changes is cached: the state after one commit or renewal, and the entries and
+//! ciphertexts at one seq. Each write starts from the head in storage, so no failure can leave a cache out of date.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
+use prost::Message;
 use sheaf_proto::{DeviceId, GroupId, PublicState};
 
 use super::{
@@ -15,7 +16,7 @@ use super::{
     queues::{Queues, WAITING_BYTES, WAITING_BYTES_EACH},
 };
 use crate::{
-    storage::Commit,
+    storage::{Commit, RenewalCiphertext, RenewalId},
     support::{
         cache::Cache,
         throttle::{Quota, Rate},
@@ -27,6 +28,10 @@ pub(crate) struct Groups {
     pub(crate) fairness: Fairness,
     /// Public states, by group and epoch.
     pub(crate) states: Cache<(GroupId, u64), PublicState>,
+    /// For each group that has renewals, the state after one of them.
+    pub(crate) renewed: Cache<GroupId, PublicState>,
+    /// The ciphertexts of renewals that a commit has covered.
+    pub(crate) renewals: Cache<(GroupId, RenewalId), Option<Arc<RenewalCiphertext>>>,
     /// Commits, by group and seq.
     pub(crate) commits: Cache<(GroupId, u64), Arc<Commit>>,
     pub(crate) pages: Pages,
@@ -45,11 +50,16 @@ const CACHED_PAGE_BYTES: usize = 32 << 20;
 
 impl Groups {
     pub(crate) fn new(limits: &Limits) -> Self {
+        // Even the smallest state takes room.
+        let devices = |state: &PublicState| state.tree().size() as usize + 4;
         Self {
             queues: Queues::default(),
             fairness: Fairness::new(),
-            // Even the smallest state and commit take room.
-            states: Cache::new(CACHED_DEVICES, |state| state.tree().size() as usize + 4),
+            states: Cache::new(CACHED_DEVICES, devices),
+            renewed: Cache::new(CACHED_DEVICES, devices),
+            renewals: Cache::new(CACHED_COMMIT_BYTES, |it| {
+                it.as_deref().map_or(0, Message::encoded_len) + 512
+            }),
             commits: Cache::new(CACHED_COMMIT_BYTES, |commit| commit.bytes() + 512),
             pages: Cache::new(CACHED_PAGE_BYTES, |page| page.bytes()),
             pauses: Mutex::default(),
@@ -63,6 +73,7 @@ impl Groups {
     /// Drops the ciphertexts and messages that retention may have deleted.
     pub(crate) fn forget_commits(&self) {
         self.commits.clear();
+        self.renewals.clear();
         self.pages.clear();
     }
 
@@ -70,6 +81,7 @@ impl Groups {
     #[cfg(feature = "cluster")]
     pub(crate) fn forget_all(&self) {
         self.states.clear();
+        self.renewed.clear();
         self.forget_commits();
     }
 }

@@ -52,6 +52,13 @@ struct Mailbox {
     notify: Notify,
 }
 
+impl Mailbox {
+    fn wake(&self, group: GroupId, goal: Goal) {
+        self.changed.lock().add(group, goal);
+        self.notify.notify_one();
+    }
+}
+
 struct Signal {
     group: GroupId,
     sent: Instant,
@@ -91,11 +98,17 @@ impl Hub {
             .flat_map(|&device| under(&index.by_device, device));
         let mut woken = 0;
         for mailbox in under(&index.by_group, group).chain(joiners) {
-            mailbox.changed.lock().add(group, goal);
-            mailbox.notify.notify_one();
+            mailbox.wake(group, goal);
             woken += 1;
         }
         woken
+    }
+
+    /// As [`Hub::wake_for`], for the streams of one device alone.
+    pub(crate) fn wake_device(&self, group: GroupId, device: DeviceId, goal: Goal) {
+        for mailbox in under(&self.index.lock().by_device, device) {
+            mailbox.wake(group, goal);
+        }
     }
 
     /// Passes a signal to the followers of a group that are members in `state`, but for its sender.

@@ -82,6 +82,7 @@ impl SharedPage {
         let bytes = |entry: &Entry| match &entry.content {
             Content::Message(message) => message.ciphertext.len(),
             Content::Request(request) => request.encoded_len(),
+            Content::Renewal(renewal) => renewal.encoded_len(),
             Content::Commit | Content::Expired => 0,
         };
         256 + self.entries.iter().map(|it| 256 + bytes(it)).sum::<usize>()

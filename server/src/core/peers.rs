@@ -17,6 +17,9 @@ pub(crate) trait Peers: Send + Sync {
     /// Tells them that a log has durably grown from one end to another.
     fn grown(&self, group: GroupId, ends: (u64, u64), joiners: &[DeviceId]);
 
+    /// Tells them of a renewal at `seq` that only the streams of its own device are woken for.
+    fn renewed(&self, group: GroupId, seq: u64, device: DeviceId);
+
     /// Tells them that a device may have lost its access.
     fn recheck(&self, device: DeviceId);
 

@@ -43,6 +43,18 @@ pub(crate) enum Payload {
     /// With the account's signature, unless the operator has deleted it.
     Deletion(AccountId, Option<Deletion>),
     Commit(Arc<UnverifiedCommit>),
+    Renewal(Arc<UnverifiedRenewal>),
+}
+
+/// A renewal that has been decoded and not yet verified.
+pub(crate) struct UnverifiedRenewal {
+    pub(crate) caller: Certificate,
+    pub(crate) seen: Cursor,
+    /// The epoch that it is built on, and how many renewals that had had.
+    pub(crate) epoch: u64,
+    pub(crate) renewals: u32,
+    pub(crate) header: wire::Renewal,
+    pub(crate) body: wire::RenewalBody,
 }
 
 /// A commit that has been decoded and not yet verified.
@@ -52,6 +64,7 @@ pub(crate) struct UnverifiedCommit {
     pub(crate) seen: Option<Cursor>,
     pub(crate) group: GroupId,
     pub(crate) epoch: u64,
+    pub(crate) renewals: u32,
     pub(crate) sender: u32,
     pub(crate) time: u64,
     /// The accounts that it says it removes. If it is accepted, it has removed them.
@@ -87,17 +100,17 @@ impl Queues {
         self.0.lock().remove(&group);
     }
 
-    /// The next batch, which ends with its first commit. `None` retires the writer.
+    /// The next batch, which ends with its first commit or renewal. `None` retires the writer.
     pub(crate) fn next_batch(&self, group: GroupId) -> Option<Vec<Job>> {
         let mut queues = self.0.lock();
         let queue = queues.get_mut(&group)?;
         let (mut batch, mut bytes, mut entries) = (Vec::new(), 0, 0);
         while let Some(job) = queue.pop_front() {
-            let is_commit = matches!(job.0.payload, Payload::Commit(_));
+            let changes_state = matches!(job.0.payload, Payload::Commit(_) | Payload::Renewal(_));
             bytes += job.0.bytes;
             entries += 1 + job.0.more().len();
             batch.push(job);
-            if is_commit || entries >= BATCH_ENTRIES || bytes >= BATCH_BYTES {
+            if changes_state || entries >= BATCH_ENTRIES || bytes >= BATCH_BYTES {
                 break;
             }
         }

@@ -3,7 +3,9 @@
 use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use prost::Message;
-use sheaf_proto::{AccountId, Cursor, DeviceId, GroupId, Hash, Position, Routing, Slot, wire};
+use sheaf_proto::{
+    AccountId, Cursor, DeviceId, GroupId, Hash, Position, Renewers, Routing, Slot, wire,
+};
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct Account {
@@ -225,6 +227,10 @@ pub(crate) struct Head {
     pub(crate) fence: u64,
     /// The bytes of all entries so far, whether or not retention has deleted them.
     pub(crate) written: u64,
+    /// How many renewals the epoch has had.
+    pub(crate) renewals: u32,
+    /// How much of `written` their ciphertexts take. It is freed with the next commit's.
+    pub(crate) renewal_bytes: u64,
 }
 
 pub(crate) struct GroupStatus {
@@ -273,7 +279,7 @@ pub(crate) struct Trim {
     pub(crate) group: GroupId,
     pub(crate) before: Retention,
     pub(crate) after: Retention,
-    /// The seqs of the commits whose ciphertexts go.
+    /// The seqs of the commits whose ciphertexts go, in order. Those of all earlier renewals go too.
     pub(crate) ciphertexts: Vec<u64>,
 }
 
@@ -341,6 +347,8 @@ pub(crate) struct Entry {
 pub(crate) enum Content {
     Message(wire::SealedMessage),
     Request(wire::Request),
+    /// A renewal, whose ciphertext is stored apart as a [`RenewalCiphertext`].
+    Renewal(wire::Renewal),
     /// A commit, whose header and ciphertexts are stored apart as a [`Commit`].
     Commit,
     /// It stands for all messages since the entry before, which have expired. It is never stored.
@@ -387,6 +395,22 @@ pub(crate) struct Ciphertexts {
     pub(crate) path: Vec<u8>,
     #[prost(bytes = "vec", tag = "3")]
     pub(crate) welcome: Vec<u8>,
+    #[prost(message, optional, tag = "4")]
+    pub(crate) renewers: Option<Renewers>,
+}
+
+/// Names a renewal's ciphertext within its group: the epoch that the commit which covers it starts,
+/// and its [`Renewers::lowest_node`]. A later renewal with the same name replaces it.
+pub(crate) type RenewalId = (u64, Position);
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct RenewalCiphertext {
+    #[prost(uint64, tag = "1")]
+    pub(crate) seq: u64,
+    #[prost(message, required, tag = "2")]
+    pub(crate) routing: Routing,
+    #[prost(bytes = "vec", tag = "3")]
+    pub(crate) path: Vec<u8>,
 }
 
 impl Commit {
@@ -425,9 +449,17 @@ pub(crate) struct Append {
     pub(crate) entries: Vec<NewEntry>,
     /// Present if the last entry is a commit. No other can be.
     pub(crate) commit: Option<NewCommit>,
+    /// The same for a renewal.
+    pub(crate) renewal: Option<NewRenewal>,
 }
 
 impl Append {
+    /// Whether followers can do without it until the log grows again. They need an epoch's first
+    /// renewal, from which the time until the next commit counts, but no later one.
+    pub(crate) fn can_wait(&self) -> bool {
+        self.renewal.is_some() && self.entries.len() == 1 && self.after.renewals > 1
+    }
+
     /// How much it adds to the stored bytes.
     pub(crate) fn bytes(&self) -> u64 {
         self.after.written - self.before.map_or(0, |head| head.written)
@@ -443,11 +475,36 @@ pub(crate) struct NewEntry {
     pub(crate) expiring: u64,
 }
 
-pub(crate) struct NewCommit {
-    pub(crate) commit: Arc<Commit>,
-    /// The slots that it changes; `None` blanks one, and deletes its key.
+/// What a commit or a renewal changes of the public state.
+#[derive(Default)]
+pub(crate) struct StateChange {
+    /// `None` blanks a slot, and deletes its key.
     pub(crate) parts: Vec<(Slot, Option<wire::StatePart>)>,
     pub(crate) keys: Vec<(Position, Vec<u8>)>,
+}
+
+impl StateChange {
+    /// The bytes of the parts in the slots that `count`.
+    pub(crate) fn part_bytes(&self, count: impl Fn(Slot) -> bool) -> usize {
+        let parts = self.parts.iter().filter(|(slot, _)| count(*slot));
+        parts
+            .flat_map(|(_, part)| part)
+            .map(Message::encoded_len)
+            .sum()
+    }
+}
+
+/// Its parts are stored as those of the next epoch, whose commit then writes over them. So each
+/// earlier epoch stays as its own commit left it, which is what that commit's joiners get.
+pub(crate) struct NewRenewal {
+    pub(crate) id: RenewalId,
+    pub(crate) ciphertext: RenewalCiphertext,
+    pub(crate) state: StateChange,
+}
+
+pub(crate) struct NewCommit {
+    pub(crate) commit: Arc<Commit>,
+    pub(crate) state: StateChange,
     pub(crate) repair_key: Vec<u8>,
     /// The seqs of the requests that are no longer open.
     pub(crate) closed: Vec<u64>,

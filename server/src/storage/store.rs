@@ -85,7 +85,11 @@ pub(crate) trait LogStore {
     /// The commit that the log has at `seq`.
     async fn commit(&self, group: GroupId, seq: u64) -> Stored<Commit>;
 
-    /// The public state of any epoch so far.
+    /// A renewal's ciphertext, unless retention has deleted it.
+    async fn renewal(&self, group: GroupId, id: RenewalId) -> Stored<Option<RenewalCiphertext>>;
+
+    /// The public state as the commit of any epoch so far left it. For the next epoch, it is the
+    /// present state with its renewals.
     async fn state(&self, group: GroupId, epoch: u64) -> Stored<Vec<wire::StatePart>>;
 
     /// The latest public key at each position, and the repair key.

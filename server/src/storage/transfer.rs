@@ -7,7 +7,7 @@ use sheaf_disk::{KeyRange, Store};
 use sheaf_proto::GroupId;
 
 use super::{
-    Account, AccountStatus, Blob, Membership, StorageError, Stored,
+    Account, AccountStatus, Blob, Membership, RenewalCiphertext, StorageError, Stored,
     kv::{
         blob_path,
         layout::{
@@ -114,6 +114,12 @@ fn destination(table: Table) -> Stored<Option<(&'static str, Convert)>> {
             let part = (!value.is_empty()).then(|| value.to_vec());
             Ok(values![group(key)?.to_vec(), slot, epoch, part])
         }),
+        Table::Renewal => ("renewals", |_, key, value| {
+            let node = i64::from(u32::from_be_bytes(field(key, 25)?));
+            let [epoch, seq] =
+                [seq_of(key)?, decode::<RenewalCiphertext>(value)?.seq].map(u64::cast_signed);
+            Ok(values![group(key)?.to_vec(), epoch, node, seq, value])
+        }),
         Table::Key => ("tree_keys", by_number),
         Table::RepairKey => ("repair_keys", plain),
         Table::Receipt => ("receipts", receipt),
@@ -154,9 +160,19 @@ fn head(store: &dyn Store, key: &[u8], _: &[u8]) -> Stored<Values> {
     let [seq, epoch, fence, written] =
         [head.end.seq, head.epoch, head.fence, head.written].map(u64::cast_signed);
     let [expired, freed] = [retention.through, retention.freed].map(u64::cast_signed);
+    let (renewals, renewal_bytes) = (i64::from(head.renewals), head.renewal_bytes.cast_signed());
     let (id, chain) = (&key[1..], &head.end.chain[..]);
     Ok(values![
-        id, seq, chain, epoch, fence, written, expired, freed
+        id,
+        seq,
+        chain,
+        epoch,
+        fence,
+        written,
+        expired,
+        freed,
+        renewals,
+        renewal_bytes
     ])
 }
 

@@ -28,6 +28,7 @@ async fn a_founder_is_welcomed_and_hears_its_own_messages_live() {
     let welcome = wire::Welcome {
         cursor: Some(group.start.to_wire()),
         commit: Some(wire::CommitShare {
+            renewal_shares: Vec::new(),
             header,
             share: vec![],
         }),
@@ -51,6 +52,7 @@ async fn a_founder_is_welcomed_and_hears_its_own_messages_live() {
         epoch: 0,
         positions: vec![0],
         repair_key: true,
+        ..Default::default()
     };
     let wire::Body {
         path_keys: keys,

@@ -59,6 +59,7 @@ impl Device {
             entry::Kind::Commit(it) => cursor.after_commit(realm, it.header.as_ref().unwrap()),
             entry::Kind::Message(it) => cursor.after_message(realm, it),
             entry::Kind::Request(it) => cursor.after_request(realm, it),
+            entry::Kind::Renewals(_) => panic!("nobody here renews"),
             entry::Kind::Expired(_) => panic!("an entry has expired"),
         };
         self.later_entries(group)
@@ -125,6 +126,7 @@ impl Device {
             .sign(&header_message(realm, &self.certificate, &header));
         let state = group.state.verify(&header).unwrap().state().clone();
         let submission = wire::CommitSubmission {
+            renewal: None,
             id: random_id(),
             commit: Some(wire::Commit {
                 header: Some(header),

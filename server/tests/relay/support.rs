@@ -301,6 +301,7 @@ impl Device {
             state: Verified::founding(realm, &header).unwrap().state().clone(),
             start: Cursor::default().after_commit(realm, &header),
             founding: wire::CommitSubmission {
+                renewal: None,
                 id: random_id(),
                 commit: Some(wire::Commit {
                     header: Some(header),

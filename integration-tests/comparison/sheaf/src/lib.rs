@@ -228,7 +228,7 @@ impl Relay {
 
     fn commit_share(&self, share: Vec<u8>) -> Vec<u8> {
         let header = Some(self.header.clone());
-        wire::CommitShare { header, share }.encode_to_vec()
+        wire::CommitShare { header, share, ..Default::default() }.encode_to_vec()
     }
 }
 
@@ -240,7 +240,7 @@ impl Member {
 
     fn receive(&mut self, download: &[u8], by: Author) -> Result<()> {
         let (header, share) = decode_share(download)?;
-        let author = self.group.receive_commit(&header, &share)?.author;
+        let author = self.group.receive_commit(&header, &share, &[])?.author;
         ensure!(
             author == by,
             "a commit by {by:?} passed for one by {author:?}"
@@ -250,7 +250,7 @@ impl Member {
 }
 
 fn decode_share(download: &[u8]) -> Result<(wire::Header, Vec<u8>)> {
-    let wire::CommitShare { header, share } = wire::CommitShare::decode(download)?;
+    let wire::CommitShare { header, share, .. } = wire::CommitShare::decode(download)?;
     Ok((header.context("a commit has no header")?, share))
 }
 

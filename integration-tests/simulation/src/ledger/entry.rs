@@ -38,6 +38,7 @@ pub(crate) struct Entry {
 pub(crate) enum Kind {
     Message(Sealed),
     Commit(Box<Verified>),
+    Renewal(Certificate),
     Request(Request),
 }
 
@@ -73,6 +74,8 @@ pub(super) struct EntryRow {
     pub(super) message: Option<wire::SealedMessage>,
     #[prost(message, optional, tag = "7")]
     request: Option<wire::Request>,
+    #[prost(message, optional, tag = "9")]
+    renewal: Option<wire::Renewal>,
 }
 
 #[derive(Message)]
@@ -103,7 +106,13 @@ impl Entry {
             (Kind::Commit(Box::new(commit)), state, submitted)
         } else {
             let state = before.expect("a log starts with a commit").state.clone();
-            if let Some(request) = row.request {
+            if let Some(header) = row.renewal {
+                let renewed = state.verify_renewal(&header);
+                let renewed = renewed.expect("the relay writes only valid renewals");
+                let submitted = submission(header.path.unwrap_or_default().leaf_signature).moment;
+                let by = renewed.leaf().certificate().clone();
+                (Kind::Renewal(by), renewed.state().clone(), submitted)
+            } else if let Some(request) = row.request {
                 let request = Request::verify(&state, &request);
                 let request = request.expect("the relay writes only valid requests");
                 (Kind::Request(request), state, moment)
@@ -168,11 +177,18 @@ impl Entry {
         }
     }
 
-    /// The device that signed the message or the commit.
+    /// Whether it is a commit or a renewal.
+    pub(crate) fn changes_state(&self) -> bool {
+        matches!(self.kind, Kind::Commit(_) | Kind::Renewal(_))
+    }
+
+    /// The device that signed the message, the commit or the renewal.
     pub(crate) fn author(&self) -> Option<DeviceId> {
-        let by = self.message().map(|it| &it.by);
-        let by = by.or(self.commit().map(Verified::sender));
-        by.map(Certificate::device)
+        match &self.kind {
+            Kind::Message(Sealed { by, .. }) | Kind::Renewal(by) => Some(by.device()),
+            Kind::Commit(commit) => Some(commit.sender().device()),
+            Kind::Request(_) => None,
+        }
     }
 
     /// The leaf that this entry gives to `device`.
@@ -205,6 +221,7 @@ impl Entry {
                 Said::Backlog => "backlog",
                 Said::Other => "other message",
             },
+            Kind::Renewal(_) => "renewal",
             Kind::Request(Request::Leave(..)) => "leave request",
             Kind::Request(Request::Revocation(_)) => "revocation",
             Kind::Request(Request::Arrival(_)) => "arrival",
@@ -244,7 +261,8 @@ impl fmt::Display for Entry {
                 }
                 write!(f, " ({}) by {}", short(id), name(by))
             }
-            Kind::Request(
+            Kind::Renewal(by)
+            | Kind::Request(
                 Request::Leave(by, _)
                 | Request::Moved(by, _)
                 | Request::Stranded(by, _)

@@ -37,11 +37,11 @@ pub(crate) struct Ledger {
     in_pass: bool,
     /// The commits that had something for retention to delete.
     with_ciphertexts: BTreeSet<usize>,
-    /// By a commit's tag or a message's ciphertext.
+    /// By a commit's tag, a renewal's signature or a message's ciphertext.
     submissions: BTreeMap<Vec<u8>, Submission>,
 }
 
-/// A commit or a message as it first left its device.
+/// A commit, a renewal or a message as it first left its device.
 #[derive(Clone)]
 struct Submission {
     moment: Moment,
@@ -56,7 +56,7 @@ pub(crate) struct Mark {
 }
 
 impl Ledger {
-    /// Notes a commit or a message that leaves its device at this moment.
+    /// Notes a commit, a renewal or a message that leaves its device at this moment.
     pub(crate) fn note_submission(&mut self, moment: Moment, key: &[u8], said: Option<Said>) {
         let first = Submission { moment, said: None };
         let known = self.submissions.entry(key.to_vec()).or_insert(first);
@@ -78,7 +78,7 @@ impl Ledger {
                         self.with_ciphertexts.contains(&index)
                             && get(key(CIPHERTEXTS, entry.seq)).is_none()
                     }
-                    Kind::Request(_) => false,
+                    Kind::Renewal(_) | Kind::Request(_) => false,
                 };
             }
             let new = KeyRange::new(key(ENTRIES, log.len() as u64 + 1), key(ENTRIES, u64::MAX));

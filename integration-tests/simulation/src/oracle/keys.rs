@@ -22,9 +22,9 @@ impl Case<'_> {
         false
     }
 
-    /// Whether this is a commit of the device's own that a restore has made it forget.
+    /// Whether this is a commit or a renewal of the device's own that a restore has made it forget.
     pub(super) fn is_double(&self, id: DeviceId, entry: &Entry) -> bool {
-        entry.commit().is_some()
+        entry.changes_state()
             && entry.author() == Some(id)
             && self.device(id).forgot(entry.submitted).is_some()
     }
@@ -66,9 +66,9 @@ impl Case<'_> {
         }
     }
 
-    /// If the device may be unable to open this commit, the moment from which it can repair that.
+    /// If the device may lack the keys of this commit or renewal, the moment from which it can repair that.
     fn loses_keys(&self, id: DeviceId, entry: &Entry) -> Option<Moment> {
-        entry.commit()?;
+        entry.changes_state().then_some(())?;
         let device = self.device(id);
         let forgot = device
             .forgot(entry.submitted)

@@ -27,7 +27,7 @@ impl Case<'_> {
                         self.fail(device, format!("is revoked without a cause: {entry}"));
                     }
                 }
-                Kind::Request(_) => {}
+                Kind::Renewal(_) | Kind::Request(_) => {}
             }
         }
         for last in self.ledger.winners().into_values() {

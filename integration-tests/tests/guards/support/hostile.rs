@@ -11,7 +11,9 @@ use sheaf_proto::{
 };
 use sheaf_sdk::{
     Client,
-    testing::{Channel, CommitError, Group, Identity, PackageSecrets, Proposal, PublicKeys},
+    testing::{
+        Channel, CommitError, Group, Identity, NeededKeys, PackageSecrets, Proposal, PublicKeys,
+    },
 };
 use tonic::{Request, Status, metadata::BinaryMetadataValue};
 
@@ -34,9 +36,15 @@ pub(crate) struct Hostile {
 
 impl Hostile {
     pub(crate) async fn take_over(scene: &Scene, client: &Client) -> Self {
+        let this = Self::beside(scene, client).await;
+        client.close().await.unwrap();
+        this
+    }
+
+    /// A copy of a client that goes on running.
+    pub(crate) async fn beside(scene: &Scene, client: &Client) -> Self {
         let (relay, token) = client.raw().await.unwrap();
         let machine = client.machine(scene.group).await.unwrap();
-        client.close().await.unwrap();
         Self {
             me: client.identity(),
             machine,
@@ -105,19 +113,33 @@ impl Hostile {
                     Err(CommitError::NeedKeys(needed)) => needed,
                     made => return made.unwrap(),
                 };
-            let request = self.request(wire::FetchKeysRequest {
-                group: self.machine.public().group().to_vec(),
-                epoch: self.machine.public().epoch(),
-                positions: needed
-                    .tree
-                    .iter()
-                    .map(|&(position, _)| position.into())
-                    .collect(),
-                repair_key: needed.repair.is_some(),
-            });
-            let fetched = self.relay.fetch_keys(request).await.unwrap().into_inner();
-            keys.supply(&self.me.realm, &needed, fetched).unwrap();
+            self.fetch(&needed, &mut keys).await;
         }
+    }
+
+    /// The renewal that an honest client would make.
+    pub(crate) async fn renewal(&mut self) -> wire::RenewalSubmission {
+        let mut keys = PublicKeys::default();
+        loop {
+            match self.machine.renew(&self.me, &keys, self.now, &mut self.rng) {
+                Err(CommitError::NeedKeys(needed)) => self.fetch(&needed, &mut keys).await,
+                made => return made.unwrap(),
+            }
+        }
+    }
+
+    async fn fetch(&mut self, needed: &NeededKeys, keys: &mut PublicKeys) {
+        let state = self.machine.public();
+        let request = self.request(wire::FetchKeysRequest {
+            group: state.group().to_vec(),
+            epoch: state.epoch(),
+            renewals: state.renewals(),
+            positions: needed.tree.iter().map(|it| it.0.into()).collect(),
+            repair_key: needed.repair.is_some(),
+            for_renewal: false,
+        });
+        let fetched = self.relay.fetch_keys(request).await.unwrap().into_inner();
+        keys.supply(&self.me.realm, needed, fetched).unwrap();
     }
 
     /// A valid update of the log's last epoch that nobody can open. Making it takes no group secret.
@@ -141,6 +163,7 @@ impl Hostile {
             time: state.time(),
             sender: self.machine.leaf_index(),
             repair,
+            renewals: state.renewals(),
             ..wire::Core::default()
         };
         let mut draft = Draft::new(&state, &core).unwrap();
@@ -232,7 +255,25 @@ impl Hostile {
             id: self.random(16),
             commit: Some(commit),
             seen,
+            renewal: None,
         };
+        self.upload(submission).await
+    }
+
+    pub(crate) async fn submit_renewal(
+        &mut self,
+        renewal: wire::RenewalSubmission,
+    ) -> Result<(), Status> {
+        let submission = wire::CommitSubmission {
+            id: self.random(16),
+            commit: None,
+            seen: Some(self.head().cursor.to_wire()),
+            renewal: Some(renewal),
+        };
+        self.upload(submission).await
+    }
+
+    async fn upload(&mut self, submission: wire::CommitSubmission) -> Result<(), Status> {
         let pieces = [wire::SubmitCommitRequest {
             piece: submission.encode_to_vec(),
         }];

@@ -4,5 +4,6 @@ pub(crate) mod fields;
 pub(crate) mod hostile;
 pub(crate) mod scene;
 pub(crate) mod tap;
+pub(crate) mod thief;
 pub(crate) mod wiretap;
 pub(crate) mod world;

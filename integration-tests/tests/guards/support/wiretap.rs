@@ -24,6 +24,7 @@ struct Recording {
 #[derive(Clone)]
 pub(crate) enum Submission {
     Commit(Box<wire::Commit>),
+    Renewal(Box<wire::RenewalSubmission>),
     Message(wire::SealedMessage),
     Request(wire::Request),
 }
@@ -55,6 +56,11 @@ impl Wiretap {
                     repairs.extend(verified.core().repair.as_ref().map(|repair| repair.blanks));
                     state = Some(verified.state().clone());
                     cursor.after_commit(realm, header)
+                }
+                Submission::Renewal(renewal) => {
+                    let header = renewal.header.as_ref().unwrap();
+                    state = state.map(|it| it.verify_renewal(header).unwrap().state().clone());
+                    cursor.after_renewal(realm, header)
                 }
                 Submission::Message(message) => cursor.after_message(realm, message),
                 Submission::Request(request) => cursor.after_request(realm, request),
@@ -93,10 +99,12 @@ impl Wiretap {
 fn parse(method: &str, request: &[u8]) -> Vec<(GroupId, Submission)> {
     let (group, submissions) = match method {
         "SubmitCommit" => {
-            let commit = wire::CommitSubmission::decode(request)
-                .unwrap()
-                .commit
-                .unwrap();
+            let upload = wire::CommitSubmission::decode(request).unwrap();
+            if let Some(renewal) = upload.renewal {
+                let group = GroupId::from_slice(&renewal.group).unwrap();
+                return vec![(group, Submission::Renewal(renewal.into()))];
+            }
+            let commit = upload.commit.unwrap();
             let core = wire::Core::decode(&commit.header.as_ref().unwrap().core[..]).unwrap();
             (core.group, vec![Submission::Commit(commit.into())])
         }

@@ -110,11 +110,11 @@ async fn a_member_gets_its_own_share_and_no_other() {
     assert!(last_commit(&alice, group).await.share.is_empty());
     assert!(last_commit(others[3], group).await.share.is_empty());
     for (owner, client) in others[..3].iter().enumerate() {
-        let wire::CommitShare { header, share } = last_commit(client, group).await;
+        let wire::CommitShare { header, share, .. } = last_commit(client, group).await;
         assert_eq!(share.len(), one_share);
         for (reader, mut machine) in machines.iter().cloned().enumerate() {
             machine
-                .receive_commit(header.as_ref().unwrap(), &share)
+                .receive_commit(header.as_ref().unwrap(), &share, &[])
                 .unwrap();
             assert_eq!(machine.is_open(), reader == owner);
         }

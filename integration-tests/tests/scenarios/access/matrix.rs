@@ -163,6 +163,7 @@ async fn call(cast: &Cast, rpc: &str, caller: &Caller) -> Vec<Answer> {
                 epoch: cast.epoch,
                 positions: vec![0],
                 repair_key: true,
+                ..Default::default()
             });
             note(relay.fetch_keys(request).await.map(drop));
         }

@@ -106,7 +106,8 @@ pub enum EventKind {
     /// This device could not open an epoch. It reads nothing until a repair, which is automatic.
     #[non_exhaustive]
     CannotOpen {
-        /// Who made the commit.
+        /// Who made the commit, or the renewal whose share did not open. The relay may be to blame
+        /// instead, since nobody signs a share.
         by: String,
     },
     /// The log has commits in this device's name that it never made: it was restored from a backup,

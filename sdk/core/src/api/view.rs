@@ -146,7 +146,8 @@ pub struct Member {
 pub struct MemberDevice {
     /// The device.
     pub id: DeviceId,
-    /// When it last replaced its keys, in seconds since 1970; absent if it never has.
+    /// When it last replaced its keys, in seconds since 1970; absent if it never has. A renewal
+    /// counts once a commit has covered it.
     pub updated: Option<u64>,
 }
 

@@ -138,7 +138,7 @@ fn members(membership: &Membership) -> Vec<Member> {
             .or(blocked.map(|(_, reason)| (*reason).into()));
         member.devices.push(MemberDevice {
             id: certificate.device(),
-            updated: leaf.updated(),
+            updated: public.last_update(leaf),
         });
     }
     members.into_values().collect()

@@ -7,19 +7,19 @@ use sheaf_crypto::{
     suite::{Block, Key},
 };
 use sheaf_proto::{
-    Draft, FEATURES, GroupId, Hash, KeyKind, MessageId, Position, RULES_2, Verified, Violation,
-    header_message, wire,
+    Draft, FEATURES, GroupId, KeyKind, MessageId, RULES_2, Verified, Violation, header_message,
+    wire,
 };
 
 use super::{
     Group, Identity, NeededKeys, PublicKeys,
-    path::Path,
+    path::{Path, Recipients},
     schedule::{EpochSecrets, joiner_secret},
     state::OwnCommit,
     welcome,
 };
 
-/// How many unanswered commits for one epoch a device keeps the secrets of. Were an older one to
+/// How many unanswered commits, and renewals, on one state a device keeps the secrets of. Were an older one to
 /// turn up in the log, the device would repair; refusing to make more could stop it for good.
 pub(super) const OWN_COMMITS: usize = 256;
 
@@ -42,7 +42,7 @@ pub struct Proposal {
     pub label: Option<MessageId>,
 }
 
-/// Why no commit was made.
+/// Why no commit or renewal was made.
 #[derive(Debug, thiserror::Error)]
 pub enum CommitError {
     /// Fetch these and try again.
@@ -115,12 +115,7 @@ impl Group {
         let (header, body, own) = self
             .plan(proposal, keys, now, rng)?
             .seal(me, proposal, rng)?;
-        let own_commits = &mut self.secrets.own_commits;
-        if own_commits.len() == OWN_COMMITS {
-            own_commits.remove(0);
-            self.secrets.forgot_commits = true;
-        }
-        own_commits.push(own);
+        self.secrets.forgot_commits |= remember(&mut self.secrets.own_commits, own);
         Ok(wire::Commit {
             header: Some(header),
             body: Some(body),
@@ -146,6 +141,7 @@ impl Group {
             operations: proposal.operations.iter().cloned().chain(adds).collect(),
             carried_over: proposal.carried_over,
             features: proposal.features,
+            renewals: state.renewals(),
             ..Default::default()
         };
         let init = match &self.secrets.epoch {
@@ -164,8 +160,9 @@ impl Group {
         let draft = Draft::new(state, &core)?;
         let recipients = draft
             .needs_path()
-            .then(|| recipient_keys(&draft, keys))
-            .transpose()?;
+            .then(|| keys.of_recipients(draft.tree(), draft.recipients()))
+            .transpose()
+            .map_err(CommitError::NeedKeys)?;
         Ok(Plan {
             draft,
             core,
@@ -203,29 +200,12 @@ impl Group {
     }
 }
 
-fn recipient_keys<'k>(draft: &Draft, keys: &'k PublicKeys) -> Result<Recipients<'k>, CommitError> {
-    let mut needed = NeededKeys::default();
-    let mut key_at = |position: Position| {
-        let hash = draft.tree().key_hash(position)?;
-        let key = keys.get(hash);
-        needed
-            .tree
-            .extend(key.is_none().then_some((position, *hash)));
-        key
-    };
-    let levels = draft.recipients().into_iter();
-    let found = levels
-        .map(|level| level.into_iter().filter_map(&mut key_at).collect())
-        .collect();
-    if needed.tree.is_empty() {
-        Ok(found)
-    } else {
-        Err(CommitError::NeedKeys(needed))
-    }
+/// Keeps the secrets of an attempt, and says whether that has pushed out the oldest.
+pub(super) fn remember<T>(attempts: &mut Vec<T>, attempt: T) -> bool {
+    attempts.push(attempt);
+    let excess = attempts.len().saturating_sub(OWN_COMMITS);
+    attempts.drain(..excess).count() > 0
 }
-
-/// For each level, the public keys that get its secret.
-type Recipients<'k> = Vec<Vec<&'k Key>>;
 
 /// A commit for which everything is at hand.
 struct Plan<'k> {
@@ -256,7 +236,7 @@ impl Plan<'_> {
             .is_some()
             .then(|| Path::generate(realm, draft.tree(), core.sender, rng));
         if let Some(path) = &path {
-            let hashes: Vec<Hash> = path.keys.iter().map(|key| key.hash).collect();
+            let hashes = path.key_hashes();
             let mut leaf_signature = Vec::new();
             draft.set_path(&hashes, FEATURES, |message| {
                 leaf_signature = me.signer.sign(message);
@@ -274,18 +254,7 @@ impl Plan<'_> {
         let mut body = wire::Body::default();
         let (mut commit_secret, mut path_keys) = (Secret::zero(), Vec::new());
         if let Some((path, recipients)) = path.zip(recipients) {
-            let blocks: Vec<_> = (path.secrets().zip(recipients))
-                .filter(|(_, keys)| !keys.is_empty())
-                .map(|(secret, keys)| Block {
-                    message: secret.expose(),
-                    keys,
-                })
-                .collect();
-            if !blocks.is_empty() {
-                body.ciphertext = realm
-                    .scheme(KeyKind::Tree)
-                    .encrypt_to(&blocks, &context, rng)?;
-            }
+            body.ciphertext = path.seal(realm, recipients, &context, rng)?;
             body.path_keys = path.public_keys;
             (commit_secret, path_keys) = (path.commit_secret, path.keys);
         }

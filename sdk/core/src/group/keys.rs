@@ -1,9 +1,11 @@
-//! Other members' public keys, which a device fetches only when it is about to commit.
+//! Other members' public keys, which a device fetches only when it is about to encrypt to them.
 
 use std::collections::{HashMap, VecDeque};
 
 use sheaf_crypto::suite::Key;
-use sheaf_proto::{Hash, KeyKind, Position, Realm, Violation, limits, wire};
+use sheaf_proto::{Hash, KeyKind, Position, Realm, Tree, Violation, limits, wire};
+
+use super::path::Recipients;
 
 /// How many keys outlast the commit that they were fetched for: those beside a few paths through
 /// full trees. They are prepared, and then take about 5 kB each.
@@ -51,6 +53,27 @@ impl PublicKeys {
 
     pub(super) fn get(&self, hash: &Hash) -> Option<&Key> {
         self.by_hash.get(hash)
+    }
+
+    /// The keys at these positions of the tree, level by level, or else those that are missing.
+    pub(super) fn of_recipients(
+        &self,
+        tree: &Tree,
+        levels: Vec<Vec<Position>>,
+    ) -> Result<Recipients<'_>, NeededKeys> {
+        let mut needed = NeededKeys::default();
+        let mut key_at = |position: Position| {
+            let hash = tree.key_hash(position)?;
+            let key = self.get(hash);
+            needed
+                .tree
+                .extend(key.is_none().then_some((position, *hash)));
+            key
+        };
+        let found = (levels.into_iter())
+            .map(|level| level.into_iter().filter_map(&mut key_at).collect())
+            .collect();
+        needed.tree.is_empty().then_some(found).ok_or(needed)
     }
 
     fn take(

@@ -1,7 +1,7 @@
 //! One member's view of one group: a state machine without I/O.
 //!
 //! Callers supply log entries, the time and randomness. Only entries of the log move a group on:
-//! making a commit or a message leaves it in its epoch, and a rejected entry changes nothing.
+//! making a commit, a renewal or a message leaves it where it is, and a rejected entry changes nothing.
 
 mod chains;
 mod commit;
@@ -9,6 +9,7 @@ mod keys;
 mod message;
 mod path;
 mod receive;
+mod renewal;
 mod resent;
 mod saved;
 mod schedule;
@@ -22,6 +23,7 @@ pub use commit::{CommitError, Proposal};
 pub use keys::{NeededKeys, PublicKeys};
 pub use message::{Opened, Unreadable};
 pub use receive::{Applied, Author};
+pub use renewal::COVER_WITHIN;
 pub use saved::SavedRow;
 pub use state::{Group, Identity};
 pub use welcome::{Joined, PackageSecrets, VerifiedWelcome};

@@ -1,6 +1,10 @@
 //! Path secrets, and the keys of the nodes that they belong to.
 
-use sheaf_crypto::{Secret, kdf, rand_core::CryptoRng};
+use sheaf_crypto::{
+    Secret, kdf,
+    rand_core::CryptoRng,
+    suite::{Block, Key},
+};
 use sheaf_proto::{Hash, KeyKind, Position, PublicState, Realm, Tree};
 
 /// The secret key of a leaf or a node.
@@ -30,6 +34,9 @@ impl PathKey {
     }
 }
 
+/// For each level, the public keys that get its secret.
+pub(super) type Recipients<'k> = Vec<Vec<&'k Key>>;
+
 /// Some of a path, up to the root.
 pub(super) struct Path {
     pub(super) keys: Vec<PathKey>,
@@ -52,27 +59,55 @@ impl Path {
         path
     }
 
-    /// The path from `level` up, if each key that `secret` gives is the one in the tree.
-    pub(super) fn recover(
+    /// Opens the share that the leaf `reader` has of a path by `sender`, with one of the keys that it
+    /// `holds`. It gives the nodes of that path that are still above the reader, if each key is the
+    /// one in the tree.
+    pub(super) fn open(
         state: &PublicState,
-        leaf: u32,
-        level: u8,
-        secret: Secret,
+        (sender, reader): (u32, u32),
+        holds: &[PathKey],
+        share: &[u8],
+        context: &[u8],
     ) -> Option<Self> {
-        let path = Self::derive(
-            state.realm(),
-            state.tree().path(leaf).skip(level.into()),
-            secret,
-        );
-        path.keys
-            .iter()
-            .all(|key| key.is_in(state.tree()))
-            .then_some(path)
+        let (realm, tree) = (state.realm(), state.tree());
+        let recipient = tree.recipient_for(sender, reader)?;
+        let key = holds.iter().find(|key| key.position == recipient)?;
+        let secret = realm
+            .scheme(KeyKind::Tree)
+            .decrypt(&key.seed, share, context)
+            .ok()?;
+        let nodes = (tree
+            .path(reader)
+            .skip(tree.common_level(sender, reader).into()))
+        .take_while(|at| tree.node(*at).is_some_and(|node| node.setter() == sender));
+        let path = Self::derive(realm, nodes, Secret::from_slice(secret.expose()).ok()?);
+        path.keys.iter().all(|key| key.is_in(tree)).then_some(path)
     }
 
-    /// The secret of each level above the leaf, from the bottom.
-    pub(super) fn secrets(&self) -> impl Iterator<Item = &Secret> {
-        self.node_secrets.iter().chain([&self.commit_secret])
+    /// Encrypts the secret of each level above the leaf to that level's recipients, from the bottom.
+    pub(super) fn seal(
+        &self,
+        realm: &Realm,
+        recipients: Recipients<'_>,
+        context: &[u8],
+        rng: &mut dyn CryptoRng,
+    ) -> Result<Vec<u8>, sheaf_crypto::Error> {
+        let secrets = self.node_secrets.iter().chain([&self.commit_secret]);
+        let levels = secrets.zip(recipients).filter(|(_, keys)| !keys.is_empty());
+        let blocks = Vec::from_iter(levels.map(|(secret, keys)| Block {
+            message: secret.expose(),
+            keys,
+        }));
+        match blocks[..] {
+            [] => Ok(Vec::new()),
+            _ => realm
+                .scheme(KeyKind::Tree)
+                .encrypt_to(&blocks, context, rng),
+        }
+    }
+
+    pub(super) fn key_hashes(&self) -> Vec<Hash> {
+        self.keys.iter().map(|key| key.hash).collect()
     }
 
     fn derive(realm: &Realm, nodes: impl Iterator<Item = Position>, mut secret: Secret) -> Self {

@@ -1,7 +1,7 @@
 //! Following commits.
 
 use sheaf_crypto::Secret;
-use sheaf_proto::{Draft, KeyKind, MessageId, Verified, Violation, wire};
+use sheaf_proto::{Certificate, Draft, KeyKind, MessageId, Verified, Violation, wire};
 
 use super::{
     Group,
@@ -19,9 +19,11 @@ pub struct Applied {
     pub author: Author,
     /// Whether it removed this device, whose secrets are then erased.
     pub removed: bool,
+    /// The sender of a covered renewal whose share did not open. Either it or the relay is to blame.
+    pub bad_renewer: Option<Certificate>,
 }
 
-/// Who made a commit.
+/// Who made a commit or a renewal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Author {
     /// Another device.
@@ -34,22 +36,24 @@ pub enum Author {
 
 impl Group {
     /// Moves on by the next commit of the log. An invalid header changes nothing. A valid one
-    /// always moves the public state on, whether or not the share opens.
+    /// always moves the public state on, whether or not the shares open.
     pub fn receive_commit(
         &mut self,
         header: &wire::Header,
         share: &[u8],
+        renewal_shares: &[Vec<u8>],
     ) -> Result<Applied, Violation> {
         let commit = self.public.verify(header)?;
         let (state, changes) = (commit.state(), commit.changes());
         let removed = changes.removed.iter().any(|leaf| leaf.index() == self.leaf);
 
         let in_own_name = commit.core().sender == self.leaf;
-        let own_commits = std::mem::take(&mut self.secrets.own_commits);
+        let (own_commits, _, forgot_commits) = self.secrets.take_attempts();
         let own = own_commits
             .into_iter()
             .find(|own| in_own_name && own.tag == *state.tag());
-        let forgot_commits = std::mem::take(&mut self.secrets.forgot_commits);
+        self.secrets.path.retain(|key| key.is_in(state.tree()));
+        let bad_renewer = self.open_renewals(&commit, renewal_shares);
         let (author, opened) = match own {
             Some(own) => (Author::Me(own.label), Some((own.epoch, own.path))),
             None if in_own_name && forgot_commits => (Author::Me(None), None),
@@ -58,7 +62,6 @@ impl Group {
         };
 
         self.public = state.clone();
-        self.secrets.path.retain(|key| key.is_in(state.tree()));
         for leaf in &changes.removed {
             self.counters.remove(&leaf.index());
         }
@@ -71,6 +74,7 @@ impl Group {
             commit,
             author,
             removed,
+            bad_renewer,
         })
     }
 
@@ -83,17 +87,8 @@ impl Group {
         let context = state.context();
         let (commit_secret, keys) = match core.path {
             Some(_) => {
-                let position = commit.recipient_for(self.leaf)?;
-                let key = self
-                    .secrets
-                    .path
-                    .iter()
-                    .find(|key| key.position == position)?;
-                let scheme = state.realm().scheme(KeyKind::Tree);
-                let secret = scheme.decrypt(&key.seed, share, &context).ok()?;
-                let level = state.tree().common_level(core.sender, self.leaf);
-                let secret = Secret::from_slice(secret.expose()).ok()?;
-                let path = Path::recover(state, self.leaf, level, secret)?;
+                let (leaves, holds) = ((core.sender, self.leaf), &self.secrets.path);
+                let path = Path::open(state, leaves, holds, share, &context)?;
                 (path.commit_secret, path.keys)
             }
             None => (Secret::zero(), Vec::new()),

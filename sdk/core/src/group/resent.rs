@@ -46,14 +46,16 @@ impl Group {
     /// `None` if it is for other devices, or is damaged.
     pub fn open_backlog(&self, sender: u32, resent: &wire::Resent) -> Option<wire::Backlog> {
         let recipient = resent.leaves.iter().position(|it| *it == self.leaf)?;
-        let own = self.leaf()?.position();
-        let leaf_key = self.secrets.path.iter().find(|key| key.position == own)?;
         let scheme = self.public.realm().scheme(KeyKind::Tree);
         let share = scheme.extract(&resent.key, &[shape(resent.leaves.len())], recipient);
-        let context = self.backlog_context(sender);
-        let key = scheme
-            .decrypt(&leaf_key.seed, &share.ok()?, &context)
-            .ok()?;
+        let (share, context) = (share.ok()?, self.backlog_context(sender));
+        // There are two leaf keys after a renewal, and the sender may have used either.
+        let mut leaf_keys = self
+            .secrets
+            .path
+            .iter()
+            .filter(|key| key.position.level() == 0);
+        let key = leaf_keys.find_map(|key| scheme.decrypt(&key.seed, &share, &context).ok())?;
         let key = Secret::from_slice(key.expose()).ok()?;
         let backlog = aead::open(&key, &context, &resent.backlog).ok()?;
         wire::Backlog::decode(backlog.expose()).ok()

@@ -39,7 +39,8 @@ impl Group {
                 record,
             });
         };
-        if old.is_none_or(|old| old.public.context() != self.public.context()) {
+        let place = |it: &Self| (it.public.context(), it.public.renewals());
+        if old.is_none_or(|old| place(old) != place(self)) {
             for slot in self.public.changed_slots(old.map(|old| &old.public)) {
                 let part = self.public.part(slot);
                 row(
@@ -126,12 +127,16 @@ impl Secrets {
                 path: save_path(&own.path, &mut secrets),
             }
         });
+        let own_commits = own_commits.collect();
+        let own_renewals = self.own_renewals.iter();
+        let own_renewals = own_renewals.map(|path| save_path(path, &mut secrets));
         let layout = Layout {
             open: self.epoch.is_some(),
             last_open: self.repair.as_ref().map(|(epoch, _)| *epoch),
             path,
-            own_commits: own_commits.collect(),
+            own_commits,
             forgot_commits: self.forgot_commits,
+            own_renewals: own_renewals.collect(),
         };
         Record::with_secrets(secrets, &layout)
     }
@@ -163,6 +168,9 @@ impl Secrets {
                 epoch,
                 path: load_path(path, secrets)?,
             });
+        }
+        for path in layout.own_renewals {
+            this.own_renewals.push(load_path(path, secrets)?);
         }
         Some(this)
     }

@@ -32,18 +32,21 @@ pub struct Group {
     pub(super) counters: OrdMap<u32, Counter>,
 }
 
-/// The secrets that only a commit changes.
+/// The secrets that only commits and renewals change.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Secrets {
     /// Absent while this device cannot open the current epoch.
     pub(super) epoch: Option<OpenEpoch>,
     /// The last epoch that was open, and the seed of its repair key.
     pub(super) repair: Option<(u64, Secret)>,
-    /// The keys that this device holds on its own path.
+    /// The keys that this device holds on its own path. A leaf key that it has renewed stays until
+    /// the epoch ends, since a message's sender may not have read of the renewal.
     pub(super) path: Vec<PathKey>,
-    /// Commits of this device for the next epoch. Any of them may yet be the one in the log.
+    /// Commits of this device on the present state. Any of them may yet be the one in the log.
     pub(super) own_commits: Vec<OwnCommit>,
-    /// There were too many of those, so a commit that is not among them is no sign of a clone.
+    /// The same for its renewals, each as the keys of its path.
+    pub(super) own_renewals: Vec<Vec<PathKey>>,
+    /// There were too many of either, so one that is not among them is no sign of a clone.
     pub(super) forgot_commits: bool,
 }
 
@@ -54,6 +57,19 @@ pub(super) struct OwnCommit {
     pub(super) label: Option<MessageId>,
     pub(super) epoch: EpochSecrets,
     pub(super) path: Vec<PathKey>,
+}
+
+impl Secrets {
+    /// Takes out the device's own attempts, and whether it has forgotten some. Once the log has a
+    /// commit or a renewal, no other that was made on the same state can follow.
+    pub(super) fn take_attempts(&mut self) -> (Vec<OwnCommit>, Vec<Vec<PathKey>>, bool) {
+        use std::mem::take;
+        (
+            take(&mut self.own_commits),
+            take(&mut self.own_renewals),
+            take(&mut self.forgot_commits),
+        )
+    }
 }
 
 impl Group {
@@ -75,6 +91,13 @@ impl Group {
     /// Whether this device has the current epoch's secrets.
     pub fn is_open(&self) -> bool {
         self.secrets.epoch.is_some()
+    }
+
+    /// Whether this device has the secret key of its leaf. A renewal that it has no record of takes that
+    /// away, though the epoch stays open.
+    pub fn has_leaf_key(&self) -> bool {
+        let is_own = |key: &PathKey| key.position.level() == 0 && key.is_in(self.public.tree());
+        self.secrets.path.iter().any(is_own)
     }
 
     /// The same for all devices that agree on the roster and on every commit so far.
@@ -107,9 +130,6 @@ impl Group {
         self.chains = Chains::new(epoch.message_root, self.public.tree().capacity());
         self.secrets.epoch = Some(epoch.open);
         self.secrets.repair = Some((self.public.epoch(), epoch.repair));
-        self.secrets
-            .path
-            .retain(|old| new_keys.iter().all(|new| new.position != old.position));
         self.secrets.path.extend(new_keys);
     }
 }

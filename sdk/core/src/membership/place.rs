@@ -6,6 +6,7 @@ use sheaf_proto::{Certificate, Cursor, Leaf, PublicState, Realm, Request, limits
 
 use crate::{
     AccountId, DeviceId, Error, GroupId,
+    clock::HOUR,
     group::Group,
     records::{
         membership::{
@@ -51,6 +52,8 @@ impl Membership {
             rollback: Rollback::Intact,
             rivalry: Rivalry::Unrivalled,
             fault_at: None,
+            pending_since: None,
+            put_off_since: None,
         };
         Self {
             group,
@@ -148,6 +151,11 @@ impl Membership {
         let joined = self.group.leaf().map_or(0, Leaf::joined);
         let mut own = self.public().leaves_of(account);
         own.all(|leaf| leaf.joined() >= joined || leaf.updated().is_none())
+    }
+
+    /// Seconds that this member waits, so that the members of a large group do not all commit at once.
+    pub(crate) fn spread(&self) -> u64 {
+        self.jitter(u64::from(self.public().tree().size()).min(HOUR))
     }
 
     /// A number below `bound` by which members spread their commits out, so that they do not all race.

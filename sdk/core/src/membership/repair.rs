@@ -8,6 +8,8 @@
 //! Sound ── foreign commit ───> RepairDue ── own repair ──────────────> Sound, for a week on probation
 //! on probation ── foreign commit ──> the device revokes itself
 //! ```
+//!
+//! A foreign renewal counts as a foreign commit.
 
 use crate::{
     clock::WEEK,
@@ -17,7 +19,7 @@ use crate::{
     },
 };
 
-/// What follows from a commit in this device's name that it never made.
+/// What follows from a commit or a renewal in this device's name that it never made.
 #[derive(Debug, PartialEq)]
 pub(crate) enum AfterForeignCommit {
     /// The device tells its user, and repairs.

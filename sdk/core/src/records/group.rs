@@ -5,7 +5,7 @@ use sheaf_proto::{Hash, MessageId};
 
 /// By slot: a `wire::StatePart`.
 pub(crate) const STATE: u8 = b'p';
-/// The secrets that only a commit changes, with their [`Layout`].
+/// The secrets that only commits and renewals change, with their [`Layout`].
 pub(crate) const SECRETS: u8 = b's';
 /// By height and index: a secret of the senders' tree, and its generation in four bytes.
 pub(crate) const CHAIN: u8 = b'c';
@@ -25,6 +25,8 @@ pub(crate) struct Layout {
     pub(crate) own_commits: Vec<CommitLayout>,
     #[n(4)]
     pub(crate) forgot_commits: bool,
+    #[cbor(n(5), default)]
+    pub(crate) own_renewals: Vec<Vec<KeyLayout>>,
 }
 
 #[derive(Encode, Decode)]

@@ -78,6 +78,12 @@ pub(crate) struct Progress {
     /// The place at which it last reported a fault of the relay.
     #[n(21)]
     pub(crate) fault_at: Option<u64>,
+    /// Since when a renewal has waited for a commit: the earlier of its signed time and its arrival.
+    #[n(22)]
+    pub(crate) pending_since: Option<u64>,
+    /// Since when it has sent without the renewal that was due.
+    #[n(23)]
+    pub(crate) put_off_since: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]

@@ -83,6 +83,7 @@ pub(crate) fn layout(it: Json) -> Option<Layout> {
         path: path(&it)?,
         own_commits: it.field("own_commits").each(commit)?,
         forgot_commits: it.get("forgot_commits")?,
+        own_renewals: Vec::new(),
     })
 }
 
@@ -168,6 +169,8 @@ pub(crate) fn membership(row: Json) -> Option<StoredMembership> {
             (false, false) => Rivalry::Unrivalled,
         },
         fault_at: it.get("fault_at")?,
+        pending_since: None,
+        put_off_since: None,
     };
     Some(StoredMembership {
         leaf: row.get("leaf")?,

@@ -44,7 +44,7 @@ pub enum Call {
     Revoke(wire::RevokeRequest),
     ClaimKeyPackages(wire::ClaimKeyPackagesRequest),
     FetchKeys(wire::FetchKeysRequest),
-    /// After a lost race, a fetch of no keys comes first. The relay answers it when it is this
+    /// A commit or a renewal. After a lost race, a fetch of no keys comes first. The relay answers it when it is this
     /// device's turn, and refuses it if another commit has won meanwhile, which saves the upload.
     SubmitCommit(Option<wire::FetchKeysRequest>, Box<wire::CommitSubmission>),
     Submit(Box<wire::SubmitRequest>),

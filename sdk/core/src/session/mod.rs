@@ -4,6 +4,7 @@
 mod account_lane;
 mod barriers;
 mod calls;
+mod renewals;
 mod state;
 mod typing;
 

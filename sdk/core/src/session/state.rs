@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use prost::Message as _;
 use sheaf_proto::{Refusal, Violation, wire};
 
-use super::{account_lane::AccountLane, barriers::Barriers, calls::RelayInfo, typing::Typing};
+use super::{
+    account_lane::AccountLane, barriers::Barriers, calls::RelayInfo, renewals::Renewals,
+    typing::Typing,
+};
 use crate::{
     Error, GroupId, MessageId,
     group::{NeededKeys, PublicKeys},
@@ -48,6 +51,7 @@ pub(crate) struct Session {
     pub(crate) claims: BTreeMap<GroupId, Claims>,
     /// Conversations whose last call lost a race.
     pub(crate) overtaken: BTreeSet<GroupId>,
+    pub(crate) renewals: Renewals,
     /// Conversations in which an upload has had to pause.
     pub(crate) stalled: BTreeSet<GroupId>,
     /// When each conversation last tried to add those who have yet to reach its successor.
@@ -63,7 +67,9 @@ pub(crate) struct Task {
     /// The places and submission ids of the intents that it serves.
     pub(crate) intents: Vec<(u64, MessageId)>,
     pub(crate) needed: Option<NeededKeys>,
+    /// It is for a commit or a renewal.
     pub(crate) committing: bool,
+    pub(crate) renewing: bool,
     pub(crate) answer: Option<Answer>,
 }
 
@@ -114,6 +120,7 @@ impl Session {
             gathering: BTreeSet::new(),
             claims: BTreeMap::new(),
             overtaken: BTreeSet::new(),
+            renewals: Renewals::default(),
             stalled: BTreeSet::new(),
             stragglers_tried: BTreeMap::new(),
         }

@@ -57,6 +57,7 @@ impl Metrics {
             let kind = match content {
                 Content::Message(_) | Content::Expired => "message",
                 Content::Request(_) => "request",
+                Content::Renewal(_) => "renewal",
                 Content::Commit => "commit",
             };
             self.entries.of(kind).inc();

@@ -3,6 +3,7 @@
 
 use std::{ops::Range, sync::Arc};
 
+use prost::Message;
 use sheaf_proto::{
     GroupId, wire,
     wire::{FollowResponse, entry, follow_response::Kind},
@@ -56,6 +57,22 @@ impl Piece {
             self.bytes += bytes;
         }
         fits
+    }
+
+    /// Takes the renewals of the entry that follows, if this has renewals too and has room. They then
+    /// share one response, whose framing is a sixth of a renewal.
+    pub(super) fn take_renewals(&mut self, next: &mut wire::Entry) -> bool {
+        if let Source::One(Some(Kind::Entry(last))) = &mut self.source
+            && let Some(entry::Kind::Renewals(run)) = &mut last.kind
+            && let Some(entry::Kind::Renewals(more)) = &mut next.kind
+            && self.bytes < BATCH_BYTES
+        {
+            self.bytes += more.encoded_len();
+            run.renewals.append(&mut more.renewals);
+            last.seq = next.seq;
+            return true;
+        }
+        false
     }
 
     pub(super) fn of(self, group: GroupId) -> Self {

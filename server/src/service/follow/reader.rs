@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc, vec};
 
 use prost::Message;
 use sheaf_proto::{
-    Cursor, DeviceId, GroupId, PublicState, Slot, wire,
+    Cursor, DeviceId, GroupId, PublicState, Renewers, Slot, wire,
     wire::{entry, follow_response::Kind},
 };
 
@@ -165,7 +165,7 @@ impl Reader {
                 }
                 let entry = log.deliver(entry, membership).await?;
                 bytes += entry.encoded_len();
-                turn.deliveries.push_back(Piece::one(Kind::Entry(entry)));
+                turn.push_entry(entry);
                 if membership.to == Some(seq) {
                     *self = Self::After(seq);
                     return Ok(turn);
@@ -207,6 +207,9 @@ impl Log<'_> {
         let kind = match content {
             Content::Message(message) => entry::Kind::Message(message.clone()),
             Content::Request(request) => entry::Kind::Request(request.clone()),
+            Content::Renewal(renewal) => entry::Kind::Renewals(wire::Renewals {
+                renewals: vec![renewal.clone()],
+            }),
             Content::Expired => entry::Kind::Expired(wire::Expired {
                 chain: place.chain.to_vec(),
             }),
@@ -220,13 +223,36 @@ impl Log<'_> {
                             .share(&self.core.realm, &it.path, membership.leaf);
                         share.inspect(|share| count_saving(self.core, &it.path, share))
                     });
-                entry::Kind::Commit(commit_share(&commit.public.header, share))
+                let mut delivery = commit_share(&commit.public.header, share);
+                if let Some(renewers) = commit
+                    .ciphertexts
+                    .iter()
+                    .find_map(|it| it.renewers.as_ref())
+                {
+                    delivery.renewal_shares =
+                        self.renewal_shares(renewers, membership.leaf).await?;
+                }
+                entry::Kind::Commit(delivery)
             }
         };
         Ok(wire::Entry {
             seq: place.seq,
             kind: Some(kind),
         })
+    }
+
+    /// They end early if retention has just deleted one.
+    async fn renewal_shares(self, renewers: &Renewers, leaf: u32) -> Outcome<Vec<Vec<u8>>> {
+        let (realm, mut shares) = (&self.core.realm, Vec::new());
+        for setter in renewers.above(realm, leaf) {
+            let id = (renewers.epoch(), Renewers::lowest_node(realm, setter));
+            let Some(renewal) = self.core.renewal(self.group, id).await? else {
+                break;
+            };
+            let share = renewal.routing.share(realm, &renewal.path, leaf);
+            shares.extend(share.inspect(|share| count_saving(self.core, &renewal.path, share)));
+        }
+        Ok(shares)
     }
 }
 
@@ -239,6 +265,7 @@ fn commit_share(header: &wire::Header, share: Option<Vec<u8>>) -> wire::CommitSh
     wire::CommitShare {
         header: Some(header.clone()),
         share: share.unwrap_or_default(),
+        renewal_shares: Vec::new(),
     }
 }
 
@@ -258,6 +285,16 @@ impl Turn {
             self.deliveries.push_back(run);
         }
         bytes
+    }
+
+    fn push_entry(&mut self, mut entry: wire::Entry) {
+        if !self
+            .deliveries
+            .back_mut()
+            .is_some_and(|last| last.take_renewals(&mut entry))
+        {
+            self.deliveries.push_back(Piece::one(Kind::Entry(entry)));
+        }
     }
 
     pub(super) fn only(delivery: Kind) -> Self {

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use prost::Message;
 use sheaf_proto::{
-    DeviceId, Leaf, Position, PublicState, Realm, Reason, Refusal, Request, Slot, Verified,
-    Violation, limits, wire,
+    DeviceId, Leaf, PublicState, Realm, Reason, Refusal, Request, Verified, Violation, limits, wire,
 };
 
-use super::staging::{Accepted, StagedCommit, Staging};
+use super::staging::{Accepted, StagedCommit, Staging, state_change};
 use crate::{
     core::{
         failure::{Outcome, invalid, limit_text, over_limit, refuse, revoked},
@@ -16,7 +15,7 @@ use crate::{
     },
     storage::{
         Ciphertexts, Commit, CommitHeader, Content, Device, Entry, Membership, NewCommit,
-        StorageError, Swap,
+        StateChange, StorageError, Swap,
     },
 };
 
@@ -24,8 +23,7 @@ use crate::{
 struct Valid {
     verified: Verified,
     ciphertexts: Ciphertexts,
-    parts: Vec<(Slot, Option<wire::StatePart>)>,
-    keys: Vec<(Position, Vec<u8>)>,
+    change: StateChange,
     /// The added leaves, or the founder's.
     joiners: Vec<Leaf>,
 }
@@ -39,22 +37,24 @@ impl<'a> Staging<'a> {
         bytes: usize,
     ) -> Outcome<Option<(Accepted, StagedCommit<'a>)>> {
         let core = self.core;
-        match proposal.seen {
+        let before = match proposal.seen {
             Some(seen) => {
                 let built_on = (proposal.epoch - 1, proposal.sender);
                 self.check_sender(&proposal.caller, built_on, seen).await?;
+                self.check_renewals(proposal.renewals)?;
                 let (fairness, account) = (&core.groups.fairness, proposal.caller.account());
                 if fairness.holds(self.group, account, &proposal.removes) {
                     return Ok(None);
                 }
+                Some(core.renewed_state(self.group, self.head).await?)
             }
             None if self.state.is_some() => {
                 return Err(invalid("a group with this id exists"));
             }
-            None => {}
-        }
+            None => None,
+        };
         self.check_time(proposal.time)?;
-        let (realm, before, checked) = (core.realm.clone(), self.state.clone(), proposal.clone());
+        let (realm, checked) = (core.realm.clone(), proposal.clone());
         let valid = core
             .compute
             .run(move || Valid::new(&realm, before.as_ref(), &checked))
@@ -83,7 +83,6 @@ impl<'a> Staging<'a> {
             header: proposal.header.clone(),
             pending,
         };
-        let parts = valid.parts.iter().filter_map(|(_, part)| part.as_ref());
         // The keys of a path replace others, but a joiner's is new.
         let new_keys = proposal.body.added_keys.iter().map(Vec::len);
         let accepted = Accepted {
@@ -92,10 +91,8 @@ impl<'a> Staging<'a> {
                 content: Content::Commit,
             },
             lasting: public.encoded_len()
-                + parts
-                    .map(Message::encoded_len)
-                    .chain(new_keys)
-                    .sum::<usize>(),
+                + valid.change.part_bytes(|_| true)
+                + new_keys.sum::<usize>(),
             expiring: valid.ciphertexts.encoded_len(),
         };
         let rows = NewCommit {
@@ -112,8 +109,7 @@ impl<'a> Staging<'a> {
                 public,
                 ciphertexts: Some(valid.ciphertexts),
             }),
-            parts: valid.parts,
-            keys: valid.keys,
+            state: valid.change,
             repair_key: proposal.body.repair_key.clone(),
             closed,
             devices,
@@ -121,8 +117,9 @@ impl<'a> Staging<'a> {
         Ok(Some((accepted, StagedCommit { rows, state, locks })))
     }
 
-    /// Checks the commit's time. The last commit's time always passes, since no valid one is earlier.
-    fn check_time(&self, time: u64) -> Outcome<()> {
+    /// Checks the time of a commit or a renewal. The last commit's time always passes, since no valid
+    /// one is earlier.
+    pub(super) fn check_time(&self, time: u64) -> Outcome<()> {
         let skew = time.abs_diff(self.core.now());
         if skew > limits::CLOCK_SKEW && self.state.as_ref().map(PublicState::time) != Some(time) {
             let message = format!(
@@ -146,14 +143,8 @@ impl<'a> Staging<'a> {
                 return Err(over_limit(limit, "devices in a group", "devices_per_group"));
             }
             self.check_room(bytes)?;
-        } else if self.check_room(bytes).is_err() {
-            let what = "commits an hour per device and group while its storage is full";
-            let limit = limits.commits_per_hour_when_full;
-            let text = limit_text(limit, what, "commits_per_hour_when_full");
-            groups
-                .commits_when_full
-                .take(key)
-                .map_err(|wait| Refusal::busy(text, wait))?;
+        } else {
+            self.slow_if_full(key.1, bytes)?;
         }
         // A repair that removes somebody is not counted. Otherwise a member that spoils every epoch
         // could use up the repairs that would remove it.
@@ -166,6 +157,22 @@ impl<'a> Staging<'a> {
                 .map_err(|wait| Refusal::busy(text, wait))?;
         }
         Ok(())
+    }
+
+    /// Bounds the rate of a device's commits and renewals while there is no room for `bytes`.
+    pub(super) fn slow_if_full(&self, device: DeviceId, bytes: usize) -> Outcome<()> {
+        if self.check_room(bytes).is_ok() {
+            return Ok(());
+        }
+        let what = "commits an hour per device and group while its storage is full";
+        let limit = self.core.limits.commits_per_hour_when_full;
+        let text = limit_text(limit, what, "commits_per_hour_when_full");
+        let taken = self
+            .core
+            .groups
+            .commits_when_full
+            .take((self.group, device));
+        Ok(taken.map_err(|wait| Refusal::busy(text, wait))?)
     }
 
     /// Gives the seqs of the open requests that the commit closes, and the rest if it has joiners to
@@ -256,18 +263,15 @@ impl Valid {
         };
         let routing = verified.check_body(body)?;
         let state = verified.state();
-        let slots = state.changed_slots(before).into_iter();
+        let renewers = (verified.core().renewals > 0).then(|| verified.renewers());
         Ok(Self {
             ciphertexts: Ciphertexts {
                 routing,
                 path: body.ciphertext.clone(),
                 welcome: body.welcome.clone(),
+                renewers,
             },
-            parts: slots.map(|slot| (slot, state.part(slot))).collect(),
-            keys: verified
-                .new_keys(body)
-                .map(|(position, key)| (position, key.to_vec()))
-                .collect(),
+            change: state_change(before, state, verified.new_keys(body)),
             joiners: match before {
                 Some(_) => verified.changes().added.clone(),
                 None => state.tree().leaves().cloned().collect(),

@@ -2,20 +2,26 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use sheaf_proto::{Certificate, Cursor, GroupId, Hash, Leaf, PublicState, Reason, Request, wire};
+use sheaf_proto::{
+    Certificate, Cursor, GroupId, Hash, Leaf, Position, PublicState, Reason, Request, wire,
+};
 use tokio::{sync::MutexGuard, time::Instant};
 
-use super::state::{lacks, leaf_of, not_member, other_epoch};
+use super::{
+    renewal::StagedRenewal,
+    state::{lacks, leaf_of, not_member, other_epoch},
+};
 use crate::{
     core::{
         Core,
         failure::{Failure, Outcome, over_limit, refuse},
-        pages::{Moment, SharedPage},
+        pages::{Goal, Moment, SharedPage},
         push::NewMessages,
         queues::{Payload, Submission, Verdict},
     },
     storage::{
-        Append, Content, Entry, GroupStatus, Head, NewCommit, NewEntry, Receipt, StorageError,
+        Append, Content, Entry, GroupStatus, Head, NewCommit, NewEntry, Receipt, StateChange,
+        StorageError,
     },
 };
 
@@ -25,12 +31,13 @@ pub(super) struct Staging<'a> {
     pub(super) group: GroupId,
     /// What is durable.
     stored: GroupStatus,
-    /// The durable state; absent if there is no such group.
+    /// The durable state as of the last commit; absent if there is no such group.
     pub(super) state: Option<PublicState>,
     /// The head after the staged entries.
     pub(super) head: Head,
     pub(super) entries: Vec<NewEntry>,
     commit: Option<StagedCommit<'a>>,
+    renewal: Option<StagedRenewal>,
     receipts: BTreeMap<Receipt, u64>,
     /// The places that have been looked up, which the senders of a batch mostly share.
     chains: BTreeMap<u64, Option<Hash>>,
@@ -89,6 +96,7 @@ impl<'a> Staging<'a> {
             head,
             entries,
             commit,
+            renewal: None,
             receipts,
             chains,
         })
@@ -135,6 +143,14 @@ impl<'a> Staging<'a> {
                 self.commit = Some(commit);
                 accepted
             }
+            Payload::Renewal(renewal) => {
+                let (accepted, renewal) = self.check_renewal(renewal, submission.bytes).await?;
+                self.head.renewals += 1;
+                self.head.renewal_bytes += renewal.added_bytes;
+                self.head.written += renewal.added_bytes;
+                self.renewal = Some(renewal);
+                accepted
+            }
         };
         let seq = self.push(accepted, &submission.receipts);
         let more = self.stage_more(&submission.payload).await?;
@@ -166,10 +182,10 @@ impl<'a> Staging<'a> {
         Ok(staged)
     }
 
-    /// It is a conflict if another relay has begun a new epoch. The checks may then have read parts
-    /// of both, and failed for that alone.
+    /// It is a conflict if another relay has changed the state. The checks may then have read parts
+    /// of both states, and failed for that alone.
     pub(super) async fn check_current(&self) -> Outcome<()> {
-        let epoch = |head: Option<Head>| head.map(|it| it.epoch);
+        let epoch = |head: Option<Head>| head.map(|it| (it.epoch, it.renewals));
         if self.core.peers.is_some()
             && epoch(self.core.storage.head(self.group).await?) != epoch(self.stored.head)
         {
@@ -189,6 +205,7 @@ impl<'a> Staging<'a> {
             head: after,
             entries,
             commit,
+            renewal,
             ..
         } = self;
         let (rows, next, _locks) = match commit {
@@ -198,6 +215,7 @@ impl<'a> Staging<'a> {
             }
             None => (None, None, Vec::new()),
         };
+        let (renewal, renewed) = renewal.map(|it| (it.rows, (it.state, it.sender))).unzip();
         let joiners: Vec<_> = rows
             .iter()
             .flat_map(|it| &it.joined)
@@ -219,7 +237,9 @@ impl<'a> Staging<'a> {
             time,
             entries,
             commit: rows,
+            renewal,
         };
+        let can_wait = append.can_wait();
         let start = Instant::now();
         let outcome = core.storage.append(append).await;
         // A founder needs no push to learn of its group.
@@ -235,11 +255,24 @@ impl<'a> Staging<'a> {
         core.metrics.wrote(contents, start.elapsed());
         if let Some((state, commit)) = next {
             before.inspect(|before| core.groups.states.remove((group, before.epoch)));
+            core.groups.renewed.remove(group);
             core.groups.states.insert((group, after.epoch), state);
             core.groups.commits.insert((group, after.end.seq), commit);
         }
         let follows = before.map_or(0, |head| head.end.seq);
         core.groups.pages.insert((group, follows), Arc::new(page));
+        if let Some((state, sender)) = renewed {
+            core.groups.renewed.insert(group, state);
+            if can_wait {
+                // If a copy of the device has made it, the device itself is to learn that at once.
+                core.hub
+                    .wake_device(group, sender, Goal::entry(after.end.seq));
+                if let Some(peers) = &core.peers {
+                    peers.renewed(group, after.end.seq, sender);
+                }
+                return Ok(());
+            }
+        }
         core.announce_entries(group, &joiners, (follows, after.end.seq));
         if let Some(peers) = &core.peers {
             peers.grown(group, (follows, after.end.seq), &joiners);
@@ -281,6 +314,13 @@ impl<'a> Staging<'a> {
             ));
         }
         Ok(())
+    }
+
+    /// Checks that a commit or a renewal is built on all of the epoch's renewals.
+    pub(super) fn check_renewals(&self, renewals: u32) -> Outcome<()> {
+        (renewals == self.head.renewals)
+            .then_some(())
+            .ok_or_else(other_epoch)
     }
 
     /// Checks that `bytes` more fit under both limits on storage.
@@ -414,7 +454,12 @@ impl<'a> Staging<'a> {
         self.head.written += ENTRY_BYTES + (lasting + expiring) as u64;
         self.receipts
             .extend(receipts.iter().map(|&receipt| (receipt, seq)));
-        let expiring = expiring as u64 + ENTRY_BYTES - LASTING_ENTRY_BYTES;
+        let mut expiring = expiring as u64 + ENTRY_BYTES - LASTING_ENTRY_BYTES;
+        if entry.content == Content::Commit {
+            // The ciphertexts of the renewals that it covers go when its own do.
+            self.head.renewals = 0;
+            expiring += std::mem::take(&mut self.head.renewal_bytes);
+        }
         self.entries.push(NewEntry {
             entry,
             receipts: receipts.to_vec(),
@@ -422,6 +467,21 @@ impl<'a> Staging<'a> {
             expiring,
         });
         seq
+    }
+}
+
+/// The rows that lead from the state `before` to the one `after`, which brings these keys.
+pub(super) fn state_change<'k>(
+    before: Option<&PublicState>,
+    after: &PublicState,
+    keys: impl Iterator<Item = (Position, &'k [u8])>,
+) -> StateChange {
+    let slots = after.changed_slots(before).into_iter();
+    StateChange {
+        parts: slots.map(|slot| (slot, after.part(slot))).collect(),
+        keys: keys
+            .map(|(position, key)| (position, key.to_vec()))
+            .collect(),
     }
 }
 

@@ -10,14 +10,14 @@ use crate::{
     core::{
         Core,
         failure::{Failure, Outcome, invalid, refuse},
-        fairness::Step,
+        fairness::{Step, round},
         pages::{Goal, Moment, SharedPage},
     },
-    storage::{Commit, Content, StorageError},
+    storage::{Commit, Content, Head, RenewalCiphertext, RenewalId, StorageError},
 };
 
 impl Core {
-    /// A group's public state in an epoch that it has reached.
+    /// A group's public state as the commit of an epoch left it.
     pub(crate) async fn state(&self, group: GroupId, epoch: u64) -> Outcome<PublicState> {
         let load = self.load_state(group, epoch);
         self.groups.states.get_or_load((group, epoch), load).await
@@ -32,7 +32,24 @@ impl Core {
         Ok(state.map_err(StorageError::damaged)?)
     }
 
-    /// A group's public state now, if there is such a group.
+    /// A group's public state at `head`, renewals included. It is a conflict if another relay has
+    /// since written a commit or a renewal.
+    pub(super) async fn renewed_state(&self, group: GroupId, head: Head) -> Outcome<PublicState> {
+        if head.renewals == 0 {
+            return self.state(group, head.epoch).await;
+        }
+        let serves = |it: &PublicState| (it.epoch(), it.renewals()) == (head.epoch, head.renewals);
+        let load = async {
+            let state = self.load_state(group, head.epoch + 1).await?;
+            Ok(Some(state).filter(serves).ok_or(StorageError::Conflict)?)
+        };
+        self.groups
+            .renewed
+            .get_or_replace(group, serves, load)
+            .await
+    }
+
+    /// A group's public state as of its last commit, if there is such a group.
     pub(crate) async fn present_state(&self, group: GroupId) -> Outcome<Option<PublicState>> {
         match self.storage.head(group).await? {
             Some(head) => self.state(group, head.epoch).await.map(Some),
@@ -43,6 +60,16 @@ impl Core {
     pub(crate) async fn commit(&self, group: GroupId, seq: u64) -> Outcome<Arc<Commit>> {
         let load = async { Ok(Arc::new(self.storage.commit(group, seq).await?)) };
         self.groups.commits.get_or_load((group, seq), load).await
+    }
+
+    /// The ciphertext of a renewal that a commit has covered, unless it has expired.
+    pub(crate) async fn renewal(
+        &self,
+        group: GroupId,
+        id: RenewalId,
+    ) -> Outcome<Option<Arc<RenewalCiphertext>>> {
+        let load = async { Ok(self.storage.renewal(group, id).await?.map(Arc::new)) };
+        self.groups.renewals.get_or_load((group, id), load).await
     }
 
     pub(crate) async fn fetch_keys(
@@ -56,28 +83,36 @@ impl Core {
             limits::FETCH_KEYS,
             "keys in a fetch",
         )?;
-        let state = self.present_state(group).await?.ok_or_else(not_member)?;
+        let head = self.storage.head(group).await?.ok_or_else(not_member)?;
+        let (state, account) = (self.state(group, head.epoch).await?, caller.account());
         leaf_of(&state, caller)?;
-        let account = caller.account();
-        let lost = |epoch| self.note_step(group, account, Step::Lost(caller.device(), epoch));
-        if request.epoch != state.epoch() {
-            lost(state.epoch());
-            return Err(other_epoch());
+        let check = |head: Head| {
+            if (head.epoch, head.renewals) == (request.epoch, request.renewals) {
+                return Ok(());
+            } else if !request.for_renewal {
+                self.note_step(
+                    group,
+                    account,
+                    Step::Lost(caller.device(), round(head.epoch, head.renewals)),
+                );
+            }
+            Err(other_epoch())
+        };
+        check(head)?;
+        if request.for_renewal {
+            self.check_uncontested(group)?;
+        } else {
+            let admin = state.is_admin(account);
+            self.note_step(group, account, Step::Ready { admin });
+            self.groups
+                .fairness
+                .await_turn(group, account, &self.tasks)
+                .await?;
         }
-        let admin = state.is_admin(account);
-        self.note_step(group, account, Step::Ready { admin });
-        self.groups
-            .fairness
-            .await_turn(group, account, &self.tasks)
-            .await?;
-        let positions = request.positions.into_iter().map(Position::from).collect();
-        let keys = self.storage.keys(group, positions).await?;
-        // Only the latest keys are stored, so a commit since the first look may have replaced some.
-        let epoch = self.storage.head(group).await?.unwrap_or_default().epoch;
-        if epoch != request.epoch {
-            lost(epoch);
-            return Err(other_epoch());
-        }
+        let positions = request.positions.iter().map(|it| Position::from(*it));
+        let keys = self.storage.keys(group, positions.collect()).await?;
+        // Only the latest keys are stored, so a path since the first look may have replaced some.
+        check(self.storage.head(group).await?.unwrap_or_default())?;
         let blank = || invalid("a position is blank or outside the tree");
         Ok(wire::FetchKeysResponse {
             keys: keys
@@ -145,6 +180,6 @@ pub(super) fn not_member() -> Failure {
 pub(super) fn other_epoch() -> Failure {
     refuse(
         Reason::Stale,
-        "the group is in another epoch; catch up and try again",
+        "the group has had another commit or renewal; catch up and try again",
     )
 }

@@ -13,13 +13,16 @@ use crate::{
     core::{
         Core,
         failure::{Failure, Outcome, over_limit, refuse},
-        queues::{Payload, Submission, UnverifiedCommit, WAITING_BYTES, WAITING_BYTES_EACH},
+        queues::{
+            Payload, Submission, UnverifiedCommit, UnverifiedRenewal, WAITING_BYTES,
+            WAITING_BYTES_EACH,
+        },
     },
     storage::{Action, Receipt},
     support::throttle::{Exceeded, Share},
 };
 
-/// The pieces of a commit so far.
+/// The pieces of a commit or a renewal so far.
 pub(crate) struct Upload {
     bytes: Vec<u8>,
     room: Share<DeviceId>,
@@ -114,22 +117,23 @@ impl Core {
     ) -> Outcome<u64> {
         // An upload can take minutes, in which the device may have been revoked.
         let (caller, bytes) = (self.registered(device).await?, encoded.len());
-        let (id, proposal) = self
-            .compute
-            .run(move || UnverifiedCommit::decode(caller, &encoded))
-            .await??;
-        let (group, receipts) = (proposal.group, vec![(device, id)]);
-        let epoch = proposal.epoch;
-        let has_joiners = epoch == 0 || !proposal.body.added_keys.is_empty();
+        let decode = move || decode_upload(caller, &encoded);
+        let (group, id, payload) = self.compute.run(decode).await??;
+        let joined = match &payload {
+            Payload::Commit(it) if it.epoch == 0 || !it.body.added_keys.is_empty() => {
+                Some(it.epoch)
+            }
+            _ => None,
+        };
         let submission = Submission {
-            receipts,
-            payload: Payload::Commit(Arc::new(proposal)),
+            receipts: vec![(device, id)],
+            payload,
             bytes,
             _room: Some(room),
         };
-        if !has_joiners {
+        let Some(epoch) = joined else {
             return self.append(group, submission).await;
-        }
+        };
         let core = self.clone();
         let add = async move {
             let outcome = core.append(group, submission).await;
@@ -188,49 +192,71 @@ impl Core {
 
 const NOTICES_ONLY: &str = "only a leave request or a stranded or moved notice can be submitted";
 
-impl UnverifiedCommit {
-    fn decode(caller: Certificate, encoded: &[u8]) -> Result<(Action, Self), Violation> {
-        let malformed = Violation::Malformed;
-        // Empty keys take far more memory than bytes. The path leads through `commit` to `body`.
-        if count_fields(encoded, &[2, 2]).ok_or(malformed("commit"))? > 2 * limits::OPERATIONS {
+fn decode_upload(
+    caller: Certificate,
+    encoded: &[u8],
+) -> Result<(GroupId, Action, Payload), Violation> {
+    let malformed = Violation::Malformed;
+    // Empty keys take far more memory than bytes. These paths lead to the two kinds of body.
+    for body in [[2, 2], [4, 5]] {
+        if count_fields(encoded, &body).ok_or(malformed("commit"))? > 2 * limits::OPERATIONS {
             let (what, limit) = ("keys in a commit", limits::OPERATIONS);
             return Err(Violation::Limit { what, limit });
         }
-        let submission =
-            wire::CommitSubmission::decode(encoded).map_err(|_| malformed("commit"))?;
-        let id = submission_id(&submission.id)?;
-        let commit = submission.commit.ok_or(malformed("commit"))?;
-        let header = commit.header.ok_or(malformed("commit's header"))?;
-        let body = commit.body.ok_or(malformed("commit's body"))?;
-        let wire::Core {
-            group,
-            epoch,
-            sender,
-            time,
-            operations,
-            ..
-        } = decode_core(&header)?;
+    }
+    let upload = wire::CommitSubmission::decode(encoded).map_err(|_| malformed("commit"))?;
+    let id = submission_id(&upload.id)?;
+    match (upload.commit, upload.renewal) {
+        (Some(commit), None) => {
+            let commit = UnverifiedCommit::new(caller, commit, upload.seen)?;
+            Ok((commit.group, id, Payload::Commit(Arc::new(commit))))
+        }
+        (None, Some(it)) => {
+            let renewal = UnverifiedRenewal {
+                caller,
+                seen: seen(upload.seen)?,
+                epoch: it.epoch,
+                renewals: it.renewals,
+                header: it.header.ok_or(malformed("renewal's header"))?,
+                body: it.body.ok_or(malformed("renewal's body"))?,
+            };
+            Ok((
+                GroupId::from_slice(&it.group)?,
+                id,
+                Payload::Renewal(Arc::new(renewal)),
+            ))
+        }
+        _ => Err(malformed("commit")),
+    }
+}
+
+impl UnverifiedCommit {
+    fn new(
+        caller: Certificate,
+        commit: wire::Commit,
+        cursor: Option<wire::Cursor>,
+    ) -> Result<Self, Violation> {
+        let header = commit
+            .header
+            .ok_or(Violation::Malformed("commit's header"))?;
+        let body = commit.body.ok_or(Violation::Malformed("commit's body"))?;
+        let core = decode_core(&header)?;
         let removed = |operation: wire::Operation| match operation.kind? {
             operation::Kind::Remove(account) => AccountId::from_slice(&account).ok(),
             _ => None,
         };
-        let removes = operations.into_iter().filter_map(removed).collect();
-        let group = GroupId::from_slice(&group)?;
-        let seen = (epoch > 0).then(|| seen(submission.seen)).transpose()?;
-        Ok((
-            id,
-            Self {
-                caller,
-                seen,
-                group,
-                epoch,
-                sender,
-                time,
-                removes,
-                header,
-                body,
-            },
-        ))
+        Ok(Self {
+            caller,
+            group: GroupId::from_slice(&core.group)?,
+            seen: (core.epoch > 0).then(|| seen(cursor)).transpose()?,
+            epoch: core.epoch,
+            renewals: core.renewals,
+            sender: core.sender,
+            time: core.time,
+            removes: core.operations.into_iter().filter_map(removed).collect(),
+            header,
+            body,
+        })
     }
 }
 

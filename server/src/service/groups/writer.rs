@@ -11,10 +11,10 @@ use crate::{
     core::{
         Core,
         failure::{Failure, Outcome, retrying},
-        fairness::Step,
+        fairness::{Step, round},
         queues::{Payload, Submission, Verdict},
     },
-    storage::StorageError,
+    storage::{Head, StorageError},
     support::tasks::Interrupted,
 };
 
@@ -109,7 +109,7 @@ impl Writer {
 
     async fn write(&self, submissions: &[Submission]) -> Outcome<Vec<Verdict>> {
         let mut staging = Staging::begin(&self.core, self.group, submissions).await?;
-        let (epoch, mut outcomes) = (staging.head.epoch, Vec::with_capacity(submissions.len()));
+        let (head, mut outcomes) = (staging.head, Vec::with_capacity(submissions.len()));
         for submission in submissions {
             outcomes.push(match staging.stage(submission).await {
                 outcome @ (Ok(_) | Err(Failure::Refused(_))) => outcome,
@@ -118,14 +118,15 @@ impl Writer {
         }
         staging.write().await?;
         for (submission, verdict) in submissions.iter().zip(&outcomes) {
-            self.note_outcome(&submission.payload, verdict, epoch);
+            self.note_outcome(submission, verdict, head);
         }
         Ok(outcomes)
     }
 
     /// This comes before the next batch, so that not even commits which were sent together get
     /// past those who wait. Only a member is ever refused as stale.
-    fn note_outcome(&self, payload: &Payload, verdict: &Verdict, epoch: u64) {
+    fn note_outcome(&self, submission: &Submission, verdict: &Verdict, before: Head) {
+        let (payload, bytes) = (&submission.payload, submission.bytes as u64);
         let note = |account, step| self.core.note_step(self.group, account, step);
         let caller = match payload {
             Payload::Message { caller, .. } => caller,
@@ -135,14 +136,20 @@ impl Writer {
         let (account, device) = (caller.account(), caller.device());
         match (verdict, payload) {
             (Ok(None), _) => {}
-            (Ok(Some(_)), Payload::Commit(proposal)) if proposal.epoch > epoch => {
-                note(account, Step::Committed(proposal.epoch));
+            (Ok(Some(_)), Payload::Commit(proposal)) if proposal.epoch > before.epoch => {
+                note(account, Step::Committed(round(proposal.epoch, 0)));
                 for &removed in &proposal.removes {
                     note(removed, Step::Removed);
                 }
             }
             (Err(Failure::Refused(refusal)), _) if refusal.reason == Reason::Stale => {
-                note(account, Step::Lost(device, epoch));
+                note(
+                    account,
+                    Step::Lost(device, round(before.epoch, before.renewals)),
+                );
+                if let Payload::Commit(_) = payload {
+                    note(account, Step::Reuploading { bytes });
+                }
             }
             _ => note(account, Step::Served(device)),
         }

@@ -4,7 +4,7 @@ use prost::Message;
 use sheaf_disk::{Batch, KeyRange, Order, Row, Store};
 use sheaf_proto::{Cursor, DeviceId, GroupId, fixed, wire};
 
-use crate::storage::{Content, Head, Receipt, Retention, StorageError, Stored};
+use crate::storage::{Content, Head, Receipt, RenewalId, Retention, StorageError, Stored};
 
 /// The first byte of a key. Each comment gives the rest of the key, and then the value.
 #[derive(Clone, Copy, Debug, prost::Enumeration)]
@@ -64,6 +64,8 @@ pub(crate) enum Table {
     BlobPiece = 25,
     /// Account, while it is being deleted: nothing.
     Deleting = 26,
+    /// Group, epoch, position: `RenewalCiphertext`.
+    Renewal = 27,
 }
 
 impl Table {
@@ -109,6 +111,11 @@ pub(crate) fn receipt_key(group: GroupId, (device, action): Receipt) -> Vec<u8> 
     Table::Receipt.key(&[group.as_bytes(), device.as_bytes(), &action.to_bytes()])
 }
 
+pub(crate) fn renewal_key(group: GroupId, (epoch, node): RenewalId) -> Vec<u8> {
+    let node = u32::from(node).to_be_bytes();
+    Table::Renewal.key(&[group.as_bytes(), &epoch.to_be_bytes(), &node])
+}
+
 /// The `N` bytes of a key that start at `offset`.
 pub(crate) fn field<const N: usize>(key: &[u8], offset: usize) -> Stored<[u8; N]> {
     let bytes = key.get(offset..).and_then(<[u8]>::first_chunk);
@@ -132,6 +139,10 @@ pub(crate) struct HeadRow {
     fence: u64,
     #[prost(uint64, tag = "4")]
     pub(crate) written: u64,
+    #[prost(uint32, tag = "5")]
+    renewals: u32,
+    #[prost(uint64, tag = "6")]
+    renewal_bytes: u64,
 }
 
 impl HeadRow {
@@ -141,6 +152,8 @@ impl HeadRow {
             epoch: head.epoch,
             fence: head.fence,
             written: head.written,
+            renewals: head.renewals,
+            renewal_bytes: head.renewal_bytes,
         }
     }
 
@@ -153,6 +166,8 @@ impl HeadRow {
             epoch: row.epoch,
             fence: row.fence,
             written: row.written,
+            renewals: row.renewals,
+            renewal_bytes: row.renewal_bytes,
         }))
     }
 }
@@ -168,7 +183,7 @@ pub(crate) struct EntryRow {
     /// The keys of the receipts that expire with it.
     #[prost(bytes = "vec", repeated, tag = "4")]
     pub(crate) receipts: Vec<Vec<u8>>,
-    #[prost(oneof = "EntryKind", tags = "5, 6, 7, 8")]
+    #[prost(oneof = "EntryKind", tags = "5, 6, 7, 8, 9")]
     pub(crate) kind: Option<EntryKind>,
 }
 
@@ -182,6 +197,8 @@ pub(crate) enum EntryKind {
     Request(wire::Request),
     #[prost(message, tag = "8")]
     Commit(()),
+    #[prost(message, tag = "9")]
+    Renewal(wire::Renewal),
 }
 
 pub(crate) fn chain_from(bytes: &[u8]) -> Stored<[u8; 32]> {
@@ -266,6 +283,7 @@ pub(crate) fn content_of(
                 get(store, &Table::LongMessage.at(group, seq))?.map(Content::Message)
             }
             EntryKind::Request(request) => Some(Content::Request(request)),
+            EntryKind::Renewal(renewal) => Some(Content::Renewal(renewal)),
             EntryKind::Commit(()) => Some(Content::Commit),
         },
     )

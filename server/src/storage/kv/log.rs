@@ -11,12 +11,13 @@ use super::{
     KeyValue, Work,
     layout::{
         EntryKind, EntryRow, HeadRow, ROWS_PER_SCAN, Table, chain_from, content_of, decode, field,
-        get, parsed, put, receipt_key, retention_of, rows, seq_of, swap,
+        get, parsed, put, receipt_key, renewal_key, retention_of, rows, seq_of, swap,
     },
 };
 use crate::storage::{
     Append, Commit, Content, Entry, GroupStatus, Head, Keys, LogStore, Membership, NewCommit,
-    NewEntry, PAGE_BYTES, Receipt, Scan, StorageError, Stored, Swap,
+    NewEntry, PAGE_BYTES, Receipt, RenewalCiphertext, RenewalId, Scan, StateChange, StorageError,
+    Stored, Swap,
 };
 
 /// A longer message has a row of its own, which bounds the memory of a scan.
@@ -46,7 +47,10 @@ impl LogStore for KeyValue {
 
     async fn append(&self, append: Append) -> Stored<()> {
         let bytes = append.bytes();
-        let work = append.commit.as_ref().map_or(Work::Short, |_| Work::Long);
+        let work = match (&append.commit, &append.renewal) {
+            (None, None) => Work::Short,
+            _ => Work::Long,
+        };
         self.write_as(work, move |store, batch| put_append(store, batch, append))
             .await?;
         self.total_bytes.fetch_add(bytes, Ordering::Relaxed);
@@ -72,6 +76,11 @@ impl LogStore for KeyValue {
             })
         })
         .await
+    }
+
+    async fn renewal(&self, group: GroupId, id: RenewalId) -> Stored<Option<RenewalCiphertext>> {
+        self.read(move |store| get(store, &renewal_key(group, id)))
+            .await
     }
 
     async fn state(&self, group: GroupId, epoch: u64) -> Stored<Vec<wire::StatePart>> {
@@ -124,6 +133,10 @@ fn put_append(store: &dyn Store, batch: &mut Batch, append: Append) -> Stored<()
     for entry in append.entries {
         put_entry(batch, group, append.time, entry);
     }
+    if let Some(new) = append.renewal {
+        put(batch, renewal_key(group, new.id), &new.ciphertext);
+        put_state(batch, group, new.id.0, new.state);
+    }
     let rest = |commit| put_commit(store, batch, group, after, commit);
     append.commit.map_or(Ok(()), rest)
 }
@@ -142,6 +155,7 @@ fn put_entry(batch: &mut Batch, group: GroupId, time: u64, new: NewEntry) {
             }
             EntryKind::Request(request)
         }
+        Content::Renewal(renewal) => EntryKind::Renewal(renewal),
         Content::Commit => EntryKind::Commit(()),
         Content::Expired => return batch.put(Table::Chain.at(group, seq), chain),
     };
@@ -176,16 +190,7 @@ fn put_commit(
     if let Some(ciphertexts) = &new.commit.ciphertexts {
         put(batch, Table::Ciphertexts.at(group, seq), ciphertexts);
     }
-    for (slot, part) in new.parts {
-        if let (Slot::Tree(position), None) = (slot, &part) {
-            batch.delete(key_at(group, position));
-        }
-        let value = part.map(|part| part.encode_to_vec()).unwrap_or_default();
-        batch.put(state_key(group, slot.to_bytes(), head.epoch), value);
-    }
-    for (position, key) in new.keys {
-        batch.put(key_at(group, position), key);
-    }
+    put_state(batch, group, head.epoch, new.state);
     batch.put(Table::RepairKey.of_group(group), new.repair_key);
     for closed in new.closed {
         batch.delete(Table::OpenRequest.at(group, closed));
@@ -208,6 +213,19 @@ fn put_commit(
         swap(batch, Table::Device.of_device(id), old.as_ref(), &new);
     }
     Ok(())
+}
+
+fn put_state(batch: &mut Batch, group: GroupId, epoch: u64, new: StateChange) {
+    for (slot, part) in new.parts {
+        if let (Slot::Tree(position), None) = (slot, &part) {
+            batch.delete(key_at(group, position));
+        }
+        let value = part.map(|part| part.encode_to_vec()).unwrap_or_default();
+        batch.put(state_key(group, slot.to_bytes(), epoch), value);
+    }
+    for (position, key) in new.keys {
+        batch.put(key_at(group, position), key);
+    }
 }
 
 fn chain(store: &dyn Store, group: GroupId, seq: u64) -> Stored<Option<Hash>> {

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
-use sheaf_disk::{Order, Store};
+use sheaf_disk::{Batch, Order, Store};
 use sheaf_proto::{GroupId, wire};
 
 use super::{
@@ -14,7 +14,8 @@ use super::{
     },
 };
 use crate::storage::{
-    CommitHeader, EntryInfo, KeptLog, Retention, RetentionStore, StorageError, Stored, Trim,
+    CommitHeader, EntryInfo, KeptLog, RenewalCiphertext, Retention, RetentionStore, StorageError,
+    Stored, Trim,
 };
 
 #[async_trait]
@@ -106,6 +107,9 @@ impl RetentionStore for KeyValue {
                 }
                 row.receipts.into_iter().for_each(|key| batch.delete(key));
             }
+            if let Some(&last) = trim.ciphertexts.last() {
+                delete_renewals(store, batch, group, last)?;
+            }
             for seq in trim.ciphertexts {
                 batch.delete(Table::Ciphertexts.at(group, seq));
             }
@@ -148,6 +152,19 @@ impl RetentionStore for KeyValue {
         self.total_bytes.store(count, Ordering::Relaxed);
         Ok(count)
     }
+}
+
+/// Deletes the ciphertexts of the renewals before the commit at `seq`. Their rows are in the order of
+/// their epochs, and are read one at a time since each can be megabytes.
+fn delete_renewals(store: &dyn Store, batch: &mut Batch, group: GroupId, seq: u64) -> Stored<()> {
+    let mut range = Table::Renewal.range(&[group.as_bytes()]);
+    while let Some((key, value)) = store.scan(&range, Order::Ascending, 1)?.pop()
+        && decode::<RenewalCiphertext>(&value)?.seq < seq
+    {
+        range.start = [&key[..], &[0]].concat();
+        batch.delete(key);
+    }
+    Ok(())
 }
 
 fn info(seq: u64, row: &EntryRow) -> EntryInfo {

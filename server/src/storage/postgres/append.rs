@@ -11,12 +11,15 @@ use super::{
     database::{Connection, Params, column},
     directory::swap_devices,
 };
-use crate::storage::{Append, Content, Head, NewCommit, StorageError, Stored, Turn};
+use crate::storage::{
+    Append, Content, Head, NewCommit, NewRenewal, StateChange, StorageError, Stored, Turn,
+};
 
 /// This is one statement, so that a relay that stalls or dies while it writes holds no lock.
 const APPEND: &str = "
     WITH head AS (
-        UPDATE groups SET seq = $4, chain = $5, epoch = $6, fence = $7, written = $8
+        UPDATE groups SET seq = $4, chain = $5, epoch = $6, fence = $7, written = $8,
+            renewals = $22, renewal_bytes = $23
         WHERE id = $1 AND seq = $2 AND chain = $3
             AND ($9::bigint IS NULL OR pg_try_advisory_xact_lock_shared($9))
         RETURNING id
@@ -28,12 +31,14 @@ const APPEND: &str = "
         INSERT INTO receipts (group_id, device, deed, seq, expires)
         SELECT id, it.* FROM head, unnest($17::bytea[], $18::bytea[], $19::bigint[], $20::boolean[]) it
         ON CONFLICT DO NOTHING
+    ), new_change AS (
+        INSERT INTO changes (group_id, seq, devices) SELECT id, $4, $21 FROM head WHERE NOT $24
     )
-    INSERT INTO changes (group_id, seq, devices) SELECT id, $4, $21 FROM head";
+    SELECT FROM head";
 
 impl Postgres {
     pub(super) async fn append_to_log(&self, mut append: Append) -> Stored<()> {
-        if append.before.is_some() && append.commit.is_none() {
+        if append.before.is_some() && append.commit.is_none() && append.renewal.is_none() {
             let mut connection = self.database.connection().await?;
             return self.extend_log(&mut connection, &append).await;
         }
@@ -46,6 +51,9 @@ impl Postgres {
         self.extend_log(&mut transaction, &append).await?;
         if let Some(commit) = append.commit.take() {
             put_commit(&mut transaction, append.group, append.after, commit).await?;
+        }
+        if let Some(renewal) = append.renewal.take() {
+            put_renewal(&mut transaction, append.group, renewal).await?;
         }
         transaction.commit().await
     }
@@ -102,6 +110,9 @@ impl Postgres {
             &column(&receipts, |(_, seq)| seq.cast_signed()),
             &column(&receipts, |((_, action), _)| action.expires()),
             &joiners,
+            &i64::from(after.renewals),
+            &after.renewal_bytes.cast_signed(),
+            &append.can_wait(),
         ];
         connection.change(1, APPEND, params).await
     }
@@ -117,6 +128,7 @@ pub(crate) fn kind_and_content(content: &Content) -> Stored<(&'static str, Optio
     match content {
         Content::Message(message) => Ok(("message", Some(message.encode_to_vec()))),
         Content::Request(request) => Ok(("request", Some(request.encode_to_vec()))),
+        Content::Renewal(renewal) => Ok(("renewal", Some(renewal.encode_to_vec()))),
         Content::Commit => Ok(("commit", None)),
         Content::Expired => Err(StorageError::Failed("a gap cannot be appended".into())),
     }
@@ -131,6 +143,49 @@ async fn put_commit(
     let (group, seq) = (group.to_vec(), head.end.seq.cast_signed());
     swap_devices(transaction, &new.devices).await?;
 
+    put_state(transaction, &group, head.epoch, &new.state).await?;
+    let commit = "
+        WITH new_commit AS (
+            INSERT INTO commits VALUES ($1, $2, $3, $4)
+        ), new_repair_key AS (
+            INSERT INTO repair_keys VALUES ($1, $5)
+            ON CONFLICT (group_id) DO UPDATE SET key = excluded.key
+        )
+        UPDATE entries SET open = false WHERE group_id = $1::bytea AND seq = ANY ($6)";
+    let params: Params = &[
+        &group,
+        &seq,
+        &new.commit.public.encode_to_vec(),
+        &new.commit.ciphertexts.as_ref().map(Message::encode_to_vec),
+        &new.repair_key,
+        &column(&new.closed, |seq| seq.cast_signed()),
+    ];
+    transaction.execute(commit, params).await?;
+    put_memberships(transaction, &group, seq, &new).await
+}
+
+async fn put_renewal(transaction: &mut Connection, group: GroupId, new: NewRenewal) -> Stored<()> {
+    let (group, (epoch, node)) = (group.to_vec(), new.id);
+    put_state(transaction, &group, epoch, &new.state).await?;
+    let renewal = "
+        INSERT INTO renewals VALUES ($1, $2, $3, $4, $5)
+        ON CONFLICT (group_id, epoch, position) DO UPDATE SET seq = excluded.seq, record = excluded.record";
+    let params: Params = &[
+        &group,
+        &epoch.cast_signed(),
+        &i64::from(u32::from(node)),
+        &new.ciphertext.seq.cast_signed(),
+        &new.ciphertext.encode_to_vec(),
+    ];
+    transaction.execute(renewal, params).await.map(drop)
+}
+
+async fn put_state(
+    transaction: &mut Connection,
+    group: &[u8],
+    epoch: u64,
+    new: &StateChange,
+) -> Stored<()> {
     let keys: BTreeMap<_, _> = (new.keys.iter())
         .map(|(position, key)| (i64::from(u32::from(*position)), &key[..]))
         .collect();
@@ -140,28 +195,18 @@ async fn put_commit(
     });
     let blanks: Vec<_> = blanks.filter(|it| !keys.contains_key(it)).collect();
     let state = "
-        WITH new_commit AS (
-            INSERT INTO commits VALUES ($1, $2, $3, $4)
-        ), new_repair_key AS (
-            INSERT INTO repair_keys VALUES ($1, $5)
-            ON CONFLICT (group_id) DO UPDATE SET key = excluded.key
-        ), new_parts AS (
+        WITH new_parts AS (
             INSERT INTO state_parts (group_id, epoch, slot, part)
-            SELECT $1, $6, it.* FROM unnest($7::bigint[], $8::bytea[]) it
+            SELECT $1, $2, it.* FROM unnest($3::bigint[], $4::bytea[]) it
+            ON CONFLICT (group_id, slot, epoch) DO UPDATE SET part = excluded.part
         ), blanked AS (
-            DELETE FROM tree_keys WHERE group_id = $1 AND position = ANY ($9)
-        ), new_keys AS (
-            INSERT INTO tree_keys SELECT $1, it.* FROM unnest($10::bigint[], $11::bytea[]) it
-            ON CONFLICT (group_id, position) DO UPDATE SET key = excluded.key
+            DELETE FROM tree_keys WHERE group_id = $1::bytea AND position = ANY ($5)
         )
-        UPDATE entries SET open = false WHERE group_id = $1::bytea AND seq = ANY ($12)";
+        INSERT INTO tree_keys SELECT $1, it.* FROM unnest($6::bigint[], $7::bytea[]) it
+        ON CONFLICT (group_id, position) DO UPDATE SET key = excluded.key";
     let params: Params = &[
         &group,
-        &seq,
-        &new.commit.public.encode_to_vec(),
-        &new.commit.ciphertexts.as_ref().map(Message::encode_to_vec),
-        &new.repair_key,
-        &head.epoch.cast_signed(),
+        &epoch.cast_signed(),
         &column(&new.parts, |(slot, _)| {
             i64::from(u32::from_be_bytes(slot.to_bytes()))
         }),
@@ -171,10 +216,8 @@ async fn put_commit(
         &blanks,
         &Vec::from_iter(keys.keys()),
         &Vec::from_iter(keys.values()),
-        &column(&new.closed, |seq| seq.cast_signed()),
     ];
-    transaction.execute(state, params).await?;
-    put_memberships(transaction, &group, seq, &new).await
+    transaction.execute(state, params).await.map(drop)
 }
 
 async fn put_memberships(

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::storage::{
     Append, Commit, Content, Entry, GroupStatus, Head, Keys, LogStore, Membership, PAGE_BYTES,
-    Receipt, Scan, StorageError, Stored, Turn,
+    Receipt, RenewalCiphertext, RenewalId, Scan, StorageError, Stored, Turn,
 };
 
 const PAGE_ROWS: i64 = 256;
@@ -22,7 +22,7 @@ impl LogStore for Postgres {
     /// It is one statement, so that no receipt is missing whose entry is in the head.
     async fn status(&self, group: GroupId, receipts: Vec<Receipt>) -> Stored<GroupStatus> {
         let sql = "
-            SELECT seq, chain, epoch, fence, written, freed, ARRAY(
+            SELECT seq, chain, epoch, fence, written, freed, renewals, renewal_bytes, ARRAY(
                 SELECT (
                     SELECT seq FROM receipts WHERE (group_id, device, deed) = ($1, it.device, it.deed)
                 )
@@ -46,6 +46,10 @@ impl LogStore for Postgres {
                 epoch: number(&row, "epoch")?,
                 fence: number(&row, "fence")?,
                 written,
+                renewals: number(&row, "renewals")?
+                    .try_into()
+                    .map_err(StorageError::damaged)?,
+                renewal_bytes: number(&row, "renewal_bytes")?,
             });
             status.group_bytes = written.saturating_sub(number(&row, "freed")?);
             let seqs: Vec<Option<i64>> = row.try_get("receipts")?;
@@ -92,6 +96,7 @@ impl LogStore for Postgres {
             let content = match row.try_get("kind")? {
                 Some("message") => Content::Message(required(row, "content")?),
                 Some("request") => Content::Request(required(row, "content")?),
+                Some("renewal") => Content::Renewal(required(row, "content")?),
                 Some(_) => Content::Commit,
                 None => break,
             };
@@ -119,6 +124,18 @@ impl LogStore for Postgres {
             public: required(&row, "header")?,
             ciphertexts: record(&row, "ciphertexts")?,
         })
+    }
+
+    async fn renewal(
+        &self,
+        group: GroupId,
+        (epoch, node): RenewalId,
+    ) -> Stored<Option<RenewalCiphertext>> {
+        let sql =
+            "SELECT record FROM renewals WHERE group_id = $1 AND epoch = $2 AND position = $3";
+        let params: Params = &[&group.to_vec(), &bound(epoch), &i64::from(u32::from(node))];
+        let row = self.database.row(sql, params).await?;
+        row.map(|row| required(&row, "record")).transpose()
     }
 
     /// Seeks from slot to slot, so that the cost does not grow with the group's history.

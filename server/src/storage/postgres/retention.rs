@@ -30,6 +30,8 @@ const TRIM: &str = "
     ), old_commits AS (
         UPDATE commits SET ciphertexts = NULL
         WHERE group_id = (SELECT id FROM progress) AND seq = ANY ($6)
+    ), old_renewals AS (
+        DELETE FROM renewals WHERE group_id = (SELECT id FROM progress) AND seq < ANY ($6)
     )
     SELECT FROM progress";
 

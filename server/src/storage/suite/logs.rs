@@ -48,8 +48,10 @@ pub(super) fn commit(parts: Vec<(Slot, Option<wire::StatePart>)>) -> NewCommit {
             public: CommitHeader::default(),
             ciphertexts,
         }),
-        parts,
-        keys: Vec::new(),
+        state: StateChange {
+            parts,
+            keys: Vec::new(),
+        },
         repair_key: Vec::new(),
         closed: Vec::new(),
         joined: Vec::new(),
@@ -69,7 +71,18 @@ impl Log {
 
     /// Each entry's time is its seq, and it takes 10 bytes, of which 9 expire.
     pub(super) async fn push(&mut self, content: Content, commit: Option<NewCommit>) -> Stored<()> {
+        self.append(content, commit, None).await
+    }
+
+    async fn append(
+        &mut self,
+        content: Content,
+        commit: Option<NewCommit>,
+        renewal: Option<NewRenewal>,
+    ) -> Stored<()> {
         let mut after = self.head.unwrap_or_default();
+        after.renewals += u32::from(renewal.is_some());
+        after.renewal_bytes = 7 * u64::from(after.renewals);
         after.end = place(after.end.seq + 1);
         after.epoch += u64::from(commit.is_some() && self.head.is_some());
         after.written += 10;
@@ -95,6 +108,7 @@ impl Log {
                 time,
                 entries,
                 commit,
+                renewal,
             })
             .await?;
         self.head = Some(after);
@@ -179,7 +193,10 @@ pub(super) async fn a_removal_ends_one_membership_and_deletes_the_key([storage, 
     let keys = vec![(position, vec![9])];
     log.commit(NewCommit {
         joined: vec![(device, membership(0))],
-        keys,
+        state: StateChange {
+            parts: Vec::new(),
+            keys,
+        },
         ..commit(vec![])
     })
     .await;
@@ -223,6 +240,63 @@ pub(super) async fn a_removal_ends_one_membership_and_deletes_the_key([storage, 
         ]
     );
     assert_eq!(log.storage.groups_of(device).await.unwrap(), [log.group]);
+}
+
+pub(super) async fn a_renewal_replaces_its_siblings_and_lasts_as_long_as_its_commit(
+    [storage, other]: Handles,
+) {
+    let (mut log, position) = (Log::new(storage), Position::from(1 << 24));
+    let (group, slot) = (log.group, Slot::Tree(position));
+    let renew = async |log: &mut Log, epoch| {
+        let seq = log.head.unwrap().end.seq + 1;
+        let renewal = NewRenewal {
+            id: (epoch, position),
+            ciphertext: RenewalCiphertext {
+                seq,
+                ..Default::default()
+            },
+            state: StateChange {
+                parts: vec![(slot, Some(node(seq)))],
+                keys: vec![(position, vec![seq as u8])],
+            },
+        };
+        let content = Content::Renewal(wire::Renewal {
+            time: seq,
+            ..Default::default()
+        });
+        log.append(content.clone(), None, Some(renewal))
+            .await
+            .unwrap();
+        assert_eq!(log.page(seq - 1).await[0].content, content);
+    };
+    let kept = async |epoch| {
+        other
+            .renewal(group, (epoch, position))
+            .await
+            .unwrap()
+            .map(|it| it.seq)
+    };
+
+    log.commit(commit(vec![(slot, Some(node(1)))])).await;
+    renew(&mut log, 1).await;
+    renew(&mut log, 1).await;
+    assert_eq!(other.head(group).await.unwrap(), log.head);
+    assert_eq!(other.state(group, 0).await.unwrap(), [node(1)]);
+    assert_eq!(other.state(group, 1).await.unwrap(), [node(3)]);
+    assert_eq!(
+        other.keys(group, vec![position]).await.unwrap().tree,
+        [Some(vec![3])]
+    );
+    log.commit(commit(vec![(slot, Some(node(4)))])).await;
+    assert_eq!(other.state(group, 1).await.unwrap(), [node(4)]);
+    renew(&mut log, 2).await;
+
+    log.expire(4, 4).await;
+    assert_eq!([kept(1).await, kept(2).await], [Some(3), Some(5)]);
+    // No commit has covered the last one, so it stays however old it is.
+    log.expire(99, 99).await;
+    assert_eq!([kept(1).await, kept(2).await], [None, Some(5)]);
+    assert_eq!(log.page(0).await.len(), 5);
 }
 
 pub(super) async fn pages_are_bounded_and_skip_nothing([storage, _]: Handles) {

@@ -43,6 +43,7 @@ async fn run_all(fresh: impl AsyncFn(usize) -> Handles) {
         logs::an_append_on_an_old_head_writes_nothing,
         logs::every_epochs_state_can_be_read,
         logs::a_removal_ends_one_membership_and_deletes_the_key,
+        logs::a_renewal_replaces_its_siblings_and_lasts_as_long_as_its_commit,
         logs::pages_are_bounded_and_skip_nothing,
         logs::retention_leaves_one_entry_per_run_and_every_chain,
         logs::ciphertexts_can_outlast_messages,

@@ -101,6 +101,7 @@ pub(super) async fn requests_stay_open_until_a_commit_closes_them([storage, othe
         epoch: 0,
         fence: 3,
         written: 30,
+        ..Head::default()
     };
     let (group, entries) = (log.group, entries.collect());
     let append = Append {
@@ -110,6 +111,7 @@ pub(super) async fn requests_stay_open_until_a_commit_closes_them([storage, othe
         time: 0,
         entries,
         commit: None,
+        renewal: None,
     };
     log.storage.append(append).await.unwrap();
     log.head = Some(after);

@@ -24,6 +24,7 @@ impl Device {
         let (commit, id) = (&applied.commit, membership.conversation());
         let (core, changes, by) = (commit.core(), commit.changes(), commit.sender().name());
         membership.progress.must_update = false;
+        membership.progress.pending_since = None;
         membership.forget_what_is_done();
         let previous = std::mem::replace(&mut membership.progress.last_committer, by.to_owned());
         if membership.group.is_open() || applied.removed {
@@ -104,6 +105,7 @@ impl Device {
                 .progress
                 .missed
                 .begin_gap(membership.progress.seq);
+            let by = applied.bad_renewer.as_ref().map_or(by, |it| it.name());
             self.record(membership, EventKind::CannotOpen { by: by.to_owned() });
         }
         Ok(())
@@ -125,6 +127,7 @@ impl Device {
         match applied.author {
             Author::Me(label) => {
                 if core.path.is_some() {
+                    self.note_new_leaf(membership);
                     membership
                         .progress
                         .repair
@@ -146,24 +149,31 @@ impl Device {
                     }
                 }
             }
-            Author::Duplicate if membership.is_member() => {
-                match membership.progress.repair.foreign_commit(self.tx.now()) {
-                    AfterForeignCommit::Repair => self.record(membership, EventKind::Restored),
-                    AfterForeignCommit::Nothing => {}
-                    AfterForeignCommit::Revoke => {
-                        self.end_gap(membership);
-                        self.record(membership, EventKind::Cloned);
-                        membership.end(MembershipState::Cloned);
-                        self.account.revoke_self(&mut self.tx, None, true)?;
-                        self.post_revocations();
-                    }
-                }
-            }
+            Author::Duplicate if membership.is_member() => self.note_duplicate(membership)?,
             _ if core.repair.is_some() => {
                 membership.progress.profile_owed = true;
                 self.offer_profile(membership, applied.commit.sender());
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    /// For a commit or a renewal in this device's name that it never made.
+    pub(super) fn note_duplicate(&mut self, membership: &mut Membership) -> Result<(), Error> {
+        if !membership.is_member() {
+            return Ok(());
+        }
+        match membership.progress.repair.foreign_commit(self.tx.now()) {
+            AfterForeignCommit::Repair => self.record(membership, EventKind::Restored),
+            AfterForeignCommit::Nothing => {}
+            AfterForeignCommit::Revoke => {
+                self.end_gap(membership);
+                self.record(membership, EventKind::Cloned);
+                membership.end(MembershipState::Cloned);
+                self.account.revoke_self(&mut self.tx, None, true)?;
+                self.post_revocations();
+            }
         }
         Ok(())
     }

@@ -29,7 +29,13 @@ impl Device {
             membership.cursor(),
             membership.conversation(),
         );
-        if cursor.seq == 0 || (entry.seq - 1 != cursor.seq && !matches!(kind, Kind::Expired(_))) {
+        let covered = entry.seq - cursor.seq;
+        let follows = match &kind {
+            Kind::Expired(_) => true,
+            Kind::Renewals(run) => covered == run.renewals.len() as u64,
+            _ => covered == 1,
+        };
+        if cursor.seq == 0 || !follows {
             return Err(Violation::EntrySkipped.into());
         }
         let was_blocked = !membership.progress.blocked.is_empty();
@@ -39,10 +45,15 @@ impl Device {
                 let downloaded = commit.encoded_len();
                 let header = commit.header.ok_or(Violation::Malformed("header"))?;
                 let before = membership.public().clone();
-                let applied = membership.group.receive_commit(&header, &commit.share)?;
+                let applied = membership.group.receive_commit(
+                    &header,
+                    &commit.share,
+                    &commit.renewal_shares,
+                )?;
                 membership.advance(cursor.after_commit(&realm, &header));
                 self.after_commit(&mut membership, &before, &applied, &header, downloaded)?;
             }
+            Kind::Renewals(run) => self.take_renewals(&mut membership, &run.renewals)?,
             Kind::Message(sealed) => {
                 membership.advance(cursor.after_message(&realm, &sealed));
                 self.take_message(&mut membership, &sealed)?;

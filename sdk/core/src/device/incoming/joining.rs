@@ -54,7 +54,7 @@ impl Device {
     ) -> Result<(), Rejection> {
         let parts = self.session.take_state(id);
         let cursor = Cursor::parse(&welcome.cursor.ok_or(Violation::Malformed("cursor"))?)?;
-        let wire::CommitShare { header, share } = welcome.commit.unwrap_or_default();
+        let wire::CommitShare { header, share, .. } = welcome.commit.unwrap_or_default();
         let header = header
             .filter(|_| cursor.seq > 0)
             .ok_or(Violation::Malformed("header"))?;

@@ -7,3 +7,4 @@ mod entries;
 mod inbox;
 mod joining;
 mod messages;
+mod renewals;

@@ -1,4 +1,4 @@
-//! Turning a change of a group into a commit, on the epoch that the group is in now.
+//! Turning a change of a group into a commit or a renewal, on the state that the group is in now.
 
 use prost::Message;
 use sheaf_proto::{
@@ -7,13 +7,17 @@ use sheaf_proto::{
 };
 
 use crate::{
-    Call, Error, Role,
+    Call, Error, MessageId, Role,
     device::state::Device,
     group::{CommitError, Proposal},
     membership::Membership,
     records::outbox::{Action, Intent},
     session::Task,
 };
+
+/// Bytes of a commit from which it pays to ask first whether the relay has renewals that would make
+/// it stale.
+const LARGE_COMMIT: usize = 64 << 10;
 
 impl Device {
     /// The next call for an intent that is no message.
@@ -100,6 +104,31 @@ impl Device {
         self.propose(membership, proposal, task)
     }
 
+    /// The renewal, or the fetch of the keys that it lacks.
+    pub(super) fn renew(
+        &mut self,
+        mut membership: Membership,
+        task: &mut Task,
+    ) -> Result<Option<Call>, Error> {
+        let (keys, now) = (&self.session.keys, self.tx.now());
+        let renewal = match membership
+            .group
+            .renew(&self.me, keys, now, &mut self.tx.env.rng)
+        {
+            Ok(renewal) => renewal,
+            Err(error) => return self.fetch_or_give_up(&membership, error, task),
+        };
+        let id: MessageId = self.tx.random_id();
+        let submission = wire::CommitSubmission {
+            id: id.to_vec(),
+            commit: None,
+            seen: Some(membership.cursor().to_wire()),
+            renewal: Some(renewal),
+        };
+        self.save(membership);
+        Ok(Some(Call::SubmitCommit(None, Box::new(submission))))
+    }
+
     /// Any commit carries out the open requests, and repairs if that is due.
     fn upkeep(&self, membership: &Membership) -> Proposal {
         let requests = self.open_requests(membership);
@@ -183,10 +212,11 @@ impl Device {
             .intents
             .first()
             .map_or_else(|| self.tx.random_id(), |(_, submission)| *submission);
-        let turn = self
-            .session
-            .overtaken
-            .contains(&task.conversation)
+        // A relay passes on an epoch's first renewal at once, and may keep the others.
+        let unsure = membership.public().renewals() > 0
+            && commit.encoded_len() > LARGE_COMMIT
+            && !self.session.gathering.contains(&task.conversation);
+        let turn = (unsure || self.session.overtaken.contains(&task.conversation))
             .then(|| fetch(&membership));
         let seen = Some(membership.cursor().to_wire());
         membership.progress.upload = commit
@@ -200,6 +230,7 @@ impl Device {
                 id: id.to_vec(),
                 commit: Some(commit),
                 seen,
+                renewal: None,
             }),
         )))
     }
@@ -221,6 +252,7 @@ impl Device {
                 let request = wire::FetchKeysRequest {
                     positions,
                     repair_key: needed.repair.is_some(),
+                    for_renewal: task.renewing,
                     ..fetch(membership)
                 };
                 self.session.gathering.insert(task.conversation);
@@ -242,6 +274,7 @@ fn fetch(membership: &Membership) -> wire::FetchKeysRequest {
     wire::FetchKeysRequest {
         group: membership.id().to_vec(),
         epoch: membership.public().epoch(),
+        renewals: membership.public().renewals(),
         ..Default::default()
     }
 }

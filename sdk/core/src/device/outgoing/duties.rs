@@ -1,10 +1,9 @@
 //! What one conversation needs next.
 
-use sheaf_proto::{FEATURES, NoticeKind, Request};
+use sheaf_proto::{NoticeKind, Request};
 
 use crate::{
     Error, GroupId, Status,
-    clock::{DAY, HOUR},
     device::state::Device,
     membership::Membership,
     records::{
@@ -18,7 +17,7 @@ use crate::{
 const HEAD_START: u64 = 5;
 
 /// A conversation does the first of these that has something to say.
-const DUTIES: [fn(&Device, &Membership, u64) -> Need; 10] = [
+const DUTIES: [fn(&Device, &Membership, u64) -> Need; 11] = [
     Device::be_a_member,
     Device::respect_a_hold,
     Device::answer_a_rollback,
@@ -26,6 +25,7 @@ const DUTIES: [fn(&Device, &Membership, u64) -> Need; 10] = [
     Device::submit_the_founding,
     Device::warn_predecessors,
     Device::keep_the_keys_sound,
+    Device::replace_old_keys,
     Device::bring_in_stragglers,
     Device::admit_new_devices,
     Device::work_off_the_outbox,
@@ -41,7 +41,7 @@ pub(super) enum Need {
     Upload(u64),
 }
 
-const NOTHING: Need = Need::At(u64::MAX);
+pub(super) const NOTHING: Need = Need::At(u64::MAX);
 
 /// Work for one conversation.
 pub(super) enum Job {
@@ -54,6 +54,8 @@ pub(super) enum Job {
     SubmitFounding,
     /// Make a commit that no request asks for: a repair, an update, or one for open requests.
     Maintain,
+    /// Make a renewal.
+    Renew,
     /// Queue the add of the devices that have arrived.
     Admit,
     /// Queue the add of the accounts that have yet to reach this successor.
@@ -72,7 +74,7 @@ impl Job {
     }
 }
 
-fn when(due: u64, now: u64, job: impl FnOnce() -> Job) -> Need {
+pub(super) fn when(due: u64, now: u64, job: impl FnOnce() -> Job) -> Need {
     if now >= due {
         Need::Now(job())
     } else {
@@ -189,7 +191,7 @@ impl Device {
         })
     }
 
-    /// Repairs, carries out open requests, and replaces the device's keys every week.
+    /// Repairs, and carries out open requests.
     fn keep_the_keys_sound(&self, membership: &Membership, now: u64) -> Need {
         when(self.maintenance_due(membership, now), now, || {
             let removal = self.removal_for_repair(membership).map(Job::Intent);
@@ -216,7 +218,7 @@ impl Device {
             || arrivals.devices.values().any(|it| *it == own);
         let due = arrivals
             .since
-            .saturating_add(HEAD_START + spread(membership));
+            .saturating_add(HEAD_START + membership.spread());
         when(if urgent { 0 } else { due }, now, || Job::Admit)
     }
 
@@ -239,12 +241,10 @@ impl Device {
         };
         match next {
             Some((place, it)) if it.action.upload().is_some() => Need::Upload(place),
-            Some((_, it))
-                if it.action.is_message() && must_update_to_send(membership, &it.action, now) =>
-            {
-                Need::Now(Job::Maintain)
+            Some((place, it)) => {
+                let update = self.update_before(membership, &it.action, now);
+                Need::Now(update.unwrap_or(Job::Intent(place)))
             }
-            Some((place, _)) => Need::Now(Job::Intent(place)),
             None => blocker.map_or(NOTHING, |error| Need::Held(u64::MAX, error)),
         }
     }
@@ -271,19 +271,13 @@ impl Device {
 
     fn maintenance_due(&self, membership: &Membership, now: u64) -> u64 {
         let (progress, own) = (&membership.progress, self.me.certificate.account());
-        let Some(leaf) = membership
-            .group
-            .leaf()
-            .filter(|_| membership.group.is_open() && !progress.repair.needs_commit())
-        else {
+        let group = &membership.group;
+        if !group.is_open() || !group.has_leaf_key() || progress.repair.needs_commit() {
             return 0;
-        };
+        }
         let requests = self.open_requests(membership).len();
         if requests == 0 {
-            return leaf
-                .updated()
-                .unwrap_or(progress.joined_at)
-                .saturating_add(6 * DAY + membership.jitter(DAY));
+            return u64::MAX;
         }
         let unlogged = requests > membership.requests_for(own).count();
         if unlogged
@@ -294,7 +288,7 @@ impl Device {
         }
         progress
             .requests_since
-            .saturating_add(2 + spread(membership))
+            .saturating_add(2 + membership.spread())
     }
 
     /// The place of a queued removal that the repair should carry. Were it to wait for an open
@@ -352,23 +346,4 @@ impl Device {
                 .map(Job::Intent)
         })
     }
-}
-
-/// Seconds that this member waits, so that the members of a large group do not all commit at once.
-fn spread(membership: &Membership) -> u64 {
-    membership.jitter(u64::from(membership.public().tree().size()).min(HOUR))
-}
-
-pub(super) fn must_update_to_send(membership: &Membership, action: &Action, now: u64) -> bool {
-    // A leaf from an older release keeps the group at that release's rules.
-    let updated = membership
-        .group
-        .leaf()
-        .filter(|leaf| leaf.supports(FEATURES))
-        .and_then(|leaf| leaf.updated());
-    let old = updated.is_none_or(|updated| now >= updated.saturating_add(DAY));
-    // Neither has a secret that would be worth an update.
-    old && !(action.is_acceptance() || action.is_receipt())
-        || membership.progress.must_update
-        || !membership.group.can_seal()
 }

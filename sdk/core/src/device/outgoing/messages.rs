@@ -6,7 +6,6 @@ use sheaf_proto::{
     wire::{self, content::Kind, submit_request},
 };
 
-use super::duties::must_update_to_send;
 use crate::{
     Call, Effect, Error, MessageId,
     clock::HOUR,
@@ -126,7 +125,7 @@ impl Device {
             bytes <= limits::BATCH_BYTES
                 && action.upload().is_none()
                 && !upload_is_old(action, now)
-                && !must_update_to_send(membership, action, now)
+                && self.update_before(membership, action, now).is_none()
                 && self.check_content(membership, *place, action).is_ok()
         };
         // A second attempt has only the messages of the first, so that each gets the same key again.

@@ -1,5 +1,6 @@
 //! From what a user asks to the relay. `requests` and `posts` check it and put it in the outbox.
-//! `duties` says what each conversation needs next, and the `planner` starts that in all of them.
+//! `duties` says what each conversation needs next, and `updates` when that is a new leaf key. The
+//! `planner` starts it in all of them.
 //! `commits`, `adding` and `messages` make the calls, `replies` takes the answers, and `endings`
 //! takes an intent out of the outbox.
 
@@ -12,6 +13,7 @@ mod planner;
 mod posts;
 mod replies;
 mod requests;
+mod updates;
 
 pub use posts::Posted;
 pub use requests::GroupChange;

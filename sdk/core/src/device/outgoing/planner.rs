@@ -146,10 +146,10 @@ impl Device {
         }
     }
 
-    /// Whether a job may claim key packages, fetch keys or upload a commit.
+    /// Whether a job may claim key packages, fetch keys or upload a commit or a renewal.
     fn is_commit(&self, id: GroupId, job: &Job) -> bool {
         match job {
-            Job::Maintain => true,
+            Job::Maintain | Job::Renew => true,
             Job::Intent(place) => self
                 .outbox
                 .get(id, *place)
@@ -175,6 +175,7 @@ impl Device {
             intents: Vec::new(),
             needed: None,
             committing,
+            renewing: matches!(job, Job::Renew),
             answer: None,
         };
         let call = match job {
@@ -193,11 +194,12 @@ impl Device {
                 let founding = wire::CommitSubmission {
                     id: membership.id().to_vec(),
                     commit: Some(commit.0),
-                    seen: None,
+                    ..Default::default()
                 };
                 Call::SubmitCommit(None, Box::new(founding))
             }),
             Job::Maintain => self.maintain(membership, &mut task)?,
+            Job::Renew => self.renew(membership, &mut task)?,
             Job::Intent(place) => {
                 let intent = self
                     .outbox

@@ -54,6 +54,10 @@ impl Device {
                 let places =
                     (seq..=seq.saturating_add(more.into())).take(task.intents.len().max(1));
                 task.answer = Some(Answer::Accepted(places.collect()));
+                // The relay may keep a renewal until it is asked.
+                if task.renewing {
+                    self.session.barriers.ask();
+                }
             }
             (Reply::Refused(refusal), _) => {
                 task.answer = Some(Answer::Refused(refusal, self.session.barriers.ask()))
@@ -196,11 +200,17 @@ impl Device {
         self.session
             .overtaken
             .extend((refusal.reason == Reason::Stale).then_some(id));
+        let later = now.saturating_add(refusal.retry_after.as_secs().min(HOUR) + 1);
         match (refusal.reason, claims) {
-            (Reason::Busy, _) => {
-                let until = now.saturating_add(refusal.retry_after.as_secs().min(HOUR) + 1);
-                self.session.holds.insert(task.group, (until, error));
+            (Reason::Busy | Reason::Contested, _) if task.renewing => {
+                self.put_off_renewal(&membership, later)
             }
+            (Reason::Stale, _) if task.renewing && membership.progress.seq > task.seq => {
+                if !self.session.renewals.lose(id) {
+                    self.put_off_renewal(&membership, later);
+                }
+            }
+            (Reason::Busy, _) => drop(self.session.holds.insert(task.group, (later, error))),
             // The relay may have lost the whole group, and then there is nobody to tell.
             _ if membership.is_stranded() => self.note_report(task),
             // The next attempt starts from what has been read since.

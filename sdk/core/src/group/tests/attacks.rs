@@ -1,7 +1,10 @@
 //! Attacks on the key schedule, on welcomes and on repairs.
 
 use prost::Message;
-use sheaf_crypto::{SecretBytes, suite::Block};
+use sheaf_crypto::{
+    SecretBytes,
+    suite::{Block, BlockShape},
+};
 use sheaf_proto::{Draft, Violation, header_message};
 
 use super::*;
@@ -157,8 +160,33 @@ fn a_device_that_has_lost_its_key_package_joins_by_a_repair() {
 
 fn a_path_secret_that_does_not_give_the_keys_in_the_tree_opens_nothing() {
     let mut room = Room::new(2, 4, 0);
-    room.run(0, vec![], vec![]);
-    assert!(Path::recover(&room.state, 1, 1, Secret::random(&mut room.rng)).is_none());
+    let commit = room.run(0, vec![], vec![]);
+    let (realm, context) = (room.state.realm(), room.state.context());
+    let open = |share: &[u8]| {
+        Path::open(
+            &room.state,
+            (0, 1),
+            &room.members[1].group.secrets.path,
+            share,
+            &context,
+        )
+    };
+    assert!(open(&commit.share(1)).is_some());
+    let block = Block {
+        message: &[7; 32],
+        keys: vec![&room.keys[&Position::from(1)][..]],
+    };
+    let scheme = realm.scheme(KeyKind::Tree);
+    let batch = scheme
+        .encrypt(&[block], &context, &mut rand::rng())
+        .unwrap();
+    let shape = BlockShape {
+        recipients: 1,
+        message_len: 32,
+    };
+    let share = scheme.extract(&batch, &[shape], 0).unwrap();
+    let leaf_key = &room.members[1].group.secrets.path[0];
+    assert!(scheme.decrypt(&leaf_key.seed, &share, &context).is_ok() && open(&share).is_none());
 }
 
 fn one_repair_undoes_one_bad_commit_for_everybody() {
@@ -243,7 +271,7 @@ fn a_commit_that_the_relay_refused_is_still_followed_if_it_turns_up() {
     let mut restored = backup;
     assert_eq!(
         restored
-            .receive_commit(&refused.header, &[])
+            .receive_commit(&refused.header, &[], &[])
             .unwrap()
             .author,
         Author::Duplicate
@@ -259,7 +287,7 @@ fn a_relay_that_drops_commits_cannot_make_a_device_believe_in_a_clone() {
     }
     let group = &mut room.members[1].group;
     assert_eq!(group.secrets.own_commits.len(), commit::OWN_COMMITS);
-    let applied = group.receive_commit(&first.header, &[]).unwrap();
+    let applied = group.receive_commit(&first.header, &[], &[]).unwrap();
     assert_eq!((applied.author, group.is_open()), (Author::Me(None), false));
 }
 
@@ -270,7 +298,9 @@ fn a_rejected_commit_changes_nothing() {
     commit.header.tag[0] ^= 1;
     let (before, group) = (room.members[1].group.clone(), &mut room.members[1].group);
     assert_eq!(
-        group.receive_commit(&commit.header, &commit.share(1)).err(),
+        group
+            .receive_commit(&commit.header, &commit.share(1), &[])
+            .err(),
         Some(Violation::HeaderSignature)
     );
     assert!(group.changed_rows(Some(&before)).is_empty());

@@ -3,6 +3,7 @@
 mod attacks;
 mod messages;
 mod random;
+mod renewals;
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,8 @@ use rand::{SeedableRng, rngs::StdRng};
 use sheaf_crypto::Secret;
 use sheaf_crypto::suite::Signer;
 use sheaf_proto::{
-    Certificate, KeyKind, Position, PublicState, Realm, Routing, Verified,
+    Certificate, KeyKind, Position, PublicState, RENEWALS, Realm, Renewed, Renewers, Routing,
+    Verified,
     wire::{self, operation::Kind},
 };
 
@@ -47,6 +49,8 @@ struct Room {
     state: PublicState,
     keys: BTreeMap<Position, Vec<u8>>,
     repair_key: Vec<u8>,
+    /// The latest renewal's ciphertext at each lowest node.
+    renewals: BTreeMap<Position, (Routing, Vec<u8>)>,
 }
 
 impl Guest {
@@ -122,6 +126,7 @@ impl Room {
             removed: Vec::new(),
             keys: BTreeMap::new(),
             repair_key: Vec::new(),
+            renewals: BTreeMap::new(),
         };
         room.store(&Accepted::new(verified, commit));
         let guests = room.guests(size - 1);
@@ -147,31 +152,91 @@ impl Room {
                 title: "title".into(),
                 ..wire::Profile::default()
             }),
+            features: RENEWALS & !self.state.features(),
             ..Proposal::default()
         };
-        let (Member { me, group, .. }, mut keys) = (&mut self.members[by], PublicKeys::default());
+        let commit = self.with_keys(by, |member, keys, rng| {
+            member.group.commit(&member.me, &proposal, keys, NOW, rng)
+        });
+        Accepted::new(
+            self.state.verify(commit.header.as_ref().unwrap()).unwrap(),
+            commit,
+        )
+    }
+
+    /// Gives a member the keys that it asks for until it has made something.
+    fn with_keys<T>(
+        &mut self,
+        by: usize,
+        make: impl Fn(&mut Member, &PublicKeys, &mut StdRng) -> Result<T, CommitError>,
+    ) -> T {
+        let mut keys = PublicKeys::default();
         loop {
-            match group.commit(me, &proposal, &keys, NOW, &mut self.rng) {
-                Ok(commit) => {
-                    return Accepted::new(
-                        self.state.verify(commit.header.as_ref().unwrap()).unwrap(),
-                        commit,
-                    );
-                }
-                Err(CommitError::NeedKeys(needed)) => {
-                    let tree = needed
-                        .tree
-                        .iter()
-                        .map(|(position, _)| self.keys[position].clone());
-                    let fetched = wire::FetchKeysResponse {
-                        keys: tree.collect(),
-                        repair_key: self.repair_key.clone(),
-                    };
-                    keys.supply(&me.realm, &needed, fetched).unwrap();
-                }
-                Err(error) => panic!("{error}"),
-            }
+            let needed = match make(&mut self.members[by], &keys, &mut self.rng) {
+                Err(CommitError::NeedKeys(needed)) => needed,
+                made => return made.unwrap(),
+            };
+            let fetched = wire::FetchKeysResponse {
+                keys: needed
+                    .tree
+                    .iter()
+                    .map(|(at, _)| self.keys[at].clone())
+                    .collect(),
+                repair_key: self.repair_key.clone(),
+            };
+            keys.supply(self.state.realm(), &needed, fetched).unwrap();
         }
+    }
+
+    fn make_renewal(&mut self, by: usize) -> (wire::Renewal, wire::RenewalBody) {
+        let made = self.with_keys(by, |member, keys, rng| {
+            member.group.renew(&member.me, keys, NOW, rng)
+        });
+        (made.header.unwrap(), made.body.unwrap())
+    }
+
+    fn append_renewal(&mut self, header: &wire::Renewal, body: wire::RenewalBody) -> Renewed {
+        let renewed = self.state.verify_renewal(header).unwrap();
+        let routing = renewed.check_body(&body).unwrap();
+        self.state = renewed.state().clone();
+        self.keys
+            .extend(renewed.new_keys(&body).map(|(at, key)| (at, key.to_vec())));
+        let node = Renewers::lowest_node(self.state.realm(), header.sender);
+        self.renewals.insert(node, (routing, body.ciphertext));
+        for member in &mut self.members {
+            assert_ne!(
+                member.group.receive_renewal(header).unwrap(),
+                Author::Duplicate
+            );
+        }
+        renewed
+    }
+
+    fn renew(&mut self, by: usize) {
+        let (header, body) = self.make_renewal(by);
+        self.append_renewal(&header, body);
+    }
+
+    /// A renewal that nobody can open.
+    fn bad_renewal(&mut self, by: usize) {
+        let (header, mut body) = self.make_renewal(by);
+        body.ciphertext.fill(1);
+        self.append_renewal(&header, body);
+    }
+
+    fn renewal_shares(&self, commit: &Accepted, leaf: u32) -> Vec<Vec<u8>> {
+        let realm = self.state.realm();
+        let share = |setter| {
+            let (routing, ciphertext) = &self.renewals[&Renewers::lowest_node(realm, setter)];
+            routing.share(realm, ciphertext, leaf).unwrap()
+        };
+        commit
+            .verified
+            .renewers()
+            .above(realm, leaf)
+            .into_iter()
+            .map(share)
+            .collect()
     }
 
     fn store(&mut self, commit: &Accepted) {
@@ -195,7 +260,11 @@ impl Room {
             } else {
                 usize::MAX
             });
-            let applied = member.group.receive_commit(&commit.header, &share).unwrap();
+            let shares = self.renewal_shares(commit, member.group.leaf);
+            let applied = member
+                .group
+                .receive_commit(&commit.header, &share, &shares)
+                .unwrap();
             assert_ne!(applied.author, Author::Duplicate);
             if applied.removed {
                 &mut self.removed

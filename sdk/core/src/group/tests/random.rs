@@ -21,6 +21,8 @@ struct Seen {
     unmerged_recipients: u32,
     blanking_repairs: u32,
     plain_repairs: u32,
+    /// Members that had to open several renewals with one commit.
+    renewal_chains: u32,
     deepest: u8,
 }
 
@@ -40,6 +42,7 @@ fn the_invariant_holds_everybody_agrees_and_joiners_accept() {
         unmerged_recipients,
         blanking_repairs,
         plain_repairs,
+        renewal_chains,
         deepest,
     } = seen;
     let counts = [
@@ -49,6 +52,7 @@ fn the_invariant_holds_everybody_agrees_and_joiners_accept() {
         unmerged_recipients,
         blanking_repairs,
         plain_repairs,
+        renewal_chains,
     ];
     assert!(growths > 0 && blanking_repairs + plain_repairs > 0);
     assert!(!default || counts.iter().all(|&count| count >= 10) && deepest >= 4);
@@ -59,10 +63,12 @@ fn run(seed: u64, seen: &mut Seen) {
     let mut knowers: BTreeMap<Hash, BTreeSet<DeviceId>> = BTreeMap::new();
     let (mut used_leaves, mut rows, mut saved) = (BTreeSet::from([0]), BTreeMap::new(), None);
     for step in 0..60 {
+        let sound = renew_some(&mut room);
+        check_storage(&room.members[0].group, &mut saved, &mut rows);
         let (before, growing) = (room.state.clone(), step % 30 < 12);
         let (by, operations, guests) = choose(&mut room, growing);
         let commit = room.make(by, operations, &guests);
-        let all_open = room.closed().is_empty();
+        let all_open = sound && room.closed().is_empty();
         let victims: Vec<_> = match room.rng.random_ratio(1, 8) {
             true => (0..room.members.len())
                 .filter(|_| room.rng.random())
@@ -87,7 +93,8 @@ fn run(seed: u64, seen: &mut Seen) {
             seen.reused_leaves += u32::from(!used_leaves.insert(leaf.index()));
         }
         let is_unmerged = |leaf: &&Leaf| {
-            let own_share = commit.verified.recipient_for(leaf.index()) == Some(leaf.position());
+            let own_share = core.path.is_some()
+                && state.tree().recipient_for(core.sender, leaf.index()) == Some(leaf.position());
             let mut above = state
                 .tree()
                 .path(leaf.index())
@@ -95,6 +102,15 @@ fn run(seed: u64, seen: &mut Seen) {
             own_share && above.any(|node| node.is_unmerged(leaf)) && leaf.joined() < state.epoch()
         };
         seen.unmerged_recipients += state.tree().leaves().filter(is_unmerged).count() as u32;
+        let opens_several = |leaf: &&Leaf| {
+            commit
+                .verified
+                .renewers()
+                .above(state.realm(), leaf.index())
+                .len()
+                > 1
+        };
+        seen.renewal_chains += state.tree().leaves().filter(opens_several).count() as u32;
         seen.blanking_repairs += u32::from(core.repair.as_ref().is_some_and(|it| it.blanks));
         seen.plain_repairs += u32::from(core.repair.as_ref().is_some_and(|it| !it.blanks));
     }
@@ -105,6 +121,24 @@ fn run(seed: u64, seen: &mut Seen) {
         }
     }
     room.assert_one_epoch();
+}
+
+/// Says whether all of the renewals are honest.
+fn renew_some(room: &mut Room) -> bool {
+    let mut sound = true;
+    for _ in 0..room.rng.random_range(0..5) {
+        let by = room.rng.random_range(0..room.members.len());
+        if room.members[by].group.should_renew(NOW) {
+            let honest = !room.rng.random_ratio(1, 30);
+            sound &= honest;
+            if honest {
+                room.renew(by)
+            } else {
+                room.bad_renewal(by)
+            }
+        }
+    }
+    sound
 }
 
 fn choose(room: &mut Room, growing: bool) -> (usize, Vec<Kind>, Vec<Guest>) {

@@ -2,13 +2,13 @@
 
 use prost::Message;
 use sheaf_disk::Order;
-use sheaf_proto::{Cursor, GroupId, KeyKind, PublicState, Request, Slot, Verified, wire};
+use sheaf_proto::{Cursor, GroupId, KeyKind, PublicState, Renewers, Request, Slot, Verified, wire};
 
 use super::{Check, Table};
 use crate::storage::{
-    Ciphertexts, CommitHeader, Membership, Retention, Stored,
+    Ciphertexts, CommitHeader, Membership, RenewalCiphertext, Retention, Stored,
     kv::{
-        layout::{EntryKind, EntryRow, HeadRow},
+        layout::{EntryKind, EntryRow, HeadRow, renewal_key},
         log,
     },
 };
@@ -22,6 +22,8 @@ struct Replay {
     place: Option<Cursor>,
     /// Absent before the first commit, and after one that could not be replayed.
     state: Option<PublicState>,
+    /// The state as the last commit left it.
+    committed: Option<PublicState>,
 }
 
 const PROBLEMS_PER_LOG: u64 = 100;
@@ -52,6 +54,7 @@ impl Check<'_> {
             expired: retention.map_or(0, |row| row.through),
             place: Some(Cursor::default()),
             state: None,
+            committed: None,
         };
         let (subject, before) = (self.subject.clone(), self.report.problems);
         for seq in 1..=head.end.seq {
@@ -74,7 +77,10 @@ impl Check<'_> {
         let Some(state) = replay.state else {
             return Ok(());
         };
-        self.expect(state.epoch() == head.epoch, "its head has the wrong epoch");
+        self.expect(
+            (state.epoch(), state.renewals()) == (head.epoch, head.renewals),
+            "its head has the wrong epoch",
+        );
         self.present_state(&state)
     }
 
@@ -103,6 +109,13 @@ impl Check<'_> {
                     self.valid("its request", Request::verify(state, &request));
                 }
                 Some(start.after_request(realm, &request))
+            }
+            Some(EntryKind::Renewal(renewal)) => {
+                if let Some(before) = replay.state.take() {
+                    let renewed = self.valid("its renewal", before.verify_renewal(&renewal));
+                    replay.state = renewed.map(|it| it.state().clone());
+                }
+                Some(start.after_renewal(realm, &renewal))
             }
             Some(EntryKind::Commit(())) => self
                 .commit(replay, seq)?
@@ -137,12 +150,21 @@ impl Check<'_> {
         };
         if let Some(verified) = self.valid("its commit", verified) {
             let state = verified.state();
-            for slot in state.changed_slots(before.as_ref()) {
+            for slot in state.changed_slots(replay.committed.replace(state.clone()).as_ref()) {
                 // An older row serves for a slot that has kept its value.
                 let stored = self.stored_part(group, slot, state.epoch())?;
                 let part = state.part(slot).map(|part| part.encode_to_vec());
                 let same = stored == part.unwrap_or_default();
                 self.expect(same, "the stored state differs from what the commit gives");
+            }
+            if seq > replay.expired {
+                for setter in verified.renewers().setters() {
+                    let id = (state.epoch(), Renewers::lowest_node(self.realm, setter));
+                    self.need::<RenewalCiphertext>(
+                        "a renewal's ciphertext",
+                        &renewal_key(group, id),
+                    )?;
+                }
             }
             replay.state = Some(state.clone());
         }
@@ -160,11 +182,15 @@ impl Check<'_> {
     /// Checks what the relay serves and builds on today: the state, its keys and its members.
     fn present_state(&mut self, state: &PublicState) -> Stored<()> {
         let (group, tree) = (state.group(), state.tree());
-        let stored = log::state(self.store, group, state.epoch());
+        let stored = log::state(
+            self.store,
+            group,
+            state.epoch() + u64::from(state.renewals() > 0),
+        );
         if let Some(parts) = self.valid("its state", stored)
             && let Some(stored) = self.valid("its state", PublicState::restore(self.realm, parts))
         {
-            let same = stored.context() == state.context() && stored.tag() == state.tag();
+            let same = stored.parts().eq(state.parts());
             self.expect(same, "its state differs from what its log gives");
         }
         let leaves = tree.leaves().map(|leaf| leaf.position());

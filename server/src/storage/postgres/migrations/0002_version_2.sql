@@ -3,3 +3,20 @@
 
 -- A commit's ciphertexts can outlast `groups.expired`, so retention looks for the oldest.
 CREATE INDEX ON commits (group_id, seq) WHERE ciphertexts IS NOT NULL;
+
+-- How many renewals the present epoch has had, and the bytes of their ciphertexts.
+ALTER TABLE groups ADD renewals bigint NOT NULL DEFAULT 0, ADD renewal_bytes bigint NOT NULL DEFAULT 0;
+-- Every row has passed the narrower check, so none is read again.
+ALTER TABLE entries DROP CONSTRAINT entries_kind_check,
+    ADD CHECK (kind IN ('message', 'request', 'commit', 'renewal')) NOT VALID;
+
+-- The ciphertext of the last renewal that set a lowest node before the commit of an epoch.
+CREATE TABLE renewals (
+    group_id bytea,
+    epoch bigint,
+    position bigint,
+    seq bigint NOT NULL,
+    record bytea NOT NULL,
+    PRIMARY KEY (group_id, epoch, position)
+);
+ALTER TABLE renewals ALTER record SET STORAGE EXTERNAL;
