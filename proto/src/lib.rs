@@ -36,6 +36,7 @@ pub mod testing;
 mod tests;
 pub mod text;
 mod tree;
+pub mod unicode;
 mod violation;
 #[cfg(feature = "websocket")]
 pub mod websocket;

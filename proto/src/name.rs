@@ -2,10 +2,12 @@
 
 use std::{fmt, str::FromStr};
 
-use unicode_normalization::UnicodeNormalization;
 use unicode_security::{GeneralSecurityProfile, RestrictionLevel, RestrictionLevelDetection};
 
-use crate::limits::NAME_BYTES;
+use crate::{
+    limits::NAME_BYTES,
+    unicode::{self, fold_case, nfkc},
+};
 
 /// An account's name in its one canonical form: NFKC, case-folded, and safe to show.
 ///
@@ -23,7 +25,7 @@ impl Name {
     /// `a1ice`, have the same skeleton. The text need not be a valid name.
     pub fn skeleton(text: &str) -> String {
         let visible: String = fold(text).chars().filter(|&c| allowed(c)).collect();
-        fold(&unicode_security::skeleton(&visible).collect::<String>())
+        fold(&unicode::skeleton(&visible))
     }
 }
 
@@ -79,9 +81,8 @@ pub enum NameError {
 
 /// Folds letter case and normalises to NFKC, so that different spellings of one text compare equal.
 pub fn fold(text: &str) -> String {
-    caseless::default_case_fold_str(&text.nfkc().collect::<String>())
-        .nfkc()
-        .collect()
+    let folded = fold_case(&String::from_iter(nfkc(text.chars())));
+    nfkc(folded.chars()).collect()
 }
 
 fn allowed(c: char) -> bool {

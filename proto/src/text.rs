@@ -2,17 +2,17 @@
 //!
 //! These forms are for comparing and parsing. What people wrote is stored and shown as it is.
 
-use unicode_normalization::UnicodeNormalization;
-use unicode_security::{GeneralSecurityProfile, general_security_profile::IdentifierType};
-
-use crate::name::fold;
+use crate::{
+    name::fold,
+    unicode::{is_ignorable, nfc},
+};
 
 /// The zero-width joiner. It is invisible, but combines several emoji into one.
 const JOINER: char = '\u{200d}';
 
 /// Whether `c` is invisible, like a soft hyphen, a direction mark or an emoji's colour selector.
 pub fn is_invisible(c: char) -> bool {
-    !c.is_ascii() && (c == JOINER || c.identifier_type() == Some(IdentifierType::Default_Ignorable))
+    !c.is_ascii() && (c == JOINER || is_ignorable(c))
 }
 
 /// Removes the differences that come from the keyboard that typed a text: invisible characters, the
@@ -23,7 +23,7 @@ pub fn plain(text: &str) -> String {
     let seen = text
         .chars()
         .filter(|&c| !is_invisible(c) || shapes_emoji(c));
-    String::from_iter(seen.map(typewritten).nfc())
+    String::from_iter(nfc(seen.map(typewritten)))
         .trim()
         .to_owned()
 }

@@ -4,8 +4,11 @@ use std::{fmt, str::FromStr};
 
 use bip39::{Language, Mnemonic};
 use sheaf_crypto::{Secret, SecretBytes, kdf, suite::Signer};
-use sheaf_proto::{Realm, text::is_invisible};
-use unicode_normalization::UnicodeNormalization;
+use sheaf_proto::{
+    Realm,
+    text::is_invisible,
+    unicode::{nfc, nfkc},
+};
 use zeroize::Zeroizing;
 
 use crate::{Error, check_limit};
@@ -67,7 +70,7 @@ fn without_blank_lines(text: &str) -> &str {
 fn composed(text: &str) -> SecretBytes {
     // Composing at most triples the length, so the text is never moved and left behind.
     let mut composed = String::with_capacity(3 * text.len());
-    composed.extend(text.nfc());
+    composed.extend(nfc(text.chars()));
     composed.into_bytes().into()
 }
 
@@ -145,7 +148,7 @@ fn words_and_numbers(typed: &str) -> Zeroizing<String> {
         let (label, rest) = line.split_once(':').unwrap_or(("", line));
         let visible = |c: &char| !is_invisible(*c);
         let number = label.chars().filter(|c| !c.is_alphabetic());
-        for c in number.chain(rest.chars()).filter(visible).nfkc() {
+        for c in nfkc(number.chain(rest.chars()).filter(visible)) {
             if !c.is_alphanumeric() || text.ends_with(char::is_numeric) != c.is_numeric() {
                 text.push(' ');
             }
