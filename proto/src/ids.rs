@@ -29,6 +29,8 @@ macro_rules! id {
     ($(#[$doc:meta])* $name:ident, $len:literal, $field:literal) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        // Aligned, so that the enums that hold one are moved in words, which takes less code.
+        #[repr(align(4))]
         pub struct $name([u8; $len]);
 
         impl $name {

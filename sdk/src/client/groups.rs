@@ -1,6 +1,6 @@
 //! The client's calls about groups.
 
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryFutureExt, stream};
 use sheaf_core::{Completion, Device, GroupChange, Role, check_key, check_limit, parse_name};
 use sheaf_proto::{Name, Reason, limits, wire};
 
@@ -226,11 +226,11 @@ impl Client {
     }
 
     /// Stores requests, and waits until they have taken effect or are stuck.
-    pub(super) async fn ask(
+    pub(super) fn ask(
         &self,
         store: impl FnOnce(&mut Device) -> Result<(), Error> + Send + 'static,
-    ) -> Result<Outcome<()>, Error> {
-        Ok(self.shared.request(store).await?.1.map(drop))
+    ) -> impl Future<Output = Result<Outcome<()>, Error>> {
+        self.shared.request(store).map_ok(without_completions)
     }
 
     /// Passes if the relay cannot say. The add then reports the names that it does not know.
@@ -276,4 +276,8 @@ fn parse_names(typed: &[impl AsRef<str>]) -> Result<Vec<Name>, Error> {
 
 fn skipped(completions: Vec<Completion>) -> Vec<Skipped> {
     completions.into_iter().flat_map(|it| it.skipped).collect()
+}
+
+fn without_completions(((), outcome): ((), Outcome<Vec<Completion>>)) -> Outcome<()> {
+    outcome.map(drop)
 }

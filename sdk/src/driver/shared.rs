@@ -10,7 +10,8 @@ use tokio::sync::{Notify, oneshot};
 use super::{
     links::{Link, Links},
     state::{News, State},
-    worker::{Pending, Worker},
+    waiters::Verdict,
+    worker::{Pending, Worker, Writing},
 };
 use crate::{
     Options, Outcome,
@@ -62,7 +63,7 @@ impl Shared {
         T: Send + 'static,
         W: FnOnce(&Device) -> Result<T, Error> + Send + 'static,
     {
-        self.worker.read(work)
+        self.worker.read(Box::new(work))
     }
 
     /// Runs `work`, and ends once its changes are durable.
@@ -71,23 +72,44 @@ impl Shared {
         T: Send + 'static,
         W: FnOnce(&mut Device) -> Result<T, Error> + Send + 'static,
     {
-        self.worker.write(work).map_ok(|(value, _)| value)
+        self.worker.write(Box::new(work)).map_ok(without_verdicts)
     }
 
     /// Runs `work`, which stores requests, and does not wait for the relay.
-    pub(crate) async fn queue(
+    pub(crate) fn queue(
         &self,
         work: impl FnOnce(&mut Device) -> Result<(), Error> + Send + 'static,
-    ) -> Result<(), Error> {
-        self.write(work).await.map(|()| self.wanted.notify_one())
+    ) -> impl Pending<()> {
+        self.queue_boxed(Box::new(work))
+    }
+
+    async fn queue_boxed(&self, work: Writing<()>) -> Result<(), Error> {
+        self.worker
+            .write(work)
+            .await
+            .map(|_| self.wanted.notify_one())
     }
 
     /// Runs `work`, which stores requests, and waits until each has taken effect or is stuck.
-    pub(crate) async fn request<T: Send + 'static>(
+    pub(crate) fn request<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Device) -> Result<T, Error> + Send + 'static,
+    ) -> impl Pending<(T, Outcome<Vec<Completion>>)> {
+        self.request_boxed(Box::new(work))
+    }
+
+    async fn request_boxed<T: Send + 'static>(
+        &self,
+        work: Writing<T>,
     ) -> Result<(T, Outcome<Vec<Completion>>), Error> {
         let (value, verdicts) = self.worker.write(work).await?;
+        Ok((value, self.completions(verdicts).await?))
+    }
+
+    async fn completions(
+        &self,
+        verdicts: Vec<oneshot::Receiver<Verdict>>,
+    ) -> Result<Outcome<Vec<Completion>>, Error> {
         self.wanted.notify_one();
         let mut completions = Vec::new();
         for verdict in verdicts {
@@ -96,10 +118,10 @@ impl Shared {
                 .unwrap_or(Ok(Outcome::Queued(Error::Closed)))?
             {
                 Outcome::Done(completion) => completions.push(completion),
-                Outcome::Queued(reason) => return Ok((value, Outcome::Queued(reason))),
+                Outcome::Queued(reason) => return Ok(Outcome::Queued(reason)),
             }
         }
-        Ok((value, Outcome::Done(completions)))
+        Ok(Outcome::Done(completions))
     }
 
     /// Catches up, and waits until all that is queued or due has been done as far as it can be.
@@ -210,4 +232,8 @@ impl Shared {
             }
         }
     }
+}
+
+fn without_verdicts<T>((value, _): (T, Vec<oneshot::Receiver<Verdict>>)) -> T {
+    value
 }

@@ -27,6 +27,10 @@ pub(super) struct Worker {
 
 type Work = Box<dyn FnOnce(&mut State) + Send>;
 
+/// Work is boxed at once, so that the code around it is compiled for each result, not for each caller.
+pub(super) type Reading<T> = Box<dyn FnOnce(&Device) -> Result<T, Error> + Send>;
+pub(super) type Writing<T> = Box<dyn FnOnce(&mut Device) -> Result<T, Error> + Send>;
+
 #[derive(Default)]
 struct Queue {
     /// These go first in each turn, so they see only what is durable and share no write's failure.
@@ -60,11 +64,10 @@ impl Worker {
         })
     }
 
-    pub(super) fn read<T, W>(self: &Arc<Self>, work: W) -> impl Pending<T> + use<T, W>
-    where
-        T: Send + 'static,
-        W: FnOnce(&Device) -> Result<T, Error> + Send + 'static,
-    {
+    pub(super) fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: Reading<T>,
+    ) -> impl Pending<T> + use<T> {
         let (sender, receiver) = oneshot::channel();
         let read: Work =
             Box::new(|state| drop(sender.send(state.device().and_then(|it| work(it)))));
@@ -73,14 +76,10 @@ impl Worker {
     }
 
     /// Also gives the verdicts on the requests that `work` stores.
-    pub(super) fn write<T, W>(
+    pub(super) fn write<T: Send + 'static>(
         self: &Arc<Self>,
-        work: W,
-    ) -> impl Pending<(T, Vec<oneshot::Receiver<Verdict>>)> + use<T, W>
-    where
-        T: Send + 'static,
-        W: FnOnce(&mut Device) -> Result<T, Error> + Send + 'static,
-    {
+        work: Writing<T>,
+    ) -> impl Pending<(T, Vec<oneshot::Receiver<Verdict>>)> + use<T> {
         let (sender, receiver) = oneshot::channel();
         let write: Write = Box::new(|device| {
             let result = device.and_then(work);

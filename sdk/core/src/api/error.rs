@@ -10,6 +10,8 @@ use crate::{Distrust, GroupId, MessageId, Status};
 /// Messages may quote other people's text, which is escaped.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+// With a tag of one byte, each `?` would copy the error in odd pieces, which takes more code.
+#[repr(u32)]
 pub enum Error {
     /// An argument is malformed, or the protocol forbids the request.
     #[error("{0}")]
