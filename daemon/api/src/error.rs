@@ -56,7 +56,8 @@ impl Error {
     /// The reason in words, cut short at 1,000 bytes.
     pub fn message(&self) -> String {
         match self {
-            Self::Client(Sdk::Closed) => "the daemon is stopping".into(),
+            // The SDK's words speak of its own client, which the API's callers do not know.
+            Self::Client(Sdk::Closed) => "Sheaf is stopping".into(),
             _ => clip(self.to_string(), MESSAGE_BYTES),
         }
     }

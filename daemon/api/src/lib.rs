@@ -21,6 +21,7 @@ mod linking;
 mod order;
 mod resolve;
 mod roster;
+mod takeover;
 
 pub use api::{Api, Method};
 pub use call::Responses;
@@ -28,3 +29,4 @@ pub use config::Config;
 pub use error::Error;
 pub use input::catch_up_time;
 pub use order::ORDER_METADATA;
+pub use takeover::when_free;

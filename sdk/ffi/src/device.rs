@@ -8,12 +8,10 @@ use std::{
     time::Duration,
 };
 
-use sheaf_api::Api;
+use futures_util::TryFutureExt;
+use sheaf_api::{Api, when_free};
 use sheaf_sdk::Error;
-use tokio::{
-    sync::Mutex,
-    time::{Instant, sleep},
-};
+use tokio::{sync::Mutex, time::sleep};
 
 use crate::{
     call::Call,
@@ -45,7 +43,7 @@ impl Device {
         let (home_wait, config) = (settings.home_wait(), settings.into_config()?);
         let opening = when_free(home_wait, move || Api::open(config.clone()));
         Ok(Arc::new(Self {
-            api: run(opening).await?,
+            api: run(opening.err_into()).await?,
             queues: Arc::default(),
             home_wait,
             wants_suspension: false.into(),
@@ -70,7 +68,8 @@ impl Device {
     /// suspended.
     pub async fn resume(self: Arc<Self>) -> Result<(), Failure> {
         self.wants_suspension.store(false, SeqCst);
-        run_to_end(when_free(self.home_wait, move || self.clone().change())).await
+        let resuming = when_free(self.home_wait, move || self.clone().change());
+        run_to_end(resuming.err_into()).await
     }
 
     /// Ends all calls, and lets go of the home for good.
@@ -87,20 +86,6 @@ impl Device {
             self.api.suspend(sleep(LAST_REQUESTS)).await
         } else {
             self.api.resume().await
-        }
-    }
-}
-
-/// Repeats an attempt to take a home while somebody else has it. Each waits a second for the lock.
-pub(crate) async fn when_free<T, F: Future<Output = Result<T, Error>>>(
-    patience: Duration,
-    attempt: impl Fn() -> F,
-) -> Result<T, Failure> {
-    let start = Instant::now();
-    loop {
-        match attempt().await {
-            Err(Error::InUse(_)) if start.elapsed() < patience => {}
-            outcome => return Ok(outcome?),
         }
     }
 }

@@ -32,12 +32,7 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let text = match &error {
-            // The API's own words for this speak of a daemon.
-            Error::Client(closed @ Sdk::Closed) => closed.to_string(),
-            _ => error.message(),
-        };
-        let refusal = error.refusal().encode_to_vec();
+        let (text, refusal) = (error.message(), error.refusal().encode_to_vec());
         Self::Refused { text, refusal }
     }
 }

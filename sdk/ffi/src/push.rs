@@ -4,12 +4,12 @@ use std::{future::ready, time::Duration};
 
 use futures_util::{TryStreamExt, stream};
 use prost::Message;
-use sheaf_api::{Api, catch_up_time};
+use sheaf_api::{Api, catch_up_time, when_free};
 use sheaf_proto::daemon::CatchUpRequest;
 use sheaf_sdk::Error;
 use tokio::time::Instant;
 
-use crate::{device::when_free, failure::Failure, runtime::run, settings::Settings};
+use crate::{failure::Failure, runtime::run, settings::Settings};
 
 /// Opens a home, makes the call `CatchUp` of `daemon.proto`, and closes the home.
 ///

@@ -9,8 +9,8 @@ use std::{cell::RefCell, time::Duration};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use prost::Message;
-use sheaf_api::{Api, Config, Responses};
-use sheaf_sdk::{Error, Options, Passphrase, runtime::sleep};
+use sheaf_api::{Api, Config, Responses, when_free};
+use sheaf_sdk::{Options, Passphrase, runtime::sleep};
 use tokio::sync::{Mutex, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
@@ -19,8 +19,8 @@ use zeroize::Zeroizing;
 
 /// How long closing lets the requests under way wait for the relay. Then they stay queued.
 const PATIENCE: Duration = Duration::from_secs(2);
-const TAKEOVER_PAUSE: Duration = Duration::from_millis(50);
-const TAKEOVER_ATTEMPTS: u32 = 400;
+/// The browser lets go of the files of a worker that has ended a little later than of its locks.
+const TAKEOVER: Duration = Duration::from_secs(20);
 
 /// What every function here throws.
 #[wasm_bindgen(getter_with_clone)]
@@ -51,7 +51,7 @@ impl Home {
     pub async fn open(name: &str, passphrase: Option<String>) -> Result<Self, Failure> {
         let passphrase = passphrase.map(|it| Passphrase::new(&Zeroizing::new(it)));
         let passphrase = passphrase.transpose()?;
-        let mut config = Config::new(in_origin(name).await?);
+        let mut config = Config::new(when_free(TAKEOVER, || Options::in_origin(name)).await?);
         config.passphrase = passphrase;
         Ok(Self(Api::open(config).await?))
     }
@@ -72,17 +72,6 @@ impl Home {
     pub async fn close(&self) -> Result<(), Failure> {
         Ok(self.0.close(sleep(PATIENCE)).await?)
     }
-}
-
-/// The browser lets go of the files of a worker that has ended a little later than of its locks.
-async fn in_origin(name: &str) -> Result<Options, Error> {
-    for _ in 0..TAKEOVER_ATTEMPTS {
-        match Options::in_origin(name).await {
-            Err(Error::InUse(_)) => sleep(TAKEOVER_PAUSE).await,
-            opened => return opened,
-        }
-    }
-    Options::in_origin(name).await
 }
 
 /// A call under way. Freeing it drops its work.
