@@ -59,15 +59,16 @@ size: build/app/dist
 
 # For integration-tests/comparison/run-in-browser. ts-mls loads each suite's library on demand.
 bench-programs: $(TOOLS)
-	$(FOR_NODE) bench/serve.ts --outdir=build/bench
-	$(BIN)/esbuild --bundle --format=esm --log-level=error bench/mls.ts --outdir=build/bench
+	$(FOR_NODE) bench/serve.ts bench/wasi.ts --outdir=build/bench
+	$(BIN)/esbuild --bundle --format=esm --log-level=error bench/mls.ts bench/program.ts --outdir=build/bench
 
 lint: build/bundle.js
 	node $< with-daemon build/fresh
 	diff -rq build/fresh $(EMBEDDED) || { echo "daemon/web is stale: run make -C clients/web build" >&2; exit 1; }
 	$(BIN)/tsc
-	$(BIN)/prettier --check .
+	$(BIN)/prettier --config package.json --check . ../../crypto/wasi.mjs
 	$(BIN)/eslint --max-warnings 0
+	$(BIN)/eslint --max-warnings 0 --global WebAssembly --stdin --stdin-filename wasi.mjs < ../../crypto/wasi.mjs
 
 build/bundle.js: tools/bundle.ts $(TOOLS)
 	$(FOR_NODE) $< --outfile=$@

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Sets the back ends for WebAssembly and NEON beside the portable one.
 
-usage: compare.py wasm|arm
+usage: compare.py wasm [LAUNCHER...] | arm
 
 wasm  Times a build with SIMD and one without under Node.js. Fails if the mKEM misses its target.
+      A launcher runs them in a browser instead, whose clock is too coarse for more than that target.
 arm   Counts instructions under qemu. Fails if a secret changes which code or memory is touched.
 """
 
@@ -23,6 +24,8 @@ MILLISECONDS = 25
 TARGET = 2.0
 TARGETED = ("mKEM from key bytes", "mKEM, prepared keys")
 AS_FOR_BROWSERS = [f"--config={HERE.parents[1] / 'sdk/web/config.toml'}", "--profile=web"]
+# A page reaches V8's optimising compiler once the code is hot. This starts with it.
+NODE = ["node", "--no-liftoff", str(HERE.parent / "wasi.mjs")]
 # One without the SHA-3 extension and one with it.
 CPUS = ("cortex-a76", "max,sve=off")
 # No workload calls libcrux, and optimising it would take half of the build.
@@ -67,7 +70,7 @@ def run(launcher: list[str], backend: str, milliseconds: int, secret: int) -> tu
     return [Operation(name, kind, int(items), float(time)) for name, kind, items, time in fields], done.stderr
 
 
-def wasm() -> bool:
+def wasm(browser: list[str]) -> bool:
     flags = {"portable": "", "simd128": "-C target-feature=+simd128"}
     rounds: dict[str, list[list[Operation]]] = {backend: [] for backend in flags}
     with tempfile.TemporaryDirectory() as folder:
@@ -76,14 +79,13 @@ def wasm() -> bool:
             shutil.copy(program, f"{folder}/{backend}")
         for _ in range(ROUNDS):
             for backend in flags:
-                # A page reaches V8's optimising compiler once the code is hot. This starts with it.
-                node = ["node", "--no-liftoff", str(HERE.parent / "wasi.mjs"), f"{folder}/{backend}"]
-                rounds[backend].append(run(node, backend, MILLISECONDS, 0)[0])
+                launcher = [*(browser or NODE), f"{folder}/{backend}"]
+                rounds[backend].append(run(launcher, backend, MILLISECONDS, 0)[0])
 
     print(f"{f'µs for each item, medians of {ROUNDS} rounds':<40}{'portable':>10}{'simd128':>10}{'ratio':>8}")
     met = True
     for at, operation in enumerate(rounds["portable"][0]):
-        if operation.kind == "Planted":
+        if operation.kind == "Planted" or (browser and operation.name not in TARGETED):
             continue
         without, simd = ([it[at].microseconds / operation.items for it in rounds[backend]] for backend in flags)
         ratio = median(a / b for a, b in zip(without, simd, strict=True))
@@ -142,8 +144,8 @@ def arm() -> bool:
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["wasm"]:
-            sys.exit(not wasm())
+        case ["wasm", *launcher]:
+            sys.exit(not wasm(launcher))
         case ["arm"]:
             sys.exit(not arm())
         case _:

@@ -35,8 +35,8 @@ async function updates(workload: string): Promise<Room> {
   const members = [state];
   for (const leaf of [...warming, SIZE - 1])
     members.push(await join(at(guests, leaf - 1), welcome));
-  for (let by = 1; by <= warming.length; by++) await update(members, by, {});
-  members.splice(1, warming.length);
+  // Each has done its part once it has updated. Its nodes stay in the tree.
+  for (; members.length > 2; members.splice(1, 1)) await update(members, 1, {});
   return (samples) => update(members, 0, samples);
 }
 
