@@ -3,7 +3,10 @@
 
 use std::any::TypeId;
 
-use prost::{Message, bytes::Buf};
+use prost::{
+    DecodeError, Message,
+    bytes::{Buf, Bytes},
+};
 use tonic::{
     Status,
     codec::{self, DecodeBuf},
@@ -17,8 +20,30 @@ const FIELDS: usize = 1 << 18;
 /// For the requests whose elements take hundreds of bytes each.
 const BUNDLE_FIELDS: usize = 1 << 13;
 
+/// Decodes a message of `RelayService`.
+pub fn decode_bounded<D: Message + Default + 'static>(message: Bytes) -> Result<D, Status> {
+    check(&message, bounds::<D>())?;
+    D::decode(message).map_err(undecodable)
+}
+
+fn undecodable(error: DecodeError) -> Status {
+    Status::internal(error.to_string())
+}
+
+fn check(message: &[u8], (paths, limit): Bounds) -> Result<(), Status> {
+    for path in paths {
+        let fields = count_fields(message, path).ok_or_else(|| {
+            Status::internal("failed to decode Protobuf message: a field is malformed")
+        })?;
+        Violation::check_limit(fields, limit, "fields in a message").map_err(Refusal::from)?;
+    }
+    Ok(())
+}
+
 /// The paths to the nested lists of a message, and how many fields it may have along each.
-fn bounds<D: 'static>() -> (&'static [&'static [u64]], usize) {
+type Bounds = (&'static [&'static [u64]], usize);
+
+fn bounds<D: 'static>() -> Bounds {
     match TypeId::of::<D>() {
         it if it == TypeId::of::<wire::StockKeyPackagesRequest>() => (&[&[]], BUNDLE_FIELDS),
         it if it == TypeId::of::<wire::SubmitRequest>() => (&[&[]], BUNDLE_FIELDS),
@@ -59,14 +84,8 @@ impl<D: Message + Default + 'static> codec::Decoder for Decoder<D> {
     type Error = Status;
 
     fn decode(&mut self, message: &mut DecodeBuf<'_>) -> Result<Option<D>, Status> {
-        let (paths, limit) = bounds::<D>();
-        for path in paths {
-            // tonic has gathered the whole message in one chunk.
-            let fields = count_fields(message.chunk(), path).ok_or_else(|| {
-                Status::internal("failed to decode Protobuf message: a field is malformed")
-            })?;
-            Violation::check_limit(fields, limit, "fields in a message").map_err(Refusal::from)?;
-        }
+        // tonic has gathered the whole message in one chunk.
+        check(message.chunk(), bounds::<D>())?;
         self.0.decode(message)
     }
 

@@ -14,6 +14,8 @@ mod capacity;
 #[cfg(feature = "grpc")]
 mod codec;
 mod commit;
+#[cfg(feature = "grpc")]
+mod encoded;
 mod fields;
 mod identity;
 mod ids;
@@ -47,7 +49,11 @@ pub use address::{
     websocket_url,
 };
 pub use capacity::Capacity;
+#[cfg(feature = "grpc")]
+pub use codec::decode_bounded;
 pub use commit::{Changes, Draft, Verified, decode_core, header_message};
+#[cfg(feature = "grpc")]
+pub use encoded::Encoded;
 pub use fields::count_fields;
 pub use identity::{Certificate, Deletion, Revocation};
 pub use ids::{AccountId, DeviceId, GroupId, Hash, MessageId, ParseIdError, fixed};

@@ -174,7 +174,10 @@ impl Client {
         let (dialer, me) = (&self.shared.dialer, &self.shared.me);
         let mut rpc = dialer.dial().next().await?;
         rpc.log_in(me, dialer.invite.token()).await?;
-        Ok((rpc.client, rpc.token.ok_or(Error::Closed)?))
+        Ok((
+            RelayServiceClient::new(rpc.channel),
+            rpc.token.ok_or(Error::Closed)?,
+        ))
     }
 
     /// A further connection, on which nobody has logged in.

@@ -11,12 +11,14 @@ use prost::Message;
 use sheaf_core::{Call, Error, Lane, Plan, Reply};
 use sheaf_proto::wire;
 use tokio::sync::mpsc;
-use tonic::Streaming;
 
 use super::{backoff::Backoff, shared::Shared};
 use crate::{
     Connection,
-    net::rpc::{Failure, Rpc},
+    net::{
+        grpc::Responses,
+        rpc::{Failure, Rpc},
+    },
     runtime::{Instant, sleep_until},
 };
 
@@ -32,7 +34,7 @@ pub(super) struct Session<'a> {
     shared: &'a Shared,
     rpc: Rpc,
     barriers: mpsc::UnboundedSender<wire::FollowRequest>,
-    deliveries: Streaming<wire::FollowResponse>,
+    deliveries: Responses<wire::FollowResponse>,
     plans: mpsc::UnboundedReceiver<Result<Plan, Error>>,
     calls: FuturesUnordered<BoxFuture<'static, (Lane, Result<Reply, Error>)>>,
     /// The lanes whose call is a `Submit`, which a working relay answers at once.

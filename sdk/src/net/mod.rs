@@ -4,6 +4,7 @@
 mod browser;
 pub(crate) mod channel;
 pub(crate) mod dial;
+pub(crate) mod grpc;
 #[cfg(not(target_family = "wasm"))]
 pub(crate) mod roots;
 pub(crate) mod rpc;

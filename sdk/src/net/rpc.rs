@@ -2,17 +2,20 @@
 
 use std::{sync::Arc, time::Duration};
 
-use prost::Message;
+use futures_util::future::BoxFuture;
+use prost::{Message, bytes::Bytes};
 use sheaf_core::{Error, RelayInfo, group::Identity, printable};
 use sheaf_proto::{
-    RELAY_METADATA, Reason, Refusal, TOKEN_METADATA, VERSION, limits,
-    wire::{self, relay_service_client::RelayServiceClient},
+    RELAY_METADATA, Reason, Refusal, TOKEN_METADATA, VERSION, decode_bounded, limits, wire,
 };
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
-use tonic::{Code, Request, Response, Status, Streaming, metadata::BinaryMetadataValue};
+use tonic::{Code, Request, Response, Status, metadata::BinaryMetadataValue};
 
-use super::channel::{Channel, Meter};
+use super::{
+    channel::{Channel, Meter},
+    grpc::{self, Requests, Responses, Start},
+};
 use crate::runtime::{Instant, sleep, timeout};
 
 /// Bytes in a piece of a commit.
@@ -23,11 +26,11 @@ const BUSY_WAIT: Duration = Duration::from_secs(5);
 /// The stream of deliveries, and the means to send barriers up it.
 pub(crate) type Following = (
     mpsc::UnboundedSender<wire::FollowRequest>,
-    Streaming<wire::FollowResponse>,
+    Responses<wire::FollowResponse>,
 );
 
 /// The two directions of a call that streams both ways.
-pub(crate) type Duplex<Q, R> = (mpsc::Sender<Q>, Streaming<R>);
+pub(crate) type Duplex<Q, R> = (mpsc::Sender<Q>, Responses<R>);
 
 /// Why a call has no answer.
 pub(crate) enum Failure {
@@ -91,7 +94,7 @@ impl From<Failure> for Error {
 /// A connection to the relay.
 #[derive(Clone)]
 pub(crate) struct Rpc {
-    pub(crate) client: RelayServiceClient<Channel>,
+    pub(crate) channel: Channel,
     pub(crate) token: Option<BinaryMetadataValue>,
     /// What the relay said of itself when the device connected.
     pub(crate) relay: RelayInfo,
@@ -100,11 +103,18 @@ pub(crate) struct Rpc {
     meter: Option<Arc<Meter>>,
 }
 
+macro_rules! path {
+    ($method:ident) => {
+        concat!("/sheaf.v1.RelayService/", stringify!($method))
+    };
+}
+
 macro_rules! unary_calls {
-    ($($name:ident($request:ident) -> $response:ident $(of $answer_bytes:expr)?;)*) => {$(
+    ($($name:ident = $method:ident($request:ident) -> $response:ident $(of $answer_bytes:expr)?;)*) => {$(
         pub(crate) async fn $name(self, request: wire::$request) -> Result<wire::$response, Failure> {
-            let call = |mut client: RelayServiceClient<Channel>, it| async move { client.$name(it).await };
-            self.call(request.encoded_len() $(+ $answer_bytes)?, || request.clone(), call).await.map(Response::into_inner)
+            let bytes = request.encoded_len() $(+ $answer_bytes)?;
+            let answer = self.single(path!($method), bytes, move || vec![request.encode_to_vec()]);
+            Ok(decode_bounded(answer.await?)?)
         }
     )*};
 }
@@ -112,7 +122,7 @@ macro_rules! unary_calls {
 impl Rpc {
     pub(crate) fn new(channel: Channel, timeout: Duration, meter: Option<Arc<Meter>>) -> Self {
         Self {
-            client: RelayServiceClient::new(channel),
+            channel,
             token: None,
             relay: RelayInfo::default(),
             timeout,
@@ -157,22 +167,22 @@ impl Rpc {
     }
 
     unary_calls! {
-        get_realm(GetRealmRequest) -> GetRealmResponse;
-        challenge(ChallengeRequest) -> ChallengeResponse;
-        register(RegisterRequest) -> RegisterResponse;
-        login(LoginRequest) -> LoginResponse;
-        get_account(GetAccountRequest) -> GetAccountResponse;
-        revoke(RevokeRequest) -> RevokeResponse;
-        delete_account(DeleteAccountRequest) -> DeleteAccountResponse;
-        set_push_token(SetPushTokenRequest) -> SetPushTokenResponse;
-        stock_key_packages(StockKeyPackagesRequest) -> StockKeyPackagesResponse;
-        claim_key_packages(ClaimKeyPackagesRequest) -> ClaimKeyPackagesResponse of 3 << 20;
-        fetch_keys(FetchKeysRequest) -> FetchKeysResponse of 2 << 20;
-        submit(SubmitRequest) -> SubmitResponse;
-        send_signal(SendSignalRequest) -> SendSignalResponse;
-        put_blob(PutBlobRequest) -> PutBlobResponse;
-        get_blob(GetBlobRequest) -> GetBlobResponse of limits::PIECE_BYTES;
-        delete_blob(DeleteBlobRequest) -> DeleteBlobResponse;
+        get_realm = GetRealm(GetRealmRequest) -> GetRealmResponse;
+        challenge = Challenge(ChallengeRequest) -> ChallengeResponse;
+        register = Register(RegisterRequest) -> RegisterResponse;
+        login = Login(LoginRequest) -> LoginResponse;
+        get_account = GetAccount(GetAccountRequest) -> GetAccountResponse;
+        revoke = Revoke(RevokeRequest) -> RevokeResponse;
+        delete_account = DeleteAccount(DeleteAccountRequest) -> DeleteAccountResponse;
+        set_push_token = SetPushToken(SetPushTokenRequest) -> SetPushTokenResponse;
+        stock_key_packages = StockKeyPackages(StockKeyPackagesRequest) -> StockKeyPackagesResponse;
+        claim_key_packages = ClaimKeyPackages(ClaimKeyPackagesRequest) -> ClaimKeyPackagesResponse of 3 << 20;
+        fetch_keys = FetchKeys(FetchKeysRequest) -> FetchKeysResponse of 2 << 20;
+        submit = Submit(SubmitRequest) -> SubmitResponse;
+        send_signal = SendSignal(SendSignalRequest) -> SendSignalResponse;
+        put_blob = PutBlob(PutBlobRequest) -> PutBlobResponse;
+        get_blob = GetBlob(GetBlobRequest) -> GetBlobResponse of limits::PIECE_BYTES;
+        delete_blob = DeleteBlob(DeleteBlobRequest) -> DeleteBlobResponse;
     }
 
     /// `turn` is a fetch that must succeed first.
@@ -185,17 +195,11 @@ impl Rpc {
             self.clone().fetch_keys(turn).await?;
         }
         let bytes = commit.encode_to_vec();
-        let pieces = || {
-            let pieces = bytes
-                .chunks(PIECE)
-                .map(|it| wire::SubmitCommitRequest { piece: it.to_vec() });
-            tokio_stream::iter(pieces.collect::<Vec<_>>())
-        };
-        self.call(bytes.len(), pieces, |mut client, it| async move {
-            client.submit_commit(it).await
-        })
-        .await
-        .map(Response::into_inner)
+        let answer = self.single(path!(SubmitCommit), bytes.len(), move || {
+            let piece = |it: &[u8]| wire::SubmitCommitRequest { piece: it.to_vec() };
+            Vec::from_iter(bytes.chunks(PIECE).map(|it| piece(it).encode_to_vec()))
+        });
+        Ok(decode_bounded(answer.await?)?)
     }
 
     /// Opens the stream of deliveries, and takes what the relay says of itself there.
@@ -204,15 +208,13 @@ impl Rpc {
         first: wire::FollowRequest,
     ) -> Result<Following, Failure> {
         let mut sender = None;
-        let requests = || {
+        let mut requests = || {
             let (requests, stream) = mpsc::unbounded_channel();
             let _ = sender.insert(requests).send(first.clone());
-            UnboundedReceiverStream::new(stream)
+            Requests::new(UnboundedReceiverStream::new(stream))
         };
         let response = self
-            .call(0, requests, |mut client, it| async move {
-                client.follow(it).await
-            })
+            .call(grpc::streaming, path!(Follow), 0, &mut requests)
             .await?;
         let about = response
             .metadata()
@@ -223,7 +225,7 @@ impl Rpc {
         }
         Ok((
             sender.ok_or_else(Failure::timed_out)?,
-            response.into_inner(),
+            Responses::new(response.into_inner()),
         ))
     }
 
@@ -232,9 +234,8 @@ impl Rpc {
         id: Vec<u8>,
     ) -> Result<Duplex<wire::OpenPipeRequest, wire::OpenPipeResponse>, Failure> {
         let frame = Vec::new();
-        let call =
-            |mut client: RelayServiceClient<Channel>, it| async move { client.open_pipe(it).await };
-        self.duplex(wire::OpenPipeRequest { id, frame }, call).await
+        self.duplex(path!(OpenPipe), wire::OpenPipeRequest { id, frame })
+            .await
     }
 
     pub(crate) async fn join_pipe(
@@ -242,9 +243,8 @@ impl Rpc {
         id: Vec<u8>,
     ) -> Result<Duplex<wire::JoinPipeRequest, wire::JoinPipeResponse>, Failure> {
         let frame = Vec::new();
-        let call =
-            |mut client: RelayServiceClient<Channel>, it| async move { client.join_pipe(it).await };
-        self.duplex(wire::JoinPipeRequest { id, frame }, call).await
+        self.duplex(path!(JoinPipe), wire::JoinPipeRequest { id, frame })
+            .await
     }
 
     /// How long a call may take that moves so many bytes. [`Self::dead`] ends sooner; this is
@@ -263,8 +263,9 @@ impl Rpc {
             let before = meter.read().received;
             sleep(self.timeout / 2).await;
             if meter.read().received == before {
-                let mut client = self.client.clone();
-                let probe = Box::pin(client.get_realm(wire::GetRealmRequest {}));
+                let request = Requests::encoded(vec![wire::GetRealmRequest {}.encode_to_vec()]);
+                let probe =
+                    grpc::single(self.channel.clone(), path!(GetRealm), Request::new(request));
                 // Any bytes will do, a refusal's too.
                 let _ = timeout(self.timeout * 3 / 2, probe).await;
             }
@@ -295,37 +296,64 @@ impl Rpc {
         )))
     }
 
-    async fn duplex<Q: Clone, R, F: Future<Output = Result<Response<Streaming<R>>, Status>>>(
+    async fn duplex<Q: Message + Clone + 'static, R: Message + Default + 'static>(
         &self,
+        path: &'static str,
         first: Q,
-        call: impl Fn(RelayServiceClient<Channel>, Request<ReceiverStream<Q>>) -> F,
     ) -> Result<Duplex<Q, R>, Failure> {
         let mut sender = None;
-        let requests = || {
+        let mut requests = || {
             // The first request and one more are all that can be waiting.
             let (requests, stream) = mpsc::channel(2);
             let _ = sender.insert(requests).try_send(first.clone());
-            ReceiverStream::new(stream)
+            Requests::new(ReceiverStream::new(stream))
         };
-        let responses = self.call(0, requests, call).await?.into_inner();
+        let response = self.call(grpc::streaming, path, 0, &mut requests).await?;
+        let responses = Responses::new(response.into_inner());
         Ok((sender.ok_or_else(Failure::timed_out)?, responses))
     }
 
-    async fn call<Q, R, F: Future<Output = Result<Response<R>, Status>>>(
-        &self,
+    /// A call with one response. `requests` encodes them for each attempt, so no copy is kept.
+    fn single(
+        self,
+        path: &'static str,
         bytes: usize,
-        mut message: impl FnMut() -> Q,
-        call: impl Fn(RelayServiceClient<Channel>, Request<Q>) -> F,
+        requests: impl Fn() -> Vec<Vec<u8>> + Send + 'static,
+    ) -> BoxFuture<'static, Result<Bytes, Failure>> {
+        self.single_boxed(path, bytes, Box::new(move || Requests::encoded(requests())))
+    }
+
+    fn single_boxed(
+        self,
+        path: &'static str,
+        bytes: usize,
+        mut requests: Box<dyn FnMut() -> Requests + Send>,
+    ) -> BoxFuture<'static, Result<Bytes, Failure>> {
+        Box::pin(async move {
+            let response = self.call(grpc::single, path, bytes, &mut *requests).await?;
+            Ok(response.into_inner())
+        })
+    }
+
+    async fn call<R>(
+        &self,
+        start: Start<R>,
+        path: &'static str,
+        bytes: usize,
+        requests: &mut (dyn FnMut() -> Requests + Send),
     ) -> Result<Response<R>, Failure> {
         let deadline = Instant::now() + BUSY_WAIT;
         loop {
-            let mut request = Request::new(message());
+            let mut request = Request::new(requests());
             if let Some(token) = &self.token {
                 request
                     .metadata_mut()
                     .insert_bin(TOKEN_METADATA, token.clone());
             }
-            let answer = timeout(self.patience(bytes), call(self.client.clone(), request));
+            let answer = timeout(
+                self.patience(bytes),
+                start(self.channel.clone(), path, request),
+            );
             let answer = tokio::select! {
                 biased;
                 answer = answer => answer.map_err(|_| Failure::timed_out())?,
