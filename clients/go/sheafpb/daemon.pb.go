@@ -1014,7 +1014,8 @@ func (x *Member) GetDevices() []*MemberDevice {
 type MemberDevice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// When it last replaced its keys; absent if it never has.
+	// When it last replaced its keys; absent if it never has. A renewal counts once a commit has
+	// covered it.
 	Updated       *uint64 `protobuf:"varint,2,opt,name=updated,proto3,oneof" json:"updated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -8087,8 +8088,9 @@ func (x *Event_Unreadable) GetNewer() bool {
 
 // This device could not open an epoch. It reads nothing until a repair, which is automatic.
 type Event_CannotOpen struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	By            string                 `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who made the commit, or the renewal whose share did not open. The relay may be to blame instead.
+	By            string `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

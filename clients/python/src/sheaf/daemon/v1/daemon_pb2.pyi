@@ -583,7 +583,9 @@ class MemberDevice(_message.Message):
     UPDATED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     updated: _builtins.int
-    """When it last replaced its keys; absent if it never has."""
+    """When it last replaced its keys; absent if it never has. A renewal counts once a commit has
+    covered it.
+    """
     def __init__(
         self,
         *,
@@ -1333,6 +1335,7 @@ class Event(_message.Message):
 
         BY_FIELD_NUMBER: _builtins.int
         by: _builtins.str
+        """Who made the commit, or the renewal whose share did not open. The relay may be to blame instead."""
         def __init__(
             self,
             *,

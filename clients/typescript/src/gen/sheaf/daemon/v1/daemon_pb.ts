@@ -315,7 +315,8 @@ export type MemberDevice = Message$1<"sheaf.daemon.v1.MemberDevice"> & {
   id: string;
 
   /**
-   * When it last replaced its keys; absent if it never has.
+   * When it last replaced its keys; absent if it never has. A renewal counts once a commit has
+   * covered it.
    *
    * @generated from field: optional uint64 updated = 2;
    */
@@ -1363,6 +1364,8 @@ export const Event_UnreadableSchema: GenMessage<Event_Unreadable> = /*@__PURE__*
  */
 export type Event_CannotOpen = Message$1<"sheaf.daemon.v1.Event.CannotOpen"> & {
   /**
+   * Who made the commit, or the renewal whose share did not open. The relay may be to blame instead.
+   *
    * @generated from field: string by = 1;
    */
   by: string;
