@@ -9,6 +9,7 @@ mod cluster {
     mod kills;
     mod moving;
     mod races;
+    mod renewals;
     mod start;
 }
 mod line;

@@ -11,18 +11,16 @@ impl Device {
         membership: &mut Membership,
         renewals: &[wire::Renewal],
     ) -> Result<(), Rejection> {
-        let mut authors = Vec::with_capacity(renewals.len());
-        for renewal in renewals {
-            authors.push(membership.group.receive_renewal(renewal)?);
+        // All must pass before any has an effect, since the entry is rejected as a whole.
+        let authors = renewals
+            .iter()
+            .map(|it| membership.group.receive_renewal(it));
+        let authors: Vec<Author> = authors.collect::<Result<_, _>>()?;
+        for (renewal, author) in renewals.iter().zip(authors) {
             membership.advance(membership.cursor().after_renewal(&self.me.realm, renewal));
-            let (since, time) = (
-                &mut membership.progress.pending_since,
-                renewal.time.min(self.tx.now()),
-            );
-            *since = Some(since.map_or(time, |earlier| earlier.min(time)));
-        }
-        // This comes only once all have passed, since a rejected entry must have no effect.
-        for author in authors {
+            let time = renewal.time.min(self.tx.now());
+            let since = membership.progress.pending_since.get_or_insert(time);
+            *since = time.min(*since);
             match author {
                 Author::Other => {}
                 Author::Me(_) => self.note_new_leaf(membership),
