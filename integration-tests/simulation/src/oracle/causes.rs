@@ -86,7 +86,7 @@ impl<'a> Case<'a> {
         let (own, id) = (self.account(&device.account), device.id());
         let had = |trouble| self.world.had(&device.label, trouble, span);
         let read = |such: &dyn Fn(&Entry) -> bool| self.entries_in(attempt).into_iter().any(such);
-        let is_outsider = |name| self.saw(attempt, |it| !it.is_member(self.account(name)));
+        let is_outsider = |name: &String| self.saw(attempt, |it| !it.is_member(self.account(name)));
         let may_not = || self.saw(attempt, |it| !it.is_admin(own));
         match (error, ask) {
             (Error::Storage(_), _) => had(Trouble::Disk) || had(Trouble::Off),
@@ -102,6 +102,7 @@ impl<'a> Case<'a> {
             }
             (Error::Inactive(Status::Cloned), _) => self.may_pass_for_a_clone(device),
             (Error::NotAdmin, Ask::Add(name)) => may_not() && is_outsider(name),
+            (Error::NotAdmin, Ask::Create(names)) => may_not() && names.iter().any(is_outsider),
             (Error::NotAdmin, Ask::Remove(_) | Ask::Promote(_) | Ask::Demote(_) | Ask::Title) => {
                 may_not()
             }

@@ -105,7 +105,7 @@ impl Case<'_> {
             Some("missed in a reported gap")
         } else if !matches!(entry.said(), Some(Said::Post(_))) && self.is_held_apart(view, entry) {
             Some("about a post that the device has in another conversation, after a split")
-        } else if self.is_cut_off(view, entry) {
+        } else if self.is_cut_off(view, entry) || self.needs_a_lost_role(view, entry) {
             self.why_not_sent_again(view, entry)
         } else {
             None
@@ -175,6 +175,17 @@ impl Case<'_> {
                 && it.moment < entry.moment
         });
         entry.lost || in_other_log || moved_on
+    }
+
+    /// Whether it deletes another account's post, in a group that the device has left for a successor.
+    /// Roles count for nothing there, so the device takes it only from the sender's backlog.
+    fn needs_a_lost_role(&self, view: &View<'_>, entry: &Entry) -> bool {
+        let (Some(sealed), Some(Said::Deletion(post))) = (entry.message(), entry.said()) else {
+            return false;
+        };
+        let mut authors = self.posts(*post).filter_map(Entry::message);
+        authors.all(|it| it.by.account() != sealed.by.account())
+            && (view.of_origin(entry.origin())).all(|it| rank(&it.state) > rank(&entry.state))
     }
 
     /// For an entry that a rollback has kept from the device.

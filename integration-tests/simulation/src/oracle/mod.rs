@@ -42,6 +42,7 @@
 //! | a relay's restore | Members stay in a successor that another outranks, unaware. | No working device is in both. |
 //! | a relay's restore | A device whose removal was lost stays out, though the old group lists it. | It has erased its place there. |
 //! | two restores of the relay | A device stays in the old group, unaware. | The second lost the notice. |
+//! | a relay's restore | An admin's deletion in a group that has lost counts only from its backlog. | The admin may have been demoted since. |
 //! | both restores | A lost message does not come. | Its sender has forgotten it, or its reader had acknowledged it before forgetting it. |
 
 mod agreement;
