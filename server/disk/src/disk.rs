@@ -123,7 +123,7 @@ impl fmt::Debug for Disk {
 
 /// Commits whatever queued up during the previous commit, so that many batches share one sync.
 fn write_groups(engine: &Engine, jobs: &mpsc::Receiver<Job>, queued_bytes: &AtomicUsize) {
-    while let Ok(first) = jobs.recv() {
+    while let Some(first) = next_job(engine, jobs) {
         let (mut batches, mut callbacks, mut bytes) = (Vec::new(), Vec::new(), 0);
         for job in std::iter::once(first).chain(jobs.try_iter()) {
             batches.push(job.batch);
@@ -143,4 +143,15 @@ fn write_groups(engine: &Engine, jobs: &mpsc::Receiver<Job>, queued_bytes: &Atom
             let _ = catch_unwind(AssertUnwindSafe(|| done(outcome)));
         }
     }
+}
+
+/// Cleaning gets one round after each commit, and all the time in which nothing is queued.
+fn next_job(engine: &Engine, jobs: &mpsc::Receiver<Job>) -> Option<Job> {
+    while engine.clean() {
+        match jobs.try_recv() {
+            Err(mpsc::TryRecvError::Empty) => {}
+            job => return job.ok(),
+        }
+    }
+    jobs.recv().ok()
 }

@@ -31,6 +31,9 @@ pub(crate) struct Engine {
     folder: Folder,
 }
 
+/// The room that a round of cleaning needs, counted as a commit of this size.
+const ROUND_BYTES: usize = 4 << 20;
+
 impl Engine {
     pub(crate) fn open(folder: &Path, options: &Options) -> Result<Self, Error> {
         let folder = Folder::claim(folder)?;
@@ -130,6 +133,24 @@ impl Engine {
             self.close(&mut slot);
         }
         result
+    }
+
+    /// Runs a round of cleaning if one is due, and says whether it did.
+    pub(crate) fn clean(&self) -> bool {
+        let mut slot = self.log.lock();
+        let Some(log) = &mut *slot else { return false };
+        let has_room = |it: &Reserve| it.check_room(ROUND_BYTES).is_ok();
+        let cleaned = self.guarded(|| {
+            let due = log.needs_cleaning()? && self.reserve.as_ref().is_none_or(has_room);
+            if due {
+                log.clean()?;
+            }
+            Ok(due)
+        });
+        // The next call reopens the store, and reports a failure that lasts.
+        cleaned
+            .inspect_err(|_| self.close(&mut slot))
+            .unwrap_or(false)
     }
 
     fn ensure_open<'a>(&self, slot: &'a mut Option<Log>) -> Result<&'a mut Log, Error> {

@@ -24,6 +24,7 @@
 #![doc(hidden)]
 
 mod batch;
+mod cleaner;
 mod disk;
 mod engine;
 mod error;

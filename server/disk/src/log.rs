@@ -10,6 +10,7 @@ use std::time::Duration;
 use sled::IVec;
 
 use crate::Error;
+use crate::cleaner::Cleaner;
 use crate::error::At;
 use crate::folder::{files_in, lock_within, make_files_private, open_private, sync_path, unlock};
 use crate::layout::{SEGMENT_BYTES, STATE_KEY, State, cell_checksum};
@@ -22,6 +23,7 @@ pub(crate) struct Log {
     files: Files,
     state: State,
     mark: Mark,
+    cleaner: Cleaner,
     /// Whether a commit has begun and not succeeded.
     committing: bool,
 }
@@ -46,6 +48,7 @@ impl Log {
         let mark = Mark::open(folder, state.commits)?;
         sync_path(folder)?;
         Ok(Self {
+            cleaner: Cleaner::new(files.log_bytes()?),
             db,
             files,
             state,
@@ -82,6 +85,20 @@ impl Log {
         self.files.sync(&self.db)?;
         (self.committing, self.state) = (false, next);
         self.mark.record(self.state.commits)
+    }
+
+    pub(crate) fn needs_cleaning(&mut self) -> Result<bool, Error> {
+        Ok(self.cleaner.is_due(self.files.log_bytes()?))
+    }
+
+    /// Moves some live pages out of segments that are mostly dead. After an error the log must be
+    /// closed.
+    pub(crate) fn clean(&mut self) -> Result<(), Error> {
+        self.committing = true;
+        self.cleaner.round(&self.db).at(&self.files.folder)?;
+        self.files.sync(&self.db)?;
+        self.committing = false;
+        Ok(())
     }
 
     /// Returns once sled has let go of its files. Every [`View`] must have been dropped.
@@ -193,6 +210,10 @@ impl Files {
         // Recovery writes a snapshot of the log, which must not be durable before the log is.
         files.log.sync_data().at(folder)?;
         Ok(files)
+    }
+
+    fn log_bytes(&self) -> Result<u64, Error> {
+        Ok(self.log.metadata().at(&self.folder)?.len())
     }
 
     /// On Linux sled's flush is `sync_file_range`, which skips metadata and the drive's cache.

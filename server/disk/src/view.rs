@@ -92,14 +92,18 @@ impl View {
     pub(crate) fn changes(&self, writes: Writes) -> Result<Vec<Change>, Error> {
         let mut changes = Vec::new();
         for (row_key, value) in writes {
-            let old_length = match self.cell(&layout::head_key(&row_key))? {
-                Some(head) => self.parse_head(&head)?.0,
+            let mut old_head = self.cell(&layout::head_key(&row_key))?;
+            let old_length = match &old_head {
+                Some(head) => self.parse_head(head)?.0,
                 None => 0,
             };
             let new_length = value.as_ref().map_or(0, Vec::len);
             for index in 0..layout::cell_count(old_length.max(new_length)) {
                 let key = layout::cell_key(&row_key, index);
-                let old = self.cell(&key)?;
+                let old = match index {
+                    0 => old_head.take(),
+                    _ => self.cell(&key)?,
+                };
                 let new = value
                     .as_ref()
                     .and_then(|value| layout::cell_value(value, index));

@@ -12,7 +12,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sheaf_disk::{Error, Order, Store};
 use tempfile::tempdir;
 
-use crate::support::{generation, open, try_open, whole_generation};
+use crate::support::{generation, open, scattered, try_open, whole_generation, whole_scattered};
 
 const FOLDER: &str = "SHEAF_DISK_TEST_FOLDER";
 const REPORT: &str = "generation ";
@@ -79,6 +79,29 @@ fn sigkill_loses_no_acknowledged_write_and_tears_no_batch() {
             (acknowledged..=acknowledged + 1).contains(&found),
             "{found} of {acknowledged}"
         );
+    }
+}
+
+#[test]
+fn sigkill_loses_nothing_while_pages_are_moved() {
+    if let Some(folder) = folder_if_child() {
+        let disk = open(&folder);
+        for number in whole_scattered(&disk).. {
+            println!("{REPORT}{number}");
+            disk.write(scattered(number)).unwrap();
+        }
+    }
+    let folder = tempdir().unwrap();
+    for round in 0..3 {
+        let test = "sigkill_loses_nothing_while_pages_are_moved";
+        let (child, mut reports) = Twin::start(test, folder.path());
+        // By then the file has grown enough to be cleaned.
+        let awaited = reports.nth(120).unwrap();
+        thread::sleep(Duration::from_micros(round * 1_700));
+        drop(child);
+        let acknowledged = reports.last().unwrap_or(awaited);
+        let found = whole_scattered(&open(folder.path()));
+        assert!((acknowledged..=acknowledged + 1).contains(&found));
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, mpsc};
 use sheaf_disk::{Batch, Error, MAX_KEY_BYTES, MAX_VALUE_BYTES, Store, create_private_dir};
 use tempfile::tempdir;
 
-use crate::support::{all_rows, noise, open, put, try_open};
+use crate::support::{all_rows, noise, open, put, scattered, try_open, whole_scattered};
 
 fn mode(path: &Path) -> u32 {
     fs::metadata(path).unwrap().permissions().mode() & 0o7777
@@ -177,4 +177,18 @@ fn the_largest_pages_stay_out_of_blob_files() {
         assert_eq!(blob_count(folder.path()), 0);
     }
     assert_eq!(all_rows(&disk).len(), 800);
+}
+
+#[test]
+fn scattered_writes_take_a_bounded_multiple_of_their_size() {
+    let folder = tempdir().unwrap();
+    let disk = open(folder.path());
+    for number in 0..500 {
+        disk.write(scattered(number)).unwrap();
+    }
+    drop(disk);
+    // The values have 9.6 MB.
+    let bytes = fs::metadata(folder.path().join("db")).unwrap().len();
+    assert!(bytes < 28 << 20, "{bytes}");
+    assert_eq!(whole_scattered(&open(folder.path())), 500);
 }

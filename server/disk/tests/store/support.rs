@@ -69,3 +69,27 @@ pub(crate) fn whole_generation(store: &dyn Store, order: Order) -> u64 {
     );
     number
 }
+
+/// The rows of batch `number` among many: each is the next of one of a thousand logs.
+fn scattered_rows(number: u64) -> impl Iterator<Item = Row> {
+    (number * 32..(number + 1) * 32).map(|row| {
+        let key = [(row * 389 % 1_000).to_be_bytes(), row.to_be_bytes()].concat();
+        (key, row.to_le_bytes().repeat(75))
+    })
+}
+
+pub(crate) fn scattered(number: u64) -> Batch {
+    let mut batch = Batch::new();
+    scattered_rows(number).for_each(|(key, value)| batch.put(key, value));
+    batch
+}
+
+/// How many scattered batches a store has, after asserting that it has just the first ones, whole.
+pub(crate) fn whole_scattered(store: &dyn Store) -> u64 {
+    let rows = all_rows(store);
+    let count = rows.len() as u64 / 32;
+    let mut expected = Vec::from_iter((0..count).flat_map(scattered_rows));
+    expected.sort_unstable();
+    assert!(rows == expected, "the first {count} batches are not whole");
+    count
+}
