@@ -57,6 +57,10 @@ async fn people_chat_on_after_their_relay_has_moved_to_postgresql() {
     std::fs::rename(rig.path("aside"), &blob).unwrap();
     let said = succeeded(&mut command);
     assert!(said.contains("accounts: 5, groups: 1"), "{said}");
+    // Every entry has come with the id by which its retry is recognised.
+    let with_ids = "SELECT count(*) > 0 AND count(*) = count(deed) FROM sheaf.entries \
+                    LEFT JOIN sheaf.receipts USING (group_id, seq) WHERE kind <> 'request'";
+    assert_eq!(rig.sql(with_ids), "t");
     let said = complaint(&mut command);
     assert!(said.contains("already holds"), "{said}");
     std::fs::remove_dir_all(&data).unwrap();

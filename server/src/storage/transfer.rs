@@ -50,6 +50,13 @@ pub(crate) async fn copy(
             transaction.copy_in(name, rows).await?;
         }
     }
+    let receipts = rows(store, Table::Entry.range(&[])).flat_map(|row| {
+        match row.and_then(|(key, value)| receipts_in(store, &key, &value)) {
+            Ok(receipts) => receipts,
+            Err(error) => vec![Err(error)],
+        }
+    });
+    transaction.copy_in("receipts", receipts).await?;
     for row in rows(store, Table::Blob.range(&[])) {
         let (id, blob) = row.and_then(|(key, value)| id_and_record::<32, Blob>(&key, &value))?;
         let path = blob_path(blobs, id);
@@ -190,9 +197,25 @@ fn entry(store: &dyn Store, key: &[u8], value: &[u8]) -> Stored<Values> {
 fn receipt(store: &dyn Store, key: &[u8], value: &[u8]) -> Stored<Values> {
     let (group, device, seq) = (group(key)?, device(key, 17)?, decode::<u64>(value)?);
     let entry = get::<EntryRow>(store, &Table::Entry.at(group, seq))?;
-    let expires = entry.is_some_and(|entry| entry.receipts.iter().any(|it| it == key));
+    let expires = entry.is_some_and(|entry| entry.receipt_keys.iter().any(|it| it == key));
     let (id, seq) = (group.to_vec(), seq.cast_signed());
     Ok(values![id, device, key[49..], seq, expires])
+}
+
+/// The receipts that an entry's row holds, unless they have expired.
+fn receipts_in(store: &dyn Store, key: &[u8], value: &[u8]) -> Stored<Vec<Stored<Values>>> {
+    let (group, seq) = (group(key)?, seq_of(key)?);
+    if seq <= retention_of(store, group)?.through {
+        return Ok(Vec::new());
+    }
+    let (id, seq) = (group.to_vec(), seq.cast_signed());
+    let receipt =
+        |it: &Vec<u8>| Stored::<Values>::Ok(values![id, device(it, 0)?, it[32..], seq, true]);
+    Ok(decode::<EntryRow>(value)?
+        .receipts
+        .iter()
+        .map(receipt)
+        .collect())
 }
 
 fn group(key: &[u8]) -> Stored<GroupId> {

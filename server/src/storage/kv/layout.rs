@@ -54,7 +54,7 @@ pub(crate) enum Table {
     RepairKey = 20,
     /// Group, seq: a request.
     OpenRequest = 21,
-    /// Group, device, action: a seq.
+    /// Group, device, action: a seq. Since format 2 it is only for receipts that never expire.
     Receipt = 22,
     /// Blob: `Blob`.
     Blob = 23,
@@ -107,8 +107,12 @@ impl Table {
     }
 }
 
-pub(crate) fn receipt_key(group: GroupId, (device, action): Receipt) -> Vec<u8> {
-    Table::Receipt.key(&[group.as_bytes(), device.as_bytes(), &action.to_bytes()])
+pub(crate) fn receipt_key(group: GroupId, receipt: Receipt) -> Vec<u8> {
+    Table::Receipt.key(&[group.as_bytes(), &receipt_bytes(receipt)])
+}
+
+pub(crate) fn receipt_bytes((device, action): Receipt) -> Vec<u8> {
+    [&device.as_bytes()[..], &action.to_bytes()].concat()
 }
 
 pub(crate) fn renewal_key(group: GroupId, (epoch, node): RenewalId) -> Vec<u8> {
@@ -180,8 +184,11 @@ pub(crate) struct EntryRow {
     pub(crate) time: u64,
     #[prost(uint64, tag = "3")]
     pub(crate) expiring: u64,
-    /// The keys of the receipts that expire with it.
+    /// What format 1 has in place of `receipts`: the keys of rows in [`Table::Receipt`].
     #[prost(bytes = "vec", repeated, tag = "4")]
+    pub(crate) receipt_keys: Vec<Vec<u8>>,
+    /// The receipts that expire with it, each as [`receipt_bytes`].
+    #[prost(bytes = "vec", repeated, tag = "15")]
     pub(crate) receipts: Vec<Vec<u8>>,
     #[prost(oneof = "EntryKind", tags = "5, 6, 7, 8, 9")]
     pub(crate) kind: Option<EntryKind>,
@@ -199,6 +206,14 @@ pub(crate) enum EntryKind {
     Commit(()),
     #[prost(message, tag = "9")]
     Renewal(wire::Renewal),
+}
+
+impl EntryRow {
+    /// The receipts that expire with it, in either format.
+    pub(crate) fn receipts(&self) -> impl Iterator<Item = &[u8]> {
+        let earlier = self.receipt_keys.iter().filter_map(|key| key.get(17..));
+        earlier.chain(self.receipts.iter().map(Vec::as_slice))
+    }
 }
 
 pub(crate) fn chain_from(bytes: &[u8]) -> Stored<[u8; 32]> {

@@ -11,7 +11,8 @@ use super::{
     KeyValue, Work,
     layout::{
         EntryKind, EntryRow, HeadRow, ROWS_PER_SCAN, Table, chain_from, content_of, decode, field,
-        get, parsed, put, receipt_key, renewal_key, retention_of, rows, seq_of, swap,
+        get, parsed, put, receipt_bytes, receipt_key, renewal_key, retention_of, rows, seq_of,
+        swap,
     },
 };
 use crate::storage::{
@@ -27,14 +28,15 @@ const SHORT_MESSAGE_BYTES: usize = PAGE_BYTES / ROWS_PER_SCAN;
 impl LogStore for KeyValue {
     async fn status(&self, group: GroupId, receipts: Vec<Receipt>) -> Stored<GroupStatus> {
         let total_bytes = self.total_bytes.load(Ordering::Relaxed);
-        self.read_as(Work::Short, move |store| {
+        let index = self.receipts.clone();
+        let is_short = receipts.is_empty() || index.has_index(group);
+        let work = if is_short { Work::Short } else { Work::Long };
+        self.read_as(work, move |store| {
             let head = HeadRow::read(store, group)?;
             let retention = retention_of(store, group)?;
             let group_bytes = head.map_or(0, |head| head.written.saturating_sub(retention.freed));
-            let receipts = receipts
-                .into_iter()
-                .map(|it| get(store, &receipt_key(group, it)));
-            let receipts = receipts.collect::<Stored<_>>()?;
+            let kept = (retention.through, head.map_or(0, |head| head.end.seq));
+            let receipts = index.find(store, group, kept, &receipts)?;
             Ok(GroupStatus {
                 head,
                 group_bytes,
@@ -46,13 +48,14 @@ impl LogStore for KeyValue {
     }
 
     async fn append(&self, append: Append) -> Stored<()> {
-        let bytes = append.bytes();
+        let (group, bytes, receipts) = (append.group, append.bytes(), self.receipts.of(&append));
         let work = match (&append.commit, &append.renewal) {
             (None, None) => Work::Short,
             _ => Work::Long,
         };
         self.write_as(work, move |store, batch| put_append(store, batch, append))
             .await?;
+        self.receipts.extend(group, receipts);
         self.total_bytes.fetch_add(bytes, Ordering::Relaxed);
         Ok(())
     }
@@ -161,17 +164,18 @@ fn put_entry(batch: &mut Batch, group: GroupId, time: u64, new: NewEntry) {
     };
     let mut receipts = Vec::new();
     for receipt in new.receipts {
-        let key = receipt_key(group, receipt);
         if receipt.1.expires() {
-            receipts.push(key.clone());
+            receipts.push(receipt_bytes(receipt));
+        } else {
+            put(batch, receipt_key(group, receipt), &seq);
         }
-        put(batch, key, &seq);
     }
     let (chain, expiring) = (chain.to_vec(), new.expiring);
     let row = EntryRow {
         chain,
         time,
         expiring,
+        receipt_keys: Vec::new(),
         receipts,
         kind: Some(kind),
     };

@@ -7,6 +7,7 @@ mod files;
 pub(crate) mod inspect;
 pub(super) mod layout;
 mod log;
+mod receipts;
 mod retention;
 
 use std::sync::{Arc, atomic::AtomicU64};
@@ -14,6 +15,7 @@ use std::sync::{Arc, atomic::AtomicU64};
 pub(crate) use files::{BlobFiles, Holds, blob_path};
 pub(crate) use layout::rows;
 use layout::{Table, parsed};
+use receipts::Receipts;
 use sheaf_disk::{Batch, KeyRange, Store};
 use sheaf_proto::Realm;
 use tokio::sync::{Mutex, oneshot};
@@ -24,6 +26,7 @@ use crate::support::{locks::Locks, tasks::Pool};
 pub(crate) struct KeyValue {
     store: Arc<dyn Store>,
     pool: Pool,
+    receipts: Arc<Receipts>,
     /// The stored bytes of all groups. One row for them would make all appends race. A failed write
     /// can leave the count a little off, until the next retention pass.
     total_bytes: AtomicU64,
@@ -45,7 +48,8 @@ enum Work {
 
 /// The version of a relay's folder, and so of its backups: the rows, the blobs and the small files.
 ///
-/// Format 2 has further fields in the groups' states. All rows of format 1 are valid in it.
+/// Format 2 has further fields in the groups' states, and keeps most receipts in their entries. All
+/// rows of format 1 are valid in it.
 pub(crate) const FORMAT: u32 = 2;
 
 /// What [`Table::Identity`] holds.
@@ -61,6 +65,7 @@ impl KeyValue {
         let this = Self {
             store,
             pool,
+            receipts: Arc::default(),
             total_bytes: AtomicU64::new(0),
             files: None,
             blob_locks: Locks::default(),

@@ -105,7 +105,7 @@ impl RetentionStore for KeyValue {
                     batch.delete(key);
                     batch.put(Table::Chain.at(group, seq), row.chain);
                 }
-                row.receipts.into_iter().for_each(|key| batch.delete(key));
+                row.receipt_keys.into_iter().for_each(|it| batch.delete(it));
             }
             if let Some(&last) = trim.ciphertexts.last() {
                 delete_renewals(store, batch, group, last)?;
@@ -113,6 +113,12 @@ impl RetentionStore for KeyValue {
             for seq in trim.ciphertexts {
                 batch.delete(Table::Ciphertexts.at(group, seq));
             }
+            Ok(())
+        })
+        .await?;
+        let receipts = self.receipts.clone();
+        self.read(move |_| {
+            receipts.forget(group, after.through);
             Ok(())
         })
         .await
