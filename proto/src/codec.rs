@@ -1,7 +1,7 @@
 //! Bounds the memory that decoding takes. prost makes a whole struct of each element of a list, even
 //! an empty one of two bytes, so 4 MiB could become 500.
 
-use std::any::TypeId;
+use std::{any::TypeId, marker::PhantomData};
 
 use prost::{
     DecodeError, Message,
@@ -53,14 +53,19 @@ fn bounds<D: 'static>() -> Bounds {
     }
 }
 
+/// A stream keeps its buffers while it is idle, so they start small. They grow as they need to.
+fn buffers() -> codec::BufferSettings {
+    codec::BufferSettings::new(512, 32 << 10)
+}
+
 /// The codec of `RelayService`.
-pub(crate) struct Codec<E, D>(ProstCodec<E, D>);
+pub(crate) struct Codec<E, D>(PhantomData<(E, D)>);
 
 pub(crate) struct Decoder<D>(ProstDecoder<D>);
 
 impl<E, D> Default for Codec<E, D> {
     fn default() -> Self {
-        Self(ProstCodec::default())
+        Self(PhantomData)
     }
 }
 
@@ -71,11 +76,11 @@ impl<E: Message + 'static, D: Message + Default + 'static> codec::Codec for Code
     type Decoder = Decoder<D>;
 
     fn encoder(&mut self) -> Self::Encoder {
-        self.0.encoder()
+        ProstCodec::<E, D>::raw_encoder(buffers())
     }
 
     fn decoder(&mut self) -> Self::Decoder {
-        Decoder(self.0.decoder())
+        Decoder(ProstCodec::<E, D>::raw_decoder(buffers()))
     }
 }
 
