@@ -37,7 +37,7 @@ use crate::{
         failure::{limit_text, over_limit},
         metrics::Call,
     },
-    service::Peer,
+    service::{Batches, Peer},
     support::{
         keepalive::{self, Keepalive, Latest},
         throttle::{Exceeded, Quota, Share},
@@ -183,7 +183,7 @@ impl Admitted {
         tokio::select! {
             biased;
             () = self.expired() => Ok(()),
-            outcome = self.connection.clone().serve(stream) => outcome,
+            outcome = Box::pin(self.connection.clone().serve(stream)) => outcome,
         }
     }
 
@@ -320,6 +320,9 @@ impl Connection {
         let late = |_| Status::deadline_exceeded(format!("the call took over {limit:?}"));
         let answer = timeout(limit, service.oneshot(Request::from_parts(head, body)));
         let Ok(mut response) = answer.await.map_err(late)?;
+        if let Some(batches) = response.extensions_mut().remove::<Batches>() {
+            *response.body_mut() = batches.into_body();
+        }
         let room = response.extensions_mut().remove::<Arc<Reservation>>();
         Ok((response, room.map(|room| self.watch(room)).or(slot)))
     }

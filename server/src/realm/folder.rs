@@ -71,7 +71,7 @@ const UNPINNED: &str = "unpinned";
 
 pub(super) const DEFAULT_SUITE: &str = "mm768";
 const REALM_NAME_BYTES: usize = 64;
-const STORE_CACHE_BYTES: u64 = 64 << 20;
+const STORE_CACHE_BYTES: u64 = 16 << 20;
 
 impl Folder {
     /// Checks that `path` holds a realm, and belongs to this user.

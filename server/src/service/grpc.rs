@@ -219,8 +219,10 @@ impl RelayService for Service {
     async fn follow(&self, request: Request<Streaming<wire::FollowRequest>>) -> Answer<Deliveries> {
         let keepalive = request.extensions().get().cloned();
         let (caller, requests) = self.authenticated(request).await?;
-        let deliveries = self.0.follow(&caller, requests)?;
-        let mut response = Response::new(self.0.confirm_presence(deliveries, keepalive));
+        let confirm = self.0.confirm_presence(keepalive);
+        let batches = self.0.follow(&caller, requests, confirm);
+        let mut response = Response::new(batches.clone().into_deliveries());
+        response.extensions_mut().insert(batches);
         let about =
             BinaryMetadataValue::from_bytes(&prost::Message::encode_to_vec(&self.describe()));
         response.metadata_mut().insert_bin(RELAY_METADATA, about);

@@ -13,6 +13,7 @@ mod retention;
 use std::sync::Arc;
 
 use directory::Announcer;
+pub(crate) use follow::Batches;
 pub(crate) use grpc::Peer;
 #[cfg(feature = "testing")]
 pub use grpc::Service;

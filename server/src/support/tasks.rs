@@ -23,6 +23,8 @@ pub(crate) struct Interrupted;
 impl Tasks {
     /// Runs `task` to its end, even if the call that wanted it is dropped.
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        // Unless it is boxed, each future that wraps it takes its size again.
+        let task = Box::pin(task);
         self.tracker
             .spawn(self.killed.clone().run_until_cancelled_owned(task));
     }

@@ -1,15 +1,15 @@
 //! `Follow`: a device's part of every log, read from storage at the device's own pace.
 
+mod frames;
 mod pace;
 mod piece;
 mod reader;
 
 use std::{collections::BTreeMap, ops::Bound, sync::Arc, time::Duration};
 
-use futures_util::{
-    FutureExt, stream,
-    stream::{BoxStream, StreamExt, TryStreamExt},
-};
+use frames::Batch;
+pub(crate) use frames::{Batches, Deliveries};
+use futures_util::FutureExt;
 use piece::{BATCH_BYTES, Piece};
 use reader::{Reader, Turn};
 use sheaf_proto::{
@@ -28,8 +28,6 @@ use crate::{
     },
     support::tasks::Interrupted,
 };
-
-pub(crate) type Deliveries = BoxStream<'static, Result<FollowResponse, Status>>;
 
 /// One `Follow` stream. It runs as a task of its own, because the transport can stop polling a slow
 /// caller's stream at any point, even while it holds a lock that others need.
@@ -62,7 +60,8 @@ impl Core {
         self: &Arc<Self>,
         caller: &Certificate,
         requests: Streaming<FollowRequest>,
-    ) -> Outcome<Deliveries> {
+        inspect: impl Fn(&FollowResponse) + Send + Sync + 'static,
+    ) -> Batches {
         let (account, device) = (caller.account(), caller.device());
         let follower = Follower {
             core: self.clone(),
@@ -75,18 +74,16 @@ impl Core {
             current: None,
             barrier: None,
         };
-        let (outbox, mut deliveries) = mpsc::channel(2);
+        let (outbox, batches) = Batches::channel(Arc::new(inspect));
         let online = self.mark_online(device);
         self.tasks
             .spawn(follower.run(outbox).map(|()| drop(online)));
-        let batches = stream::poll_fn(move |context| deliveries.poll_recv(context));
-        let responses = |batch: Vec<Piece>| stream::iter(batch.into_iter().flatten().map(Ok));
-        Ok(batches.map_ok(responses).try_flatten().boxed())
+        batches
     }
 }
 
 impl Follower {
-    async fn run(mut self, outbox: mpsc::Sender<Result<Vec<Piece>, Status>>) {
+    async fn run(mut self, outbox: mpsc::Sender<Batch>) {
         while let Ok(room) = outbox.reserve().await {
             let next = tokio::select! {
                 biased;
@@ -132,7 +129,8 @@ impl Follower {
             }
             let request = match self.next_due() {
                 Some((group, goal)) => {
-                    self.take_turn(group, goal).await?;
+                    // The long futures are boxed, or an idle stream would keep their memory.
+                    Box::pin(self.take_turn(group, goal)).await?;
                     self.wait().now_or_never().transpose()?.flatten()
                 }
                 // Signals come last, so that no number of them can hold back an entry.
@@ -148,7 +146,7 @@ impl Follower {
                     .map_err(|_| Status::deadline_exceeded("Follow got no request"))??,
             };
             if let Some(request) = request {
-                self.accept(request).await?;
+                Box::pin(self.accept(request)).await?;
             }
         }
     }

@@ -11,8 +11,8 @@ use sheaf_proto::{
 
 use crate::{core::pages::SharedPage, storage::Content};
 
-/// Pieces go to the transport together until they pass this size, which is also where tonic cuts
-/// its frames.
+/// Pieces go to the transport together until they pass this size, which is also where frames are
+/// cut.
 pub(super) const BATCH_BYTES: usize = 32 << 10;
 
 /// One response, or a run of messages.

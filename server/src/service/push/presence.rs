@@ -2,13 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::{TryStreamExt, stream::BoxStream};
 use sheaf_proto::{
     DeviceId,
     wire::{FollowResponse, entry, follow_response::Kind},
 };
 use tokio::time::{Instant, sleep};
-use tonic::Status;
 
 use super::tokens::BATCH;
 use crate::{
@@ -42,22 +40,18 @@ impl Core {
     /// the stream of a device that has vanished ends in time for that push.
     pub(crate) fn confirm_presence(
         &self,
-        deliveries: BoxStream<'static, Result<FollowResponse, Status>>,
         keepalive: Option<Keepalive>,
-    ) -> BoxStream<'static, Result<FollowResponse, Status>> {
-        let (Some(keepalive), Some(_)) = (keepalive, self.push.0.get()) else {
-            return deliveries;
-        };
-        let confirm = move |delivery: &FollowResponse| {
+    ) -> impl Fn(&FollowResponse) + Send + Sync + use<> {
+        let keepalive = keepalive.filter(|_| self.push.0.get().is_some());
+        move |delivery: &FollowResponse| {
             let is_mail = match &delivery.kind {
                 Some(Kind::Entry(it)) => matches!(it.kind, Some(entry::Kind::Message(_))),
                 other => matches!(other, Some(Kind::Welcome(_))),
             };
-            if is_mail {
+            if is_mail && let Some(keepalive) = &keepalive {
                 keepalive.hurry();
             }
-        };
-        Box::pin(deliveries.inspect_ok(confirm))
+        }
     }
 }
 
