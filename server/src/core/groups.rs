@@ -8,6 +8,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use parking_lot::Mutex;
 use prost::Message;
 use sheaf_proto::{DeviceId, GroupId, PublicState};
+use tokio::time::Instant;
 
 use super::{
     fairness::Fairness,
@@ -25,6 +26,8 @@ use crate::{
 
 pub(crate) struct Groups {
     pub(crate) queues: Queues,
+    /// When this relay last lost a race with another for a group's log.
+    pub(crate) raced: Cache<GroupId, Instant>,
     pub(crate) fairness: Fairness,
     /// Public states, by group and epoch.
     pub(crate) states: Cache<(GroupId, u64), PublicState>,
@@ -44,6 +47,7 @@ pub(crate) struct Groups {
     pub(crate) signals: Rate<(GroupId, DeviceId)>,
 }
 
+const RACED_GROUPS: usize = 4 << 10;
 const CACHED_DEVICES: usize = 256 << 10;
 const CACHED_COMMIT_BYTES: usize = 64 << 20;
 const CACHED_PAGE_BYTES: usize = 32 << 20;
@@ -54,6 +58,7 @@ impl Groups {
         let devices = |state: &PublicState| state.tree().size() as usize + 4;
         Self {
             queues: Queues::default(),
+            raced: Cache::new(RACED_GROUPS, |_| 1),
             fairness: Fairness::new(),
             states: Cache::new(CACHED_DEVICES, devices),
             renewed: Cache::new(CACHED_DEVICES, devices),

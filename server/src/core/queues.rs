@@ -95,6 +95,10 @@ impl Queues {
         idle
     }
 
+    pub(crate) fn has_jobs(&self, group: GroupId) -> bool {
+        self.0.lock().get(&group).is_some_and(|it| !it.is_empty())
+    }
+
     /// Drops the group's queue, so that all who wait in it are interrupted.
     pub(crate) fn abandon(&self, group: GroupId) {
         self.0.lock().remove(&group);

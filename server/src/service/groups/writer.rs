@@ -1,10 +1,10 @@
 //! One writer for each group that has submissions waiting. It takes as many as have queued up,
 //! and writes them together.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use sheaf_proto::{GroupId, Reason, wire};
-use tokio::sync::oneshot;
+use tokio::{sync::oneshot, time::Instant};
 
 use super::staging::Staging;
 use crate::{
@@ -14,9 +14,12 @@ use crate::{
         fairness::{Step, round},
         queues::{Payload, Submission, Verdict},
     },
-    storage::{Head, StorageError},
+    storage::{Head, StorageError, Stored, Turn},
     support::tasks::Interrupted,
 };
+
+/// After losing a race for a log, a relay waits for its turn there for this long, without trying first.
+const CONTENDED: Duration = Duration::from_millis(250);
 
 impl Core {
     /// Gives the submission's seq once it is durable. Dropping the future stops only a commit
@@ -81,11 +84,21 @@ struct Writer {
 
 impl Writer {
     async fn run(mut self) {
-        while let Some(batch) = self.core.groups.queues.next_batch(self.group) {
+        loop {
+            // The turn comes first, so that the batch has all that arrives meanwhile.
+            let turn = self.turn_if_contended().await;
+            let Some(batch) = self.core.groups.queues.next_batch(self.group) else {
+                break;
+            };
             let (submissions, answers): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+            let outcomes = match turn {
+                Ok(_turn) => self.write(&submissions).await,
+                Err(error) => Err(error.into()),
+            };
             // Even a refusal may rest on an earlier entry of the batch, so all share its fate.
-            let outcomes = match self.write(&submissions).await {
+            let outcomes = match outcomes {
                 Err(Failure::Storage(StorageError::Conflict)) => {
+                    self.core.groups.raced.insert(self.group, Instant::now());
                     retrying(|| self.write_in_turn(&submissions)).await
                 }
                 outcomes => outcomes,
@@ -100,6 +113,15 @@ impl Writer {
             }
         }
         self.finished = true;
+    }
+
+    async fn turn_if_contended(&self) -> Stored<Turn> {
+        let (groups, group) = (&self.core.groups, self.group);
+        let is_recent = |raced: Instant| raced.elapsed() < CONTENDED;
+        if groups.raced.get(group).is_some_and(is_recent) && groups.queues.has_jobs(group) {
+            return self.core.storage.turn(group).await;
+        }
+        Ok(None)
     }
 
     async fn write_in_turn(&self, submissions: &[Submission]) -> Outcome<Vec<Verdict>> {

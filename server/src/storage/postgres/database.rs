@@ -95,9 +95,14 @@ impl Database {
     }
 
     pub(crate) async fn begin(&self) -> Stored<Connection> {
+        self.begin_with("BEGIN").await
+    }
+
+    /// Sends a transaction's first statements, from `BEGIN` on, in one round trip.
+    pub(super) async fn begin_with(&self, script: &str) -> Stored<Connection> {
         let mut connection = self.connection().await?;
         connection.in_transaction = true;
-        connection.script("BEGIN").await?;
+        connection.script(script).await?;
         Ok(connection)
     }
 
