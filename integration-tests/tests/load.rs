@@ -192,7 +192,7 @@ async fn the_relay_is_measured_and_a_missed_target_fails_the_run() {
     let sizes = "--devices 11 --senders 8 --seconds 1 --members 18";
     // Enough for the relay to pause between wake-ups.
     let sizes = format!("{sizes} --followers 50 --messages 20");
-    let workloads = "growth devices senders fan-out --sample 3";
+    let workloads = "growth devices senders fan-out stored --sample 3";
     let run = Run::of(&format!("{workloads} {sizes} --memory-mib 1")).await;
     run.exits(1, "devices, relay peak, MiB: ");
     run.exits(1, "(under 1: MISSED)");
@@ -200,11 +200,15 @@ async fn the_relay_is_measured_and_a_missed_target_fails_the_run() {
 
     let [growth] = run.rows("growth").try_into().unwrap();
     assert!(number(&growth, "warm_update_ms") > 0.0);
-    let [together, apart] = run.rows("senders").try_into().unwrap();
+    let [together, singly, apart, _] = run.rows("senders").try_into().unwrap();
     assert_eq!([&together["groups"], &apart["groups"]], [1, 8]);
+    assert_eq!([&together["per_call"], &singly["per_call"]], [16, 1]);
+    let [pipelined, single] = run.rows("stored").try_into().unwrap();
+    assert_eq!([&pipelined["messages"], &single["messages"]], [128, 24]);
+    has_bound(&single, "disk", "_bytes", 800.0);
     let [fan_out] = run.rows("fan-out").try_into().unwrap();
     for (row, baseline, ratio, target) in [
-        (&together, "fsyncs_per_second", "messages_per_fsync", 10.0),
+        (&together, "bare_per_second", "share_of_bare", 1.0),
         (&fan_out, "bare_per_second", "share_of_bare", 0.5),
     ] {
         let (measured, baseline) = (number(row, ratio), number(row, baseline));

@@ -123,6 +123,9 @@ impl fmt::Debug for Clock {
     }
 }
 
+/// The default of `cluster.connections`.
+pub(crate) const CLUSTER_CONNECTIONS: u32 = 16;
+
 /// The settings `cluster.*`. The URLs may hold passwords.
 #[derive(Clone, Default)]
 #[cfg_attr(not(feature = "cluster"), allow(dead_code))]

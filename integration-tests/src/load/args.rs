@@ -14,7 +14,7 @@ use super::workload::{Family, Workload};
 
 /// Past this many members, stores are in memory and the relay is a process, unless told otherwise.
 const LARGE: usize = 100;
-/// How many devices send in `senders` and `fan-out`, unless `--senders` says otherwise.
+/// How many devices send in the relay's workloads, unless `--senders` says otherwise.
 pub(super) const CAPACITY_SENDERS: usize = 64;
 /// How many requests the SDK lets wait in one group's outbox.
 const OUTBOX_LIMIT: usize = 10_000;
@@ -68,16 +68,16 @@ pub(super) struct Args {
     /// bytes: leave out the full tree, for which up to 62 more members must join
     #[arg(long)]
     pub(super) fresh_only: bool,
-    /// How many messages are sent [default: 200 in chat, 2000 a round in fan-out, 10000 in disk, 1000 a round in throughput]
+    /// How many messages are sent [default: 200 in chat, 2000 a round in fan-out, 100000 in stored, 10000 in disk, 1000 a round in throughput]
     #[arg(long, value_name = "N", value_parser = within(1, 1_000_000))]
     pub(super) messages: Option<usize>,
     /// chat: messages a second, from all senders together
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = within(1, 100_000))]
     pub(super) rate: usize,
-    /// chat, senders, fan-out: how many members send [default: 8 in chat, else 64]
+    /// chat, senders, fan-out, cluster, stored: how many members send [default: 8 in chat, else 64]
     #[arg(long, value_name = "N", value_parser = within(1, 1_024))]
     pub(super) senders: Option<usize>,
-    /// Bytes of each text. The workloads from disk to offline always send 40
+    /// Bytes of each text. The workloads from stored to offline always send 40
     #[arg(long, value_name = "N", default_value_t = 100)]
     #[arg(value_parser = within(8, limits::TEXT_BYTES))]
     pub(super) text_bytes: usize,
@@ -93,7 +93,7 @@ pub(super) struct Args {
     /// devices: the target for the relay's memory
     #[arg(long, value_name = "MIB", default_value_t = 1_024, value_parser = within(1, 1 << 20))]
     pub(super) memory_mib: usize,
-    /// senders: for how long they send. throughput: for how long a round may last
+    /// senders, cluster: for how long they send. throughput: for how long a round may last
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = within(1, 60))]
     pub(super) seconds: usize,
     /// fan-out: how many members follow the group
@@ -135,6 +135,9 @@ pub(super) struct Args {
     /// Serve as the bare server of the run that started this process.
     #[arg(long, hide = true)]
     pub(super) serve_bare: bool,
+    /// Serve as a relay in the cluster of the run that started this process.
+    #[arg(long, hide = true)]
+    pub(super) serve_cluster: bool,
 }
 
 /// Where a run's own relay is.
@@ -161,8 +164,8 @@ impl Args {
                 .error(ErrorKind::InvalidValue, problem)
                 .exit();
         }
-        if args.invite.is_some() && args.measures_a_device() {
-            let problem = "'--invite' cannot be used with the workloads from disk to offline, \
+        if args.invite.is_some() && args.starts_own_relays() {
+            let problem = "'--invite' cannot be used with the workloads from cluster to offline, \
                            which need a relay on this machine";
             Self::command()
                 .error(ErrorKind::ArgumentConflict, problem)
@@ -217,7 +220,9 @@ impl Args {
     pub(super) fn sizes(&self, workload: Workload) -> Vec<usize> {
         match workload {
             Workload::Devices => vec![self.devices],
-            Workload::Senders => vec![self.senders.unwrap_or(CAPACITY_SENDERS)],
+            Workload::Senders | Workload::Cluster | Workload::Stored => {
+                vec![self.senders.unwrap_or(CAPACITY_SENDERS)]
+            }
             Workload::FanOut => vec![self.followers],
             _ if workload.family() == Family::Device => vec![2],
             _ => self.members.clone(),
@@ -227,13 +232,15 @@ impl Args {
     /// How many uses of an invite the run takes, or `None` if it cannot run with `--invite`.
     pub(super) fn accounts(&self) -> Option<usize> {
         let each = self.workloads.iter().map(|&it| self.accounts_of(it));
-        (!self.measures_a_device()).then(|| each.sum())
+        (!self.starts_own_relays()).then(|| each.sum())
     }
 
     /// About how many connections a workload has open at a time.
     pub(super) fn connections(&self, workload: Workload) -> usize {
         match workload {
-            Workload::Devices | Workload::Senders => self.accounts_of(workload),
+            Workload::Devices | Workload::Senders | Workload::Cluster | Workload::Stored => {
+                self.accounts_of(workload)
+            }
             Workload::FanOut => 2 * self.followers,
             _ => self.sample.min(self.largest()),
         }
@@ -242,14 +249,14 @@ impl Args {
     fn accounts_of(&self, workload: Workload) -> usize {
         let accounts = |size| match workload {
             Workload::Churn => size + self.rounds,
-            Workload::Senders => 2 * size,
+            Workload::Senders | Workload::Cluster | Workload::Stored => 2 * size,
             _ => size,
         };
         self.sizes(workload).into_iter().map(accounts).sum()
     }
 
-    fn measures_a_device(&self) -> bool {
-        self.families().any(|it| it == Family::Device)
+    fn starts_own_relays(&self) -> bool {
+        self.workloads.iter().any(|&it| it >= Workload::Cluster)
     }
 
     fn families(&self) -> impl Iterator<Item = Family> {

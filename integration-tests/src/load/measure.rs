@@ -39,6 +39,7 @@ async fn one(run: &Run<'_>, workload: Workload, size: usize) -> Result<Vec<Row>>
         tree,
     };
     let single = |figures| vec![row(members(None), figures)];
+    let several = |rows: Vec<Vec<Figure>>| Vec::from_iter(rows.into_iter().flat_map(single));
     let by_interface = |rows: Vec<(device::Interface, Vec<Figure>)>| {
         let rows = rows.into_iter();
         rows.map(|(through, it)| row(Subject::Through(through.name()), it))
@@ -57,11 +58,10 @@ async fn one(run: &Run<'_>, workload: Workload, size: usize) -> Result<Vec<Row>>
         Workload::Absence => single(groups::absence(run, size).await?),
         Workload::Growth => single(groups::growth(run, size).await?),
         Workload::Devices => single(capacity::connected(run, size).await?),
-        Workload::Senders => {
-            let rows = capacity::acknowledged(run, size).await?.into_iter();
-            rows.flat_map(single).collect()
-        }
+        Workload::Senders => several(capacity::acknowledged(run, size).await?),
         Workload::FanOut => single(capacity::fan_out(run, size).await?),
+        Workload::Cluster => several(capacity::cluster(run, size).await?),
+        Workload::Stored => several(capacity::stored(run, size).await?),
         Workload::Disk => by_interface(device::disk(run).await?),
         Workload::Open => by_interface(device::open(run).await?),
         Workload::Outbox => by_interface(device::outbox(run).await?),

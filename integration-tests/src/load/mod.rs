@@ -43,6 +43,9 @@ pub(crate) fn run() -> Result<()> {
     if let Some(data) = &args.serve_relay {
         return Runtime::new()?.block_on(relay::serve(data, &args.suite));
     }
+    if args.serve_cluster {
+        return Runtime::new()?.block_on(capacity::serve_cluster(&args.suite));
+    }
     if args.serve_bare {
         return Runtime::new()?.block_on(capacity::serve_bare());
     }

@@ -75,6 +75,12 @@ impl Relay {
         Ok(Self { invite, host })
     }
 
+    /// A relay that somebody else starts and stops.
+    pub(super) fn elsewhere(invite: String) -> Self {
+        let host = Host::Elsewhere;
+        Self { invite, host }
+    }
+
     pub(super) fn invite(&self) -> &str {
         &self.invite
     }
@@ -98,9 +104,14 @@ impl Relay {
     }
 }
 
-/// Runs in the child process. It prints an invite, and serves until its input closes.
+/// Runs in the child process.
 pub(super) async fn serve(data: &Path, suite: &str) -> Result<()> {
     let (server, invite) = listen(data, suite, Limits::default()).await?;
+    serve_until_closed(server, &invite).await
+}
+
+/// Prints the invite, and serves until the process's input closes.
+pub(super) async fn serve_until_closed(server: Server, invite: &str) -> Result<()> {
     writeln!(io::stdout(), "{invite}")?;
     child::input_closed().await?;
     server.shutdown().await;

@@ -22,10 +22,14 @@ pub(super) enum Workload {
     Growth,
     /// The relay's memory with many devices connected
     Devices,
-    /// Messages that the relay acknowledges in a second, against the disk's fsyncs
+    /// Messages that the relay acknowledges in a second, against the calls that bare tonic answers
     Senders,
     /// Messages that the relay delivers in a second, against a bare tonic stream
     FanOut,
+    /// Messages that one group takes through three relays on PostgreSQL, against one relay
+    Cluster,
+    /// The disk space that a short message takes at the relay
+    Stored,
     /// The disk space that a short message takes in a home
     Disk,
     /// The time to open a home, as its history grows
@@ -80,6 +84,8 @@ impl Workload {
             Self::Devices => "Connected devices",
             Self::Senders => "Acknowledged messages",
             Self::FanOut => "Fan-out, in deliveries",
+            Self::Cluster => "One busy group on PostgreSQL",
+            Self::Stored => "The relay's disk space, per message",
             Self::Disk => "Disk space, per message",
             Self::Open => "Opening a home",
             Self::Outbox => "A burst of messages",

@@ -7,6 +7,7 @@ mod cluster {
     mod across;
     mod failover;
     mod kills;
+    mod load;
     mod moving;
     mod races;
     mod renewals;

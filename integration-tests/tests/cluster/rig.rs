@@ -4,17 +4,15 @@ use std::{
     fs,
     io::{self, Write},
     net::TcpStream,
-    os::unix::process::CommandExt,
     path::PathBuf,
-    process::{Child, Command, Stdio},
+    process::Command,
     thread,
-    time::{Duration, Instant},
 };
 
-use rustix::process::{Pid, Signal, geteuid, kill_process};
+use rustix::process::{Pid, Signal, kill_process};
 use sheaf_load::{
+    nats::Nats,
     processes::{Service, binary, succeeded},
-    stage::DEADLINE,
     steps::readdress,
 };
 use sheaf_relay::TestPostgres;
@@ -38,20 +36,10 @@ pub(crate) struct Rig {
     folder: TempDir,
 }
 
-pub(crate) struct Nats {
-    program: PathBuf,
-    port: u16,
-    server: Option<Child>,
-}
-
 impl Rig {
     /// With an empty database, and nothing else running. `None` if a program is missing.
     pub(crate) fn new() -> Option<Self> {
-        let nats = Nats {
-            program: TestPostgres::find("nats-server", Some("/usr/sbin".into()))?,
-            port: TestPostgres::free_port(),
-            server: None,
-        };
+        let nats = Nats::new()?;
         let folder = tempfile::tempdir().unwrap();
         let mut postgres = TestPostgres::new(folder.path())?;
         postgres.start();
@@ -100,8 +88,7 @@ impl Rig {
     /// `sheaf-relay` with the cluster's settings.
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = relay(arguments);
-        let nats = format!("nats://relay:p%40ss@127.0.0.1:{}", self.nats.port);
-        command.env(POSTGRES, &self.url).env(NATS, nats);
+        command.env(POSTGRES, &self.url).env(NATS, self.nats.url());
         command
     }
 
@@ -183,48 +170,6 @@ impl Rig {
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
-    }
-}
-
-impl Nats {
-    pub(crate) fn start(&mut self) {
-        let deadline = Instant::now() + DEADLINE;
-        while TcpStream::connect(("127.0.0.1", self.port)).is_err() || self.server.is_none() {
-            if self
-                .server
-                .as_mut()
-                .is_none_or(|it| it.try_wait().unwrap().is_some())
-            {
-                let mut command = Command::new(&self.program);
-                command.args(["-a", "127.0.0.1", "-p", &self.port.to_string()]);
-                command.args(["--user", "relay", "--pass", "p@ss"]);
-                if geteuid().is_root() {
-                    command.uid(65_534).gid(65_534);
-                }
-                self.server = Some(
-                    command
-                        .current_dir("/")
-                        .stderr(Stdio::null())
-                        .spawn()
-                        .unwrap(),
-                );
-            }
-            assert!(Instant::now() < deadline, "NATS does not start");
-            thread::sleep(Duration::from_millis(20));
-        }
-    }
-
-    pub(crate) fn kill(&mut self) {
-        if let Some(mut server) = self.server.take() {
-            let _ = server.kill();
-            let _ = server.wait();
-        }
-    }
-}
-
-impl Drop for Nats {
-    fn drop(&mut self) {
-        self.kill();
     }
 }
 

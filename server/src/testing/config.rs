@@ -3,12 +3,21 @@
 use std::sync::Arc;
 
 use crate::{
-    config::{Clock, Config, PushConfig},
+    config::{CLUSTER_CONNECTIONS, Clock, Config, PushConfig},
     core::credentials::SharedSecret,
     error::Error,
 };
 
 impl Config {
+    /// The defaults, for a relay of the cluster with these URLs.
+    pub fn of_test_cluster(postgres: &str, nats: &str) -> Self {
+        let mut config = Self::new("");
+        config.cluster.postgres = Some(postgres.to_owned().into());
+        config.cluster.nats = Some(nats.to_owned().into());
+        config.cluster.connections = CLUSTER_CONNECTIONS as usize;
+        config
+    }
+
     /// Replaces the clock, which gives seconds since 1970.
     pub fn set_clock(&mut self, clock: impl Fn() -> u64 + Send + Sync + 'static) {
         self.clock = Clock(Arc::new(clock));

@@ -1,7 +1,10 @@
 //! Devices that call the relay without the SDK, whose encryption and stores would take most of the
 //! machine. The SDK registers them and founds their groups, so the relay cannot tell.
 
-use std::time::{Duration, Instant};
+use std::{
+    ops::RangeInclusive,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -41,9 +44,9 @@ pub(super) struct Sender {
     pub(super) message: wire::SealedMessage,
 }
 
-/// A message that the relay has acknowledged.
+/// The messages of one call that the relay has acknowledged.
 pub(super) struct Acknowledged {
-    pub(super) seq: u64,
+    pub(super) seqs: RangeInclusive<u64>,
     pub(super) started: Instant,
     pub(super) took: Duration,
 }
@@ -55,7 +58,7 @@ pub(super) struct Following {
 }
 
 /// Registers `size` devices, and puts them in one new group.
-pub(super) async fn found(run: &Run<'_>, size: usize) -> Result<Vec<Sender>> {
+pub(super) async fn found(run: &Run<'_>, size: usize, text_bytes: usize) -> Result<Vec<Sender>> {
     let enrolment = Enrolment::new(run);
     run.progress.step("registering", size);
     let (_, founder) = enrolment.register(0).await?;
@@ -73,7 +76,7 @@ pub(super) async fn found(run: &Run<'_>, size: usize) -> Result<Vec<Sender>> {
     founding::add_all(run, &founder, id, &names).await?;
     devices.insert(0, logged_in(&founder).await?);
     let machine = founder.machine(id).await?;
-    let text = testing::text(0, &"x".repeat(run.args.text_bytes));
+    let text = testing::text(0, &"x".repeat(text_bytes));
     let (me, message_id) = (founder.identity(), rand::random::<[u8; 16]>().into());
     let message = machine.seal(&me, message_id, &text, &mut rand::rng());
     let message = message.context("the founder cannot seal a message")?;
@@ -160,18 +163,27 @@ impl Caller {
 }
 
 impl Sender {
-    pub(super) async fn send(&mut self) -> Result<Acknowledged> {
+    /// Makes one call with `count` messages, each under an id of its own.
+    pub(super) async fn send(&mut self, count: usize) -> Result<Acknowledged> {
+        let id = || rand::random::<[u8; 16]>().into();
+        let next = |_| wire::NextMessage {
+            id: id(),
+            message: Some(self.message.clone()),
+        };
         let request = self.caller.request(wire::SubmitRequest {
-            id: rand::random::<[u8; 16]>().into(),
+            id: id(),
             group: self.group.clone(),
             seen: Some(self.seen.to_wire()),
             kind: Some(wire::submit_request::Kind::Message(self.message.clone())),
-            more: Vec::new(),
+            more: (1..count).map(next).collect(),
         });
         let started = Instant::now();
-        let seq = self.caller.client.submit(request).await?.into_inner().seq;
-        let took = started.elapsed();
-        Ok(Acknowledged { seq, started, took })
+        let answer = self.caller.client.submit(request).await?.into_inner();
+        Ok(Acknowledged {
+            seqs: answer.seq..=answer.seq + u64::from(answer.more),
+            started,
+            took: started.elapsed(),
+        })
     }
 }
 

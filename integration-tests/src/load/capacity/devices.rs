@@ -19,6 +19,9 @@ use crate::load::{
 };
 
 const GROUP_SIZE: usize = 10;
+/// The most bytes of memory for one device. The caches count too, so it takes a crowd to share them.
+const TARGET: f64 = 40_000.0;
+const CROWD: usize = 10_000;
 
 /// Connects `count` devices in groups of ten. Then each group, in turn, gets one message.
 pub(crate) async fn connected(run: &Run<'_>, count: usize) -> Result<Vec<Figure>> {
@@ -63,7 +66,11 @@ pub(crate) async fn connected(run: &Run<'_>, count: usize) -> Result<Vec<Figure>
             loaded.sockets
         );
         let each = loaded.resident.saturating_sub(idle.resident) as f64 / count as f64;
-        figures.push(Figure::bytes("memory per device", each));
+        let mut each = Figure::bytes("memory per device", each);
+        if count >= CROWD {
+            each = each.at_most(TARGET);
+        }
+        figures.push(each);
         let peak = Figure::memory("relay peak", loaded.peak);
         figures.push(peak.under(run.args.memory_mib as f64));
     }

@@ -36,7 +36,7 @@ struct Audience {
 }
 
 pub(crate) async fn fan_out(run: &Run<'_>, size: usize) -> Result<Vec<Figure>> {
-    let mut members = callers::found(run, size).await?;
+    let mut members = callers::found(run, size, run.args.text_bytes).await?;
     let (server, address) = bare::start(&members[0]).await?;
     let (mut relay, mut bare) = (Audience::new(&members[0]), Audience::new(&members[0]));
     run.progress.step("following", size);
@@ -95,7 +95,7 @@ async fn flood(
         let own = (index..messages).step_by(senders.len());
         tasks.spawn(async move {
             for _ in own {
-                sender.send().await?;
+                sender.send(1).await?;
             }
             Ok(())
         });
@@ -129,11 +129,11 @@ async fn singly(
     run.progress.step("sending one at a time", SINGLES);
     // Under load the relay pauses between deliveries. Two untimed messages let the last pause end.
     for _ in 0..2 {
-        try_join(audience.read(run, 1), sender.send()).await?;
+        try_join(audience.read(run, 1), sender.send(1)).await?;
     }
     let (before, mut times) = (run.relay.usage()?, Vec::new());
     for _ in 0..SINGLES {
-        let (arrivals, sent) = try_join(audience.read(run, 1), sender.send()).await?;
+        let (arrivals, sent) = try_join(audience.read(run, 1), sender.send(1)).await?;
         times.extend(arrivals.into_iter().map(|it| it - sent.started));
         run.progress.advance(1);
     }

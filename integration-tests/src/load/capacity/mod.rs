@@ -2,11 +2,16 @@
 
 mod bare;
 mod callers;
+mod cluster;
 mod devices;
 mod fan_out;
+mod flood;
 mod senders;
+mod stored;
 
 pub(super) use bare::serve as serve_bare;
+pub(super) use cluster::{cluster, serve as serve_cluster};
 pub(super) use devices::connected;
 pub(super) use fan_out::fan_out;
 pub(super) use senders::acknowledged;
+pub(super) use stored::stored;

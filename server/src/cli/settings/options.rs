@@ -91,7 +91,7 @@ pub(super) struct Options {
     #[arg(long, value_name = "FILE")]
     cluster_postgres_ca: Option<PathBuf>,
     /// Connections to PostgreSQL for calls.
-    #[arg(long, value_name = "N", value_parser = up_to::<1_000>, default_value = "16")]
+    #[arg(long, value_name = "N", value_parser = up_to::<1_000>, default_value_t = crate::config::CLUSTER_CONNECTIONS)]
     cluster_connections: u32,
     /// The authorities for NATS's certificate, in PEM [default: the system's].
     #[arg(long, value_name = "FILE")]
