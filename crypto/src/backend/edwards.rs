@@ -1,6 +1,8 @@
 //! Points of the Ed25519 curve, one in each lane, in the extended coordinates of Hisil, Wong, Carter
 //! and Dawson. The formulas are complete: they hold for all points, of whatever order.
 
+use curve25519_dalek::constants::ED25519_BASEPOINT_COMPRESSED;
+
 use super::encoding::encoding;
 use super::field::Field;
 
@@ -24,22 +26,13 @@ pub(super) struct Points<E> {
     pub(super) t: E,
 }
 
-#[cfg(target_arch = "x86_64")]
-impl<E> Points<E> {
-    #[inline(always)]
-    pub(super) fn map(&self, each: impl Fn(&E) -> E) -> Self {
-        let (x, y, z, t) = (each(&self.x), each(&self.y), each(&self.z), each(&self.t));
-        Self { x, y, z, t }
-    }
-}
-
 /// Points in the form in which they are added to others. `twice_dt` is tight, and the rest loose.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Addends<E> {
-    y_plus_x: E,
-    y_minus_x: E,
-    twice_z: E,
-    twice_dt: E,
+    pub(super) y_plus_x: E,
+    pub(super) y_minus_x: E,
+    pub(super) twice_z: E,
+    pub(super) twice_dt: E,
 }
 
 /// The multiples of some points from one to eight.
@@ -64,6 +57,21 @@ impl<const LANES: usize, F: Field<LANES>> Curve<LANES, F> {
             z: F::ONE,
             ..Points::default()
         }
+    }
+
+    /// The base point in every lane.
+    pub(super) fn base(&self) -> Points<F::Elements> {
+        let (base, _) = self.decode_vartime([ED25519_BASEPOINT_COMPRESSED.as_bytes(); LANES]);
+        base
+    }
+
+    /// Whether every lane holds the identity, which is the only point whose `y` is 1.
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn all_identity_vartime(&self, points: &Points<F::Elements>) -> bool {
+        let (mut y, mut z) = ([[0; 32]; LANES], [[0; 32]; LANES]);
+        self.f.encode(&points.y, &mut y);
+        self.f.encode(&points.z, &mut z);
+        y == z
     }
 
     /// Decodes as `curve25519-dalek` does, and says which lanes are on the curve.
@@ -101,18 +109,30 @@ impl<const LANES: usize, F: Field<LANES>> Curve<LANES, F> {
         (Points { x, y, z, t }, on_curve)
     }
 
-    /// `b` in the lanes whose bits are set, and `a` in the others.
+    /// Copies the lanes whose bits are set.
     #[cfg(target_arch = "x86_64")]
-    pub(super) fn select(
+    #[inline(always)]
+    pub(super) fn assign(
         &self,
-        a: &Points<F::Elements>,
-        b: &Points<F::Elements>,
+        to: &mut Points<F::Elements>,
+        from: &Points<F::Elements>,
         lanes: u8,
-    ) -> Points<F::Elements> {
-        let select = |a, b| self.f.select(a, b, self.f.mask(lanes));
-        let (x, y) = (select(&a.x, &b.x), select(&a.y, &b.y));
-        let (z, t) = (select(&a.z, &b.z), select(&a.t, &b.t));
-        Points { x, y, z, t }
+    ) {
+        let f = self.f;
+        f.vectorized(
+            #[inline(always)]
+            move || {
+                let lanes = f.mask(lanes);
+                (to.x, to.y) = (
+                    f.select(&to.x, &from.x, lanes),
+                    f.select(&to.y, &from.y, lanes),
+                );
+                (to.z, to.t) = (
+                    f.select(&to.z, &from.z, lanes),
+                    f.select(&to.t, &from.t, lanes),
+                );
+            },
+        );
     }
 
     pub(super) fn multiples(&self, points: &Points<F::Elements>) -> Multiples<F::Elements> {
@@ -188,29 +208,41 @@ impl<const LANES: usize, F: Field<LANES>> Curve<LANES, F> {
 
     #[inline(never)]
     pub(super) fn add(&self, p: &mut Points<F::Elements>, q: &Addends<F::Elements>) {
-        let f = self.f;
-        f.vectorized(
+        self.f.vectorized(
             #[inline(always)]
-            || {
-                let a = f.multiply_raw(&f.difference(&p.y, &p.x), &q.y_minus_x);
-                let b = f.multiply_raw(&f.sum(&p.y, &p.x), &q.y_plus_x);
-                let (e, h) = (f.difference(&b, &a), f.sum(&b, &a));
-                let c = f.multiply_raw(&p.t, &q.twice_dt);
-                let d = f.multiply_raw(&p.z, &q.twice_z);
-                let (less, more) = (f.difference(&d, &c), f.sum(&d, &c));
-                (p.x, p.y) = (f.multiply(&e, &less), f.multiply(&more, &h));
-                (p.z, p.t) = (f.multiply(&less, &more), f.multiply(&e, &h));
-            },
+            || self.add_inline::<false>(p, q),
         );
     }
 
+    /// Call this inside [`Field::vectorized`]. With `AFFINE`, the `twice_z` of `q` must be 1.
+    #[inline(always)]
+    pub(super) fn add_inline<const AFFINE: bool>(
+        &self,
+        p: &mut Points<F::Elements>,
+        q: &Addends<F::Elements>,
+    ) {
+        let f = self.f;
+        let a = f.multiply_raw(&f.difference(&p.y, &p.x), &q.y_minus_x);
+        let b = f.multiply_raw(&f.sum(&p.y, &p.x), &q.y_plus_x);
+        let c = f.multiply_raw(&p.t, &q.twice_dt);
+        let d = if AFFINE {
+            p.z
+        } else {
+            f.multiply_raw(&p.z, &q.twice_z)
+        };
+        let (e, h) = (f.difference(&b, &a), f.sum(&b, &a));
+        let (less, more) = (f.difference(&d, &c), f.sum(&d, &c));
+        (p.t, p.x) = (f.multiply(&e, &h), f.multiply(&e, &less));
+        (p.y, p.z) = (f.multiply(&more, &h), f.multiply(&less, &more));
+    }
+
     #[inline(never)]
-    pub(super) fn times_16(&self, p: &mut Points<F::Elements>) {
+    pub(super) fn double(&self, p: &mut Points<F::Elements>, times: usize) {
         let f = self.f;
         f.vectorized(
             #[inline(always)]
             || {
-                for doubling in 1..=4 {
+                for left in (0..times).rev() {
                     let (xx, yy) = (f.square_raw(&p.x), f.square_raw(&p.y));
                     let (xy, zz) = (f.multiply_raw(&p.x, &p.y), f.square(&p.z));
                     let (e, h) = (f.sum(&xy, &xy), f.sum(&yy, &xx));
@@ -219,7 +251,7 @@ impl<const LANES: usize, F: Field<LANES>> Curve<LANES, F> {
                     (p.x, p.y) = (f.multiply(&e, &rest), f.multiply(&g, &h));
                     p.z = f.multiply(&g, &rest);
                     // Only an addition reads `t`, so only the last doubling computes it.
-                    if doubling == 4 {
+                    if left == 0 {
                         p.t = f.multiply(&e, &h);
                     }
                 }

@@ -2,13 +2,14 @@
 
 /// Arithmetic on `LANES` elements at once, in constant time. `self` proves that the CPU can do it.
 ///
-/// Carries are delayed for speed, so an element is in one of three states. Each back end says how
+/// Carries are delayed for speed, so an element is in one of four states. Each back end says how
 /// large the limbs may be in each state.
 ///
 /// | State | Comes from | May go into |
 /// |---|---|---|
-/// | tight | `decode`, `tighten`, `multiply`, `square`, `scale_and_add` | anything |
+/// | tight | `decode`, `tighten`, `multiply`, `square` | anything |
 /// | loose | `sum`, `difference` | products, squares and `scale_and_add` |
+/// | scaled | `scale_and_add` | products and squares |
 /// | raw | `multiply_raw`, `square_raw` | `sum`, `difference` and `tighten` |
 ///
 /// `select` does not change the state. Call these methods inside [`Field::vectorized`], because

@@ -12,6 +12,12 @@ pub(crate) trait Kernels<const LANES: usize>: Copy {
     /// Keccak-f\[1600\] on every lane.
     fn permute(self, states: &mut KeccakStates<LANES>);
 
+    /// Like [`Kernels::permute`], but it may leave out all lanes but the first.
+    #[inline]
+    fn permute_first(self, states: &mut KeccakStates<LANES>) {
+        self.permute(states);
+    }
+
     /// XORs each lane's input into `words`. An input has as many words as `words` has.
     #[inline]
     fn xor_words(self, words: &mut [[u64; LANES]], inputs: [&[[u8; 8]]; LANES]) {
@@ -45,9 +51,15 @@ pub(crate) trait Kernels<const LANES: usize>: Copy {
     /// X25519 of one scalar and each point, as RFC 7748 has it: zero for a point of small order.
     fn x25519(self, scalar: &[u8; 32], points: &[[u8; 32]], out: &mut [[u8; 32]]);
 
-    /// Computes and encodes `response × base − challenge × key` for each equation. The result is
-    /// `None` where the key is not on the curve.
-    fn ed25519_commitments_vartime(self, equations: &[Equation]) -> Vec<Option<[u8; 32]>>;
+    /// Whether each equation holds. None does whose key or commitment is not on the curve.
+    fn ed25519_each_holds_vartime(self, equations: &[Equation]) -> Vec<bool>;
+
+    /// Whether all equations hold. A back end may err with a probability of 2^−128 over the
+    /// weights, of which there is one for each equation.
+    #[cfg(target_arch = "x86_64")]
+    fn ed25519_all_hold_vartime(self, equations: &[Equation], _weights: &[Weight]) -> bool {
+        !self.ed25519_each_holds_vartime(equations).contains(&false)
+    }
 
     fn add(self, poly: &mut Poly, other: &Poly);
 
@@ -93,12 +105,18 @@ pub(crate) trait Kernels<const LANES: usize>: Copy {
     fn accept_uniform_vartime(self, block: &[u8; UNIFORM_BLOCK_LEN], out: &mut UniformCandidates);
 }
 
-/// The inputs from which a verifier recomputes the commitment `R` of an Ed25519 signature.
+/// The equation of an Ed25519 signature: `commitment = response × base − challenge × key`.
 pub(crate) struct Equation {
     pub(crate) key: [u8; 32],
+    /// If it encodes a point, it is that point's canonical encoding.
+    pub(crate) commitment: [u8; 32],
     pub(crate) challenge: Scalar,
     pub(crate) response: Scalar,
 }
+
+/// 128 bits that whoever chose an equation could not foresee.
+#[cfg(target_arch = "x86_64")]
+pub(crate) type Weight = [u8; 16];
 
 /// Keccak states side by side: word `w` of lane `l` is at `[w][l]`.
 #[repr(C, align(64))]

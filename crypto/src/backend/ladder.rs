@@ -4,7 +4,7 @@ use super::field::{Field, Fractions, divide};
 use crate::base::wipe::wipe;
 
 /// (A + 2) / 4 for Curve25519.
-const A24: u32 = 121_666;
+pub(super) const A24: u32 = 121_666;
 /// How many points share one inversion.
 const BATCH: usize = 256;
 
@@ -28,6 +28,17 @@ pub(super) fn x25519<const LANES: usize, F: Field<LANES>>(
     wipe(&mut fractions);
 }
 
+/// All ones if this bit of the clamped scalar differs from the one above it, and else zero.
+#[inline(always)]
+pub(super) fn changes_at(scalar: &[u8; 32], at: usize) -> u8 {
+    let bit = |at: usize| match at {
+        0..3 | 255 => 0,
+        254 => 1,
+        _ => scalar[at / 8] >> (at % 8) & 1,
+    };
+    (bit(at) ^ bit(at + 1)).wrapping_neg()
+}
+
 /// The multiples of `u` by the clamped scalar, tight.
 #[inline(always)]
 fn ladder<const LANES: usize, F: Field<LANES>>(
@@ -35,17 +46,12 @@ fn ladder<const LANES: usize, F: Field<LANES>>(
     scalar: &[u8; 32],
     u: &F::Elements,
 ) -> Fractions<F::Elements> {
-    let bit = |at: usize| match at {
-        0..3 | 255 => 0,
-        254 => 1,
-        _ => scalar[at / 8] >> (at % 8) & 1,
-    };
     // The ladder keeps two points that differ by `u`. The usual form swaps them at each bit.
     // Addition does not care about their order, so here each step only chooses which one to double.
     let (mut doubled, mut summed) = (Fractions::default(), Fractions::default());
     (doubled.x, summed.x, summed.z) = (F::ONE, *u, F::ONE);
     for at in (0..255).rev() {
-        let changed = f.mask((bit(at) ^ bit(at + 1)).wrapping_neg());
+        let changed = f.mask(changes_at(scalar, at));
         let a = f.sum(&doubled.x, &doubled.z);
         let b = f.difference(&doubled.x, &doubled.z);
         let c = f.sum(&summed.x, &summed.z);

@@ -1,5 +1,5 @@
-//! Integers modulo 2^255 − 19 in ten limbs of 26 and 25 bits by turns, for the back ends that
-//! multiply 32 bits by 32.
+//! Integers modulo 2^255 − 19 in ten limbs of 26 and 25 bits by turns, for the back ends of 128
+//! bits, which multiply 32 bits by 32.
 //!
 //! An element is *tight* if each limb is at most a few thousandths past its width, and *loose* if it
 //! is within three times that. Products and squares take loose elements and give tight ones; sums
@@ -19,13 +19,7 @@ pub(crate) trait Limbs<const LANES: usize>: Copy {
     const ZERO: Self::Limb;
     const UNIT: Self::Limb;
 
-    /// As [`Field::vectorized`].
-    #[inline(always)]
-    fn with_features<T>(self, work: impl FnOnce() -> T) -> T {
-        work()
-    }
-
-    /// The same in a function that is never inlined. The operands are its arguments, because the
+    /// Runs `work` in a function that is never inlined. The operands are its arguments, because the
     /// optimiser knows less about what a closure captures, and would copy them.
     #[inline(never)]
     fn outlined<E, T>(self, a: &E, b: &E, work: impl FnOnce(&E, &E) -> T) -> T {
@@ -67,15 +61,9 @@ pub(crate) trait Limbs<const LANES: usize>: Copy {
     /// into a slow multiplication.
     fn opaque(self, value: Self::Wide) -> Self::Wide;
 
-    /// Keeps sums in the order of the source, for a CPU on which the optimiser's order is slower.
-    #[inline(always)]
-    fn in_order(self, sum: Self::Wide) -> Self::Wide {
-        sum
-    }
-
     #[inline(always)]
     fn plus_product(self, sum: Self::Wide, a: Self::Limb, b: Self::Limb) -> Self::Wide {
-        self.in_order(self.add(sum, self.product(a, b)))
+        self.add(sum, self.product(a, b))
     }
 }
 
@@ -108,7 +96,7 @@ impl<const LANES: usize, L: Limbs<LANES>> Field<LANES> for L {
 
     #[inline(always)]
     fn vectorized<T>(self, work: impl FnOnce() -> T) -> T {
-        self.with_features(work)
+        work()
     }
 
     fn decode(self, encoded: [&[u8; 32]; LANES]) -> Self::Elements {
@@ -297,7 +285,7 @@ fn carried<const LANES: usize, L: Limbs<LANES>>(
         if i == 9 {
             carry = wrap(l, carry);
         }
-        sums[(i + 1) % 10] = l.in_order(l.add(sums[(i + 1) % 10], carry));
+        sums[(i + 1) % 10] = l.add(sums[(i + 1) % 10], carry);
     });
     let mut out = Elements::default();
     limbs!(|i| out.0[i] = l.narrow(sums[i]));
@@ -310,22 +298,17 @@ fn canonical<const LANES: usize, L: Limbs<LANES>>(
     l: L,
     value: &Elements<LANES, L>,
 ) -> [L::Wide; 10] {
-    l.with_features(
-        #[inline(always)]
-        || {
-            // Adding 19 carries out of the top exactly if the modulus has to be taken off.
-            let (mut out, mut carry) = ([splat(l, 0); 10], splat(l, 19));
-            limbs!(|i| carry = l.shift_right(l.add(l.widen(value.0[i]), carry), width(i)));
-            carry = wrap(l, carry);
-            limbs!(|i| {
-                out[i] = l.add(l.widen(value.0[i]), carry);
-                carry = l.shift_right(out[i], width(i));
-                out[i] = l.and(out[i], splat(l, ones(i)));
-            });
-            let _beyond_255_bits = carry;
-            out
-        },
-    )
+    // Adding 19 carries out of the top exactly if the modulus has to be taken off.
+    let (mut out, mut carry) = ([splat(l, 0); 10], splat(l, 19));
+    limbs!(|i| carry = l.shift_right(l.add(l.widen(value.0[i]), carry), width(i)));
+    carry = wrap(l, carry);
+    limbs!(|i| {
+        out[i] = l.add(l.widen(value.0[i]), carry);
+        carry = l.shift_right(out[i], width(i));
+        out[i] = l.and(out[i], splat(l, ones(i)));
+    });
+    let _beyond_255_bits = carry;
+    out
 }
 
 /// Multiplies a carry out of the top limb by 19. It uses shifts and additions, because the carry

@@ -14,6 +14,8 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 #[allow(unsafe_code)]
 mod avx512;
+#[cfg(target_arch = "x86_64")]
+mod batch;
 #[cfg(any(target_arch = "x86_64", vector128))]
 mod compactions;
 mod declassify;
@@ -28,12 +30,14 @@ mod keccak;
 mod kernels;
 #[cfg(any(target_arch = "x86_64", vector128))]
 mod ladder;
-#[cfg(any(target_arch = "x86_64", vector128))]
+#[cfg(vector128)]
 mod limbs;
 pub(crate) mod poly;
 mod portable;
 #[allow(unsafe_code)]
 mod prefetch;
+#[cfg(target_arch = "x86_64")]
+mod short;
 #[cfg(feature = "valgrind")]
 #[allow(unsafe_code)]
 pub mod valgrind;
@@ -47,6 +51,8 @@ pub(crate) use declassify::{Unverified, declassify};
 pub(crate) use encoding::encoding;
 pub use engine::Backend;
 pub(crate) use engine::{Engine, dispatch, dispatch_secret};
+#[cfg(target_arch = "x86_64")]
+pub(crate) use kernels::Weight;
 pub(crate) use kernels::{Equation, KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates};
 pub(crate) use prefetch::prefetch;
 

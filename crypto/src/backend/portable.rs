@@ -31,17 +31,18 @@ impl Kernels<1> for Portable {
         }
     }
 
-    fn ed25519_commitments_vartime(self, equations: &[Equation]) -> Vec<Option<[u8; 32]>> {
-        let commitment = |it: &Equation| {
-            let key = -CompressedEdwardsY(it.key).decompress()?;
-            let point = EdwardsPoint::vartime_double_scalar_mul_basepoint(
-                &it.challenge,
-                &key,
-                &it.response,
-            );
-            Some(point.compress().to_bytes())
+    fn ed25519_each_holds_vartime(self, equations: &[Equation]) -> Vec<bool> {
+        let holds = |it: &Equation| {
+            CompressedEdwardsY(it.key).decompress().is_some_and(|key| {
+                let point = EdwardsPoint::vartime_double_scalar_mul_basepoint(
+                    &it.challenge,
+                    &-key,
+                    &it.response,
+                );
+                point.compress().0 == it.commitment
+            })
         };
-        equations.iter().map(commitment).collect()
+        equations.iter().map(holds).collect()
     }
 
     fn add(self, poly: &mut Poly, other: &Poly) {

@@ -19,6 +19,15 @@ macro_rules! on_every_backend {
     };
 }
 
+/// The encoding of the least residue modulo 2^255 − 19.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn residue(value: num_bigint::BigInt) -> [u8; 32] {
+    let modulus = (num_bigint::BigInt::from(1) << 255u8) - 19u8;
+    let (_, mut bytes) = ((value % &modulus + &modulus) % modulus).to_bytes_le();
+    bytes.resize(32, 0);
+    bytes.try_into().unwrap()
+}
+
 fn poly(mut coefficient: impl FnMut(usize) -> i64) -> Poly {
     Poly(std::array::from_fn(|i| {
         coefficient(i).rem_euclid(MODULUS) as i16
@@ -239,6 +248,11 @@ fn keccak_permutes_every_lane() {
             *lane = alone.0.map(|[word]| word);
         }
         assert_eq!(states.0, interleaved(&lanes));
+
+        let mut again = KeccakStates(states.0);
+        kernels.permute(&mut states);
+        kernels.permute_first(&mut again);
+        assert_eq!(again.0.map(|it| it[0]), states.0.map(|it| it[0]));
     }
     on_every_backend!(check);
 }
@@ -256,6 +270,8 @@ fn the_variable_lowers_the_back_end_and_never_raises_it() {
     assert_eq!(
         detected("").contains(&Backend::Avx2),
         is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("fma")
     );
     #[cfg(target_arch = "aarch64")]
     assert_eq!(detected("neon"), [Backend::Portable, Backend::Neon]);

@@ -1,18 +1,15 @@
 //! The curve arithmetic of Ed25519 verification, with a signature in each lane.
 
-use curve25519_dalek::constants::ED25519_BASEPOINT_COMPRESSED;
-
 use super::edwards::{Curve, digits};
 use super::field::{Field, Fractions, divide};
 use super::kernels::Equation;
 
-pub(super) fn commitments_vartime<const LANES: usize, F: Field<LANES>>(
+pub(super) fn each_holds_vartime<const LANES: usize, F: Field<LANES>>(
     f: F,
     equations: &[Equation],
-) -> Vec<Option<[u8; 32]>> {
+) -> Vec<bool> {
     let curve = Curve::new(f);
-    let (base, _) = curve.decode_vartime([ED25519_BASEPOINT_COMPRESSED.as_bytes(); LANES]);
-    let base = curve.multiples(&base);
+    let base = curve.multiples(&curve.base());
 
     let (mut fractions, mut on_curve) = (Vec::new(), Vec::new());
     for group in equations.chunks(LANES) {
@@ -24,7 +21,7 @@ pub(super) fn commitments_vartime<const LANES: usize, F: Field<LANES>>(
 
         let mut sum = Curve::<LANES, F>::identity();
         for at in (0..64).rev() {
-            curve.times_16(&mut sum);
+            curve.double(&mut sum, 4);
             curve.add(
                 &mut sum,
                 &curve.pick(&keys, challenges.each_ref().map(|it| -it[at])),
@@ -40,11 +37,11 @@ pub(super) fn commitments_vartime<const LANES: usize, F: Field<LANES>>(
 
     let mut coordinates = vec![[0; 32]; fractions.len() * LANES];
     divide(f, &mut fractions, &mut coordinates);
-    let encoded = |at: usize| {
+    let holds = |at: usize| {
         let x = at / LANES * 2 * LANES + at % LANES;
         let mut y = coordinates[x + LANES];
         y[31] |= coordinates[x][0] << 7;
-        on_curve[at].then_some(y)
+        on_curve[at] && y == equations[at].commitment
     };
-    (0..equations.len()).map(encoded).collect()
+    (0..equations.len()).map(holds).collect()
 }

@@ -49,15 +49,17 @@ pub(crate) fn first_invalid(
     signed: &[Signed<'_>],
     search: impl Fn(&[Signed<'_>]) -> Option<usize> + Sync,
 ) -> Option<usize> {
-    const JOB: usize = 128;
+    // Long jobs let a scheme check signatures together. The upper limit bounds their memory.
+    let jobs = threads::limit().max(signed.len().div_ceil(2048));
+    let len = signed.len().div_ceil(jobs).max(128);
     let first = AtomicUsize::new(usize::MAX);
-    threads::for_each(signed.chunks(JOB).enumerate(), |(job, signed)| {
+    threads::for_each(signed.chunks(len).enumerate(), |(job, signed)| {
         // Jobs after a known fault are skipped, so bad input costs only the work up to its first
         // fault.
-        if job * JOB < first.load(Relaxed)
+        if job * len < first.load(Relaxed)
             && let Some(at) = search(signed)
         {
-            first.fetch_min(job * JOB + at, Relaxed);
+            first.fetch_min(job * len + at, Relaxed);
         }
     });
     Some(first.into_inner()).filter(|&at| at < signed.len())
@@ -70,4 +72,10 @@ pub trait Signer: Sealed + Send + Sync {
 
     /// Signs `message` as it is. The caller must put a label in it to keep different uses apart.
     fn sign(&self, message: &[u8]) -> Vec<u8>;
+
+    /// Whether this key has lately made this signature of `message`, which is then valid. Asking is
+    /// much faster than verifying, but a `false` says nothing.
+    fn recognises(&self, _message: &[u8], _signature: &[u8]) -> bool {
+        false
+    }
 }

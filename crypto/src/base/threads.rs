@@ -34,7 +34,8 @@ fn parse(value: &str) -> Result<Option<usize>, Error> {
     }
 }
 
-fn limit() -> usize {
+/// The most threads that a call uses.
+pub(super) fn limit() -> usize {
     static LIMIT: OnceLock<usize> = OnceLock::new();
     *LIMIT.get_or_init(|| {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);

@@ -11,7 +11,7 @@ pub(crate) fn wipe<T: Copy + Default>(values: &mut [T]) {
 
 /// Bytes of stack to clear after a hash, a cipher or a curve operation.
 pub(crate) const SHALLOW: usize = 8 << 10;
-/// Bytes of stack to clear after a back end has multiplied the base point.
+/// Bytes of stack to clear after a back end has multiplied the base point, or hashed in lanes.
 pub(crate) const MEDIUM: usize = 20 << 10;
 /// Bytes of stack to clear after lattice arithmetic.
 pub(crate) const DEEP: usize = 64 << 10;

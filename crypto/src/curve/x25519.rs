@@ -4,7 +4,7 @@ use subtle::ConstantTimeEq;
 use x25519_dalek::{PublicKey, StaticSecret};
 
 use crate::backend::{
-    Backend, Engine, Kernels, Unverified, declassify, dispatch, dispatch_secret, encoding,
+    Engine, Kernels, Unverified, declassify, dispatch, dispatch_secret, encoding,
 };
 use crate::base::error::as_array;
 use crate::base::wipe::{MEDIUM, SHALLOW, scrubbed};
@@ -48,15 +48,14 @@ fn published(mut point: Point) -> Point {
     point
 }
 
+/// Multiplies one point without the back ends, for X-Wing too.
+pub(crate) fn multiply_with_dalek(scalar: &[u8; 32], point: &Point) -> SecretBytes {
+    multiply_on(Engine::PORTABLE, scalar, &[*point])
+}
+
 /// Multiplies each point by one scalar, and returns the 32-byte products in a row.
 pub(crate) fn multiply_many(scalar: &[u8; 32], points: &[Point]) -> SecretBytes {
-    // A vector ladder takes as long for one point as for a full register, so portable code does a
-    // single point. This also keeps X-Wing, the baseline, on `x25519-dalek`.
-    let engine = match points {
-        [_] => Engine::PORTABLE,
-        _ => Engine::current(),
-    };
-    multiply_on(engine, scalar, points)
+    multiply_on(Engine::current(), scalar, points)
 }
 
 fn multiply_on(engine: Engine, scalar: &[u8; 32], points: &[Point]) -> SecretBytes {
@@ -75,11 +74,7 @@ fn multiply_on(engine: Engine, scalar: &[u8; 32], points: &[Point]) -> SecretByt
 /// Multiplies a sender's ephemeral point by `scalar`. The result is marked invalid if the point has
 /// small order.
 pub(crate) fn agree(scalar: &[u8; 32], ephemeral: &Point) -> Unverified<SecretBytes> {
-    let value = match Backend::current() {
-        // AVX-512 is the only back end that beats portable code even on a single point.
-        Backend::Avx512 => multiply_on(Engine::current(), scalar, &[*ephemeral]),
-        _ => multiply_many(scalar, &[*ephemeral]),
-    };
+    let value = multiply_many(scalar, &[*ephemeral]);
     let valid = !value.expose().ct_eq(&[0; 32]);
     Unverified { value, valid }
 }
@@ -142,6 +137,10 @@ mod tests {
         let random = StdRng::seed_from_u64(1).random();
         for scalar in [[0; 32], [0xff; 32], [0x55; 32], random] {
             assert_matches_dalek(scalar, &edge_points());
+        }
+        // A single point has a ladder of its own.
+        for point in edge_points() {
+            assert_matches_dalek(random, &[point]);
         }
     }
 

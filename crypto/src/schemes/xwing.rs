@@ -133,7 +133,7 @@ fn combine(
     ephemeral: &Point,
     recipient: &PublicKey,
 ) -> Secret {
-    let product = x25519::multiply_many(scalar, &[*point]);
+    let product = x25519::multiply_with_dalek(scalar, point);
     sha3_256(
         None,
         &[

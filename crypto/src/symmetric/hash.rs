@@ -1,13 +1,15 @@
 //! Labelled hashing and key derivation. No two uses share a label.
 
+use std::sync::OnceLock;
+
 use cshake::CShake256;
 use sha3::Sha3_256;
 use sha3::digest::{ExtendableOutput, FixedOutput, Update};
 use shake::Shake256;
 
 use super::sponge::{SHA3_256, Sponges, fill_lanes};
-use crate::backend::{Engine, Kernels, dispatch, dispatch_secret, prefetch};
-use crate::base::wipe::{SHALLOW, scrubbed};
+use crate::backend::{Engine, Kernels, dispatch, prefetch};
+use crate::base::wipe::{MEDIUM, SHALLOW, scrubbed};
 use crate::base::{Secret, SecretBytes};
 
 const LABEL_PREFIX: &[u8] = b"sheaf/1/";
@@ -52,24 +54,33 @@ pub fn hash_each(label: &str, prefix: &[u8], items: &[&[u8]]) -> Vec<[u8; 32]> {
 /// Derives a secret from `key`: KMAC256 of `context`, with the label as customization string.
 pub fn kdf(key: &[u8], label: &str, context: &[u8]) -> Secret {
     const RATE: usize = 136;
-    let customization = [LABEL_PREFIX, label.as_bytes()].concat();
 
     // NIST SP 800-185, section 4.3: bytepad(encode_string(key), 136) | context | right_encode(256).
-    let header = [left_encode(RATE as u64), left_encode(8 * key.len() as u64)].concat();
-    let unpadded = header.len() + key.len();
+    let bits = (8 * key.len() as u64).to_be_bytes();
+    let bits = &bits[bits[..7].iter().take_while(|byte| **byte == 0).count()..];
+    let header = [1, RATE as u8, bits.len() as u8];
+    let unpadded = header.len() + bits.len() + key.len();
     let padding = &[0; RATE][..unpadded.next_multiple_of(RATE) - unpadded];
     scrubbed::<SHALLOW, _>(|| {
-        let mut state = CShake256::new_with_function_name(b"KMAC", &customization);
-        for part in [&header, key, padding, context, &[1, 0, 2]] {
+        let mut state = customized(label);
+        for part in [&header[..], bits, key, padding, context, &[1, 0, 2]] {
             state.update(part);
         }
         Secret::filled(|out| state.finalize_xof_into(out))
     })
 }
 
-fn left_encode(value: u64) -> Vec<u8> {
-    let skipped = (value.leading_zeros() / 8).min(7) as u8;
-    [&[8 - skipped], &value.to_be_bytes()[skipped.into()..]].concat()
+/// KMAC's state before the key. That is a third of the work, so it is kept for the first 32 labels.
+fn customized(label: &str) -> CShake256 {
+    static KNOWN: [OnceLock<Box<(String, CShake256)>>; 32] = [const { OnceLock::new() }; _];
+    let new = || {
+        let customization = [LABEL_PREFIX, label.as_bytes()].concat();
+        CShake256::new_with_function_name(b"KMAC", &customization)
+    };
+    let mut known = (KNOWN.iter()).map(|slot| slot.get_or_init(|| Box::new((label.into(), new()))));
+    known
+        .find(|it| it.0 == label)
+        .map_or_else(new, |it| it.1.clone())
 }
 
 /// SHA3-256 with a secret result. `label` is `None` where a standard or a paper fixes the input.
@@ -88,9 +99,11 @@ pub(crate) fn sha3_256_each<'a, const PARTS: usize>(
 ) -> SecretBytes {
     let mut row = SecretBytes::zeroed(32 * count);
     let (out, _) = row.expose_mut().as_chunks_mut();
-    dispatch_secret!(Engine::current(), |kernels| in_lanes(
-        kernels, label, parts, out
-    ));
+    scrubbed::<MEDIUM, _>(|| {
+        dispatch!(Engine::current(), |kernels| in_lanes(
+            kernels, label, parts, out
+        ));
+    });
     row
 }
 
@@ -104,6 +117,7 @@ fn in_lanes<'a, const LANES: usize, const PARTS: usize>(
     for (group, out) in out.chunks_mut(LANES).enumerate() {
         let inputs: [_; LANES] = fill_lanes(out.len(), |lane| parts(group * LANES + lane));
         let mut sponges = Sponges::new(SHA3_256);
+        sponges.using(out.len());
         sponges.absorb(kernels, [label.as_slice(); LANES]);
         for part in 0..PARTS {
             sponges.absorb(kernels, inputs.map(|parts| parts[part]));

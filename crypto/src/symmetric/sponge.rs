@@ -9,6 +9,8 @@ pub(crate) struct Sponges<const LANES: usize> {
     function: Function,
     /// Bytes absorbed into the current block.
     position: usize,
+    /// Only the first lane will be read.
+    lone: bool,
 }
 
 /// A function of FIPS 202.
@@ -41,7 +43,13 @@ impl<const LANES: usize> Sponges<LANES> {
             states: KeccakStates([[0; LANES]; 25]),
             function,
             position: 0,
+            lone: false,
         }
+    }
+
+    /// Says that only the first `count` lanes will be read, which may save work.
+    pub(crate) fn using(&mut self, count: usize) {
+        self.lone = count == 1;
     }
 
     /// Continues from states that were saved after `absorbed` bytes each.
@@ -85,7 +93,7 @@ impl<const LANES: usize> Sponges<LANES> {
             done += step;
             self.position += step;
             if self.position == self.function.rate {
-                kernels.permute(&mut self.states);
+                self.next_block(kernels);
                 self.position = 0;
             }
         }
@@ -100,7 +108,11 @@ impl<const LANES: usize> Sponges<LANES> {
     }
 
     pub(crate) fn next_block(&mut self, kernels: impl Kernels<LANES>) {
-        kernels.permute(&mut self.states);
+        if self.lone {
+            kernels.permute_first(&mut self.states);
+        } else {
+            kernels.permute(&mut self.states);
+        }
     }
 
     /// Copies whole words from the start of a lane's current block.

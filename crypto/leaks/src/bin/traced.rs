@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 use sheaf_crypto::mkem::Mkem;
 use sheaf_crypto::mmpke::{Block, Mmpke, Optimized};
 use sheaf_crypto::suite::Suite;
-use sheaf_crypto::{Backend, Level, Secret, hybrid};
+use sheaf_crypto::{Backend, Level, Secret, dh, hybrid};
 
 fn main() {
     let [_, task, secret] = &Vec::from_iter(env::args())[..] else {
@@ -30,6 +30,8 @@ fn main() {
         message: &rng.random::<[u8; 32]>(),
         recipients: keys.iter().map(Into::into).collect(),
     }];
+    // A single point has a ladder of its own.
+    let lone = [*dh::SecretKey::from_seed(&Secret::random(fixed)).public_key()];
     let suite = Suite::new("mm768", "check").expect("the suite exists");
     let signer = suite.signatures().signer(&Secret::random(rng));
     let scheme = Optimized::new(mkem);
@@ -42,6 +44,7 @@ fn main() {
                     .encrypt(&blocks, b"aad", rng)
                     .expect("the keys are valid"),
             );
+            black_box(dh::encapsulate(&lone, rng).expect("the key is valid"));
             black_box(signer.sign(b"message"));
         }
         _ => {}

@@ -4,19 +4,29 @@
 //! as one with AVX2 switched on everywhere. Calls from outside come through [`Avx2`].
 
 mod arithmetic;
+pub(super) mod base;
 mod field;
+mod inverse;
 mod keccak;
+mod lone;
+mod mulx;
 mod ntt;
 mod packing;
 mod token;
 mod vector;
 
+use curve25519_dalek::Scalar;
+use curve25519_dalek::scalar::clamp_integer;
 use subtle::Choice;
 
+pub(super) use self::mulx::Element;
 pub(crate) use self::token::Avx2;
-use super::kernels::{Equation, KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates};
+use super::kernels::{
+    Equation, KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates, Weight,
+};
 use super::poly::{Multiplier, Poly};
-use super::{ladder, verify};
+use super::portable::Portable;
+use super::{batch, ladder};
 
 impl Kernels<4> for Avx2 {
     forward! {
@@ -40,11 +50,39 @@ impl Kernels<4> for Avx2 {
         unsafe { keccak::permute(self, states) }
     }
 
-    fn x25519(self, scalar: &[u8; 32], points: &[[u8; 32]], out: &mut [[u8; 32]]) {
-        ladder::x25519(self, scalar, points, out);
+    fn permute_first(self, states: &mut KeccakStates<4>) {
+        let mut first = KeccakStates(std::array::from_fn(|at| [states.0[at][0]]));
+        Portable.permute(&mut first);
+        for (words, [word]) in states.0.iter_mut().zip(first.0) {
+            words[0] = word;
+        }
     }
 
-    fn ed25519_commitments_vartime(self, equations: &[Equation]) -> Vec<Option<[u8; 32]>> {
-        verify::commitments_vartime(self, equations)
+    fn x25519_base(self, scalar: &[u8; 32]) -> [u8; 32] {
+        let scalar = Scalar::from_bytes_mod_order(clamp_integer(*scalar));
+        base::montgomery(self.mulx(), &base::multiple(self.mulx(), &scalar))
+    }
+
+    fn ed25519_base(self, scalar: &Scalar) -> [u8; 32] {
+        base::edwards(self.mulx(), &base::multiple(self.mulx(), scalar))
+    }
+
+    fn x25519(self, scalar: &[u8; 32], points: &[[u8; 32]], out: &mut [[u8; 32]]) {
+        // One point that is left over takes half as long without lanes.
+        let full = points.len() - usize::from(points.len() % 4 == 1);
+        ladder::x25519(self, scalar, &points[..full], &mut out[..full]);
+        ladder::x25519(self.mulx(), scalar, &points[full..], &mut out[full..]);
+    }
+
+    fn ed25519_each_holds_vartime(self, equations: &[Equation]) -> Vec<bool> {
+        Vec::from_iter(
+            equations
+                .iter()
+                .map(|it| lone::holds_vartime(self.mulx(), it)),
+        )
+    }
+
+    fn ed25519_all_hold_vartime(self, equations: &[Equation], weights: &[Weight]) -> bool {
+        batch::all_hold_vartime(self, self.mulx(), equations, weights)
     }
 }

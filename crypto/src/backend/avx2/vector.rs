@@ -2,7 +2,7 @@
 //!
 //! All raw memory access of the back end is here.
 
-use std::arch::x86_64::*;
+use std::arch::{asm, x86_64::*};
 use std::ptr;
 
 use crate::backend::poly::{BARRETT, Poly, Q, Q_INVERSE};
@@ -36,6 +36,29 @@ pub(super) const fn from_words(words: [u64; 4]) -> __m256i {
 pub(super) const fn to_words(value: __m256i) -> [u64; 4] {
     // SAFETY: as in `from_coefficients`.
     unsafe { std::mem::transmute(value) }
+}
+
+#[inline(always)]
+pub(super) const fn from_doubles(values: [f64; 4]) -> __m256d {
+    // SAFETY: as in `from_coefficients`.
+    unsafe { std::mem::transmute(values) }
+}
+
+#[inline(always)]
+pub(super) const fn to_doubles(value: __m256d) -> [f64; 4] {
+    // SAFETY: as in `from_coefficients`.
+    unsafe { std::mem::transmute(value) }
+}
+
+/// Hides a value from the optimiser, which would turn a mask back into a branch.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub(super) fn opaque(mut value: __m256i) -> __m256i {
+    // SAFETY: there is no instruction.
+    unsafe {
+        asm!("/* {} */", inout(ymm_reg) value, options(pure, nomem, nostack, preserves_flags));
+    }
+    value
 }
 
 /// The first 16 of `bytes`.

@@ -2,40 +2,34 @@
 
 use std::sync::OnceLock;
 
-use curve25519_dalek::constants::ED25519_BASEPOINT_COMPRESSED;
-use curve25519_dalek::scalar::clamp_integer;
-
 use super::field::Elements;
 use super::token::Avx512;
+use crate::backend::avx2::Element;
 use crate::backend::edwards::{Curve, Multiples, Points, digits};
-use crate::backend::field::{Field, Fractions, divide};
+use crate::backend::field::Field;
 
-pub(super) fn montgomery(f: Avx512, scalar: &[u8; 32]) -> [u8; 32] {
-    let Points { y, z, .. } = multiple(f, &clamp_integer(*scalar));
-    let (x, z) = f.vectorized(
-        #[inline(always)]
-        || (f.sum(&z, &y), f.difference(&z, &y)),
-    );
-    let mut u = [[0; 32]];
-    divide(f, &mut [Fractions { x, z }], &mut u);
-    u[0]
+/// [`multiple`] as one point in plain words, in which it is encoded sooner.
+pub(super) fn in_words(f: Avx512, scalar: &[u8; 32]) -> Points<Element> {
+    let (points, mut coordinates) = (multiple(f, scalar), [[0; 32]; 4]);
+    f.encode(&across_lanes(f, &points), &mut coordinates);
+    let [x, y, z, t] = coordinates.map(|it| f.avx2().mulx().decode([&it]));
+    Points { x, y, z, t }
 }
 
-pub(super) fn edwards(f: Avx512, scalar: &[u8; 32]) -> [u8; 32] {
-    let Points { x, y, z, .. } = multiple(f, scalar);
-    let x = f.vectorized(
+/// Takes `x`, `y`, `z` and `t` from one lane each, in both halves of the register.
+pub(super) fn across_lanes(f: Avx512, points: &Points<Elements>) -> Elements {
+    f.vectorized(
         #[inline(always)]
-        || f.select(&x, &y, f.mask(0b10)),
-    );
-    let mut coordinates = [[0; 32]; 2];
-    divide(f, &mut [Fractions { x, z }], &mut coordinates);
-    let [x, mut y] = coordinates;
-    y[31] |= x[0] << 7;
-    y
+        || {
+            let xy = f.select(&points.x, &points.y, f.mask(0x22));
+            let zt = f.select(&points.z, &points.t, f.mask(0x88));
+            f.select(&xy, &zt, f.mask(0xcc))
+        },
+    )
 }
 
 /// Multiplies the base point by `scalar`. Every lane of the result holds that product.
-fn multiple(f: Avx512, scalar: &[u8; 32]) -> Points<Elements> {
+pub(super) fn multiple(f: Avx512, scalar: &[u8; 32]) -> Points<Elements> {
     static TABLE: OnceLock<Vec<Multiples<Elements>>> = OnceLock::new();
     let (curve, mut sum) = (Curve::new(f), Curve::<8, Avx512>::identity());
     let table = TABLE.get_or_init(|| table(f));
@@ -43,8 +37,16 @@ fn multiple(f: Avx512, scalar: &[u8; 32]) -> Points<Elements> {
         curve.add(&mut sum, &curve.pick(multiples, *digits));
     }
     for distance in [4, 2, 1] {
-        let others = curve.addends(&sum.map(|it| it.exchanged(distance)));
-        curve.add(&mut sum, &others);
+        let others = f.vectorized(
+            #[inline(always)]
+            || Points {
+                x: f.exchanged(&sum.x, distance),
+                y: f.exchanged(&sum.y, distance),
+                z: f.exchanged(&sum.z, distance),
+                t: f.exchanged(&sum.t, distance),
+            },
+        );
+        curve.add(&mut sum, &curve.addends(&others));
     }
     sum
 }
@@ -53,12 +55,12 @@ fn multiple(f: Avx512, scalar: &[u8; 32]) -> Points<Elements> {
 #[inline(never)]
 fn table(f: Avx512) -> Vec<Multiples<Elements>> {
     let curve = Curve::new(f);
-    let (mut power, _) = curve.decode_vartime([ED25519_BASEPOINT_COMPRESSED.as_bytes(); 8]);
+    let mut power = curve.base();
     let mut next_row = || {
         let mut row = power;
         for lane in 0..8 {
-            row = curve.select(&row, &power, 1 << lane);
-            curve.times_16(&mut power);
+            curve.assign(&mut row, &power, 1 << lane);
+            curve.double(&mut power, 4);
         }
         curve.multiples(&row)
     };

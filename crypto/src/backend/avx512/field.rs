@@ -27,6 +27,12 @@ const MASK: u64 = (1 << 51) - 1;
 /// Stands for a zero in [`Avx512::shuffled`].
 pub(super) const NOTHING: u64 = 8;
 const ZERO: __m512i = splat(0);
+/// The limbs of 2^10 p.
+const MULTIPLE_OF_P: [__m512i; 5] = {
+    let mut limbs = [splat(MASK << 10); 5];
+    limbs[0] = splat((MASK - 18) << 10);
+    limbs
+};
 
 const fn splat(value: u64) -> __m512i {
     from_words([value; 8])
@@ -39,15 +45,6 @@ pub(crate) struct Elements([__m512i; 5]);
 impl Default for Elements {
     fn default() -> Self {
         Self([ZERO; 5])
-    }
-}
-
-impl Elements {
-    /// Each lane gets what the lane with the index `lane ^ distance` had.
-    #[inline(always)]
-    pub(super) fn exchanged(&self, distance: usize) -> Self {
-        let exchanged = |words: [u64; 8]| std::array::from_fn(|lane| words[(lane ^ distance) % 8]);
-        Self(self.0.map(|limb| from_words(exchanged(to_words(limb)))))
     }
 }
 
@@ -88,9 +85,51 @@ impl Avx512 {
     /// Rearranges the lower four lanes, and the upper four likewise.
     #[inline(always)]
     pub(super) fn shuffled(self, value: &Elements, [a, b, c, d]: [u64; 4]) -> Elements {
-        let (mut out, indices) = (*value, from_words([a, b, c, d, a + 4, b + 4, c + 4, d + 4]));
-        limbs!(|i| out.0[i] = self.permuted(value.0[i], indices));
+        self.gathered(value, [a, b, c, d, a + 4, b + 4, c + 4, d + 4])
+    }
+
+    /// Fills the first six lanes from the given ones, and the others with zero.
+    #[inline(always)]
+    pub(super) fn arranged(self, value: &Elements, [a, b, c, d, e, f]: [u64; 6]) -> Elements {
+        self.gathered(value, [a, b, c, d, e, f, NOTHING, NOTHING])
+    }
+
+    /// Each lane gets what the lane with the index `lane ^ distance` had.
+    #[inline(always)]
+    pub(super) fn exchanged(self, value: &Elements, distance: u64) -> Elements {
+        let mut lanes = [0; 8];
+        unrolled!(|lane in 0 1 2 3 4 5 6 7| lanes[lane] = lane as u64 ^ distance);
+        self.gathered(value, lanes)
+    }
+
+    #[inline(always)]
+    fn gathered(self, value: &Elements, lanes: [u64; 8]) -> Elements {
+        let mut out = *value;
+        limbs!(|i| out.0[i] = self.permuted(value.0[i], from_words(lanes)));
         out
+    }
+
+    /// `a − b` in the lanes whose bits are set, which are public, and `a + b` in the others.
+    #[inline(always)]
+    pub(super) fn sum_or_difference(self, a: &Elements, b: &Elements, lanes: u8) -> Elements {
+        let (mut out, lanes) = (*a, self.mask(lanes));
+        limbs!(|i| {
+            let signed = self.either(b.0[i], self.minus(MULTIPLE_OF_P[i], b.0[i]), lanes);
+            out.0[i] = self.plus(a.0[i], signed);
+        });
+        self.tighten(out)
+    }
+
+    /// `a + b + c − d`. Three raw limbs and 2^10 p stay below 2^63, so each carry is below 2^12, and
+    /// the result is within what a factor may be.
+    #[inline(always)]
+    pub(super) fn three_less_one(self, [a, b, c, d]: [&Elements; 4]) -> Elements {
+        let mut out = *a;
+        limbs!(|i| {
+            let rest = self.minus(self.plus(c.0[i], MULTIPLE_OF_P[i]), d.0[i]);
+            out.0[i] = self.plus(self.plus(a.0[i], b.0[i]), rest);
+        });
+        self.tighten(out)
     }
 
     #[inline(always)]
@@ -135,14 +174,17 @@ impl Field<8> for Avx512 {
         unsafe { with_ifma(work) }
     }
 
+    #[inline(always)]
     fn decode(self, encoded: [&[u8; 32]; 8]) -> Elements {
-        Elements(std::array::from_fn(|i| {
-            let start = (51 * i / 8).min(24);
-            from_words(encoded.map(|bytes| {
-                let word = u64::from_le_bytes(std::array::from_fn(|at| bytes[start + at]));
-                word >> (51 * i - 8 * start) & MASK
-            }))
-        }))
+        let mut limbs = [[0; 8]; 5];
+        unrolled!(|lane in 0 1 2 3 4 5 6 7| limbs!(|i| {
+            let (start, mut word) = ((51 * i / 8).min(24), [0; 8]);
+            word.copy_from_slice(&encoded[lane][start..start + 8]);
+            limbs[i][lane] = u64::from_le_bytes(word) >> (51 * i - 8 * start) & MASK;
+        }));
+        let mut out = Elements::default();
+        limbs!(|i| out.0[i] = from_words(limbs[i]));
+        out
     }
 
     #[inline(never)]
@@ -189,8 +231,7 @@ impl Field<8> for Avx512 {
 
     #[inline(always)]
     fn difference(self, a: &Elements, b: &Elements) -> Elements {
-        let mut out = Elements([splat(MASK << 10); 5]);
-        out.0[0] = splat((MASK - 18) << 10);
+        let mut out = Elements(MULTIPLE_OF_P);
         limbs!(|i| out.0[i] = self.minus(self.plus(a.0[i], out.0[i]), b.0[i]));
         self.tighten(out)
     }
@@ -296,6 +337,8 @@ mod tests {
                 check(f, (scaled, TIGHT), [a, b], |a, b| a * u32::MAX + b);
             }
             let (a, b) = (&extremes(RAW - 1, left), &extremes(RAW - 1, right));
+            let mixed = f.three_less_one([a, a, a, b]);
+            check(f, (mixed, 1 << 52), [a, b], |a, b| a * 3u8 + modulus() - b);
             check(f, (f.sum(a, b), TIGHT), [a, b], |a, b| a + b);
             let difference = f.difference(a, b);
             check(f, (difference, TIGHT), [a, b], |a, b| a + modulus() - b);

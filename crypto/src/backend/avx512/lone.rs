@@ -1,35 +1,41 @@
 //! The equation of a single Ed25519 signature. One signature cannot fill eight lanes, so each lane
 //! holds one of a point's four coordinates. The lower four lanes multiply the key while the upper
-//! four multiply the base.
+//! four multiply the commitment.
 
-use curve25519_dalek::constants::ED25519_BASEPOINT_COMPRESSED;
-
+use super::base::{self, across_lanes};
 use super::field::{Elements, NOTHING};
 use super::token::Avx512;
 use crate::backend::edwards::{Curve, D, digits};
-use crate::backend::field::{Field, Fractions, divide};
+use crate::backend::field::Field;
 use crate::backend::kernels::Equation;
+use crate::backend::short::Short;
 
 const UPPER: u8 = 0xf0;
 
-pub(super) fn commitment_vartime(f: Avx512, equation: &Equation) -> Option<[u8; 32]> {
-    let sources = [&equation.key, ED25519_BASEPOINT_COMPRESSED.as_bytes()];
+pub(super) fn holds_vartime(f: Avx512, equation: &Equation) -> bool {
+    let short = Short::of_vartime(equation);
+    let terms = [short.key, short.commitment];
     let (points, on_curve) =
-        Curve::new(f).decode_vartime(std::array::from_fn(|lane| sources[lane / 4]));
-    on_curve[0].then_some(())?;
-    let [challenge, response] =
-        [equation.challenge, equation.response].map(|it| digits(it.as_bytes()));
+        Curve::new(f).decode_vartime(std::array::from_fn(|lane| &terms[lane / 4].0));
+    if on_curve.contains(&false) {
+        return false;
+    }
+    let (points, of_base) = (
+        across_lanes(f, &points),
+        across_lanes(f, &base::multiple(f, short.base.as_bytes())),
+    );
+    let [lower, upper] = terms.map(|(_, factor)| digits(&factor));
+    let places = lower.into_iter().zip(upper).rev();
+    let places = places.skip_while(|digits| *digits == (0, 0));
     let d = f.decode([&D; 8]);
 
-    let mut fractions = f.vectorized(
+    let sum = f.vectorized(
         #[inline(always)]
         || {
             let (zero, one) = (Elements::default(), Avx512::ONE);
             let factors = f.select(&one, &d, f.mask(0x88));
             let factors = f.sum(&factors, &f.shuffled(&factors, [NOTHING, NOTHING, 2, 3]));
-            let first = f.select(&points.x, &points.y, f.mask(0x22));
-            let first = f.select(&first, &points.z, f.mask(0x44));
-            let first = addend(f, &f.select(&first, &points.t, f.mask(0x88)), &factors);
+            let first = addend(f, &points, &factors);
             let identity = f.select(&zero, &one, f.mask(0x66));
 
             // The multiples of both points, from −8 to 8.
@@ -44,28 +50,24 @@ pub(super) fn commitment_vartime(f: Avx512, equation: &Equation) -> Option<[u8; 
             }
 
             let mut sum = identity;
-            for (challenge, response) in challenge.into_iter().zip(response).rev() {
+            for (lower, upper) in places {
                 for _ in 0..4 {
                     sum = double(f, &sum);
                 }
                 let (lower, upper) = (
-                    &multiples[(8 - challenge) as usize],
-                    &multiples[(8 + response) as usize],
+                    &multiples[(8 + lower) as usize],
+                    &multiples[(8 + upper) as usize],
                 );
                 sum = add(f, &sum, &f.select(lower, upper, f.mask(UPPER)));
             }
-            let x = add(f, &sum, &addend(f, &sum, &factors).exchanged(4));
-            [Fractions {
-                x,
-                z: f.shuffled(&x, [2; 4]),
-            }]
+            sum = add(f, &sum, &f.exchanged(&addend(f, &sum, &factors), 4));
+            add(f, &sum, &addend(f, &of_base, &factors))
         },
     );
-    let mut coordinates = [[0; 32]; 2];
-    divide(f, &mut fractions, &mut coordinates);
-    let [x, mut y] = coordinates;
-    y[31] |= x[0] << 7;
-    Some(y)
+    // The identity is the only point whose `y` is its `z`.
+    let mut coordinates = [[0; 32]; 3];
+    f.encode(&sum, &mut coordinates);
+    coordinates[1] == coordinates[2]
 }
 
 /// From (x, y, z, t) to (y − x, y + x, z, t).
@@ -75,7 +77,7 @@ fn spread(f: Avx512, point: &Elements) -> Elements {
         f.shuffled(point, [1, 1, 2, 3]),
         f.shuffled(point, [0, 0, NOTHING, NOTHING]),
     );
-    f.select(&f.sum(&rest, &x), &f.difference(&rest, &x), f.mask(0x11))
+    f.sum_or_difference(&rest, &x, 0x11)
 }
 
 /// `factors` are (1, 1, 2, 2d).
@@ -91,14 +93,7 @@ fn add(f: Avx512, point: &Elements, addend: &Elements) -> Elements {
         f.shuffled(&products, [1, 1, 2, 2]),
         f.shuffled(&products, [0, 0, 3, 3]),
     );
-    complete(
-        f,
-        &f.select(
-            &f.sum(&left, &right),
-            &f.difference(&left, &right),
-            f.mask(0x99),
-        ),
-    )
+    complete(f, &f.sum_or_difference(&left, &right, 0x99))
 }
 
 #[inline(always)]
@@ -108,13 +103,13 @@ fn double(f: Avx512, point: &Elements) -> Elements {
         &f.shuffled(point, [0, 1, 2, 0]),
         &f.shuffled(point, [0, 1, 2, 1]),
     );
-    let sums = f.sum(
+    let terms = f.three_less_one([
         &f.shuffled(&p, [3, 1, 1, 2]),
         &f.shuffled(&p, [3, 0, NOTHING, 2]),
-    );
-    let xx = f.shuffled(&p, [NOTHING, NOTHING, NOTHING, 0]);
-    let differences = f.difference(&xx, &f.shuffled(&p, [NOTHING, NOTHING, 0, 1]));
-    complete(f, &f.sum(&sums, &differences))
+        &f.shuffled(&p, [NOTHING, NOTHING, NOTHING, 0]),
+        &f.shuffled(&p, [NOTHING, NOTHING, 0, 1]),
+    ]);
+    complete(f, &terms)
 }
 
 /// From (e, h, g, f) to the point (ef, gh, gf, eh), with which both formulas end.

@@ -8,6 +8,7 @@ mod arithmetic;
 mod base;
 mod field;
 mod keccak;
+mod ladder;
 mod lone;
 mod ntt;
 mod packing;
@@ -15,12 +16,15 @@ mod token;
 mod vector;
 
 use curve25519_dalek::Scalar;
+use curve25519_dalek::scalar::clamp_integer;
 use subtle::Choice;
 
 pub(crate) use self::token::Avx512;
-use super::kernels::{Equation, KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates};
+use super::kernels::{
+    Equation, KeccakStates, Kernels, UNIFORM_BLOCK_LEN, UniformCandidates, Weight,
+};
 use super::poly::{Multiplier, Poly};
-use super::{ladder, verify};
+use super::{avx2, batch, verify};
 
 impl Kernels<8> for Avx512 {
     forward! {
@@ -38,22 +42,33 @@ impl Kernels<8> for Avx512 {
     }
 
     fn x25519_base(self, scalar: &[u8; 32]) -> [u8; 32] {
-        base::montgomery(self, scalar)
+        let point = base::in_words(self, &clamp_integer(*scalar));
+        avx2::base::montgomery(self.avx2().mulx(), &point)
     }
 
     fn ed25519_base(self, scalar: &Scalar) -> [u8; 32] {
-        base::edwards(self, scalar.as_bytes())
+        let point = base::in_words(self, scalar.as_bytes());
+        avx2::base::edwards(self.avx2().mulx(), &point)
     }
 
     fn x25519(self, scalar: &[u8; 32], points: &[[u8; 32]], out: &mut [[u8; 32]]) {
-        ladder::x25519(self, scalar, points, out);
+        // One point that is left over takes half as long on a ladder of its own.
+        let full = points.len() - usize::from(points.len() % 8 == 1);
+        super::ladder::x25519(self, scalar, &points[..full], &mut out[..full]);
+        if let Some(point) = points.get(full) {
+            out[full] = ladder::x25519(self, scalar, point);
+        }
     }
 
-    fn ed25519_commitments_vartime(self, equations: &[Equation]) -> Vec<Option<[u8; 32]>> {
-        match equations {
-            [equation] => vec![lone::commitment_vartime(self, equation)],
-            _ => verify::commitments_vartime(self, equations),
+    fn ed25519_each_holds_vartime(self, equations: &[Equation]) -> Vec<bool> {
+        match equations.len() {
+            ..4 => Vec::from_iter(equations.iter().map(|it| lone::holds_vartime(self, it))),
+            _ => verify::each_holds_vartime(self, equations),
         }
+    }
+
+    fn ed25519_all_hold_vartime(self, equations: &[Equation], weights: &[Weight]) -> bool {
+        batch::all_hold_vartime(self, self, equations, weights)
     }
 
     fn is_reduced(self, vector: &[u8]) -> bool {

@@ -28,15 +28,20 @@ impl Kernels<2> for Vector128 {
     }
 
     fn x25519(self, scalar: &[u8; 32], points: &[[u8; 32]], out: &mut [[u8; 32]]) {
-        ladder::x25519(self, scalar, points, out);
+        // Two lanes take longer for one point than the portable code does.
+        match points {
+            [_] => Portable.x25519(scalar, points, out),
+            _ => ladder::x25519(self, scalar, points, out),
+        }
     }
 
-    fn ed25519_commitments_vartime(self, equations: &[Equation]) -> Vec<Option<[u8; 32]>> {
+    fn ed25519_each_holds_vartime(self, equations: &[Equation]) -> Vec<bool> {
         // In WebAssembly two lanes gain less than the portable code does by skipping additions.
-        if cfg!(target_arch = "wasm32") {
-            Portable.ed25519_commitments_vartime(equations)
+        // Elsewhere they do so only for a few signatures.
+        if cfg!(target_arch = "wasm32") || equations.len() < 4 {
+            Portable.ed25519_each_holds_vartime(equations)
         } else {
-            verify::commitments_vartime(self, equations)
+            verify::each_holds_vartime(self, equations)
         }
     }
 

@@ -9,18 +9,20 @@
 //! 3. `A` decodes to a point of the curve, and neither `A` nor `R` has small order;
 //! 4. `R` is the canonical encoding of `[s]B − [k]A`, where `k` is SHA-512(`R | A | M`) modulo `L`.
 //!
-//! A back end only decodes `A` and computes that point. `docs/crypto.md` says more.
+//! A back end only decodes the points and tests that equation. `docs/crypto.md` says more.
 
-use std::sync::LazyLock;
+use std::collections::VecDeque;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use curve25519_dalek::Scalar;
 use curve25519_dalek::constants::EIGHT_TORSION;
 use curve25519_dalek::edwards::CompressedEdwardsY;
 use curve25519_dalek::scalar::clamp_integer;
 use sha2::{Digest, Sha512};
+use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
-use crate::backend::{Backend, Engine, Equation, Kernels, dispatch, encoding};
+use crate::backend::{Engine, Equation, Kernels, dispatch, encoding};
 use crate::base::error::as_array;
 use crate::base::sealed::Sealed;
 use crate::base::signatures::{Signatures, Signed, Signer, first_invalid};
@@ -29,6 +31,11 @@ use crate::base::{Error, Secret};
 
 const KEY_LEN: usize = 32;
 const SIGNATURE_LEN: usize = 64;
+/// How many of its latest signatures a key pair recognises.
+const REMEMBERED: usize = 128;
+/// From this many signatures on, checking all together is faster than checking each.
+#[cfg(target_arch = "x86_64")]
+const BATCH: usize = 256;
 
 /// The signature scheme. A seed is what RFC 8032 calls the private key.
 pub(crate) struct Ed25519;
@@ -63,7 +70,7 @@ impl Signatures for Ed25519 {
             message,
             signature,
         };
-        if search(fastest_for(1), &[signed]).is_none() {
+        if search(Engine::current(), &[signed]).is_none() {
             return Ok(());
         }
         // The verdict is settled. The rest only finds the cause.
@@ -72,34 +79,49 @@ impl Signatures for Ed25519 {
     }
 
     fn first_invalid(&self, signed: &[Signed<'_>]) -> Option<usize> {
-        let engine = fastest_for(signed.len());
-        first_invalid(signed, |job| search(engine, job))
+        first_invalid(signed, |job| search(Engine::current(), job))
     }
 }
 
-/// The back end that verifies `count` signatures soonest. The verdicts do not depend on it.
-fn fastest_for(count: usize) -> Engine {
-    match count {
-        // Narrower back ends are slower than portable code unless they can fill their lanes.
-        ..4 if Backend::current() < Backend::Avx512 => Engine::PORTABLE,
-        _ => Engine::current(),
-    }
-}
-
-/// Finds the first invalid signature.
-///
-/// This is not batch verification, whose verdict on points of mixed order depends on chance. Each
-/// signature is checked against its own equation.
+/// Finds the first invalid signature. Only its own equation can refuse one.
 fn search(engine: Engine, signed: &[Signed<'_>]) -> Option<usize> {
     let equations = Vec::from_iter(signed.iter().map_while(equation));
-    let commitments = dispatch!(engine, |kernels| kernels
-        .ed25519_commitments_vartime(&equations));
-    let valid = (commitments.iter().zip(signed))
-        .take_while(|(commitment, signed)| {
-            commitment.is_some_and(|it| it == signed.signature[..32])
-        })
-        .count();
-    (valid < signed.len()).then_some(valid)
+    let malformed = (equations.len() < signed.len()).then_some(equations.len());
+    #[cfg(target_arch = "x86_64")]
+    if equations.len() >= BATCH
+        && engine.backend() >= crate::backend::Backend::Avx2
+        && all_hold(engine, &equations)
+    {
+        return malformed;
+    }
+    let holds = |some| dispatch!(engine, |kernels| kernels.ed25519_each_holds_vartime(some));
+    let failed = equations.chunks(128).flat_map(holds).position(|it| !it);
+    failed.or(malformed)
+}
+
+/// The weights are a hash of all the equations. So the verdict is the same on every device, and
+/// finding a failing equation that passes takes about 2^128 tries.
+#[cfg(target_arch = "x86_64")]
+fn all_hold(engine: Engine, equations: &[Equation]) -> bool {
+    use crate::backend::Weight;
+    use crate::symmetric::hash::{hash_each, shake256};
+
+    let parts = |it: &Equation| {
+        [
+            it.key,
+            it.commitment,
+            it.challenge.to_bytes(),
+            it.response.to_bytes(),
+        ]
+    };
+    let parts = Vec::from_iter(equations.iter().flat_map(parts));
+    let pieces = Vec::from_iter(parts.as_flattened().chunks(4096));
+    let hashes = hash_each("ed25519-equations", &[], &pieces);
+    let len = size_of::<Weight>() * equations.len();
+    let weights = shake256(Some("ed25519-weights"), len, &[hashes.as_flattened()]);
+    let (weights, _) = weights.expose().as_chunks();
+    dispatch!(engine, |kernels| kernels
+        .ed25519_all_hold_vartime(equations, weights))
 }
 
 /// Applies the parts of the rule that need no curve arithmetic, and gives `None` if one fails.
@@ -108,11 +130,12 @@ fn equation(signed: &Signed<'_>) -> Option<Equation> {
     let key: [u8; 32] = signed.key.try_into().ok()?;
     let (commitment, response) = signed.signature.split_first_chunk()?;
     let response = Scalar::from_canonical_bytes(response.try_into().ok()?).into_option()?;
-    if has_small_order(key) || has_small_order(*commitment) {
+    if has_small_order(key) || has_small_order(*commitment) || is_unreduced(commitment) {
         return None;
     }
     Some(Equation {
         key,
+        commitment: *commitment,
         challenge: hash_to_scalar(&[commitment, &key, signed.message]),
         response,
     })
@@ -125,6 +148,12 @@ fn hash_to_scalar(parts: &[&[u8]]) -> Scalar {
 
 fn multiply_base(scalar: &Scalar) -> [u8; 32] {
     dispatch!(Engine::current(), |kernels| kernels.ed25519_base(scalar))
+}
+
+/// Whether the `y` of `point` is 2^255 − 19 or more. The only other encodings that are not canonical
+/// give a sign to an `x` of zero, and those points have small order.
+fn is_unreduced(point: &[u8; 32]) -> bool {
+    point[0] >= 0xed && point[1..31] == [0xff; 30] && point[31] & 0x7f == 0x7f
 }
 
 /// Whether `point` is any encoding, canonical or not, of a point of order 1, 2, 4 or 8.
@@ -149,6 +178,8 @@ struct KeyPair {
     /// The secret from which each message's nonce is derived.
     prefix: Zeroizing<[u8; 32]>,
     public: [u8; KEY_LEN],
+    /// The latest signatures, the newest first, each with its challenge.
+    made: Mutex<VecDeque<([[u8; 32]; 2], Scalar)>>,
 }
 
 impl KeyPair {
@@ -161,7 +192,12 @@ impl KeyPair {
             public: multiply_base(&scalar),
             prefix: Zeroizing::new(halves[1]),
             scalar,
+            made: Mutex::default(),
         }
+    }
+
+    fn made(&self) -> MutexGuard<'_, VecDeque<([[u8; 32]; 2], Scalar)>> {
+        self.made.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -178,7 +214,28 @@ impl Signer for KeyPair {
             let nonce = hash_to_scalar(&[&*self.prefix, message]);
             let commitment = multiply_base(&nonce);
             let challenge = hash_to_scalar(&[&commitment, &self.public, message]);
-            [commitment, (challenge * *self.scalar + nonce).to_bytes()].concat()
+            let signature = [commitment, (challenge * *self.scalar + nonce).to_bytes()];
+            let mut made = self.made();
+            made.truncate(REMEMBERED - 1);
+            made.push_front((signature, challenge));
+            signature.concat()
+        })
+    }
+
+    /// With the same signature and the same challenge, the equation is one that is known to hold.
+    fn recognises(&self, message: &[u8], signature: &[u8]) -> bool {
+        // Some of these may never have been sent, so the time must not tell how much of one matches.
+        let same = |known: &[[u8; 32]; 2]| {
+            let pairs = known.as_flattened().iter().zip(signature);
+            pairs
+                .fold(0u8, |difference, (a, b)| difference | (a ^ b))
+                .ct_eq(&0)
+                .into()
+        };
+        let known = self.made().iter().find(|(known, _)| same(known)).copied();
+        known.is_some_and(|([commitment, _], challenge)| {
+            signature.len() == SIGNATURE_LEN
+                && challenge == hash_to_scalar(&[&commitment, &self.public, message])
         })
     }
 }

@@ -274,21 +274,114 @@ fn every_back_end_solves_equations_with_extreme_scalars_and_any_key() {
     keys.extend(small_order_encodings());
     keys.extend((1..8).map(|torsion| random_point(torsion, rng).1));
     keys.extend((0..10).map(|_| rng.random::<[u8; 32]>()));
-    let equations = Vec::from_iter((0..36 * keys.len()).map(|at| Equation {
-        key: keys[at / 36],
-        challenge: scalars[at % 6],
-        response: scalars[at / 6 % 6],
-    }));
-    let solve = |engine| {
-        dispatch!(engine, |kernels| kernels
-            .ed25519_commitments_vartime(&equations))
-    };
-    let expected = solve(Engine::PORTABLE);
-    assert!(expected.contains(&None) && expected.iter().any(Option::is_some));
+    let (mut equations, mut expected) = (Vec::new(), Vec::new());
+    for at in 0..36 * keys.len() {
+        let (key, challenge, response) = (keys[at / 36], scalars[at % 6], scalars[at / 6 % 6]);
+        let decoded = CompressedEdwardsY(key).decompress();
+        let point = EdwardsPoint::vartime_double_scalar_mul_basepoint(
+            &challenge,
+            &-decoded.unwrap_or_default(),
+            &response,
+        );
+        for error in [0, 1 + at % 7] {
+            let commitment = (point + EIGHT_TORSION[error]).compress().0;
+            equations.push(Equation {
+                key,
+                commitment,
+                challenge,
+                response,
+            });
+            expected.push(decoded.is_some() && error == 0);
+        }
+    }
     for engine in Engine::available() {
-        assert!(solve(*engine) == expected, "{}", engine.backend());
-        let alone = |it| dispatch!(*engine, |kernels| kernels.ed25519_commitments_vartime(it));
-        assert!(Vec::from_iter(equations.chunks(1).flat_map(alone)) == expected);
+        let solve = |it| dispatch!(*engine, |kernels| kernels.ed25519_each_holds_vartime(it));
+        assert!(solve(&equations) == expected, "{}", engine.backend());
+        assert!(Vec::from_iter(equations.chunks(1).flat_map(solve)) == expected);
+    }
+}
+
+#[test]
+fn a_commitment_is_unreduced_from_the_modulus_on() {
+    assert!(unreduced_encodings().all(|it| is_unreduced(&it)));
+    let top = u128::MAX;
+    for (high, low) in [
+        (top, top - 19),
+        (top - 1, top),
+        (top ^ 1 << 126, top),
+        (top, top - 256),
+    ] {
+        assert!(!is_unreduced(&encoding(high, low)));
+    }
+}
+
+/// Here the plain weighted sum would accept every second error of order 2, whatever the weights.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_batch_holds_exactly_if_each_of_its_equations_does() {
+    let rng = &mut StdRng::seed_from_u64(10);
+    let mixed = |in_key, in_commitment, rng: &mut StdRng| {
+        crafted(
+            random_point(in_key, rng),
+            random_point(in_commitment, rng),
+            rng,
+        )
+    };
+    let valid = Vec::from_iter((0..19).map(|at| {
+        find(satisfies_the_equation, || {
+            mixed(at % 8, rng.random_range(0..8), rng)
+        })
+    }));
+
+    // Errors of small order: each alone, and each with the one that cancels it.
+    let mut faults = Vec::new();
+    for order in 1..8 {
+        faults.push(vec![mixed(0, order, rng)]);
+        faults.push(vec![mixed(0, order, rng), mixed(0, 8 - order, rng)]);
+        faults.push(vec![find(
+            |it| !satisfies_the_equation(it),
+            || mixed(order, 0, rng),
+        )]);
+    }
+    // Errors of large order that cancel, and points that are not on the curve.
+    faults.push(Vec::from([Scalar::ONE, -Scalar::ONE].map(|error| {
+        let (nonce, commitment) = random_point(0, rng);
+        crafted(random_point(0, rng), (nonce + error, commitment), rng)
+    })));
+    let (point, no_point) = (random_point(0, rng), (Scalar::ZERO, encoding(0, 2)));
+    faults.extend([
+        vec![crafted(no_point, point, rng)],
+        vec![crafted(point, no_point, rng)],
+    ]);
+
+    let holds = |engine, cases: &[Case]| {
+        all_hold(
+            engine,
+            &Vec::from_iter(cases.iter().map(|it| equation(&signed(it)).unwrap())),
+        )
+    };
+    for &engine in Engine::available() {
+        assert!(holds(engine, &valid), "{}", engine.backend());
+        for (at, fault) in faults.iter().enumerate() {
+            let (before, after) = valid.split_at(at % 20);
+            let cases = [before, fault, after].concat();
+            assert!(!holds(engine, &cases), "{} {at}", engine.backend());
+        }
+    }
+}
+
+#[test]
+fn a_key_recognises_only_its_latest_signatures_of_their_own_messages() {
+    let signer = Ed25519.signer(&Secret::random(&mut StdRng::seed_from_u64(11)));
+    let signatures = Vec::from_iter((0..=REMEMBERED).map(|at| signer.sign(&at.to_le_bytes())));
+    for (at, signature) in signatures.iter().enumerate() {
+        let (message, mut changed) = (at.to_le_bytes(), signature.clone());
+        assert_eq!(signer.recognises(&message, signature), at > 0);
+        assert!(!signer.recognises(b"other", signature));
+        assert!(!signer.recognises(&message, &signature[..at % 64]));
+        assert!(!signer.recognises(&message, &[&signature[..], &[0]].concat()));
+        changed[at % 64] ^= 1;
+        assert!(!signer.recognises(&message, &changed));
     }
 }
 
@@ -296,9 +389,22 @@ fn every_back_end_solves_equations_with_extreme_scalars_and_any_key() {
 fn the_first_of_several_faults_is_found_in_a_long_row() {
     let rng = &mut StdRng::seed_from_u64(5);
     let mut cases = Vec::from_iter((0..401).map(|_| honest(rng)));
-    let first = |cases: &[Case]| Ed25519.first_invalid(&Vec::from_iter(cases.iter().map(signed)));
+    let first = |cases: &[Case]| {
+        let row = Vec::from_iter(cases.iter().map(signed));
+        let found = Ed25519.first_invalid(&row);
+        // Without threads, the row is long enough to be checked as a batch.
+        assert!(
+            Engine::available()
+                .iter()
+                .skip(1)
+                .all(|it| search(*it, &row) == found)
+        );
+        found
+    };
     assert_eq!((first(&cases), first(&[])), (None, None));
-    for at in [400, 256, 255, 127, 0] {
+    cases[400].2.pop();
+    assert_eq!(first(&cases), Some(400));
+    for at in [399, 256, 255, 127, 0] {
         cases[at].1.clear();
         assert_eq!(first(&cases), Some(at));
     }

@@ -254,6 +254,7 @@ impl Expander {
             hash: [[0; 8]; 25],
         });
         let mut sponges = Sponges::new(SHA3_256);
+        sponges.using(keys.len());
         sponges.absorb(
             kernels,
             fill_lanes(keys.len(), |lane| keys[lane].as_bytes()),
