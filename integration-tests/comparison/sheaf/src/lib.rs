@@ -7,7 +7,8 @@ use harness::{Library, Stopwatch, Update, Welcome};
 use prost::Message;
 use rand::{RngExt, rand_core::UnwrapErr, rngs::SysRng};
 use sheaf_core::group::{
-    Author, CommitError, Group, Identity, PackageSecrets, Proposal, PublicKeys, VerifiedWelcome,
+    Author, CommitError, Group, Identity, Opened, PackageSecrets, Proposal, PublicKeys,
+    VerifiedWelcome,
 };
 use sheaf_crypto::{Backend, Secret};
 use sheaf_proto::{Certificate, Position, PublicState, Realm, Routing, Verified, wire};
@@ -188,16 +189,17 @@ impl Library for Relay {
 
     /// A sender spends its key only when it opens its own message from the log.
     fn read_back(member: &mut Member, sealed: &[u8]) -> Result<()> {
-        Self::open(member, sealed).map(drop)
+        let sealed = wire::SealedMessage::decode(sealed)?;
+        text_of(member.group.open_as(&member.me, &sealed).ok()).map(drop)
     }
 
     fn open(member: &mut Member, sealed: &[u8]) -> Result<Vec<u8>> {
-        let opened = member.group.open(&wire::SealedMessage::decode(sealed)?);
-        let content = opened.ok().context("a message is unreadable")?.content;
-        match wire::Content::decode(content.as_slice())?.kind {
-            Some(wire::content::Kind::Post(post)) => Ok(post.text.into_bytes()),
-            _ => bail!("a message is no post"),
-        }
+        text_of(
+            member
+                .group
+                .open(&wire::SealedMessage::decode(sealed)?)
+                .ok(),
+        )
     }
 
     fn authenticator(member: &Member) -> Result<Vec<u8>> {
@@ -246,6 +248,14 @@ impl Member {
             "a commit by {by:?} passed for one by {author:?}"
         );
         Ok(())
+    }
+}
+
+fn text_of(opened: Option<Opened>) -> Result<Vec<u8>> {
+    let content = opened.context("a message is unreadable")?.content;
+    match wire::Content::decode(content.as_slice())?.kind {
+        Some(wire::content::Kind::Post(post)) => Ok(post.text.into_bytes()),
+        _ => bail!("a message is no post"),
     }
 }
 

@@ -8,7 +8,16 @@ use sheaf_crypto::{Secret, kdf};
 /// The tree is binary, and a subtree is named by its height and its index at that height.
 /// Deriving a subtree's two halves erases it. At height 0 is a sender's chain.
 #[derive(Clone, Default)]
-pub(super) struct Chains(pub(super) OrdMap<(u8, u32), Link>);
+pub(super) struct Chains(pub(super) OrdMap<Subtree, Link>);
+
+type Subtree = (u8, u32);
+type Links = Vec<(Subtree, Link)>;
+
+/// The secrets that take the place of a subtree's once a key below it is spent.
+pub(super) struct Erasure {
+    subtree: Subtree,
+    links: Links,
+}
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Link {
@@ -34,14 +43,47 @@ impl Chains {
         self.0.get(&(0, sender)).map_or(0, |link| link.generation)
     }
 
-    /// Takes a key, and erases it and all before it in its chain. `None` if it is already erased.
-    pub(super) fn take(&mut self, sender: u32, generation: u32) -> Option<Secret> {
-        let top = (0..32).find(|&height| self.0.contains_key(&(height, sender >> height)))?;
-        if generation < self.generation(sender) {
+    /// The keys that `sender` has not used, in order. None is erased.
+    pub(super) fn unused(&self, sender: u32) -> impl Iterator<Item = Secret> + use<> {
+        let mut link = self.descend(sender).map(|(_, _, link)| link.secret);
+        (0u32..).map_while(move |taken| {
+            let link = link.as_mut()?;
+            if taken > 0 {
+                *link = step(link);
+            }
+            Some(message_key(link))
+        })
+    }
+
+    /// Derives a key, and says how to erase it. `None` if it is already erased.
+    pub(super) fn find(&self, sender: u32, generation: u32) -> Option<(Secret, Erasure)> {
+        let (subtree, mut links, link) = self.descend(sender)?;
+        if generation < link.generation {
             return None;
         }
-        let mut link = self.0.remove(&(top, sender >> top))?;
-        for height in (0..top).rev() {
+        let secret = (link.generation..generation).fold(link.secret, |secret, _| step(&secret));
+        let next = Link {
+            generation: generation + 1,
+            secret: step(&secret),
+        };
+        links.push(((0, sender), next));
+        Some((message_key(&secret), Erasure { subtree, links }))
+    }
+
+    /// Erases the key that was found last, and all before it in its chain.
+    pub(super) fn erase(&mut self, Erasure { subtree, links }: Erasure) {
+        if subtree.0 > 0 {
+            self.0.remove(&subtree);
+        }
+        self.0.extend(links);
+    }
+
+    /// The subtree that holds `sender`, the halves beside the way down from it, and the chain.
+    fn descend(&self, sender: u32) -> Option<(Subtree, Links, Link)> {
+        let mut above = (0..32u8).map(|height| (height, sender >> height));
+        let (top, link) = above.find_map(|at| Some((at, self.0.get(&at)?)))?;
+        let (mut link, mut beside) = (link.clone(), Vec::new());
+        for height in (0..top.0).rev() {
             let half = |index: u32| {
                 let secret = kdf(link.secret.expose(), "sender-tree", &[(index & 1) as u8]);
                 Link {
@@ -50,20 +92,15 @@ impl Chains {
                 }
             };
             let own = sender >> height;
-            self.0.insert((height, own ^ 1), half(own ^ 1));
+            beside.push(((height, own ^ 1), half(own ^ 1)));
             link = half(own);
         }
-        let step = |secret: &Secret| kdf(secret.expose(), "chain", &[]);
-        let secret = (link.generation..generation).fold(link.secret, |secret, _| step(&secret));
-        self.0.insert(
-            (0, sender),
-            Link {
-                generation: generation + 1,
-                secret: step(&secret),
-            },
-        );
-        Some(message_key(&secret))
+        Some((top, beside, link))
     }
+}
+
+fn step(link: &Secret) -> Secret {
+    kdf(link.expose(), "chain", &[])
 }
 
 fn message_key(link: &Secret) -> Secret {

@@ -54,11 +54,12 @@ impl Group {
         messages: impl IntoIterator<Item = (MessageId, &'a wire::Content)>,
         rng: &mut dyn CryptoRng,
     ) -> Vec<wire::SealedMessage> {
-        let (epoch, sender, mut chains) = (self.public.epoch(), self.leaf, self.chains.clone());
+        let (epoch, sender) = (self.public.epoch(), self.leaf);
+        let mut keys = self.chains.unused(sender);
         let mut sent = self.counters.get(&sender).copied().unwrap_or_default();
-        let generations = chains.generation(sender)..limits::GENERATIONS;
+        let generations = self.chains.generation(sender)..limits::GENERATIONS;
         let seal = |((id, content), generation): ((MessageId, &wire::Content), u32)| {
-            let key = chains.take(sender, generation).filter(|_| self.is_open())?;
+            let key = keys.next().filter(|_| self.is_open())?;
             let mut sealed = wire::SealedMessage {
                 epoch,
                 sender,
@@ -89,6 +90,23 @@ impl Group {
 
     /// Opens the next message of the log and erases its key. A failure changes nothing.
     pub fn open(&mut self, sealed: &wire::SealedMessage) -> Result<Opened, Unreadable> {
+        self.open_by(None, sealed)
+    }
+
+    /// [`Self::open`], but faster for a message that `me` has just sealed.
+    pub fn open_as(
+        &mut self,
+        me: &Identity,
+        sealed: &wire::SealedMessage,
+    ) -> Result<Opened, Unreadable> {
+        self.open_by(Some(me), sealed)
+    }
+
+    fn open_by(
+        &mut self,
+        me: Option<&Identity>,
+        sealed: &wire::SealedMessage,
+    ) -> Result<Opened, Unreadable> {
         let in_bounds = sealed.generation < limits::GENERATIONS
             && sealed.ciphertext.len() <= limits::MESSAGE_BYTES;
         if sealed.epoch != self.public.epoch() || !in_bounds {
@@ -96,9 +114,8 @@ impl Group {
         }
         let id = MessageId::from_slice(&sealed.id).map_err(|_| Unreadable)?;
         let leaf = self.public.tree().leaf(sealed.sender).ok_or(Unreadable)?;
-        let mut chains = self.chains.clone();
-        let key = chains
-            .take(sealed.sender, sealed.generation)
+        let (key, erasure) = (self.chains)
+            .find(sealed.sender, sealed.generation)
             .ok_or(Unreadable)?;
         let aad = self.associated_data(sealed);
         let padded = aead::open(&key, &aad, &sealed.ciphertext).map_err(|_| Unreadable)?;
@@ -106,7 +123,10 @@ impl Group {
             .map_err(|_| Unreadable)?;
         let sender = leaf.certificate().clone();
         let message = self.signed_message(&sender, &aad, &signed);
-        if !sender.signed(self.public.realm(), &message, &signed.signature) {
+        // Every member can derive this device's keys, so its own messages need a signature too.
+        let own = me.filter(|me| me.signer.public_key() == sender.as_wire().device_key);
+        let recognised = own.is_some_and(|me| me.signer.recognises(&message, &signed.signature));
+        if !recognised && !sender.signed(self.public.realm(), &message, &signed.signature) {
             return Err(Unreadable);
         }
 
@@ -114,7 +134,7 @@ impl Group {
         let overall = self.missed(leaf, &signed);
         let known = self.counters.get(&sealed.sender);
         let repeated = known.is_some_and(|it| signed.counter < it.next);
-        self.chains = chains;
+        self.chains.erase(erasure);
         // A sender that was restored from a backup counts on from an earlier number.
         let (next, epoch) = (signed.counter.saturating_add(1), sealed.epoch);
         self.counters.insert(sealed.sender, Counter { next, epoch });

@@ -42,7 +42,7 @@ impl Device {
         let own = on_the_wire.filter(|_| sealed.sender == membership.group.leaf_index());
         let queued = own.and_then(|own| self.outbox.iter(id).find(|(_, it)| it.id == own));
         let queued = queued.map(|(place, intent)| (place, intent.clone()));
-        match membership.group.open(sealed) {
+        match membership.group.open_as(&self.me, sealed) {
             Ok(opened) => self.take_opened(membership, opened, queued, seen)?,
             Err(_) if seen => {}
             Err(_) => {

@@ -15,7 +15,8 @@ sheaf_proto::on_every_suite!(
 /// Seals a message, which its sender then reads back.
 fn send(room: &mut Room, by: usize) -> wire::SealedMessage {
     let sealed = room.seal(by, "hello");
-    room.members[by].group.open(&sealed).unwrap();
+    let sender = &mut room.members[by];
+    sender.group.open_as(&sender.me, &sealed).unwrap();
     sealed
 }
 
@@ -50,6 +51,12 @@ fn a_member_cannot_send_in_anothers_name() {
     room.members[2].group.leaf = 0;
     let forged = room.seal(2, "I resign");
     assert_eq!(room.members[1].group.open(&forged).err(), Some(Unreadable));
+    // Neither the one named nor the forger, whose key knows the signature, takes it.
+    for at in [0, 2] {
+        let reader = &mut room.members[at];
+        let opened = reader.group.open_as(&reader.me, &forged);
+        assert_eq!(opened.err(), Some(Unreadable));
+    }
     let real = send(&mut room, 0);
     assert!(room.members[1].group.open(&real).is_ok());
 }
@@ -97,11 +104,9 @@ fn a_repeated_counter_drops_nothing_and_a_repeated_key_repeats_no_nonce() {
 
 fn a_sender_stops_at_the_end_of_its_chain() {
     let mut room = Room::new(2, 2, 0);
-    room.members[0]
-        .group
-        .chains
-        .take(0, limits::GENERATIONS - 2)
-        .unwrap();
+    let chains = &mut room.members[0].group.chains;
+    let (_, erasure) = chains.find(0, limits::GENERATIONS - 2).unwrap();
+    chains.erase(erasure);
     let last = send(&mut room, 0);
     assert!(!room.members[0].group.can_seal());
     assert!(room.members[1].group.open(&last).is_ok());
