@@ -146,7 +146,7 @@ fn hybrid(seeds: &[Secret]) -> Result<bool, Error> {
     let encapsulate_all = || theirs.iter().map(encapsulate).collect::<Vec<_>>();
     let met = compare(
         "optimized mmPKE-768 from key bytes / X-Wing",
-        own_target([4.0, 16.0]),
+        own_target([5.0, 16.0]),
         encrypt,
         encapsulate_all,
     )?;

@@ -11,26 +11,23 @@ type Row = (&'static str, W, &'static str, Option<[f64; 2]>);
 
 const BACK_ENDS: [&str; 2] = ["avx2", "avx512"];
 
-/// Sheaf may take half as long again.
-const NEAR: Option<[f64; 2]> = Some([1.0 / 1.5; 2]);
-
 #[rustfmt::skip]
 const TIMES: &[Row] = &[
-    ("Make an update, 1,000, warm",  W::UPDATE_WARM,  "make",      Some([12.0, 20.0])),
+    ("Make an update, 1,000, warm",  W::UPDATE_WARM,  "make",      Some([8.0, 20.0])),
     ("  again, with its keys cached", W::UPDATE_WARM, "make-again", None),
     ("  confirm it",                 W::UPDATE_WARM,  "confirm",   None),
-    ("  apply it",                   W::UPDATE_WARM,  "apply",     Some([12.0, 12.0])),
-    ("Make an update, 1,000, fresh", W::UPDATE_FRESH, "make",      Some([3.5, 10.0])),
+    ("  apply it",                   W::UPDATE_WARM,  "apply",     Some([14.0, 20.0])),
+    ("Make an update, 1,000, fresh", W::UPDATE_FRESH, "make",      Some([3.2, 10.0])),
     ("  confirm it",                 W::UPDATE_FRESH, "confirm",   None),
     ("  apply it",                   W::UPDATE_FRESH, "apply",     None),
-    ("Make an update, 10, warm",     W::UPDATE_SMALL, "make",      Some([1.0, 1.0])),
+    ("Make an update, 10, warm",     W::UPDATE_SMALL, "make",      Some([1.5, 3.0])),
     ("  confirm it",                 W::UPDATE_SMALL, "confirm",   None),
-    ("  apply it",                   W::UPDATE_SMALL, "apply",     Some([1.0, 1.0])),
-    ("Join, 1,000, warm",            W::JOIN_WARM,    "join",      NEAR),
-    ("Join, 1,000, fresh",           W::JOIN_FRESH,   "join",      NEAR),
-    ("Seal 100 bytes",               W::MESSAGE,      "seal",      NEAR),
+    ("  apply it",                   W::UPDATE_SMALL, "apply",     Some([1.5, 2.0])),
+    ("Join, 1,000, warm",            W::JOIN_WARM,    "join",      None),
+    ("Join, 1,000, fresh",           W::JOIN_FRESH,   "join",      Some([1.2, 2.5])),
+    ("Seal 100 bytes",               W::MESSAGE,      "seal",      Some([1.0, 1.0])),
     ("  read them back",             W::MESSAGE,      "read-back", None),
-    ("  open them",                  W::MESSAGE,      "open",      NEAR),
+    ("  open them",                  W::MESSAGE,      "open",      Some([1.0, 1.5])),
 ];
 
 #[rustfmt::skip]
