@@ -158,6 +158,7 @@ bench:
 	cargo bench -p sheaf-crypto --features ml-kem-plus --locked; status=$$?; \
 	$(MAKE) -k bench-wasm bench-arm || status=1; \
 	cargo bench -p sheaf-kemtls --locked || status=1; \
+	cargo run --release -p sheaf-load --locked -- week --members 2,10,100,1000 --sample 4 --out "$(TARGET)/load-week" || status=1; \
 	cargo run --release -p sheaf-load --locked -- devices senders fan-out cluster stored --seconds 10 || status=1; \
 	cargo build --release --locked --bin sheafd && cargo run --release -p sheaf-load --locked -- \
 		disk open outbox throughput connect transfer offline \

@@ -3,6 +3,7 @@
 
 pub mod delay;
 pub mod eavesdropper;
+pub mod mls;
 pub mod nats;
 pub mod processes;
 pub mod raw;

@@ -123,8 +123,6 @@ async fn every_workload_passes_and_is_reported_three_ways() {
         assert!(plot.contains("<circle") && !plot.contains("NaN"), "{plot}");
     }
 
-    assert!(run.file("beside-mls.svg").contains("MLS, best case"));
-
     let row = |workload| run.rows(workload).pop().unwrap();
     let (chat, join) = (row("chat"), row("join"));
     assert_eq!([&chat["members"], &chat["sample"]], [4, 3]);
@@ -134,6 +132,33 @@ async fn every_workload_passes_and_is_reported_three_ways() {
     assert!(number(&row("churn"), "download_bytes") > 2_261.0);
     assert!(number(&join, "total_bytes") > 3.0 * number(&join, "join_bytes"));
     assert!(number(&row("absence"), "download_bytes") > 4.0 * 2_261.0);
+}
+
+#[tokio::test]
+async fn a_week_is_lived_through_and_set_beside_mls() {
+    let run = Run::of("week --members 17 --sample 2").await;
+    run.exits(0, "Every check passed");
+    let [week] = run.rows("week").try_into().unwrap();
+    let count = |name: &str| number(&week, name);
+    assert!((16.0..=34.0).contains(&count("silent_updates")), "{week}");
+    assert!((110.0..=133.0).contains(&count("active_updates")), "{week}");
+    // A commit comes about every 12 hours, and the other updates are renewals.
+    assert!((10.0..=28.0).contains(&count("active_commits")), "{week}");
+    let renewals = count("active_updates") - count("active_commits");
+    let least = 2_261.0 * (count("active_commits") - 7.0) + 128.0 * renewals;
+    assert!(
+        (least..2_261.0 * 119.0).contains(&count("active_bytes")),
+        "{week}"
+    );
+    // MLS has a key of 1,216 bytes in each update.
+    assert!(count("active_mls_bytes") > 1_216.0 * 100.0, "{week}");
+    // The answers to a probe every 210 seconds have 39 bytes each.
+    assert!((100e3..300e3).contains(&count("upkeep_bytes")), "{week}");
+    let plot = run.file("beside-mls.svg");
+    assert!(
+        plot.contains("MLS, silent") && !plot.contains("NaN"),
+        "{plot}"
+    );
 }
 
 #[tokio::test]
@@ -326,6 +351,7 @@ async fn bad_arguments_are_named() {
             "disk --invite sheaf://127.0.0.1:1/AAAA",
             "need a relay on this",
         ),
+        ("week --invite sheaf://127.0.0.1:1/AAAA", "with week"),
         ("--invite nonsense", "an invite starts with sheaf://"),
         ("--invite nonsense --relay process", "cannot be used with"),
     ] {

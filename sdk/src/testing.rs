@@ -1,7 +1,10 @@
 //! The state machine, and the seams through which tests play a relay, a thief or a hostile member.
 //! No promise of compatibility covers this module.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use rand::{SeedableRng, rngs::StdRng};
 use sheaf_core::{
@@ -9,7 +12,8 @@ use sheaf_core::{
     attachments::{Blob, CHUNK, Sealer, is_well_formed},
 };
 pub use sheaf_core::{
-    Changes, Order, Record, Row, Store, attachments::safe_name, group::*, post_id,
+    Changes, KeyChange, Order, Record, Row, StandIn, Store, attachments::safe_name, group::*,
+    post_id,
 };
 use sheaf_crypto::{Secret, rand_core::CryptoRng};
 use sheaf_proto::wire::{self, relay_service_client::RelayServiceClient};
@@ -19,6 +23,7 @@ use crate::{
     Client, Error, GroupId, Options,
     files::{AttachmentStore, InRows},
     home::{Home, Sled, open_database},
+    runtime::sleep,
 };
 
 /// Carries gRPC calls to a relay.
@@ -162,6 +167,36 @@ impl Client {
     /// How many requests wait in a group's outbox, with those that the user did not ask for.
     pub async fn outbox_len(&self, group: GroupId) -> Result<usize, Error> {
         self.shared.read(move |it| it.outbox_len(group)).await
+    }
+
+    /// What this device would do at another leaf of a group.
+    pub async fn stand_in(&self, group: GroupId, leaf: u32) -> Result<StandIn, Error> {
+        self.shared.read(move |it| it.stand_in(group, leaf)).await
+    }
+
+    /// Has the device look at its clock, and waits until it has done what is due. Unlike
+    /// [`Self::sync`], this asks the relay nothing.
+    pub async fn settle(&self) -> Result<(), Error> {
+        loop {
+            self.shared.queue(|_| Ok(())).await?;
+            if self.shared.read(|it| Ok(it.is_idle())).await? {
+                return Ok(());
+            }
+            sleep(Duration::from_millis(1)).await;
+        }
+    }
+
+    /// Waits until the device has read a group's log up to an entry that brings an event.
+    pub async fn reach(&self, group: GroupId, seq: u64) -> Result<(), Error> {
+        loop {
+            let read = self
+                .shared
+                .read(move |it| Ok((it.log_place(group)?, it.last_event())));
+            match read.await? {
+                (place, _) if place >= seq => return Ok(()),
+                (_, cursor) => self.shared.event_after(cursor).await,
+            }
+        }
     }
 
     /// Every secret that the device holds.

@@ -165,7 +165,7 @@ impl Args {
                 .exit();
         }
         if args.invite.is_some() && args.starts_own_relays() {
-            let problem = "'--invite' cannot be used with the workloads from cluster to offline, \
+            let problem = "'--invite' cannot be used with week, or the workloads from cluster to offline, \
                            which need a relay on this machine";
             Self::command()
                 .error(ErrorKind::ArgumentConflict, problem)
@@ -190,6 +190,9 @@ impl Args {
 
     /// Where the run starts its relay, or `None` if it uses the one at `--invite`.
     pub(super) fn relay(&self) -> Option<Place> {
+        if self.workloads == [Workload::Week] {
+            return Some(Place::InProcess);
+        }
         let default = self.by_size(Place::InProcess, Place::Process);
         self.invite.is_none().then(|| self.relay.unwrap_or(default))
     }
@@ -198,6 +201,8 @@ impl Args {
     pub(super) fn stores(&self) -> Stores {
         if self.families().all(|it| it == Family::Device) {
             return Stores::Disk;
+        } else if self.workloads == [Workload::Week] {
+            return Stores::Memory;
         }
         self.stores
             .unwrap_or(self.by_size(Stores::Disk, Stores::Memory))
@@ -256,7 +261,9 @@ impl Args {
     }
 
     fn starts_own_relays(&self) -> bool {
-        self.workloads.iter().any(|&it| it >= Workload::Cluster)
+        self.workloads
+            .iter()
+            .any(|&it| it == Workload::Week || it >= Workload::Cluster)
     }
 
     fn families(&self) -> impl Iterator<Item = Family> {

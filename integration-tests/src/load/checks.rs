@@ -64,6 +64,25 @@ pub(super) async fn history(client: &Client, cursor: u64) -> Result<Tally> {
     Ok(tally)
 }
 
+/// Checks that the client, once it has caught up, has this secret, these members and an untroubled
+/// history with this many messages.
+pub(super) async fn all(
+    client: &Client,
+    group: GroupId,
+    (secret, names, messages): (&Exported, &BTreeSet<String>, usize),
+) -> Result<()> {
+    client.sync().await?;
+    shares(client, group, secret).await?;
+    roster(client, group, names).await?;
+    let read = history(client, 0).await?.messages;
+    ensure!(
+        read == messages,
+        "check failed: {} has {read} messages of {messages}",
+        name(client)
+    );
+    Ok(())
+}
+
 /// Checks that the client sees exactly these members.
 pub(super) async fn roster(
     client: &Client,

@@ -7,6 +7,7 @@ use super::{
     progress::tell,
     report::{Figure, Report, Row, Subject, thousands},
     run::Run,
+    week,
     workload::{Family, Workload},
 };
 
@@ -57,6 +58,7 @@ async fn one(run: &Run<'_>, workload: Workload, size: usize) -> Result<Vec<Row>>
         Workload::Join => single(groups::mass_join(run, size).await?),
         Workload::Absence => single(groups::absence(run, size).await?),
         Workload::Growth => single(groups::growth(run, size).await?),
+        Workload::Week => single(week::week(run, size).await?),
         Workload::Devices => single(capacity::connected(run, size).await?),
         Workload::Senders => several(capacity::acknowledged(run, size).await?),
         Workload::FanOut => single(capacity::fan_out(run, size).await?),

@@ -1,6 +1,9 @@
 //! The run's accounts, each with one device.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -48,16 +51,35 @@ impl<'a> Enrolment<'a> {
 
     /// Registers the account with this number, and leaves its client online.
     pub(super) async fn register(&self, number: usize) -> Result<(Account, Client)> {
-        let (run, name) = (self.run, format!("{}{number:05}", self.prefix));
-        let home = match run.args.stores() {
-            Stores::Disk => Options::home(run.folder.join(&name)),
+        let home = match self.run.args.stores() {
+            Stores::Disk => Options::home(self.run.folder.join(self.name(number))),
             Stores::Memory => Options::in_memory(),
         };
+        self.register_in(home, number).await
+    }
+
+    /// As [`Self::register`], in a given home.
+    pub(super) async fn register_in(
+        &self,
+        home: Options,
+        number: usize,
+    ) -> Result<(Account, Client)> {
+        let (run, name) = (self.run, self.name(number));
         let home = home.key_packages(1).timeout(SILENCE);
         let client = Client::register(home.clone(), &name, run.relay.invite()).await?;
         run.progress.advance(1);
         Ok((Account { name, home }, client))
     }
+
+    fn name(&self, number: usize) -> String {
+        format!("{}{number:05}", self.prefix)
+    }
+}
+
+/// The leaves of the sample in a group of this size, spread evenly from the first to the last.
+pub(super) fn sample(run: &Run<'_>, size: usize) -> BTreeSet<usize> {
+    let (gaps, last) = (run.args.sample.min(size) - 1, size - 1);
+    (0..=gaps).map(|it| it * last / gaps).collect()
 }
 
 /// Six random letters, so that runs can share a relay.

@@ -15,6 +15,7 @@ mod report;
 mod run;
 mod stats;
 mod usage;
+mod week;
 mod workload;
 
 use std::{

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use sheaf_relay::{Config, Limits, Server};
+use sheaf_relay::{Config, Server};
 
 use super::{
     args::{Args, Place},
@@ -32,7 +32,7 @@ impl Relay {
         let (host, invite) = match args.relay() {
             None => (Host::Elsewhere, args.invite.clone().unwrap_or_default()),
             Some(Place::InProcess) => {
-                let (server, invite) = listen(data, &args.suite, Limits::default()).await?;
+                let (server, invite) = listen(data, &args.suite, |_| {}).await?;
                 (Host::InProcess(server), invite)
             }
             Some(Place::Process) => {
@@ -48,9 +48,31 @@ impl Relay {
     /// Starts a relay in this process that does not limit a device's calls. At the default limit of
     /// 1,000 a second, filling a large home would take minutes however fast the device is.
     pub(super) async fn unthrottled(args: &Args, data: &Path) -> Result<Self> {
-        let mut limits = Limits::default();
-        limits.requests_per_second = 1_000_000;
-        let (server, invite) = listen(data, &args.suite, limits).await?;
+        let unthrottle = |it: &mut Config| it.limits.requests_per_second = 1_000_000;
+        Self::in_process(data, &args.suite, unthrottle).await
+    }
+
+    /// Starts a relay in this process that goes by another clock. Rates go by the real one, and would
+    /// refuse a day's logins if that day takes a second.
+    pub(super) async fn with_clock(
+        suite: &str,
+        data: &Path,
+        clock: impl Fn() -> u64 + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let change = |config: &mut Config| {
+            config.limits.open_requests_per_second = 1_000_000;
+            config.limits.requests_per_second = 1_000_000;
+            config.set_clock(clock);
+        };
+        Self::in_process(data, suite, change).await
+    }
+
+    async fn in_process(
+        data: &Path,
+        suite: &str,
+        change: impl FnOnce(&mut Config),
+    ) -> Result<Self> {
+        let (server, invite) = listen(data, suite, change).await?;
         let host = Host::InProcess(server);
         Ok(Self { invite, host })
     }
@@ -106,7 +128,7 @@ impl Relay {
 
 /// Runs in the child process.
 pub(super) async fn serve(data: &Path, suite: &str) -> Result<()> {
-    let (server, invite) = listen(data, suite, Limits::default()).await?;
+    let (server, invite) = listen(data, suite, |_| {}).await?;
     serve_until_closed(server, &invite).await
 }
 
@@ -119,11 +141,15 @@ pub(super) async fn serve_until_closed(server: Server, invite: &str) -> Result<(
 }
 
 /// Starts a relay on a free port of the loopback interface, and gives an invite to it.
-async fn listen(data: &Path, suite: &str, limits: Limits) -> Result<(Server, String)> {
+async fn listen(
+    data: &Path,
+    suite: &str,
+    change: impl FnOnce(&mut Config),
+) -> Result<(Server, String)> {
     let mut config = Config::new(data);
     config.listen.set_port(0);
     config.suite = Some(suite.into());
-    config.limits = limits;
+    change(&mut config);
     let server = Server::start(config).await?;
     let invite = server.invite(u32::MAX)?;
     Ok((server, invite))

@@ -20,6 +20,8 @@ pub(super) enum Workload {
     Absence,
     /// The time and memory of adding, joining and updating
     Growth,
+    /// What a member downloads in a silent week and in an active one, beside MLS
+    Week,
     /// The relay's memory with many devices connected
     Devices,
     /// Messages that the relay acknowledges in a second, against the calls that bare tonic answers
@@ -81,6 +83,7 @@ impl Workload {
             Self::Join => "Mass join",
             Self::Absence => "Catching up after an absence",
             Self::Growth => "Time and memory",
+            Self::Week => "A week, for one member",
             Self::Devices => "Connected devices",
             Self::Senders => "Acknowledged messages",
             Self::FanOut => "Fan-out, in deliveries",

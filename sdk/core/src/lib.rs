@@ -55,6 +55,8 @@ pub use api::{
     },
 };
 pub use device::{Bookmark, Device, GroupChange, Posted, Upload};
+#[cfg(feature = "testing")]
+pub use device::{KeyChange, StandIn};
 pub use history::post_id;
 pub use migration::migrate;
 pub use records::outbox::Role;

@@ -231,15 +231,7 @@ impl<'a> Group<'a> {
         self.founder.sync().await?;
         let secret = self.secret().await?;
         for client in self.clients() {
-            client.sync().await?;
-            checks::shares(client, self.id, &secret).await?;
-            checks::roster(client, self.id, &self.roster).await?;
-            let read = checks::history(client, 0).await?.messages;
-            ensure!(
-                read == messages,
-                "check failed: {} has {read} messages of {messages}",
-                checks::name(client)
-            );
+            checks::all(client, self.id, (&secret, &self.roster, messages)).await?;
             self.run.progress.advance(1);
         }
         Ok(())
@@ -264,10 +256,8 @@ impl<'a> Group<'a> {
         self.online.values().map(|it| &it.client)
     }
 
-    /// The leaves of the sample, spread evenly from the first to the last.
     pub(super) fn sample(&self) -> BTreeSet<usize> {
-        let (gaps, last) = (self.run.args.sample.min(self.size) - 1, self.size - 1);
-        (0..=gaps).map(|it| it * last / gaps).collect()
+        members::sample(self.run, self.size)
     }
 }
 

@@ -78,10 +78,11 @@ impl<'a> Report<'a> {
         let mut page = self.tables();
         let plotted = |rows: &&[Row]| rows[0].workload.family() == Family::Groups;
         for rows in self.by_workload().filter(plotted) {
-            let updates = Some(rows).filter(|it| it[0].workload == Workload::Bytes);
-            if let Some(svg) = updates.and_then(beside_mls::of) {
+            let week = Some(rows).filter(|it| it[0].workload == Workload::Week);
+            if let Some(svg) = week.and_then(beside_mls::of) {
                 self.write("beside-mls.svg", &svg)?;
                 page += "\n![Beside MLS](beside-mls.svg)\n";
+                continue;
             }
             for (unit, kind) in [(Unit::Bytes, "bytes"), (Unit::Milliseconds, "time")] {
                 if let Some(svg) = plot::of(rows, unit) {

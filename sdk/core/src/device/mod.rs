@@ -22,4 +22,6 @@ pub use attachments::Upload;
 pub use handover::Bookmark;
 pub(crate) use handover::import;
 pub use outgoing::{GroupChange, Posted};
+#[cfg(feature = "testing")]
+pub use outgoing::{KeyChange, StandIn};
 pub use state::Device;

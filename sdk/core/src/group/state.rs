@@ -114,6 +114,13 @@ impl Group {
         self.chains = Chains::default();
     }
 
+    /// The group as the member at another leaf has it, without the keys of that member's path.
+    #[cfg(feature = "testing")]
+    pub(crate) fn at_leaf(mut self, leaf: u32) -> Self {
+        self.secrets.path.clear();
+        Self { leaf, ..self }
+    }
+
     pub(super) fn closed(public: PublicState, leaf: u32) -> Self {
         let (secrets, chains, counters) = Default::default();
         Self {

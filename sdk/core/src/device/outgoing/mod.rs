@@ -13,7 +13,11 @@ mod planner;
 mod posts;
 mod replies;
 mod requests;
+#[cfg(feature = "testing")]
+mod stand_in;
 mod updates;
 
 pub use posts::Posted;
 pub use requests::GroupChange;
+#[cfg(feature = "testing")]
+pub use stand_in::{KeyChange, StandIn};
