@@ -178,9 +178,12 @@ struct KeyPair {
     /// The secret from which each message's nonce is derived.
     prefix: Zeroizing<[u8; 32]>,
     public: [u8; KEY_LEN],
-    /// The latest signatures, the newest first, each with its challenge.
-    made: Mutex<VecDeque<([[u8; 32]; 2], Scalar)>>,
+    /// The latest signatures that have not been recognised yet, the newest first.
+    made: Mutex<VecDeque<Made>>,
 }
+
+/// The two halves of a signature, and its challenge. They would confirm a guess of the message.
+type Made = Box<Zeroizing<[[u8; 32]; 3]>>;
 
 impl KeyPair {
     /// RFC 8032, section 5.1.5. The caller clears the stack afterwards.
@@ -196,7 +199,7 @@ impl KeyPair {
         }
     }
 
-    fn made(&self) -> MutexGuard<'_, VecDeque<([[u8; 32]; 2], Scalar)>> {
+    fn made(&self) -> MutexGuard<'_, VecDeque<Made>> {
         self.made.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -217,26 +220,29 @@ impl Signer for KeyPair {
             let signature = [commitment, (challenge * *self.scalar + nonce).to_bytes()];
             let mut made = self.made();
             made.truncate(REMEMBERED - 1);
-            made.push_front((signature, challenge));
+            made.push_front(Box::new(
+                [signature[0], signature[1], challenge.to_bytes()].into(),
+            ));
             signature.concat()
         })
     }
 
     /// With the same signature and the same challenge, the equation is one that is known to hold.
     fn recognises(&self, message: &[u8], signature: &[u8]) -> bool {
-        // Some of these may never have been sent, so the time must not tell how much of one matches.
-        let same = |known: &[[u8; 32]; 2]| {
-            let pairs = known.as_flattened().iter().zip(signature);
-            pairs
-                .fold(0u8, |difference, (a, b)| difference | (a ^ b))
-                .ct_eq(&0)
-                .into()
+        let ([commitment, response], []) = signature.as_chunks() else {
+            return false;
         };
-        let known = self.made().iter().find(|(known, _)| same(known)).copied();
-        known.is_some_and(|([commitment, _], challenge)| {
-            signature.len() == SIGNATURE_LEN
-                && challenge == hash_to_scalar(&[&commitment, &self.public, message])
-        })
+        let challenge = hash_to_scalar(&[commitment, &self.public, message]);
+        let wanted = [*commitment, *response, challenge.to_bytes()];
+        // Some of these may never have been sent, so the time must not tell how much of one matches.
+        let same = |known: &Made| {
+            let pairs = known.as_flattened().iter().zip(wanted.as_flattened());
+            let difference = pairs.fold(0u8, |difference, (a, b)| difference | (a ^ b));
+            difference.ct_eq(&0).into()
+        };
+        let mut made = self.made();
+        let place = made.iter().position(same);
+        place.and_then(|place| made.remove(place)).is_some()
     }
 }
 

@@ -371,17 +371,18 @@ fn a_batch_holds_exactly_if_each_of_its_equations_does() {
 }
 
 #[test]
-fn a_key_recognises_only_its_latest_signatures_of_their_own_messages() {
+fn a_key_recognises_only_its_latest_signatures_of_their_own_messages_and_each_once() {
     let signer = Ed25519.signer(&Secret::random(&mut StdRng::seed_from_u64(11)));
     let signatures = Vec::from_iter((0..=REMEMBERED).map(|at| signer.sign(&at.to_le_bytes())));
     for (at, signature) in signatures.iter().enumerate() {
         let (message, mut changed) = (at.to_le_bytes(), signature.clone());
-        assert_eq!(signer.recognises(&message, signature), at > 0);
         assert!(!signer.recognises(b"other", signature));
         assert!(!signer.recognises(&message, &signature[..at % 64]));
         assert!(!signer.recognises(&message, &[&signature[..], &[0]].concat()));
         changed[at % 64] ^= 1;
         assert!(!signer.recognises(&message, &changed));
+        assert_eq!(signer.recognises(&message, signature), at > 0);
+        assert!(!signer.recognises(&message, signature));
     }
 }
 
