@@ -230,7 +230,12 @@ impl Relay {
 
     fn commit_share(&self, share: Vec<u8>) -> Vec<u8> {
         let header = Some(self.header.clone());
-        wire::CommitShare { header, share, ..Default::default() }.encode_to_vec()
+        wire::CommitShare {
+            header,
+            share,
+            ..Default::default()
+        }
+        .encode_to_vec()
     }
 }
 
