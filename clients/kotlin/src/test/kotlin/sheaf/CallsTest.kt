@@ -107,6 +107,6 @@ class CallsTest {
         val ambiguous = assertFailsWith<RefusedException.AmbiguousGroup> { alice.resolveGroup("Climbing") }
         assertEquals(2, ambiguous.refusal.candidatesCount)
         alice.close()
-        assertContains(assertFailsWith<RefusedException.Stopping> { alice.sync() }.message.orEmpty(), "closed")
+        assertContains(assertFailsWith<RefusedException.Stopping> { alice.sync() }.message.orEmpty(), "stopping")
     }
 }
