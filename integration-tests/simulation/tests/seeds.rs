@@ -60,8 +60,9 @@ fn quick_seeds_pass_and_meet_every_fault() {
 #[test]
 fn rare_seeds_pass() {
     // A title that comes again in a successor, twice; an acceptance from an earlier stay; a token
-    // that runs out just after connecting; a call that waits while the connection breaks.
-    for seed in [1_084, 7_257, 8_933, 5_146, 7_791] {
+    // that runs out just after connecting; a call that waits while the connection breaks; a backlog
+    // for a leaf key that a restore has lost.
+    for seed in [1_084, 7_257, 8_933, 5_146, 7_791, 3_342] {
         passing(seed);
     }
 }

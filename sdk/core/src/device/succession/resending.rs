@@ -129,6 +129,18 @@ impl Device {
             .lineage()
             .and(public.find_device(by.account(), by.device()));
         let backlog = sender.and_then(|it| membership.group.open_backlog(it.index(), resent));
+        // A restore can have lost the key that a renewal gave this leaf, though the epoch is open.
+        let (group, seq) = (&membership.group, membership.progress.seq);
+        let is_owed = sender.is_some() && resent.leaves.contains(&group.leaf_index());
+        if is_owed && backlog.is_none() && !group.has_leaf_key() {
+            let gap = Gap {
+                first: seq,
+                last: seq,
+                messages: 1,
+                cause: GapCause::Closed,
+            };
+            self.record(membership, EventKind::Gap(gap));
+        }
         let mut lost = 0;
         for original in backlog.unwrap_or_default().messages {
             let (Ok(message), Ok(content)) = (
