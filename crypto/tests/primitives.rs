@@ -89,17 +89,30 @@ fn sealed_messages_are_plain_aes_gcm_under_fresh_nonces() {
 #[test]
 fn opening_rejects_every_change() {
     let sealed = aead::seal(&seed(0), b"aad", b"message", &mut rng());
-    for other in altered(&sealed).chain(common::resized(&sealed)) {
-        assert_eq!(aead::open(&seed(0), b"aad", &other), Err(Error::Decryption));
+    for open in [aead::open, aead::open_vartime] {
+        assert_eq!(
+            open(&seed(0), b"aad", &sealed).unwrap().expose(),
+            b"message"
+        );
+        for other in altered(&sealed).chain(common::resized(&sealed)) {
+            assert_eq!(open(&seed(0), b"aad", &other), Err(Error::Decryption));
+        }
+        assert_eq!(open(&seed(0), b"other", &sealed), Err(Error::Decryption));
+        assert_eq!(open(&seed(1), b"aad", &sealed), Err(Error::Decryption));
     }
-    assert_eq!(
-        aead::open(&seed(0), b"other", &sealed),
-        Err(Error::Decryption)
-    );
-    assert_eq!(
-        aead::open(&seed(1), b"aad", &sealed),
-        Err(Error::Decryption)
-    );
+}
+
+#[test]
+fn no_nonce_repeats_within_a_run_or_across_runs() {
+    let (mut rng, mut seen) = (rng(), std::collections::BTreeSet::new());
+    for _ in 0..3 {
+        let mut nonces = aead::Nonces::new(&mut rng);
+        for _ in 0..300 {
+            let sealed = nonces.seal(&seed(0), b"aad", b"message");
+            assert!(aead::open(&seed(0), b"aad", &sealed).is_ok());
+            assert!(seen.insert(sealed[..12].to_vec()));
+        }
+    }
 }
 
 #[test]

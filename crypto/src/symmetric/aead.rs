@@ -23,18 +23,51 @@ const MAX_MESSAGE_LEN: u64 = aes_gcm::P_MAX;
 ///
 /// If `message` is longer than the 2^36 - 32 bytes that AES-GCM allows.
 pub fn seal(key: &Secret, aad: &[u8], message: &[u8], rng: &mut dyn CryptoRng) -> Vec<u8> {
-    let mut nonce = [0; NONCE_LEN];
-    rng.fill_bytes(&mut nonce);
-    let mut sealed = Vec::with_capacity(message.len() + OVERHEAD);
-    sealed.extend_from_slice(&nonce);
-    encrypt(key, &nonce, aad, message, &mut sealed);
-    sealed
+    Nonces::new(rng).seal(key, aad, message)
 }
 
 /// Reverses [`seal`]. Every failure is [`Error::Decryption`].
 pub fn open(key: &Secret, aad: &[u8], sealed: &[u8]) -> Result<SecretBytes, Error> {
     let (nonce, body) = sealed.split_first_chunk().ok_or(Error::Decryption)?;
     decrypt(key, nonce, aad, body)?.verify()
+}
+
+/// As [`open`] in half the time, which then shows whether the tag was right. Use it only where that
+/// is no secret.
+pub fn open_vartime(key: &Secret, aad: &[u8], sealed: &[u8]) -> Result<SecretBytes, Error> {
+    let (nonce, body) = sealed.split_first_chunk().ok_or(Error::Decryption)?;
+    let (ciphertext, tag) = body.split_last_chunk().ok_or(Error::Decryption)?;
+    let (nonce, tag): (&[u8; NONCE_LEN], &[u8; TAG_LEN]) = (nonce, tag);
+    scrubbed::<SHALLOW, _>(|| {
+        let (cipher, mut buffer) = (Aes256Gcm::new(key.expose().into()), ciphertext.to_vec());
+        let opened =
+            cipher.decrypt_inout_detached(nonce.into(), aad, (&mut buffer[..]).into(), tag.into());
+        opened.map(|()| buffer.into()).or(Err(Error::Decryption))
+    })
+}
+
+/// Nonces for a run of messages, which count up from one random number. That spares each a call of
+/// the system's generator, and two of them collide no more often than random ones.
+pub struct Nonces(u128);
+
+impl Nonces {
+    /// Starts a run.
+    pub fn new(rng: &mut dyn CryptoRng) -> Self {
+        let mut start = [0; 16];
+        rng.fill_bytes(&mut start[..NONCE_LEN]);
+        Self(u128::from_le_bytes(start))
+    }
+
+    /// As [`seal`], with the next nonce.
+    pub fn seal(&mut self, key: &Secret, aad: &[u8], message: &[u8]) -> Vec<u8> {
+        let bytes = self.0.to_le_bytes();
+        let nonce = std::array::from_fn(|at| bytes[at]);
+        self.0 += 1;
+        let mut sealed = Vec::with_capacity(message.len() + OVERHEAD);
+        sealed.extend_from_slice(&nonce);
+        encrypt(key, &nonce, aad, message, &mut sealed);
+        sealed
+    }
 }
 
 /// A key that seals one message, which is what makes its all-zero nonce safe.
