@@ -51,9 +51,8 @@ impl Cursor {
     /// The cursor after this renewal is appended.
     #[must_use]
     pub fn after_renewal(self, realm: &Realm, renewal: &wire::Renewal) -> Self {
-        let signature = renewal.path.as_ref().map(|it| &it.leaf_signature[..]);
         let encoder = realm.encode("log-renewal");
-        self.after(encoder.bytes(signature.unwrap_or_default()))
+        self.after(encoder.bytes(&renewal.leaf_signature))
     }
 
     /// The cursor after this message is appended.

@@ -128,11 +128,24 @@ pub enum NoticeKind {
 impl NoticeKind {
     /// Signs a notice with the key of the device at `leaf`.
     pub fn sign(self, state: &PublicState, leaf: &Leaf, device: &dyn Signer) -> wire::Request {
-        let signature = device.sign(&self.message(state, leaf));
-        let notice = wire::Notice {
+        let stay = wire::Stay {
             leaf: leaf.index(),
             joined: leaf.joined(),
-            signature,
+        };
+        self.sign_for(state, (leaf.certificate(), stay), device)
+    }
+
+    /// As [`Self::sign`], for a stay that `state` need not have.
+    pub fn sign_for(
+        self,
+        state: &PublicState,
+        (own, wire::Stay { leaf, joined }): (&Certificate, wire::Stay),
+        device: &dyn Signer,
+    ) -> wire::Request {
+        let notice = wire::Notice {
+            leaf,
+            joined,
+            signature: device.sign(&self.message(state, own, joined)),
         };
         let kind = match self {
             Self::Leave => Kind::Leave(notice),
@@ -148,8 +161,8 @@ impl NoticeKind {
         notice: &wire::Notice,
     ) -> Result<&'a Certificate, Violation> {
         let signed = |leaf: &&Leaf| {
-            leaf.certificate()
-                .signed(state.realm(), &self.message(state, leaf), &notice.signature)
+            let message = self.message(state, leaf.certificate(), leaf.joined());
+            (leaf.certificate()).signed(state.realm(), &message, &notice.signature)
         };
         let leaf = notice_leaf(state, notice).filter(signed);
         leaf.map(Leaf::certificate)
@@ -158,17 +171,14 @@ impl NoticeKind {
 
     /// What a notice's signature covers. It includes the group and the epoch of joining, so the
     /// notice cannot be replayed in another group, or after the device has left and joined again.
-    fn message(self, state: &PublicState, leaf: &Leaf) -> Vec<u8> {
+    fn message(self, state: &PublicState, by: &Certificate, joined: u64) -> Vec<u8> {
         let label = match self {
             Self::Leave => "leave",
             Self::Stranded => "stranded",
             Self::Moved => "moved",
         };
         let encoder = state.realm().encode(label).array(state.group().as_bytes());
-        encoder
-            .array(leaf.certificate().hash())
-            .number(leaf.joined())
-            .finish()
+        encoder.array(by.hash()).number(joined).finish()
     }
 }
 

@@ -35,6 +35,10 @@ pub fn loose(text: &str) -> String {
 
 /// An id or a word without the spaces, quotes and punctuation around it, in lower case.
 pub fn bare(pasted: &str) -> String {
+    // Programs give ids as they are, in every call.
+    if pasted.bytes().all(|it| it.is_ascii_alphanumeric()) {
+        return pasted.to_ascii_lowercase();
+    }
     fold(&pasted.replace(is_invisible, ""))
         .trim_matches(|c: char| !c.is_alphanumeric())
         .to_owned()

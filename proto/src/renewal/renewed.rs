@@ -7,7 +7,7 @@ use crate::{
     routing::Routing,
     state::PublicState,
     tree::{Leaf, PathTerms, Position, RenewalTerms},
-    violation::{Violation, ensure, required},
+    violation::{Violation, ensure},
     wire,
 };
 
@@ -43,24 +43,29 @@ impl PublicState {
         sign: impl FnOnce(&[u8]) -> Vec<u8>,
     ) -> Result<(wire::Renewal, Renewed), Violation> {
         let renewed = self.renew((sender, time), key_hashes, FEATURES, sign)?;
-        let path = Some(wire::Path {
+        let header = wire::Renewal {
+            sender,
+            delay: time - self.time,
             key_hashes: key_hashes.concat(),
             leaf_signature: renewed.leaf.signature.clone(),
             features: FEATURES,
-        });
-        Ok((wire::Renewal { sender, time, path }, renewed))
+        };
+        Ok((header, renewed))
+    }
+
+    /// The time that a renewal of this epoch has.
+    pub fn renewal_time(&self, header: &wire::Renewal) -> u64 {
+        self.time.saturating_add(header.delay)
     }
 
     /// Verifies a renewal's header. The verdict depends only on this state and the header.
     pub fn verify_renewal(&self, header: &wire::Renewal) -> Result<Renewed, Violation> {
-        let path = required(&header.path, "renewal's path")?;
-        let key_hashes = hashes(&path.key_hashes, "list of key hashes")?;
-        let signature = |_: &[u8]| path.leaf_signature.clone();
+        let key_hashes = hashes(&header.key_hashes, "list of key hashes")?;
         let renewed = self.renew(
-            (header.sender, header.time),
+            (header.sender, self.renewal_time(header)),
             &key_hashes,
-            path.features,
-            signature,
+            header.features,
+            |_| header.leaf_signature.clone(),
         )?;
         let claim = renewed.leaf.claim(&self.realm, self.group);
         let signed = self

@@ -91,40 +91,41 @@ fn r3_a_renewal_has_one_place_in_one_log() {
 
 fn a_renewal_keeps_the_rules_of_a_path() {
     let (people, state) = sample(4);
-    let refusal = |change: &dyn Fn(&mut wire::Renewal, &mut wire::Path)| {
+    let refusal = |change: &dyn Fn(&mut wire::Renewal)| {
         let mut header = people[1].renewal(&state).unwrap();
-        let mut path = header.path.take().unwrap();
-        change(&mut header, &mut path);
-        header.path = Some(path);
+        change(&mut header);
         state.verify_renewal(&header).unwrap_err()
     };
     let taken = people[2].leaf(&state).key_hash();
-    assert_eq!(refusal(&|it, _| it.sender = 2), Violation::RenewalSignature);
+    assert_eq!(refusal(&|it| it.sender = 2), Violation::RenewalSignature);
     assert_eq!(
-        refusal(&|it, _| it.sender = u32::MAX),
+        refusal(&|it| it.sender = u32::MAX),
         Violation::UnknownSender
     );
-    assert_eq!(refusal(&|it, _| it.time += 1), Violation::RenewalSignature);
-    assert_eq!(refusal(&|it, _| it.time = NOW - 1), Violation::TimeRunsBack);
+    assert_eq!(refusal(&|it| it.delay += 1), Violation::RenewalSignature);
+    assert_eq!(
+        refusal(&|it| it.delay = u64::MAX),
+        Violation::RenewalSignature
+    );
     // A path that stopped lower would leave a thief the key of a higher node.
     assert_eq!(
-        refusal(&|_, it| it.key_hashes.truncate(32)),
+        refusal(&|it| it.key_hashes.truncate(32)),
         Violation::PathLength
     );
     assert_eq!(
-        refusal(&|_, it| it.key_hashes[40] ^= 1),
+        refusal(&|it| it.key_hashes[40] ^= 1),
         Violation::RenewalSignature
     );
     assert_eq!(
-        refusal(&|_, it| it.key_hashes[32..].copy_from_slice(taken)),
+        refusal(&|it| it.key_hashes[32..].copy_from_slice(taken)),
         Violation::DuplicateKey
     );
     assert_eq!(
-        refusal(&|_, it| it.features = RULES_2),
+        refusal(&|it| it.features = RULES_2),
         Violation::UpgradeNeeded
     );
     assert_eq!(
-        refusal(&|_, it| it.features |= 0b1000),
+        refusal(&|it| it.features |= 0b1000),
         Violation::RenewalSignature
     );
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use prost::bytes::Bytes;
-use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, Name, Position, wire};
+use sheaf_proto::{AccountId, Cursor, DeviceId, GroupId, Hash, Name, Position, wire};
 
 use super::{blob::*, error::Stored, records::*};
 
@@ -103,6 +103,9 @@ pub(crate) trait LogStore {
 
     /// For each device, the groups that it is in now.
     async fn present_groups(&self, devices: Vec<DeviceId>) -> Stored<Vec<Vec<GroupId>>>;
+
+    /// The end of the log of each group that `device` is in now.
+    async fn present_ends(&self, device: DeviceId) -> Stored<Vec<(GroupId, Cursor)>>;
 
     /// A device's memberships of one group, oldest first.
     async fn memberships(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>>;

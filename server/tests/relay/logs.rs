@@ -172,7 +172,7 @@ async fn an_outsider_cannot_tell_a_group_from_none() {
         ));
         assert_eq!(
             eve.read(group.at(group.start)).await,
-            [Kind::RolledBack(wire::RolledBack {})]
+            [Kind::RolledBack(Default::default())]
         );
     }
     assert_eq!(answers[..2], answers[2..]);
@@ -209,7 +209,8 @@ async fn a_cursor_outside_the_log_silences_its_group_alone() {
         let mut stream = alice.follow(cursors).await.unwrap();
         let mut entries = stream.catch_up().await;
         entries.retain(|kind| !matches!(kind, Kind::Entry(_)));
-        assert_eq!(entries, [Kind::RolledBack(wire::RolledBack {})]);
+        let stay = Some(wire::Stay::default());
+        assert_eq!(entries, [Kind::RolledBack(wire::RolledBack { stay })]);
 
         alice.submit(&lost.message(1)).await.unwrap();
         alice.submit(&muted.message(1)).await.unwrap();

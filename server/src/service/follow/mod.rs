@@ -5,7 +5,12 @@ mod pace;
 mod piece;
 mod reader;
 
-use std::{collections::BTreeMap, ops::Bound, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Bound,
+    sync::Arc,
+    time::Duration,
+};
 
 use frames::Batch;
 pub(crate) use frames::{Batches, Deliveries};
@@ -54,6 +59,8 @@ struct Barrier {
 }
 
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// For so many groups, asking which are finished takes longer than their turns.
+const FEW_GROUPS: usize = 1;
 
 impl Core {
     pub(crate) fn follow(
@@ -190,9 +197,18 @@ impl Follower {
             }
         }
         // Every group is looked at, since an entry is durable a moment before it wakes anybody.
+        let groups = self.core.storage.groups_of(self.device).await?;
+        let finished = match groups.len() > FEW_GROUPS {
+            true => self.find_finished().await?,
+            false => BTreeSet::new(),
+        };
         let now = Goal::present_end();
-        for group in self.core.storage.groups_of(self.device).await? {
-            self.due.add(group, now);
+        for group in groups {
+            if finished.contains(&group) {
+                self.due.0.remove(&group);
+            } else {
+                self.due.add(group, now);
+            }
         }
         if barrier != 0 {
             let behind = self.due.0.keys().map(|&group| (group, None)).collect();
@@ -202,6 +218,31 @@ impl Follower {
             });
         }
         Ok(())
+    }
+
+    /// The groups that have been delivered to their end. They are found with one read, where a turn
+    /// for each would take several.
+    async fn find_finished(&mut self) -> Outcome<BTreeSet<GroupId>> {
+        // An end counts only if it was read after the stream had subscribed to its group.
+        let mut finished = BTreeSet::new();
+        for _ in 0..2 {
+            let mut subscribed = false;
+            for (group, end) in self.core.storage.present_ends(self.device).await? {
+                let Some(reader) = self.readers.get(&group).and_then(|it| it.at_end(end)) else {
+                    continue;
+                };
+                if self.subscription.watch(group) {
+                    subscribed = true;
+                } else {
+                    self.readers.insert(group, reader);
+                    finished.insert(group);
+                }
+            }
+            if !subscribed {
+                break;
+            }
+        }
+        Ok(finished)
     }
 
     fn start(&mut self, cursors: Vec<GroupCursor>) -> Outcome<()> {

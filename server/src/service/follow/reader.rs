@@ -26,7 +26,9 @@ pub(super) enum Reader {
     After(u64),
     /// Everything up to this seq is delivered, and the device was still a member after it.
     Within(u64, Membership),
-    /// The caller wants nothing, or has been told of a rollback.
+    /// The caller has been told of a rollback, and of this stay.
+    RolledBack(Option<wire::Stay>),
+    /// The caller wants nothing.
     Muted,
 }
 
@@ -45,6 +47,15 @@ impl Reader {
     /// Whether it can have anything to deliver without the device being added again.
     pub(super) fn is_active(self) -> bool {
         matches!(self, Self::Within(..))
+    }
+
+    /// Where it has read up to, if that is `end`. The device must be in the group.
+    pub(super) fn at_end(self, end: Cursor) -> Option<Self> {
+        match self {
+            Self::Unchecked(cursor) if cursor == end => Some(Self::After(end.seq)),
+            Self::After(seq) | Self::Within(seq, _) if seq == end.seq => Some(self),
+            _ => None,
+        }
     }
 
     pub(super) fn has_reached(self, target: u64) -> bool {
@@ -67,6 +78,13 @@ impl Reader {
         };
         let (seq, memberships) = match *self {
             Self::Muted => return Ok(Turn::default()),
+            Self::RolledBack(told) => {
+                let stay = present_stay(&log.memberships().await?);
+                return Ok(match stay.is_some() && stay != told {
+                    true => self.roll_back(stay),
+                    false => Turn::default(),
+                });
+            }
             Self::Within(seq, membership) => return self.read(log, seq, membership).await,
             Self::After(seq) => (seq, log.memberships().await?),
             Self::Unchecked(Cursor { seq, chain }) => {
@@ -77,8 +95,7 @@ impl Reader {
                     membership.from <= seq && membership.to.is_none_or(|to| seq <= to)
                 };
                 if !memberships.iter().any(holds) || found != Some(chain) {
-                    *self = Self::Muted;
-                    return Ok(Turn::only(Kind::RolledBack(wire::RolledBack {})));
+                    return Ok(self.roll_back(present_stay(&memberships)));
                 }
                 (seq, memberships)
             }
@@ -94,6 +111,11 @@ impl Reader {
                 Ok(Turn::default())
             }
         }
+    }
+
+    fn roll_back(&mut self, stay: Option<wire::Stay>) -> Turn {
+        *self = Self::RolledBack(stay);
+        Turn::only(Kind::RolledBack(wire::RolledBack { stay }))
     }
 
     async fn join(
@@ -254,6 +276,14 @@ impl Log<'_> {
         }
         Ok(shares)
     }
+}
+
+fn present_stay(memberships: &[Membership]) -> Option<wire::Stay> {
+    let present = memberships.iter().find(|it| it.to.is_none())?;
+    Some(wire::Stay {
+        leaf: present.leaf,
+        joined: present.epoch,
+    })
 }
 
 fn count_saving(core: &Core, ciphertext: &[u8], share: &[u8]) {

@@ -36,8 +36,8 @@ impl Staging<'_> {
         .await?;
         self.check_renewals(renewal.renewals)?;
         core.check_uncontested(self.group)?;
-        self.check_time(header.time)?;
         let before = core.renewed_state(self.group, self.head).await?;
+        self.check_time(before.renewal_time(header))?;
         let node = Renewers::lowest_node(&core.realm, header.sender);
         // Nobody joins within an epoch, so a ciphertext is about as long as the one that it replaces,
         // or shorter.

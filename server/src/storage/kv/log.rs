@@ -123,6 +123,15 @@ impl LogStore for KeyValue {
         self.read_each(devices, present_groups).await
     }
 
+    async fn present_ends(&self, device: DeviceId) -> Stored<Vec<(GroupId, Cursor)>> {
+        self.read(move |store| {
+            let end = |group| Ok(HeadRow::read(store, group)?.map(|head| (group, head.end)));
+            let groups = present_groups(store, device)?.into_iter();
+            groups.map(end).filter_map(Result::transpose).collect()
+        })
+        .await
+    }
+
     async fn memberships(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>> {
         let range = Table::Membership.range(&[device.as_bytes(), group.as_bytes()]);
         self.list(range, usize::MAX, |_, row| decode(row)).await

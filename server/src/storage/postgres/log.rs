@@ -202,6 +202,15 @@ impl LogStore for Postgres {
         rows.iter().map(groups).collect()
     }
 
+    async fn present_ends(&self, device: DeviceId) -> Stored<Vec<(GroupId, Cursor)>> {
+        let sql = "
+            SELECT id, seq, chain FROM groups
+            WHERE id IN (SELECT group_id FROM stays WHERE device = $1 AND to_seq IS NULL)";
+        let rows = self.database.query(sql, &[&device.to_vec()]).await?;
+        let end = |row: &Row| Ok((id(row, "id")?, place(row)?));
+        rows.iter().map(end).collect()
+    }
+
     async fn memberships(&self, device: DeviceId, group: GroupId) -> Stored<Vec<Membership>> {
         let sql = "
             SELECT leaf, epoch, from_seq, to_seq FROM stays

@@ -261,7 +261,7 @@ pub(super) async fn a_renewal_replaces_its_siblings_and_lasts_as_long_as_its_com
             },
         };
         let content = Content::Renewal(wire::Renewal {
-            time: seq,
+            delay: seq,
             ..Default::default()
         });
         log.append(content.clone(), None, Some(renewal))

@@ -76,6 +76,14 @@ pub(super) async fn a_commit_fails_whole_if_a_device_has_changed([storage, other
             .unwrap()
     };
     assert_eq!(present().await, [vec![], vec![log.group]]);
+    let end = other
+        .status(log.group, vec![])
+        .await
+        .unwrap()
+        .head
+        .unwrap()
+        .end;
+    assert_eq!(other.present_ends(id).await.unwrap(), [(log.group, end)]);
     log.commit(NewCommit {
         removed: vec![(id, 0)],
         ..commit(vec![])
