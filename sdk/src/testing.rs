@@ -9,7 +9,7 @@ use std::{
 use rand::{SeedableRng, rngs::StdRng};
 use sheaf_core::{
     Backing,
-    attachments::{Blob, CHUNK, Sealer, is_well_formed},
+    attachments::{CHUNK, Checker, Sealer, is_well_formed},
 };
 pub use sheaf_core::{
     Changes, KeyChange, Order, Record, Row, StandIn, Store, attachments::safe_name, group::*,
@@ -82,7 +82,7 @@ pub fn open_attachment(
     }
     let file = InRows::in_memory().open("blob")?;
     file.write(0, blob)?;
-    let Some(blob) = Blob::check(file, attachment)? else {
+    let Some(blob) = Checker::new(file, attachment).finish()? else {
         return Ok(None);
     };
     let mut data = Vec::new();

@@ -76,7 +76,7 @@ impl Tap {
                 let pieces = messages::<wire::SubmitCommitRequest>(body);
                 let bytes = Vec::from_iter(pieces.flat_map(|it| it.piece));
                 let commit = wire::CommitSubmission::decode(&bytes[..]).expect("a whole commit");
-                let renewal = commit.renewal.and_then(|it| it.header?.path);
+                let renewal = commit.renewal.and_then(|it| it.header);
                 let tag = commit.commit.and_then(|it| it.header).map(|it| it.tag);
                 let key = tag
                     .or(renewal.map(|it| it.leaf_signature))

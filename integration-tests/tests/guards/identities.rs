@@ -328,6 +328,18 @@ async fn only_an_admin_founds_a_successor() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn only_a_member_can_raise_a_split() {
+    let scene = Scene::start().await;
+    let is_split = |it: &EventKind| matches!(it, EventKind::Split { .. });
+    let dave = scene.join("dave").await;
+    scene.remove("dave").await;
+    found_rival(&scene, &dave, 1).await;
+    assert!(!scene.events(&scene.carol).await.iter().any(is_split));
+    found_rival(&scene, &scene.bob, 2).await;
+    assert!(scene.events(&scene.carol).await.iter().any(is_split));
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_admin_removed_from_a_successor_cannot_take_the_conversation_back() {
     for generation in [1, 2] {
         let scene = Scene::start().await;

@@ -129,7 +129,7 @@ async fn marks_outlast_a_race_to_found_a_late_post_and_a_rollback() {
 
     let lost = FollowResponse {
         group: own.remove(0).to_vec(),
-        kind: Some(follow_response::Kind::RolledBack(wire::RolledBack {})),
+        kind: Some(follow_response::Kind::RolledBack(Default::default())),
     };
     let roll_back = async {
         bob.tap.inject([lost]);

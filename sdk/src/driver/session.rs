@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// Deliveries that are stored in one transaction, and their bytes.
-const BATCH: usize = 512;
+const BATCH: usize = 2_048;
 const BATCH_BYTES: usize = 4 << 20;
 /// How long a connection that adds nothing to a log must last to end the backoff.
 const PROVEN_AFTER: Duration = Duration::from_secs(1);
@@ -196,7 +196,7 @@ impl<'a> Session<'a> {
         if !batch.is_empty() {
             let ended = end.is_err();
             let stored = self.shared.write(move |device| {
-                batch.into_iter().try_for_each(|it| device.deliver(it))?;
+                device.deliver(batch)?;
                 if ended {
                     // Otherwise it would plan calls that nobody makes.
                     device.disconnect();

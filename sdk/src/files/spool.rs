@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::{OptionFuture, join3};
 use sha2::{Digest, Sha256};
 use sheaf_proto::wire;
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -60,18 +61,18 @@ impl Files {
             Ok((spool, sealer, rng))
         });
         let (mut spool, mut sealer, mut rng) = opened.await?;
-        let (mut size, mut last, mut hasher) = (0, false, Sha256::new());
-        while !last {
-            let chunk = read_chunk(&mut data).await?;
-            (size, last) = (size + chunk.len() as u64, chunk.len() < CHUNK);
+        let (mut size, mut hasher) = (0, Sha256::new());
+        let mut next = Some(read_chunk(&mut data).await?);
+        while let Some(chunk) = next.take().map(Arc::new) {
+            size += chunk.len() as u64;
             limit.check(size)?;
-            let pushed = self.work(move || {
-                hasher.update(&chunk);
-                sealer
-                    .push(&chunk, &mut rng)
-                    .map(|()| (sealer, hasher, rng))
-            });
-            (sealer, hasher, rng) = pushed.await?;
+            let (is_last, copy) = (chunk.len() < CHUNK, chunk.clone());
+            // A chunk is sealed and hashed on two threads, while the next is read.
+            let sealing = self.work(move || sealer.push(&chunk, &mut rng).map(|()| (sealer, rng)));
+            let hashing = self.work(move || Ok(hasher.chain_update(&*copy)));
+            let reading = OptionFuture::from((!is_last).then(|| read_chunk(&mut data)));
+            let (sealed, hashed, read) = join3(sealing, hashing, reading).await;
+            ((sealer, rng), hasher, next) = (sealed?, hashed?, read.transpose()?);
         }
         spool.hash = hasher.finalize().into();
         let attachment = self.work(move || sealer.finish(&mut rng)).await?;

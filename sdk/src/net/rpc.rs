@@ -8,7 +8,7 @@ use sheaf_core::{Error, RelayInfo, group::Identity, printable};
 use sheaf_proto::{
     RELAY_METADATA, Reason, Refusal, TOKEN_METADATA, VERSION, decode_bounded, limits, wire,
 };
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::{ReceiverStream, UnboundedReceiverStream};
 use tonic::{Code, Request, Response, Status, metadata::BinaryMetadataValue};
 
@@ -22,6 +22,9 @@ use crate::runtime::{Instant, sleep, timeout};
 const PIECE: usize = 256 << 10;
 /// The longest that a call sleeps through a rate limit before it is reported as refused.
 const BUSY_WAIT: Duration = Duration::from_secs(5);
+/// A relay reserves the largest answer to each call, and refuses a device's calls past 16 MiB. Waiting
+/// for room here is quicker than being refused.
+const ANSWER_BYTES: usize = 14 << 20;
 
 /// The stream of deliveries, and the means to send barriers up it.
 pub(crate) type Following = (
@@ -99,6 +102,8 @@ pub(crate) struct Rpc {
     /// What the relay said of itself when the device connected.
     pub(crate) relay: RelayInfo,
     timeout: Duration,
+    /// The bytes that are left of [`ANSWER_BYTES`].
+    answers: Arc<Semaphore>,
     /// Absent if the channel has no socket.
     meter: Option<Arc<Meter>>,
 }
@@ -112,6 +117,10 @@ macro_rules! path {
 macro_rules! unary_calls {
     ($($name:ident = $method:ident($request:ident) -> $response:ident $(of $answer_bytes:expr)?;)*) => {$(
         pub(crate) async fn $name(self, request: wire::$request) -> Result<wire::$response, Failure> {
+            $(
+                let answers = self.answers.clone();
+                let _room = answers.acquire_many(($answer_bytes) as u32).await;
+            )?
             let bytes = request.encoded_len() $(+ $answer_bytes)?;
             let answer = self.single(path!($method), bytes, move || vec![request.encode_to_vec()]);
             Ok(decode_bounded(answer.await?)?)
@@ -126,6 +135,7 @@ impl Rpc {
             token: None,
             relay: RelayInfo::default(),
             timeout,
+            answers: Arc::new(Semaphore::new(ANSWER_BYTES)),
             meter,
         }
     }

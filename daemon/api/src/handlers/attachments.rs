@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// Bytes of a file in one response.
-const PIECE_BYTES: usize = 64 << 10;
+const PIECE_BYTES: usize = 256 << 10;
 
 const UNFINISHED: &str = "the stream ended before a request that is marked as the last";
 

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::stream;
+use futures_util::{future::OptionFuture, stream};
 use sheaf_proto::{daemon::*, limits};
 use sheaf_sdk::{Error as Sdk, Update};
 
@@ -27,7 +27,16 @@ pub(crate) async fn resolve_group(
         let problem = format!("a group's id or title has at most {QUERY_BYTES} bytes");
         return Err(Sdk::Limit(problem).into());
     }
-    let group = Some(resolve(&request.query, &all(&home).await?)?);
+    // A whole id wins over any title, so the other groups need not be read.
+    let client = home.client().await?;
+    let by_id = OptionFuture::from(request.query.parse().ok().map(|id| client.group(id))).await;
+    let by_id = by_id.and_then(Result::ok).map(|it| convert::group(&it));
+    drop(client);
+    let is_listed = |it: &Group| it.id == request.query && it.status() == GroupStatus::Active;
+    let group = Some(match by_id.filter(is_listed) {
+        Some(group) => group,
+        None => resolve(&request.query, &all(&home).await?)?,
+    });
     Ok(ResolveGroupResponse { group })
 }
 

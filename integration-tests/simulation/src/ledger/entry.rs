@@ -109,7 +109,7 @@ impl Entry {
             if let Some(header) = row.renewal {
                 let renewed = state.verify_renewal(&header);
                 let renewed = renewed.expect("the relay writes only valid renewals");
-                let submitted = submission(header.path.unwrap_or_default().leaf_signature).moment;
+                let submitted = submission(header.leaf_signature).moment;
                 let by = renewed.leaf().certificate().clone();
                 (Kind::Renewal(by), renewed.state().clone(), submitted)
             } else if let Some(request) = row.request {

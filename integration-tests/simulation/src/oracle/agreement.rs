@@ -229,6 +229,8 @@ impl Case<'_> {
             Ok("left out of a successor, and a second restore lost the warning")
         } else if self.nobody_can_warn(conversation) {
             Ok("outranked by a successor that shares no working device with it")
+        } else if self.only_strangers_claim_the_line(conversation) {
+            Ok("outranked by a successor whose inviters are not its members")
         } else if self.joined_after_warning(view, conversation) {
             Ok("added to a group whose members had already been told")
         } else {
@@ -255,6 +257,34 @@ impl Case<'_> {
         !members.any(|it| {
             it.of_origin(origin)
                 .any(|it| is_in(&it.info) && rank(&it.state) > rank(state))
+        })
+    }
+
+    /// Whether each member that is in a later group too was brought there by an account that is not
+    /// in this one. Such an invitation could be anybody's, so it raises no alarm.
+    fn only_strangers_claim_the_line(&self, conversation: &Conversation) -> bool {
+        let (origin, state) = (conversation.origin, &conversation.state);
+        let later = |it: &&Entry| rank(&it.state) > rank(state);
+        let mut members = state.tree().leaves().map(Leaf::certificate);
+        members.all(|member| {
+            let adds = |it: &&Entry| it.adds(member.device()).is_some();
+            self.ledger
+                .of(origin)
+                .filter(later)
+                .filter(adds)
+                .all(|add| {
+                    let inviter = add.commit().map(|it| it.sender().account());
+                    let mut own_log = self
+                        .ledger
+                        .of(origin)
+                        .filter(|it| it.group() == state.group());
+                    let then = own_log.rfind(|it| !it.lost && it.index < add.index);
+                    let has_it = |it: &PublicState| inviter.is_some_and(|who| it.is_member(who));
+                    add.seq > 1 && !(has_it(state) && then.is_none_or(|it| has_it(&it.state)))
+                        || add.seq == 1
+                            && !then.is_some_and(|it| has_it(&it.state))
+                            && !has_it(state)
+                })
         })
     }
 

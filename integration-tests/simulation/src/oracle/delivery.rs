@@ -105,11 +105,23 @@ impl Case<'_> {
             Some("missed in a reported gap")
         } else if !matches!(entry.said(), Some(Said::Post(_))) && self.is_held_apart(view, entry) {
             Some("about a post that the device has in another conversation, after a split")
+        } else if self.was_linked_past(view, entry) {
+            Some("in a group that its account had left before the device was linked")
         } else if self.is_cut_off(view, entry) || self.needs_a_lost_role(view, entry) {
             self.why_not_sent_again(view, entry)
         } else {
             None
         }
+    }
+
+    /// Whether the device got its first leaf in this line in a later group than the entry's. It cannot
+    /// tell the earlier group from a stranger's with the same id.
+    fn was_linked_past(&self, view: &View<'_>, entry: &Entry) -> bool {
+        let mut line = self.ledger.of(entry.origin());
+        let first = line.find(|it| it.seats(view.id));
+        first.is_some_and(|it| rank(&it.state) > rank(&entry.state))
+            && entry.group() == entry.origin()
+            && self.joined_by_link(view, entry.origin())
     }
 
     /// Whether the device has the post of an edit or a deletion in another conversation than its group.

@@ -39,7 +39,8 @@
 //! | a relay's restore | A lost message does not come. | It was deleted, or its sender is revoked, removed or not in the reader's successor. |
 //! | a relay's restore | A device is left out of the successor, or stays in one that lost, and is told. | The two logs disagree on it or on the admins, or its removal was queued. |
 //! | a relay's restore | A device that is added to such a group afterwards reports nothing. | Its inviter was told. |
-//! | a relay's restore | Members stay in a successor that another outranks, unaware. | No working device is in both. |
+//! | a relay's restore | Members stay in a successor that another outranks, unaware. | No working device is in both, or only accounts that are not members vouch for it. |
+//! | a relay's restore | A device that was linked into a successor does not read the first group. | Anybody could have founded one with that id. |
 //! | a relay's restore | A device whose removal was lost stays out, though the old group lists it. | It has erased its place there. |
 //! | two restores of the relay | A device stays in the old group, unaware. | The second lost the notice. |
 //! | a relay's restore | An admin's deletion in a group that has lost counts only from its backlog. | The admin may have been demoted since. |

@@ -132,7 +132,7 @@ impl Scene {
     pub(crate) async fn fake_rollback(&self, member: &Member) {
         member
             .tap
-            .inject([self.delivery(Kind::RolledBack(wire::RolledBack {}))]);
+            .inject([self.delivery(Kind::RolledBack(Default::default()))]);
         self.settle().await;
     }
 

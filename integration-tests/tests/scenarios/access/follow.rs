@@ -15,7 +15,7 @@ use sheaf_sdk::{Client, GroupId};
 use tokio::time::timeout;
 use tonic::{Status, Streaming};
 
-const ROLLED_BACK: [Kind; 1] = [Kind::RolledBack(wire::RolledBack {})];
+const ROLLED_BACK: [Kind; 1] = [Kind::RolledBack(wire::RolledBack { stay: None })];
 
 async fn next(stream: &mut Streaming<wire::FollowResponse>) -> Result<Kind, Status> {
     let delivery = timeout(DEADLINE, stream.message()).await.unwrap()?;

@@ -80,29 +80,57 @@ pub struct Blob {
     size: u64,
 }
 
-impl Blob {
-    /// Reads the whole file. `None` if it is not the one that the sender signed for, or if the
-    /// sender signed for one that does not decrypt.
-    pub fn check(
-        file: Arc<dyn File>,
-        attachment: &wire::Attachment,
-    ) -> Result<Option<Self>, Error> {
-        let size = attachment.size;
-        let key = match Secret::from_slice(&attachment.key) {
-            Ok(key) if file.size()? == blob_len(size) => key,
-            _ => return Ok(None),
-        };
-        let (blob, mut hasher) = (Self { file, key, size }, Sha256::new());
-        for index in 0..blob.chunks() {
-            let sealed = blob.sealed(index)?;
-            hasher.update(&sealed);
-            if blob.open(index, &sealed).is_none() {
-                return Ok(None);
-            }
+/// Checks a file against its message, as far as the file has come.
+pub struct Checker {
+    /// `None` once the file is known to be wrong.
+    blob: Option<Blob>,
+    digest: Vec<u8>,
+    hasher: Sha256,
+    /// The number of the next chunk.
+    next: u64,
+}
+
+impl Checker {
+    /// It has checked nothing yet.
+    pub fn new(file: Arc<dyn File>, attachment: &wire::Attachment) -> Self {
+        let (key, size) = (Secret::from_slice(&attachment.key).ok(), attachment.size);
+        Self {
+            blob: key.map(|key| Blob { file, key, size }),
+            digest: attachment.digest.clone(),
+            hasher: Sha256::new(),
+            next: 0,
         }
-        Ok((hasher.finalize()[..] == attachment.digest[..]).then_some(blob))
     }
 
+    /// Reads the chunks that lie within the file's first `stored` bytes.
+    pub fn advance(&mut self, stored: u64) -> Result<(), Error> {
+        while let Some(blob) = &self.blob
+            && self.next < blob.chunks()
+            && stored >= blob_len(blob.size).min((self.next + 1) * SEALED_CHUNK)
+        {
+            let sealed = blob.sealed(self.next)?;
+            self.hasher.update(&sealed);
+            if blob.open(self.next, &sealed).is_none() {
+                self.blob = None;
+            }
+            self.next += 1;
+        }
+        Ok(())
+    }
+
+    /// Reads the rest. `None` if the file is not the one that the sender signed for, or if the sender
+    /// signed for one that does not decrypt.
+    pub fn finish(mut self) -> Result<Option<Blob>, Error> {
+        match &self.blob {
+            Some(blob) if blob.file.size()? == blob_len(blob.size) => self.advance(u64::MAX)?,
+            _ => return Ok(None),
+        }
+        let is_signed = self.hasher.finalize()[..] == self.digest[..];
+        Ok(self.blob.filter(|_| is_signed))
+    }
+}
+
+impl Blob {
     /// How many chunks it has.
     pub fn chunks(&self) -> u64 {
         chunks(self.size)
@@ -122,6 +150,6 @@ impl Blob {
 
     fn open(&self, index: u64, sealed: &[u8]) -> Option<SecretBytes> {
         let data = associated_data(index, index + 1 == self.chunks());
-        aead::open(&self.key, &data, sealed).ok()
+        aead::open_vartime(&self.key, &data, sealed).ok()
     }
 }

@@ -7,7 +7,7 @@ mod limit;
 mod name;
 mod tasks;
 
-pub use blob::{Blob, CHUNK, Sealer, blob_len};
+pub use blob::{Blob, CHUNK, Checker, Sealer, blob_len};
 pub use file::File;
 pub use id::{FileId, Scope};
 pub use limit::SizeLimit;

@@ -25,6 +25,8 @@ pub(crate) struct Conversations {
     memberships: BTreeMap<GroupId, Membership>,
     /// For each direct conversation that others have been merged into, those others.
     merged: BTreeMap<GroupId, BTreeSet<GroupId>>,
+    /// Those that have changed since [`Self::take_changed`], themselves or in one of their groups.
+    changed: BTreeSet<GroupId>,
 }
 
 impl Conversation {
@@ -99,6 +101,11 @@ impl Conversations {
         edit(&mut conversation);
         vault.save(Table::Conversations.key(&[id.as_bytes()]), &conversation);
         self.insert(id, conversation);
+        self.changed.insert(id);
+    }
+
+    pub(crate) fn take_changed(&mut self) -> BTreeSet<GroupId> {
+        std::mem::take(&mut self.changed)
     }
 
     fn insert(&mut self, id: GroupId, conversation: Conversation) {
@@ -140,6 +147,7 @@ impl Conversations {
     /// Takes `membership` as the new state of its group.
     pub(crate) fn save(&mut self, vault: &mut Vault, membership: Membership) {
         membership.save(vault, self.membership(membership.id()));
+        self.changed.insert(membership.conversation());
         self.memberships.insert(membership.id(), membership);
     }
 

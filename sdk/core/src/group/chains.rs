@@ -14,6 +14,7 @@ type Subtree = (u8, u32);
 type Links = Vec<(Subtree, Link)>;
 
 /// The secrets that take the place of a subtree's once a key below it is spent.
+#[derive(Clone)]
 pub(super) struct Erasure {
     subtree: Subtree,
     links: Links,

@@ -1,10 +1,13 @@
 //! Sealing and opening application messages.
 
 use prost::Message;
-use sheaf_crypto::{SecretBytes, aead, rand_core::CryptoRng};
+use sheaf_crypto::{SecretBytes, aead, rand_core::CryptoRng, suite::Signed};
 use sheaf_proto::{Certificate, Leaf, MessageId, limits, wire};
 
-use super::{Group, Identity};
+use super::{
+    Group, Identity,
+    chains::{Chains, Erasure},
+};
 use crate::records::group::Counter;
 
 /// An authentic message.
@@ -25,6 +28,20 @@ pub struct Opened {
 /// A message that is malformed, forged, replayed, or not of an epoch that is open to this device.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Unreadable;
+
+/// A message whose signature holds, and whose key has yet to be erased.
+pub(crate) struct Authentic(Decrypted);
+
+/// A message that some member has sealed.
+struct Decrypted {
+    sender: Leaf,
+    id: MessageId,
+    generation: u32,
+    signed: wire::SignedContent,
+    /// What the signature should cover.
+    message: Vec<u8>,
+    erasure: Erasure,
+}
 
 impl Group {
     /// Whether this device has keys left to send with in this epoch.
@@ -55,7 +72,7 @@ impl Group {
         rng: &mut dyn CryptoRng,
     ) -> Vec<wire::SealedMessage> {
         let (epoch, sender) = (self.public.epoch(), self.leaf);
-        let mut keys = self.chains.unused(sender);
+        let (mut keys, mut nonces) = (self.chains.unused(sender), aead::Nonces::new(rng));
         let mut sent = self.counters.get(&sender).copied().unwrap_or_default();
         let generations = self.chains.generation(sender)..limits::GENERATIONS;
         let seal = |((id, content), generation): ((MessageId, &wire::Content), u32)| {
@@ -77,7 +94,7 @@ impl Group {
             signed.signature = me
                 .signer
                 .sign(&self.signed_message(&me.certificate, &aad, &signed));
-            sealed.ciphertext = aead::seal(&key, &aad, pad(&signed).expose(), rng);
+            sealed.ciphertext = nonces.seal(&key, &aad, pad(&signed).expose());
             (sent.next, sent.epoch) = (sent.next.saturating_add(1), epoch);
             Some(sealed)
         };
@@ -102,11 +119,57 @@ impl Group {
         self.open_by(Some(me), sealed)
     }
 
+    /// Checks the next messages of the log, up to the first that does not open. It changes nothing,
+    /// so [`Self::spend`] must follow for each, in order.
+    pub(crate) fn authenticate(
+        &self,
+        me: &Identity,
+        messages: &[wire::SealedMessage],
+    ) -> Vec<Authentic> {
+        let mut chains = self.chains.clone();
+        let decrypt = |sealed| {
+            let decrypted = self.decrypt(&chains, sealed).ok()?;
+            chains.erase(decrypted.erasure.clone());
+            Some(decrypted)
+        };
+        self.verify(Some(me), messages.iter().map_while(decrypt).collect())
+    }
+
+    /// Erases a message's key, and counts the message.
+    pub(crate) fn spend(&mut self, Authentic(it): Authentic) -> Opened {
+        let (sender, signed) = (it.sender.index(), it.signed);
+        let in_epoch = u64::from(it.generation - self.chains.generation(sender));
+        let overall = self.missed(&it.sender, &signed);
+        let known = self.counters.get(&sender);
+        let repeated = known.is_some_and(|it| signed.counter < it.next);
+        self.chains.erase(it.erasure);
+        // A sender that was restored from a backup counts on from an earlier number.
+        let (next, epoch) = (signed.counter.saturating_add(1), self.public.epoch());
+        self.counters.insert(sender, Counter { next, epoch });
+        Opened {
+            sender: it.sender.certificate().clone(),
+            id: it.id,
+            content: signed.content,
+            skipped: in_epoch.max(overall),
+            repeated,
+        }
+    }
+
     fn open_by(
         &mut self,
         me: Option<&Identity>,
         sealed: &wire::SealedMessage,
     ) -> Result<Opened, Unreadable> {
+        let decrypted = self.decrypt(&self.chains, sealed)?;
+        let authentic = self.verify(me, vec![decrypted]).pop().ok_or(Unreadable)?;
+        Ok(self.spend(authentic))
+    }
+
+    fn decrypt(
+        &self,
+        chains: &Chains,
+        sealed: &wire::SealedMessage,
+    ) -> Result<Decrypted, Unreadable> {
         let in_bounds = sealed.generation < limits::GENERATIONS
             && sealed.ciphertext.len() <= limits::MESSAGE_BYTES;
         if sealed.epoch != self.public.epoch() || !in_bounds {
@@ -114,37 +177,44 @@ impl Group {
         }
         let id = MessageId::from_slice(&sealed.id).map_err(|_| Unreadable)?;
         let leaf = self.public.tree().leaf(sealed.sender).ok_or(Unreadable)?;
-        let (key, erasure) = (self.chains)
+        let (key, erasure) = chains
             .find(sealed.sender, sealed.generation)
             .ok_or(Unreadable)?;
         let aad = self.associated_data(sealed);
-        let padded = aead::open(&key, &aad, &sealed.ciphertext).map_err(|_| Unreadable)?;
+        let padded = aead::open_vartime(&key, &aad, &sealed.ciphertext).map_err(|_| Unreadable)?;
         let signed = wire::SignedContent::decode_length_delimited(padded.expose())
             .map_err(|_| Unreadable)?;
-        let sender = leaf.certificate().clone();
-        let message = self.signed_message(&sender, &aad, &signed);
-        // Every member can derive this device's keys, so its own messages need a signature too.
-        let own = me.filter(|me| me.signer.public_key() == sender.as_wire().device_key);
-        let recognised = own.is_some_and(|me| me.signer.recognises(&message, &signed.signature));
-        if !recognised && !sender.signed(self.public.realm(), &message, &signed.signature) {
-            return Err(Unreadable);
-        }
-
-        let in_epoch = u64::from(sealed.generation - self.chains.generation(sealed.sender));
-        let overall = self.missed(leaf, &signed);
-        let known = self.counters.get(&sealed.sender);
-        let repeated = known.is_some_and(|it| signed.counter < it.next);
-        self.chains.erase(erasure);
-        // A sender that was restored from a backup counts on from an earlier number.
-        let (next, epoch) = (signed.counter.saturating_add(1), sealed.epoch);
-        self.counters.insert(sealed.sender, Counter { next, epoch });
-        Ok(Opened {
-            sender,
+        Ok(Decrypted {
+            message: self.signed_message(leaf.certificate(), &aad, &signed),
+            sender: leaf.clone(),
+            generation: sealed.generation,
             id,
-            content: signed.content,
-            skipped: in_epoch.max(overall),
-            repeated,
+            signed,
+            erasure,
         })
+    }
+
+    /// Those before the first whose signature fails.
+    fn verify(&self, me: Option<&Identity>, mut messages: Vec<Decrypted>) -> Vec<Authentic> {
+        // Every member can derive this device's keys, so its own messages need a signature too.
+        let is_recognised = |it: &Signed<'_>| {
+            let own = me.filter(|me| me.signer.public_key() == it.key);
+            own.is_some_and(|me| me.signer.recognises(it.message, it.signature))
+        };
+        let signed = messages.iter().map(|it| Signed {
+            key: &it.sender.certificate().as_wire().device_key,
+            message: &it.message,
+            signature: &it.signed.signature,
+        });
+        let (places, signed): (Vec<_>, Vec<_>) = signed
+            .enumerate()
+            .filter(|it| !is_recognised(&it.1))
+            .unzip();
+        let scheme = self.public.realm().suite().signatures();
+        if let Some(at) = scheme.first_invalid(&signed) {
+            messages.truncate(places[at]);
+        }
+        messages.into_iter().map(Authentic).collect()
     }
 
     /// Counts a message that the relay says it has and that this device could not read back, so

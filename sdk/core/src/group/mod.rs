@@ -21,6 +21,7 @@ mod welcome;
 
 pub use commit::{CommitError, Proposal};
 pub use keys::{NeededKeys, PublicKeys};
+pub(crate) use message::Authentic;
 pub use message::{Opened, Unreadable};
 pub use receive::{Applied, Author};
 pub use renewal::COVER_WITHIN;

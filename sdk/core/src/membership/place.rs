@@ -54,6 +54,7 @@ impl Membership {
             fault_at: None,
             pending_since: None,
             put_off_since: None,
+            stay_at_relay: None,
         };
         Self {
             group,

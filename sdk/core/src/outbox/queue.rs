@@ -34,6 +34,8 @@ pub(crate) struct Outbox {
     queues: BTreeMap<GroupId, Queue>,
     /// The number of the last intent.
     last: u64,
+    /// The conversations whose queues have changed since [`Self::take_changed`].
+    changed: BTreeSet<GroupId>,
 }
 
 /// Everything but `intents` is derived from them, so that a long queue is as quick as a short one.
@@ -57,6 +59,7 @@ impl Outbox {
             device,
             queues: BTreeMap::new(),
             last,
+            changed: BTreeSet::new(),
         };
         for (key, record) in vault.scan(&Table::Outbox.key(&[]))? {
             let key = &mut key.as_slice();
@@ -118,6 +121,10 @@ impl Outbox {
     /// The conversations that have any intent.
     pub(crate) fn conversations(&self) -> impl Iterator<Item = GroupId> {
         self.queues.keys().copied()
+    }
+
+    pub(crate) fn take_changed(&mut self) -> BTreeSet<GroupId> {
+        std::mem::take(&mut self.changed)
     }
 
     pub(crate) fn check_room(&self, id: GroupId, action: &Action) -> Result<(), Error> {
@@ -277,6 +284,7 @@ impl Outbox {
     }
 
     fn remove(&mut self, id: GroupId, place: u64) -> Option<Intent> {
+        self.changed.insert(id);
         let queue = self.queues.get_mut(&id)?;
         let intent = queue.intents.remove(&place)?;
         queue.posts.remove(&post_id(self.device, intent.id));

@@ -84,6 +84,9 @@ pub(crate) struct Progress {
     /// Since when it has sent without the renewal that was due.
     #[n(23)]
     pub(crate) put_off_since: Option<u64>,
+    /// If it is stranded: its leaf in the relay's version of the group, and when it joined there.
+    #[n(24)]
+    pub(crate) stay_at_relay: Option<(u32, u64)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]

@@ -171,6 +171,7 @@ pub(crate) fn membership(row: Json) -> Option<StoredMembership> {
         fault_at: it.get("fault_at")?,
         pending_since: None,
         put_off_since: None,
+        stay_at_relay: None,
     };
     Some(StoredMembership {
         leaf: row.get("leaf")?,

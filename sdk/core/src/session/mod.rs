@@ -2,11 +2,13 @@
 //! from the store and the relay's logs alone.
 
 mod account_lane;
+mod agenda;
 mod barriers;
 mod calls;
 mod renewals;
 mod state;
 mod typing;
 
+pub(crate) use agenda::Circumstances;
 pub use calls::{Call, Lane, Plan, RelayInfo, Reply};
 pub(crate) use state::{Answer, Claims, Session, Task};

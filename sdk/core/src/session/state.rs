@@ -6,8 +6,8 @@ use prost::Message as _;
 use sheaf_proto::{Refusal, Violation, wire};
 
 use super::{
-    account_lane::AccountLane, barriers::Barriers, calls::RelayInfo, renewals::Renewals,
-    typing::Typing,
+    account_lane::AccountLane, agenda::Agenda, barriers::Barriers, calls::RelayInfo,
+    renewals::Renewals, typing::Typing,
 };
 use crate::{
     Error, GroupId, MessageId,
@@ -18,8 +18,8 @@ use crate::{
 const STATE_BYTES: usize = 64 << 20;
 /// Conversations that have a call under way at once.
 const TASKS: usize = 64;
-/// How many of those may be working on a commit, whose calls move megabytes.
-const COMMITTING: usize = 4;
+/// How many of those may be working on a commit whose calls can move megabytes.
+const HEAVY: usize = 4;
 
 pub(crate) struct Session {
     /// False before the first connection, and once one has ended.
@@ -33,6 +33,7 @@ pub(crate) struct Session {
     pub(crate) reconnect_at: u64,
     pub(crate) account: AccountLane,
     pub(crate) typing: Typing,
+    pub(crate) agenda: Agenda,
     /// By conversation.
     pub(crate) tasks: BTreeMap<GroupId, Task>,
     /// Each one's barrier and, once that has passed, the last place in the outbox that it covers.
@@ -69,6 +70,7 @@ pub(crate) struct Task {
     pub(crate) needed: Option<NeededKeys>,
     /// It is for a commit or a renewal.
     pub(crate) committing: bool,
+    pub(crate) heavy: bool,
     pub(crate) renewing: bool,
     pub(crate) answer: Option<Answer>,
 }
@@ -111,6 +113,7 @@ impl Session {
             reconnect_at: u64::MAX,
             account: AccountLane::new(check_revocations),
             typing: Typing::default(),
+            agenda: Agenda::default(),
             tasks: BTreeMap::new(),
             flushes: VecDeque::new(),
             ignored: BTreeSet::new(),
@@ -138,9 +141,13 @@ impl Session {
         self.holds.get(&group).filter(|(until, _)| now < *until)
     }
 
-    pub(crate) fn has_room(&self, committing: bool) -> bool {
-        self.tasks.len() < TASKS
-            && !(committing && self.tasks.values().filter(|it| it.committing).count() >= COMMITTING)
+    /// How many more calls can start that are heavy, or that are not.
+    pub(crate) fn room(&self, heavy: bool) -> usize {
+        let any = TASKS.saturating_sub(self.tasks.len());
+        match heavy {
+            true => any.min(HEAVY - self.tasks.values().filter(|it| it.heavy).count()),
+            false => any,
+        }
     }
 
     pub(crate) fn is_calling(&self) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::{FutureExt, StreamExt, stream::FuturesOrdered};
 use sheaf_core::{
     Error,
-    attachments::{Blob, File, FileId, Scope, Task, blob_len},
+    attachments::{Blob, Checker, File, FileId, Scope, Task, blob_len},
 };
 use sheaf_proto::{Reason, limits, wire};
 
@@ -38,7 +38,7 @@ pub(crate) async fn fetch(shared: &Shared, id: FileId) -> Result<Blob, Error> {
         let measured = file.clone();
         let had = files.work(move || measured.size()).await?;
         let checked = match complete(shared, id, &attachment, &file, had).await {
-            Ok(()) => files.work(move || Blob::check(file, &attachment)).await?,
+            Ok(checker) => files.work(move || checker.finish()).await?,
             Err(error @ (Error::Attachment(_) | Error::UnknownMessage(_))) => {
                 files.remove(vec![id]).await?;
                 return Err(error);
@@ -56,14 +56,15 @@ pub(crate) async fn fetch(shared: &Shared, id: FileId) -> Result<Blob, Error> {
     }
 }
 
-/// Never writes more than the message's size calls for.
+/// Never writes more than the message's size calls for. It checks each piece while the next arrive.
 async fn complete(
     shared: &Shared,
     id: FileId,
     attachment: &wire::Attachment,
     file: &Arc<dyn File>,
     mut stored: u64,
-) -> Result<(), Error> {
+) -> Result<Checker, Error> {
+    let mut checker = Checker::new(file.clone(), attachment);
     let (size, mut pace) = (
         blob_len(attachment.size),
         Pace::new(shared, id, false, attachment.size),
@@ -102,13 +103,14 @@ async fn complete(
             // The pieces that have been asked for do not follow on from this one.
             (pieces, next) = (FuturesOrdered::new(), stored);
         }
-        shared
-            .files
-            .work(move || file.write(offset, &piece))
-            .await?;
+        let written = shared.files.work(move || {
+            file.write(offset, &piece)?;
+            checker.advance(stored).map(|()| checker)
+        });
+        checker = written.await?;
         pace.note(started, stored).await;
     }
-    Ok(())
+    Ok(checker)
 }
 
 async fn describe(shared: &Shared, file: FileId) -> Result<wire::Attachment, Error> {

@@ -24,11 +24,7 @@ impl Device {
             return Ok(());
         };
         let kind = entry.kind.ok_or(Violation::Malformed("entry"))?;
-        let (realm, cursor, conversation) = (
-            self.me.realm.clone(),
-            membership.cursor(),
-            membership.conversation(),
-        );
+        let (realm, cursor) = (self.me.realm.clone(), membership.cursor());
         let covered = entry.seq - cursor.seq;
         let follows = match &kind {
             Kind::Expired(_) => true,
@@ -38,8 +34,7 @@ impl Device {
         if cursor.seq == 0 || !follows {
             return Err(Violation::EntrySkipped.into());
         }
-        let was_blocked = !membership.progress.blocked.is_empty();
-        let was_direct = self.conversations.peer(conversation).is_some();
+        let was_direct = self.is_direct(&membership);
         match kind {
             Kind::Commit(commit) => {
                 let downloaded = commit.encoded_len();
@@ -54,10 +49,7 @@ impl Device {
                 self.after_commit(&mut membership, &before, &applied, &header, downloaded)?;
             }
             Kind::Renewals(run) => self.take_renewals(&mut membership, &run.renewals)?,
-            Kind::Message(sealed) => {
-                membership.advance(cursor.after_message(&realm, &sealed));
-                self.take_message(&mut membership, &sealed)?;
-            }
+            Kind::Message(sealed) => return Ok(self.take_messages(membership, vec![sealed])?),
             Kind::Request(wire) => {
                 let request = Request::verify(membership.public(), &wire)?;
                 membership.advance(cursor.after_request(&realm, &wire));
@@ -75,15 +67,49 @@ impl Device {
                 self.queue_once(&membership, Action::AskProfile);
             }
         }
+        self.keep_progress(membership, was_direct);
+        Ok(())
+    }
+
+    /// Takes the messages that are next in a log. Their signatures are checked side by side, and the
+    /// membership is stored once.
+    pub(super) fn take_messages(
+        &mut self,
+        mut membership: Membership,
+        messages: Vec<wire::SealedMessage>,
+    ) -> Result<(), Error> {
+        let was_direct = self.is_direct(&membership);
+        let mut authentic = membership
+            .group
+            .authenticate(&self.me, &messages)
+            .into_iter();
+        for sealed in &messages {
+            membership.advance(membership.cursor().after_message(&self.me.realm, sealed));
+            self.take_message(&mut membership, sealed, authentic.next())?;
+        }
+        self.keep_progress(membership, was_direct);
+        Ok(())
+    }
+
+    fn is_direct(&self, membership: &Membership) -> bool {
+        self.conversations.peer(membership.conversation()).is_some()
+    }
+
+    /// Stores a membership that has read on.
+    fn keep_progress(&mut self, mut membership: Membership, was_direct: bool) {
         if !membership.is_member() {
             self.report_gap_so_far(&mut membership);
         }
-        let unblocked = was_blocked && membership.progress.blocked.is_empty();
+        let (before, id) = (
+            self.conversations.membership(membership.id()),
+            membership.conversation(),
+        );
+        let unblocked = before.is_some_and(|it| !it.progress.blocked.is_empty())
+            && membership.progress.blocked.is_empty();
         self.save(membership);
         if unblocked || !was_direct {
-            self.merge_direct(conversation);
+            self.merge_direct(id);
         }
-        Ok(())
     }
 
     pub(super) fn take_request(

@@ -2,12 +2,12 @@
 
 use sheaf_proto::{
     Violation,
-    wire::{self, follow_response::Kind},
+    wire::{self, entry, follow_response::Kind},
 };
 
 use crate::{
-    Error, EventKind, GroupId, RelayInfo, device::state::Device, records::membership::Rollback,
-    session::Session,
+    Error, EventKind, GroupId, RelayInfo, device::state::Device, membership::Membership,
+    records::membership::Rollback, session::Session,
 };
 
 /// Seconds after which a delivery that broke a rule is asked for again.
@@ -41,7 +41,8 @@ impl Device {
             .filter(|it| it.progress.seq > 0);
         let cursors = known.map(|it| wire::GroupCursor {
             group: it.id().to_vec(),
-            cursor: it.is_followed().then(|| it.cursor().to_wire()),
+            // A stranded device is not told otherwise that it has been added to the group again.
+            cursor: (it.is_followed() || it.is_stranded()).then(|| it.cursor().to_wire()),
         });
         wire::FollowRequest {
             cursors: cursors.collect(),
@@ -65,9 +66,36 @@ impl Device {
         self.session = Session::disconnected();
     }
 
-    /// Takes one delivery. One that breaks a rule moves no cursor: it is reported, the rest of its
+    /// Takes deliveries. One that breaks a rule moves no cursor: it is reported, the rest of its
     /// group is ignored, and the next connection asks for it again.
-    pub fn deliver(&mut self, delivery: wire::FollowResponse) -> Result<(), Error> {
+    pub fn deliver(&mut self, deliveries: Vec<wire::FollowResponse>) -> Result<(), Error> {
+        let mut deliveries = deliveries.into_iter().peekable();
+        while let Some(next) = deliveries.peek() {
+            match self.reader_of_message(next).cloned() {
+                Some(membership) => {
+                    let (id, read) = (membership.id(), membership.progress.seq);
+                    let next = |seq| deliveries.next_if(|it| message_place(it) == Some((id, seq)));
+                    let run = (read + 1..=u64::MAX).map_while(next);
+                    self.take_messages(membership, Vec::from_iter(run.filter_map(into_message)))?;
+                }
+                None => deliveries
+                    .next()
+                    .map_or(Ok(()), |it| self.take_delivery(it))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The membership that has this delivery as its next entry, if that is a message.
+    fn reader_of_message(&self, delivery: &wire::FollowResponse) -> Option<&Membership> {
+        let (id, seq) = message_place(delivery)?;
+        let is_heard = self.session.connected && !self.session.ignored.contains(&id);
+        let follows = |read: u64| read > 0 && read.checked_add(1) == Some(seq);
+        let membership = self.conversations.membership(id).filter(|_| is_heard);
+        membership.filter(|it| it.is_reading() && follows(it.progress.seq))
+    }
+
+    fn take_delivery(&mut self, delivery: wire::FollowResponse) -> Result<(), Error> {
         let id = GroupId::from_slice(&delivery.group)
             .ok()
             .filter(|it| !self.session.ignored.contains(it));
@@ -77,16 +105,22 @@ impl Device {
                 return Ok(());
             }
             (None, _) | (_, None) => return Ok(()),
+            (Some(id), Some(Kind::RolledBack(it))) => {
+                self.take_rollback(id, it.stay);
+                return Ok(());
+            }
+            // A further restore can bring back the log that the cursor is in.
+            (Some(id), _)
+                if (self.conversations.membership(id)).is_some_and(|it| it.is_stranded()) =>
+            {
+                return Ok(());
+            }
             (Some(id), Some(Kind::Entry(entry))) => (id, self.take_entry(id, entry)),
             (Some(id), Some(Kind::State(parts))) => (
                 id,
                 self.session.keep_state(id, parts).map_err(Rejection::from),
             ),
             (Some(id), Some(Kind::Welcome(welcome))) => (id, self.take_welcome(id, welcome)),
-            (Some(id), Some(Kind::RolledBack(_))) => {
-                self.take_rollback(id);
-                return Ok(());
-            }
             (Some(id), Some(Kind::Signal(signal))) => {
                 self.take_signal(id, &signal);
                 return Ok(());
@@ -115,7 +149,7 @@ impl Device {
         }
     }
 
-    fn take_rollback(&mut self, id: GroupId) {
+    fn take_rollback(&mut self, id: GroupId, stay: Option<wire::Stay>) {
         let Some(mut membership) = self
             .conversations
             .membership(id)
@@ -124,7 +158,17 @@ impl Device {
         else {
             return;
         };
-        if !membership.progress.rollback.strand() {
+        let (stay, progress) = (
+            stay.map(|it| (it.leaf, it.joined)),
+            &mut membership.progress,
+        );
+        let is_new_stay = std::mem::replace(&mut progress.stay_at_relay, stay) != stay;
+        if !progress.rollback.strand() {
+            // Those who have added it again believe that it reads there.
+            if is_new_stay && stay.is_some() {
+                progress.rollback.doubt_report();
+                self.save(membership);
+            }
             return;
         }
         // This restore may have lost the notices of earlier ones.
@@ -142,5 +186,26 @@ impl Device {
             self.record(&membership, EventKind::RolledBack { reported_by: None });
         }
         self.save(membership);
+    }
+}
+
+/// The group and the seq of a delivery that is a message.
+fn message_place(delivery: &wire::FollowResponse) -> Option<(GroupId, u64)> {
+    match &delivery.kind {
+        Some(Kind::Entry(wire::Entry {
+            seq,
+            kind: Some(entry::Kind::Message(_)),
+        })) => Some((GroupId::from_slice(&delivery.group).ok()?, *seq)),
+        _ => None,
+    }
+}
+
+fn into_message(delivery: wire::FollowResponse) -> Option<wire::SealedMessage> {
+    match delivery.kind? {
+        Kind::Entry(wire::Entry {
+            kind: Some(entry::Kind::Message(message)),
+            ..
+        }) => Some(message),
+        _ => None,
     }
 }

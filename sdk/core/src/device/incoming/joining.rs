@@ -200,7 +200,7 @@ impl Device {
             self.resume_carrying(&before);
         }
         self.merge_direct(conversation);
-        self.report_split(&public);
+        self.report_split(&public, inviter.account());
         self.session.account.check_packages_soon();
         Ok(())
     }
@@ -234,7 +234,7 @@ impl Device {
             None => self.record(&membership, EventKind::Joined { by }),
         }
         self.save(membership);
-        self.report_split(&public);
+        self.report_split(&public, self.me.certificate.account());
     }
 
     /// Starts a conversation in a new membership, or starts it again after a removal. `imported` is

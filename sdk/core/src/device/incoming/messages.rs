@@ -7,7 +7,7 @@ use super::entries::copied;
 use crate::{
     Error, EventKind, Gap, GapCause, GroupId, MessageId,
     device::state::Device,
-    group::Opened,
+    group::{Authentic, Opened},
     history::{History, post_id},
     membership::Membership,
     outbox::Priority,
@@ -16,10 +16,12 @@ use crate::{
 };
 
 impl Device {
+    /// `authentic` is the message, if it has been checked already.
     pub(super) fn take_message(
         &mut self,
         membership: &mut Membership,
         sealed: &wire::SealedMessage,
+        authentic: Option<Authentic>,
     ) -> Result<(), Error> {
         if membership.progress.missed.count_message() {
             return Ok(());
@@ -42,7 +44,11 @@ impl Device {
         let own = on_the_wire.filter(|_| sealed.sender == membership.group.leaf_index());
         let queued = own.and_then(|own| self.outbox.iter(id).find(|(_, it)| it.id == own));
         let queued = queued.map(|(place, intent)| (place, intent.clone()));
-        match membership.group.open_as(&self.me, sealed) {
+        let opened = match authentic {
+            Some(authentic) => Ok(membership.group.spend(authentic)),
+            None => membership.group.open_as(&self.me, sealed),
+        };
+        match opened {
             Ok(opened) => self.take_opened(membership, opened, queued, seen)?,
             Err(_) if seen => {}
             Err(_) => {

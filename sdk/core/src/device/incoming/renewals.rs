@@ -18,7 +18,7 @@ impl Device {
         let authors: Vec<Author> = authors.collect::<Result<_, _>>()?;
         for (renewal, author) in renewals.iter().zip(authors) {
             membership.advance(membership.cursor().after_renewal(&self.me.realm, renewal));
-            let time = renewal.time.min(self.tx.now());
+            let time = (membership.public().renewal_time(renewal)).min(self.tx.now());
             let since = membership.progress.pending_since.get_or_insert(time);
             *since = time.min(*since);
             match author {

@@ -156,11 +156,15 @@ impl Device {
         kind: NoticeKind,
         submission: MessageId,
     ) -> Option<Call> {
-        let request = kind.sign(
-            membership.public(),
-            membership.group.leaf()?,
-            &*self.me.signer,
-        );
+        let (public, signer) = (membership.public(), &*self.me.signer);
+        let request = match membership.progress.stay_at_relay {
+            // The relay's word counts only for saying what is true in any stay.
+            Some((leaf, joined)) if kind == NoticeKind::Stranded => {
+                let stay = wire::Stay { leaf, joined };
+                kind.sign_for(public, (&self.me.certificate, stay), signer)
+            }
+            _ => kind.sign(public, membership.group.leaf()?, signer),
+        };
         Some(Call::Submit(Box::new(wire::SubmitRequest {
             id: submission.to_vec(),
             group: membership.id().to_vec(),

@@ -11,11 +11,13 @@ use crate::{
     membership::Membership,
     outbox::Priority,
     records::outbox::{Action, Addition},
-    session::Task,
+    session::{Circumstances, Task},
 };
 
 /// The clock may jump, as when the machine sleeps, so it is read at least this often, in seconds.
 const LONGEST_SLEEP: u64 = 60;
+/// A commit among so many devices takes some tens of kilobytes.
+const FEW_DEVICES: u32 = 16;
 
 impl Device {
     /// Catches up, and then carries out what is queued or due and can be done now. [`Plan::flushed`]
@@ -103,7 +105,7 @@ impl Device {
                 .values()
                 .map(|it| it.intents.first().map_or(0, |it| it.0));
             let mut first_undone = under_way.min().unwrap_or(u64::MAX);
-            for id in self.conversations.ids_where(|_| true) {
+            for id in self.conversations_due(now) {
                 let ((need, next), is_free) =
                     (self.need(id, now)?, !self.session.tasks.contains_key(&id));
                 wake = wake.min(next);
@@ -124,26 +126,64 @@ impl Device {
                     {
                         first_undone = 0
                     }
+                    Need::At(_) if is_free && self.outbox.is_empty(id) => {
+                        self.session.agenda.rest(id, next)
+                    }
                     Need::Upload(_) | Need::At(_) => {}
                 }
             }
+            wake = wake.min(self.session.agenda.next_alarm());
             // If there is not room for all, those go first that a user waits for.
             ready.sort_by_key(|(id, job)| (self.outbox.is_empty(*id), job.place()));
             let mut changed = false;
             for (id, job) in ready {
-                let committing = self.is_commit(id, &job);
-                if self.session.has_room(committing) {
-                    let call = self.start(id, job, committing)?;
-                    changed |= call.is_none();
-                    plan.calls
-                        .extend(call.map(|call| (Lane::Conversation(id), call)));
+                let heavy = self.is_heavy(id, &job);
+                if self.session.room(heavy) == 0 {
+                    let turn = (self.outbox.is_empty(id), job.place());
+                    self.session.agenda.line_up(id, turn, heavy);
+                    continue;
                 }
+                let call = self.start(id, job, heavy)?;
+                changed |= call.is_none();
+                plan.calls
+                    .extend(call.map(|call| (Lane::Conversation(id), call)));
             }
+            // One that was called up may have had nothing to do after all.
+            let agenda = &self.session.agenda;
+            changed |= [false, true]
+                .into_iter()
+                .any(|it| agenda.has_line(it) && self.session.room(it) > 0);
             if !changed {
+                let first_undone = first_undone.min(agenda.first_waiting().unwrap_or(u64::MAX));
                 plan.wake_in = wake.saturating_sub(now).clamp(1, LONGEST_SLEEP);
                 return Ok(first_undone);
             }
         }
+    }
+
+    /// The conversations that may have something to do, by id.
+    fn conversations_due(&mut self, now: u64) -> Vec<GroupId> {
+        let revocations = self.account.revocations();
+        let signed = revocations.iter().filter(|it| it.is_by_account());
+        let circumstances = Circumstances {
+            flushing: self.session.is_flushing(),
+            revocations: (revocations.len(), signed.count()),
+        };
+        let room = [false, true].map(|heavy| self.session.room(heavy));
+        let agenda = &mut self.session.agenda;
+        agenda.call_up(|heavy| room[usize::from(heavy)]);
+        if agenda.is_new(circumstances) {
+            agenda.wake(self.conversations.iter().map(|it| it.0));
+        }
+        agenda.wake(self.conversations.take_changed());
+        agenda.wake(self.outbox.take_changed());
+        let due = agenda.due(now);
+        debug_assert!(
+            (self.session.agenda.resting().take(8))
+                .all(|id| matches!(self.need(id, now), Ok((Need::At(_) | Need::Held(..), _)))),
+            "a conversation rests that has work"
+        );
+        due
     }
 
     /// Whether a job may claim key packages, fetch keys or upload a commit or a renewal.
@@ -158,8 +198,22 @@ impl Device {
         }
     }
 
+    /// Whether a job's calls may carry the keys of more than a few devices.
+    fn is_heavy(&self, id: GroupId, job: &Job) -> bool {
+        let additions = self
+            .outbox
+            .get(id, job.place())
+            .and_then(|it| it.action.addition());
+        let joining = additions.map_or(0, |it| it.names.len() + it.later.len());
+        let members = self
+            .conversations
+            .current(id)
+            .map_or(0, |it| it.public().tree().size());
+        self.is_commit(id, job) && (joining > 1 || members > FEW_DEVICES)
+    }
+
     /// `None` if the job needed no call, or has turned out to be impossible.
-    fn start(&mut self, id: GroupId, job: Job, committing: bool) -> Result<Option<Call>, Error> {
+    fn start(&mut self, id: GroupId, job: Job, heavy: bool) -> Result<Option<Call>, Error> {
         let membership = match &job {
             Job::Succeed(group) | Job::Notify(group, _) => self
                 .conversations
@@ -174,7 +228,8 @@ impl Device {
             seq: membership.progress.seq,
             intents: Vec::new(),
             needed: None,
-            committing,
+            committing: self.is_commit(id, &job),
+            heavy,
             renewing: matches!(job, Job::Renew),
             answer: None,
         };

@@ -215,6 +215,8 @@ impl Device {
             _ if membership.is_stranded() => self.note_report(task),
             // The next attempt starts from what has been read since.
             (Reason::Stale | Reason::NotMember, _) if membership.progress.seq > task.seq => {}
+            // It was made for a stay that has ended, and the device has been added again.
+            _ if membership.progress.joined_seq > task.seq && task.seq > 0 => {}
             (Reason::Stale | Reason::NotMember, _) => self.report_fault(
                 task.group,
                 format!("nothing in the log explains its refusal: {error}"),

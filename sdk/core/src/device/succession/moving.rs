@@ -151,7 +151,8 @@ impl Device {
     }
 
     /// Reports a split if this device holds the winner of `joined`'s line as a separate conversation.
-    pub(in crate::device) fn report_split(&mut self, joined: &PublicState) {
+    /// Anybody who knows a group's id can claim its line, so only groups count that have the `inviter`.
+    pub(in crate::device) fn report_split(&mut self, joined: &PublicState, inviter: AccountId) {
         let current = self
             .conversations
             .iter()
@@ -159,6 +160,7 @@ impl Device {
         let mut line = Vec::from_iter(
             current
                 .filter(|it| origin(it.public()) == origin(joined))
+                .filter(|it| it.public().is_member(inviter))
                 .cloned(),
         );
         line.sort_by_key(|it| rank(it.public()));

@@ -5,6 +5,7 @@ use super::*;
 sheaf_proto::on_every_suite!(
     a_message_opens_once_and_only_as_it_was_sent,
     a_member_cannot_send_in_anothers_name,
+    a_run_of_messages_is_authentic_only_up_to_a_forgery_or_a_repeat,
     withheld_messages_are_counted_within_and_across_epochs,
     a_joiner_notices_that_the_first_message_of_an_older_member_was_withheld,
     a_repeated_counter_drops_nothing_and_a_repeated_key_repeats_no_nonce,
@@ -59,6 +60,25 @@ fn a_member_cannot_send_in_anothers_name() {
     }
     let real = send(&mut room, 0);
     assert!(room.members[1].group.open(&real).is_ok());
+}
+
+fn a_run_of_messages_is_authentic_only_up_to_a_forgery_or_a_repeat() {
+    let mut room = Room::new(2, 3, 0);
+    let own = room.seal(1, "own");
+    let real = Vec::from_iter((0..20).map(|_| send(&mut room, 0)));
+    room.members[0].group.leaf = 2;
+    let forged = room.seal(0, "I resign");
+    let reader = &room.members[1];
+    for (at, odd) in [(0, &forged), (9, &forged), (20, &forged), (9, &real[3])] {
+        let run = [
+            std::slice::from_ref(&own),
+            &real[..at],
+            std::slice::from_ref(odd),
+            &real[at..],
+        ]
+        .concat();
+        assert_eq!(reader.group.authenticate(&reader.me, &run).len(), 1 + at);
+    }
 }
 
 fn withheld_messages_are_counted_within_and_across_epochs() {

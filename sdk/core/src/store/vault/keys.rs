@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use sheaf_crypto::{Secret, rand_core::CryptoRng};
+use sheaf_crypto::{Secret, aead::Nonces, rand_core::CryptoRng};
 
 use super::rows::{Backing, SEGMENT, Vault};
 use crate::{
@@ -106,6 +106,7 @@ impl Vault {
             history_key: Secret::random(rng),
             erasure_due: false,
             segment: None.into(),
+            absent: None.into(),
             staged: BTreeMap::new(),
             revision: 0,
         }
@@ -177,15 +178,16 @@ impl Vault {
         (self.generation, self.vault_key) = (self.generation + 1, Secret::random(rng));
         let slot = self.lock.seal(&self.vault_key, self.generation, rng);
         self.backing.slots.write(self.generation, &slot)?;
+        let nonces = &mut Nonces::new(rng);
         for (key, record) in rows {
-            changes.push(self.seal(key, &record, rng)?);
+            changes.push(self.seal(key, &record, nonces)?);
         }
         changes.push((
             Table::Generation.key(&[]).0,
             Some(self.generation.to_be_bytes().to_vec()),
         ));
         changes.push((Table::ErasureDue.key(&[]).0, None));
-        self.backing.rows.write(changes)?;
+        self.write(changes)?;
         self.erasure_due = false;
         self.backing.slots.wipe(self.generation - 1)?;
         // No key opens the old copies, so this only frees room.
@@ -203,10 +205,11 @@ impl Vault {
             true => (Table::SegmentKeys.key(&[&number(segment)]).0, None),
             false => self.new_segment_key(segment, rng)?,
         }];
+        let nonces = &mut Nonces::new(rng);
         for (key, record) in messages {
-            changes.push(self.seal(key, &record, rng)?);
+            changes.push(self.seal(key, &record, nonces)?);
         }
-        self.backing.rows.write(changes)
+        self.write(changes)
     }
 
     fn rows_in(&self, range: std::ops::Range<Key>) -> Result<Vec<(Key, Record)>, Error> {

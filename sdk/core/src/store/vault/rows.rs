@@ -3,7 +3,12 @@
 use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
 
 use minicbor::{Decode, Encode};
-use sheaf_crypto::{Secret, aead, kdf, rand_core::CryptoRng};
+use sheaf_crypto::{
+    Secret,
+    aead::{self, Nonces},
+    kdf,
+    rand_core::CryptoRng,
+};
 
 use crate::{
     Error,
@@ -39,6 +44,8 @@ pub struct Vault {
     pub(super) erasure_due: bool,
     /// The segment that was used last, and its key.
     pub(super) segment: RefCell<Option<(u64, Secret)>>,
+    /// The last message that the store turned out not to have. Each new one is looked for several times.
+    pub(super) absent: RefCell<Option<Key>>,
     pub(super) staged: BTreeMap<Key, Option<Record>>,
     /// How many changes have ever been staged.
     pub(super) revision: u64,
@@ -53,7 +60,13 @@ impl Vault {
         if let Some(staged) = self.staged.get(key) {
             return Ok(staged.clone());
         }
+        if self.absent.borrow().as_ref() == Some(key) {
+            return Ok(None);
+        }
         let sealed = self.backing.rows.get(&key.0)?;
+        if sealed.is_none() && key.is_in(Table::MessageIndex) {
+            self.absent.replace(Some(key.clone()));
+        }
         sealed.map(|sealed| self.unseal(key, &sealed)).transpose()
     }
 
@@ -170,7 +183,10 @@ impl Vault {
 
     /// Makes the transaction durable, whole or not at all.
     pub(crate) fn commit(&mut self, rng: &mut dyn CryptoRng) -> Result<(), Error> {
-        let mut changes = Changes::new();
+        if self.staged.is_empty() {
+            return Ok(());
+        }
+        let (mut changes, nonces) = (Changes::new(), &mut Nonces::new(rng));
         for (key, record) in std::mem::take(&mut self.staged) {
             if !self.erasure_due && (key.is_secret() || key.is_in(Table::StaleSegments)) {
                 self.erasure_due = true;
@@ -183,14 +199,16 @@ impl Vault {
                 changes.push(self.new_segment_key(segment, rng)?);
             }
             changes.push(match record {
-                Some(record) => self.seal(key, &record, rng)?,
+                Some(record) => self.seal(key, &record, nonces)?,
                 None => (key.0, None),
             });
         }
-        if !changes.is_empty() {
-            self.backing.rows.write(changes)?;
-        }
-        Ok(())
+        self.write(changes)
+    }
+
+    pub(super) fn write(&self, changes: Changes) -> Result<(), Error> {
+        self.absent.take();
+        self.backing.rows.write(changes)
     }
 
     pub(super) fn new_segment_key(
@@ -203,7 +221,7 @@ impl Vault {
         self.seal(
             Table::SegmentKeys.key(&[&number(segment)]),
             &Record::secrets(vec![key]),
-            rng,
+            &mut Nonces::new(rng),
         )
     }
 
@@ -212,11 +230,11 @@ impl Vault {
         &self,
         key: Key,
         record: &Record,
-        rng: &mut dyn CryptoRng,
+        nonces: &mut Nonces,
     ) -> Result<(Vec<u8>, Option<Vec<u8>>), Error> {
         let sealed = match record.is_empty() {
             true => Vec::new(),
-            false => aead::seal(&self.key_for(&key)?, &key.0, record.encode().expose(), rng),
+            false => nonces.seal(&self.key_for(&key)?, &key.0, record.encode().expose()),
         };
         Ok((key.0, Some(sealed)))
     }
@@ -225,7 +243,7 @@ impl Vault {
         if sealed.is_empty() {
             return Ok(Record::default());
         }
-        let bytes = aead::open(&self.key_for(key)?, &key.0, sealed);
+        let bytes = aead::open_vartime(&self.key_for(key)?, &key.0, sealed);
         Record::decode(bytes.map_err(|_| Error::damaged("a row"))?.expose())
     }
 
