@@ -7,6 +7,7 @@ import kotlinx.coroutines.Dispatchers
 import kotlinx.coroutines.Job
 import kotlinx.coroutines.NonCancellable
 import kotlinx.coroutines.coroutineScope
+import kotlinx.coroutines.currentCoroutineContext
 import kotlinx.coroutines.ensureActive
 import kotlinx.coroutines.flow.Flow
 import kotlinx.coroutines.flow.catch
@@ -23,6 +24,7 @@ import sheaf.ffi.Device
 import sheaf.ffi.Failure
 import sheaf.ffi.Requests
 import sheaf.ffi.Step
+import kotlin.coroutines.ContinuationInterceptor
 
 /**
  * One device of one account, inside this process. Any thread may use it, and no call blocks one.
@@ -64,15 +66,15 @@ public class Client private constructor(private val device: Device) : Calls() {
     }
 
     /** Disconnects, and lets go of the home for other processes. Calls and flows wait until [resume]. */
-    public suspend fun suspend(): Unit = translating { device.suspend() }
+    public suspend fun suspend(): Unit = awaiting { device.suspend() }
 
     /** Takes the home again. If that fails, the client stays suspended. */
-    public suspend fun resume(): Unit = translating { device.resume() }
+    public suspend fun resume(): Unit = awaiting { device.resume() }
 
     /** Ends all calls and lets go of the home, also in a coroutine that is cancelled. What is queued stays queued. */
     public suspend fun close() {
         closed = true
-        withContext(NonCancellable) { translating { device.shutDown() } }
+        withContext(NonCancellable) { awaiting { device.shutDown() } }
     }
 
     @Volatile
@@ -88,7 +90,7 @@ public class Client private constructor(private val device: Device) : Calls() {
                 translating { device.call(method, first.toByteArray()) }.use { call ->
                     var feeder: Job? = null
                     while (true) {
-                        when (val step = translating { call.next() }) {
+                        when (val step = awaiting { call.next() }) {
                             is Step.Response -> emit(responses.parseFrom(step.encoded))
                             is Step.Requests -> {
                                 feeder?.cancel()
@@ -140,8 +142,16 @@ public suspend inline fun <T> Client.use(block: (Client) -> T): T = try {
 }
 
 private suspend fun feed(sink: Requests, requests: Flow<MessageLite>) {
-    val unwanted = requests.firstOrNull { !sink.send(it.toByteArray()) }
+    val unwanted = requests.firstOrNull { !awaiting { sink.send(it.toByteArray()) } }
     if (unwanted == null) sink.finish()
+}
+
+/** Without a dispatcher, as in `suspend fun main`, the app would go on in a thread of the library and hold that up. */
+private suspend fun <T> awaiting(work: suspend () -> T): T = translating {
+    when (currentCoroutineContext()[ContinuationInterceptor]) {
+        null, Dispatchers.Unconfined -> withContext(Dispatchers.Default) { work() }
+        else -> work()
+    }
 }
 
 private inline fun <T> translating(work: () -> T): T = try {

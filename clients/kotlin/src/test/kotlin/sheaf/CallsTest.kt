@@ -2,6 +2,7 @@ package sheaf
 
 import com.google.protobuf.ByteString
 import kotlinx.coroutines.CompletableDeferred
+import kotlinx.coroutines.Dispatchers
 import kotlinx.coroutines.async
 import kotlinx.coroutines.awaitAll
 import kotlinx.coroutines.awaitCancellation
@@ -11,6 +12,7 @@ import kotlinx.coroutines.flow.first
 import kotlinx.coroutines.flow.flow
 import kotlinx.coroutines.flow.produceIn
 import kotlinx.coroutines.launch
+import kotlinx.coroutines.withContext
 import sheaf.daemon.v1.Custom
 import sheaf.daemon.v1.Reason
 import sheaf.daemon.v1.SendAttachmentRequest
@@ -21,6 +23,7 @@ import kotlin.test.Test
 import kotlin.test.assertContains
 import kotlin.test.assertEquals
 import kotlin.test.assertFailsWith
+import kotlin.test.assertFalse
 
 fun upload(group: String, text: String): SendAttachmentRequest = SendAttachmentRequest.newBuilder()
     .setMessage(SendMessageRequest.newBuilder().setGroup(group).setText(text))
@@ -43,6 +46,17 @@ class CallsTest {
         }.awaitAll()
         bob.sync()
         assertEquals(texts, bob.texts(group))
+    }
+
+    @Test
+    fun `an app without a dispatcher never runs in a thread of the library`() = scenario {
+        val (alice, _, group) = pair()
+        withContext(Dispatchers.Unconfined) {
+            repeat(10) {
+                alice.sendMessage(group, "hello")
+                assertFalse(Thread.currentThread().stackTrace.any { it.className.startsWith("com.sun.jna") })
+            }
+        }
     }
 
     @Test
