@@ -17,7 +17,7 @@ unexport MAKEFLAGS MFLAGS
 .PHONY: test test-rust test-cluster test-constant-time test-clients test-planted-bugs lint lint-rust lint-wasm lint-alone lint-apart lint-clients bench programs tools
 .PHONY: $(CLIENTS:%=test-%) $(CLIENTS:%=lint-%) web test-web test-browser lint-web lint-deploy
 .PHONY: test-swift bindgen lint-phones
-.PHONY: test-wasm test-arm lint-vector bench-wasm bench-arm
+.PHONY: test-wasm test-arm lint-vector bench-wasm bench-arm bench-calls
 
 test: test-rust test-cluster test-constant-time test-clients test-web test-browser test-wasm test-arm
 
@@ -161,11 +161,22 @@ bench:
 	cargo run --release -p sheaf-load --locked -- week --members 2,10,100,1000 --sample 4 --out "$(TARGET)/load-week" || status=1; \
 	cargo run --release -p sheaf-load --locked -- devices senders fan-out cluster stored --seconds 10 || status=1; \
 	cargo build --release --locked --bin sheafd && cargo run --release -p sheaf-load --locked -- \
-		disk open outbox throughput connect transfer offline \
+		disk open outbox throughput connect transfer offline costs \
 		--out "$(TARGET)/load-device" $(if $(BASELINE),--baseline "$(BASELINE)") || status=1; \
 	$(MAKE) web && $(MAKE) -C clients/web size || status=1; \
+	$(MAKE) bench-calls || status=1; \
 	integration-tests/comparison/run-in-browser || status=1; \
 	integration-tests/comparison/run && exit $$status
+
+# It needs what `make web` builds.
+bench-calls:
+	cargo build --release --locked --bin sheaf --bin sheafd
+	cargo build --release --locked -p sheaf-ffi -p sheaf-kotlin-generator
+	for it in python go kotlin; do $(MAKE) -C clients/$$it build/calls SHEAF_BIN="$(TARGET)/release" || exit; done
+	$(MAKE) -C clients/web bench-calls
+	CHROMIUM=$${CHROMIUM:-$$(command -v chromium)} cargo run --release -p sheaf-load --locked -- calls --timeout 600 \
+		--out "$(TARGET)/load-calls" $(foreach it,python go kotlin,--client $(it)=clients/$(it)/build/calls) \
+		--client typescript=clients/web/build/app/calls/node.js --client browser=clients/web/build/app/calls/browser.js
 
 bench-wasm:
 	$(call needing,$(WASI),node python3,crypto/workloads/compare.py wasm)

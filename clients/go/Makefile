@@ -14,14 +14,14 @@ export CGO_ENABLED := 0
 export GOGC := 400
 export GOWORK := off
 
-.PHONY: test lint bot generate
+.PHONY: test lint bot generate build/calls
 .DELETE_ON_ERROR:
 
 test: bot
 	SHEAF_BIN="$(abspath $(SHEAF_BIN))" go test -count=1 -timeout=5m
 
 lint: $(TOOLS)
-	@unformatted=$$(gofmt -l *.go sheafpb examples tools) && test -z "$$unformatted" || \
+	@unformatted=$$(gofmt -l *.go sheafpb bench examples tools) && test -z "$$unformatted" || \
 		{ echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go vet ./...
 	go -C tools vet ./...
@@ -38,6 +38,10 @@ $(TOOLS): $(wildcard tools/go.* tools/*/*.go)
 	touch $@
 
 bot: build/echo
+
+# For `make bench-calls`, so it is optimised.
+build/calls:
+	GOFLAGS= go build -o $@ ./bench/calls
 
 # The bot is a module of its own that gets the client from build/proxy, and the rest from what is
 # already downloaded. Its module cache is thrown away, since the version stays as the code changes.

@@ -54,15 +54,19 @@ build/installed.done: $(SOURCES)
 	touch $@
 
 # The bot is built outside the checkout, from the installed client, together with each snippet of the
-# README and of docs/phones.md. Its first snippet is the bot.
-build/echo: build/installed.done $(shell find examples/echo/src -type f) examples/echo/pom.xml README.md $(ROOT)/docs/phones.md
+# README and of docs/phones.md, and the program for `make bench-calls`. The first snippet is the bot.
+build/echo: build/installed.done bench/Calls.kt $(shell find examples/echo/src -type f) examples/echo/pom.xml README.md $(ROOT)/docs/phones.md
 	rm -rf build/bot
 	app=$$(mktemp -d) && trap 'rm -rf "$$app"' EXIT && \
-		cp -R .mvn examples/echo/pom.xml examples/echo/src "$$app" && \
+		cp -R .mvn examples/echo/pom.xml examples/echo/src "$$app" && cp bench/Calls.kt "$$app/src/main/kotlin" && \
 		awk -v to="$$app/src/main/kotlin/snippet" -f snippets.awk README.md $(ROOT)/docs/phones.md && \
 		tail -n +2 "$$app/src/main/kotlin/snippet1.kt" | diff - examples/echo/src/main/kotlin/Echo.kt && \
 		(cd "$$app" && $(MAVEN) --quiet -Dsheaf.version=$(TESTED) kotlin:compile dependency:copy-dependencies) && \
 		mv "$$app/target" build/bot
 	printf '#!/bin/sh\nexec java -XX:TieredStopAtLevel=1 -cp "%s/classes:%s/dependency/*" EchoKt "$$@"\n' \
 		"$(CURDIR)/build/bot" "$(CURDIR)/build/bot" > $@
+	chmod +x $@
+
+build/calls: build/echo
+	sed 's/-XX:TieredStopAtLevel=1 //; s/EchoKt/bench.CallsKt/' $< > $@
 	chmod +x $@

@@ -137,6 +137,7 @@
           <sourceRoots>
             <sourceRoot>${project.basedir}/src/main/kotlin</sourceRoot>
             <sourceRoot>${project.basedir}/examples/echo/src</sourceRoot>
+            <sourceRoot>${project.basedir}/bench</sourceRoot>
           </sourceRoots>
         </configuration>
       </plugin>

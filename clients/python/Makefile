@@ -38,6 +38,8 @@ build/wheel.done: build/tools.done pyproject.toml README.md $(SOURCES)
 	$(PIP) install --no-index --no-deps --force-reinstall build/dist/*.whl
 	touch $@
 
-build/echo: build/wheel.done examples/echo.py
-	printf '#!/bin/sh\nexec "%s" "%s" "$$@"\n' "$(BIN)/python" "$(CURDIR)/examples/echo.py" > $@
+build/echo: examples/echo.py
+build/calls: bench/calls.py
+build/echo build/calls: build/wheel.done
+	printf '#!/bin/sh\nexec "%s" "%s" "$$@"\n' "$(BIN)/python" "$(CURDIR)/$(filter %.py,$^)" > $@
 	chmod +x $@

@@ -11,7 +11,7 @@ PACKAGE := ../typescript/build/sheaf-client.tgz
 NPM := npm --no-audit --no-fund --no-update-notifier --loglevel=error --ignore-scripts --prefer-offline
 FOR_NODE := $(BIN)/esbuild --bundle --platform=node --format=esm --packages=external --log-level=warning
 
-.PHONY: build standalone test test-browser size bench-programs lint
+.PHONY: build standalone test test-browser size bench-programs bench-calls lint
 
 build: build/bundle.js
 	node $< with-daemon $(EMBEDDED)
@@ -61,6 +61,17 @@ size: build/app/dist
 bench-programs: $(TOOLS)
 	$(FOR_NODE) bench/serve.ts bench/wasi.ts --outdir=build/bench
 	$(BIN)/esbuild --bundle --format=esm --log-level=error bench/mls.ts bench/program.ts --outdir=build/bench
+
+# For `make bench-calls` in the top folder. Both run the packed client, from the app's folder.
+CALLS := build/app/calls
+bench-calls: build/app/dist
+	$(FOR_NODE) bench/calls/node.ts bench/calls/browser.ts --outdir=$(CALLS) --tsconfig-raw={} \
+		--banner:js='#!/usr/bin/env node'
+	chmod +x $(CALLS)/*.js
+	$(BIN)/esbuild --bundle --format=esm --log-level=warning --outdir=$(CALLS) \
+		--alias:sheaf-client=./build/app/node_modules/sheaf-client/dist/browser/index.js \
+		in-page=bench/calls/in-page.ts worker=build/app/node_modules/sheaf-client/dist/browser/worker.js
+	cp build/app/node_modules/sheaf-client/wasm/*.wasm $(CALLS)
 
 lint: build/bundle.js
 	node $< with-daemon build/fresh

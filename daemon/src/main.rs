@@ -37,6 +37,9 @@ struct Args {
     tcp: TcpArgs,
 }
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main]
 async fn main() -> ExitCode {
     let Err(error) = run().await else {

@@ -5,6 +5,9 @@ mod load;
 
 use std::process::ExitCode;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     match load::run() {
         Ok(()) => ExitCode::SUCCESS,

@@ -323,6 +323,21 @@ async fn a_daemon_is_compared_with_the_baseline() {
 }
 
 #[tokio::test]
+async fn costs_and_calls_are_timed() {
+    let sizes = "--messages 60 --conversations 3 --large-group 3 --file-mib 1";
+    let run = Run::of_device(&format!("costs calls {sizes}")).await;
+    let costs = run.rows("costs");
+    assert_eq!(costs.len(), 5);
+    for row in costs {
+        let ratio = number(&row, "times_better");
+        assert_eq!(row["times_better_target"]["met"], ratio >= 5.0);
+    }
+    let calls = run.rows("calls");
+    assert!(calls.len() >= 60, "{calls:?}");
+    assert!(calls.iter().all(|it| number(it, "rust_ms") > 0.0));
+}
+
+#[tokio::test]
 async fn missing_programs_are_named() {
     let run = Run::of("connect --programs nowhere").await;
     run.exits(1, r#"there is no "nowhere/sheafd""#);

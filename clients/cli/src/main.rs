@@ -34,6 +34,9 @@ const TIDY_UP_LONG: Duration = Duration::from_secs(30);
 const GUESTS: Duration = Duration::from_secs(45);
 const GUESTS_IN_A_HURRY: Duration = Duration::from_secs(2);
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     ExitCode::from(run().unwrap_or_else(|failure| failure.report()))
 }

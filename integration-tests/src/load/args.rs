@@ -10,7 +10,10 @@ use clap::{
 };
 use sheaf_proto::{Invite, limits, path::expand_home};
 
-use super::workload::{Family, Workload};
+use super::{
+    program::{Program, parse_program},
+    workload::{Family, Workload},
+};
 
 /// Past this many members, stores are in memory and the relay is a process, unless told otherwise.
 const LARGE: usize = 100;
@@ -68,7 +71,7 @@ pub(super) struct Args {
     /// bytes: leave out the full tree, for which up to 62 more members must join
     #[arg(long)]
     pub(super) fresh_only: bool,
-    /// How many messages are sent [default: 200 in chat, 2000 a round in fan-out, 100000 in stored, 10000 in disk, 1000 a round in throughput]
+    /// How many messages are sent [default: 200 in chat, 2000 a round in fan-out, 100000 in stored, 10000 in disk, 1000 a round in throughput, 3000 in costs, 100000 in calls]
     #[arg(long, value_name = "N", value_parser = within(1, 1_000_000))]
     pub(super) messages: Option<usize>,
     /// chat: messages a second, from all senders together
@@ -111,20 +114,30 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = OUTBOX_LIMIT)]
     #[arg(value_parser = within(2, OUTBOX_LIMIT))]
     pub(super) queued: usize,
-    /// transfer: the size of the file
+    /// How many conversations the home has [default: 300 in costs, 1000 in calls]
+    #[arg(long, value_name = "N", value_parser = within(1, 5_000))]
+    pub(super) conversations: Option<usize>,
+    /// calls: how many members the large home's main group has
+    #[arg(long, value_name = "N", default_value_t = 1_000)]
+    #[arg(value_parser = within(2, limits::GROUP_DEVICES as usize - 2))]
+    pub(super) large_group: usize,
+    /// calls: a client to time beside Rust and the command line, as `make bench-calls` gives them
+    #[arg(long = "client", value_name = "LANGUAGE=PROGRAM", value_parser = parse_program)]
+    pub(super) clients: Vec<Program>,
+    /// transfer, costs: the size of the file
     #[arg(long, value_name = "MIB", default_value_t = 20, value_parser = within(1, 1_024))]
     pub(super) file_mib: usize,
     /// outbox, connect, transfer: the time of a round trip to the relay
     #[arg(long, value_name = "MS", default_value_t = 150, value_parser = within(1, 2_000))]
     round_trip_ms: usize,
-    /// outbox, throughput, connect, transfer: how often each measurement is made
+    /// outbox, throughput, connect, transfer, costs, calls: how often each measurement is made
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = within(1, 100))]
     pub(super) trials: usize,
     /// The folder with the sheafd to measure [default: the folder of this program]
     #[arg(long, value_name = "DIR")]
     #[arg(value_parser = PathBufValueParser::new().try_map(expand_home))]
     programs: Option<PathBuf>,
-    /// throughput: a folder with another build's sheafd and sheaf-relay, to compare with
+    /// throughput, costs: a folder with another build's sheafd and sheaf-relay, to compare with
     #[arg(long, value_name = "DIR")]
     #[arg(value_parser = PathBufValueParser::new().try_map(expand_home))]
     pub(super) baseline: Option<PathBuf>,
@@ -165,7 +178,7 @@ impl Args {
                 .exit();
         }
         if args.invite.is_some() && args.starts_own_relays() {
-            let problem = "'--invite' cannot be used with week, or the workloads from cluster to offline, \
+            let problem = "'--invite' cannot be used with week, or the workloads from cluster to calls, \
                            which need a relay on this machine";
             Self::command()
                 .error(ErrorKind::ArgumentConflict, problem)

@@ -4,14 +4,14 @@ use std::{ffi::OsStr, path::Path, process::Stdio};
 
 use anyhow::{Context, Result, ensure};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    process::{self, Command},
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
+    process::{self, ChildStdout, Command},
 };
 
 use super::usage::Usage;
 
 /// A server's process. Dropping it kills the process.
-pub(super) struct Child(process::Child);
+pub(super) struct Child(process::Child, Lines<BufReader<ChildStdout>>);
 
 impl Child {
     /// Starts this program again as a server. Such a server stops when its input closes, so it
@@ -37,9 +37,17 @@ impl Child {
         let pipes = child.stdin.as_mut().zip(child.stdout.take());
         let (stdin, stdout) = pipes.context("its process has no pipes")?;
         stdin.write_all(input.as_bytes()).await?;
-        let line = BufReader::new(stdout).lines().next_line().await?;
+        let mut lines = BufReader::new(stdout).lines();
+        let line = lines.next_line().await?;
         let line = line.with_context(|| format!("{program:?} ended before it served"))?;
-        Ok((Self(child), line))
+        Ok((Self(child, lines), line))
+    }
+
+    /// Gives the server a line, and returns the next that it prints.
+    pub(super) async fn ask(&mut self, line: &str) -> Result<String> {
+        let stdin = self.0.stdin.as_mut().context("its process has no pipes")?;
+        stdin.write_all(format!("{line}\n").as_bytes()).await?;
+        self.1.next_line().await?.context("its process has ended")
     }
 
     pub(super) fn usage(&self) -> Result<Usage> {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{
-    capacity, device, groups,
+    calls, capacity, device, groups,
     progress::tell,
     report::{Figure, Report, Row, Subject, thousands},
     run::Run,
@@ -71,5 +71,19 @@ async fn one(run: &Run<'_>, workload: Workload, size: usize) -> Result<Vec<Row>>
         Workload::Connect => by_interface(device::connect(run).await?),
         Workload::Transfer => by_interface(device::transfer(run).await?),
         Workload::Offline => by_interface(device::offline(run).await?),
+        Workload::Costs => {
+            let costs = device::costs(run).await?.into_iter();
+            let rows = costs.map(|(name, it)| row(Subject::Work { name, home: None }, it));
+            rows.collect()
+        }
+        Workload::Calls => {
+            let work = |name, home| Subject::Work {
+                name,
+                home: Some(home),
+            };
+            let lines = calls::calls(run).await?.into_iter();
+            let rows = lines.map(|(name, home, it)| row(work(name, home), it));
+            rows.collect()
+        }
     })
 }

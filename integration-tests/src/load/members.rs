@@ -41,17 +41,22 @@ pub(super) struct Arrival {
 pub(super) struct Enrolment<'a> {
     run: &'a Run<'a>,
     prefix: String,
+    stores: Stores,
 }
 
 impl<'a> Enrolment<'a> {
     pub(super) fn new(run: &'a Run<'a>) -> Self {
-        let prefix = random_name();
-        Self { run, prefix }
+        let (prefix, stores) = (random_name(), run.args.stores());
+        Self {
+            run,
+            prefix,
+            stores,
+        }
     }
 
     /// Registers the account with this number, and leaves its client online.
     pub(super) async fn register(&self, number: usize) -> Result<(Account, Client)> {
-        let home = match self.run.args.stores() {
+        let home = match self.stores {
             Stores::Disk => Options::home(self.run.folder.join(self.name(number))),
             Stores::Memory => Options::in_memory(),
         };
@@ -89,7 +94,24 @@ pub(super) fn random_name() -> String {
 
 /// Registers `count` accounts, and leaves them offline.
 pub(super) async fn register(run: &Run<'_>, count: usize) -> Result<Vec<Account>> {
-    let enrolment = Enrolment::new(run);
+    register_all(run, Enrolment::new(run), count).await
+}
+
+/// Registers `count` accounts that never come online again, and gives their names.
+pub(super) async fn register_in_memory(run: &Run<'_>, count: usize) -> Result<Vec<String>> {
+    let enrolment = Enrolment {
+        stores: Stores::Memory,
+        ..Enrolment::new(run)
+    };
+    let accounts = register_all(run, enrolment, count).await?;
+    Ok(accounts.into_iter().map(|it| it.name).collect())
+}
+
+async fn register_all(
+    run: &Run<'_>,
+    enrolment: Enrolment<'_>,
+    count: usize,
+) -> Result<Vec<Account>> {
     let one = async |number: usize| {
         let (account, client) = enrolment.register(number).await?;
         client.close().await?;

@@ -1,6 +1,7 @@
 //! One run of `sheaf-load`: it starts a relay, measures each workload and reports the results.
 
 mod args;
+mod calls;
 mod capacity;
 mod checks;
 mod child;
@@ -9,6 +10,7 @@ mod founding;
 mod groups;
 mod measure;
 mod members;
+mod program;
 mod progress;
 mod relay;
 mod report;

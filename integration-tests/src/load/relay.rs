@@ -2,10 +2,10 @@
 
 use std::{
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use sheaf_relay::{Config, Server};
 
 use super::{
@@ -77,8 +77,30 @@ impl Relay {
         Ok(Self { invite, host })
     }
 
+    /// Starts a relay in this process that takes WebSockets from any page. Like
+    /// [`Self::unthrottled`], it lets a large home be filled quickly.
+    pub(super) async fn for_calls(args: &Args, data: &Path) -> Result<Self> {
+        let change = |config: &mut Config| {
+            config.limits.open_requests_per_second = 1_000_000;
+            config.limits.requests_per_second = 1_000_000;
+            config.web.listen = Some(config.listen);
+            config.web.origins = vec!["*".into()];
+        };
+        Self::in_process(data, &args.suite, change).await
+    }
+
+    /// The relay of `--baseline`, and the path of that build's daemon.
+    pub(super) async fn of_baseline(args: &Args, data: &Path) -> Result<Option<(Self, PathBuf)>> {
+        let Some(programs) = &args.baseline else {
+            return Ok(None);
+        };
+        let relay = Self::baseline(args, programs, data).await;
+        let relay = relay.context("cannot use the --baseline")?;
+        Ok(Some((relay, programs.join("sheafd"))))
+    }
+
     /// Starts the `sheaf-relay` in the folder `programs`, with its default limits.
-    pub(super) async fn baseline(args: &Args, programs: &Path, data: &Path) -> Result<Self> {
+    async fn baseline(args: &Args, programs: &Path, data: &Path) -> Result<Self> {
         let command = |arguments: &str| {
             let mut command = child::command(&programs.join("sheaf-relay"));
             command.args(arguments.split(' ')).arg("--data").arg(data);

@@ -46,6 +46,10 @@ pub(super) enum Workload {
     Transfer,
     /// The time to queue a message offline, as the outbox grows
     Offline,
+    /// What a send, catching up, a file and linking cost through sheafd, against another build's
+    Costs,
+    /// The time of each call of the API through each interface, on a small home and a large one
+    Calls,
 }
 
 /// What a workload measures.
@@ -96,6 +100,8 @@ impl Workload {
             Self::Connect => "Connecting until online",
             Self::Transfer => "Moving a file",
             Self::Offline => "Queueing offline, per message",
+            Self::Costs => "Costs through one daemon",
+            Self::Calls => "The calls of the API",
         }
     }
 }

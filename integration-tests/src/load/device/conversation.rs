@@ -12,7 +12,7 @@ use crate::load::run::Run;
 /// The length of every text.
 const TEXT_BYTES: usize = 40;
 /// How many sends are in flight while a home or an outbox is being filled.
-pub(super) const FILLING: usize = 256;
+pub(crate) const FILLING: usize = 256;
 
 /// A sender that is online, a reader that is offline, and their conversation.
 pub(super) struct Pair {
@@ -25,9 +25,18 @@ pub(super) struct Pair {
 impl Pair {
     /// Registers both accounts at the relay of `invite`. The sender uses `interface`.
     pub(super) async fn new(run: &Run<'_>, interface: &Interface, invite: &str) -> Result<Self> {
+        Self::of(run, [interface, &Interface::Sdk], invite).await
+    }
+
+    /// As [`Self::new`], with the interface that makes the reader's home too.
+    pub(super) async fn of(
+        run: &Run<'_>,
+        [interface, readers]: [&Interface; 2],
+        invite: &str,
+    ) -> Result<Self> {
         run.progress.step("registering", 1);
         let reader = async {
-            let (home, reader) = Home::register(run, &Interface::Sdk, invite).await?;
+            let (home, reader) = Home::register(run, readers, invite).await?;
             reader.close().await.map(|()| home)
         };
         let sender = Home::register(run, interface, invite);
@@ -123,7 +132,7 @@ impl Conversation {
 }
 
 /// Calls `send` once for each of `turns`, with up to `in_flight` calls under way. Gives their number.
-pub(super) async fn repeat(
+pub(crate) async fn repeat(
     run: &Run<'_>,
     turns: impl Iterator,
     in_flight: usize,

@@ -1,8 +1,8 @@
 //! A `sheafd` process, and the calls that the workloads make to it.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures_util::{StreamExt, stream};
 use sheaf_proto::daemon::{
     self as api, daemon_service_client::DaemonServiceClient, read_attachment_response::Kind,
@@ -130,6 +130,48 @@ impl Daemon {
             }
         }
         Ok(content)
+    }
+
+    pub(super) async fn count_groups(&self) -> Result<usize> {
+        let groups = self.api().list_groups(api::ListGroupsRequest {}).await?;
+        Ok(groups.into_inner().count().await)
+    }
+
+    /// Makes the home of `new` a further device of this one's account.
+    pub(super) async fn link(&self, new: &Self) -> Result<()> {
+        use api::{join_link_response::Step as Joining, offer_link_response::Step as Offering};
+
+        let offer = self
+            .api()
+            .offer_link(api::OfferLinkRequest::default())
+            .await;
+        let mut offer = offer?.into_inner();
+        let Some(Offering::Link(link)) = offer.message().await?.and_then(|it| it.step) else {
+            bail!("there is no link");
+        };
+        let request = api::JoinLinkRequest {
+            link,
+            passphrase: None,
+        };
+        let mut join = new.api().join_link(request).await?.into_inner();
+        let Some(Joining::Code(code)) = join.message().await?.and_then(|it| it.step) else {
+            bail!("there is no code");
+        };
+        offer.message().await?;
+        for side in [self, new] {
+            let request = api::ConfirmLinkRequest {
+                code: code.clone(),
+                matches: true,
+            };
+            side.api().confirm_link(request).await?;
+        }
+        tokio::try_join!(offer.message(), join.message())?;
+        Ok(())
+    }
+
+    /// The user and system time of its process so far.
+    pub(super) fn cpu(&self) -> Result<Duration> {
+        Ok(self.process.usage()?.cpu)
     }
 
     /// The clones share one connection, so calls can be in flight together.

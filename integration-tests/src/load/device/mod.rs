@@ -3,6 +3,7 @@
 
 mod connect;
 mod conversation;
+mod costs;
 mod daemon;
 mod disk;
 mod home;
@@ -14,6 +15,8 @@ mod throughput;
 mod transfer;
 
 pub(super) use connect::connect;
+pub(super) use conversation::{FILLING, repeat};
+pub(super) use costs::costs;
 pub(super) use disk::disk;
 pub(super) use home::Interface;
 pub(super) use offline::offline;

@@ -19,12 +19,9 @@ const TARGET: f64 = 10.0;
 pub(crate) async fn throughput(run: &Run<'_>) -> Result<Vec<(Interface, Vec<Figure>)>> {
     let daemon = Interface::daemon(run)?;
     let mut pairs = vec![Pair::new(run, &daemon, run.relay.invite()).await?];
-    let mut baseline_relay = None;
-    if let Some(programs) = &run.args.baseline {
-        let data = run.folder.join("baseline-relay");
-        let relay = Relay::baseline(run.args, programs, &data).await;
-        let relay = baseline_relay.insert(relay.context("cannot use the --baseline")?);
-        let daemon = Interface::Daemon(programs.join("sheafd"));
+    let baseline = Relay::of_baseline(run.args, &run.folder.join("baseline-throughput")).await?;
+    if let Some((relay, daemon)) = &baseline {
+        let daemon = Interface::Daemon(daemon.clone());
         let pair = Pair::new(run, &daemon, relay.invite()).await;
         pairs.push(pair.context("cannot use the --baseline")?);
     }
@@ -50,7 +47,7 @@ pub(crate) async fn throughput(run: &Run<'_>) -> Result<Vec<(Interface, Vec<Figu
     for pair in pairs {
         pair.finish(run).await?;
     }
-    if let Some(relay) = baseline_relay {
+    if let Some((relay, _)) = baseline {
         relay.stop().await?;
     }
     Ok(rows)

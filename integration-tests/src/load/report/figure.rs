@@ -16,6 +16,7 @@ pub(super) enum Unit {
     Bytes,
     Mebibytes,
     Milliseconds,
+    Latency,
     Microseconds,
     MegabytesPerSecond,
     Count,
@@ -52,6 +53,12 @@ impl Figure {
 
     pub(crate) fn microseconds(name: &'static str, time: Duration) -> Self {
         Self::new(name, Unit::Microseconds, time.as_nanos() as f64 / 1e3)
+    }
+
+    /// A time in milliseconds that may be a small fraction of one, or that there is none of.
+    pub(crate) fn latency(name: &'static str, time: Option<Duration>) -> Self {
+        let value = time.map_or(f64::NAN, |it| it.as_micros() as f64 / 1e3);
+        Self::new(name, Unit::Latency, value)
     }
 
     /// A speed in megabytes (10^6 bytes) a second.
@@ -118,7 +125,7 @@ impl Unit {
         match self {
             Self::Bytes => (", B", "_bytes"),
             Self::Mebibytes => (", MiB", "_mib"),
-            Self::Milliseconds => (", ms", "_ms"),
+            Self::Milliseconds | Self::Latency => (", ms", "_ms"),
             Self::Microseconds => (", us", "_us"),
             Self::MegabytesPerSecond => (", MB/s", "_mb_per_second"),
             Self::Count | Self::Ratio => ("", ""),
@@ -133,7 +140,8 @@ impl fmt::Display for Figure {
             Unit::Mebibytes | Unit::Milliseconds | Unit::MegabytesPerSecond => {
                 write!(f, "{:.1}", self.value)?
             }
-            Unit::Microseconds | Unit::Ratio => write!(f, "{:.2}", self.value)?,
+            Unit::Latency if self.value.is_nan() => {}
+            Unit::Latency | Unit::Microseconds | Unit::Ratio => write!(f, "{:.2}", self.value)?,
         }
         let verdict = if self.misses() { "MISSED" } else { "met" };
         self.target

@@ -24,6 +24,11 @@ pub(crate) enum Subject {
     },
     /// One device, driven through the interface of this name.
     Through(&'static str),
+    /// One thing that a device does, perhaps on a home of a named size.
+    Work {
+        name: &'static str,
+        home: Option<&'static str>,
+    },
 }
 
 impl Row {
@@ -32,20 +37,21 @@ impl Row {
         match self.subject {
             Subject::Members { .. } => self.workload.to_string(),
             Subject::Through(interface) => format!("{} through {interface}", self.workload),
+            Subject::Work { name, .. } => name.to_owned(),
         }
     }
 
     pub(super) fn members(&self) -> usize {
         match self.subject {
             Subject::Members { count, .. } => count,
-            Subject::Through(_) => 1,
+            Subject::Through(_) | Subject::Work { .. } => 1,
         }
     }
 
     pub(super) fn tree(&self) -> Option<&'static str> {
         match self.subject {
             Subject::Members { tree, .. } => tree,
-            Subject::Through(_) => None,
+            Subject::Through(_) | Subject::Work { .. } => None,
         }
     }
 
@@ -63,6 +69,10 @@ impl Row {
                 labels
             }
             Subject::Through(interface) => vec![("through", interface.into())],
+            Subject::Work { name, home } => {
+                let home = home.map(|it| ("home", it.into()));
+                [("work", name.into())].into_iter().chain(home).collect()
+            }
         }
     }
 
