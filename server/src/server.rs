@@ -134,9 +134,10 @@ impl Server {
         self.web_address
     }
 
-    /// Makes an invite for `uses` new accounts: a `sheaf://` URL, which is as secret as a password.
+    /// Makes an invite for `uses` new accounts: a `sheaf://` URL, which is as secret as a password. It is
+    /// for the program that runs this relay, and does not expire.
     pub fn invite(&self, uses: u32) -> Result<String, Error> {
-        Ok(self.inviter.invite(uses)?.to_string())
+        Ok(self.inviter.invite(uses, None)?.to_string())
     }
 
     /// The metrics, in the OpenMetrics text format.

@@ -114,7 +114,7 @@ async fn invites_are_revoked_and_expire_whether_or_not_the_relay_runs() {
         Vec::from_iter(line.split_whitespace().map(str::to_owned))
     };
     relay.run(&["invite", "revoke", &row(&relay, "leaked")[0]]);
-    assert_eq!(row(&relay, "leaked")[1..4], ["revoked", "1/5", "never"]);
+    assert_eq!(row(&relay, "leaked")[1..3], ["revoked", "1/5"]);
     is_turned_away(&leaked, "revoked").await;
     alice.sync().await.unwrap();
     relay.fails(
@@ -134,6 +134,11 @@ async fn invites_are_revoked_and_expire_whether_or_not_the_relay_runs() {
     relay.serve(&address);
     is_turned_away(&unlisted, "revoked").await;
     sign_up("bob", &kept).await.unwrap();
+    let list = relay.run(&["invite", "list"]);
+    assert!(
+        list.lines().count() == 5 && !list.contains("never"),
+        "{list}"
+    );
     eventually("the account is seen to be suspended", async || {
         alice.sync().await == Err(Error::Suspended)
     })

@@ -8,6 +8,7 @@ use crate::{
         credentials::Terms,
         failure::{Outcome, invalid, refuse},
     },
+    realm::invites::INVITE_LIFETIME,
     storage,
     storage::InviteId,
 };
@@ -41,7 +42,7 @@ pub(super) async fn issue_invite(
     let terms = Terms {
         id: rand::random(),
         uses: uses.unwrap_or(1),
-        expires: lifetime.map(|seconds| now + seconds),
+        expires: Some(now + lifetime.unwrap_or(INVITE_LIFETIME)),
     };
     let url = admin.advertised.invite(core.invite_key.token_for(terms));
     let url = url.map_err(|why| invalid(why.to_string()))?.to_string();

@@ -120,15 +120,6 @@ pub(crate) struct Terms {
 }
 
 impl InviteKey {
-    /// A token that never expires.
-    pub(crate) fn token(&self, id: InviteId, uses: u32) -> Vec<u8> {
-        self.token_for(Terms {
-            id,
-            uses,
-            expires: None,
-        })
-    }
-
     pub(crate) fn token_for(&self, Terms { id, uses, expires }: Terms) -> Vec<u8> {
         let mut fields = [&id[..], &uses.to_be_bytes()].concat();
         fields.extend(expires.into_iter().flat_map(u64::to_be_bytes));

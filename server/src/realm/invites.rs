@@ -6,9 +6,14 @@ use sheaf_crypto::Secret;
 use sheaf_proto::{Address, Hash, Invite, Transport, websocket_url};
 
 use crate::{
-    config::Config, core::credentials::InviteKey, error::Error,
+    config::Config,
+    core::credentials::{InviteKey, Terms},
+    error::Error,
     net::web::origins::websocket_address,
 };
+
+/// Seconds for which an invite lasts, unless the operator gives it another time.
+pub(crate) const INVITE_LIFETIME: u64 = 30 * 24 * 60 * 60;
 
 /// How devices find the relay and know it.
 #[derive(Clone)]
@@ -32,11 +37,16 @@ pub(crate) struct Inviter {
 }
 
 impl Inviter {
-    pub(crate) fn invite(&self, uses: u32) -> Result<Invite, Error> {
+    pub(crate) fn invite(&self, uses: u32, expires: Option<u64>) -> Result<Invite, Error> {
         if uses == 0 {
             return Err(Error::Config("an invite needs at least 1 use".into()));
         }
-        self.advertised.invite(self.key.token(rand::random(), uses))
+        let terms = Terms {
+            id: rand::random(),
+            uses,
+            expires,
+        };
+        self.advertised.invite(self.key.token_for(terms))
     }
 }
 
@@ -103,7 +113,10 @@ fn check_addresses(addresses: &[String]) -> Result<(), Error> {
             authority: Some(Hash::default()),
         },
     };
-    let parsed = inviter.invite(1)?.to_string().parse::<Invite>();
+    let parsed = inviter
+        .invite(1, Some(u64::MAX))?
+        .to_string()
+        .parse::<Invite>();
     parsed
         .map(drop)
         .map_err(|why| Error::Config(format!("too many addresses: {why}")))

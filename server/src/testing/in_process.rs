@@ -10,6 +10,7 @@ use sheaf_disk::Store;
 use sheaf_proto::{Realm, wire::relay_service_server::RelayServiceServer};
 
 use crate::{
+    core::credentials::Terms,
     core::{Core, Environment, credentials::InviteKey, limits::Limits},
     error::Error,
     service::Service,
@@ -70,9 +71,12 @@ impl Relay {
             .number(count)
             .number(self.core.now())
             .hash();
-        self.core
-            .invite_key
-            .token(std::array::from_fn(|index| hash[index]), uses)
+        let id = std::array::from_fn(|index| hash[index]);
+        self.core.invite_key.token_for(Terms {
+            id,
+            uses,
+            expires: None,
+        })
     }
 
     /// Runs one retention pass.

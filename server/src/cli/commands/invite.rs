@@ -1,5 +1,7 @@
 //! `sheaf-relay invite`.
 
+use std::time::SystemTime;
+
 use sheaf_proto::admin::{
     Invite, InviteStatus, IssueInviteRequest, ListInvitesRequest, RevokeInviteRequest,
 };
@@ -12,7 +14,7 @@ use crate::{
         settings::Settings,
     },
     config::Config,
-    realm::folder,
+    realm::{folder, invites::INVITE_LIFETIME},
 };
 
 #[derive(clap::Args)]
@@ -22,7 +24,7 @@ pub(crate) struct Args {
     /// How many accounts it is good for [default: 1].
     #[arg(long, value_name = "N")]
     uses: Option<u32>,
-    /// How long it lasts, such as 30m, 12h or 7d [default: for ever].
+    /// How long it lasts, such as 30m, 12h or 7d [default: 30d].
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     lifetime: Option<u64>,
     /// A line for `invite list`, such as whom it is for.
@@ -85,7 +87,10 @@ async fn issue(config: &Config, request: IssueInviteRequest) -> Outcome {
     match client::running(config.folder()?).await? {
         Some(channel) => ask(Api::new(channel)).await,
         // `invite.key` is enough, and locking the store could keep a relay from starting.
-        None => say(folder::inviter(config.folder()?)?.invite(uses)?),
+        None => {
+            let expires = SystemTime::UNIX_EPOCH.elapsed()?.as_secs() + INVITE_LIFETIME;
+            say(folder::inviter(config.folder()?)?.invite(uses, Some(expires))?)
+        }
     }
 }
 
