@@ -69,7 +69,8 @@ func (c *Client) Devices(ctx context.Context) ([]*sheafpb.Device, error) {
 }
 
 // RevokeDevice shuts a device of this account out of the relay and every group, for good. The
-// recovery phrase may be empty if this device holds the account's key, or revokes itself.
+// recovery phrase may be empty if this device holds the account's key, or revokes itself. Without the
+// relay the revocation is queued; the same call on [Client.API] tells whether it is.
 func (c *Client) RevokeDevice(ctx context.Context, device string, phrase Secret) error {
 	return done(c.api.RevokeDevice(ctx, &sheafpb.RevokeDeviceRequest{Device: device, RecoveryPhrase: optional(phrase)}))
 }

@@ -19,5 +19,5 @@ func queued[Response interface{ GetQueued() *sheafpb.Queued }](response Response
 	return response.GetQueued(), err
 }
 
-// done drops a response that is empty.
+// done drops a response that is not needed.
 func done(_ proto.Message, err error) error { return err }

@@ -7,14 +7,26 @@ include!(concat!(env!("OUT_DIR"), "/sheaf.v1.rs"));
 impl Content {
     /// Kinds that show nothing, and that version 1 does not know, are marked as ignorable.
     pub fn new(time: u64, kind: content::Kind) -> Self {
+        use content::Kind::{Accepted, Mark, Missed, PrivateState, Resent};
         Self {
             time,
             ignorable: matches!(
                 kind,
-                content::Kind::Accepted(_) | content::Kind::Resent(_) | content::Kind::Mark(_)
+                Accepted(_) | Resent(_) | Mark(_) | Missed(_) | PrivateState(_)
             ),
             kind: Some(kind),
             acceptance: Vec::new(),
+        }
+    }
+
+    /// The post that it edits, deletes or reacts to.
+    pub fn amended(&self) -> Option<&[u8]> {
+        use content::Kind;
+        match self.kind.as_ref()? {
+            Kind::Edit(Edit { post, .. })
+            | Kind::Deletion(post)
+            | Kind::Reaction(Reaction { post, .. }) => Some(post),
+            _ => None,
         }
     }
 }

@@ -13,7 +13,7 @@ use sheaf_core::{
 };
 pub use sheaf_core::{
     Changes, KeyChange, Order, Record, Row, StandIn, Store, attachments::safe_name, group::*,
-    post_id,
+    is_own_group, post_id,
 };
 use sheaf_crypto::{Secret, rand_core::CryptoRng};
 use sheaf_proto::wire::{self, relay_service_client::RelayServiceClient};
@@ -197,6 +197,13 @@ impl Client {
                 (_, cursor) => self.shared.event_after(cursor).await,
             }
         }
+    }
+
+    /// Makes the next opening seem like an upgrade to a release that reads what `translate` gives.
+    pub async fn prepare_upgrade(&self, translate: fn(&mut Vec<u8>)) -> Result<(), Error> {
+        self.shared
+            .write(move |it| it.prepare_upgrade(translate))
+            .await
     }
 
     /// Every secret that the device holds.

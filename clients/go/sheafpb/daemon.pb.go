@@ -45,7 +45,7 @@ const (
 )
 
 // Why a call was refused, or why a request is still queued. A refused call did nothing. The
-// exceptions are described at RevokeDevice, DeleteAccount, REASON_STORAGE and REASON_LINK.
+// exceptions are described at DeleteAccount, REASON_STORAGE and REASON_LINK.
 type Reason int32
 
 const (
@@ -6704,6 +6704,7 @@ func (x *RevokeDeviceRequest) GetRecoveryPhrase() string {
 
 type RevokeDeviceResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Queued        *Queued                `protobuf:"bytes,1,opt,name=queued,proto3" json:"queued,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -6736,6 +6737,13 @@ func (x *RevokeDeviceResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use RevokeDeviceResponse.ProtoReflect.Descriptor instead.
 func (*RevokeDeviceResponse) Descriptor() ([]byte, []int) {
 	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{102}
+}
+
+func (x *RevokeDeviceResponse) GetQueued() *Queued {
+	if x != nil {
+		return x.Queued
+	}
+	return nil
 }
 
 type DeleteAccountRequest struct {
@@ -9104,8 +9112,9 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x13RevokeDeviceRequest\x12\x16\n" +
 	"\x06device\x18\x01 \x01(\tR\x06device\x12,\n" +
 	"\x0frecovery_phrase\x18\x02 \x01(\tH\x00R\x0erecoveryPhrase\x88\x01\x01B\x12\n" +
-	"\x10_recovery_phrase\"\x16\n" +
-	"\x14RevokeDeviceResponse\"l\n" +
+	"\x10_recovery_phrase\"G\n" +
+	"\x14RevokeDeviceResponse\x12/\n" +
+	"\x06queued\x18\x01 \x01(\v2\x17.sheaf.daemon.v1.QueuedR\x06queued\"l\n" +
 	"\x14DeleteAccountRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\x0frecovery_phrase\x18\x02 \x01(\tH\x00R\x0erecoveryPhrase\x88\x01\x01B\x12\n" +
@@ -9487,112 +9496,113 @@ var file_sheaf_daemon_v1_daemon_proto_depIdxs = []int32{
 	13,  // 70: sheaf.daemon.v1.ListContactsResponse.contacts:type_name -> sheaf.daemon.v1.Contact
 	8,   // 71: sheaf.daemon.v1.JoinLinkResponse.linked:type_name -> sheaf.daemon.v1.Profile
 	20,  // 72: sheaf.daemon.v1.ListDevicesResponse.devices:type_name -> sheaf.daemon.v1.Device
-	17,  // 73: sheaf.daemon.v1.Event.Edited.message:type_name -> sheaf.daemon.v1.Message
-	19,  // 74: sheaf.daemon.v1.Event.Transfer.progress:type_name -> sheaf.daemon.v1.Progress
-	5,   // 75: sheaf.daemon.v1.Event.Gap.cause:type_name -> sheaf.daemon.v1.Event.Gap.Cause
-	2,   // 76: sheaf.daemon.v1.Event.Untrusted.reason:type_name -> sheaf.daemon.v1.Distrust
-	17,  // 77: sheaf.daemon.v1.Event.Failed.message:type_name -> sheaf.daemon.v1.Message
-	23,  // 78: sheaf.daemon.v1.DaemonService.GetStatus:input_type -> sheaf.daemon.v1.GetStatusRequest
-	25,  // 79: sheaf.daemon.v1.DaemonService.Init:input_type -> sheaf.daemon.v1.InitRequest
-	27,  // 80: sheaf.daemon.v1.DaemonService.Sync:input_type -> sheaf.daemon.v1.SyncRequest
-	29,  // 81: sheaf.daemon.v1.DaemonService.CatchUp:input_type -> sheaf.daemon.v1.CatchUpRequest
-	31,  // 82: sheaf.daemon.v1.DaemonService.ResolveGroup:input_type -> sheaf.daemon.v1.ResolveGroupRequest
-	33,  // 83: sheaf.daemon.v1.DaemonService.ListGroups:input_type -> sheaf.daemon.v1.ListGroupsRequest
-	35,  // 84: sheaf.daemon.v1.DaemonService.GetGroup:input_type -> sheaf.daemon.v1.GetGroupRequest
-	37,  // 85: sheaf.daemon.v1.DaemonService.CreateGroup:input_type -> sheaf.daemon.v1.CreateGroupRequest
-	39,  // 86: sheaf.daemon.v1.DaemonService.OpenDirect:input_type -> sheaf.daemon.v1.OpenDirectRequest
-	41,  // 87: sheaf.daemon.v1.DaemonService.UpdateGroup:input_type -> sheaf.daemon.v1.UpdateGroupRequest
-	43,  // 88: sheaf.daemon.v1.DaemonService.AddMembers:input_type -> sheaf.daemon.v1.AddMembersRequest
-	45,  // 89: sheaf.daemon.v1.DaemonService.RemoveMembers:input_type -> sheaf.daemon.v1.RemoveMembersRequest
-	47,  // 90: sheaf.daemon.v1.DaemonService.SetAdmin:input_type -> sheaf.daemon.v1.SetAdminRequest
-	49,  // 91: sheaf.daemon.v1.DaemonService.SetPolicy:input_type -> sheaf.daemon.v1.SetPolicyRequest
-	51,  // 92: sheaf.daemon.v1.DaemonService.RotateKeys:input_type -> sheaf.daemon.v1.RotateKeysRequest
-	53,  // 93: sheaf.daemon.v1.DaemonService.LeaveGroup:input_type -> sheaf.daemon.v1.LeaveGroupRequest
-	55,  // 94: sheaf.daemon.v1.DaemonService.AcceptGroup:input_type -> sheaf.daemon.v1.AcceptGroupRequest
-	57,  // 95: sheaf.daemon.v1.DaemonService.DeclineGroup:input_type -> sheaf.daemon.v1.DeclineGroupRequest
-	59,  // 96: sheaf.daemon.v1.DaemonService.ExportSecret:input_type -> sheaf.daemon.v1.ExportSecretRequest
-	61,  // 97: sheaf.daemon.v1.DaemonService.SendMessage:input_type -> sheaf.daemon.v1.SendMessageRequest
-	63,  // 98: sheaf.daemon.v1.DaemonService.SendAttachment:input_type -> sheaf.daemon.v1.SendAttachmentRequest
-	65,  // 99: sheaf.daemon.v1.DaemonService.ReadAttachment:input_type -> sheaf.daemon.v1.ReadAttachmentRequest
-	67,  // 100: sheaf.daemon.v1.DaemonService.EditMessage:input_type -> sheaf.daemon.v1.EditMessageRequest
-	69,  // 101: sheaf.daemon.v1.DaemonService.DeleteMessage:input_type -> sheaf.daemon.v1.DeleteMessageRequest
-	71,  // 102: sheaf.daemon.v1.DaemonService.React:input_type -> sheaf.daemon.v1.ReactRequest
-	73,  // 103: sheaf.daemon.v1.DaemonService.MarkRead:input_type -> sheaf.daemon.v1.MarkReadRequest
-	75,  // 104: sheaf.daemon.v1.DaemonService.SetTyping:input_type -> sheaf.daemon.v1.SetTypingRequest
-	77,  // 105: sheaf.daemon.v1.DaemonService.GetMessage:input_type -> sheaf.daemon.v1.GetMessageRequest
-	79,  // 106: sheaf.daemon.v1.DaemonService.ListMessages:input_type -> sheaf.daemon.v1.ListMessagesRequest
-	81,  // 107: sheaf.daemon.v1.DaemonService.ReadEvents:input_type -> sheaf.daemon.v1.ReadEventsRequest
-	83,  // 108: sheaf.daemon.v1.DaemonService.AdvanceReader:input_type -> sheaf.daemon.v1.AdvanceReaderRequest
-	85,  // 109: sheaf.daemon.v1.DaemonService.ListReaders:input_type -> sheaf.daemon.v1.ListReadersRequest
-	87,  // 110: sheaf.daemon.v1.DaemonService.ForgetReader:input_type -> sheaf.daemon.v1.ForgetReaderRequest
-	89,  // 111: sheaf.daemon.v1.DaemonService.SetBlocked:input_type -> sheaf.daemon.v1.SetBlockedRequest
-	91,  // 112: sheaf.daemon.v1.DaemonService.ListBlocked:input_type -> sheaf.daemon.v1.ListBlockedRequest
-	93,  // 113: sheaf.daemon.v1.DaemonService.ListContacts:input_type -> sheaf.daemon.v1.ListContactsRequest
-	95,  // 114: sheaf.daemon.v1.DaemonService.TrustContact:input_type -> sheaf.daemon.v1.TrustContactRequest
-	97,  // 115: sheaf.daemon.v1.DaemonService.DistrustContact:input_type -> sheaf.daemon.v1.DistrustContactRequest
-	99,  // 116: sheaf.daemon.v1.DaemonService.OfferLink:input_type -> sheaf.daemon.v1.OfferLinkRequest
-	101, // 117: sheaf.daemon.v1.DaemonService.JoinLink:input_type -> sheaf.daemon.v1.JoinLinkRequest
-	103, // 118: sheaf.daemon.v1.DaemonService.ConfirmLink:input_type -> sheaf.daemon.v1.ConfirmLinkRequest
-	105, // 119: sheaf.daemon.v1.DaemonService.ListDevices:input_type -> sheaf.daemon.v1.ListDevicesRequest
-	107, // 120: sheaf.daemon.v1.DaemonService.RevokeDevice:input_type -> sheaf.daemon.v1.RevokeDeviceRequest
-	109, // 121: sheaf.daemon.v1.DaemonService.DeleteAccount:input_type -> sheaf.daemon.v1.DeleteAccountRequest
-	111, // 122: sheaf.daemon.v1.DaemonService.SetPushToken:input_type -> sheaf.daemon.v1.SetPushTokenRequest
-	113, // 123: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:input_type -> sheaf.daemon.v1.GetRecoveryPhraseRequest
-	115, // 124: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:input_type -> sheaf.daemon.v1.ForgetRecoveryPhraseRequest
-	117, // 125: sheaf.daemon.v1.DaemonService.SetPassphrase:input_type -> sheaf.daemon.v1.SetPassphraseRequest
-	24,  // 126: sheaf.daemon.v1.DaemonService.GetStatus:output_type -> sheaf.daemon.v1.GetStatusResponse
-	26,  // 127: sheaf.daemon.v1.DaemonService.Init:output_type -> sheaf.daemon.v1.InitResponse
-	28,  // 128: sheaf.daemon.v1.DaemonService.Sync:output_type -> sheaf.daemon.v1.SyncResponse
-	30,  // 129: sheaf.daemon.v1.DaemonService.CatchUp:output_type -> sheaf.daemon.v1.CatchUpResponse
-	32,  // 130: sheaf.daemon.v1.DaemonService.ResolveGroup:output_type -> sheaf.daemon.v1.ResolveGroupResponse
-	34,  // 131: sheaf.daemon.v1.DaemonService.ListGroups:output_type -> sheaf.daemon.v1.ListGroupsResponse
-	36,  // 132: sheaf.daemon.v1.DaemonService.GetGroup:output_type -> sheaf.daemon.v1.GetGroupResponse
-	38,  // 133: sheaf.daemon.v1.DaemonService.CreateGroup:output_type -> sheaf.daemon.v1.CreateGroupResponse
-	40,  // 134: sheaf.daemon.v1.DaemonService.OpenDirect:output_type -> sheaf.daemon.v1.OpenDirectResponse
-	42,  // 135: sheaf.daemon.v1.DaemonService.UpdateGroup:output_type -> sheaf.daemon.v1.UpdateGroupResponse
-	44,  // 136: sheaf.daemon.v1.DaemonService.AddMembers:output_type -> sheaf.daemon.v1.AddMembersResponse
-	46,  // 137: sheaf.daemon.v1.DaemonService.RemoveMembers:output_type -> sheaf.daemon.v1.RemoveMembersResponse
-	48,  // 138: sheaf.daemon.v1.DaemonService.SetAdmin:output_type -> sheaf.daemon.v1.SetAdminResponse
-	50,  // 139: sheaf.daemon.v1.DaemonService.SetPolicy:output_type -> sheaf.daemon.v1.SetPolicyResponse
-	52,  // 140: sheaf.daemon.v1.DaemonService.RotateKeys:output_type -> sheaf.daemon.v1.RotateKeysResponse
-	54,  // 141: sheaf.daemon.v1.DaemonService.LeaveGroup:output_type -> sheaf.daemon.v1.LeaveGroupResponse
-	56,  // 142: sheaf.daemon.v1.DaemonService.AcceptGroup:output_type -> sheaf.daemon.v1.AcceptGroupResponse
-	58,  // 143: sheaf.daemon.v1.DaemonService.DeclineGroup:output_type -> sheaf.daemon.v1.DeclineGroupResponse
-	60,  // 144: sheaf.daemon.v1.DaemonService.ExportSecret:output_type -> sheaf.daemon.v1.ExportSecretResponse
-	62,  // 145: sheaf.daemon.v1.DaemonService.SendMessage:output_type -> sheaf.daemon.v1.SendMessageResponse
-	64,  // 146: sheaf.daemon.v1.DaemonService.SendAttachment:output_type -> sheaf.daemon.v1.SendAttachmentResponse
-	66,  // 147: sheaf.daemon.v1.DaemonService.ReadAttachment:output_type -> sheaf.daemon.v1.ReadAttachmentResponse
-	68,  // 148: sheaf.daemon.v1.DaemonService.EditMessage:output_type -> sheaf.daemon.v1.EditMessageResponse
-	70,  // 149: sheaf.daemon.v1.DaemonService.DeleteMessage:output_type -> sheaf.daemon.v1.DeleteMessageResponse
-	72,  // 150: sheaf.daemon.v1.DaemonService.React:output_type -> sheaf.daemon.v1.ReactResponse
-	74,  // 151: sheaf.daemon.v1.DaemonService.MarkRead:output_type -> sheaf.daemon.v1.MarkReadResponse
-	76,  // 152: sheaf.daemon.v1.DaemonService.SetTyping:output_type -> sheaf.daemon.v1.SetTypingResponse
-	78,  // 153: sheaf.daemon.v1.DaemonService.GetMessage:output_type -> sheaf.daemon.v1.GetMessageResponse
-	80,  // 154: sheaf.daemon.v1.DaemonService.ListMessages:output_type -> sheaf.daemon.v1.ListMessagesResponse
-	82,  // 155: sheaf.daemon.v1.DaemonService.ReadEvents:output_type -> sheaf.daemon.v1.ReadEventsResponse
-	84,  // 156: sheaf.daemon.v1.DaemonService.AdvanceReader:output_type -> sheaf.daemon.v1.AdvanceReaderResponse
-	86,  // 157: sheaf.daemon.v1.DaemonService.ListReaders:output_type -> sheaf.daemon.v1.ListReadersResponse
-	88,  // 158: sheaf.daemon.v1.DaemonService.ForgetReader:output_type -> sheaf.daemon.v1.ForgetReaderResponse
-	90,  // 159: sheaf.daemon.v1.DaemonService.SetBlocked:output_type -> sheaf.daemon.v1.SetBlockedResponse
-	92,  // 160: sheaf.daemon.v1.DaemonService.ListBlocked:output_type -> sheaf.daemon.v1.ListBlockedResponse
-	94,  // 161: sheaf.daemon.v1.DaemonService.ListContacts:output_type -> sheaf.daemon.v1.ListContactsResponse
-	96,  // 162: sheaf.daemon.v1.DaemonService.TrustContact:output_type -> sheaf.daemon.v1.TrustContactResponse
-	98,  // 163: sheaf.daemon.v1.DaemonService.DistrustContact:output_type -> sheaf.daemon.v1.DistrustContactResponse
-	100, // 164: sheaf.daemon.v1.DaemonService.OfferLink:output_type -> sheaf.daemon.v1.OfferLinkResponse
-	102, // 165: sheaf.daemon.v1.DaemonService.JoinLink:output_type -> sheaf.daemon.v1.JoinLinkResponse
-	104, // 166: sheaf.daemon.v1.DaemonService.ConfirmLink:output_type -> sheaf.daemon.v1.ConfirmLinkResponse
-	106, // 167: sheaf.daemon.v1.DaemonService.ListDevices:output_type -> sheaf.daemon.v1.ListDevicesResponse
-	108, // 168: sheaf.daemon.v1.DaemonService.RevokeDevice:output_type -> sheaf.daemon.v1.RevokeDeviceResponse
-	110, // 169: sheaf.daemon.v1.DaemonService.DeleteAccount:output_type -> sheaf.daemon.v1.DeleteAccountResponse
-	112, // 170: sheaf.daemon.v1.DaemonService.SetPushToken:output_type -> sheaf.daemon.v1.SetPushTokenResponse
-	114, // 171: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:output_type -> sheaf.daemon.v1.GetRecoveryPhraseResponse
-	116, // 172: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:output_type -> sheaf.daemon.v1.ForgetRecoveryPhraseResponse
-	118, // 173: sheaf.daemon.v1.DaemonService.SetPassphrase:output_type -> sheaf.daemon.v1.SetPassphraseResponse
-	126, // [126:174] is the sub-list for method output_type
-	78,  // [78:126] is the sub-list for method input_type
-	78,  // [78:78] is the sub-list for extension type_name
-	78,  // [78:78] is the sub-list for extension extendee
-	0,   // [0:78] is the sub-list for field type_name
+	7,   // 73: sheaf.daemon.v1.RevokeDeviceResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	17,  // 74: sheaf.daemon.v1.Event.Edited.message:type_name -> sheaf.daemon.v1.Message
+	19,  // 75: sheaf.daemon.v1.Event.Transfer.progress:type_name -> sheaf.daemon.v1.Progress
+	5,   // 76: sheaf.daemon.v1.Event.Gap.cause:type_name -> sheaf.daemon.v1.Event.Gap.Cause
+	2,   // 77: sheaf.daemon.v1.Event.Untrusted.reason:type_name -> sheaf.daemon.v1.Distrust
+	17,  // 78: sheaf.daemon.v1.Event.Failed.message:type_name -> sheaf.daemon.v1.Message
+	23,  // 79: sheaf.daemon.v1.DaemonService.GetStatus:input_type -> sheaf.daemon.v1.GetStatusRequest
+	25,  // 80: sheaf.daemon.v1.DaemonService.Init:input_type -> sheaf.daemon.v1.InitRequest
+	27,  // 81: sheaf.daemon.v1.DaemonService.Sync:input_type -> sheaf.daemon.v1.SyncRequest
+	29,  // 82: sheaf.daemon.v1.DaemonService.CatchUp:input_type -> sheaf.daemon.v1.CatchUpRequest
+	31,  // 83: sheaf.daemon.v1.DaemonService.ResolveGroup:input_type -> sheaf.daemon.v1.ResolveGroupRequest
+	33,  // 84: sheaf.daemon.v1.DaemonService.ListGroups:input_type -> sheaf.daemon.v1.ListGroupsRequest
+	35,  // 85: sheaf.daemon.v1.DaemonService.GetGroup:input_type -> sheaf.daemon.v1.GetGroupRequest
+	37,  // 86: sheaf.daemon.v1.DaemonService.CreateGroup:input_type -> sheaf.daemon.v1.CreateGroupRequest
+	39,  // 87: sheaf.daemon.v1.DaemonService.OpenDirect:input_type -> sheaf.daemon.v1.OpenDirectRequest
+	41,  // 88: sheaf.daemon.v1.DaemonService.UpdateGroup:input_type -> sheaf.daemon.v1.UpdateGroupRequest
+	43,  // 89: sheaf.daemon.v1.DaemonService.AddMembers:input_type -> sheaf.daemon.v1.AddMembersRequest
+	45,  // 90: sheaf.daemon.v1.DaemonService.RemoveMembers:input_type -> sheaf.daemon.v1.RemoveMembersRequest
+	47,  // 91: sheaf.daemon.v1.DaemonService.SetAdmin:input_type -> sheaf.daemon.v1.SetAdminRequest
+	49,  // 92: sheaf.daemon.v1.DaemonService.SetPolicy:input_type -> sheaf.daemon.v1.SetPolicyRequest
+	51,  // 93: sheaf.daemon.v1.DaemonService.RotateKeys:input_type -> sheaf.daemon.v1.RotateKeysRequest
+	53,  // 94: sheaf.daemon.v1.DaemonService.LeaveGroup:input_type -> sheaf.daemon.v1.LeaveGroupRequest
+	55,  // 95: sheaf.daemon.v1.DaemonService.AcceptGroup:input_type -> sheaf.daemon.v1.AcceptGroupRequest
+	57,  // 96: sheaf.daemon.v1.DaemonService.DeclineGroup:input_type -> sheaf.daemon.v1.DeclineGroupRequest
+	59,  // 97: sheaf.daemon.v1.DaemonService.ExportSecret:input_type -> sheaf.daemon.v1.ExportSecretRequest
+	61,  // 98: sheaf.daemon.v1.DaemonService.SendMessage:input_type -> sheaf.daemon.v1.SendMessageRequest
+	63,  // 99: sheaf.daemon.v1.DaemonService.SendAttachment:input_type -> sheaf.daemon.v1.SendAttachmentRequest
+	65,  // 100: sheaf.daemon.v1.DaemonService.ReadAttachment:input_type -> sheaf.daemon.v1.ReadAttachmentRequest
+	67,  // 101: sheaf.daemon.v1.DaemonService.EditMessage:input_type -> sheaf.daemon.v1.EditMessageRequest
+	69,  // 102: sheaf.daemon.v1.DaemonService.DeleteMessage:input_type -> sheaf.daemon.v1.DeleteMessageRequest
+	71,  // 103: sheaf.daemon.v1.DaemonService.React:input_type -> sheaf.daemon.v1.ReactRequest
+	73,  // 104: sheaf.daemon.v1.DaemonService.MarkRead:input_type -> sheaf.daemon.v1.MarkReadRequest
+	75,  // 105: sheaf.daemon.v1.DaemonService.SetTyping:input_type -> sheaf.daemon.v1.SetTypingRequest
+	77,  // 106: sheaf.daemon.v1.DaemonService.GetMessage:input_type -> sheaf.daemon.v1.GetMessageRequest
+	79,  // 107: sheaf.daemon.v1.DaemonService.ListMessages:input_type -> sheaf.daemon.v1.ListMessagesRequest
+	81,  // 108: sheaf.daemon.v1.DaemonService.ReadEvents:input_type -> sheaf.daemon.v1.ReadEventsRequest
+	83,  // 109: sheaf.daemon.v1.DaemonService.AdvanceReader:input_type -> sheaf.daemon.v1.AdvanceReaderRequest
+	85,  // 110: sheaf.daemon.v1.DaemonService.ListReaders:input_type -> sheaf.daemon.v1.ListReadersRequest
+	87,  // 111: sheaf.daemon.v1.DaemonService.ForgetReader:input_type -> sheaf.daemon.v1.ForgetReaderRequest
+	89,  // 112: sheaf.daemon.v1.DaemonService.SetBlocked:input_type -> sheaf.daemon.v1.SetBlockedRequest
+	91,  // 113: sheaf.daemon.v1.DaemonService.ListBlocked:input_type -> sheaf.daemon.v1.ListBlockedRequest
+	93,  // 114: sheaf.daemon.v1.DaemonService.ListContacts:input_type -> sheaf.daemon.v1.ListContactsRequest
+	95,  // 115: sheaf.daemon.v1.DaemonService.TrustContact:input_type -> sheaf.daemon.v1.TrustContactRequest
+	97,  // 116: sheaf.daemon.v1.DaemonService.DistrustContact:input_type -> sheaf.daemon.v1.DistrustContactRequest
+	99,  // 117: sheaf.daemon.v1.DaemonService.OfferLink:input_type -> sheaf.daemon.v1.OfferLinkRequest
+	101, // 118: sheaf.daemon.v1.DaemonService.JoinLink:input_type -> sheaf.daemon.v1.JoinLinkRequest
+	103, // 119: sheaf.daemon.v1.DaemonService.ConfirmLink:input_type -> sheaf.daemon.v1.ConfirmLinkRequest
+	105, // 120: sheaf.daemon.v1.DaemonService.ListDevices:input_type -> sheaf.daemon.v1.ListDevicesRequest
+	107, // 121: sheaf.daemon.v1.DaemonService.RevokeDevice:input_type -> sheaf.daemon.v1.RevokeDeviceRequest
+	109, // 122: sheaf.daemon.v1.DaemonService.DeleteAccount:input_type -> sheaf.daemon.v1.DeleteAccountRequest
+	111, // 123: sheaf.daemon.v1.DaemonService.SetPushToken:input_type -> sheaf.daemon.v1.SetPushTokenRequest
+	113, // 124: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:input_type -> sheaf.daemon.v1.GetRecoveryPhraseRequest
+	115, // 125: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:input_type -> sheaf.daemon.v1.ForgetRecoveryPhraseRequest
+	117, // 126: sheaf.daemon.v1.DaemonService.SetPassphrase:input_type -> sheaf.daemon.v1.SetPassphraseRequest
+	24,  // 127: sheaf.daemon.v1.DaemonService.GetStatus:output_type -> sheaf.daemon.v1.GetStatusResponse
+	26,  // 128: sheaf.daemon.v1.DaemonService.Init:output_type -> sheaf.daemon.v1.InitResponse
+	28,  // 129: sheaf.daemon.v1.DaemonService.Sync:output_type -> sheaf.daemon.v1.SyncResponse
+	30,  // 130: sheaf.daemon.v1.DaemonService.CatchUp:output_type -> sheaf.daemon.v1.CatchUpResponse
+	32,  // 131: sheaf.daemon.v1.DaemonService.ResolveGroup:output_type -> sheaf.daemon.v1.ResolveGroupResponse
+	34,  // 132: sheaf.daemon.v1.DaemonService.ListGroups:output_type -> sheaf.daemon.v1.ListGroupsResponse
+	36,  // 133: sheaf.daemon.v1.DaemonService.GetGroup:output_type -> sheaf.daemon.v1.GetGroupResponse
+	38,  // 134: sheaf.daemon.v1.DaemonService.CreateGroup:output_type -> sheaf.daemon.v1.CreateGroupResponse
+	40,  // 135: sheaf.daemon.v1.DaemonService.OpenDirect:output_type -> sheaf.daemon.v1.OpenDirectResponse
+	42,  // 136: sheaf.daemon.v1.DaemonService.UpdateGroup:output_type -> sheaf.daemon.v1.UpdateGroupResponse
+	44,  // 137: sheaf.daemon.v1.DaemonService.AddMembers:output_type -> sheaf.daemon.v1.AddMembersResponse
+	46,  // 138: sheaf.daemon.v1.DaemonService.RemoveMembers:output_type -> sheaf.daemon.v1.RemoveMembersResponse
+	48,  // 139: sheaf.daemon.v1.DaemonService.SetAdmin:output_type -> sheaf.daemon.v1.SetAdminResponse
+	50,  // 140: sheaf.daemon.v1.DaemonService.SetPolicy:output_type -> sheaf.daemon.v1.SetPolicyResponse
+	52,  // 141: sheaf.daemon.v1.DaemonService.RotateKeys:output_type -> sheaf.daemon.v1.RotateKeysResponse
+	54,  // 142: sheaf.daemon.v1.DaemonService.LeaveGroup:output_type -> sheaf.daemon.v1.LeaveGroupResponse
+	56,  // 143: sheaf.daemon.v1.DaemonService.AcceptGroup:output_type -> sheaf.daemon.v1.AcceptGroupResponse
+	58,  // 144: sheaf.daemon.v1.DaemonService.DeclineGroup:output_type -> sheaf.daemon.v1.DeclineGroupResponse
+	60,  // 145: sheaf.daemon.v1.DaemonService.ExportSecret:output_type -> sheaf.daemon.v1.ExportSecretResponse
+	62,  // 146: sheaf.daemon.v1.DaemonService.SendMessage:output_type -> sheaf.daemon.v1.SendMessageResponse
+	64,  // 147: sheaf.daemon.v1.DaemonService.SendAttachment:output_type -> sheaf.daemon.v1.SendAttachmentResponse
+	66,  // 148: sheaf.daemon.v1.DaemonService.ReadAttachment:output_type -> sheaf.daemon.v1.ReadAttachmentResponse
+	68,  // 149: sheaf.daemon.v1.DaemonService.EditMessage:output_type -> sheaf.daemon.v1.EditMessageResponse
+	70,  // 150: sheaf.daemon.v1.DaemonService.DeleteMessage:output_type -> sheaf.daemon.v1.DeleteMessageResponse
+	72,  // 151: sheaf.daemon.v1.DaemonService.React:output_type -> sheaf.daemon.v1.ReactResponse
+	74,  // 152: sheaf.daemon.v1.DaemonService.MarkRead:output_type -> sheaf.daemon.v1.MarkReadResponse
+	76,  // 153: sheaf.daemon.v1.DaemonService.SetTyping:output_type -> sheaf.daemon.v1.SetTypingResponse
+	78,  // 154: sheaf.daemon.v1.DaemonService.GetMessage:output_type -> sheaf.daemon.v1.GetMessageResponse
+	80,  // 155: sheaf.daemon.v1.DaemonService.ListMessages:output_type -> sheaf.daemon.v1.ListMessagesResponse
+	82,  // 156: sheaf.daemon.v1.DaemonService.ReadEvents:output_type -> sheaf.daemon.v1.ReadEventsResponse
+	84,  // 157: sheaf.daemon.v1.DaemonService.AdvanceReader:output_type -> sheaf.daemon.v1.AdvanceReaderResponse
+	86,  // 158: sheaf.daemon.v1.DaemonService.ListReaders:output_type -> sheaf.daemon.v1.ListReadersResponse
+	88,  // 159: sheaf.daemon.v1.DaemonService.ForgetReader:output_type -> sheaf.daemon.v1.ForgetReaderResponse
+	90,  // 160: sheaf.daemon.v1.DaemonService.SetBlocked:output_type -> sheaf.daemon.v1.SetBlockedResponse
+	92,  // 161: sheaf.daemon.v1.DaemonService.ListBlocked:output_type -> sheaf.daemon.v1.ListBlockedResponse
+	94,  // 162: sheaf.daemon.v1.DaemonService.ListContacts:output_type -> sheaf.daemon.v1.ListContactsResponse
+	96,  // 163: sheaf.daemon.v1.DaemonService.TrustContact:output_type -> sheaf.daemon.v1.TrustContactResponse
+	98,  // 164: sheaf.daemon.v1.DaemonService.DistrustContact:output_type -> sheaf.daemon.v1.DistrustContactResponse
+	100, // 165: sheaf.daemon.v1.DaemonService.OfferLink:output_type -> sheaf.daemon.v1.OfferLinkResponse
+	102, // 166: sheaf.daemon.v1.DaemonService.JoinLink:output_type -> sheaf.daemon.v1.JoinLinkResponse
+	104, // 167: sheaf.daemon.v1.DaemonService.ConfirmLink:output_type -> sheaf.daemon.v1.ConfirmLinkResponse
+	106, // 168: sheaf.daemon.v1.DaemonService.ListDevices:output_type -> sheaf.daemon.v1.ListDevicesResponse
+	108, // 169: sheaf.daemon.v1.DaemonService.RevokeDevice:output_type -> sheaf.daemon.v1.RevokeDeviceResponse
+	110, // 170: sheaf.daemon.v1.DaemonService.DeleteAccount:output_type -> sheaf.daemon.v1.DeleteAccountResponse
+	112, // 171: sheaf.daemon.v1.DaemonService.SetPushToken:output_type -> sheaf.daemon.v1.SetPushTokenResponse
+	114, // 172: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:output_type -> sheaf.daemon.v1.GetRecoveryPhraseResponse
+	116, // 173: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:output_type -> sheaf.daemon.v1.ForgetRecoveryPhraseResponse
+	118, // 174: sheaf.daemon.v1.DaemonService.SetPassphrase:output_type -> sheaf.daemon.v1.SetPassphraseResponse
+	127, // [127:175] is the sub-list for method output_type
+	79,  // [79:127] is the sub-list for method input_type
+	79,  // [79:79] is the sub-list for extension type_name
+	79,  // [79:79] is the sub-list for extension extendee
+	0,   // [0:79] is the sub-list for field type_name
 }
 
 func init() { file_sheaf_daemon_v1_daemon_proto_init() }

@@ -153,7 +153,8 @@ type DaemonServiceClient interface {
 	DeleteMessage(ctx context.Context, in *DeleteMessageRequest, opts ...grpc.CallOption) (*DeleteMessageResponse, error)
 	// Adds a reaction to a message, or takes it back.
 	React(ctx context.Context, in *ReactRequest, opts ...grpc.CallOption) (*ReactResponse, error)
-	// Marks messages as read, and queues a read receipt. It does not wait for the relay.
+	// Marks messages as read, and queues a read receipt. In a group of over 32 devices that goes only to
+	// this account's other devices. It does not wait for the relay.
 	MarkRead(ctx context.Context, in *MarkReadRequest, opts ...grpc.CallOption) (*MarkReadResponse, error)
 	// Tells the members who are connected that this account is typing. Call it on every key press.
 	SetTyping(ctx context.Context, in *SetTypingRequest, opts ...grpc.CallOption) (*SetTypingResponse, error)
@@ -172,8 +173,9 @@ type DaemonServiceClient interface {
 	ListReaders(ctx context.Context, in *ListReadersRequest, opts ...grpc.CallOption) (*ListReadersResponse, error)
 	// Forgets a reader if there is one, so that the next reader of that name starts afresh.
 	ForgetReader(ctx context.Context, in *ForgetReaderRequest, opts ...grpc.CallOption) (*ForgetReaderResponse, error)
-	// Blocks an account or lifts the block. Its open and future invitations are declined, and the
-	// direct conversation with it is left. Its messages in other groups still arrive.
+	// Blocks an account or lifts the block, on all this account's devices. Its open and future
+	// invitations are declined, and the direct conversation with it is left. Its messages in other
+	// groups still arrive.
 	SetBlocked(ctx context.Context, in *SetBlockedRequest, opts ...grpc.CallOption) (*SetBlockedResponse, error)
 	// Lists the names of the blocked accounts.
 	ListBlocked(ctx context.Context, in *ListBlockedRequest, opts ...grpc.CallOption) (*ListBlockedResponse, error)
@@ -195,8 +197,8 @@ type DaemonServiceClient interface {
 	ConfirmLink(ctx context.Context, in *ConfirmLinkRequest, opts ...grpc.CallOption) (*ConfirmLinkResponse, error)
 	// Asks the relay for this account's devices that are not revoked.
 	ListDevices(ctx context.Context, in *ListDevicesRequest, opts ...grpc.CallOption) (*ListDevicesResponse, error)
-	// Shuts a device of this account out of the relay and out of every group, for good. After
-	// REASON_OFFLINE it may be revoked all the same, and repeating the call is safe.
+	// Shuts a device of this account out of the relay and out of every group, for good. Without the
+	// relay that is queued, provided that the device shares a group with this one.
 	RevokeDevice(ctx context.Context, in *RevokeDeviceRequest, opts ...grpc.CallOption) (*RevokeDeviceResponse, error)
 	// Deletes this account at the relay for good, with all its devices. The home keeps its history.
 	// After REASON_OFFLINE it may be deleted all the same, and repeating the call is safe.
@@ -818,7 +820,8 @@ type DaemonServiceServer interface {
 	DeleteMessage(context.Context, *DeleteMessageRequest) (*DeleteMessageResponse, error)
 	// Adds a reaction to a message, or takes it back.
 	React(context.Context, *ReactRequest) (*ReactResponse, error)
-	// Marks messages as read, and queues a read receipt. It does not wait for the relay.
+	// Marks messages as read, and queues a read receipt. In a group of over 32 devices that goes only to
+	// this account's other devices. It does not wait for the relay.
 	MarkRead(context.Context, *MarkReadRequest) (*MarkReadResponse, error)
 	// Tells the members who are connected that this account is typing. Call it on every key press.
 	SetTyping(context.Context, *SetTypingRequest) (*SetTypingResponse, error)
@@ -837,8 +840,9 @@ type DaemonServiceServer interface {
 	ListReaders(context.Context, *ListReadersRequest) (*ListReadersResponse, error)
 	// Forgets a reader if there is one, so that the next reader of that name starts afresh.
 	ForgetReader(context.Context, *ForgetReaderRequest) (*ForgetReaderResponse, error)
-	// Blocks an account or lifts the block. Its open and future invitations are declined, and the
-	// direct conversation with it is left. Its messages in other groups still arrive.
+	// Blocks an account or lifts the block, on all this account's devices. Its open and future
+	// invitations are declined, and the direct conversation with it is left. Its messages in other
+	// groups still arrive.
 	SetBlocked(context.Context, *SetBlockedRequest) (*SetBlockedResponse, error)
 	// Lists the names of the blocked accounts.
 	ListBlocked(context.Context, *ListBlockedRequest) (*ListBlockedResponse, error)
@@ -860,8 +864,8 @@ type DaemonServiceServer interface {
 	ConfirmLink(context.Context, *ConfirmLinkRequest) (*ConfirmLinkResponse, error)
 	// Asks the relay for this account's devices that are not revoked.
 	ListDevices(context.Context, *ListDevicesRequest) (*ListDevicesResponse, error)
-	// Shuts a device of this account out of the relay and out of every group, for good. After
-	// REASON_OFFLINE it may be revoked all the same, and repeating the call is safe.
+	// Shuts a device of this account out of the relay and out of every group, for good. Without the
+	// relay that is queued, provided that the device shares a group with this one.
 	RevokeDevice(context.Context, *RevokeDeviceRequest) (*RevokeDeviceResponse, error)
 	// Deletes this account at the relay for good, with all its devices. The home keeps its history.
 	// After REASON_OFFLINE it may be deleted all the same, and repeating the call is safe.

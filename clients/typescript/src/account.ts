@@ -1,6 +1,7 @@
 import { type Device, type Profile, Reason } from "./api.js";
 import { Calls, present } from "./calls.js";
 import { RefusedError } from "./errors.js";
+import type { Outcome } from "./groups.js";
 import type { CallOptions } from "./options.js";
 import { Scope } from "./scope.js";
 
@@ -62,9 +63,9 @@ export class Account extends Calls {
   }
 
   /** Shuts a device out of the relay and out of every group, for good. This one needs no phrase. */
-  async revokeDevice(device: string, options: PhraseOptions = {}): Promise<void> {
+  revokeDevice(device: string, options: PhraseOptions = {}): Promise<Outcome> {
     const { recoveryPhrase } = options;
-    await this.api.revokeDevice({ device, recoveryPhrase }, options);
+    return this.api.revokeDevice({ device, recoveryPhrase }, options);
   }
 
   /** Deletes this account for good, with all its devices. `name` must be its own. */

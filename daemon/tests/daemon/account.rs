@@ -155,16 +155,16 @@ async fn an_account_sets_a_push_token_and_is_deleted_only_under_its_name() {
 }
 
 #[tokio::test]
-async fn revoking_without_the_relay_says_that_it_may_have_taken_effect() {
+async fn revoking_without_the_relay_is_queued_if_the_device_is_known() {
     let world = World::new().await;
     let (_daemon, mut api) = world.user("alice").await;
     let device = profile(&mut api).await.unwrap().device;
     let other = "0".repeat(device.len());
     world.relay.shutdown().await;
     let refused = call!(api.revoke_device(RevokeDeviceRequest { device: other }));
-    let message = refused.as_ref().unwrap_err().message();
-    assert!(message.contains("revoked all the same"), "{message}");
     assert_eq!(reason(refused), Reason::Offline);
+    let stored = ok!(api.revoke_device(RevokeDeviceRequest { device: device }));
+    assert_eq!(stored.queued.unwrap().reason(), Reason::Offline);
 }
 
 #[tokio::test]

@@ -158,6 +158,7 @@ fn said(content: &[u8]) -> Option<Said> {
             Some(content::Kind::Update(update)) => Said::Title(update.title?),
             Some(content::Kind::Profile(profile)) => Said::Profile(profile.title),
             Some(content::Kind::Resent(_)) => Said::Backlog,
+            Some(content::Kind::Missed(it)) => Said::Missed(it.first..=it.last),
             _ => Said::Other,
         },
     )

@@ -192,7 +192,14 @@ async fn an_altered_revocation_is_refused() {
         scene.settle().await;
         let device = second.profile().device;
         let phrase = scene.alice.recovery_phrase().await.unwrap();
-        let revoke = async { outside.revoke_device(device, phrase).await.unwrap() };
+        let revoke = async {
+            outside
+                .revoke_device(device, phrase)
+                .await
+                .unwrap()
+                .done()
+                .unwrap()
+        };
         check_request(scene, forger, revoke).await;
     })
     .await;

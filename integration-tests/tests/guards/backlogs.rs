@@ -64,14 +64,17 @@ async fn a_backlog_is_for_those_who_were_members_then() {
 #[tokio::test(start_paused = true)]
 async fn nothing_is_sent_again_from_before_a_devices_last_signature() {
     let scene = Scene::start().await;
-    // Carol goes on without a message, as a thief who claimed a gap would seem to.
+    // Carol goes on without a message, as a thief who claimed a gap would seem to. The answer to her
+    // own request is lost with the log.
     scene
         .provoke_repair(&scene.carol, async {
             scene.rotate(&scene.alice).await;
             scene.say(&scene.alice, "before her repair").await;
+            scene.alice.unplug();
         })
         .await;
     lose_log(&scene, &scene.carol);
+    scene.alice.reconnect().await;
     scene.say(&scene.alice, "after it").await;
     scene.fake_rollback(&scene.alice).await;
     assert_eq!(scene.texts(&scene.carol).await, ["after it"]);

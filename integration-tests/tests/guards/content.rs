@@ -1,21 +1,13 @@
 //! A member whose messages are authentic, and say what it has no right to.
 
+use prost::Message as _;
 use sheaf_proto::wire::{self, content::Kind};
 use sheaf_sdk::{Client, Distrust, Error, EventKind, MessageId, Update, testing::text};
 
 use crate::support::{hostile::Hostile, scene::Scene, world::quiet};
 
-/// Sends content as a member would, and reads it back so that the next one has a key.
 async fn say(mallory: &mut Hostile, id: MessageId, kind: Kind) {
-    say_any(mallory, id, wire::Content::new(0, kind)).await;
-}
-
-async fn say_any(mallory: &mut Hostile, id: MessageId, content: wire::Content) {
-    let sealed = (mallory.machine).seal(&mallory.me, id, &content, &mut mallory.rng);
-    let sealed = sealed.unwrap();
-    mallory.machine.open(&sealed).unwrap();
-    mallory.post(sealed).await.unwrap();
-    quiet().await;
+    mallory.say(id, wire::Content::new(0, kind)).await;
 }
 
 async fn last_id(scene: &Scene, reader: &Client) -> MessageId {
@@ -205,9 +197,9 @@ async fn a_kind_of_a_later_release_is_reported_as_such_unless_it_is_ignorable() 
             ignorable,
             ..wire::Content::default()
         };
-        say_any(&mut later, [number; 16].into(), content).await;
+        later.say([number; 16].into(), content).await;
     }
-    say_any(&mut later, [2; 16].into(), text(0, "known")).await;
+    later.say([2; 16].into(), text(0, "known")).await;
     let news = scene.events(&scene.carol).await.split_off(count);
     assert!(
         matches!(
@@ -219,4 +211,44 @@ async fn a_kind_of_a_later_release_is_reported_as_such_unless_it_is_ignorable() 
         ),
         "{news:?}"
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn content_of_a_later_release_is_shown_after_the_upgrade() {
+    /// A post in a form that this release does not know.
+    fn unknown(words: &str) -> wire::Content {
+        let acceptance = text(0, words).encode_to_vec();
+        wire::Content {
+            acceptance,
+            ..Default::default()
+        }
+    }
+    fn translate(bytes: &mut Vec<u8>) {
+        let content = wire::Content::decode(&bytes[..]).unwrap();
+        if content.kind.is_none() {
+            *bytes = content.acceptance;
+        }
+    }
+    let mut scene = Scene::start().await;
+    scene.say(&scene.bob, "known").await;
+    let mut bob = Hostile::take_over(&scene, &scene.bob).await;
+    let [first, second] = [1, 2].map(|it| MessageId::from([it; 16]));
+    let device = bob.me.certificate.device();
+    let post = |id| sheaf_sdk::testing::post_id(device, id).to_vec();
+    bob.say(first, unknown("first wording")).await;
+    bob.say(second, unknown("regretted")).await;
+    let edit = wire::Edit {
+        post: post(first),
+        text: "second wording".into(),
+    };
+    say(&mut bob, [3; 16].into(), Kind::Edit(edit)).await;
+    say(&mut bob, [4; 16].into(), Kind::Deletion(post(second))).await;
+
+    scene.carol.restart().await;
+    assert_eq!(scene.texts(&scene.carol).await, ["known"]);
+    for _ in 0..2 {
+        scene.carol.prepare_upgrade(translate).await.unwrap();
+        scene.carol.restart().await;
+        assert_eq!(scene.texts(&scene.carol).await, ["known", "second wording"]);
+    }
 }

@@ -269,7 +269,10 @@ async fn a_text_that_is_edited_deleted_or_has_disappeared_is_unrecoverable_withi
         .id;
     let update = Update::default().disappear_after(Duration::from_secs(600));
     alice.update_group(group, update).await.unwrap();
-    home.scene.say(alice, "a text that goes soon").await;
+    let brief = alice.send(group, "a text that goes soon").await.unwrap().id;
+    alice.react(group, brief, "her reaction").await.unwrap();
+    home.scene.settle().await;
+    bob.react(group, brief, "his reaction").await.unwrap();
     bob.unplug();
     let unsent = bob
         .send(group, "a text that never leaves")
@@ -298,11 +301,14 @@ async fn a_text_that_is_edited_deleted_or_has_disappeared_is_unrecoverable_withi
         [true, false, false, false, true]
     );
     assert!(home.gives_away("is right"));
+    let reactions = ["her reaction", "his reaction"];
+    assert_eq!(reactions.map(|it| home.gives_away(it)), [true; 2]);
     tokio::time::sleep(Duration::from_secs(600)).await;
     assert_eq!(
         texts.map(|it| home.gives_away(it)),
         [true, false, false, false, false]
     );
+    assert_eq!(reactions.map(|it| home.gives_away(it)), [false; 2]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -333,9 +333,11 @@ async fn only_a_member_can_raise_a_split() {
     let is_split = |it: &EventKind| matches!(it, EventKind::Split { .. });
     let dave = scene.join("dave").await;
     scene.remove("dave").await;
-    found_rival(&scene, &dave, 1).await;
+    found_rival(&scene, &dave, 2).await;
+    // His group outranks the real successor too.
+    scene.fake_rollback(&scene.alice).await;
     assert!(!scene.events(&scene.carol).await.iter().any(is_split));
-    found_rival(&scene, &scene.bob, 2).await;
+    found_rival(&scene, &scene.bob, 3).await;
     assert!(scene.events(&scene.carol).await.iter().any(is_split));
 }
 

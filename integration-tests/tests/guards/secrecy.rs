@@ -164,3 +164,42 @@ async fn a_last_resort_package_opens_its_welcome_only_until_its_grace_ends() {
     let late = steal(&scene.bob).await;
     assert_eq!(eavesdrop(&scene.world, &late).texts, [""; 0]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn stolen_key_packages_open_no_group_after_an_update() {
+    for update in ["none", "routine", "rotation", "early rotation"] {
+        let scene = Scene::start().await;
+        let Scene { alice, bob, .. } = &scene;
+        scene
+            .world
+            .skip(match update {
+                "routine" => DAY,
+                "rotation" => 600,
+                _ => 0,
+            })
+            .await;
+        let stolen = steal(bob).await;
+        match update {
+            "routine" => {
+                scene.say(bob, "it updates before this").await;
+                scene.world.skip(DAY / 4).await;
+            }
+            "rotation" => scene.rotate(bob).await,
+            "early rotation" => {
+                scene.rotate(bob).await;
+                bob.reconnect().await;
+                scene.world.skip(600).await;
+            }
+            _ => {}
+        }
+        // The last of these takes the last-resort package, if no others have been made.
+        bob.unplug();
+        for _ in 0..3 {
+            let group = alice.create_group("later", &["bob"]).await.unwrap().id;
+            alice.send(group, "in a later group").await.unwrap();
+        }
+        let mut read = eavesdrop(&scene.world, &stolen).texts;
+        read.retain(|it| it == "in a later group");
+        assert_eq!(read.len(), if update == "none" { 3 } else { 0 }, "{update}");
+    }
+}

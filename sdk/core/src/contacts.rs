@@ -137,6 +137,29 @@ impl Contacts {
     }
 }
 
+/// The name that a key was seen under, given one that looks like it.
+pub(crate) fn pinned_name(vault: &Vault, name: &str, account: AccountId) -> Result<String, Error> {
+    let pin = pins_with(vault, name, account)?
+        .into_iter()
+        .find(|it| it.account == account);
+    Ok(pin.map_or_else(|| name.to_owned(), |it| it.name))
+}
+
+/// Notes a key that another of the account's devices has seen, without trusting it.
+pub(crate) fn hear_of(vault: &mut Vault, name: &str, account: AccountId) -> Result<(), Error> {
+    let mut pins = pins(vault, name)?;
+    if pins.iter().all(|it| it.account != account) {
+        let (name, distrust) = (name.to_owned(), Some(Distrust::Withdrawn));
+        pins.push(Pin {
+            name,
+            account,
+            distrust,
+        });
+        save_pins(vault, &pins);
+    }
+    Ok(())
+}
+
 pub(crate) fn set_blocked(vault: &mut Vault, name: &str, blocked: bool) {
     let key = key(vault, Table::Blocked, name);
     if blocked {
@@ -183,7 +206,8 @@ fn pins_with(vault: &Vault, name: &str, account: AccountId) -> Result<Vec<Pin>, 
     Ok(pins)
 }
 
-fn key(vault: &Vault, table: Table, name: &str) -> Key {
+/// The key of a row that all names which look like this one share.
+pub(crate) fn key(vault: &Vault, table: Table, name: &str) -> Key {
     table.key(&[&vault.blind(Name::skeleton(name).as_bytes())])
 }
 

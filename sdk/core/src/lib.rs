@@ -27,6 +27,7 @@ mod transaction;
 // The parts of a device. Each owns its state, and its tables in the store.
 mod account;
 pub mod attachments;
+mod choices;
 mod contacts;
 mod conversations;
 pub mod group;
@@ -54,6 +55,8 @@ pub use api::{
         ReaderInfo, Skipped, Update,
     },
 };
+#[cfg(feature = "testing")]
+pub use conversations::is_own_group;
 pub use device::{Bookmark, Device, GroupChange, Posted, Upload};
 #[cfg(feature = "testing")]
 pub use device::{KeyChange, StandIn};

@@ -7,8 +7,8 @@ use sheaf_proto::{Certificate, Invite, Name, wire};
 
 use super::handle::Client;
 use crate::{
-    AccountId, Contact, DeviceId, Error, Options, Passphrase, RecoveryPhrase, net::dial::Dialer,
-    runtime::blocking,
+    AccountId, Contact, DeviceId, Error, Options, Outcome, Passphrase, RecoveryPhrase,
+    net::dial::Dialer, runtime::blocking,
 };
 
 /// A device of the client's own account.
@@ -85,13 +85,12 @@ impl Client {
     /// Shuts a device of this account out of the relay and out of every group, for good.
     /// `phrase` is needed unless this device holds the account's key, or revokes itself.
     ///
-    /// If the relay fails, a device that shares a group with this one is revoked all the same: the
-    /// error is returned, and the relay is told later.
+    /// Without the relay the revocation is queued, provided that the device shares a group with this one.
     pub async fn revoke_device(
         &self,
         device: DeviceId,
         phrase: Option<RecoveryPhrase>,
-    ) -> Result<(), Error> {
+    ) -> Result<Outcome<()>, Error> {
         let lookup = self.certificates().await;
         let listed = lookup
             .iter()
@@ -99,17 +98,14 @@ impl Client {
             .map(|(it, _)| it)
             .find(|it| it.device() == device)
             .cloned();
-        // Once this is stored, the device removes it from its own groups, whatever the relay does.
-        let revocation = match (
-            self.shared
-                .write(move |it| it.revoke(device, listed, phrase))
-                .await,
-            &lookup,
-        ) {
-            // The relay might have known the device.
-            (Err(Error::Invalid(_)), Err(error)) => return Err(error.clone()),
-            (revocation, _) => Some(revocation?.as_wire().clone()),
+        // The relay might have known a device that is in no group.
+        let unknown = lookup.as_ref().err().cloned();
+        let sign = move |it: &mut Device| match (listed.or_else(|| it.sibling(device)), unknown) {
+            (None, Some(error)) if device != it.profile().device => Err(error),
+            (certificate, _) => it.revoke(device, certificate, phrase),
         };
+        // Once this is stored, the device removes it from its own groups, whatever the relay does.
+        let revocation = Some(self.shared.write(sign).await?.as_wire().clone());
         let request = wire::RevokeRequest { revocation };
         let posted = match lookup {
             Ok(_) => self
@@ -119,14 +115,18 @@ impl Client {
                 .and_then(|it| Ok(it.map(drop)?)),
             Err(error) => Err(error),
         };
-        if posted.is_err() {
-            let later = self.shared.queue(|it| {
-                it.post_revocations();
-                Ok(())
-            });
-            later.await?;
+        let Err(cause) = posted else {
+            return Ok(Outcome::Done(()));
+        };
+        let later = self.shared.queue(|it| {
+            it.post_revocations();
+            Ok(())
+        });
+        later.await?;
+        match cause {
+            Error::Offline(_) | Error::Relay(_) => Ok(Outcome::Queued(cause)),
+            _ => Err(cause),
         }
-        posted
     }
 
     /// The account keys that this device has seen under `name` or a name that looks like it.

@@ -161,8 +161,8 @@ impl Client {
         self.shared.queue(move |it| it.decline(group)).await
     }
 
-    /// Declines an account's open and future invitations on this device, and leaves the direct
-    /// conversation with it. Its messages in other groups still arrive.
+    /// Declines an account's open and future invitations on all this account's devices, and leaves the
+    /// direct conversation with it. Its messages in other groups still arrive.
     pub async fn block(&self, name: &str) -> Result<(), Error> {
         let name = parse_name(name)?;
         self.shared
@@ -174,7 +174,7 @@ impl Client {
     pub async fn unblock(&self, name: &str) -> Result<(), Error> {
         let name = parse_name(name)?;
         self.shared
-            .write(move |it| it.set_blocked(&name, false))
+            .queue(move |it| it.set_blocked(&name, false))
             .await
     }
 

@@ -1,15 +1,20 @@
 //! `sheaf device`: listing, linking, recovering and revoking devices.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
-use sheaf_proto::daemon::{Device, ListDevicesRequest, RevokeDeviceRequest};
+use sheaf_proto::daemon::{
+    Device, GetGroupRequest, Group, ListDevicesRequest, Reason, RevokeDeviceRequest,
+};
 
 use super::{
     account::{self, with_phrase},
     link,
+    outcome::{announce, conclude},
 };
 use crate::{
     args::DeviceCommand,
-    failure::Failure,
+    failure::{Exit, Failure},
     input,
     output::Output,
     session::{Api, Session, Wait},
@@ -20,8 +25,8 @@ pub(super) async fn run(
     command: DeviceCommand,
     session: &mut Session,
     output: &Output,
-) -> Result<(), Failure> {
-    match command {
+) -> Result<Exit, Failure> {
+    let done = match command {
         DeviceCommand::Link { link } if link.is_empty() => link::offer(session, output).await,
         DeviceCommand::Link { link } => link::join(link.concat(), session, output).await,
         DeviceCommand::Recover(registration) => {
@@ -32,8 +37,11 @@ pub(super) async fn run(
                 json!({ "id": it.id, "this_device": it.this_device, "registered": it.registered });
             output.result(&value, [describe(it)])
         }),
-        DeviceCommand::Revoke { device, yes } => revoke(&device, yes, session, output).await,
-    }
+        DeviceCommand::Revoke { device, yes } => {
+            return revoke(&device, yes, session, output).await;
+        }
+    };
+    done.map(|()| Exit::Success)
 }
 
 async fn list(session: &mut Session) -> Result<Vec<Device>, Failure> {
@@ -51,10 +59,17 @@ async fn revoke(
     yes: bool,
     session: &mut Session,
     output: &Output,
-) -> Result<(), Failure> {
+) -> Result<Exit, Failure> {
     let prefix = sheaf_proto::text::bare(typed);
-    let mut devices = list(session).await?;
-    devices.retain(|it| !prefix.is_empty() && it.id.starts_with(&prefix));
+    let is_meant = |it: &Device| !prefix.is_empty() && it.id.starts_with(&prefix);
+    let mut devices = match list(session).await {
+        Err(offline) if offline.reason == Reason::Offline => {
+            let known = in_groups(session).await?;
+            known.iter().any(is_meant).then_some(known).ok_or(offline)?
+        }
+        listed => listed?,
+    };
+    devices.retain(is_meant);
     let [
         Device {
             id, this_device, ..
@@ -87,11 +102,34 @@ async fn revoke(
         };
         session.ask(Api::revoke_device, request).await
     };
-    with_phrase(input::recovery_phrase, call).await?;
-    output.result(
-        &json!({ "id": id, "revoked": true }),
-        [format!("Revoked {id}.")],
-    )
+    let queued = with_phrase(input::recovery_phrase, call).await?.queued;
+    let (exit, done) = (
+        announce(queued.as_ref(), "the revocation"),
+        queued.is_none(),
+    );
+    let value = json!({ "id": id, "revoked": done });
+    conclude(exit, output, &value, done.then(|| format!("Revoked {id}.")))
+}
+
+/// The account's devices that its groups have, which needs no relay.
+async fn in_groups(session: &mut Session) -> Result<Vec<Device>, Failure> {
+    let (own, mut ids) = (session.profile().await?, BTreeSet::new());
+    for Group { id: group, .. } in session.groups().await? {
+        let parts = session
+            .gather(Api::get_group, GetGroupRequest { group })
+            .await?;
+        let members = parts.into_iter().flat_map(|it| it.members);
+        let devices = members
+            .filter(|it| it.account == own.account)
+            .flat_map(|it| it.devices);
+        ids.extend(devices.map(|it| it.id));
+    }
+    let device = |id| Device {
+        this_device: id == own.device,
+        id,
+        registered: 0,
+    };
+    Ok(ids.into_iter().map(device).collect())
 }
 
 fn describe(device: &Device) -> String {
@@ -100,5 +138,8 @@ fn describe(device: &Device) -> String {
     } else {
         ""
     };
-    format!("{}  since {}{remark}", device.id, time(device.registered))
+    match device.registered {
+        0 => format!("{}{remark}", device.id),
+        since => format!("{}  since {}{remark}", device.id, time(since)),
+    }
 }

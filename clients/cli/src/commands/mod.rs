@@ -40,7 +40,7 @@ pub(crate) async fn run(
         HomeCommand::Status => account::status(session, output).await?,
         HomeCommand::Whoami => account::whoami(session, output).await?,
         HomeCommand::Contact(command) => contact::run(command, session, output).await?,
-        HomeCommand::Device(command) => device::run(command, session, output).await?,
+        HomeCommand::Device(command) => return device::run(command, session, output).await,
         HomeCommand::Account(command) => account::run(command, session, output).await?,
         HomeCommand::Passphrase(command) => account::passphrase(command, session, output).await?,
     }

@@ -119,6 +119,27 @@ fn the_phrase_recovers_the_account_and_revokes_the_lost_device() {
 }
 
 #[test]
+fn a_device_is_revoked_while_the_relay_is_down() {
+    let mut world = World::new();
+    let [alice, bob] = world.users(["alice", "bob"]);
+    let laptop = world.home("laptop");
+    let phrase = alice.ok(&["account", "phrase"]);
+    laptop
+        .feed(&["device", "recover", "alice", &world.invite], &phrase)
+        .exits(0, "");
+    alice.ok(&["group", "create", "Team", "bob"]);
+    let lost = laptop.json(&["whoami"]);
+    world.stop_relay();
+    alice
+        .run(&["device", "revoke", &lost["device"].as_str().unwrap()[..12]])
+        .exits(75, "the revocation is stored");
+    world.start_relay();
+    alice.ok(&["sync"]);
+    bob.ok(&["sync"]);
+    laptop.run(&["sync"]).exits(1, "revoked");
+}
+
+#[test]
 fn both_sides_see_one_safety_number() {
     let world = World::new();
     let [alice, bob] = world.users(["alice", "bob"]);

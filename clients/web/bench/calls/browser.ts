@@ -7,10 +7,10 @@ import type * as InPage from "./in-page.js";
 
 await inPage([], async (page) => {
   const ask = (line: string): Promise<string> =>
-    page.evaluate(
-      async ([script, line]) => ((await import(script)) as typeof InPage).take(line),
-      ["/in-page.js", line] as const,
-    );
+    page.evaluate(async ([script, line]) => ((await import(script)) as typeof InPage).take(line), [
+      "/in-page.js",
+      line,
+    ] as const);
   console.log(await ask(process.argv[2] ?? ""));
   for await (const line of createInterface(process.stdin)) console.log(await ask(line));
 });

@@ -12,11 +12,6 @@ use crate::{
     input,
 };
 
-/// Added to the error when the relay fails during a revocation. It mentions the phrase because,
-/// without the relay, the SDK reports a wrong phrase as the relay's failure.
-const REVOKED_ANYWAY: &str = "a device that shares a group with this one is revoked all the same, \
-    unless a wrong recovery phrase was given, and the relay is told later; repeating this is safe";
-
 pub(crate) async fn get_status(
     home: Arc<Home>,
     _: GetStatusRequest,
@@ -95,13 +90,8 @@ pub(crate) async fn revoke_device(
     let phrase = input::phrase(request.recovery_phrase);
     let client = home.request_client().await?;
     let device = input::device(&request.device)?;
-    let revoked = client.revoke_device(device, phrase?).await;
-    revoked.map_err(|error| match error {
-        Sdk::Offline(cause) => Sdk::Offline(format!("{cause}; {REVOKED_ANYWAY}")),
-        Sdk::Relay(cause) => Sdk::Relay(format!("{cause}; {REVOKED_ANYWAY}")),
-        error => error,
-    })?;
-    Ok(RevokeDeviceResponse {})
+    let queued = convert::queued(client.revoke_device(device, phrase?).await?);
+    Ok(RevokeDeviceResponse { queued })
 }
 
 pub(crate) async fn delete_account(

@@ -59,8 +59,10 @@ pub(crate) enum Said {
     Title(String),
     /// Restates this title, or asks for it if it is empty.
     Profile(String),
-    /// Messages of earlier groups, for the devices that may lack them.
+    /// Earlier messages, for the devices that may lack them.
     Backlog,
+    /// Asks for the messages at these places.
+    Missed(std::ops::RangeInclusive<u64>),
     /// Something else that devices say by themselves.
     Other,
 }
@@ -85,6 +87,11 @@ struct HeaderRow {
 }
 
 impl Entry {
+    /// Whether it is in the group of one account's devices, which is no conversation.
+    pub(crate) fn is_private(&self) -> bool {
+        sheaf_sdk::testing::is_own_group(self.group())
+    }
+
     pub(super) fn new(
         setting: &Setting,
         ledger: &Ledger,
@@ -219,6 +226,7 @@ impl Entry {
                 Said::Title(_) => "title",
                 Said::Profile(_) => "profile",
                 Said::Backlog => "backlog",
+                Said::Missed(_) => "request for missed messages",
                 Said::Other => "other message",
             },
             Kind::Renewal(_) => "renewal",
@@ -257,6 +265,7 @@ impl fmt::Display for Entry {
                     Said::Post(text) | Said::Edit(text) => write!(f, " {text}")?,
                     Said::Deletion(post) => write!(f, " of {}", short(post))?,
                     Said::Title(title) | Said::Profile(title) => write!(f, " {title:?}")?,
+                    Said::Missed(gap) => write!(f, " {gap:?}")?,
                     Said::Backlog | Said::Other => {}
                 }
                 write!(f, " ({}) by {}", short(id), name(by))

@@ -168,6 +168,7 @@ impl Ledger {
     pub(crate) fn winners(&self) -> BTreeMap<GroupId, &Entry> {
         let ends = self.logs.values().filter_map(|log| log.last());
         let mut ends = Vec::from_iter(ends.map(|&last| &self.entries[last]));
+        ends.retain(|it| !it.is_private());
         ends.sort_by_key(|it| rank(&it.state));
         ends.into_iter().map(|it| (it.origin(), it)).collect()
     }

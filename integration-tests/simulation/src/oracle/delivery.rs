@@ -6,7 +6,7 @@ use sheaf_sdk::{EventKind, GapCause, GroupId, Message, Status};
 use super::{Case, Conversation, View};
 use crate::{
     calls::Text,
-    device::Source,
+    device::{Device, Source},
     incidents::Trouble,
     ledger::{Entry, Said, rank},
     workload::is_in,
@@ -102,7 +102,7 @@ impl Case<'_> {
         if (view.device.is_retired() || stopped) && !self.has_read_past(view, entry) {
             Some("missed after the device was shut out")
         } else if !must_read && self.is_in_gap(view, entry) {
-            Some("missed in a reported gap")
+            (!self.is_owed_after_repair(view, entry)).then_some("missed in a reported gap")
         } else if !matches!(entry.said(), Some(Said::Post(_))) && self.is_held_apart(view, entry) {
             Some("about a post that the device has in another conversation, after a split")
         } else if self.was_linked_past(view, entry) {
@@ -165,6 +165,45 @@ impl Case<'_> {
         })
     }
 
+    /// Whether it is a post that the device has asked for in time, and nothing kept the answer away.
+    fn is_owed_after_repair(&self, view: &View<'_>, entry: &Entry) -> bool {
+        let (origin, Some(sealed)) = (entry.origin(), entry.message()) else {
+            return false;
+        };
+        let later = self.ledger.of(origin).filter(|it| it.index > entry.index);
+        let acknowledges = |it: &&Entry| {
+            let repairs = it.commit().is_some_and(|it| it.core().repair.is_some());
+            it.author() == Some(view.id)
+                && (it.message().is_some() || it.changes_state() && !repairs)
+        };
+        let asks =
+            |it: &&Entry| matches!(it.said(), Some(Said::Missed(gap)) if gap.contains(&entry.seq));
+        let request = later.clone().find(acknowledges).filter(asks);
+        let (Some(request), Some(sender)) = (request, self.view(sealed.by.device())) else {
+            return false;
+        };
+        let is_harmless = |it: &Entry| {
+            let misses = |id| it.index >= request.index && (it.expired || self.is_blind(id, it));
+            it.time + HOUR < entry.time + WEEK
+                && [view.id, sender.id]
+                    .iter()
+                    .all(|id| !it.removes(*id) && !misses(*id))
+        };
+        matches!(sealed.said, Said::Post(_))
+            && sender.id != view.id
+            && !self.was_rolled_back(origin)
+            && view.device.is_live()
+            && sender.device.is_live()
+            && !view.device.was_restored_after(request.submitted)
+            && !sender.device.was_restored_after(entry.submitted)
+            && !entry.expired
+            && !self.is_blind(sender.id, entry)
+            && sender
+                .message(origin, sealed.id)
+                .is_some_and(|it| !it.deleted)
+            && later.clone().all(is_harmless)
+    }
+
     /// Whether a rollback has put the entry out of the device's reach.
     pub(super) fn is_cut_off(&self, view: &View<'_>, entry: &Entry) -> bool {
         let (origin, group) = (entry.origin(), entry.group());
@@ -175,18 +214,17 @@ impl Case<'_> {
                     .disputed(origin)
                     .any(|other| other.lost && other.group() == group && other.seq == it.seq)
             });
-        // It reads a group that it has left behind for a week.
-        let moved_on = self.ledger.of(origin).any(|it| {
-            it.seats(view.id)
+        entry.lost || in_other_log || self.has_stopped_reading(view.device, entry)
+    }
+
+    /// A device reads a group that it has left behind for a week.
+    pub(super) fn has_stopped_reading(&self, device: &Device, entry: &Entry) -> bool {
+        self.ledger.of(entry.origin()).any(|it| {
+            device.id().is_some_and(|id| it.seats(id))
                 && rank(&it.state) > rank(&entry.state)
-                && self.world.had(
-                    &view.device.label,
-                    Trouble::Leap,
-                    &(it.moment..entry.moment),
-                )
                 && it.moment < entry.moment
-        });
-        entry.lost || in_other_log || moved_on
+                && (self.world).had(&device.label, Trouble::Leap, &(it.moment..entry.moment))
+        })
     }
 
     /// Whether it deletes another account's post, in a group that the device has left for a successor.

@@ -96,6 +96,9 @@ impl<'a> Case<'a> {
             .iter()
             .any(|it| it.author() == Some(view.id) && (it.expired || self.is_blind(view.id, it)));
         if message.resent {
+            if !self.was_rolled_back(conversation.origin) {
+                self.world.count("posts sent again after a repair");
+            }
             let sender = sources.first().and_then(|it| it.author());
             sources = Vec::from_iter(
                 self.backlogs(view, conversation, seq)

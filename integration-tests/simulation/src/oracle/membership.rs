@@ -17,7 +17,7 @@ const PATIENCE: u64 = ABSENCE - 2 * SKEW;
 
 impl Case<'_> {
     pub(super) fn check_membership(&self) {
-        for entry in &self.ledger.entries {
+        for entry in self.ledger.entries.iter().filter(|it| !it.is_private()) {
             match &entry.kind {
                 Kind::Commit(commit) => self.check_commit(entry, commit),
                 Kind::Message(_) => self.check_audience(entry),
@@ -117,6 +117,7 @@ impl Case<'_> {
                 && !self.holds_apart(sender, it.group(), message.group())
                 && it.seats(sender)
                 && !self.is_by_a_former_admin(it, message)
+                && !self.has_stopped_reading(device, it)
                 && !device.tap.lock().rolled_back.contains(&it.group())
         };
         for removal in self.ledger.of(origin).filter(readable) {

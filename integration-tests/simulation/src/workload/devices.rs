@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sheaf_sdk::{Client, Error, MessageState, Options};
+use sheaf_sdk::{Client, Error, MessageState, Options, Outcome};
 use tokio::sync::oneshot;
 
 use super::{is_in, messages_of};
@@ -61,7 +61,7 @@ impl Simulation {
         let pending = self.record(by, None, Ask::Revoke(index));
         self.tasks.push(tokio::spawn(async move {
             let revoked = client.revoke_device(id, Some(phrase)).await;
-            pending.answer(revoked.map(|()| Reply::Done));
+            pending.answer(revoked.and_then(Outcome::done).map(|()| Reply::Done));
         }));
     }
 

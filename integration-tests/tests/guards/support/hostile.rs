@@ -6,7 +6,7 @@ use prost::Message;
 use rand::{Rng, rngs::StdRng};
 use sheaf_crypto::{Secret, suite::BlockShape};
 use sheaf_proto::{
-    Certificate, Draft, FEATURES, GroupId, KeyKind, TOKEN_METADATA, header_message,
+    Certificate, Draft, FEATURES, GroupId, KeyKind, MessageId, TOKEN_METADATA, header_message,
     wire::{self, relay_service_client::RelayServiceClient},
 };
 use sheaf_sdk::{
@@ -20,7 +20,7 @@ use tonic::{Request, Status, metadata::BinaryMetadataValue};
 use super::{
     scene::Scene,
     wiretap::{Head, Wiretap},
-    world::{DAY, World},
+    world::{DAY, World, quiet},
 };
 
 pub(crate) struct Hostile {
@@ -233,6 +233,17 @@ impl Hostile {
     pub(crate) async fn submit(&mut self, commit: wire::Commit) -> Result<(), Status> {
         self.submit_after(Some(self.head().cursor.to_wire()), commit)
             .await
+    }
+
+    /// Sends content as a member would, and reads it back so that the next one has a key.
+    pub(crate) async fn say(&mut self, id: MessageId, content: wire::Content) {
+        let sealed = self
+            .machine
+            .seal(&self.me, id, &content, &mut self.rng)
+            .unwrap();
+        self.machine.open(&sealed).unwrap();
+        self.post(sealed).await.unwrap();
+        quiet().await;
     }
 
     pub(crate) async fn post(&mut self, message: wire::SealedMessage) -> Result<(), Status> {

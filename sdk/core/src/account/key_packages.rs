@@ -83,6 +83,38 @@ pub(crate) fn replenish(
     Ok(wire::StockKeyPackagesRequest { publish, withdraw })
 }
 
+/// Has the packages that the relay offers replaced once they are `age` seconds old, since whoever stole
+/// the keys that an update has replaced has these too. Gives the time by which that is true of all.
+pub(crate) fn outdate(tx: &mut Transaction, age: u64) -> Result<Option<u64>, Error> {
+    let (rows, mut last) = (tx.vault.scan(&Table::KeyPackages.key(&[]))?, None);
+    // There must always be room for new ones, or the device could not be added.
+    if rows.len() > KEPT / 2 {
+        return Ok(None);
+    }
+    for (hash, record) in rows {
+        let mut package: KeyPackage = record.parse()?;
+        let due = package.made.unwrap_or(0).min(tx.now()).saturating_add(age);
+        if package.erase_at.is_none() && due < package.replace_at {
+            (package.replace_at, last) = (due, last.max(Some(due)));
+            let record = Record::with_secrets(record.secrets, &package);
+            tx.vault.put(Table::KeyPackages.key(&[&hash]), record);
+        }
+    }
+    Ok(last)
+}
+
+/// When the next of the packages that are still good must be replaced.
+pub(crate) fn next_due(tx: &Transaction) -> Result<u64, Error> {
+    let mut next = u64::MAX;
+    for (_, record) in tx.vault.scan(&Table::KeyPackages.key(&[]))? {
+        let package: KeyPackage = record.parse()?;
+        if package.erase_at.is_none() && package.replace_at > tx.now() {
+            next = next.min(package.replace_at);
+        }
+    }
+    Ok(next)
+}
+
 fn make(tx: &mut Transaction, me: &Identity, last_resort: bool) -> wire::KeyBundle {
     let life = if last_resort {
         LAST_RESORT_LIFE
@@ -97,6 +129,7 @@ fn make(tx: &mut Transaction, me: &Identity, last_resort: bool) -> wire::KeyBund
         replace_at: now + life / 3,
         erase_at: None,
         features: FEATURES,
+        made: Some(now),
     };
     let key = Table::KeyPackages.key(&[&me.realm.key_hash(KeyKind::Tree, &bundle.leaf_key)]);
     tx.vault

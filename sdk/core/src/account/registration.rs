@@ -247,9 +247,11 @@ impl Account {
 
     /// Whether a signature says that this device is revoked. The relay's word does not count.
     pub(crate) fn is_revoked(&self) -> bool {
-        self.revocations
-            .iter()
-            .any(|it| it.device() == self.me.certificate.device())
+        self.has_revoked(self.me.certificate.device())
+    }
+
+    pub(crate) fn has_revoked(&self, device: DeviceId) -> bool {
+        self.revocations.iter().any(|it| it.device() == device)
     }
 
     /// Signs and keeps the revocation of a device, whose certificate is needed unless it is this one.

@@ -46,10 +46,7 @@ pub(crate) fn forget(vault: &mut Vault, membership: &Membership, account: Accoun
 
 /// A device that was out of a conversation cannot know who has gone and been invited again meanwhile.
 pub(crate) fn forget_all(vault: &mut Vault, id: GroupId) -> Result<(), Error> {
-    for (rest, _) in vault.scan(&Table::Acceptances.key(&[id.as_bytes()]))? {
-        vault.delete(Table::Acceptances.key(&[id.as_bytes(), &rest]));
-    }
-    Ok(())
+    vault.delete_all(&Table::Acceptances.key(&[id.as_bytes()]))
 }
 
 /// The acceptances to put in the welcome for devices of these accounts. `inviter` adds its own,

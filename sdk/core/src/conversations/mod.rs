@@ -6,5 +6,6 @@ mod own;
 mod settings;
 
 pub(crate) use list::Conversations;
-pub(crate) use own::{is_own_group, own_group_id};
+pub use own::is_own_group;
+pub(crate) use own::own_group_id;
 pub(crate) use settings::{LONGEST_LIFE, check_update};

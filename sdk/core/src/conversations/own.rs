@@ -6,7 +6,8 @@ use crate::GroupId;
 
 const PREFIX: &[u8] = b"sheaf1";
 
-pub(crate) fn is_own_group(id: GroupId) -> bool {
+/// Whether a group is for the devices of one account.
+pub fn is_own_group(id: GroupId) -> bool {
     id.as_bytes().starts_with(PREFIX)
 }
 

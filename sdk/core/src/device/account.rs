@@ -83,21 +83,36 @@ impl Device {
         self.account.key(&self.tx, phrase)
     }
 
-    /// Signs and keeps a revocation. A device that the relay has not `listed` may be found in a group.
+    /// A device of this account that one of its groups has.
+    pub fn sibling(&self, device: DeviceId) -> Option<Certificate> {
+        let (account, mut all) = (
+            self.me.certificate.account(),
+            self.conversations.memberships(),
+        );
+        all.find_map(|it| {
+            Some(
+                it.public()
+                    .find_device(account, device)?
+                    .certificate()
+                    .clone(),
+            )
+        })
+    }
+
+    /// Signs and keeps a revocation. It needs the certificate of any device but this one.
     pub fn revoke(
         &mut self,
         device: DeviceId,
-        listed: Option<Certificate>,
+        certificate: Option<Certificate>,
         phrase: Option<RecoveryPhrase>,
     ) -> Result<Revocation, Error> {
-        let account = self.me.certificate.account();
-        let mut leaves = self
-            .conversations
-            .memberships()
-            .filter_map(|it| it.public().find_device(account, device));
-        let certificate = listed.or_else(|| leaves.next().map(|leaf| leaf.certificate().clone()));
-        self.account
-            .revoke(&mut self.tx, (device, certificate), phrase)
+        let revocation = self
+            .account
+            .revoke(&mut self.tx, (device, certificate), phrase)?;
+        if !self.account.is_revoked() {
+            self.share_revocation(&revocation)?;
+        }
+        Ok(revocation)
     }
 
     /// Has the next plan give the relay those revocations that it lacks.
@@ -131,6 +146,10 @@ impl Device {
             return Err(Error::Link("the new device has been revoked".into()));
         }
         self.account.end_link(&mut self.tx, revocation);
+        // The new device asks for the revocations when it joins an own group.
+        if !self.account.revocations().is_empty() {
+            self.own_group()?;
+        }
         Ok(())
     }
 

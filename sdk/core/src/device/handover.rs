@@ -9,7 +9,7 @@ use sheaf_proto::limits;
 
 use super::state::Device;
 use crate::{
-    Error, GroupId, contacts,
+    Error, GroupId, choices, contacts,
     conversations::{acceptances, is_own_group},
     history::{History, QUEUED, reactions, receipts},
     records::{
@@ -27,9 +27,10 @@ const PAGE_BYTES: usize = limits::PIECE_BYTES / 2;
 const ROWS: usize = 32;
 
 /// The tables whose rows become items, in order.
-const TABLES: [Table; 10] = [
+const TABLES: [Table; 11] = [
     Table::Pins,
     Table::Blocked,
+    Table::Choices,
     Table::Conversations,
     Table::Activity,
     Table::Timeline,
@@ -138,6 +139,7 @@ impl Device {
         match table {
             Table::Pins => return Ok(Some(Item::Pins(record.parse()?))),
             Table::Blocked => return Ok(Some(Item::Blocked(record.parse()?))),
+            Table::Choices => return Ok(Some(Item::Choice(choices::parse(&record)?))),
             _ => {}
         }
         let id: GroupId = take(key).ok_or_else(damaged)?;
@@ -166,10 +168,11 @@ impl Device {
                 return Ok(wanted.then(|| Item::Message(id, Box::new(message))));
             }
             Table::Reactions => {
-                let reactions = record.parse()?;
-                take(key)
-                    .zip(take(key))
-                    .map(|(message, account)| Item::Reactions(id, message, account, reactions))
+                let (message, account) = take(key).zip(take(key)).ok_or_else(damaged)?;
+                let position = History::index(&self.tx.vault, id, message)?.position;
+                let chosen =
+                    reactions::chosen(&self.tx.vault, position.ok_or_else(damaged)?, account)?;
+                Some(Item::Reactions(id, message, account, chosen))
             }
             Table::Receipts => {
                 let Receipt { name, position } = record.parse()?;
@@ -200,6 +203,7 @@ pub(crate) fn import(tx: &mut Transaction, history: &mut History, item: Item) ->
     match item {
         Item::Pins(pins) => contacts::save_pins(vault, &pins),
         Item::Blocked(name) => contacts::set_blocked(vault, &name, true),
+        Item::Choice(choice) => drop(choices::merge(tx, &choice)?),
         Item::Conversation(id, it) => {
             vault.save(Table::Imported.key(&[it.current.as_bytes()]), &(id, &it))
         }
@@ -215,7 +219,7 @@ pub(crate) fn import(tx: &mut Transaction, history: &mut History, item: Item) ->
         }
         Item::Message(id, message) => history.insert(tx, id, &message)?,
         Item::Reactions(id, message, account, it) => {
-            vault.save(reactions::key(id, message, account), &it)
+            reactions::save(vault, (id, message), account, &it)?
         }
         Item::Receipt(id, account, receipt) => {
             history.reserve_position(vault, receipt.position);

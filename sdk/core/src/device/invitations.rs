@@ -221,12 +221,7 @@ impl Device {
         Ok(())
     }
 
-    /// Blocking also declines the account's invitations, and leaves the direct conversation with it.
-    pub fn set_blocked(&mut self, name: &Name, blocked: bool) -> Result<(), Error> {
-        let name = name.as_str();
-        if name == self.me.certificate.name() {
-            return Err(Error::Invalid("an account cannot block itself".into()));
-        }
+    pub(super) fn apply_block(&mut self, name: &str, blocked: bool) -> Result<(), Error> {
         contacts::set_blocked(&mut self.tx.vault, name, blocked);
         for id in self.conversations.ids_where(|_| blocked) {
             let conversation = self.conversations.get(id)?;

@@ -3,7 +3,7 @@
 //! An own group is joined, updated, repaired and succeeded like any other. A device founds one when it
 //! first has something to say and is in none. So an account can have several, and a device reads them all.
 
-use sheaf_proto::wire::content::Kind;
+use sheaf_proto::{Certificate, wire::content::Kind};
 
 use super::state::Device;
 use crate::{
@@ -26,14 +26,33 @@ impl Device {
         kind: Kind,
         outdated: impl Fn(&Action) -> bool,
     ) -> Result<(), Error> {
-        let action = Action::send(self.tx.now(), kind);
         if let Some(id) = self.own_group()? {
             self.outbox.drop_unsent(&mut self.tx, id, outdated);
-            if self.outbox.check_room(id, &action).is_ok() {
-                self.enqueue(id, Priority::Ordinary, action);
-            }
+            self.confide(id, kind);
         }
         Ok(())
+    }
+
+    /// Queues a message in an own group, if there is room.
+    pub(super) fn confide(&mut self, id: GroupId, kind: Kind) {
+        let action = Action::send(self.tx.now(), kind);
+        if self.outbox.check_room(id, &action).is_ok() {
+            self.enqueue(id, Priority::Ordinary, action);
+        }
+    }
+
+    /// Whether a conversation is an own group that this device can send to.
+    pub(super) fn may_confide_in(&self, id: GroupId) -> bool {
+        is_own_group(id)
+            && self.conversations.get(id).is_ok_and(|it| it.is_accepted())
+            && (self.conversations.current(id))
+                .is_ok_and(|it| it.is_member() && self.is_alone_in(it))
+    }
+
+    /// Whether a message is one that another device of this account has sent to an own group.
+    pub(super) fn is_from_sibling(&self, came_in: GroupId, by: &Certificate) -> bool {
+        let own = &self.me.certificate;
+        is_own_group(came_in) && by.account() == own.account() && by.device() != own.device()
     }
 
     /// Whether no other account is a member. Anybody can give a group the id of an own group.
@@ -42,14 +61,14 @@ impl Device {
         membership.public().names().all(|it| it.0 == own)
     }
 
-    fn own_group(&mut self) -> Result<Option<GroupId>, Error> {
+    /// Founds one if need be.
+    pub(super) fn own_group(&mut self) -> Result<Option<GroupId>, Error> {
         let (now, mut refused) = (self.tx.now(), self.account.is_revoked());
-        for (id, conversation) in self.conversations.iter().filter(|it| is_own_group(it.0)) {
-            let membership = self.conversations.current(id)?;
-            if conversation.is_accepted() && membership.is_member() && self.is_alone_in(membership)
-            {
+        for (id, _) in self.conversations.iter().filter(|it| is_own_group(it.0)) {
+            if self.may_confide_in(id) {
                 return Ok(Some(id));
             }
+            let membership = self.conversations.current(id)?;
             // Each founding that a full relay refuses stays in the home.
             refused |=
                 membership.was_refused() && now.abs_diff(membership.progress.joined_at) < DAY;

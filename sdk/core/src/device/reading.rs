@@ -11,7 +11,6 @@ use sheaf_proto::{
 use super::state::Device;
 use crate::{
     Error, EventKind, GroupId, MessageId, Status,
-    conversations::is_own_group,
     history::{History, receipts},
     membership::Membership,
     outbox::Priority,
@@ -94,9 +93,8 @@ impl Device {
         by: &Certificate,
         mark: &wire::Mark,
     ) -> Result<(), Error> {
-        let is_own = is_own_group(came_in) && by.account() == self.me.certificate.account();
         let (true, Ok(named), Ok(post)) = (
-            is_own,
+            self.is_from_sibling(came_in, by),
             GroupId::from_slice(&mark.origin),
             MessageId::from_slice(&mark.post),
         ) else {

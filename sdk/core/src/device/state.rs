@@ -51,7 +51,7 @@ impl Device {
         let account = Account::load(&tx)?.ok_or(Error::NotRegistered)?;
         let me = account.me.clone();
         let outbox = Outbox::load(&tx.vault, me.certificate.device())?;
-        Ok(Self {
+        let mut this = Self {
             contacts: Contacts::new(me.clone()),
             conversations: Conversations::load(&tx.vault, &me.realm)?,
             history: History::load(&tx.vault, me.certificate.account())?,
@@ -62,7 +62,8 @@ impl Device {
             me,
             account,
             outbox,
-        })
+        };
+        this.replay_undecoded().map(|()| this)
     }
 
     /// Where its state is, for loading it again.

@@ -16,11 +16,9 @@ impl Device {
         self.contacts.named(&self.tx.vault, name)
     }
 
-    /// Makes `account` the one trusted key under its name.
-    pub fn trust(&mut self, name: &str, account: AccountId) -> Result<(), Error> {
-        for replaced in self.contacts.trust(&mut self.tx.vault, name, account)? {
-            self.screen_everywhere(replaced)?;
-        }
+    /// Lets an account stay wherever it blocks sending now. Another device's choice does not do that,
+    /// since it may be older than the account's removal.
+    pub(super) fn pardon(&mut self, account: AccountId) {
         for mut membership in self
             .conversations
             .memberships_where(|it| it.is_blocked_by(account))
@@ -37,6 +35,24 @@ impl Device {
                 .retain(|_, (it, _)| *it != account);
             self.save(membership);
         }
+    }
+
+    pub(super) fn apply_trust(&mut self, name: &str, account: AccountId) -> Result<(), Error> {
+        for replaced in self.contacts.trust(&mut self.tx.vault, name, account)? {
+            self.screen_everywhere(replaced)?;
+        }
+        let is_of_key = |it: &(AccountId, Distrust)| {
+            it.0 == account && !matches!(it.1, Distrust::WasRemoved | Distrust::Outsider)
+        };
+        for mut membership in self
+            .conversations
+            .memberships_where(|it| it.progress.blocked.values().any(is_of_key))
+        {
+            membership.progress.blocked.retain(|_, it| !is_of_key(it));
+            let public = membership.public().clone();
+            self.screen(&mut membership, public.leaves_of(account), true)?;
+            self.save(membership);
+        }
         for id in self
             .conversations
             .ids_where(|it| it.impostor == Some(account))
@@ -47,8 +63,7 @@ impl Device {
         Ok(())
     }
 
-    /// Withdraws the trust in a key, which then blocks sending wherever its account is a member.
-    pub fn distrust(&mut self, name: &str, account: AccountId) -> Result<(), Error> {
+    pub(super) fn apply_distrust(&mut self, name: &str, account: AccountId) -> Result<(), Error> {
         match self.contacts.distrust(&mut self.tx.vault, name, account)? {
             true => self.screen_everywhere(account),
             false => Ok(()),

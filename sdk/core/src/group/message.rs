@@ -23,6 +23,8 @@ pub struct Opened {
     pub skipped: u64,
     /// Whether its sender has used its counter before, as a restored backup or a copy does.
     pub repeated: bool,
+    /// The epoch of the last message that this device has read from the sender, or 0.
+    pub previous_epoch: u64,
 }
 
 /// A message that is malformed, forged, replayed, or not of an epoch that is open to this device.
@@ -142,6 +144,7 @@ impl Group {
         let overall = self.missed(&it.sender, &signed);
         let known = self.counters.get(&sender);
         let repeated = known.is_some_and(|it| signed.counter < it.next);
+        let previous_epoch = known.map_or(0, |it| it.epoch);
         self.chains.erase(it.erasure);
         // A sender that was restored from a backup counts on from an earlier number.
         let (next, epoch) = (signed.counter.saturating_add(1), self.public.epoch());
@@ -152,6 +155,7 @@ impl Group {
             content: signed.content,
             skipped: in_epoch.max(overall),
             repeated,
+            previous_epoch,
         }
     }
 

@@ -135,7 +135,9 @@ impl History {
 /// The message together with which an event disappears.
 fn subject(what: &What) -> Option<MessageId> {
     match what {
-        What::Posted(message) | What::Edited(message) => Some(*message),
+        What::Posted(message) | What::Edited(message) | What::Reacted { message, .. } => {
+            Some(*message)
+        }
         What::Plain(kind) => match **kind {
             EventKind::Deleted { message, .. }
             | EventKind::Reacted { message, .. }

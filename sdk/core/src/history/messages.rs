@@ -242,7 +242,7 @@ impl History {
     ) -> Result<(), Error> {
         self.release(tx, group, message)?;
         let (vault, position) = (&mut tx.vault, message.position);
-        vault.delete(message_key(position));
+        vault.delete_all(&message_key(position))?;
         vault.erase_message(position);
         vault.delete(timeline(group).join(&number(position)));
         edit_index(vault, group, message.id, |it| it.position = None)?;
@@ -340,7 +340,7 @@ impl History {
                     .saturating_sub((message.position > it.read).into())
             })?;
         }
-        reactions::forget(&mut tx.vault, group, message.id)
+        reactions::forget(&mut tx.vault, group, message)
     }
 
     /// Whether it is unread until this account has read up to it.
@@ -354,7 +354,7 @@ pub(super) fn first_expiry(vault: &Vault) -> Result<Option<u64>, Error> {
     first.map(|(key, _)| Ok(split_number(&key)?.0)).transpose()
 }
 
-fn edit_index(
+pub(super) fn edit_index(
     vault: &mut Vault,
     group: GroupId,
     id: MessageId,
@@ -370,7 +370,7 @@ fn index_key(group: GroupId, id: MessageId) -> Key {
     Table::MessageIndex.key(&[group.as_bytes(), id.as_bytes()])
 }
 
-fn message_key(position: u64) -> Key {
+pub(super) fn message_key(position: u64) -> Key {
     Table::Messages.key(&[&number(position)])
 }
 

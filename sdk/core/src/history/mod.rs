@@ -9,7 +9,9 @@ pub(crate) mod receipts;
 mod showing;
 #[cfg(test)]
 mod tests;
+mod undecoded;
 
 pub use messages::post_id;
 pub(crate) use messages::{History, QUEUED, shorten};
 pub(crate) use showing::Viewer;
+pub(crate) use undecoded::undecoded_key;

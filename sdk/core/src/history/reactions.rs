@@ -2,14 +2,17 @@
 //!
 //! Keyboards spell one emoji in several ways. Rows keep the spelling that was sent, and reactions
 //! are compared in their [plain] form.
+//!
+//! Every row that holds an emoji lies beside its message, and so is sealed and erased with that.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use sheaf_proto::{Certificate, text::plain};
+use sheaf_proto::{text::plain, wire};
 
+use super::messages::{History, message_key};
 use crate::{
     AccountId, Error, GroupId, MessageId, Reaction, check_limit,
-    records::history::Reactions,
+    records::history::{Reactions, StoredMessage},
     store::{Key, Table, Vault},
 };
 
@@ -29,49 +32,86 @@ pub(crate) fn check_emoji(emoji: &str) -> Result<(), Error> {
 /// Refuses a reaction that every member would ignore, since its account has too many.
 pub(crate) fn check_room(
     vault: &Vault,
-    (group, id): (GroupId, MessageId),
+    message: &StoredMessage,
     account: AccountId,
     emoji: &str,
 ) -> Result<(), Error> {
-    let mut others = distinct(vault.load_or_default(&key(group, id, account))?);
+    let mut others = distinct(chosen(vault, message.position, account)?);
     others.remove(&plain(emoji));
     check_limit(others.len() + 1, PER_ACCOUNT, "reactions to one message")
 }
 
-/// Adds a reaction or takes it back, and returns whether that changed anything.
+/// Applies the reaction that has this `id`, and returns whether that changed anything.
 pub(crate) fn set(
     vault: &mut Vault,
-    (group, id): (GroupId, MessageId),
-    by: &Certificate,
-    emoji: &str,
-    remove: bool,
+    (group, message): (GroupId, &StoredMessage),
+    (account, name): (AccountId, &str),
+    (id, wire::Reaction { emoji, remove, .. }): (MessageId, &wire::Reaction),
 ) -> Result<bool, Error> {
-    let key = key(group, id, by.account());
-    let (mut chosen, form) = (distinct(vault.load_or_default(&key)?), plain(emoji));
-    match (chosen.contains_key(&form), remove) {
-        (true, true) => chosen.remove(&form),
-        (false, false) if chosen.len() < PER_ACCOUNT => chosen.insert(form, emoji.to_owned()),
+    let (mut all, form) = (
+        distinct(chosen(vault, message.position, account)?),
+        plain(emoji),
+    );
+    match (all.contains_key(&form), remove) {
+        (true, true) => all.remove(&form),
+        (false, false) if all.len() < PER_ACCOUNT => all.insert(form, emoji.clone()),
         _ => return Ok(false),
     };
-    vault.save(
-        key,
-        &Reactions {
-            name: by.name().to_owned(),
-            emojis: chosen.into_values().collect(),
-        },
-    );
-    Ok(true)
+    vault.save(emoji_key(message.position, id), emoji);
+    let (name, emojis) = (name.to_owned(), all.into_values().collect());
+    save(
+        vault,
+        (group, message.id),
+        account,
+        &Reactions { name, emojis },
+    )
+    .map(|()| true)
+}
+
+/// Stores an account's reactions, unless their message is gone.
+pub(crate) fn save(
+    vault: &mut Vault,
+    (group, id): (GroupId, MessageId),
+    account: AccountId,
+    reactions: &Reactions,
+) -> Result<(), Error> {
+    if let Some(position) = History::index(vault, group, id)?.position {
+        vault.set(index(group, id).join(account.as_bytes()), true);
+        vault.save(by_account(position).join(account.as_bytes()), reactions);
+    }
+    Ok(())
+}
+
+/// An account's reactions to the message at a position.
+pub(crate) fn chosen(vault: &Vault, position: u64, account: AccountId) -> Result<Reactions, Error> {
+    vault.load_or_default(&by_account(position).join(account.as_bytes()))
+}
+
+/// The emoji that the reaction with this `id` has added or taken back.
+pub(super) fn emoji(vault: &Vault, position: u64, id: MessageId) -> Result<Option<String>, Error> {
+    vault.load(&emoji_key(position, id))
+}
+
+/// What says again how things now stand with the emoji of an account's earlier reaction.
+pub(crate) fn restate(
+    vault: &Vault,
+    message: &StoredMessage,
+    (account, id): (AccountId, MessageId),
+) -> Result<Option<wire::Reaction>, Error> {
+    let all = distinct(chosen(vault, message.position, account)?);
+    Ok(
+        emoji(vault, message.position, id)?.map(|emoji| wire::Reaction {
+            post: message.id.to_vec(),
+            remove: !all.contains_key(&plain(&emoji)),
+            emoji,
+        }),
+    )
 }
 
 /// The most common reactions to a message, as the account `own` sees them.
-pub(super) fn list(
-    vault: &Vault,
-    group: GroupId,
-    id: MessageId,
-    own: AccountId,
-) -> Result<Vec<Reaction>, Error> {
+pub(super) fn list(vault: &Vault, position: u64, own: AccountId) -> Result<Vec<Reaction>, Error> {
     let mut all = BTreeMap::<String, Reaction>::new();
-    for (account, record) in vault.scan(&prefix(group, id))? {
+    for (account, record) in vault.scan(&by_account(position))? {
         let chosen: Reactions = record.parse()?;
         let (name, own) = (chosen.name.clone(), account == own.as_bytes());
         for (form, emoji) in distinct(chosen) {
@@ -95,11 +135,14 @@ pub(super) fn list(
     Ok(all)
 }
 
-pub(super) fn forget(vault: &mut Vault, group: GroupId, id: MessageId) -> Result<(), Error> {
-    for (account, _) in vault.scan(&prefix(group, id))? {
-        vault.delete(prefix(group, id).join(&account));
-    }
-    Ok(())
+/// Takes all reactions off a message. The events about them keep their emojis.
+pub(super) fn forget(
+    vault: &mut Vault,
+    group: GroupId,
+    message: &StoredMessage,
+) -> Result<(), Error> {
+    vault.delete_all(&index(group, message.id))?;
+    vault.delete_all(&by_account(message.position))
 }
 
 /// The emojis by their plain forms. A row from version 1 may hold two spellings of one.
@@ -107,12 +150,16 @@ fn distinct(chosen: Reactions) -> BTreeMap<String, String> {
     BTreeMap::from_iter(chosen.emojis.into_iter().map(|it| (plain(&it), it)))
 }
 
-fn prefix(group: GroupId, id: MessageId) -> Key {
+fn index(group: GroupId, id: MessageId) -> Key {
     Table::Reactions.key(&[group.as_bytes(), id.as_bytes()])
 }
 
-pub(crate) fn key(group: GroupId, id: MessageId, account: AccountId) -> Key {
-    prefix(group, id).join(account.as_bytes())
+fn by_account(position: u64) -> Key {
+    message_key(position).join(&[0])
+}
+
+fn emoji_key(position: u64, reaction: MessageId) -> Key {
+    message_key(position).join(&[1]).join(reaction.as_bytes())
 }
 
 #[cfg(test)]

@@ -98,7 +98,7 @@ impl<'a> Viewer<'a> {
             deleted,
             resent: stored.resent,
             expires: stored.expires.map(|time| self.tx.on_system_clock(time)),
-            reactions: reactions::list(vault, part, stored.id, self.own)?,
+            reactions: reactions::list(vault, stored.position, self.own)?,
             read_by,
         };
         self.bytes += message.weight();
@@ -130,6 +130,22 @@ impl<'a> Viewer<'a> {
             What::Plain(kind) => (*kind).into(),
             What::Posted(id) => EventKind::Message(find(id)?.ok_or_else(damaged)?),
             What::Edited(id) => EventKind::Edited(find(id)?.ok_or_else(damaged)?),
+            What::Reacted {
+                message,
+                reaction,
+                by,
+                removed,
+            } => {
+                let position = History::index(&self.tx.vault, conversation, message)?.position;
+                let emoji =
+                    reactions::emoji(&self.tx.vault, position.ok_or_else(damaged)?, reaction)?;
+                EventKind::Reacted {
+                    message,
+                    by,
+                    emoji: emoji.ok_or_else(damaged)?,
+                    removed,
+                }
+            }
             What::Failed {
                 request,
                 reason,

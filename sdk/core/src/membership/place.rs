@@ -55,6 +55,9 @@ impl Membership {
             pending_since: None,
             put_off_since: None,
             stay_at_relay: None,
+            last_repair: None,
+            asked_at: None,
+            inviter: None,
         };
         Self {
             group,

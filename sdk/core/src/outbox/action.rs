@@ -60,16 +60,28 @@ impl Action {
     pub(crate) fn is_message(&self) -> bool {
         matches!(
             self,
-            Self::Send { .. } | Self::SendProfile | Self::AskProfile | Self::Resend(_)
+            Self::Send { .. }
+                | Self::SendProfile
+                | Self::AskProfile
+                | Self::AskAgain(_)
+                | Self::Resend(_)
         )
     }
 
     /// Whether nobody waits for it, or is told if it fails.
     pub(crate) fn is_quiet(&self) -> bool {
         match self {
-            Self::SendProfile | Self::AskProfile | Self::Resend(_) | Self::Upload { .. } => true,
+            Self::SendProfile
+            | Self::AskProfile
+            | Self::AskAgain(_)
+            | Self::Resend(_)
+            | Self::Upload { .. } => true,
             Self::Add(addition) => addition.members_only || addition.again,
-            _ => self.is_receipt() || self.is_acceptance(),
+            _ => {
+                self.is_receipt()
+                    || self.is_acceptance()
+                    || matches!(self.kind(), Some(Kind::PrivateState(_)))
+            }
         }
     }
 
@@ -165,6 +177,7 @@ impl Action {
                 Some(Kind::Update(_)) => "update the group",
                 _ => "send a message",
             },
+            Self::AskAgain(_) => "ask for missed messages",
             Self::Resend(_) | Self::Upload { .. } => "send messages again",
             Self::Add(_) => "add members",
             Self::SetRole {

@@ -43,7 +43,8 @@ pub(crate) struct Token {
 pub(crate) struct KeyPackage {
     #[n(0)]
     pub(crate) last_resort: bool,
-    /// When a third of its life is gone, so that a long absence still finds it valid.
+    /// When a third of its life is gone, so that a long absence still finds it valid, or sooner after
+    /// an update.
     #[n(1)]
     pub(crate) replace_at: u64,
     /// Set once the relay no longer offers it.
@@ -52,6 +53,9 @@ pub(crate) struct KeyPackage {
     /// The features that it offers. One from an older release keeps the device out of newer groups.
     #[n(3)]
     pub(crate) features: u64,
+    /// Version 1 has not noted it.
+    #[n(4)]
+    pub(crate) made: Option<u64>,
 }
 
 /// One of the account keys that have been seen under names that look alike.

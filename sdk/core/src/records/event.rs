@@ -35,6 +35,18 @@ pub(crate) enum What {
         #[n(2)]
         message: Option<MessageId>,
     },
+    #[n(4)]
+    Reacted {
+        #[n(0)]
+        message: MessageId,
+        /// The reaction's own id, under which its emoji lies beside the message.
+        #[n(1)]
+        reaction: MessageId,
+        #[n(2)]
+        by: String,
+        #[n(3)]
+        removed: bool,
+    },
 }
 
 impl From<api::EventKind> for What {

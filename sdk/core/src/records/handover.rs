@@ -46,6 +46,8 @@ pub(crate) struct Frame {
 pub(crate) enum Item {
     Pins(Vec<Pin>),
     Blocked(String),
+    /// One that has gone into those pins and blocks.
+    Choice(wire::Choice),
     Conversation(GroupId, Conversation),
     Activity(GroupId, Activity),
     Message(GroupId, Box<StoredMessage>),
@@ -131,6 +133,7 @@ impl Item {
             Self::Acceptance(id, account, group, data) => {
                 (9, vec![id.to_vec(), account.to_vec(), group.to_vec()], data)
             }
+            Self::Choice(it) => (10, vec![], it.encode_to_vec()),
             Self::Unknown => (u32::MAX, vec![], vec![]),
         };
         Frame {
@@ -204,6 +207,7 @@ impl Item {
             7 => Self::Departed(take(key)?, take::<32, _>(key)?),
             8 => Self::Deposed(take(key)?, take(key)?),
             9 => Self::Acceptance(take(key)?, take(key)?, take(key)?, data),
+            10 => Self::Choice(wire::Choice::decode(&data[..]).ok()?),
             _ => Self::Unknown,
         })
     }

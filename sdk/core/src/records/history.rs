@@ -104,6 +104,18 @@ pub(crate) struct Reactions {
     pub(crate) emojis: Vec<String>,
 }
 
+/// A message that only a later release can apply.
+#[derive(Encode, Decode)]
+pub(crate) struct Undecoded {
+    #[n(0)]
+    pub(crate) sender: Wire<wire::Certificate>,
+    /// Its id on the wire.
+    #[n(1)]
+    pub(crate) id: MessageId,
+    #[cbor(n(2), with = "minicbor::bytes")]
+    pub(crate) content: Vec<u8>,
+}
+
 /// A named reader of events, and the last event that it has handled.
 #[derive(Encode, Decode)]
 pub(crate) struct Reader {

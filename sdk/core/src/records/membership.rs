@@ -87,6 +87,15 @@ pub(crate) struct Progress {
     /// If it is stranded: its leaf in the relay's version of the group, and when it joined there.
     #[n(24)]
     pub(crate) stay_at_relay: Option<(u32, u64)>,
+    /// The last epoch that began with anybody's repair.
+    #[n(25)]
+    pub(crate) last_repair: Option<u64>,
+    /// When it last asked for the messages of a gap.
+    #[n(26)]
+    pub(crate) asked_at: Option<u64>,
+    /// The account that added it, unless its own account was in the group before.
+    #[n(27)]
+    pub(crate) inviter: Option<AccountId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]

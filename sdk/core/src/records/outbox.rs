@@ -45,7 +45,7 @@ pub(crate) enum Action {
     /// Asks for the profile although this device has one, since it may have missed an update.
     #[n(3)]
     AskProfile,
-    /// Sends messages again that the relay may have lost.
+    /// Sends messages again that some devices lack.
     #[n(4)]
     Resend(#[n(0)] Backlog),
     /// Gives the relay the blob of a post that is to be sent again.
@@ -74,6 +74,9 @@ pub(crate) enum Action {
     Rotate,
     #[n(10)]
     Leave,
+    /// Asks for the messages of a gap.
+    #[n(11)]
+    AskAgain(#[n(0)] Wire<wire::Missed>),
 }
 
 /// What an admin can make of a member.
@@ -123,7 +126,7 @@ pub(crate) struct Addition {
     pub(crate) skipped: Vec<Skipped>,
 }
 
-/// Messages that some devices are owed after a rollback.
+/// Messages that some devices are owed after a rollback or a repair.
 #[derive(Clone, Encode, Decode)]
 pub(crate) struct Backlog {
     #[n(0)]
@@ -131,4 +134,7 @@ pub(crate) struct Backlog {
     /// Numbers in the journal. With `false`, the devices only learn that they lack that message.
     #[n(1)]
     pub(crate) messages: Vec<(u64, bool)>,
+    /// They have asked for these after a repair, and may still be owed earlier ones.
+    #[n(2)]
+    pub(crate) asked: bool,
 }

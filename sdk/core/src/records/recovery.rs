@@ -1,4 +1,4 @@
-//! What is kept in case the relay loses messages.
+//! What is kept in case the relay loses messages, or a member cannot open them.
 
 use minicbor::{Decode, Encode};
 use sheaf_proto::{AccountId, DeviceId, GroupId, MessageId, wire};
@@ -35,14 +35,7 @@ pub(crate) enum LoggedKind {
     #[n(2)]
     Deletion(#[n(0)] MessageId),
     #[n(3)]
-    Reaction {
-        #[n(0)]
-        post: MessageId,
-        #[n(1)]
-        emoji: String,
-        #[n(2)]
-        remove: bool,
-    },
+    Reaction(#[n(0)] MessageId),
 }
 
 /// What a device is no longer owed.
@@ -53,6 +46,23 @@ pub(crate) struct Recipient {
     pub(crate) forfeited: Option<u64>,
     #[n(1)]
     pub(crate) served: Option<Served>,
+    #[n(2)]
+    pub(crate) repaired: Option<Repaired>,
+    /// The group and the epoch of its last message that this device could not open.
+    #[n(3)]
+    pub(crate) unread: Option<(GroupId, u64)>,
+}
+
+/// A device's last repair. That signature does not say that it has read the epochs before.
+#[derive(Clone, Copy, Encode, Decode)]
+pub(crate) struct Repaired {
+    #[n(0)]
+    pub(crate) group: GroupId,
+    #[n(1)]
+    pub(crate) epoch: u64,
+    /// The epoch of its leaf's last signature that was no repair.
+    #[n(2)]
+    pub(crate) signed_before: u64,
 }
 
 /// Where the last backlog for a device entered a log.

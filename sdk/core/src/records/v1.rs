@@ -57,6 +57,7 @@ pub(crate) fn key_package(it: Json) -> Option<KeyPackage> {
         last_resort: it.get("last_resort")?,
         replace_at: it.get("replace_at")?,
         erase_at: it.get("erase_at")?,
+        made: None,
         features: 0,
     })
 }
@@ -172,6 +173,9 @@ pub(crate) fn membership(row: Json) -> Option<StoredMembership> {
         pending_since: None,
         put_off_since: None,
         stay_at_relay: None,
+        last_repair: None,
+        asked_at: None,
+        inviter: None,
     };
     Some(StoredMembership {
         leaf: row.get("leaf")?,

@@ -37,11 +37,13 @@ pub(crate) fn owed<'a>(
         if messages.is_none() {
             messages = Some(journal::from(vault, id, first)?);
         }
-        let Recipient { forfeited, served } = vault.load_or_default(&key(id, device.device()))?;
+        let Recipient {
+            forfeited, served, ..
+        } = vault.load_or_default(&key(id, device.device()))?;
         let signed_since = |it: &Served| stays.get(&it.group).is_some_and(|stay| stay.0 > it.epoch);
         let repaid = served.filter(signed_since).map_or(0, |it| it.through);
         let owed = messages.iter().flatten().filter_map(|(number, it)| {
-            let (acknowledged, watched) = *stays.get(&it.successor.unwrap_or(id))?;
+            let (acknowledged, watched) = *stays.get(&it.group(id))?;
             let disclosed = watched && Some(*number) > forfeited;
             (acknowledged <= it.epoch && *number > repaid).then_some((*number, disclosed))
         });
@@ -57,6 +59,7 @@ pub(crate) fn owed<'a>(
             devices.chunks(limits::FETCH_KEYS).map(|it| Backlog {
                 devices: it.to_vec(),
                 messages: messages.clone(),
+                asked: false,
             })
         });
     Ok(backlogs.collect())
@@ -75,16 +78,13 @@ pub(crate) fn is_still_owed(
     Ok(first.is_none() || recipient.forfeited < first)
 }
 
-/// Notes that a device has not been a member ever since the messages so far. Should it be in a
-/// successor later, it is only told that it lacks them.
+/// Notes that a device has not been a member ever since the messages so far. Should it come
+/// back, it is at most told that it lacks them.
 pub(crate) fn forfeit(
     vault: &mut Vault,
     membership: &Membership,
     device: DeviceId,
 ) -> Result<(), Error> {
-    if membership.public().lineage().is_none() {
-        return Ok(());
-    }
     let end = journal::end(vault, membership.conversation())?;
     edit(vault, key(membership.conversation(), device), |it| {
         it.forfeited = Some(end)
@@ -121,13 +121,17 @@ fn stays_of(device: &Certificate, groups: &[&Membership]) -> BTreeMap<GroupId, (
     groups.iter().filter_map(stay).collect()
 }
 
-fn edit(vault: &mut Vault, key: Key, edit: impl FnOnce(&mut Recipient)) -> Result<(), Error> {
+pub(super) fn edit(
+    vault: &mut Vault,
+    key: Key,
+    edit: impl FnOnce(&mut Recipient),
+) -> Result<(), Error> {
     let mut recipient = vault.load_or_default(&key)?;
     edit(&mut recipient);
     vault.save(key, &recipient);
     Ok(())
 }
 
-fn key(id: GroupId, device: DeviceId) -> Key {
+pub(super) fn key(id: GroupId, device: DeviceId) -> Key {
     Table::Recipients.key(&[id.as_bytes(), device.as_bytes()])
 }

@@ -1,4 +1,4 @@
-//! What this device has sent lately, in case the relay loses it.
+//! What this device has sent lately, in case the relay loses it or a member cannot open it.
 //!
 //! The journal has no text. A message is made again from the history, so what has been deleted or
 //! has disappeared there cannot be sent again.
@@ -29,11 +29,7 @@ pub(crate) fn append(
         Some(Kind::Post(_)) => Some(LoggedKind::Post),
         Some(Kind::Edit(edit)) => post(&edit.post).map(LoggedKind::Edit),
         Some(Kind::Deletion(id)) => post(id).map(LoggedKind::Deletion),
-        Some(Kind::Reaction(it)) => post(&it.post).map(|post| LoggedKind::Reaction {
-            post,
-            emoji: it.emoji.clone(),
-            remove: it.remove,
-        }),
+        Some(Kind::Reaction(it)) => post(&it.post).map(LoggedKind::Reaction),
         _ => None,
     };
     let Some(kind) = kind else { return Ok(None) };
@@ -75,34 +71,9 @@ pub(crate) fn get(vault: &Vault, id: GroupId, at: u64) -> Result<Option<Logged>,
 }
 
 impl Logged {
-    /// The message as it would be sent again, or `None` if it is gone. `post` finds a post as it is
-    /// now, and `own` is the id that this message has if it is one.
-    pub(crate) fn remake(
-        &self,
-        own: MessageId,
-        post: impl Fn(MessageId) -> Result<Option<wire::Post>, Error>,
-    ) -> Result<Option<Kind>, Error> {
-        Ok(match &self.kind {
-            LoggedKind::Post => post(own)?.map(Kind::Post),
-            LoggedKind::Edit(id) => post(*id)?.map(|it| {
-                Kind::Edit(wire::Edit {
-                    post: id.to_vec(),
-                    text: it.text,
-                })
-            }),
-            LoggedKind::Deletion(id) => Some(Kind::Deletion(id.to_vec())),
-            LoggedKind::Reaction {
-                post: id,
-                emoji,
-                remove,
-            } => post(*id)?.map(|_| {
-                Kind::Reaction(wire::Reaction {
-                    post: id.to_vec(),
-                    emoji: emoji.clone(),
-                    remove: *remove,
-                })
-            }),
-        })
+    /// The group whose log has it.
+    pub(super) fn group(&self, conversation: GroupId) -> GroupId {
+        self.successor.unwrap_or(conversation)
     }
 
     /// After a week, readers are only told that they lack the message.

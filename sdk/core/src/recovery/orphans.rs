@@ -1,13 +1,10 @@
 //! Edits, deletions and reactions that arrive before the post that they are about.
 //!
-//! After a rollback each sender's backlog comes when that sender is online. A reaction of Carol's
+//! After a rollback or a repair, each sender's backlog comes when that sender is online. A reaction of Carol's
 //! can therefore overtake Bob's post, and waits here for it.
 
 use prost::Message as _;
-use sheaf_proto::{
-    Certificate, limits,
-    wire::{self, content::Kind},
-};
+use sheaf_proto::{Certificate, limits, wire};
 
 use crate::{
     Error, GroupId, MessageId,
@@ -33,23 +30,14 @@ pub(crate) fn keep(
     id: MessageId,
     content: &wire::Content,
 ) -> Result<bool, Error> {
-    let post = match &content.kind {
-        Some(
-            Kind::Edit(wire::Edit { post, .. })
-            | Kind::Deletion(post)
-            | Kind::Reaction(wire::Reaction { post, .. }),
-        ) => post,
-        _ => return Ok(false),
-    };
     let group = membership.conversation();
-    let Some(post) = membership
-        .public()
-        .lineage()
-        .and(MessageId::from_slice(post).ok())
-    else {
+    let post = content
+        .amended()
+        .filter(|_| expects_backlogs(membership, tx.now()));
+    let Some(post) = post.and_then(|it| MessageId::from_slice(it).ok()) else {
         return Ok(false);
     };
-    if History::has_had(&tx.vault, group, post)? || !expects_backlogs(membership, tx.now()) {
+    if History::has_had(&tx.vault, group, post)? {
         return Ok(false);
     }
     let mut orphans: Vec<Orphan> = tx.vault.load_or_default(&key(group))?;
@@ -98,7 +86,12 @@ pub(crate) fn drop_overdue(
 }
 
 fn expects_backlogs(membership: &Membership, now: u64) -> bool {
-    now < membership.progress.joined_at.saturating_add(WEEK)
+    let moved_at = membership
+        .public()
+        .lineage()
+        .map(|_| membership.progress.joined_at);
+    let since = moved_at.max(membership.progress.asked_at);
+    since.is_some_and(|it| now < it.saturating_add(WEEK))
 }
 
 fn key(id: GroupId) -> Key {

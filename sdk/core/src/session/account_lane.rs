@@ -62,7 +62,11 @@ impl AccountLane {
     }
 
     pub(crate) fn check_packages_soon(&mut self) {
-        self.packages_due = 0;
+        self.check_packages_by(0);
+    }
+
+    pub(crate) fn check_packages_by(&mut self, time: u64) {
+        self.packages_due = self.packages_due.min(time);
     }
 
     /// Conversations wait for this, so that nobody is added whose revocation the relay has lost.
@@ -145,6 +149,7 @@ impl AccountLane {
         match (self.under_way.take(), reply) {
             (Some(Step::CountPackages), Reply::Stocked(held)) => {
                 let change = key_packages::replenish(tx, &account.me, &held)?;
+                self.check_packages_by(key_packages::next_due(tx)?);
                 if change != wire::StockKeyPackagesRequest::default() {
                     self.packages = Packages::Change(change);
                 }

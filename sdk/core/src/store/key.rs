@@ -12,7 +12,7 @@ pub(crate) enum Table {
     StaleSegments = 0x03,
     /// By segment: its key.
     SegmentKeys = 0x04,
-    /// By position.
+    /// By position. The rows that are erased together with a message go on from its key.
     Messages = 0x05,
 
     /// The registration and the revocations of the device's account.
@@ -25,6 +25,8 @@ pub(crate) enum Table {
     Blocked = 0x13,
     /// The number of the last intent.
     LastIntent = 0x14,
+    /// By the blinded skeleton of a name, then what was decided about it: the latest such choice.
+    Choices = 0x15,
 
     /// By conversation.
     Conversations = 0x20,
@@ -53,7 +55,7 @@ pub(crate) enum Table {
     Activity = 0x36,
     /// By conversation, then account.
     Receipts = 0x37,
-    /// By conversation, message id and account.
+    /// By conversation, message id and the account that has reacted. Empty.
     Reactions = 0x38,
     /// By the time at which a message disappears, its conversation and its id. Empty.
     Expiries = 0x39,
@@ -62,6 +64,10 @@ pub(crate) enum Table {
     /// By a conversation's first group, then a device of this account: the post that it has read, and
     /// that has yet to arrive here.
     EarlyMarks = 0x3b,
+    /// By conversation, post and any amendment of it: the position of content that waits for a later release.
+    Undecoded = 0x3c,
+    /// The last release that could not read that content.
+    UndecodedBy = 0x3d,
 
     /// By task, then file.
     AttachmentTasks = 0x40,

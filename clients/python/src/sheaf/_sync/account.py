@@ -6,7 +6,7 @@ from contextlib import closing
 from .._errors import OutcomeUnknownError
 from .._io_sync import Confirm, Show, ask
 from ..daemon.v1 import daemon_pb2 as pb
-from .calls import Calls
+from .calls import Calls, queued
 
 
 class AccountCalls(Calls):
@@ -81,13 +81,13 @@ class AccountCalls(Calls):
         """Asks the relay for this account's devices that are not revoked."""
         return list((self.api.list_devices(pb.ListDevicesRequest())).devices)
 
-    def revoke_device(self, device: str, *, recovery_phrase: str | None = None) -> None:
+    def revoke_device(self, device: str, *, recovery_phrase: str | None = None) -> pb.Queued | None:
         """Shuts a device of this account out of the relay and out of every group, for good.
 
         This device needs no phrase to revoke itself.
         """
         request = pb.RevokeDeviceRequest(device=device, recovery_phrase=recovery_phrase)
-        self.api.revoke_device(request)
+        return queued(self.api.revoke_device(request))
 
     def delete_account(self, name: str, *, recovery_phrase: str | None = None) -> None:
         """Deletes this account for good, with all its devices. `name` must be its own."""

@@ -8,8 +8,11 @@ use crate::{
     device::state::Device,
     group::{Applied, Author},
     membership::{AfterForeignCommit, Membership},
-    records::{membership::MembershipState, outbox::Action},
-    recovery::{backlog, departures},
+    records::{
+        membership::MembershipState,
+        outbox::{Action, Intent},
+    },
+    recovery::{backlog, departures, missed},
 };
 
 impl Device {
@@ -27,8 +30,19 @@ impl Device {
         membership.progress.pending_since = None;
         membership.forget_what_is_done();
         let previous = std::mem::replace(&mut membership.progress.last_committer, by.to_owned());
-        if membership.group.is_open() || applied.removed {
+        if let Some(leaf) = before
+            .tree()
+            .leaf(core.sender)
+            .filter(|_| core.repair.is_some())
+        {
+            missed::note_repair(&mut self.tx.vault, membership, leaf)?;
+        }
+        if applied.removed {
             self.end_gap(membership);
+        } else if membership.group.is_open()
+            && let Some(gap) = self.end_gap(membership)
+        {
+            self.ask_again(membership, &gap)?;
         }
         let own = membership
             .progress
@@ -127,7 +141,16 @@ impl Device {
         match applied.author {
             Author::Me(label) => {
                 if core.path.is_some() {
-                    self.note_new_leaf(membership);
+                    self.note_new_leaf(membership)?;
+                    // The user has asked for new keys, or a copy of the device has been at work.
+                    let rotates = |(_, it): (u64, &Intent)| {
+                        Some(it.id) == label && matches!(it.action, Action::Rotate)
+                    };
+                    if membership.progress.repair.needs_commit()
+                        || self.outbox.others(id).any(rotates)
+                    {
+                        self.replace_packages_soon()?;
+                    }
                     membership
                         .progress
                         .repair
@@ -209,7 +232,13 @@ impl Device {
         let own = self.me.certificate.clone();
         let added = || changes.added.iter().map(Leaf::certificate);
         let invited = added().filter(|it| !core.carried_over && !before.is_member(it.account()));
-        for device in invited.chain(changes.removed.iter().map(Leaf::certificate)) {
+        let may_owe = before.lineage().is_some()
+            || self
+                .outbox
+                .find(id, |it| matches!(it, Action::Resend(_)))
+                .is_some();
+        let gone = changes.removed.iter().map(Leaf::certificate);
+        for device in invited.chain(gone).filter(|_| may_owe) {
             backlog::forfeit(&mut self.tx.vault, membership, device.device())?;
         }
         // A joiner that repairs first could not open its welcome, nor the backlog that followed it.

@@ -40,7 +40,7 @@ impl Device {
         }
         // Another device of this account has answered, so its user has accepted the invitation.
         if by.account() == self.me.certificate.account()
-            && !matches!(content.kind, Some(Kind::Profile(_)))
+            && !matches!(content.kind, Some(Kind::Profile(_) | Kind::Missed(_)))
         {
             self.accept(group)?;
         }
@@ -70,9 +70,7 @@ impl Device {
             Some(Kind::Deletion(post)) => {
                 self.take_deletion(membership, by, &post)?.map(What::from)
             }
-            Some(Kind::Reaction(reaction)) => {
-                self.take_reaction(group, by, reaction)?.map(What::from)
-            }
+            Some(Kind::Reaction(reaction)) => self.take_reaction(group, by, id, &reaction)?,
             Some(Kind::Read(post)) => self.take_receipt(group, by, &post)?.map(What::from),
             Some(Kind::Update(update)) => self.take_update(membership, by, update)?.map(What::from),
             Some(Kind::Profile(profile)) => {
@@ -82,7 +80,10 @@ impl Device {
                 self.take_backlog(membership, by, &resent).map(|()| None)?
             }
             Some(Kind::Mark(mark)) => self.take_mark(group, by, &mark).map(|()| None)?,
-            Some(Kind::Accepted(_)) => None,
+            Some(Kind::PrivateState(state)) => {
+                self.take_private_state(group, by, state).map(|()| None)?
+            }
+            Some(Kind::Accepted(_) | Kind::Missed(_)) => None,
             None if content.ignorable => None,
             kind @ (Some(Kind::Post(_)) | None) => Some(
                 EventKind::Unreadable {
@@ -119,9 +120,9 @@ impl Device {
         &self,
         membership: &Membership,
         account: AccountId,
-        message: &StoredMessage,
+        author: AccountId,
     ) -> bool {
-        message.account == account
+        author == account
             || membership.public().is_admin(account)
                 && !membership.is_superseded()
                 && self.conversations.peer(membership.conversation()).is_none()
@@ -208,8 +209,9 @@ impl Device {
         post: &[u8],
     ) -> Result<Option<EventKind>, Error> {
         let group = membership.conversation();
-        let allowed =
-            |it: &StoredMessage| it.post.is_some() && self.may_delete(membership, by.account(), it);
+        let allowed = |it: &StoredMessage| {
+            it.post.is_some() && self.may_delete(membership, by.account(), it.account)
+        };
         let Some(target) = self.target(group, post)?.filter(allowed) else {
             return Ok(None);
         };
@@ -226,24 +228,22 @@ impl Device {
         &mut self,
         group: GroupId,
         by: &Certificate,
-        reaction: wire::Reaction,
-    ) -> Result<Option<EventKind>, Error> {
-        let (emoji, removed) = (reaction.emoji, reaction.remove);
-        let valid =
-            |it: &StoredMessage| it.post.is_some() && reactions::check_emoji(&emoji).is_ok();
-        let Some(message) = self
-            .target(group, &reaction.post)?
-            .filter(valid)
-            .map(|it| it.id)
-        else {
+        id: MessageId,
+        reaction: &wire::Reaction,
+    ) -> Result<Option<What>, Error> {
+        let valid = |it: &StoredMessage| {
+            it.post.is_some() && reactions::check_emoji(&reaction.emoji).is_ok()
+        };
+        let Some(message) = self.target(group, &reaction.post)?.filter(valid) else {
             return Ok(None);
         };
-        let changed = reactions::set(&mut self.tx.vault, (group, message), by, &emoji, removed)?;
-        Ok(changed.then(|| EventKind::Reacted {
-            message,
+        let (vault, author) = (&mut self.tx.vault, (by.account(), by.name()));
+        let changed = reactions::set(vault, (group, &message), author, (id, reaction))?;
+        Ok(changed.then(|| What::Reacted {
+            message: message.id,
+            reaction: id,
             by: by.name().to_owned(),
-            emoji,
-            removed,
+            removed: reaction.remove,
         }))
     }
 

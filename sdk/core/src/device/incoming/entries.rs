@@ -8,7 +8,7 @@ use sheaf_proto::{
 
 use super::inbox::Rejection;
 use crate::{
-    Error, EventKind, GroupId,
+    Error, EventKind, Gap, GroupId,
     device::state::Device,
     membership::Membership,
     records::{conversation::Consent, membership::MembershipState, outbox::Action},
@@ -65,6 +65,7 @@ impl Device {
                 self.record(&membership, EventKind::Gap(gap));
                 // Any of those messages may have been an update.
                 self.queue_once(&membership, Action::AskProfile);
+                self.exchange_private_state(membership.conversation(), true)?;
             }
         }
         self.keep_progress(membership, was_direct);
@@ -209,10 +210,13 @@ impl Device {
     }
 
     /// Reports the messages that went by while the epoch was closed.
-    pub(in crate::device) fn end_gap(&mut self, membership: &mut Membership) {
-        if let Some(gap) = membership.progress.missed.end_gap(membership.progress.seq) {
-            self.record(membership, EventKind::Gap(gap));
-        }
+    pub(in crate::device) fn end_gap(&mut self, membership: &mut Membership) -> Option<Gap> {
+        let gap = membership
+            .progress
+            .missed
+            .end_gap(membership.progress.seq)?;
+        self.record(membership, EventKind::Gap(gap.clone()));
+        Some(gap)
     }
 }
 

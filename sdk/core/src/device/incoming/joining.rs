@@ -123,6 +123,10 @@ impl Device {
         let mut membership = Membership::new(group, conversation, self.tx.now());
         membership.advance(cursor);
         membership.progress.joined_seq = cursor.seq;
+        let is_first = public
+            .leaves_of(own)
+            .all(|it| it.joined() == public.epoch());
+        membership.progress.inviter = is_first.then(|| inviter.account());
         membership.progress.last_committer = inviter.name().to_owned();
         membership.progress.repair.state = if by_duplicate {
             RepairState::RepairDue
@@ -200,9 +204,9 @@ impl Device {
             self.resume_carrying(&before);
         }
         self.merge_direct(conversation);
-        self.report_split(&public, inviter.account());
+        self.report_split(&public);
         self.session.account.check_packages_soon();
-        Ok(())
+        Ok(self.exchange_private_state(conversation, true)?)
     }
 
     /// Whether the welcome to a successor must wait. `placed` says whether its conversation is known.
@@ -234,7 +238,7 @@ impl Device {
             None => self.record(&membership, EventKind::Joined { by }),
         }
         self.save(membership);
-        self.report_split(&public, self.me.certificate.account());
+        self.report_split(&public);
     }
 
     /// Starts a conversation in a new membership, or starts it again after a removal. `imported` is

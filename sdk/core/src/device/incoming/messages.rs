@@ -12,7 +12,7 @@ use crate::{
     membership::Membership,
     outbox::Priority,
     records::outbox::{Action, Intent},
-    recovery::{backlog, journal},
+    recovery::{backlog, journal, missed},
 };
 
 impl Device {
@@ -24,7 +24,7 @@ impl Device {
         authentic: Option<Authentic>,
     ) -> Result<(), Error> {
         if membership.progress.missed.count_message() {
-            return Ok(());
+            return missed::note_unread(&mut self.tx.vault, membership, sealed.sender);
         }
         let id = membership.conversation();
         let claimed = membership
@@ -112,9 +112,20 @@ impl Device {
             content.unwrap_or_else(|_| wire::Content::new(0, Kind::Post(wire::Post::default())));
         if let Some((_, intent)) = queued {
             self.edit_if_changed(id, &intent, &content);
-            if let Action::Resend(backlog) = &intent.action {
+            if let Action::Resend(backlog) = &intent.action
+                && !backlog.asked
+            {
                 backlog::note_served(&mut self.tx.vault, membership, backlog)?;
             }
+        }
+        match &content.kind {
+            _ if seen => {}
+            Some(Kind::Missed(gap)) if !is_own => self.answer_missed(membership, &opened, gap)?,
+            _ => self.keep_undecoded(
+                membership,
+                (&opened.sender, opened.id, &opened.content),
+                &content,
+            )?,
         }
         let sent = (is_own && !seen).then(|| content.clone());
         self.take_content(membership, &opened.sender, opened.id, content, false)?;

@@ -8,3 +8,4 @@ mod inbox;
 mod joining;
 mod messages;
 mod renewals;
+mod undecoded;

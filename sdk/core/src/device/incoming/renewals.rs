@@ -23,7 +23,7 @@ impl Device {
             *since = time.min(*since);
             match author {
                 Author::Other => {}
-                Author::Me(_) => self.note_new_leaf(membership),
+                Author::Me(_) => self.note_new_leaf(membership)?,
                 Author::Duplicate => self.note_duplicate(membership)?,
             }
         }

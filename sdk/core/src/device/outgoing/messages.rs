@@ -54,6 +54,7 @@ impl Device {
                     Some(Ok(resent)) => wire::Content::new(now, Kind::Resent(resent)),
                 }
             }
+            Action::AskAgain(missed) => wire::Content::new(now, Kind::Missed(missed.0.clone())),
             Action::AskProfile => wire::Content::new(now, Kind::Profile(Default::default())),
             _ => wire::Content::new(now, Kind::Profile(self.profile_of(id)?.unwrap_or_default())),
         };

@@ -158,7 +158,7 @@ impl Device {
         } else if self.may_delete(
             self.conversations.current(part)?,
             self.me.certificate.account(),
-            &message,
+            message.account,
         ) {
             let action = Action::send(self.tx.now(), Kind::Deletion(id.to_vec()));
             self.check_request(part, &action)?;
@@ -181,11 +181,11 @@ impl Device {
     ) -> Result<(), Error> {
         reactions::check_emoji(&emoji)?;
         let group = self.part_with(group, id)?;
-        self.amendable(group, id)?;
+        let message = self.amendable(group, id)?;
         if !remove {
             reactions::check_room(
                 &self.tx.vault,
-                (group, id),
+                &message,
                 self.me.certificate.account(),
                 &emoji,
             )?;

@@ -4,6 +4,8 @@ use sheaf_proto::{FEATURES, Leaf};
 
 use super::duties::{Job, NOTHING, Need, when};
 use crate::{
+    Error,
+    account::key_packages,
     clock::{DAY, HOUR},
     device::state::Device,
     group::COVER_WITHIN,
@@ -20,6 +22,13 @@ impl Device {
     pub(super) fn replace_old_keys(&self, membership: &Membership, now: u64) -> Need {
         // The commit that carries out the requests comes soon, and may have to add a device too.
         if !self.open_requests(membership).is_empty() {
+            return NOTHING;
+        }
+        // An update would acknowledge the epochs whose messages the device is about to ask for.
+        let asking = self.outbox.find(membership.conversation(), |it| {
+            matches!(it, Action::AskAgain(_))
+        });
+        if asking.is_some() && membership.progress.blocked.is_empty() {
             return NOTHING;
         }
         let commit = commit_due(membership, now).saturating_add(membership.spread());
@@ -51,9 +60,21 @@ impl Device {
     }
 
     /// The log shows a commit or a renewal of this device that gave its leaf a new key.
-    pub(in crate::device) fn note_new_leaf(&mut self, membership: &mut Membership) {
+    pub(in crate::device) fn note_new_leaf(
+        &mut self,
+        membership: &mut Membership,
+    ) -> Result<(), Error> {
         membership.progress.put_off_since = None;
         self.session.renewals.done(membership.conversation());
+        key_packages::outdate(&mut self.tx, DAY).map(drop)
+    }
+
+    /// For an update that answers a suspicion of theft.
+    pub(in crate::device) fn replace_packages_soon(&mut self) -> Result<(), Error> {
+        if let Some(due) = key_packages::outdate(&mut self.tx, 10 * 60)? {
+            self.session.account.check_packages_by(due);
+        }
+        Ok(())
     }
 
     /// The update that must come before this action.
@@ -67,8 +88,11 @@ impl Device {
             return None;
         } else if membership.progress.must_update || !membership.group.can_seal() {
             return Some(Job::Maintain);
-        } else if action.is_acceptance() || action.is_receipt() {
-            // Neither has a secret that would be worth an update.
+        } else if action.is_acceptance()
+            || action.is_receipt()
+            || matches!(action, Action::AskAgain(_))
+        {
+            // None has a secret that would be worth an update.
             return None;
         }
         // A leaf from an older release keeps the group at that release's rules.

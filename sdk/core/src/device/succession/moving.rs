@@ -150,34 +150,42 @@ impl Device {
         orphans::drop_overdue(&mut self.tx, &self.conversations)
     }
 
-    /// Reports a split if this device holds the winner of `joined`'s line as a separate conversation.
-    /// Anybody who knows a group's id can claim its line, so only groups count that have the `inviter`.
-    pub(in crate::device) fn report_split(&mut self, joined: &PublicState, inviter: AccountId) {
-        let current = self
-            .conversations
-            .iter()
-            .filter_map(|(_, it)| self.conversations.membership(it.current));
+    /// Reports a split in each group of `joined`'s line that has lost to a separate conversation.
+    pub(in crate::device) fn report_split(&mut self, joined: &PublicState) {
+        let all = &self.conversations;
+        let current = all.iter().filter_map(|(_, it)| all.membership(it.current));
         let mut line = Vec::from_iter(
             current
                 .filter(|it| origin(it.public()) == origin(joined))
-                .filter(|it| it.public().is_member(inviter))
                 .cloned(),
         );
         line.sort_by_key(|it| rank(it.public()));
-        let Some(winner) = line.pop() else { return };
-        for mut loser in line {
-            if loser.is_member()
+        for (at, loser) in line.iter().enumerate() {
+            let winner = line[at + 1..]
+                .iter()
+                .rfind(|it| self.is_vouched_for(it, loser));
+            let mut loser = loser.clone();
+            if let Some(winner) = winner
+                && loser.is_member()
                 && loser.progress.founding.is_none()
                 && loser.progress.rivalry.outrank()
             {
-                self.record(
-                    &loser,
-                    EventKind::Split {
-                        name: winner.progress.last_committer.clone(),
-                    },
-                );
+                let name = winner.progress.last_committer.clone();
+                self.record(&loser, EventKind::Split { name });
                 self.save(loser);
             }
+        }
+    }
+
+    /// Anybody who knows a group's id can claim its line, so a rival counts only if a member of the
+    /// group has invited this account there. Further devices are added unasked, and need it accepted.
+    fn is_vouched_for(&self, rival: &Membership, group: &Membership) -> bool {
+        match rival.progress.inviter {
+            Some(inviter) => group.public().is_member(inviter),
+            None => self
+                .conversations
+                .get(rival.conversation())
+                .is_ok_and(|it| it.is_accepted()),
         }
     }
 }

@@ -155,6 +155,14 @@ impl Vault {
         self.stage(key, None);
     }
 
+    /// Deletes every row whose key begins with `prefix`.
+    pub(crate) fn delete_all(&mut self, prefix: &Key) -> Result<(), Error> {
+        for (rest, _) in self.scan(prefix)? {
+            self.delete(prefix.clone().join(&rest));
+        }
+        Ok(())
+    }
+
     /// Puts an empty row, or deletes it.
     pub(crate) fn set(&mut self, key: Key, present: bool) {
         self.stage(key, present.then(Record::default));

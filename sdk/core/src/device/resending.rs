@@ -1,4 +1,4 @@
-//! Sending and reading backlogs. [`crate::recovery::backlog`] says who is owed one.
+//! Sending and reading backlogs. [`crate::recovery`] says who is owed one.
 
 use std::collections::BTreeSet;
 
@@ -12,11 +12,12 @@ use crate::{
     Effect, Error, EventKind, Gap, GapCause, GroupId, MessageId,
     device::state::Device,
     group::CommitError,
-    history::{History, post_id},
+    history::{History, post_id, reactions},
     membership::Membership,
     outbox::Priority,
     records::{
         outbox::{Action, Backlog},
+        recovery::LoggedKind,
         wire::Wire,
     },
     recovery::{backlog, journal, lineage},
@@ -28,7 +29,7 @@ const BACKLOG_BYTES: usize = limits::TEXT_BYTES + (10 << 10);
 
 impl Device {
     /// Queues what these leaves of a successor are owed, from the journal's number `first` on.
-    pub(in crate::device) fn queue_backlog<'a>(
+    pub(super) fn queue_backlog<'a>(
         &mut self,
         membership: &Membership,
         leaves: impl IntoIterator<Item = &'a Leaf>,
@@ -61,7 +62,7 @@ impl Device {
 
     /// Seals the backlog at this place in the outbox, from the history as it is now. `None` if the
     /// outbox has changed instead, because the backlog was too large or is no longer needed.
-    pub(in crate::device) fn pack_backlog(
+    pub(super) fn pack_backlog(
         &mut self,
         membership: &Membership,
         place: u64,
@@ -116,7 +117,7 @@ impl Device {
     }
 
     /// Applies the messages that this device lacks, and reports those that it cannot have.
-    pub(in crate::device) fn take_backlog(
+    pub(super) fn take_backlog(
         &mut self,
         membership: &mut Membership,
         by: &Certificate,
@@ -125,9 +126,9 @@ impl Device {
         let (id, public) = (membership.conversation(), membership.public());
         // Not everybody reads a backlog, so it is taken only where there can be a reason for one.
         // This device need not know the sender from an earlier group, since it may have missed that one.
-        let sender = public
-            .lineage()
-            .and(public.find_device(by.account(), by.device()));
+        let follows_rollback = public.lineage().is_some();
+        let sender = public.find_device(by.account(), by.device());
+        let sender = sender.filter(|_| follows_rollback || membership.progress.asked_at.is_some());
         let backlog = sender.and_then(|it| membership.group.open_backlog(it.index(), resent));
         // A restore can have lost the key that a renewal gave this leaf, though the epoch is open.
         let (group, seq) = (&membership.group, membership.progress.seq);
@@ -151,6 +152,7 @@ impl Device {
             };
             match content.kind {
                 Some(Kind::Post(_) | Kind::Edit(_) | Kind::Deletion(_) | Kind::Reaction(_)) => {
+                    self.keep_undecoded(membership, (by, message, &original.content), &content)?;
                     self.take_content(membership, by, message, content, true)?
                 }
                 None if !History::has_had(&self.tx.vault, id, post_id(by.device(), message))? => {
@@ -159,7 +161,7 @@ impl Device {
                 _ => {}
             }
         }
-        if lost > 0 {
+        if lost > 0 && follows_rollback {
             let (seq, cause) = (
                 membership.progress.seq,
                 GapCause::RolledBack(by.name().to_owned()),
@@ -211,9 +213,18 @@ impl Device {
         let Some(logged) = journal::get(&self.tx.vault, id, number)? else {
             return Ok(None);
         };
-        let kind = logged.remake(self.own_post_id(logged.id), |post| {
-            self.as_intended(id, post)
-        })?;
+        let own = self.own_post_id(logged.id);
+        let kind = match logged.kind {
+            LoggedKind::Post => self.as_intended(id, own)?.map(Kind::Post),
+            LoggedKind::Edit(post) => self.as_intended(id, post)?.map(|it| {
+                Kind::Edit(wire::Edit {
+                    post: post.to_vec(),
+                    text: it.text,
+                })
+            }),
+            LoggedKind::Deletion(post) => Some(Kind::Deletion(post.to_vec())),
+            LoggedKind::Reaction(post) => self.reaction_now(id, post, own)?.map(Kind::Reaction),
+        };
         Ok(kind.map(|kind| {
             let whole = disclosed && logged.is_recent(self.tx.own_time())
                 || matches!(kind, Kind::Deletion(_));
@@ -222,6 +233,23 @@ impl Device {
                 whole.then(|| wire::Content::new(logged.time, kind)),
             )
         }))
+    }
+
+    /// The reader may have had a later reaction already, which the earlier one must not undo.
+    fn reaction_now(
+        &self,
+        id: GroupId,
+        post: MessageId,
+        reaction: MessageId,
+    ) -> Result<Option<wire::Reaction>, Error> {
+        match History::message(&self.tx.vault, id, post)? {
+            Some(message) if self.as_intended(id, post)?.is_some() => reactions::restate(
+                &self.tx.vault,
+                &message,
+                (self.me.certificate.account(), reaction),
+            ),
+            _ => Ok(None),
+        }
     }
 
     /// A post with the edits and the deletion that are still queued behind any backlog.

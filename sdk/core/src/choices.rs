@@ -1,0 +1,126 @@
+//! What the user has decided about names, in a form that an account's devices can merge.
+//!
+//! A name has one slot for whether it is blocked, one for its trusted key, and one for each key whose
+//! trust was withdrawn. A slot keeps the choice with the greatest stamp, so the order of arrival makes
+//! no difference. [`crate::contacts`] has what follows from the choices.
+
+use prost::Message as _;
+use sheaf_proto::{
+    Name, limits,
+    wire::{Choice, choice::Kind},
+};
+
+use crate::{
+    AccountId, Error, contacts,
+    records::wire::Wire,
+    store::{Key, Record, Table, Vault},
+    transaction::Transaction,
+};
+
+/// How far a stamp may be ahead of the clock. The bound moves, so no stamp can have the last word.
+const AHEAD: u64 = 1 << 40;
+
+/// Stores a choice of this device's user, as later than all that are known for the name.
+pub(crate) fn make(tx: &mut Transaction, name: &str, kind: Kind) -> Result<Choice, Error> {
+    let known = stored(&tx.vault, &contacts::key(&tx.vault, Table::Choices, name))?;
+    let choice = Choice {
+        stamp: known.iter().map(|it| it.stamp + 1).fold(tx.now(), u64::max),
+        name: name.to_owned(),
+        kind: Some(kind.clone()),
+    };
+    tx.vault
+        .save(slot(&tx.vault, name, &kind), &Wire(choice.clone()));
+    Ok(choice)
+}
+
+/// Stores another device's choice, and returns whether it is well formed and news.
+pub(crate) fn merge(tx: &mut Transaction, choice: &Choice) -> Result<bool, Error> {
+    let is_valid = |kind: &&Kind| match kind {
+        Kind::Blocked(_) => choice.name.parse::<Name>().is_ok(),
+        Kind::Trusted(id) | Kind::Distrusted(id) => {
+            AccountId::from_slice(id).is_ok()
+                && (1..=limits::NAME_BYTES).contains(&choice.name.len())
+        }
+    };
+    let in_bounds = choice.stamp <= tx.now().saturating_add(AHEAD);
+    let Some(kind) = choice.kind.as_ref().filter(is_valid).filter(|_| in_bounds) else {
+        return Ok(false);
+    };
+    // At the same stamp the encodings decide, by which a block beats its lifting.
+    let rank = |it: &Choice| (it.stamp, it.encode_to_vec());
+    let is_news = get(&tx.vault, &choice.name, kind)?.is_none_or(|it| rank(&it) < rank(choice));
+    if is_news {
+        tx.vault
+            .save(slot(&tx.vault, &choice.name, kind), &Wire(choice.clone()));
+    }
+    Ok(is_news)
+}
+
+/// Whether the trust in a key was withdrawn, and has not been given again since.
+pub(crate) fn is_withdrawn(vault: &Vault, name: &str, account: AccountId) -> Result<bool, Error> {
+    let trusted = Kind::Trusted(account.to_vec());
+    let given = get(vault, name, &trusted)?.filter(|it| it.kind.as_ref() == Some(&trusted));
+    let withdrawn = get(vault, name, &Kind::Distrusted(account.to_vec()))?;
+    Ok(withdrawn.is_some_and(|it| given.is_none_or(|given| given.stamp <= it.stamp)))
+}
+
+/// Every choice. A block from a home of version 1 has no stamp, and so counts as the oldest.
+pub(crate) fn all(vault: &Vault) -> Result<Vec<Choice>, Error> {
+    let mut all = stored(vault, &Table::Choices.key(&[]))?;
+    for name in contacts::blocked(vault)? {
+        if get(vault, &name, &Kind::Blocked(true))?.is_none() {
+            all.push(Choice {
+                stamp: 0,
+                name,
+                kind: Some(Kind::Blocked(true)),
+            });
+        }
+    }
+    Ok(all)
+}
+
+pub(crate) fn parse(record: &Record) -> Result<Choice, Error> {
+    record.parse().map(|Wire(choice)| choice)
+}
+
+fn stored(vault: &Vault, prefix: &Key) -> Result<Vec<Choice>, Error> {
+    vault.scan(prefix)?.iter().map(|it| parse(&it.1)).collect()
+}
+
+fn get(vault: &Vault, name: &str, kind: &Kind) -> Result<Option<Choice>, Error> {
+    vault
+        .get(&slot(vault, name, kind))?
+        .as_ref()
+        .map(parse)
+        .transpose()
+}
+
+fn slot(vault: &Vault, name: &str, kind: &Kind) -> Key {
+    let name = contacts::key(vault, Table::Choices, name);
+    match kind {
+        Kind::Blocked(_) => name.join(&[0]),
+        Kind::Trusted(_) => name.join(&[1]),
+        Kind::Distrusted(account) => name.join(&[2]).join(account),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_stamp_has_the_last_word() {
+        let [tx, other] = &mut [(); 2].map(|()| Transaction::in_memory(Default::default()));
+        let lift = |stamp| Choice {
+            stamp,
+            name: "bob".into(),
+            kind: Some(Kind::Blocked(false)),
+        };
+        assert!(!merge(tx, &lift(u64::MAX)).unwrap());
+        let far = lift(tx.now() + AHEAD - 1);
+        assert!(merge(tx, &far).unwrap() && merge(other, &far).unwrap());
+        let block = make(tx, "bob", Kind::Blocked(true)).unwrap();
+        assert!(merge(other, &block).unwrap());
+        assert!(!merge(other, &lift(block.stamp)).unwrap());
+    }
+}

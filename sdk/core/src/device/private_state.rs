@@ -1,0 +1,145 @@
+//! Keeping blocks, trust and revocations the same on all of an account's devices.
+//!
+//! Each change goes to an own group. A device that may have missed some there sends all that it has,
+//! and asks the others to do the same.
+
+use sheaf_proto::{
+    Certificate, Name, Revocation,
+    wire::{self, PrivateState, choice, content::Kind},
+};
+
+use super::state::Device;
+use crate::{AccountId, Error, GroupId, choices, contacts, records::outbox::Action};
+
+/// So many fit in one message, in every suite.
+const CHOICES: usize = 1_000;
+const REVOCATIONS: usize = 16;
+
+/// What the user decides.
+impl Device {
+    /// Makes `account` the one trusted key under its name.
+    pub fn trust(&mut self, name: &str, account: AccountId) -> Result<(), Error> {
+        let name = contacts::pinned_name(&self.tx.vault, name, account)?;
+        self.pardon(account);
+        self.apply_trust(&name, account)?;
+        self.choose(&name, choice::Kind::Trusted(account.to_vec()))
+    }
+
+    /// Withdraws the trust in a key, which then blocks sending wherever its account is a member.
+    pub fn distrust(&mut self, name: &str, account: AccountId) -> Result<(), Error> {
+        self.apply_distrust(name, account)?;
+        let name = contacts::pinned_name(&self.tx.vault, name, account)?;
+        self.choose(&name, choice::Kind::Distrusted(account.to_vec()))
+    }
+
+    /// Blocking also declines the account's invitations, and leaves the direct conversation with it.
+    pub fn set_blocked(&mut self, name: &Name, blocked: bool) -> Result<(), Error> {
+        if name.as_str() == self.me.certificate.name() {
+            return Err(Error::Invalid("an account cannot block itself".into()));
+        }
+        self.apply_block(name.as_str(), blocked)?;
+        self.choose(name.as_str(), choice::Kind::Blocked(blocked))
+    }
+
+    fn choose(&mut self, name: &str, kind: choice::Kind) -> Result<(), Error> {
+        let choices = vec![choices::make(&mut self.tx, name, kind)?];
+        self.share(PrivateState {
+            choices,
+            ..Default::default()
+        })
+    }
+
+    pub(super) fn share_revocation(&mut self, revocation: &Revocation) -> Result<(), Error> {
+        let revocations = vec![revocation.as_wire().clone()];
+        self.share(PrivateState {
+            revocations,
+            ..Default::default()
+        })
+    }
+
+    fn share(&mut self, change: PrivateState) -> Result<(), Error> {
+        self.tell_own_devices(Kind::PrivateState(change), |_| false)
+    }
+}
+
+/// What the other devices say.
+impl Device {
+    /// Sends all that this device has, and may `ask` for the others'. In any but an own group it does nothing.
+    pub(super) fn exchange_private_state(&mut self, id: GroupId, ask: bool) -> Result<(), Error> {
+        if !self.may_confide_in(id) {
+            return Ok(());
+        }
+        let (choices, revocations) = (choices::all(&self.tx.vault)?, self.account.revocations());
+        let mut pages = Vec::from_iter(choices.chunks(CHOICES).map(|it| PrivateState {
+            choices: it.to_vec(),
+            ..Default::default()
+        }));
+        pages.extend(revocations.chunks(REVOCATIONS).map(|it| PrivateState {
+            revocations: it.iter().map(|it| it.as_wire().clone()).collect(),
+            ..Default::default()
+        }));
+        pages.extend(ask.then(|| PrivateState {
+            ask,
+            ..Default::default()
+        }));
+        let outdated =
+            |it: &Action| matches!(it.kind(), Some(Kind::PrivateState(it)) if ask || !it.ask);
+        self.outbox.drop_unsent(&mut self.tx, id, outdated);
+        for page in pages {
+            self.confide(id, Kind::PrivateState(page));
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_private_state(
+        &mut self,
+        came_in: GroupId,
+        by: &Certificate,
+        state: PrivateState,
+    ) -> Result<(), Error> {
+        if !self.is_from_sibling(came_in, by) || self.account.has_revoked(by.device()) {
+            return Ok(());
+        }
+        for revocation in &state.revocations {
+            // A device's own signature does not show that it was ever the account's.
+            let verified = Revocation::verify(&self.me.realm, revocation).ok();
+            if let Some(revocation) = verified.filter(Revocation::is_by_account) {
+                self.account.keep_revocation(&mut self.tx, &revocation);
+                self.post_revocations();
+            }
+        }
+        for choice in state.choices {
+            if choices::merge(&mut self.tx, &choice)? {
+                self.apply_choice(choice)?;
+            }
+        }
+        match state.ask {
+            true => self.exchange_private_state(came_in, false),
+            false => Ok(()),
+        }
+    }
+
+    fn apply_choice(&mut self, wire::Choice { name, kind, .. }: wire::Choice) -> Result<(), Error> {
+        let (id, trusted) = match kind {
+            Some(choice::Kind::Blocked(blocked)) if name != self.me.certificate.name() => {
+                // The device that blocked has left what there was to leave, and may have unblocked since.
+                contacts::set_blocked(&mut self.tx.vault, &name, blocked);
+                return Ok(());
+            }
+            Some(choice::Kind::Trusted(id)) => (id, true),
+            Some(choice::Kind::Distrusted(id)) => (id, false),
+            _ => return Ok(()),
+        };
+        let account = AccountId::from_slice(&id).map_err(|_| Error::damaged("an id"))?;
+        contacts::hear_of(&mut self.tx.vault, &name, account)?;
+        if trusted {
+            self.apply_trust(&name, account)?;
+        }
+        if account != self.me.certificate.account()
+            && choices::is_withdrawn(&self.tx.vault, &name, account)?
+        {
+            self.apply_distrust(&name, account)?;
+        }
+        Ok(())
+    }
+}
