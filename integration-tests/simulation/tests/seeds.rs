@@ -62,9 +62,10 @@ fn rare_seeds_pass() {
     // A title that comes again in a successor, twice; an acceptance from an earlier stay; a token
     // that runs out just after connecting; a call that waits while the connection breaks; a backlog
     // for a leaf key that a restore has lost; a leave request from an earlier stay; a stranded device
-    // that is added again; a removed member's successor; a device that is linked into a successor.
+    // that is added again; a removed member's successor; a device that is linked into a successor;
+    // a commit that overtakes messages which are then lost; a rival that is accepted late.
     for seed in [
-        1_084, 7_257, 8_933, 5_146, 7_791, 3_342, 593, 5_338, 9_975, 5_288,
+        1_084, 7_257, 8_933, 5_146, 7_791, 3_342, 593, 5_338, 9_975, 5_288, 8_956, 3_777,
     ] {
         passing(seed);
     }

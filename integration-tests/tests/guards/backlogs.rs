@@ -70,6 +70,7 @@ async fn nothing_is_sent_again_from_before_a_devices_last_signature() {
         .provoke_repair(&scene.carol, async {
             scene.rotate(&scene.alice).await;
             scene.say(&scene.alice, "before her repair").await;
+            scene.rotate(&scene.bob).await;
             scene.alice.unplug();
         })
         .await;
@@ -78,6 +79,21 @@ async fn nothing_is_sent_again_from_before_a_devices_last_signature() {
     scene.say(&scene.alice, "after it").await;
     scene.fake_rollback(&scene.alice).await;
     assert_eq!(scene.texts(&scene.carol).await, ["after it"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_commit_does_not_acknowledge_the_messages_that_it_has_overtaken() {
+    let scene = Scene::start().await;
+    scene.rotate(&scene.alice).await;
+    lose_log(&scene, &scene.carol);
+    scene.say(&scene.alice, "overtaken").await;
+    let epoch = scene.head().state.epoch();
+    let rotation = tokio::time::timeout(Duration::from_secs(1), scene.carol.rotate(scene.group));
+    assert!(rotation.await.is_err(), "she never reads it back");
+    assert_eq!(scene.head().state.epoch(), epoch + 1);
+    scene.fake_rollback(&scene.alice).await;
+    scene.carol.reconnect().await;
+    assert_eq!(scene.texts(&scene.carol).await, ["overtaken"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -275,7 +291,8 @@ async fn a_backlog_that_was_acknowledged_is_not_sent_after_a_further_rollback() 
             .count()
     };
     assert!(rollback().await > 0);
-    for member in [&scene.bob, &scene.carol] {
+    // Alice's commit ends the backlog's epoch, so the others sign in a later one.
+    for member in [&scene.alice, &scene.bob, &scene.carol] {
         scene.rotate(member).await;
     }
     assert_eq!(rollback().await, 0);

@@ -216,6 +216,13 @@ impl Leaf {
         })
     }
 
+    /// The first epoch that its device may not have read to the end when it signed. A commit can
+    /// overtake the last messages of the epoch that it ends.
+    pub fn first_unread_epoch(&self) -> u64 {
+        let signed = self.path_terms().map_or(0, |it| it.epoch.saturating_sub(1));
+        signed.max(self.joined)
+    }
+
     /// The additions to the protocol that its device knew when it signed it.
     pub fn features(&self) -> u64 {
         match &self.terms {

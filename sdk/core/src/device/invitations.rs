@@ -168,6 +168,10 @@ impl Device {
                 Consent::Pending => {}
             }
             self.edit_conversation(part, |it| it.consent = Consent::Accepted);
+            let public = self.conversations.current(part)?.public().clone();
+            if public.lineage().is_some() {
+                self.report_split(&public);
+            }
         }
         Ok(())
     }

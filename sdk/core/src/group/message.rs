@@ -228,11 +228,11 @@ impl Group {
         counter.next = counter.next.saturating_add(1);
     }
 
-    /// The last epoch in which a leaf's device has joined, or signed a message or a commit with a
-    /// path. With that signature it has acknowledged all earlier epochs.
+    /// The last epoch in which a leaf's device has joined, or signed a message or an update.
+    /// With that signature it has acknowledged all earlier epochs.
     pub fn acknowledged_by(&self, leaf: &Leaf) -> u64 {
         let sent = self.counters.get(&leaf.index()).map_or(0, |it| it.epoch);
-        leaf.signed_in().max(sent)
+        leaf.first_unread_epoch().max(sent)
     }
 
     /// How many of the sender's messages before this one were meant for this device and not read.
