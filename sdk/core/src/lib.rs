@@ -55,7 +55,6 @@ pub use api::{
         ReaderInfo, Skipped, Update,
     },
 };
-#[cfg(feature = "testing")]
 pub use conversations::is_own_group;
 pub use device::{Bookmark, Device, GroupChange, Posted, Upload};
 #[cfg(feature = "testing")]
