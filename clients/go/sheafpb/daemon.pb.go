@@ -1411,7 +1411,7 @@ type Message struct {
 	ReadBy []string `protobuf:"bytes,18,rep,name=read_by,json=readBy,proto3" json:"read_by,omitempty"`
 	// Why it was given up.
 	Failure *string `protobuf:"bytes,19,opt,name=failure,proto3,oneof" json:"failure,omitempty"`
-	// Whether its sender sent it again after the relay had lost it.
+	// Whether it comes late, because the relay had lost it or this device could not read it at first.
 	Resent        bool `protobuf:"varint,20,opt,name=resent,proto3" json:"resent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

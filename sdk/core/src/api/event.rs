@@ -233,7 +233,7 @@ pub struct Gap {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum GapCause {
-    /// They were sent in epochs that this device could not open.
+    /// They were sent in epochs that this device could not open. Their senders are asked for them.
     Closed,
     /// The relay deleted them before this device fetched them.
     Expired,

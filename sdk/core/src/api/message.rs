@@ -44,8 +44,8 @@ pub struct Message {
     pub edited: bool,
     /// Whether it has been deleted, and so has no content any more.
     pub deleted: bool,
-    /// Whether the relay had lost it, and its sender has sent it again. It then comes after messages
-    /// that were written later.
+    /// Whether the relay had lost it, or this device could not read it at first. It then comes after
+    /// messages that were written later.
     pub resent: bool,
     /// When it disappears, by this device's clock.
     pub expires: Option<u64>,

@@ -798,7 +798,7 @@ class Message(_message.Message):
     failure: _builtins.str
     """Why it was given up."""
     resent: _builtins.bool
-    """Whether its sender sent it again after the relay had lost it."""
+    """Whether it comes late, because the relay had lost it or this device could not read it at first."""
     @_builtins.property
     def attachment(self) -> Global___Attachment: ...
     @_builtins.property

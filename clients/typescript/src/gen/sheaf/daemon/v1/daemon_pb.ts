@@ -615,7 +615,7 @@ export type Message = Message$1<"sheaf.daemon.v1.Message"> & {
   failure?: string | undefined;
 
   /**
-   * Whether its sender sent it again after the relay had lost it.
+   * Whether it comes late, because the relay had lost it or this device could not read it at first.
    *
    * @generated from field: bool resent = 20;
    */
