@@ -20,12 +20,12 @@ impl Content {
     }
 
     /// The post that it edits, deletes or reacts to.
-    pub fn amended(&self) -> Option<&[u8]> {
+    pub fn amended(&self) -> Option<crate::MessageId> {
         use content::Kind;
         match self.kind.as_ref()? {
             Kind::Edit(Edit { post, .. })
             | Kind::Deletion(post)
-            | Kind::Reaction(Reaction { post, .. }) => Some(post),
+            | Kind::Reaction(Reaction { post, .. }) => crate::MessageId::from_slice(post).ok(),
             _ => None,
         }
     }

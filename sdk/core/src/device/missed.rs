@@ -24,14 +24,15 @@ impl Device {
         gap: &Gap,
     ) -> Result<(), Error> {
         let id = membership.conversation();
-        // A device of version 1 takes any message of its account for an acceptance.
-        let mut own = membership.public().leaves_of(self.me.certificate.account());
-        let would_accept = !self.conversations.get(id)?.is_accepted()
-            && own.any(|it| *it.certificate() != self.me.certificate && !it.supports(RULES_2));
-        drop(own);
         if is_own_group(id) {
             return self.exchange_private_state(id, true);
-        } else if !membership.is_member() || would_accept || self.is_shut(id)? {
+        }
+        // A device of version 1 takes any message of its account for an acceptance.
+        let own = &self.me.certificate;
+        let would_accept = !self.conversations.get(id)?.is_accepted()
+            && (membership.public().leaves_of(own.account()))
+                .any(|it| it.certificate() != own && !it.supports(RULES_2));
+        if !membership.is_member() || would_accept || self.is_shut(id)? {
             return Ok(());
         }
         let mut missed = wire::Missed {

@@ -7,7 +7,7 @@ use sheaf_proto::{Leaf, wire};
 
 use super::{backlog, journal};
 use crate::{
-    DeviceId, Error,
+    DeviceId, Error, GroupId,
     history::{History, post_id},
     membership::Membership,
     records::recovery::{Recipient, Repaired},
@@ -21,14 +21,15 @@ pub(crate) fn note_repair(
     membership: &mut Membership,
     leaf: &Leaf,
 ) -> Result<(), Error> {
-    let repaired = Repaired {
-        group: membership.id(),
-        epoch: membership.public().epoch(),
-        signed_before: signed_in(vault, membership, leaf)?,
-    };
-    membership.progress.last_repair = Some(repaired.epoch);
+    let (group, epoch) = (membership.id(), membership.public().epoch());
+    membership.progress.last_repair = Some(epoch);
     backlog::edit(vault, key(membership, leaf), |it| {
-        it.repaired = Some(repaired)
+        let signed_before = signed_in(it, group, leaf);
+        it.repaired = Some(Repaired {
+            group,
+            epoch,
+            signed_before,
+        });
     })
 }
 
@@ -53,16 +54,13 @@ pub(crate) fn owed(
     missed: &wire::Missed,
 ) -> Result<Vec<u64>, Error> {
     let (id, vault, mut owed) = (membership.conversation(), &tx.vault, Vec::new());
-    let acknowledged = signed_in(vault, membership, leaf)?
+    let known: Recipient = vault.load_or_default(&key(membership, leaf))?;
+    let unread = known.unread.filter(|it| it.0 == membership.id());
+    let acknowledged = signed_in(&known, membership.id(), leaf)
         .max(sent_in)
+        .max(unread.map_or(0, |it| it.1))
         .max(leaf.joined());
-    let unread = vault
-        .load_or_default::<Recipient>(&key(membership, leaf))?
-        .unread;
-    let unread = unread
-        .filter(|it| it.0 == membership.id())
-        .map_or(0, |it| it.1);
-    let epochs = acknowledged.max(unread)..membership.progress.last_repair.unwrap_or(0);
+    let epochs = acknowledged..membership.progress.last_repair.unwrap_or(0);
     if epochs.is_empty() || missed.group != membership.id().as_bytes() {
         return Ok(owed);
     }
@@ -80,12 +78,11 @@ pub(crate) fn owed(
 }
 
 /// The epoch of a leaf's last signature that was no repair.
-fn signed_in(vault: &Vault, membership: &Membership, leaf: &Leaf) -> Result<u64, Error> {
-    let last = vault
-        .load_or_default::<Recipient>(&key(membership, leaf))?
-        .repaired;
-    let last = last.filter(|it| (it.group, it.epoch) == (membership.id(), leaf.signed_in()));
-    Ok(last.map_or(leaf.signed_in(), |it| it.signed_before))
+fn signed_in(known: &Recipient, group: GroupId, leaf: &Leaf) -> u64 {
+    let last = known
+        .repaired
+        .filter(|it| (it.group, it.epoch) == (group, leaf.signed_in()));
+    last.map_or(leaf.signed_in(), |it| it.signed_before)
 }
 
 fn key(membership: &Membership, leaf: &Leaf) -> Key {

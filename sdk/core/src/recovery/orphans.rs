@@ -34,7 +34,7 @@ pub(crate) fn keep(
     let post = content
         .amended()
         .filter(|_| expects_backlogs(membership, tx.now()));
-    let Some(post) = post.and_then(|it| MessageId::from_slice(it).ok()) else {
+    let Some(post) = post else {
         return Ok(false);
     };
     if History::has_had(&tx.vault, group, post)? {

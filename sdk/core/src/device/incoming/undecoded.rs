@@ -88,10 +88,7 @@ impl Device {
         group: GroupId,
         content: &wire::Content,
     ) -> Result<Option<(MessageId, Undecoded)>, Error> {
-        let Some(post) = content
-            .amended()
-            .and_then(|it| MessageId::from_slice(it).ok())
-        else {
+        let Some(post) = content.amended() else {
             return Ok(None);
         };
         Ok(
