@@ -1,9 +1,9 @@
-//! Blobs: bytes that an account uploads piece by piece, for any device that knows their id.
+//! Blobs: bytes that an account uploads piece by piece, for the members of the groups that it names.
 
 use std::{sync::Arc, time::Duration};
 
 use prost::bytes::Bytes;
-use sheaf_proto::{AccountId, Certificate, Reason, Violation, fixed, limits, wire};
+use sheaf_proto::{AccountId, Certificate, GroupId, Reason, Violation, fixed, limits, wire};
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
@@ -17,6 +17,8 @@ use crate::{
 /// How long a piece that has come early waits for the blob to grow.
 const EARLIER_PIECE_TIMEOUT: Duration = Duration::from_secs(10);
 
+const GROUPS_PER_BLOB: usize = 16;
+
 /// A well-formed `PutBlob`.
 struct Put {
     id: BlobId,
@@ -25,6 +27,9 @@ struct Put {
     lifetime: u64,
     offset: u64,
     piece: Bytes,
+    /// The owner need not be in it, since an upload can begin before its group's founding commit
+    /// arrives. That is safe: the owner gives away only its own bytes, and learns nothing of the group.
+    group: Option<GroupId>,
 }
 
 impl Core {
@@ -63,17 +68,26 @@ impl Core {
         }
     }
 
-    pub(crate) async fn get_blob(&self, request: wire::GetBlobRequest) -> Outcome<Vec<u8>> {
+    pub(crate) async fn get_blob(
+        &self,
+        caller: &Certificate,
+        request: wire::GetBlobRequest,
+    ) -> Outcome<Vec<u8>> {
         let (id, offset) = (blob_id(&request.id)?, request.offset);
         let gone = || {
             refuse(
                 Reason::Gone,
-                "there is no such blob: it has expired, was deleted or is not whole",
+                "there is no such blob: it has expired, was deleted, is not whole or is for \
+                 groups that this account is not in",
             )
         };
         let blob = self.storage.blob(id).await?;
         let blob = blob.filter(|blob| blob.is_whole() && !self.blob_expiry().covers(blob));
-        match blob.ok_or_else(gone)?.size.checked_sub(offset) {
+        let blob = blob.ok_or_else(gone)?;
+        if !self.may_fetch(caller.account(), &blob).await? {
+            return Err(gone());
+        }
+        match blob.size.checked_sub(offset) {
             None => Err(refuse(Reason::Invalid, "the offset is past the blob's end")),
             Some(0) => Ok(Vec::new()),
             Some(left) => {
@@ -84,6 +98,21 @@ impl Core {
                     .ok_or_else(gone)
             }
         }
+    }
+
+    /// It goes by account, so that a new device can fetch its history's files before it has a leaf.
+    async fn may_fetch(&self, account: AccountId, blob: &Blob) -> Outcome<bool> {
+        if blob.groups.is_empty() || blob.owner == account.as_bytes() {
+            return Ok(true);
+        }
+        for group in &blob.groups {
+            let group = GroupId::from_slice(group).map_err(StorageError::damaged)?;
+            let state = self.present_state(group).await?;
+            if state.is_some_and(|it| it.is_member(account)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub(crate) async fn delete_blob(
@@ -125,6 +154,7 @@ impl Core {
             None if put.is_first() => self.reserve(put).await?,
             None => return Ok(0),
         };
+        let old = self.grant(put, old).await?;
         if put.offset != old.stored || put.piece.is_empty() {
             return Ok(old.stored);
         }
@@ -145,6 +175,22 @@ impl Core {
             }
             extended => Ok(extended.map(|()| stored)?),
         }
+    }
+
+    /// Adds the group that `put` names to the blob's, and gives the blob as it then is.
+    async fn grant(&self, put: &Put, old: Blob) -> Outcome<Blob> {
+        // Such a blob was sent to groups that the relay does not know, which a first would shut out.
+        let stays_open = old.is_whole() && old.groups.is_empty();
+        let group = put.group.map(|it| it.to_vec());
+        let Some(group) = group.filter(|it| !stays_open && !old.groups.contains(it)) else {
+            return Ok(old);
+        };
+        Violation::check_limit(old.groups.len() + 1, GROUPS_PER_BLOB, "groups for a blob")?;
+        let mut new = old.clone();
+        new.groups.push(group);
+        let groups = new.groups.clone();
+        self.storage.set_blob_groups(put.id, old, groups).await?;
+        Ok(new)
     }
 
     async fn try_delete(&self, id: BlobId, owner: AccountId) -> Outcome<()> {
@@ -176,6 +222,7 @@ impl Core {
             stored: 0,
             lifetime: put.lifetime,
             touched: self.now(),
+            groups: Vec::from_iter(put.group.map(|it| it.to_vec())),
         };
         let allowance = Allowance {
             account_bytes: self.limits.blob_bytes_per_account,
@@ -199,7 +246,12 @@ impl Put {
                 "the piece goes past the blob's size",
             ));
         }
+        let group = match &request.group[..] {
+            [] => None,
+            group => Some(GroupId::from_slice(group)?),
+        };
         Ok(Self {
+            group,
             id,
             owner,
             size: request.size,

@@ -253,7 +253,7 @@ impl RelayService for Service {
     ) -> Answer<wire::GetBlobResponse> {
         let (caller, request) = self.authenticated(request).await?;
         let room = self.0.answers.reserve(&caller, limits::PIECE_BYTES)?;
-        let piece = self.0.get_blob(request).await?;
+        let piece = self.0.get_blob(&caller, request).await?;
         Ok(room.fill(wire::GetBlobResponse { piece }))
     }
 

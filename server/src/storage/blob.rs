@@ -20,6 +20,9 @@ pub(crate) struct Blob {
     /// When it last grew.
     #[prost(uint64, tag = "5")]
     pub(crate) touched: u64,
+    /// The ids of the groups whose members may fetch it. If there are none, anybody may.
+    #[prost(bytes = "vec", repeated, tag = "6")]
+    pub(crate) groups: Vec<Vec<u8>>,
 }
 
 impl Blob {

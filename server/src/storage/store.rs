@@ -170,6 +170,9 @@ pub(crate) trait BlobStore {
     /// are lost, it deletes the blob and reports a conflict.
     async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Bytes) -> Stored<()>;
 
+    /// Replaces the groups of a blob that is still `old`.
+    async fn set_blob_groups(&self, id: BlobId, old: Blob, groups: Vec<Vec<u8>>) -> Stored<()>;
+
     /// Reads `bytes` of a blob from `offset` on, unless they are gone.
     async fn blob_piece(&self, id: BlobId, offset: u64, bytes: usize) -> Stored<Option<Vec<u8>>>;
 

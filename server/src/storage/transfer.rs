@@ -139,7 +139,8 @@ fn destination(table: Table) -> Stored<Option<(&'static str, Convert)>> {
                 size,
                 stored,
                 lifetime,
-                touched
+                touched,
+                blob.groups
             ])
         }),
         Table::BlobPiece => return Err(StorageError::damaged("a blob is in rows, not in a file")),

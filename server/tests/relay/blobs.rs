@@ -23,6 +23,7 @@ pub(crate) struct Blob {
     id: Vec<u8>,
     bytes: Vec<u8>,
     lifetime: u64,
+    group: Vec<u8>,
 }
 
 impl Blob {
@@ -33,6 +34,15 @@ impl Blob {
             id: rand::random::<[u8; 32]>().into(),
             bytes,
             lifetime: 0,
+            group: Vec::new(),
+        }
+    }
+
+    /// The same blob, whose calls name `group`.
+    pub(crate) fn naming(&self, group: &[u8]) -> Self {
+        Self {
+            group: group.into(),
+            ..self.clone()
         }
     }
 
@@ -44,6 +54,7 @@ impl Blob {
             offset: from as u64,
             piece: self.bytes[from..to].to_vec().into(),
             wait: false,
+            group: self.group.clone(),
         }
     }
 
@@ -62,7 +73,7 @@ impl Blob {
         Ok(())
     }
 
-    async fn get(&self, by: &Device, offset: usize) -> Answer<Vec<u8>> {
+    pub(crate) async fn get(&self, by: &Device, offset: usize) -> Answer<Vec<u8>> {
         let (id, offset) = (self.id.clone(), offset as u64);
         Ok(call!(by, get_blob, wire::GetBlobRequest { id, offset })
             .await?

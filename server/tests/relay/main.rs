@@ -7,6 +7,7 @@ mod arrivals;
 mod backups;
 mod batches;
 mod binary;
+mod blob_access;
 mod blobs;
 mod bounds;
 mod certificates;

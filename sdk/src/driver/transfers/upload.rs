@@ -97,6 +97,7 @@ async fn take_turn(shared: &Shared, upload: &Upload) -> Result<Option<Result<(),
                 offset,
                 piece: piece.await?.into(),
                 wait: !pieces.is_empty(),
+                group: Default::default(),
             };
             let piece = put(shared, request);
             pieces.push_back(piece.map(move |answer| (offset, len, started, answer)));

@@ -93,6 +93,19 @@ impl BlobStore for KeyValue {
         .await
     }
 
+    async fn set_blob_groups(&self, id: BlobId, old: Blob, groups: Vec<Vec<u8>>) -> Stored<()> {
+        let _lock = self.lock_blob(id, &old).await?;
+        let new = Blob {
+            groups,
+            ..old.clone()
+        };
+        self.write(move |_, batch| {
+            swap(batch, Table::Blob.key(&[&id]), Some(&old), &new);
+            Ok(())
+        })
+        .await
+    }
+
     async fn blob_piece(&self, id: BlobId, offset: u64, bytes: usize) -> Stored<Option<Vec<u8>>> {
         match &self.files {
             Some(files) => files.read(id, offset, bytes).await,

@@ -56,12 +56,20 @@ impl BlobStore for Postgres {
         }
         let [size, stored, lifetime, touched] = numbers(&blob);
         let insert = "
-            WITH made AS (INSERT INTO blobs VALUES ($1, $2, $3, $4, $5, $6))
+            WITH made AS (INSERT INTO blobs VALUES ($1, $2, $3, $4, $5, $6, $7))
             UPDATE blob_usage SET bytes = bytes + $3";
         transaction
             .execute(
                 insert,
-                &[&id, &blob.owner, &size, &stored, &lifetime, &touched],
+                &[
+                    &id,
+                    &blob.owner,
+                    &size,
+                    &stored,
+                    &lifetime,
+                    &touched,
+                    &blob.groups,
+                ],
             )
             .await?;
         transaction.commit().await.map(Ok)
@@ -85,6 +93,16 @@ impl BlobStore for Postgres {
         let (id, owner, piece) = (&id[..], &old.owner, &*piece);
         let params: Params = &[
             &id, owner, &size, &stored, &lifetime, &touched, &grown, &now, &piece,
+        ];
+        self.database.change(1, &sql, params).await
+    }
+
+    async fn set_blob_groups(&self, id: BlobId, old: Blob, groups: Vec<Vec<u8>>) -> Stored<()> {
+        let sql = format!("UPDATE blobs SET group_ids = $8 WHERE {UNCHANGED} AND group_ids = $7");
+        let [size, stored, lifetime, touched] = numbers(&old);
+        let (id, owner, before) = (&id[..], &old.owner, &old.groups);
+        let params: Params = &[
+            &id, owner, &size, &stored, &lifetime, &touched, before, &groups,
         ];
         self.database.change(1, &sql, params).await
     }
@@ -137,6 +155,7 @@ fn parse(row: &Row) -> Stored<(BlobId, Blob)> {
         stored: number(row, "stored")?,
         lifetime: number(row, "lifetime")?,
         touched: number(row, "touched")?,
+        groups: row.try_get("group_ids")?,
     };
     Ok((id(row, "id")?, blob))
 }

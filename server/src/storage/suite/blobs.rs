@@ -79,6 +79,25 @@ pub(super) async fn racing_reservations_keep_within_the_allowance(handles: Handl
     }
 }
 
+pub(super) async fn groups_change_by_one_writer_and_outlast_pieces(handles: Handles) {
+    let ([storage, other], id) = (&handles, [1; 32]);
+    let mut old = blob(1, 1);
+    old.groups.push(vec![9; 16]);
+    reserve(storage, 1, old.clone()).await.unwrap();
+    let groups = |number| vec![vec![9; 16], vec![number; 16]];
+    let winner = race(&handles, async |it, number| {
+        it.set_blob_groups(id, old.clone(), groups(number)).await
+    });
+    old.groups = groups(winner.await);
+    let new = Blob {
+        stored: 1,
+        ..old.clone()
+    };
+    let extended = storage.extend_blob(id, old, new.clone(), vec![7].into());
+    extended.await.unwrap();
+    assert_eq!(other.blob(id).await.unwrap(), Some(new));
+}
+
 pub(super) async fn deleting_and_expiry_free_the_room([storage, other]: Handles) {
     let whole = Blob {
         stored: 1,

@@ -34,6 +34,7 @@ async fn run_all(fresh: impl AsyncFn(usize) -> Handles) {
     run![
         blobs::pieces_read_back_at_any_offset,
         blobs::racing_reservations_keep_within_the_allowance,
+        blobs::groups_change_by_one_writer_and_outlast_pieces,
         blobs::deleting_and_expiry_free_the_room,
         directory::a_name_has_one_owner_until_it_is_dropped,
         directory::an_update_is_all_or_nothing,

@@ -20,3 +20,6 @@ CREATE TABLE renewals (
     PRIMARY KEY (group_id, epoch, position)
 );
 ALTER TABLE renewals ALTER record SET STORAGE EXTERNAL;
+
+-- The groups whose members may fetch a blob. If there are none, anybody may.
+ALTER TABLE blobs ADD group_ids bytea[] NOT NULL DEFAULT '{}';
