@@ -38,6 +38,8 @@ pub struct Config {
     #[cfg(feature = "kemtls")]
     pub kemtls: Option<PathBuf>,
     pub(crate) certificate: Option<OwnCertificate>,
+    pub(crate) backup_key_file: Option<PathBuf>,
+    pub(crate) journal_file: Option<PathBuf>,
     pub(crate) operations: Listen,
     pub(crate) cluster: ClusterConfig,
     pub(crate) admin: AdminConfig,
@@ -152,6 +154,8 @@ impl Config {
             #[cfg(feature = "kemtls")]
             kemtls: None,
             certificate: None,
+            backup_key_file: None,
+            journal_file: None,
             operations: Listen::Off,
             cluster: ClusterConfig::default(),
             admin: AdminConfig::default(),

@@ -29,7 +29,7 @@
 //! | `service` | The calls that devices make |
 //! | `config` | What the operator has set |
 //! | `core` | What a running relay keeps in memory |
-//! | `storage` | What it keeps durably, in sled or PostgreSQL |
+//! | `storage` | What it keeps durably, in sled or PostgreSQL, and the journal |
 //! | `support`, `error` | Tools that know nothing of groups or accounts |
 //!
 //! The features `kemtls` and `testing` may change in any release.

@@ -85,7 +85,7 @@ impl Server {
         }
         let key = opened.invite_key.clone();
 
-        let core = opened.start(&config, tasks.clone());
+        let core = opened.start(&config, tasks.clone()).await?;
         let admin = Admin {
             core: core.clone(),
             advertised: advertised.clone(),
@@ -168,14 +168,14 @@ pub(crate) async fn administer(config: &Config) -> Result<Admin, Error> {
     #[cfg(feature = "cluster")]
     if config.is_clustered() {
         let (opened, advertised) = database::open(config, &tasks, database::IfEmpty::Fail).await?;
-        let core = opened.start(config, tasks);
+        let core = opened.start(config, tasks).await?;
         return Ok(Admin { core, advertised });
     }
     let path = config.folder()?;
     Folder::check_own(path)?;
     let advertised = folder::inviter(path)?.advertised;
     let opened = open(config, &tasks).await?;
-    let core = opened.start(config, tasks);
+    let core = opened.start(config, tasks).await?;
     Ok(Admin { core, advertised })
 }
 

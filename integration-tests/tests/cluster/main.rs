@@ -11,6 +11,7 @@ mod cluster {
     mod moving;
     mod races;
     mod renewals;
+    mod restoring;
     mod start;
 }
 mod line;

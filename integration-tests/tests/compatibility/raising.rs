@@ -5,7 +5,10 @@ use std::{fs, path::Path};
 use sheaf_disk::{Disk, Options, Store};
 use sheaf_load::processes::{Service, succeeded};
 
-use crate::stored::{relay, serve, unpack};
+use crate::{
+    fixture,
+    stored::{relay, serve, unpack},
+};
 
 /// The format that the realm's file names, and the one in the store's first row.
 fn formats(data: &Path) -> [u32; 2] {
@@ -21,7 +24,9 @@ fn formats_of_backup(data: &Path) -> [u32; 2] {
     let scratch = tempfile::tempdir().unwrap();
     let [backup, copy] = ["backup", "copy"].map(|it| scratch.path().join(it));
     succeeded(relay(&["backup", "--data"]).arg(data).arg(&backup));
-    succeeded(relay(&["restore", "--data"]).arg(&copy).arg(&backup));
+    let mut restore = relay(&["restore", "--without-journal", "--backup-key-file"]);
+    restore.arg(data.join("backup.key")).arg("--data");
+    succeeded(restore.arg(&copy).arg(&backup));
     formats(&copy)
 }
 
@@ -50,4 +55,16 @@ fn a_start_that_was_killed_while_raising_is_finished_by_the_next() {
         Service::start(serve().arg("--data").arg(&data)).stop();
         assert_eq!(formats(&data), [2; 2], "{name}");
     }
+}
+
+#[test]
+fn a_backup_of_version_1_takes_the_journal_of_the_upgraded_relay() {
+    let folder = unpack();
+    let [data, copy] = ["relay", "copy"].map(|it| folder.path().join(it));
+    succeeded(relay(&["account", "suspend", "bob", "--data"]).arg(&data));
+    let mut restore = relay(&["restore", "--journal"]);
+    restore.arg(data.join("journal")).arg("--data").arg(&copy);
+    succeeded(restore.arg(fixture("relay.backup")));
+    let shown = succeeded(relay(&["account", "show", "bob", "--data"]).arg(&copy));
+    assert!(shown.contains("suspended"), "{shown}");
 }

@@ -202,7 +202,7 @@ pub(crate) async fn record(fixtures: &Path) {
     let url = postgres.database("sheaf");
     succeeded(relay(&["move", "--data"]).arg(&data).env(POSTGRES, &url));
     let options = [
-        "--schema=sheaf",
+        "--schema=sheaf*",
         "--no-owner",
         "--no-unlogged-table-data",
         &url,

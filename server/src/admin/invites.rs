@@ -103,10 +103,7 @@ pub(super) async fn revoke_invite(
             (terms.id, Some(terms))
         }
     };
-    let record = core.edit_invite(id, |it| {
-        it.revoked = true;
-        terms.into_iter().for_each(|terms| it.copy_terms(terms));
-    });
+    let record = core.revoke_invite(id, terms);
     let invite = Some(describe(id, record.await?, core.now()));
     tracing::info!(invite = hex::encode(id), "an invite was revoked");
     Ok(RevokeInviteResponse { invite })

@@ -25,3 +25,9 @@ pub(super) fn date(seconds: u64) -> String {
 pub(super) fn say(line: impl Display) -> Outcome {
     Ok(writeln!(io::stdout(), "{line}")?)
 }
+
+/// Tells the operator something on standard error, whatever the log's level.
+pub(super) fn note(line: impl Display) {
+    // There is nowhere to report a closed stderr.
+    let _ = writeln!(io::stderr(), "note: {line}");
+}

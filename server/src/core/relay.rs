@@ -22,7 +22,7 @@ use super::{
     push::Push,
 };
 use crate::{
-    storage::{Storage, StorageError, Stored},
+    storage::{Storage, StorageError, Stored, journal::Journal},
     support::{
         locks::Locks,
         tasks::{Pool, Tasks},
@@ -33,11 +33,13 @@ use crate::{
 /// Seconds since 1970.
 pub(crate) type Clock = Arc<dyn Fn() -> u64 + Send + Sync>;
 
-/// The relay, whatever carries its calls. All that must outlive the process is in `storage`.
+/// The relay, whatever carries its calls. All that must outlive the process is in `storage` and `journal`.
 pub(crate) struct Core {
     pub(crate) realm: Realm,
     pub(crate) limits: Limits,
     pub(crate) storage: Box<dyn Storage>,
+    /// Absent in a simulation.
+    pub(crate) journal: Option<Box<dyn Journal>>,
     /// Present in a cluster.
     pub(crate) peers: Option<Box<dyn Peers>>,
     pub(crate) tasks: Tasks,
@@ -63,6 +65,8 @@ pub(crate) struct Core {
 /// What differs between a served relay and a simulated one.
 pub(crate) struct Environment {
     pub(crate) storage: Box<dyn Storage>,
+    /// Absent in a simulation.
+    pub(crate) journal: Option<Box<dyn Journal>>,
     /// Present in a cluster.
     pub(crate) peers: Option<Box<dyn Peers>>,
     pub(crate) tasks: Tasks,
@@ -81,6 +85,7 @@ impl Core {
     ) -> (Arc<Self>, mpsc::Receiver<()>) {
         let Environment {
             storage,
+            journal,
             peers,
             tasks,
             compute,
@@ -107,6 +112,7 @@ impl Core {
             realm,
             limits,
             storage,
+            journal,
             peers,
             tasks,
             compute,

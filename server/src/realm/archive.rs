@@ -1,4 +1,4 @@
-//! The format of a backup: a line that names it, and then records up to an end.
+//! The format of a plain backup, which an encrypted one has inside: a line that names it, and then records up to an end.
 //!
 //! A record is its kind in one byte, the lengths of its name and value in four bytes each
 //! (big-endian), the name, the value, and a hash of these and of the hash before. So damage is
@@ -105,14 +105,18 @@ impl<R: Read> Reader<R> {
     }
 
     fn take(&mut self, length: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; length];
-        match self.source.read_exact(&mut bytes) {
-            Ok(()) => Ok(bytes),
-            Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => {
-                Err(invalid("the backup is cut short"))
-            }
-            Err(cause) => Err(cause),
+        take(&mut self.source, length)
+    }
+}
+
+pub(super) fn take(source: &mut impl Read, length: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; length];
+    match source.read_exact(&mut bytes) {
+        Ok(()) => Ok(bytes),
+        Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => {
+            Err(invalid("the backup is cut short"))
         }
+        Err(cause) => Err(cause),
     }
 }
 
@@ -124,6 +128,6 @@ pub(super) fn damaged() -> io::Error {
     invalid("the backup is damaged")
 }
 
-fn invalid(problem: &str) -> io::Error {
+pub(super) fn invalid(problem: &str) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, problem)
 }

@@ -1,22 +1,20 @@
-//! Backing up a folder that is in use, and making a folder from a backup.
+//! Backing up a folder, which may be in use.
 
 use std::{
-    collections::BTreeMap,
-    fs,
     fs::File,
     io,
     io::{ErrorKind, Read, Write},
-    mem,
-    os::unix::fs::OpenOptionsExt,
     path::Path,
 };
 
-use sheaf_disk::{Batch, Disk, KeyRange, Options, Store};
+use sheaf_disk::KeyRange;
 
 use super::{
-    archive::{Kind, Reader, Writer, damaged},
+    archive::{Kind, Reader, Writer},
+    backup_key::BackupKey,
     folder,
-    folder::{BLOBS, FILES, REALM, STORE},
+    folder::{BLOBS, FILES},
+    sealing::Sealer,
 };
 use crate::{
     realm::folder::Folder,
@@ -27,7 +25,20 @@ use crate::{
 };
 
 const PIECE_BYTES: u64 = 1 << 20;
-const BATCH_BYTES: usize = 4 << 20;
+
+/// Passes the plain backup that `write` makes on to `sink`, encrypted if there is a key.
+pub(crate) fn seal(
+    mut sink: impl Write,
+    key: Option<&BackupKey>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let Some(key) = key else {
+        return write(&mut sink);
+    };
+    let mut sealer = Sealer::new(sink, key)?;
+    write(&mut sealer)?;
+    sealer.finish()
+}
 
 impl Folder {
     /// Writes the folder as it is now, however long that takes.
@@ -95,101 +106,6 @@ pub(crate) fn copy(source: impl Read, sink: impl Write) -> io::Result<()> {
     writer.put(Kind::End, &[], &[])
 }
 
-/// Fills a folder that is missing or empty. After a failure it is empty.
-pub(crate) fn restore(source: impl Read, path: &Path) -> io::Result<()> {
-    let reader = Reader::new(source)?;
-    // The root of a new file system has this one entry.
-    let taken =
-        |entry: io::Result<fs::DirEntry>| !entry.is_ok_and(|it| it.file_name() == "lost+found");
-    if fs::read_dir(path).is_ok_and(|mut entries| entries.any(taken)) {
-        return Err(io::Error::other(format!(
-            "{path:?} is not empty; move it aside, or restore into a new folder"
-        )));
-    }
-    sheaf_disk::create_private_dir(path).map_err(io::Error::other)?;
-    // From here on the store's lock keeps a relay out.
-    let disk = Disk::open(&path.join(STORE), Options::default()).map_err(io::Error::other)?;
-    let outcome = fill(reader, path, &disk);
-    drop(disk);
-    if outcome.is_err() {
-        // Whatever cannot be removed has no `realm.toml`, so no relay will start on it.
-        for name in FILES.into_iter().rev() {
-            let _ = fs::remove_file(path.join(name));
-        }
-        for name in [BLOBS, STORE] {
-            let _ = fs::remove_dir_all(path.join(name));
-        }
-    }
-    outcome
-}
-
-fn fill(mut reader: Reader<impl Read>, path: &Path, disk: &Disk) -> io::Result<()> {
-    let blobs = path.join(BLOBS);
-    sheaf_disk::create_private_dir(&blobs).map_err(io::Error::other)?;
-    let (mut files, mut batch, mut bytes) = (BTreeMap::new(), Batch::new(), 0);
-    while let Some(mut record) = reader.next()? {
-        match record.kind {
-            Kind::File => {
-                let name = FILES.into_iter().find(|it| it.as_bytes() == record.name);
-                if name == Some(REALM) {
-                    folder::check_realm_file("the backup", &record.value)
-                        .map_err(io::Error::other)?;
-                }
-                files.insert(name.ok_or_else(damaged)?, record.value);
-            }
-            Kind::Row => {
-                bytes += record.name.len() + record.value.len() + 64;
-                batch.put(record.name, mem::take(&mut *record.value));
-                if bytes >= BATCH_BYTES {
-                    disk.write(mem::take(&mut batch))
-                        .map_err(io::Error::other)?;
-                    bytes = 0;
-                }
-            }
-            Kind::Piece => {
-                let id = record.name.try_into().map_err(|_| damaged())?;
-                let path = blob_path(&blobs, id);
-                append(&path, &record.value).map_err(at(&path))?;
-            }
-            Kind::Failure | Kind::End => return Err(damaged()),
-        }
-    }
-    disk.write(batch).map_err(io::Error::other)?;
-    File::open(&blobs)
-        .and_then(|it| it.sync_all())
-        .map_err(at(&blobs))?;
-    for name in FILES {
-        let contents = files.get(name).ok_or_else(damaged)?;
-        folder::write(path, name, contents).map_err(io::Error::other)?;
-    }
-    Ok(())
-}
-
-fn append(path: &Path, piece: &[u8]) -> io::Result<()> {
-    let mut file = File::options()
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .open(path)?;
-    file.write_all(piece)?;
-    file.sync_data()
-}
-
-fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
+pub(super) fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |cause| io::Error::other(crate::Error::file(path, cause))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_backup_of_a_newer_folder_is_refused() {
-        let (folder, mut bytes) = (tempfile::tempdir().unwrap(), Vec::new());
-        let mut archive = Writer::new(&mut bytes).unwrap();
-        (archive.put(Kind::File, REALM.as_bytes(), b"format = 99")).unwrap();
-        let said = restore(&bytes[..], folder.path()).unwrap_err().to_string();
-        assert!(said.contains("the backup has format 99"), "{said}");
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
-    }
 }

@@ -5,7 +5,7 @@ use sheaf_proto::{Realm, authority_fingerprint};
 use tokio_postgres::Row;
 use zeroize::Zeroizing;
 
-use super::{OpenRealm, folder};
+use super::{OpenRealm, folder, journal};
 use crate::{
     cluster::node::Node,
     config::Config,
@@ -15,7 +15,7 @@ use crate::{
     realm::{folder::Folder, invites::Advertised},
     storage::{
         StorageError, Stored,
-        postgres::{Connection, Postgres, schema},
+        postgres::{Connection, Postgres, journal::JournalTable, schema},
         transfer,
     },
     support::tasks::Tasks,
@@ -41,12 +41,18 @@ pub(crate) async fn open(
                        or copy the folder into the database with `sheaf-relay move`";
         return Err(Error::Config(problem.into()));
     }
+    if config.journal_file.is_some() {
+        let problem = "journal.file is for a folder, and a cluster keeps its journal in \
+                       PostgreSQL; leave the setting out";
+        return Err(Error::Config(problem.into()));
+    }
     let name = config.realm.as_deref();
     name.map(folder::check_realm_name).transpose()?;
     let servers = config.cluster.servers()?;
     let storage = Postgres::new(&servers.0, config.cluster.connections)?;
     // Any failure before the commit leaves the database as it was.
     let mut transaction = schema::migrate(&storage.database).await?;
+    JournalTable::prepare(&mut transaction).await?;
     if if_empty == IfEmpty::Create && transaction.query(REALM, &[]).await?.is_empty() {
         let authority = Authority::generate()?;
         let name = name.map_or_else(|| folder::default_name(&authority), Into::into);
@@ -85,6 +91,7 @@ impl Folder {
     pub(crate) async fn copy_to_database(&self, config: &Config) -> Result<(), Error> {
         let storage = Postgres::new(&config.cluster.servers()?.0, 1)?;
         let mut transaction = schema::migrate(&storage.database).await?;
+        JournalTable::prepare(&mut transaction).await?;
         if let Some(row) = transaction.query(REALM, &[]).await?.pop() {
             let held = parse(&row, &storage)?.0.realm;
             return Err(Error::Config(format!(
@@ -95,6 +102,10 @@ impl Folder {
         let (authority, inviter) = (folder::authority(&self.path)?, folder::inviter(&self.path)?);
         create(&mut transaction, &self.realm, &authority, &inviter.key).await?;
         advertise(&mut transaction, &inviter.advertised).await?;
+        let table = journal_of(&storage, &authority);
+        for record in journal::read(&self.path, config.journal_file.as_deref(), table.authority)? {
+            table.append_on(&mut transaction, &record).await?;
+        }
         let (snapshot, _hold) = self.freeze();
         transfer::copy(&snapshot, &self.path.join(folder::BLOBS), &mut transaction).await?;
         Ok(transaction.commit().await?)
@@ -119,19 +130,28 @@ async fn create(
         .map(drop)
 }
 
+fn journal_of(storage: &Postgres, authority: &Authority) -> JournalTable {
+    JournalTable {
+        database: storage.database.clone(),
+        authority: authority_fingerprint(&authority.certificate),
+    }
+}
+
 fn parse(row: &Row, storage: &Postgres) -> Stored<(OpenRealm, Advertised)> {
     let key =
         |column: &str| Secret::from_slice(row.try_get(column)?).map_err(StorageError::damaged);
     let realm = Realm::new(row.try_get("name")?, row.try_get("suite")?);
+    let authority = Authority {
+        certificate: row.try_get("authority")?,
+        key: Zeroizing::new(row.try_get("authority_key")?),
+    };
     let opened = OpenRealm {
         storage: Box::new(storage.clone()),
+        journal: Box::new(journal_of(storage, &authority)),
         realm: realm.map_err(|why| {
             StorageError::Failed(format!("cannot use the database's realm: {why}"))
         })?,
-        authority: Authority {
-            certificate: row.try_get("authority")?,
-            key: Zeroizing::new(row.try_get("authority_key")?),
-        },
+        authority,
         invite_key: InviteKey(key("invite_key")?),
         login_key: key("login_key")?,
         folder: None,

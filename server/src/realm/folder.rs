@@ -62,6 +62,8 @@ const INVITE_KEY: &str = "invite.key";
 const ADDRESSES: &str = "addresses";
 pub(super) const STORE: &str = "store";
 pub(super) const BLOBS: &str = "blobs";
+pub(super) const JOURNAL: &str = "journal";
+pub(super) const BACKUP_KEY: &str = "backup.key";
 
 /// What a backup holds beside the store and the blobs. The realm's file comes last, as in `create`.
 pub(super) const FILES: [&str; 5] = [AUTHORITY, AUTHORITY_KEY, INVITE_KEY, ADDRESSES, REALM];
@@ -201,13 +203,18 @@ pub(super) fn check_format(folder: &Path) -> Result<(), Error> {
 
 /// Refuses a `realm.toml` of a later format. Every release keeps that file and its key `format`.
 pub(super) fn check_realm_file(of: &str, text: &[u8]) -> Result<(), Error> {
-    let table = toml::from_slice::<toml::Table>(text).unwrap_or_default();
-    match table.get("format").and_then(toml::Value::as_integer) {
+    match format_in(text) {
         Some(found) if found > FORMAT.into() => Err(Error::Storage(format!(
             "{of} has format {found}, and this release reads format {FORMAT}; upgrade Sheaf"
         ))),
         _ => Ok(()),
     }
+}
+
+/// The format that a `realm.toml` names.
+pub(super) fn format_in(text: &[u8]) -> Option<i64> {
+    let table = toml::from_slice::<toml::Table>(text).ok()?;
+    table.get("format")?.as_integer()
 }
 
 /// Makes a realm. `realm.toml` is written last, so that after a crash the next start begins again.
@@ -329,7 +336,12 @@ pub(crate) fn read(folder: &Path, name: &str) -> Result<Zeroizing<Vec<u8>>, Erro
 
 /// Replaces a file durably and all at once.
 pub(crate) fn write(folder: &Path, name: &str, contents: &[u8]) -> Result<(), Error> {
-    let (path, draft) = (folder.join(name), folder.join(format!("{name}.new")));
+    replace(&folder.join(name), contents)
+}
+
+/// As [`write`], for a file anywhere.
+pub(super) fn replace(path: &Path, contents: &[u8]) -> Result<(), Error> {
+    let draft = path.with_added_extension("new");
     let replace = || {
         let mut file = File::options()
             .write(true)
@@ -339,10 +351,15 @@ pub(crate) fn write(folder: &Path, name: &str, contents: &[u8]) -> Result<(), Er
             .open(&draft)?;
         file.write_all(contents)?;
         file.sync_all()?;
-        fs::rename(&draft, &path)?;
-        File::open(folder)?.sync_all()
+        fs::rename(&draft, path)?;
+        sync_name(path)
     };
-    replace().map_err(|cause| Error::file(&path, cause))
+    replace().map_err(|cause| Error::file(path, cause))
+}
+
+/// Makes it durable that a file has its name.
+pub(crate) fn sync_name(path: &Path) -> io::Result<()> {
+    File::open(std::path::absolute(path)?.with_file_name(""))?.sync_all()
 }
 
 fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {

@@ -2,11 +2,15 @@
 
 mod archive;
 pub(crate) mod backup;
+pub(crate) mod backup_key;
 #[cfg(feature = "cluster")]
 pub(crate) mod database;
 pub(crate) mod folder;
 pub(crate) mod invites;
+pub(crate) mod journal;
 pub(crate) mod open;
+pub(crate) mod restore;
+mod sealing;
 
 use std::{num::NonZero, sync::Arc};
 
@@ -17,14 +21,16 @@ use sheaf_proto::Realm;
 use crate::{
     config::Config,
     core::{Core, Environment, credentials::InviteKey},
+    error::Error,
     net::tls::Authority,
-    storage::Storage,
+    storage::{Storage, journal::Journal},
     support::tasks::Tasks,
 };
 
 /// All of a realm that outlives the process.
 pub(crate) struct OpenRealm {
     pub(crate) storage: Box<dyn Storage>,
+    pub(crate) journal: Box<dyn Journal>,
     pub(crate) realm: Realm,
     pub(crate) authority: Authority,
     pub(crate) invite_key: InviteKey,
@@ -37,10 +43,12 @@ pub(crate) struct OpenRealm {
 }
 
 impl OpenRealm {
-    pub(crate) fn start(self, config: &Config, tasks: Tasks) -> Arc<Core> {
+    /// Returns once the store has all that the journal has.
+    pub(crate) async fn start(self, config: &Config, tasks: Tasks) -> Result<Arc<Core>, Error> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let environment = Environment {
             storage: self.storage,
+            journal: Some(self.journal),
             #[cfg(feature = "cluster")]
             peers: self.node.as_ref().map(|it| it.peers()),
             #[cfg(not(feature = "cluster"))]
@@ -57,6 +65,8 @@ impl OpenRealm {
         if let Some(node) = self.node {
             node.start(&core);
         }
-        core
+        let failed = |why| Error::Storage(format!("cannot replay the journal: {why}"));
+        core.replay_journal().await.map_err(failed)?;
+        Ok(core)
     }
 }

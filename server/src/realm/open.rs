@@ -1,8 +1,9 @@
 //! Opening the realm that the settings name.
 
 use sheaf_crypto::Secret;
+use sheaf_proto::authority_fingerprint;
 
-use super::{OpenRealm, folder};
+use super::{OpenRealm, folder, journal};
 use crate::{
     config::Config,
     error::Error,
@@ -36,8 +37,15 @@ pub(crate) async fn open(config: &Config, tasks: &Tasks) -> Result<OpenRealm, Er
     blocking(&io, move || folder::raise_format(&marked, format)).await?;
     storage.raise_format(&folder.realm).await?;
     storage.keep_blobs_in(files).await?;
+    let (path, elsewhere) = (folder.path.clone(), config.journal_file.clone());
+    let (authority, writer) = (
+        authority_fingerprint(&opened.authority.certificate),
+        tasks.threads(1),
+    );
+    let open = move || journal::open(&path, elsewhere.as_deref(), authority, writer);
     Ok(OpenRealm {
         storage: Box::new(storage),
+        journal: Box::new(blocking(&io, open).await?),
         realm: folder.realm.clone(),
         authority: opened.authority,
         invite_key: opened.invite_key,

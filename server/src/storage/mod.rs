@@ -2,10 +2,12 @@
 //!
 //! `store` says what a store must do, and `kv` (sled) and `postgres` each do it. They only read and
 //! write `records`. What is decided about those is written once above them, in `reads` and `expiry`.
+//! The `journal` is kept apart from both.
 
 mod blob;
 mod error;
 mod expiry;
+pub(crate) mod journal;
 pub(crate) mod kv;
 #[cfg(feature = "cluster")]
 pub(crate) mod postgres;

@@ -26,6 +26,36 @@ pub(crate) struct Account {
     /// The owner's signed request, while the account is being deleted.
     #[prost(message, optional, tag = "7")]
     pub(crate) deletion: Option<wire::Deletion>,
+    /// Grows with each suspension and resumption, which tells whether the journal has a later one.
+    #[prost(uint64, tag = "8")]
+    pub(crate) status_serial: u64,
+    /// Kept for the journal, while the account is being deleted.
+    #[prost(message, optional, tag = "9")]
+    pub(crate) former_name: Option<FormerName>,
+}
+
+impl Account {
+    /// Whether it only holds the status of an account that a restore has lost, until that registers
+    /// again.
+    pub(crate) fn is_placeholder(&self) -> bool {
+        self.name.is_empty() && !self.is_deleted()
+    }
+
+    /// Whether its deletion has begun.
+    pub(crate) fn is_deleted(&self) -> bool {
+        matches!(
+            self.status(),
+            AccountStatus::Deleting | AccountStatus::Deleted
+        )
+    }
+}
+
+/// What became of a deleted account's name.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct FormerName {
+    /// The hash of its skeleton, which stays taken. It is absent if the name was freed.
+    #[prost(bytes = "vec", optional, tag = "1")]
+    pub(crate) kept: Option<Vec<u8>>,
 }
 
 /// Whether an account may use the relay. Its devices have a copy, so that a call takes one read.
@@ -216,6 +246,8 @@ pub(crate) enum Naming {
     Take(Hash),
     /// The old record's name finds no account from now on. Its skeleton is freed only if it is given.
     Drop(Option<Hash>),
+    /// This hash of a skeleton is taken from now on, whether or not it was before.
+    Reserve(Hash),
 }
 
 /// The end of a group's log.

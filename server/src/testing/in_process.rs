@@ -43,6 +43,7 @@ impl Relay {
         limits.check()?;
         let environment = Environment {
             storage: Box::new(KeyValue::open(store, &realm, Pool::default()).await?),
+            journal: None,
             peers: None,
             tasks: Tasks::default(),
             compute: Pool::default(),

@@ -14,6 +14,7 @@ use sheaf_relay::{Limits, Relay};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::UnixListener,
+    process::Command,
 };
 
 use crate::{
@@ -23,14 +24,24 @@ use crate::{
     support::{Api, DAY, call, entry, now},
 };
 
-async fn run(name: &str, folder: &Path, rest: &[&str]) -> (bool, String) {
+pub(crate) async fn run(name: &str, folder: &Path, rest: &[&str]) -> (bool, String) {
     let output = command(name, folder, rest).output().await.unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     (output.status.success(), text)
 }
 
-fn name(path: &Path) -> &str {
+pub(crate) fn name(path: &Path) -> &str {
     path.to_str().unwrap()
+}
+
+/// Restores `file` into `copy`, with the key and the journal of `folder`.
+pub(crate) fn restore(copy: &Path, file: &str, folder: &Path) -> Command {
+    let mut command = command("restore", copy, &[file]);
+    command
+        .arg("--backup-key-file")
+        .arg(folder.join("backup.key"));
+    command.arg("--journal").arg(folder.join("journal"));
+    command
 }
 
 #[tokio::test]
@@ -70,7 +81,7 @@ async fn a_backup_of_a_running_relay_holds_one_moment() {
 
     let (file, copy) = (parent.path().join("backup"), &parent.path().join("copy"));
     fs::write(&file, bytes).unwrap();
-    let mut restore = command("restore", copy, &["-"]);
+    let mut restore = restore(copy, "-", folder);
     let restored = restore.stdin(fs::File::open(file).unwrap()).output().await;
     let then = "accounts: 1, groups: 1, entries: 2, blobs: 2, problems: 0\n";
     assert_eq!(String::from_utf8(restored.unwrap().stdout).unwrap(), then);
@@ -154,7 +165,7 @@ async fn nothing_is_overwritten_and_no_broken_backup_is_restored() {
     assert_eq!(fs::read_dir(&parent).unwrap().count(), 0);
 
     assert_eq!(
-        run("backup", folder, &[name(file)]).await,
+        run("backup", folder, &[name(file), "--plain"]).await,
         (true, String::new())
     );
     assert_eq!(
@@ -187,13 +198,13 @@ async fn nothing_is_overwritten_and_no_broken_backup_is_restored() {
         (whole[..whole.len() - 41].to_vec(), "cut short"),
     ] {
         fs::write(file, bytes).unwrap();
-        let error = fails(command("restore", copy, &[name(file)])).await;
+        let error = fails(restore(copy, name(file), folder)).await;
         assert!(error.contains(cause), "{error}");
         assert_eq!(fs::read_dir(copy).map_or(0, Iterator::count), 0);
     }
     fs::write(file, whole).unwrap();
     assert_eq!(
-        run("restore", copy, &[name(file)]).await,
+        run("restore", copy, &[name(file), "--without-journal"]).await,
         run("check", folder, &[]).await
     );
 }

@@ -15,7 +15,7 @@ use crate::{
 
 const TOKEN: &str = "a push token";
 
-async fn delete(caller: &Device, signer: &Device, devices: &[&Device]) -> Answer<()> {
+pub(crate) async fn delete(caller: &Device, signer: &Device, devices: &[&Device]) -> Answer<()> {
     let request = wire::DeleteAccountRequest {
         signature: caller
             .certificate

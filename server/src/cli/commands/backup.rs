@@ -18,27 +18,35 @@ use tonic::Streaming;
 use crate::{
     cli::{
         client,
-        common::{Outcome, path},
+        common::{Outcome, note, path},
         settings::Settings,
     },
+    config::Config,
     error::Error,
-    realm::{backup, folder::Folder},
+    realm::{
+        backup,
+        backup_key::BackupKey,
+        folder::{self, Folder},
+    },
 };
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A new file, or - for standard output. It will hold the realm's keys.
+    /// A new file, or - for standard output.
     #[arg(value_parser = path())]
     file: PathBuf,
+    /// Do not encrypt it. Whoever has it can then pose as the relay.
+    #[arg(long)]
+    plain: bool,
 }
 
 pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
-    let (folder, path) = (settings.config.folder()?, &args.file);
+    let (config, path) = (&settings.config, &args.file);
     if path == Path::new("-") {
         if io::stdout().is_terminal() {
             return Err("a backup is not for a terminal; give a file, or redirect it".into());
         }
-        return write(folder, io::stdout()).await;
+        return write(config, args.plain, io::stdout()).await;
     }
     if path.symlink_metadata().is_ok() {
         return Err(format!("{path:?} exists; give a new name").into());
@@ -53,7 +61,7 @@ pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
         .mode(0o600)
         .open(&draft);
     let file = file.map_err(at)?;
-    let outcome = write(folder, &file).await;
+    let outcome = write(config, args.plain, &file).await;
     let outcome = outcome.and_then(|()| Ok(publish(&file, &draft, path).map_err(at)?));
     if outcome.is_err() {
         // The first error is the one to report.
@@ -62,20 +70,39 @@ pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
     outcome
 }
 
-async fn write(folder: &Path, sink: impl Write) -> Outcome {
-    let sink = BufWriter::new(sink);
+async fn write(config: &Config, plain: bool, sink: impl Write) -> Outcome {
+    let (folder, sink) = (config.folder()?, BufWriter::new(sink));
+    // It is called only once the folder is known to be a relay's, since it may write there.
+    let key = || (!plain).then(|| key(config)).transpose();
     let failed = |why| format!("no backup was made: {why}");
     let Some(channel) = client::running(folder).await? else {
-        return Ok(Folder::open_stopped(folder)
-            .await?
-            .back_up(sink)
-            .map_err(failed)?);
+        let folder = Folder::open_stopped(folder).await?;
+        let outcome = backup::seal(sink, key()?.as_ref(), |sink| folder.back_up(sink));
+        return Ok(outcome.map_err(failed)?);
     };
     let answer = FolderServiceClient::new(channel)
         .back_up(BackUpRequest {})
         .await?;
     let source = Chunks(answer.into_inner(), Cursor::default());
-    Ok(block_in_place(|| backup::copy(source, sink)).map_err(failed)?)
+    let key = key()?;
+    let copy = || backup::seal(sink, key.as_ref(), |sink| backup::copy(source, sink));
+    Ok(block_in_place(copy).map_err(failed)?)
+}
+
+/// Reads or makes the key. One in the folder would be lost with it, so that gets a reminder each time.
+fn key(config: &Config) -> Outcome<BackupKey> {
+    let (folder, chosen) = (config.folder()?, config.backup_key_file.clone());
+    let path = chosen.unwrap_or_else(|| BackupKey::default_path(folder));
+    let made = BackupKey::make_if_missing(&path, folder)?;
+    let key = BackupKey::read(&path)?;
+    if made || config.backup_key_file.is_none() {
+        let which = if made { "a new key," } else { "the key" };
+        note(format!(
+            "the backup is encrypted with {which} {path:?}, and cannot be restored without it; \
+             keep a copy of that file on another machine, apart from the backups"
+        ));
+    }
+    Ok(key)
 }
 
 /// Reads a running relay's backup, blocking while it waits. The second field is the latest chunk.
@@ -98,5 +125,5 @@ impl Read for Chunks {
 fn publish(file: &File, draft: &Path, path: &Path) -> io::Result<()> {
     file.sync_all()?;
     fs::rename(draft, path)?;
-    File::open(std::path::absolute(path)?.with_file_name(""))?.sync_all()
+    folder::sync_name(path)
 }

@@ -33,9 +33,9 @@ pub(super) enum Command {
     Health,
     /// Check the settings, and print those that are set and where.
     Settings,
-    /// Write the relay's folder to one file. The relay may be running or not.
+    /// Write the relay's folder to one encrypted file. The relay may be running or not.
     Backup(backup::Args),
-    /// Make a relay's folder from a backup.
+    /// Make a relay's folder from a backup, its key and the journal.
     Restore(restore::Args),
     /// Verify the store and the blobs. The relay may be running or not.
     Check,

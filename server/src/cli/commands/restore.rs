@@ -10,11 +10,14 @@ use std::{
 use super::check;
 use crate::{
     cli::{
-        common::{Outcome, path},
+        common::{Outcome, note, path},
         settings::Settings,
     },
     error::Error,
-    realm::backup,
+    realm::{
+        journal::exists,
+        restore::{Journal, restore},
+    },
 };
 
 #[derive(clap::Args)]
@@ -22,15 +25,36 @@ pub(crate) struct Args {
     /// The backup, or - for standard input.
     #[arg(value_parser = path())]
     file: PathBuf,
+    /// The relay's latest journal, if the setting journal.file does not name it.
+    #[arg(long, value_name = "FILE", value_parser = path())]
+    journal: Option<PathBuf>,
+    /// Go on if there is no journal. That undoes the suspensions, deletions and revoked invites
+    /// since the backup.
+    #[arg(long, conflicts_with = "journal")]
+    without_journal: bool,
 }
 
 pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
     let (folder, path) = (settings.config.folder()?, &args.file);
+    let key_file = settings.config.backup_key_file.as_deref();
+    let journal = match (&args.journal, &settings.config.journal_file) {
+        (Some(given), _) => Journal::At(given),
+        (None, Some(set)) if exists(set)? => Journal::At(set),
+        _ if args.without_journal => Journal::Waived,
+        _ => Journal::Missing,
+    };
     if path == Path::new("-") {
-        backup::restore(io::stdin().lock(), folder)?;
+        restore(io::stdin().lock(), folder, key_file, journal)?;
     } else {
         let file = File::open(path).map_err(|cause| Error::file(path, cause))?;
-        backup::restore(BufReader::new(file), folder)?;
+        restore(BufReader::new(file), folder, key_file, journal)?;
+    }
+    if let Journal::Missing = journal {
+        note(
+            "the backup is of version 1, which kept no journal, so the suspensions, deletions and \
+             revoked invites since then are undone; if the relay has been upgraded since, copy its \
+             file `journal` into the new folder before you start it",
+        );
     }
     let checked = check::stopped(folder).await;
     checked.map_err(|why| format!("the backup is restored, but {why}").into())

@@ -29,6 +29,9 @@ pub(super) const PREFIX: &str = "SHEAF_RELAY_";
 pub(super) const CONFIG_FLAG: &str = "config";
 pub(super) const CONFIG_VARIABLE: &str = "SHEAF_RELAY_CONFIG";
 
+/// The keys that commands other than `serve` show in their help.
+const SHOWN_ALWAYS: [&str; 2] = ["data", "backup.key_file"];
+
 pub(super) static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
     let mut keys = Vec::new();
     let mut add = |name: String, kind| {
@@ -69,7 +72,10 @@ pub(crate) fn flags(shows_all: bool) -> impl Iterator<Item = Arg> {
             Kind::Limit(_) => return Some(arg.value_name("N").hide(true)),
         };
         let action = key.is_list().then_some(ArgAction::Append);
-        Some(arg.action(action).hide(!shows_all && key.name != "data"))
+        Some(
+            arg.action(action)
+                .hide(!shows_all && !SHOWN_ALWAYS.contains(&&*key.name)),
+        )
     });
     std::iter::once(config).chain(rest).map(|arg| {
         let arg = arg.value_parser(value_parser!(OsString));

@@ -45,6 +45,12 @@ pub(super) struct Options {
     /// That certificate's private key, in PEM.
     #[arg(long, value_name = "FILE")]
     tls_key: Option<PathBuf>,
+    /// The key of backups, which the first backup makes [default: backup.key in the folder].
+    #[arg(long, value_name = "FILE")]
+    backup_key_file: Option<PathBuf>,
+    /// The journal of suspensions, deletions and revoked invites [default: journal in the folder].
+    #[arg(long, value_name = "FILE")]
+    journal_file: Option<PathBuf>,
     /// Experimental: serve KEMTLS-IBE beside TLS, with the keys in this folder.
     #[cfg(feature = "kemtls")]
     #[arg(long, value_name = "DIR")]
@@ -115,6 +121,7 @@ impl Options {
         (config.realm, config.suite) = (self.realm, self.suite);
         let files = self.tls_certificate.zip(self.tls_key);
         config.certificate = files.map(|(chain, key)| OwnCertificate { chain, key });
+        (config.backup_key_file, config.journal_file) = (self.backup_key_file, self.journal_file);
         #[cfg(feature = "kemtls")]
         {
             config.kemtls = self.kemtls_folder;

@@ -94,7 +94,7 @@ impl Core {
             return Ok(());
         }
         let old = self.storage.account(account).await?;
-        let (mut new, invite) = match &old {
+        let (mut new, invite) = match old.as_ref().filter(|it| !it.is_placeholder()) {
             Some(old) => {
                 self.check_further_device(old, certificate)?;
                 (old.clone(), None)
@@ -105,7 +105,8 @@ impl Core {
                     name: certificate.name().into(),
                     created: self.now(),
                     invite: used.id.to_vec(),
-                    ..Account::default()
+                    // A placeholder's suspension carries over.
+                    ..old.clone().unwrap_or_default()
                 };
                 (new, Some(used))
             }
@@ -114,10 +115,11 @@ impl Core {
         let record = Device {
             certificate: Some(certificate.as_wire().clone()),
             registered: self.now(),
+            status: new.status,
             ..Device::default()
         };
         let update = Update {
-            naming: old.is_none().then_some(Naming::Take(skeleton)),
+            naming: invite.is_some().then_some(Naming::Take(skeleton)),
             account: Some(Swap::new(account, old, new)),
             devices: vec![Swap::new(device, None, record)],
             invite,

@@ -1,5 +1,5 @@
-//! Deleting an account. One write shuts it out and lists it as being deleted; telling its groups
-//! and deleting its blobs come after, and any relay can finish them.
+//! Deleting an account. One write shuts it out and lists it as being deleted; deleting its blobs,
+//! the journal and telling its groups come after, and any relay can finish them.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -12,7 +12,10 @@ use crate::{
         failure::{Outcome, refuse, retrying},
         queues::Submission,
     },
-    storage::{Account, AccountStatus, Device, Naming, Stock, StorageError, Swap, Update},
+    storage::{
+        Account, AccountStatus, Device, FormerName, Naming, Stock, StorageError, Swap, Update,
+        journal::{AccountDeletion, Decision},
+    },
 };
 
 /// The most that `devices_per_account` can be.
@@ -87,19 +90,16 @@ impl Core {
     }
 
     async fn record_deletion(&self, id: AccountId, by: &By) -> Outcome<()> {
-        let LockedAccount {
-            account,
-            mut devices,
-            _locks,
-        } = self.lock_account(id).await?;
-        let ids = Vec::from_iter(devices.iter().map(|it| it.id));
-        let (deletion, revocations, freed) = match by {
+        let locked = self.lock_account(id).await?;
+        let account = &locked.account;
+        let (signed, revocations, freed) = match by {
             By::Owner(deletion, revocations) => {
                 account.status().check()?;
                 let revocation_of = |&device| revocations.iter().find(|it| it.device() == device);
-                let each = ids
+                let each = locked
+                    .devices
                     .iter()
-                    .map(|id| Some(revocation_of(id)?.as_wire().clone()));
+                    .map(|it| Some(revocation_of(&it.id)?.as_wire().clone()));
                 let stale = || {
                     refuse(
                         Reason::Stale,
@@ -107,14 +107,33 @@ impl Core {
                     )
                 };
                 let each = each.collect::<Option<_>>().ok_or_else(stale)?;
-                (Some(deletion.as_wire().clone()), each, None)
+                (Some(deletion.as_wire().clone()), each, false)
             }
-            By::Operator { free_name } => (
-                None,
-                Vec::new(),
-                free_name.then(|| self.skeleton_of(&account.name)),
-            ),
+            By::Operator { free_name } => (None, Vec::new(), *free_name),
         };
+        let kept = (!freed).then(|| self.skeleton_of(&account.name).to_vec());
+        let deletion = AccountDeletion {
+            name: Some(FormerName { kept }),
+            signed,
+            revocations,
+        };
+        self.write_deletion(id, locked, deletion).await
+    }
+
+    pub(super) async fn write_deletion(
+        &self,
+        id: AccountId,
+        locked: LockedAccount<'_>,
+        deletion: AccountDeletion,
+    ) -> Outcome<()> {
+        let LockedAccount {
+            account,
+            mut devices,
+            _locks,
+        } = locked;
+        let ids = Vec::from_iter(devices.iter().map(|it| it.id));
+        let freed = deletion.name.as_ref().is_some_and(|it| it.kept.is_none());
+        let freed = freed.then(|| self.skeleton_of(&account.name));
         for device in &mut devices {
             device.new = Device {
                 groups: device.new.groups,
@@ -127,8 +146,9 @@ impl Core {
         let new = Account {
             status: AccountStatus::Deleting.into(),
             devices: account.devices.clone(),
-            revocations: [account.revocations.clone(), revocations].concat(),
-            deletion,
+            revocations: [account.revocations.clone(), deletion.revocations].concat(),
+            deletion: deletion.signed,
+            former_name: deletion.name,
             ..Account::default()
         };
         let update = Update {
@@ -141,7 +161,7 @@ impl Core {
         self.update_and_recheck(update).await
     }
 
-    /// Deletes the blobs and tells the groups. Each step can be repeated. No group can add the
+    /// Deletes the blobs, writes to the journal and tells the groups. Each step can be repeated. No group can add the
     /// devices any more, so the list of groups is complete.
     pub(super) async fn finish_deletion(self: &Arc<Self>, id: AccountId) -> Outcome<()> {
         let account = self.storage.account(id).await?;
@@ -150,6 +170,8 @@ impl Core {
         };
         // Blobs go first, since on a full disk the other steps need the room.
         self.storage.delete_blobs_of(id).await?;
+        self.note_decision(id.as_bytes(), decision_to_delete(&account))
+            .await?;
         let mut groups = self.groups_of_revoked(&account).await?;
         groups.extend(self.groups_of_account(&account).await?);
         let signed = account.deletion.as_ref();
@@ -176,4 +198,15 @@ impl Core {
             outcome => Ok(outcome?),
         }
     }
+}
+
+/// What the journal keeps of an account that is being deleted.
+fn decision_to_delete(account: &Account) -> Decision {
+    let had = |key: &[u8]| account.devices.iter().any(|it| it.device_key == key);
+    let revocations = account.revocations.iter().filter(|it| had(&it.device_key));
+    Decision::Deletion(AccountDeletion {
+        name: account.former_name.clone(),
+        signed: account.deletion.clone(),
+        revocations: revocations.cloned().collect(),
+    })
 }

@@ -8,7 +8,10 @@ use crate::{
         credentials::Terms,
         failure::{Outcome, refuse, retrying},
     },
-    storage::{Invite, InviteId, Swap, Update},
+    storage::{
+        Invite, InviteId, Swap, Update,
+        journal::{Decision, InviteRevocation},
+    },
 };
 
 impl Invite {
@@ -51,6 +54,23 @@ impl Core {
             Ok(new)
         })
         .await
+    }
+
+    /// Revokes an invite, and gives its record. `terms` are those of its token, if that was shown.
+    pub(crate) async fn revoke_invite(
+        &self,
+        id: InviteId,
+        terms: Option<Terms>,
+    ) -> Outcome<Invite> {
+        let record = self.edit_invite(id, |it| {
+            it.revoked = true;
+            terms.into_iter().for_each(|terms| it.copy_terms(terms));
+        });
+        let record = record.await?;
+        let (uses, expires) = (record.uses, record.expires);
+        let decision = Decision::InviteRevocation(InviteRevocation { uses, expires });
+        self.note_decision(&id, decision).await?;
+        Ok(record)
     }
 
     /// The write that takes one use of an invite.

@@ -4,6 +4,7 @@ mod accounts;
 mod arrivals;
 mod deletion;
 mod invites;
+mod journal;
 mod packages;
 mod revocation;
 mod status;

@@ -10,7 +10,10 @@ use crate::{
         Core,
         failure::{Failure, Outcome, refuse, retrying},
     },
-    storage::{Account, AccountStatus, Device, StorageError, Swap, Update},
+    storage::{
+        Account, AccountStatus, Device, StorageError, Swap, Update,
+        journal::{Decision, Suspension},
+    },
 };
 
 /// An account that is not deleted, and its devices that are not revoked.
@@ -19,6 +22,16 @@ pub(super) struct LockedAccount<'a> {
     /// Its devices, as swaps that change nothing yet.
     pub(super) devices: Vec<Swap<DeviceId, Device>>,
     pub(super) _locks: Vec<MutexGuard<'a, ()>>,
+}
+
+impl Account {
+    pub(super) fn apply(&mut self, suspension: Suspension) {
+        self.status_serial = suspension.serial;
+        self.set_status(match suspension.suspended {
+            true => AccountStatus::Suspended,
+            false => AccountStatus::Active,
+        });
+    }
 }
 
 impl Core {
@@ -66,15 +79,35 @@ impl Core {
     }
 
     async fn try_set_status(&self, id: AccountId, status: AccountStatus) -> Outcome<Account> {
+        let locked = self.lock_account(id).await?;
+        let suspension = Suspension {
+            suspended: status == AccountStatus::Suspended,
+            // With the time in it, it also passes those of a journal that a restore has left out.
+            serial: self
+                .now()
+                .max(locked.account.status_serial.saturating_add(1)),
+        };
+        let account = self.write_status(id, locked, suspension).await?;
+        self.note_decision(id.as_bytes(), Decision::Suspension(suspension))
+            .await?;
+        Ok(account)
+    }
+
+    pub(super) async fn write_status(
+        &self,
+        id: AccountId,
+        locked: LockedAccount<'_>,
+        suspension: Suspension,
+    ) -> Outcome<Account> {
         let LockedAccount {
             account,
             mut devices,
             _locks,
-        } = self.lock_account(id).await?;
+        } = locked;
         let mut new = account.clone();
-        new.set_status(status);
+        new.apply(suspension);
         for device in &mut devices {
-            device.new.set_status(status);
+            device.new.status = new.status;
         }
         let update = Update {
             account: Some(Swap::new(id, Some(account), new.clone())),
@@ -87,13 +120,17 @@ impl Core {
 
     pub(super) async fn lock_account(&self, id: AccountId) -> Outcome<LockedAccount<'_>> {
         let account = self.storage.account(id).await?;
-        let account = account.filter(|it| {
-            matches!(
-                it.status(),
-                AccountStatus::Active | AccountStatus::Suspended
-            )
-        });
-        let account = account.ok_or_else(unknown_account)?;
+        let account = account.filter(|it| !it.is_deleted());
+        self.lock_devices(id, account.ok_or_else(unknown_account)?)
+            .await
+    }
+
+    /// As [`Core::lock_account`], for a record that has been read.
+    pub(super) async fn lock_devices(
+        &self,
+        id: AccountId,
+        account: Account,
+    ) -> Outcome<LockedAccount<'_>> {
         let ids = self.device_ids(&account.devices)?;
         let mut lock_ids: Vec<&[u8]> = ids.iter().map(|id| &id.as_bytes()[..]).collect();
         lock_ids.push(id.as_bytes());

@@ -154,6 +154,9 @@ fn put_update(batch: &mut Batch, update: Update) {
                     batch.delete(Table::Skeleton.key(&[&skeleton]));
                 }
             }
+            (Some(Naming::Reserve(skeleton)), _) => {
+                put(batch, Table::Skeleton.key(&[&skeleton]), &());
+            }
             _ => {}
         }
     }

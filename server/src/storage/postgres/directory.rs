@@ -192,6 +192,10 @@ async fn swap_account(
             .await?;
     }
     match naming {
+        Some(Naming::Reserve(skeleton)) => {
+            let sql = "INSERT INTO skeletons VALUES ($1) ON CONFLICT DO NOTHING";
+            transaction.execute(sql, &[&&skeleton[..]]).await.map(drop)
+        }
         Some(Naming::Take(skeleton)) => {
             let sql = "INSERT INTO skeletons VALUES ($1) ON CONFLICT DO NOTHING";
             transaction.change(1, sql, &[&&skeleton[..]]).await?;

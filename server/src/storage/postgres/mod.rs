@@ -5,6 +5,7 @@ pub(super) mod append;
 pub(super) mod blobs;
 mod database;
 mod directory;
+pub(crate) mod journal;
 mod log;
 mod retention;
 pub(crate) mod schema;

@@ -35,10 +35,10 @@ impl Check<'_> {
         let Some(account) = self.decode::<Account>("its row", value) else {
             return Ok(());
         };
-        if matches!(
-            account.status(),
-            AccountStatus::Deleting | AccountStatus::Deleted
-        ) {
+        if account.is_placeholder() && account.devices.is_empty() && account.status_serial > 0 {
+            return Ok(());
+        }
+        if account.is_deleted() {
             let listed = self.store.get(&Table::Deleting.key(&[id]))?.is_some();
             let unfinished = account.status() == AccountStatus::Deleting;
             self.expect(

@@ -1,0 +1,53 @@
+//! Where a folder's journal is: in the folder, unless the setting `journal.file` names a file.
+
+use std::path::Path;
+
+use sheaf_proto::Hash;
+
+use super::folder::{self, JOURNAL};
+use crate::{
+    error::Error,
+    storage::journal::{Contents, JournalFile, Record},
+    support::tasks::Pool,
+};
+
+/// Opens the journal, and begins one if there is none.
+pub(super) fn open(
+    folder: &Path,
+    elsewhere: Option<&Path>,
+    authority: Hash,
+    pool: Pool,
+) -> Result<JournalFile, Error> {
+    let own = folder.join(JOURNAL);
+    let path = elsewhere.unwrap_or(&own);
+    if !exists(path)? {
+        folder::replace(path, Contents::empty(authority).to_text().as_bytes())?;
+        tracing::info!(?path, "began a journal");
+    }
+    let journal = JournalFile::open(path, authority, elsewhere.is_some(), pool)?;
+    // The folder has one from before the setting, or from a restore.
+    if elsewhere.is_some() && exists(&own)? {
+        journal.merge(&Contents::read(&own, authority)?.records)?;
+    }
+    Ok(journal)
+}
+
+/// The records that [`open`] would give. It changes nothing.
+#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
+pub(super) fn read(
+    folder: &Path,
+    elsewhere: Option<&Path>,
+    authority: Hash,
+) -> Result<Vec<Record>, Error> {
+    let (own, mut records) = (folder.join(JOURNAL), Vec::new());
+    for path in elsewhere.into_iter().chain([&*own]) {
+        if exists(path)? {
+            records.extend(Contents::read(path, authority)?.records);
+        }
+    }
+    Ok(records)
+}
+
+pub(crate) fn exists(path: &Path) -> Result<bool, Error> {
+    path.try_exists().map_err(|cause| Error::file(path, cause))
+}
