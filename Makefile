@@ -118,7 +118,7 @@ lint-vector:
 # In a workspace build one crate's features hide what another has forgotten to ask for. So each crate
 # is checked alone, and then with each feature that the docs name. CI sets CRATES to fewer.
 FEATURES := sheaf-crypto/ml-kem-plus sheaf-kemtls/command sheaf-leaks/watched \
-	sheaf-relay/cluster sheaf-relay/kemtls sheaf-sdk/kemtls sheaf-sdk/swoosh
+	sheaf-relay/cluster sheaf-relay/kemtls sheaf-sdk/kemtls sheaf-sdk/keyring sheaf-sdk/swoosh
 CRATES ?= $(or $(filter sheaf-%,$(shell cargo tree --workspace --locked --depth 0)),$(error cargo lists no crates))
 ALONE = $(CRATES) $(FEATURES)
 

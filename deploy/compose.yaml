@@ -93,18 +93,18 @@ services:
     command: sheaf demo bot
     volumes: ["echo:/data"]
 
-  # Registers everybody and founds the group, unless that is done. It prints the URL, and ends.
+  # Registers everybody and founds the group, unless that is done. It prints a link that works once, and ends.
+  # `docker compose exec alice sheaf web` prints another.
   setup:
     <<: *sheaf
     command: >-
-      sheaf demo setup --url http://localhost:${ALICE_PORT:-7431} --token-file /token/token
+      sheaf demo setup
       --member alice=/alice --member bob=/bob --member carol=/carol
       --guest dave=/dave --bot echo=/echo
       -- sheaf-relay invite --data /relay
     network_mode: none
     volumes:
       - relay:/relay
-      - token:/token:ro
       - alice:/alice
       - bob:/bob
       - carol:/carol

@@ -33,6 +33,7 @@ func TestMain(m *testing.M) {
 	os.Setenv("PATH", folder+":"+os.Getenv("PATH"))
 	os.Setenv("SHEAF_BIN", binaries)
 	os.Unsetenv("SHEAF_PASSPHRASE")
+	os.Setenv("SHEAF_KEYRING", "off")
 	m.Run()
 }
 

@@ -44,6 +44,11 @@ pub struct HomeArgs {
     #[arg(long, global = true, value_name = "FILE")]
     passphrase_file: Option<PathBuf>,
 
+    /// Whether a home without a passphrase keeps its key in the system's keyring [default: on]
+    #[arg(long, global = true, env = "SHEAF_KEYRING", hide_env_values = true)]
+    #[arg(value_name = "on|off", value_parser = switch)]
+    keyring: Option<bool>,
+
     /// How long the relay may stay silent before it counts as out of reach [default: 20]
     #[arg(long, global = true, value_name = "SECONDS")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=3_600))]
@@ -72,6 +77,7 @@ impl HomeArgs {
                 .or_else(default_home)
                 .ok_or(Error::NoHome)?,
         );
+        config.keyring = self.keyring.unwrap_or(true);
         config.timeout = self.timeout.map(Duration::from_secs);
         Ok(config)
     }
@@ -127,15 +133,14 @@ pub struct TcpArgs {
 impl TcpArgs {
     /// Sets what the options and the environment ask for. Ask only once: the file may be a pipe.
     ///
-    /// The web chat alone needs no token if stdout is a terminal, and so no log. One is then made
-    /// and returned, to be shown there.
-    pub fn apply(&self, config: &mut Config) -> Result<Option<Typed>, Error> {
+    /// The web chat alone needs no token, since links open it. One is then made for this run.
+    pub fn apply(&self, config: &mut Config) -> Result<(), Error> {
         if self.listen.is_none() && self.web.is_none() {
-            return Ok(None);
+            return Ok(());
         }
-        let (token, made) = match self.token()? {
-            Some(token) => (token, false),
-            None if self.listen.is_none() && io::stdout().is_terminal() => (random_token(), true),
+        let token = match self.token()? {
+            Some(token) => token,
+            None if self.listen.is_none() => random_token(),
             None => {
                 return Err(Error::Token(
                     "is missing: give --token-file PATH or SHEAF_TOKEN",
@@ -146,7 +151,7 @@ impl TcpArgs {
         config.tcp = self.listen.map(open).transpose()?;
         let web = self.web.map(open).transpose()?;
         config.web = web.map(|tcp| Web::new(tcp, self.web_url.clone()));
-        Ok(made.then_some(token))
+        Ok(())
     }
 
     fn token(&self) -> Result<Option<Typed>, Error> {
@@ -188,6 +193,15 @@ fn default_home() -> Option<PathBuf> {
         xdg.or_else(|| Some(env::home_dir()?.join(".local/share")))?
             .join("sheaf"),
     )
+}
+
+/// An empty variable counts as one that is not set.
+fn switch(typed: &str) -> Result<bool, &'static str> {
+    match typed.trim().to_ascii_lowercase().as_str() {
+        "on" | "" => Ok(true),
+        "off" => Ok(false),
+        _ => Err("give on or off"),
+    }
 }
 
 fn address(typed: &str) -> Result<SocketAddr, &'static str> {

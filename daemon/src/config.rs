@@ -14,6 +14,9 @@ pub struct Config {
     pub home: PathBuf,
     /// What the home is locked with, or what registering is to lock it with.
     pub passphrase: Option<Passphrase>,
+    /// Whether a home without a passphrase keeps its key in the system's keyring. `sheaf` and `sheafd`
+    /// turn it on, and the demo's passing homes do without.
+    pub keyring: bool,
     /// How long the relay may stay silent, if not as long as the SDK allows by default.
     pub timeout: Option<Duration>,
     /// Whether to refuse a home without an account and leave it untouched, instead of making it
@@ -33,6 +36,7 @@ impl Config {
         Self {
             home: home.into(),
             passphrase: None,
+            keyring: false,
             timeout: None,
             require_account: false,
             temporary: false,
@@ -42,7 +46,7 @@ impl Config {
     }
 
     pub(crate) fn for_api(&self) -> sheaf_api::Config {
-        let mut options = Options::home(&self.home);
+        let mut options = Options::home(&self.home).keyring(self.keyring);
         if let Some(timeout) = self.timeout {
             options = options.timeout(timeout);
         }

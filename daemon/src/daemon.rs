@@ -42,7 +42,11 @@ impl Daemon {
             web = Some((listener, Arc::new(Site::new(wanted, bound))));
         }
         let site = web.as_ref().map(|it| it.1.clone());
-        let api = Api::open(config.for_api()).await?;
+        let mut for_api = config.for_api();
+        if let Some(site) = site.clone() {
+            for_api.web_link = Some(Arc::new(move || site.link()));
+        }
+        let api = Api::open(for_api).await?;
         let listener = match claim.listen() {
             Ok(listener) => listener,
             Err(error) => {
@@ -61,6 +65,13 @@ impl Daemon {
         })
     }
 
+    /// Deletes a home that no daemon serves, and its entry in the system's keyring.
+    pub async fn delete_home(config: Config) -> Result<(), Error> {
+        let claim = Claim::take(&config.home, false).await?;
+        claim.remove_stale_socket()?;
+        Ok(sheaf_sdk::Client::delete_home(config.for_api().options).await?)
+    }
+
     /// The path of its socket.
     pub fn socket(&self) -> &Path {
         self.claim.socket()
@@ -76,7 +87,12 @@ impl Daemon {
         self.site.as_ref().map(|site| &site.url)
     }
 
-    /// Sets the pages that its web chat offers to switch to. The page gives them the token.
+    /// A new link that opens its web chat once.
+    pub fn web_link(&self) -> Option<String> {
+        self.site.as_ref().map(|site| site.link())
+    }
+
+    /// Sets the pages that its web chat offers to switch to. It makes tickets for them.
     pub fn set_web_peers(&self, peers: Vec<WebPeer>) {
         if let Some(site) = &self.site {
             site.peers.send_replace(peers);

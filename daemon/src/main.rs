@@ -67,7 +67,7 @@ async fn run() -> Result<(), Box<dyn std::error::Error>> {
         .log_internal_errors(false)
         .init();
     let mut config = args.home.config()?;
-    let made_token = args.tcp.apply(&mut config)?;
+    args.tcp.apply(&mut config)?;
     if let Some(typed) = args.home.passphrase()? {
         config.unlock_with(&typed)?;
     }
@@ -91,7 +91,9 @@ async fn run() -> Result<(), Box<dyn std::error::Error>> {
         let _ = writeln!(io::stdout(), "listening on {address}");
     }
     if let Some(url) = daemon.web_url() {
-        let link = made_token.map_or_else(|| format!("{url}/"), |it| url.with_token(it.expose()));
+        // Anything but a terminal may be a log, which gets no ticket.
+        let link = daemon.web_link().filter(|_| io::stdout().is_terminal());
+        let link = link.unwrap_or_else(|| format!("{url}/"));
         let _ = writeln!(io::stdout(), "web chat at {link}");
     }
 

@@ -108,15 +108,20 @@ impl Claim {
         // The folder keeps others out until the socket has its own mode.
         make_private(&self.home)?;
         let failed = Error::io("listen on", self.socket.clone());
-        // With the lock held, a socket that is there was left by a daemon that was killed.
-        if fs::symlink_metadata(&self.socket).is_ok_and(|it| it.file_type().is_socket()) {
-            fs::remove_file(&self.socket).map_err(&failed)?;
-        }
+        self.remove_stale_socket()?;
         let address = Address::of(&self.home).map_err(&failed)?;
         let listener = UnixListener::bind(&address.path).map_err(&failed)?;
         self.listening = true;
         fs::set_permissions(&self.socket, Permissions::from_mode(0o600)).map_err(&failed)?;
         Ok(listener)
+    }
+
+    /// With the lock held, a socket that is there was left by a daemon that was killed.
+    pub(crate) fn remove_stale_socket(&self) -> Result<(), Error> {
+        if fs::symlink_metadata(&self.socket).is_ok_and(|it| it.file_type().is_socket()) {
+            fs::remove_file(&self.socket).map_err(Error::io("remove", self.socket.clone()))?;
+        }
+        Ok(())
     }
 
     pub(crate) fn stop_listening(&mut self) {

@@ -62,6 +62,7 @@ fn code(reason: Reason) -> Code {
         | Reason::Untrusted
         | Reason::NeedsPhrase
         | Reason::InUse
+        | Reason::Keyring
         | Reason::Incompatible => Code::FailedPrecondition,
         Reason::AlreadyRegistered | Reason::NameTaken | Reason::KeyReused => Code::AlreadyExists,
         Reason::BadInvite

@@ -3,6 +3,7 @@
 use std::{fmt, net::SocketAddr};
 
 use hyper::{HeaderMap, header::AUTHORIZATION};
+use sheaf_crypto::Secret;
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
@@ -56,22 +57,30 @@ impl Token {
     }
 
     pub(crate) fn check(&self, headers: &HeaderMap) -> Result<(), Error> {
-        let offered = headers
-            .get(AUTHORIZATION)
-            .and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
         let missing = "is missing: send the metadata \"authorization: Bearer TOKEN\"";
-        let (_, offered) = offered.ok_or(Error::Token(missing))?;
-        if Self::hash(offered.trim_ascii()).0.ct_eq(&*self.0).into() {
+        let offered = bearer(headers).ok_or(Error::Token(missing))?;
+        if Self::hash(offered).0.ct_eq(&*self.0).into() {
             Ok(())
         } else {
             Err(Error::Token("is wrong"))
         }
     }
 
+    /// What only those who have the token can work out from `context`.
+    pub(crate) fn derive(&self, label: &str, context: &[u8]) -> Secret {
+        sheaf_crypto::kdf(&*self.0, label, context)
+    }
+
     fn hash(token: &[u8]) -> Self {
         Self(Zeroizing::new(sheaf_crypto::hash("daemon-token", &[token])))
     }
+}
+
+/// What a request offers as its bearer token.
+pub(crate) fn bearer(headers: &HeaderMap) -> Option<&[u8]> {
+    let value = headers.get(AUTHORIZATION)?.as_bytes();
+    let (scheme, offered) = value.split_at_checked("Bearer ".len())?;
+    (scheme.eq_ignore_ascii_case(b"Bearer ")).then(|| offered.trim_ascii())
 }
 
 impl fmt::Debug for Token {

@@ -52,10 +52,12 @@ static BINARIES: LazyLock<BTreeMap<String, PathBuf>> = LazyLock::new(|| {
 /// A command for one of the workspace's binaries. If `SHEAF_BIN` names a folder, the binary is taken
 /// from there and nothing is built, as in the clients' tests.
 pub fn binary(name: &str) -> Command {
-    match std::env::var_os("SHEAF_BIN") {
+    let mut command = match std::env::var_os("SHEAF_BIN") {
         Some(folder) => Command::new(Path::new(&folder).join(name)),
         None => Command::new(&BINARIES[name]),
-    }
+    };
+    command.env("SHEAF_KEYRING", "off");
+    command
 }
 
 /// A server process. Dropping it kills it with SIGKILL.

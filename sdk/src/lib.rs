@@ -36,8 +36,8 @@ pub use outcome::{Created, Direct, Outcome, Sent};
 pub use sheaf_core::{
     Attachment, Change, Contact, Custom, Distrust, Draft, Error, Event, EventKind, Exported, Gap,
     GapCause, GroupInfo, HomeKey, Member, MemberDevice, Message, MessageState, Notification,
-    Notifications, Page, Passphrase, Profile, Reaction, ReaderInfo, RecoveryPhrase, SkipReason,
-    Skipped, Status, Update,
+    Notifications, Page, Passphrase, Profile, ProtectedBy, Reaction, ReaderInfo, RecoveryPhrase,
+    SkipReason, Skipped, Status, Update,
 };
 #[doc(inline)]
 pub use sheaf_proto::{AccountId, DeviceId, GroupId, MessageId, ParseIdError};

@@ -15,7 +15,7 @@ use crate::{
 };
 use crate::{
     files::{AttachmentStore, Files, InRows},
-    home::Home,
+    home::{Home, Unlock},
     net::channel::{Channel, Timing},
     runtime::{SystemTime, steady_seconds},
 };
@@ -25,6 +25,7 @@ use crate::{
 pub struct Options {
     pub(crate) home: Home,
     pub(crate) protection: Option<Protection>,
+    keyring: bool,
     pub(crate) key_packages: usize,
     pub(crate) timing: Timing,
     pub(crate) auto_download: u64,
@@ -100,6 +101,19 @@ impl Options {
         }
     }
 
+    /// Whether a home in a folder keeps its key in the system's keyring, if it has no passphrase and
+    /// no key from the app. It is off by default.
+    ///
+    /// A new home, and one from version 1, is then locked if a keyring answers without a prompt.
+    #[cfg(all(feature = "keyring", not(target_family = "wasm")))]
+    #[must_use]
+    pub fn keyring(self, on: bool) -> Self {
+        Self {
+            keyring: on && matches!(self.home, Home::Folder(_)),
+            ..self
+        }
+    }
+
     /// How many one-time key packages to keep at the relay: 10 by default, at most 50. When they run
     /// out, the device is added with its last-resort package.
     #[must_use]
@@ -143,8 +157,14 @@ impl Options {
     }
 
     pub(crate) fn open_vault(&self, create: bool) -> Result<Vault, Error> {
-        self.home
-            .open(create, self.protection.as_ref(), || self.environment())
+        self.home.open(create, self.unlock(), || self.environment())
+    }
+
+    pub(crate) fn unlock(&self) -> Unlock<'_> {
+        Unlock {
+            given: self.protection.as_ref(),
+            keyring: self.keyring,
+        }
     }
 
     pub(crate) fn files(&self) -> Result<Files, Error> {
@@ -196,6 +216,7 @@ impl Options {
         Self {
             home,
             protection: None,
+            keyring: false,
             key_packages: 10,
             timing: Timing {
                 timeout: Duration::from_secs(20),

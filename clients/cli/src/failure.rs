@@ -160,6 +160,7 @@ fn hint(reason: Reason) -> Option<&'static str> {
         Reason::Link => "start again with `sheaf device link` on a device that has the account",
         Reason::Unspecified
         | Reason::Incompatible
+        | Reason::Keyring
         | Reason::NotAuthor
         | Reason::Unauthenticated
         | Reason::Invalid

@@ -128,6 +128,14 @@ async fn execute(args: Args, host: Host) -> Result<Exit, Failure> {
             chat::run(&mut Session::new(&args.home, host)?, group).await?;
             Ok(Exit::Success)
         }
+        Command::Web => {
+            commands::web::print_link(&args.home.config()?.home, &output).await?;
+            Ok(Exit::Success)
+        }
+        Command::Folder(command) => {
+            commands::home::run(command, args.home.config()?, &output).await?;
+            Ok(Exit::Success)
+        }
         Command::Home(command) => {
             commands::run(command, &mut Session::new(&args.home, host)?, &output).await
         }

@@ -117,6 +117,8 @@ const (
 	Reason_REASON_OUT_OF_ORDER Reason = 31
 	// The key from an app's keystore is missing or does not fit the home.
 	Reason_REASON_HOME_KEY Reason = 32
+	// The home's key is in the system's keyring, which is locked, absent, turned off or without it.
+	Reason_REASON_KEYRING Reason = 33
 )
 
 // Enum value maps for Reason.
@@ -155,6 +157,7 @@ var (
 		30: "REASON_KEY_REUSED",
 		31: "REASON_OUT_OF_ORDER",
 		32: "REASON_HOME_KEY",
+		33: "REASON_KEYRING",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":        0,
@@ -190,6 +193,7 @@ var (
 		"REASON_KEY_REUSED":         30,
 		"REASON_OUT_OF_ORDER":       31,
 		"REASON_HOME_KEY":           32,
+		"REASON_KEYRING":            33,
 	}
 )
 
@@ -488,6 +492,66 @@ func (MessageState) EnumDescriptor() ([]byte, []int) {
 	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{4}
 }
 
+// What a home is locked with.
+type Protection int32
+
+const (
+	Protection_PROTECTION_UNSPECIFIED Protection = 0
+	// Nothing: whoever reads its files has the device.
+	Protection_PROTECTION_NONE Protection = 1
+	// A passphrase.
+	Protection_PROTECTION_PASSPHRASE Protection = 2
+	// A key from the app's keystore.
+	Protection_PROTECTION_APP_KEY Protection = 3
+	// A key in the system's keyring.
+	Protection_PROTECTION_KEYRING Protection = 4
+)
+
+// Enum value maps for Protection.
+var (
+	Protection_name = map[int32]string{
+		0: "PROTECTION_UNSPECIFIED",
+		1: "PROTECTION_NONE",
+		2: "PROTECTION_PASSPHRASE",
+		3: "PROTECTION_APP_KEY",
+		4: "PROTECTION_KEYRING",
+	}
+	Protection_value = map[string]int32{
+		"PROTECTION_UNSPECIFIED": 0,
+		"PROTECTION_NONE":        1,
+		"PROTECTION_PASSPHRASE":  2,
+		"PROTECTION_APP_KEY":     3,
+		"PROTECTION_KEYRING":     4,
+	}
+)
+
+func (x Protection) Enum() *Protection {
+	p := new(Protection)
+	*p = x
+	return p
+}
+
+func (x Protection) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Protection) Descriptor() protoreflect.EnumDescriptor {
+	return file_sheaf_daemon_v1_daemon_proto_enumTypes[5].Descriptor()
+}
+
+func (Protection) Type() protoreflect.EnumType {
+	return &file_sheaf_daemon_v1_daemon_proto_enumTypes[5]
+}
+
+func (x Protection) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Protection.Descriptor instead.
+func (Protection) EnumDescriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{5}
+}
+
 // Why they are missing.
 type Event_Gap_Cause int32
 
@@ -532,11 +596,11 @@ func (x Event_Gap_Cause) String() string {
 }
 
 func (Event_Gap_Cause) Descriptor() protoreflect.EnumDescriptor {
-	return file_sheaf_daemon_v1_daemon_proto_enumTypes[5].Descriptor()
+	return file_sheaf_daemon_v1_daemon_proto_enumTypes[6].Descriptor()
 }
 
 func (Event_Gap_Cause) Type() protoreflect.EnumType {
-	return &file_sheaf_daemon_v1_daemon_proto_enumTypes[5]
+	return &file_sheaf_daemon_v1_daemon_proto_enumTypes[6]
 }
 
 func (x Event_Gap_Cause) Number() protoreflect.EnumNumber {
@@ -2408,7 +2472,9 @@ type GetStatusResponse struct {
 	// Whether the daemon is connected to the relay.
 	Online bool `protobuf:"varint,4,opt,name=online,proto3" json:"online,omitempty"`
 	// The cursor of the last stored event.
-	Cursor        uint64 `protobuf:"varint,5,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Cursor uint64 `protobuf:"varint,5,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Unspecified until the home is registered.
+	Protection    Protection `protobuf:"varint,6,opt,name=protection,proto3,enum=sheaf.daemon.v1.Protection" json:"protection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2476,6 +2542,13 @@ func (x *GetStatusResponse) GetCursor() uint64 {
 		return x.Cursor
 	}
 	return 0
+}
+
+func (x *GetStatusResponse) GetProtection() Protection {
+	if x != nil {
+		return x.Protection
+	}
+	return Protection_PROTECTION_UNSPECIFIED
 }
 
 type InitRequest struct {
@@ -7074,7 +7147,7 @@ type SetPassphraseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 1 to 1,024 bytes.
 	Passphrase *string `protobuf:"bytes,1,opt,name=passphrase,proto3,oneof" json:"passphrase,omitempty"`
-	// In place of a passphrase: unlock the home for good.
+	// In place of a passphrase: have none. The system's keyring then locks the home, if one answers.
 	Remove        bool `protobuf:"varint,2,opt,name=remove,proto3" json:"remove,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -7160,6 +7233,87 @@ func (*SetPassphraseResponse) Descriptor() ([]byte, []int) {
 	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{112}
 }
 
+type CreateWebLinkRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateWebLinkRequest) Reset() {
+	*x = CreateWebLinkRequest{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateWebLinkRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateWebLinkRequest) ProtoMessage() {}
+
+func (x *CreateWebLinkRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateWebLinkRequest.ProtoReflect.Descriptor instead.
+func (*CreateWebLinkRequest) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{113}
+}
+
+type CreateWebLinkResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It works once, and for 5 minutes.
+	Url           string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateWebLinkResponse) Reset() {
+	*x = CreateWebLinkResponse{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateWebLinkResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateWebLinkResponse) ProtoMessage() {}
+
+func (x *CreateWebLinkResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateWebLinkResponse.ProtoReflect.Descriptor instead.
+func (*CreateWebLinkResponse) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{114}
+}
+
+func (x *CreateWebLinkResponse) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
 // The author changed a message's text.
 type Event_Edited struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -7171,7 +7325,7 @@ type Event_Edited struct {
 
 func (x *Event_Edited) Reset() {
 	*x = Event_Edited{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7183,7 +7337,7 @@ func (x *Event_Edited) String() string {
 func (*Event_Edited) ProtoMessage() {}
 
 func (x *Event_Edited) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7217,7 +7371,7 @@ type Event_Deleted struct {
 
 func (x *Event_Deleted) Reset() {
 	*x = Event_Deleted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7229,7 +7383,7 @@ func (x *Event_Deleted) String() string {
 func (*Event_Deleted) ProtoMessage() {}
 
 func (x *Event_Deleted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7269,7 +7423,7 @@ type Event_Disappeared struct {
 
 func (x *Event_Disappeared) Reset() {
 	*x = Event_Disappeared{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7281,7 +7435,7 @@ func (x *Event_Disappeared) String() string {
 func (*Event_Disappeared) ProtoMessage() {}
 
 func (x *Event_Disappeared) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7317,7 +7471,7 @@ type Event_Reacted struct {
 
 func (x *Event_Reacted) Reset() {
 	*x = Event_Reacted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7329,7 +7483,7 @@ func (x *Event_Reacted) String() string {
 func (*Event_Reacted) ProtoMessage() {}
 
 func (x *Event_Reacted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7384,7 +7538,7 @@ type Event_Read struct {
 
 func (x *Event_Read) Reset() {
 	*x = Event_Read{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7396,7 +7550,7 @@ func (x *Event_Read) String() string {
 func (*Event_Read) ProtoMessage() {}
 
 func (x *Event_Read) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7438,7 +7592,7 @@ type Event_Connection struct {
 
 func (x *Event_Connection) Reset() {
 	*x = Event_Connection{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7450,7 +7604,7 @@ func (x *Event_Connection) String() string {
 func (*Event_Connection) ProtoMessage() {}
 
 func (x *Event_Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7492,7 +7646,7 @@ type Event_Typing struct {
 
 func (x *Event_Typing) Reset() {
 	*x = Event_Typing{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7504,7 +7658,7 @@ func (x *Event_Typing) String() string {
 func (*Event_Typing) ProtoMessage() {}
 
 func (x *Event_Typing) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7546,7 +7700,7 @@ type Event_Transfer struct {
 
 func (x *Event_Transfer) Reset() {
 	*x = Event_Transfer{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7558,7 +7712,7 @@ func (x *Event_Transfer) String() string {
 func (*Event_Transfer) ProtoMessage() {}
 
 func (x *Event_Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7607,7 +7761,7 @@ type Event_Queued struct {
 
 func (x *Event_Queued) Reset() {
 	*x = Event_Queued{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7619,7 +7773,7 @@ func (x *Event_Queued) String() string {
 func (*Event_Queued) ProtoMessage() {}
 
 func (x *Event_Queued) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7652,7 +7806,7 @@ type Event_Joined struct {
 
 func (x *Event_Joined) Reset() {
 	*x = Event_Joined{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7664,7 +7818,7 @@ func (x *Event_Joined) String() string {
 func (*Event_Joined) ProtoMessage() {}
 
 func (x *Event_Joined) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7720,7 +7874,7 @@ type Event_Changed struct {
 
 func (x *Event_Changed) Reset() {
 	*x = Event_Changed{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7732,7 +7886,7 @@ func (x *Event_Changed) String() string {
 func (*Event_Changed) ProtoMessage() {}
 
 func (x *Event_Changed) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7857,7 +8011,7 @@ type Event_Leaving struct {
 
 func (x *Event_Leaving) Reset() {
 	*x = Event_Leaving{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7869,7 +8023,7 @@ func (x *Event_Leaving) String() string {
 func (*Event_Leaving) ProtoMessage() {}
 
 func (x *Event_Leaving) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7905,7 +8059,7 @@ type Event_Updated struct {
 
 func (x *Event_Updated) Reset() {
 	*x = Event_Updated{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7917,7 +8071,7 @@ func (x *Event_Updated) String() string {
 func (*Event_Updated) ProtoMessage() {}
 
 func (x *Event_Updated) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7976,7 +8130,7 @@ type Event_Gap struct {
 
 func (x *Event_Gap) Reset() {
 	*x = Event_Gap{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7988,7 +8142,7 @@ func (x *Event_Gap) String() string {
 func (*Event_Gap) ProtoMessage() {}
 
 func (x *Event_Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8052,7 +8206,7 @@ type Event_Unreadable struct {
 
 func (x *Event_Unreadable) Reset() {
 	*x = Event_Unreadable{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8064,7 +8218,7 @@ func (x *Event_Unreadable) String() string {
 func (*Event_Unreadable) ProtoMessage() {}
 
 func (x *Event_Unreadable) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8105,7 +8259,7 @@ type Event_CannotOpen struct {
 
 func (x *Event_CannotOpen) Reset() {
 	*x = Event_CannotOpen{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8117,7 +8271,7 @@ func (x *Event_CannotOpen) String() string {
 func (*Event_CannotOpen) ProtoMessage() {}
 
 func (x *Event_CannotOpen) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8150,7 +8304,7 @@ type Event_Restored struct {
 
 func (x *Event_Restored) Reset() {
 	*x = Event_Restored{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8162,7 +8316,7 @@ func (x *Event_Restored) String() string {
 func (*Event_Restored) ProtoMessage() {}
 
 func (x *Event_Restored) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8188,7 +8342,7 @@ type Event_Cloned struct {
 
 func (x *Event_Cloned) Reset() {
 	*x = Event_Cloned{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8200,7 +8354,7 @@ func (x *Event_Cloned) String() string {
 func (*Event_Cloned) ProtoMessage() {}
 
 func (x *Event_Cloned) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8230,7 +8384,7 @@ type Event_Copied struct {
 
 func (x *Event_Copied) Reset() {
 	*x = Event_Copied{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8242,7 +8396,7 @@ func (x *Event_Copied) String() string {
 func (*Event_Copied) ProtoMessage() {}
 
 func (x *Event_Copied) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8291,7 +8445,7 @@ type Event_Untrusted struct {
 
 func (x *Event_Untrusted) Reset() {
 	*x = Event_Untrusted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8303,7 +8457,7 @@ func (x *Event_Untrusted) String() string {
 func (*Event_Untrusted) ProtoMessage() {}
 
 func (x *Event_Untrusted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8351,7 +8505,7 @@ type Event_RolledBack struct {
 
 func (x *Event_RolledBack) Reset() {
 	*x = Event_RolledBack{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8363,7 +8517,7 @@ func (x *Event_RolledBack) String() string {
 func (*Event_RolledBack) ProtoMessage() {}
 
 func (x *Event_RolledBack) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8396,7 +8550,7 @@ type Event_Continued struct {
 
 func (x *Event_Continued) Reset() {
 	*x = Event_Continued{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8408,7 +8562,7 @@ func (x *Event_Continued) String() string {
 func (*Event_Continued) ProtoMessage() {}
 
 func (x *Event_Continued) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8442,7 +8596,7 @@ type Event_Split struct {
 
 func (x *Event_Split) Reset() {
 	*x = Event_Split{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8454,7 +8608,7 @@ func (x *Event_Split) String() string {
 func (*Event_Split) ProtoMessage() {}
 
 func (x *Event_Split) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8487,7 +8641,7 @@ type Event_RelayFault struct {
 
 func (x *Event_RelayFault) Reset() {
 	*x = Event_RelayFault{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[138]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8499,7 +8653,7 @@ func (x *Event_RelayFault) String() string {
 func (*Event_RelayFault) ProtoMessage() {}
 
 func (x *Event_RelayFault) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[138]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8535,7 +8689,7 @@ type Event_Failed struct {
 
 func (x *Event_Failed) Reset() {
 	*x = Event_Failed{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[139]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8547,7 +8701,7 @@ func (x *Event_Failed) String() string {
 func (*Event_Failed) ProtoMessage() {}
 
 func (x *Event_Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[139]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8861,13 +9015,16 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"invited_by\x18\x04 \x01(\tH\x00R\tinvitedBy\x88\x01\x01\x122\n" +
 	"\amessage\x18\x05 \x01(\v2\x18.sheaf.daemon.v1.MessageR\amessageB\r\n" +
 	"\v_invited_by\"\x12\n" +
-	"\x10GetStatusRequest\"\xaf\x01\n" +
+	"\x10GetStatusRequest\"\xec\x01\n" +
 	"\x11GetStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1c\n" +
 	"\ttemporary\x18\x02 \x01(\bR\ttemporary\x122\n" +
 	"\aprofile\x18\x03 \x01(\v2\x18.sheaf.daemon.v1.ProfileR\aprofile\x12\x16\n" +
 	"\x06online\x18\x04 \x01(\bR\x06online\x12\x16\n" +
-	"\x06cursor\x18\x05 \x01(\x04R\x06cursor\"\xaf\x01\n" +
+	"\x06cursor\x18\x05 \x01(\x04R\x06cursor\x12;\n" +
+	"\n" +
+	"protection\x18\x06 \x01(\x0e2\x1b.sheaf.daemon.v1.ProtectionR\n" +
+	"protection\"\xaf\x01\n" +
 	"\vInitRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06invite\x18\x02 \x01(\tR\x06invite\x12,\n" +
@@ -9136,7 +9293,10 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"passphrase\x88\x01\x01\x12\x16\n" +
 	"\x06remove\x18\x02 \x01(\bR\x06removeB\r\n" +
 	"\v_passphrase\"\x17\n" +
-	"\x15SetPassphraseResponse*\xfd\x05\n" +
+	"\x15SetPassphraseResponse\"\x16\n" +
+	"\x14CreateWebLinkRequest\")\n" +
+	"\x15CreateWebLinkResponse\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url*\x91\x06\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREASON_INVALID\x10\x01\x12\x10\n" +
@@ -9171,7 +9331,8 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x13REASON_INCOMPATIBLE\x10\x1d\x12\x15\n" +
 	"\x11REASON_KEY_REUSED\x10\x1e\x12\x17\n" +
 	"\x13REASON_OUT_OF_ORDER\x10\x1f\x12\x13\n" +
-	"\x0fREASON_HOME_KEY\x10 *\xfd\x01\n" +
+	"\x0fREASON_HOME_KEY\x10 \x12\x12\n" +
+	"\x0eREASON_KEYRING\x10!*\xfd\x01\n" +
 	"\vGroupStatus\x12\x1c\n" +
 	"\x18GROUP_STATUS_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13GROUP_STATUS_ACTIVE\x10\x01\x12\x18\n" +
@@ -9203,7 +9364,14 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x14MESSAGE_STATE_QUEUED\x10\x01\x12\x18\n" +
 	"\x14MESSAGE_STATE_FAILED\x10\x02\x12\x16\n" +
 	"\x12MESSAGE_STATE_SENT\x10\x03\x12\x16\n" +
-	"\x12MESSAGE_STATE_READ\x10\x042\xf1\"\n" +
+	"\x12MESSAGE_STATE_READ\x10\x04*\x88\x01\n" +
+	"\n" +
+	"Protection\x12\x1a\n" +
+	"\x16PROTECTION_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fPROTECTION_NONE\x10\x01\x12\x19\n" +
+	"\x15PROTECTION_PASSPHRASE\x10\x02\x12\x16\n" +
+	"\x12PROTECTION_APP_KEY\x10\x03\x12\x16\n" +
+	"\x12PROTECTION_KEYRING\x10\x042\xd6#\n" +
 	"\rDaemonService\x12W\n" +
 	"\tGetStatus\x12!.sheaf.daemon.v1.GetStatusRequest\x1a\".sheaf.daemon.v1.GetStatusResponse\"\x03\x90\x02\x01\x12H\n" +
 	"\x04Init\x12\x1c.sheaf.daemon.v1.InitRequest\x1a\x1d.sheaf.daemon.v1.InitResponse\"\x03\x90\x02\x02\x12H\n" +
@@ -9260,7 +9428,8 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\fSetPushToken\x12$.sheaf.daemon.v1.SetPushTokenRequest\x1a%.sheaf.daemon.v1.SetPushTokenResponse\"\x03\x90\x02\x02\x12o\n" +
 	"\x11GetRecoveryPhrase\x12).sheaf.daemon.v1.GetRecoveryPhraseRequest\x1a*.sheaf.daemon.v1.GetRecoveryPhraseResponse\"\x03\x90\x02\x01\x12x\n" +
 	"\x14ForgetRecoveryPhrase\x12,.sheaf.daemon.v1.ForgetRecoveryPhraseRequest\x1a-.sheaf.daemon.v1.ForgetRecoveryPhraseResponse\"\x03\x90\x02\x02\x12^\n" +
-	"\rSetPassphrase\x12%.sheaf.daemon.v1.SetPassphraseRequest\x1a&.sheaf.daemon.v1.SetPassphraseResponseb\x06proto3"
+	"\rSetPassphrase\x12%.sheaf.daemon.v1.SetPassphraseRequest\x1a&.sheaf.daemon.v1.SetPassphraseResponse\x12c\n" +
+	"\rCreateWebLink\x12%.sheaf.daemon.v1.CreateWebLinkRequest\x1a&.sheaf.daemon.v1.CreateWebLinkResponse\"\x03\x90\x02\x02b\x06proto3"
 
 var (
 	file_sheaf_daemon_v1_daemon_proto_rawDescOnce sync.Once
@@ -9274,335 +9443,341 @@ func file_sheaf_daemon_v1_daemon_proto_rawDescGZIP() []byte {
 	return file_sheaf_daemon_v1_daemon_proto_rawDescData
 }
 
-var file_sheaf_daemon_v1_daemon_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_sheaf_daemon_v1_daemon_proto_msgTypes = make([]protoimpl.MessageInfo, 138)
+var file_sheaf_daemon_v1_daemon_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
+var file_sheaf_daemon_v1_daemon_proto_msgTypes = make([]protoimpl.MessageInfo, 140)
 var file_sheaf_daemon_v1_daemon_proto_goTypes = []any{
 	(Reason)(0),                          // 0: sheaf.daemon.v1.Reason
 	(GroupStatus)(0),                     // 1: sheaf.daemon.v1.GroupStatus
 	(Distrust)(0),                        // 2: sheaf.daemon.v1.Distrust
 	(SkipReason)(0),                      // 3: sheaf.daemon.v1.SkipReason
 	(MessageState)(0),                    // 4: sheaf.daemon.v1.MessageState
-	(Event_Gap_Cause)(0),                 // 5: sheaf.daemon.v1.Event.Gap.Cause
-	(*Refusal)(nil),                      // 6: sheaf.daemon.v1.Refusal
-	(*Queued)(nil),                       // 7: sheaf.daemon.v1.Queued
-	(*Profile)(nil),                      // 8: sheaf.daemon.v1.Profile
-	(*Group)(nil),                        // 9: sheaf.daemon.v1.Group
-	(*Member)(nil),                       // 10: sheaf.daemon.v1.Member
-	(*MemberDevice)(nil),                 // 11: sheaf.daemon.v1.MemberDevice
-	(*Skipped)(nil),                      // 12: sheaf.daemon.v1.Skipped
-	(*Contact)(nil),                      // 13: sheaf.daemon.v1.Contact
-	(*Attachment)(nil),                   // 14: sheaf.daemon.v1.Attachment
-	(*Custom)(nil),                       // 15: sheaf.daemon.v1.Custom
-	(*Reaction)(nil),                     // 16: sheaf.daemon.v1.Reaction
-	(*Message)(nil),                      // 17: sheaf.daemon.v1.Message
-	(*Event)(nil),                        // 18: sheaf.daemon.v1.Event
-	(*Progress)(nil),                     // 19: sheaf.daemon.v1.Progress
-	(*Device)(nil),                       // 20: sheaf.daemon.v1.Device
-	(*Reader)(nil),                       // 21: sheaf.daemon.v1.Reader
-	(*Notification)(nil),                 // 22: sheaf.daemon.v1.Notification
-	(*GetStatusRequest)(nil),             // 23: sheaf.daemon.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),            // 24: sheaf.daemon.v1.GetStatusResponse
-	(*InitRequest)(nil),                  // 25: sheaf.daemon.v1.InitRequest
-	(*InitResponse)(nil),                 // 26: sheaf.daemon.v1.InitResponse
-	(*SyncRequest)(nil),                  // 27: sheaf.daemon.v1.SyncRequest
-	(*SyncResponse)(nil),                 // 28: sheaf.daemon.v1.SyncResponse
-	(*CatchUpRequest)(nil),               // 29: sheaf.daemon.v1.CatchUpRequest
-	(*CatchUpResponse)(nil),              // 30: sheaf.daemon.v1.CatchUpResponse
-	(*ResolveGroupRequest)(nil),          // 31: sheaf.daemon.v1.ResolveGroupRequest
-	(*ResolveGroupResponse)(nil),         // 32: sheaf.daemon.v1.ResolveGroupResponse
-	(*ListGroupsRequest)(nil),            // 33: sheaf.daemon.v1.ListGroupsRequest
-	(*ListGroupsResponse)(nil),           // 34: sheaf.daemon.v1.ListGroupsResponse
-	(*GetGroupRequest)(nil),              // 35: sheaf.daemon.v1.GetGroupRequest
-	(*GetGroupResponse)(nil),             // 36: sheaf.daemon.v1.GetGroupResponse
-	(*CreateGroupRequest)(nil),           // 37: sheaf.daemon.v1.CreateGroupRequest
-	(*CreateGroupResponse)(nil),          // 38: sheaf.daemon.v1.CreateGroupResponse
-	(*OpenDirectRequest)(nil),            // 39: sheaf.daemon.v1.OpenDirectRequest
-	(*OpenDirectResponse)(nil),           // 40: sheaf.daemon.v1.OpenDirectResponse
-	(*UpdateGroupRequest)(nil),           // 41: sheaf.daemon.v1.UpdateGroupRequest
-	(*UpdateGroupResponse)(nil),          // 42: sheaf.daemon.v1.UpdateGroupResponse
-	(*AddMembersRequest)(nil),            // 43: sheaf.daemon.v1.AddMembersRequest
-	(*AddMembersResponse)(nil),           // 44: sheaf.daemon.v1.AddMembersResponse
-	(*RemoveMembersRequest)(nil),         // 45: sheaf.daemon.v1.RemoveMembersRequest
-	(*RemoveMembersResponse)(nil),        // 46: sheaf.daemon.v1.RemoveMembersResponse
-	(*SetAdminRequest)(nil),              // 47: sheaf.daemon.v1.SetAdminRequest
-	(*SetAdminResponse)(nil),             // 48: sheaf.daemon.v1.SetAdminResponse
-	(*SetPolicyRequest)(nil),             // 49: sheaf.daemon.v1.SetPolicyRequest
-	(*SetPolicyResponse)(nil),            // 50: sheaf.daemon.v1.SetPolicyResponse
-	(*RotateKeysRequest)(nil),            // 51: sheaf.daemon.v1.RotateKeysRequest
-	(*RotateKeysResponse)(nil),           // 52: sheaf.daemon.v1.RotateKeysResponse
-	(*LeaveGroupRequest)(nil),            // 53: sheaf.daemon.v1.LeaveGroupRequest
-	(*LeaveGroupResponse)(nil),           // 54: sheaf.daemon.v1.LeaveGroupResponse
-	(*AcceptGroupRequest)(nil),           // 55: sheaf.daemon.v1.AcceptGroupRequest
-	(*AcceptGroupResponse)(nil),          // 56: sheaf.daemon.v1.AcceptGroupResponse
-	(*DeclineGroupRequest)(nil),          // 57: sheaf.daemon.v1.DeclineGroupRequest
-	(*DeclineGroupResponse)(nil),         // 58: sheaf.daemon.v1.DeclineGroupResponse
-	(*ExportSecretRequest)(nil),          // 59: sheaf.daemon.v1.ExportSecretRequest
-	(*ExportSecretResponse)(nil),         // 60: sheaf.daemon.v1.ExportSecretResponse
-	(*SendMessageRequest)(nil),           // 61: sheaf.daemon.v1.SendMessageRequest
-	(*SendMessageResponse)(nil),          // 62: sheaf.daemon.v1.SendMessageResponse
-	(*SendAttachmentRequest)(nil),        // 63: sheaf.daemon.v1.SendAttachmentRequest
-	(*SendAttachmentResponse)(nil),       // 64: sheaf.daemon.v1.SendAttachmentResponse
-	(*ReadAttachmentRequest)(nil),        // 65: sheaf.daemon.v1.ReadAttachmentRequest
-	(*ReadAttachmentResponse)(nil),       // 66: sheaf.daemon.v1.ReadAttachmentResponse
-	(*EditMessageRequest)(nil),           // 67: sheaf.daemon.v1.EditMessageRequest
-	(*EditMessageResponse)(nil),          // 68: sheaf.daemon.v1.EditMessageResponse
-	(*DeleteMessageRequest)(nil),         // 69: sheaf.daemon.v1.DeleteMessageRequest
-	(*DeleteMessageResponse)(nil),        // 70: sheaf.daemon.v1.DeleteMessageResponse
-	(*ReactRequest)(nil),                 // 71: sheaf.daemon.v1.ReactRequest
-	(*ReactResponse)(nil),                // 72: sheaf.daemon.v1.ReactResponse
-	(*MarkReadRequest)(nil),              // 73: sheaf.daemon.v1.MarkReadRequest
-	(*MarkReadResponse)(nil),             // 74: sheaf.daemon.v1.MarkReadResponse
-	(*SetTypingRequest)(nil),             // 75: sheaf.daemon.v1.SetTypingRequest
-	(*SetTypingResponse)(nil),            // 76: sheaf.daemon.v1.SetTypingResponse
-	(*GetMessageRequest)(nil),            // 77: sheaf.daemon.v1.GetMessageRequest
-	(*GetMessageResponse)(nil),           // 78: sheaf.daemon.v1.GetMessageResponse
-	(*ListMessagesRequest)(nil),          // 79: sheaf.daemon.v1.ListMessagesRequest
-	(*ListMessagesResponse)(nil),         // 80: sheaf.daemon.v1.ListMessagesResponse
-	(*ReadEventsRequest)(nil),            // 81: sheaf.daemon.v1.ReadEventsRequest
-	(*ReadEventsResponse)(nil),           // 82: sheaf.daemon.v1.ReadEventsResponse
-	(*AdvanceReaderRequest)(nil),         // 83: sheaf.daemon.v1.AdvanceReaderRequest
-	(*AdvanceReaderResponse)(nil),        // 84: sheaf.daemon.v1.AdvanceReaderResponse
-	(*ListReadersRequest)(nil),           // 85: sheaf.daemon.v1.ListReadersRequest
-	(*ListReadersResponse)(nil),          // 86: sheaf.daemon.v1.ListReadersResponse
-	(*ForgetReaderRequest)(nil),          // 87: sheaf.daemon.v1.ForgetReaderRequest
-	(*ForgetReaderResponse)(nil),         // 88: sheaf.daemon.v1.ForgetReaderResponse
-	(*SetBlockedRequest)(nil),            // 89: sheaf.daemon.v1.SetBlockedRequest
-	(*SetBlockedResponse)(nil),           // 90: sheaf.daemon.v1.SetBlockedResponse
-	(*ListBlockedRequest)(nil),           // 91: sheaf.daemon.v1.ListBlockedRequest
-	(*ListBlockedResponse)(nil),          // 92: sheaf.daemon.v1.ListBlockedResponse
-	(*ListContactsRequest)(nil),          // 93: sheaf.daemon.v1.ListContactsRequest
-	(*ListContactsResponse)(nil),         // 94: sheaf.daemon.v1.ListContactsResponse
-	(*TrustContactRequest)(nil),          // 95: sheaf.daemon.v1.TrustContactRequest
-	(*TrustContactResponse)(nil),         // 96: sheaf.daemon.v1.TrustContactResponse
-	(*DistrustContactRequest)(nil),       // 97: sheaf.daemon.v1.DistrustContactRequest
-	(*DistrustContactResponse)(nil),      // 98: sheaf.daemon.v1.DistrustContactResponse
-	(*OfferLinkRequest)(nil),             // 99: sheaf.daemon.v1.OfferLinkRequest
-	(*OfferLinkResponse)(nil),            // 100: sheaf.daemon.v1.OfferLinkResponse
-	(*JoinLinkRequest)(nil),              // 101: sheaf.daemon.v1.JoinLinkRequest
-	(*JoinLinkResponse)(nil),             // 102: sheaf.daemon.v1.JoinLinkResponse
-	(*ConfirmLinkRequest)(nil),           // 103: sheaf.daemon.v1.ConfirmLinkRequest
-	(*ConfirmLinkResponse)(nil),          // 104: sheaf.daemon.v1.ConfirmLinkResponse
-	(*ListDevicesRequest)(nil),           // 105: sheaf.daemon.v1.ListDevicesRequest
-	(*ListDevicesResponse)(nil),          // 106: sheaf.daemon.v1.ListDevicesResponse
-	(*RevokeDeviceRequest)(nil),          // 107: sheaf.daemon.v1.RevokeDeviceRequest
-	(*RevokeDeviceResponse)(nil),         // 108: sheaf.daemon.v1.RevokeDeviceResponse
-	(*DeleteAccountRequest)(nil),         // 109: sheaf.daemon.v1.DeleteAccountRequest
-	(*DeleteAccountResponse)(nil),        // 110: sheaf.daemon.v1.DeleteAccountResponse
-	(*SetPushTokenRequest)(nil),          // 111: sheaf.daemon.v1.SetPushTokenRequest
-	(*SetPushTokenResponse)(nil),         // 112: sheaf.daemon.v1.SetPushTokenResponse
-	(*GetRecoveryPhraseRequest)(nil),     // 113: sheaf.daemon.v1.GetRecoveryPhraseRequest
-	(*GetRecoveryPhraseResponse)(nil),    // 114: sheaf.daemon.v1.GetRecoveryPhraseResponse
-	(*ForgetRecoveryPhraseRequest)(nil),  // 115: sheaf.daemon.v1.ForgetRecoveryPhraseRequest
-	(*ForgetRecoveryPhraseResponse)(nil), // 116: sheaf.daemon.v1.ForgetRecoveryPhraseResponse
-	(*SetPassphraseRequest)(nil),         // 117: sheaf.daemon.v1.SetPassphraseRequest
-	(*SetPassphraseResponse)(nil),        // 118: sheaf.daemon.v1.SetPassphraseResponse
-	(*Event_Edited)(nil),                 // 119: sheaf.daemon.v1.Event.Edited
-	(*Event_Deleted)(nil),                // 120: sheaf.daemon.v1.Event.Deleted
-	(*Event_Disappeared)(nil),            // 121: sheaf.daemon.v1.Event.Disappeared
-	(*Event_Reacted)(nil),                // 122: sheaf.daemon.v1.Event.Reacted
-	(*Event_Read)(nil),                   // 123: sheaf.daemon.v1.Event.Read
-	(*Event_Connection)(nil),             // 124: sheaf.daemon.v1.Event.Connection
-	(*Event_Typing)(nil),                 // 125: sheaf.daemon.v1.Event.Typing
-	(*Event_Transfer)(nil),               // 126: sheaf.daemon.v1.Event.Transfer
-	(*Event_Queued)(nil),                 // 127: sheaf.daemon.v1.Event.Queued
-	(*Event_Joined)(nil),                 // 128: sheaf.daemon.v1.Event.Joined
-	(*Event_Changed)(nil),                // 129: sheaf.daemon.v1.Event.Changed
-	(*Event_Leaving)(nil),                // 130: sheaf.daemon.v1.Event.Leaving
-	(*Event_Updated)(nil),                // 131: sheaf.daemon.v1.Event.Updated
-	(*Event_Gap)(nil),                    // 132: sheaf.daemon.v1.Event.Gap
-	(*Event_Unreadable)(nil),             // 133: sheaf.daemon.v1.Event.Unreadable
-	(*Event_CannotOpen)(nil),             // 134: sheaf.daemon.v1.Event.CannotOpen
-	(*Event_Restored)(nil),               // 135: sheaf.daemon.v1.Event.Restored
-	(*Event_Cloned)(nil),                 // 136: sheaf.daemon.v1.Event.Cloned
-	(*Event_Copied)(nil),                 // 137: sheaf.daemon.v1.Event.Copied
-	(*Event_Untrusted)(nil),              // 138: sheaf.daemon.v1.Event.Untrusted
-	(*Event_RolledBack)(nil),             // 139: sheaf.daemon.v1.Event.RolledBack
-	(*Event_Continued)(nil),              // 140: sheaf.daemon.v1.Event.Continued
-	(*Event_Split)(nil),                  // 141: sheaf.daemon.v1.Event.Split
-	(*Event_RelayFault)(nil),             // 142: sheaf.daemon.v1.Event.RelayFault
-	(*Event_Failed)(nil),                 // 143: sheaf.daemon.v1.Event.Failed
+	(Protection)(0),                      // 5: sheaf.daemon.v1.Protection
+	(Event_Gap_Cause)(0),                 // 6: sheaf.daemon.v1.Event.Gap.Cause
+	(*Refusal)(nil),                      // 7: sheaf.daemon.v1.Refusal
+	(*Queued)(nil),                       // 8: sheaf.daemon.v1.Queued
+	(*Profile)(nil),                      // 9: sheaf.daemon.v1.Profile
+	(*Group)(nil),                        // 10: sheaf.daemon.v1.Group
+	(*Member)(nil),                       // 11: sheaf.daemon.v1.Member
+	(*MemberDevice)(nil),                 // 12: sheaf.daemon.v1.MemberDevice
+	(*Skipped)(nil),                      // 13: sheaf.daemon.v1.Skipped
+	(*Contact)(nil),                      // 14: sheaf.daemon.v1.Contact
+	(*Attachment)(nil),                   // 15: sheaf.daemon.v1.Attachment
+	(*Custom)(nil),                       // 16: sheaf.daemon.v1.Custom
+	(*Reaction)(nil),                     // 17: sheaf.daemon.v1.Reaction
+	(*Message)(nil),                      // 18: sheaf.daemon.v1.Message
+	(*Event)(nil),                        // 19: sheaf.daemon.v1.Event
+	(*Progress)(nil),                     // 20: sheaf.daemon.v1.Progress
+	(*Device)(nil),                       // 21: sheaf.daemon.v1.Device
+	(*Reader)(nil),                       // 22: sheaf.daemon.v1.Reader
+	(*Notification)(nil),                 // 23: sheaf.daemon.v1.Notification
+	(*GetStatusRequest)(nil),             // 24: sheaf.daemon.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),            // 25: sheaf.daemon.v1.GetStatusResponse
+	(*InitRequest)(nil),                  // 26: sheaf.daemon.v1.InitRequest
+	(*InitResponse)(nil),                 // 27: sheaf.daemon.v1.InitResponse
+	(*SyncRequest)(nil),                  // 28: sheaf.daemon.v1.SyncRequest
+	(*SyncResponse)(nil),                 // 29: sheaf.daemon.v1.SyncResponse
+	(*CatchUpRequest)(nil),               // 30: sheaf.daemon.v1.CatchUpRequest
+	(*CatchUpResponse)(nil),              // 31: sheaf.daemon.v1.CatchUpResponse
+	(*ResolveGroupRequest)(nil),          // 32: sheaf.daemon.v1.ResolveGroupRequest
+	(*ResolveGroupResponse)(nil),         // 33: sheaf.daemon.v1.ResolveGroupResponse
+	(*ListGroupsRequest)(nil),            // 34: sheaf.daemon.v1.ListGroupsRequest
+	(*ListGroupsResponse)(nil),           // 35: sheaf.daemon.v1.ListGroupsResponse
+	(*GetGroupRequest)(nil),              // 36: sheaf.daemon.v1.GetGroupRequest
+	(*GetGroupResponse)(nil),             // 37: sheaf.daemon.v1.GetGroupResponse
+	(*CreateGroupRequest)(nil),           // 38: sheaf.daemon.v1.CreateGroupRequest
+	(*CreateGroupResponse)(nil),          // 39: sheaf.daemon.v1.CreateGroupResponse
+	(*OpenDirectRequest)(nil),            // 40: sheaf.daemon.v1.OpenDirectRequest
+	(*OpenDirectResponse)(nil),           // 41: sheaf.daemon.v1.OpenDirectResponse
+	(*UpdateGroupRequest)(nil),           // 42: sheaf.daemon.v1.UpdateGroupRequest
+	(*UpdateGroupResponse)(nil),          // 43: sheaf.daemon.v1.UpdateGroupResponse
+	(*AddMembersRequest)(nil),            // 44: sheaf.daemon.v1.AddMembersRequest
+	(*AddMembersResponse)(nil),           // 45: sheaf.daemon.v1.AddMembersResponse
+	(*RemoveMembersRequest)(nil),         // 46: sheaf.daemon.v1.RemoveMembersRequest
+	(*RemoveMembersResponse)(nil),        // 47: sheaf.daemon.v1.RemoveMembersResponse
+	(*SetAdminRequest)(nil),              // 48: sheaf.daemon.v1.SetAdminRequest
+	(*SetAdminResponse)(nil),             // 49: sheaf.daemon.v1.SetAdminResponse
+	(*SetPolicyRequest)(nil),             // 50: sheaf.daemon.v1.SetPolicyRequest
+	(*SetPolicyResponse)(nil),            // 51: sheaf.daemon.v1.SetPolicyResponse
+	(*RotateKeysRequest)(nil),            // 52: sheaf.daemon.v1.RotateKeysRequest
+	(*RotateKeysResponse)(nil),           // 53: sheaf.daemon.v1.RotateKeysResponse
+	(*LeaveGroupRequest)(nil),            // 54: sheaf.daemon.v1.LeaveGroupRequest
+	(*LeaveGroupResponse)(nil),           // 55: sheaf.daemon.v1.LeaveGroupResponse
+	(*AcceptGroupRequest)(nil),           // 56: sheaf.daemon.v1.AcceptGroupRequest
+	(*AcceptGroupResponse)(nil),          // 57: sheaf.daemon.v1.AcceptGroupResponse
+	(*DeclineGroupRequest)(nil),          // 58: sheaf.daemon.v1.DeclineGroupRequest
+	(*DeclineGroupResponse)(nil),         // 59: sheaf.daemon.v1.DeclineGroupResponse
+	(*ExportSecretRequest)(nil),          // 60: sheaf.daemon.v1.ExportSecretRequest
+	(*ExportSecretResponse)(nil),         // 61: sheaf.daemon.v1.ExportSecretResponse
+	(*SendMessageRequest)(nil),           // 62: sheaf.daemon.v1.SendMessageRequest
+	(*SendMessageResponse)(nil),          // 63: sheaf.daemon.v1.SendMessageResponse
+	(*SendAttachmentRequest)(nil),        // 64: sheaf.daemon.v1.SendAttachmentRequest
+	(*SendAttachmentResponse)(nil),       // 65: sheaf.daemon.v1.SendAttachmentResponse
+	(*ReadAttachmentRequest)(nil),        // 66: sheaf.daemon.v1.ReadAttachmentRequest
+	(*ReadAttachmentResponse)(nil),       // 67: sheaf.daemon.v1.ReadAttachmentResponse
+	(*EditMessageRequest)(nil),           // 68: sheaf.daemon.v1.EditMessageRequest
+	(*EditMessageResponse)(nil),          // 69: sheaf.daemon.v1.EditMessageResponse
+	(*DeleteMessageRequest)(nil),         // 70: sheaf.daemon.v1.DeleteMessageRequest
+	(*DeleteMessageResponse)(nil),        // 71: sheaf.daemon.v1.DeleteMessageResponse
+	(*ReactRequest)(nil),                 // 72: sheaf.daemon.v1.ReactRequest
+	(*ReactResponse)(nil),                // 73: sheaf.daemon.v1.ReactResponse
+	(*MarkReadRequest)(nil),              // 74: sheaf.daemon.v1.MarkReadRequest
+	(*MarkReadResponse)(nil),             // 75: sheaf.daemon.v1.MarkReadResponse
+	(*SetTypingRequest)(nil),             // 76: sheaf.daemon.v1.SetTypingRequest
+	(*SetTypingResponse)(nil),            // 77: sheaf.daemon.v1.SetTypingResponse
+	(*GetMessageRequest)(nil),            // 78: sheaf.daemon.v1.GetMessageRequest
+	(*GetMessageResponse)(nil),           // 79: sheaf.daemon.v1.GetMessageResponse
+	(*ListMessagesRequest)(nil),          // 80: sheaf.daemon.v1.ListMessagesRequest
+	(*ListMessagesResponse)(nil),         // 81: sheaf.daemon.v1.ListMessagesResponse
+	(*ReadEventsRequest)(nil),            // 82: sheaf.daemon.v1.ReadEventsRequest
+	(*ReadEventsResponse)(nil),           // 83: sheaf.daemon.v1.ReadEventsResponse
+	(*AdvanceReaderRequest)(nil),         // 84: sheaf.daemon.v1.AdvanceReaderRequest
+	(*AdvanceReaderResponse)(nil),        // 85: sheaf.daemon.v1.AdvanceReaderResponse
+	(*ListReadersRequest)(nil),           // 86: sheaf.daemon.v1.ListReadersRequest
+	(*ListReadersResponse)(nil),          // 87: sheaf.daemon.v1.ListReadersResponse
+	(*ForgetReaderRequest)(nil),          // 88: sheaf.daemon.v1.ForgetReaderRequest
+	(*ForgetReaderResponse)(nil),         // 89: sheaf.daemon.v1.ForgetReaderResponse
+	(*SetBlockedRequest)(nil),            // 90: sheaf.daemon.v1.SetBlockedRequest
+	(*SetBlockedResponse)(nil),           // 91: sheaf.daemon.v1.SetBlockedResponse
+	(*ListBlockedRequest)(nil),           // 92: sheaf.daemon.v1.ListBlockedRequest
+	(*ListBlockedResponse)(nil),          // 93: sheaf.daemon.v1.ListBlockedResponse
+	(*ListContactsRequest)(nil),          // 94: sheaf.daemon.v1.ListContactsRequest
+	(*ListContactsResponse)(nil),         // 95: sheaf.daemon.v1.ListContactsResponse
+	(*TrustContactRequest)(nil),          // 96: sheaf.daemon.v1.TrustContactRequest
+	(*TrustContactResponse)(nil),         // 97: sheaf.daemon.v1.TrustContactResponse
+	(*DistrustContactRequest)(nil),       // 98: sheaf.daemon.v1.DistrustContactRequest
+	(*DistrustContactResponse)(nil),      // 99: sheaf.daemon.v1.DistrustContactResponse
+	(*OfferLinkRequest)(nil),             // 100: sheaf.daemon.v1.OfferLinkRequest
+	(*OfferLinkResponse)(nil),            // 101: sheaf.daemon.v1.OfferLinkResponse
+	(*JoinLinkRequest)(nil),              // 102: sheaf.daemon.v1.JoinLinkRequest
+	(*JoinLinkResponse)(nil),             // 103: sheaf.daemon.v1.JoinLinkResponse
+	(*ConfirmLinkRequest)(nil),           // 104: sheaf.daemon.v1.ConfirmLinkRequest
+	(*ConfirmLinkResponse)(nil),          // 105: sheaf.daemon.v1.ConfirmLinkResponse
+	(*ListDevicesRequest)(nil),           // 106: sheaf.daemon.v1.ListDevicesRequest
+	(*ListDevicesResponse)(nil),          // 107: sheaf.daemon.v1.ListDevicesResponse
+	(*RevokeDeviceRequest)(nil),          // 108: sheaf.daemon.v1.RevokeDeviceRequest
+	(*RevokeDeviceResponse)(nil),         // 109: sheaf.daemon.v1.RevokeDeviceResponse
+	(*DeleteAccountRequest)(nil),         // 110: sheaf.daemon.v1.DeleteAccountRequest
+	(*DeleteAccountResponse)(nil),        // 111: sheaf.daemon.v1.DeleteAccountResponse
+	(*SetPushTokenRequest)(nil),          // 112: sheaf.daemon.v1.SetPushTokenRequest
+	(*SetPushTokenResponse)(nil),         // 113: sheaf.daemon.v1.SetPushTokenResponse
+	(*GetRecoveryPhraseRequest)(nil),     // 114: sheaf.daemon.v1.GetRecoveryPhraseRequest
+	(*GetRecoveryPhraseResponse)(nil),    // 115: sheaf.daemon.v1.GetRecoveryPhraseResponse
+	(*ForgetRecoveryPhraseRequest)(nil),  // 116: sheaf.daemon.v1.ForgetRecoveryPhraseRequest
+	(*ForgetRecoveryPhraseResponse)(nil), // 117: sheaf.daemon.v1.ForgetRecoveryPhraseResponse
+	(*SetPassphraseRequest)(nil),         // 118: sheaf.daemon.v1.SetPassphraseRequest
+	(*SetPassphraseResponse)(nil),        // 119: sheaf.daemon.v1.SetPassphraseResponse
+	(*CreateWebLinkRequest)(nil),         // 120: sheaf.daemon.v1.CreateWebLinkRequest
+	(*CreateWebLinkResponse)(nil),        // 121: sheaf.daemon.v1.CreateWebLinkResponse
+	(*Event_Edited)(nil),                 // 122: sheaf.daemon.v1.Event.Edited
+	(*Event_Deleted)(nil),                // 123: sheaf.daemon.v1.Event.Deleted
+	(*Event_Disappeared)(nil),            // 124: sheaf.daemon.v1.Event.Disappeared
+	(*Event_Reacted)(nil),                // 125: sheaf.daemon.v1.Event.Reacted
+	(*Event_Read)(nil),                   // 126: sheaf.daemon.v1.Event.Read
+	(*Event_Connection)(nil),             // 127: sheaf.daemon.v1.Event.Connection
+	(*Event_Typing)(nil),                 // 128: sheaf.daemon.v1.Event.Typing
+	(*Event_Transfer)(nil),               // 129: sheaf.daemon.v1.Event.Transfer
+	(*Event_Queued)(nil),                 // 130: sheaf.daemon.v1.Event.Queued
+	(*Event_Joined)(nil),                 // 131: sheaf.daemon.v1.Event.Joined
+	(*Event_Changed)(nil),                // 132: sheaf.daemon.v1.Event.Changed
+	(*Event_Leaving)(nil),                // 133: sheaf.daemon.v1.Event.Leaving
+	(*Event_Updated)(nil),                // 134: sheaf.daemon.v1.Event.Updated
+	(*Event_Gap)(nil),                    // 135: sheaf.daemon.v1.Event.Gap
+	(*Event_Unreadable)(nil),             // 136: sheaf.daemon.v1.Event.Unreadable
+	(*Event_CannotOpen)(nil),             // 137: sheaf.daemon.v1.Event.CannotOpen
+	(*Event_Restored)(nil),               // 138: sheaf.daemon.v1.Event.Restored
+	(*Event_Cloned)(nil),                 // 139: sheaf.daemon.v1.Event.Cloned
+	(*Event_Copied)(nil),                 // 140: sheaf.daemon.v1.Event.Copied
+	(*Event_Untrusted)(nil),              // 141: sheaf.daemon.v1.Event.Untrusted
+	(*Event_RolledBack)(nil),             // 142: sheaf.daemon.v1.Event.RolledBack
+	(*Event_Continued)(nil),              // 143: sheaf.daemon.v1.Event.Continued
+	(*Event_Split)(nil),                  // 144: sheaf.daemon.v1.Event.Split
+	(*Event_RelayFault)(nil),             // 145: sheaf.daemon.v1.Event.RelayFault
+	(*Event_Failed)(nil),                 // 146: sheaf.daemon.v1.Event.Failed
 }
 var file_sheaf_daemon_v1_daemon_proto_depIdxs = []int32{
 	0,   // 0: sheaf.daemon.v1.Refusal.reason:type_name -> sheaf.daemon.v1.Reason
-	9,   // 1: sheaf.daemon.v1.Refusal.candidates:type_name -> sheaf.daemon.v1.Group
+	10,  // 1: sheaf.daemon.v1.Refusal.candidates:type_name -> sheaf.daemon.v1.Group
 	0,   // 2: sheaf.daemon.v1.Queued.reason:type_name -> sheaf.daemon.v1.Reason
 	1,   // 3: sheaf.daemon.v1.Group.status:type_name -> sheaf.daemon.v1.GroupStatus
 	2,   // 4: sheaf.daemon.v1.Member.distrust:type_name -> sheaf.daemon.v1.Distrust
-	11,  // 5: sheaf.daemon.v1.Member.devices:type_name -> sheaf.daemon.v1.MemberDevice
+	12,  // 5: sheaf.daemon.v1.Member.devices:type_name -> sheaf.daemon.v1.MemberDevice
 	3,   // 6: sheaf.daemon.v1.Skipped.reason:type_name -> sheaf.daemon.v1.SkipReason
 	4,   // 7: sheaf.daemon.v1.Message.state:type_name -> sheaf.daemon.v1.MessageState
-	14,  // 8: sheaf.daemon.v1.Message.attachment:type_name -> sheaf.daemon.v1.Attachment
-	15,  // 9: sheaf.daemon.v1.Message.custom:type_name -> sheaf.daemon.v1.Custom
-	16,  // 10: sheaf.daemon.v1.Message.reactions:type_name -> sheaf.daemon.v1.Reaction
-	17,  // 11: sheaf.daemon.v1.Event.message:type_name -> sheaf.daemon.v1.Message
-	128, // 12: sheaf.daemon.v1.Event.joined:type_name -> sheaf.daemon.v1.Event.Joined
-	129, // 13: sheaf.daemon.v1.Event.changed:type_name -> sheaf.daemon.v1.Event.Changed
-	130, // 14: sheaf.daemon.v1.Event.leaving:type_name -> sheaf.daemon.v1.Event.Leaving
-	131, // 15: sheaf.daemon.v1.Event.updated:type_name -> sheaf.daemon.v1.Event.Updated
-	132, // 16: sheaf.daemon.v1.Event.gap:type_name -> sheaf.daemon.v1.Event.Gap
-	133, // 17: sheaf.daemon.v1.Event.unreadable:type_name -> sheaf.daemon.v1.Event.Unreadable
-	134, // 18: sheaf.daemon.v1.Event.cannot_open:type_name -> sheaf.daemon.v1.Event.CannotOpen
-	135, // 19: sheaf.daemon.v1.Event.restored:type_name -> sheaf.daemon.v1.Event.Restored
-	136, // 20: sheaf.daemon.v1.Event.cloned:type_name -> sheaf.daemon.v1.Event.Cloned
-	138, // 21: sheaf.daemon.v1.Event.untrusted:type_name -> sheaf.daemon.v1.Event.Untrusted
-	139, // 22: sheaf.daemon.v1.Event.rolled_back:type_name -> sheaf.daemon.v1.Event.RolledBack
-	140, // 23: sheaf.daemon.v1.Event.continued:type_name -> sheaf.daemon.v1.Event.Continued
-	142, // 24: sheaf.daemon.v1.Event.relay_fault:type_name -> sheaf.daemon.v1.Event.RelayFault
-	12,  // 25: sheaf.daemon.v1.Event.not_added:type_name -> sheaf.daemon.v1.Skipped
-	143, // 26: sheaf.daemon.v1.Event.failed:type_name -> sheaf.daemon.v1.Event.Failed
-	141, // 27: sheaf.daemon.v1.Event.split:type_name -> sheaf.daemon.v1.Event.Split
-	119, // 28: sheaf.daemon.v1.Event.edited:type_name -> sheaf.daemon.v1.Event.Edited
-	120, // 29: sheaf.daemon.v1.Event.deleted:type_name -> sheaf.daemon.v1.Event.Deleted
-	121, // 30: sheaf.daemon.v1.Event.disappeared:type_name -> sheaf.daemon.v1.Event.Disappeared
-	122, // 31: sheaf.daemon.v1.Event.reacted:type_name -> sheaf.daemon.v1.Event.Reacted
-	123, // 32: sheaf.daemon.v1.Event.read:type_name -> sheaf.daemon.v1.Event.Read
-	124, // 33: sheaf.daemon.v1.Event.connection:type_name -> sheaf.daemon.v1.Event.Connection
-	125, // 34: sheaf.daemon.v1.Event.typing:type_name -> sheaf.daemon.v1.Event.Typing
-	126, // 35: sheaf.daemon.v1.Event.transfer:type_name -> sheaf.daemon.v1.Event.Transfer
-	137, // 36: sheaf.daemon.v1.Event.copied:type_name -> sheaf.daemon.v1.Event.Copied
-	127, // 37: sheaf.daemon.v1.Event.queued:type_name -> sheaf.daemon.v1.Event.Queued
-	17,  // 38: sheaf.daemon.v1.Notification.message:type_name -> sheaf.daemon.v1.Message
-	8,   // 39: sheaf.daemon.v1.GetStatusResponse.profile:type_name -> sheaf.daemon.v1.Profile
-	8,   // 40: sheaf.daemon.v1.InitResponse.profile:type_name -> sheaf.daemon.v1.Profile
-	22,  // 41: sheaf.daemon.v1.CatchUpResponse.notifications:type_name -> sheaf.daemon.v1.Notification
-	0,   // 42: sheaf.daemon.v1.CatchUpResponse.behind:type_name -> sheaf.daemon.v1.Reason
-	9,   // 43: sheaf.daemon.v1.ResolveGroupResponse.group:type_name -> sheaf.daemon.v1.Group
-	9,   // 44: sheaf.daemon.v1.ListGroupsResponse.group:type_name -> sheaf.daemon.v1.Group
-	9,   // 45: sheaf.daemon.v1.GetGroupResponse.group:type_name -> sheaf.daemon.v1.Group
-	10,  // 46: sheaf.daemon.v1.GetGroupResponse.members:type_name -> sheaf.daemon.v1.Member
-	12,  // 47: sheaf.daemon.v1.CreateGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
-	7,   // 48: sheaf.daemon.v1.CreateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 49: sheaf.daemon.v1.OpenDirectResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 50: sheaf.daemon.v1.UpdateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	12,  // 51: sheaf.daemon.v1.AddMembersResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
-	7,   // 52: sheaf.daemon.v1.AddMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 53: sheaf.daemon.v1.RemoveMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 54: sheaf.daemon.v1.SetAdminResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 55: sheaf.daemon.v1.SetPolicyResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 56: sheaf.daemon.v1.RotateKeysResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 57: sheaf.daemon.v1.LeaveGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	15,  // 58: sheaf.daemon.v1.SendMessageRequest.custom:type_name -> sheaf.daemon.v1.Custom
-	7,   // 59: sheaf.daemon.v1.SendMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	61,  // 60: sheaf.daemon.v1.SendAttachmentRequest.message:type_name -> sheaf.daemon.v1.SendMessageRequest
-	7,   // 61: sheaf.daemon.v1.SendAttachmentResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	19,  // 62: sheaf.daemon.v1.ReadAttachmentResponse.progress:type_name -> sheaf.daemon.v1.Progress
-	7,   // 63: sheaf.daemon.v1.EditMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 64: sheaf.daemon.v1.DeleteMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	7,   // 65: sheaf.daemon.v1.ReactResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	17,  // 66: sheaf.daemon.v1.GetMessageResponse.message:type_name -> sheaf.daemon.v1.Message
-	17,  // 67: sheaf.daemon.v1.ListMessagesResponse.messages:type_name -> sheaf.daemon.v1.Message
-	18,  // 68: sheaf.daemon.v1.ReadEventsResponse.event:type_name -> sheaf.daemon.v1.Event
-	21,  // 69: sheaf.daemon.v1.ListReadersResponse.readers:type_name -> sheaf.daemon.v1.Reader
-	13,  // 70: sheaf.daemon.v1.ListContactsResponse.contacts:type_name -> sheaf.daemon.v1.Contact
-	8,   // 71: sheaf.daemon.v1.JoinLinkResponse.linked:type_name -> sheaf.daemon.v1.Profile
-	20,  // 72: sheaf.daemon.v1.ListDevicesResponse.devices:type_name -> sheaf.daemon.v1.Device
-	7,   // 73: sheaf.daemon.v1.RevokeDeviceResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	17,  // 74: sheaf.daemon.v1.Event.Edited.message:type_name -> sheaf.daemon.v1.Message
-	19,  // 75: sheaf.daemon.v1.Event.Transfer.progress:type_name -> sheaf.daemon.v1.Progress
-	5,   // 76: sheaf.daemon.v1.Event.Gap.cause:type_name -> sheaf.daemon.v1.Event.Gap.Cause
-	2,   // 77: sheaf.daemon.v1.Event.Untrusted.reason:type_name -> sheaf.daemon.v1.Distrust
-	17,  // 78: sheaf.daemon.v1.Event.Failed.message:type_name -> sheaf.daemon.v1.Message
-	23,  // 79: sheaf.daemon.v1.DaemonService.GetStatus:input_type -> sheaf.daemon.v1.GetStatusRequest
-	25,  // 80: sheaf.daemon.v1.DaemonService.Init:input_type -> sheaf.daemon.v1.InitRequest
-	27,  // 81: sheaf.daemon.v1.DaemonService.Sync:input_type -> sheaf.daemon.v1.SyncRequest
-	29,  // 82: sheaf.daemon.v1.DaemonService.CatchUp:input_type -> sheaf.daemon.v1.CatchUpRequest
-	31,  // 83: sheaf.daemon.v1.DaemonService.ResolveGroup:input_type -> sheaf.daemon.v1.ResolveGroupRequest
-	33,  // 84: sheaf.daemon.v1.DaemonService.ListGroups:input_type -> sheaf.daemon.v1.ListGroupsRequest
-	35,  // 85: sheaf.daemon.v1.DaemonService.GetGroup:input_type -> sheaf.daemon.v1.GetGroupRequest
-	37,  // 86: sheaf.daemon.v1.DaemonService.CreateGroup:input_type -> sheaf.daemon.v1.CreateGroupRequest
-	39,  // 87: sheaf.daemon.v1.DaemonService.OpenDirect:input_type -> sheaf.daemon.v1.OpenDirectRequest
-	41,  // 88: sheaf.daemon.v1.DaemonService.UpdateGroup:input_type -> sheaf.daemon.v1.UpdateGroupRequest
-	43,  // 89: sheaf.daemon.v1.DaemonService.AddMembers:input_type -> sheaf.daemon.v1.AddMembersRequest
-	45,  // 90: sheaf.daemon.v1.DaemonService.RemoveMembers:input_type -> sheaf.daemon.v1.RemoveMembersRequest
-	47,  // 91: sheaf.daemon.v1.DaemonService.SetAdmin:input_type -> sheaf.daemon.v1.SetAdminRequest
-	49,  // 92: sheaf.daemon.v1.DaemonService.SetPolicy:input_type -> sheaf.daemon.v1.SetPolicyRequest
-	51,  // 93: sheaf.daemon.v1.DaemonService.RotateKeys:input_type -> sheaf.daemon.v1.RotateKeysRequest
-	53,  // 94: sheaf.daemon.v1.DaemonService.LeaveGroup:input_type -> sheaf.daemon.v1.LeaveGroupRequest
-	55,  // 95: sheaf.daemon.v1.DaemonService.AcceptGroup:input_type -> sheaf.daemon.v1.AcceptGroupRequest
-	57,  // 96: sheaf.daemon.v1.DaemonService.DeclineGroup:input_type -> sheaf.daemon.v1.DeclineGroupRequest
-	59,  // 97: sheaf.daemon.v1.DaemonService.ExportSecret:input_type -> sheaf.daemon.v1.ExportSecretRequest
-	61,  // 98: sheaf.daemon.v1.DaemonService.SendMessage:input_type -> sheaf.daemon.v1.SendMessageRequest
-	63,  // 99: sheaf.daemon.v1.DaemonService.SendAttachment:input_type -> sheaf.daemon.v1.SendAttachmentRequest
-	65,  // 100: sheaf.daemon.v1.DaemonService.ReadAttachment:input_type -> sheaf.daemon.v1.ReadAttachmentRequest
-	67,  // 101: sheaf.daemon.v1.DaemonService.EditMessage:input_type -> sheaf.daemon.v1.EditMessageRequest
-	69,  // 102: sheaf.daemon.v1.DaemonService.DeleteMessage:input_type -> sheaf.daemon.v1.DeleteMessageRequest
-	71,  // 103: sheaf.daemon.v1.DaemonService.React:input_type -> sheaf.daemon.v1.ReactRequest
-	73,  // 104: sheaf.daemon.v1.DaemonService.MarkRead:input_type -> sheaf.daemon.v1.MarkReadRequest
-	75,  // 105: sheaf.daemon.v1.DaemonService.SetTyping:input_type -> sheaf.daemon.v1.SetTypingRequest
-	77,  // 106: sheaf.daemon.v1.DaemonService.GetMessage:input_type -> sheaf.daemon.v1.GetMessageRequest
-	79,  // 107: sheaf.daemon.v1.DaemonService.ListMessages:input_type -> sheaf.daemon.v1.ListMessagesRequest
-	81,  // 108: sheaf.daemon.v1.DaemonService.ReadEvents:input_type -> sheaf.daemon.v1.ReadEventsRequest
-	83,  // 109: sheaf.daemon.v1.DaemonService.AdvanceReader:input_type -> sheaf.daemon.v1.AdvanceReaderRequest
-	85,  // 110: sheaf.daemon.v1.DaemonService.ListReaders:input_type -> sheaf.daemon.v1.ListReadersRequest
-	87,  // 111: sheaf.daemon.v1.DaemonService.ForgetReader:input_type -> sheaf.daemon.v1.ForgetReaderRequest
-	89,  // 112: sheaf.daemon.v1.DaemonService.SetBlocked:input_type -> sheaf.daemon.v1.SetBlockedRequest
-	91,  // 113: sheaf.daemon.v1.DaemonService.ListBlocked:input_type -> sheaf.daemon.v1.ListBlockedRequest
-	93,  // 114: sheaf.daemon.v1.DaemonService.ListContacts:input_type -> sheaf.daemon.v1.ListContactsRequest
-	95,  // 115: sheaf.daemon.v1.DaemonService.TrustContact:input_type -> sheaf.daemon.v1.TrustContactRequest
-	97,  // 116: sheaf.daemon.v1.DaemonService.DistrustContact:input_type -> sheaf.daemon.v1.DistrustContactRequest
-	99,  // 117: sheaf.daemon.v1.DaemonService.OfferLink:input_type -> sheaf.daemon.v1.OfferLinkRequest
-	101, // 118: sheaf.daemon.v1.DaemonService.JoinLink:input_type -> sheaf.daemon.v1.JoinLinkRequest
-	103, // 119: sheaf.daemon.v1.DaemonService.ConfirmLink:input_type -> sheaf.daemon.v1.ConfirmLinkRequest
-	105, // 120: sheaf.daemon.v1.DaemonService.ListDevices:input_type -> sheaf.daemon.v1.ListDevicesRequest
-	107, // 121: sheaf.daemon.v1.DaemonService.RevokeDevice:input_type -> sheaf.daemon.v1.RevokeDeviceRequest
-	109, // 122: sheaf.daemon.v1.DaemonService.DeleteAccount:input_type -> sheaf.daemon.v1.DeleteAccountRequest
-	111, // 123: sheaf.daemon.v1.DaemonService.SetPushToken:input_type -> sheaf.daemon.v1.SetPushTokenRequest
-	113, // 124: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:input_type -> sheaf.daemon.v1.GetRecoveryPhraseRequest
-	115, // 125: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:input_type -> sheaf.daemon.v1.ForgetRecoveryPhraseRequest
-	117, // 126: sheaf.daemon.v1.DaemonService.SetPassphrase:input_type -> sheaf.daemon.v1.SetPassphraseRequest
-	24,  // 127: sheaf.daemon.v1.DaemonService.GetStatus:output_type -> sheaf.daemon.v1.GetStatusResponse
-	26,  // 128: sheaf.daemon.v1.DaemonService.Init:output_type -> sheaf.daemon.v1.InitResponse
-	28,  // 129: sheaf.daemon.v1.DaemonService.Sync:output_type -> sheaf.daemon.v1.SyncResponse
-	30,  // 130: sheaf.daemon.v1.DaemonService.CatchUp:output_type -> sheaf.daemon.v1.CatchUpResponse
-	32,  // 131: sheaf.daemon.v1.DaemonService.ResolveGroup:output_type -> sheaf.daemon.v1.ResolveGroupResponse
-	34,  // 132: sheaf.daemon.v1.DaemonService.ListGroups:output_type -> sheaf.daemon.v1.ListGroupsResponse
-	36,  // 133: sheaf.daemon.v1.DaemonService.GetGroup:output_type -> sheaf.daemon.v1.GetGroupResponse
-	38,  // 134: sheaf.daemon.v1.DaemonService.CreateGroup:output_type -> sheaf.daemon.v1.CreateGroupResponse
-	40,  // 135: sheaf.daemon.v1.DaemonService.OpenDirect:output_type -> sheaf.daemon.v1.OpenDirectResponse
-	42,  // 136: sheaf.daemon.v1.DaemonService.UpdateGroup:output_type -> sheaf.daemon.v1.UpdateGroupResponse
-	44,  // 137: sheaf.daemon.v1.DaemonService.AddMembers:output_type -> sheaf.daemon.v1.AddMembersResponse
-	46,  // 138: sheaf.daemon.v1.DaemonService.RemoveMembers:output_type -> sheaf.daemon.v1.RemoveMembersResponse
-	48,  // 139: sheaf.daemon.v1.DaemonService.SetAdmin:output_type -> sheaf.daemon.v1.SetAdminResponse
-	50,  // 140: sheaf.daemon.v1.DaemonService.SetPolicy:output_type -> sheaf.daemon.v1.SetPolicyResponse
-	52,  // 141: sheaf.daemon.v1.DaemonService.RotateKeys:output_type -> sheaf.daemon.v1.RotateKeysResponse
-	54,  // 142: sheaf.daemon.v1.DaemonService.LeaveGroup:output_type -> sheaf.daemon.v1.LeaveGroupResponse
-	56,  // 143: sheaf.daemon.v1.DaemonService.AcceptGroup:output_type -> sheaf.daemon.v1.AcceptGroupResponse
-	58,  // 144: sheaf.daemon.v1.DaemonService.DeclineGroup:output_type -> sheaf.daemon.v1.DeclineGroupResponse
-	60,  // 145: sheaf.daemon.v1.DaemonService.ExportSecret:output_type -> sheaf.daemon.v1.ExportSecretResponse
-	62,  // 146: sheaf.daemon.v1.DaemonService.SendMessage:output_type -> sheaf.daemon.v1.SendMessageResponse
-	64,  // 147: sheaf.daemon.v1.DaemonService.SendAttachment:output_type -> sheaf.daemon.v1.SendAttachmentResponse
-	66,  // 148: sheaf.daemon.v1.DaemonService.ReadAttachment:output_type -> sheaf.daemon.v1.ReadAttachmentResponse
-	68,  // 149: sheaf.daemon.v1.DaemonService.EditMessage:output_type -> sheaf.daemon.v1.EditMessageResponse
-	70,  // 150: sheaf.daemon.v1.DaemonService.DeleteMessage:output_type -> sheaf.daemon.v1.DeleteMessageResponse
-	72,  // 151: sheaf.daemon.v1.DaemonService.React:output_type -> sheaf.daemon.v1.ReactResponse
-	74,  // 152: sheaf.daemon.v1.DaemonService.MarkRead:output_type -> sheaf.daemon.v1.MarkReadResponse
-	76,  // 153: sheaf.daemon.v1.DaemonService.SetTyping:output_type -> sheaf.daemon.v1.SetTypingResponse
-	78,  // 154: sheaf.daemon.v1.DaemonService.GetMessage:output_type -> sheaf.daemon.v1.GetMessageResponse
-	80,  // 155: sheaf.daemon.v1.DaemonService.ListMessages:output_type -> sheaf.daemon.v1.ListMessagesResponse
-	82,  // 156: sheaf.daemon.v1.DaemonService.ReadEvents:output_type -> sheaf.daemon.v1.ReadEventsResponse
-	84,  // 157: sheaf.daemon.v1.DaemonService.AdvanceReader:output_type -> sheaf.daemon.v1.AdvanceReaderResponse
-	86,  // 158: sheaf.daemon.v1.DaemonService.ListReaders:output_type -> sheaf.daemon.v1.ListReadersResponse
-	88,  // 159: sheaf.daemon.v1.DaemonService.ForgetReader:output_type -> sheaf.daemon.v1.ForgetReaderResponse
-	90,  // 160: sheaf.daemon.v1.DaemonService.SetBlocked:output_type -> sheaf.daemon.v1.SetBlockedResponse
-	92,  // 161: sheaf.daemon.v1.DaemonService.ListBlocked:output_type -> sheaf.daemon.v1.ListBlockedResponse
-	94,  // 162: sheaf.daemon.v1.DaemonService.ListContacts:output_type -> sheaf.daemon.v1.ListContactsResponse
-	96,  // 163: sheaf.daemon.v1.DaemonService.TrustContact:output_type -> sheaf.daemon.v1.TrustContactResponse
-	98,  // 164: sheaf.daemon.v1.DaemonService.DistrustContact:output_type -> sheaf.daemon.v1.DistrustContactResponse
-	100, // 165: sheaf.daemon.v1.DaemonService.OfferLink:output_type -> sheaf.daemon.v1.OfferLinkResponse
-	102, // 166: sheaf.daemon.v1.DaemonService.JoinLink:output_type -> sheaf.daemon.v1.JoinLinkResponse
-	104, // 167: sheaf.daemon.v1.DaemonService.ConfirmLink:output_type -> sheaf.daemon.v1.ConfirmLinkResponse
-	106, // 168: sheaf.daemon.v1.DaemonService.ListDevices:output_type -> sheaf.daemon.v1.ListDevicesResponse
-	108, // 169: sheaf.daemon.v1.DaemonService.RevokeDevice:output_type -> sheaf.daemon.v1.RevokeDeviceResponse
-	110, // 170: sheaf.daemon.v1.DaemonService.DeleteAccount:output_type -> sheaf.daemon.v1.DeleteAccountResponse
-	112, // 171: sheaf.daemon.v1.DaemonService.SetPushToken:output_type -> sheaf.daemon.v1.SetPushTokenResponse
-	114, // 172: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:output_type -> sheaf.daemon.v1.GetRecoveryPhraseResponse
-	116, // 173: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:output_type -> sheaf.daemon.v1.ForgetRecoveryPhraseResponse
-	118, // 174: sheaf.daemon.v1.DaemonService.SetPassphrase:output_type -> sheaf.daemon.v1.SetPassphraseResponse
-	127, // [127:175] is the sub-list for method output_type
-	79,  // [79:127] is the sub-list for method input_type
-	79,  // [79:79] is the sub-list for extension type_name
-	79,  // [79:79] is the sub-list for extension extendee
-	0,   // [0:79] is the sub-list for field type_name
+	15,  // 8: sheaf.daemon.v1.Message.attachment:type_name -> sheaf.daemon.v1.Attachment
+	16,  // 9: sheaf.daemon.v1.Message.custom:type_name -> sheaf.daemon.v1.Custom
+	17,  // 10: sheaf.daemon.v1.Message.reactions:type_name -> sheaf.daemon.v1.Reaction
+	18,  // 11: sheaf.daemon.v1.Event.message:type_name -> sheaf.daemon.v1.Message
+	131, // 12: sheaf.daemon.v1.Event.joined:type_name -> sheaf.daemon.v1.Event.Joined
+	132, // 13: sheaf.daemon.v1.Event.changed:type_name -> sheaf.daemon.v1.Event.Changed
+	133, // 14: sheaf.daemon.v1.Event.leaving:type_name -> sheaf.daemon.v1.Event.Leaving
+	134, // 15: sheaf.daemon.v1.Event.updated:type_name -> sheaf.daemon.v1.Event.Updated
+	135, // 16: sheaf.daemon.v1.Event.gap:type_name -> sheaf.daemon.v1.Event.Gap
+	136, // 17: sheaf.daemon.v1.Event.unreadable:type_name -> sheaf.daemon.v1.Event.Unreadable
+	137, // 18: sheaf.daemon.v1.Event.cannot_open:type_name -> sheaf.daemon.v1.Event.CannotOpen
+	138, // 19: sheaf.daemon.v1.Event.restored:type_name -> sheaf.daemon.v1.Event.Restored
+	139, // 20: sheaf.daemon.v1.Event.cloned:type_name -> sheaf.daemon.v1.Event.Cloned
+	141, // 21: sheaf.daemon.v1.Event.untrusted:type_name -> sheaf.daemon.v1.Event.Untrusted
+	142, // 22: sheaf.daemon.v1.Event.rolled_back:type_name -> sheaf.daemon.v1.Event.RolledBack
+	143, // 23: sheaf.daemon.v1.Event.continued:type_name -> sheaf.daemon.v1.Event.Continued
+	145, // 24: sheaf.daemon.v1.Event.relay_fault:type_name -> sheaf.daemon.v1.Event.RelayFault
+	13,  // 25: sheaf.daemon.v1.Event.not_added:type_name -> sheaf.daemon.v1.Skipped
+	146, // 26: sheaf.daemon.v1.Event.failed:type_name -> sheaf.daemon.v1.Event.Failed
+	144, // 27: sheaf.daemon.v1.Event.split:type_name -> sheaf.daemon.v1.Event.Split
+	122, // 28: sheaf.daemon.v1.Event.edited:type_name -> sheaf.daemon.v1.Event.Edited
+	123, // 29: sheaf.daemon.v1.Event.deleted:type_name -> sheaf.daemon.v1.Event.Deleted
+	124, // 30: sheaf.daemon.v1.Event.disappeared:type_name -> sheaf.daemon.v1.Event.Disappeared
+	125, // 31: sheaf.daemon.v1.Event.reacted:type_name -> sheaf.daemon.v1.Event.Reacted
+	126, // 32: sheaf.daemon.v1.Event.read:type_name -> sheaf.daemon.v1.Event.Read
+	127, // 33: sheaf.daemon.v1.Event.connection:type_name -> sheaf.daemon.v1.Event.Connection
+	128, // 34: sheaf.daemon.v1.Event.typing:type_name -> sheaf.daemon.v1.Event.Typing
+	129, // 35: sheaf.daemon.v1.Event.transfer:type_name -> sheaf.daemon.v1.Event.Transfer
+	140, // 36: sheaf.daemon.v1.Event.copied:type_name -> sheaf.daemon.v1.Event.Copied
+	130, // 37: sheaf.daemon.v1.Event.queued:type_name -> sheaf.daemon.v1.Event.Queued
+	18,  // 38: sheaf.daemon.v1.Notification.message:type_name -> sheaf.daemon.v1.Message
+	9,   // 39: sheaf.daemon.v1.GetStatusResponse.profile:type_name -> sheaf.daemon.v1.Profile
+	5,   // 40: sheaf.daemon.v1.GetStatusResponse.protection:type_name -> sheaf.daemon.v1.Protection
+	9,   // 41: sheaf.daemon.v1.InitResponse.profile:type_name -> sheaf.daemon.v1.Profile
+	23,  // 42: sheaf.daemon.v1.CatchUpResponse.notifications:type_name -> sheaf.daemon.v1.Notification
+	0,   // 43: sheaf.daemon.v1.CatchUpResponse.behind:type_name -> sheaf.daemon.v1.Reason
+	10,  // 44: sheaf.daemon.v1.ResolveGroupResponse.group:type_name -> sheaf.daemon.v1.Group
+	10,  // 45: sheaf.daemon.v1.ListGroupsResponse.group:type_name -> sheaf.daemon.v1.Group
+	10,  // 46: sheaf.daemon.v1.GetGroupResponse.group:type_name -> sheaf.daemon.v1.Group
+	11,  // 47: sheaf.daemon.v1.GetGroupResponse.members:type_name -> sheaf.daemon.v1.Member
+	13,  // 48: sheaf.daemon.v1.CreateGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
+	8,   // 49: sheaf.daemon.v1.CreateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 50: sheaf.daemon.v1.OpenDirectResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 51: sheaf.daemon.v1.UpdateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	13,  // 52: sheaf.daemon.v1.AddMembersResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
+	8,   // 53: sheaf.daemon.v1.AddMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 54: sheaf.daemon.v1.RemoveMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 55: sheaf.daemon.v1.SetAdminResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 56: sheaf.daemon.v1.SetPolicyResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 57: sheaf.daemon.v1.RotateKeysResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 58: sheaf.daemon.v1.LeaveGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	16,  // 59: sheaf.daemon.v1.SendMessageRequest.custom:type_name -> sheaf.daemon.v1.Custom
+	8,   // 60: sheaf.daemon.v1.SendMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	62,  // 61: sheaf.daemon.v1.SendAttachmentRequest.message:type_name -> sheaf.daemon.v1.SendMessageRequest
+	8,   // 62: sheaf.daemon.v1.SendAttachmentResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	20,  // 63: sheaf.daemon.v1.ReadAttachmentResponse.progress:type_name -> sheaf.daemon.v1.Progress
+	8,   // 64: sheaf.daemon.v1.EditMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 65: sheaf.daemon.v1.DeleteMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 66: sheaf.daemon.v1.ReactResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	18,  // 67: sheaf.daemon.v1.GetMessageResponse.message:type_name -> sheaf.daemon.v1.Message
+	18,  // 68: sheaf.daemon.v1.ListMessagesResponse.messages:type_name -> sheaf.daemon.v1.Message
+	19,  // 69: sheaf.daemon.v1.ReadEventsResponse.event:type_name -> sheaf.daemon.v1.Event
+	22,  // 70: sheaf.daemon.v1.ListReadersResponse.readers:type_name -> sheaf.daemon.v1.Reader
+	14,  // 71: sheaf.daemon.v1.ListContactsResponse.contacts:type_name -> sheaf.daemon.v1.Contact
+	9,   // 72: sheaf.daemon.v1.JoinLinkResponse.linked:type_name -> sheaf.daemon.v1.Profile
+	21,  // 73: sheaf.daemon.v1.ListDevicesResponse.devices:type_name -> sheaf.daemon.v1.Device
+	8,   // 74: sheaf.daemon.v1.RevokeDeviceResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	18,  // 75: sheaf.daemon.v1.Event.Edited.message:type_name -> sheaf.daemon.v1.Message
+	20,  // 76: sheaf.daemon.v1.Event.Transfer.progress:type_name -> sheaf.daemon.v1.Progress
+	6,   // 77: sheaf.daemon.v1.Event.Gap.cause:type_name -> sheaf.daemon.v1.Event.Gap.Cause
+	2,   // 78: sheaf.daemon.v1.Event.Untrusted.reason:type_name -> sheaf.daemon.v1.Distrust
+	18,  // 79: sheaf.daemon.v1.Event.Failed.message:type_name -> sheaf.daemon.v1.Message
+	24,  // 80: sheaf.daemon.v1.DaemonService.GetStatus:input_type -> sheaf.daemon.v1.GetStatusRequest
+	26,  // 81: sheaf.daemon.v1.DaemonService.Init:input_type -> sheaf.daemon.v1.InitRequest
+	28,  // 82: sheaf.daemon.v1.DaemonService.Sync:input_type -> sheaf.daemon.v1.SyncRequest
+	30,  // 83: sheaf.daemon.v1.DaemonService.CatchUp:input_type -> sheaf.daemon.v1.CatchUpRequest
+	32,  // 84: sheaf.daemon.v1.DaemonService.ResolveGroup:input_type -> sheaf.daemon.v1.ResolveGroupRequest
+	34,  // 85: sheaf.daemon.v1.DaemonService.ListGroups:input_type -> sheaf.daemon.v1.ListGroupsRequest
+	36,  // 86: sheaf.daemon.v1.DaemonService.GetGroup:input_type -> sheaf.daemon.v1.GetGroupRequest
+	38,  // 87: sheaf.daemon.v1.DaemonService.CreateGroup:input_type -> sheaf.daemon.v1.CreateGroupRequest
+	40,  // 88: sheaf.daemon.v1.DaemonService.OpenDirect:input_type -> sheaf.daemon.v1.OpenDirectRequest
+	42,  // 89: sheaf.daemon.v1.DaemonService.UpdateGroup:input_type -> sheaf.daemon.v1.UpdateGroupRequest
+	44,  // 90: sheaf.daemon.v1.DaemonService.AddMembers:input_type -> sheaf.daemon.v1.AddMembersRequest
+	46,  // 91: sheaf.daemon.v1.DaemonService.RemoveMembers:input_type -> sheaf.daemon.v1.RemoveMembersRequest
+	48,  // 92: sheaf.daemon.v1.DaemonService.SetAdmin:input_type -> sheaf.daemon.v1.SetAdminRequest
+	50,  // 93: sheaf.daemon.v1.DaemonService.SetPolicy:input_type -> sheaf.daemon.v1.SetPolicyRequest
+	52,  // 94: sheaf.daemon.v1.DaemonService.RotateKeys:input_type -> sheaf.daemon.v1.RotateKeysRequest
+	54,  // 95: sheaf.daemon.v1.DaemonService.LeaveGroup:input_type -> sheaf.daemon.v1.LeaveGroupRequest
+	56,  // 96: sheaf.daemon.v1.DaemonService.AcceptGroup:input_type -> sheaf.daemon.v1.AcceptGroupRequest
+	58,  // 97: sheaf.daemon.v1.DaemonService.DeclineGroup:input_type -> sheaf.daemon.v1.DeclineGroupRequest
+	60,  // 98: sheaf.daemon.v1.DaemonService.ExportSecret:input_type -> sheaf.daemon.v1.ExportSecretRequest
+	62,  // 99: sheaf.daemon.v1.DaemonService.SendMessage:input_type -> sheaf.daemon.v1.SendMessageRequest
+	64,  // 100: sheaf.daemon.v1.DaemonService.SendAttachment:input_type -> sheaf.daemon.v1.SendAttachmentRequest
+	66,  // 101: sheaf.daemon.v1.DaemonService.ReadAttachment:input_type -> sheaf.daemon.v1.ReadAttachmentRequest
+	68,  // 102: sheaf.daemon.v1.DaemonService.EditMessage:input_type -> sheaf.daemon.v1.EditMessageRequest
+	70,  // 103: sheaf.daemon.v1.DaemonService.DeleteMessage:input_type -> sheaf.daemon.v1.DeleteMessageRequest
+	72,  // 104: sheaf.daemon.v1.DaemonService.React:input_type -> sheaf.daemon.v1.ReactRequest
+	74,  // 105: sheaf.daemon.v1.DaemonService.MarkRead:input_type -> sheaf.daemon.v1.MarkReadRequest
+	76,  // 106: sheaf.daemon.v1.DaemonService.SetTyping:input_type -> sheaf.daemon.v1.SetTypingRequest
+	78,  // 107: sheaf.daemon.v1.DaemonService.GetMessage:input_type -> sheaf.daemon.v1.GetMessageRequest
+	80,  // 108: sheaf.daemon.v1.DaemonService.ListMessages:input_type -> sheaf.daemon.v1.ListMessagesRequest
+	82,  // 109: sheaf.daemon.v1.DaemonService.ReadEvents:input_type -> sheaf.daemon.v1.ReadEventsRequest
+	84,  // 110: sheaf.daemon.v1.DaemonService.AdvanceReader:input_type -> sheaf.daemon.v1.AdvanceReaderRequest
+	86,  // 111: sheaf.daemon.v1.DaemonService.ListReaders:input_type -> sheaf.daemon.v1.ListReadersRequest
+	88,  // 112: sheaf.daemon.v1.DaemonService.ForgetReader:input_type -> sheaf.daemon.v1.ForgetReaderRequest
+	90,  // 113: sheaf.daemon.v1.DaemonService.SetBlocked:input_type -> sheaf.daemon.v1.SetBlockedRequest
+	92,  // 114: sheaf.daemon.v1.DaemonService.ListBlocked:input_type -> sheaf.daemon.v1.ListBlockedRequest
+	94,  // 115: sheaf.daemon.v1.DaemonService.ListContacts:input_type -> sheaf.daemon.v1.ListContactsRequest
+	96,  // 116: sheaf.daemon.v1.DaemonService.TrustContact:input_type -> sheaf.daemon.v1.TrustContactRequest
+	98,  // 117: sheaf.daemon.v1.DaemonService.DistrustContact:input_type -> sheaf.daemon.v1.DistrustContactRequest
+	100, // 118: sheaf.daemon.v1.DaemonService.OfferLink:input_type -> sheaf.daemon.v1.OfferLinkRequest
+	102, // 119: sheaf.daemon.v1.DaemonService.JoinLink:input_type -> sheaf.daemon.v1.JoinLinkRequest
+	104, // 120: sheaf.daemon.v1.DaemonService.ConfirmLink:input_type -> sheaf.daemon.v1.ConfirmLinkRequest
+	106, // 121: sheaf.daemon.v1.DaemonService.ListDevices:input_type -> sheaf.daemon.v1.ListDevicesRequest
+	108, // 122: sheaf.daemon.v1.DaemonService.RevokeDevice:input_type -> sheaf.daemon.v1.RevokeDeviceRequest
+	110, // 123: sheaf.daemon.v1.DaemonService.DeleteAccount:input_type -> sheaf.daemon.v1.DeleteAccountRequest
+	112, // 124: sheaf.daemon.v1.DaemonService.SetPushToken:input_type -> sheaf.daemon.v1.SetPushTokenRequest
+	114, // 125: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:input_type -> sheaf.daemon.v1.GetRecoveryPhraseRequest
+	116, // 126: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:input_type -> sheaf.daemon.v1.ForgetRecoveryPhraseRequest
+	118, // 127: sheaf.daemon.v1.DaemonService.SetPassphrase:input_type -> sheaf.daemon.v1.SetPassphraseRequest
+	120, // 128: sheaf.daemon.v1.DaemonService.CreateWebLink:input_type -> sheaf.daemon.v1.CreateWebLinkRequest
+	25,  // 129: sheaf.daemon.v1.DaemonService.GetStatus:output_type -> sheaf.daemon.v1.GetStatusResponse
+	27,  // 130: sheaf.daemon.v1.DaemonService.Init:output_type -> sheaf.daemon.v1.InitResponse
+	29,  // 131: sheaf.daemon.v1.DaemonService.Sync:output_type -> sheaf.daemon.v1.SyncResponse
+	31,  // 132: sheaf.daemon.v1.DaemonService.CatchUp:output_type -> sheaf.daemon.v1.CatchUpResponse
+	33,  // 133: sheaf.daemon.v1.DaemonService.ResolveGroup:output_type -> sheaf.daemon.v1.ResolveGroupResponse
+	35,  // 134: sheaf.daemon.v1.DaemonService.ListGroups:output_type -> sheaf.daemon.v1.ListGroupsResponse
+	37,  // 135: sheaf.daemon.v1.DaemonService.GetGroup:output_type -> sheaf.daemon.v1.GetGroupResponse
+	39,  // 136: sheaf.daemon.v1.DaemonService.CreateGroup:output_type -> sheaf.daemon.v1.CreateGroupResponse
+	41,  // 137: sheaf.daemon.v1.DaemonService.OpenDirect:output_type -> sheaf.daemon.v1.OpenDirectResponse
+	43,  // 138: sheaf.daemon.v1.DaemonService.UpdateGroup:output_type -> sheaf.daemon.v1.UpdateGroupResponse
+	45,  // 139: sheaf.daemon.v1.DaemonService.AddMembers:output_type -> sheaf.daemon.v1.AddMembersResponse
+	47,  // 140: sheaf.daemon.v1.DaemonService.RemoveMembers:output_type -> sheaf.daemon.v1.RemoveMembersResponse
+	49,  // 141: sheaf.daemon.v1.DaemonService.SetAdmin:output_type -> sheaf.daemon.v1.SetAdminResponse
+	51,  // 142: sheaf.daemon.v1.DaemonService.SetPolicy:output_type -> sheaf.daemon.v1.SetPolicyResponse
+	53,  // 143: sheaf.daemon.v1.DaemonService.RotateKeys:output_type -> sheaf.daemon.v1.RotateKeysResponse
+	55,  // 144: sheaf.daemon.v1.DaemonService.LeaveGroup:output_type -> sheaf.daemon.v1.LeaveGroupResponse
+	57,  // 145: sheaf.daemon.v1.DaemonService.AcceptGroup:output_type -> sheaf.daemon.v1.AcceptGroupResponse
+	59,  // 146: sheaf.daemon.v1.DaemonService.DeclineGroup:output_type -> sheaf.daemon.v1.DeclineGroupResponse
+	61,  // 147: sheaf.daemon.v1.DaemonService.ExportSecret:output_type -> sheaf.daemon.v1.ExportSecretResponse
+	63,  // 148: sheaf.daemon.v1.DaemonService.SendMessage:output_type -> sheaf.daemon.v1.SendMessageResponse
+	65,  // 149: sheaf.daemon.v1.DaemonService.SendAttachment:output_type -> sheaf.daemon.v1.SendAttachmentResponse
+	67,  // 150: sheaf.daemon.v1.DaemonService.ReadAttachment:output_type -> sheaf.daemon.v1.ReadAttachmentResponse
+	69,  // 151: sheaf.daemon.v1.DaemonService.EditMessage:output_type -> sheaf.daemon.v1.EditMessageResponse
+	71,  // 152: sheaf.daemon.v1.DaemonService.DeleteMessage:output_type -> sheaf.daemon.v1.DeleteMessageResponse
+	73,  // 153: sheaf.daemon.v1.DaemonService.React:output_type -> sheaf.daemon.v1.ReactResponse
+	75,  // 154: sheaf.daemon.v1.DaemonService.MarkRead:output_type -> sheaf.daemon.v1.MarkReadResponse
+	77,  // 155: sheaf.daemon.v1.DaemonService.SetTyping:output_type -> sheaf.daemon.v1.SetTypingResponse
+	79,  // 156: sheaf.daemon.v1.DaemonService.GetMessage:output_type -> sheaf.daemon.v1.GetMessageResponse
+	81,  // 157: sheaf.daemon.v1.DaemonService.ListMessages:output_type -> sheaf.daemon.v1.ListMessagesResponse
+	83,  // 158: sheaf.daemon.v1.DaemonService.ReadEvents:output_type -> sheaf.daemon.v1.ReadEventsResponse
+	85,  // 159: sheaf.daemon.v1.DaemonService.AdvanceReader:output_type -> sheaf.daemon.v1.AdvanceReaderResponse
+	87,  // 160: sheaf.daemon.v1.DaemonService.ListReaders:output_type -> sheaf.daemon.v1.ListReadersResponse
+	89,  // 161: sheaf.daemon.v1.DaemonService.ForgetReader:output_type -> sheaf.daemon.v1.ForgetReaderResponse
+	91,  // 162: sheaf.daemon.v1.DaemonService.SetBlocked:output_type -> sheaf.daemon.v1.SetBlockedResponse
+	93,  // 163: sheaf.daemon.v1.DaemonService.ListBlocked:output_type -> sheaf.daemon.v1.ListBlockedResponse
+	95,  // 164: sheaf.daemon.v1.DaemonService.ListContacts:output_type -> sheaf.daemon.v1.ListContactsResponse
+	97,  // 165: sheaf.daemon.v1.DaemonService.TrustContact:output_type -> sheaf.daemon.v1.TrustContactResponse
+	99,  // 166: sheaf.daemon.v1.DaemonService.DistrustContact:output_type -> sheaf.daemon.v1.DistrustContactResponse
+	101, // 167: sheaf.daemon.v1.DaemonService.OfferLink:output_type -> sheaf.daemon.v1.OfferLinkResponse
+	103, // 168: sheaf.daemon.v1.DaemonService.JoinLink:output_type -> sheaf.daemon.v1.JoinLinkResponse
+	105, // 169: sheaf.daemon.v1.DaemonService.ConfirmLink:output_type -> sheaf.daemon.v1.ConfirmLinkResponse
+	107, // 170: sheaf.daemon.v1.DaemonService.ListDevices:output_type -> sheaf.daemon.v1.ListDevicesResponse
+	109, // 171: sheaf.daemon.v1.DaemonService.RevokeDevice:output_type -> sheaf.daemon.v1.RevokeDeviceResponse
+	111, // 172: sheaf.daemon.v1.DaemonService.DeleteAccount:output_type -> sheaf.daemon.v1.DeleteAccountResponse
+	113, // 173: sheaf.daemon.v1.DaemonService.SetPushToken:output_type -> sheaf.daemon.v1.SetPushTokenResponse
+	115, // 174: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:output_type -> sheaf.daemon.v1.GetRecoveryPhraseResponse
+	117, // 175: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:output_type -> sheaf.daemon.v1.ForgetRecoveryPhraseResponse
+	119, // 176: sheaf.daemon.v1.DaemonService.SetPassphrase:output_type -> sheaf.daemon.v1.SetPassphraseResponse
+	121, // 177: sheaf.daemon.v1.DaemonService.CreateWebLink:output_type -> sheaf.daemon.v1.CreateWebLinkResponse
+	129, // [129:178] is the sub-list for method output_type
+	80,  // [80:129] is the sub-list for method input_type
+	80,  // [80:80] is the sub-list for extension type_name
+	80,  // [80:80] is the sub-list for extension extendee
+	0,   // [0:80] is the sub-list for field type_name
 }
 
 func init() { file_sheaf_daemon_v1_daemon_proto_init() }
@@ -9676,18 +9851,18 @@ func file_sheaf_daemon_v1_daemon_proto_init() {
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[105].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[108].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[111].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[123].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[125].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[126].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[127].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[133].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[128].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[129].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[135].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sheaf_daemon_v1_daemon_proto_rawDesc), len(file_sheaf_daemon_v1_daemon_proto_rawDesc)),
-			NumEnums:      6,
-			NumMessages:   138,
+			NumEnums:      7,
+			NumMessages:   140,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -90,6 +90,7 @@ const (
 	DaemonService_GetRecoveryPhrase_FullMethodName    = "/sheaf.daemon.v1.DaemonService/GetRecoveryPhrase"
 	DaemonService_ForgetRecoveryPhrase_FullMethodName = "/sheaf.daemon.v1.DaemonService/ForgetRecoveryPhrase"
 	DaemonService_SetPassphrase_FullMethodName        = "/sheaf.daemon.v1.DaemonService/SetPassphrase"
+	DaemonService_CreateWebLink_FullMethodName        = "/sheaf.daemon.v1.DaemonService/CreateWebLink"
 )
 
 // DaemonServiceClient is the client API for DaemonService service.
@@ -98,8 +99,8 @@ const (
 //
 // One device of one account.
 type DaemonServiceClient interface {
-	// Describes the daemon and its device. Until the home is registered, only this, Init, JoinLink and
-	// ConfirmLink work.
+	// Describes the daemon and its device. Until the home is registered, only this, Init, JoinLink,
+	// ConfirmLink and CreateWebLink work.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
 	// Registers the home with a relay. On a home that is registered already, it only takes over the
 	// invite's addresses. It skips that too while the old ones work and a link or a request is under way.
@@ -212,6 +213,8 @@ type DaemonServiceClient interface {
 	ForgetRecoveryPhrase(ctx context.Context, in *ForgetRecoveryPhraseRequest, opts ...grpc.CallOption) (*ForgetRecoveryPhraseResponse, error)
 	// Locks the home with another passphrase, or with none.
 	SetPassphrase(ctx context.Context, in *SetPassphraseRequest, opts ...grpc.CallOption) (*SetPassphraseResponse, error)
+	// Makes a link that opens the daemon's web chat. Without a web chat it is REASON_INVALID.
+	CreateWebLink(ctx context.Context, in *CreateWebLinkRequest, opts ...grpc.CallOption) (*CreateWebLinkResponse, error)
 }
 
 type daemonServiceClient struct {
@@ -759,14 +762,24 @@ func (c *daemonServiceClient) SetPassphrase(ctx context.Context, in *SetPassphra
 	return out, nil
 }
 
+func (c *daemonServiceClient) CreateWebLink(ctx context.Context, in *CreateWebLinkRequest, opts ...grpc.CallOption) (*CreateWebLinkResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CreateWebLinkResponse)
+	err := c.cc.Invoke(ctx, DaemonService_CreateWebLink_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // DaemonServiceServer is the server API for DaemonService service.
 // All implementations must embed UnimplementedDaemonServiceServer
 // for forward compatibility.
 //
 // One device of one account.
 type DaemonServiceServer interface {
-	// Describes the daemon and its device. Until the home is registered, only this, Init, JoinLink and
-	// ConfirmLink work.
+	// Describes the daemon and its device. Until the home is registered, only this, Init, JoinLink,
+	// ConfirmLink and CreateWebLink work.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
 	// Registers the home with a relay. On a home that is registered already, it only takes over the
 	// invite's addresses. It skips that too while the old ones work and a link or a request is under way.
@@ -879,6 +892,8 @@ type DaemonServiceServer interface {
 	ForgetRecoveryPhrase(context.Context, *ForgetRecoveryPhraseRequest) (*ForgetRecoveryPhraseResponse, error)
 	// Locks the home with another passphrase, or with none.
 	SetPassphrase(context.Context, *SetPassphraseRequest) (*SetPassphraseResponse, error)
+	// Makes a link that opens the daemon's web chat. Without a web chat it is REASON_INVALID.
+	CreateWebLink(context.Context, *CreateWebLinkRequest) (*CreateWebLinkResponse, error)
 	mustEmbedUnimplementedDaemonServiceServer()
 }
 
@@ -1032,6 +1047,9 @@ func (UnimplementedDaemonServiceServer) ForgetRecoveryPhrase(context.Context, *F
 }
 func (UnimplementedDaemonServiceServer) SetPassphrase(context.Context, *SetPassphraseRequest) (*SetPassphraseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetPassphrase not implemented")
+}
+func (UnimplementedDaemonServiceServer) CreateWebLink(context.Context, *CreateWebLinkRequest) (*CreateWebLinkResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateWebLink not implemented")
 }
 func (UnimplementedDaemonServiceServer) mustEmbedUnimplementedDaemonServiceServer() {}
 func (UnimplementedDaemonServiceServer) testEmbeddedByValue()                       {}
@@ -1865,6 +1883,24 @@ func _DaemonService_SetPassphrase_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DaemonService_CreateWebLink_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateWebLinkRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).CreateWebLink(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_CreateWebLink_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).CreateWebLink(ctx, req.(*CreateWebLinkRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // DaemonService_ServiceDesc is the grpc.ServiceDesc for DaemonService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -2035,6 +2071,10 @@ var DaemonService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SetPassphrase",
 			Handler:    _DaemonService_SetPassphrase_Handler,
+		},
+		{
+			MethodName: "CreateWebLink",
+			Handler:    _DaemonService_CreateWebLink_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -24,6 +24,8 @@ BINARIES = Path(os.environ.get("SHEAF_BIN", REPOSITORY / "target/debug")).absolu
 # The product's programs come first.
 PATH = f"{BINARIES}{os.pathsep}{os.environ['PATH']}"
 DEADLINE = 90
+# Every program that a test starts inherits it.
+os.environ["SHEAF_KEYRING"] = "off"
 
 
 def require(program: Path) -> Path:

@@ -1,7 +1,15 @@
 // What the package gives both under Node.js and in a browser.
 
 export type { Account, LinkOptions, OfferLinkOptions, PhraseOptions } from "./account.js";
-export { Distrust, Event_Gap_Cause, GroupStatus, MessageState, Reason, SkipReason } from "./api.js";
+export {
+  Distrust,
+  Event_Gap_Cause,
+  GroupStatus,
+  MessageState,
+  Protection,
+  Reason,
+  SkipReason,
+} from "./api.js";
 export type {
   Attachment,
   Contact,

@@ -24,6 +24,7 @@ const DEADLINE_MS = 90_000;
 process.env.PATH = [BIN, process.env.PATH].join(delimiter);
 process.env.SHEAF_RELAY_LOG_LEVEL ??= "error";
 delete process.env.SHEAF_PASSPHRASE;
+process.env.SHEAF_KEYRING = "off";
 
 export interface Running {
   child: ChildProcess;

@@ -3,4 +3,4 @@
 import { start } from "./start.js";
 import { daemon } from "./state/daemon.js";
 
-start((link) => daemon(link.token));
+start(daemon);

@@ -27,7 +27,14 @@ const bob = await chatAs("bob");
 
 async function chatAs(name: string, viewport?: typeof PHONE): Promise<Page> {
   const link = await alice.getByRole("link", { name }).getAttribute("href");
-  return stage.visit(link ?? assert.fail(), viewport);
+  const page = await alice.context().newPage();
+  if (viewport) await page.setViewportSize(viewport);
+  await page.goto(new URL(link ?? assert.fail(), alice.url()).href);
+  await page
+    .getByRole("link", { name })
+    .and(page.locator("[aria-current=true]"))
+    .waitFor({ state: "attached" });
+  return page;
 }
 
 async function bytes(page: Page, deed: RegExp): Promise<{ up: number; down: number }> {
@@ -46,7 +53,38 @@ test("two members talk, and the bot answers", async () => {
   await hear(alice, /^I read “echo, hello”\. We are 12 members/);
   await hear(bob, /^I read/);
   assert.deepEqual(await texts(alice), await texts(bob));
-  assert.equal(new URL(alice.url()).hash, "", "the token leaves the address bar");
+  assert.equal(new URL(alice.url()).hash, "", "the ticket leaves the address bar");
+});
+
+test("no address that the browser has seen lets another browser in", async () => {
+  const tab = await alice.context().newPage();
+  const seen = [demo.url];
+  tab.on("framenavigated", (frame) => seen.push(frame.url()));
+  await tab.goto(alice.url());
+  await tab.getByRole("link", { name: "carol" }).click();
+  await tab.locator("[aria-current=true]").getByText("carol").waitFor();
+  await tab.close();
+  assert.equal(new Set(seen.filter((it) => it.includes("#ticket="))).size, 2, seen.join());
+  for (const url of new Set(seen)) {
+    const thief = await stage.visit(url);
+    await thief.getByLabel("Token").waitFor();
+    const told = await thief.getByText("That link has been used or has expired.").count();
+    assert.equal(told, url.includes("#ticket=") ? 1 : 0);
+    await thief.context().close();
+  }
+  const { cookies, origins } = await alice.context().storageState();
+  assert.deepEqual([cookies, origins], [[], []], "nothing outlasts the tabs");
+});
+
+test("a reload and further tabs need no new link", async () => {
+  await alice.reload();
+  await hear(alice, "echo, hello");
+  for (const url of [alice.url(), demo.url]) {
+    const tab = await alice.context().newPage();
+    await tab.goto(url);
+    await hear(tab, "echo, hello");
+    await tab.close();
+  }
 });
 
 test("a rotation shows its upload and each member's share", async () => {
@@ -201,7 +239,9 @@ test("sheafd asks for its token, registers, saves a file and outlasts its relay"
   const daemon = await stage.start("sheafd", ["--home", home, "--web", "127.0.0.1:0"], {
     SHEAF_TOKEN: token,
   });
-  const page = await stage.visit(`${daemon.url}#token=not-the-right-token`);
+  const page = await stage.visit(`${daemon.url}#token=${encodeURIComponent(token)}`);
+  await page.getByLabel("Token").fill("not-the-right-token");
+  await press(page, "Unlock");
   await page.getByText("That token is not this daemon's.").waitFor();
   await shoot(page, "locked");
   await page.getByLabel("Token").fill(token);
@@ -224,4 +264,20 @@ test("sheafd asks for its token, registers, saves a file and outlasts its relay"
     .waitFor();
   await say(page, "later");
   await page.locator(".message", { hasText: "later" }).getByText("Waiting").waitFor();
+});
+
+test("a link from `sheaf web` also unlocks the tabs that a restart has locked", async () => {
+  const home = join(folder, "restarted");
+  const link = (): string =>
+    execFileSync(program("sheaf"), ["web", "--home", home], { encoding: "utf8" }).trim();
+  const first = await stage.start("sheafd", ["--home", home, "--web", "127.0.0.1:0"]);
+  const page = await stage.visit(link());
+  await page.getByLabel("Invite").waitFor();
+  await stop(first.child);
+  await stage.start("sheafd", ["--home", home, "--web", new URL(first.url).host]);
+  await page.getByLabel("Token").waitFor();
+  const tab = await page.context().newPage();
+  await tab.goto(link());
+  await tab.getByLabel("Invite").waitFor();
+  await page.getByLabel("Invite").waitFor();
 });

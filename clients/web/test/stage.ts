@@ -12,6 +12,8 @@ export const DESKTOP = { width: 1200, height: 760 };
 export const PHONE = { width: 375, height: 720 };
 const PATIENCE_MS = 120_000;
 
+process.env.SHEAF_KEYRING = "off";
+
 export function program(name: string): string {
   return resolve(process.env.SHEAF_BIN ?? "../../target/debug", name);
 }

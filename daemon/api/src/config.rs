@@ -1,5 +1,7 @@
 //! Which home is served, and what unlocks it.
 
+use std::sync::Arc;
+
 use sheaf_sdk::{Client, Error, HomeKey, Options, Passphrase};
 
 /// How an [`Api`](crate::Api) is set up.
@@ -19,7 +21,12 @@ pub struct Config {
     pub temporary: bool,
     /// What `GetStatus` gives as `version`.
     pub version: String,
+    /// What answers `CreateWebLink`, where there is a web chat.
+    pub web_link: Option<WebLink>,
 }
+
+/// Makes a new link to a web chat.
+pub(crate) type WebLink = Arc<dyn Fn() -> String + Send + Sync>;
 
 impl Config {
     /// Serves the home in `options`, whether or not it is registered.
@@ -31,6 +38,7 @@ impl Config {
             require_account: false,
             temporary: false,
             version: env!("CARGO_PKG_VERSION").into(),
+            web_link: None,
         }
     }
 

@@ -115,6 +115,7 @@ fn reason(error: &Sdk) -> Reason {
         Sdk::Relay(_) => Reason::Relay,
         Sdk::Passphrase(_) => Reason::Passphrase,
         Sdk::HomeKey(_) => Reason::HomeKey,
+        Sdk::Keyring(_) => Reason::Keyring,
         Sdk::InUse(_) => Reason::InUse,
         Sdk::Storage(_) => Reason::Storage,
         Sdk::Closed => Reason::Stopping,

@@ -11,11 +11,16 @@ use tokio_util::{
     task::{TaskTracker, task_tracker::TaskTrackerToken},
 };
 
-use crate::{config::Config, linking::Links, order::Order};
+use crate::{
+    config::{Config, WebLink},
+    linking::Links,
+    order::Order,
+};
 
 pub(crate) struct Home {
     pub(crate) temporary: bool,
     pub(crate) version: String,
+    pub(crate) web_link: Option<WebLink>,
     pub(crate) links: Links,
     pub(crate) order: Order,
     /// Never hold this lock while waiting for the relay. It is fair, so that would hold up a writer,
@@ -112,6 +117,7 @@ impl Home {
         Ok(Self {
             temporary: config.temporary,
             version: config.version.clone(),
+            web_link: config.web_link.clone(),
             links: Links::default(),
             order: Order::default(),
             state: RwLock::new(State {

@@ -1,5 +1,6 @@
 //! The web chat: its files, and the API as gRPC-web, behind checks of Host, Origin and the token.
 
+mod access;
 mod files;
 mod url;
 
@@ -9,7 +10,7 @@ use std::{
 };
 
 use hyper::{
-    Method, Request, Response, StatusCode,
+    HeaderMap, Method, Request, Response, StatusCode,
     body::Incoming,
     header::{CONTENT_TYPE, HOST, HeaderName, HeaderValue, ORIGIN},
 };
@@ -18,7 +19,8 @@ use tonic::{Status, body::Body, service::Routes};
 use tonic_web::GrpcWebLayer;
 use tower::{Layer, ServiceExt};
 
-use crate::tcp::{Tcp, Token};
+use crate::tcp::Tcp;
+use access::{Access, now};
 use files::TEXT;
 pub use url::{WebPeer, WebUrl};
 
@@ -54,20 +56,33 @@ impl Web {
 /// The web chat as it is being served.
 pub(crate) struct Site {
     pub(crate) url: WebUrl,
-    token: Token,
+    access: Access,
     pub(crate) peers: watch::Sender<Vec<WebPeer>>,
 }
 
 impl Site {
     pub(crate) fn new(web: Web, bound: SocketAddr) -> Self {
+        let url = web.url.unwrap_or_else(|| WebUrl::of(bound));
         Self {
-            url: web.url.unwrap_or_else(|| WebUrl::of(bound)),
-            token: web.tcp.token,
+            access: Access::new(web.tcp.token, url.clone(), now()),
+            url,
             peers: watch::Sender::default(),
         }
     }
 
-    /// Sets `proven` if the request has the token.
+    /// What opens the page once. Browsers send a fragment to no server, and put it in no Referer.
+    pub(crate) fn link(&self) -> String {
+        self.link_to(&self.url)
+    }
+
+    fn link_to(&self, page: &WebUrl) -> String {
+        format!(
+            "{page}/#ticket={}",
+            self.access.ticket(page, now()).expose()
+        )
+    }
+
+    /// Sets `proven` if the request has the token or a credential.
     pub(crate) async fn answer(
         &self,
         request: Request<Incoming>,
@@ -114,9 +129,19 @@ impl Site {
         routes: Routes,
         proven: &AtomicBool,
     ) -> Response<Body> {
-        let checked = self.token.check(request.headers());
+        let checked = self.access.check(request.headers());
         proven.fetch_or(checked.is_ok(), Relaxed);
         match (request.method(), request.uri().path(), checked) {
+            (&Method::POST, "/credential", _) => {
+                match self.access.exchange(request.headers(), now()) {
+                    Ok(credential) => reply(StatusCode::OK, TEXT, credential.expose().into()),
+                    Err(error) => reply(StatusCode::UNAUTHORIZED, TEXT, format!("{error}\n")),
+                }
+            }
+            (&Method::POST, "/ticket", Ok(())) => self.peer_link(request.headers()),
+            (&Method::POST, "/ticket", Err(error)) | (&Method::GET, "/peers", Err(error)) => {
+                reply(StatusCode::UNAUTHORIZED, TEXT, format!("{error}\n"))
+            }
             (&Method::POST, _, Ok(())) => {
                 let Ok(response) = GrpcWebLayer::new().layer(routes).oneshot(request).await;
                 response
@@ -132,9 +157,6 @@ impl Site {
                 let lines = peers.iter().map(|it| format!("{} {}\n", it.url, it.name));
                 reply(StatusCode::OK, TEXT, lines.collect())
             }
-            (&Method::GET, "/peers", Err(error)) => {
-                reply(StatusCode::UNAUTHORIZED, TEXT, format!("{error}\n"))
-            }
             (&Method::GET | &Method::HEAD, path, _) => match files::find(path) {
                 Some((kind, content)) => reply(StatusCode::OK, kind, content.to_owned()),
                 None => reply(
@@ -144,6 +166,20 @@ impl Site {
                 ),
             },
             _ => reply(StatusCode::METHOD_NOT_ALLOWED, TEXT, String::new()),
+        }
+    }
+
+    /// A link to the page in the header `sheaf-peer`, which must be one of the peers.
+    fn peer_link(&self, headers: &HeaderMap) -> Response<Body> {
+        let asked = headers.get("sheaf-peer");
+        let asked = asked.and_then(|it| it.to_str().ok()?.parse::<WebUrl>().ok());
+        match asked.filter(|url| self.peers.borrow().iter().any(|it| it.url == *url)) {
+            Some(url) => reply(StatusCode::OK, TEXT, self.link_to(&url)),
+            None => reply(
+                StatusCode::NOT_FOUND,
+                TEXT,
+                "There is no such peer.\n".into(),
+            ),
         }
     }
 }

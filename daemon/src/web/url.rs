@@ -24,17 +24,13 @@ pub struct WebPeer {
 }
 
 impl WebUrl {
-    /// What opens the page. Browsers send a fragment to no server, and put it in no Referer.
-    pub fn with_token(&self, token: &str) -> String {
-        let mut link = format!("{self}/#token=");
-        for byte in token.trim().bytes() {
-            if byte.is_ascii_alphanumeric() {
-                link.push(byte.into());
-            } else {
-                link.push_str(&format!("%{byte:02X}"));
-            }
+    /// The same text for every spelling of this page.
+    pub(super) fn canonical(&self) -> String {
+        let mut url = self.clone();
+        if LOOPBACK.contains(&&*url.host) {
+            url.host = LOOPBACK[0].into();
         }
-        link
+        url.to_string()
     }
 
     pub(super) fn of(address: SocketAddr) -> Self {

@@ -203,6 +203,7 @@ async fn an_init_that_meets_a_full_disk_leaves_the_home_registered() {
         .args(["-c", r#"trap '' XFSZ; exec "$0" --home "$1""#])
         .arg(env!("CARGO_BIN_EXE_sheafd"))
         .arg(&home)
+        .env("SHEAF_KEYRING", "off")
         .env_remove("SHEAF_PASSPHRASE")
         .stdout(Stdio::piped())
         .stderr(Stdio::null())

@@ -42,6 +42,7 @@ mod readers;
 mod refusals;
 mod services;
 mod tcp;
+mod tickets;
 mod web;
 
 use std::{

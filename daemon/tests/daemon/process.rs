@@ -14,6 +14,7 @@ pub(crate) fn sheafd(home: &Path) -> Command {
     command
         .arg("--home")
         .arg(home)
+        .env("SHEAF_KEYRING", "off")
         .env_remove("SHEAF_PASSPHRASE")
         .env_remove("SHEAF_TOKEN");
     command

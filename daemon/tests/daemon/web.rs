@@ -8,12 +8,12 @@ use tokio::{
 
 use super::*;
 
-const TOKEN: &str = "0123456789abcdef";
-const BEARER: &str = "authorization: Bearer 0123456789abcdef";
-const STATUS: &str = "POST /sheaf.daemon.v1.DaemonService/GetStatus";
+pub(crate) const TOKEN: &str = "0123456789abcdef";
+pub(crate) const BEARER: &str = "authorization: Bearer 0123456789abcdef";
+pub(crate) const STATUS: &str = "POST /sheaf.daemon.v1.DaemonService/GetStatus";
 
 /// The whole response. A POST carries one empty gRPC-web message.
-async fn ask(port: u16, target: &str, headers: &[&str]) -> String {
+pub(crate) async fn ask(port: u16, target: &str, headers: &[&str]) -> String {
     let mut request = format!("{target} HTTP/1.1\r\nconnection: close\r\n");
     for header in headers {
         request += &format!("{header}\r\n");
@@ -29,7 +29,7 @@ async fn ask(port: u16, target: &str, headers: &[&str]) -> String {
     String::from_utf8_lossy(&response).into_owned()
 }
 
-fn port_of(url: &str) -> u16 {
+pub(crate) fn port_of(url: &str) -> u16 {
     let port = url.rsplit(':').next().unwrap();
     port.trim_end_matches('/').parse().unwrap()
 }
@@ -39,7 +39,6 @@ async fn the_api_needs_the_token_and_everything_the_right_host_and_origin() {
     let home = tempfile::tempdir().unwrap();
     let mut command = sheafd(home.path());
     command.args(["--web", "localhost:0"]);
-    assert!(refused(&mut command).await.contains("--token-file PATH"));
     command.env("SHEAF_TOKEN", TOKEN).env(
         "SHEAF_WEB_PEERS",
         "a b=http://localhost:1/,c=HTTPS://c.example",
@@ -129,7 +128,7 @@ fn urls_and_peers_are_checked() {
         assert!(peer.parse::<WebPeer>().is_err(), "{peer}");
     }
     let url: WebUrl = " http://[::1]/ ".parse().unwrap();
-    assert_eq!(url.with_token("a+/&"), "http://[::1]:80/#token=a%2B%2F%26");
+    assert_eq!(url.to_string(), "http://[::1]:80");
 }
 
 /// The committer measures its upload, and the others work it out from the tree.

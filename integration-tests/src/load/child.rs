@@ -77,6 +77,7 @@ pub(super) fn command(program: &Path) -> Command {
             command.env_remove(name);
         }
     }
+    command.env("SHEAF_KEYRING", "off");
     command
 }
 

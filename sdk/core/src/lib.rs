@@ -48,7 +48,7 @@ pub use api::{
     event::{Change, Event, EventKind, Gap, GapCause},
     message::{Attachment, Custom, Draft, Message, MessageState, Page, Reaction, check_key},
     phrase::{Passphrase, RecoveryPhrase},
-    protection::{HomeKey, Protection},
+    protection::{HomeKey, ProtectedBy, Protection},
     status::{Distrust, SkipReason, Status},
     view::{
         Contact, Exported, GroupInfo, Member, MemberDevice, Notification, Notifications, Profile,

@@ -61,7 +61,8 @@ impl Client {
         self.shared.erase().await
     }
 
-    /// Locks the home with another passphrase, or with none.
+    /// Locks the home with another passphrase. With none, the system's keyring locks it if the options
+    /// allow that and one answers.
     pub async fn set_passphrase(&self, passphrase: Option<Passphrase>) -> Result<(), Error> {
         let protection = passphrase.map(Protection::Passphrase);
         self.shared.set_protection(protection).await

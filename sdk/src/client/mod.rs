@@ -5,6 +5,7 @@ mod attachments;
 mod deletion;
 mod groups;
 mod handle;
+mod home;
 mod linking;
 mod messages;
 #[cfg(not(target_family = "wasm"))]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::TryFutureExt;
-use sheaf_core::{Completion, Device, Error, Profile, Protection, group::Identity};
+use sheaf_core::{Completion, Device, Error, Profile, ProtectedBy, Protection, group::Identity};
 use sheaf_proto::{Reason, Refusal};
 use tokio::sync::{Notify, oneshot};
 
@@ -28,6 +28,7 @@ pub(crate) struct Shared {
     pub(crate) profile: Profile,
     /// The cursor of the last event when the client was opened.
     pub(crate) opened_at: u64,
+    pub(crate) protected_by: Arc<parking_lot::Mutex<ProtectedBy>>,
     pub(crate) dialer: Dialer,
     pub(crate) files: Files,
     pub(crate) news: Arc<News>,
@@ -48,6 +49,7 @@ impl Shared {
             me: device.identity().clone(),
             profile: device.profile(),
             opened_at: device.last_event(),
+            protected_by: Arc::new(device.protected_by().into()),
             dialer: Dialer::new(&options, device.invite()?),
             files,
             worker: Worker::new(State::new(options, news.clone(), device), inline, paused),
@@ -198,8 +200,14 @@ impl Shared {
     }
 
     pub(crate) async fn set_protection(&self, protection: Option<Protection>) -> Result<(), Error> {
-        let relock = |state: &mut State| {
-            let relocked = state.alone(|device| device.relock(protection.as_ref()));
+        let protected_by = self.protected_by.clone();
+        let relock = move |state: &mut State| {
+            let (mut options, backing) = (state.options.clone(), state.device()?.backing().clone());
+            options.protection = protection;
+            let lock = options
+                .unlock()
+                .new_lock(&backing, &mut options.environment().rng)?;
+            let relocked = state.alone(|device| device.relock(lock.as_ref()));
             // A failure can come after the change is on disk. The old secret then no longer opens the home.
             if relocked.is_err()
                 && !matches!(
@@ -209,7 +217,8 @@ impl Shared {
             {
                 return relocked;
             }
-            state.options.protection = protection;
+            *protected_by.lock() = ProtectedBy::of(lock.as_ref());
+            state.options = options;
             Ok(())
         };
         self.worker.alone(relock).await

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sheaf_core::{Backing, Device, Effect, Error, Plan, Vault};
+use sheaf_core::{Backing, Device, Effect, Error, Plan};
 use tokio::sync::{Notify, broadcast, mpsc, oneshot, watch};
 
 use super::waiters::{Verdict, Waiters};
@@ -93,10 +93,7 @@ impl State {
                     self.backing.clone().ok_or(Error::Closed)?,
                     self.options.environment(),
                 );
-                Device::load(
-                    Vault::open(backing, self.options.protection.as_ref(), &mut env.rng)?,
-                    env,
-                )?
+                Device::load(self.options.unlock().open(backing, &mut env.rng)?, env)?
             }
         };
         Ok(self.device.insert(device))

@@ -1,34 +1,103 @@
-//! Opening a home in a folder, and migrating one that version 1 has made.
+//! Opening and deleting a home in a folder, and migrating one that version 1 has made.
 
-use std::{path::Path, sync::Arc};
+use std::{fs, io::ErrorKind, path::Path, sync::Arc};
 
-use sheaf_core::{Backing, Environment, Error, Protection, Vault};
+use sheaf_core::{Backing, Environment, Error, ProtectedBy, Vault};
 use sheaf_proto::path::expand_home;
 
 use super::{
     error::{convert, failed},
     keyfile::KeyFile,
+    keyring,
     sled::{self, Sled},
+    slot::KEY_FILE,
     sqlite::{RECORDS, Sqlite},
+    unlock::Unlock,
 };
 
 const DATABASE: &str = "home.db";
 /// The folder in which version 1 kept its rows.
 const OLD_STORE: &str = "store";
+/// All that a home's folder holds. The key goes first, and the database, which marks a home, last.
+const FILES: [&str; 7] = [
+    KEY_FILE,
+    OLD_STORE,
+    "files",
+    "home.db-wal",
+    "home.db-journal",
+    DATABASE,
+    "lock",
+];
 
 /// Leaves no files behind in a folder that was never a home, unless `create` is set.
 pub(super) fn open(
     home: &Path,
     create: bool,
-    protection: Option<&Protection>,
+    unlock: Unlock<'_>,
     env: impl Fn() -> Environment,
 ) -> Result<Vault, Error> {
+    let (backing, old) = (take(home, create)?, home.join(OLD_STORE));
+    let has_old = exists(&old)?;
+    if has_old && !backing.is_set_up()? {
+        sheaf_core::migrate(&Sled::open(&old)?, backing.clone(), unlock.given, env())?;
+    }
+    let rng = &mut env().rng;
+    let mut vault = unlock.open(backing.clone(), rng)?;
+    if !has_old {
+        return Ok(vault);
+    }
+    // The old store goes afterwards, so that after a crash this is tried again.
+    if vault.protected_by() == ProtectedBy::Nothing
+        && let Some(lock) = unlock.new_lock(&backing, rng)?
+    {
+        vault.relock(Some(&lock), rng)?;
+    }
+    if let Err(error) = sled::destroy(&old) {
+        tracing::warn!("{old:?} is no longer needed, and could not be deleted: {error}");
+    }
+    Ok(vault)
+}
+
+/// Deletes the home's files, and its folder if that holds nothing else. It needs no passphrase.
+pub(super) fn delete(home: &Path, use_keyring: bool) -> Result<(), Error> {
+    // Other programs have a `store` too, and a relay has one of the same kind.
+    let has = |name| exists(&home.join(name));
+    if !(has(DATABASE)? || has(KEY_FILE)? && has("store/format")?) {
+        return Err(Error::NotRegistered);
+    }
+    let backing = take(home, false)?;
+    // A home that has a passphrase by now may be far from the keyring that it once used.
+    if use_keyring
+        && let Err(error) = keyring::forget(&backing)
+        && backing.protected_by()? == Some(ProtectedBy::Keyring)
+    {
+        return Err(error);
+    }
+    for generation in [0, 1] {
+        backing.slots.wipe(generation)?;
+    }
+    for path in FILES.map(|name| home.join(name)) {
+        let removed = match path.is_dir() {
+            true => fs::remove_dir_all(&path),
+            false => fs::remove_file(&path),
+        };
+        match removed {
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(failed(&path, error)),
+            _ => {}
+        }
+    }
+    // It stays if it has other files, or is a mount point.
+    let _ = fs::remove_dir(home);
+    Ok(())
+}
+
+/// Takes the home's lock, and opens its files.
+fn take(home: &Path, create: bool) -> Result<Backing, Error> {
     expand_home(home)
         .map_err(|error| Error::Invalid(format!("cannot use the home {home:?}: {error}")))?;
     let (database, old) = (home.join(DATABASE), home.join(OLD_STORE));
     KeyFile::check_format(home)?;
     sheaf_disk::check_format(&old).map_err(convert)?;
-    let exists = |path: &Path| path.try_exists().map_err(|error| failed(path, error));
     if !create && !exists(&database)? && !exists(&old)? {
         return Err(Error::NotRegistered);
     }
@@ -36,19 +105,14 @@ pub(super) fn open(
     let mut lock = sheaf_disk::Lock::take(home).map_err(convert)?;
     // That serves only an error's text, so a full disk need not take it.
     let _ = lock.note_holder();
-    let backing = Backing {
+    Ok(Backing {
         rows: Arc::new(open_database(&database, Some(lock))?),
         slots: Arc::new(KeyFile::open(home)?),
-    };
-    let has_old = exists(&old)?;
-    if has_old && !backing.is_set_up()? {
-        sheaf_core::migrate(&Sled::open(&old)?, backing.clone(), protection, env())?;
-    }
-    let vault = Vault::open(backing, protection, &mut env().rng)?;
-    if has_old && let Err(error) = sled::destroy(&old) {
-        tracing::warn!("{old:?} is no longer needed, and could not be deleted: {error}");
-    }
-    Ok(vault)
+    })
+}
+
+fn exists(path: &Path) -> Result<bool, Error> {
+    path.try_exists().map_err(|error| failed(path, error))
 }
 
 pub(crate) fn open_database(path: &Path, lock: Option<sheaf_disk::Lock>) -> Result<Sqlite, Error> {

@@ -5,6 +5,7 @@ mod error;
 mod folder;
 #[cfg(not(target_family = "wasm"))]
 mod keyfile;
+mod keyring;
 #[cfg(target_family = "wasm")]
 pub(crate) mod origin;
 mod place;
@@ -12,7 +13,9 @@ mod place;
 mod sled;
 mod slot;
 mod sqlite;
+mod unlock;
 
 pub(crate) use place::Home;
+pub(crate) use unlock::Unlock;
 #[cfg(feature = "testing")]
 pub(crate) use {folder::open_database, sled::Sled};

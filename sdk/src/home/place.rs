@@ -1,6 +1,8 @@
 //! Where a home is.
 
-use sheaf_core::{Backing, Environment, Error, Protection, Vault};
+use sheaf_core::{Backing, Environment, Error, Vault};
+
+use super::unlock::Unlock;
 
 #[derive(Clone)]
 pub(crate) enum Home {
@@ -22,14 +24,25 @@ impl Home {
     pub(crate) fn open(
         &self,
         create: bool,
-        protection: Option<&Protection>,
+        unlock: Unlock<'_>,
         env: impl Fn() -> Environment,
     ) -> Result<Vault, Error> {
         match self {
             #[cfg(not(target_family = "wasm"))]
-            Self::Folder(home) => super::folder::open(home, create, protection, env),
+            Self::Folder(home) => super::folder::open(home, create, unlock, env),
             Self::Open(backing) if !create && !backing.is_set_up()? => Err(Error::NotRegistered),
-            Self::Open(backing) => Vault::open(backing.clone(), protection, &mut env().rng),
+            Self::Open(backing) => unlock.open(backing.clone(), &mut env().rng),
+        }
+    }
+
+    /// Deletes a home in a folder. With `keyring`, its entry there goes too.
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn delete(&self, keyring: bool) -> Result<(), Error> {
+        match self {
+            Self::Folder(home) => super::folder::delete(home, keyring),
+            Self::Open(_) => Err(Error::Invalid(
+                "only a home in a folder can be deleted".into(),
+            )),
         }
     }
 }

@@ -94,6 +94,16 @@ pub(crate) enum AccountCommand {
 pub(crate) enum PassphraseCommand {
     /// Lock the home with a new passphrase, from a prompt or stdin
     Set,
-    /// Keep the home without a passphrase
+    /// Keep the home without a passphrase, and its key in the system's keyring if there is one
     Remove,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum FolderCommand {
+    /// Erase this device's keys and history, and its key in the system's keyring
+    Delete {
+        /// Confirm that this cannot be undone
+        #[arg(long)]
+        yes: bool,
+    },
 }

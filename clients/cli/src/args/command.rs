@@ -5,7 +5,10 @@ use clap_complete::Shell;
 use sheaf_daemon::HomeArgs;
 
 use super::{
-    account::{AccountCommand, ContactCommand, DeviceCommand, PassphraseCommand, Registration},
+    account::{
+        AccountCommand, ContactCommand, DeviceCommand, FolderCommand, PassphraseCommand,
+        Registration,
+    },
     demo::DemoArgs,
     group::GroupCommand,
     message::MessageCommand,
@@ -40,8 +43,13 @@ pub(crate) enum Command {
         /// The conversation to open
         group: Option<String>,
     },
+    /// Print a link that opens the web chat of the running sheafd, once
+    Web,
     #[command(flatten)]
     Home(HomeCommand),
+    /// Delete this home
+    #[command(name = "home", subcommand)]
+    Folder(FolderCommand),
     /// Print the script with which a shell completes these commands
     Completions {
         /// The shell
@@ -70,7 +78,7 @@ pub(crate) enum HomeCommand {
     Sync,
     /// Show this device's account and relay
     Whoami,
-    /// Show whether sheafd runs and the relay answers
+    /// Show whether sheafd runs and the relay answers, and what protects the home
     Status,
     /// Compare and accept other people's keys, and block people
     #[command(subcommand)]

@@ -3,7 +3,6 @@
 use std::{path::PathBuf, str::FromStr};
 
 use clap::{Args, Subcommand, builder::PossibleValuesParser};
-use sheaf_daemon::WebUrl;
 use sheaf_proto::path::expand_home;
 
 #[derive(Args)]
@@ -50,7 +49,7 @@ pub(crate) enum DemoPart {
         /// The file
         file: PathBuf,
     },
-    /// Register running daemons, put them in a group unless that is done, and print the URL
+    /// Register running daemons, put them in a group unless that is done, and print a link to the first one's web chat
     Setup(SetupArgs),
     /// Print a link for visitors, and have the home's account add them to the group
     Visitors(VisitorsArgs),
@@ -62,14 +61,6 @@ pub(crate) enum DemoPart {
 
 #[derive(Args)]
 pub(crate) struct SetupArgs {
-    /// The token of the web chats
-    #[arg(long, value_name = "FILE")]
-    pub(crate) token_file: PathBuf,
-
-    /// Where browsers find the first member's web chat
-    #[arg(long)]
-    pub(crate) url: WebUrl,
-
     /// A member of the group, and its daemon's home. The first founds the group
     #[arg(long = "member", value_name = "NAME=DIR", required = true)]
     pub(crate) members: Vec<NamedHome>,

@@ -8,7 +8,7 @@ mod message;
 mod parse;
 
 pub(crate) use account::{
-    AccountCommand, ContactCommand, DeviceCommand, PassphraseCommand, Registration,
+    AccountCommand, ContactCommand, DeviceCommand, FolderCommand, PassphraseCommand, Registration,
 };
 pub(crate) use command::{Args, Command, HomeCommand};
 pub(crate) use demo::{DemoArgs, DemoPart, NamedHome};

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sheaf_daemon::Typed;
 use sheaf_proto::daemon::{
     DeleteAccountRequest, ForgetRecoveryPhraseRequest, GetRecoveryPhraseRequest, GetStatusRequest,
-    InitRequest, Profile, Reason, SetPassphraseRequest,
+    InitRequest, Profile, Protection, Reason, SetPassphraseRequest,
 };
 
 use crate::{
@@ -48,7 +48,11 @@ pub(super) async fn init(
         "Write down the words from `sheaf account phrase`: only they can recover the account."
     };
     let registered = format!("Registered as {name} on {realm}, with the keys in {home}.");
-    output.result(&profile_json(&profile, &home), [registered.as_str(), next])
+    let in_keyring = (protection(session).await? == Protection::Keyring).then_some(
+        "This machine's keyring locks them. Before you move them, run `sheaf passphrase set`.",
+    );
+    let lines = [Some(registered.as_str()), in_keyring, Some(next)];
+    output.result(&profile_json(&profile, &home), lines.into_iter().flatten())
 }
 
 pub(super) async fn whoami(session: &mut Session, output: &Output) -> Result<(), Failure> {
@@ -70,9 +74,11 @@ pub(super) async fn whoami(session: &mut Session, output: &Output) -> Result<(),
 pub(super) async fn status(session: &mut Session, output: &Output) -> Result<(), Failure> {
     let problem = session.catch_up(Wait::Briefly).await?.map(|it| it.message);
     let status = session.ask(Api::get_status, GetStatusRequest {}).await?;
+    let (protection, protected_by) = describe(status.protection());
     let value = json!({
         "version": status.version, "sheafd": !status.temporary,
         "online": status.online, "problem": problem, "cursor": status.cursor,
+        "protection": protection,
     });
     let relay = if status.online {
         "connected"
@@ -87,6 +93,7 @@ pub(super) async fn status(session: &mut Session, output: &Output) -> Result<(),
     let lines = [
         field("relay", relay),
         field("sheafd", daemon),
+        field("lock", protected_by),
         field("version", status.version),
     ];
     output.result(
@@ -140,7 +147,7 @@ pub(super) async fn run(
             with_phrase(input::recovery_phrase, call).await?;
             let (name, home) = (session.profile().await?.name, session.home());
             let line = format!(
-                "Deleted {name}. Its history stays in {home} until you remove that folder."
+                "Deleted {name}. Its history stays in {home} until you run `sheaf home delete`."
             );
             output.result(&json!({ "name": name, "deleted": true }), [line])
         }
@@ -154,17 +161,43 @@ pub(super) async fn passphrase(
 ) -> Result<(), Failure> {
     // Open the home first, so that the old passphrase is asked for before the new one.
     session.catch_up(Wait::Briefly).await?;
-    let (passphrase, line) = match command {
-        PassphraseCommand::Set => (Some(input::new_passphrase()?), "The home is locked."),
-        PassphraseCommand::Remove => (None, "The home has no passphrase."),
+    let passphrase = match command {
+        PassphraseCommand::Set => Some(input::new_passphrase()?),
+        PassphraseCommand::Remove => None,
     };
-    let value = json!({ "locked": passphrase.is_some() });
+    let locked = passphrase.is_some();
     let request = SetPassphraseRequest {
-        remove: passphrase.is_none(),
+        remove: !locked,
         passphrase: passphrase.map(for_daemon),
     };
     session.submit(Api::set_passphrase, request).await?;
-    output.result(&value, [line])
+    let line = if locked {
+        "The home is locked."
+    } else if matches!(protection(session).await, Ok(Protection::Keyring)) {
+        "The home has no passphrase. Its key is in the system's keyring."
+    } else {
+        "The home has no passphrase."
+    };
+    output.result(&json!({ "locked": locked }), [line])
+}
+
+async fn protection(session: &mut Session) -> Result<Protection, Failure> {
+    let status = session.ask(Api::get_status, GetStatusRequest {}).await?;
+    Ok(status.protection())
+}
+
+/// Its name for programs, and words for people.
+fn describe(protection: Protection) -> (Option<&'static str>, &'static str) {
+    match protection {
+        Protection::None => (
+            Some("none"),
+            "none: whoever reads the home has its keys; see `sheaf passphrase set`",
+        ),
+        Protection::Passphrase => (Some("passphrase"), "a passphrase"),
+        Protection::AppKey => (Some("app_key"), "a key that its app keeps"),
+        Protection::Keyring => (Some("keyring"), "a key in the system's keyring"),
+        Protection::Unspecified => (None, "unknown"),
+    }
 }
 
 /// Makes a call that needs the account's key. If this device lacks the key, it asks for the

@@ -5,12 +5,14 @@ pub(crate) mod contact;
 mod device;
 mod group;
 mod history;
+pub(crate) mod home;
 mod inherited;
 mod link;
 mod message;
 mod outcome;
 mod read;
 mod send;
+pub(crate) mod web;
 
 use serde_json::json;
 

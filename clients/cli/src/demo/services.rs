@@ -1,15 +1,10 @@
 //! The demos that run daemons, and the steps that the demo's containers run. The image has no
 //! shell, so each step is a subcommand.
 
-use std::{
-    fs::{self, File},
-    io::Write,
-    path::Path,
-    time::Duration,
-};
+use std::{fs, io::Write, path::Path, time::Duration};
 
 use futures_util::future::join_all;
-use sheaf_daemon::{Config, Daemon, HomeArgs, Signals, Typed, random_token, read_secret};
+use sheaf_daemon::{Config, Daemon, HomeArgs, Signals, random_token};
 use sheaf_proto::daemon::GetStatusRequest;
 use tempfile::NamedTempFile;
 use tokio::time::{sleep, timeout};
@@ -84,7 +79,6 @@ async fn run(
             match Host::open(&args.relay, &home, output).await?.run().await {}
         }
         Some(DemoPart::Setup(args)) => {
-            let token = read_file(&args.token_file)?;
             let cast = setup::Cast {
                 members: &args.members,
                 guests: &args.guests,
@@ -92,14 +86,12 @@ async fn run(
                 extras: Vec::new(),
             };
             setup::run(&cast, Invite::Command(&args.invite)).await?;
-            web::announce(&args.url, &token, output)
+            match args.members.first() {
+                Some(founder) => web::announce(&founder.home, output).await,
+                None => Ok(()),
+            }
         }
     }
-}
-
-fn read_file(path: &Path) -> Result<Typed, Failure> {
-    let file = File::open(path).map_err(Failure::io("read", path))?;
-    Ok(read_secret(file, path)?)
 }
 
 /// Writes a random token unless the file already has one. The file appears atomically, and only its

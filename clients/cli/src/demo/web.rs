@@ -1,10 +1,10 @@
 //! `sheaf demo --web`: a relay, and a daemon for each person to chat as, in one process.
 
-use std::net::Ipv4Addr;
+use std::{net::Ipv4Addr, path::Path};
 
 use futures_util::future::OptionFuture;
 use serde_json::json;
-use sheaf_daemon::{Config, Daemon, Tcp, Typed, Web, WebPeer, WebUrl, random_token};
+use sheaf_daemon::{Config, Daemon, Tcp, Web, WebPeer, random_token};
 use sheaf_relay::WebConfig;
 
 use super::{
@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     args::{DemoArgs, NamedHome},
+    commands,
     failure::Failure,
     output::Output,
     show::count,
@@ -88,9 +89,12 @@ pub(super) async fn run(
 
     let about = format!(": a relay and a group of {}", count(size as u64, "member"));
     output.lines([Line::styled(BOLD, "Sheaf").then(PLAIN, about)])?;
-    if let Some(url) = running.daemons[0].web_url() {
-        announce(url, &token, output)?;
-    }
+    announce(&people[0].home, output).await?;
+    let again = format!(
+        "It works once. For another: sheaf web --home {}",
+        people[0].home.display()
+    );
+    output.lines([Line::styled(DIM, again)])?;
     let host = match takes_visitors {
         true => Some(Host::open(&endpoint.folder, &people[0].home, output).await?),
         false => {
@@ -106,9 +110,9 @@ pub(super) async fn run(
     }
 }
 
-/// Prints the link that opens the web chat.
-pub(super) fn announce(url: &WebUrl, token: &Typed, output: &Output) -> Result<(), Failure> {
-    let link = url.with_token(token.expose());
+/// Prints a link that opens the web chat of the daemon in `home`.
+pub(super) async fn announce(home: &Path, output: &Output) -> Result<(), Failure> {
+    let link = commands::web::link(home).await?;
     output.result(
         &json!({ "url": link }),
         [Line::from("Open ").then(BOLD, &link)],

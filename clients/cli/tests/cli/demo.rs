@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde_json::Value;
-use sheaf_daemon::{Config, Daemon};
+use sheaf_daemon::{Config, Daemon, Tcp, Web};
 
 use crate::world::{Ran, Running, User, World, eventually, interrupt, sheaf, string};
 
@@ -184,24 +184,29 @@ fn the_parts_for_containers_set_up_one_group_however_often_they_run() {
         );
         fs::read_to_string(path).unwrap()
     };
-    let printed = format!("Open http://localhost:7431/#token={}", token());
-    assert!(printed.ends_with(&token()) && token().len() > 32);
+    assert!(token() == token() && token().len() > 32);
+    let printed = "Open http://localhost:7431/#ticket=";
 
     let invite = world.folder.path().join("invite");
     fs::write(&invite, &world.invite).unwrap();
     // The set-up may be the first to start.
     let mut setup = demo(
-        "setup --token-file token --url http://localhost:7431 \
-         --member alice=alice --member bob=bob --guest dave=dave --bot echo=echo -- cat invite",
+        "setup --member alice=alice --member bob=bob --guest dave=dave --bot echo=echo -- cat invite",
     );
     let mut first = Running::start(&mut setup);
     Ran::of(&mut demo("health --home echo"), b"").exits(1, "no daemon answers");
+    alice.run(&["web"]).exits(1, "no daemon answers");
     let mut bot = Running::start(&mut demo("bot --home echo"));
     let _daemons = [&alice, &bob, &dave].map(|user| {
-        let start = Daemon::start(Config::new(&user.home));
+        let mut config = Config::new(&user.home);
+        let tcp = Tcp::new(([127, 0, 0, 1], 0).into(), &token(), false).unwrap();
+        config.web = Some(Web::new(tcp, "http://localhost:7431".parse().ok()));
+        let start = Daemon::start(config);
         world.runtime.block_on(start).unwrap()
     });
-    assert_eq!(first.line_with("Open"), printed.trim_end());
+    let link = first.line_with("Open");
+    assert!(link.starts_with(printed) && !link.contains(token().trim()));
+    echo.run(&["web"]).exits(1, "start sheafd with --web");
     assert_eq!(first.code(), Some(0));
     Ran::of(&mut demo("health --home echo"), b"").exits(0, "");
     assert_eq!(echo.json(&["whoami"])["name"], "echo");
@@ -223,7 +228,8 @@ fn the_parts_for_containers_set_up_one_group_however_often_they_run() {
     assert_eq!(interrupt(&mut bot.child), Some(0));
     let _bot = Running::start(&mut demo("bot --home echo"));
     fs::remove_file(invite).unwrap();
-    assert_eq!(Ran::of(&mut setup, b"").exits(0, "").stdout, printed);
+    let again = Ran::of(&mut setup, b"").exits(0, "").stdout;
+    assert!(again.starts_with(printed) && again.trim_end() != link);
     assert!(ask("echo, again").contains("2 members"));
     assert_eq!(
         alice.texts("Launch").len(),

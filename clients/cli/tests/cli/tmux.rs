@@ -47,7 +47,9 @@ impl Tmux {
     fn command(&self) -> Command {
         let mut command = Command::new("tmux");
         command.args(["-u", "-f", "/dev/null", "-L", "chat"]);
-        command.env("TMUX_TMPDIR", &self.folder);
+        command
+            .env("TMUX_TMPDIR", &self.folder)
+            .env("SHEAF_KEYRING", "off");
         command.env_remove("TMUX").env_remove("SHEAF_PASSPHRASE");
         command.current_dir(&self.folder);
         command

@@ -249,6 +249,7 @@ pub(crate) fn assert_shows(output: &str, parts: &[&str]) {
 pub(crate) fn sheaf() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_sheaf"));
     command
+        .env("SHEAF_KEYRING", "off")
         .env_remove("SHEAF_HOME")
         .env_remove("SHEAF_PASSPHRASE");
     command

@@ -11,6 +11,8 @@ export interface Host {
   /** Set if the device is in this browser, where no command line can do what the page does not. */
   device?: Device;
   peers(): Promise<Peer[]>;
+  /** Lets this tab in by the daemon's token. */
+  unlock?(token: string): Promise<void>;
 }
 
 /** The daemon's answer to a request that it has accepted. */

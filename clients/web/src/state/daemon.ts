@@ -4,30 +4,58 @@ import { Code, ConnectError, createClient } from "@connectrpc/connect";
 import { createGrpcWebTransport } from "@connectrpc/connect-web";
 import { DaemonService } from "sheaf-api";
 
-import type { Api, Host, Peer } from "./api.js";
+import { type Api, type Host, type Peer, isWrongToken } from "./api.js";
+import { credential, exchange, forget, signIn } from "./credential.js";
+import { type Link, fragment } from "./link.js";
 
-export function daemon(token: string): Host {
-  return { api: connect(token), peers: () => fetchPeers(token) };
+export function daemon(link: Link): Host {
+  // If the peer cannot be had, this daemon's own page says what is wrong.
+  const ready = signIn(link.ticket).then(() => goToPeer(link).catch(() => undefined));
+  return { api: connect(ready), peers: fetchPeers, unlock };
 }
 
-function connect(token: string): Api {
+function connect(ready: Promise<void>): Api {
   const transport = createGrpcWebTransport({
     baseUrl: location.origin,
     interceptors: [
-      (next) => (request) => {
-        // A token with other characters cannot be put in an HTTP header.
-        if (!/^[!-~]+$/.test(token)) throw new ConnectError("no token", Code.Unauthenticated);
-        request.header.set("authorization", `Bearer ${token}`);
-        return next(request);
+      (next) => async (request) => {
+        await ready;
+        const shown = credential();
+        if (shown === undefined) throw new ConnectError("no credential", Code.Unauthenticated);
+        request.header.set("authorization", `Bearer ${shown}`);
+        try {
+          return await next(request);
+        } catch (error) {
+          if (isWrongToken(error)) forget(shown);
+          throw error;
+        }
       },
     ],
   });
   return createClient(DaemonService, transport);
 }
 
-async function fetchPeers(token: string): Promise<Peer[]> {
-  const response = await fetch("/peers", { headers: { authorization: `Bearer ${token}` } });
-  if (!response.ok) throw new Error(await response.text());
-  const lines = (await response.text()).matchAll(/^(https?:\S+) (.+)$/gm);
+async function unlock(token: string): Promise<void> {
+  if (!(await exchange(token))) throw new Error("That token is not this daemon's.");
+  location.reload();
+}
+
+async function goToPeer({ peer, group, verify }: Link): Promise<void> {
+  if (peer === undefined) return;
+  const link = await ask("POST", "/ticket", { "sheaf-peer": peer });
+  location.replace(`${link}&${fragment({ group, verify })}`);
+  // Meanwhile this page must not open a conversation, which would mark it as read.
+  await new Promise(() => undefined);
+}
+
+async function fetchPeers(): Promise<Peer[]> {
+  const lines = (await ask("GET", "/peers")).matchAll(/^(https?:\S+) (.+)$/gm);
   return Array.from(lines, ([, origin = "", name = ""]) => ({ name, origin }));
+}
+
+async function ask(method: string, path: string, headers = {}): Promise<string> {
+  const authorization = `Bearer ${credential() ?? ""}`;
+  const response = await fetch(path, { method, headers: { ...headers, authorization } });
+  if (!response.ok) throw new Error(await response.text());
+  return response.text();
 }

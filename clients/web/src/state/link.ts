@@ -1,7 +1,10 @@
 /** Links to the page. They carry everything in the URL's fragment, which reaches no server. */
 
 export interface Link {
-  token: string;
+  /** What lets this browser in, once. */
+  ticket?: string | undefined;
+  /** Another daemon's page, to go on to. */
+  peer?: string | undefined;
   /** What to register with. */
   invite?: string | undefined;
   /** The conversation to open. */
@@ -10,23 +13,29 @@ export interface Link {
   verify?: string | undefined;
 }
 
-/** Reads the link, and takes it out of the address bar. The token lasts as long as the tab. */
+/** Reads the link, and takes it out of the address bar. */
 export function takeLink(): Link {
   const fields = new URLSearchParams(location.hash.slice(1));
   history.replaceState(null, "", "/");
-  const token = fields.get("token")?.trim() ?? sessionStorage.getItem("token") ?? "";
-  sessionStorage.setItem("token", token);
+  const field = (name: keyof Link): string | undefined => fields.get(name) ?? undefined;
   return {
-    token,
-    invite: fields.get("invite") ?? undefined,
-    group: fields.get("group") ?? undefined,
-    verify: fields.get("verify") ?? undefined,
+    ticket: field("ticket"),
+    peer: field("peer"),
+    invite: field("invite"),
+    group: field("group"),
+    verify: field("verify"),
   };
 }
 
-export function linkTo(origin: string, { token, group, verify }: Link): string {
-  const fields = new URLSearchParams({ token });
-  if (group !== undefined) fields.set("group", group);
-  if (verify !== undefined) fields.set("verify", verify);
-  return `${origin}/#${fields.toString()}`;
+/** The fields of a fragment. */
+export function fragment(link: Link): string {
+  const entries = Object.entries(link) as [string, string | undefined][];
+  const fields = new URLSearchParams();
+  for (const [name, value] of entries) if (value !== undefined) fields.set(name, value);
+  return fields.toString();
+}
+
+/** A link to a peer. It holds no secret: this page fetches a ticket when the link is followed. */
+export function linkTo(peer: string, { group, verify }: Link): string {
+  return `/#${fragment({ peer, group, verify })}`;
 }

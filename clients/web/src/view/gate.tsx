@@ -2,7 +2,6 @@
 
 import type { ComponentChildren, JSX } from "preact";
 
-import { linkTo } from "../state/link.js";
 import type { Session } from "../state/session.js";
 import { JoinLink } from "./linking.js";
 import { Field, Form } from "./parts.js";
@@ -24,16 +23,15 @@ export function Gate({ session }: { session: Session }): JSX.Element {
   return (
     <Splash>
       {phase === "locked" && (
-        <Form
-          action="Unlock"
-          onSubmit={(field) => location.replace(linkTo("", { token: field("token") }))}
-        >
-          <p>Open the link that was printed at the start, or give the daemon's token.</p>
+        <Form action="Unlock" onSubmit={(field) => session.host.unlock?.(field("token"))}>
+          {link.ticket !== undefined && <p class="bad">That link has been used or has expired.</p>}
+          <p>
+            Open a new link from <code>sheaf web</code>, or give the daemon's token.
+          </p>
           <label>
             Token
             <input name="token" type="password" required />
           </label>
-          {link.token !== "" && <p class="bad">That token is not this daemon's.</p>}
         </Form>
       )}
       {phase === "unregistered" && (

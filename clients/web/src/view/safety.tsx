@@ -22,11 +22,7 @@ export function Safety({ page, name }: { page: Page; name: string }): JSX.Elemen
   }, [session, name]);
 
   const peer = session.peers.find((it) => it.name === name);
-  const link = {
-    token: session.link.token,
-    group: session.thread?.id,
-    verify: session.profile?.name,
-  };
+  const link = { group: session.thread?.id, verify: session.profile?.name };
   return (
     <Dialog title={`Safety number with ${isolate(name)}`} onClose={() => ask(undefined)}>
       <p>

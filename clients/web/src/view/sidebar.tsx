@@ -10,7 +10,7 @@ import { Avatar, IconButton } from "./parts.js";
 
 export function Sidebar({ page }: { page: Page }): JSX.Element {
   const { session, show, ask } = page;
-  const { peers, groups, thread, link } = session;
+  const { peers, groups, thread } = session;
   const { device } = session.host;
   const me = session.profile?.name ?? "";
   const connected = session.offline === undefined && session.trouble === undefined;
@@ -33,7 +33,7 @@ export function Sidebar({ page }: { page: Page }): JSX.Element {
             {peers.map(({ name, origin }) => (
               <a
                 key={origin}
-                href={linkTo(origin, { token: link.token, group: thread?.id })}
+                href={linkTo(origin, { group: thread?.id })}
                 aria-current={name === me}
               >
                 <Avatar name={name} />

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use sheaf_proto::{Name, daemon::*};
-use sheaf_sdk::{Client, Connection, Error as Sdk};
+use sheaf_sdk::{Client, Connection, Error as Sdk, ProtectedBy};
 
 use crate::{
     convert,
@@ -28,7 +28,23 @@ pub(crate) async fn get_status(
     status.profile = Some(convert::profile(client.profile()));
     status.online = client.connection() == Connection::Online;
     status.cursor = client.last_event();
+    status.set_protection(match client.protected_by() {
+        ProtectedBy::Nothing => Protection::None,
+        ProtectedBy::Passphrase => Protection::Passphrase,
+        ProtectedBy::Key => Protection::AppKey,
+        ProtectedBy::Keyring => Protection::Keyring,
+        _ => Protection::Unspecified,
+    });
     Ok(status)
+}
+
+pub(crate) async fn create_web_link(
+    home: Arc<Home>,
+    _: CreateWebLinkRequest,
+) -> Result<CreateWebLinkResponse, Error> {
+    let none = || Sdk::Invalid("this daemon serves no web chat; start sheafd with --web".into());
+    let url = home.web_link.as_ref().ok_or_else(none)?();
+    Ok(CreateWebLinkResponse { url })
 }
 
 pub(crate) async fn init(home: Arc<Home>, request: InitRequest) -> Result<InitResponse, Error> {

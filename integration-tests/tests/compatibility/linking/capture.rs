@@ -164,7 +164,10 @@ impl Release {
 
     fn program(&self, name: impl AsRef<Path>) -> Command {
         let mut command = Command::new(self.programs.join(name));
-        command.env_clear().current_dir(&self.folder);
+        command
+            .env_clear()
+            .env("SHEAF_KEYRING", "off")
+            .current_dir(&self.folder);
         command
     }
 }

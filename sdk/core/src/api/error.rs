@@ -100,6 +100,9 @@ pub enum Error {
     /// The key from the app's keystore is missing, or does not fit the home.
     #[error("the home's key {0}")]
     HomeKey(String),
+    /// The home's key is in the system's keyring, and cannot be had from there.
+    #[error("the home's key is in the system's keyring, but {0}")]
+    Keyring(String),
     /// Another process, or another client in this one, has the home open.
     #[error("{0}")]
     InUse(String),

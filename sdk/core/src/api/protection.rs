@@ -16,6 +16,35 @@ pub enum Protection {
     Passphrase(Passphrase),
     /// Something that the platform keeps.
     Key(HomeKey),
+    /// A key that the host has put in the system's keyring.
+    Keyring(HomeKey),
+}
+
+/// What protects a home, without the secret itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProtectedBy {
+    /// Only the permissions of its folder. Whoever reads the files has the device.
+    Nothing,
+    /// A passphrase.
+    Passphrase,
+    /// A key that the app gives.
+    Key,
+    /// A key in the system's keyring.
+    Keyring,
+}
+
+impl ProtectedBy {
+    /// The kind of this lock.
+    #[doc(hidden)]
+    pub fn of(protection: Option<&Protection>) -> Self {
+        match protection {
+            None => Self::Nothing,
+            Some(Protection::Passphrase(_)) => Self::Passphrase,
+            Some(Protection::Key(_)) => Self::Key,
+            Some(Protection::Keyring(_)) => Self::Keyring,
+        }
+    }
 }
 
 impl HomeKey {

@@ -91,6 +91,11 @@ impl Device {
         self.tx.vault.erase(&mut self.tx.env.rng)
     }
 
+    /// What the home is locked with.
+    pub fn protected_by(&self) -> crate::ProtectedBy {
+        self.tx.vault.protected_by()
+    }
+
     /// Locks the home with something else, or with nothing.
     pub fn relock(&mut self, protection: Option<&Protection>) -> Result<(), Error> {
         self.tx.vault.relock(protection, &mut self.tx.env.rng)

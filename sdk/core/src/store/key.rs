@@ -4,7 +4,7 @@
 /// `0x80` on are secret. A table that is said to be empty has only keys.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Table {
-    /// In the clear: the number of the vault key in use.
+    /// In the clear: the number of the vault key in use, and the name of the home's keyring entry.
     Generation = 0x01,
     /// Empty, and present while that key still opens a secret that has been given up.
     ErasureDue = 0x02,

@@ -7,7 +7,7 @@ use sheaf_crypto::{Secret, aead, rand_core::CryptoRng};
 use zeroize::Zeroizing;
 
 use super::backend::Store;
-use crate::{Error, HomeKey, Passphrase, Protection};
+use crate::{Error, HomeKey, Passphrase, ProtectedBy, Protection};
 
 /// The version of everything in a home. Every release keeps it in the first byte of a slot.
 pub const FORMAT: u8 = 2;
@@ -17,6 +17,7 @@ const HEADER_BYTES: usize = 18;
 const UNLOCKED: u8 = 0;
 const PASSPHRASE: u8 = 1;
 const KEY: u8 = 2;
+const KEYRING: u8 = 3;
 /// The length of a [`Slot`].
 pub const SLOT_BYTES: usize = HEADER_BYTES + 32 + aead::OVERHEAD;
 
@@ -61,8 +62,8 @@ impl Slots for StoredSlots {
     }
 }
 
-/// What seals the vault key: a key from a passphrase or from the app's key, or a known one that
-/// serves as a checksum.
+/// What seals the vault key: a key from a passphrase or from a key that is kept elsewhere, or a
+/// known one that serves as a checksum.
 pub(crate) struct Lock {
     kind: u8,
     salt: [u8; 16],
@@ -79,8 +80,18 @@ impl Lock {
         match protection {
             None => Ok(Self::none()),
             Some(Protection::Passphrase(passphrase)) => Self::derive(passphrase.expose()?, salt),
-            Some(Protection::Key(key)) => Ok(Self::of_key(key, salt)),
+            Some(Protection::Key(key)) => Ok(Self::of_key(KEY, key, salt)),
+            Some(Protection::Keyring(key)) => Ok(Self::of_key(KEYRING, key, salt)),
         }
+    }
+
+    pub(super) fn protected_by(&self) -> ProtectedBy {
+        protected_by(self.kind)
+    }
+
+    /// What a slot says that it is locked with. Only unsealing finds out whether it is damaged.
+    pub(super) fn claimed_by(slot: &Slot) -> ProtectedBy {
+        protected_by(slot[1])
     }
 
     pub(super) fn seal(&self, key: &Secret, generation: u64, rng: &mut dyn CryptoRng) -> Slot {
@@ -106,8 +117,17 @@ impl Lock {
         };
         let (lock, misfit) = match ((1..=FORMAT).contains(&slot[0]), slot[1], protection) {
             (true, UNLOCKED, None) => (Self::none(), Error::damaged("its key file")),
-            (true, KEY, Some(Protection::Key(key))) => {
-                (Self::of_key(key, salt), Error::HomeKey("is wrong".into()))
+            (true, KEY, Some(Protection::Key(key))) => (
+                Self::of_key(KEY, key, salt),
+                Error::HomeKey("is wrong".into()),
+            ),
+            (true, KEYRING, Some(Protection::Keyring(key))) => {
+                let misfit = "the entry there does not open the home; restore the keyring or the \
+                              home from a backup";
+                (
+                    Self::of_key(KEYRING, key, salt),
+                    Error::Keyring(misfit.into()),
+                )
             }
             (true, PASSPHRASE, Some(Protection::Passphrase(passphrase))) => {
                 return Self::try_forms(passphrase, salt, open);
@@ -145,9 +165,9 @@ impl Lock {
         }
     }
 
-    fn of_key(key: &HomeKey, salt: [u8; 16]) -> Self {
+    fn of_key(kind: u8, key: &HomeKey, salt: [u8; 16]) -> Self {
         Self {
-            kind: KEY,
+            kind,
             salt,
             key: key.derive(&salt),
         }
@@ -169,6 +189,15 @@ impl Lock {
     }
 }
 
+fn protected_by(kind: u8) -> ProtectedBy {
+    match kind {
+        PASSPHRASE => ProtectedBy::Passphrase,
+        KEY => ProtectedBy::Key,
+        KEYRING => ProtectedBy::Keyring,
+        _ => ProtectedBy::Nothing,
+    }
+}
+
 /// The error for a home whose kind of lock is not what was given.
 fn other_lock(kind: u8, given: Option<&Protection>) -> Error {
     match (kind, given) {
@@ -177,7 +206,13 @@ fn other_lock(kind: u8, given: Option<&Protection>) -> Error {
         (UNLOCKED, Some(Protection::Key(_))) => {
             Error::HomeKey("is given, but the home is not locked".into())
         }
-        (UNLOCKED, _) => Error::Passphrase("is given, but the home has none".into()),
+        (KEYRING, Some(Protection::Key(_))) => {
+            Error::HomeKey("is given, but the system's keyring locks the home".into())
+        }
+        (KEYRING, None) => Error::Keyring(
+            "its use is turned off here; turn it on, and set a passphrase to do without it".into(),
+        ),
+        (UNLOCKED | KEYRING, _) => Error::Passphrase("is given, but the home has none".into()),
         _ => Error::damaged("its key file"),
     }
 }

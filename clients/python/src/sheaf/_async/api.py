@@ -153,3 +153,6 @@ class Api:
 
     async def set_passphrase(self, request: pb.SetPassphraseRequest) -> pb.SetPassphraseResponse:
         return await self._session.call(request, pb.SetPassphraseResponse)
+
+    async def create_web_link(self, request: pb.CreateWebLinkRequest) -> pb.CreateWebLinkResponse:
+        return await self._session.call(request, pb.CreateWebLinkResponse)

@@ -154,3 +154,6 @@ class Api:
 
     def set_passphrase(self, request: pb.SetPassphraseRequest) -> pb.SetPassphraseResponse:
         return self._session.call(request, pb.SetPassphraseResponse)
+
+    def create_web_link(self, request: pb.CreateWebLinkRequest) -> pb.CreateWebLinkResponse:
+        return self._session.call(request, pb.CreateWebLinkResponse)

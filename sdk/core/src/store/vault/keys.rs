@@ -6,7 +6,7 @@ use sheaf_crypto::{Secret, aead::Nonces, rand_core::CryptoRng};
 
 use super::rows::{Backing, SEGMENT, Vault};
 use crate::{
-    Error, Protection,
+    Error, ProtectedBy, Protection,
     store::{
         backend::{Changes, Order, Store},
         key::{Key, Table, number, split_number},
@@ -17,6 +17,8 @@ use crate::{
 
 /// Rows that are deleted at a time when a store is emptied.
 const ROWS: usize = 1_024;
+/// The row of [`Table::Generation`] that names the home's entry in the system's keyring.
+const KEYRING_ENTRY: &[u8] = b"keyring";
 
 impl Backing {
     /// Keeps the vault key beside the rows, as a store in memory must.
@@ -28,6 +30,32 @@ impl Backing {
     /// Whether the store has been set up, by registering or by a migration that has finished.
     pub fn is_set_up(&self) -> Result<bool, Error> {
         Ok(self.rows.get(&Table::Generation.key(&[]).0)?.is_some())
+    }
+
+    /// What is needed to open the store, or `None` if it has yet to be set up.
+    pub fn protected_by(&self) -> Result<Option<ProtectedBy>, Error> {
+        let claimed = |generation| Ok(Lock::claimed_by(&self.slots.read(generation)?));
+        self.generation()?.map(claimed).transpose()
+    }
+
+    /// The name of the home's entry in the system's keyring, if it was ever given one.
+    pub fn keyring_entry(&self) -> Result<Option<[u8; 16]>, Error> {
+        let damaged = |_| Error::damaged("the name of its keyring entry");
+        let stored = self.rows.get(&Table::Generation.key(&[KEYRING_ENTRY]).0)?;
+        stored.map(|it| it.try_into().map_err(damaged)).transpose()
+    }
+
+    /// Stores that name. It is durable when this returns.
+    pub fn set_keyring_entry(&self, name: [u8; 16]) -> Result<(), Error> {
+        let key = Table::Generation.key(&[KEYRING_ENTRY]).0;
+        self.rows.write(vec![(key, Some(name.into()))])
+    }
+
+    fn generation(&self) -> Result<Option<u64>, Error> {
+        let stored = self.rows.get(&Table::Generation.key(&[]).0)?;
+        let bytes = stored.map(<[u8; 8]>::try_from).transpose();
+        let bytes = bytes.map_err(|_| Error::damaged("its key number"))?;
+        Ok(bytes.map(u64::from_be_bytes))
     }
 
     /// Deletes the rows of these tables, without needing their keys.
@@ -57,7 +85,7 @@ impl Vault {
         protection: Option<&Protection>,
         rng: &mut dyn CryptoRng,
     ) -> Result<Self, Error> {
-        let Some(stored) = backing.rows.get(&Table::Generation.key(&[]).0)? else {
+        let Some(generation) = backing.generation()? else {
             let mut vault = Self::unopened(
                 backing,
                 (Lock::new(protection, rng)?, 0),
@@ -67,10 +95,6 @@ impl Vault {
             vault.rekey(rng)?;
             return Ok(vault);
         };
-        let generation = stored
-            .try_into()
-            .map_err(|_| Error::damaged("its key number"))?;
-        let generation = u64::from_be_bytes(generation);
         let (lock, vault_key) =
             Lock::unseal(&backing.slots.read(generation)?, generation, protection)?;
         let mut vault = Self {
@@ -125,8 +149,13 @@ impl Vault {
         }
     }
 
+    /// What the store is locked with.
+    pub fn protected_by(&self) -> ProtectedBy {
+        self.lock.protected_by()
+    }
+
     /// Locks the store with something else, or with nothing.
-    pub(crate) fn relock(
+    pub fn relock(
         &mut self,
         protection: Option<&Protection>,
         rng: &mut dyn CryptoRng,

@@ -91,6 +91,7 @@ class World(scope: CoroutineScope, val folder: File) : CoroutineScope by scope {
 
     fun start(vararg command: String, environment: Array<out Pair<String, String>> = emptyArray()): Process {
         val builder = ProcessBuilder(*command)
+        builder.environment()["SHEAF_KEYRING"] = "off"
         builder.environment().putAll(environment)
         return builder.start().also { processes += it }
     }

@@ -118,6 +118,8 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     """
     REASON_HOME_KEY: _Reason.ValueType  # 32
     """The key from an app's keystore is missing or does not fit the home."""
+    REASON_KEYRING: _Reason.ValueType  # 33
+    """The home's key is in the system's keyring, which is locked, absent, turned off or without it."""
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
     """Why a call was refused, or why a request is still queued. A refused call did nothing. The
@@ -195,6 +197,8 @@ call that gets this can be made again at once.
 """
 REASON_HOME_KEY: Reason.ValueType  # 32
 """The key from an app's keystore is missing or does not fit the home."""
+REASON_KEYRING: Reason.ValueType  # 33
+"""The home's key is in the system's keyring, which is locked, absent, turned off or without it."""
 Global___Reason: _TypeAlias = Reason  # noqa: Y015
 
 class _GroupStatus:
@@ -344,6 +348,36 @@ MESSAGE_STATE_SENT: MessageState.ValueType  # 3
 MESSAGE_STATE_READ: MessageState.ValueType  # 4
 """It is this account's, and another has read it: see Message.read_by."""
 Global___MessageState: _TypeAlias = MessageState  # noqa: Y015
+
+class _Protection:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ProtectionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Protection.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    PROTECTION_UNSPECIFIED: _Protection.ValueType  # 0
+    PROTECTION_NONE: _Protection.ValueType  # 1
+    """Nothing: whoever reads its files has the device."""
+    PROTECTION_PASSPHRASE: _Protection.ValueType  # 2
+    """A passphrase."""
+    PROTECTION_APP_KEY: _Protection.ValueType  # 3
+    """A key from the app's keystore."""
+    PROTECTION_KEYRING: _Protection.ValueType  # 4
+    """A key in the system's keyring."""
+
+class Protection(_Protection, metaclass=_ProtectionEnumTypeWrapper):
+    """What a home is locked with."""
+
+PROTECTION_UNSPECIFIED: Protection.ValueType  # 0
+PROTECTION_NONE: Protection.ValueType  # 1
+"""Nothing: whoever reads its files has the device."""
+PROTECTION_PASSPHRASE: Protection.ValueType  # 2
+"""A passphrase."""
+PROTECTION_APP_KEY: Protection.ValueType  # 3
+"""A key from the app's keystore."""
+PROTECTION_KEYRING: Protection.ValueType  # 4
+"""A key in the system's keyring."""
+Global___Protection: _TypeAlias = Protection  # noqa: Y015
 
 @_typing.final
 class Refusal(_message.Message):
@@ -1828,6 +1862,7 @@ class GetStatusResponse(_message.Message):
     PROFILE_FIELD_NUMBER: _builtins.int
     ONLINE_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
+    PROTECTION_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """The daemon's release and its cryptographic back end."""
     temporary: _builtins.bool
@@ -1836,6 +1871,8 @@ class GetStatusResponse(_message.Message):
     """Whether the daemon is connected to the relay."""
     cursor: _builtins.int
     """The cursor of the last stored event."""
+    protection: Global___Protection.ValueType
+    """Unspecified until the home is registered."""
     @_builtins.property
     def profile(self) -> Global___Profile:
         """Absent until the home is registered."""
@@ -1848,10 +1885,11 @@ class GetStatusResponse(_message.Message):
         profile: Global___Profile | None = ...,
         online: _builtins.bool = ...,
         cursor: _builtins.int = ...,
+        protection: Global___Protection.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["profile", b"profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "online", b"online", "profile", b"profile", "temporary", b"temporary", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "online", b"online", "profile", b"profile", "protection", b"protection", "temporary", b"temporary", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -3926,7 +3964,7 @@ class SetPassphraseRequest(_message.Message):
     passphrase: _builtins.str
     """1 to 1,024 bytes."""
     remove: _builtins.bool
-    """In place of a passphrase: unlock the home for good."""
+    """In place of a passphrase: have none. The system's keyring then locks the home, if one answers."""
     def __init__(
         self,
         *,
@@ -3957,3 +3995,38 @@ class SetPassphraseResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SetPassphraseResponse: _TypeAlias = SetPassphraseResponse  # noqa: Y015
+
+@_typing.final
+class CreateWebLinkRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateWebLinkRequest: _TypeAlias = CreateWebLinkRequest  # noqa: Y015
+
+@_typing.final
+class CreateWebLinkResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    URL_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    """It works once, and for 5 minutes."""
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateWebLinkResponse: _TypeAlias = CreateWebLinkResponse  # noqa: Y015
