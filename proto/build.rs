@@ -4,8 +4,9 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 use protox::prost::Message;
 
-const PROTOCOL: [&str; 4] = [
+const PROTOCOL: [&str; 5] = [
     "sheaf/v1/content.proto",
+    "sheaf/v1/directory.proto",
     "sheaf/v1/group.proto",
     "sheaf/v1/link.proto",
     "sheaf/v1/relay.proto",
@@ -29,6 +30,8 @@ const NO_DEBUG: &[&str] = &[
     ".sheaf.daemon.v1.JoinLinkRequest",
     ".sheaf.daemon.v1.OfferLinkRequest",
     ".sheaf.daemon.v1.OfferLinkResponse",
+    ".sheaf.daemon.v1.ReplaceAccountKeyRequest",
+    ".sheaf.daemon.v1.ReplaceAccountKeyResponse",
     ".sheaf.daemon.v1.RevokeDeviceRequest",
     ".sheaf.daemon.v1.SetPassphraseRequest",
     ".sheaf.daemon.v1.SetPushTokenRequest",

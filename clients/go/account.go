@@ -94,6 +94,14 @@ func (c *Client) RecoveryPhrase(ctx context.Context) (Secret, error) {
 	return Secret(response.GetRecoveryPhrase()), err
 }
 
+// ReplaceAccountKey gives the account a new key, and returns its recovery phrase. This device and
+// those to keep stay, and all others are revoked. The present phrase may be empty if this device
+// holds the account's key.
+func (c *Client) ReplaceAccountKey(ctx context.Context, phrase Secret, keep ...string) (Secret, error) {
+	response, err := c.api.ReplaceAccountKey(ctx, &sheafpb.ReplaceAccountKeyRequest{Keep: keep, RecoveryPhrase: optional(phrase)})
+	return Secret(response.GetRecoveryPhrase()), err
+}
+
 // ForgetRecoveryPhrase erases the account's key from this device.
 func (c *Client) ForgetRecoveryPhrase(ctx context.Context) error {
 	return done(c.api.ForgetRecoveryPhrase(ctx, &sheafpb.ForgetRecoveryPhraseRequest{}))

@@ -101,6 +101,8 @@ func TestGroups(t *testing.T) {
 	check(bob.AcceptGroup(ctx, group))
 	is(t, errorOf(bob.AddMembers(ctx, group, "carol")), sheafpb.Reason_REASON_NOT_ADMIN)
 	must(alice.SetAnyoneMayAdd(ctx, group, true))
+	must(alice.NameHeir(ctx, group, "bob"))
+	equal(t, must(alice.ResolveGroup(ctx, group)).GetHeir(), "bob")
 	must(alice.UpdateGroup(ctx, group, sheaf.GroupUpdate{Title: new("Crag"), Description: new("Saturdays")}))
 	must(alice.RotateKeys(ctx, group))
 	check(bob.Sync(ctx))
@@ -193,6 +195,7 @@ func TestLinking(t *testing.T) {
 	is(t, alice.RevokeDevice(ctx, device, ""), sheafpb.Reason_REASON_NEEDS_PHRASE)
 	check(alice.RevokeDevice(ctx, device, phrase))
 	equal(t, len(must(alice.Devices(ctx))), 1)
+	phrase = must(alice.ReplaceAccountKey(ctx, phrase))
 	recovered := must(open(t, newHome(t), sheaf.Options{}).Recover(ctx, "alice", w.invite, phrase))
 	equal(t, recovered.Account, must(alice.Status(ctx)).Profile.Account)
 

@@ -110,6 +110,17 @@ func (c *Client) SetAnyoneMayAdd(ctx context.Context, group string, anyone bool)
 	return queued(c.api.SetPolicy(ctx, &sheafpb.SetPolicyRequest{Group: group, AnyoneMayAdd: &anyone}))
 }
 
+// NameHeir names the member that takes over if no admin can act, or nobody for "". Trust an heir as
+// you would an admin.
+func (c *Client) NameHeir(ctx context.Context, group, member string) (*sheafpb.Queued, error) {
+	return queued(c.api.NameHeir(ctx, &sheafpb.NameHeirRequest{Group: group, Member: optional(member)}))
+}
+
+// RefoundGroup founds a new group with the settings and members of one that has no admin left.
+func (c *Client) RefoundGroup(ctx context.Context, group string) (*sheafpb.RefoundGroupResponse, error) {
+	return c.api.RefoundGroup(ctx, &sheafpb.RefoundGroupRequest{Group: group})
+}
+
 // RotateKeys replaces this device's keys in a group now. The daemon also does so by itself.
 func (c *Client) RotateKeys(ctx context.Context, group string) (*sheafpb.Queued, error) {
 	return queued(c.api.RotateKeys(ctx, &sheafpb.RotateKeysRequest{Group: group}))

@@ -65,11 +65,11 @@ impl Daemon {
         })
     }
 
-    /// Deletes a home that no daemon serves, and its entry in the system's keyring.
-    pub async fn delete_home(config: Config) -> Result<(), Error> {
+    /// Deletes a home that no daemon serves, as [`sheaf_sdk::Client::delete_home`] does.
+    pub async fn delete_home(config: Config, with_copies: bool) -> Result<(), Error> {
         let claim = Claim::take(&config.home, false).await?;
         claim.remove_stale_socket()?;
-        Ok(sheaf_sdk::Client::delete_home(config.for_api().options).await?)
+        Ok(sheaf_sdk::Client::delete_home(config.for_api().options, with_copies).await?)
     }
 
     /// The path of its socket.

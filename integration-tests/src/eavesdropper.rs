@@ -242,17 +242,21 @@ impl Recording {
             .extend(share.filter(|share| !self.shares.contains(share)));
     }
 
-    /// Adds a message. Of rival commits for its epoch, the last one added counts as the winner.
+    /// Adds a message, once for each of the rival commits for its epoch.
     pub fn add_message(&mut self, group: GroupId, message: wire::SealedMessage) {
-        let state = self
-            .states
-            .iter()
-            .rfind(|it| (it.group(), it.epoch()) == (group, message.epoch));
-        let aad = self.envelope(state.unwrap(), &message);
-        let message = (message, aad);
-        if !self.messages.contains(&message) {
-            self.messages.push(message);
+        let rivals = self.rivals(group, message.epoch);
+        let envelopes = Vec::from_iter(rivals.map(|it| self.envelope(it, &message)));
+        assert!(!envelopes.is_empty(), "a message of an unknown epoch");
+        for aad in envelopes {
+            let message = (message.clone(), aad);
+            if !self.messages.contains(&message) {
+                self.messages.push(message);
+            }
         }
+    }
+
+    fn rivals(&self, group: GroupId, epoch: u64) -> impl Iterator<Item = &PublicState> {
+        (self.states.iter()).filter(move |it| (it.group(), it.epoch()) == (group, epoch))
     }
 
     fn envelope(&self, state: &PublicState, message: &wire::SealedMessage) -> Vec<u8> {
@@ -265,12 +269,13 @@ impl Recording {
     }
 
     /// A test for the epoch secret of `state`. Opening a message is much cheaper than making the
-    /// repair key that the tag names, so the tag serves only epochs without one.
+    /// repair key that the tag names, so the tag serves only epochs with none or with rivals.
     fn confirmation<'a>(&'a self, state: &'a PublicState) -> impl Fn(&Key) -> bool + 'a {
         let sample = self
             .messages
             .iter()
-            .find(|(it, aad)| *aad == self.envelope(state, it));
+            .find(|(it, aad)| *aad == self.envelope(state, it))
+            .filter(|_| self.rivals(state.group(), state.epoch()).count() == 1);
         let height = height(state);
         move |epoch| match sample {
             Some((message, aad)) => {

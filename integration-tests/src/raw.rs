@@ -73,7 +73,11 @@ impl Raw {
         withdraw: Vec<Vec<u8>>,
     ) -> Result<wire::StockKeyPackagesResponse, Status> {
         let publish = Vec::new();
-        let request = self.request(wire::StockKeyPackagesRequest { publish, withdraw });
+        let request = self.request(wire::StockKeyPackagesRequest {
+            publish,
+            withdraw,
+            ..Default::default()
+        });
         Ok(self.relay().stock_key_packages(request).await?.into_inner())
     }
 

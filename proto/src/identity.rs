@@ -79,7 +79,7 @@ impl Certificate {
         }
     }
 
-    /// Signs the deletion of this device's account with the account's key.
+    /// Signs the deletion of this device's account with one of the account's keys.
     pub fn sign_deletion(&self, realm: &Realm, account: &dyn Signer) -> Vec<u8> {
         account.sign(&deletion_message(realm, self.account()))
     }
@@ -203,6 +203,7 @@ impl Revocation {
     /// Checks a revocation from the wire.
     pub fn verify(realm: &Realm, wire: &wire::Revocation) -> Result<Self, Violation> {
         check_key_lengths(realm, &wire.account_key, &wire.device_key)?;
+        check_endorsement_length(realm, &wire.endorsement)?;
         let this = Self::new(realm, wire.clone());
         let by_account =
             || realm.verifies(&wire.account_key, &this.message(realm), &wire.signature);
@@ -234,14 +235,16 @@ impl Revocation {
         self.wire.copied
     }
 
-    /// The commit operation that carries out the revocation. If the account has signed it, the
-    /// device's signature is left out.
-    pub fn operation(&self) -> wire::operation::Kind {
-        let mut wire = self.wire.clone();
-        if self.is_by_account() {
-            (wire.device_signature, wire.copied) = Default::default();
-        }
-        wire::operation::Kind::Revoke(wire)
+    /// Adds the signature of the key that has replaced the account's first.
+    #[must_use]
+    pub(crate) fn endorsed(mut self, realm: &Realm, current: &dyn Signer) -> Self {
+        self.wire.endorsement = current.sign(&self.message(realm));
+        self
+    }
+
+    /// Whether it counts for an account whose first key has been replaced by `key`.
+    pub fn holds_under(&self, realm: &Realm, key: &[u8]) -> bool {
+        self.is_by_device() || realm.verifies(key, &self.message(realm), &self.wire.endorsement)
     }
 
     /// The device that a revocation names, whether or not its signature holds.
@@ -297,12 +300,19 @@ pub struct Deletion {
 impl Deletion {
     /// Checks a deletion from the wire.
     pub fn verify(realm: &Realm, wire: &wire::Deletion) -> Result<Self, Violation> {
+        check_endorsement_length(realm, &wire.endorsement)?;
         let account = AccountId::of_key(realm, &wire.account_key);
         let message = deletion_message(realm, account);
         let signed = realm.verifies(&wire.account_key, &message, &wire.signature);
         ensure(signed, Violation::DeletionSignature)?;
         let wire = wire.clone();
         Ok(Self { wire, account })
+    }
+
+    /// As [`Revocation::holds_under`].
+    pub fn holds_under(&self, realm: &Realm, key: &[u8]) -> bool {
+        let message = deletion_message(realm, self.account);
+        realm.verifies(key, &message, &self.wire.endorsement)
     }
 
     /// The deleted account.
@@ -327,12 +337,22 @@ pub(crate) fn check_name(name: &str) -> Result<(), Violation> {
     ensure(fits && printable, Violation::Malformed("name"))
 }
 
-fn check_key_lengths(realm: &Realm, account: &[u8], device: &[u8]) -> Result<(), Violation> {
+pub(crate) fn check_key_lengths(
+    realm: &Realm,
+    account: &[u8],
+    device: &[u8],
+) -> Result<(), Violation> {
     let len = realm.suite().signatures().public_key_len();
     ensure(
         account.len() == len && device.len() == len,
         Violation::Malformed("signing key"),
     )
+}
+
+/// Only those who know the account's present key can check more.
+fn check_endorsement_length(realm: &Realm, endorsement: &[u8]) -> Result<(), Violation> {
+    let fits = endorsement.len() <= realm.suite().signatures().signature_len();
+    ensure(fits, Violation::Malformed("endorsement"))
 }
 
 fn certificate_message(realm: &Realm, wire: &wire::Certificate) -> Vec<u8> {
@@ -351,7 +371,7 @@ impl AccountId {
     }
 }
 
-fn device_id(realm: &Realm, account_key: &[u8], device_key: &[u8]) -> DeviceId {
+pub(crate) fn device_id(realm: &Realm, account_key: &[u8], device_key: &[u8]) -> DeviceId {
     realm
         .encode("device-id")
         .bytes(account_key)

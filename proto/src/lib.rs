@@ -14,6 +14,7 @@ mod capacity;
 #[cfg(feature = "grpc")]
 mod codec;
 mod commit;
+pub mod directory;
 #[cfg(feature = "grpc")]
 mod encoded;
 mod fields;
@@ -21,6 +22,7 @@ mod identity;
 mod ids;
 mod invite;
 mod joining;
+mod key_history;
 pub mod limits;
 mod log;
 mod name;
@@ -58,10 +60,14 @@ pub use fields::count_fields;
 pub use identity::{Certificate, Deletion, Revocation};
 pub use ids::{AccountId, DeviceId, GroupId, Hash, MessageId, ParseIdError, fixed};
 pub use invite::{Invite, InviteError, PINNED_SERVER_NAME, authority_fingerprint};
+pub use key_history::{AccountKeys, KeyHistory, key_id};
 pub use log::Cursor;
 pub use name::{Name, NameError, fold};
 pub use package::KeyPackage;
-pub use realm::{Encoder, FEATURES, KeyKind, RENEWALS, RULES_2, Realm, VERSION};
+pub use realm::{
+    ACCOUNT_KEYS, EVICTION, Encoder, FEATURES, HEIRS, KeyKind, PROFILES, RENEWALS, RULES_2, Realm,
+    VERSION,
+};
 pub use refusal::{RELAY_METADATA, Reason, Refusal, TOKEN_METADATA};
 pub use renewal::{Renewed, Renewers};
 pub use request::{NoticeKind, Request};

@@ -15,6 +15,30 @@ pub const REVOKED_DEVICES: usize = 16_384;
 pub const ABSENT_MEMBERS: usize = 4_096;
 /// Seconds for which an account stays a member without a leaf.
 pub const ABSENCE: u64 = 90 * 24 * 60 * 60;
+/// Replacements of one account's key.
+pub const REPLACEMENTS: usize = 16;
+/// Devices that a replacement keeps, and endorsements that come with it.
+pub const ENDORSEMENTS: usize = 256;
+/// Bytes of an account's replacements and endorsements together.
+pub const KEY_HISTORY_BYTES: usize = 512 << 10;
+/// Seconds for which a member's further device is too new to vouch for a replacement.
+pub const NEWCOMER: u64 = 7 * 24 * 60 * 60;
+/// Seconds without an update after which a leaf can be evicted.
+pub const STALE: u64 = 90 * 24 * 60 * 60;
+/// Evicted devices that a group waits for. Beyond this many, it evicts no more.
+pub const DORMANT_DEVICES: usize = 4_096;
+/// Seconds from the making of a one-time key package to its expiry.
+pub const ONE_TIME_LIFE: u64 = 90 * 24 * 60 * 60;
+/// The same for a last-resort package.
+pub const LAST_RESORT_LIFE: u64 = 365 * 24 * 60 * 60;
+/// Names in one lookup in the log of keys, and heads in its answer.
+pub const LOOKUPS: usize = 64;
+/// Heads of other members in one lookup.
+pub const HEARD_HEADS: usize = 8;
+/// Keys of one account that rival each other.
+pub const RIVAL_KEYS: usize = 4;
+/// Seconds after the replacement of a key in which a relay takes an objection.
+pub const OBJECTION: u64 = 30 * 24 * 60 * 60;
 /// Bytes of the name in a certificate.
 pub const NAME_BYTES: usize = 64;
 /// Bytes of a group's title.
@@ -47,3 +71,5 @@ pub const PUSH_TOKEN_BYTES: usize = 2_048;
 pub const BATCH_MESSAGES: usize = 256;
 /// Bytes of ciphertext that may follow the first message in such a call.
 pub const BATCH_BYTES: usize = 1 << 20;
+/// Groups that an evicted device asks about in one call.
+pub const AWAITED_GROUPS: usize = 256;

@@ -5,6 +5,7 @@ use sheaf_crypto::suite::Signer;
 use crate::{
     identity::Certificate,
     ids::{Hash, fixed},
+    limits,
     realm::{Claim, FEATURES, KeyKind, Realm},
     violation::{Violation, required},
     wire,
@@ -107,6 +108,19 @@ impl KeyPackage {
         self.terms.expires
     }
 
+    /// How long a package of this kind lasts. Its expiry thus says when it was made.
+    pub fn life(last_resort: bool) -> u64 {
+        match last_resort {
+            true => limits::LAST_RESORT_LIFE,
+            false => limits::ONE_TIME_LIFE,
+        }
+    }
+
+    /// When its device made it.
+    pub fn made(&self) -> u64 {
+        (self.expires()).saturating_sub(Self::life(self.last_resort()))
+    }
+
     /// Whether it may be handed out more than once.
     pub fn last_resort(&self) -> bool {
         self.terms.last_resort
@@ -122,7 +136,7 @@ impl KeyPackage {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct PackageTerms {
     welcome_key_hash: Hash,
-    expires: u64,
+    pub(crate) expires: u64,
     last_resort: bool,
     pub(crate) features: u64,
 }

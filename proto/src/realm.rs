@@ -19,8 +19,20 @@ pub const RULES_2: u64 = 1;
 /// The feature bit for renewals.
 pub const RENEWALS: u64 = 2;
 
+/// The feature bit for replacing an account's key.
+pub const ACCOUNT_KEYS: u64 = 4;
+
+/// The feature bit for the hash of a group's profile.
+pub const PROFILES: u64 = 8;
+
+/// The feature bit for evicting stale leaves.
+pub const EVICTION: u64 = 16;
+
+/// The feature bit for naming who follows a group's admins.
+pub const HEIRS: u64 = 32;
+
 /// The additions to [`VERSION`] that this release knows, as bits.
-pub const FEATURES: u64 = RULES_2 | RENEWALS;
+pub const FEATURES: u64 = RULES_2 | RENEWALS | ACCOUNT_KEYS | PROFILES | EVICTION | HEIRS;
 
 /// The same prefix as in `sheaf_crypto::hash`. It must not change with [`VERSION`], because
 /// accounts' keys are derived under it.

@@ -5,6 +5,8 @@ use sheaf_crypto::suite::Signer;
 use crate::{
     identity::{Certificate, Deletion, Revocation},
     ids::AccountId,
+    key_history::KeyHistory,
+    realm::ACCOUNT_KEYS,
     state::PublicState,
     tree::Leaf,
     violation::{Violation, required},
@@ -31,6 +33,8 @@ pub enum Request {
     Deleted(AccountId),
     /// This account has deleted itself, and any member can remove it.
     Deletion(Deletion),
+    /// This account has a new key. If that does not follow from the group's, it is an objection.
+    Replacement(KeyHistory),
 }
 
 impl Request {
@@ -53,6 +57,7 @@ impl Request {
             Kind::Arrival(wire) => Self::Arrival(Certificate::verify(state.realm(), wire)?),
             Kind::Deleted(account) => Self::Deleted(AccountId::from_slice(account)?),
             Kind::Deletion(wire) => Self::Deletion(Deletion::verify(state.realm(), wire)?),
+            Kind::Replacement(it) => Self::Replacement(KeyHistory::verify(state.realm(), it)?),
         })
     }
 
@@ -66,6 +71,7 @@ impl Request {
             Self::Arrival(device) => Kind::Arrival(device.as_wire().clone()),
             Self::Deleted(account) => Kind::Deleted(account.to_vec()),
             Self::Deletion(deletion) => Kind::Deletion(deletion.as_wire().clone()),
+            Self::Replacement(history) => Kind::Replacement(history.as_wire().clone()),
         };
         wire::Request { kind: Some(kind) }
     }
@@ -75,9 +81,10 @@ impl Request {
         match self {
             Self::Leave(_, notice) => notice_leaf(state, notice).is_some(),
             Self::Revocation(it) => {
-                it.applies_to(state) && state.find_device(it.account(), it.device()).is_some()
+                state.find_device(it.account(), it.device()).is_some() && it.applies_to(state)
             }
-            Self::Deletion(it) => state.has_rules_2() && state.is_member(it.account()),
+            Self::Deletion(it) => state.is_member(it.account()) && it.applies_to(state),
+            Self::Replacement(it) => state.has(ACCOUNT_KEYS) && state.can_replace(it),
             Self::Deleted(account) => state.is_member(*account),
             Self::Stranded(..) | Self::Moved(..) | Self::Arrival(_) => false,
         }
@@ -89,28 +96,21 @@ impl Request {
             Self::Leave(by, _) => Some(by.account()),
             Self::Deleted(account) => Some(*account),
             Self::Deletion(deletion) => Some(deletion.account()),
-            Self::Revocation(_) | Self::Stranded(..) | Self::Moved(..) | Self::Arrival(_) => None,
+            _ => None,
         }
     }
 
-    /// The operation that carries this out, if a commit can.
-    pub fn operation(&self) -> Option<wire::Operation> {
+    /// The operation that carries this out on `state`, if a commit can.
+    pub fn operation(&self, state: &PublicState) -> Option<wire::Operation> {
         let kind = match self {
             Self::Leave(_, notice) => operation::Kind::Leave(notice.clone()),
-            Self::Revocation(revocation) => revocation.operation(),
-            Self::Deletion(deletion) => operation::Kind::Deletion(deletion.as_wire().clone()),
+            Self::Revocation(revocation) => revocation.operation(state),
+            Self::Deletion(deletion) => deletion.operation(state),
+            Self::Replacement(history) => operation::Kind::Keys(history.as_wire().clone()),
             Self::Deleted(account) => operation::Kind::Remove(account.to_vec()),
             Self::Stranded(..) | Self::Moved(..) | Self::Arrival(_) => return None,
         };
         Some(wire::Operation { kind: Some(kind) })
-    }
-}
-
-impl Revocation {
-    /// Whether a commit on `state` can carry out this revocation. Under version 1's rules it needs
-    /// the account's signature.
-    pub fn applies_to(&self, state: &PublicState) -> bool {
-        self.is_by_account() || state.has_rules_2()
     }
 }
 

@@ -25,6 +25,10 @@ pub enum Violation {
     #[error("a deletion is not signed by its account (rule I6)")]
     DeletionSignature,
 
+    #[error("a new account key is not signed by the key before it and by a device (rule I7)")]
+    ReplacementSignature,
+    #[error("a head of the log of keys is not signed by the relay, or a proof fails (rule I8)")]
+    DirectoryProof,
     #[error("the commit is for another group (rule C1)")]
     WrongGroup,
     #[error("the commit is not for the next epoch, or not for this one's renewals (rule C2)")]
@@ -62,6 +66,14 @@ pub enum Violation {
     #[error("the commit uses a feature that is not on, or turns on one that cannot be (rule C18)")]
     FeatureOff,
 
+    #[error("the new account key does not follow from the one that the group has (rule K1)")]
+    RivalKey,
+    #[error("the account has replaced its key, and the new one has not signed this (rule K2)")]
+    NotEndorsed,
+    #[error("the leaf is not stale, or the group waits for too many devices (rule E1)")]
+    NotStale,
+    #[error("the key package is from before its device was evicted (rule E2)")]
+    StalePackage,
     #[error("the group has no renewals, or its tree has no node to renew (rule R1)")]
     NoRenewals,
     #[error("the leaf has been renewed in this epoch already (rule R2)")]
@@ -97,6 +109,8 @@ pub enum Violation {
     #[error("a member is listed as having no leaf, and cannot be (rule S9)")]
     Absent,
 
+    #[error("the state lists keys, devices or an heir that it cannot have (rule S10)")]
+    Additions,
     #[error("the welcome's commit does not add this device (rule W1)")]
     NotInvited,
     #[error("the welcome is to a group that this device is in, or to an epoch it left (rule W2)")]

@@ -16,6 +16,7 @@ impl Content {
             ),
             kind: Some(kind),
             acceptance: Vec::new(),
+            head: None,
         }
     }
 

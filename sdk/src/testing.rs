@@ -215,7 +215,7 @@ impl Client {
     pub async fn raw(&self) -> Result<(RelayServiceClient<Channel>, BinaryMetadataValue), Error> {
         let (dialer, me) = (&self.shared.dialer, &self.shared.me);
         let mut rpc = dialer.dial().next().await?;
-        rpc.log_in(me, dialer.invite.token()).await?;
+        rpc.log_in((me, None), dialer.invite.token()).await?;
         Ok((
             RelayServiceClient::new(rpc.channel),
             rpc.token.ok_or(Error::Closed)?,

@@ -45,7 +45,7 @@ const (
 )
 
 // Why a call was refused, or why a request is still queued. A refused call did nothing. The
-// exceptions are described at DeleteAccount, REASON_STORAGE and REASON_LINK.
+// exceptions are described at DeleteAccount, ReplaceAccountKey, REASON_STORAGE and REASON_LINK.
 type Reason int32
 
 const (
@@ -318,6 +318,10 @@ const (
 	Distrust_DISTRUST_OUTSIDER Distrust = 5
 	// The user has withdrawn the trust in its account key.
 	Distrust_DISTRUST_WITHDRAWN Distrust = 6
+	// Its account key has been replaced without a device that was known here, or twice over.
+	Distrust_DISTRUST_REPLACED Distrust = 7
+	// The relay's log of keys does not list its account key under its name.
+	Distrust_DISTRUST_NOT_LOGGED Distrust = 8
 )
 
 // Enum value maps for Distrust.
@@ -330,6 +334,8 @@ var (
 		4: "DISTRUST_OTHER",
 		5: "DISTRUST_OUTSIDER",
 		6: "DISTRUST_WITHDRAWN",
+		7: "DISTRUST_REPLACED",
+		8: "DISTRUST_NOT_LOGGED",
 	}
 	Distrust_value = map[string]int32{
 		"DISTRUST_UNSPECIFIED":    0,
@@ -339,6 +345,8 @@ var (
 		"DISTRUST_OTHER":          4,
 		"DISTRUST_OUTSIDER":       5,
 		"DISTRUST_WITHDRAWN":      6,
+		"DISTRUST_REPLACED":       7,
+		"DISTRUST_NOT_LOGGED":     8,
 	}
 )
 
@@ -565,6 +573,8 @@ const (
 	Event_Gap_CAUSE_SKIPPED Event_Gap_Cause = 3
 	// The relay lost these messages of `sender`, and they were not sent again.
 	Event_Gap_CAUSE_ROLLED_BACK Event_Gap_Cause = 4
+	// The group evicted this device while it was away. `messages` is 0, since nobody knows it.
+	Event_Gap_CAUSE_AWAY Event_Gap_Cause = 5
 )
 
 // Enum value maps for Event_Gap_Cause.
@@ -575,6 +585,7 @@ var (
 		2: "CAUSE_EXPIRED",
 		3: "CAUSE_SKIPPED",
 		4: "CAUSE_ROLLED_BACK",
+		5: "CAUSE_AWAY",
 	}
 	Event_Gap_Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED": 0,
@@ -582,6 +593,7 @@ var (
 		"CAUSE_EXPIRED":     2,
 		"CAUSE_SKIPPED":     3,
 		"CAUSE_ROLLED_BACK": 4,
+		"CAUSE_AWAY":        5,
 	}
 )
 
@@ -847,7 +859,9 @@ type Group struct {
 	ActiveAt uint64 `protobuf:"varint,14,opt,name=active_at,json=activeAt,proto3" json:"active_at,omitempty"`
 	// 1 while the group keeps the rules of version 1, since it holds a device of an older release.
 	// Otherwise 2.
-	Version       uint32 `protobuf:"varint,15,opt,name=version,proto3" json:"version,omitempty"`
+	Version uint32 `protobuf:"varint,15,opt,name=version,proto3" json:"version,omitempty"`
+	// The member that takes over if no admin can act.
+	Heir          *string `protobuf:"bytes,16,opt,name=heir,proto3,oneof" json:"heir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -985,6 +999,13 @@ func (x *Group) GetVersion() uint32 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *Group) GetHeir() string {
+	if x != nil && x.Heir != nil {
+		return *x.Heir
+	}
+	return ""
 }
 
 // An account in a group.
@@ -1184,9 +1205,10 @@ func (x *Skipped) GetReason() SkipReason {
 
 // An account key that this device has seen under some name.
 type Contact struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Account string                 `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Names the key. That is the account's own id, until the account replaces its first key.
+	Account string `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
 	// Whether it is the one trusted key under this name: the first, or the one that the user accepted.
 	Trusted bool `protobuf:"varint,3,opt,name=trusted,proto3" json:"trusted,omitempty"`
 	// 80 digits that are the same on both sides if each has the other's true account key.
@@ -1696,6 +1718,7 @@ type Event struct {
 	//	*Event_Transfer_
 	//	*Event_Copied_
 	//	*Event_Queued_
+	//	*Event_KeyLogRestored_
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2009,6 +2032,15 @@ func (x *Event) GetQueued() *Event_Queued {
 	return nil
 }
 
+func (x *Event) GetKeyLogRestored() *Event_KeyLogRestored {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_KeyLogRestored_); ok {
+			return x.KeyLogRestored
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -2121,6 +2153,10 @@ type Event_Queued_ struct {
 	Queued *Event_Queued `protobuf:"bytes,42,opt,name=queued,proto3,oneof"`
 }
 
+type Event_KeyLogRestored_ struct {
+	KeyLogRestored *Event_KeyLogRestored `protobuf:"bytes,43,opt,name=key_log_restored,json=keyLogRestored,proto3,oneof"`
+}
+
 func (*Event_Message) isEvent_Kind() {}
 
 func (*Event_Joined_) isEvent_Kind() {}
@@ -2174,6 +2210,8 @@ func (*Event_Transfer_) isEvent_Kind() {}
 func (*Event_Copied_) isEvent_Kind() {}
 
 func (*Event_Queued_) isEvent_Kind() {}
+
+func (*Event_KeyLogRestored_) isEvent_Kind() {}
 
 // How many bytes of a file have been moved.
 type Progress struct {
@@ -3875,6 +3913,208 @@ func (x *SetPolicyResponse) GetQueued() *Queued {
 	return nil
 }
 
+type NameHeirRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Group string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	// A member's name or account id. If absent, the group has no heir.
+	Member        *string `protobuf:"bytes,2,opt,name=member,proto3,oneof" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NameHeirRequest) Reset() {
+	*x = NameHeirRequest{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NameHeirRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NameHeirRequest) ProtoMessage() {}
+
+func (x *NameHeirRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NameHeirRequest.ProtoReflect.Descriptor instead.
+func (*NameHeirRequest) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *NameHeirRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *NameHeirRequest) GetMember() string {
+	if x != nil && x.Member != nil {
+		return *x.Member
+	}
+	return ""
+}
+
+type NameHeirResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Queued        *Queued                `protobuf:"bytes,1,opt,name=queued,proto3" json:"queued,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NameHeirResponse) Reset() {
+	*x = NameHeirResponse{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NameHeirResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NameHeirResponse) ProtoMessage() {}
+
+func (x *NameHeirResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NameHeirResponse.ProtoReflect.Descriptor instead.
+func (*NameHeirResponse) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *NameHeirResponse) GetQueued() *Queued {
+	if x != nil {
+		return x.Queued
+	}
+	return nil
+}
+
+type RefoundGroupRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RefoundGroupRequest) Reset() {
+	*x = RefoundGroupRequest{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RefoundGroupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RefoundGroupRequest) ProtoMessage() {}
+
+func (x *RefoundGroupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RefoundGroupRequest.ProtoReflect.Descriptor instead.
+func (*RefoundGroupRequest) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *RefoundGroupRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+type RefoundGroupResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new group.
+	Group         string     `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	Skipped       []*Skipped `protobuf:"bytes,2,rep,name=skipped,proto3" json:"skipped,omitempty"`
+	Queued        *Queued    `protobuf:"bytes,3,opt,name=queued,proto3" json:"queued,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RefoundGroupResponse) Reset() {
+	*x = RefoundGroupResponse{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RefoundGroupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RefoundGroupResponse) ProtoMessage() {}
+
+func (x *RefoundGroupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RefoundGroupResponse.ProtoReflect.Descriptor instead.
+func (*RefoundGroupResponse) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *RefoundGroupResponse) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *RefoundGroupResponse) GetSkipped() []*Skipped {
+	if x != nil {
+		return x.Skipped
+	}
+	return nil
+}
+
+func (x *RefoundGroupResponse) GetQueued() *Queued {
+	if x != nil {
+		return x.Queued
+	}
+	return nil
+}
+
 type RotateKeysRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
@@ -3884,7 +4124,7 @@ type RotateKeysRequest struct {
 
 func (x *RotateKeysRequest) Reset() {
 	*x = RotateKeysRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3896,7 +4136,7 @@ func (x *RotateKeysRequest) String() string {
 func (*RotateKeysRequest) ProtoMessage() {}
 
 func (x *RotateKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3909,7 +4149,7 @@ func (x *RotateKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateKeysRequest.ProtoReflect.Descriptor instead.
 func (*RotateKeysRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{45}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *RotateKeysRequest) GetGroup() string {
@@ -3928,7 +4168,7 @@ type RotateKeysResponse struct {
 
 func (x *RotateKeysResponse) Reset() {
 	*x = RotateKeysResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3940,7 +4180,7 @@ func (x *RotateKeysResponse) String() string {
 func (*RotateKeysResponse) ProtoMessage() {}
 
 func (x *RotateKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3953,7 +4193,7 @@ func (x *RotateKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateKeysResponse.ProtoReflect.Descriptor instead.
 func (*RotateKeysResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{46}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RotateKeysResponse) GetQueued() *Queued {
@@ -3972,7 +4212,7 @@ type LeaveGroupRequest struct {
 
 func (x *LeaveGroupRequest) Reset() {
 	*x = LeaveGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3984,7 +4224,7 @@ func (x *LeaveGroupRequest) String() string {
 func (*LeaveGroupRequest) ProtoMessage() {}
 
 func (x *LeaveGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3997,7 +4237,7 @@ func (x *LeaveGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveGroupRequest.ProtoReflect.Descriptor instead.
 func (*LeaveGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{47}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *LeaveGroupRequest) GetGroup() string {
@@ -4016,7 +4256,7 @@ type LeaveGroupResponse struct {
 
 func (x *LeaveGroupResponse) Reset() {
 	*x = LeaveGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4028,7 +4268,7 @@ func (x *LeaveGroupResponse) String() string {
 func (*LeaveGroupResponse) ProtoMessage() {}
 
 func (x *LeaveGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4041,7 +4281,7 @@ func (x *LeaveGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveGroupResponse.ProtoReflect.Descriptor instead.
 func (*LeaveGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{48}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *LeaveGroupResponse) GetQueued() *Queued {
@@ -4060,7 +4300,7 @@ type AcceptGroupRequest struct {
 
 func (x *AcceptGroupRequest) Reset() {
 	*x = AcceptGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4072,7 +4312,7 @@ func (x *AcceptGroupRequest) String() string {
 func (*AcceptGroupRequest) ProtoMessage() {}
 
 func (x *AcceptGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4085,7 +4325,7 @@ func (x *AcceptGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcceptGroupRequest.ProtoReflect.Descriptor instead.
 func (*AcceptGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{49}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *AcceptGroupRequest) GetGroup() string {
@@ -4103,7 +4343,7 @@ type AcceptGroupResponse struct {
 
 func (x *AcceptGroupResponse) Reset() {
 	*x = AcceptGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4115,7 +4355,7 @@ func (x *AcceptGroupResponse) String() string {
 func (*AcceptGroupResponse) ProtoMessage() {}
 
 func (x *AcceptGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4128,7 +4368,7 @@ func (x *AcceptGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcceptGroupResponse.ProtoReflect.Descriptor instead.
 func (*AcceptGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{50}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{54}
 }
 
 type DeclineGroupRequest struct {
@@ -4140,7 +4380,7 @@ type DeclineGroupRequest struct {
 
 func (x *DeclineGroupRequest) Reset() {
 	*x = DeclineGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4152,7 +4392,7 @@ func (x *DeclineGroupRequest) String() string {
 func (*DeclineGroupRequest) ProtoMessage() {}
 
 func (x *DeclineGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4165,7 +4405,7 @@ func (x *DeclineGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclineGroupRequest.ProtoReflect.Descriptor instead.
 func (*DeclineGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{51}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *DeclineGroupRequest) GetGroup() string {
@@ -4183,7 +4423,7 @@ type DeclineGroupResponse struct {
 
 func (x *DeclineGroupResponse) Reset() {
 	*x = DeclineGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4195,7 +4435,7 @@ func (x *DeclineGroupResponse) String() string {
 func (*DeclineGroupResponse) ProtoMessage() {}
 
 func (x *DeclineGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4208,7 +4448,7 @@ func (x *DeclineGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclineGroupResponse.ProtoReflect.Descriptor instead.
 func (*DeclineGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{52}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{56}
 }
 
 type ExportSecretRequest struct {
@@ -4222,7 +4462,7 @@ type ExportSecretRequest struct {
 
 func (x *ExportSecretRequest) Reset() {
 	*x = ExportSecretRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4234,7 +4474,7 @@ func (x *ExportSecretRequest) String() string {
 func (*ExportSecretRequest) ProtoMessage() {}
 
 func (x *ExportSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4247,7 +4487,7 @@ func (x *ExportSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportSecretRequest.ProtoReflect.Descriptor instead.
 func (*ExportSecretRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{53}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *ExportSecretRequest) GetGroup() string {
@@ -4276,7 +4516,7 @@ type ExportSecretResponse struct {
 
 func (x *ExportSecretResponse) Reset() {
 	*x = ExportSecretResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4288,7 +4528,7 @@ func (x *ExportSecretResponse) String() string {
 func (*ExportSecretResponse) ProtoMessage() {}
 
 func (x *ExportSecretResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4301,7 +4541,7 @@ func (x *ExportSecretResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportSecretResponse.ProtoReflect.Descriptor instead.
 func (*ExportSecretResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{54}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *ExportSecretResponse) GetEpoch() uint64 {
@@ -4335,7 +4575,7 @@ type SendMessageRequest struct {
 
 func (x *SendMessageRequest) Reset() {
 	*x = SendMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4347,7 +4587,7 @@ func (x *SendMessageRequest) String() string {
 func (*SendMessageRequest) ProtoMessage() {}
 
 func (x *SendMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4360,7 +4600,7 @@ func (x *SendMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendMessageRequest.ProtoReflect.Descriptor instead.
 func (*SendMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{55}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *SendMessageRequest) GetGroup() string {
@@ -4411,7 +4651,7 @@ type SendMessageResponse struct {
 
 func (x *SendMessageResponse) Reset() {
 	*x = SendMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4423,7 +4663,7 @@ func (x *SendMessageResponse) String() string {
 func (*SendMessageResponse) ProtoMessage() {}
 
 func (x *SendMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4436,7 +4676,7 @@ func (x *SendMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendMessageResponse.ProtoReflect.Descriptor instead.
 func (*SendMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{56}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *SendMessageResponse) GetId() string {
@@ -4481,7 +4721,7 @@ type SendAttachmentRequest struct {
 
 func (x *SendAttachmentRequest) Reset() {
 	*x = SendAttachmentRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4493,7 +4733,7 @@ func (x *SendAttachmentRequest) String() string {
 func (*SendAttachmentRequest) ProtoMessage() {}
 
 func (x *SendAttachmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4506,7 +4746,7 @@ func (x *SendAttachmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendAttachmentRequest.ProtoReflect.Descriptor instead.
 func (*SendAttachmentRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{57}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *SendAttachmentRequest) GetMessage() *SendMessageRequest {
@@ -4563,7 +4803,7 @@ type SendAttachmentResponse struct {
 
 func (x *SendAttachmentResponse) Reset() {
 	*x = SendAttachmentResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4575,7 +4815,7 @@ func (x *SendAttachmentResponse) String() string {
 func (*SendAttachmentResponse) ProtoMessage() {}
 
 func (x *SendAttachmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4588,7 +4828,7 @@ func (x *SendAttachmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendAttachmentResponse.ProtoReflect.Descriptor instead.
 func (*SendAttachmentResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{58}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *SendAttachmentResponse) GetId() string {
@@ -4622,7 +4862,7 @@ type ReadAttachmentRequest struct {
 
 func (x *ReadAttachmentRequest) Reset() {
 	*x = ReadAttachmentRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4634,7 +4874,7 @@ func (x *ReadAttachmentRequest) String() string {
 func (*ReadAttachmentRequest) ProtoMessage() {}
 
 func (x *ReadAttachmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4647,7 +4887,7 @@ func (x *ReadAttachmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadAttachmentRequest.ProtoReflect.Descriptor instead.
 func (*ReadAttachmentRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{59}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *ReadAttachmentRequest) GetGroup() string {
@@ -4677,7 +4917,7 @@ type ReadAttachmentResponse struct {
 
 func (x *ReadAttachmentResponse) Reset() {
 	*x = ReadAttachmentResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4689,7 +4929,7 @@ func (x *ReadAttachmentResponse) String() string {
 func (*ReadAttachmentResponse) ProtoMessage() {}
 
 func (x *ReadAttachmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4702,7 +4942,7 @@ func (x *ReadAttachmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadAttachmentResponse.ProtoReflect.Descriptor instead.
 func (*ReadAttachmentResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{60}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *ReadAttachmentResponse) GetKind() isReadAttachmentResponse_Kind {
@@ -4759,7 +4999,7 @@ type EditMessageRequest struct {
 
 func (x *EditMessageRequest) Reset() {
 	*x = EditMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4771,7 +5011,7 @@ func (x *EditMessageRequest) String() string {
 func (*EditMessageRequest) ProtoMessage() {}
 
 func (x *EditMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4784,7 +5024,7 @@ func (x *EditMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditMessageRequest.ProtoReflect.Descriptor instead.
 func (*EditMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{61}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *EditMessageRequest) GetGroup() string {
@@ -4817,7 +5057,7 @@ type EditMessageResponse struct {
 
 func (x *EditMessageResponse) Reset() {
 	*x = EditMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4829,7 +5069,7 @@ func (x *EditMessageResponse) String() string {
 func (*EditMessageResponse) ProtoMessage() {}
 
 func (x *EditMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4842,7 +5082,7 @@ func (x *EditMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditMessageResponse.ProtoReflect.Descriptor instead.
 func (*EditMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{62}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *EditMessageResponse) GetQueued() *Queued {
@@ -4862,7 +5102,7 @@ type DeleteMessageRequest struct {
 
 func (x *DeleteMessageRequest) Reset() {
 	*x = DeleteMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4874,7 +5114,7 @@ func (x *DeleteMessageRequest) String() string {
 func (*DeleteMessageRequest) ProtoMessage() {}
 
 func (x *DeleteMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4887,7 +5127,7 @@ func (x *DeleteMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteMessageRequest.ProtoReflect.Descriptor instead.
 func (*DeleteMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{63}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *DeleteMessageRequest) GetGroup() string {
@@ -4913,7 +5153,7 @@ type DeleteMessageResponse struct {
 
 func (x *DeleteMessageResponse) Reset() {
 	*x = DeleteMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4925,7 +5165,7 @@ func (x *DeleteMessageResponse) String() string {
 func (*DeleteMessageResponse) ProtoMessage() {}
 
 func (x *DeleteMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4938,7 +5178,7 @@ func (x *DeleteMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteMessageResponse.ProtoReflect.Descriptor instead.
 func (*DeleteMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{64}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *DeleteMessageResponse) GetQueued() *Queued {
@@ -4961,7 +5201,7 @@ type ReactRequest struct {
 
 func (x *ReactRequest) Reset() {
 	*x = ReactRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4973,7 +5213,7 @@ func (x *ReactRequest) String() string {
 func (*ReactRequest) ProtoMessage() {}
 
 func (x *ReactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4986,7 +5226,7 @@ func (x *ReactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReactRequest.ProtoReflect.Descriptor instead.
 func (*ReactRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{65}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *ReactRequest) GetGroup() string {
@@ -5026,7 +5266,7 @@ type ReactResponse struct {
 
 func (x *ReactResponse) Reset() {
 	*x = ReactResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5038,7 +5278,7 @@ func (x *ReactResponse) String() string {
 func (*ReactResponse) ProtoMessage() {}
 
 func (x *ReactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5051,7 +5291,7 @@ func (x *ReactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReactResponse.ProtoReflect.Descriptor instead.
 func (*ReactResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{66}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *ReactResponse) GetQueued() *Queued {
@@ -5076,7 +5316,7 @@ type MarkReadRequest struct {
 
 func (x *MarkReadRequest) Reset() {
 	*x = MarkReadRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5088,7 +5328,7 @@ func (x *MarkReadRequest) String() string {
 func (*MarkReadRequest) ProtoMessage() {}
 
 func (x *MarkReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5101,7 +5341,7 @@ func (x *MarkReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkReadRequest.ProtoReflect.Descriptor instead.
 func (*MarkReadRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{67}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *MarkReadRequest) GetGroup() string {
@@ -5133,7 +5373,7 @@ type MarkReadResponse struct {
 
 func (x *MarkReadResponse) Reset() {
 	*x = MarkReadResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5145,7 +5385,7 @@ func (x *MarkReadResponse) String() string {
 func (*MarkReadResponse) ProtoMessage() {}
 
 func (x *MarkReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5158,7 +5398,7 @@ func (x *MarkReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkReadResponse.ProtoReflect.Descriptor instead.
 func (*MarkReadResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{68}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{72}
 }
 
 type SetTypingRequest struct {
@@ -5171,7 +5411,7 @@ type SetTypingRequest struct {
 
 func (x *SetTypingRequest) Reset() {
 	*x = SetTypingRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5183,7 +5423,7 @@ func (x *SetTypingRequest) String() string {
 func (*SetTypingRequest) ProtoMessage() {}
 
 func (x *SetTypingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5196,7 +5436,7 @@ func (x *SetTypingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTypingRequest.ProtoReflect.Descriptor instead.
 func (*SetTypingRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{69}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *SetTypingRequest) GetGroup() string {
@@ -5221,7 +5461,7 @@ type SetTypingResponse struct {
 
 func (x *SetTypingResponse) Reset() {
 	*x = SetTypingResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5233,7 +5473,7 @@ func (x *SetTypingResponse) String() string {
 func (*SetTypingResponse) ProtoMessage() {}
 
 func (x *SetTypingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5246,7 +5486,7 @@ func (x *SetTypingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTypingResponse.ProtoReflect.Descriptor instead.
 func (*SetTypingResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{70}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{74}
 }
 
 type GetMessageRequest struct {
@@ -5259,7 +5499,7 @@ type GetMessageRequest struct {
 
 func (x *GetMessageRequest) Reset() {
 	*x = GetMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5271,7 +5511,7 @@ func (x *GetMessageRequest) String() string {
 func (*GetMessageRequest) ProtoMessage() {}
 
 func (x *GetMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5284,7 +5524,7 @@ func (x *GetMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMessageRequest.ProtoReflect.Descriptor instead.
 func (*GetMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{71}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *GetMessageRequest) GetGroup() string {
@@ -5310,7 +5550,7 @@ type GetMessageResponse struct {
 
 func (x *GetMessageResponse) Reset() {
 	*x = GetMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5322,7 +5562,7 @@ func (x *GetMessageResponse) String() string {
 func (*GetMessageResponse) ProtoMessage() {}
 
 func (x *GetMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5335,7 +5575,7 @@ func (x *GetMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMessageResponse.ProtoReflect.Descriptor instead.
 func (*GetMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{72}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *GetMessageResponse) GetMessage() *Message {
@@ -5358,7 +5598,7 @@ type ListMessagesRequest struct {
 
 func (x *ListMessagesRequest) Reset() {
 	*x = ListMessagesRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5370,7 +5610,7 @@ func (x *ListMessagesRequest) String() string {
 func (*ListMessagesRequest) ProtoMessage() {}
 
 func (x *ListMessagesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5383,7 +5623,7 @@ func (x *ListMessagesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMessagesRequest.ProtoReflect.Descriptor instead.
 func (*ListMessagesRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{73}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *ListMessagesRequest) GetGroup() string {
@@ -5419,7 +5659,7 @@ type ListMessagesResponse struct {
 
 func (x *ListMessagesResponse) Reset() {
 	*x = ListMessagesResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5431,7 +5671,7 @@ func (x *ListMessagesResponse) String() string {
 func (*ListMessagesResponse) ProtoMessage() {}
 
 func (x *ListMessagesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5444,7 +5684,7 @@ func (x *ListMessagesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMessagesResponse.ProtoReflect.Descriptor instead.
 func (*ListMessagesResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{74}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *ListMessagesResponse) GetMessages() []*Message {
@@ -5483,7 +5723,7 @@ type ReadEventsRequest struct {
 
 func (x *ReadEventsRequest) Reset() {
 	*x = ReadEventsRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5495,7 +5735,7 @@ func (x *ReadEventsRequest) String() string {
 func (*ReadEventsRequest) ProtoMessage() {}
 
 func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5508,7 +5748,7 @@ func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsRequest.ProtoReflect.Descriptor instead.
 func (*ReadEventsRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{75}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *ReadEventsRequest) GetGroup() string {
@@ -5555,7 +5795,7 @@ type ReadEventsResponse struct {
 
 func (x *ReadEventsResponse) Reset() {
 	*x = ReadEventsResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5567,7 +5807,7 @@ func (x *ReadEventsResponse) String() string {
 func (*ReadEventsResponse) ProtoMessage() {}
 
 func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5580,7 +5820,7 @@ func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsResponse.ProtoReflect.Descriptor instead.
 func (*ReadEventsResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{76}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{80}
 }
 
 func (x *ReadEventsResponse) GetEvent() *Event {
@@ -5600,7 +5840,7 @@ type AdvanceReaderRequest struct {
 
 func (x *AdvanceReaderRequest) Reset() {
 	*x = AdvanceReaderRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5612,7 +5852,7 @@ func (x *AdvanceReaderRequest) String() string {
 func (*AdvanceReaderRequest) ProtoMessage() {}
 
 func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5625,7 +5865,7 @@ func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderRequest.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{77}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *AdvanceReaderRequest) GetName() string {
@@ -5650,7 +5890,7 @@ type AdvanceReaderResponse struct {
 
 func (x *AdvanceReaderResponse) Reset() {
 	*x = AdvanceReaderResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5662,7 +5902,7 @@ func (x *AdvanceReaderResponse) String() string {
 func (*AdvanceReaderResponse) ProtoMessage() {}
 
 func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5675,7 +5915,7 @@ func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderResponse.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{78}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{82}
 }
 
 type ListReadersRequest struct {
@@ -5686,7 +5926,7 @@ type ListReadersRequest struct {
 
 func (x *ListReadersRequest) Reset() {
 	*x = ListReadersRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5698,7 +5938,7 @@ func (x *ListReadersRequest) String() string {
 func (*ListReadersRequest) ProtoMessage() {}
 
 func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5711,7 +5951,7 @@ func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersRequest.ProtoReflect.Descriptor instead.
 func (*ListReadersRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{79}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{83}
 }
 
 type ListReadersResponse struct {
@@ -5723,7 +5963,7 @@ type ListReadersResponse struct {
 
 func (x *ListReadersResponse) Reset() {
 	*x = ListReadersResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5735,7 +5975,7 @@ func (x *ListReadersResponse) String() string {
 func (*ListReadersResponse) ProtoMessage() {}
 
 func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5748,7 +5988,7 @@ func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersResponse.ProtoReflect.Descriptor instead.
 func (*ListReadersResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{80}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *ListReadersResponse) GetReaders() []*Reader {
@@ -5767,7 +6007,7 @@ type ForgetReaderRequest struct {
 
 func (x *ForgetReaderRequest) Reset() {
 	*x = ForgetReaderRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5779,7 +6019,7 @@ func (x *ForgetReaderRequest) String() string {
 func (*ForgetReaderRequest) ProtoMessage() {}
 
 func (x *ForgetReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5792,7 +6032,7 @@ func (x *ForgetReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetReaderRequest.ProtoReflect.Descriptor instead.
 func (*ForgetReaderRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{81}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *ForgetReaderRequest) GetName() string {
@@ -5810,7 +6050,7 @@ type ForgetReaderResponse struct {
 
 func (x *ForgetReaderResponse) Reset() {
 	*x = ForgetReaderResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5822,7 +6062,7 @@ func (x *ForgetReaderResponse) String() string {
 func (*ForgetReaderResponse) ProtoMessage() {}
 
 func (x *ForgetReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5835,7 +6075,7 @@ func (x *ForgetReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetReaderResponse.ProtoReflect.Descriptor instead.
 func (*ForgetReaderResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{82}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{86}
 }
 
 type SetBlockedRequest struct {
@@ -5848,7 +6088,7 @@ type SetBlockedRequest struct {
 
 func (x *SetBlockedRequest) Reset() {
 	*x = SetBlockedRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5860,7 +6100,7 @@ func (x *SetBlockedRequest) String() string {
 func (*SetBlockedRequest) ProtoMessage() {}
 
 func (x *SetBlockedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5873,7 +6113,7 @@ func (x *SetBlockedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBlockedRequest.ProtoReflect.Descriptor instead.
 func (*SetBlockedRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{83}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *SetBlockedRequest) GetName() string {
@@ -5898,7 +6138,7 @@ type SetBlockedResponse struct {
 
 func (x *SetBlockedResponse) Reset() {
 	*x = SetBlockedResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5910,7 +6150,7 @@ func (x *SetBlockedResponse) String() string {
 func (*SetBlockedResponse) ProtoMessage() {}
 
 func (x *SetBlockedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5923,7 +6163,7 @@ func (x *SetBlockedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBlockedResponse.ProtoReflect.Descriptor instead.
 func (*SetBlockedResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{84}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{88}
 }
 
 type ListBlockedRequest struct {
@@ -5934,7 +6174,7 @@ type ListBlockedRequest struct {
 
 func (x *ListBlockedRequest) Reset() {
 	*x = ListBlockedRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5946,7 +6186,7 @@ func (x *ListBlockedRequest) String() string {
 func (*ListBlockedRequest) ProtoMessage() {}
 
 func (x *ListBlockedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5959,7 +6199,7 @@ func (x *ListBlockedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBlockedRequest.ProtoReflect.Descriptor instead.
 func (*ListBlockedRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{85}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{89}
 }
 
 type ListBlockedResponse struct {
@@ -5971,7 +6211,7 @@ type ListBlockedResponse struct {
 
 func (x *ListBlockedResponse) Reset() {
 	*x = ListBlockedResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5983,7 +6223,7 @@ func (x *ListBlockedResponse) String() string {
 func (*ListBlockedResponse) ProtoMessage() {}
 
 func (x *ListBlockedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5996,7 +6236,7 @@ func (x *ListBlockedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBlockedResponse.ProtoReflect.Descriptor instead.
 func (*ListBlockedResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{86}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{90}
 }
 
 func (x *ListBlockedResponse) GetNames() []string {
@@ -6015,7 +6255,7 @@ type ListContactsRequest struct {
 
 func (x *ListContactsRequest) Reset() {
 	*x = ListContactsRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6027,7 +6267,7 @@ func (x *ListContactsRequest) String() string {
 func (*ListContactsRequest) ProtoMessage() {}
 
 func (x *ListContactsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6040,7 +6280,7 @@ func (x *ListContactsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContactsRequest.ProtoReflect.Descriptor instead.
 func (*ListContactsRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{87}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{91}
 }
 
 func (x *ListContactsRequest) GetName() string {
@@ -6059,7 +6299,7 @@ type ListContactsResponse struct {
 
 func (x *ListContactsResponse) Reset() {
 	*x = ListContactsResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6071,7 +6311,7 @@ func (x *ListContactsResponse) String() string {
 func (*ListContactsResponse) ProtoMessage() {}
 
 func (x *ListContactsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6084,7 +6324,7 @@ func (x *ListContactsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContactsResponse.ProtoReflect.Descriptor instead.
 func (*ListContactsResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{88}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{92}
 }
 
 func (x *ListContactsResponse) GetContacts() []*Contact {
@@ -6104,7 +6344,7 @@ type TrustContactRequest struct {
 
 func (x *TrustContactRequest) Reset() {
 	*x = TrustContactRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6116,7 +6356,7 @@ func (x *TrustContactRequest) String() string {
 func (*TrustContactRequest) ProtoMessage() {}
 
 func (x *TrustContactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6129,7 +6369,7 @@ func (x *TrustContactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustContactRequest.ProtoReflect.Descriptor instead.
 func (*TrustContactRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{89}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{93}
 }
 
 func (x *TrustContactRequest) GetName() string {
@@ -6154,7 +6394,7 @@ type TrustContactResponse struct {
 
 func (x *TrustContactResponse) Reset() {
 	*x = TrustContactResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6166,7 +6406,7 @@ func (x *TrustContactResponse) String() string {
 func (*TrustContactResponse) ProtoMessage() {}
 
 func (x *TrustContactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6179,7 +6419,7 @@ func (x *TrustContactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustContactResponse.ProtoReflect.Descriptor instead.
 func (*TrustContactResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{90}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{94}
 }
 
 type DistrustContactRequest struct {
@@ -6192,7 +6432,7 @@ type DistrustContactRequest struct {
 
 func (x *DistrustContactRequest) Reset() {
 	*x = DistrustContactRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6204,7 +6444,7 @@ func (x *DistrustContactRequest) String() string {
 func (*DistrustContactRequest) ProtoMessage() {}
 
 func (x *DistrustContactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6217,7 +6457,7 @@ func (x *DistrustContactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DistrustContactRequest.ProtoReflect.Descriptor instead.
 func (*DistrustContactRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{91}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{95}
 }
 
 func (x *DistrustContactRequest) GetName() string {
@@ -6242,7 +6482,7 @@ type DistrustContactResponse struct {
 
 func (x *DistrustContactResponse) Reset() {
 	*x = DistrustContactResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6254,7 +6494,7 @@ func (x *DistrustContactResponse) String() string {
 func (*DistrustContactResponse) ProtoMessage() {}
 
 func (x *DistrustContactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6267,7 +6507,7 @@ func (x *DistrustContactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DistrustContactResponse.ProtoReflect.Descriptor instead.
 func (*DistrustContactResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{92}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{96}
 }
 
 type OfferLinkRequest struct {
@@ -6280,7 +6520,7 @@ type OfferLinkRequest struct {
 
 func (x *OfferLinkRequest) Reset() {
 	*x = OfferLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6292,7 +6532,7 @@ func (x *OfferLinkRequest) String() string {
 func (*OfferLinkRequest) ProtoMessage() {}
 
 func (x *OfferLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6305,7 +6545,7 @@ func (x *OfferLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferLinkRequest.ProtoReflect.Descriptor instead.
 func (*OfferLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{93}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{97}
 }
 
 func (x *OfferLinkRequest) GetRecoveryPhrase() string {
@@ -6329,7 +6569,7 @@ type OfferLinkResponse struct {
 
 func (x *OfferLinkResponse) Reset() {
 	*x = OfferLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6341,7 +6581,7 @@ func (x *OfferLinkResponse) String() string {
 func (*OfferLinkResponse) ProtoMessage() {}
 
 func (x *OfferLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6354,7 +6594,7 @@ func (x *OfferLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferLinkResponse.ProtoReflect.Descriptor instead.
 func (*OfferLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{94}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{98}
 }
 
 func (x *OfferLinkResponse) GetStep() isOfferLinkResponse_Step {
@@ -6427,7 +6667,7 @@ type JoinLinkRequest struct {
 
 func (x *JoinLinkRequest) Reset() {
 	*x = JoinLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6439,7 +6679,7 @@ func (x *JoinLinkRequest) String() string {
 func (*JoinLinkRequest) ProtoMessage() {}
 
 func (x *JoinLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6452,7 +6692,7 @@ func (x *JoinLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinLinkRequest.ProtoReflect.Descriptor instead.
 func (*JoinLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{95}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{99}
 }
 
 func (x *JoinLinkRequest) GetLink() string {
@@ -6482,7 +6722,7 @@ type JoinLinkResponse struct {
 
 func (x *JoinLinkResponse) Reset() {
 	*x = JoinLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6494,7 +6734,7 @@ func (x *JoinLinkResponse) String() string {
 func (*JoinLinkResponse) ProtoMessage() {}
 
 func (x *JoinLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6507,7 +6747,7 @@ func (x *JoinLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinLinkResponse.ProtoReflect.Descriptor instead.
 func (*JoinLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{96}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{100}
 }
 
 func (x *JoinLinkResponse) GetStep() isJoinLinkResponse_Step {
@@ -6564,7 +6804,7 @@ type ConfirmLinkRequest struct {
 
 func (x *ConfirmLinkRequest) Reset() {
 	*x = ConfirmLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6576,7 +6816,7 @@ func (x *ConfirmLinkRequest) String() string {
 func (*ConfirmLinkRequest) ProtoMessage() {}
 
 func (x *ConfirmLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6589,7 +6829,7 @@ func (x *ConfirmLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmLinkRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{97}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{101}
 }
 
 func (x *ConfirmLinkRequest) GetCode() string {
@@ -6614,7 +6854,7 @@ type ConfirmLinkResponse struct {
 
 func (x *ConfirmLinkResponse) Reset() {
 	*x = ConfirmLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6626,7 +6866,7 @@ func (x *ConfirmLinkResponse) String() string {
 func (*ConfirmLinkResponse) ProtoMessage() {}
 
 func (x *ConfirmLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6639,7 +6879,7 @@ func (x *ConfirmLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmLinkResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{98}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{102}
 }
 
 type ListDevicesRequest struct {
@@ -6650,7 +6890,7 @@ type ListDevicesRequest struct {
 
 func (x *ListDevicesRequest) Reset() {
 	*x = ListDevicesRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6662,7 +6902,7 @@ func (x *ListDevicesRequest) String() string {
 func (*ListDevicesRequest) ProtoMessage() {}
 
 func (x *ListDevicesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6675,7 +6915,7 @@ func (x *ListDevicesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDevicesRequest.ProtoReflect.Descriptor instead.
 func (*ListDevicesRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{99}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{103}
 }
 
 type ListDevicesResponse struct {
@@ -6687,7 +6927,7 @@ type ListDevicesResponse struct {
 
 func (x *ListDevicesResponse) Reset() {
 	*x = ListDevicesResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6699,7 +6939,7 @@ func (x *ListDevicesResponse) String() string {
 func (*ListDevicesResponse) ProtoMessage() {}
 
 func (x *ListDevicesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6712,7 +6952,7 @@ func (x *ListDevicesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDevicesResponse.ProtoReflect.Descriptor instead.
 func (*ListDevicesResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{100}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{104}
 }
 
 func (x *ListDevicesResponse) GetDevices() []*Device {
@@ -6733,7 +6973,7 @@ type RevokeDeviceRequest struct {
 
 func (x *RevokeDeviceRequest) Reset() {
 	*x = RevokeDeviceRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6745,7 +6985,7 @@ func (x *RevokeDeviceRequest) String() string {
 func (*RevokeDeviceRequest) ProtoMessage() {}
 
 func (x *RevokeDeviceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6758,7 +6998,7 @@ func (x *RevokeDeviceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeDeviceRequest.ProtoReflect.Descriptor instead.
 func (*RevokeDeviceRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{101}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{105}
 }
 
 func (x *RevokeDeviceRequest) GetDevice() string {
@@ -6784,7 +7024,7 @@ type RevokeDeviceResponse struct {
 
 func (x *RevokeDeviceResponse) Reset() {
 	*x = RevokeDeviceResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6796,7 +7036,7 @@ func (x *RevokeDeviceResponse) String() string {
 func (*RevokeDeviceResponse) ProtoMessage() {}
 
 func (x *RevokeDeviceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6809,7 +7049,7 @@ func (x *RevokeDeviceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeDeviceResponse.ProtoReflect.Descriptor instead.
 func (*RevokeDeviceResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{102}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{106}
 }
 
 func (x *RevokeDeviceResponse) GetQueued() *Queued {
@@ -6831,7 +7071,7 @@ type DeleteAccountRequest struct {
 
 func (x *DeleteAccountRequest) Reset() {
 	*x = DeleteAccountRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6843,7 +7083,7 @@ func (x *DeleteAccountRequest) String() string {
 func (*DeleteAccountRequest) ProtoMessage() {}
 
 func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6856,7 +7096,7 @@ func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAccountRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{103}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{107}
 }
 
 func (x *DeleteAccountRequest) GetName() string {
@@ -6881,7 +7121,7 @@ type DeleteAccountResponse struct {
 
 func (x *DeleteAccountResponse) Reset() {
 	*x = DeleteAccountResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6893,7 +7133,7 @@ func (x *DeleteAccountResponse) String() string {
 func (*DeleteAccountResponse) ProtoMessage() {}
 
 func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6906,7 +7146,7 @@ func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAccountResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{104}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{108}
 }
 
 type SetPushTokenRequest struct {
@@ -6919,7 +7159,7 @@ type SetPushTokenRequest struct {
 
 func (x *SetPushTokenRequest) Reset() {
 	*x = SetPushTokenRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6931,7 +7171,7 @@ func (x *SetPushTokenRequest) String() string {
 func (*SetPushTokenRequest) ProtoMessage() {}
 
 func (x *SetPushTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6944,7 +7184,7 @@ func (x *SetPushTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPushTokenRequest.ProtoReflect.Descriptor instead.
 func (*SetPushTokenRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{105}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{109}
 }
 
 func (x *SetPushTokenRequest) GetToken() string {
@@ -6962,7 +7202,7 @@ type SetPushTokenResponse struct {
 
 func (x *SetPushTokenResponse) Reset() {
 	*x = SetPushTokenResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6974,7 +7214,7 @@ func (x *SetPushTokenResponse) String() string {
 func (*SetPushTokenResponse) ProtoMessage() {}
 
 func (x *SetPushTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6987,7 +7227,7 @@ func (x *SetPushTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPushTokenResponse.ProtoReflect.Descriptor instead.
 func (*SetPushTokenResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{106}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{110}
 }
 
 type GetRecoveryPhraseRequest struct {
@@ -6998,7 +7238,7 @@ type GetRecoveryPhraseRequest struct {
 
 func (x *GetRecoveryPhraseRequest) Reset() {
 	*x = GetRecoveryPhraseRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7010,7 +7250,7 @@ func (x *GetRecoveryPhraseRequest) String() string {
 func (*GetRecoveryPhraseRequest) ProtoMessage() {}
 
 func (x *GetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7023,7 +7263,7 @@ func (x *GetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecoveryPhraseRequest.ProtoReflect.Descriptor instead.
 func (*GetRecoveryPhraseRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{107}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{111}
 }
 
 type GetRecoveryPhraseResponse struct {
@@ -7036,7 +7276,7 @@ type GetRecoveryPhraseResponse struct {
 
 func (x *GetRecoveryPhraseResponse) Reset() {
 	*x = GetRecoveryPhraseResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7048,7 +7288,7 @@ func (x *GetRecoveryPhraseResponse) String() string {
 func (*GetRecoveryPhraseResponse) ProtoMessage() {}
 
 func (x *GetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7061,12 +7301,111 @@ func (x *GetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecoveryPhraseResponse.ProtoReflect.Descriptor instead.
 func (*GetRecoveryPhraseResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{108}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{112}
 }
 
 func (x *GetRecoveryPhraseResponse) GetRecoveryPhrase() string {
 	if x != nil && x.RecoveryPhrase != nil {
 		return *x.RecoveryPhrase
+	}
+	return ""
+}
+
+type ReplaceAccountKeyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ids of the devices that stay, beside this one.
+	Keep []string `protobuf:"bytes,1,rep,name=keep,proto3" json:"keep,omitempty"`
+	// The present phrase. Needed unless this device holds the account's key.
+	RecoveryPhrase *string `protobuf:"bytes,2,opt,name=recovery_phrase,json=recoveryPhrase,proto3,oneof" json:"recovery_phrase,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ReplaceAccountKeyRequest) Reset() {
+	*x = ReplaceAccountKeyRequest{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplaceAccountKeyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplaceAccountKeyRequest) ProtoMessage() {}
+
+func (x *ReplaceAccountKeyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplaceAccountKeyRequest.ProtoReflect.Descriptor instead.
+func (*ReplaceAccountKeyRequest) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{113}
+}
+
+func (x *ReplaceAccountKeyRequest) GetKeep() []string {
+	if x != nil {
+		return x.Keep
+	}
+	return nil
+}
+
+func (x *ReplaceAccountKeyRequest) GetRecoveryPhrase() string {
+	if x != nil && x.RecoveryPhrase != nil {
+		return *x.RecoveryPhrase
+	}
+	return ""
+}
+
+type ReplaceAccountKeyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new 24 words, which this device keeps.
+	RecoveryPhrase string `protobuf:"bytes,1,opt,name=recovery_phrase,json=recoveryPhrase,proto3" json:"recovery_phrase,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ReplaceAccountKeyResponse) Reset() {
+	*x = ReplaceAccountKeyResponse{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplaceAccountKeyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplaceAccountKeyResponse) ProtoMessage() {}
+
+func (x *ReplaceAccountKeyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplaceAccountKeyResponse.ProtoReflect.Descriptor instead.
+func (*ReplaceAccountKeyResponse) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{114}
+}
+
+func (x *ReplaceAccountKeyResponse) GetRecoveryPhrase() string {
+	if x != nil {
+		return x.RecoveryPhrase
 	}
 	return ""
 }
@@ -7079,7 +7418,7 @@ type ForgetRecoveryPhraseRequest struct {
 
 func (x *ForgetRecoveryPhraseRequest) Reset() {
 	*x = ForgetRecoveryPhraseRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7091,7 +7430,7 @@ func (x *ForgetRecoveryPhraseRequest) String() string {
 func (*ForgetRecoveryPhraseRequest) ProtoMessage() {}
 
 func (x *ForgetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7104,7 +7443,7 @@ func (x *ForgetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRecoveryPhraseRequest.ProtoReflect.Descriptor instead.
 func (*ForgetRecoveryPhraseRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{109}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{115}
 }
 
 type ForgetRecoveryPhraseResponse struct {
@@ -7115,7 +7454,7 @@ type ForgetRecoveryPhraseResponse struct {
 
 func (x *ForgetRecoveryPhraseResponse) Reset() {
 	*x = ForgetRecoveryPhraseResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7127,7 +7466,7 @@ func (x *ForgetRecoveryPhraseResponse) String() string {
 func (*ForgetRecoveryPhraseResponse) ProtoMessage() {}
 
 func (x *ForgetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7140,7 +7479,7 @@ func (x *ForgetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRecoveryPhraseResponse.ProtoReflect.Descriptor instead.
 func (*ForgetRecoveryPhraseResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{110}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{116}
 }
 
 type SetPassphraseRequest struct {
@@ -7155,7 +7494,7 @@ type SetPassphraseRequest struct {
 
 func (x *SetPassphraseRequest) Reset() {
 	*x = SetPassphraseRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7167,7 +7506,7 @@ func (x *SetPassphraseRequest) String() string {
 func (*SetPassphraseRequest) ProtoMessage() {}
 
 func (x *SetPassphraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7180,7 +7519,7 @@ func (x *SetPassphraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPassphraseRequest.ProtoReflect.Descriptor instead.
 func (*SetPassphraseRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{111}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{117}
 }
 
 func (x *SetPassphraseRequest) GetPassphrase() string {
@@ -7205,7 +7544,7 @@ type SetPassphraseResponse struct {
 
 func (x *SetPassphraseResponse) Reset() {
 	*x = SetPassphraseResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7217,7 +7556,7 @@ func (x *SetPassphraseResponse) String() string {
 func (*SetPassphraseResponse) ProtoMessage() {}
 
 func (x *SetPassphraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7230,7 +7569,7 @@ func (x *SetPassphraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPassphraseResponse.ProtoReflect.Descriptor instead.
 func (*SetPassphraseResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{112}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{118}
 }
 
 type CreateWebLinkRequest struct {
@@ -7241,7 +7580,7 @@ type CreateWebLinkRequest struct {
 
 func (x *CreateWebLinkRequest) Reset() {
 	*x = CreateWebLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7253,7 +7592,7 @@ func (x *CreateWebLinkRequest) String() string {
 func (*CreateWebLinkRequest) ProtoMessage() {}
 
 func (x *CreateWebLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7266,7 +7605,7 @@ func (x *CreateWebLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateWebLinkRequest.ProtoReflect.Descriptor instead.
 func (*CreateWebLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{113}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{119}
 }
 
 type CreateWebLinkResponse struct {
@@ -7279,7 +7618,7 @@ type CreateWebLinkResponse struct {
 
 func (x *CreateWebLinkResponse) Reset() {
 	*x = CreateWebLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7291,7 +7630,7 @@ func (x *CreateWebLinkResponse) String() string {
 func (*CreateWebLinkResponse) ProtoMessage() {}
 
 func (x *CreateWebLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7304,7 +7643,7 @@ func (x *CreateWebLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateWebLinkResponse.ProtoReflect.Descriptor instead.
 func (*CreateWebLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{114}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{120}
 }
 
 func (x *CreateWebLinkResponse) GetUrl() string {
@@ -7325,7 +7664,7 @@ type Event_Edited struct {
 
 func (x *Event_Edited) Reset() {
 	*x = Event_Edited{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7337,7 +7676,7 @@ func (x *Event_Edited) String() string {
 func (*Event_Edited) ProtoMessage() {}
 
 func (x *Event_Edited) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7371,7 +7710,7 @@ type Event_Deleted struct {
 
 func (x *Event_Deleted) Reset() {
 	*x = Event_Deleted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7383,7 +7722,7 @@ func (x *Event_Deleted) String() string {
 func (*Event_Deleted) ProtoMessage() {}
 
 func (x *Event_Deleted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7423,7 +7762,7 @@ type Event_Disappeared struct {
 
 func (x *Event_Disappeared) Reset() {
 	*x = Event_Disappeared{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7435,7 +7774,7 @@ func (x *Event_Disappeared) String() string {
 func (*Event_Disappeared) ProtoMessage() {}
 
 func (x *Event_Disappeared) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7471,7 +7810,7 @@ type Event_Reacted struct {
 
 func (x *Event_Reacted) Reset() {
 	*x = Event_Reacted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7483,7 +7822,7 @@ func (x *Event_Reacted) String() string {
 func (*Event_Reacted) ProtoMessage() {}
 
 func (x *Event_Reacted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7538,7 +7877,7 @@ type Event_Read struct {
 
 func (x *Event_Read) Reset() {
 	*x = Event_Read{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7550,7 +7889,7 @@ func (x *Event_Read) String() string {
 func (*Event_Read) ProtoMessage() {}
 
 func (x *Event_Read) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7592,7 +7931,7 @@ type Event_Connection struct {
 
 func (x *Event_Connection) Reset() {
 	*x = Event_Connection{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7604,7 +7943,7 @@ func (x *Event_Connection) String() string {
 func (*Event_Connection) ProtoMessage() {}
 
 func (x *Event_Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7646,7 +7985,7 @@ type Event_Typing struct {
 
 func (x *Event_Typing) Reset() {
 	*x = Event_Typing{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7658,7 +7997,7 @@ func (x *Event_Typing) String() string {
 func (*Event_Typing) ProtoMessage() {}
 
 func (x *Event_Typing) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7700,7 +8039,7 @@ type Event_Transfer struct {
 
 func (x *Event_Transfer) Reset() {
 	*x = Event_Transfer{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7712,7 +8051,7 @@ func (x *Event_Transfer) String() string {
 func (*Event_Transfer) ProtoMessage() {}
 
 func (x *Event_Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7761,7 +8100,7 @@ type Event_Queued struct {
 
 func (x *Event_Queued) Reset() {
 	*x = Event_Queued{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7773,7 +8112,7 @@ func (x *Event_Queued) String() string {
 func (*Event_Queued) ProtoMessage() {}
 
 func (x *Event_Queued) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7806,7 +8145,7 @@ type Event_Joined struct {
 
 func (x *Event_Joined) Reset() {
 	*x = Event_Joined{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7818,7 +8157,7 @@ func (x *Event_Joined) String() string {
 func (*Event_Joined) ProtoMessage() {}
 
 func (x *Event_Joined) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7867,14 +8206,20 @@ type Event_Changed struct {
 	// commit that adds devices, only the committer knows them.
 	Uploaded *uint64 `protobuf:"varint,13,opt,name=uploaded,proto3,oneof" json:"uploaded,omitempty"`
 	// The bytes of it that this device downloaded: the header and its own share.
-	Downloaded    uint64 `protobuf:"varint,14,opt,name=downloaded,proto3" json:"downloaded,omitempty"`
+	Downloaded uint64 `protobuf:"varint,14,opt,name=downloaded,proto3" json:"downloaded,omitempty"`
+	// Members that have replaced their account key, and so have a new safety number.
+	Rekeyed []string `protobuf:"bytes,15,rep,name=rekeyed,proto3" json:"rekeyed,omitempty"`
+	// Members that lost a device because its keys were stale. It comes back when it next connects.
+	Evicted []string `protobuf:"bytes,16,rep,name=evicted,proto3" json:"evicted,omitempty"`
+	// Present if the heir changed, and empty for nobody.
+	Heir          *string `protobuf:"bytes,17,opt,name=heir,proto3,oneof" json:"heir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event_Changed) Reset() {
 	*x = Event_Changed{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7886,7 +8231,7 @@ func (x *Event_Changed) String() string {
 func (*Event_Changed) ProtoMessage() {}
 
 func (x *Event_Changed) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8000,6 +8345,27 @@ func (x *Event_Changed) GetDownloaded() uint64 {
 	return 0
 }
 
+func (x *Event_Changed) GetRekeyed() []string {
+	if x != nil {
+		return x.Rekeyed
+	}
+	return nil
+}
+
+func (x *Event_Changed) GetEvicted() []string {
+	if x != nil {
+		return x.Evicted
+	}
+	return nil
+}
+
+func (x *Event_Changed) GetHeir() string {
+	if x != nil && x.Heir != nil {
+		return *x.Heir
+	}
+	return ""
+}
+
 // A member asked to leave, or its account was deleted. The next commit removes it; if the
 // relay's operator deleted it, the next commit of an admin.
 type Event_Leaving struct {
@@ -8011,7 +8377,7 @@ type Event_Leaving struct {
 
 func (x *Event_Leaving) Reset() {
 	*x = Event_Leaving{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8023,7 +8389,7 @@ func (x *Event_Leaving) String() string {
 func (*Event_Leaving) ProtoMessage() {}
 
 func (x *Event_Leaving) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8059,7 +8425,7 @@ type Event_Updated struct {
 
 func (x *Event_Updated) Reset() {
 	*x = Event_Updated{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8071,7 +8437,7 @@ func (x *Event_Updated) String() string {
 func (*Event_Updated) ProtoMessage() {}
 
 func (x *Event_Updated) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8130,7 +8496,7 @@ type Event_Gap struct {
 
 func (x *Event_Gap) Reset() {
 	*x = Event_Gap{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8142,7 +8508,7 @@ func (x *Event_Gap) String() string {
 func (*Event_Gap) ProtoMessage() {}
 
 func (x *Event_Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8206,7 +8572,7 @@ type Event_Unreadable struct {
 
 func (x *Event_Unreadable) Reset() {
 	*x = Event_Unreadable{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8218,7 +8584,7 @@ func (x *Event_Unreadable) String() string {
 func (*Event_Unreadable) ProtoMessage() {}
 
 func (x *Event_Unreadable) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8259,7 +8625,7 @@ type Event_CannotOpen struct {
 
 func (x *Event_CannotOpen) Reset() {
 	*x = Event_CannotOpen{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8271,7 +8637,7 @@ func (x *Event_CannotOpen) String() string {
 func (*Event_CannotOpen) ProtoMessage() {}
 
 func (x *Event_CannotOpen) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8304,7 +8670,7 @@ type Event_Restored struct {
 
 func (x *Event_Restored) Reset() {
 	*x = Event_Restored{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8316,7 +8682,7 @@ func (x *Event_Restored) String() string {
 func (*Event_Restored) ProtoMessage() {}
 
 func (x *Event_Restored) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8342,7 +8708,7 @@ type Event_Cloned struct {
 
 func (x *Event_Cloned) Reset() {
 	*x = Event_Cloned{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[138]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8354,7 +8720,7 @@ func (x *Event_Cloned) String() string {
 func (*Event_Cloned) ProtoMessage() {}
 
 func (x *Event_Cloned) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[138]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8384,7 +8750,7 @@ type Event_Copied struct {
 
 func (x *Event_Copied) Reset() {
 	*x = Event_Copied{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[139]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8396,7 +8762,7 @@ func (x *Event_Copied) String() string {
 func (*Event_Copied) ProtoMessage() {}
 
 func (x *Event_Copied) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[139]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8435,17 +8801,18 @@ func (x *Event_Copied) GetRevoked() bool {
 
 // Sending is blocked until this member is trusted or removed.
 type Event_Untrusted struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Account       string                 `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
-	Reason        Distrust               `protobuf:"varint,3,opt,name=reason,proto3,enum=sheaf.daemon.v1.Distrust" json:"reason,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in Contact.
+	Account       string   `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
+	Reason        Distrust `protobuf:"varint,3,opt,name=reason,proto3,enum=sheaf.daemon.v1.Distrust" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event_Untrusted) Reset() {
 	*x = Event_Untrusted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[140]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8457,7 +8824,7 @@ func (x *Event_Untrusted) String() string {
 func (*Event_Untrusted) ProtoMessage() {}
 
 func (x *Event_Untrusted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[140]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8505,7 +8872,7 @@ type Event_RolledBack struct {
 
 func (x *Event_RolledBack) Reset() {
 	*x = Event_RolledBack{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[141]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8517,7 +8884,7 @@ func (x *Event_RolledBack) String() string {
 func (*Event_RolledBack) ProtoMessage() {}
 
 func (x *Event_RolledBack) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[141]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8550,7 +8917,7 @@ type Event_Continued struct {
 
 func (x *Event_Continued) Reset() {
 	*x = Event_Continued{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[142]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8562,7 +8929,7 @@ func (x *Event_Continued) String() string {
 func (*Event_Continued) ProtoMessage() {}
 
 func (x *Event_Continued) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[142]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8596,7 +8963,7 @@ type Event_Split struct {
 
 func (x *Event_Split) Reset() {
 	*x = Event_Split{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[143]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8608,7 +8975,7 @@ func (x *Event_Split) String() string {
 func (*Event_Split) ProtoMessage() {}
 
 func (x *Event_Split) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[143]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8641,7 +9008,7 @@ type Event_RelayFault struct {
 
 func (x *Event_RelayFault) Reset() {
 	*x = Event_RelayFault{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[138]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[144]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8653,7 +9020,7 @@ func (x *Event_RelayFault) String() string {
 func (*Event_RelayFault) ProtoMessage() {}
 
 func (x *Event_RelayFault) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[138]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[144]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8676,6 +9043,44 @@ func (x *Event_RelayFault) GetDetail() string {
 	return ""
 }
 
+// The relay says that it has lost part of the log of keys, as after a restore. It could hide a false
+// key that way, so compare safety numbers if this recurs.
+type Event_KeyLogRestored struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Event_KeyLogRestored) Reset() {
+	*x = Event_KeyLogRestored{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[145]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event_KeyLogRestored) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event_KeyLogRestored) ProtoMessage() {}
+
+func (x *Event_KeyLogRestored) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[145]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event_KeyLogRestored.ProtoReflect.Descriptor instead.
+func (*Event_KeyLogRestored) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 24}
+}
+
 // A queued request of this device has been given up.
 type Event_Failed struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -8689,7 +9094,7 @@ type Event_Failed struct {
 
 func (x *Event_Failed) Reset() {
 	*x = Event_Failed{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[139]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[146]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8701,7 +9106,7 @@ func (x *Event_Failed) String() string {
 func (*Event_Failed) ProtoMessage() {}
 
 func (x *Event_Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[139]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[146]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8714,7 +9119,7 @@ func (x *Event_Failed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Failed.ProtoReflect.Descriptor instead.
 func (*Event_Failed) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 24}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 25}
 }
 
 func (x *Event_Failed) GetRequest() string {
@@ -8760,7 +9165,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x16\n" +
 	"\x06device\x18\x03 \x01(\tR\x06device\x12\x14\n" +
 	"\x05realm\x18\x04 \x01(\tR\x05realm\x12\x14\n" +
-	"\x05suite\x18\x05 \x01(\tR\x05suite\"\x9d\x04\n" +
+	"\x05suite\x18\x05 \x01(\tR\x05suite\"\xbf\x04\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x14\n" +
@@ -8778,10 +9183,12 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\n" +
 	"invited_by\x18\r \x01(\tH\x02R\tinvitedBy\x88\x01\x01\x12\x1b\n" +
 	"\tactive_at\x18\x0e \x01(\x04R\bactiveAt\x12\x18\n" +
-	"\aversion\x18\x0f \x01(\rR\aversionB\x10\n" +
+	"\aversion\x18\x0f \x01(\rR\aversion\x12\x17\n" +
+	"\x04heir\x18\x10 \x01(\tH\x03R\x04heir\x88\x01\x01B\x10\n" +
 	"\x0e_authenticatorB\t\n" +
 	"\a_directB\r\n" +
-	"\v_invited_by\"\xd6\x01\n" +
+	"\v_invited_byB\a\n" +
+	"\x05_heir\"\xd6\x01\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x14\n" +
@@ -8844,7 +9251,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\n" +
 	"\b_expiresB\n" +
 	"\n" +
-	"\b_failure\"\xab\x1e\n" +
+	"\b_failure\"\xf6\x1f\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\x04R\x06cursor\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x10\n" +
@@ -8883,7 +9290,8 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x06typing\x18' \x01(\v2\x1d.sheaf.daemon.v1.Event.TypingH\x00R\x06typing\x12=\n" +
 	"\btransfer\x18( \x01(\v2\x1f.sheaf.daemon.v1.Event.TransferH\x00R\btransfer\x127\n" +
 	"\x06copied\x18) \x01(\v2\x1d.sheaf.daemon.v1.Event.CopiedH\x00R\x06copied\x127\n" +
-	"\x06queued\x18* \x01(\v2\x1d.sheaf.daemon.v1.Event.QueuedH\x00R\x06queued\x1a<\n" +
+	"\x06queued\x18* \x01(\v2\x1d.sheaf.daemon.v1.Event.QueuedH\x00R\x06queued\x12Q\n" +
+	"\x10key_log_restored\x18+ \x01(\v2%.sheaf.daemon.v1.Event.KeyLogRestoredH\x00R\x0ekeyLogRestored\x1a<\n" +
 	"\x06Edited\x122\n" +
 	"\amessage\x18\x01 \x01(\v2\x18.sheaf.daemon.v1.MessageR\amessage\x1a3\n" +
 	"\aDeleted\x12\x18\n" +
@@ -8913,7 +9321,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x06Queued\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x1a\x18\n" +
 	"\x06Joined\x12\x0e\n" +
-	"\x02by\x18\x01 \x01(\tR\x02by\x1a\xba\x03\n" +
+	"\x02by\x18\x01 \x01(\tR\x02by\x1a\x90\x04\n" +
 	"\aChanged\x12\x0e\n" +
 	"\x02by\x18\x01 \x01(\tR\x02by\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
@@ -8931,10 +9339,14 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\buploaded\x18\r \x01(\x04H\x02R\buploaded\x88\x01\x01\x12\x1e\n" +
 	"\n" +
 	"downloaded\x18\x0e \x01(\x04R\n" +
-	"downloadedB\x11\n" +
+	"downloaded\x12\x18\n" +
+	"\arekeyed\x18\x0f \x03(\tR\arekeyed\x12\x18\n" +
+	"\aevicted\x18\x10 \x03(\tR\aevicted\x12\x17\n" +
+	"\x04heir\x18\x11 \x01(\tH\x03R\x04heir\x88\x01\x01B\x11\n" +
 	"\x0f_anyone_may_addB\x0f\n" +
 	"\r_repair_afterB\v\n" +
-	"\t_uploaded\x1a\x1d\n" +
+	"\t_uploadedB\a\n" +
+	"\x05_heir\x1a\x1d\n" +
 	"\aLeaving\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x1a\xb7\x01\n" +
 	"\aUpdated\x12\x0e\n" +
@@ -8944,19 +9356,21 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x0fdisappear_after\x18\x04 \x01(\x04H\x02R\x0edisappearAfter\x88\x01\x01B\b\n" +
 	"\x06_titleB\x0e\n" +
 	"\f_descriptionB\x12\n" +
-	"\x10_disappear_after\x1a\x9a\x02\n" +
+	"\x10_disappear_after\x1a\xaa\x02\n" +
 	"\x03Gap\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x04R\x04last\x12\x1a\n" +
 	"\bmessages\x18\x03 \x01(\x04R\bmessages\x126\n" +
 	"\x05cause\x18\x04 \x01(\x0e2 .sheaf.daemon.v1.Event.Gap.CauseR\x05cause\x12\x1b\n" +
-	"\x06sender\x18\x05 \x01(\tH\x00R\x06sender\x88\x01\x01\"m\n" +
+	"\x06sender\x18\x05 \x01(\tH\x00R\x06sender\x88\x01\x01\"}\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCAUSE_CLOSED\x10\x01\x12\x11\n" +
 	"\rCAUSE_EXPIRED\x10\x02\x12\x11\n" +
 	"\rCAUSE_SKIPPED\x10\x03\x12\x15\n" +
-	"\x11CAUSE_ROLLED_BACK\x10\x04B\t\n" +
+	"\x11CAUSE_ROLLED_BACK\x10\x04\x12\x0e\n" +
+	"\n" +
+	"CAUSE_AWAY\x10\x05B\t\n" +
 	"\a_sender\x1aJ\n" +
 	"\n" +
 	"Unreadable\x12\x1b\n" +
@@ -8988,7 +9402,8 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x1a$\n" +
 	"\n" +
 	"RelayFault\x12\x16\n" +
-	"\x06detail\x18\x01 \x01(\tR\x06detail\x1an\n" +
+	"\x06detail\x18\x01 \x01(\tR\x06detail\x1a\x10\n" +
+	"\x0eKeyLogRestored\x1an\n" +
 	"\x06Failed\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\tR\arequest\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x122\n" +
@@ -9105,7 +9520,19 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x0eanyone_may_add\x18\x02 \x01(\bH\x00R\fanyoneMayAdd\x88\x01\x01B\x11\n" +
 	"\x0f_anyone_may_add\"D\n" +
 	"\x11SetPolicyResponse\x12/\n" +
-	"\x06queued\x18\x01 \x01(\v2\x17.sheaf.daemon.v1.QueuedR\x06queued\")\n" +
+	"\x06queued\x18\x01 \x01(\v2\x17.sheaf.daemon.v1.QueuedR\x06queued\"O\n" +
+	"\x0fNameHeirRequest\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x1b\n" +
+	"\x06member\x18\x02 \x01(\tH\x00R\x06member\x88\x01\x01B\t\n" +
+	"\a_member\"C\n" +
+	"\x10NameHeirResponse\x12/\n" +
+	"\x06queued\x18\x01 \x01(\v2\x17.sheaf.daemon.v1.QueuedR\x06queued\"+\n" +
+	"\x13RefoundGroupRequest\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\"\x91\x01\n" +
+	"\x14RefoundGroupResponse\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x122\n" +
+	"\askipped\x18\x02 \x03(\v2\x18.sheaf.daemon.v1.SkippedR\askipped\x12/\n" +
+	"\x06queued\x18\x03 \x01(\v2\x17.sheaf.daemon.v1.QueuedR\x06queued\")\n" +
 	"\x11RotateKeysRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\"E\n" +
 	"\x12RotateKeysResponse\x12/\n" +
@@ -9284,7 +9711,13 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x18GetRecoveryPhraseRequest\"]\n" +
 	"\x19GetRecoveryPhraseResponse\x12,\n" +
 	"\x0frecovery_phrase\x18\x01 \x01(\tH\x00R\x0erecoveryPhrase\x88\x01\x01B\x12\n" +
-	"\x10_recovery_phrase\"\x1d\n" +
+	"\x10_recovery_phrase\"p\n" +
+	"\x18ReplaceAccountKeyRequest\x12\x12\n" +
+	"\x04keep\x18\x01 \x03(\tR\x04keep\x12,\n" +
+	"\x0frecovery_phrase\x18\x02 \x01(\tH\x00R\x0erecoveryPhrase\x88\x01\x01B\x12\n" +
+	"\x10_recovery_phrase\"D\n" +
+	"\x19ReplaceAccountKeyResponse\x12'\n" +
+	"\x0frecovery_phrase\x18\x01 \x01(\tR\x0erecoveryPhrase\"\x1d\n" +
 	"\x1bForgetRecoveryPhraseRequest\"\x1e\n" +
 	"\x1cForgetRecoveryPhraseResponse\"b\n" +
 	"\x14SetPassphraseRequest\x12#\n" +
@@ -9342,7 +9775,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x11GROUP_STATUS_LEFT\x10\x05\x12\x18\n" +
 	"\x14GROUP_STATUS_REMOVED\x10\x06\x12\x17\n" +
 	"\x13GROUP_STATUS_CLONED\x10\a\x12\x19\n" +
-	"\x15GROUP_STATUS_DECLINED\x10\b*\xb8\x01\n" +
+	"\x15GROUP_STATUS_DECLINED\x10\b*\xe8\x01\n" +
 	"\bDistrust\x12\x18\n" +
 	"\x14DISTRUST_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14DISTRUST_KEY_CHANGED\x10\x01\x12\x1b\n" +
@@ -9350,7 +9783,9 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x14DISTRUST_WAS_REMOVED\x10\x03\x12\x12\n" +
 	"\x0eDISTRUST_OTHER\x10\x04\x12\x15\n" +
 	"\x11DISTRUST_OUTSIDER\x10\x05\x12\x16\n" +
-	"\x12DISTRUST_WITHDRAWN\x10\x06*\xc7\x01\n" +
+	"\x12DISTRUST_WITHDRAWN\x10\x06\x12\x15\n" +
+	"\x11DISTRUST_REPLACED\x10\a\x12\x17\n" +
+	"\x13DISTRUST_NOT_LOGGED\x10\b*\xc7\x01\n" +
 	"\n" +
 	"SkipReason\x12\x1b\n" +
 	"\x17SKIP_REASON_UNSPECIFIED\x10\x00\x12\x1f\n" +
@@ -9371,7 +9806,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x0fPROTECTION_NONE\x10\x01\x12\x19\n" +
 	"\x15PROTECTION_PASSPHRASE\x10\x02\x12\x16\n" +
 	"\x12PROTECTION_APP_KEY\x10\x03\x12\x16\n" +
-	"\x12PROTECTION_KEYRING\x10\x042\xd6#\n" +
+	"\x12PROTECTION_KEYRING\x10\x042\xf0%\n" +
 	"\rDaemonService\x12W\n" +
 	"\tGetStatus\x12!.sheaf.daemon.v1.GetStatusRequest\x1a\".sheaf.daemon.v1.GetStatusResponse\"\x03\x90\x02\x01\x12H\n" +
 	"\x04Init\x12\x1c.sheaf.daemon.v1.InitRequest\x1a\x1d.sheaf.daemon.v1.InitResponse\"\x03\x90\x02\x02\x12H\n" +
@@ -9389,7 +9824,9 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"AddMembers\x12\".sheaf.daemon.v1.AddMembersRequest\x1a#.sheaf.daemon.v1.AddMembersResponse\x12^\n" +
 	"\rRemoveMembers\x12%.sheaf.daemon.v1.RemoveMembersRequest\x1a&.sheaf.daemon.v1.RemoveMembersResponse\x12O\n" +
 	"\bSetAdmin\x12 .sheaf.daemon.v1.SetAdminRequest\x1a!.sheaf.daemon.v1.SetAdminResponse\x12R\n" +
-	"\tSetPolicy\x12!.sheaf.daemon.v1.SetPolicyRequest\x1a\".sheaf.daemon.v1.SetPolicyResponse\x12U\n" +
+	"\tSetPolicy\x12!.sheaf.daemon.v1.SetPolicyRequest\x1a\".sheaf.daemon.v1.SetPolicyResponse\x12O\n" +
+	"\bNameHeir\x12 .sheaf.daemon.v1.NameHeirRequest\x1a!.sheaf.daemon.v1.NameHeirResponse\x12[\n" +
+	"\fRefoundGroup\x12$.sheaf.daemon.v1.RefoundGroupRequest\x1a%.sheaf.daemon.v1.RefoundGroupResponse\x12U\n" +
 	"\n" +
 	"RotateKeys\x12\".sheaf.daemon.v1.RotateKeysRequest\x1a#.sheaf.daemon.v1.RotateKeysResponse\x12U\n" +
 	"\n" +
@@ -9426,7 +9863,8 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\fRevokeDevice\x12$.sheaf.daemon.v1.RevokeDeviceRequest\x1a%.sheaf.daemon.v1.RevokeDeviceResponse\x12c\n" +
 	"\rDeleteAccount\x12%.sheaf.daemon.v1.DeleteAccountRequest\x1a&.sheaf.daemon.v1.DeleteAccountResponse\"\x03\x90\x02\x02\x12`\n" +
 	"\fSetPushToken\x12$.sheaf.daemon.v1.SetPushTokenRequest\x1a%.sheaf.daemon.v1.SetPushTokenResponse\"\x03\x90\x02\x02\x12o\n" +
-	"\x11GetRecoveryPhrase\x12).sheaf.daemon.v1.GetRecoveryPhraseRequest\x1a*.sheaf.daemon.v1.GetRecoveryPhraseResponse\"\x03\x90\x02\x01\x12x\n" +
+	"\x11GetRecoveryPhrase\x12).sheaf.daemon.v1.GetRecoveryPhraseRequest\x1a*.sheaf.daemon.v1.GetRecoveryPhraseResponse\"\x03\x90\x02\x01\x12j\n" +
+	"\x11ReplaceAccountKey\x12).sheaf.daemon.v1.ReplaceAccountKeyRequest\x1a*.sheaf.daemon.v1.ReplaceAccountKeyResponse\x12x\n" +
 	"\x14ForgetRecoveryPhrase\x12,.sheaf.daemon.v1.ForgetRecoveryPhraseRequest\x1a-.sheaf.daemon.v1.ForgetRecoveryPhraseResponse\"\x03\x90\x02\x02\x12^\n" +
 	"\rSetPassphrase\x12%.sheaf.daemon.v1.SetPassphraseRequest\x1a&.sheaf.daemon.v1.SetPassphraseResponse\x12c\n" +
 	"\rCreateWebLink\x12%.sheaf.daemon.v1.CreateWebLinkRequest\x1a&.sheaf.daemon.v1.CreateWebLinkResponse\"\x03\x90\x02\x02b\x06proto3"
@@ -9444,7 +9882,7 @@ func file_sheaf_daemon_v1_daemon_proto_rawDescGZIP() []byte {
 }
 
 var file_sheaf_daemon_v1_daemon_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_sheaf_daemon_v1_daemon_proto_msgTypes = make([]protoimpl.MessageInfo, 140)
+var file_sheaf_daemon_v1_daemon_proto_msgTypes = make([]protoimpl.MessageInfo, 147)
 var file_sheaf_daemon_v1_daemon_proto_goTypes = []any{
 	(Reason)(0),                          // 0: sheaf.daemon.v1.Reason
 	(GroupStatus)(0),                     // 1: sheaf.daemon.v1.GroupStatus
@@ -9498,101 +9936,108 @@ var file_sheaf_daemon_v1_daemon_proto_goTypes = []any{
 	(*SetAdminResponse)(nil),             // 49: sheaf.daemon.v1.SetAdminResponse
 	(*SetPolicyRequest)(nil),             // 50: sheaf.daemon.v1.SetPolicyRequest
 	(*SetPolicyResponse)(nil),            // 51: sheaf.daemon.v1.SetPolicyResponse
-	(*RotateKeysRequest)(nil),            // 52: sheaf.daemon.v1.RotateKeysRequest
-	(*RotateKeysResponse)(nil),           // 53: sheaf.daemon.v1.RotateKeysResponse
-	(*LeaveGroupRequest)(nil),            // 54: sheaf.daemon.v1.LeaveGroupRequest
-	(*LeaveGroupResponse)(nil),           // 55: sheaf.daemon.v1.LeaveGroupResponse
-	(*AcceptGroupRequest)(nil),           // 56: sheaf.daemon.v1.AcceptGroupRequest
-	(*AcceptGroupResponse)(nil),          // 57: sheaf.daemon.v1.AcceptGroupResponse
-	(*DeclineGroupRequest)(nil),          // 58: sheaf.daemon.v1.DeclineGroupRequest
-	(*DeclineGroupResponse)(nil),         // 59: sheaf.daemon.v1.DeclineGroupResponse
-	(*ExportSecretRequest)(nil),          // 60: sheaf.daemon.v1.ExportSecretRequest
-	(*ExportSecretResponse)(nil),         // 61: sheaf.daemon.v1.ExportSecretResponse
-	(*SendMessageRequest)(nil),           // 62: sheaf.daemon.v1.SendMessageRequest
-	(*SendMessageResponse)(nil),          // 63: sheaf.daemon.v1.SendMessageResponse
-	(*SendAttachmentRequest)(nil),        // 64: sheaf.daemon.v1.SendAttachmentRequest
-	(*SendAttachmentResponse)(nil),       // 65: sheaf.daemon.v1.SendAttachmentResponse
-	(*ReadAttachmentRequest)(nil),        // 66: sheaf.daemon.v1.ReadAttachmentRequest
-	(*ReadAttachmentResponse)(nil),       // 67: sheaf.daemon.v1.ReadAttachmentResponse
-	(*EditMessageRequest)(nil),           // 68: sheaf.daemon.v1.EditMessageRequest
-	(*EditMessageResponse)(nil),          // 69: sheaf.daemon.v1.EditMessageResponse
-	(*DeleteMessageRequest)(nil),         // 70: sheaf.daemon.v1.DeleteMessageRequest
-	(*DeleteMessageResponse)(nil),        // 71: sheaf.daemon.v1.DeleteMessageResponse
-	(*ReactRequest)(nil),                 // 72: sheaf.daemon.v1.ReactRequest
-	(*ReactResponse)(nil),                // 73: sheaf.daemon.v1.ReactResponse
-	(*MarkReadRequest)(nil),              // 74: sheaf.daemon.v1.MarkReadRequest
-	(*MarkReadResponse)(nil),             // 75: sheaf.daemon.v1.MarkReadResponse
-	(*SetTypingRequest)(nil),             // 76: sheaf.daemon.v1.SetTypingRequest
-	(*SetTypingResponse)(nil),            // 77: sheaf.daemon.v1.SetTypingResponse
-	(*GetMessageRequest)(nil),            // 78: sheaf.daemon.v1.GetMessageRequest
-	(*GetMessageResponse)(nil),           // 79: sheaf.daemon.v1.GetMessageResponse
-	(*ListMessagesRequest)(nil),          // 80: sheaf.daemon.v1.ListMessagesRequest
-	(*ListMessagesResponse)(nil),         // 81: sheaf.daemon.v1.ListMessagesResponse
-	(*ReadEventsRequest)(nil),            // 82: sheaf.daemon.v1.ReadEventsRequest
-	(*ReadEventsResponse)(nil),           // 83: sheaf.daemon.v1.ReadEventsResponse
-	(*AdvanceReaderRequest)(nil),         // 84: sheaf.daemon.v1.AdvanceReaderRequest
-	(*AdvanceReaderResponse)(nil),        // 85: sheaf.daemon.v1.AdvanceReaderResponse
-	(*ListReadersRequest)(nil),           // 86: sheaf.daemon.v1.ListReadersRequest
-	(*ListReadersResponse)(nil),          // 87: sheaf.daemon.v1.ListReadersResponse
-	(*ForgetReaderRequest)(nil),          // 88: sheaf.daemon.v1.ForgetReaderRequest
-	(*ForgetReaderResponse)(nil),         // 89: sheaf.daemon.v1.ForgetReaderResponse
-	(*SetBlockedRequest)(nil),            // 90: sheaf.daemon.v1.SetBlockedRequest
-	(*SetBlockedResponse)(nil),           // 91: sheaf.daemon.v1.SetBlockedResponse
-	(*ListBlockedRequest)(nil),           // 92: sheaf.daemon.v1.ListBlockedRequest
-	(*ListBlockedResponse)(nil),          // 93: sheaf.daemon.v1.ListBlockedResponse
-	(*ListContactsRequest)(nil),          // 94: sheaf.daemon.v1.ListContactsRequest
-	(*ListContactsResponse)(nil),         // 95: sheaf.daemon.v1.ListContactsResponse
-	(*TrustContactRequest)(nil),          // 96: sheaf.daemon.v1.TrustContactRequest
-	(*TrustContactResponse)(nil),         // 97: sheaf.daemon.v1.TrustContactResponse
-	(*DistrustContactRequest)(nil),       // 98: sheaf.daemon.v1.DistrustContactRequest
-	(*DistrustContactResponse)(nil),      // 99: sheaf.daemon.v1.DistrustContactResponse
-	(*OfferLinkRequest)(nil),             // 100: sheaf.daemon.v1.OfferLinkRequest
-	(*OfferLinkResponse)(nil),            // 101: sheaf.daemon.v1.OfferLinkResponse
-	(*JoinLinkRequest)(nil),              // 102: sheaf.daemon.v1.JoinLinkRequest
-	(*JoinLinkResponse)(nil),             // 103: sheaf.daemon.v1.JoinLinkResponse
-	(*ConfirmLinkRequest)(nil),           // 104: sheaf.daemon.v1.ConfirmLinkRequest
-	(*ConfirmLinkResponse)(nil),          // 105: sheaf.daemon.v1.ConfirmLinkResponse
-	(*ListDevicesRequest)(nil),           // 106: sheaf.daemon.v1.ListDevicesRequest
-	(*ListDevicesResponse)(nil),          // 107: sheaf.daemon.v1.ListDevicesResponse
-	(*RevokeDeviceRequest)(nil),          // 108: sheaf.daemon.v1.RevokeDeviceRequest
-	(*RevokeDeviceResponse)(nil),         // 109: sheaf.daemon.v1.RevokeDeviceResponse
-	(*DeleteAccountRequest)(nil),         // 110: sheaf.daemon.v1.DeleteAccountRequest
-	(*DeleteAccountResponse)(nil),        // 111: sheaf.daemon.v1.DeleteAccountResponse
-	(*SetPushTokenRequest)(nil),          // 112: sheaf.daemon.v1.SetPushTokenRequest
-	(*SetPushTokenResponse)(nil),         // 113: sheaf.daemon.v1.SetPushTokenResponse
-	(*GetRecoveryPhraseRequest)(nil),     // 114: sheaf.daemon.v1.GetRecoveryPhraseRequest
-	(*GetRecoveryPhraseResponse)(nil),    // 115: sheaf.daemon.v1.GetRecoveryPhraseResponse
-	(*ForgetRecoveryPhraseRequest)(nil),  // 116: sheaf.daemon.v1.ForgetRecoveryPhraseRequest
-	(*ForgetRecoveryPhraseResponse)(nil), // 117: sheaf.daemon.v1.ForgetRecoveryPhraseResponse
-	(*SetPassphraseRequest)(nil),         // 118: sheaf.daemon.v1.SetPassphraseRequest
-	(*SetPassphraseResponse)(nil),        // 119: sheaf.daemon.v1.SetPassphraseResponse
-	(*CreateWebLinkRequest)(nil),         // 120: sheaf.daemon.v1.CreateWebLinkRequest
-	(*CreateWebLinkResponse)(nil),        // 121: sheaf.daemon.v1.CreateWebLinkResponse
-	(*Event_Edited)(nil),                 // 122: sheaf.daemon.v1.Event.Edited
-	(*Event_Deleted)(nil),                // 123: sheaf.daemon.v1.Event.Deleted
-	(*Event_Disappeared)(nil),            // 124: sheaf.daemon.v1.Event.Disappeared
-	(*Event_Reacted)(nil),                // 125: sheaf.daemon.v1.Event.Reacted
-	(*Event_Read)(nil),                   // 126: sheaf.daemon.v1.Event.Read
-	(*Event_Connection)(nil),             // 127: sheaf.daemon.v1.Event.Connection
-	(*Event_Typing)(nil),                 // 128: sheaf.daemon.v1.Event.Typing
-	(*Event_Transfer)(nil),               // 129: sheaf.daemon.v1.Event.Transfer
-	(*Event_Queued)(nil),                 // 130: sheaf.daemon.v1.Event.Queued
-	(*Event_Joined)(nil),                 // 131: sheaf.daemon.v1.Event.Joined
-	(*Event_Changed)(nil),                // 132: sheaf.daemon.v1.Event.Changed
-	(*Event_Leaving)(nil),                // 133: sheaf.daemon.v1.Event.Leaving
-	(*Event_Updated)(nil),                // 134: sheaf.daemon.v1.Event.Updated
-	(*Event_Gap)(nil),                    // 135: sheaf.daemon.v1.Event.Gap
-	(*Event_Unreadable)(nil),             // 136: sheaf.daemon.v1.Event.Unreadable
-	(*Event_CannotOpen)(nil),             // 137: sheaf.daemon.v1.Event.CannotOpen
-	(*Event_Restored)(nil),               // 138: sheaf.daemon.v1.Event.Restored
-	(*Event_Cloned)(nil),                 // 139: sheaf.daemon.v1.Event.Cloned
-	(*Event_Copied)(nil),                 // 140: sheaf.daemon.v1.Event.Copied
-	(*Event_Untrusted)(nil),              // 141: sheaf.daemon.v1.Event.Untrusted
-	(*Event_RolledBack)(nil),             // 142: sheaf.daemon.v1.Event.RolledBack
-	(*Event_Continued)(nil),              // 143: sheaf.daemon.v1.Event.Continued
-	(*Event_Split)(nil),                  // 144: sheaf.daemon.v1.Event.Split
-	(*Event_RelayFault)(nil),             // 145: sheaf.daemon.v1.Event.RelayFault
-	(*Event_Failed)(nil),                 // 146: sheaf.daemon.v1.Event.Failed
+	(*NameHeirRequest)(nil),              // 52: sheaf.daemon.v1.NameHeirRequest
+	(*NameHeirResponse)(nil),             // 53: sheaf.daemon.v1.NameHeirResponse
+	(*RefoundGroupRequest)(nil),          // 54: sheaf.daemon.v1.RefoundGroupRequest
+	(*RefoundGroupResponse)(nil),         // 55: sheaf.daemon.v1.RefoundGroupResponse
+	(*RotateKeysRequest)(nil),            // 56: sheaf.daemon.v1.RotateKeysRequest
+	(*RotateKeysResponse)(nil),           // 57: sheaf.daemon.v1.RotateKeysResponse
+	(*LeaveGroupRequest)(nil),            // 58: sheaf.daemon.v1.LeaveGroupRequest
+	(*LeaveGroupResponse)(nil),           // 59: sheaf.daemon.v1.LeaveGroupResponse
+	(*AcceptGroupRequest)(nil),           // 60: sheaf.daemon.v1.AcceptGroupRequest
+	(*AcceptGroupResponse)(nil),          // 61: sheaf.daemon.v1.AcceptGroupResponse
+	(*DeclineGroupRequest)(nil),          // 62: sheaf.daemon.v1.DeclineGroupRequest
+	(*DeclineGroupResponse)(nil),         // 63: sheaf.daemon.v1.DeclineGroupResponse
+	(*ExportSecretRequest)(nil),          // 64: sheaf.daemon.v1.ExportSecretRequest
+	(*ExportSecretResponse)(nil),         // 65: sheaf.daemon.v1.ExportSecretResponse
+	(*SendMessageRequest)(nil),           // 66: sheaf.daemon.v1.SendMessageRequest
+	(*SendMessageResponse)(nil),          // 67: sheaf.daemon.v1.SendMessageResponse
+	(*SendAttachmentRequest)(nil),        // 68: sheaf.daemon.v1.SendAttachmentRequest
+	(*SendAttachmentResponse)(nil),       // 69: sheaf.daemon.v1.SendAttachmentResponse
+	(*ReadAttachmentRequest)(nil),        // 70: sheaf.daemon.v1.ReadAttachmentRequest
+	(*ReadAttachmentResponse)(nil),       // 71: sheaf.daemon.v1.ReadAttachmentResponse
+	(*EditMessageRequest)(nil),           // 72: sheaf.daemon.v1.EditMessageRequest
+	(*EditMessageResponse)(nil),          // 73: sheaf.daemon.v1.EditMessageResponse
+	(*DeleteMessageRequest)(nil),         // 74: sheaf.daemon.v1.DeleteMessageRequest
+	(*DeleteMessageResponse)(nil),        // 75: sheaf.daemon.v1.DeleteMessageResponse
+	(*ReactRequest)(nil),                 // 76: sheaf.daemon.v1.ReactRequest
+	(*ReactResponse)(nil),                // 77: sheaf.daemon.v1.ReactResponse
+	(*MarkReadRequest)(nil),              // 78: sheaf.daemon.v1.MarkReadRequest
+	(*MarkReadResponse)(nil),             // 79: sheaf.daemon.v1.MarkReadResponse
+	(*SetTypingRequest)(nil),             // 80: sheaf.daemon.v1.SetTypingRequest
+	(*SetTypingResponse)(nil),            // 81: sheaf.daemon.v1.SetTypingResponse
+	(*GetMessageRequest)(nil),            // 82: sheaf.daemon.v1.GetMessageRequest
+	(*GetMessageResponse)(nil),           // 83: sheaf.daemon.v1.GetMessageResponse
+	(*ListMessagesRequest)(nil),          // 84: sheaf.daemon.v1.ListMessagesRequest
+	(*ListMessagesResponse)(nil),         // 85: sheaf.daemon.v1.ListMessagesResponse
+	(*ReadEventsRequest)(nil),            // 86: sheaf.daemon.v1.ReadEventsRequest
+	(*ReadEventsResponse)(nil),           // 87: sheaf.daemon.v1.ReadEventsResponse
+	(*AdvanceReaderRequest)(nil),         // 88: sheaf.daemon.v1.AdvanceReaderRequest
+	(*AdvanceReaderResponse)(nil),        // 89: sheaf.daemon.v1.AdvanceReaderResponse
+	(*ListReadersRequest)(nil),           // 90: sheaf.daemon.v1.ListReadersRequest
+	(*ListReadersResponse)(nil),          // 91: sheaf.daemon.v1.ListReadersResponse
+	(*ForgetReaderRequest)(nil),          // 92: sheaf.daemon.v1.ForgetReaderRequest
+	(*ForgetReaderResponse)(nil),         // 93: sheaf.daemon.v1.ForgetReaderResponse
+	(*SetBlockedRequest)(nil),            // 94: sheaf.daemon.v1.SetBlockedRequest
+	(*SetBlockedResponse)(nil),           // 95: sheaf.daemon.v1.SetBlockedResponse
+	(*ListBlockedRequest)(nil),           // 96: sheaf.daemon.v1.ListBlockedRequest
+	(*ListBlockedResponse)(nil),          // 97: sheaf.daemon.v1.ListBlockedResponse
+	(*ListContactsRequest)(nil),          // 98: sheaf.daemon.v1.ListContactsRequest
+	(*ListContactsResponse)(nil),         // 99: sheaf.daemon.v1.ListContactsResponse
+	(*TrustContactRequest)(nil),          // 100: sheaf.daemon.v1.TrustContactRequest
+	(*TrustContactResponse)(nil),         // 101: sheaf.daemon.v1.TrustContactResponse
+	(*DistrustContactRequest)(nil),       // 102: sheaf.daemon.v1.DistrustContactRequest
+	(*DistrustContactResponse)(nil),      // 103: sheaf.daemon.v1.DistrustContactResponse
+	(*OfferLinkRequest)(nil),             // 104: sheaf.daemon.v1.OfferLinkRequest
+	(*OfferLinkResponse)(nil),            // 105: sheaf.daemon.v1.OfferLinkResponse
+	(*JoinLinkRequest)(nil),              // 106: sheaf.daemon.v1.JoinLinkRequest
+	(*JoinLinkResponse)(nil),             // 107: sheaf.daemon.v1.JoinLinkResponse
+	(*ConfirmLinkRequest)(nil),           // 108: sheaf.daemon.v1.ConfirmLinkRequest
+	(*ConfirmLinkResponse)(nil),          // 109: sheaf.daemon.v1.ConfirmLinkResponse
+	(*ListDevicesRequest)(nil),           // 110: sheaf.daemon.v1.ListDevicesRequest
+	(*ListDevicesResponse)(nil),          // 111: sheaf.daemon.v1.ListDevicesResponse
+	(*RevokeDeviceRequest)(nil),          // 112: sheaf.daemon.v1.RevokeDeviceRequest
+	(*RevokeDeviceResponse)(nil),         // 113: sheaf.daemon.v1.RevokeDeviceResponse
+	(*DeleteAccountRequest)(nil),         // 114: sheaf.daemon.v1.DeleteAccountRequest
+	(*DeleteAccountResponse)(nil),        // 115: sheaf.daemon.v1.DeleteAccountResponse
+	(*SetPushTokenRequest)(nil),          // 116: sheaf.daemon.v1.SetPushTokenRequest
+	(*SetPushTokenResponse)(nil),         // 117: sheaf.daemon.v1.SetPushTokenResponse
+	(*GetRecoveryPhraseRequest)(nil),     // 118: sheaf.daemon.v1.GetRecoveryPhraseRequest
+	(*GetRecoveryPhraseResponse)(nil),    // 119: sheaf.daemon.v1.GetRecoveryPhraseResponse
+	(*ReplaceAccountKeyRequest)(nil),     // 120: sheaf.daemon.v1.ReplaceAccountKeyRequest
+	(*ReplaceAccountKeyResponse)(nil),    // 121: sheaf.daemon.v1.ReplaceAccountKeyResponse
+	(*ForgetRecoveryPhraseRequest)(nil),  // 122: sheaf.daemon.v1.ForgetRecoveryPhraseRequest
+	(*ForgetRecoveryPhraseResponse)(nil), // 123: sheaf.daemon.v1.ForgetRecoveryPhraseResponse
+	(*SetPassphraseRequest)(nil),         // 124: sheaf.daemon.v1.SetPassphraseRequest
+	(*SetPassphraseResponse)(nil),        // 125: sheaf.daemon.v1.SetPassphraseResponse
+	(*CreateWebLinkRequest)(nil),         // 126: sheaf.daemon.v1.CreateWebLinkRequest
+	(*CreateWebLinkResponse)(nil),        // 127: sheaf.daemon.v1.CreateWebLinkResponse
+	(*Event_Edited)(nil),                 // 128: sheaf.daemon.v1.Event.Edited
+	(*Event_Deleted)(nil),                // 129: sheaf.daemon.v1.Event.Deleted
+	(*Event_Disappeared)(nil),            // 130: sheaf.daemon.v1.Event.Disappeared
+	(*Event_Reacted)(nil),                // 131: sheaf.daemon.v1.Event.Reacted
+	(*Event_Read)(nil),                   // 132: sheaf.daemon.v1.Event.Read
+	(*Event_Connection)(nil),             // 133: sheaf.daemon.v1.Event.Connection
+	(*Event_Typing)(nil),                 // 134: sheaf.daemon.v1.Event.Typing
+	(*Event_Transfer)(nil),               // 135: sheaf.daemon.v1.Event.Transfer
+	(*Event_Queued)(nil),                 // 136: sheaf.daemon.v1.Event.Queued
+	(*Event_Joined)(nil),                 // 137: sheaf.daemon.v1.Event.Joined
+	(*Event_Changed)(nil),                // 138: sheaf.daemon.v1.Event.Changed
+	(*Event_Leaving)(nil),                // 139: sheaf.daemon.v1.Event.Leaving
+	(*Event_Updated)(nil),                // 140: sheaf.daemon.v1.Event.Updated
+	(*Event_Gap)(nil),                    // 141: sheaf.daemon.v1.Event.Gap
+	(*Event_Unreadable)(nil),             // 142: sheaf.daemon.v1.Event.Unreadable
+	(*Event_CannotOpen)(nil),             // 143: sheaf.daemon.v1.Event.CannotOpen
+	(*Event_Restored)(nil),               // 144: sheaf.daemon.v1.Event.Restored
+	(*Event_Cloned)(nil),                 // 145: sheaf.daemon.v1.Event.Cloned
+	(*Event_Copied)(nil),                 // 146: sheaf.daemon.v1.Event.Copied
+	(*Event_Untrusted)(nil),              // 147: sheaf.daemon.v1.Event.Untrusted
+	(*Event_RolledBack)(nil),             // 148: sheaf.daemon.v1.Event.RolledBack
+	(*Event_Continued)(nil),              // 149: sheaf.daemon.v1.Event.Continued
+	(*Event_Split)(nil),                  // 150: sheaf.daemon.v1.Event.Split
+	(*Event_RelayFault)(nil),             // 151: sheaf.daemon.v1.Event.RelayFault
+	(*Event_KeyLogRestored)(nil),         // 152: sheaf.daemon.v1.Event.KeyLogRestored
+	(*Event_Failed)(nil),                 // 153: sheaf.daemon.v1.Event.Failed
 }
 var file_sheaf_daemon_v1_daemon_proto_depIdxs = []int32{
 	0,   // 0: sheaf.daemon.v1.Refusal.reason:type_name -> sheaf.daemon.v1.Reason
@@ -9607,177 +10052,187 @@ var file_sheaf_daemon_v1_daemon_proto_depIdxs = []int32{
 	16,  // 9: sheaf.daemon.v1.Message.custom:type_name -> sheaf.daemon.v1.Custom
 	17,  // 10: sheaf.daemon.v1.Message.reactions:type_name -> sheaf.daemon.v1.Reaction
 	18,  // 11: sheaf.daemon.v1.Event.message:type_name -> sheaf.daemon.v1.Message
-	131, // 12: sheaf.daemon.v1.Event.joined:type_name -> sheaf.daemon.v1.Event.Joined
-	132, // 13: sheaf.daemon.v1.Event.changed:type_name -> sheaf.daemon.v1.Event.Changed
-	133, // 14: sheaf.daemon.v1.Event.leaving:type_name -> sheaf.daemon.v1.Event.Leaving
-	134, // 15: sheaf.daemon.v1.Event.updated:type_name -> sheaf.daemon.v1.Event.Updated
-	135, // 16: sheaf.daemon.v1.Event.gap:type_name -> sheaf.daemon.v1.Event.Gap
-	136, // 17: sheaf.daemon.v1.Event.unreadable:type_name -> sheaf.daemon.v1.Event.Unreadable
-	137, // 18: sheaf.daemon.v1.Event.cannot_open:type_name -> sheaf.daemon.v1.Event.CannotOpen
-	138, // 19: sheaf.daemon.v1.Event.restored:type_name -> sheaf.daemon.v1.Event.Restored
-	139, // 20: sheaf.daemon.v1.Event.cloned:type_name -> sheaf.daemon.v1.Event.Cloned
-	141, // 21: sheaf.daemon.v1.Event.untrusted:type_name -> sheaf.daemon.v1.Event.Untrusted
-	142, // 22: sheaf.daemon.v1.Event.rolled_back:type_name -> sheaf.daemon.v1.Event.RolledBack
-	143, // 23: sheaf.daemon.v1.Event.continued:type_name -> sheaf.daemon.v1.Event.Continued
-	145, // 24: sheaf.daemon.v1.Event.relay_fault:type_name -> sheaf.daemon.v1.Event.RelayFault
+	137, // 12: sheaf.daemon.v1.Event.joined:type_name -> sheaf.daemon.v1.Event.Joined
+	138, // 13: sheaf.daemon.v1.Event.changed:type_name -> sheaf.daemon.v1.Event.Changed
+	139, // 14: sheaf.daemon.v1.Event.leaving:type_name -> sheaf.daemon.v1.Event.Leaving
+	140, // 15: sheaf.daemon.v1.Event.updated:type_name -> sheaf.daemon.v1.Event.Updated
+	141, // 16: sheaf.daemon.v1.Event.gap:type_name -> sheaf.daemon.v1.Event.Gap
+	142, // 17: sheaf.daemon.v1.Event.unreadable:type_name -> sheaf.daemon.v1.Event.Unreadable
+	143, // 18: sheaf.daemon.v1.Event.cannot_open:type_name -> sheaf.daemon.v1.Event.CannotOpen
+	144, // 19: sheaf.daemon.v1.Event.restored:type_name -> sheaf.daemon.v1.Event.Restored
+	145, // 20: sheaf.daemon.v1.Event.cloned:type_name -> sheaf.daemon.v1.Event.Cloned
+	147, // 21: sheaf.daemon.v1.Event.untrusted:type_name -> sheaf.daemon.v1.Event.Untrusted
+	148, // 22: sheaf.daemon.v1.Event.rolled_back:type_name -> sheaf.daemon.v1.Event.RolledBack
+	149, // 23: sheaf.daemon.v1.Event.continued:type_name -> sheaf.daemon.v1.Event.Continued
+	151, // 24: sheaf.daemon.v1.Event.relay_fault:type_name -> sheaf.daemon.v1.Event.RelayFault
 	13,  // 25: sheaf.daemon.v1.Event.not_added:type_name -> sheaf.daemon.v1.Skipped
-	146, // 26: sheaf.daemon.v1.Event.failed:type_name -> sheaf.daemon.v1.Event.Failed
-	144, // 27: sheaf.daemon.v1.Event.split:type_name -> sheaf.daemon.v1.Event.Split
-	122, // 28: sheaf.daemon.v1.Event.edited:type_name -> sheaf.daemon.v1.Event.Edited
-	123, // 29: sheaf.daemon.v1.Event.deleted:type_name -> sheaf.daemon.v1.Event.Deleted
-	124, // 30: sheaf.daemon.v1.Event.disappeared:type_name -> sheaf.daemon.v1.Event.Disappeared
-	125, // 31: sheaf.daemon.v1.Event.reacted:type_name -> sheaf.daemon.v1.Event.Reacted
-	126, // 32: sheaf.daemon.v1.Event.read:type_name -> sheaf.daemon.v1.Event.Read
-	127, // 33: sheaf.daemon.v1.Event.connection:type_name -> sheaf.daemon.v1.Event.Connection
-	128, // 34: sheaf.daemon.v1.Event.typing:type_name -> sheaf.daemon.v1.Event.Typing
-	129, // 35: sheaf.daemon.v1.Event.transfer:type_name -> sheaf.daemon.v1.Event.Transfer
-	140, // 36: sheaf.daemon.v1.Event.copied:type_name -> sheaf.daemon.v1.Event.Copied
-	130, // 37: sheaf.daemon.v1.Event.queued:type_name -> sheaf.daemon.v1.Event.Queued
-	18,  // 38: sheaf.daemon.v1.Notification.message:type_name -> sheaf.daemon.v1.Message
-	9,   // 39: sheaf.daemon.v1.GetStatusResponse.profile:type_name -> sheaf.daemon.v1.Profile
-	5,   // 40: sheaf.daemon.v1.GetStatusResponse.protection:type_name -> sheaf.daemon.v1.Protection
-	9,   // 41: sheaf.daemon.v1.InitResponse.profile:type_name -> sheaf.daemon.v1.Profile
-	23,  // 42: sheaf.daemon.v1.CatchUpResponse.notifications:type_name -> sheaf.daemon.v1.Notification
-	0,   // 43: sheaf.daemon.v1.CatchUpResponse.behind:type_name -> sheaf.daemon.v1.Reason
-	10,  // 44: sheaf.daemon.v1.ResolveGroupResponse.group:type_name -> sheaf.daemon.v1.Group
-	10,  // 45: sheaf.daemon.v1.ListGroupsResponse.group:type_name -> sheaf.daemon.v1.Group
-	10,  // 46: sheaf.daemon.v1.GetGroupResponse.group:type_name -> sheaf.daemon.v1.Group
-	11,  // 47: sheaf.daemon.v1.GetGroupResponse.members:type_name -> sheaf.daemon.v1.Member
-	13,  // 48: sheaf.daemon.v1.CreateGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
-	8,   // 49: sheaf.daemon.v1.CreateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 50: sheaf.daemon.v1.OpenDirectResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 51: sheaf.daemon.v1.UpdateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	13,  // 52: sheaf.daemon.v1.AddMembersResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
-	8,   // 53: sheaf.daemon.v1.AddMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 54: sheaf.daemon.v1.RemoveMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 55: sheaf.daemon.v1.SetAdminResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 56: sheaf.daemon.v1.SetPolicyResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 57: sheaf.daemon.v1.RotateKeysResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 58: sheaf.daemon.v1.LeaveGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	16,  // 59: sheaf.daemon.v1.SendMessageRequest.custom:type_name -> sheaf.daemon.v1.Custom
-	8,   // 60: sheaf.daemon.v1.SendMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	62,  // 61: sheaf.daemon.v1.SendAttachmentRequest.message:type_name -> sheaf.daemon.v1.SendMessageRequest
-	8,   // 62: sheaf.daemon.v1.SendAttachmentResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	20,  // 63: sheaf.daemon.v1.ReadAttachmentResponse.progress:type_name -> sheaf.daemon.v1.Progress
-	8,   // 64: sheaf.daemon.v1.EditMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 65: sheaf.daemon.v1.DeleteMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 66: sheaf.daemon.v1.ReactResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	18,  // 67: sheaf.daemon.v1.GetMessageResponse.message:type_name -> sheaf.daemon.v1.Message
-	18,  // 68: sheaf.daemon.v1.ListMessagesResponse.messages:type_name -> sheaf.daemon.v1.Message
-	19,  // 69: sheaf.daemon.v1.ReadEventsResponse.event:type_name -> sheaf.daemon.v1.Event
-	22,  // 70: sheaf.daemon.v1.ListReadersResponse.readers:type_name -> sheaf.daemon.v1.Reader
-	14,  // 71: sheaf.daemon.v1.ListContactsResponse.contacts:type_name -> sheaf.daemon.v1.Contact
-	9,   // 72: sheaf.daemon.v1.JoinLinkResponse.linked:type_name -> sheaf.daemon.v1.Profile
-	21,  // 73: sheaf.daemon.v1.ListDevicesResponse.devices:type_name -> sheaf.daemon.v1.Device
-	8,   // 74: sheaf.daemon.v1.RevokeDeviceResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	18,  // 75: sheaf.daemon.v1.Event.Edited.message:type_name -> sheaf.daemon.v1.Message
-	20,  // 76: sheaf.daemon.v1.Event.Transfer.progress:type_name -> sheaf.daemon.v1.Progress
-	6,   // 77: sheaf.daemon.v1.Event.Gap.cause:type_name -> sheaf.daemon.v1.Event.Gap.Cause
-	2,   // 78: sheaf.daemon.v1.Event.Untrusted.reason:type_name -> sheaf.daemon.v1.Distrust
-	18,  // 79: sheaf.daemon.v1.Event.Failed.message:type_name -> sheaf.daemon.v1.Message
-	24,  // 80: sheaf.daemon.v1.DaemonService.GetStatus:input_type -> sheaf.daemon.v1.GetStatusRequest
-	26,  // 81: sheaf.daemon.v1.DaemonService.Init:input_type -> sheaf.daemon.v1.InitRequest
-	28,  // 82: sheaf.daemon.v1.DaemonService.Sync:input_type -> sheaf.daemon.v1.SyncRequest
-	30,  // 83: sheaf.daemon.v1.DaemonService.CatchUp:input_type -> sheaf.daemon.v1.CatchUpRequest
-	32,  // 84: sheaf.daemon.v1.DaemonService.ResolveGroup:input_type -> sheaf.daemon.v1.ResolveGroupRequest
-	34,  // 85: sheaf.daemon.v1.DaemonService.ListGroups:input_type -> sheaf.daemon.v1.ListGroupsRequest
-	36,  // 86: sheaf.daemon.v1.DaemonService.GetGroup:input_type -> sheaf.daemon.v1.GetGroupRequest
-	38,  // 87: sheaf.daemon.v1.DaemonService.CreateGroup:input_type -> sheaf.daemon.v1.CreateGroupRequest
-	40,  // 88: sheaf.daemon.v1.DaemonService.OpenDirect:input_type -> sheaf.daemon.v1.OpenDirectRequest
-	42,  // 89: sheaf.daemon.v1.DaemonService.UpdateGroup:input_type -> sheaf.daemon.v1.UpdateGroupRequest
-	44,  // 90: sheaf.daemon.v1.DaemonService.AddMembers:input_type -> sheaf.daemon.v1.AddMembersRequest
-	46,  // 91: sheaf.daemon.v1.DaemonService.RemoveMembers:input_type -> sheaf.daemon.v1.RemoveMembersRequest
-	48,  // 92: sheaf.daemon.v1.DaemonService.SetAdmin:input_type -> sheaf.daemon.v1.SetAdminRequest
-	50,  // 93: sheaf.daemon.v1.DaemonService.SetPolicy:input_type -> sheaf.daemon.v1.SetPolicyRequest
-	52,  // 94: sheaf.daemon.v1.DaemonService.RotateKeys:input_type -> sheaf.daemon.v1.RotateKeysRequest
-	54,  // 95: sheaf.daemon.v1.DaemonService.LeaveGroup:input_type -> sheaf.daemon.v1.LeaveGroupRequest
-	56,  // 96: sheaf.daemon.v1.DaemonService.AcceptGroup:input_type -> sheaf.daemon.v1.AcceptGroupRequest
-	58,  // 97: sheaf.daemon.v1.DaemonService.DeclineGroup:input_type -> sheaf.daemon.v1.DeclineGroupRequest
-	60,  // 98: sheaf.daemon.v1.DaemonService.ExportSecret:input_type -> sheaf.daemon.v1.ExportSecretRequest
-	62,  // 99: sheaf.daemon.v1.DaemonService.SendMessage:input_type -> sheaf.daemon.v1.SendMessageRequest
-	64,  // 100: sheaf.daemon.v1.DaemonService.SendAttachment:input_type -> sheaf.daemon.v1.SendAttachmentRequest
-	66,  // 101: sheaf.daemon.v1.DaemonService.ReadAttachment:input_type -> sheaf.daemon.v1.ReadAttachmentRequest
-	68,  // 102: sheaf.daemon.v1.DaemonService.EditMessage:input_type -> sheaf.daemon.v1.EditMessageRequest
-	70,  // 103: sheaf.daemon.v1.DaemonService.DeleteMessage:input_type -> sheaf.daemon.v1.DeleteMessageRequest
-	72,  // 104: sheaf.daemon.v1.DaemonService.React:input_type -> sheaf.daemon.v1.ReactRequest
-	74,  // 105: sheaf.daemon.v1.DaemonService.MarkRead:input_type -> sheaf.daemon.v1.MarkReadRequest
-	76,  // 106: sheaf.daemon.v1.DaemonService.SetTyping:input_type -> sheaf.daemon.v1.SetTypingRequest
-	78,  // 107: sheaf.daemon.v1.DaemonService.GetMessage:input_type -> sheaf.daemon.v1.GetMessageRequest
-	80,  // 108: sheaf.daemon.v1.DaemonService.ListMessages:input_type -> sheaf.daemon.v1.ListMessagesRequest
-	82,  // 109: sheaf.daemon.v1.DaemonService.ReadEvents:input_type -> sheaf.daemon.v1.ReadEventsRequest
-	84,  // 110: sheaf.daemon.v1.DaemonService.AdvanceReader:input_type -> sheaf.daemon.v1.AdvanceReaderRequest
-	86,  // 111: sheaf.daemon.v1.DaemonService.ListReaders:input_type -> sheaf.daemon.v1.ListReadersRequest
-	88,  // 112: sheaf.daemon.v1.DaemonService.ForgetReader:input_type -> sheaf.daemon.v1.ForgetReaderRequest
-	90,  // 113: sheaf.daemon.v1.DaemonService.SetBlocked:input_type -> sheaf.daemon.v1.SetBlockedRequest
-	92,  // 114: sheaf.daemon.v1.DaemonService.ListBlocked:input_type -> sheaf.daemon.v1.ListBlockedRequest
-	94,  // 115: sheaf.daemon.v1.DaemonService.ListContacts:input_type -> sheaf.daemon.v1.ListContactsRequest
-	96,  // 116: sheaf.daemon.v1.DaemonService.TrustContact:input_type -> sheaf.daemon.v1.TrustContactRequest
-	98,  // 117: sheaf.daemon.v1.DaemonService.DistrustContact:input_type -> sheaf.daemon.v1.DistrustContactRequest
-	100, // 118: sheaf.daemon.v1.DaemonService.OfferLink:input_type -> sheaf.daemon.v1.OfferLinkRequest
-	102, // 119: sheaf.daemon.v1.DaemonService.JoinLink:input_type -> sheaf.daemon.v1.JoinLinkRequest
-	104, // 120: sheaf.daemon.v1.DaemonService.ConfirmLink:input_type -> sheaf.daemon.v1.ConfirmLinkRequest
-	106, // 121: sheaf.daemon.v1.DaemonService.ListDevices:input_type -> sheaf.daemon.v1.ListDevicesRequest
-	108, // 122: sheaf.daemon.v1.DaemonService.RevokeDevice:input_type -> sheaf.daemon.v1.RevokeDeviceRequest
-	110, // 123: sheaf.daemon.v1.DaemonService.DeleteAccount:input_type -> sheaf.daemon.v1.DeleteAccountRequest
-	112, // 124: sheaf.daemon.v1.DaemonService.SetPushToken:input_type -> sheaf.daemon.v1.SetPushTokenRequest
-	114, // 125: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:input_type -> sheaf.daemon.v1.GetRecoveryPhraseRequest
-	116, // 126: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:input_type -> sheaf.daemon.v1.ForgetRecoveryPhraseRequest
-	118, // 127: sheaf.daemon.v1.DaemonService.SetPassphrase:input_type -> sheaf.daemon.v1.SetPassphraseRequest
-	120, // 128: sheaf.daemon.v1.DaemonService.CreateWebLink:input_type -> sheaf.daemon.v1.CreateWebLinkRequest
-	25,  // 129: sheaf.daemon.v1.DaemonService.GetStatus:output_type -> sheaf.daemon.v1.GetStatusResponse
-	27,  // 130: sheaf.daemon.v1.DaemonService.Init:output_type -> sheaf.daemon.v1.InitResponse
-	29,  // 131: sheaf.daemon.v1.DaemonService.Sync:output_type -> sheaf.daemon.v1.SyncResponse
-	31,  // 132: sheaf.daemon.v1.DaemonService.CatchUp:output_type -> sheaf.daemon.v1.CatchUpResponse
-	33,  // 133: sheaf.daemon.v1.DaemonService.ResolveGroup:output_type -> sheaf.daemon.v1.ResolveGroupResponse
-	35,  // 134: sheaf.daemon.v1.DaemonService.ListGroups:output_type -> sheaf.daemon.v1.ListGroupsResponse
-	37,  // 135: sheaf.daemon.v1.DaemonService.GetGroup:output_type -> sheaf.daemon.v1.GetGroupResponse
-	39,  // 136: sheaf.daemon.v1.DaemonService.CreateGroup:output_type -> sheaf.daemon.v1.CreateGroupResponse
-	41,  // 137: sheaf.daemon.v1.DaemonService.OpenDirect:output_type -> sheaf.daemon.v1.OpenDirectResponse
-	43,  // 138: sheaf.daemon.v1.DaemonService.UpdateGroup:output_type -> sheaf.daemon.v1.UpdateGroupResponse
-	45,  // 139: sheaf.daemon.v1.DaemonService.AddMembers:output_type -> sheaf.daemon.v1.AddMembersResponse
-	47,  // 140: sheaf.daemon.v1.DaemonService.RemoveMembers:output_type -> sheaf.daemon.v1.RemoveMembersResponse
-	49,  // 141: sheaf.daemon.v1.DaemonService.SetAdmin:output_type -> sheaf.daemon.v1.SetAdminResponse
-	51,  // 142: sheaf.daemon.v1.DaemonService.SetPolicy:output_type -> sheaf.daemon.v1.SetPolicyResponse
-	53,  // 143: sheaf.daemon.v1.DaemonService.RotateKeys:output_type -> sheaf.daemon.v1.RotateKeysResponse
-	55,  // 144: sheaf.daemon.v1.DaemonService.LeaveGroup:output_type -> sheaf.daemon.v1.LeaveGroupResponse
-	57,  // 145: sheaf.daemon.v1.DaemonService.AcceptGroup:output_type -> sheaf.daemon.v1.AcceptGroupResponse
-	59,  // 146: sheaf.daemon.v1.DaemonService.DeclineGroup:output_type -> sheaf.daemon.v1.DeclineGroupResponse
-	61,  // 147: sheaf.daemon.v1.DaemonService.ExportSecret:output_type -> sheaf.daemon.v1.ExportSecretResponse
-	63,  // 148: sheaf.daemon.v1.DaemonService.SendMessage:output_type -> sheaf.daemon.v1.SendMessageResponse
-	65,  // 149: sheaf.daemon.v1.DaemonService.SendAttachment:output_type -> sheaf.daemon.v1.SendAttachmentResponse
-	67,  // 150: sheaf.daemon.v1.DaemonService.ReadAttachment:output_type -> sheaf.daemon.v1.ReadAttachmentResponse
-	69,  // 151: sheaf.daemon.v1.DaemonService.EditMessage:output_type -> sheaf.daemon.v1.EditMessageResponse
-	71,  // 152: sheaf.daemon.v1.DaemonService.DeleteMessage:output_type -> sheaf.daemon.v1.DeleteMessageResponse
-	73,  // 153: sheaf.daemon.v1.DaemonService.React:output_type -> sheaf.daemon.v1.ReactResponse
-	75,  // 154: sheaf.daemon.v1.DaemonService.MarkRead:output_type -> sheaf.daemon.v1.MarkReadResponse
-	77,  // 155: sheaf.daemon.v1.DaemonService.SetTyping:output_type -> sheaf.daemon.v1.SetTypingResponse
-	79,  // 156: sheaf.daemon.v1.DaemonService.GetMessage:output_type -> sheaf.daemon.v1.GetMessageResponse
-	81,  // 157: sheaf.daemon.v1.DaemonService.ListMessages:output_type -> sheaf.daemon.v1.ListMessagesResponse
-	83,  // 158: sheaf.daemon.v1.DaemonService.ReadEvents:output_type -> sheaf.daemon.v1.ReadEventsResponse
-	85,  // 159: sheaf.daemon.v1.DaemonService.AdvanceReader:output_type -> sheaf.daemon.v1.AdvanceReaderResponse
-	87,  // 160: sheaf.daemon.v1.DaemonService.ListReaders:output_type -> sheaf.daemon.v1.ListReadersResponse
-	89,  // 161: sheaf.daemon.v1.DaemonService.ForgetReader:output_type -> sheaf.daemon.v1.ForgetReaderResponse
-	91,  // 162: sheaf.daemon.v1.DaemonService.SetBlocked:output_type -> sheaf.daemon.v1.SetBlockedResponse
-	93,  // 163: sheaf.daemon.v1.DaemonService.ListBlocked:output_type -> sheaf.daemon.v1.ListBlockedResponse
-	95,  // 164: sheaf.daemon.v1.DaemonService.ListContacts:output_type -> sheaf.daemon.v1.ListContactsResponse
-	97,  // 165: sheaf.daemon.v1.DaemonService.TrustContact:output_type -> sheaf.daemon.v1.TrustContactResponse
-	99,  // 166: sheaf.daemon.v1.DaemonService.DistrustContact:output_type -> sheaf.daemon.v1.DistrustContactResponse
-	101, // 167: sheaf.daemon.v1.DaemonService.OfferLink:output_type -> sheaf.daemon.v1.OfferLinkResponse
-	103, // 168: sheaf.daemon.v1.DaemonService.JoinLink:output_type -> sheaf.daemon.v1.JoinLinkResponse
-	105, // 169: sheaf.daemon.v1.DaemonService.ConfirmLink:output_type -> sheaf.daemon.v1.ConfirmLinkResponse
-	107, // 170: sheaf.daemon.v1.DaemonService.ListDevices:output_type -> sheaf.daemon.v1.ListDevicesResponse
-	109, // 171: sheaf.daemon.v1.DaemonService.RevokeDevice:output_type -> sheaf.daemon.v1.RevokeDeviceResponse
-	111, // 172: sheaf.daemon.v1.DaemonService.DeleteAccount:output_type -> sheaf.daemon.v1.DeleteAccountResponse
-	113, // 173: sheaf.daemon.v1.DaemonService.SetPushToken:output_type -> sheaf.daemon.v1.SetPushTokenResponse
-	115, // 174: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:output_type -> sheaf.daemon.v1.GetRecoveryPhraseResponse
-	117, // 175: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:output_type -> sheaf.daemon.v1.ForgetRecoveryPhraseResponse
-	119, // 176: sheaf.daemon.v1.DaemonService.SetPassphrase:output_type -> sheaf.daemon.v1.SetPassphraseResponse
-	121, // 177: sheaf.daemon.v1.DaemonService.CreateWebLink:output_type -> sheaf.daemon.v1.CreateWebLinkResponse
-	129, // [129:178] is the sub-list for method output_type
-	80,  // [80:129] is the sub-list for method input_type
-	80,  // [80:80] is the sub-list for extension type_name
-	80,  // [80:80] is the sub-list for extension extendee
-	0,   // [0:80] is the sub-list for field type_name
+	153, // 26: sheaf.daemon.v1.Event.failed:type_name -> sheaf.daemon.v1.Event.Failed
+	150, // 27: sheaf.daemon.v1.Event.split:type_name -> sheaf.daemon.v1.Event.Split
+	128, // 28: sheaf.daemon.v1.Event.edited:type_name -> sheaf.daemon.v1.Event.Edited
+	129, // 29: sheaf.daemon.v1.Event.deleted:type_name -> sheaf.daemon.v1.Event.Deleted
+	130, // 30: sheaf.daemon.v1.Event.disappeared:type_name -> sheaf.daemon.v1.Event.Disappeared
+	131, // 31: sheaf.daemon.v1.Event.reacted:type_name -> sheaf.daemon.v1.Event.Reacted
+	132, // 32: sheaf.daemon.v1.Event.read:type_name -> sheaf.daemon.v1.Event.Read
+	133, // 33: sheaf.daemon.v1.Event.connection:type_name -> sheaf.daemon.v1.Event.Connection
+	134, // 34: sheaf.daemon.v1.Event.typing:type_name -> sheaf.daemon.v1.Event.Typing
+	135, // 35: sheaf.daemon.v1.Event.transfer:type_name -> sheaf.daemon.v1.Event.Transfer
+	146, // 36: sheaf.daemon.v1.Event.copied:type_name -> sheaf.daemon.v1.Event.Copied
+	136, // 37: sheaf.daemon.v1.Event.queued:type_name -> sheaf.daemon.v1.Event.Queued
+	152, // 38: sheaf.daemon.v1.Event.key_log_restored:type_name -> sheaf.daemon.v1.Event.KeyLogRestored
+	18,  // 39: sheaf.daemon.v1.Notification.message:type_name -> sheaf.daemon.v1.Message
+	9,   // 40: sheaf.daemon.v1.GetStatusResponse.profile:type_name -> sheaf.daemon.v1.Profile
+	5,   // 41: sheaf.daemon.v1.GetStatusResponse.protection:type_name -> sheaf.daemon.v1.Protection
+	9,   // 42: sheaf.daemon.v1.InitResponse.profile:type_name -> sheaf.daemon.v1.Profile
+	23,  // 43: sheaf.daemon.v1.CatchUpResponse.notifications:type_name -> sheaf.daemon.v1.Notification
+	0,   // 44: sheaf.daemon.v1.CatchUpResponse.behind:type_name -> sheaf.daemon.v1.Reason
+	10,  // 45: sheaf.daemon.v1.ResolveGroupResponse.group:type_name -> sheaf.daemon.v1.Group
+	10,  // 46: sheaf.daemon.v1.ListGroupsResponse.group:type_name -> sheaf.daemon.v1.Group
+	10,  // 47: sheaf.daemon.v1.GetGroupResponse.group:type_name -> sheaf.daemon.v1.Group
+	11,  // 48: sheaf.daemon.v1.GetGroupResponse.members:type_name -> sheaf.daemon.v1.Member
+	13,  // 49: sheaf.daemon.v1.CreateGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
+	8,   // 50: sheaf.daemon.v1.CreateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 51: sheaf.daemon.v1.OpenDirectResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 52: sheaf.daemon.v1.UpdateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	13,  // 53: sheaf.daemon.v1.AddMembersResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
+	8,   // 54: sheaf.daemon.v1.AddMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 55: sheaf.daemon.v1.RemoveMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 56: sheaf.daemon.v1.SetAdminResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 57: sheaf.daemon.v1.SetPolicyResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 58: sheaf.daemon.v1.NameHeirResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	13,  // 59: sheaf.daemon.v1.RefoundGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
+	8,   // 60: sheaf.daemon.v1.RefoundGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 61: sheaf.daemon.v1.RotateKeysResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 62: sheaf.daemon.v1.LeaveGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	16,  // 63: sheaf.daemon.v1.SendMessageRequest.custom:type_name -> sheaf.daemon.v1.Custom
+	8,   // 64: sheaf.daemon.v1.SendMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	66,  // 65: sheaf.daemon.v1.SendAttachmentRequest.message:type_name -> sheaf.daemon.v1.SendMessageRequest
+	8,   // 66: sheaf.daemon.v1.SendAttachmentResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	20,  // 67: sheaf.daemon.v1.ReadAttachmentResponse.progress:type_name -> sheaf.daemon.v1.Progress
+	8,   // 68: sheaf.daemon.v1.EditMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 69: sheaf.daemon.v1.DeleteMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 70: sheaf.daemon.v1.ReactResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	18,  // 71: sheaf.daemon.v1.GetMessageResponse.message:type_name -> sheaf.daemon.v1.Message
+	18,  // 72: sheaf.daemon.v1.ListMessagesResponse.messages:type_name -> sheaf.daemon.v1.Message
+	19,  // 73: sheaf.daemon.v1.ReadEventsResponse.event:type_name -> sheaf.daemon.v1.Event
+	22,  // 74: sheaf.daemon.v1.ListReadersResponse.readers:type_name -> sheaf.daemon.v1.Reader
+	14,  // 75: sheaf.daemon.v1.ListContactsResponse.contacts:type_name -> sheaf.daemon.v1.Contact
+	9,   // 76: sheaf.daemon.v1.JoinLinkResponse.linked:type_name -> sheaf.daemon.v1.Profile
+	21,  // 77: sheaf.daemon.v1.ListDevicesResponse.devices:type_name -> sheaf.daemon.v1.Device
+	8,   // 78: sheaf.daemon.v1.RevokeDeviceResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	18,  // 79: sheaf.daemon.v1.Event.Edited.message:type_name -> sheaf.daemon.v1.Message
+	20,  // 80: sheaf.daemon.v1.Event.Transfer.progress:type_name -> sheaf.daemon.v1.Progress
+	6,   // 81: sheaf.daemon.v1.Event.Gap.cause:type_name -> sheaf.daemon.v1.Event.Gap.Cause
+	2,   // 82: sheaf.daemon.v1.Event.Untrusted.reason:type_name -> sheaf.daemon.v1.Distrust
+	18,  // 83: sheaf.daemon.v1.Event.Failed.message:type_name -> sheaf.daemon.v1.Message
+	24,  // 84: sheaf.daemon.v1.DaemonService.GetStatus:input_type -> sheaf.daemon.v1.GetStatusRequest
+	26,  // 85: sheaf.daemon.v1.DaemonService.Init:input_type -> sheaf.daemon.v1.InitRequest
+	28,  // 86: sheaf.daemon.v1.DaemonService.Sync:input_type -> sheaf.daemon.v1.SyncRequest
+	30,  // 87: sheaf.daemon.v1.DaemonService.CatchUp:input_type -> sheaf.daemon.v1.CatchUpRequest
+	32,  // 88: sheaf.daemon.v1.DaemonService.ResolveGroup:input_type -> sheaf.daemon.v1.ResolveGroupRequest
+	34,  // 89: sheaf.daemon.v1.DaemonService.ListGroups:input_type -> sheaf.daemon.v1.ListGroupsRequest
+	36,  // 90: sheaf.daemon.v1.DaemonService.GetGroup:input_type -> sheaf.daemon.v1.GetGroupRequest
+	38,  // 91: sheaf.daemon.v1.DaemonService.CreateGroup:input_type -> sheaf.daemon.v1.CreateGroupRequest
+	40,  // 92: sheaf.daemon.v1.DaemonService.OpenDirect:input_type -> sheaf.daemon.v1.OpenDirectRequest
+	42,  // 93: sheaf.daemon.v1.DaemonService.UpdateGroup:input_type -> sheaf.daemon.v1.UpdateGroupRequest
+	44,  // 94: sheaf.daemon.v1.DaemonService.AddMembers:input_type -> sheaf.daemon.v1.AddMembersRequest
+	46,  // 95: sheaf.daemon.v1.DaemonService.RemoveMembers:input_type -> sheaf.daemon.v1.RemoveMembersRequest
+	48,  // 96: sheaf.daemon.v1.DaemonService.SetAdmin:input_type -> sheaf.daemon.v1.SetAdminRequest
+	50,  // 97: sheaf.daemon.v1.DaemonService.SetPolicy:input_type -> sheaf.daemon.v1.SetPolicyRequest
+	52,  // 98: sheaf.daemon.v1.DaemonService.NameHeir:input_type -> sheaf.daemon.v1.NameHeirRequest
+	54,  // 99: sheaf.daemon.v1.DaemonService.RefoundGroup:input_type -> sheaf.daemon.v1.RefoundGroupRequest
+	56,  // 100: sheaf.daemon.v1.DaemonService.RotateKeys:input_type -> sheaf.daemon.v1.RotateKeysRequest
+	58,  // 101: sheaf.daemon.v1.DaemonService.LeaveGroup:input_type -> sheaf.daemon.v1.LeaveGroupRequest
+	60,  // 102: sheaf.daemon.v1.DaemonService.AcceptGroup:input_type -> sheaf.daemon.v1.AcceptGroupRequest
+	62,  // 103: sheaf.daemon.v1.DaemonService.DeclineGroup:input_type -> sheaf.daemon.v1.DeclineGroupRequest
+	64,  // 104: sheaf.daemon.v1.DaemonService.ExportSecret:input_type -> sheaf.daemon.v1.ExportSecretRequest
+	66,  // 105: sheaf.daemon.v1.DaemonService.SendMessage:input_type -> sheaf.daemon.v1.SendMessageRequest
+	68,  // 106: sheaf.daemon.v1.DaemonService.SendAttachment:input_type -> sheaf.daemon.v1.SendAttachmentRequest
+	70,  // 107: sheaf.daemon.v1.DaemonService.ReadAttachment:input_type -> sheaf.daemon.v1.ReadAttachmentRequest
+	72,  // 108: sheaf.daemon.v1.DaemonService.EditMessage:input_type -> sheaf.daemon.v1.EditMessageRequest
+	74,  // 109: sheaf.daemon.v1.DaemonService.DeleteMessage:input_type -> sheaf.daemon.v1.DeleteMessageRequest
+	76,  // 110: sheaf.daemon.v1.DaemonService.React:input_type -> sheaf.daemon.v1.ReactRequest
+	78,  // 111: sheaf.daemon.v1.DaemonService.MarkRead:input_type -> sheaf.daemon.v1.MarkReadRequest
+	80,  // 112: sheaf.daemon.v1.DaemonService.SetTyping:input_type -> sheaf.daemon.v1.SetTypingRequest
+	82,  // 113: sheaf.daemon.v1.DaemonService.GetMessage:input_type -> sheaf.daemon.v1.GetMessageRequest
+	84,  // 114: sheaf.daemon.v1.DaemonService.ListMessages:input_type -> sheaf.daemon.v1.ListMessagesRequest
+	86,  // 115: sheaf.daemon.v1.DaemonService.ReadEvents:input_type -> sheaf.daemon.v1.ReadEventsRequest
+	88,  // 116: sheaf.daemon.v1.DaemonService.AdvanceReader:input_type -> sheaf.daemon.v1.AdvanceReaderRequest
+	90,  // 117: sheaf.daemon.v1.DaemonService.ListReaders:input_type -> sheaf.daemon.v1.ListReadersRequest
+	92,  // 118: sheaf.daemon.v1.DaemonService.ForgetReader:input_type -> sheaf.daemon.v1.ForgetReaderRequest
+	94,  // 119: sheaf.daemon.v1.DaemonService.SetBlocked:input_type -> sheaf.daemon.v1.SetBlockedRequest
+	96,  // 120: sheaf.daemon.v1.DaemonService.ListBlocked:input_type -> sheaf.daemon.v1.ListBlockedRequest
+	98,  // 121: sheaf.daemon.v1.DaemonService.ListContacts:input_type -> sheaf.daemon.v1.ListContactsRequest
+	100, // 122: sheaf.daemon.v1.DaemonService.TrustContact:input_type -> sheaf.daemon.v1.TrustContactRequest
+	102, // 123: sheaf.daemon.v1.DaemonService.DistrustContact:input_type -> sheaf.daemon.v1.DistrustContactRequest
+	104, // 124: sheaf.daemon.v1.DaemonService.OfferLink:input_type -> sheaf.daemon.v1.OfferLinkRequest
+	106, // 125: sheaf.daemon.v1.DaemonService.JoinLink:input_type -> sheaf.daemon.v1.JoinLinkRequest
+	108, // 126: sheaf.daemon.v1.DaemonService.ConfirmLink:input_type -> sheaf.daemon.v1.ConfirmLinkRequest
+	110, // 127: sheaf.daemon.v1.DaemonService.ListDevices:input_type -> sheaf.daemon.v1.ListDevicesRequest
+	112, // 128: sheaf.daemon.v1.DaemonService.RevokeDevice:input_type -> sheaf.daemon.v1.RevokeDeviceRequest
+	114, // 129: sheaf.daemon.v1.DaemonService.DeleteAccount:input_type -> sheaf.daemon.v1.DeleteAccountRequest
+	116, // 130: sheaf.daemon.v1.DaemonService.SetPushToken:input_type -> sheaf.daemon.v1.SetPushTokenRequest
+	118, // 131: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:input_type -> sheaf.daemon.v1.GetRecoveryPhraseRequest
+	120, // 132: sheaf.daemon.v1.DaemonService.ReplaceAccountKey:input_type -> sheaf.daemon.v1.ReplaceAccountKeyRequest
+	122, // 133: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:input_type -> sheaf.daemon.v1.ForgetRecoveryPhraseRequest
+	124, // 134: sheaf.daemon.v1.DaemonService.SetPassphrase:input_type -> sheaf.daemon.v1.SetPassphraseRequest
+	126, // 135: sheaf.daemon.v1.DaemonService.CreateWebLink:input_type -> sheaf.daemon.v1.CreateWebLinkRequest
+	25,  // 136: sheaf.daemon.v1.DaemonService.GetStatus:output_type -> sheaf.daemon.v1.GetStatusResponse
+	27,  // 137: sheaf.daemon.v1.DaemonService.Init:output_type -> sheaf.daemon.v1.InitResponse
+	29,  // 138: sheaf.daemon.v1.DaemonService.Sync:output_type -> sheaf.daemon.v1.SyncResponse
+	31,  // 139: sheaf.daemon.v1.DaemonService.CatchUp:output_type -> sheaf.daemon.v1.CatchUpResponse
+	33,  // 140: sheaf.daemon.v1.DaemonService.ResolveGroup:output_type -> sheaf.daemon.v1.ResolveGroupResponse
+	35,  // 141: sheaf.daemon.v1.DaemonService.ListGroups:output_type -> sheaf.daemon.v1.ListGroupsResponse
+	37,  // 142: sheaf.daemon.v1.DaemonService.GetGroup:output_type -> sheaf.daemon.v1.GetGroupResponse
+	39,  // 143: sheaf.daemon.v1.DaemonService.CreateGroup:output_type -> sheaf.daemon.v1.CreateGroupResponse
+	41,  // 144: sheaf.daemon.v1.DaemonService.OpenDirect:output_type -> sheaf.daemon.v1.OpenDirectResponse
+	43,  // 145: sheaf.daemon.v1.DaemonService.UpdateGroup:output_type -> sheaf.daemon.v1.UpdateGroupResponse
+	45,  // 146: sheaf.daemon.v1.DaemonService.AddMembers:output_type -> sheaf.daemon.v1.AddMembersResponse
+	47,  // 147: sheaf.daemon.v1.DaemonService.RemoveMembers:output_type -> sheaf.daemon.v1.RemoveMembersResponse
+	49,  // 148: sheaf.daemon.v1.DaemonService.SetAdmin:output_type -> sheaf.daemon.v1.SetAdminResponse
+	51,  // 149: sheaf.daemon.v1.DaemonService.SetPolicy:output_type -> sheaf.daemon.v1.SetPolicyResponse
+	53,  // 150: sheaf.daemon.v1.DaemonService.NameHeir:output_type -> sheaf.daemon.v1.NameHeirResponse
+	55,  // 151: sheaf.daemon.v1.DaemonService.RefoundGroup:output_type -> sheaf.daemon.v1.RefoundGroupResponse
+	57,  // 152: sheaf.daemon.v1.DaemonService.RotateKeys:output_type -> sheaf.daemon.v1.RotateKeysResponse
+	59,  // 153: sheaf.daemon.v1.DaemonService.LeaveGroup:output_type -> sheaf.daemon.v1.LeaveGroupResponse
+	61,  // 154: sheaf.daemon.v1.DaemonService.AcceptGroup:output_type -> sheaf.daemon.v1.AcceptGroupResponse
+	63,  // 155: sheaf.daemon.v1.DaemonService.DeclineGroup:output_type -> sheaf.daemon.v1.DeclineGroupResponse
+	65,  // 156: sheaf.daemon.v1.DaemonService.ExportSecret:output_type -> sheaf.daemon.v1.ExportSecretResponse
+	67,  // 157: sheaf.daemon.v1.DaemonService.SendMessage:output_type -> sheaf.daemon.v1.SendMessageResponse
+	69,  // 158: sheaf.daemon.v1.DaemonService.SendAttachment:output_type -> sheaf.daemon.v1.SendAttachmentResponse
+	71,  // 159: sheaf.daemon.v1.DaemonService.ReadAttachment:output_type -> sheaf.daemon.v1.ReadAttachmentResponse
+	73,  // 160: sheaf.daemon.v1.DaemonService.EditMessage:output_type -> sheaf.daemon.v1.EditMessageResponse
+	75,  // 161: sheaf.daemon.v1.DaemonService.DeleteMessage:output_type -> sheaf.daemon.v1.DeleteMessageResponse
+	77,  // 162: sheaf.daemon.v1.DaemonService.React:output_type -> sheaf.daemon.v1.ReactResponse
+	79,  // 163: sheaf.daemon.v1.DaemonService.MarkRead:output_type -> sheaf.daemon.v1.MarkReadResponse
+	81,  // 164: sheaf.daemon.v1.DaemonService.SetTyping:output_type -> sheaf.daemon.v1.SetTypingResponse
+	83,  // 165: sheaf.daemon.v1.DaemonService.GetMessage:output_type -> sheaf.daemon.v1.GetMessageResponse
+	85,  // 166: sheaf.daemon.v1.DaemonService.ListMessages:output_type -> sheaf.daemon.v1.ListMessagesResponse
+	87,  // 167: sheaf.daemon.v1.DaemonService.ReadEvents:output_type -> sheaf.daemon.v1.ReadEventsResponse
+	89,  // 168: sheaf.daemon.v1.DaemonService.AdvanceReader:output_type -> sheaf.daemon.v1.AdvanceReaderResponse
+	91,  // 169: sheaf.daemon.v1.DaemonService.ListReaders:output_type -> sheaf.daemon.v1.ListReadersResponse
+	93,  // 170: sheaf.daemon.v1.DaemonService.ForgetReader:output_type -> sheaf.daemon.v1.ForgetReaderResponse
+	95,  // 171: sheaf.daemon.v1.DaemonService.SetBlocked:output_type -> sheaf.daemon.v1.SetBlockedResponse
+	97,  // 172: sheaf.daemon.v1.DaemonService.ListBlocked:output_type -> sheaf.daemon.v1.ListBlockedResponse
+	99,  // 173: sheaf.daemon.v1.DaemonService.ListContacts:output_type -> sheaf.daemon.v1.ListContactsResponse
+	101, // 174: sheaf.daemon.v1.DaemonService.TrustContact:output_type -> sheaf.daemon.v1.TrustContactResponse
+	103, // 175: sheaf.daemon.v1.DaemonService.DistrustContact:output_type -> sheaf.daemon.v1.DistrustContactResponse
+	105, // 176: sheaf.daemon.v1.DaemonService.OfferLink:output_type -> sheaf.daemon.v1.OfferLinkResponse
+	107, // 177: sheaf.daemon.v1.DaemonService.JoinLink:output_type -> sheaf.daemon.v1.JoinLinkResponse
+	109, // 178: sheaf.daemon.v1.DaemonService.ConfirmLink:output_type -> sheaf.daemon.v1.ConfirmLinkResponse
+	111, // 179: sheaf.daemon.v1.DaemonService.ListDevices:output_type -> sheaf.daemon.v1.ListDevicesResponse
+	113, // 180: sheaf.daemon.v1.DaemonService.RevokeDevice:output_type -> sheaf.daemon.v1.RevokeDeviceResponse
+	115, // 181: sheaf.daemon.v1.DaemonService.DeleteAccount:output_type -> sheaf.daemon.v1.DeleteAccountResponse
+	117, // 182: sheaf.daemon.v1.DaemonService.SetPushToken:output_type -> sheaf.daemon.v1.SetPushTokenResponse
+	119, // 183: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:output_type -> sheaf.daemon.v1.GetRecoveryPhraseResponse
+	121, // 184: sheaf.daemon.v1.DaemonService.ReplaceAccountKey:output_type -> sheaf.daemon.v1.ReplaceAccountKeyResponse
+	123, // 185: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:output_type -> sheaf.daemon.v1.ForgetRecoveryPhraseResponse
+	125, // 186: sheaf.daemon.v1.DaemonService.SetPassphrase:output_type -> sheaf.daemon.v1.SetPassphraseResponse
+	127, // 187: sheaf.daemon.v1.DaemonService.CreateWebLink:output_type -> sheaf.daemon.v1.CreateWebLinkResponse
+	136, // [136:188] is the sub-list for method output_type
+	84,  // [84:136] is the sub-list for method input_type
+	84,  // [84:84] is the sub-list for extension type_name
+	84,  // [84:84] is the sub-list for extension extendee
+	0,   // [0:84] is the sub-list for field type_name
 }
 
 func init() { file_sheaf_daemon_v1_daemon_proto_init() }
@@ -9817,52 +10272,55 @@ func file_sheaf_daemon_v1_daemon_proto_init() {
 		(*Event_Transfer_)(nil),
 		(*Event_Copied_)(nil),
 		(*Event_Queued_)(nil),
+		(*Event_KeyLogRestored_)(nil),
 	}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[16].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[19].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[24].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[35].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[43].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[55].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[56].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[57].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[58].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[60].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[45].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[59].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[60].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[61].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[62].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[64].OneofWrappers = []any{
 		(*ReadAttachmentResponse_Progress)(nil),
 		(*ReadAttachmentResponse_Data)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[67].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[73].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[74].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[75].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[93].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[94].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[71].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[77].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[78].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[79].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[97].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[98].OneofWrappers = []any{
 		(*OfferLinkResponse_Link)(nil),
 		(*OfferLinkResponse_Code)(nil),
 		(*OfferLinkResponse_Linked)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[95].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[96].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[99].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[100].OneofWrappers = []any{
 		(*JoinLinkResponse_Code)(nil),
 		(*JoinLinkResponse_Linked)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[101].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[103].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[105].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[108].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[111].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[125].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[127].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[128].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[129].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[107].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[109].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[112].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[113].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[117].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[131].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[133].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[134].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[135].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[141].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sheaf_daemon_v1_daemon_proto_rawDesc), len(file_sheaf_daemon_v1_daemon_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   140,
+			NumMessages:   147,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -56,6 +56,8 @@ const (
 	DaemonService_RemoveMembers_FullMethodName        = "/sheaf.daemon.v1.DaemonService/RemoveMembers"
 	DaemonService_SetAdmin_FullMethodName             = "/sheaf.daemon.v1.DaemonService/SetAdmin"
 	DaemonService_SetPolicy_FullMethodName            = "/sheaf.daemon.v1.DaemonService/SetPolicy"
+	DaemonService_NameHeir_FullMethodName             = "/sheaf.daemon.v1.DaemonService/NameHeir"
+	DaemonService_RefoundGroup_FullMethodName         = "/sheaf.daemon.v1.DaemonService/RefoundGroup"
 	DaemonService_RotateKeys_FullMethodName           = "/sheaf.daemon.v1.DaemonService/RotateKeys"
 	DaemonService_LeaveGroup_FullMethodName           = "/sheaf.daemon.v1.DaemonService/LeaveGroup"
 	DaemonService_AcceptGroup_FullMethodName          = "/sheaf.daemon.v1.DaemonService/AcceptGroup"
@@ -88,6 +90,7 @@ const (
 	DaemonService_DeleteAccount_FullMethodName        = "/sheaf.daemon.v1.DaemonService/DeleteAccount"
 	DaemonService_SetPushToken_FullMethodName         = "/sheaf.daemon.v1.DaemonService/SetPushToken"
 	DaemonService_GetRecoveryPhrase_FullMethodName    = "/sheaf.daemon.v1.DaemonService/GetRecoveryPhrase"
+	DaemonService_ReplaceAccountKey_FullMethodName    = "/sheaf.daemon.v1.DaemonService/ReplaceAccountKey"
 	DaemonService_ForgetRecoveryPhrase_FullMethodName = "/sheaf.daemon.v1.DaemonService/ForgetRecoveryPhrase"
 	DaemonService_SetPassphrase_FullMethodName        = "/sheaf.daemon.v1.DaemonService/SetPassphrase"
 	DaemonService_CreateWebLink_FullMethodName        = "/sheaf.daemon.v1.DaemonService/CreateWebLink"
@@ -132,6 +135,12 @@ type DaemonServiceClient interface {
 	SetAdmin(ctx context.Context, in *SetAdminRequest, opts ...grpc.CallOption) (*SetAdminResponse, error)
 	// Sets who may add members.
 	SetPolicy(ctx context.Context, in *SetPolicyRequest, opts ...grpc.CallOption) (*SetPolicyResponse, error)
+	// Names the member, or nobody, that takes over if no admin can act. Only admins may call it. An
+	// heir can take over at any time, so trust it as you would an admin.
+	NameHeir(ctx context.Context, in *NameHeirRequest, opts ...grpc.CallOption) (*NameHeirResponse, error)
+	// Founds a new group with the settings and members of one that has no admin left. Any member may,
+	// and is then its admin. The others get it as a request, and the old group keeps its history.
+	RefoundGroup(ctx context.Context, in *RefoundGroupRequest, opts ...grpc.CallOption) (*RefoundGroupResponse, error)
 	// Replaces this device's keys in a group now.
 	RotateKeys(ctx context.Context, in *RotateKeysRequest, opts ...grpc.CallOption) (*RotateKeysResponse, error)
 	// Asks the other members to remove this account. The history stays.
@@ -209,6 +218,10 @@ type DaemonServiceClient interface {
 	SetPushToken(ctx context.Context, in *SetPushTokenRequest, opts ...grpc.CallOption) (*SetPushTokenResponse, error)
 	// Gives the account's recovery phrase, if this device holds the account's key.
 	GetRecoveryPhrase(ctx context.Context, in *GetRecoveryPhraseRequest, opts ...grpc.CallOption) (*GetRecoveryPhraseResponse, error)
+	// Gives the account a new key and recovery phrase, and revokes the devices that are not kept. If
+	// somebody else has replaced the key, it objects to that, also from a revoked device. After
+	// REASON_OFFLINE the key may be replaced all the same, and repeating the call gives the same phrase.
+	ReplaceAccountKey(ctx context.Context, in *ReplaceAccountKeyRequest, opts ...grpc.CallOption) (*ReplaceAccountKeyResponse, error)
 	// Erases the account's key from this device.
 	ForgetRecoveryPhrase(ctx context.Context, in *ForgetRecoveryPhraseRequest, opts ...grpc.CallOption) (*ForgetRecoveryPhraseResponse, error)
 	// Locks the home with another passphrase, or with none.
@@ -377,6 +390,26 @@ func (c *daemonServiceClient) SetPolicy(ctx context.Context, in *SetPolicyReques
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SetPolicyResponse)
 	err := c.cc.Invoke(ctx, DaemonService_SetPolicy_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *daemonServiceClient) NameHeir(ctx context.Context, in *NameHeirRequest, opts ...grpc.CallOption) (*NameHeirResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(NameHeirResponse)
+	err := c.cc.Invoke(ctx, DaemonService_NameHeir_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *daemonServiceClient) RefoundGroup(ctx context.Context, in *RefoundGroupRequest, opts ...grpc.CallOption) (*RefoundGroupResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RefoundGroupResponse)
+	err := c.cc.Invoke(ctx, DaemonService_RefoundGroup_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -742,6 +775,16 @@ func (c *daemonServiceClient) GetRecoveryPhrase(ctx context.Context, in *GetReco
 	return out, nil
 }
 
+func (c *daemonServiceClient) ReplaceAccountKey(ctx context.Context, in *ReplaceAccountKeyRequest, opts ...grpc.CallOption) (*ReplaceAccountKeyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReplaceAccountKeyResponse)
+	err := c.cc.Invoke(ctx, DaemonService_ReplaceAccountKey_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *daemonServiceClient) ForgetRecoveryPhrase(ctx context.Context, in *ForgetRecoveryPhraseRequest, opts ...grpc.CallOption) (*ForgetRecoveryPhraseResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ForgetRecoveryPhraseResponse)
@@ -811,6 +854,12 @@ type DaemonServiceServer interface {
 	SetAdmin(context.Context, *SetAdminRequest) (*SetAdminResponse, error)
 	// Sets who may add members.
 	SetPolicy(context.Context, *SetPolicyRequest) (*SetPolicyResponse, error)
+	// Names the member, or nobody, that takes over if no admin can act. Only admins may call it. An
+	// heir can take over at any time, so trust it as you would an admin.
+	NameHeir(context.Context, *NameHeirRequest) (*NameHeirResponse, error)
+	// Founds a new group with the settings and members of one that has no admin left. Any member may,
+	// and is then its admin. The others get it as a request, and the old group keeps its history.
+	RefoundGroup(context.Context, *RefoundGroupRequest) (*RefoundGroupResponse, error)
 	// Replaces this device's keys in a group now.
 	RotateKeys(context.Context, *RotateKeysRequest) (*RotateKeysResponse, error)
 	// Asks the other members to remove this account. The history stays.
@@ -888,6 +937,10 @@ type DaemonServiceServer interface {
 	SetPushToken(context.Context, *SetPushTokenRequest) (*SetPushTokenResponse, error)
 	// Gives the account's recovery phrase, if this device holds the account's key.
 	GetRecoveryPhrase(context.Context, *GetRecoveryPhraseRequest) (*GetRecoveryPhraseResponse, error)
+	// Gives the account a new key and recovery phrase, and revokes the devices that are not kept. If
+	// somebody else has replaced the key, it objects to that, also from a revoked device. After
+	// REASON_OFFLINE the key may be replaced all the same, and repeating the call gives the same phrase.
+	ReplaceAccountKey(context.Context, *ReplaceAccountKeyRequest) (*ReplaceAccountKeyResponse, error)
 	// Erases the account's key from this device.
 	ForgetRecoveryPhrase(context.Context, *ForgetRecoveryPhraseRequest) (*ForgetRecoveryPhraseResponse, error)
 	// Locks the home with another passphrase, or with none.
@@ -945,6 +998,12 @@ func (UnimplementedDaemonServiceServer) SetAdmin(context.Context, *SetAdminReque
 }
 func (UnimplementedDaemonServiceServer) SetPolicy(context.Context, *SetPolicyRequest) (*SetPolicyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetPolicy not implemented")
+}
+func (UnimplementedDaemonServiceServer) NameHeir(context.Context, *NameHeirRequest) (*NameHeirResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method NameHeir not implemented")
+}
+func (UnimplementedDaemonServiceServer) RefoundGroup(context.Context, *RefoundGroupRequest) (*RefoundGroupResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RefoundGroup not implemented")
 }
 func (UnimplementedDaemonServiceServer) RotateKeys(context.Context, *RotateKeysRequest) (*RotateKeysResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RotateKeys not implemented")
@@ -1041,6 +1100,9 @@ func (UnimplementedDaemonServiceServer) SetPushToken(context.Context, *SetPushTo
 }
 func (UnimplementedDaemonServiceServer) GetRecoveryPhrase(context.Context, *GetRecoveryPhraseRequest) (*GetRecoveryPhraseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetRecoveryPhrase not implemented")
+}
+func (UnimplementedDaemonServiceServer) ReplaceAccountKey(context.Context, *ReplaceAccountKeyRequest) (*ReplaceAccountKeyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReplaceAccountKey not implemented")
 }
 func (UnimplementedDaemonServiceServer) ForgetRecoveryPhrase(context.Context, *ForgetRecoveryPhraseRequest) (*ForgetRecoveryPhraseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ForgetRecoveryPhrase not implemented")
@@ -1306,6 +1368,42 @@ func _DaemonService_SetPolicy_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(DaemonServiceServer).SetPolicy(ctx, req.(*SetPolicyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DaemonService_NameHeir_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(NameHeirRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).NameHeir(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_NameHeir_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).NameHeir(ctx, req.(*NameHeirRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DaemonService_RefoundGroup_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RefoundGroupRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).RefoundGroup(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_RefoundGroup_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).RefoundGroup(ctx, req.(*RefoundGroupRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1847,6 +1945,24 @@ func _DaemonService_GetRecoveryPhrase_Handler(srv interface{}, ctx context.Conte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DaemonService_ReplaceAccountKey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReplaceAccountKeyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).ReplaceAccountKey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_ReplaceAccountKey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).ReplaceAccountKey(ctx, req.(*ReplaceAccountKeyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DaemonService_ForgetRecoveryPhrase_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ForgetRecoveryPhraseRequest)
 	if err := dec(in); err != nil {
@@ -1957,6 +2073,14 @@ var DaemonService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _DaemonService_SetPolicy_Handler,
 		},
 		{
+			MethodName: "NameHeir",
+			Handler:    _DaemonService_NameHeir_Handler,
+		},
+		{
+			MethodName: "RefoundGroup",
+			Handler:    _DaemonService_RefoundGroup_Handler,
+		},
+		{
 			MethodName: "RotateKeys",
 			Handler:    _DaemonService_RotateKeys_Handler,
 		},
@@ -2063,6 +2187,10 @@ var DaemonService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetRecoveryPhrase",
 			Handler:    _DaemonService_GetRecoveryPhrase_Handler,
+		},
+		{
+			MethodName: "ReplaceAccountKey",
+			Handler:    _DaemonService_ReplaceAccountKey_Handler,
 		},
 		{
 			MethodName: "ForgetRecoveryPhrase",

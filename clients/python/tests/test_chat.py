@@ -52,6 +52,8 @@ def test_running_a_group(member: Member) -> None:
     group = alice.create_group("Climbing", "bob").group
     alice.update_group(group, description="Saturdays", disappear_after=3_600)
     alice.set_policy(group, anyone_may_add=True)
+    alice.name_heir(group, "bob")
+    assert alice.get_group(group).group.heir == "bob"
     first(his, "changed", anyone_may_add=True)
     bob.accept_group(group)
     assert [it.name for it in bob.add_members(group, "carol", "nobody").skipped] == ["nobody"]

@@ -45,6 +45,8 @@ def test_recovering_and_revoking(api: ModuleType, world: World, member: Callable
     assert new.get_recovery_phrase() is None
     new.revoke_device(old.device, recovery_phrase=phrase)
     assert [it.this_device for it in new.list_devices()] == [True]
+    phrase = new.replace_account_key(recovery_phrase=phrase)
+    assert new.get_recovery_phrase() == phrase
     new.set_push_token("fcm:1")
     new.delete_account("alice", recovery_phrase=phrase)
     with pytest.raises(sheaf.RefusedError, match="has been deleted"):

@@ -85,6 +85,12 @@ export class Account extends Calls {
     return answer.recoveryPhrase;
   }
 
+  /** Gives the account a new key, and returns its phrase. Other devices are revoked unless kept. */
+  async replaceKey(keep: string[] = [], options: PhraseOptions = {}): Promise<string> {
+    const { recoveryPhrase } = options;
+    return (await this.api.replaceAccountKey({ keep, recoveryPhrase }, options)).recoveryPhrase;
+  }
+
   /** Erases the account's key from this device. */
   async forgetRecoveryPhrase(options: CallOptions = {}): Promise<void> {
     await this.api.forgetRecoveryPhrase({}, options);

@@ -105,6 +105,16 @@ export class Groups extends Calls {
     return this.api.setPolicy({ group, anyoneMayAdd }, options);
   }
 
+  /** Names the member, or nobody, that takes over if no admin can act. Trust it like an admin. */
+  nameHeir(group: string, member: string | undefined, options: CallOptions = {}): Promise<Outcome> {
+    return this.api.nameHeir({ group, member }, options);
+  }
+
+  /** Founds a new group with the settings and members of one that has no admin left. */
+  refound(group: string, options: CallOptions = {}): Promise<api.RefoundGroupResponse> {
+    return this.api.refoundGroup({ group }, options);
+  }
+
   /** Accepts an invitation. Sending does so too. */
   async accept(group: string, options: CallOptions = {}): Promise<void> {
     await this.api.acceptGroup({ group }, options);

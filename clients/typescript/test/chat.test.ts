@@ -61,6 +61,8 @@ scenario("a group is run by its admins", async (world) => {
   await refused(bob.groups.update(group, { title: "Mine" }), Reason.NOT_ADMIN);
   await alice.groups.update(group, { title: "Rock", description: "Weekends", disappearAfter: 600 });
   await alice.groups.setPolicy(group, { anyoneMayAdd: true });
+  await alice.groups.nameHeir(group, "bob");
+  assert.equal((await alice.groups.get(group)).heir, "bob");
   await bob.sync();
   const { skipped } = await bob.groups.add(group, ["carol", "alice"]);
   assert.deepEqual(

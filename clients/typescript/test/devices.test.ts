@@ -71,6 +71,8 @@ scenario("the recovery phrase makes a further device", async (world) => {
   await refused(alice.account.revokeDevice(device), Reason.NEEDS_PHRASE);
   await alice.account.revokeDevice(device, { recoveryPhrase });
   await alice.account.setPushToken("fcm:1");
-  await alice.account.delete("alice", { recoveryPhrase });
+  const replaced = await alice.account.replaceKey([], { recoveryPhrase });
+  await refused(alice.account.delete("alice", { recoveryPhrase }), Reason.INVALID);
+  await alice.account.delete("alice", { recoveryPhrase: replaced });
   await refused(alice.account.setPushToken(undefined), Reason.DELETED);
 });

@@ -60,6 +60,8 @@ export function distrust(reason: Distrust): string {
       "the account was removed before the relay lost data, or may have been added by one that was",
     [Distrust.OUTSIDER]: "it is a third account in a direct conversation",
     [Distrust.WITHDRAWN]: "you have withdrawn your trust in this key",
+    [Distrust.REPLACED]: "the account's key was replaced from an unknown device, or twice",
+    [Distrust.NOT_LOGGED]: "the relay's log of keys does not list this key under the name",
   };
   return reasons[reason] ?? "the account is not trusted";
 }
@@ -82,11 +84,14 @@ export function commit(change: Event_Changed): string {
     ["saw off", change.left],
     ["added a device of", change.linked],
     ["dropped a revoked device of", change.revoked],
+    ["took in the new account key of", change.rekeyed],
+    ["left out an unused device of", change.evicted],
     ["promoted", change.promoted],
     ["demoted", change.demoted],
   ];
   const deeds = lists.flatMap(([did, who]) => (who.length > 0 ? `${did} ${names(who)}` : []));
   if (change.repairAfter !== undefined) deeds.push("repaired their keys");
+  if (change.heir !== undefined) deeds.push(`named ${change.heir ? isolate(change.heir) : "nobody"} as heir`);
   if (change.anyoneMayAdd !== undefined) {
     deeds.push(`let ${change.anyoneMayAdd ? "anyone" : "only admins"} add people`);
   }
@@ -125,6 +130,9 @@ export function warning({ kind }: Event): string {
       if (kind.value.cause === Event_Gap_Cause.ROLLED_BACK) {
         return `The relay lost ${count(kind.value.messages, "message")} from ${isolate(kind.value.sender ?? "a member")}`;
       }
+      if (kind.value.cause === Event_Gap_Cause.AWAY) {
+        return "This device was away for too long to get what was said meanwhile";
+      }
       return `This device is missing ${count(kind.value.messages, "message")} here`;
     case "unreadable":
       if (kind.value.newer) {
@@ -151,6 +159,8 @@ export function warning({ kind }: Event): string {
       return `${isolate(kind.value.name)} has moved on to another continuation of the group`;
     case "relayFault":
       return `The relay broke the protocol: ${isolate(kind.value.detail)}`;
+    case "keyLogRestored":
+      return "The relay has lost part of its log of keys. If this recurs, compare safety numbers";
     case "notAdded":
       return skipped(kind.value);
     case "failed":

@@ -57,6 +57,11 @@ impl Access {
 
     /// A ticket for this page or a peer's.
     pub(super) fn ticket(&self, page: &WebUrl, now: u64) -> Typed {
+        let mut used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
+        // The clock has been set back, and no new ticket would work until it has caught up.
+        if now + SKEW_MS < used.known_since {
+            used.known_since = now;
+        }
         self.issue(TICKET, page, now)
     }
 
@@ -146,6 +151,12 @@ mod tests {
         let works = |made, now| access.exchange(&ticket(&access, made), now).is_ok();
         assert!(works(START, START + 300_000) && !works(START, START + 300_001));
         assert!(works(START + SKEW_MS, START) && !works(START + SKEW_MS + 1, START));
+    }
+
+    #[test]
+    fn a_ticket_works_after_the_clock_has_been_set_back() {
+        let (access, now) = (access(), START - 3_600_000);
+        assert!(access.exchange(&ticket(&access, now), now).is_ok());
     }
 
     #[test]

@@ -44,6 +44,8 @@ async fn refusal_for_group(api: &mut Api, id: &str) -> Reason {
             anyone_may_add: true
         })),
         no!(api.rotate_keys(RotateKeysRequest { group: id })),
+        no!(api.name_heir(NameHeirRequest { group: id })),
+        no!(api.refound_group(RefoundGroupRequest { group: id })),
         no!(api.leave_group(LeaveGroupRequest { group: id })),
         no!(api.accept_group(AcceptGroupRequest { group: id })),
         no!(api.decline_group(DeclineGroupRequest { group: id })),
@@ -136,6 +138,7 @@ async fn an_unregistered_home_answers_only_what_can_register_it() {
         no!(api.offer_link(OfferLinkRequest {})),
         no!(api.list_devices(ListDevicesRequest {})),
         no!(api.revoke_device(RevokeDeviceRequest {})),
+        no!(api.replace_account_key(ReplaceAccountKeyRequest {})),
         no!(api.get_recovery_phrase(GetRecoveryPhraseRequest {})),
         no!(api.forget_recovery_phrase(ForgetRecoveryPhraseRequest {})),
         no!(api.set_passphrase(SetPassphraseRequest { remove: true })),

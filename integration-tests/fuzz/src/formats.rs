@@ -94,8 +94,18 @@ fn key_bundle(input: &[u8]) -> bool {
 
 fn revocation(input: &[u8]) -> bool {
     accepts(input, |wire| {
-        Revocation::verify(&REALM, &wire).ok()?;
-        assert_eq!(wire, table::revocation(1));
+        let revocation = Revocation::verify(&REALM, &wire).ok()?;
+        // An endorsement is checked later, by those who know the account's present key.
+        let (signed, endorsement) = (table::revocation(1), wire.endorsement.clone());
+        let holds = revocation.holds_under(&REALM, &signed.account_key);
+        assert_eq!(holds, endorsement == signed.signature);
+        assert_eq!(
+            wire,
+            wire::Revocation {
+                endorsement,
+                ..signed
+            }
+        );
         Some(())
     })
 }

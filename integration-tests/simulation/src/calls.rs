@@ -52,6 +52,7 @@ pub(crate) enum Ask {
     /// The new device's side.
     Join(usize),
     Revoke(usize),
+    ReplaceKey,
 }
 
 /// A message, and the number of the call that sent it.

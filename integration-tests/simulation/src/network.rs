@@ -102,6 +102,11 @@ impl Wire {
                 self.tap.lock().submitted.entry(id).or_insert(now);
             }
         }
+        if method == "SubmitCommit"
+            && let Some(client) = (self.client)()
+        {
+            tap::overhear_title(&self.world, &client, &body).await;
+        }
         Ok(Request::from_parts(head, Body::new(Full::new(body))))
     }
 

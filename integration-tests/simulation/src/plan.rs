@@ -89,10 +89,11 @@ pub(crate) enum Habit {
     Recover,
     Revoke,
     LosePhone,
+    ReplaceKey,
 }
 
 impl Habit {
-    const USUAL: [(Self, u64); 17] = [
+    const USUAL: [(Self, u64); 18] = [
         (Self::Send, 40),
         (Self::SendFile, 3),
         (Self::Edit, 5),
@@ -110,6 +111,7 @@ impl Habit {
         (Self::Recover, 1),
         (Self::Revoke, 1),
         (Self::LosePhone, 1),
+        (Self::ReplaceKey, 1),
     ];
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use prost::Message;
 use sheaf_proto::{
     Certificate, DeviceId, GroupId, Hash, KeyKind, MessageId, Revocation,
-    wire::{self, content, follow_response, submit_request},
+    wire::{self, content, follow_response, operation, submit_request},
 };
 use sheaf_sdk::{Client, testing::post_id};
 
@@ -73,9 +73,7 @@ impl Tap {
                 }
             }
             "SubmitCommit" => {
-                let pieces = messages::<wire::SubmitCommitRequest>(body);
-                let bytes = Vec::from_iter(pieces.flat_map(|it| it.piece));
-                let commit = wire::CommitSubmission::decode(&bytes[..]).expect("a whole commit");
+                let commit = submission(body);
                 let renewal = commit.renewal.and_then(|it| it.header);
                 let tag = commit.commit.and_then(|it| it.header).map(|it| it.tag);
                 let key = tag
@@ -146,6 +144,28 @@ pub(crate) async fn overhear(world: &World, sender: &Client, body: &[u8]) -> Vec
         }
     }
     ids
+}
+
+/// The same for the profile in a `SubmitCommit` request.
+pub(crate) async fn overhear_title(world: &World, sender: &Client, body: &[u8]) -> Option<()> {
+    let header = submission(body).commit?.header?;
+    let core = wire::Core::decode(&header.core[..]).expect("a core");
+    let is_update = |it: &wire::Operation| matches!(&it.kind, Some(operation::Kind::Profile(it)) if !it.sealed.is_empty());
+    core.operations.iter().find(|it| is_update(it))?;
+    for group in sender.groups().await.ok()? {
+        let keys = sender.machine(group.id).await.ok()?.profile_keys();
+        if let Some(profile) = keys.and_then(|it| it.open(&core)) {
+            let (mut ledger, said) = (world.ledger.lock(), Said::Title(profile.title));
+            ledger.note_submission(world.moment(), &header.tag, Some(said));
+        }
+    }
+    Some(())
+}
+
+fn submission(body: &[u8]) -> wire::CommitSubmission {
+    let pieces = messages::<wire::SubmitCommitRequest>(body);
+    let bytes = Vec::from_iter(pieces.flat_map(|it| it.piece));
+    wire::CommitSubmission::decode(&bytes[..]).expect("a whole commit")
 }
 
 fn said(content: &[u8]) -> Option<Said> {

@@ -21,6 +21,7 @@ fn quick_seeds_pass_and_meet_every_fault() {
         "call: Open done",
         "call: Recover done",
         "call: Remove failed for a cause",
+        "call: ReplaceKey done",
         "call: Revoke done",
         "call: Send queued, then done",
         "call: Send queued, then failed for a cause",
@@ -39,7 +40,10 @@ fn quick_seeds_pass_and_meet_every_fault() {
         "log: arrival",
         "log: backlog",
         "log: change of roles",
+        "log: commit of a title",
+        "log: eviction",
         "log: leave request",
+        "log: new account key",
         "log: removal",
         "log: renewal",
         "log: repair",
@@ -59,13 +63,12 @@ fn quick_seeds_pass_and_meet_every_fault() {
 /// Each meets a case that about one seed in 10,000 does.
 #[test]
 fn rare_seeds_pass() {
-    // A title that comes again in a successor, twice; an acceptance from an earlier stay; a token
-    // that runs out just after connecting; a call that waits while the connection breaks; a backlog
-    // for a leaf key that a restore has lost; a leave request from an earlier stay; a stranded device
-    // that is added again; a removed member's successor; a device that is linked into a successor;
-    // a commit that overtakes messages which are then lost; a rival that is accepted late.
+    // A successor whose welcome vouches for an acceptance; a rival that comes before its founder has
+    // been carried over; a profile from an earlier stay; an update that accepts; a deleted post that a
+    // restore sends again; a title that is made again by a device that is then removed; a key package
+    // that arrives late; a challenge that a restart forgets; a backlog that is emptied in flight.
     for seed in [
-        1_084, 7_257, 8_933, 5_146, 7_791, 3_342, 593, 5_338, 9_975, 5_288, 8_956, 3_777,
+        1_840, 1_299, 4_905, 9_307, 3_475, 3_633, 6_177, 8_254, 8_482,
     ] {
         passing(seed);
     }

@@ -23,9 +23,12 @@ fn formats(data: &Path) -> [u32; 2] {
 fn formats_of_backup(data: &Path) -> [u32; 2] {
     let scratch = tempfile::tempdir().unwrap();
     let [backup, copy] = ["backup", "copy"].map(|it| scratch.path().join(it));
-    succeeded(relay(&["backup", "--data"]).arg(data).arg(&backup));
-    let mut restore = relay(&["restore", "--without-journal", "--backup-key-file"]);
-    restore.arg(data.join("backup.key")).arg("--data");
+    succeeded(
+        relay(&["backup", "--plain", "--data"])
+            .arg(data)
+            .arg(&backup),
+    );
+    let mut restore = relay(&["restore", "--without-journal", "--data"]);
     succeeded(restore.arg(&copy).arg(&backup));
     formats(&copy)
 }

@@ -188,7 +188,7 @@ pub(crate) async fn record(fixtures: &Path) {
     }
     fs::write(folder.join("facts.json"), facts.to_string()).unwrap();
     succeeded(
-        relay(&["backup", "--data"])
+        relay(&["backup", "--plain", "--data"])
             .arg(&data)
             .arg(fixtures.join("relay.backup")),
     );

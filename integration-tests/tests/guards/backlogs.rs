@@ -328,3 +328,22 @@ async fn a_member_without_a_leaf_is_in_the_successor_and_comes_back_there() {
     );
     assert_eq!(seen().await, Some(("dave".into(), true, 1)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_post_that_comes_late_in_the_old_group_undoes_no_edit_and_no_deletion() {
+    let scene = Scene::start().await;
+    let (bob, group) = (&scene.bob, scene.group);
+    lose_log(&scene, &scene.carol);
+    let edited = bob.send(group, "first wording").await.unwrap().id;
+    let deleted = bob.send(group, "spam").await.unwrap().id;
+    bob.edit(group, edited, "second wording").await.unwrap();
+    scene.settle().await;
+    scene.alice.delete(group, deleted).await.unwrap();
+    scene.fake_rollback(&scene.alice).await;
+    let mut late = scene.carol.tap.behave();
+    late.retain(|it| it.group == group.as_bytes());
+    scene.carol.tap.inject(late);
+    scene.settle().await;
+    assert_eq!(scene.texts(&scene.carol).await, scene.texts(bob).await);
+    assert_eq!(scene.texts(bob).await[0], "second wording");
+}

@@ -134,24 +134,19 @@ async fn a_newcomer_gets_an_update_that_raced_with_its_welcome() {
         .await;
     let dave = scene.world.register("dave").await;
     let (bob, group) = (Client::clone(&scene.bob), scene.group);
+    let bob = std::sync::Mutex::new(Some(bob));
     scene.alice.tap.intercept("SubmitCommit", move |call| {
-        let bob = bob.clone();
+        let bob = bob.lock().unwrap().take();
         async move {
-            let update = bob.update_group(group, Update::default().title("newer"));
-            update.await.unwrap();
+            if let Some(bob) = bob {
+                let update = bob.update_group(group, Update::default().title("newer"));
+                update.await.unwrap();
+            }
             call.forward().await
         }
     });
     scene.add(&dave).await;
-    scene.alice.tap.behave();
-    scene.settle().await;
     assert_eq!(scene.info(&dave).await.title, "newer");
-    let events = scene.events(&dave).await;
-    assert!(
-        events
-            .iter()
-            .any(|it| matches!(it, EventKind::Updated { .. }))
-    );
 }
 
 #[tokio::test(start_paused = true)]

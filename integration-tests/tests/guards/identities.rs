@@ -3,9 +3,7 @@
 use prost::Message;
 use sheaf_load::stage::found;
 use sheaf_proto::wire::{self, entry};
-use sheaf_sdk::{
-    Client, Distrust, Error, EventKind, Outcome, SkipReason, Status, testing::Proposal,
-};
+use sheaf_sdk::{Client, Distrust, EventKind, Outcome, SkipReason, Status, testing::Proposal};
 
 use crate::support::{
     hostile::{Hostile, impostor},
@@ -14,11 +12,15 @@ use crate::support::{
 };
 
 /// Makes the directory answer the member's claims with another account of this name.
-fn swap_key(scene: &Scene, member: &Member, name: &str) {
-    let bundles = vec![impostor(&scene.world, name)];
+pub(crate) fn swap_key(scene: &Scene, member: &Member, name: &str) {
+    offer(member, impostor(&scene.world, name));
+}
+
+/// Makes the directory answer the member's claims with this package alone.
+pub(crate) fn offer(member: &Member, bundle: wire::KeyBundle) {
     let claims = vec![wire::Claim {
         known: true,
-        bundles,
+        bundles: vec![bundle],
         ..wire::Claim::default()
     }];
     let answer = wire::ClaimKeyPackagesResponse { claims }.encode_to_vec();
@@ -40,18 +42,6 @@ async fn assert_dave_is_skipped(scene: &Scene, reason: SkipReason) {
     let outcome = scene.alice.add(scene.group, &["dave"]).await.unwrap();
     let skipped = outcome.done().unwrap().into_iter();
     assert_eq!(Vec::from_iter(skipped.map(|it| it.reason)), [reason]);
-}
-
-async fn assert_blocked(scene: &Scene, member: &Client, by: &str, why: Distrust) {
-    let sent = member.send(scene.group, "not for them").await;
-    let blocked =
-        matches!(&sent, Err(Error::Untrusted { name, reason, .. }) if name == by && *reason == why);
-    assert!(blocked, "{sent:?}");
-    let members = scene.info(member).await.members.into_iter();
-    let flagged = members.filter_map(|it| Some((it.name, it.distrust?)));
-    assert_eq!(Vec::from_iter(flagged), [(by.to_owned(), why)]);
-    let tells = |kind: &EventKind| matches!(kind, EventKind::Untrusted { name, reason, .. } if name == by && *reason == why);
-    assert!(scene.events(member).await.iter().any(tells));
 }
 
 #[tokio::test(start_paused = true)]
@@ -94,7 +84,9 @@ async fn a_changed_key_that_somebody_else_adds_blocks_sending_until_it_is_truste
 
     scene.add(&dave).await;
     scene.bob.restart().await;
-    assert_blocked(&scene, &scene.bob, "dave", Distrust::KeyChanged).await;
+    scene
+        .assert_blocked(&scene.bob, "dave", Distrust::KeyChanged)
+        .await;
     let (seen, daves) = (
         keys_seen(&scene.bob, "dave").await,
         keys_seen(&dave, "bob").await,
@@ -142,7 +134,7 @@ async fn a_deceptive_or_lookalike_name_is_flagged() {
             .tap
             .inject([scene.entry(scene.head().cursor.seq + 1, commit)]);
         scene.settle().await;
-        assert_blocked(&scene, &scene.bob, name, reason).await;
+        scene.assert_blocked(&scene.bob, name, reason).await;
     }
 }
 
@@ -198,7 +190,9 @@ async fn a_faked_rollback_does_not_bring_a_removed_member_back_to_read() {
     // Bob has not seen the removal, and founds a successor that has Dave.
     scene.fake_rollback(&scene.bob).await;
     for member in [&scene.alice, &scene.carol] {
-        assert_blocked(&scene, member, "dave", Distrust::WasRemoved).await;
+        scene
+            .assert_blocked(member, "dave", Distrust::WasRemoved)
+            .await;
     }
     assert_eq!(
         scene.alice.remove(scene.group, &["dave"]).await,
@@ -287,13 +281,17 @@ async fn a_removed_admin_cannot_have_an_accomplice_readmit_it() {
         .done()
         .unwrap();
     scene.settle().await;
-    assert_blocked(&scene, &scene.carol, "erin", Distrust::WasRemoved).await;
+    scene
+        .assert_blocked(&scene.carol, "erin", Distrust::WasRemoved)
+        .await;
 
     erin.add(theirs, &["dave"]).await.unwrap().done().unwrap();
     scene.settle().await;
     let account = erin.profile().account;
     scene.carol.trust("erin", account).await.unwrap();
-    assert_blocked(&scene, &scene.carol, "dave", Distrust::WasRemoved).await;
+    scene
+        .assert_blocked(&scene.carol, "dave", Distrust::WasRemoved)
+        .await;
 }
 
 /// Founds a group that claims to continue the scene's, with Carol in it.

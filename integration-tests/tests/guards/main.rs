@@ -3,19 +3,24 @@
 //! Each test runs the real relay and real clients in its own process, without sockets and on
 //! tokio's paused clock, so it takes the same course every time.
 
+mod account_keys;
 mod altering;
 mod answers;
 mod backlogs;
 mod content;
 mod disappearing;
 mod erasure;
+mod eviction;
 mod garbage;
+mod heirs;
 mod identities;
+mod key_log;
 mod misrouting;
 mod missed;
 mod order;
 mod pipelining;
 mod private_state;
+mod profiles;
 mod reading;
 mod renewals;
 mod secrecy;

@@ -206,7 +206,7 @@ async fn an_idle_members_expired_keys_keep_nobody_out() {
     let (bob, home) = stage.register("bob").await;
     let group = found(&alice, &[&bob]).await;
     bob.close().await.unwrap();
-    stage.clock.advance(400 * DAY);
+    stage.clock.advance(300 * DAY);
 
     let (carol, _) = stage.register("carol").await;
     add(&alice, group, &["carol"]).await;

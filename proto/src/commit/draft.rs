@@ -94,8 +94,8 @@ impl Draft {
             policy: founding.policy,
             admins: founding.absent_admins.clone(),
             revoked: founding.revoked.clone(),
-            features: 0,
             absent: founding.absent.clone(),
+            ..Default::default()
         })?;
         let possible = |(account, absent): (&AccountId, &Absent)| {
             core.features & RULES_2 != 0

@@ -2,6 +2,7 @@
 //!
 //! The committer, the relay and each receiver all go through a [`Draft`], so they cannot disagree.
 
+mod additions;
 mod body;
 mod draft;
 mod header;

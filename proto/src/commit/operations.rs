@@ -2,20 +2,23 @@
 //!
 //! Every operation is authorised against the state before the commit. The effects then come in a
 //! fixed order, however the commit lists them: removals, adds, the list of members without a leaf,
-//! and changes of role.
+//! account keys, and changes of role.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
+use super::additions;
 use crate::{
     identity::{Deletion, Revocation},
-    ids::{AccountId, DeviceId},
+    ids::{AccountId, DeviceId, fixed},
+    key_history::KeyHistory,
     limits,
     package::KeyPackage,
+    realm::ACCOUNT_KEYS,
     request::NoticeKind,
-    state::{Absent, PublicState, Roles},
+    state::{Absent, PublicState, Roles, optional},
     tree::Leaf,
     violation::{Violation, ensure, required},
     wire::{self, operation::Kind},
@@ -29,6 +32,10 @@ pub struct Changes {
     pub added: Vec<Leaf>,
     /// The leaves that are gone, for whichever reason.
     pub removed: Vec<Leaf>,
+    /// Those of them that were stale, and may come back.
+    pub evicted: Vec<Leaf>,
+    /// The keys and endorsements that it has brought.
+    pub keys: Vec<KeyHistory>,
     /// The accounts that an admin removed.
     pub expelled: BTreeSet<AccountId>,
     /// The accounts that were removed at their own request.
@@ -39,6 +46,16 @@ pub struct Changes {
     pub promoted: Vec<AccountId>,
     /// The accounts that are still members and no longer admins.
     pub demoted: Vec<AccountId>,
+}
+
+impl Changes {
+    /// The leaves that are gone, without those that were only evicted.
+    pub fn gone_for_good(&self) -> impl Iterator<Item = &Leaf> {
+        let evicted = BTreeSet::from_iter(self.evicted.iter().map(Leaf::index));
+        self.removed
+            .iter()
+            .filter(move |it| !evicted.contains(&it.index))
+    }
 }
 
 pub(super) fn apply(
@@ -54,7 +71,12 @@ pub(super) fn apply(
     )?;
     let mut plan = Plan::default();
     for operation in operations {
-        plan.authorise(before, sender, required(&operation.kind, "operation")?)?;
+        plan.authorise(
+            before,
+            next,
+            sender,
+            required(&operation.kind, "operation")?,
+        )?;
     }
     let realm = &before.realm;
     realm.verify_all(&Vec::from_iter(
@@ -66,8 +88,13 @@ pub(super) fn apply(
         changes.added.push(plan.add(next, package)?);
     }
     next.roster.shed();
+    let additions = &plan.additions;
+    additions.settle_dormant(before, next, |it| plan.removes(it), &mut changes);
     plan.settle_absent(before, next, &mut changes);
-    plan.settle_roles(before, next, &mut changes)?;
+    additions.settle_keys(before, next, &mut changes)?;
+    additions.settle_rest(next)?;
+    let unvouched = additions.unvouched(before, sender, next.time);
+    plan.settle_roles(before, next, &unvouched, &mut changes)?;
     Ok(Changes {
         expelled: plan.expelled,
         left: plan.left,
@@ -87,14 +114,23 @@ struct Plan {
     /// Whether the account is to be an admin; the last operation counts.
     roles: BTreeMap<AccountId, bool>,
     policy: Option<wire::Policy>,
+    additions: additions::Plan,
 }
 
 impl Plan {
-    fn authorise(&mut self, state: &PublicState, by: &Leaf, kind: &Kind) -> Result<(), Violation> {
+    /// Of `next` it reads only the time and the features.
+    fn authorise(
+        &mut self,
+        state: &PublicState,
+        next: &PublicState,
+        by: &Leaf,
+        kind: &Kind,
+    ) -> Result<(), Violation> {
         let by_admin = ensure(
             state.is_admin(by.certificate.account()),
             Violation::NotAdmin,
         );
+        ensure(next.has(kind.feature()), Violation::FeatureOff)?;
         match kind {
             Kind::Add(package) => {
                 let package = KeyPackage::unverified(&state.realm, package)?;
@@ -102,6 +138,9 @@ impl Plan {
                 if !known && !state.policy().anyone_may_add {
                     by_admin?;
                 }
+                let owner = &package.certificate;
+                let fresh = state.lets_back((owner.account(), owner.device()), package.made());
+                ensure(fresh, Violation::StalePackage)?;
                 self.adds.push(package);
             }
             Kind::Remove(account) => {
@@ -118,23 +157,49 @@ impl Plan {
                 let revocation = Revocation::verify(&state.realm, revocation)?;
                 let known = state.has_rules_2() || !revocation.is_by_device();
                 ensure(known, Violation::FeatureOff)?;
+                check_endorsable(state, &revocation.as_wire().endorsement)?;
+                ensure(revocation.applies_to(state), Violation::NotEndorsed)?;
                 self.revoked
                     .insert(revocation.device(), revocation.account());
             }
             Kind::Deletion(deletion) => {
                 ensure(state.has_rules_2(), Violation::FeatureOff)?;
-                let account = Deletion::verify(&state.realm, deletion)?.account();
+                check_endorsable(state, &deletion.endorsement)?;
+                let deletion = Deletion::verify(&state.realm, deletion)?;
+                ensure(deletion.applies_to(state), Violation::NotEndorsed)?;
+                let account = deletion.account();
                 ensure(state.is_member(account), Violation::UnknownAccount)?;
                 self.left.insert(account);
             }
             Kind::Promote(account) | Kind::Demote(account) => {
-                by_admin?;
-                let admin = matches!(kind, Kind::Promote(_));
-                self.roles.insert(AccountId::from_slice(account)?, admin);
+                let (account, admin) = (
+                    AccountId::from_slice(account),
+                    matches!(kind, Kind::Promote(_)),
+                );
+                let heir = state.heir().filter(|it| *it == by.certificate.account());
+                if !(admin && heir.is_some_and(|it| account == Ok(it))) {
+                    by_admin?;
+                }
+                self.roles.insert(account?, admin);
             }
             Kind::Policy(policy) => {
                 by_admin?;
                 self.policy = Some(*policy);
+            }
+            Kind::Keys(history) => {
+                let history = KeyHistory::verify(&state.realm, history)?;
+                self.additions.take_history(state, history)?;
+            }
+            Kind::Profile(pin) => {
+                by_admin?;
+                let (bytes, most) = (pin.sealed.len(), limits::WELCOME_BYTES);
+                Violation::check_limit(bytes, most, "bytes of a sealed profile")?;
+                self.additions.profile = Some(fixed(&pin.hash, "profile's hash")?);
+            }
+            Kind::Evict(leaf) => self.additions.evict(state, *leaf, next.time)?,
+            Kind::Heir(account) => {
+                by_admin?;
+                self.additions.heir = Some(optional(account, "heir")?.map(AccountId::from));
             }
         }
         Ok(())
@@ -152,6 +217,8 @@ impl Plan {
             .flat_map(|account| before.leaves_of(*account))
             .map(|leaf| (leaf.index, leaf))
             .collect();
+        let dropped = self.additions.removed(before)?.into_iter();
+        leaves.extend(dropped.filter_map(|index| Some((index, before.tree().leaf(index)?))));
         for (&device, &account) in &self.revoked {
             // The limit does not apply to a device that is in the group. Otherwise a thief could
             // fill the list to keep a stolen device from being revoked.
@@ -204,7 +271,8 @@ impl Plan {
     fn settle_absent(&self, before: &PublicState, next: &mut PublicState, changes: &mut Changes) {
         for (account, absent) in before.absent() {
             let returned = next.has_leaf(account);
-            let overdue = next.time >= absent.since.saturating_add(limits::ABSENCE);
+            let overdue = next.time >= absent.since.saturating_add(limits::ABSENCE)
+                && !before.awaits(account);
             if returned || overdue || self.removes(account) {
                 roles_mut(next).absent.remove(&account);
                 changes
@@ -212,7 +280,9 @@ impl Plan {
                     .extend((!returned).then(|| (account, absent.clone())));
             }
         }
-        for device in changes.removed.iter().map(Leaf::certificate) {
+        // Evicted devices come first, since they were promised the room.
+        let removed = changes.evicted.iter().chain(&changes.removed);
+        for device in removed.map(Leaf::certificate) {
             let stays = next.has_rules_2() && !self.removes(device.account());
             let has_room = next.roles.absent.len() < limits::ABSENT_MEMBERS;
             if stays && has_room && !next.is_member(device.account()) {
@@ -227,6 +297,7 @@ impl Plan {
         &self,
         before: &PublicState,
         next: &mut PublicState,
+        unvouched: &BTreeSet<AccountId>,
         changes: &mut Changes,
     ) -> Result<(), Violation> {
         if let Some(policy) = self.policy {
@@ -247,13 +318,23 @@ impl Plan {
                 roles_mut(next).admins.remove(&account);
             }
         }
+        // After the operations, or the thief's own commit could give the role back.
+        for account in unvouched {
+            let roles = roles_mut(next);
+            roles.admins.remove(account);
+            roles.additions.heir.take_if(|it| it == account);
+        }
         if !next.has_present_admin() {
-            let senior = next
-                .tree()
-                .leaves()
-                .min_by_key(|leaf| (leaf.joined, leaf.index));
-            let heir = senior.map(|leaf| leaf.certificate.account());
+            let senior = next.tree().leaves().min_by_key(|leaf| {
+                let is_unvouched = unvouched.contains(&leaf.certificate.account());
+                (is_unvouched, leaf.joined, leaf.index)
+            });
+            let named = next.heir().filter(|it| next.has_leaf(*it));
+            let heir = named.or(senior.map(|leaf| leaf.certificate.account()));
             roles_mut(next).admins.extend(heir);
+        }
+        if (next.heir()).is_some_and(|it| next.is_admin(it) || !next.is_member(it)) {
+            roles_mut(next).additions.heir = None;
         }
         if !Arc::ptr_eq(&before.roles, &next.roles) {
             let (old, new) = (&before.roles.admins, &next.roles.admins);
@@ -266,6 +347,12 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// A device without the feature would not even parse an endorsement.
+fn check_endorsable(state: &PublicState, endorsement: &[u8]) -> Result<(), Violation> {
+    let known = endorsement.is_empty() || state.has(ACCOUNT_KEYS);
+    ensure(known, Violation::FeatureOff)
 }
 
 /// Gives the roles for changing. They are shared with the previous state, so the first call copies

@@ -1,11 +1,13 @@
 //! The public state of a group, which is the same at the relay and at every member.
 
+mod additions;
 mod parts;
 mod path;
 mod public;
 mod roles;
 mod roster;
 
+pub(crate) use additions::{CurrentKey, optional};
 pub use parts::Slot;
 pub(crate) use path::Sender;
 pub use public::{Lineage, PublicState};

@@ -160,9 +160,9 @@ impl PublicState {
         encoder.array(&self.hash).number(sender).finish()
     }
 
-    /// Whether some admin has a leaf. An admin without one keeps its role, but cannot commit.
+    /// Whether some admin has a leaf, or has lost one only by being silent, which passes no role on.
     pub(crate) fn has_present_admin(&self) -> bool {
-        self.roles.admins.iter().any(|it| self.has_leaf(*it))
+        (self.roles.admins.iter()).any(|it| self.has_leaf(*it) || self.awaits(*it))
     }
 
     pub(crate) fn rehash(&mut self) {

@@ -5,6 +5,7 @@ use std::{
     sync::OnceLock,
 };
 
+use super::additions::Additions;
 use crate::{
     identity::check_name,
     ids::{AccountId, DeviceId, Hash},
@@ -23,6 +24,7 @@ pub(crate) struct Roles {
     pub(crate) revoked: BTreeSet<DeviceId>,
     pub(crate) features: u64,
     pub(crate) absent: BTreeMap<AccountId, Absent>,
+    pub(crate) additions: Additions,
     hash: OnceLock<Hash>,
 }
 
@@ -55,6 +57,7 @@ impl Clone for Roles {
             revoked: self.revoked.clone(),
             features: self.features,
             absent: self.absent.clone(),
+            additions: self.additions.clone(),
             hash: OnceLock::new(),
         }
     }
@@ -77,6 +80,7 @@ impl Roles {
             revoked: revoked.collect::<Result<_, _>>()?,
             features: wire.features,
             absent: absent.collect::<Result<_, Violation>>()?,
+            additions: Additions::parse(wire)?,
             hash: OnceLock::new(),
         })
     }
@@ -89,6 +93,7 @@ impl Roles {
             revoked: self.revoked.iter().map(|id| id.to_vec()).collect(),
             features: self.features,
             absent: absent.collect(),
+            ..self.additions.to_wire()
         }
     }
 
@@ -109,7 +114,11 @@ impl Roles {
                 encoder = encoder.array(account.as_bytes()).bytes(name.as_bytes());
                 encoder = encoder.number(*since);
             }
-            encoder.hash()
+            if self.additions == Additions::default() {
+                return encoder.hash();
+            }
+            let encoder = realm.encode("additions").array(&encoder.hash());
+            self.additions.encode(encoder).hash()
         })
     }
 }

@@ -15,7 +15,7 @@ impl Person {
         Kind::Add(package)
     }
 
-    fn further_device(&self) -> (Self, Kind) {
+    pub(super) fn further_device(&self) -> (Self, Kind) {
         let mut next = Self::new(self.certificate.name());
         let name = self.certificate.name().parse().unwrap();
         let key = next.device.public_key();
@@ -28,10 +28,11 @@ impl Person {
         Revocation::by_device(&realm(2), &self.certificate, &*self.device, true)
     }
 
-    fn deletion(&self) -> wire::Deletion {
+    pub(super) fn deletion(&self) -> wire::Deletion {
         wire::Deletion {
             account_key: self.account.public_key().to_vec(),
             signature: self.certificate.sign_deletion(&realm(2), &*self.account),
+            endorsement: Vec::new(),
         }
     }
 }
@@ -42,7 +43,11 @@ fn upgraded(size: usize) -> (Vec<Person>, PublicState) {
     (people, commit.state().clone())
 }
 
-fn joined(by: &Person, state: &PublicState, change: impl FnOnce(&mut Roles)) -> Option<Violation> {
+pub(super) fn joined(
+    by: &Person,
+    state: &PublicState,
+    change: impl FnOnce(&mut Roles),
+) -> Option<Violation> {
     let mut core = by.core(state, vec![]);
     let mut state = state.clone();
     change(std::sync::Arc::make_mut(&mut state.roles));
@@ -94,7 +99,7 @@ fn c18_nothing_of_version_2_is_used_before_it_is_on() {
         .own_revocation()
         .countersigned(&realm(2), &*people[2].account);
     for operation in [
-        people[2].own_revocation().operation(),
+        people[2].own_revocation().operation(&state),
         Kind::Revoke(both.as_wire().clone()),
         Kind::Deletion(people[2].deletion()),
     ] {
@@ -103,13 +108,13 @@ fn c18_nothing_of_version_2_is_used_before_it_is_on() {
             Violation::FeatureOff
         );
     }
-    let after = people[1].commit(&state, vec![both.operation()]);
+    let after = people[1].commit(&state, vec![both.operation(&state)]);
     assert!(!after.is_member(people[2].certificate.account()));
 
     let (people, state) = upgraded(2);
     let again = people[0].refusal(&state, |core| core.features = RULES_2);
     assert_eq!(again, Violation::FeatureOff);
-    let later = people[0].refusal(&state, |core| core.features = 0b100);
+    let later = people[0].refusal(&state, |core| core.features = 1 << 40);
     assert_eq!(later, Violation::UnknownField);
 }
 

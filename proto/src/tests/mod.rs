@@ -1,11 +1,13 @@
 //! A test for each validation rule but those on welcomes and entries, which the SDK applies. The
 //! members here hold no group secret: they sign whatever a test asks for, as a hostile member would.
 
+mod additions;
 mod bodies;
 mod capacity;
 mod commits;
 mod features;
 mod identities;
+mod key_log;
 mod renewals;
 mod states;
 
@@ -19,7 +21,7 @@ use crate::{
 
 const NOW: u64 = 1_800_000_000;
 /// Every leaf here claims additions that this release does not know, and must be carried all the same.
-const LATER_FEATURES: u64 = FEATURES | 0b1000;
+const LATER_FEATURES: u64 = FEATURES | 1 << 40;
 
 struct Person {
     account: Box<dyn Signer>,
@@ -93,7 +95,7 @@ impl Person {
         let request = NoticeKind::Leave.sign(state, self.leaf(state), &*self.device);
         Request::verify(state, &request)
             .unwrap()
-            .operation()
+            .operation(state)
             .unwrap()
             .kind
             .unwrap()

@@ -125,7 +125,7 @@ fn a_renewal_keeps_the_rules_of_a_path() {
         Violation::UpgradeNeeded
     );
     assert_eq!(
-        refusal(&|it| it.features |= 0b1000),
+        refusal(&|it| it.features |= 1 << 41),
         Violation::RenewalSignature
     );
 }

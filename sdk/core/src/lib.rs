@@ -32,6 +32,7 @@ mod contacts;
 mod conversations;
 pub mod group;
 mod history;
+mod key_log;
 pub mod linking;
 mod membership;
 mod outbox;
@@ -42,7 +43,7 @@ mod session;
 mod device;
 mod migration;
 
-pub use account::parse_name;
+pub use account::{Authority, parse_name};
 pub use api::{
     error::{Error, check_limit, printable},
     event::{Change, Event, EventKind, Gap, GapCause},

@@ -97,6 +97,7 @@ pub fn migrate(
         .try_for_each(|table| copier.copy_table(table))?;
     let mut device = Device::resume(copier.tx)?;
     device.merge_all_directs();
+    device.know_all_members()?;
     copier
         .distrusted
         .into_iter()
@@ -271,14 +272,12 @@ impl Copier<'_> {
                 message.post = self.old.locked_post(&row.data)?.map(Wire)
             }
             Item::Pins(pins) => {
+                pins.iter_mut().for_each(|it| it.first_met = Some(0));
                 // Version 1 went on trusting a key after the user had accepted a later one.
                 let trusted = pins.iter_mut().rev().filter(|it| it.distrust.is_none());
-                for Pin {
-                    account, distrust, ..
-                } in trusted.skip(1).filter(|it| it.account != self.own)
-                {
+                for Pin { key, distrust, .. } in trusted.skip(1).filter(|it| it.key != self.own) {
                     *distrust = Some(Distrust::KeyChanged);
-                    self.distrusted.push(*account);
+                    self.distrusted.push(*key);
                 }
             }
             _ => {}

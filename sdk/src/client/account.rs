@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sheaf_core::{Device, HomeKey, Protection, parse_name};
 use sheaf_proto::{Certificate, Invite, Name, wire};
 
-use super::handle::Client;
+use super::{account_key::find_history, handle::Client};
 use crate::{
     AccountId, Contact, DeviceId, Error, Options, Outcome, Passphrase, RecoveryPhrase,
     net::dial::Dialer, runtime::blocking,
@@ -184,6 +184,11 @@ impl Client {
             Ok((link, realm)) => (link, (options.world.realm)(realm)),
             Err(error) => return Self::open_as(options, &name).await.unwrap_or(Err(error)),
         };
+        let recovery = match phrase {
+            Some(phrase) => Some((find_history(&link, (&realm, &name), &phrase).await?, phrase)),
+            None => None,
+        };
+        let recovery = recovery.map(|(history, phrase)| (phrase, history));
         // The keys are stored first, so that a crash cannot leave the name with a lost key.
         let (inline, token) = (options.world.inline, invite.token().to_vec());
         let mut device = blocking(inline, {
@@ -191,13 +196,13 @@ impl Client {
             let open = move || Ok::<_, Error>((options.open_vault(true)?, options.environment()));
             move || {
                 open().and_then(|(vault, it)| {
-                    Device::enrol(vault, it, (&realm, &invite), &name, phrase)
+                    Device::enrol(vault, it, (&realm, &invite), &name, recovery)
                 })
             }
         })
         .await?;
-        let me = Arc::clone(device.identity());
-        while let Err(failure) = link.enrol(&me, token.clone()).await {
+        let (me, history) = (Arc::clone(device.identity()), device.key_history());
+        while let Err(failure) = link.enrol((&me, history.as_ref()), token.clone()).await {
             dial.pass_over(failure)?;
             link = dial.next().await?;
         }

@@ -1,6 +1,6 @@
 //! Deleting the account.
 
-use sheaf_proto::{Reason, Revocation, wire};
+use sheaf_proto::{Reason, wire};
 
 use super::handle::Client;
 use crate::{Error, RecoveryPhrase};
@@ -15,19 +15,21 @@ impl Client {
     ///
     /// After [`Error::Offline`] it may be deleted all the same. Repeating the call is safe.
     pub async fn delete_account(&self, phrase: Option<RecoveryPhrase>) -> Result<(), Error> {
-        let key = self.shared.read(|it| it.account_key(phrase)).await?;
+        let keys = self.shared.write(|it| it.authority(phrase)).await?.keys;
         let (realm, certificate) = (&self.shared.me.realm, &self.shared.me.certificate);
         let delete = async {
             let mut retries = 0;
             loop {
                 let devices = self.certificates().await?;
                 let revocations = devices.iter().map(|(it, _)| {
-                    Revocation::issue(realm, &*key, &it.as_wire().device_key)
+                    keys.revoke(realm, &it.as_wire().device_key)
                         .as_wire()
                         .clone()
                 });
+                let deletion = keys.delete(realm, certificate);
                 let request = wire::DeleteAccountRequest {
-                    signature: certificate.sign_deletion(realm, &*key),
+                    signature: deletion.signature,
+                    endorsement: deletion.endorsement,
                     revocations: revocations.collect(),
                 };
                 match self

@@ -133,6 +133,26 @@ impl Client {
         self.change(group, GroupChange::SetAnyoneMayAdd(may)).await
     }
 
+    /// Names the member, or nobody, that takes over if no admin can act. Its device makes it an admin
+    /// once every admin is deleted or has no device, and carries the group on if no admin has done so a
+    /// week after a restore of the relay. Nobody can check that, so trust an heir as you would an admin.
+    pub async fn name_heir(
+        &self,
+        group: GroupId,
+        member: Option<&str>,
+    ) -> Result<Outcome<()>, Error> {
+        self.change(group, GroupChange::NameHeir(member.map(str::to_owned)))
+            .await
+    }
+
+    /// Founds a new group with the settings and the members of one that has no admin left. Any member
+    /// can, and is then the admin. The others get it as a request, and the old group keeps its history.
+    pub async fn refound_group(&self, group: GroupId) -> Result<Created, Error> {
+        let (id, completions) = self.shared.request(move |it| it.refound(group)).await?;
+        let skipped = completions.map(skipped);
+        Ok(Created { id, skipped })
+    }
+
     /// Replaces this device's keys now. It does so by itself at least weekly.
     pub async fn rotate(&self, group: GroupId) -> Result<Outcome<()>, Error> {
         self.change(group, GroupChange::Rotate).await

@@ -9,13 +9,17 @@ impl Client {
         *self.shared.protected_by.lock()
     }
 
-    /// Deletes a home that no client has open, and its entry in the system's keyring, without which
-    /// no copy of the home opens. The relay is not told, so revoke the device first.
+    /// Deletes a home that no client has open. The relay is not told, so revoke the device first.
+    ///
+    /// `with_copies` deletes its entry in the system's keyring too, without which no copy opens.
     #[cfg(not(target_family = "wasm"))]
-    pub async fn delete_home(options: impl Into<crate::Options>) -> Result<(), crate::Error> {
+    pub async fn delete_home(
+        options: impl Into<crate::Options>,
+        with_copies: bool,
+    ) -> Result<(), crate::Error> {
         let options = options.into();
         let inline = options.world.inline;
-        let delete = move || options.home.delete(options.unlock().keyring);
+        let delete = move || options.home.delete(with_copies);
         crate::runtime::blocking(inline, delete).await
     }
 }

@@ -1,6 +1,7 @@
 //! The calls that apps make.
 
 mod account;
+mod account_key;
 mod attachments;
 mod deletion;
 mod groups;

@@ -57,12 +57,12 @@ impl<'a> Session<'a> {
         let opening = shared.worker.alone(|state| {
             state
                 .device()
-                .and_then(|it| Ok((it.follow_request(), it.token()?)))
+                .and_then(|it| Ok((it.follow_request(), it.token()?, it.key_history())))
         });
-        let (first, old_token) = opening.await?;
+        let (first, old_token, history) = opening.await?;
         let (rpc, (barriers, deliveries)) = shared
             .dialer
-            .follow(&shared.me, old_token.clone(), first)
+            .follow((&shared.me, history.as_ref()), old_token.clone(), first)
             .await?;
         let (token, relay, (sender, plans)) = (
             rpc.token_bytes()
@@ -252,6 +252,8 @@ async fn make(rpc: Rpc, call: Call) -> Result<Reply, Error> {
         }
         Call::GetAccount(request) => rpc.get_account(request).await.map(Reply::Account),
         Call::Revoke(request) => rpc.revoke(request).await.map(|_| Reply::Done),
+        Call::ReplaceKey(request) => rpc.replace_key(request).await.map(|_| Reply::Done),
+        Call::LookUp(request) => rpc.look_up(request).await.map(Reply::LookedUp),
         Call::ClaimKeyPackages(request) => {
             rpc.claim_key_packages(request).await.map(Reply::Claimed)
         }

@@ -51,6 +51,11 @@ pub(super) fn open(
         && let Some(lock) = unlock.new_lock(&backing, rng)?
     {
         vault.relock(Some(&lock), rng)?;
+        if vault.protected_by() == ProtectedBy::Keyring {
+            tracing::warn!(
+                "{home:?} is now locked with a key in this session's keyring; to use it without that, set a passphrase"
+            );
+        }
     }
     if let Err(error) = sled::destroy(&old) {
         tracing::warn!("{old:?} is no longer needed, and could not be deleted: {error}");
@@ -59,19 +64,16 @@ pub(super) fn open(
 }
 
 /// Deletes the home's files, and its folder if that holds nothing else. It needs no passphrase.
-pub(super) fn delete(home: &Path, use_keyring: bool) -> Result<(), Error> {
+pub(super) fn delete(home: &Path, with_copies: bool) -> Result<(), Error> {
     // Other programs have a `store` too, and a relay has one of the same kind.
     let has = |name| exists(&home.join(name));
     if !(has(DATABASE)? || has(KEY_FILE)? && has("store/format")?) {
         return Err(Error::NotRegistered);
     }
     let backing = take(home, false)?;
-    // A home that has a passphrase by now may be far from the keyring that it once used.
-    if use_keyring
-        && let Err(error) = keyring::forget(&backing)
-        && backing.protected_by()? == Some(ProtectedBy::Keyring)
-    {
-        return Err(error);
+    // This may be a copy, and the home that is in use has the same entry.
+    if with_copies {
+        keyring::forget(&backing)?;
     }
     for generation in [0, 1] {
         backing.slots.wipe(generation)?;

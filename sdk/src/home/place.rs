@@ -35,11 +35,11 @@ impl Home {
         }
     }
 
-    /// Deletes a home in a folder. With `keyring`, its entry there goes too.
+    /// Deletes a home in a folder. `with_copies`, its entry in the keyring goes too.
     #[cfg(not(target_family = "wasm"))]
-    pub(crate) fn delete(&self, keyring: bool) -> Result<(), Error> {
+    pub(crate) fn delete(&self, with_copies: bool) -> Result<(), Error> {
         match self {
-            Self::Folder(home) => super::folder::delete(home, keyring),
+            Self::Folder(home) => super::folder::delete(home, with_copies),
             Self::Open(_) => Err(Error::Invalid(
                 "only a home in a folder can be deleted".into(),
             )),

@@ -4,12 +4,12 @@ use std::{sync::Arc, vec};
 
 use parking_lot::Mutex;
 use rand::seq::SliceRandom;
-use sheaf_core::{Error, Rng, group::Identity};
+use sheaf_core::{Error, Rng};
 use sheaf_proto::{Invite, Realm, Reason, VERSION, websocket_url, wire};
 
 use super::{
     channel::{Channel, Meter, Timing},
-    rpc::{Failure, Following, Rpc},
+    rpc::{Credentials, Failure, Following, Rpc},
 };
 use crate::{Options, Traffic, options::World};
 
@@ -70,7 +70,7 @@ impl Dialer {
     /// of an earlier login that takes one round trip.
     pub(crate) async fn follow(
         &self,
-        me: &Identity,
+        me: Credentials<'_>,
         token: Option<Vec<u8>>,
         first: wire::FollowRequest,
     ) -> Result<(Rpc, Following), Error> {
@@ -82,11 +82,21 @@ impl Dialer {
                     rpc.set_token(token);
                     match rpc.follow(first.clone()).await {
                         Err(Failure::Refused(it))
-                            if matches!(it.reason, Reason::Login | Reason::UnknownDevice) => {}
+                            if matches!(
+                                it.reason,
+                                Reason::Login | Reason::UnknownDevice | Reason::Revoked
+                            ) => {}
                         other => return other,
                     }
                 }
                 rpc.log_in(me, self.invite.token()).await?;
+                match rpc.follow(first.clone()).await {
+                    // A relay that restarts forgets its tokens, even one that it has just given.
+                    Err(failure) if failure.wants_login() => {
+                        rpc.log_in(me, self.invite.token()).await?
+                    }
+                    other => return other,
+                }
                 rpc.follow(first.clone()).await
             };
             match opened.await {
@@ -144,9 +154,9 @@ impl Dial<'_> {
         Ok(Rpc::new(channel, dialer.timing.timeout, meter))
     }
 
-    /// A connection to the next relay that says which realm it serves.
+    /// A connection to the next relay that says which realm it serves, and what it can do.
     pub(crate) async fn greet(&mut self) -> Result<(Rpc, Realm), Error> {
-        let (link, realm) = loop {
+        let (mut link, realm) = loop {
             let link = self.next().await?;
             match link.clone().get_realm(wire::GetRealmRequest {}).await {
                 Ok(realm) => break (link, realm),
@@ -165,6 +175,7 @@ impl Dial<'_> {
                 "the realm's name is too long or not printable".into(),
             ));
         }
+        link.relay.features = realm.features;
         let unknown = |error| Error::Incompatible(format!("cannot use the realm: {error}"));
         Ok((
             link,

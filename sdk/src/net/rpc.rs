@@ -35,6 +35,9 @@ pub(crate) type Following = (
 /// The two directions of a call that streams both ways.
 pub(crate) type Duplex<Q, R> = (mpsc::Sender<Q>, Responses<R>);
 
+/// A device, and the history that endorses it if its account has replaced its key.
+pub(crate) type Credentials<'a> = (&'a Identity, Option<&'a wire::KeyHistory>);
+
 /// Why a call has no answer.
 pub(crate) enum Failure {
     /// It has not taken effect.
@@ -140,15 +143,19 @@ impl Rpc {
         }
     }
 
-    /// Gets a token. A relay that was restored from before the device's registration gets that again.
+    /// Gets a token. A relay that was restored from before the device's registration gets that again,
+    /// and so does one at which a rival of the account's key has shut the device out.
     pub(crate) async fn log_in(
         &mut self,
-        me: &Identity,
+        (me, history): Credentials<'_>,
         invite_token: &[u8],
     ) -> Result<(), Failure> {
         match self.authenticate(me).await {
-            Err(Failure::Refused(refusal)) if refusal.reason == Reason::UnknownDevice => {
-                self.enrol(me, invite_token.to_vec()).await?;
+            Err(Failure::Refused(refusal))
+                if refusal.reason == Reason::UnknownDevice
+                    || refusal.reason == Reason::Revoked && history.is_some() =>
+            {
+                self.enrol((me, history), invite_token.to_vec()).await?;
                 self.authenticate(me).await
             }
             other => other,
@@ -165,12 +172,17 @@ impl Rpc {
         Some(self.token.as_ref()?.to_bytes().ok()?.into())
     }
 
-    pub(crate) async fn enrol(&self, me: &Identity, invite_token: Vec<u8>) -> Result<(), Failure> {
+    pub(crate) async fn enrol(
+        &self,
+        (me, history): Credentials<'_>,
+        invite_token: Vec<u8>,
+    ) -> Result<(), Failure> {
         let proof = self.prove(me).await?;
         self.clone()
             .register(wire::RegisterRequest {
                 proof,
                 invite_token,
+                history: history.cloned(),
             })
             .await
             .map(drop)
@@ -183,6 +195,9 @@ impl Rpc {
         login = Login(LoginRequest) -> LoginResponse;
         get_account = GetAccount(GetAccountRequest) -> GetAccountResponse;
         revoke = Revoke(RevokeRequest) -> RevokeResponse;
+        replace_key = ReplaceKey(ReplaceKeyRequest) -> ReplaceKeyResponse;
+        find_key = FindKey(FindKeyRequest) -> FindKeyResponse;
+        look_up = LookUp(LookUpRequest) -> LookUpResponse;
         delete_account = DeleteAccount(DeleteAccountRequest) -> DeleteAccountResponse;
         set_push_token = SetPushToken(SetPushTokenRequest) -> SetPushTokenResponse;
         stock_key_packages = StockKeyPackages(StockKeyPackagesRequest) -> StockKeyPackagesResponse;
@@ -286,8 +301,15 @@ impl Rpc {
     }
 
     pub(crate) async fn authenticate(&mut self, me: &Identity) -> Result<(), Failure> {
-        let proof = self.prove(me).await?;
-        let login = self.clone().login(wire::LoginRequest { proof }).await?;
+        let attempt = async || {
+            let proof = self.prove(me).await?;
+            self.clone().login(wire::LoginRequest { proof }).await
+        };
+        let login = match attempt().await {
+            // A relay that restarts forgets its challenges.
+            Err(failure) if failure.wants_login() => attempt().await?,
+            other => other?,
+        };
         self.relay = RelayInfo::from(&login);
         self.set_token(&login.token);
         Ok(())

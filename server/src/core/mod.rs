@@ -9,6 +9,7 @@ pub(crate) mod failure;
 pub(crate) mod fairness;
 pub(crate) mod groups;
 pub(crate) mod hub;
+pub(crate) mod key_log;
 pub(crate) mod limits;
 pub(crate) mod metrics;
 pub(crate) mod pages;

@@ -7,7 +7,9 @@ use std::{
 
 use parking_lot::Mutex;
 use prost::Message;
-use sheaf_proto::{AccountId, Certificate, Cursor, Deletion, DeviceId, GroupId, Revocation, wire};
+use sheaf_proto::{
+    AccountId, Certificate, Cursor, Deletion, DeviceId, GroupId, KeyHistory, Revocation, wire,
+};
 use tokio::sync::oneshot;
 
 use super::failure::Outcome;
@@ -40,6 +42,7 @@ pub(crate) enum Payload {
     },
     Revocation(Revocation),
     Arrival(Certificate),
+    Replacement(KeyHistory),
     /// With the account's signature, unless the operator has deleted it.
     Deletion(AccountId, Option<Deletion>),
     Commit(Arc<UnverifiedCommit>),
@@ -149,6 +152,15 @@ impl Submission {
             receipts: vec![((*account.as_bytes()).into(), Action::Deleted)],
             bytes: account.as_bytes().len(),
             payload: Payload::Deletion(account, signed),
+            _room: None,
+        }
+    }
+
+    pub(crate) fn replacement(history: KeyHistory) -> Self {
+        Self {
+            receipts: vec![((*history.id().as_bytes()).into(), Action::Replaced)],
+            bytes: history.as_wire().encoded_len(),
+            payload: Payload::Replacement(history),
             _room: None,
         }
     }

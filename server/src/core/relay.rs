@@ -15,6 +15,7 @@ use super::{
     fairness::Step,
     groups::Groups,
     hub::Hub,
+    key_log::KeyLog,
     limits::Limits,
     metrics::Metrics,
     peers::Peers,
@@ -50,6 +51,7 @@ pub(crate) struct Core {
     /// Locks for the directory's records, by the bytes of their ids.
     pub(crate) locks: Locks,
     pub(crate) directory: Directory,
+    pub(crate) key_log: KeyLog,
     pub(crate) groups: Groups,
     pub(crate) hub: Hub,
     pub(crate) blobs: Blobs,
@@ -73,6 +75,8 @@ pub(crate) struct Environment {
     pub(crate) compute: Pool,
     pub(crate) clock: Clock,
     pub(crate) login_key: Secret,
+    /// The seed of the key that signs the log of keys.
+    pub(crate) log_key: Secret,
     pub(crate) invite_key: InviteKey,
 }
 
@@ -91,6 +95,7 @@ impl Core {
             compute,
             clock,
             login_key,
+            log_key,
             invite_key,
         } = environment;
         let limits = limits.within(realm.capacity());
@@ -100,6 +105,7 @@ impl Core {
         let core = Arc::new(Self {
             logins: Logins::new(login_key, first_challenge),
             locks: Locks::default(),
+            key_log: KeyLog::new(&realm, &log_key),
             groups: Groups::new(&limits),
             hub: Hub::new(&limits),
             blobs: Blobs::new(),

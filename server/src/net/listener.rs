@@ -53,6 +53,7 @@ const UNSENT_MILLISECONDS: u32 = 50_000;
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const CALLS_PER_CONNECTION: u32 = 256;
 const OPEN_REQUEST_BYTES: usize = 64 << 10;
+const KEY_REQUEST_BYTES: usize = limits::KEY_HISTORY_BYTES + OPEN_REQUEST_BYTES;
 const JOIN_REQUEST_BYTES: usize = limits::PIECE_BYTES + OPEN_REQUEST_BYTES;
 const CALL_WINDOW_BYTES: u32 = 1 << 20;
 /// A pipe that is not being read fills its call's window, and must leave room for other calls.
@@ -292,8 +293,11 @@ impl Connection {
         // A request is decoded before its handler runs. So one without a token must be small, and all
         // others have their token checked before they are read.
         match call.method() {
-            "GetRealm" | "Challenge" | "Register" | "Login" => {
+            "GetRealm" | "Challenge" | "Login" | "FindKey" => {
                 service = service.max_decoding_message_size(OPEN_REQUEST_BYTES);
+            }
+            "Register" | "ReplaceKey" => {
+                service = service.max_decoding_message_size(KEY_REQUEST_BYTES)
             }
             "JoinPipe" => service = service.max_decoding_message_size(JOIN_REQUEST_BYTES),
             method => {

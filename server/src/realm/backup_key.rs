@@ -5,24 +5,19 @@ use std::{
     fs::File,
     io,
     io::{ErrorKind, Write},
-    os::unix::fs::{MetadataExt, OpenOptionsExt, fchown},
-    path::{Path, PathBuf},
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
 };
 
 use sheaf_crypto::{Secret, kdf};
 use zeroize::Zeroizing;
 
-use super::folder::{self, BACKUP_KEY};
+use super::folder;
 use crate::{error::Error, support::small_file};
 
 pub(crate) struct BackupKey(Secret);
 
 impl BackupKey {
-    /// Where the key is unless the setting `backup.key_file` names a file.
-    pub(crate) fn default_path(folder: &Path) -> PathBuf {
-        folder.join(BACKUP_KEY)
-    }
-
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
         let read = || {
             let (text, mut bytes) = (small_file::read(path)?, Zeroizing::new([0; 32]));
@@ -35,7 +30,7 @@ impl BackupKey {
     }
 
     /// Makes a key at `path` unless one is there, and says whether it did.
-    pub(crate) fn make_if_missing(path: &Path, folder: &Path) -> Result<bool, Error> {
+    pub(crate) fn make_if_missing(path: &Path) -> Result<bool, Error> {
         if path.symlink_metadata().is_ok() {
             return Ok(false);
         }
@@ -47,10 +42,6 @@ impl BackupKey {
                 .create_new(true)
                 .mode(0o600)
                 .open(&draft)?;
-            // If root makes the first backup, the relay's user must still be able to make the next.
-            if rustix::process::geteuid().is_root() && path == Self::default_path(folder) {
-                fchown(&file, Some(fs::metadata(folder)?.uid()), None)?;
-            }
             file.write_all(&*Self(Secret::random(&mut rand::rng())).to_line())?;
             file.sync_all()?;
             // Unlike renaming, this never replaces the key of a backup that began at the same time.
@@ -67,7 +58,7 @@ impl BackupKey {
     }
 
     /// What its file holds.
-    pub(super) fn to_line(&self) -> Zeroizing<[u8; 65]> {
+    fn to_line(&self) -> Zeroizing<[u8; 65]> {
         let mut line = Zeroizing::new([b'\n'; 65]);
         hex::encode_to_slice(self.0.expose(), &mut line[..64]).expect("a byte has two digits");
         line

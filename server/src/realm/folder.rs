@@ -63,7 +63,8 @@ const ADDRESSES: &str = "addresses";
 pub(super) const STORE: &str = "store";
 pub(super) const BLOBS: &str = "blobs";
 pub(super) const JOURNAL: &str = "journal";
-pub(super) const BACKUP_KEY: &str = "backup.key";
+/// Marks a folder whose journal has been begun outside it.
+pub(super) const JOURNAL_ELSEWHERE: &str = "journal.elsewhere";
 
 /// What a backup holds beside the store and the blobs. The realm's file comes last, as in `create`.
 pub(super) const FILES: [&str; 5] = [AUTHORITY, AUTHORITY_KEY, INVITE_KEY, ADDRESSES, REALM];

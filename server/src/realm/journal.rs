@@ -4,14 +4,14 @@ use std::path::Path;
 
 use sheaf_proto::Hash;
 
-use super::folder::{self, JOURNAL};
+use super::folder::{self, JOURNAL, JOURNAL_ELSEWHERE};
 use crate::{
     error::Error,
     storage::journal::{Contents, JournalFile, Record},
     support::tasks::Pool,
 };
 
-/// Opens the journal, and begins one if there is none.
+/// Opens the journal, and begins one if there has been none.
 pub(super) fn open(
     folder: &Path,
     elsewhere: Option<&Path>,
@@ -19,12 +19,22 @@ pub(super) fn open(
     pool: Pool,
 ) -> Result<JournalFile, Error> {
     let own = folder.join(JOURNAL);
-    let path = elsewhere.unwrap_or(&own);
+    let (path, mark) = (elsewhere.unwrap_or(&own), folder.join(JOURNAL_ELSEWHERE));
     if !exists(path)? {
+        // Its disk may not be mounted, and a later restore would take an empty one for the whole.
+        if elsewhere.is_some() && exists(&mark)? {
+            let problem = format!(
+                "the journal is missing; put it back, or delete {mark:?} to begin a new one"
+            );
+            return Err(Error::file(path, std::io::Error::other(problem)));
+        }
         folder::replace(path, Contents::empty(authority).to_text().as_bytes())?;
         tracing::info!(?path, "began a journal");
     }
     let journal = JournalFile::open(path, authority, elsewhere.is_some(), pool)?;
+    if elsewhere.is_some() && !exists(&mark)? {
+        folder::replace(&mark, b"")?;
+    }
     // The folder has one from before the setting, or from a restore.
     if elsewhere.is_some() && exists(&own)? {
         journal.merge(&Contents::read(&own, authority)?.records)?;

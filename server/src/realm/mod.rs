@@ -58,6 +58,8 @@ impl OpenRealm {
             tasks,
             clock: config.clock.0.clone(),
             login_key: self.login_key,
+            // Derived, so that every backup of the realm has it.
+            log_key: sheaf_crypto::kdf(&self.authority.key, "key-log", &[]),
             invite_key: self.invite_key,
         };
         let core = Core::start(self.realm, config.limits.clone(), environment);

@@ -19,7 +19,7 @@ use super::{
     backup::at,
     backup_key::BackupKey,
     folder,
-    folder::{AUTHORITY, BACKUP_KEY, BLOBS, FILES, JOURNAL, REALM, STORE},
+    folder::{AUTHORITY, BLOBS, FILES, JOURNAL, REALM, STORE},
     sealing,
     sealing::Opener,
 };
@@ -38,8 +38,7 @@ pub(crate) enum Journal<'a> {
 const BATCH_BYTES: usize = 4 << 20;
 const FIRST_FORMAT_WITH_JOURNAL: i64 = 2;
 
-const NO_KEY: &str = "the backup is encrypted; give its key with --backup-key-file FILE. Unless \
-    backup.key_file was set, that is backup.key in the folder that was backed up";
+const NO_KEY: &str = "the backup is encrypted; give its key with --backup-key-file FILE";
 
 const NO_JOURNAL: &str = "there is no journal, so the restore would undo the suspensions, deletions \
     and revoked invites since the backup; give the relay's latest with --journal FILE (by default it \
@@ -61,24 +60,24 @@ pub(crate) fn restore(
         )));
     }
     let line = take(&mut source, sealing::FIRST_LINE.len())?;
-    let (source, key): (Box<dyn Read + '_>, _) = if line == sealing::FIRST_LINE {
+    let source: Box<dyn Read + '_> = if line == sealing::FIRST_LINE {
         let key_file = key_file.ok_or_else(|| io::Error::other(NO_KEY))?;
         let key = BackupKey::read(key_file);
         let key =
             key.map_err(|why| io::Error::other(format!("cannot read the backup's key: {why}")))?;
-        (Box::new(Opener::new(source, &key)?), Some(key))
+        Box::new(Opener::new(source, &key)?)
     } else {
-        (Box::new(line.as_slice().chain(source)), None)
+        Box::new(line.as_slice().chain(source))
     };
     let reader = Reader::new(source)?;
     sheaf_disk::create_private_dir(path).map_err(io::Error::other)?;
     // From here on the store's lock keeps a relay out.
     let disk = Disk::open(&path.join(STORE), Options::default()).map_err(io::Error::other)?;
-    let outcome = fill(reader, path, &disk, key.as_ref(), journal);
+    let outcome = fill(reader, path, &disk, journal);
     drop(disk);
     if outcome.is_err() {
         // Whatever cannot be removed has no `realm.toml`, so no relay will start on it.
-        for name in FILES.into_iter().rev().chain([JOURNAL, BACKUP_KEY]) {
+        for name in FILES.into_iter().rev().chain([JOURNAL]) {
             let _ = fs::remove_file(path.join(name));
         }
         for name in [BLOBS, STORE] {
@@ -92,7 +91,6 @@ fn fill(
     mut reader: Reader<impl Read>,
     path: &Path,
     disk: &Disk,
-    key: Option<&BackupKey>,
     journal: Journal,
 ) -> io::Result<()> {
     let blobs = path.join(BLOBS);
@@ -130,10 +128,6 @@ fn fill(
     File::open(&blobs)
         .and_then(|it| it.sync_all())
         .map_err(at(&blobs))?;
-    // So that the key which the operator has put away opens the next backups too.
-    if let Some(key) = key {
-        folder::write(path, BACKUP_KEY, &*key.to_line()).map_err(io::Error::other)?;
-    }
     for name in FILES {
         let contents = files.get(name).ok_or_else(damaged)?;
         folder::write(path, name, contents).map_err(io::Error::other)?;

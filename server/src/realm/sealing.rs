@@ -171,8 +171,8 @@ mod tests {
     #[test]
     fn every_length_around_a_chunks_end_comes_back() {
         let folder = tempfile::tempdir().unwrap();
-        let path = BackupKey::default_path(folder.path());
-        assert!(BackupKey::make_if_missing(&path, folder.path()).unwrap());
+        let path = folder.path().join("key");
+        assert!(BackupKey::make_if_missing(&path).unwrap());
         let key = BackupKey::read(&path).unwrap();
         for length in [
             0,

@@ -31,7 +31,8 @@ pub(crate) struct Peer(pub(crate) IpAddr);
 type Answer<T> = Result<Response<T>, Status>;
 
 // The most that each large answer can be, under the highest limits that an operator can set.
-const ACCOUNT_BYTES: usize = 1 << 20;
+const ACCOUNT_BYTES: usize = 3 << 20;
+const LOOKUP_BYTES: usize = 1 << 20;
 const KEYS_BYTES: usize = 2 << 20;
 const CLAIMS_BYTES: usize = 3 << 20;
 
@@ -101,6 +102,7 @@ impl RelayService for Service {
             version: VERSION,
             name,
             suite,
+            features: sheaf_proto::FEATURES,
         }))
     }
 
@@ -149,6 +151,28 @@ impl RelayService for Service {
         let (caller, request) = self.authenticated(request).await?;
         self.0.revoke(&caller, request).await?;
         Ok(Response::new(wire::RevokeResponse {}))
+    }
+
+    async fn replace_key(
+        &self,
+        request: Request<wire::ReplaceKeyRequest>,
+    ) -> Answer<wire::ReplaceKeyResponse> {
+        let shut_out = self.0.replace_key(self.open(request)?.history).await?;
+        Ok(Response::new(wire::ReplaceKeyResponse { shut_out }))
+    }
+
+    async fn find_key(
+        &self,
+        request: Request<wire::FindKeyRequest>,
+    ) -> Answer<wire::FindKeyResponse> {
+        let history = self.0.find_key(self.open(request)?).await?;
+        Ok(Response::new(wire::FindKeyResponse { history }))
+    }
+
+    async fn look_up(&self, request: Request<wire::LookUpRequest>) -> Answer<wire::LookUpResponse> {
+        let (caller, request) = self.authenticated(request).await?;
+        let room = self.0.answers.reserve(&caller, LOOKUP_BYTES)?;
+        Ok(room.fill(self.0.look_up(&caller, request).await?))
     }
 
     async fn delete_account(

@@ -5,6 +5,7 @@
 //! The `journal` is kept apart from both.
 
 mod blob;
+mod chain;
 mod error;
 mod expiry;
 pub(crate) mod journal;
@@ -20,6 +21,7 @@ mod suite;
 pub(crate) mod transfer;
 
 pub(crate) use blob::*;
+pub(crate) use chain::Chain;
 pub(crate) use error::*;
 pub(crate) use records::*;
 pub(crate) use store::*;

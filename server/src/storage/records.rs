@@ -32,9 +32,44 @@ pub(crate) struct Account {
     /// Kept for the journal, while the account is being deleted.
     #[prost(message, optional, tag = "9")]
     pub(crate) former_name: Option<FormerName>,
+    /// One if it has replaced its first key, and more if that is disputed.
+    #[prost(message, repeated, tag = "10")]
+    pub(crate) keys: Vec<Branch>,
+    /// The devices that no later key has endorsed, until they are revoked too.
+    #[prost(message, repeated, tag = "11")]
+    pub(crate) shut_out: Vec<wire::Certificate>,
+}
+
+/// One history of an account's key.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Branch {
+    #[prost(message, required, tag = "1")]
+    pub(crate) history: wire::KeyHistory,
+    /// When the relay took each replacement.
+    #[prost(uint64, repeated, tag = "2")]
+    pub(crate) times: Vec<u64>,
+    /// When the device that began this branch was registered.
+    #[prost(uint64, tag = "3")]
+    pub(crate) witness_registered: u64,
+}
+
+/// A head of the log of keys.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct SignedHead {
+    #[prost(message, required, tag = "1")]
+    pub(crate) head: wire::DirectoryHead,
+    #[prost(uint64, tag = "2")]
+    pub(crate) time: u64,
+    /// The listings that differ from those of the head before.
+    #[prost(message, repeated, tag = "3")]
+    pub(crate) changes: Vec<wire::Listing>,
 }
 
 impl Account {
+    pub(crate) fn histories(&self) -> Vec<wire::KeyHistory> {
+        self.keys.iter().map(|it| it.history.clone()).collect()
+    }
+
     /// Whether it only holds the status of an account that a restore has lost, until that registers
     /// again.
     pub(crate) fn is_placeholder(&self) -> bool {
@@ -340,6 +375,8 @@ pub(crate) enum Action {
     Revoked,
     /// The deletion of the account whose id stands in the device's place.
     Deleted,
+    /// The taking of the account key whose id stands in the device's place.
+    Replaced,
     /// Its arrival, which is repeated at most daily. `day` counts from 1970, and `since` is the epoch
     /// in which the account's senior device joined.
     Arrived {
@@ -358,6 +395,7 @@ impl Action {
             Self::Moved(joined) => (4, &joined.to_be_bytes()),
             Self::Revoked => (3, &[]),
             Self::Deleted => (6, &[]),
+            Self::Replaced => (7, &[]),
             Self::Arrived { day, since } => (5, &[day.to_be_bytes(), since.to_be_bytes()].concat()),
         };
         [&[kind], detail].concat()

@@ -15,11 +15,14 @@ use super::{blob::*, error::Stored, records::*};
 ///
 /// A method that takes a list of ids gives one answer for each, in the same order.
 pub(crate) trait Storage:
-    DirectoryStore + LogStore + RetentionStore + BlobStore + Send + Sync
+    DirectoryStore + KeyLogStore + LogStore + RetentionStore + BlobStore + Send + Sync
 {
 }
 
-impl<T: DirectoryStore + LogStore + RetentionStore + BlobStore + Send + Sync> Storage for T {}
+impl<T: DirectoryStore + KeyLogStore + LogStore + RetentionStore + BlobStore + Send + Sync> Storage
+    for T
+{
+}
 
 /// Accounts, invites, devices and key packages.
 #[async_trait]
@@ -60,6 +63,16 @@ pub(crate) trait DirectoryStore {
 
     /// Notes that every group of `device` has its revocation.
     async fn announced(&self, device: DeviceId) -> Stored<()>;
+}
+
+/// The heads of the log of keys.
+#[async_trait]
+pub(crate) trait KeyLogStore {
+    /// The first [`HEADS_PER_READ`] heads that follow the one with this number.
+    async fn heads_after(&self, number: u64) -> Stored<Vec<SignedHead>>;
+
+    /// It is a conflict if a head has that number.
+    async fn append_head(&self, head: SignedHead) -> Stored<()>;
 }
 
 /// Each group's log, its public state in every epoch, and its members.
@@ -184,6 +197,8 @@ pub(crate) trait BlobStore {
         Ok(())
     }
 }
+
+pub(crate) const HEADS_PER_READ: usize = 64;
 
 /// About how much a reader takes from one group before it turns to the next.
 pub(crate) const PAGE_BYTES: usize = 256 << 10;

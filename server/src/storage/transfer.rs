@@ -127,6 +127,9 @@ fn destination(table: Table) -> Stored<Option<(&'static str, Convert)>> {
                 [seq_of(key)?, decode::<RenewalCiphertext>(value)?.seq].map(u64::cast_signed);
             Ok(values![group(key)?.to_vec(), epoch, node, seq, value])
         }),
+        Table::KeyLog => ("key_log", |_, key, value| {
+            Ok(values![i64::from_be_bytes(field(key, 1)?), value])
+        }),
         Table::Key => ("tree_keys", by_number),
         Table::RepairKey => ("repair_keys", plain),
         Table::Receipt => ("receipts", receipt),

@@ -5,9 +5,9 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use sheaf_crypto::kdf;
+use sheaf_crypto::{Secret, kdf};
 use sheaf_disk::Store;
-use sheaf_proto::{Realm, wire::relay_service_server::RelayServiceServer};
+use sheaf_proto::{AccountId, Realm, wire::relay_service_server::RelayServiceServer};
 
 use crate::{
     core::credentials::Terms,
@@ -49,6 +49,7 @@ impl Relay {
             compute: Pool::default(),
             clock,
             login_key: kdf(&seed.to_be_bytes(), "simulated-login-key", &[]),
+            log_key: log_key(&realm),
             invite_key: InviteKey(kdf(realm.name().as_bytes(), "simulated-invite-key", &[])),
         };
         Ok(Self {
@@ -84,4 +85,18 @@ impl Relay {
     pub async fn expire(&self) {
         self.core.expire().await;
     }
+
+    /// The seed of the key that signs the log of keys, for tests in which the relay lies.
+    pub fn log_key(&self) -> Secret {
+        log_key(&self.core.realm)
+    }
+
+    /// Deletes an account as the operator does, and says whether that worked.
+    pub async fn delete_account(&self, id: AccountId) -> bool {
+        self.core.delete_account(id, false).await.is_ok()
+    }
+}
+
+fn log_key(realm: &Realm) -> Secret {
+    kdf(realm.name().as_bytes(), "simulated-log-key", &[])
 }

@@ -185,6 +185,7 @@ async fn a_revoked_device_is_shut_out_at_once() {
         (1, &revocations)
     );
     let claim = wire::Claim {
+        histories: Vec::new(),
         known: true,
         bundles: vec![],
         revocations,

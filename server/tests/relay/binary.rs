@@ -31,6 +31,8 @@ pub(crate) fn command(name: &str, folder: &Path, rest: &[&str]) -> Command {
         .kill_on_drop(true);
     if name == "serve" {
         command.args(["--listen", "127.0.0.1:0"]);
+    } else if name == "backup" {
+        command.env("SHEAF_RELAY_BACKUP_KEY_FILE", folder.join("backup.key"));
     }
     command
 }

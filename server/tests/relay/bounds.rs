@@ -1,6 +1,6 @@
 //! The limits, and what TLS allows.
 
-use futures_util::future::join_all;
+use futures_util::{StreamExt, future::join_all, stream};
 use rustls::crypto::aws_lc_rs::kx_group;
 use sheaf_proto::{Reason, authority_fingerprint, wire};
 
@@ -143,7 +143,9 @@ async fn calls_past_a_rate_are_told_to_wait() {
     })
     .await;
     let (alice, bob) = (relay.api.user("alice").await, relay.api.user("bob").await);
-    let calls = join_all((0..200).map(|_| alice.account("bob"))).await;
+    // Only a few of these fit in a device's room for answers at once.
+    let calls = stream::iter(0..200).map(|_| alice.account("bob"));
+    let calls: Vec<_> = calls.buffered(4).collect().await;
     assert!(calls.iter().flatten().count() >= 10);
     past(
         calls.into_iter().find(Result::is_err).unwrap(),

@@ -17,6 +17,7 @@ const TOKEN: &str = "a push token";
 
 pub(crate) async fn delete(caller: &Device, signer: &Device, devices: &[&Device]) -> Answer<()> {
     let request = wire::DeleteAccountRequest {
+        endorsement: Vec::new(),
         signature: caller
             .certificate
             .sign_deletion(&caller.api.realm, &*signer.account),

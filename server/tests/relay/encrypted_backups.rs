@@ -47,12 +47,13 @@ async fn a_backup_shows_no_key_and_no_name_unless_it_is_asked_to_be_plain() {
         assert!(!secrets.iter().any(|it| holds(&output.stdout, it)));
         assert!(output.stdout.starts_with(b"sheaf relay backup 2\n"));
         let said = String::from_utf8(output.stderr).unwrap();
-        assert!(
-            said.contains(name(&key_file)) && said.contains("keep a copy"),
-            "{said}"
-        );
-        assert_eq!(said.contains("a new key"), is_first);
+        let is_told = said.contains(name(&key_file)) && said.contains("keep a copy");
+        assert_eq!(is_told, is_first, "{said}");
     }
+    let mut keyless = command("backup", folder, &["-"]);
+    keyless.env_remove("SHEAF_RELAY_BACKUP_KEY_FILE");
+    let error = fails(keyless).await;
+    assert!(error.contains("--backup-key-file") && error.contains("--plain"));
     assert_eq!(
         key_file.metadata().unwrap().permissions().mode() & 0o777,
         0o600
@@ -107,7 +108,6 @@ async fn a_restore_says_what_is_wrong_with_its_key() {
         run("check", copy, &[]).await,
         run("check", folder.path(), &[]).await
     );
-    assert_eq!(fs::read_to_string(copy.join("backup.key")).unwrap(), text);
 }
 
 #[tokio::test]

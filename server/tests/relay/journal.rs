@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use sheaf_crypto::Secret;
 use sheaf_proto::{
     Reason,
     wire::{self, entry, request::Kind},
@@ -54,6 +55,8 @@ impl Operated {
         let mut restore = restore(&scratch.path().join(folder), name(backup), &self.folder);
         let output = restore.output().await.unwrap();
         assert!(output.status.success(), "{output:?}");
+        let key = scratch.path().join(folder).join("backup.key");
+        fs::copy(self.folder.join("backup.key"), key).unwrap();
         Self::start(scratch, folder, &[]).await
     }
 
@@ -189,6 +192,34 @@ async fn an_account_that_the_backup_lacks_comes_back_as_it_was_left() {
 }
 
 #[tokio::test]
+async fn a_restore_keeps_revocations_and_new_account_keys() {
+    let scratch = tempfile::tempdir().unwrap();
+    let relay = Operated::start(&scratch, "old", &[]).await;
+    let (api, seed) = (&relay.api, Secret::random(&mut rand::rng()));
+    let first = api.realm.suite().signatures().signer(&seed);
+    let copy = api.realm.suite().signatures().signer(&seed);
+    let bob = api.certify("bob", copy.into(), api.signer());
+    let (alice, bob) = tokio::join!(api.user("alice"), bob.enrol());
+    let (lost, thief) = tokio::join!(alice.sibling().enrol(), bob.sibling().enrol());
+    let backup = relay.back_up().await;
+    alice.revoke(&lost).await.unwrap();
+    bob.replace_key(first).await;
+
+    let relay = relay.replace(&scratch, &backup, "new").await;
+    let at_new = |device: &Device| {
+        let mut device = device.clone();
+        device.api = relay.api.clone();
+        device
+    };
+    for stolen in [&lost, &thief] {
+        refused(at_new(stolen).login().await, Reason::Revoked);
+    }
+    refused(at_new(&bob).sibling().register().await, Reason::Invalid);
+    let listed = bob.on(&relay.api).await.account("bob").await.unwrap();
+    assert_eq!(listed.histories.len(), 1);
+}
+
+#[tokio::test]
 async fn a_restore_needs_the_realms_journal_unless_that_is_waived() {
     let scratch = tempfile::tempdir().unwrap();
     let other = Operated::start(&scratch, "other", &[]).await.stop().await;
@@ -253,6 +284,10 @@ async fn a_journal_outside_the_folder_outlives_it() {
     fs::remove_dir_all(relay.stop().await).unwrap();
     operate(&folder, &[&restore[..], settings].concat()).await;
     assert_eq!(suspended(&folder, settings).await, ["bob", "carol"]);
+
+    fs::remove_file(journal).unwrap();
+    let error = fails(command("serve", &folder, settings)).await;
+    assert!(error.contains("the journal is missing"), "{error}");
 }
 
 #[tokio::test]

@@ -53,7 +53,7 @@ async fn floods_and_versions(alice: &Device) {
     // Decoded, these would take hundreds of times their size.
     let flood = wire::StockKeyPackagesRequest {
         publish: vec![Default::default(); 10_000],
-        withdraw: Vec::new(),
+        ..Default::default()
     };
     let said = refused(call!(alice, stock_key_packages, flood).await, Reason::Limit).message;
     assert!(said.contains("fields in a message"), "{said}");
@@ -76,6 +76,7 @@ async fn proofs(bob: &Device) {
     for proof in bad.into_iter().map(Some).chain([None]) {
         let invite_token = bob.api.invite.clone();
         let register = wire::RegisterRequest {
+            history: None,
             proof: proof.clone(),
             invite_token,
         };
@@ -86,8 +87,9 @@ async fn proofs(bob: &Device) {
         );
     }
     let huge = wire::RegisterRequest {
+        history: None,
         proof: None,
-        invite_token: vec![0; 100_000],
+        invite_token: vec![0; 700_000],
     };
     assert_eq!(
         call!(bob, register, huge).await.unwrap_err().code(),
@@ -124,6 +126,7 @@ async fn directory(alice: &Device) {
     let stock = wire::StockKeyPackagesRequest {
         publish: vec![good],
         withdraw: vec![vec![1]],
+        ..Default::default()
     };
     refused(
         call!(alice, stock_key_packages, stock).await,

@@ -94,6 +94,7 @@ async fn only_fresh_wanted_packages_of_the_owner_are_handed_out() {
     let request = wire::StockKeyPackagesRequest {
         publish: vec![],
         withdraw: vec![hash(&withdrawn)],
+        ..Default::default()
     };
     let stock = call!(alice, stock_key_packages, request).await.unwrap();
     assert_eq!(stock.one_time, [hash(&bundles[0])]);

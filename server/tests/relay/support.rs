@@ -9,8 +9,8 @@ use futures_util::stream;
 use prost::Message;
 use sheaf_crypto::{Secret, suite::Signer};
 use sheaf_proto::{
-    Certificate, Cursor, Draft, KeyKind, KeyPackage, PublicState, Realm, Reason, Refusal,
-    Revocation, TOKEN_METADATA, Verified, header_message,
+    AccountKeys, Certificate, Cursor, Draft, KeyKind, KeyPackage, PublicState, Realm, Reason,
+    Refusal, Revocation, TOKEN_METADATA, Verified, header_message,
     wire::{self, follow_response::Kind, relay_service_client::RelayServiceClient},
 };
 use tonic::{Request, Status, Streaming, body::Body, codegen::http, metadata::MetadataValue};
@@ -95,7 +95,7 @@ impl Api {
         }
     }
 
-    fn signer(&self) -> Key {
+    pub(crate) fn signer(&self) -> Key {
         self.realm
             .suite()
             .signatures()
@@ -170,6 +170,7 @@ impl Device {
             self,
             register,
             wire::RegisterRequest {
+                history: None,
                 proof,
                 invite_token
             }
@@ -217,6 +218,20 @@ impl Device {
             .clone()
     }
 
+    /// Replaces the account's first key, and keeps only this device.
+    pub(crate) async fn replace_key(&self, first: Box<dyn Signer>) {
+        let keys = AccountKeys {
+            first,
+            current: None,
+        };
+        let (new, kept) = (self.api.signer(), [self.certificate.device()].into());
+        let history = keys.replace(&self.api.realm, &[], (&*new, vec![]), (&*self.key, &kept));
+        let history = Some(history.unwrap().as_wire().clone());
+        call!(self, replace_key, wire::ReplaceKeyRequest { history })
+            .await
+            .unwrap();
+    }
+
     pub(crate) async fn revoke(&self, other: &Self) -> Answer<()> {
         let revocation = Some(other.revocation());
         call!(self, revoke, wire::RevokeRequest { revocation })
@@ -243,7 +258,7 @@ impl Device {
     ) -> Answer<wire::StockKeyPackagesResponse> {
         let request = wire::StockKeyPackagesRequest {
             publish: bundles.into(),
-            withdraw: vec![],
+            ..Default::default()
         };
         call!(self, stock_key_packages, request).await
     }

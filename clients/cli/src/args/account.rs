@@ -80,6 +80,18 @@ pub(crate) enum AccountCommand {
         #[arg(long)]
         yes: bool,
     },
+    /// Get a new phrase, if somebody else may have the old one; the name, groups and history stay
+    ///
+    /// Run it on a device that has been in your groups for a week, so that contacts go on trusting
+    /// you. If a thief has replaced the key first, this objects to that.
+    ReplaceKey {
+        /// Another device that stays, by its id or the start of it; all the rest are revoked
+        #[arg(long, value_name = "DEVICE")]
+        keep: Vec<String>,
+        /// Go ahead even if that revokes devices
+        #[arg(long)]
+        yes: bool,
+    },
     /// Delete the account for good, with all its devices; its groups go on without it
     Delete {
         /// The account's name, as a safeguard
@@ -100,8 +112,11 @@ pub(crate) enum PassphraseCommand {
 
 #[derive(Subcommand)]
 pub(crate) enum FolderCommand {
-    /// Erase this device's keys and history, and its key in the system's keyring
+    /// Erase this device's keys and history
     Delete {
+        /// Erase its key in the system's keyring too, so that no copy or backup of it opens
+        #[arg(long)]
+        with_copies: bool,
         /// Confirm that this cannot be undone
         #[arg(long)]
         yes: bool,

@@ -44,6 +44,19 @@ pub(crate) enum GroupCommand {
         #[arg(long, value_name = "WHO")]
         add: Adders,
     },
+    /// Name the member that takes over if no admin can act
+    Heir {
+        #[command(flatten)]
+        target: Target,
+        /// The account; trust it as you would an admin
+        #[arg(required_unless_present = "nobody")]
+        name: Option<String>,
+        /// Have no heir
+        #[arg(long, conflicts_with = "name")]
+        nobody: bool,
+    },
+    /// Found a new group with the settings and members of one that has no admin left
+    Refound(Target),
     /// Replace this device's keys in a group now
     Rotate(Target),
     /// Accept an invitation

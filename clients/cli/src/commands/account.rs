@@ -48,10 +48,16 @@ pub(super) async fn init(
         "Write down the words from `sheaf account phrase`: only they can recover the account."
     };
     let registered = format!("Registered as {name} on {realm}, with the keys in {home}.");
-    let in_keyring = (protection(session).await? == Protection::Keyring).then_some(
-        "This machine's keyring locks them. Before you move them, run `sheaf passphrase set`.",
-    );
-    let lines = [Some(registered.as_str()), in_keyring, Some(next)];
+    let lock = match protection(session).await? {
+        Protection::Keyring => Some(
+            "This machine's keyring locks them. Before you move them, run `sheaf passphrase set`.",
+        ),
+        Protection::None => {
+            Some("No keyring locks them. To lock them, run `sheaf passphrase set`.")
+        }
+        _ => None,
+    };
+    let lines = [Some(registered.as_str()), lock, Some(next)];
     output.result(&profile_json(&profile, &home), lines.into_iter().flatten())
 }
 
@@ -116,8 +122,9 @@ pub(super) async fn run(
                 .ask(Api::get_recovery_phrase, GetRecoveryPhraseRequest {})
                 .await?;
             let phrase = held.recovery_phrase.ok_or_else(|| {
-                Failure::new("this device does not hold the recovery phrase")
-                    .hint("only an account's first device does, until it is told to forget it")
+                Failure::new("this device does not hold the recovery phrase").hint(
+                    "only the device that made the phrase does, until it is told to forget it",
+                )
             })?;
             output.result(&json!({ "phrase": phrase }), [phrase])
         }
@@ -131,6 +138,9 @@ pub(super) async fn run(
                 .await?;
             let line = "This device no longer holds the recovery phrase.";
             output.result(&json!({ "phrase": null }), [line])
+        }
+        AccountCommand::ReplaceKey { keep, yes } => {
+            super::account_key::replace(&keep, yes, session, output).await
         }
         AccountCommand::Delete { yes: false, .. } => Err(Failure::new(
             "deleting an account cannot be undone, and its name cannot be used again",

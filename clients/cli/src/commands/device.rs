@@ -44,7 +44,7 @@ pub(super) async fn run(
     done.map(|()| Exit::Success)
 }
 
-async fn list(session: &mut Session) -> Result<Vec<Device>, Failure> {
+pub(super) async fn list(session: &mut Session) -> Result<Vec<Device>, Failure> {
     session.catch_up(Wait::Briefly).await?;
     let mut devices = session
         .ask(Api::list_devices, ListDevicesRequest {})
@@ -54,41 +54,45 @@ async fn list(session: &mut Session) -> Result<Vec<Device>, Failure> {
     Ok(devices)
 }
 
+fn is_meant(device: &Device, typed: &str) -> bool {
+    let prefix = sheaf_proto::text::bare(typed);
+    !prefix.is_empty() && device.id.starts_with(&prefix)
+}
+
+/// The one device whose id starts with what was typed.
+pub(super) fn find<'a>(devices: &'a [Device], typed: &str) -> Result<&'a Device, Failure> {
+    let fitting = Vec::from_iter(devices.iter().filter(|it| is_meant(it, typed)));
+    let how_many = match fitting[..] {
+        [device] => return Ok(device),
+        [] => "no",
+        _ => "more than one",
+    };
+    let problem = format!(
+        "{how_many} device of this account starts with {}",
+        quoted(typed)
+    );
+    Err(Failure::new(problem)
+        .details(fitting.into_iter().map(describe))
+        .hint("`sheaf device list` shows their ids"))
+}
+
 async fn revoke(
     typed: &str,
     yes: bool,
     session: &mut Session,
     output: &Output,
 ) -> Result<Exit, Failure> {
-    let prefix = sheaf_proto::text::bare(typed);
-    let is_meant = |it: &Device| !prefix.is_empty() && it.id.starts_with(&prefix);
-    let mut devices = match list(session).await {
+    let devices = match list(session).await {
         Err(offline) if offline.reason == Reason::Offline => {
             let known = in_groups(session).await?;
-            known.iter().any(is_meant).then_some(known).ok_or(offline)?
+            let is_known = known.iter().any(|it| is_meant(it, typed));
+            is_known.then_some(known).ok_or(offline)?
         }
         listed => listed?,
     };
-    devices.retain(is_meant);
-    let [
-        Device {
-            id, this_device, ..
-        },
-    ] = devices.as_slice()
-    else {
-        let how_many = if devices.is_empty() {
-            "no"
-        } else {
-            "more than one"
-        };
-        let problem = format!(
-            "{how_many} device of this account starts with {}",
-            quoted(typed)
-        );
-        return Err(Failure::new(problem)
-            .details(devices.iter().map(describe))
-            .hint("`sheaf device list` shows their ids"));
-    };
+    let Device {
+        id, this_device, ..
+    } = find(&devices, typed)?;
     if *this_device && !yes {
         return Err(
             Failure::new("that is this very device, and revoking cannot be undone")
@@ -132,7 +136,7 @@ async fn in_groups(session: &mut Session) -> Result<Vec<Device>, Failure> {
     Ok(ids.into_iter().map(device).collect())
 }
 
-fn describe(device: &Device) -> String {
+pub(super) fn describe(device: &Device) -> String {
     let remark = if device.this_device {
         "  (this device)"
     } else {

@@ -3,9 +3,9 @@
 use serde_json::json;
 use sheaf_proto::daemon::{
     AcceptGroupRequest, AddMembersRequest, CreateGroupRequest, DeclineGroupRequest,
-    ExportSecretRequest, GetGroupRequest, Group, LeaveGroupRequest, Member, Queued,
-    RemoveMembersRequest, RotateKeysRequest, SetAdminRequest, SetPolicyRequest, SkipReason,
-    Skipped, UpdateGroupRequest,
+    ExportSecretRequest, GetGroupRequest, Group, LeaveGroupRequest, Member, NameHeirRequest,
+    Queued, RefoundGroupRequest, RemoveMembersRequest, RotateKeysRequest, SetAdminRequest,
+    SetPolicyRequest, SkipReason, Skipped, UpdateGroupRequest,
 };
 
 use super::outcome::{announce, conclude};
@@ -54,14 +54,26 @@ pub(super) async fn run(
                     },
                 )
                 .await?;
-            let done = Done::new(made.group, made.queued, |title, group, _| {
-                let members = count(group.member_count, "member");
-                format!("Created {title} with {members}. Its id is {}.", group.id)
-            });
-            Done {
-                skipped: made.skipped,
-                ..done
-            }
+            Done::created(made.group, made.skipped, made.queued)
+        }
+        GroupCommand::Refound(target) => {
+            let group = session.target(&target.group).await?.id;
+            let made = session
+                .submit(Api::refound_group, RefoundGroupRequest { group })
+                .await?;
+            Done::created(made.group, made.skipped, made.queued)
+        }
+        GroupCommand::Heir { target, name, .. } => {
+            let group = session.target(&target.group).await?.id;
+            let request = NameHeirRequest {
+                group: group.clone(),
+                member: name,
+            };
+            let queued = session.submit(Api::name_heir, request).await?.queued;
+            Done::new(group, queued, |title, group, _| match &group.heir {
+                Some(heir) => format!("The heir of {title} is {}.", show::name(heir)),
+                None => format!("{title} has no heir."),
+            })
         }
         GroupCommand::Add(Names { target, names }) => {
             let group = session.target(&target.group).await?.id;
@@ -157,6 +169,14 @@ impl Done {
             queued,
             say,
         }
+    }
+
+    fn created(group: String, skipped: Vec<Skipped>, queued: Option<Queued>) -> Self {
+        let done = Self::new(group, queued, |title, group, _| {
+            let members = count(group.member_count, "member");
+            format!("Created {title} with {members}. Its id is {}.", group.id)
+        });
+        Self { skipped, ..done }
     }
 
     async fn report(self, session: &mut Session, output: &Output) -> Result<Exit, Failure> {

@@ -7,21 +7,22 @@ use sheaf_proto::daemon::Reason;
 use crate::{args::FolderCommand, failure::Failure, output::Output};
 
 pub(crate) async fn run(
-    FolderCommand::Delete { yes }: FolderCommand,
+    FolderCommand::Delete { yes, with_copies }: FolderCommand,
     config: Config,
     output: &Output,
 ) -> Result<(), Failure> {
     let home = config.home.display().to_string();
     if !yes {
         return Err(Failure::new(format_args!(
-            "this erases the keys and the history in {home}, and the keyring's entry that opens \
-             copies of that folder"
+            "this erases the keys and the history in {home}"
         ))
         .hint("revoke the device first, and add --yes if you mean it"));
     }
-    let deleted = Daemon::delete_home(config).await.map_err(Failure::from);
+    let deleted = Daemon::delete_home(config, with_copies)
+        .await
+        .map_err(Failure::from);
     deleted.map_err(|failure| match failure.reason {
-        Reason::Keyring => failure.hint("`--keyring off` deletes the folder and leaves the entry"),
+        Reason::Keyring => failure.hint("without --with-copies it needs no keyring"),
         Reason::NotRegistered => {
             Failure::new(format_args!("there is no home in {home}")).hint("give another --home")
         }

@@ -1,6 +1,7 @@
 //! The commands that work on a home.
 
 mod account;
+mod account_key;
 pub(crate) mod contact;
 mod device;
 mod group;

@@ -88,7 +88,7 @@ fn fields(kind: &Kind) -> (&'static str, Value) {
         Kind::Changed(it) => (
             "changed",
             pick!(it: by, epoch, added, removed, left, linked, revoked, promoted, demoted,
-                anyone_may_add, rotated, repair_after),
+                rekeyed, evicted, heir, anyone_may_add, rotated, repair_after),
         ),
         Kind::Leaving(it) => ("leaving", pick!(it: name)),
         Kind::Updated(it) => (
@@ -114,6 +114,7 @@ fn fields(kind: &Kind) -> (&'static str, Value) {
         Kind::Continued(it) => ("continued", pick!(it: by)),
         Kind::Split(it) => ("split", pick!(it: name)),
         Kind::RelayFault(it) => ("relay_fault", pick!(it: detail)),
+        Kind::KeyLogRestored(_) => ("key_log_restored", json!({})),
         Kind::NotAdded(it) => ("not_added", group::skipped_json(it)),
         Kind::Failed(it) => {
             let mut value = pick!(it: request, reason);
@@ -136,12 +137,22 @@ fn changes(change: &Changed) -> impl Iterator<Item = String> {
         about(&change.left, &|who| format!("{who} left")),
         about(&change.removed, &|who| format!("{by} removed {who}")),
         about(&change.revoked, &|who| format!("{who} revoked a device")),
+        about(&change.rekeyed, &|who| {
+            format!("{who} replaced the account's key, and has a new safety number")
+        }),
+        about(&change.evicted, &|who| {
+            format!("a device of {who} is left out until it is used again")
+        }),
         about(&change.added, &|who| format!("{by} added {who}")),
         about(&change.linked, &|who| {
             format!("{by} added a device of {who}")
         }),
         about(&change.promoted, &|who| format!("{who} became admin")),
         about(&change.demoted, &|who| format!("{who} ceased to be admin")),
+        change.heir.as_deref().map(|heir| match heir {
+            "" => "the group no longer has an heir".into(),
+            _ => format!("{by} named {} as heir", name(heir)),
+        }),
         change
             .anyone_may_add
             .map(|may| format!("{by} set the policy: {}", group::policy(may))),
@@ -257,6 +268,10 @@ fn warning(kind: &Kind) -> Option<String> {
             )
         }
         Kind::RelayFault(it) => format!("the relay broke the protocol: {}", it.detail),
+        Kind::KeyLogRestored(_) => {
+            "the relay has lost part of its log of keys; if this recurs, compare safety numbers"
+                .into()
+        }
         Kind::NotAdded(it) => group::not_added(it),
         Kind::Failed(it) => format!("a queued request ({}) failed: {}", it.request, it.reason),
         _ => return None,
@@ -267,6 +282,9 @@ fn gap(gap: &Gap) -> String {
     let missing = count(gap.messages, "message");
     match (gap.cause(), &gap.sender) {
         (Cause::Closed, _) => format!("{missing} missed while this device did not have the keys"),
+        (Cause::Away, _) => {
+            "this device was away for too long to get what was said meanwhile".into()
+        }
         (Cause::Expired, _) => format!("{missing} expired before this device came online"),
         (_, Some(sender)) => format!("{missing} from {} never arrived", name(sender)),
         (_, None) => format!("{missing} never arrived"),

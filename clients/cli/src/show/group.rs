@@ -24,6 +24,7 @@ pub(crate) fn json(group: &Group) -> Value {
         "authenticator": group.authenticator,
         "status": status_tag(group),
         "anyone_may_add": group.anyone_may_add,
+        "heir": group.heir,
         "member_count": group.member_count,
         "queued_requests": group.queued_requests,
         "description": group.description,
@@ -182,6 +183,7 @@ pub(crate) fn details(group: &Group, members: &[Member]) -> Vec<Line> {
     if group.direct.is_none() {
         lines.push(field("policy", policy(group.anyone_may_add)));
     }
+    lines.extend(group.heir.iter().map(|it| field("heir", name(it))));
     if group.version == 1 && members.len() > 1 {
         lines.push(field(
             "rules",

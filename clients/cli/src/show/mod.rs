@@ -102,6 +102,8 @@ pub(crate) fn distrust(distrust: Distrust) -> &'static str {
         Distrust::WasRemoved => "removed before the relay was rolled back",
         Distrust::Outsider => "a third account has no place in a direct conversation",
         Distrust::Withdrawn => "you have withdrawn your trust in this key",
+        Distrust::Replaced => "the account's key was replaced from an unknown device, or twice",
+        Distrust::NotLogged => "the relay's log of keys does not list this key under the name",
         Distrust::Unspecified | Distrust::Other => "the reason is unknown to this release",
     }
 }

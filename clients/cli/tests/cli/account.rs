@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::world::{Ran, World, assert_shows, eventually, sheaf};
+use crate::world::{Ran, World, assert_shows, eventually, sheaf, string};
 
 #[test]
 fn registering_explains_what_is_wrong() {
@@ -116,6 +116,48 @@ fn the_phrase_recovers_the_account_and_revokes_the_lost_device() {
     assert_eq!(laptop.texts("Team"), ["to both", "to one"]);
     assert_eq!(alice.texts("Team"), ["to both"]);
     alice.run(&["send", "Team", "hello?"]).exits(1, "revoked");
+}
+
+#[test]
+fn a_new_key_shuts_out_a_thief_who_has_the_phrase() {
+    let world = World::new();
+    let [alice, bob] = world.users(["alice", "bob"]);
+    bob.ok(&["group", "create", "Team", "alice"]);
+    let old = alice.ok(&["account", "phrase"]);
+    let recover = ["device", "recover", "alice", &world.invite];
+    let [laptop, thief] = ["laptop", "thief"].map(|it| world.home(it));
+    let [kept, stolen] = [&laptop, &thief].map(|it| {
+        it.feed(&recover, &old).exits(0, "");
+        string(&it.json(&["whoami"])["device"])
+    });
+    let replace = ["account", "replace-key", "--keep", &kept[..12]];
+    alice.run(&replace).exits(1, &stolen);
+    let new = alice.ok(&[&replace[..], &["--yes"]].concat());
+    assert_eq!(alice.ok(&["account", "phrase"]), new);
+    assert_eq!(laptop.json_lines(&["device", "list"]).len(), 2);
+    thief.run(&["device", "list"]).exits(1, "revoked");
+    world
+        .home("again")
+        .feed(&recover, &old)
+        .exits(1, "has been replaced");
+    world.home("spare").feed(&recover, &new).exits(0, "");
+
+    bob.ok(&["send", "Team", "still you"]);
+    assert_eq!(alice.texts("Team"), ["still you"]);
+    assert!(
+        bob.ok(&["read", "Team"])
+            .contains("alice replaced the account's key")
+    );
+    assert_eq!(
+        bob.json(&["group", "heir", "Team", "alice"])["heir"],
+        "alice"
+    );
+    assert!(bob.json(&["group", "heir", "Team", "--nobody"])["heir"].is_null());
+    let anew = alice.json(&["group", "refound", "Team"]);
+    assert_eq!(
+        (&anew["title"], &anew["member_count"]),
+        (&"Team".into(), &2.into())
+    );
 }
 
 #[test]

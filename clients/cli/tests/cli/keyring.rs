@@ -91,7 +91,8 @@ fn a_keyring_that_is_locked_absent_or_silent_is_named_and_loses_nothing() {
     desktop
         .run(&alice, &["init", "alice", &world.invite])
         .exits(1, "is locked");
-    desktop.run(&alice, DELETE).exits(1, "--keyring off");
+    let with_copies = &[DELETE, &["--with-copies"]].concat();
+    desktop.run(&alice, with_copies).exits(1, "is locked");
     desktop.stop_keyring();
     refuses(&desktop, "no keyring answers", "carol");
     let bus = Pid::from_child(&desktop.bus.child);
@@ -152,7 +153,7 @@ fn a_passphrase_takes_a_home_to_another_machine_and_earlier_backups_still_open()
 }
 
 #[test]
-fn deleting_a_home_deletes_its_entry_and_nothing_else() {
+fn deleting_a_home_deletes_nothing_else_and_its_entry_only_if_asked() {
     let Some(desktop) = Desktop::start() else {
         return;
     };
@@ -163,12 +164,15 @@ fn deleting_a_home_deletes_its_entry_and_nothing_else() {
         .run(&world.home("relay"), DELETE)
         .exits(1, "there is no home");
     assert_eq!(desktop.entries(), 2);
-    desktop.ok(&alice, DELETE);
+    desktop.ok(&copy(&alice, world.home("copy")), DELETE);
+    desktop.ok(&alice, PHRASE);
+    let with_copies = &[DELETE, &["--with-copies"]].concat();
+    desktop.ok(&alice, with_copies);
     assert!(!alice.home.exists() && desktop.entries() == 1);
 
     desktop.ok(&bob, PHRASE);
     fs::write(bob.home.join("notes"), "mine").unwrap();
-    desktop.ok(&bob, DELETE);
+    desktop.ok(&bob, with_copies);
     let left = fs::read_dir(&bob.home)
         .unwrap()
         .map(|it| it.unwrap().file_name());

@@ -71,12 +71,12 @@ fn a_home_of_version_1_gets_locked_and_a_kill_meanwhile_loses_nothing() {
     tar.args(["--no-same-owner", "-xzf", FIXTURE, "-C"]);
     assert!(
         tar.arg(world.folder.path())
-            .arg("./carol")
+            .arg("./bob")
             .status()
             .unwrap()
             .success()
     );
-    let old = |name: &str| copy(&world.home("carol"), world.home(name));
+    let old = |name: &str| copy(&world.home("bob"), world.home(name));
 
     let [protection, whole] = open(&old("plain"), None);
     assert!(

@@ -152,6 +152,7 @@ fn kind(kind: EventKind) -> Option<Kind> {
         EventKind::Continued { by, .. } => Kind::Continued(event::Continued { by }),
         EventKind::Split { name, .. } => Kind::Split(event::Split { name }),
         EventKind::RelayFault { detail, .. } => Kind::RelayFault(event::RelayFault { detail }),
+        EventKind::KeyLogRestored => Kind::KeyLogRestored(event::KeyLogRestored {}),
         EventKind::NotAdded(left_out) => Kind::NotAdded(skipped(left_out)),
         EventKind::Failed {
             request,
@@ -176,6 +177,9 @@ fn changed(change: sdk::Change) -> event::Changed {
         left: change.left,
         linked: change.linked,
         revoked: change.revoked,
+        rekeyed: change.rekeyed,
+        evicted: change.evicted,
+        heir: change.heir,
         promoted: change.promoted,
         demoted: change.demoted,
         anyone_may_add: change.anyone_may_add,
@@ -193,6 +197,7 @@ fn gap(gap: sdk::Gap) -> event::Gap {
         GapCause::Expired => (Cause::Expired, None),
         GapCause::Skipped(sender) => (Cause::Skipped, Some(sender)),
         GapCause::RolledBack(sender) => (Cause::RolledBack, Some(sender)),
+        GapCause::Away => (Cause::Away, None),
         _ => (Cause::Unspecified, None),
     };
     event::Gap {

@@ -43,6 +43,7 @@ pub(crate) fn group(info: &sdk::GroupInfo) -> api::Group {
         invited_by: info.invited_by.clone(),
         active_at: info.active_at,
         version: info.version,
+        heir: info.heir.clone(),
     }
 }
 
@@ -132,6 +133,8 @@ pub(super) fn distrust(distrust: sdk::Distrust) -> api::Distrust {
         sdk::Distrust::WasRemoved => api::Distrust::WasRemoved,
         sdk::Distrust::Outsider => api::Distrust::Outsider,
         sdk::Distrust::Withdrawn => api::Distrust::Withdrawn,
+        sdk::Distrust::Replaced => api::Distrust::Replaced,
+        sdk::Distrust::NotLogged => api::Distrust::NotLogged,
         _ => api::Distrust::Other,
     }
 }

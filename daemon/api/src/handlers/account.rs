@@ -148,6 +148,18 @@ pub(crate) async fn get_recovery_phrase(
     Ok(GetRecoveryPhraseResponse { recovery_phrase })
 }
 
+pub(crate) async fn replace_account_key(
+    home: Arc<Home>,
+    request: ReplaceAccountKeyRequest,
+) -> Result<ReplaceAccountKeyResponse, Error> {
+    let phrase = input::phrase(request.recovery_phrase);
+    let client = home.request_client().await?;
+    let keep = Result::<Vec<_>, _>::from_iter(request.keep.iter().map(|it| input::device(it)))?;
+    let new = client.replace_account_key(&keep, phrase?).await?;
+    let recovery_phrase = new.words().join(" ");
+    Ok(ReplaceAccountKeyResponse { recovery_phrase })
+}
+
 pub(crate) async fn forget_recovery_phrase(
     home: Arc<Home>,
     _: ForgetRecoveryPhraseRequest,

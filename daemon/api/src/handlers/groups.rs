@@ -76,6 +76,19 @@ pub(crate) async fn create_group(
     })
 }
 
+pub(crate) async fn refound_group(
+    client: Lease,
+    request: RefoundGroupRequest,
+) -> Result<RefoundGroupResponse, Error> {
+    let created = client.refound_group(input::group(&request.group)?).await?;
+    let (skipped, queued) = convert::additions(created.skipped);
+    Ok(RefoundGroupResponse {
+        group: created.id.to_string(),
+        skipped,
+        queued,
+    })
+}
+
 pub(crate) async fn open_direct(
     client: Lease,
     request: OpenDirectRequest,

@@ -46,6 +46,15 @@ pub(crate) async fn set_policy(
     Ok(SetPolicyResponse { queued })
 }
 
+pub(crate) async fn name_heir(
+    client: Lease,
+    request: NameHeirRequest,
+) -> Result<NameHeirResponse, Error> {
+    let named = client.name_heir(input::group(&request.group)?, request.member.as_deref());
+    let queued = convert::queued(named.await?);
+    Ok(NameHeirResponse { queued })
+}
+
 pub(crate) async fn leave_group(
     client: Lease,
     request: LeaveGroupRequest,

@@ -29,6 +29,8 @@ pub(crate) struct Entry {
     /// The group after this entry.
     pub(crate) state: PublicState,
     pub(crate) kind: Kind,
+    /// What a commit has sealed.
+    sealed: Option<Said>,
     /// Undone by a restored backup.
     pub(crate) lost: bool,
     /// Retention has deleted the message, or the commit's ciphertexts.
@@ -102,6 +104,7 @@ impl Entry {
         let moment = setting.moment();
         let submission =
             |key: Vec<u8>| ledger.submissions.get(&key).expect("a device submitted it");
+        let mut sealed = None;
         let (kind, state, submitted) = if let Some(header) = header {
             let HeaderRow { header } = Message::decode(&header[..]).expect("a header's row");
             let commit = match before {
@@ -109,8 +112,9 @@ impl Entry {
                 None => Verified::founding(&setting.realm, &header),
             };
             let commit = commit.expect("the relay writes only valid commits");
-            let (state, submitted) = (commit.state().clone(), submission(header.tag).moment);
-            (Kind::Commit(Box::new(commit)), state, submitted)
+            let (state, submission) = (commit.state().clone(), submission(header.tag));
+            sealed.clone_from(&submission.said);
+            (Kind::Commit(Box::new(commit)), state, submission.moment)
         } else {
             let state = before.expect("a log starts with a commit").state.clone();
             if let Some(header) = row.renewal {
@@ -147,6 +151,7 @@ impl Entry {
             time: row.time,
             state,
             kind,
+            sealed,
             lost: false,
             expired: false,
         }
@@ -174,7 +179,7 @@ impl Entry {
     }
 
     pub(crate) fn said(&self) -> Option<&Said> {
-        self.message().map(|it| &it.said)
+        self.message().map(|it| &it.said).or(self.sealed.as_ref())
     }
 
     pub(crate) fn commit(&self) -> Option<&Verified> {
@@ -212,6 +217,11 @@ impl Entry {
         removed.any(|leaf| leaf.certificate().device() == device)
     }
 
+    pub(crate) fn evicts(&self, device: DeviceId) -> bool {
+        let mut evicted = (self.commit().into_iter()).flat_map(|it| &it.changes().evicted);
+        evicted.any(|leaf| leaf.certificate().device() == device)
+    }
+
     /// Whether it asks for `device` to be removed as revoked.
     pub(crate) fn revokes(&self, device: DeviceId) -> bool {
         matches!(&self.kind, Kind::Request(Request::Revocation(it)) if it.device() == device)
@@ -235,12 +245,15 @@ impl Entry {
             Kind::Request(Request::Arrival(_)) => "arrival",
             Kind::Request(Request::Moved(..)) => "moved notice",
             Kind::Request(Request::Stranded(..)) => "stranded notice",
+            Kind::Request(Request::Replacement(_)) => "new account key",
             Kind::Request(_) => "deleted account",
             Kind::Commit(commit) => match (commit.core(), commit.changes()) {
                 _ if self.seq == 1 && self.state.lineage().is_some() => "successor",
                 _ if self.seq == 1 => "founding",
+                _ if self.sealed.is_some() => "commit of a title",
                 (core, _) if core.repair.is_some() => "repair",
                 (_, changes) if !changes.added.is_empty() => "add",
+                (_, changes) if !changes.evicted.is_empty() => "eviction",
                 (_, changes) if !changes.removed.is_empty() => "removal",
                 (core, _) if core.path.is_some() => "update",
                 _ => "change of roles",

@@ -11,7 +11,7 @@ use std::{
 };
 
 use entry::EntryRow;
-pub(crate) use entry::{Entry, Kind, Said};
+pub(crate) use entry::{Entry, Kind, Said, Sealed};
 use prost::Message;
 use sheaf_disk::{KeyRange, Memory, Order, Row, Store};
 use sheaf_proto::{AccountId, GroupId, PublicState, Request};

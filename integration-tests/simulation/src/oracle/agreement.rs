@@ -7,7 +7,7 @@ use sheaf_sdk::{DeviceId, EventKind, GroupId, GroupInfo, Status};
 
 use super::{Case, Conversation, View};
 use crate::{
-    ledger::{Entry, Kind, Said, rank},
+    ledger::{Entry, Kind, Said, Sealed, rank},
     workload::{is_admin, is_in},
     world::short,
 };
@@ -95,6 +95,13 @@ impl Case<'_> {
                 overdue.extend(seated.map(|_| (&**device, "is revoked, and is still in")));
                 continue;
             }
+            if !state.has_leaf(account)
+                && self.has_new_key(&device.account)
+                && state.is_member(account)
+            {
+                self.excuse("an account without a leaf, whose new key nobody has verified");
+                continue;
+            }
             let Some(view) = seated.and_then(|it| self.view(it)) else {
                 overdue.extend(
                     state
@@ -156,11 +163,11 @@ impl Case<'_> {
     /// Every member has the last title that an admin put in the log, or else one and the same.
     fn check_titles(&self, last: &Entry, members: &[(&View<'_>, &Conversation)]) {
         let set = self.ledger.ancestry(last).find_map(|entry| {
-            let message = entry
-                .message()
-                .filter(|it| entry.state.is_admin(it.by.account()))?;
-            match &message.said {
-                Said::Title(title) if !self.repeats_a_counter(entry) => Some(title),
+            let counts = |it: &Sealed| {
+                entry.state.is_admin(it.by.account()) && !self.repeats_a_counter(entry)
+            };
+            match entry.said()? {
+                Said::Title(title) if entry.message().is_none_or(counts) => Some(title),
                 _ => None,
             }
         });
@@ -221,7 +228,9 @@ impl Case<'_> {
             EventKind::Joined { .. } | EventKind::Continued { .. } => Some(false),
             _ => None,
         });
-        if !self.was_rolled_back(origin) || !self.may_differ(origin, view) {
+        let has_cause =
+            self.may_differ(origin, view) || self.lacked_the_inviter(view, conversation);
+        if !self.was_rolled_back(origin) || !has_cause {
             Err("without a reason")
         } else if told == Some(true) {
             Ok("left out of a successor, and told")
@@ -236,6 +245,20 @@ impl Case<'_> {
         } else {
             Err("and does not know")
         }
+    }
+
+    /// Whether the device was added by an account that had yet to reach the later group that it was in.
+    fn lacked_the_inviter(&self, view: &View<'_>, conversation: &Conversation) -> bool {
+        let (line, state) = (self.ledger.of(conversation.origin), &conversation.state);
+        let mut adds = line
+            .clone()
+            .filter(|it| it.group() == state.group() && it.adds(view.id).is_some());
+        adds.any(|add| {
+            let mut later = line.clone().filter(|it| rank(&it.state) > rank(state));
+            let own = later.rfind(|it| it.index < add.index && it.seats(view.id));
+            own.zip(add.commit())
+                .is_some_and(|(own, add)| !own.state.is_member(add.sender().account()))
+        })
     }
 
     /// Whether a further restore took a stranded notice out of the group's log.

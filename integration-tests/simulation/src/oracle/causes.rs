@@ -117,12 +117,14 @@ impl<'a> Case<'a> {
             (Error::UnknownMessage(_), Ask::Edit(it) | Ask::Delete(it) | Ask::Open(it)) => {
                 self.deletions(it.letter).any(|it| it.span.start < span.end)
             }
-            (Error::Untrusted { name, .. }, _) => attempt
-                .origin
-                .is_some_and(|it| self.may_be_distrusted(it, name)),
-            (Error::Offline(_) | Error::Relay(_), Ask::Open(_) | Ask::Recover | Ask::Revoke(_)) => {
-                self.was_cut_off(device, span)
+            (Error::Untrusted { name, .. }, _) => {
+                self.has_new_key(name)
+                    || (attempt.origin).is_some_and(|it| self.may_be_distrusted(it, name))
             }
+            (
+                Error::Offline(_) | Error::Relay(_),
+                Ask::Open(_) | Ask::Recover | Ask::Revoke(_) | Ask::ReplaceKey,
+            ) => self.was_cut_off(device, span),
             (
                 Error::Link(_) | Error::Offline(_) | Error::Relay(_),
                 Ask::Offer(it) | Ask::Join(it),
@@ -175,6 +177,10 @@ impl<'a> Case<'a> {
             Ask::SendFile if why.contains("no longer in the home") => {
                 device.was_restored_after(span.start)
             }
+            Ask::Title if why.contains("present settings") => device.id().is_some_and(|id| {
+                let mut entries = self.ledger.entries.iter();
+                entries.any(|it| Some(it.origin()) == attempt.origin && self.is_blind(id, it))
+            }),
             Ask::Revoke(other) if why.contains("has no device") => {
                 self.may_be_unlisted(&self.simulation.devices[*other], attempt)
             }
@@ -193,8 +199,15 @@ impl<'a> Case<'a> {
                 };
                 self.may_have_no_package(it, &attempt.span) || self.saw(attempt, seated)
             }),
+            SkipReason::KeyChanged => self.has_new_key(&skipped.name),
             _ => false,
         }
+    }
+
+    /// Whether the account has set out to replace its key. Not everybody need know the device that did.
+    pub(super) fn has_new_key(&self, name: &str) -> bool {
+        let mut calls = self.calls.iter();
+        calls.any(|it| it.ask == Ask::ReplaceKey && self.author(it).account == name)
     }
 
     /// Whether the device of an edit was asked for another edit of the same message by then.
@@ -222,6 +235,11 @@ impl<'a> Case<'a> {
                 && match call.ask {
                     Ask::Revoke(index) => is_it(index),
                     Ask::Offer(index) => is_it(index) && !call.has_succeeded(),
+                    Ask::ReplaceKey => {
+                        let retired = device.life.lock().retired;
+                        self.author(call).account == device.account
+                            && retired.is_some_and(|it| it < call.span.start)
+                    }
                     _ => false,
                 }
         });
@@ -310,7 +328,17 @@ impl<'a> Case<'a> {
         restores.any(|it| it.start < ready && it.end < span.end)
     }
 
-    /// Whether the relay had reason not to have a message's file.
+    /// Whether the device's account was no member of an entry's group at some moment of the attempt.
+    fn was_out(&self, attempt: &Attempt<'_>, of: &Entry) -> bool {
+        let (own, span) = (self.account(&attempt.device.account), &attempt.span);
+        let entries = self.ledger.of(of.origin());
+        let entries = entries.filter(|it| it.state.group() == of.state.group());
+        let first = entries.clone().rfind(|it| it.moment <= span.start);
+        let during = entries.filter(|it| span.contains(&it.moment));
+        during.chain(first).any(|it| !it.state.is_member(own))
+    }
+
+    /// Whether the relay had reason not to give a message's file.
     fn file_is_gone(&self, attempt: &Attempt<'_>, target: Target) -> bool {
         let (sent, span) = (&self.calls[target.letter], &attempt.span);
         let is_post =
@@ -324,8 +352,17 @@ impl<'a> Case<'a> {
         // A file is uploaded at most an hour before its message is submitted.
         let expiry = post.time + u64::from(RETENTION_DAYS - 1) * DAY;
         let upload = sent.span.start..post.moment;
+        // The relay goes by the group that the file was sent in, as it has that now.
+        let own = self.account(&attempt.device.account);
+        let entries = self.ledger.of(post.origin());
+        let mut since = entries.filter(|it| it.index > post.index && it.moment < span.end);
         self.deletions(target.letter)
             .any(|it| it.span.start < span.end)
+            || self.author(sent).account != attempt.device.account
+                && since
+                    .any(|it| it.state.group() == post.state.group() && !it.state.is_member(own))
+                && (self.ledger.was_restored_in(post.moment..span.end)
+                    || self.was_out(attempt, post))
             || attempt
                 .number
                 .is_some_and(|it| self.calls[it].time > expiry)

@@ -105,6 +105,15 @@ impl Case<'_> {
             (!self.is_owed_after_repair(view, entry)).then_some("missed in a reported gap")
         } else if !matches!(entry.said(), Some(Said::Post(_))) && self.is_held_apart(view, entry) {
             Some("about a post that the device has in another conversation, after a split")
+        } else if let Some(Said::Deletion(id)) = entry.said()
+            && self
+                .posts(*id)
+                .any(|it| it.index > entry.index && self.repeats_a_post(it))
+            && self.posts(*id).all(|it| {
+                it.index > entry.index || !view.device.tap.lock().handed.contains_key(&it.index)
+            })
+        {
+            Some("a deletion of a post that it got only afterwards, from a restored sender")
         } else if self.was_linked_past(view, entry) {
             Some("in a group that its account had left before the device was linked")
         } else if self.is_cut_off(view, entry) || self.needs_a_lost_role(view, entry) {

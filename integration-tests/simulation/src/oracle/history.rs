@@ -129,7 +129,9 @@ impl<'a> Case<'a> {
             EventKind::Cloned => {
                 here.any(|it| self.is_double(view.id, it)) && self.may_pass_for_a_clone(view.device)
             }
-            EventKind::Unreadable { .. } => here.any(|it| self.repeats_a_counter(it)),
+            EventKind::Unreadable { .. } => {
+                here.any(|it| self.repeats_a_counter(it) || self.repeats_a_post(it))
+            }
             EventKind::Copied {
                 device,
                 revoked: true,
@@ -141,9 +143,12 @@ impl<'a> Case<'a> {
             EventKind::RolledBack { .. }
             | EventKind::Continued { .. }
             | EventKind::Split { .. } => self.was_rolled_back(origin),
-            EventKind::Untrusted { name, reason, .. } => {
-                *reason == Distrust::WasRemoved && self.may_be_distrusted(origin, name)
-            }
+            EventKind::KeyLogRestored => !self.ledger.restores.is_empty(),
+            EventKind::Untrusted { name, reason, .. } => match reason {
+                Distrust::WasRemoved => self.may_be_distrusted(origin, name),
+                Distrust::KeyChanged | Distrust::Replaced => self.has_new_key(name),
+                _ => false,
+            },
             EventKind::Failed { .. } => {
                 self.any_attempt(view, conversation, event, |it| self.explains(it, event))
             }
@@ -180,6 +185,8 @@ impl<'a> Case<'a> {
             GapCause::Closed => {
                 within.filter(|it| self.is_blind(view.id, it)).count() as u64 >= gap.messages
             }
+            GapCause::Away => (self.ledger.of(conversation.origin))
+                .any(|it| it.seq + 1 == gap.first && it.evicts(view.id)),
             GapCause::Skipped(name) => within.any(|it| {
                 it.message().is_some_and(|it| it.by.name() == name)
                     && (it.expired || self.is_blind(view.id, it) || self.repeats_a_counter(it))
@@ -234,7 +241,7 @@ impl<'a> Case<'a> {
         let own_asks = Vec::from_iter(
             accounts
                 .map(|it| Ask::Add(it.name.clone()))
-                .chain([Ask::Leave]),
+                .chain([Ask::Leave, Ask::Title]),
         );
         let mut successors = self
             .ledger
@@ -242,7 +249,8 @@ impl<'a> Case<'a> {
             .filter(|it| it.seq == 1 && it.state.lineage().is_some());
         asked
             || successors.any(|founding| {
-                let own = |ask: &&Ask| **ask == Ask::Leave || founding.author() == Some(view.id);
+                let own =
+                    |ask: &&Ask| !matches!(ask, Ask::Add(_)) || founding.author() == Some(view.id);
                 own_asks.iter().filter(own).any(|ask| {
                     such(&Attempt {
                         device: view.device,

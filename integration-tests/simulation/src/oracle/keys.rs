@@ -29,6 +29,18 @@ impl Case<'_> {
             && self.device(id).forgot(entry.submitted).is_some()
     }
 
+    /// Whether it is a post that its sender had sent before, and had forgotten so in a restore.
+    pub(super) fn repeats_a_post(&self, entry: &Entry) -> bool {
+        entry.message().is_some_and(|message| {
+            let mut earlier = self.posts(message.id).filter(|it| it.index < entry.index);
+            earlier.any(|it| {
+                self.device(message.by.device())
+                    .forgot(it.submitted)
+                    .is_some()
+            })
+        })
+    }
+
     /// Whether its sender had spent this message's key on an earlier one, before it was restored.
     pub(super) fn repeats_a_counter(&self, entry: &Entry) -> bool {
         let Some(message) = entry.message() else {
@@ -98,7 +110,10 @@ impl Case<'_> {
             other.index != entry.index && other.adds(id).is_some_and(|it| it.key_hash() == key)
         });
         let offered_again = self.ledger.was_restored_in(published..entry.moment);
-        let gone = leapt(claimed) || offered_again && (spent || leapt(published));
+        let came_late = (self.world).had(&device.label, Trouble::Network, &(published..claimed));
+        let gone = leapt(claimed)
+            || offered_again && spent
+            || (offered_again || came_late) && leapt(published);
         device.forgot(published).max(gone.then_some(entry.moment))
     }
 }

@@ -1,7 +1,7 @@
 //! Accounts come and go, and roles change, only as somebody asked. A rollback changes none of that.
 
 use sheaf_proto::{Request, Verified, limits::ABSENCE};
-use sheaf_sdk::{DeviceId, GroupId, Status};
+use sheaf_sdk::{AccountId, DeviceId, GroupId, Status};
 
 use super::{Case, Conversation, View};
 use crate::{
@@ -84,6 +84,7 @@ impl Case<'_> {
                     {
                         "promotes"
                     }
+                    (true, false) if self.is_rekeyed_by_a_later_device(commit, *id) => continue,
                     (true, false) if !asked(&|it| *it == Ask::Demote(name.clone())) => "demotes",
                     _ => continue,
                 },
@@ -94,6 +95,13 @@ impl Case<'_> {
                 format!("{what} {name}, which nobody asked for: {entry}"),
             );
         }
+    }
+
+    /// Whether a commit has a key from a device that the account has not always had.
+    fn is_rekeyed_by_a_later_device(&self, commit: &Verified, account: AccountId) -> bool {
+        let keys = commit.changes().keys.iter();
+        let mut witnesses = keys.filter_map(|it| it.witnesses_since(account)).flatten();
+        witnesses.any(|it| self.device(*it).source != Source::Registered)
     }
 
     /// A device sends nothing to an account whose removal it could have read in an earlier group.

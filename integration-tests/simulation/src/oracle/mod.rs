@@ -31,17 +31,20 @@
 //! | a device's restore | A message of its former self is `Unreadable`, and is sent again. | Both spent one key. |
 //! | a device's restore | A message that was given up is sent after all, or one that was sent is given up. | The backup still has it queued. |
 //! | a device's restore | An edit of a queued message is lost. | The backup lacks the edit, or does not know that the first version is out. |
+//! | a device's restore | A post that it had deleted is `Unreadable`, or new to one who never had it. | The backup still has it queued. |
 //! | a device's second restore | It revokes itself as a copy. | Within a week of its repair, a backup looks like a clone. |
 //! | an expiry | A message whose answer was lost is in the log twice, or is also reported as failed. | The relay's receipt expires with it. Readers drop the repeat. |
-//! | an absence or a relay's restore | A joiner cannot open its welcome. | The key package was erased or used. |
+//! | an absence or a relay's restore | A joiner cannot open its welcome. | The key package was erased or used, or reached the relay after its device had given it up. |
+//! | a new account key | A contact distrusts it until its user verifies it, and adds none of its devices. The account loses a role. | The device that signed it is new to them. |
 //! | a gap | The title is empty, or an invitation is still a request. | No admin has the title, or the acceptance lay in the gap. |
 //! | a relay's restore | A lost message is only reported as a gap. | It is over a week old, or its reader was out of the group since. |
 //! | a relay's restore | A lost message does not come. | It was deleted, or its sender is revoked, removed or not in the reader's successor. |
-//! | a relay's restore | A device is left out of the successor, or stays in one that lost, and is told. | The two logs disagree on it or on the admins, or its removal was queued. |
+//! | a relay's restore | A device is left out of the successor, or stays in one that lost, and is told. | The two logs disagree on it or on the admins, its removal was queued, or its own successor still lacked the rival's founder. |
 //! | a relay's restore | A device that is added to such a group afterwards reports nothing. | Its inviter was told. |
 //! | a relay's restore | Members stay in a successor that another outranks, unaware. | No working device is in both, or only accounts that are not members vouch for it. |
 //! | a relay's restore | A device that was linked into a successor does not read the first group. | Anybody could have founded one with that id. |
 //! | a relay's restore | A device whose removal was lost stays out, though the old group lists it. | It has erased its place there. |
+//! | a relay's restore | A file from before an account's removal stays shut, though the account is back. | The relay has lost the commit that added it again. |
 //! | two restores of the relay | A device stays in the old group, unaware. | The second lost the notice. |
 //! | a relay's restore | An admin's deletion in a group that has lost counts only from its backlog. | The admin may have been demoted since. |
 //! | both restores | A lost message does not come. | Its sender has forgotten it, or its reader had acknowledged it before forgetting it. |

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 
 use super::{is_in, messages_of};
 use crate::{
-    calls::{Ask, Reply},
+    calls::{Ask, Call, Reply},
     device::{Device, Source},
     oracle,
     plan::Habit,
@@ -27,6 +27,7 @@ impl Simulation {
             (Habit::Recover, _) if room => drop(self.recover(&name).await),
             (Habit::Revoke, Some(other)) => self.revoke(index, other),
             (Habit::LosePhone, _) if room => self.lose_phone(index).await,
+            (Habit::ReplaceKey, _) if self.may_replace_key(&name) => self.replace_key(index).await,
             _ => return false,
         }
         true
@@ -63,6 +64,53 @@ impl Simulation {
             let revoked = client.revoke_device(id, Some(phrase)).await;
             pending.answer(revoked.and_then(Outcome::done).map(|()| Reply::Done));
         }));
+    }
+
+    /// Once, and not while the old phrase is in use for another call.
+    fn may_replace_key(&self, name: &str) -> bool {
+        let is_in_the_way = |it: &Call| match it.ask {
+            Ask::ReplaceKey => true,
+            Ask::Offer(_) | Ask::Join(_) | Ask::Revoke(_) => it.answer.is_none(),
+            _ => false,
+        };
+        let calls = self.calls.lock();
+        self.devices_of(name).all(|(index, device)| {
+            (device.is_live() || device.is_retired() || device.life.lock().gone)
+                && !calls
+                    .iter()
+                    .any(|it| it.author == index && is_in_the_way(it))
+        })
+    }
+
+    /// The user keeps the devices that work, and repeats the call until it has the new phrase.
+    async fn replace_key(&mut self, index: usize) {
+        let device = self.devices[index].clone();
+        let name = &device.account;
+        let kept = self.devices_of(name).filter(|(_, it)| it.is_live());
+        let kept = Vec::from_iter(kept.filter_map(|(_, it)| it.id()));
+        loop {
+            self.relay.recover().await;
+            device.switch_on().await;
+            if let Some(client) = device.client() {
+                let old = self.account(name).phrase.clone();
+                let pending = self.record(index, None, Ask::ReplaceKey);
+                let replaced = client.replace_account_key(&kept, Some(old)).await;
+                pending.answer(replaced.clone().map(|_| Reply::Done));
+                match replaced {
+                    Ok(new) => {
+                        let account = self.accounts.iter_mut().find(|it| it.name == *name);
+                        account.expect("it has a device").phrase = new;
+                        // A relay that has forgotten the key would refuse the new phrase.
+                        return self.relay.back_up();
+                    }
+                    Err(Error::Invalid(_) | Error::Revoked) => return,
+                    Err(_) => {}
+                }
+            }
+            device.disk().heal();
+            self.relay.disk().heal();
+            self.world.pause(0..5_000).await;
+        }
     }
 
     /// The account is recovered on a new device and the old one is revoked, in either order, and

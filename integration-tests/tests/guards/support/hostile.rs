@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use prost::Message;
 use rand::{Rng, rngs::StdRng};
-use sheaf_crypto::{Secret, suite::BlockShape};
+use sheaf_crypto::{
+    Secret,
+    suite::{BlockShape, Signer},
+};
 use sheaf_proto::{
     Certificate, Draft, FEATURES, GroupId, KeyKind, MessageId, TOKEN_METADATA, header_message,
     wire::{self, relay_service_client::RelayServiceClient},
 };
 use sheaf_sdk::{
-    Client,
+    Client, RecoveryPhrase,
     testing::{
         Channel, CommitError, Group, Identity, NeededKeys, PackageSecrets, Proposal, PublicKeys,
     },
@@ -19,7 +22,7 @@ use tonic::{Request, Status, metadata::BinaryMetadataValue};
 
 use super::{
     scene::Scene,
-    wiretap::{Head, Wiretap},
+    wiretap::{Head, Submission, Wiretap},
     world::{DAY, World, quiet},
 };
 
@@ -59,6 +62,18 @@ impl Hostile {
     pub(crate) fn head(&self) -> Head {
         self.wiretap
             .head(&self.me.realm, self.machine.public().group())
+    }
+
+    /// Moves on by the last commit that was submitted, which must have no path.
+    pub(crate) fn follow_pathless(&mut self) {
+        let mut submitted = self.wiretap.submitted().into_iter().rev();
+        let header = submitted.find_map(|it| match it.1 {
+            Submission::Commit(commit) => commit.header,
+            _ => None,
+        });
+        self.machine
+            .receive_commit(&header.unwrap(), &[], &[])
+            .unwrap();
     }
 
     pub(crate) fn random(&mut self, length: usize) -> Vec<u8> {
@@ -312,9 +327,22 @@ impl Hostile {
 
 /// A valid key package of a new account that gives itself any name, and is not registered.
 pub(crate) fn impostor(world: &World, name: &str) -> wire::KeyBundle {
+    let seed = Secret::random(&mut world.rng());
+    package_of(
+        world,
+        name,
+        &*world.realm.suite().signatures().signer(&seed),
+    )
+}
+
+/// A key package of a new device that an account's first phrase has certified.
+pub(crate) fn certified(world: &World, name: &str, phrase: &RecoveryPhrase) -> wire::KeyBundle {
+    package_of(world, name, &*phrase.signer(&world.realm))
+}
+
+fn package_of(world: &World, name: &str, account: &dyn Signer) -> wire::KeyBundle {
     let (realm, rng) = (world.realm.clone(), &mut world.rng());
-    let [account, signer] =
-        [(); 2].map(|()| realm.suite().signatures().signer(&Secret::random(rng)));
+    let signer = realm.suite().signatures().signer(&Secret::random(rng));
     let (account_key, device_key) = (account.public_key().to_vec(), signer.public_key().to_vec());
     let signed = realm.encode("certificate").bytes(name.as_bytes());
     let signature = account.sign(&signed.bytes(&account_key).bytes(&device_key).finish());

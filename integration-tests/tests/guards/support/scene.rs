@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use sheaf_load::stage::{agree, found, history, say, texts};
 use sheaf_proto::wire::{self, FollowResponse, follow_response::Kind};
-use sheaf_sdk::{AccountId, Client, EventKind, GroupId, GroupInfo, Options};
+use sheaf_sdk::{AccountId, Client, Distrust, Error, EventKind, GroupId, GroupInfo, Options};
 
 use super::{
     wiretap::Head,
@@ -186,6 +186,24 @@ impl Scene {
             .into_iter()
             .filter_map(report)
             .collect()
+    }
+
+    /// Checks that one account alone keeps the member from sending, and that the member was told.
+    pub(crate) async fn assert_blocked(&self, member: &Client, by: &str, why: Distrust) {
+        let sent = member.send(self.group, "not for them").await;
+        let blocked = matches!(&sent, Err(Error::Untrusted { name, reason, .. }) if name == by && *reason == why);
+        assert!(blocked, "{sent:?}");
+        let members = self.info(member).await.members.into_iter();
+        let flagged = members.filter_map(|it| Some((it.name, it.distrust?)));
+        assert_eq!(Vec::from_iter(flagged), [(by.to_owned(), why)]);
+        let tells = |kind: &EventKind| matches!(kind, EventKind::Untrusted { name, reason, .. } if name == by && *reason == why);
+        assert!(self.events(member).await.iter().any(tells));
+    }
+
+    /// What a member shows of another.
+    pub(crate) async fn member(&self, viewer: &Client, name: &str) -> sheaf_sdk::Member {
+        let mut members = self.info(viewer).await.members.into_iter();
+        members.find(|it| it.name == name).unwrap()
     }
 
     /// Checks that the member's last fault names this rule.

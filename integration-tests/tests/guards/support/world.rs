@@ -14,7 +14,7 @@ use rand::{SeedableRng, rngs::StdRng};
 use sheaf_disk::Memory;
 use sheaf_proto::{Invite, Realm};
 use sheaf_relay::{Limits, Relay};
-use sheaf_sdk::{Client, Options};
+use sheaf_sdk::{Client, Error, Options, RecoveryPhrase};
 use tokio::time::{Instant, sleep};
 
 use super::{tap::Tap, wiretap::Wiretap};
@@ -108,15 +108,23 @@ impl World {
 
     /// A further device of the same account.
     pub(crate) async fn link(&self, first: &Client) -> Member {
-        let (options, tap, skew) = self.connect(Options::in_memory().key_packages(2));
         let phrase = first.recovery_phrase().await.unwrap().unwrap();
-        let client = Client::recover(options.clone(), &first.profile().name, &self.invite, phrase);
-        Member {
-            client: client.await.unwrap(),
+        self.recover(&first.profile().name, phrase).await.unwrap()
+    }
+
+    pub(crate) async fn recover(
+        &self,
+        name: &str,
+        phrase: RecoveryPhrase,
+    ) -> Result<Member, Error> {
+        let (options, tap, skew) = self.connect(Options::in_memory().key_packages(2));
+        let client = Client::recover(options.clone(), name, &self.invite, phrase).await?;
+        Ok(Member {
+            client,
             options,
             tap,
             skew,
-        }
+        })
     }
 
     fn connect(&self, options: Options) -> (Options, Tap, Arc<AtomicI64>) {

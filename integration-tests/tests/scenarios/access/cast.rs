@@ -192,6 +192,7 @@ fn newcomer(beside: &Raw, name: &str) -> (Raw, wire::Revocation) {
 async fn bystander(stage: &Stage, beside: &Raw) -> (Raw, wire::Revocation) {
     let (mut raw, revocation) = newcomer(beside, "bystander");
     let request = wire::RegisterRequest {
+        history: None,
         proof: raw.proof().await,
         invite_token: stage.invite().parse::<Invite>().unwrap().token().to_vec(),
     };

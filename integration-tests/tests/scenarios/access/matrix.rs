@@ -22,7 +22,7 @@ const REVOKED: Answer = Err(Reason::Revoked);
 
 /// The columns are [`Cast::outsiders`].
 #[rustfmt::skip]
-const MATRIX: [(&str, [Answer; 5]); 20] = [
+const MATRIX: [(&str, [Answer; 5]); 23] = [
     //                    no token   wrong token non-member removed  revoked
     ("GetRealm",         [SERVED,    SERVED,     SERVED,    SERVED,  SERVED]),
     ("Challenge",        [SERVED,    SERVED,     SERVED,    SERVED,  SERVED]),
@@ -30,6 +30,9 @@ const MATRIX: [(&str, [Answer; 5]); 20] = [
     ("Login",            [UNKNOWN,   UNKNOWN,    SERVED,    SERVED,  REVOKED]),
     ("GetAccount",       [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
     ("Revoke",           [LOG_IN,    LOG_IN,     INVALID,   INVALID, REVOKED]),
+    ("ReplaceKey",       [INVALID,   INVALID,    INVALID,   INVALID, INVALID]),
+    ("FindKey",          [SERVED,    SERVED,     SERVED,    SERVED,  SERVED]),
+    ("LookUp",           [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
     ("DeleteAccount",    [LOG_IN,    LOG_IN,     INVALID,   INVALID, REVOKED]),
     ("SetPushToken",     [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
     ("StockKeyPackages", [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
@@ -80,7 +83,7 @@ async fn outsiders_get_exactly_their_answers_and_change_nothing() {
     // The same requests pass when the right device makes them, so it was the caller that failed.
     for (rpc, _) in MATRIX
         .into_iter()
-        .filter(|(rpc, _)| !["Revoke", "DeleteAccount", "JoinPipe"].contains(rpc))
+        .filter(|(rpc, _)| !["Revoke", "ReplaceKey", "DeleteAccount", "JoinPipe"].contains(rpc))
     {
         let answers = call(&cast, rpc, &cast.member).await;
         assert!(answers.iter().all(Result::is_ok), "{rpc}: {answers:?}");
@@ -120,6 +123,7 @@ async fn call(cast: &Cast, rpc: &str, caller: &Caller) -> Vec<Answer> {
             let request = raw.request(wire::RegisterRequest {
                 proof,
                 invite_token,
+                history: None,
             });
             note(relay.register(request).await.map(drop));
         }
@@ -134,11 +138,43 @@ async fn call(cast: &Cast, rpc: &str, caller: &Caller) -> Vec<Answer> {
             let request = raw.request(wire::RevokeRequest { revocation });
             note(relay.revoke(request).await.map(drop));
         }
+        "ReplaceKey" => {
+            // The account has signed this, but not as a replacement.
+            let signed = &cast.bystander.1;
+            let step = wire::Replacement {
+                key: signed.device_key.clone(),
+                witness: signed.device_key.clone(),
+                signature: signed.signature.clone(),
+                witness_signature: signed.signature.clone(),
+                ..Default::default()
+            };
+            let history = Some(wire::KeyHistory {
+                account_key: signed.account_key.clone(),
+                replacements: vec![step],
+                endorsements: Vec::new(),
+            });
+            let request = raw.request(wire::ReplaceKeyRequest { history });
+            note(relay.replace_key(request).await.map(drop));
+        }
+        "FindKey" => {
+            let (name, key) = ("member".into(), Vec::new());
+            let found = relay.find_key(raw.request(wire::FindKeyRequest { name, key }));
+            note(
+                found
+                    .await
+                    .map(|it| assert_eq!(it.into_inner().history, None)),
+            );
+        }
+        "LookUp" => {
+            let request = raw.request(wire::LookUpRequest::default());
+            note(relay.look_up(request).await.map(drop));
+        }
         "DeleteAccount" => {
             let revocation = cast.bystander.1.clone();
             let request = raw.request(wire::DeleteAccountRequest {
                 signature: revocation.signature.clone(),
                 revocations: vec![revocation],
+                endorsement: Vec::new(),
             });
             note(relay.delete_account(request).await.map(drop));
         }

@@ -335,3 +335,20 @@ async fn files_that_disappear_free_their_room_on_devices_and_relay() {
     stage.start_relay().await;
     none_is_kept(&stage, &places).await;
 }
+
+#[tokio::test]
+async fn a_removed_member_can_no_longer_fetch_a_file() {
+    let stage = Stage::start().await;
+    let [alice, carol] = stage.in_memory(["alice", "carol"]).await;
+    let options = Options::in_memory().auto_download(0);
+    let bob = Client::register(options, "bob", stage.invite())
+        .await
+        .unwrap();
+    let group = found(&alice, &[&bob, &carol]).await;
+    let id = share(&alice, group, b"minutes").await;
+    alice.remove(group, &["bob"]).await.unwrap();
+    sync(&[&bob, &carol]).await;
+    assert_eq!(read(&carol, group, id).await.unwrap(), b"minutes");
+    let refused = read(&bob, group, id).await;
+    assert!(matches!(refused, Err(Error::Attachment(_))), "{refused:?}");
+}

@@ -7,7 +7,7 @@ use sheaf_load::{
     stage::{Stage, agree, found, say, sync},
     steps::{eventually, hear, link as recover, member},
 };
-use sheaf_sdk::{Client, DeviceId, Error, GroupId, LinkOffer, Message, Options, Pairing};
+use sheaf_sdk::{Client, DeviceId, Error, GroupId, LinkOffer, Message, Options, Pairing, Status};
 use tokio::task::JoinHandle;
 
 use crate::{
@@ -114,6 +114,73 @@ async fn a_linked_device_gets_the_groups_and_their_history_until_it_is_revoked()
         agree(&[&phone, &alice], group).await;
         assert_eq!(devices_in(&alice, group, "bob").await, 1);
     }
+}
+
+#[tokio::test]
+async fn a_linked_device_gets_the_groups_that_were_left_and_can_be_invited_back() {
+    let stage = Stage::start().await;
+    let [alice, phone] = stage.in_memory(["alice", "bob"]).await;
+    let groups = [
+        found(&alice, &[&phone]).await,
+        found(&alice, &[&phone]).await,
+    ];
+    for group in groups {
+        say(&phone, group, "while it lasted").await;
+    }
+    phone.leave(groups[0]).await.unwrap();
+    alice.remove(groups[1], &["bob"]).await.unwrap();
+    sync(&[&alice, &phone]).await;
+
+    complete(offer(&phone).await, stage.path("laptop"))
+        .await
+        .close()
+        .await
+        .unwrap();
+    let laptop = Client::open(stage.path("laptop")).await.unwrap();
+    for (group, status) in groups.into_iter().zip([Status::Left, Status::Removed]) {
+        let (known, shown) = (
+            phone.group(group).await.unwrap(),
+            laptop.group(group).await.unwrap(),
+        );
+        assert_eq!(
+            (shown.status, shown.title, shown.members),
+            (status, known.title, known.members)
+        );
+        assert_eq!(timeline(&laptop, group).await[0].text, "while it lasted");
+    }
+    alice.add(groups[0], &["bob"]).await.unwrap();
+    agree(&[&alice, &phone, &laptop], groups[0]).await;
+}
+
+#[tokio::test]
+async fn a_device_that_is_linked_after_a_new_key_is_trusted_and_knows_that_key() {
+    let stage = Stage::start().await;
+    let [alice, phone] = stage.in_memory(["alice", "bob"]).await;
+    let group = found(&alice, &[&phone]).await;
+    sync(&[&phone]).await;
+    let old = phone.recovery_phrase().await.unwrap();
+    let new = phone.replace_account_key(&[], None).await.unwrap();
+    let laptop = complete(offer(&phone).await, stage.path("laptop")).await;
+    agree(&[&alice, &phone, &laptop], group).await;
+    say(&alice, group, "to both").await;
+
+    let refused = laptop
+        .revoke_device(phone.profile().device, old)
+        .await
+        .unwrap_err();
+    assert!(
+        refused.to_string().contains("has been replaced"),
+        "{refused}"
+    );
+    laptop
+        .revoke_device(phone.profile().device, Some(new.clone()))
+        .await
+        .unwrap();
+    agree(&[&alice, &laptop], group).await;
+    assert_eq!(devices_in(&alice, group, "bob").await, 1);
+    laptop.delete_account(Some(new)).await.unwrap();
+    sync(&[&alice]).await;
+    assert_eq!(alice.group(group).await.unwrap().members.len(), 1);
 }
 
 #[tokio::test]

@@ -4,15 +4,13 @@ use sheaf_proto::{FEATURES, Hash, KeyKind, wire};
 
 use crate::{
     Error,
-    clock::{DAY, WEEK},
+    clock::WEEK,
     group::{Identity, PackageSecrets},
     records::account::KeyPackage,
     store::{Record, Table},
     transaction::Transaction,
 };
 
-const ONE_TIME_LIFE: u64 = 90 * DAY;
-const LAST_RESORT_LIFE: u64 = 365 * DAY;
 /// How long a package's secrets outlast its place at the relay, since an invitation may be under way.
 const GRACE: u64 = WEEK;
 /// How many packages' secrets are kept at once. It bounds what somebody who drains them can cost.
@@ -80,7 +78,11 @@ pub(crate) fn replenish(
         .take(KEPT.saturating_sub(kept))
         .map(|it| make(tx, me, it))
         .collect();
-    Ok(wire::StockKeyPackagesRequest { publish, withdraw })
+    Ok(wire::StockKeyPackagesRequest {
+        publish,
+        withdraw,
+        ..Default::default()
+    })
 }
 
 /// Has the packages that the relay offers replaced once they are `age` seconds old, since whoever stole
@@ -116,12 +118,7 @@ pub(crate) fn next_due(tx: &Transaction) -> Result<u64, Error> {
 }
 
 fn make(tx: &mut Transaction, me: &Identity, last_resort: bool) -> wire::KeyBundle {
-    let life = if last_resort {
-        LAST_RESORT_LIFE
-    } else {
-        ONE_TIME_LIFE
-    };
-    let now = tx.now();
+    let (life, now) = (sheaf_proto::KeyPackage::life(last_resort), tx.now());
     let (PackageSecrets { leaf, welcome }, bundle) =
         PackageSecrets::generate(me, now + life, last_resort, &mut tx.env.rng);
     let package = KeyPackage {

@@ -1,12 +1,13 @@
-//! Who this device is, and which devices its account has revoked.
+//! Who this device is.
 
 use std::sync::Arc;
 
-use sheaf_crypto::{Secret, kdf, suite::Signer};
-use sheaf_proto::{Certificate, Invite, Name, Realm, Revocation};
+use sheaf_crypto::{Secret, kdf};
+use sheaf_proto::{Certificate, Invite, KeyHistory, Name, Realm, Revocation};
 
+use super::keys::{Authority, Histories};
 use crate::{
-    DeviceId, Error, Profile, RecoveryPhrase,
+    Error, Profile, RecoveryPhrase,
     clock::HOUR,
     group::Identity,
     records::{
@@ -22,9 +23,10 @@ const TOKEN_LIFE: u64 = 23 * HOUR;
 
 pub(crate) struct Account {
     pub(crate) me: Arc<Identity>,
-    registration: Registration,
+    pub(super) registration: Registration,
     /// Those of this account's devices.
-    revocations: Vec<Revocation>,
+    pub(super) revocations: Vec<Revocation>,
+    pub(super) histories: Histories,
 }
 
 /// Reads a name as a user typed it.
@@ -63,6 +65,7 @@ impl Account {
         let revocations = revocations
             .collect::<Result<_, _>>()
             .map_err(|_| damaged())?;
+        let histories = Histories::load(&realm, &registration.histories).ok_or_else(damaged)?;
         let me = Arc::new(Identity {
             realm,
             certificate,
@@ -72,6 +75,7 @@ impl Account {
             me,
             registration,
             revocations,
+            histories,
         }))
     }
 
@@ -81,13 +85,19 @@ impl Account {
         tx: &mut Transaction,
         (realm, invite): (&Realm, &Invite),
         name: &Name,
-        phrase: Option<RecoveryPhrase>,
+        recovery: Option<(RecoveryPhrase, Option<KeyHistory>)>,
     ) -> Result<(), Error> {
-        let recovered = phrase.as_ref().map(|phrase| phrase.signer(realm));
+        let recovered = recovery.map(|(phrase, history)| Authority::of(realm, &phrase, history));
+        let recovered = recovered.transpose()?;
         if let Some(known) = Self::load(tx)? {
             let (stored, registration) = (known.me.certificate.as_wire(), &known.registration);
             let same_key = match &recovered {
-                Some(signer) => signer.public_key() == stored.account_key,
+                Some(it) => {
+                    let current = known.history().map(KeyHistory::id);
+                    it.keys.first.public_key() == stored.account_key
+                        && (registration.registered
+                            || current == it.history.as_ref().map(KeyHistory::id))
+                }
                 None => registration.registered || keys(tx)?.len() > 1,
             };
             // A realm's name is public, so it takes the same authority to be the same realm.
@@ -108,20 +118,26 @@ impl Account {
 
         let mut secrets = vec![Secret::random(&mut tx.env.rng)];
         let device = realm.suite().signatures().signer(&secrets[0]);
-        let account_key = recovered.unwrap_or_else(|| {
-            let phrase = RecoveryPhrase(Secret::random(&mut tx.env.rng));
-            secrets.push(phrase.0.clone());
-            phrase.signer(realm)
-        });
-        let certificate = Certificate::issue(realm, name, &*account_key, device.public_key());
-        Self::establish(tx, (realm, invite), (secrets, &certificate), false)
+        let Authority { keys, mut history } = match recovered {
+            Some(recovered) => recovered,
+            None => {
+                let phrase = RecoveryPhrase(Secret::random(&mut tx.env.rng));
+                secrets.push(phrase.0.clone());
+                Authority::of(realm, &phrase, None)?
+            }
+        };
+        let certificate = Certificate::issue(realm, name, &*keys.first, device.public_key());
+        if let Some(history) = &mut history {
+            keys.endorse(realm, history, certificate.device());
+        }
+        Self::establish(tx, (realm, invite), (secrets, &certificate, history), false)
     }
 
     /// Stores an identity that the relay does not know yet.
     pub(crate) fn establish(
         tx: &mut Transaction,
         (realm, invite): (&Realm, &Invite),
-        (secrets, certificate): (Vec<Secret>, &Certificate),
+        (secrets, certificate, history): (Vec<Secret>, &Certificate, Option<KeyHistory>),
         linked: bool,
     ) -> Result<(), Error> {
         let registration = Registration {
@@ -133,6 +149,7 @@ impl Account {
             revocations: Vec::new(),
             linked,
             unfinished: Vec::new(),
+            histories: Histories::adopting(history).to_record(),
         };
         tx.vault
             .put(Table::Identity.key(&[]), Record::secrets(secrets));
@@ -177,42 +194,13 @@ impl Account {
         }
     }
 
-    fn save(&self, tx: &mut Transaction) {
+    pub(super) fn save(&self, tx: &mut Transaction) {
         tx.vault.save(Table::Account.key(&[]), &self.registration);
     }
 }
 
-/// Keys and tokens.
+/// Seeds and tokens.
 impl Account {
-    pub(crate) fn recovery_phrase(tx: &Transaction) -> Result<Option<RecoveryPhrase>, Error> {
-        Ok(keys(tx)?.into_iter().nth(1).map(RecoveryPhrase))
-    }
-
-    pub(crate) fn forget_recovery_phrase(tx: &mut Transaction) -> Result<(), Error> {
-        let seed = keys(tx)?.into_iter().take(1).collect();
-        tx.vault
-            .put(Table::Identity.key(&[]), Record::secrets(seed));
-        Ok(())
-    }
-
-    /// The account's key, from the phrase that is given or else from the one that this device keeps.
-    pub(crate) fn key(
-        &self,
-        tx: &Transaction,
-        phrase: Option<RecoveryPhrase>,
-    ) -> Result<Box<dyn Signer>, Error> {
-        let phrase = phrase
-            .or(Self::recovery_phrase(tx)?)
-            .ok_or(Error::NeedsPhrase)?;
-        let signer = phrase.signer(&self.me.realm);
-        if signer.public_key() != self.me.certificate.as_wire().account_key {
-            return Err(Error::Invalid(
-                "that is the recovery phrase of another account".into(),
-            ));
-        }
-        Ok(signer)
-    }
-
     /// The seed of the lasting keys that an extension of a link may need.
     pub(crate) fn link_seed(tx: &Transaction) -> Result<Secret, Error> {
         let seed = keys(tx)?
@@ -239,123 +227,8 @@ impl Account {
     }
 }
 
-/// Revocations.
-impl Account {
-    pub(crate) fn revocations(&self) -> &[Revocation] {
-        &self.revocations
-    }
-
-    /// Whether a signature says that this device is revoked. The relay's word does not count.
-    pub(crate) fn is_revoked(&self) -> bool {
-        self.has_revoked(self.me.certificate.device())
-    }
-
-    pub(crate) fn has_revoked(&self, device: DeviceId) -> bool {
-        self.revocations.iter().any(|it| it.device() == device)
-    }
-
-    /// Signs and keeps the revocation of a device, whose certificate is needed unless it is this one.
-    pub(crate) fn revoke(
-        &mut self,
-        tx: &mut Transaction,
-        (device, certificate): (DeviceId, Option<Certificate>),
-        phrase: Option<RecoveryPhrase>,
-    ) -> Result<Revocation, Error> {
-        let mut known = self.revocations.iter();
-        if let Some(earlier) = known.find(|it| it.device() == device && it.is_by_account()) {
-            return Ok(earlier.clone());
-        } else if device == self.me.certificate.device() {
-            return self.revoke_self(tx, phrase, false);
-        }
-        let certificate = certificate
-            .ok_or_else(|| Error::Invalid(format!("the account has no device {device}")))?;
-        let (signer, key) = (self.key(tx, phrase)?, &certificate.as_wire().device_key);
-        let revocation = Revocation::issue(&self.me.realm, &*signer, key);
-        self.keep_revocation(tx, &revocation);
-        Ok(revocation)
-    }
-
-    /// Signs and keeps this device's own revocation. The account signs too if its key is at hand,
-    /// for the groups that keep version 1's rules.
-    pub(crate) fn revoke_self(
-        &mut self,
-        tx: &mut Transaction,
-        phrase: Option<RecoveryPhrase>,
-        copied: bool,
-    ) -> Result<Revocation, Error> {
-        let me = &self.me;
-        let revocation = Revocation::by_device(&me.realm, &me.certificate, &*me.signer, copied);
-        self.countersign(tx, revocation, phrase)
-    }
-
-    /// Keeps a device's own revocation, with the account's signature if its key is at hand.
-    pub(crate) fn countersign(
-        &mut self,
-        tx: &mut Transaction,
-        revocation: Revocation,
-        phrase: Option<RecoveryPhrase>,
-    ) -> Result<Revocation, Error> {
-        let revocation = match self.key(tx, phrase) {
-            Ok(key) => revocation.countersigned(&self.me.realm, &*key),
-            Err(Error::NeedsPhrase) => revocation,
-            Err(error) => return Err(error),
-        };
-        self.keep_revocation(tx, &revocation);
-        Ok(revocation)
-    }
-
-    /// Keeps a revocation if it is of this account, so that no relay can hide it from our groups.
-    pub(crate) fn keep_revocation(&mut self, tx: &mut Transaction, revocation: &Revocation) {
-        let own = revocation.account() == self.me.certificate.account();
-        let is_other = |known: &Revocation| known.device() != revocation.device();
-        let adds_to = |known: &Revocation| revocation.is_by_account() && !known.is_by_account();
-        if own
-            && self
-                .revocations
-                .iter()
-                .all(|it| is_other(it) || adds_to(it))
-        {
-            self.revocations.retain(is_other);
-            self.revocations.push(revocation.clone());
-            let all = self.revocations.iter();
-            self.registration.revocations = all.map(|it| Wire(it.as_wire().clone())).collect();
-            self.save(tx);
-        }
-    }
-
-    /// Certifies a new device, and keeps its revocation ready until [`Self::end_link`].
-    pub(crate) fn begin_link(
-        &mut self,
-        tx: &mut Transaction,
-        account_key: &dyn Signer,
-        device_key: &[u8],
-    ) -> Result<(Certificate, Revocation), Error> {
-        let (realm, own) = (&self.me.realm, &self.me.certificate);
-        let certificate =
-            Certificate::issue(realm, &parse_name(own.name())?, account_key, device_key);
-        if Certificate::verify(realm, certificate.as_wire()).is_err()
-            || certificate.device() == own.device()
-        {
-            return Err(Error::Link("the new device sent an unusable key".into()));
-        }
-        let revocation = Revocation::issue(realm, account_key, device_key);
-        self.registration
-            .unfinished
-            .push(Wire(revocation.as_wire().clone()));
-        self.save(tx);
-        Ok((certificate, revocation))
-    }
-
-    pub(crate) fn end_link(&mut self, tx: &mut Transaction, revocation: &Revocation) {
-        self.registration
-            .unfinished
-            .retain(|it| it.0 != *revocation.as_wire());
-        self.save(tx);
-    }
-}
-
 /// The seed of the device's key, and then the recovery phrase if the device keeps it.
-fn keys(tx: &Transaction) -> Result<Vec<Secret>, Error> {
+pub(super) fn keys(tx: &Transaction) -> Result<Vec<Secret>, Error> {
     Ok(tx
         .vault
         .get(&Table::Identity.key(&[]))?

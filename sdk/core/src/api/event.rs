@@ -132,7 +132,7 @@ pub enum EventKind {
     Untrusted {
         /// The member.
         name: String,
-        /// Its account.
+        /// Its key, as in [`Contact::account`](crate::Contact::account).
         account: AccountId,
         /// What is wrong with it.
         reason: Distrust,
@@ -158,6 +158,9 @@ pub enum EventKind {
         /// The first member that said so.
         name: String,
     },
+    /// The relay says that it has lost part of the log of keys, as after a restore. It could hide a false
+    /// key that way, so compare safety numbers if this recurs.
+    KeyLogRestored,
     /// The relay sent something that breaks the protocol. The device ignored it and asks again.
     #[non_exhaustive]
     RelayFault {
@@ -197,6 +200,12 @@ pub struct Change {
     pub linked: Vec<String>,
     /// Members that lost a device by revoking it.
     pub revoked: Vec<String>,
+    /// Members that have replaced their account key, and so have a new safety number.
+    pub rekeyed: Vec<String>,
+    /// Members that lost a device because its keys were stale. It comes back when it next connects.
+    pub evicted: Vec<String>,
+    /// Who may now take over from the admins, if that changed. It is empty for nobody.
+    pub heir: Option<String>,
     /// New admins.
     pub promoted: Vec<String>,
     /// Members that are no longer admins.
@@ -241,4 +250,6 @@ pub enum GapCause {
     Skipped(String),
     /// The relay lost them, and this member, who sent them, may no longer send them again.
     RolledBack(String),
+    /// This device was away for so long that the group evicted it. Their number is not known.
+    Away,
 }

@@ -95,13 +95,28 @@ impl RecoveryPhrase {
     }
 
     /// One phrase gives unrelated keys in different realms.
-    pub(crate) fn signer(&self, realm: &Realm) -> Box<dyn Signer> {
-        let seed = kdf(
-            self.0.expose(),
-            "account-key",
-            &realm.encode("account").finish(),
-        );
-        realm.suite().signatures().signer(&seed)
+    pub(crate) fn seed(&self, realm: &Realm) -> Secret {
+        self.derive(realm, "account-key")
+    }
+
+    /// What the seed of an account's first key is sealed under, once this phrase has replaced it.
+    pub(crate) fn sealing_key(&self, realm: &Realm) -> Secret {
+        self.derive(realm, "first-key")
+    }
+
+    #[doc(hidden)]
+    pub fn signer(&self, realm: &Realm) -> Box<dyn Signer> {
+        realm.suite().signatures().signer(&self.seed(realm))
+    }
+
+    /// Its public key.
+    #[doc(hidden)]
+    pub fn public_key(&self, realm: &Realm) -> Vec<u8> {
+        self.signer(realm).public_key().to_vec()
+    }
+
+    fn derive(&self, realm: &Realm, label: &str) -> Secret {
+        kdf(self.0.expose(), label, &realm.encode("account").finish())
     }
 }
 

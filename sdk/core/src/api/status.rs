@@ -12,7 +12,7 @@ pub enum Status {
     Active,
     /// Everything, but its user has yet to accept the invitation. Sending accepts it.
     Request,
-    /// Queue requests, until its repair is in the log.
+    /// Queue requests, until its repair is in the log, or until it is back after a long absence.
     Repairing,
     /// Queue requests, until an admin's device has founded a successor.
     RolledBack,
@@ -77,4 +77,10 @@ pub enum Distrust {
     Outsider,
     #[error("the trust in its account key has been withdrawn")]
     Withdrawn,
+    #[error(
+        "its account key has been replaced without a device that was known here, or twice over"
+    )]
+    Replaced,
+    #[error("the relay's log of keys does not list this account key under its name")]
+    NotLogged,
 }

@@ -116,6 +116,8 @@ pub struct GroupInfo {
     pub status: Status,
     /// Whether members who are not admins may add.
     pub anyone_may_add: bool,
+    /// The member that takes over if no admin can act.
+    pub heir: Option<String>,
     /// By name.
     pub members: Vec<Member>,
     /// How many of the user's requests wait in the outbox.
@@ -173,7 +175,7 @@ pub struct Profile {
 pub struct Contact {
     /// The name, exactly as the account spells it.
     pub name: String,
-    /// The account.
+    /// Names the key. That is the account's own id, until the account replaces its first key.
     pub account: AccountId,
     /// Whether it is the one key under this name that is trusted: the first, or the one that the
     /// user has accepted.

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use sheaf_crypto::{Secret, suite::Signer};
-use sheaf_proto::{Certificate, Invite, Name, Realm, Revocation, wire};
+use sheaf_crypto::Secret;
+use sheaf_proto::{Certificate, Invite, KeyHistory, Name, Realm, Revocation, wire};
 
 use super::state::Device;
 use crate::{
-    DeviceId, Environment, Error, Profile, RecoveryPhrase,
+    Authority, DeviceId, Environment, Error, Profile, RecoveryPhrase,
     account::{Account, key_packages},
     group::Identity,
     outbox::Priority,
@@ -17,22 +17,29 @@ use crate::{
 
 impl Device {
     /// Stores an identity to register, unless the home already has this one. Without a phrase it is
-    /// the first device of a new account.
+    /// the first device of a new account. A phrase that has replaced another comes with its history.
     pub fn enrol(
         vault: Vault,
         env: Environment,
         relay: (&Realm, &Invite),
         name: &Name,
-        phrase: Option<RecoveryPhrase>,
+        recovery: Option<(RecoveryPhrase, Option<KeyHistory>)>,
     ) -> Result<Self, Error> {
         let mut tx = Transaction::begin(vault, env)?;
-        Account::enrol(&mut tx, relay, name, phrase)?;
-        Self::resume(tx)
+        let is_first =
+            recovery.is_none() && Account::load(&tx)?.is_none_or(|it| !it.is_registered());
+        Account::enrol(&mut tx, relay, name, recovery)?;
+        let mut device = Self::resume(tx)?;
+        if is_first {
+            device.know_only_itself()?;
+        }
+        Ok(device)
     }
 
     /// Stores that the relay knows this device, and is to be found by this invite.
     pub fn confirm_registration(&mut self, invite: &Invite) -> Result<(), Error> {
         self.account.confirm_registration(&mut self.tx, invite);
+        self.pin_own_key()?;
         // Programs register at every start, and the flush that follows must not wait for an upload.
         self.inherited = Priority::Ordinary as u64;
         self.commit()
@@ -75,12 +82,7 @@ impl Device {
 
     /// Deletes the phrase. The next erasure makes it unrecoverable.
     pub fn forget_recovery_phrase(&mut self) -> Result<(), Error> {
-        Account::forget_recovery_phrase(&mut self.tx)
-    }
-
-    /// The account's key, from the phrase that is given or else from the one that this device keeps.
-    pub fn account_key(&self, phrase: Option<RecoveryPhrase>) -> Result<Box<dyn Signer>, Error> {
-        self.account.key(&self.tx, phrase)
+        Account::keep_phrase(&mut self.tx, None)
     }
 
     /// A device of this account that one of its groups has.
@@ -115,7 +117,7 @@ impl Device {
         Ok(revocation)
     }
 
-    /// Has the next plan give the relay those revocations that it lacks.
+    /// Has the next plan give the relay those revocations and keys that it lacks.
     pub fn post_revocations(&mut self) {
         self.session.account.post_revocations();
     }
@@ -131,13 +133,12 @@ impl Device {
     /// Certifies a new device, and keeps its revocation ready until [`Self::finish_link`].
     pub fn begin_link(
         &mut self,
-        account_key: &dyn Signer,
+        authority: Authority,
         device_key: &[u8],
-    ) -> Result<(Certificate, Revocation), Error> {
+    ) -> Result<(Certificate, Option<KeyHistory>, Revocation), Error> {
         // The link is about to flush the outbox, and must not time out behind an upload.
         self.inherited = Priority::Ordinary as u64;
-        self.account
-            .begin_link(&mut self.tx, account_key, device_key)
+        self.account.begin_link(&mut self.tx, authority, device_key)
     }
 
     /// Keeps the new device.
@@ -171,12 +172,12 @@ impl Device {
         vault: Vault,
         env: Environment,
         relay: (&Realm, &Invite),
-        (seed, certificate): (Secret, &Certificate),
+        (seed, certificate, history): (Secret, &Certificate, Option<KeyHistory>),
     ) -> Result<Self, Error> {
         let mut tx = Transaction::begin(vault, env)?;
         check_vacant(&tx)?;
         tx.vault.clear(&mut tx.env.rng)?;
-        Account::establish(&mut tx, relay, (vec![seed], certificate), true)?;
+        Account::establish(&mut tx, relay, (vec![seed], certificate, history), true)?;
         Self::resume(tx)
     }
 

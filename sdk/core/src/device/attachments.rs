@@ -18,6 +18,8 @@ pub struct Upload {
     pub attachment: wire::Attachment,
     /// As in [`wire::PutBlobRequest`].
     pub lifetime: u64,
+    /// The group whose members may fetch it.
+    pub group: GroupId,
 }
 
 impl Device {
@@ -42,6 +44,7 @@ impl Device {
                     file: FileId::new(group, message, &attachment),
                     attachment,
                     lifetime,
+                    group: self.conversations.get(group).ok()?.current,
                 },
             ))
         };
@@ -50,10 +53,16 @@ impl Device {
         uploads.into_iter().map(|(_, upload)| upload).collect()
     }
 
-    /// The relay has the whole blob, or will never take it.
-    pub fn end_upload(&mut self, file: FileId, outcome: Result<(), Error>) -> Result<(), Error> {
-        // The post's idempotency key may have passed to another file meanwhile.
-        if self.attachment_of(file)?.is_none() {
+    /// The relay has the whole blob for the group `named`, or will never take it.
+    pub fn end_upload(
+        &mut self,
+        (file, named): (FileId, GroupId),
+        outcome: Result<(), Error>,
+    ) -> Result<(), Error> {
+        // Meanwhile the post's idempotency key may have passed to another file, or the conversation to a successor.
+        if self.attachment_of(file)?.is_none()
+            || self.conversations.get(file.group)?.current != named
+        {
             return Ok(());
         }
         let (group, now) = (file.group, self.tx.now());

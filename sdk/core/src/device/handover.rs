@@ -9,12 +9,17 @@ use sheaf_proto::limits;
 
 use super::state::Device;
 use crate::{
-    Error, GroupId, choices, contacts,
+    Error, GroupId, Status, choices, contacts,
     conversations::{acceptances, is_own_group},
+    group::Group,
     history::{History, QUEUED, reactions, receipts},
+    membership::Membership,
     records::{
+        conversation::Conversation,
+        group::STATE,
         handover::{Item, Page, VERSION, take},
         history::{Activity, Receipt},
+        membership::MembershipState,
     },
     recovery::departures,
     store::{Record, Table, number, split_number},
@@ -27,7 +32,7 @@ const PAGE_BYTES: usize = limits::PIECE_BYTES / 2;
 const ROWS: usize = 32;
 
 /// The tables whose rows become items, in order.
-const TABLES: [Table; 11] = [
+const TABLES: [Table; 13] = [
     Table::Pins,
     Table::Blocked,
     Table::Choices,
@@ -39,6 +44,8 @@ const TABLES: [Table; 11] = [
     Table::Departed,
     Table::Deposed,
     Table::Acceptances,
+    Table::GroupData,
+    Table::Memberships,
 ];
 
 /// How far an export has come.
@@ -64,6 +71,10 @@ impl Device {
             }
             for (key, record) in rows {
                 mark.next = [&key[..], &[0]].concat();
+                if table == Table::GroupData && self.ended_group(&key).is_none() {
+                    mark.next = [key.get(..16).unwrap_or_default(), &[u8::MAX]].concat();
+                    continue 'page;
+                }
                 if let Some(frame) = self
                     .export_row(table, &key, record, until)?
                     .map(Item::encode)
@@ -122,12 +133,63 @@ impl Device {
                 ) => return Err(malformed()),
                 _ => {}
             }
-            import(&mut self.tx, &mut self.history, item)?;
+            match item {
+                Item::Ended(group, left) => self.import_ended(group, left)?,
+                item => import(&mut self.tx, &mut self.history, item)?,
+            }
         }
         Ok(())
     }
 
-    /// `None` for a row that stays here: one of a conversation that this device is no longer in.
+    /// Makes a conversation that no welcome will bring, from the items before.
+    fn import_ended(&mut self, id: GroupId, left: bool) -> Result<(), Error> {
+        let (key, state) = (
+            Table::Imported.key(&[id.as_bytes()]),
+            Table::GroupData.key(&[id.as_bytes()]),
+        );
+        let group = Group::from_rows(&self.me.realm, 0, self.tx.vault.scan(&state)?);
+        self.tx.vault.delete_all(&state)?;
+        let imported: Option<(GroupId, Conversation)> = self.tx.vault.load(&key)?;
+        // The group may have changed between two pages.
+        if let Some((group, (conversation, known))) =
+            group.filter(|it| it.public().group() == id).zip(imported)
+        {
+            let mut membership = Membership::new(group, conversation, self.tx.now());
+            membership.end(match left {
+                true => MembershipState::Left,
+                false => MembershipState::Removed,
+            });
+            self.tx.vault.delete(key);
+            self.edit_conversation(conversation, |it| *it = known);
+            self.save(membership);
+        }
+        Ok(())
+    }
+
+    /// The membership whose id a key begins with, if it is the last of a conversation that has ended.
+    fn ended_group(&self, mut key: &[u8]) -> Option<&Membership> {
+        let membership = self.conversations.membership(take(&mut key)?)?;
+        let is_last = self
+            .conversations
+            .get(membership.conversation())
+            .ok()?
+            .current
+            == membership.id();
+        let has_ended = !membership.is_member() && !membership.is_dormant();
+        (is_last && has_ended && self.is_handed_over(membership.conversation()))
+            .then_some(membership)
+    }
+
+    fn is_handed_over(&self, id: GroupId) -> bool {
+        !is_own_group(id)
+            && self.conversations.get(id).is_ok_and(|it| !it.is_declined())
+            && self
+                .conversations
+                .current(id)
+                .is_ok_and(|it| !it.was_refused())
+    }
+
+    /// `None` for a row that stays here.
     fn export_row(
         &self,
         table: Table,
@@ -140,17 +202,25 @@ impl Device {
             Table::Pins => return Ok(Some(Item::Pins(record.parse()?))),
             Table::Blocked => return Ok(Some(Item::Blocked(record.parse()?))),
             Table::Choices => return Ok(Some(Item::Choice(choices::parse(&record)?))),
+            Table::GroupData => {
+                let group = take(key).ok_or_else(damaged)?;
+                let slot = key.strip_prefix(&[STATE]);
+                return Ok(slot.map(|it| Item::StateRow(group, it.to_vec(), record.data)));
+            }
+            Table::Memberships => {
+                let has_left = |it| self.conversations.status(it) == Status::Left;
+                return Ok(self
+                    .ended_group(key)
+                    .map(|it| Item::Ended(it.id(), has_left(it))));
+            }
             _ => {}
         }
         let id: GroupId = take(key).ok_or_else(damaged)?;
-        if is_own_group(id)
-            || !self.conversations.is_live(id)
-            || self.conversations.get(id)?.is_declined()
-        {
+        if !self.is_handed_over(id) {
             return Ok(None);
         }
         let item = match table {
-            Table::Conversations => Some(Item::Conversation(id, record.parse()?)),
+            Table::Conversations => Some(Item::Conversation(id, Box::new(record.parse()?))),
             Table::Activity => {
                 let Activity { read, at, .. } = record.parse()?;
                 Some(Item::Activity(
@@ -233,7 +303,11 @@ pub(crate) fn import(tx: &mut Transaction, history: &mut History, item: Item) ->
                 Record::plain(data),
             );
         }
-        Item::Unknown => {}
+        Item::StateRow(group, slot, part) => vault.put(
+            Table::GroupData.key(&[group.as_bytes(), &[STATE], &slot]),
+            Record::plain(part),
+        ),
+        Item::Ended(..) | Item::Unknown => {}
     }
     Ok(())
 }

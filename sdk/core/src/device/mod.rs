@@ -1,16 +1,21 @@
 //! One device: what happens when a request, a delivery or a reply concerns several of its parts.
 
 mod account;
+mod account_keys;
 mod attachments;
 mod directs;
+mod dormancy;
 mod handover;
+mod heirs;
 mod history;
 mod incoming;
 mod invitations;
+mod key_log;
 mod missed;
 mod notifications;
 mod outgoing;
 mod own_group;
+mod pinning;
 mod private_state;
 mod profile;
 mod reading;

@@ -9,7 +9,10 @@ use sheaf_proto::{
 };
 
 use super::state::Device;
-use crate::{AccountId, Error, GroupId, choices, contacts, records::outbox::Action};
+use crate::{
+    AccountId, Error, GroupId, choices, contacts,
+    records::{account::Pin, event::Distrust, outbox::Action},
+};
 
 /// So many fit in one message, in every suite.
 const CHOICES: usize = 1_000;
@@ -17,19 +20,33 @@ const REVOCATIONS: usize = 16;
 
 /// What the user decides.
 impl Device {
-    /// Makes `account` the one trusted key under its name.
-    pub fn trust(&mut self, name: &str, account: AccountId) -> Result<(), Error> {
-        let name = contacts::pinned_name(&self.tx.vault, name, account)?;
-        self.pardon(account);
-        self.apply_trust(&name, account)?;
-        self.choose(&name, choice::Kind::Trusted(account.to_vec()))
+    /// Makes `key` the one trusted key under its name.
+    pub fn trust(&mut self, name: &str, key: AccountId) -> Result<(), Error> {
+        let pin = self.current_pin(name, key)?;
+        self.pardon(pin.account());
+        self.apply_trust(&pin.name, key)?;
+        if pin.distrust.is_some() {
+            self.bring_in(&pin);
+        }
+        self.choose(&pin.name, choice::Kind::Trusted(key.to_vec()))
     }
 
     /// Withdraws the trust in a key, which then blocks sending wherever its account is a member.
-    pub fn distrust(&mut self, name: &str, account: AccountId) -> Result<(), Error> {
-        self.apply_distrust(name, account)?;
-        let name = contacts::pinned_name(&self.tx.vault, name, account)?;
-        self.choose(&name, choice::Kind::Distrusted(account.to_vec()))
+    pub fn distrust(&mut self, name: &str, key: AccountId) -> Result<(), Error> {
+        self.apply_distrust(name, key)?;
+        let pin = self.current_pin(name, key)?;
+        self.choose(&pin.name, choice::Kind::Distrusted(key.to_vec()))
+    }
+
+    /// The user may have compared a safety number just before its key was replaced.
+    fn current_pin(&self, name: &str, key: AccountId) -> Result<Pin, Error> {
+        let pin = contacts::pin_of(&self.tx.vault, name, key)?;
+        if contacts::was_replaced(&self.tx.vault, &pin)? {
+            return Err(Error::Invalid(format!(
+                "that key of {name:?} has been replaced; list the contact's keys again"
+            )));
+        }
+        Ok(pin)
     }
 
     /// Blocking also declines the account's invitations, and leaves the direct conversation with it.
@@ -132,10 +149,14 @@ impl Device {
         };
         let account = AccountId::from_slice(&id).map_err(|_| Error::damaged("an id"))?;
         contacts::hear_of(&mut self.tx.vault, &name, account)?;
-        if trusted {
+        let pin = contacts::pin_of(&self.tx.vault, &name, account)?;
+        // One that is only known by hearsay is distrusted as withdrawn.
+        let is_outdated = pin.distrust != Some(Distrust::Withdrawn)
+            && contacts::was_replaced(&self.tx.vault, &pin)?;
+        if trusted && !is_outdated {
             self.apply_trust(&name, account)?;
         }
-        if account != self.me.certificate.account()
+        if pin.account() != self.me.certificate.account()
             && choices::is_withdrawn(&self.tx.vault, &name, account)?
         {
             self.apply_distrust(&name, account)?;

@@ -2,7 +2,8 @@
 //!
 //! An *update* changes some settings, and all members apply updates in the log's order. A *profile*
 //! restates them all for a device that may have missed some. It counts the updates behind it, so
-//! that it never undoes one that it raced with. An empty profile asks for one.
+//! that it never undoes one that it raced with. An empty profile asks for one. Where a group can, it
+//! does better than that by [pinning](super::pinning).
 
 use sheaf_proto::{Certificate, wire};
 
@@ -13,13 +14,26 @@ use crate::{
     conversations::check_update,
     membership::Membership,
     outbox::Priority,
-    records::{conversation::Settings, outbox::Action},
+    records::{
+        conversation::{Pinned, Settings},
+        outbox::Action,
+    },
 };
 
 impl Device {
-    pub(super) fn profile_of(&self, id: GroupId) -> Result<Option<wire::Profile>, Error> {
-        let settings = self.conversations.get(id)?.settings.clone();
-        Ok(settings.map(|it| it.into_profile(self.me.certificate.name())))
+    pub(super) fn profile_of(
+        &self,
+        membership: &Membership,
+    ) -> Result<Option<wire::Profile>, Error> {
+        let settings = self
+            .conversations
+            .get(membership.conversation())?
+            .settings
+            .clone();
+        Ok(match self.pinned(membership) {
+            Some(it) if Some(&it.settings) == settings.as_ref() => Some(it.clone().into_profile()),
+            _ => settings.map(|it| it.into_profile(self.me.certificate.name())),
+        })
     }
 
     pub(super) fn check_updater(
@@ -46,8 +60,8 @@ impl Device {
         let id = membership.conversation();
         let valid = check_update(&update).and(self.check_updater(membership, by, &update));
         let known = self.conversations.get(id)?.settings.clone();
-        let Some(mut settings) = known.filter(|_| valid.is_ok() && !membership.is_superseded())
-        else {
+        let counts = !membership.is_superseded() && !self.commits_updates(membership);
+        let Some(mut settings) = known.filter(|_| valid.is_ok() && counts) else {
             return Ok(None);
         };
         settings.revision = settings.revision.saturating_add(1);
@@ -65,13 +79,23 @@ impl Device {
             membership.progress.profile_owed = true;
             if self.conversations.get(id)?.settings.is_some() {
                 self.offer_profile(membership, by);
+                self.second_profile(membership, by);
             }
             return Ok(None);
         }
+        let proven = Pinned::proven_by(&profile, membership.public());
         let parsed = Settings::from_profile(profile, self.me.certificate.name(), by.name());
         let Some(settings) = parsed.filter(|_| !membership.is_superseded()) else {
             return Ok(None);
         };
+        if membership.public().profile().is_some() && self.commits_updates(membership) {
+            if proven.is_none() {
+                return Ok(None);
+            }
+            self.edit_conversation(id, |it| it.pinned = proven);
+            self.note_answered(membership);
+            return Ok(self.replace_settings(id, by, settings));
+        }
         let (conversation, own) = (self.conversations.get(id)?, self.me.certificate.clone());
         let by_admin = membership.public().is_admin(by.account());
         let by_inviter = conversation.invited_by.as_deref() == Some(by.name());
@@ -99,15 +123,19 @@ impl Device {
             // An update overtook it, so those who needed it have ignored it.
             self.queue_once(membership, Action::SendProfile);
         } else if by_admin && settings == known {
-            // Somebody else has answered the repair.
-            membership.progress.profile_owed = false;
-            self.outbox
-                .drop_unsent(&mut self.tx, id, |it| matches!(it, Action::SendProfile));
+            self.note_answered(membership);
         }
-        let newer = entitled && settings.revision > known.revision && settings.peer == known.peer;
-        Ok(newer
+        let is_newer = settings.revision > known.revision;
+        Ok((entitled && is_newer && settings.peer == known.peer)
             .then(|| self.replace_settings(id, by, settings))
             .flatten())
+    }
+
+    /// Somebody has sent the profile that this device was about to.
+    fn note_answered(&mut self, membership: &mut Membership) {
+        membership.progress.profile_owed = false;
+        let is_answer = |it: &Action| matches!(it, Action::SendProfile);
+        (self.outbox).drop_unsent(&mut self.tx, membership.conversation(), is_answer);
     }
 
     /// For a device that has repaired or asked. Admins send it the profile. If it is an admin's, who
@@ -115,7 +143,12 @@ impl Device {
     pub(super) fn offer_profile(&mut self, membership: &Membership, to: &Certificate) {
         let (public, own) = (membership.public(), &self.me.certificate);
         let mut members = public.tree().leaves().map(|leaf| leaf.certificate());
+        // An admin that has pinned a false profile for a joiner need not show it to the others.
+        let is_joiner = (membership.group.leaf()).is_some_and(|it| it.joined() == public.epoch())
+            && self.pinned(membership).is_some()
+            && to != own;
         let own_turn = public.is_admin(own.account())
+            || is_joiner
             || public.is_admin(to.account()) && members.find(|it| *it != to) == Some(own);
         if own_turn
             || self
@@ -127,7 +160,17 @@ impl Device {
         }
     }
 
-    /// Queues [`Action::SendProfile`] or [`Action::AskProfile`], unless one is waiting to be sent.
+    /// The first member that is no admin answers a request too, since its answer proves itself.
+    fn second_profile(&mut self, membership: &Membership, to: &Certificate) {
+        let public = membership.public();
+        let mut members = public.tree().leaves().map(|leaf| leaf.certificate());
+        let first = members.find(|it| *it != to && !public.is_admin(it.account()));
+        if first == Some(&self.me.certificate) && self.pinned(membership).is_some() {
+            self.queue_once(membership, Action::SendProfile);
+        }
+    }
+
+    /// Queues an action that is about the profile, unless one of its kind is waiting to be sent.
     pub(super) fn queue_once(&mut self, membership: &Membership, action: Action) {
         let (id, kind) = (membership.conversation(), std::mem::discriminant(&action));
         let waiting = self

@@ -93,6 +93,10 @@ impl Device {
         }
         let mut rest = backlog.clone();
         if leaves.is_empty() || fitting == backlog.messages.len() && packed.messages.is_empty() {
+            // An attempt may yet reach the log, under the key that the next message would get.
+            if self.attempted_here(membership).any(|it| it.0 == place) {
+                return Ok(Some(Ok(wire::Resent::default())));
+            }
             self.finish(id, place, membership.progress.seq);
             return Ok(None);
         } else if fitting == backlog.messages.len() {

@@ -1,14 +1,15 @@
 //! The parts of a device, and its transactions.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    Effect, Environment, Error, EventKind, GroupId, Protection,
+    AccountId, Effect, Environment, Error, EventKind, GroupId, Protection,
     account::Account,
-    contacts::Contacts,
+    contacts::{Contacts, Verdict},
     conversations::{Conversations, is_own_group},
     group::Identity,
     history::History,
+    key_log::KeyLog,
     membership::Membership,
     outbox::{Outbox, Priority},
     records::{
@@ -31,6 +32,9 @@ pub struct Device {
     pub(super) me: Arc<Identity>,
     pub(super) account: Account,
     pub(super) contacts: Contacts,
+    /// The accounts whose trust has changed, and whose leaves are yet to be checked again.
+    pub(super) unscreened: BTreeSet<(AccountId, Verdict)>,
+    pub(super) key_log: KeyLog,
     pub(super) conversations: Conversations,
     pub(super) history: History,
     pub(super) outbox: Outbox,
@@ -53,6 +57,8 @@ impl Device {
         let outbox = Outbox::load(&tx.vault, me.certificate.device())?;
         let mut this = Self {
             contacts: Contacts::new(me.clone()),
+            unscreened: BTreeSet::new(),
+            key_log: KeyLog::load(&tx.vault, me.clone())?,
             conversations: Conversations::load(&tx.vault, &me.realm)?,
             history: History::load(&tx.vault, me.certificate.account())?,
             inherited: outbox.end(),
@@ -83,6 +89,7 @@ impl Device {
 
     /// Writes all changes since the last commit at once: cursors, groups, messages and outbox together.
     pub fn commit(&mut self) -> Result<(), Error> {
+        self.rescreen()?;
         self.tx.commit()
     }
 

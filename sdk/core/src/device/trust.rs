@@ -5,6 +5,7 @@ use sheaf_proto::Leaf;
 use super::state::Device;
 use crate::{
     AccountId, Contact, Error, EventKind,
+    contacts::{Verdict, acquaintance},
     membership::Membership,
     records::{conversation::Conversation, event::Distrust},
     recovery::departures,
@@ -13,7 +14,24 @@ use crate::{
 impl Device {
     /// The account keys that have been seen under `name` or a name that looks like it.
     pub fn contacts(&self, name: &str) -> Result<Vec<Contact>, Error> {
-        self.contacts.named(&self.tx.vault, name)
+        self.contacts
+            .named(&self.tx.vault, name, self.account.key_id())
+    }
+
+    /// For a home from before devices were noted: it knows those in its groups, and no other yet.
+    pub(crate) fn know_all_members(&mut self) -> Result<(), Error> {
+        let leaves = (self.conversations.memberships()).flat_map(|it| it.public().tree().leaves());
+        for leaf in leaves {
+            acquaintance::know_from(&mut self.tx.vault, leaf.certificate(), 0)?;
+        }
+        self.know_only_itself()
+    }
+
+    /// Takes none of its account's devices that it has yet to meet for an old one.
+    pub(super) fn know_only_itself(&mut self) -> Result<(), Error> {
+        let own = &self.me.certificate;
+        self.contacts.pin(&mut self.tx, own, own.account())?;
+        acquaintance::end_first_meeting(&mut self.tx.vault, own)
     }
 
     /// Lets an account stay wherever it blocks sending now. Another device's choice does not do that,
@@ -37,10 +55,28 @@ impl Device {
         }
     }
 
-    pub(super) fn apply_trust(&mut self, name: &str, account: AccountId) -> Result<(), Error> {
-        for replaced in self.contacts.trust(&mut self.tx.vault, name, account)? {
-            self.screen_everywhere(replaced)?;
+    pub(super) fn apply_trust(&mut self, name: &str, key: AccountId) -> Result<(), Error> {
+        let (account, replaced) = self.contacts.trust(&mut self.tx.vault, name, key)?;
+        self.adopt_if_offered(key)?;
+        self.unblock(account)?;
+        replaced
+            .into_iter()
+            .try_for_each(|it| self.screen_everywhere(it))
+    }
+
+    /// Checks the leaves of the accounts that have replaced their keys.
+    pub(super) fn rescreen(&mut self) -> Result<(), Error> {
+        while let Some((account, verdict)) = self.unscreened.pop_first() {
+            match verdict {
+                Verdict::Trusted => self.unblock(account)?,
+                Verdict::Lost => self.screen_everywhere(account)?,
+            }
         }
+        Ok(())
+    }
+
+    /// Lifts the blocks that an account's trusted key has made needless.
+    fn unblock(&mut self, account: AccountId) -> Result<(), Error> {
         let is_of_key = |it: &(AccountId, Distrust)| {
             it.0 == account && !matches!(it.1, Distrust::WasRemoved | Distrust::Outsider)
         };
@@ -48,8 +84,18 @@ impl Device {
             .conversations
             .memberships_where(|it| it.progress.blocked.values().any(is_of_key))
         {
-            membership.progress.blocked.retain(|_, it| !is_of_key(it));
             let public = membership.public().clone();
+            for leaf in public.leaves_of(account).map(Leaf::certificate) {
+                let blocked = &mut membership.progress.blocked;
+                if blocked.get(&leaf.device()).is_some_and(is_of_key)
+                    && (self
+                        .contacts
+                        .pin(&mut self.tx, leaf, public.key_id(account))?)
+                    .is_none()
+                {
+                    blocked.remove(&leaf.device());
+                }
+            }
             self.screen(&mut membership, public.leaves_of(account), true)?;
             self.save(membership);
         }
@@ -63,11 +109,9 @@ impl Device {
         Ok(())
     }
 
-    pub(super) fn apply_distrust(&mut self, name: &str, account: AccountId) -> Result<(), Error> {
-        match self.contacts.distrust(&mut self.tx.vault, name, account)? {
-            true => self.screen_everywhere(account),
-            false => Ok(()),
-        }
+    pub(super) fn apply_distrust(&mut self, name: &str, key: AccountId) -> Result<(), Error> {
+        let account = self.contacts.distrust(&mut self.tx.vault, name, key)?;
+        account.map_or(Ok(()), |it| self.screen_everywhere(it))
     }
 
     pub(crate) fn screen_everywhere(&mut self, account: AccountId) -> Result<(), Error> {
@@ -94,7 +138,12 @@ impl Device {
         for leaf in leaves {
             let certificate = leaf.certificate();
             let (account, device) = (certificate.account(), certificate.device());
-            let mut distrust = self.contacts.pin(&mut self.tx.vault, certificate)?;
+            let key = membership.public().key_id(account);
+            let mut distrust = self.contacts.pin(&mut self.tx, certificate, key)?;
+            // A group's state has a later key without the history that may pass the trust on to it.
+            if distrust == Some(Distrust::KeyChanged) && key != account {
+                self.ask_for_history(certificate.name());
+            }
             // An impostor's block goes when it leaves, but its messages stay.
             let may_be_peer =
                 |it: &Conversation| it.settings.is_none() || it.peer() == Some(certificate.name());
@@ -108,17 +157,18 @@ impl Device {
                 distrust = distrust.or(Some(Distrust::WasRemoved));
             }
             if let Some(reason) = distrust.filter(|_| device != self.me.certificate.device()) {
-                membership
+                let known = membership
                     .progress
                     .blocked
                     .insert(device, (account, reason));
-                if !membership.is_superseded() {
+                membership.progress.ended_blocked |= membership.has_ended();
+                if !membership.is_superseded() && known != Some((account, reason)) {
                     let name = certificate.name().to_owned();
                     self.record(
                         membership,
                         EventKind::Untrusted {
                             name,
-                            account,
+                            account: key,
                             reason: reason.into(),
                         },
                     );

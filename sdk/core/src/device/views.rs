@@ -63,6 +63,9 @@ impl Device {
             authenticator: membership.group.authenticator(),
             status: self.conversations.status(membership),
             anyone_may_add: public.policy().anyone_may_add,
+            heir: (public.heir())
+                .and_then(|it| public.name_of(it))
+                .map(str::to_owned),
             members: members(membership),
             queued,
         })

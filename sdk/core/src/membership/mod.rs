@@ -1,5 +1,6 @@
 //! This device's place in one group of the protocol.
 
+mod eviction;
 mod gaps;
 mod place;
 mod repair;

@@ -58,6 +58,9 @@ impl Membership {
             last_repair: None,
             asked_at: None,
             inviter: None,
+            head_shown: None,
+            head_refused: false,
+            rolled_back_at: None,
         };
         Self {
             group,
@@ -185,8 +188,17 @@ impl Membership {
     pub(crate) fn has_ended(&self) -> bool {
         matches!(
             self.progress.state,
-            MembershipState::Left | MembershipState::Removed
+            MembershipState::Left | MembershipState::Removed | MembershipState::Dormant { .. }
         )
+    }
+
+    pub(crate) fn is_dormant(&self) -> bool {
+        matches!(self.progress.state, MembershipState::Dormant { .. })
+    }
+
+    /// Whether it is only what the device that linked this one knew of a group that it had left.
+    pub(crate) fn was_handed_over(&self) -> bool {
+        self.progress.seq == 0 && self.progress.founding.is_none()
     }
 
     pub(crate) fn is_stranded(&self) -> bool {
@@ -237,10 +249,12 @@ impl Membership {
         })
     }
 
-    /// The open requests in the log that a device of `own` can carry out.
+    /// The open requests in the log that a device of `own` can carry out. Committing a new key of its
+    /// own account would vouch for that, so those are left out.
     pub(crate) fn requests_for(&self, own: AccountId) -> impl Iterator<Item = &Request> {
         self.requests.iter().filter(move |request| match request {
             Request::Deleted(account) => *account != own && self.public().is_admin(own),
+            Request::Replacement(history) => history.account() != own,
             _ => true,
         })
     }

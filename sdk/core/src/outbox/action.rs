@@ -75,7 +75,9 @@ impl Action {
             | Self::AskProfile
             | Self::AskAgain(_)
             | Self::Resend(_)
+            | Self::PinProfile
             | Self::Upload { .. } => true,
+            Self::NameHeir { quiet, .. } => *quiet,
             Self::Add(addition) => addition.members_only || addition.again,
             _ => {
                 self.is_receipt()
@@ -87,6 +89,10 @@ impl Action {
 
     pub(crate) fn is_leave(&self) -> bool {
         matches!(self, Self::Leave)
+    }
+
+    pub(crate) fn is_update(&self) -> bool {
+        matches!(self.kind(), Some(Kind::Update(_)))
     }
 
     pub(crate) fn is_acceptance(&self) -> bool {
@@ -186,6 +192,8 @@ impl Action {
             } => "remove members",
             Self::SetRole { .. } => "change roles",
             Self::SetPolicy { .. } => "change the policy",
+            Self::PinProfile => "update the group",
+            Self::NameHeir { .. } => "name an heir",
             Self::Rotate => "rotate keys",
             Self::Leave => "leave",
         }

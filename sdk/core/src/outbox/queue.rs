@@ -44,7 +44,7 @@ struct Queue {
     intents: BTreeMap<u64, Intent>,
     /// The places of posts, by the id that apps see.
     posts: BTreeMap<MessageId, u64>,
-    /// The places of the intents that are no [`Action::Send`].
+    /// The places of the intents that are no [`Action::Send`], or an update, which may become a commit.
     others: BTreeSet<u64>,
     /// The places of the messages that have been submitted.
     attempted: BTreeSet<u64>,
@@ -95,7 +95,7 @@ impl Outbox {
         intents.map(|(place, intent)| (*place, intent))
     }
 
-    /// As [`Self::iter`], without those that send a user's content.
+    /// As [`Self::iter`], without those that are always a message with a user's content.
     pub(crate) fn others(&self, id: GroupId) -> impl Iterator<Item = (u64, &Intent)> {
         self.at(id, |queue| &queue.others)
     }
@@ -274,9 +274,8 @@ impl Outbox {
                 .post()
                 .map(|_| (post_id(self.device, intent.id), place)),
         );
-        queue
-            .others
-            .extend(action.content().is_none().then_some(place));
+        let is_other = action.content().is_none() || action.is_update();
+        queue.others.extend(is_other.then_some(place));
         queue.attempted.extend(intent.attempt.map(|_| place));
         queue.bytes += content_bytes(action);
         queue.quiet += usize::from(action.is_quiet());

@@ -1,7 +1,7 @@
 //! The device's own account, and whom it knows.
 
 use minicbor::{Decode, Encode};
-use sheaf_proto::{AccountId, wire};
+use sheaf_proto::{AccountId, DeviceId, wire};
 
 use super::{event::Distrust, wire::Wire};
 
@@ -27,6 +27,25 @@ pub(crate) struct Registration {
     /// Revocations of the devices that this one is linking. They count unless the link is finished.
     #[n(7)]
     pub(crate) unfinished: Vec<Wire<wire::Revocation>>,
+    #[cbor(n(8), default)]
+    pub(crate) histories: Histories,
+}
+
+/// How the account's first key has been replaced.
+#[derive(Default, Encode, Decode)]
+pub(crate) struct Histories {
+    /// The one that this device goes by.
+    #[n(0)]
+    pub(crate) adopted: Option<Wire<wire::KeyHistory>>,
+    /// One that this device has made, and that the relay may or may not have taken.
+    #[n(1)]
+    pub(crate) proposed: Option<Wire<wire::KeyHistory>>,
+    /// Those that it has heard of, and has no reason to trust yet.
+    #[n(2)]
+    pub(crate) offered: Vec<Wire<wire::KeyHistory>>,
+    /// Whether the relay says that it has not taken the proposed one.
+    #[cbor(n(3), default)]
+    pub(crate) refused: bool,
 }
 
 /// What lets the device connect without logging in again.
@@ -63,10 +82,49 @@ pub(crate) struct KeyPackage {
 pub(crate) struct Pin {
     #[n(0)]
     pub(crate) name: String,
+    /// The key's id. That of an account's first key is the account's own.
     #[n(1)]
-    pub(crate) account: AccountId,
+    pub(crate) key: AccountId,
     #[n(2)]
     pub(crate) distrust: Option<Distrust>,
+    /// The keys that it has replaced, from the first. Without a history, only the first is known.
+    #[cbor(n(3), default)]
+    pub(crate) earlier: Vec<AccountId>,
+    /// The devices that it is known to have endorsed, oldest first.
+    #[cbor(n(4), default)]
+    pub(crate) devices: Vec<DeviceId>,
+    /// Whether the user has chosen to trust it.
+    #[cbor(n(5), default)]
+    pub(crate) verified: bool,
+    /// The era in which the log of keys has listed it.
+    #[n(6)]
+    pub(crate) logged: Option<u64>,
+    /// When this device first saw any other of the account.
+    #[n(7)]
+    pub(crate) first_met: Option<u64>,
+    /// The devices that have been seen under this key, each with the time from which it counts as known.
+    #[cbor(n(8), default)]
+    pub(crate) met: Vec<(DeviceId, u64)>,
+}
+
+impl Pin {
+    pub(crate) fn new(name: &str, key: AccountId, distrust: Option<Distrust>) -> Self {
+        Self {
+            name: name.to_owned(),
+            key,
+            distrust,
+            earlier: Vec::new(),
+            devices: Vec::new(),
+            verified: false,
+            logged: None,
+            first_met: None,
+            met: Vec::new(),
+        }
+    }
+
+    pub(crate) fn account(&self) -> AccountId {
+        self.earlier.first().copied().unwrap_or(self.key)
+    }
 }
 
 /// What is stored of the device's own time.

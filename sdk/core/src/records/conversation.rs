@@ -32,6 +32,19 @@ pub(crate) struct Conversation {
     /// Of the request that created it, if that had an idempotency key.
     #[n(8)]
     pub(crate) fingerprint: Option<Fingerprint>,
+    /// The last settings that were known to have the hash in its group's state.
+    #[n(9)]
+    pub(crate) pinned: Option<Pinned>,
+}
+
+/// Settings, and the salt that gives them a hash.
+#[derive(Clone, Encode, Decode)]
+pub(crate) struct Pinned {
+    #[n(0)]
+    pub(crate) settings: Settings,
+    /// It hides the settings from the relay, and is kept as they are.
+    #[cbor(n(1), with = "minicbor::bytes")]
+    pub(crate) salt: Vec<u8>,
 }
 
 impl Conversation {
@@ -46,6 +59,7 @@ impl Conversation {
             stragglers: Vec::new(),
             given_up: Vec::new(),
             fingerprint: None,
+            pinned: None,
         }
     }
 }
@@ -96,6 +110,9 @@ pub(crate) struct Carried {
     /// When to give up. It gets as long as a member without a leaf.
     #[n(3)]
     pub(crate) until: u64,
+    /// The id of the key that had replaced its first there.
+    #[n(4)]
+    pub(crate) key: Option<AccountId>,
 }
 
 /// A hash of an idempotency key and of the request that it came with.

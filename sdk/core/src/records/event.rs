@@ -58,9 +58,9 @@ impl From<api::EventKind> for What {
 /// Declares the record of a public type, with a number for each variant and field, and converts
 /// between the two. A variant or a field that is missing here fails to compile.
 macro_rules! record {
-    (struct $module:ident::$name:ident { $($n:literal $field:ident: $type:ty,)* }) => {
+    (struct $module:ident::$name:ident { $($(#[$attribute:meta])* $n:literal $field:ident: $type:ty,)* }) => {
         #[derive(Clone, Encode, Decode)]
-        pub(crate) struct $name { $(#[n($n)] pub(crate) $field: $type,)* }
+        pub(crate) struct $name { $(#[n($n)] $(#[$attribute])* pub(crate) $field: $type,)* }
 
         impl From<$module::$name> for $name {
             fn from($module::$name { $($field,)* }: $module::$name) -> Self {
@@ -104,6 +104,7 @@ macro_rules! record {
 }
 
 record! {
+    #[expect(clippy::large_enum_variant, reason = "it lives only while one event is read or written")]
     enum api::EventKind {
         0 Deleted { 0 message: MessageId, 1 by: String },
         1 Disappeared { 0 message: MessageId },
@@ -130,6 +131,7 @@ record! {
         17 Split { 0 name: String },
         18 RelayFault { 0 detail: String },
         19 NotAdded(skipped: Skipped),
+        20 KeyLogRestored,
         except api::EventKind::Message(_) | api::EventKind::Edited(_) | api::EventKind::Failed { .. }
     }
 }
@@ -150,12 +152,15 @@ record! {
         11 repair_after: Option<String>,
         12 uploaded: Option<u64>,
         13 downloaded: u64,
+        #[cbor(default)] 14 rekeyed: Vec<String>,
+        #[cbor(default)] 15 evicted: Vec<String>,
+        16 heir: Option<String>,
     }
 }
 
 record! { struct api::Gap { 0 first: u64, 1 last: u64, 2 messages: u64, 3 cause: GapCause, } }
 
-record! { enum api::GapCause { 0 Closed, 1 Expired, 2 Skipped(by: String), 3 RolledBack(by: String), } }
+record! { enum api::GapCause { 0 Closed, 1 Expired, 2 Skipped(by: String), 3 RolledBack(by: String), 4 Away, } }
 
 record! { struct view::Skipped { 0 name: String, 1 reason: SkipReason, } }
 
@@ -168,5 +173,7 @@ record! {
 
 record! {
     #[derive(Copy, PartialEq)]
-    enum status::Distrust { 0 KeyChanged, 1 DeceptiveName, 2 WasRemoved, 3 Outsider, 4 Withdrawn, }
+    enum status::Distrust {
+        0 KeyChanged, 1 DeceptiveName, 2 WasRemoved, 3 Outsider, 4 Withdrawn, 5 Replaced, 6 NotLogged,
+    }
 }

@@ -48,7 +48,7 @@ pub(crate) enum Item {
     Blocked(String),
     /// One that has gone into those pins and blocks.
     Choice(wire::Choice),
-    Conversation(GroupId, Conversation),
+    Conversation(GroupId, Box<Conversation>),
     Activity(GroupId, Activity),
     Message(GroupId, Box<StoredMessage>),
     Reactions(GroupId, MessageId, AccountId, Reactions),
@@ -58,6 +58,10 @@ pub(crate) enum Item {
     Deposed(GroupId, AccountId),
     /// The account, the group in which it accepted, and an encoded `wire::Acceptance`.
     Acceptance(GroupId, AccountId, GroupId, Vec<u8>),
+    /// A group that the account is no longer in, a slot of its last public state, and the part there.
+    StateRow(GroupId, Vec<u8>, Vec<u8>),
+    /// Such a group, and whether the account has left it or was removed.
+    Ended(GroupId, bool),
     /// Something that only a later release knows.
     Unknown,
 }
@@ -90,12 +94,9 @@ impl Item {
     pub(crate) fn encode(self) -> Frame {
         let text = |value: Value| value.to_string().into_bytes();
         let (kind, key, data) = match self {
-            Self::Pins(pins) => {
-                let pin = |it: Pin| json!({ "name": it.name, "account": it.account, "distrust": it.distrust.map(Distrust::from) });
-                (0, vec![], text(pins.into_iter().map(pin).collect()))
-            }
+            Self::Pins(pins) => (0, vec![], text(pins.into_iter().map(pin_json).collect())),
             Self::Blocked(name) => (1, vec![], text(name.into())),
-            Self::Conversation(id, it) => (2, vec![id.to_vec()], text(conversation_json(it))),
+            Self::Conversation(id, it) => (2, vec![id.to_vec()], text(conversation_json(*it))),
             Self::Activity(id, it) => (
                 3,
                 vec![id.to_vec()],
@@ -134,6 +135,8 @@ impl Item {
                 (9, vec![id.to_vec(), account.to_vec(), group.to_vec()], data)
             }
             Self::Choice(it) => (10, vec![], it.encode_to_vec()),
+            Self::StateRow(group, slot, part) => (11, vec![group.to_vec(), slot], part),
+            Self::Ended(group, left) => (12, vec![group.to_vec()], text(left.into())),
             Self::Unknown => (u32::MAX, vec![], vec![]),
         };
         Frame {
@@ -147,18 +150,9 @@ impl Item {
     pub(crate) fn decode(Frame { kind, key, data }: Frame) -> Option<Self> {
         let (key, json) = (&mut key.as_slice(), || Json::parse(&data));
         Some(match kind {
-            0 => {
-                let pin = |it: Json| {
-                    Some(Pin {
-                        name: it.get("name")?,
-                        account: it.get("account")?,
-                        distrust: it.get::<Option<Distrust>>("distrust")?.map(Into::into),
-                    })
-                };
-                Self::Pins(json()?.each(pin).filter(|pins| !pins.is_empty())?)
-            }
+            0 => Self::Pins(json()?.each(pin).filter(|pins| !pins.is_empty())?),
             1 => Self::Blocked(json()?.read()?),
-            2 => Self::Conversation(take(key)?, conversation(&json()?)?),
+            2 => Self::Conversation(take(key)?, conversation(&json()?)?.into()),
             3 => {
                 let it = json()?;
                 Self::Activity(
@@ -208,9 +202,41 @@ impl Item {
             8 => Self::Deposed(take(key)?, take(key)?),
             9 => Self::Acceptance(take(key)?, take(key)?, take(key)?, data),
             10 => Self::Choice(wire::Choice::decode(&data[..]).ok()?),
+            11 => Self::StateRow(take(key)?, key.to_vec(), data),
+            12 => Self::Ended(take(key)?, json()?.read()?),
             _ => Self::Unknown,
         })
     }
+}
+
+/// Version 1 knows only some reasons for distrust, so the others have a field of their own.
+fn pin_json(it: Pin) -> Value {
+    let reason = it.distrust.map(Distrust::from);
+    let older = reason.map(|it| match it {
+        Distrust::DeceptiveName => it,
+        _ => Distrust::KeyChanged,
+    });
+    json!({ "name": it.name, "account": it.key, "distrust": older, "reason": reason,
+    "earlier": it.earlier, "devices": it.devices, "verified": it.verified,
+    "first_met": it.first_met, "met": it.met })
+}
+
+fn pin(it: Json) -> Option<Pin> {
+    let distrust = it
+        .get::<Option<Distrust>>("reason")?
+        .or(it.get("distrust")?);
+    Some(Pin {
+        earlier: it.get::<Option<_>>("earlier")?.unwrap_or_default(),
+        devices: it.get::<Option<_>>("devices")?.unwrap_or_default(),
+        verified: it.get::<Option<_>>("verified")?.unwrap_or_default(),
+        first_met: it.get("first_met")?,
+        met: it.get::<Option<_>>("met")?.unwrap_or_default(),
+        ..Pin::new(
+            &it.get::<String>("name")?,
+            it.get("account")?,
+            distrust.map(Into::into),
+        )
+    })
 }
 
 fn conversation_json(it: Conversation) -> Value {
@@ -218,7 +244,7 @@ fn conversation_json(it: Conversation) -> Value {
         json!({ "title": it.title, "description": it.description, "lifetime": it.lifetime,
         "peer": it.peer, "revision": it.revision })
     });
-    let straggler = |it: Carried| json!({ "name": it.name, "account": it.account, "admin": it.admin, "until": it.until });
+    let straggler = |it: Carried| json!({ "name": it.name, "account": it.account, "admin": it.admin, "until": it.until, "key": it.key });
     json!({
         "current": it.current,
         "settings": settings,
@@ -247,6 +273,7 @@ pub(crate) fn conversation(it: &Json) -> Option<Conversation> {
             account: it.get("account")?,
             admin: it.get("admin")?,
             until: it.get("until")?,
+            key: it.get("key")?,
         })
     };
     Some(Conversation {

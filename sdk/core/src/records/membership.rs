@@ -96,6 +96,15 @@ pub(crate) struct Progress {
     /// The account that added it, unless its own account was in the group before.
     #[n(27)]
     pub(crate) inviter: Option<AccountId>,
+    /// The era and the number of the latest head of the log of keys that a message has carried.
+    #[n(28)]
+    pub(crate) head_shown: Option<(u64, u64)>,
+    /// A message has carried one that the relay has not signed, and the user has been told.
+    #[cbor(n(29), default)]
+    pub(crate) head_refused: bool,
+    /// When it learnt that the group needs a successor.
+    #[n(30)]
+    pub(crate) rolled_back_at: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
@@ -121,6 +130,12 @@ pub(crate) enum MembershipState {
     /// The week in which late messages are still read has passed.
     #[n(6)]
     Retired,
+    /// The device was evicted for its stale keys. Its account is a member, so it will be added again.
+    #[n(7)]
+    Dormant {
+        #[n(0)]
+        since: u64,
+    },
 }
 
 /// The members' new devices that wait to be added.

@@ -16,6 +16,7 @@ pub(crate) mod event;
 pub(crate) mod group;
 pub(crate) mod handover;
 pub(crate) mod history;
+pub(crate) mod key_log;
 pub(crate) mod membership;
 pub(crate) mod outbox;
 pub(crate) mod recovery;

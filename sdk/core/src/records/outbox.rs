@@ -77,6 +77,17 @@ pub(crate) enum Action {
     /// Asks for the messages of a gap.
     #[n(11)]
     AskAgain(#[n(0)] Wire<wire::Missed>),
+    /// Puts the hash of the settings, as they are by then, in the group's state.
+    #[n(12)]
+    PinProfile,
+    /// Says who may take over from the admins. It is `quiet` if it only restates that in a successor.
+    #[n(13)]
+    NameHeir {
+        #[n(0)]
+        heir: Option<AccountId>,
+        #[n(1)]
+        quiet: bool,
+    },
 }
 
 /// What an admin can make of a member.

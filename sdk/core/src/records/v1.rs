@@ -49,6 +49,7 @@ pub(crate) fn registration(it: Json) -> Option<Registration> {
             .field("unfinished")
             .optional(|all| all.each(wire))?
             .unwrap_or_default(),
+        histories: Default::default(),
     })
 }
 
@@ -173,6 +174,9 @@ pub(crate) fn membership(row: Json) -> Option<StoredMembership> {
         pending_since: None,
         put_off_since: None,
         stay_at_relay: None,
+        head_shown: None,
+        head_refused: false,
+        rolled_back_at: None,
         last_repair: None,
         asked_at: None,
         inviter: None,

@@ -67,7 +67,7 @@ pub(crate) fn note_commit(
     for account in changes.expelled.union(&changes.left) {
         set_departed(vault, id, account.as_bytes(), true);
     }
-    for leaf in &changes.removed {
+    for leaf in changes.gone_for_good() {
         set_departed(vault, id, leaf.certificate().device().as_bytes(), true);
     }
     for added in changes
@@ -99,6 +99,21 @@ pub(crate) fn note_commit(
     {
         vault.delete(deposed_key(id, account));
     }
+}
+
+/// For a welcome that copies no roster. Its members may have come back while this device was out.
+pub(crate) fn readmit_all(
+    vault: &mut Vault,
+    conversation: GroupId,
+    welcome: &PublicState,
+) -> Result<(), Error> {
+    for member in welcome.tree().leaves().map(Leaf::certificate) {
+        if was_removed(vault, conversation, member)? {
+            set_departed(vault, conversation, member.account().as_bytes(), false);
+            set_departed(vault, conversation, member.device().as_bytes(), false);
+        }
+    }
+    Ok(())
 }
 
 /// If a welcome's roster has a member that was removed, that member may have added any account that

@@ -41,7 +41,7 @@ pub(crate) fn generation(public: &PublicState) -> u32 {
 }
 
 /// The conversation that `successor` belongs to, if this device knows its inviter as an admin
-/// there: of the current group, or of the predecessor while rivals can still appear.
+/// or the heir there: of the current group, or of the predecessor while rivals can still appear.
 pub(crate) fn continued_by(
     all: &Conversations,
     vault: &Vault,
@@ -58,7 +58,8 @@ pub(crate) fn continued_by(
         .chain(all.memberships())
     {
         let (id, public) = (known.conversation(), known.public());
-        if origin(public) != lineage.origin || !public.is_admin(inviter) {
+        let may_found = public.is_admin(inviter) || public.heir() == Some(inviter);
+        if origin(public) != lineage.origin || !may_found {
             continue;
         }
         let current = all.current(id).is_ok_and(|it| it.id() == known.id())

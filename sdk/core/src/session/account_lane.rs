@@ -1,4 +1,5 @@
-//! The calls that keep the relay's record of this account right: its revocations and its key packages.
+//! The calls that keep the relay's record of this account right: its key, its revocations and its key
+//! packages.
 
 use std::collections::BTreeMap;
 
@@ -25,6 +26,8 @@ pub(crate) struct AccountLane {
     check_revocations: bool,
     /// Those that it has lost, or never got.
     unlisted: Vec<Revocation>,
+    /// The same for the history of the account's key.
+    history: Option<wire::KeyHistory>,
     packages: Packages,
     /// When the next check of the key packages begins.
     packages_due: u64,
@@ -51,6 +54,7 @@ impl AccountLane {
             under_way: None,
             check_revocations,
             unlisted: Vec::new(),
+            history: None,
             packages: Packages::Nothing,
             packages_due: 0,
         }
@@ -59,6 +63,10 @@ impl AccountLane {
     /// Gives the relay the revocations that it lacks.
     pub(crate) fn post_revocations(&mut self) {
         self.check_revocations = true;
+    }
+
+    pub(crate) fn post_history(&mut self, history: Option<wire::KeyHistory>) {
+        self.history = history;
     }
 
     pub(crate) fn check_packages_soon(&mut self) {
@@ -72,6 +80,7 @@ impl AccountLane {
     /// Conversations wait for this, so that nobody is added whose revocation the relay has lost.
     pub(crate) fn is_revoking(&self) -> bool {
         self.check_revocations
+            || self.history.is_some()
             || !self.unlisted.is_empty()
             || self.under_way == Some(Step::Revocations)
     }
@@ -113,6 +122,11 @@ impl AccountLane {
                 Call::GetAccount(wire::GetAccountRequest {
                     name: name.to_owned(),
                 }),
+            )
+        } else if let history @ Some(_) = self.history.take() {
+            (
+                Step::Revocations,
+                Call::ReplaceKey(wire::ReplaceKeyRequest { history }),
             )
         } else if let Some(revocation) = self.unlisted.pop() {
             (
@@ -173,7 +187,7 @@ impl AccountLane {
             }
             (_, Reply::Refused(refusal)) => {
                 tracing::warn!(
-                    "the relay refused to take key packages or a revocation: {:?}",
+                    "the relay refused to take key packages, a key or a revocation: {:?}",
                     refusal.message
                 );
             }

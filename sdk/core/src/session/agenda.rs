@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::GroupId;
+use crate::{AccountId, GroupId};
 
 #[derive(Default)]
 pub(crate) struct Agenda {
@@ -27,6 +27,8 @@ pub(crate) struct Circumstances {
     pub(crate) flushing: bool,
     /// The account's revocations: all, and those that the account has signed.
     pub(crate) revocations: (usize, usize),
+    /// The id of the account's key.
+    pub(crate) key: AccountId,
 }
 
 impl Agenda {

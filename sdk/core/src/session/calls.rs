@@ -30,6 +30,8 @@ pub struct Plan {
 pub enum Lane {
     /// Key packages and revocations.
     Account,
+    /// The log of keys.
+    KeyLog,
     /// Typing notices.
     Signals,
     /// Everything that one conversation submits.
@@ -42,6 +44,8 @@ pub enum Call {
     StockKeyPackages(wire::StockKeyPackagesRequest),
     GetAccount(wire::GetAccountRequest),
     Revoke(wire::RevokeRequest),
+    ReplaceKey(wire::ReplaceKeyRequest),
+    LookUp(wire::LookUpRequest),
     ClaimKeyPackages(wire::ClaimKeyPackagesRequest),
     FetchKeys(wire::FetchKeysRequest),
     /// A commit or a renewal. After a lost race, a fetch of no keys comes first. The relay answers it when it is this
@@ -57,6 +61,8 @@ pub enum Reply {
     Stocked(wire::StockKeyPackagesResponse),
     /// What it has of this account.
     Account(wire::GetAccountResponse),
+    /// What its log of keys says.
+    LookedUp(wire::LookUpResponse),
     /// Other devices' key packages.
     Claimed(wire::ClaimKeyPackagesResponse),
     /// Other members' public keys.

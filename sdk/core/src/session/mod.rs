@@ -11,4 +11,4 @@ mod typing;
 
 pub(crate) use agenda::Circumstances;
 pub use calls::{Call, Lane, Plan, RelayInfo, Reply};
-pub(crate) use state::{Answer, Claims, Session, Task};
+pub(crate) use state::{Answer, Asked, Claims, Session, Task};

@@ -32,6 +32,7 @@ pub(crate) struct Session {
     pub(crate) planned_at: Option<u64>,
     pub(crate) reconnect_at: u64,
     pub(crate) account: AccountLane,
+    pub(crate) key_log: KeyLogLane,
     pub(crate) typing: Typing,
     pub(crate) agenda: Agenda,
     /// By conversation.
@@ -57,6 +58,22 @@ pub(crate) struct Session {
     pub(crate) stalled: BTreeSet<GroupId>,
     /// When each conversation last tried to add those who have yet to reach its successor.
     pub(crate) stragglers_tried: BTreeMap<GroupId, u64>,
+}
+
+#[derive(Default)]
+pub(crate) struct KeyLogLane {
+    /// Present if the log is to be consulted before the next regular check, and about these names.
+    pub(crate) urgent: Option<Vec<String>>,
+    /// The names whose key histories are wanted.
+    pub(crate) unexplained: BTreeSet<String>,
+    pub(crate) asked: Option<Asked>,
+}
+
+/// The call that is under way in [`KeyLogLane`].
+pub(crate) enum Asked {
+    /// With these names, and so many heads of other members.
+    Log(Vec<String>, usize),
+    History(String),
 }
 
 /// What a conversation's call is for.
@@ -112,6 +129,7 @@ impl Session {
             planned_at: None,
             reconnect_at: u64::MAX,
             account: AccountLane::new(check_revocations),
+            key_log: KeyLogLane::default(),
             typing: Typing::default(),
             agenda: Agenda::default(),
             tasks: BTreeMap::new(),
@@ -151,7 +169,10 @@ impl Session {
     }
 
     pub(crate) fn is_calling(&self) -> bool {
-        !self.tasks.is_empty() || self.account.is_calling() || self.typing.sending
+        !self.tasks.is_empty()
+            || self.account.is_calling()
+            || self.typing.sending
+            || self.key_log.asked.is_some()
     }
 
     /// A conversation needs no more of the keys that it has fetched.

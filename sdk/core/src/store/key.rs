@@ -27,6 +27,12 @@ pub(crate) enum Table {
     LastIntent = 0x14,
     /// By the blinded skeleton of a name, then what was decided about it: the latest such choice.
     Choices = 0x15,
+    /// How far the device has followed the log of keys.
+    KeyLog = 0x16,
+    /// By number: the hash of a head of that log.
+    Heads = 0x17,
+    /// By the blinded skeleton of a name that is to be looked up there.
+    Lookups = 0x18,
 
     /// By conversation.
     Conversations = 0x20,
@@ -97,6 +103,8 @@ pub(crate) enum Table {
     Outbox = 0x85,
     /// By conversation: amendments that wait for their post. It is secret for the same reason.
     Orphans = 0x86,
+    /// The phrase of a key that is to replace the account's.
+    NextPhrase = 0x87,
 }
 
 impl Table {

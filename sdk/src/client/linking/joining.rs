@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sheaf_crypto::Secret;
 use sheaf_proto::{
-    Certificate, Invite, Realm,
+    Certificate, Invite, KeyHistory, Realm,
     wire::link_message::{DeviceKey, Kind, Step},
 };
 
@@ -91,7 +91,7 @@ async fn join(
 ) -> Result<Client, Error> {
     let seed = Secret::random(&mut tunnel.rng);
     let certificate = get_certificate(&mut tunnel, &realm, &seed).await;
-    let certificate = certificate.map_err(nothing_linked)?;
+    let (certificate, history) = certificate.map_err(nothing_linked)?;
     let advice = format!(
         "this home is not linked, so start again with a new link, and revoke {} if the other \
          device still lists it",
@@ -103,7 +103,7 @@ async fn join(
         let (options, invite) = (options.clone(), invite.clone());
         move || {
             let (vault, env) = (options.open_vault(true)?, options.environment());
-            Device::enrol_linked(vault, env, (&realm, &invite), (seed, &certificate))
+            Device::enrol_linked(vault, env, (&realm, &invite), (seed, &certificate, history))
         }
     });
     let device = enrolled.await.map_err(|it| with_advice(&it, &advice))?;
@@ -133,7 +133,7 @@ async fn get_certificate(
     tunnel: &mut Tunnel,
     realm: &Realm,
     seed: &Secret,
-) -> Result<Certificate, Error> {
+) -> Result<(Certificate, Option<KeyHistory>), Error> {
     let signer = realm.suite().signatures().signer(seed);
     let key = signer.public_key().to_vec();
     let proof = DeviceKey {
@@ -141,9 +141,20 @@ async fn get_certificate(
         signature: signer.sign(&tunnel.cipher.challenge(realm)),
     };
     tunnel.send(Kind::DeviceKey(proof)).await?;
-    match tunnel.receive().await? {
-        Kind::Certificate(it) if it.device_key == key => {
-            Certificate::verify(realm, &it).map_err(|_| unexpected())
+    let (history, next) = match tunnel.receive().await? {
+        Kind::Keys(it) => (
+            Some(KeyHistory::verify(realm, &it)),
+            tunnel.receive().await?,
+        ),
+        other => (None, other),
+    };
+    let certificate = match next {
+        Kind::Certificate(it) if it.device_key == key => Certificate::verify(realm, &it),
+        _ => return Err(unexpected()),
+    };
+    match (certificate, history.transpose()) {
+        (Ok(it), Ok(keys)) if keys.iter().all(|keys| keys.account() == it.account()) => {
+            Ok((it, keys))
         }
         _ => Err(unexpected()),
     }
@@ -152,9 +163,18 @@ async fn get_certificate(
 async fn move_in(home: &mut NewHome, tunnel: &mut Tunnel, invite: Invite) -> Result<(), Error> {
     let own = home.with(|it| it.link_keys()).await?;
     extension::run(tunnel, own, None, home.inline).await?;
-    let stocked = home.with(|it| Ok((Arc::clone(it.identity()), it.first_key_packages()?)));
-    let (me, stock) = stocked.await?;
-    tunnel.link.enrol(&me, invite.token().to_vec()).await?;
+    let stocked = home.with(|it| {
+        Ok((
+            Arc::clone(it.identity()),
+            it.key_history(),
+            it.first_key_packages()?,
+        ))
+    });
+    let (me, history, stock) = stocked.await?;
+    tunnel
+        .link
+        .enrol((&me, history.as_ref()), invite.token().to_vec())
+        .await?;
     tunnel.link.authenticate(&me).await?;
     tunnel.link.clone().stock_key_packages(stock).await?;
     tunnel.announce(Step::Ready).await?;

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use sheaf_core::{
-    Bookmark, Rng,
+    Authority, Bookmark, Rng,
     linking::{Answerer, Ticket, unexpected},
 };
-use sheaf_crypto::suite::Signer;
 use sheaf_proto::{
-    Certificate, Revocation,
+    Certificate, KeyHistory, Revocation,
     wire::link_message::{DeviceKey, Kind, Step},
 };
 
@@ -28,8 +27,8 @@ impl Client {
     pub async fn offer_link(&self, phrase: Option<RecoveryPhrase>) -> Result<LinkOffer, Error> {
         let found = self
             .shared
-            .read(|it| Ok((it.account_key(phrase)?, it.invite()?)));
-        let (account_key, invite) = found.await?;
+            .write(|it| Ok((it.authority(phrase)?, it.invite()?)));
+        let (authority, invite) = found.await?;
         let mut rng = self.shared.dialer.rng();
         let ticket = Ticket::new(&invite, &mut rng)?;
         let id = &ticket.pipe();
@@ -45,7 +44,7 @@ impl Client {
         Ok(LinkOffer::new(ticket.text()?, async move {
             let agreed = agree(&client, &ticket, (pipe, link), rng).await;
             let (tunnel, code) = agreed.map_err(nothing_linked)?;
-            let rest = |confirmed| admit(client, tunnel, confirmed, account_key);
+            let rest = |confirmed| admit(client, tunnel, confirmed, authority);
             Ok(Pairing::new(code, rest))
         }))
     }
@@ -79,7 +78,7 @@ async fn admit(
     client: Client,
     mut tunnel: Tunnel,
     confirmed: Confirmation,
-    account_key: Box<dyn Signer>,
+    authority: Authority,
 ) -> Result<DeviceId, Error> {
     let shared = &client.shared;
     let first = match tunnel.wait_for(confirmed).await.map_err(nothing_linked)? {
@@ -95,14 +94,20 @@ async fn admit(
         .signatures()
         .verify(&key, &challenge, &signature);
     proven.map_err(|_| nothing_linked(unexpected()))?;
-    let begun = shared.write(move |it| it.begin_link(&*account_key, &key));
-    let (certificate, revocation) = begun.await.map_err(nothing_linked)?;
+    let begun = shared.write(move |it| it.begin_link(authority, &key));
+    let (certificate, history, revocation) = begun.await.map_err(nothing_linked)?;
     let device = certificate.device();
     let mut undo = Undo {
         shared: shared.clone(),
         revocation: Some(revocation.clone()),
     };
-    let handed = hand_over(shared, &mut tunnel, certificate, revocation.clone()).await;
+    let handed = hand_over(
+        shared,
+        &mut tunnel,
+        (certificate, history),
+        revocation.clone(),
+    )
+    .await;
     if let Err(error) = handed {
         let advice = match abandon(shared, revocation).await {
             Ok(()) => "the new device has been revoked, so start again with a new link".into(),
@@ -125,9 +130,12 @@ async fn admit(
 async fn hand_over(
     shared: &Arc<Shared>,
     tunnel: &mut Tunnel,
-    certificate: Certificate,
+    (certificate, history): (Certificate, Option<KeyHistory>),
     revocation: Revocation,
 ) -> Result<(), Error> {
+    if let Some(history) = history {
+        tunnel.send(Kind::Keys(history.as_wire().clone())).await?;
+    }
     tunnel
         .send(Kind::Certificate(certificate.as_wire().clone()))
         .await?;

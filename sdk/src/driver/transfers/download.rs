@@ -91,7 +91,7 @@ async fn complete(
         let (started, answer) = pieces.next().await.ok_or_else(altered)?;
         let piece = answer?.map_err(|refusal| match refusal.reason {
             Reason::Gone => Error::Attachment(
-                "the relay no longer has the attachment; ask for it to be sent again".into(),
+                "the relay no longer has the attachment, or this account is not in its group; ask for it to be sent again".into(),
             ),
             _ => Error::Attachment(Error::from(refusal).to_string()),
         });

@@ -37,11 +37,11 @@ pub(super) async fn step(shared: &Shared) -> Result<bool, Error> {
 /// Deletions come first, since they make room in the account's allowance.
 async fn work(shared: &Shared, uploads: &[Upload]) -> Result<bool, Error> {
     let any = cleanup::release(shared, Scope::All).await? || !uploads.is_empty();
-    for upload @ &Upload { file, .. } in uploads {
+    for upload @ &Upload { file, group, .. } in uploads {
         if let Some(outcome) = take_turn(shared, upload).await? {
             // This must not end the connection's backoff: each new connection repeats the upload.
             shared
-                .write(move |device| device.end_upload(file, outcome))
+                .write(move |device| device.end_upload((file, group), outcome))
                 .await?;
         }
     }
@@ -97,7 +97,7 @@ async fn take_turn(shared: &Shared, upload: &Upload) -> Result<Option<Result<(),
                 offset,
                 piece: piece.await?.into(),
                 wait: !pieces.is_empty(),
-                group: Default::default(),
+                group: upload.group.to_vec(),
             };
             let piece = put(shared, request);
             pieces.push_back(piece.map(move |answer| (offset, len, started, answer)));

@@ -1,7 +1,7 @@
 //! A home's key in the system's keyring.
 //!
 //! The entry has a random name, which the home keeps, so the folder can move. It lasts until the home
-//! is deleted, even if a passphrase takes its place, so that earlier backups still open.
+//! is deleted with its copies, even if a passphrase takes its place, so that earlier backups still open.
 
 #[cfg_attr(
     all(feature = "keyring", target_os = "linux"),

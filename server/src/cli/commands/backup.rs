@@ -30,6 +30,9 @@ use crate::{
     },
 };
 
+const NO_KEY: &str = "a backup holds the realm's keys; name a file for the key that encrypts it with \
+    --backup-key-file FILE, which is made if it is missing, or give --plain";
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A new file, or - for standard output.
@@ -72,7 +75,7 @@ pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
 
 async fn write(config: &Config, plain: bool, sink: impl Write) -> Outcome {
     let (folder, sink) = (config.folder()?, BufWriter::new(sink));
-    // It is called only once the folder is known to be a relay's, since it may write there.
+    // It is called only once the folder is known to be a relay's, since it may make a file.
     let key = || (!plain).then(|| key(config)).transpose();
     let failed = |why| format!("no backup was made: {why}");
     let Some(channel) = client::running(folder).await? else {
@@ -89,20 +92,16 @@ async fn write(config: &Config, plain: bool, sink: impl Write) -> Outcome {
     Ok(block_in_place(copy).map_err(failed)?)
 }
 
-/// Reads or makes the key. One in the folder would be lost with it, so that gets a reminder each time.
+/// Reads or makes the key. It has no default: one in the folder would be lost just when it is needed.
 fn key(config: &Config) -> Outcome<BackupKey> {
-    let (folder, chosen) = (config.folder()?, config.backup_key_file.clone());
-    let path = chosen.unwrap_or_else(|| BackupKey::default_path(folder));
-    let made = BackupKey::make_if_missing(&path, folder)?;
-    let key = BackupKey::read(&path)?;
-    if made || config.backup_key_file.is_none() {
-        let which = if made { "a new key," } else { "the key" };
+    let path = config.backup_key_file.as_ref().ok_or(NO_KEY)?;
+    if BackupKey::make_if_missing(path)? {
         note(format!(
-            "the backup is encrypted with {which} {path:?}, and cannot be restored without it; \
+            "the backup is encrypted with a new key, {path:?}, and cannot be restored without it; \
              keep a copy of that file on another machine, apart from the backups"
         ));
     }
-    Ok(key)
+    Ok(BackupKey::read(path)?)
 }
 
 /// Reads a running relay's backup, blocking while it waits. The second field is the latest chunk.

@@ -45,7 +45,7 @@ pub(super) struct Options {
     /// That certificate's private key, in PEM.
     #[arg(long, value_name = "FILE")]
     tls_key: Option<PathBuf>,
-    /// The key of backups, which the first backup makes [default: backup.key in the folder].
+    /// The key of backups, which the first backup makes.
     #[arg(long, value_name = "FILE")]
     backup_key_file: Option<PathBuf>,
     /// The journal of suspensions, deletions and revoked invites [default: journal in the folder].

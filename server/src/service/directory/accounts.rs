@@ -1,21 +1,41 @@
 //! Registering, logging in and looking up.
 
+use std::sync::Arc;
+
 use sheaf_proto::{Certificate, DeviceId, Hash, Name, Reason, Violation, wire};
 
 use crate::{
     core::{
         Core,
         credentials::Terms,
-        failure::{Outcome, invalid, over_limit, refuse, retrying},
+        failure::{Failure, Outcome, invalid, over_limit, refuse, retrying},
     },
     storage::{Account, Device, Invite, InviteId, Naming, Swap, Update},
 };
 
 impl Core {
-    pub(crate) async fn register(&self, request: wire::RegisterRequest) -> Outcome<()> {
+    pub(crate) async fn register(self: &Arc<Self>, request: wire::RegisterRequest) -> Outcome<()> {
         let certificate = self.check_proof(request.proof).await?;
         let invite = self.invite_key.check(&request.invite_token);
-        retrying(|| self.try_register(&certificate, invite)).await
+        let register = || retrying(|| self.try_register(&certificate, invite));
+        let Some(history) = request.history else {
+            return register().await;
+        };
+        let history = self.verify_history(history).await?;
+        if history.account() != certificate.account()
+            || history.endorsement(certificate.device()).is_none()
+        {
+            return Err(Violation::NotEndorsed.into());
+        }
+        match self.take_history(history.clone()).await {
+            Ok(_) => register().await,
+            // A restore may have lost the account. If not, registering says what is wrong.
+            Err(Failure::Refused(_)) => {
+                register().await?;
+                self.take_history(history).await.map(drop)
+            }
+            Err(failure) => Err(failure),
+        }
     }
 
     pub(crate) async fn login(&self, request: wire::LoginRequest) -> Outcome<Vec<u8>> {
@@ -32,7 +52,7 @@ impl Core {
         name: &str,
     ) -> Outcome<wire::GetAccountResponse> {
         let account = self.account_named(name).await?;
-        let mut registered = Vec::new();
+        let (mut registered, histories) = (Vec::new(), account.histories());
         if account.devices.contains(caller.as_wire()) {
             for device in self
                 .storage
@@ -46,6 +66,7 @@ impl Core {
             devices: account.devices,
             revocations: account.revocations,
             registered,
+            histories,
         })
     }
 
@@ -88,7 +109,9 @@ impl Core {
         let _locks = self.locks.lock(ids).await;
 
         if let Some(known) = self.storage.device(device).await? {
-            if known.admitted()? != *certificate.as_wire() {
+            if known.certificate.is_none() && self.readmit(certificate, &known).await? {
+                return Ok(());
+            } else if known.admitted()? != *certificate.as_wire() {
                 return Err(invalid(OTHER_CERTIFICATE));
             }
             return Ok(());
@@ -97,6 +120,7 @@ impl Core {
         let (mut new, invite) = match old.as_ref().filter(|it| !it.is_placeholder()) {
             Some(old) => {
                 self.check_further_device(old, certificate)?;
+                self.check_endorsed(old, device).await?;
                 (old.clone(), None)
             }
             None => {
@@ -151,7 +175,11 @@ impl Core {
         Ok(used)
     }
 
-    fn check_further_device(&self, account: &Account, certificate: &Certificate) -> Outcome<()> {
+    pub(super) fn check_further_device(
+        &self,
+        account: &Account,
+        certificate: &Certificate,
+    ) -> Outcome<()> {
         account.status().check()?;
         if account.name != certificate.name() {
             let message = format!("this account's name is {}, and cannot change", account.name);

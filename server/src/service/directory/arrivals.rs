@@ -8,7 +8,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use futures_util::future::join_all;
-use sheaf_proto::{Certificate, GroupId, Leaf, PublicState};
+use sheaf_proto::{Certificate, GroupId, KeyPackage, Leaf, PublicState, Violation, limits};
 
 use super::revocation::GROUPS_AT_ONCE;
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
         queues::Submission,
     },
     service::groups::lacks,
-    storage::{Stock, StorageError},
+    storage::{Offer, Stock, StorageError},
 };
 
 const DAY: u64 = 24 * 60 * 60;
@@ -42,23 +42,43 @@ impl Core {
         {
             return Ok(());
         }
+        let mut waits = false;
         for some in self.groups_without(device).await?.chunks(GROUPS_AT_ONCE) {
             let tell = |&group| async move {
                 match self.present_state(group).await? {
-                    Some(state) => self.append_arrival(&state, device).await,
-                    None => Ok(()),
+                    Some(state) if !has_new_packages(&state, device, stock) => Ok(true),
+                    Some(state) => self.append_arrival(&state, device).await.map(|()| false),
+                    None => Ok(false),
                 }
             };
-            join_all(some.iter().map(tell))
-                .await
-                .into_iter()
-                .collect::<Outcome<()>>()?;
+            for outcome in join_all(some.iter().map(tell)).await {
+                waits |= outcome?;
+            }
         }
         // In a cluster nothing is remembered, since another relay could not clear this cache.
-        if self.peers.is_none() {
+        if self.peers.is_none() && !waits {
             searched.insert(device.device(), now);
         }
         Ok(())
+    }
+
+    /// Those of `groups` that the device's account is no member of, so that no arrival is to come.
+    pub(super) async fn groups_lacking(
+        &self,
+        device: &Certificate,
+        groups: Vec<Vec<u8>>,
+    ) -> Outcome<Vec<Vec<u8>>> {
+        Violation::check_limit(groups.len(), limits::AWAITED_GROUPS, "groups to ask about")?;
+        let mut lacking = Vec::new();
+        for group in groups {
+            let state = self.present_state(GroupId::from_slice(&group)?).await?;
+            lacking.extend(
+                state
+                    .filter(|it| !it.is_member(device.account()))
+                    .map(|_| group),
+            );
+        }
+        Ok(lacking)
     }
 
     /// Appends an arrival for each device that the commit of `epoch` left out of the accounts that it
@@ -88,6 +108,7 @@ impl Core {
             if epoch > 0
                 && let Some(stock) = self.storage.stock(device.device()).await?
                 && stock.offers().next().is_some()
+                && has_new_packages(&state, &device, &stock)
             {
                 self.append_arrival(&state, &device).await?;
             }
@@ -99,17 +120,16 @@ impl Core {
     async fn groups_without(&self, device: &Certificate) -> Outcome<Vec<GroupId>> {
         let account = self.storage.account(device.account()).await?;
         let account = account.ok_or_else(|| StorageError::damaged("a device has no account"))?;
-        let mut ids = self.device_ids(&account.devices)?;
-        ids.retain(|&id| id != device.device());
-        let mut others = self.groups_of_revoked(&account).await?;
-        if ids.is_empty() && others.is_empty() {
-            return Ok(Vec::new());
+        let mut groups = self.past_groups(&account).await?;
+        for own in self
+            .storage
+            .present_groups(vec![device.device()])
+            .await?
+            .concat()
+        {
+            groups.remove(&own);
         }
-        ids.push(device.device());
-        let mut groups = self.storage.present_groups(ids).await?;
-        let own = BTreeSet::from_iter(groups.pop().unwrap_or_default());
-        others.extend(groups.into_iter().flatten());
-        Ok(others.difference(&own).copied().collect())
+        Ok(Vec::from_iter(groups))
     }
 
     async fn append_arrival(
@@ -130,4 +150,14 @@ impl Core {
             Err(failure) => Err(failure),
         }
     }
+}
+
+/// Whether the group could add the device with any of its packages, if it has evicted it.
+fn has_new_packages(state: &PublicState, device: &Certificate, stock: &Stock) -> bool {
+    let is_new = |offer: &Offer| {
+        let life = KeyPackage::life(stock.last_resort.as_ref() == Some(offer));
+        let made = offer.expires.saturating_sub(life);
+        state.lets_back((device.account(), device.device()), made)
+    };
+    stock.offers().all(is_new)
 }

@@ -43,6 +43,7 @@ impl Core {
             let deletion = wire::Deletion {
                 account_key: caller.as_wire().account_key.clone(),
                 signature: request.signature,
+                endorsement: request.endorsement,
             };
             let deletion = Deletion::verify(&realm, &deletion)?;
             let revocations = request.revocations.iter();
@@ -69,12 +70,15 @@ impl Core {
         )))
     }
 
-    /// The groups that a revoked device of the account is or was in. The account may still be a
-    /// member there, without a leaf.
-    pub(super) async fn groups_of_revoked(&self, account: &Account) -> Outcome<BTreeSet<GroupId>> {
+    /// The groups that any device of the account is or was in. One that was revoked or evicted may
+    /// have left the account a member without a leaf.
+    pub(super) async fn past_groups(&self, account: &Account) -> Outcome<BTreeSet<GroupId>> {
+        let mut devices = BTreeSet::from_iter(self.device_ids(&account.devices)?);
+        devices.extend(self.device_ids(&account.shut_out)?);
+        let revoked = account.revocations.iter();
+        devices.extend(revoked.map(|it| Revocation::device_named(&self.realm, it)));
         let mut groups = BTreeSet::new();
-        for wire in &account.revocations {
-            let device = Revocation::device_named(&self.realm, wire);
+        for device in devices {
             groups.extend(self.storage.groups_of(device).await?);
         }
         Ok(groups)
@@ -95,6 +99,7 @@ impl Core {
         let (signed, revocations, freed) = match by {
             By::Owner(deletion, revocations) => {
                 account.status().check()?;
+                self.check_deleter(account, deletion).await?;
                 let revocation_of = |&device| revocations.iter().find(|it| it.device() == device);
                 let each = locked
                     .devices
@@ -149,6 +154,7 @@ impl Core {
             revocations: [account.revocations.clone(), deletion.revocations].concat(),
             deletion: deletion.signed,
             former_name: deletion.name,
+            shut_out: account.shut_out.clone(),
             ..Account::default()
         };
         let update = Update {
@@ -161,8 +167,8 @@ impl Core {
         self.update_and_recheck(update).await
     }
 
-    /// Deletes the blobs, writes to the journal and tells the groups. Each step can be repeated. No group can add the
-    /// devices any more, so the list of groups is complete.
+    /// Deletes the blobs, writes to the journal and tells the groups. Each step can be repeated. No
+    /// group can add the devices any more, so the list of groups is complete.
     pub(super) async fn finish_deletion(self: &Arc<Self>, id: AccountId) -> Outcome<()> {
         let account = self.storage.account(id).await?;
         let Some(account) = account.filter(|it| it.status() == AccountStatus::Deleting) else {
@@ -172,8 +178,7 @@ impl Core {
         self.storage.delete_blobs_of(id).await?;
         self.note_decision(id.as_bytes(), decision_to_delete(&account))
             .await?;
-        let mut groups = self.groups_of_revoked(&account).await?;
-        groups.extend(self.groups_of_account(&account).await?);
+        let groups = self.past_groups(&account).await?;
         let signed = account.deletion.as_ref();
         let signed = signed.map(|wire| Deletion::verify(&self.realm, wire));
         let signed = signed.transpose().map_err(StorageError::damaged)?;

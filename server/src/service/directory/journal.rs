@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use sheaf_proto::AccountId;
+use sheaf_proto::{AccountId, Revocation};
 
 use crate::{
     core::{
         Core,
-        failure::{Outcome, retrying},
+        failure::{Failure, Outcome, retrying},
     },
     storage::{
         Account, AccountStatus, Invite, Naming, StorageError, Stored, Swap, Update,
@@ -45,7 +45,11 @@ impl Core {
         let lost = Vec::from_iter(lost.into_iter().flatten());
         // In order, since a name that one deletion frees may be one that a later deletion keeps.
         for (id, decision) in &lost {
-            retrying(|| self.try_replay(id, decision)).await?;
+            match retrying(|| self.try_replay(id, decision)).await {
+                // A rival key has prevailed since, or the account is suspended.
+                Err(Failure::Refused(_)) if is_the_owners(decision) => {}
+                outcome => outcome?,
+            }
         }
         if !lost.is_empty() {
             tracing::info!(decisions = lost.len(), "replayed the journal");
@@ -87,6 +91,15 @@ impl Core {
                 self.write_deletion(id, locked, it.clone()).await
             }
             (Decision::Deletion(it), old) => self.write_tombstone(id, old, it).await,
+            (Decision::Revocation(it), _) => {
+                let revocation =
+                    Revocation::verify(&self.realm, it).map_err(StorageError::damaged)?;
+                self.record_revocation(&revocation).await
+            }
+            (Decision::Replacement(it), _) => {
+                let history = self.verify_history(it.history.clone()).await?;
+                self.record_key(&history, it.time).await.map(drop)
+            }
             (Decision::InviteRevocation(_), _) => Ok(()),
         }
     }
@@ -148,11 +161,25 @@ fn in_force(records: Vec<Record>) -> Stored<impl Iterator<Item = (Vec<u8>, Decis
 }
 
 fn is_behind(account: Option<&Account>, decision: &Decision) -> bool {
-    account.is_none_or(|account| match decision {
+    // The devices of an account that the store has lost bring those along when they register again.
+    let Some(account) = account.filter(|it| !it.is_placeholder() || !is_the_owners(decision))
+    else {
+        return !is_the_owners(decision);
+    };
+    match decision {
         _ if account.is_deleted() => false,
         Decision::Suspension(it) => account.status_serial < it.serial,
+        Decision::Revocation(it) => !account.revocations.contains(it),
+        Decision::Replacement(it) => {
+            let mut known = account.keys.iter().map(|it| &it.history.replacements);
+            !known.any(|known| known.starts_with(&it.history.replacements))
+        }
         _ => true,
-    })
+    }
+}
+
+fn is_the_owners(decision: &Decision) -> bool {
+    matches!(decision, Decision::Revocation(_) | Decision::Replacement(_))
 }
 
 fn sized<const N: usize>(bytes: &[u8]) -> Stored<[u8; N]> {

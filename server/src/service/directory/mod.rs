@@ -5,6 +5,8 @@ mod arrivals;
 mod deletion;
 mod invites;
 mod journal;
+mod key_log;
+mod keys;
 mod packages;
 mod revocation;
 mod status;

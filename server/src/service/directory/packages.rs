@@ -34,6 +34,7 @@ impl Core {
         request: wire::StockKeyPackagesRequest,
     ) -> Outcome<wire::StockKeyPackagesResponse> {
         Violation::check_limit(request.withdraw.len(), LISTED_IDS, "packages to withdraw")?;
+        let not_member = self.groups_lacking(caller, request.evicted_from).await?;
         let withdraw = request
             .withdraw
             .iter()
@@ -60,6 +61,7 @@ impl Core {
         let stock = retrying(|| self.try_stock(caller.device(), &publish, &withdraw)).await?;
         self.arrive(caller, &stock).await?;
         Ok(wire::StockKeyPackagesResponse {
+            not_member,
             one_time: stock.one_time.into_iter().map(|offer| offer.hash).collect(),
             last_resort: stock
                 .last_resort
@@ -178,6 +180,7 @@ impl Core {
         skip: &BTreeSet<DeviceId>,
     ) -> Outcome<(wire::Claim, Vec<DeviceId>)> {
         let known = account.is_some();
+        let histories = account.as_ref().map_or(Vec::new(), Account::histories);
         let Account {
             devices: certificates,
             revocations,
@@ -189,6 +192,7 @@ impl Core {
             wire::Claim {
                 known,
                 revocations,
+                histories,
                 ..wire::Claim::default()
             },
             devices,

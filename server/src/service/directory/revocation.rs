@@ -15,7 +15,7 @@ use crate::{
         failure::{Failure, Outcome, invalid, over_limit, retrying},
         queues::Submission,
     },
-    storage::{Account, Device, Stock, StorageError, Swap, Update},
+    storage::{Account, Device, Stock, StorageError, Swap, Update, journal::Decision},
 };
 
 /// Finishes the revocations and deletions that a crash or a failed write left half done.
@@ -65,6 +65,8 @@ impl Core {
             // Even a failed write may have happened.
             core.recheck(revocation.device());
             recorded?;
+            let decision = Decision::Revocation(revocation.as_wire().clone());
+            (core.note_decision(revocation.account().as_bytes(), decision)).await?;
             core.announce(&revocation).await
         };
         self.run_to_end(revoke).await
@@ -72,10 +74,10 @@ impl Core {
 
     /// Runs a revocation or a deletion in a task of its own, so that a caller who hangs up cannot
     /// stop it half way. If it fails half way, the [`Announcer`] finishes it.
-    pub(super) async fn run_to_end(
+    pub(super) async fn run_to_end<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl Future<Output = Outcome<()>> + Send + 'static,
-    ) -> Outcome<()> {
+        work: impl Future<Output = Outcome<T>> + Send + 'static,
+    ) -> Outcome<T> {
         let core = self.clone();
         let work = async move {
             let outcome = work.await;
@@ -99,7 +101,7 @@ impl Core {
         Ok(())
     }
 
-    async fn record_revocation(&self, revocation: &Revocation) -> Outcome<()> {
+    pub(super) async fn record_revocation(&self, revocation: &Revocation) -> Outcome<()> {
         let (account, device) = (revocation.account(), revocation.device());
         let _locks = self
             .locks
@@ -110,7 +112,10 @@ impl Core {
         old.status().check()?;
         let record = self.storage.device(device).await?;
         let (wire, mut new) = (revocation.as_wire(), old.clone());
+        self.check_revoker(&old, revocation).await?;
+        new.shut_out.retain(|it| it.device_key != wire.device_key);
         match &record {
+            _ if new.shut_out != old.shut_out => {}
             Some(Device {
                 certificate: None, ..
             }) => {

@@ -58,7 +58,7 @@ impl Core {
 
     /// Computes an account's id from its key, which is in each of its certificates and revocations.
     pub(crate) fn id_of(&self, account: &Account) -> Outcome<AccountId> {
-        let keys = account.devices.iter().map(|it| &it.account_key);
+        let keys = (account.devices.iter().chain(&account.shut_out)).map(|it| &it.account_key);
         let key = keys
             .chain(account.revocations.iter().map(|it| &it.account_key))
             .next();

@@ -65,6 +65,9 @@ impl<'a> Staging<'a> {
         let (closed, pending) = self.settle_requests(&valid).await?;
         self.check_quotas(&valid, bytes)?;
 
+        for leaf in &valid.verified.changes().evicted {
+            core.directory.searched.remove(device_of(leaf));
+        }
         let removed = &valid.verified.changes().removed;
         let ids: Vec<DeviceId> = valid.joiners.iter().chain(removed).map(device_of).collect();
         let lock_ids: Vec<&[u8]> = ids.iter().map(|id| &id.as_bytes()[..]).collect();
@@ -179,8 +182,9 @@ impl<'a> Staging<'a> {
     /// tell. No request can be staged ahead of it, since that would have made it stale.
     async fn settle_requests(&self, valid: &Valid) -> Outcome<(Vec<u64>, Vec<wire::Request>)> {
         let (has_joiners, changes) = (!valid.joiners.is_empty(), valid.verified.changes());
-        let removes = !changes.removed.is_empty() || !changes.dropped.is_empty();
-        let Some(before) = self.state.clone().filter(|_| has_joiners || removes) else {
+        let closes =
+            !(changes.removed.is_empty() && changes.dropped.is_empty() && changes.keys.is_empty());
+        let Some(before) = self.state.clone().filter(|_| has_joiners || closes) else {
             return Ok(Default::default());
         };
         let open = self.core.storage.open_requests(self.group).await?;

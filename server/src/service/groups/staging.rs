@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use sheaf_proto::{
-    Certificate, Cursor, GroupId, Hash, Leaf, Position, PublicState, Reason, Request, wire,
+    ACCOUNT_KEYS, Certificate, Cursor, GroupId, Hash, KeyHistory, Leaf, Position, PublicState,
+    Reason, Request, wire,
 };
 use tokio::{sync::MutexGuard, time::Instant};
 
@@ -133,6 +134,7 @@ impl<'a> Staging<'a> {
                 let accepted = signed.and_then(|it| self.check_open(&it).ok());
                 accepted.map_or_else(|| self.check_open(&Request::Deleted(*account)), Ok)?
             }
+            Payload::Replacement(history) => self.check_replacement(history)?,
             Payload::Arrival(device) => self.check_arrival(device, submission.bytes)?,
             Payload::Commit(proposal) => {
                 let checked = self.check_commit(proposal, submission.bytes).await?;
@@ -401,6 +403,18 @@ impl<'a> Staging<'a> {
         Ok(self.accept_request(request))
     }
 
+    /// A key that cannot follow the group's is an objection, which members must hear of too.
+    fn check_replacement(&self, history: &KeyHistory) -> Outcome<Accepted> {
+        let account = history.account();
+        let is_news = |it: &PublicState| {
+            it.has(ACCOUNT_KEYS) && it.is_member(account) && it.key_id(account) != history.id()
+        };
+        if !self.state.as_ref().is_some_and(is_news) {
+            return Err(not_member());
+        }
+        Ok(self.accept_request(&Request::Replacement(history.clone())))
+    }
+
     /// An arrival can recur, so it needs room. So does the add that it asks for.
     fn check_arrival(&self, device: &Certificate, bytes: usize) -> Outcome<Accepted> {
         if !self
@@ -438,13 +452,20 @@ impl<'a> Staging<'a> {
         }: Accepted,
         receipts: &[Receipt],
     ) -> u64 {
-        use wire::request::Kind::{Arrival, Deleted, Deletion, Leave, Revocation};
+        use wire::request::Kind::{Arrival, Deleted, Deletion, Leave, Replacement, Revocation};
         let seq = entry.place.seq;
         // An arrival counts too, since the members that a later commit adds never read it.
         let opens = matches!(
             &entry.content,
             Content::Request(wire::Request {
-                kind: Some(Leave(_) | Revocation(_) | Deleted(_) | Deletion(_) | Arrival(_))
+                kind: Some(
+                    Leave(_)
+                        | Revocation(_)
+                        | Deleted(_)
+                        | Deletion(_)
+                        | Arrival(_)
+                        | Replacement(_)
+                )
             })
         );
         if opens || matches!(entry.content, Content::Commit) {

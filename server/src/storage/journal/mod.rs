@@ -1,4 +1,4 @@
-//! The journal: the suspensions, deletions and revoked invites that a restore must not undo.
+//! The journal: the suspensions, deletions, revocations and new account keys that a restore must not undo.
 //!
 //! It is kept apart from the store, and is in no backup. A decision enters it after the store has it
 //! and before it is acknowledged. The protobuf tags are part of the stored format.
@@ -27,7 +27,7 @@ pub(crate) struct Record {
     #[prost(bytes = "vec", tag = "1")]
     pub(crate) id: Vec<u8>,
     /// Absent only if a later release wrote it.
-    #[prost(oneof = "Decision", tags = "2, 3, 4")]
+    #[prost(oneof = "Decision", tags = "2, 3, 4, 5, 6")]
     pub(crate) decision: Option<Decision>,
 }
 
@@ -39,6 +39,21 @@ pub(crate) enum Decision {
     Deletion(AccountDeletion),
     #[prost(message, tag = "4")]
     InviteRevocation(InviteRevocation),
+    #[prost(message, tag = "5")]
+    Revocation(wire::Revocation),
+    #[prost(message, tag = "6")]
+    Replacement(Replacement),
+}
+
+/// An account's key was replaced.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Replacement {
+    /// It endorses only the devices that stayed. A later one brings its own endorsement.
+    #[prost(message, required, tag = "1")]
+    pub(crate) history: wire::KeyHistory,
+    /// The time for objections runs from this.
+    #[prost(uint64, tag = "2")]
+    pub(crate) time: u64,
 }
 
 /// An account was suspended or resumed.

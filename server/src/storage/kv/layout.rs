@@ -66,6 +66,8 @@ pub(crate) enum Table {
     Deleting = 26,
     /// Group, epoch, position: `RenewalCiphertext`.
     Renewal = 27,
+    /// Number: `SignedHead`.
+    KeyLog = 28,
 }
 
 impl Table {

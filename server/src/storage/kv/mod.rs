@@ -5,6 +5,7 @@ mod directory;
 mod disk_space;
 mod files;
 pub(crate) mod inspect;
+mod key_log;
 pub(super) mod layout;
 mod log;
 mod receipts;

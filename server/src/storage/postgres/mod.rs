@@ -6,6 +6,7 @@ pub(super) mod blobs;
 mod database;
 mod directory;
 pub(crate) mod journal;
+mod key_log;
 mod log;
 mod retention;
 pub(crate) mod schema;

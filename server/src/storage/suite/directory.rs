@@ -211,3 +211,32 @@ pub(super) async fn a_revocation_is_listed_until_it_is_announced([storage, other
     storage.announced([1; 32].into()).await.unwrap();
     assert_eq!(other.unannounced().await.unwrap(), [revocation(2)]);
 }
+
+pub(super) async fn each_head_of_the_log_of_keys_has_one_writer(handles: Handles) {
+    let head = |number, time| SignedHead {
+        head: wire::DirectoryHead {
+            number,
+            ..Default::default()
+        },
+        time,
+        changes: Vec::new(),
+    };
+    let winner = race(&handles, async |it, n| {
+        it.append_head(head(1, n.into())).await
+    })
+    .await;
+    let last = HEADS_PER_READ as u64 + 1;
+    for number in 2..=last {
+        handles[0].append_head(head(number, 0)).await.unwrap();
+    }
+    let first = handles[1].heads_after(0).await.unwrap();
+    assert_eq!(
+        (first.len(), &first[0]),
+        (HEADS_PER_READ, &head(1, winner.into()))
+    );
+    assert_eq!(
+        handles[1].heads_after(last - 1).await.unwrap(),
+        [head(last, 0)]
+    );
+    assert_eq!(handles[1].heads_after(last).await.unwrap(), []);
+}

@@ -39,6 +39,7 @@ async fn run_all(fresh: impl AsyncFn(usize) -> Handles) {
         directory::a_name_has_one_owner_until_it_is_dropped,
         directory::an_update_is_all_or_nothing,
         directory::listings_go_by_bytes,
+        directory::each_head_of_the_log_of_keys_has_one_writer,
         directory::a_package_is_handed_out_once,
         directory::a_revocation_is_listed_until_it_is_announced,
         logs::an_append_on_an_old_head_writes_nothing,

@@ -102,6 +102,11 @@ class AccountCalls(Calls):
         answer = await self.api.get_recovery_phrase(pb.GetRecoveryPhraseRequest())
         return answer.recovery_phrase or None
 
+    async def replace_account_key(self, *keep: str, recovery_phrase: str | None = None) -> str:
+        """Gives the account a new key, and returns its phrase. All other devices but those to `keep` are revoked."""
+        request = pb.ReplaceAccountKeyRequest(keep=keep, recovery_phrase=recovery_phrase)
+        return (await self.api.replace_account_key(request)).recovery_phrase
+
     async def forget_recovery_phrase(self) -> None:
         """Erases the account's key from this device."""
         await self.api.forget_recovery_phrase(pb.ForgetRecoveryPhraseRequest())

@@ -55,6 +55,12 @@ class Api:
     async def set_policy(self, request: pb.SetPolicyRequest) -> pb.SetPolicyResponse:
         return await self._session.call(request, pb.SetPolicyResponse)
 
+    async def name_heir(self, request: pb.NameHeirRequest) -> pb.NameHeirResponse:
+        return await self._session.call(request, pb.NameHeirResponse)
+
+    async def refound_group(self, request: pb.RefoundGroupRequest) -> pb.RefoundGroupResponse:
+        return await self._session.call(request, pb.RefoundGroupResponse)
+
     async def rotate_keys(self, request: pb.RotateKeysRequest) -> pb.RotateKeysResponse:
         return await self._session.call(request, pb.RotateKeysResponse)
 
@@ -147,6 +153,9 @@ class Api:
 
     async def get_recovery_phrase(self, request: pb.GetRecoveryPhraseRequest) -> pb.GetRecoveryPhraseResponse:
         return await self._session.call(request, pb.GetRecoveryPhraseResponse)
+
+    async def replace_account_key(self, request: pb.ReplaceAccountKeyRequest) -> pb.ReplaceAccountKeyResponse:
+        return await self._session.call(request, pb.ReplaceAccountKeyResponse)
 
     async def forget_recovery_phrase(self, request: pb.ForgetRecoveryPhraseRequest) -> pb.ForgetRecoveryPhraseResponse:
         return await self._session.call(request, pb.ForgetRecoveryPhraseResponse)

@@ -67,6 +67,14 @@ class GroupCalls(Calls):
         request = pb.SetPolicyRequest(group=group, anyone_may_add=anyone_may_add)
         return queued(await self.api.set_policy(request))
 
+    async def name_heir(self, group: str, member: str | None) -> pb.Queued | None:
+        """Names the member, or nobody, that takes over if no admin can act. Trust it as you would an admin."""
+        return queued(await self.api.name_heir(pb.NameHeirRequest(group=group, member=member)))
+
+    async def refound_group(self, group: str) -> pb.RefoundGroupResponse:
+        """Founds a new group with the settings and members of one that has no admin left."""
+        return await self.api.refound_group(pb.RefoundGroupRequest(group=group))
+
     async def rotate_keys(self, group: str) -> pb.Queued | None:
         """Replaces this device's keys in a group now. The daemon also does so by itself."""
         return queued(await self.api.rotate_keys(pb.RotateKeysRequest(group=group)))

@@ -103,6 +103,11 @@ class AccountCalls(Calls):
         answer = self.api.get_recovery_phrase(pb.GetRecoveryPhraseRequest())
         return answer.recovery_phrase or None
 
+    def replace_account_key(self, *keep: str, recovery_phrase: str | None = None) -> str:
+        """Gives the account a new key, and returns its phrase. All other devices but those to `keep` are revoked."""
+        request = pb.ReplaceAccountKeyRequest(keep=keep, recovery_phrase=recovery_phrase)
+        return (self.api.replace_account_key(request)).recovery_phrase
+
     def forget_recovery_phrase(self) -> None:
         """Erases the account's key from this device."""
         self.api.forget_recovery_phrase(pb.ForgetRecoveryPhraseRequest())

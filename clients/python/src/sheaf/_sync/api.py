@@ -56,6 +56,12 @@ class Api:
     def set_policy(self, request: pb.SetPolicyRequest) -> pb.SetPolicyResponse:
         return self._session.call(request, pb.SetPolicyResponse)
 
+    def name_heir(self, request: pb.NameHeirRequest) -> pb.NameHeirResponse:
+        return self._session.call(request, pb.NameHeirResponse)
+
+    def refound_group(self, request: pb.RefoundGroupRequest) -> pb.RefoundGroupResponse:
+        return self._session.call(request, pb.RefoundGroupResponse)
+
     def rotate_keys(self, request: pb.RotateKeysRequest) -> pb.RotateKeysResponse:
         return self._session.call(request, pb.RotateKeysResponse)
 
@@ -148,6 +154,9 @@ class Api:
 
     def get_recovery_phrase(self, request: pb.GetRecoveryPhraseRequest) -> pb.GetRecoveryPhraseResponse:
         return self._session.call(request, pb.GetRecoveryPhraseResponse)
+
+    def replace_account_key(self, request: pb.ReplaceAccountKeyRequest) -> pb.ReplaceAccountKeyResponse:
+        return self._session.call(request, pb.ReplaceAccountKeyResponse)
 
     def forget_recovery_phrase(self, request: pb.ForgetRecoveryPhraseRequest) -> pb.ForgetRecoveryPhraseResponse:
         return self._session.call(request, pb.ForgetRecoveryPhraseResponse)

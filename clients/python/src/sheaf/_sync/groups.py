@@ -68,6 +68,14 @@ class GroupCalls(Calls):
         request = pb.SetPolicyRequest(group=group, anyone_may_add=anyone_may_add)
         return queued(self.api.set_policy(request))
 
+    def name_heir(self, group: str, member: str | None) -> pb.Queued | None:
+        """Names the member, or nobody, that takes over if no admin can act. Trust it as you would an admin."""
+        return queued(self.api.name_heir(pb.NameHeirRequest(group=group, member=member)))
+
+    def refound_group(self, group: str) -> pb.RefoundGroupResponse:
+        """Founds a new group with the settings and members of one that has no admin left."""
+        return self.api.refound_group(pb.RefoundGroupRequest(group=group))
+
     def rotate_keys(self, group: str) -> pb.Queued | None:
         """Replaces this device's keys in a group now. The daemon also does so by itself."""
         return queued(self.api.rotate_keys(pb.RotateKeysRequest(group=group)))

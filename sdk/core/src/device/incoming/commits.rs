@@ -1,9 +1,11 @@
 //! What a commit in the log means for this device and its history.
 
-use sheaf_proto::{Leaf, PublicState, Verified, wire};
+use sheaf_proto::{ACCOUNT_KEYS, KeyHistory, Leaf, PROFILES, PublicState, Verified, limits, wire};
 
 use crate::{
     AccountId, Change, Error, EventKind,
+    account::key_packages,
+    contacts::{self, acquaintance},
     conversations::acceptances,
     device::state::Device,
     group::{Applied, Author},
@@ -77,6 +79,7 @@ impl Device {
                 self.greet(membership, before, commit)?;
             }
         }
+        self.take_keys(membership, before, commit)?;
         // A block goes with its leaf, so an account that was without one is checked afresh.
         let returns = |account| before.is_member(account) && !before.has_leaf(account);
         for leaf in &changes.added {
@@ -92,6 +95,10 @@ impl Device {
             .blocked
             .retain(|device, (account, _)| commit.state().find_device(*account, *device).is_some());
 
+        if !changes.added.is_empty() {
+            self.look_up_members(membership)?;
+        }
+
         self.note_author(membership, applied)?;
         // The admin whose turn it was may have gone before it sent the profile.
         if membership.progress.profile_owed
@@ -104,7 +111,18 @@ impl Device {
         if newcomers && self.conversations.get(id)?.settings.is_none() {
             self.queue_once(membership, Action::SendProfile);
         }
-        if applied.removed {
+        if !before.has(PROFILES) && before.tree().size() > 1 && self.first_pin(membership).is_some()
+        {
+            self.queue_once(membership, Action::PinProfile);
+        }
+        let is_own = |it: &Leaf| *it.certificate() == self.me.certificate;
+        if changes.evicted.iter().any(is_own) && membership.is_member() {
+            let since = self.tx.now();
+            membership.end(MembershipState::Dormant { since });
+            // It gets back in only with a key package that is newer than this commit.
+            key_packages::outdate(&mut self.tx, 0)?;
+            self.session.account.check_packages_soon();
+        } else if applied.removed {
             let left = changes.left.contains(&self.me.certificate.account());
             membership.end(if left {
                 MembershipState::Left
@@ -121,6 +139,49 @@ impl Device {
                 .begin_gap(membership.progress.seq);
             let by = applied.bad_renewer.as_ref().map_or(by, |it| it.name());
             self.record(membership, EventKind::CannotOpen { by: by.to_owned() });
+        }
+        Ok(())
+    }
+
+    /// Takes the account keys that a commit has brought, before its new leaves are checked.
+    fn take_keys(
+        &mut self,
+        membership: &mut Membership,
+        before: &PublicState,
+        commit: &Verified,
+    ) -> Result<(), Error> {
+        let (after, sender) = (commit.state(), commit.sender());
+        for history in &commit.changes().keys {
+            let account = history.account();
+            // An account that is new here may be seen for the first time, and under this key.
+            if let Some(leaf) = after
+                .leaves_of(account)
+                .next()
+                .filter(|_| !before.is_member(account))
+            {
+                self.contacts
+                    .pin(&mut self.tx, leaf.certificate(), history.id())?;
+            }
+            if let Some(name) = after.name_of(account) {
+                self.take_history(name, history, Some(before))?;
+            }
+            if before.lags_behind(history) {
+                self.screen(membership, after.leaves_of(account), false)?;
+            }
+        }
+        // A group with older rules has no endorsements, so there a device answers for those that it adds.
+        let added = commit.changes().added.iter().map(Leaf::certificate);
+        if !after.has(ACCOUNT_KEYS) && !commit.core().carried_over {
+            contacts::take_siblings(&mut self.tx.vault, sender, added.clone())?;
+        }
+        // A known device says truly when it has added a sibling, so a reader that was away need not wait.
+        let (account, time) = (sender.account(), commit.core().time);
+        for sibling in added.filter(|it| it.account() == account) {
+            let pins = contacts::pins(&self.tx.vault, sender.name())?;
+            if acquaintance::knows(&pins, (account, sender.device()), time) {
+                let from = time.saturating_add(limits::NEWCOMER);
+                acquaintance::know_from(&mut self.tx.vault, sibling, from)?;
+            }
         }
         Ok(())
     }
@@ -274,9 +335,10 @@ fn describe(before: &PublicState, commit: &Verified, previous_committer: String)
     };
     let members = |accounts: &[AccountId]| {
         let names = accounts.iter().filter_map(|it| after.name_of(*it));
-        names.map(str::to_owned).collect()
+        names.map(str::to_owned).collect::<Vec<_>>()
     };
     let (expelled, left) = (&changes.expelled, &changes.left);
+    let rekeyed = changes.keys.iter().filter(|it| before.lags_behind(it));
     let mut change = Change {
         by: commit.sender().name().to_owned(),
         epoch: after.epoch(),
@@ -286,9 +348,13 @@ fn describe(before: &PublicState, commit: &Verified, previous_committer: String)
             expelled.contains(&it) && !left.contains(&it)
         }),
         left: names(&changes.removed, &|it| left.contains(&it)),
-        revoked: names(&changes.removed, &|it| {
-            !expelled.contains(&it) && !left.contains(&it)
-        }),
+        revoked: names(
+            &changes.gone_for_good().cloned().collect::<Vec<_>>(),
+            &|it| !expelled.contains(&it) && !left.contains(&it),
+        ),
+        rekeyed: members(&Vec::from_iter(rekeyed.map(KeyHistory::account))),
+        evicted: names(&changes.evicted, &|_| true),
+        heir: (after.heir() != before.heir()).then(|| members(after.heir().as_slice()).concat()),
         promoted: members(&changes.promoted),
         demoted: members(&changes.demoted),
         anyone_may_add: (after.policy() != before.policy())

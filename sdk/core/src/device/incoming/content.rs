@@ -26,7 +26,7 @@ impl Device {
         membership: &mut Membership,
         by: &Certificate,
         on_the_wire: MessageId,
-        content: wire::Content,
+        mut content: wire::Content,
         resent: bool,
     ) -> Result<(), Error> {
         let (group, id) = (membership.conversation(), post_id(by.device(), on_the_wire));
@@ -35,8 +35,18 @@ impl Device {
         let repeatable = matches!(content.kind, Some(Kind::Update(_))) && !resent;
         let seen = History::index(&self.tx.vault, group, id)?.seen.is_some();
         let misplaced = is_own_group(group) && matches!(content.kind, Some(Kind::Post(_)));
-        if seen && !repeatable || misplaced || self.is_shut(group)? {
+        if misplaced || self.is_shut(group)? {
             return Ok(());
+        } else if seen && !repeatable {
+            return match content.kind {
+                // A backlog has a post as it is now, and can overtake the group that has it as it was.
+                Some(Kind::Post(post)) if !resent && !membership.is_superseded() => {
+                    self.take_repeat(membership, (by, id), post)
+                }
+                _ => Ok(()),
+            };
+        } else if let Some(head) = content.head.take() {
+            self.take_head(membership, by, head)?;
         }
         // Another device of this account has answered, so its user has accepted the invitation.
         if by.account() == self.me.certificate.account()
@@ -101,15 +111,21 @@ impl Device {
         if posted {
             self.take_early_marks(membership, id)?;
         }
-        if posted && resent {
-            for orphan in orphans::adopt(&mut self.tx.vault, group, id)? {
-                if let Some(leaf) = membership
-                    .public()
-                    .find_device(orphan.sender.0, orphan.sender.1)
-                {
-                    let by = leaf.certificate().clone();
-                    self.take_content(membership, &by, orphan.id, orphan.content.0, true)?;
-                }
+        if posted && membership.is_superseded() {
+            self.adopt_orphans(&mut self.conversations.current(group)?.clone(), id)?;
+        } else if posted && resent {
+            self.adopt_orphans(membership, id)?;
+        }
+        Ok(())
+    }
+
+    /// Applies what has waited for a post, by the rights that its senders have in this group.
+    fn adopt_orphans(&mut self, membership: &mut Membership, post: MessageId) -> Result<(), Error> {
+        for orphan in orphans::adopt(&mut self.tx.vault, membership.conversation(), post)? {
+            let (account, device) = orphan.sender;
+            if let Some(leaf) = membership.public().find_device(account, device) {
+                let by = leaf.certificate().clone();
+                self.take_content(membership, &by, orphan.id, orphan.content.0, true)?;
             }
         }
         Ok(())
@@ -172,6 +188,39 @@ impl Device {
         self.history
             .post(&mut self.tx, group, membership.progress.seq, message)
             .map(|()| true)
+    }
+
+    /// A member that has joined since the id was first used sees only this post. So that all show the
+    /// same, it replaces the first as an edit would.
+    fn take_repeat(
+        &mut self,
+        membership: &Membership,
+        (by, id): (&Certificate, MessageId),
+        mut post: wire::Post,
+    ) -> Result<(), Error> {
+        let (group, seq) = (membership.conversation(), membership.progress.seq);
+        let stored = self.target(group, id.as_bytes())?;
+        let Some((first, mut message)) = stored.and_then(|mut it| Some((it.post.take()?.0, it)))
+        else {
+            let (sender, newer) = (Some(by.name().into()), false);
+            self.record(membership, EventKind::Unreadable { sender, newer });
+            return Ok(());
+        };
+        post.lifetime = first.lifetime;
+        if post == first || check_post(&post).is_err() {
+            return Ok(());
+        }
+        if let Some(file) = first
+            .attachment
+            .as_ref()
+            .filter(|_| first.attachment != post.attachment)
+        {
+            attachments::note_removal(&mut self.tx, FileId::new(group, id, file), file, false);
+        }
+        (message.post, message.edited) = (Some(Wire(post)), true);
+        History::replace(&mut self.tx.vault, &message);
+        self.record_at(group, seq, self.tx.now(), What::Edited(id));
+        Ok(())
     }
 
     fn take_edit(

@@ -40,12 +40,16 @@ impl Device {
                 let downloaded = commit.encoded_len();
                 let header = commit.header.ok_or(Violation::Malformed("header"))?;
                 let before = membership.public().clone();
+                let keys = membership.group.profile_keys();
                 let applied = membership.group.receive_commit(
                     &header,
                     &commit.share,
                     &commit.renewal_shares,
                 )?;
                 membership.advance(cursor.after_commit(&realm, &header));
+                if before.profile() != membership.public().profile() {
+                    self.take_pin(&membership, &applied.commit, keys)?;
+                }
                 self.after_commit(&mut membership, &before, &applied, &header, downloaded)?;
             }
             Kind::Renewals(run) => self.take_renewals(&mut membership, &run.renewals)?,
@@ -64,7 +68,9 @@ impl Device {
                 let gap = membership.progress.missed.expired(cursor.seq, entry.seq);
                 self.record(&membership, EventKind::Gap(gap));
                 // Any of those messages may have been an update.
-                self.queue_once(&membership, Action::AskProfile);
+                if self.pinned(&membership).is_none() {
+                    self.queue_once(&membership, Action::AskProfile);
+                }
                 self.exchange_private_state(membership.conversation(), true)?;
             }
         }
@@ -140,7 +146,7 @@ impl Device {
                 let copy = leaf.filter(|_| revocation.is_for_copy());
                 (
                     copy.map(|leaf| copied(leaf.certificate(), true)),
-                    device == own.device(),
+                    device == own.device() && !self.account.overrules(revocation),
                 )
             }
             Request::Deleted(_) | Request::Deletion(_) => {
@@ -148,6 +154,13 @@ impl Device {
                     .leaver()
                     .and_then(|it| membership.public().name_of(it));
                 (name.map(|it| EventKind::Leaving { name: it.into() }), false)
+            }
+            Request::Replacement(history) => {
+                let public = membership.public();
+                if let Some(name) = public.name_of(history.account()) {
+                    self.take_history(name, history, Some(public))?;
+                }
+                (None, false)
             }
             Request::Arrival(device) => {
                 membership.note_arrival(device, self.tx.now());
@@ -166,6 +179,10 @@ impl Device {
                 // Its sender is online, and so may now have key packages.
                 self.session.stragglers_tried.remove(&id);
                 let news = membership.progress.rollback.hear();
+                membership
+                    .progress
+                    .rolled_back_at
+                    .get_or_insert(self.tx.now());
                 (
                     news.then(|| EventKind::RolledBack {
                         reported_by: Some(by.name().into()),

@@ -52,7 +52,7 @@ impl Device {
 
     /// Forgets the last connection. The relay has accepted the [`Self::follow_request`] of a new one.
     pub fn connect(&mut self, relay: RelayInfo) {
-        self.session = Session::begin(!self.account.revocations().is_empty());
+        self.session = Session::begin(self.account.has_news_for_relay());
         self.session.relay = relay;
         self.deferred.interrupt();
         self.tx.check_time(relay.time);
@@ -127,7 +127,7 @@ impl Device {
             }
         };
         match taken {
-            Ok(()) => {}
+            Ok(()) => self.rescreen()?,
             Err(Rejection::Device(error)) => return Err(error),
             Err(Rejection::Relay(violation)) => self.report_fault(id, violation.to_string()),
         }
@@ -171,6 +171,7 @@ impl Device {
             }
             return;
         }
+        progress.rolled_back_at.get_or_insert(self.tx.now());
         // This restore may have lost the notices of earlier ones.
         for mut earlier in self
             .conversations

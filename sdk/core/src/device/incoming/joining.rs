@@ -8,7 +8,7 @@ use sheaf_proto::{
 
 use super::inbox::Rejection;
 use crate::{
-    Error, EventKind, GroupId,
+    Error, EventKind, Gap, GapCause, GroupId,
     account::key_packages,
     conversations::acceptances,
     device::state::Device,
@@ -17,7 +17,7 @@ use crate::{
     membership::Membership,
     outbox::Priority,
     records::{
-        conversation::{Consent, Conversation, Settings},
+        conversation::{Consent, Conversation, Pinned, Settings},
         membership::{MembershipState, RepairState},
         outbox::Action,
         wire::Wire,
@@ -79,7 +79,8 @@ impl Device {
         }
         let by_duplicate = inviter.device() == self.me.certificate.device();
         if let Some(old) = &old {
-            let later = public.epoch() > old.public().epoch() && cursor.seq > old.progress.seq;
+            let later = old.was_handed_over()
+                || public.epoch() > old.public().epoch() && cursor.seq > old.progress.seq;
             if old.progress.state == MembershipState::Retired {
                 self.session.ignore(id, u64::MAX);
                 return Ok(());
@@ -120,6 +121,23 @@ impl Device {
         let package = key_packages::take(&mut self.tx, verified.package())?;
         let Joined { group, profile } = verified.join(package.as_ref(), &share);
         let conversation = conversation.unwrap_or(id);
+        let pinned = profile
+            .as_ref()
+            .and_then(|it| Pinned::proven_by(it, &public));
+        let is_doubted = public.profile().is_some() && pinned.is_none() && group.is_open();
+        // The rest of a profile says who has accepted, for which the inviter needs nobody's word.
+        let profile = profile.map(|it| match is_doubted {
+            true => wire::Profile {
+                accepted: it.accepted,
+                acceptances: it.acceptances,
+                ..Default::default()
+            },
+            false => it,
+        });
+        let away_since = old
+            .as_ref()
+            .filter(|it| it.is_dormant())
+            .map(|it| it.progress.seq);
         let mut membership = Membership::new(group, conversation, self.tx.now());
         membership.advance(cursor);
         membership.progress.joined_seq = cursor.seq;
@@ -174,11 +192,38 @@ impl Device {
                         &public,
                     )?;
                 }
-                self.begin_in(&membership, imported.map(|(_, it)| it), profile, &inviter)?;
+                if public.lineage().is_none() && self.conversations.get(conversation).is_ok() {
+                    departures::readmit_all(&mut self.tx.vault, conversation, &public)?;
+                }
+                let known =
+                    away_since.and_then(|_| self.conversations.get(conversation).ok().cloned());
+                self.begin_in(
+                    &membership,
+                    known.or(imported.map(|(_, it)| it)),
+                    profile,
+                    &inviter,
+                )?;
                 carried
             }
         };
         self.screen(&mut membership, public.tree().leaves(), carried)?;
+        self.look_up_key(inviter.name(), true)?;
+        self.look_up_members(&membership)?;
+        if !membership.is_superseded() {
+            self.edit_conversation(conversation, |it| it.pinned = pinned.or(it.pinned.take()));
+        }
+        if is_doubted {
+            self.queue_once(&membership, Action::AskProfile);
+        }
+        if let Some(first) = away_since.map(|it| it + 1).filter(|it| *it < cursor.seq) {
+            let gap = Gap {
+                first,
+                last: cursor.seq - 1,
+                messages: 0,
+                cause: GapCause::Away,
+            };
+            self.record(&membership, EventKind::Gap(gap));
+        }
         if !membership.group.is_open() {
             membership.progress.missed.begin_gap(cursor.seq);
             let by = inviter.name().to_owned();
@@ -237,12 +282,20 @@ impl Device {
             Some(_) => self.record(&membership, EventKind::Continued { by }),
             None => self.record(&membership, EventKind::Joined { by }),
         }
+        // The week for late messages begins only now that the others can move on too.
+        let (id, since) = (membership.conversation(), self.tx.now());
+        for mut old in (self.conversations)
+            .memberships_where(|it| it.conversation() == id && it.is_superseded())
+        {
+            old.progress.state = MembershipState::Superseded { since };
+            self.save(old);
+        }
         self.save(membership);
         self.report_split(&public);
     }
 
     /// Starts a conversation in a new membership, or starts it again after a removal. `imported` is
-    /// what the device that linked this one knew of it.
+    /// what the device that linked this one knew of it, or what this one knew before it was evicted.
     fn begin_in(
         &mut self,
         membership: &Membership,
@@ -264,8 +317,7 @@ impl Device {
         let proven =
             acceptances::take_from_welcome(&mut self.tx.vault, membership, [own, inviter], signed)?
                 && !is_known;
-        let vouched =
-            inviter.account() == own.account() && profile.as_ref().is_some_and(|it| it.accepted);
+        let vouched = self.vouches(inviter, profile.as_ref());
         let settings = profile.and_then(|it| Settings::from_profile(it, own.name(), by));
         let accepted = vouched || proven || membership.progress.repair.is_due();
         match imported {
@@ -286,6 +338,11 @@ impl Device {
             0 => History::touch(&mut self.tx, id),
             _ => Ok(()),
         }
+    }
+
+    /// Whether another device of this account says that its user has accepted the conversation.
+    fn vouches(&self, inviter: &Certificate, profile: Option<&wire::Profile>) -> bool {
+        inviter.account() == self.me.certificate.account() && profile.is_some_and(|it| it.accepted)
     }
 
     /// Moves a conversation to a successor, unless that successor has lost. `invited` says that
@@ -314,6 +371,9 @@ impl Device {
                     reported_by: Some(by.clone()),
                 },
             );
+        }
+        if self.vouches(inviter, profile.as_ref()) {
+            self.accept(id)?;
         }
         self.move_conversation(id, membership.id());
         let settings =
@@ -345,7 +405,7 @@ impl Device {
         if left && !invited {
             // A leave request that the relay lost still stands.
             self.enqueue(id, Priority::Ordinary, Action::Leave);
-        } else if left || before.has_ended() {
+        } else if left || before.has_ended() && !before.is_dormant() {
             self.take_invitation(membership, inviter)?;
         }
         Ok(())

@@ -1,13 +1,15 @@
 //! Turning a change of a group into a commit or a renewal, on the state that the group is in now.
 
+use std::collections::BTreeMap;
+
 use prost::Message;
 use sheaf_proto::{
-    FEATURES, Leaf, NoticeKind, Request, Violation, limits,
+    FEATURES, HEIRS, KeyHistory, Leaf, NoticeKind, PublicState, Request, Violation, limits,
     wire::{self, operation::Kind},
 };
 
 use crate::{
-    Call, Error, MessageId, Role,
+    AccountId, Call, Error, MessageId, Role,
     device::state::Device,
     group::{CommitError, Proposal},
     membership::Membership,
@@ -19,8 +21,11 @@ use crate::{
 /// it stale.
 const LARGE_COMMIT: usize = 64 << 10;
 
+const NO_HEIRS: &str =
+    "a group can have an heir only once its relay and all its devices are upgraded";
+
 impl Device {
-    /// The next call for an intent that is no message.
+    /// The next call for an intent that is no message, or an update that is to be a commit.
     pub(super) fn submit_change(
         &mut self,
         membership: Membership,
@@ -77,6 +82,28 @@ impl Device {
                 let policy = wire::Policy { anyone_may_add };
                 Vec::from_iter((policy != public.policy()).then_some(Kind::Policy(policy)))
             }
+            Action::PinProfile => Vec::from_iter(
+                self.first_pin(&membership)
+                    .map(|it| it.operation(public.realm())),
+            ),
+            action if let Some(update) = self.update_to_commit(&membership, action) => {
+                match self.pin_update(&membership, update) {
+                    Ok(operation) => vec![operation],
+                    Err(error) => return self.give_up(task, error).map(|()| None),
+                }
+            }
+            &Action::NameHeir { heir, quiet } => {
+                if (public.features() | self.new_features(&membership, &proposal)?) & HEIRS == 0 {
+                    return self
+                        .give_up(task, Error::Incompatible(NO_HEIRS.into()))
+                        .map(|()| None);
+                }
+                let is_news = heir != public.heir()
+                    && (!quiet || heir.is_some_and(|it| public.is_member(it)));
+                Vec::from_iter(
+                    is_news.then(|| Kind::Heir(heir.map(AccountId::to_vec).unwrap_or_default())),
+                )
+            }
             _ => Vec::new(),
         };
         if operations.is_empty() && proposal.adds.is_empty() {
@@ -100,7 +127,19 @@ impl Device {
         membership: Membership,
         task: &mut Task,
     ) -> Result<Option<Call>, Error> {
-        let proposal = self.upkeep(&membership);
+        let mut proposal = self.upkeep(&membership);
+        if proposal.operations.is_empty() {
+            let own = self.me.certificate.account();
+            let promotion = self
+                .must_inherit(&membership)
+                .then(|| Kind::Promote(own.to_vec()));
+            let kinds = promotion
+                .into_iter()
+                .chain(membership.overdue_leaves(self.tx.now()).map(Kind::Evict));
+            proposal
+                .operations
+                .extend(kinds.map(|kind| wire::Operation { kind: Some(kind) }));
+        }
         self.propose(membership, proposal, task)
     }
 
@@ -131,10 +170,15 @@ impl Device {
 
     /// Any commit carries out the open requests, and repairs if that is due.
     fn upkeep(&self, membership: &Membership) -> Proposal {
-        let requests = self.open_requests(membership);
+        let (requests, mut histories) = (self.open_requests(membership), 0);
+        // Two of the longest key histories would leave no room for the rest.
+        let fits = |it: &&Request| {
+            !matches!(it, Request::Replacement(_)) || std::mem::replace(&mut histories, 1) == 0
+        };
         let operations = requests
             .iter()
-            .filter_map(Request::operation)
+            .filter(fits)
+            .filter_map(|it| it.operation(membership.public()))
             .take(self.me.realm.capacity().requests);
         Proposal {
             operations: operations.collect(),
@@ -198,6 +242,7 @@ impl Device {
         task: &mut Task,
     ) -> Result<Option<Call>, Error> {
         proposal.features = self.new_features(&membership, &proposal)?;
+        tidy(&mut proposal, membership.public());
         let commit = match membership.group.commit(
             &self.me,
             &proposal,
@@ -267,6 +312,49 @@ impl Device {
         };
         self.give_up(task, error).map(|()| None)
     }
+}
+
+/// Drops the operations of features that stay off, and leaves at most one key history for each account
+/// that stays. Adds and open requests each bring their own.
+fn tidy(proposal: &mut Proposal, public: &PublicState) {
+    let (features, mut histories) = (
+        public.features() | proposal.features,
+        BTreeMap::<_, KeyHistory>::new(),
+    );
+    let mut leavers = Vec::new();
+    proposal.operations.retain(|it| {
+        let Some(kind) = it.kind.as_ref().filter(|it| it.feature() & !features == 0) else {
+            return false;
+        };
+        match kind {
+            Kind::Remove(account) => leavers.extend(AccountId::from_slice(account)),
+            Kind::Deletion(it) => leavers.push(AccountId::of_key(public.realm(), &it.account_key)),
+            Kind::Leave(it) => leavers.extend(
+                public
+                    .tree()
+                    .leaf(it.leaf)
+                    .map(|it| it.certificate().account()),
+            ),
+            Kind::Keys(wire) => {
+                // The add's comes last, and endorses the devices that it adds.
+                if let Ok(mut history) = KeyHistory::verify(public.realm(), wire) {
+                    histories
+                        .get(&history.account())
+                        .inspect(|it| history.merge(it, |_| false));
+                    histories.insert(history.account(), history);
+                }
+                return false;
+            }
+            _ => {}
+        }
+        true
+    });
+    histories.retain(|account, _| !leavers.contains(account));
+    proposal
+        .operations
+        .extend(histories.values().map(|it| wire::Operation {
+            kind: Some(Kind::Keys(it.as_wire().clone())),
+        }));
 }
 
 /// A fetch of no keys.

@@ -95,8 +95,8 @@ impl Device {
         Ok((NOTHING, next))
     }
 
-    /// The requests that the next commit must carry out: those in the log, and the revocations of
-    /// this device's own account, which the relay may have kept out of it.
+    /// The requests that the next commit must carry out: those in the log, and the revocations and
+    /// the key of this device's own account, which the relay may have kept out of it.
     pub(in crate::device) fn open_requests(&self, membership: &Membership) -> Vec<Request> {
         let own = self
             .account
@@ -106,10 +106,12 @@ impl Device {
             .map(Request::Revocation);
         let own =
             own.filter(|it| it.is_open(membership.public()) && !membership.requests.contains(it));
+        let key = self.own_replacement(membership).map(Request::Replacement);
         membership
             .requests_for(self.me.certificate.account())
             .cloned()
             .chain(own)
+            .chain(key.filter(|it| it.is_open(membership.public())))
             .collect()
     }
 
@@ -124,6 +126,8 @@ impl Device {
     fn be_a_member(&self, membership: &Membership, _: u64) -> Need {
         if self.account.is_revoked() {
             self.give_up_all(membership, Error::Revoked)
+        } else if membership.is_dormant() {
+            Need::Held(u64::MAX, Error::Inactive(Status::Repairing))
         } else if !membership.is_member_or_leaving() {
             self.give_up_all(
                 membership,
@@ -149,13 +153,19 @@ impl Device {
         ) {
             return Need::Now(Job::Succeed(old));
         }
+        let heirs_turn = self.heir_succeeds_at(membership);
+        if now >= heirs_turn {
+            return Need::Now(Job::Succeed(membership.id()));
+        }
         let own = (membership.progress.rollback == Rollback::Unreported)
             .then(|| (membership.id(), NoticeKind::Stranded));
         let mut unwarned = own
             .into_iter()
             .chain(lineage::unwarned_rivals(&self.conversations, membership));
         let first = unwarned.find(|(group, _)| self.session.hold(*group, now).is_none());
-        first.map_or(NOTHING, |(group, kind)| Need::Now(Job::Notify(group, kind)))
+        first.map_or(Need::At(heirs_turn), |(group, kind)| {
+            Need::Now(Job::Notify(group, kind))
+        })
     }
 
     fn be_able_to_submit(&self, membership: &Membership, _: u64) -> Need {
@@ -251,7 +261,7 @@ impl Device {
 
     /// The messages that have been submitted in the present epoch. No other message may overtake
     /// them: it would be sealed under one of their keys, and an earlier attempt may yet reach the log.
-    pub(super) fn attempted_here(
+    pub(in crate::device) fn attempted_here(
         &self,
         membership: &Membership,
     ) -> impl Iterator<Item = (u64, &Intent)> {
@@ -272,7 +282,11 @@ impl Device {
     fn maintenance_due(&self, membership: &Membership, now: u64) -> u64 {
         let (progress, own) = (&membership.progress, self.me.certificate.account());
         let group = &membership.group;
-        if !group.is_open() || !group.has_leaf_key() || progress.repair.needs_commit() {
+        if !group.is_open()
+            || !group.has_leaf_key()
+            || progress.repair.needs_commit()
+            || self.must_inherit(membership)
+        {
             return 0;
         }
         let requests = self.open_requests(membership).len();

@@ -40,11 +40,12 @@ impl Device {
                 self.tx.emit(Effect::AttachmentTask);
                 return Ok(None);
             }
-            Action::Send { content, .. } if membership.progress.acceptance_shown => {
-                content.0.clone()
-            }
             Action::Send { content, .. } => wire::Content {
-                acceptance: acceptances::sign(&self.me, membership.public()),
+                acceptance: match membership.progress.acceptance_shown {
+                    true => Vec::new(),
+                    false => acceptances::sign(&self.me, membership.public()),
+                },
+                head: self.head_for(membership),
                 ..content.0.clone()
             },
             Action::Resend(backlog) => {
@@ -56,7 +57,10 @@ impl Device {
             }
             Action::AskAgain(missed) => wire::Content::new(now, Kind::Missed(missed.0.clone())),
             Action::AskProfile => wire::Content::new(now, Kind::Profile(Default::default())),
-            _ => wire::Content::new(now, Kind::Profile(self.profile_of(id)?.unwrap_or_default())),
+            _ => wire::Content::new(
+                now,
+                Kind::Profile(self.profile_of(membership)?.unwrap_or_default()),
+            ),
         };
 
         let followers = self.followers(membership, place, now).into_iter();
@@ -125,6 +129,7 @@ impl Device {
                 + 256;
             bytes <= limits::BATCH_BYTES
                 && action.upload().is_none()
+                && self.update_to_commit(membership, action).is_none()
                 && !upload_is_old(action, now)
                 && self.update_before(membership, action, now).is_none()
                 && self.check_content(membership, *place, action).is_ok()

@@ -37,6 +37,7 @@ impl Device {
         if !self.session.connected {
             return Ok(None);
         }
+        self.rescreen()?;
         let mut plan = Plan {
             wake_in: LONGEST_SLEEP,
             progressed: self.settle_answers()?,
@@ -73,13 +74,16 @@ impl Device {
         session
             .account
             .begin_check(now, &mut session.barriers, plan.caught_up);
-        let call = self
+        let mut call = self
             .session
             .account
             .next_call(self.me.certificate.name(), &self.session.barriers);
         // The count comes now and then, just after catching up, so those groups have been read to their end.
         if call.is_some() && self.session.account.is_counting() {
             self.retire_superseded(now)?;
+            if let Some(Call::StockKeyPackages(request)) = &mut call {
+                request.evicted_from = self.awaited_groups();
+            }
         }
         plan.calls.extend(call.map(|call| (Lane::Account, call)));
         if self.session.account.is_revoking() {
@@ -88,7 +92,9 @@ impl Device {
         let first_undone = self.plan_conversations(plan, now)?;
         plan.calls
             .extend(self.next_signal(now).map(|call| (Lane::Signals, call)));
-        if !self.session.account.has_work(now) {
+        plan.calls
+            .extend(self.next_lookup(now)?.map(|call| (Lane::KeyLog, call)));
+        if !self.session.account.has_work(now) && self.session.key_log.asked.is_none() {
             plan.flushed = self.session.end_flushes(first_undone);
         }
         Ok(())
@@ -168,6 +174,7 @@ impl Device {
         let circumstances = Circumstances {
             flushing: self.session.is_flushing(),
             revocations: (revocations.len(), signed.count()),
+            key: self.account.key_id(),
         };
         let room = [false, true].map(|heavy| self.session.room(heavy));
         let agenda = &mut self.session.agenda;
@@ -193,7 +200,11 @@ impl Device {
             Job::Intent(place) => self
                 .outbox
                 .get(id, *place)
-                .is_some_and(|it| it.action.content().is_none()),
+                .zip(self.conversations.current(id).ok())
+                .is_some_and(|(it, membership)| {
+                    it.action.content().is_none()
+                        || self.update_to_commit(membership, &it.action).is_some()
+                }),
             _ => false,
         }
     }
@@ -262,7 +273,8 @@ impl Device {
                     .cloned()
                     .ok_or(Error::damaged("the outbox"))?;
                 task.intents.push((place, intent.submission));
-                match intent.action.is_message() {
+                let is_commit = self.update_to_commit(&membership, &intent.action).is_some();
+                match intent.action.is_message() && !is_commit {
                     true => self.submit_messages(&membership, place, intent, &mut task)?,
                     false => self.submit_change(membership, place, intent, &mut task)?,
                 }

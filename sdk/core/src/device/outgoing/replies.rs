@@ -20,15 +20,23 @@ impl Device {
     pub fn take_reply(&mut self, lane: Lane, reply: Reply) -> Result<(), Error> {
         match lane {
             Lane::Account => {
-                return self
-                    .session
-                    .account
-                    .take_reply(&mut self.tx, &self.account, reply);
+                match &reply {
+                    Reply::Account(listed) => self.take_own_histories(&listed.histories)?,
+                    Reply::Stocked(held) => self.stop_awaiting(&held.not_member),
+                    _ => {}
+                }
+                (self.session.account).take_reply(&mut self.tx, &self.account, reply)?;
             }
+            Lane::KeyLog => self.take_lookup(reply)?,
             Lane::Signals => self.session.typing.sending = false,
-            Lane::Conversation(id) => self.take_conversation_reply(id, reply),
+            Lane::Conversation(id) => {
+                if let Reply::Claimed(answer) = &reply {
+                    self.take_claimed_histories(id, &answer.claims)?;
+                }
+                self.take_conversation_reply(id, reply);
+            }
         }
-        Ok(())
+        self.rescreen()
     }
 
     fn take_conversation_reply(&mut self, id: GroupId, reply: Reply) {
@@ -139,7 +147,8 @@ impl Device {
             return Ok(());
         };
         let mut membership = membership.clone();
-        if intent.action.is_message() {
+        let was_commit = intent.action.is_update() && intent.is_unsent();
+        if intent.action.is_message() && !was_commit {
             // Each stay in a group counts from zero, and readers count on from its last message.
             if seq
                 > membership

@@ -26,6 +26,8 @@ pub enum GroupChange {
     SetAnyoneMayAdd(bool),
     /// Changes the title, the description or the disappearing time.
     Update(Update),
+    /// Says which member, by name or account id, takes over if no admin can act.
+    NameHeir(Option<String>),
     /// Replaces this device's keys.
     Rotate,
     /// Asks the other members to remove this account.
@@ -48,6 +50,10 @@ impl Device {
             GroupChange::Update(Update(update)) => {
                 check_update(&update).map(|()| Action::send(self.tx.now(), Kind::Update(update)))?
             }
+            GroupChange::NameHeir(member) => Action::NameHeir {
+                heir: self.resolve_members(id, member.as_slice())?.pop_first(),
+                quiet: false,
+            },
             GroupChange::Rotate => Action::Rotate,
             GroupChange::Leave => Action::Leave,
         };
@@ -95,7 +101,8 @@ impl Device {
         if self.account.is_revoked() {
             return Err(Error::Revoked);
         }
-        if !membership.is_member() || self.conversations.get(id)?.is_declined() {
+        let is_in = membership.is_member() || membership.is_dormant();
+        if !is_in || self.conversations.get(id)?.is_declined() {
             return Err(Error::Inactive(self.conversations.status(membership)));
         }
         self.outbox.check_room(id, action)?;
@@ -131,6 +138,7 @@ impl Device {
         let problem = match action {
             Action::Add(it) if !it.names.iter().all(is_side) => "two members",
             Action::SetRole { .. } if action.removes().is_none() => "no roles",
+            Action::NameHeir { .. } => "no roles",
             Action::SetPolicy { .. } => "no policy",
             _ => return Ok(()),
         };
@@ -150,11 +158,14 @@ impl Device {
                 let names: BTreeSet<&str> = public.names().map(|(_, name)| name).collect();
                 addition.names.iter().any(|it| !names.contains(it.as_str()))
             }
-            Action::SetRole { .. } | Action::SetPolicy { .. } => true,
+            Action::SetRole { .. } | Action::SetPolicy { .. } | Action::NameHeir { .. } => true,
             _ => false,
         };
         if needs_admin && !public.is_admin(own) {
             return Err(Error::NotAdmin);
+        }
+        if matches!(action, Action::NameHeir { heir: Some(it), .. } if public.is_admin(*it)) {
+            return Err(Error::Invalid("an admin cannot be the heir".into()));
         }
         let Action::SetRole { accounts, role } = action else {
             return Ok(());

@@ -51,6 +51,10 @@ impl Device {
         let keeps_absent = public.features() & self.session.relay.features & RULES_2 != 0;
         let mut absent =
             BTreeMap::from_iter(public.absent().map(|(account, it)| (account, it.clone())));
+        // A successor has no list of evicted devices, so their accounts' time starts again.
+        for (_, it) in absent.iter_mut().filter(|it| public.awaits(*it.0)) {
+            it.since = now;
+        }
         let mut roster = BTreeMap::new();
         for (account, name) in public.names() {
             let mut devices = public
@@ -108,7 +112,11 @@ impl Device {
         let carrying = roster
             .chunks(limits::CLAIM_NAMES)
             .map(|it| Action::Add(Addition::carrying(it.to_vec(), public.features())));
-        for action in carrying.chain(unfinished) {
+        let heir = public
+            .heir()
+            .filter(|it| *it != self.me.certificate.account());
+        let heir = heir.map(|_| Action::NameHeir { heir, quiet: true });
+        for action in carrying.chain(unfinished).chain(heir) {
             self.enqueue(conversation, Priority::Urgent, action);
         }
         if leavers.contains(&self.me.certificate.account()) {
@@ -136,13 +144,22 @@ impl Device {
         // Each device gets its whole backlog afresh as it turns up in `to`.
         self.outbox
             .drop_unsent(&mut self.tx, id, |it| matches!(it, Action::Resend(_)));
+        // The members of `to` can fetch a blob only if its upload has named that group.
+        self.outbox.doubt_uploads(&mut self.tx);
         self.edit_conversation(id, |conversation| conversation.current = to);
     }
 
     /// Erases the secrets of groups that were superseded a week ago, since nobody updates them.
     pub(in crate::device) fn retire_superseded(&mut self, now: u64) -> Result<(), Error> {
         let overdue = |it: &Membership| matches!(it.progress.state, MembershipState::Superseded { since } if now >= since.saturating_add(WEEK));
-        for mut membership in self.conversations.memberships_where(overdue) {
+        let has_moved = |it: &Membership| {
+            (self.conversations.current(it.conversation()))
+                .is_ok_and(|it| it.progress.founding.is_none())
+        };
+        for mut membership in self
+            .conversations
+            .memberships_where(|it| overdue(it) && has_moved(it))
+        {
             self.end_gap(&mut membership);
             membership.end(MembershipState::Retired);
             self.save(membership);

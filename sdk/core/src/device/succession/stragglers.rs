@@ -27,6 +27,7 @@ impl Carried {
             account,
             admin: old.is_admin(account),
             until: now.saturating_add(limits::ABSENCE),
+            key: old.current_key(account).map(|_| old.key_id(account)),
         }
     }
 }

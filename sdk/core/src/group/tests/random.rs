@@ -174,7 +174,7 @@ fn choose(room: &mut Room, growing: bool) -> (usize, Vec<Kind>, Vec<Guest>) {
             )),
             _ => Request::verify(&state, &NoticeKind::Leave.sign(&state, leaf, &**signer)).unwrap(),
         };
-        operations.extend(request.operation().unwrap().kind);
+        operations.extend(request.operation(&state).unwrap().kind);
     }
     let adds = if admin {
         room.rng.random_range(0..if growing { 6 } else { 2 })

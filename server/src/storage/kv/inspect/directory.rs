@@ -1,9 +1,9 @@
-//! Checks accounts, devices and key packages.
+//! Checks accounts, devices, key packages and the log of keys.
 
-use sheaf_proto::{Certificate, Revocation, wire};
+use sheaf_proto::{Certificate, KeyHistory, Revocation, wire};
 
 use super::{Check, Table};
-use crate::storage::{Account, AccountStatus, Device, Stock, Stored};
+use crate::storage::{Account, AccountStatus, Chain, Device, Stock, Stored};
 
 impl Check<'_> {
     pub(super) fn directory(&mut self) -> Stored<()> {
@@ -20,6 +20,17 @@ impl Check<'_> {
             }
             Ok(())
         })?;
+        let mut chain = Chain::default();
+        self.each(
+            Table::KeyLog,
+            "head of the log of keys",
+            |this, _, value| {
+                if let Some(head) = this.decode("its row", value) {
+                    this.valid("it", chain.push(this.realm, head));
+                }
+                Ok(())
+            },
+        )?;
         self.each(Table::Device, "device", Self::device)?;
         self.each(Table::Stock, "device", |this, device, value| {
             let stock = this.decode::<Stock>("its list of key packages", value);
@@ -72,6 +83,12 @@ impl Check<'_> {
         }
         for wire in &account.revocations {
             self.valid("a revocation", Revocation::verify(self.realm, wire));
+        }
+        for branch in &account.keys {
+            self.valid(
+                "a key history",
+                KeyHistory::verify(self.realm, &branch.history),
+            );
         }
         Ok(())
     }

@@ -24,5 +24,8 @@ ALTER TABLE renewals ALTER record SET STORAGE EXTERNAL;
 -- The groups whose members may fetch a blob. If there are none, anybody may.
 ALTER TABLE blobs ADD group_ids bytea[] NOT NULL DEFAULT '{}';
 
+-- The heads of the log of keys.
+CREATE TABLE key_log (number bigint PRIMARY KEY, record bytea NOT NULL);
+
 -- The journal is outside the schema `sheaf`, so that restoring a dump of that leaves it as it is.
 CREATE SCHEMA IF NOT EXISTS sheaf_journal;

@@ -123,7 +123,7 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
     """Why a call was refused, or why a request is still queued. A refused call did nothing. The
-    exceptions are described at DeleteAccount, REASON_STORAGE and REASON_LINK.
+    exceptions are described at DeleteAccount, ReplaceAccountKey, REASON_STORAGE and REASON_LINK.
     """
 
 REASON_UNSPECIFIED: Reason.ValueType  # 0
@@ -267,6 +267,10 @@ class _DistrustEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Distrust.Val
     """It is a third account in a direct conversation."""
     DISTRUST_WITHDRAWN: _Distrust.ValueType  # 6
     """The user has withdrawn the trust in its account key."""
+    DISTRUST_REPLACED: _Distrust.ValueType  # 7
+    """Its account key has been replaced without a device that was known here, or twice over."""
+    DISTRUST_NOT_LOGGED: _Distrust.ValueType  # 8
+    """The relay's log of keys does not list its account key under its name."""
 
 class Distrust(_Distrust, metaclass=_DistrustEnumTypeWrapper):
     """Why a member blocks sending."""
@@ -285,6 +289,10 @@ DISTRUST_OUTSIDER: Distrust.ValueType  # 5
 """It is a third account in a direct conversation."""
 DISTRUST_WITHDRAWN: Distrust.ValueType  # 6
 """The user has withdrawn the trust in its account key."""
+DISTRUST_REPLACED: Distrust.ValueType  # 7
+"""Its account key has been replaced without a device that was known here, or twice over."""
+DISTRUST_NOT_LOGGED: Distrust.ValueType  # 8
+"""The relay's log of keys does not list its account key under its name."""
 Global___Distrust: _TypeAlias = Distrust  # noqa: Y015
 
 class _SkipReason:
@@ -499,6 +507,7 @@ class Group(_message.Message):
     INVITED_BY_FIELD_NUMBER: _builtins.int
     ACTIVE_AT_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    HEIR_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """For a direct conversation, the other account's name."""
@@ -529,6 +538,8 @@ class Group(_message.Message):
     """1 while the group keeps the rules of version 1, since it holds a device of an older release.
     Otherwise 2.
     """
+    heir: _builtins.str
+    """The member that takes over if no admin can act."""
     def __init__(
         self,
         *,
@@ -547,21 +558,26 @@ class Group(_message.Message):
         invited_by: _builtins.str | None = ...,
         active_at: _builtins.int = ...,
         version: _builtins.int = ...,
+        heir: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_invited_by", b"_invited_by", "authenticator", b"authenticator", "direct", b"direct", "invited_by", b"invited_by"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_heir", b"_heir", "_invited_by", b"_invited_by", "authenticator", b"authenticator", "direct", b"direct", "heir", b"heir", "invited_by", b"invited_by"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_invited_by", b"_invited_by", "active_at", b"active_at", "anyone_may_add", b"anyone_may_add", "authenticator", b"authenticator", "description", b"description", "direct", b"direct", "disappear_after", b"disappear_after", "epoch", b"epoch", "id", b"id", "invited_by", b"invited_by", "member_count", b"member_count", "queued_requests", b"queued_requests", "status", b"status", "title", b"title", "unread", b"unread", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_heir", b"_heir", "_invited_by", b"_invited_by", "active_at", b"active_at", "anyone_may_add", b"anyone_may_add", "authenticator", b"authenticator", "description", b"description", "direct", b"direct", "disappear_after", b"disappear_after", "epoch", b"epoch", "heir", b"heir", "id", b"id", "invited_by", b"invited_by", "member_count", b"member_count", "queued_requests", b"queued_requests", "status", b"status", "title", b"title", "unread", b"unread", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__authenticator: _TypeAlias = _typing.Literal["authenticator"]  # noqa: Y015
     _WhichOneofArgType__authenticator: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator"]  # noqa: Y015
     _WhichOneofReturnType__direct: _TypeAlias = _typing.Literal["direct"]  # noqa: Y015
     _WhichOneofArgType__direct: _TypeAlias = _typing.Literal["_direct", b"_direct"]  # noqa: Y015
+    _WhichOneofReturnType__heir: _TypeAlias = _typing.Literal["heir"]  # noqa: Y015
+    _WhichOneofArgType__heir: _TypeAlias = _typing.Literal["_heir", b"_heir"]  # noqa: Y015
     _WhichOneofReturnType__invited_by: _TypeAlias = _typing.Literal["invited_by"]  # noqa: Y015
     _WhichOneofArgType__invited_by: _TypeAlias = _typing.Literal["_invited_by", b"_invited_by"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__authenticator) -> _WhichOneofReturnType__authenticator | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__direct) -> _WhichOneofReturnType__direct | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__heir) -> _WhichOneofReturnType__heir | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__invited_by) -> _WhichOneofReturnType__invited_by | None: ...
 
@@ -672,6 +688,7 @@ class Contact(_message.Message):
     SAFETY_NUMBER_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     account: _builtins.str
+    """Names the key. That is the account's own id, until the account replaces its first key."""
     trusted: _builtins.bool
     """Whether it is the one trusted key under this name: the first, or the one that the user accepted."""
     safety_number: _builtins.str
@@ -1141,6 +1158,9 @@ class Event(_message.Message):
         REPAIR_AFTER_FIELD_NUMBER: _builtins.int
         UPLOADED_FIELD_NUMBER: _builtins.int
         DOWNLOADED_FIELD_NUMBER: _builtins.int
+        REKEYED_FIELD_NUMBER: _builtins.int
+        EVICTED_FIELD_NUMBER: _builtins.int
+        HEIR_FIELD_NUMBER: _builtins.int
         by: _builtins.str
         epoch: _builtins.int
         anyone_may_add: _builtins.bool
@@ -1155,6 +1175,8 @@ class Event(_message.Message):
         """
         downloaded: _builtins.int
         """The bytes of it that this device downloaded: the header and its own share."""
+        heir: _builtins.str
+        """Present if the heir changed, and empty for nobody."""
         @_builtins.property
         def added(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
         @_builtins.property
@@ -1177,6 +1199,14 @@ class Event(_message.Message):
         def promoted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
         @_builtins.property
         def demoted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+        @_builtins.property
+        def rekeyed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """Members that have replaced their account key, and so have a new safety number."""
+
+        @_builtins.property
+        def evicted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """Members that lost a device because its keys were stale. It comes back when it next connects."""
+
         def __init__(
             self,
             *,
@@ -1194,19 +1224,26 @@ class Event(_message.Message):
             repair_after: _builtins.str | None = ...,
             uploaded: _builtins.int | None = ...,
             downloaded: _builtins.int = ...,
+            rekeyed: _abc.Iterable[_builtins.str] | None = ...,
+            evicted: _abc.Iterable[_builtins.str] | None = ...,
+            heir: _builtins.str | None = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _typing.Literal["_anyone_may_add", b"_anyone_may_add", "_repair_after", b"_repair_after", "_uploaded", b"_uploaded", "anyone_may_add", b"anyone_may_add", "repair_after", b"repair_after", "uploaded", b"uploaded"]  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_anyone_may_add", b"_anyone_may_add", "_heir", b"_heir", "_repair_after", b"_repair_after", "_uploaded", b"_uploaded", "anyone_may_add", b"anyone_may_add", "heir", b"heir", "repair_after", b"repair_after", "uploaded", b"uploaded"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["_anyone_may_add", b"_anyone_may_add", "_repair_after", b"_repair_after", "_uploaded", b"_uploaded", "added", b"added", "anyone_may_add", b"anyone_may_add", "by", b"by", "demoted", b"demoted", "downloaded", b"downloaded", "epoch", b"epoch", "left", b"left", "linked", b"linked", "promoted", b"promoted", "removed", b"removed", "repair_after", b"repair_after", "revoked", b"revoked", "rotated", b"rotated", "uploaded", b"uploaded"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_anyone_may_add", b"_anyone_may_add", "_heir", b"_heir", "_repair_after", b"_repair_after", "_uploaded", b"_uploaded", "added", b"added", "anyone_may_add", b"anyone_may_add", "by", b"by", "demoted", b"demoted", "downloaded", b"downloaded", "epoch", b"epoch", "evicted", b"evicted", "heir", b"heir", "left", b"left", "linked", b"linked", "promoted", b"promoted", "rekeyed", b"rekeyed", "removed", b"removed", "repair_after", b"repair_after", "revoked", b"revoked", "rotated", b"rotated", "uploaded", b"uploaded"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         _WhichOneofReturnType__anyone_may_add: _TypeAlias = _typing.Literal["anyone_may_add"]  # noqa: Y015
         _WhichOneofArgType__anyone_may_add: _TypeAlias = _typing.Literal["_anyone_may_add", b"_anyone_may_add"]  # noqa: Y015
+        _WhichOneofReturnType__heir: _TypeAlias = _typing.Literal["heir"]  # noqa: Y015
+        _WhichOneofArgType__heir: _TypeAlias = _typing.Literal["_heir", b"_heir"]  # noqa: Y015
         _WhichOneofReturnType__repair_after: _TypeAlias = _typing.Literal["repair_after"]  # noqa: Y015
         _WhichOneofArgType__repair_after: _TypeAlias = _typing.Literal["_repair_after", b"_repair_after"]  # noqa: Y015
         _WhichOneofReturnType__uploaded: _TypeAlias = _typing.Literal["uploaded"]  # noqa: Y015
         _WhichOneofArgType__uploaded: _TypeAlias = _typing.Literal["_uploaded", b"_uploaded"]  # noqa: Y015
         @_typing.overload
         def WhichOneof(self, oneof_group: _WhichOneofArgType__anyone_may_add) -> _WhichOneofReturnType__anyone_may_add | None: ...
+        @_typing.overload
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__heir) -> _WhichOneofReturnType__heir | None: ...
         @_typing.overload
         def WhichOneof(self, oneof_group: _WhichOneofArgType__repair_after) -> _WhichOneofReturnType__repair_after | None: ...
         @_typing.overload
@@ -1293,6 +1330,8 @@ class Event(_message.Message):
             """The counter of `sender` skipped them."""
             CAUSE_ROLLED_BACK: Event.Gap._Cause.ValueType  # 4
             """The relay lost these messages of `sender`, and they were not sent again."""
+            CAUSE_AWAY: Event.Gap._Cause.ValueType  # 5
+            """The group evicted this device while it was away. `messages` is 0, since nobody knows it."""
 
         class Cause(_Cause, metaclass=_CauseEnumTypeWrapper):
             """Why they are missing."""
@@ -1306,6 +1345,8 @@ class Event(_message.Message):
         """The counter of `sender` skipped them."""
         CAUSE_ROLLED_BACK: Event.Gap.Cause.ValueType  # 4
         """The relay lost these messages of `sender`, and they were not sent again."""
+        CAUSE_AWAY: Event.Gap.Cause.ValueType  # 5
+        """The group evicted this device while it was away. `messages` is 0, since nobody knows it."""
 
         FIRST_FIELD_NUMBER: _builtins.int
         LAST_FIELD_NUMBER: _builtins.int
@@ -1454,6 +1495,7 @@ class Event(_message.Message):
         REASON_FIELD_NUMBER: _builtins.int
         name: _builtins.str
         account: _builtins.str
+        """As in Contact."""
         reason: Global___Distrust.ValueType
         def __init__(
             self,
@@ -1550,6 +1592,23 @@ class Event(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     @_typing.final
+    class KeyLogRestored(_message.Message):
+        """The relay says that it has lost part of the log of keys, as after a restore. It could hide a false
+        key that way, so compare safety numbers if this recurs.
+        """
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        def __init__(
+            self,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
     class Failed(_message.Message):
         """A queued request of this device has been given up."""
 
@@ -1608,6 +1667,7 @@ class Event(_message.Message):
     TRANSFER_FIELD_NUMBER: _builtins.int
     COPIED_FIELD_NUMBER: _builtins.int
     QUEUED_FIELD_NUMBER: _builtins.int
+    KEY_LOG_RESTORED_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     """Pass it as ReadEventsRequest.after to resume behind this event. It rises with each stored event
     of this device, in any group, and may skip numbers. An event that is not stored repeats the
@@ -1675,6 +1735,8 @@ class Event(_message.Message):
     def copied(self) -> Global___Event.Copied: ...
     @_builtins.property
     def queued(self) -> Global___Event.Queued: ...
+    @_builtins.property
+    def key_log_restored(self) -> Global___Event.KeyLogRestored: ...
     def __init__(
         self,
         *,
@@ -1709,12 +1771,13 @@ class Event(_message.Message):
         transfer: Global___Event.Transfer | None = ...,
         copied: Global___Event.Copied | None = ...,
         queued: Global___Event.Queued | None = ...,
+        key_log_restored: Global___Event.KeyLogRestored | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "joined", b"joined", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "split", b"split", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "joined", b"joined", "key_log_restored", b"key_log_restored", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "split", b"split", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "cursor", b"cursor", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "group", b"group", "joined", b"joined", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "seq", b"seq", "split", b"split", "time", b"time", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "cursor", b"cursor", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "group", b"group", "joined", b"joined", "key_log_restored", b"key_log_restored", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "seq", b"seq", "split", b"split", "time", b"time", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "joined", "changed", "leaving", "updated", "gap", "unreadable", "cannot_open", "restored", "cloned", "untrusted", "rolled_back", "continued", "relay_fault", "not_added", "failed", "split", "edited", "deleted", "disappeared", "reacted", "read", "connection", "typing", "transfer", "copied", "queued"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "joined", "changed", "leaving", "updated", "gap", "unreadable", "cannot_open", "restored", "cloned", "untrusted", "rolled_back", "continued", "relay_fault", "not_added", "failed", "split", "edited", "deleted", "disappeared", "reacted", "read", "connection", "typing", "transfer", "copied", "queued", "key_log_restored"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -2523,6 +2586,98 @@ class SetPolicyResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SetPolicyResponse: _TypeAlias = SetPolicyResponse  # noqa: Y015
+
+@_typing.final
+class NameHeirRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    MEMBER_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    member: _builtins.str
+    """A member's name or account id. If absent, the group has no heir."""
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        member: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_member", b"_member", "member", b"member"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_member", b"_member", "group", b"group", "member", b"member"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__member: _TypeAlias = _typing.Literal["member"]  # noqa: Y015
+    _WhichOneofArgType__member: _TypeAlias = _typing.Literal["_member", b"_member"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__member) -> _WhichOneofReturnType__member | None: ...
+
+Global___NameHeirRequest: _TypeAlias = NameHeirRequest  # noqa: Y015
+
+@_typing.final
+class NameHeirResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUEUED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def queued(self) -> Global___Queued: ...
+    def __init__(
+        self,
+        *,
+        queued: Global___Queued | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["queued", b"queued"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["queued", b"queued"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NameHeirResponse: _TypeAlias = NameHeirResponse  # noqa: Y015
+
+@_typing.final
+class RefoundGroupRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RefoundGroupRequest: _TypeAlias = RefoundGroupRequest  # noqa: Y015
+
+@_typing.final
+class RefoundGroupResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
+    QUEUED_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    """The new group."""
+    @_builtins.property
+    def skipped(self) -> _containers.RepeatedCompositeFieldContainer[Global___Skipped]: ...
+    @_builtins.property
+    def queued(self) -> Global___Queued: ...
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        skipped: _abc.Iterable[Global___Skipped] | None = ...,
+        queued: Global___Queued | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["queued", b"queued"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "queued", b"queued", "skipped", b"skipped"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RefoundGroupResponse: _TypeAlias = RefoundGroupResponse  # noqa: Y015
 
 @_typing.final
 class RotateKeysRequest(_message.Message):
@@ -3924,6 +4079,54 @@ class GetRecoveryPhraseResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__recovery_phrase) -> _WhichOneofReturnType__recovery_phrase | None: ...
 
 Global___GetRecoveryPhraseResponse: _TypeAlias = GetRecoveryPhraseResponse  # noqa: Y015
+
+@_typing.final
+class ReplaceAccountKeyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEEP_FIELD_NUMBER: _builtins.int
+    RECOVERY_PHRASE_FIELD_NUMBER: _builtins.int
+    recovery_phrase: _builtins.str
+    """The present phrase. Needed unless this device holds the account's key."""
+    @_builtins.property
+    def keep(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of the devices that stay, beside this one."""
+
+    def __init__(
+        self,
+        *,
+        keep: _abc.Iterable[_builtins.str] | None = ...,
+        recovery_phrase: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_recovery_phrase", b"_recovery_phrase", "recovery_phrase", b"recovery_phrase"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_recovery_phrase", b"_recovery_phrase", "keep", b"keep", "recovery_phrase", b"recovery_phrase"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__recovery_phrase: _TypeAlias = _typing.Literal["recovery_phrase"]  # noqa: Y015
+    _WhichOneofArgType__recovery_phrase: _TypeAlias = _typing.Literal["_recovery_phrase", b"_recovery_phrase"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__recovery_phrase) -> _WhichOneofReturnType__recovery_phrase | None: ...
+
+Global___ReplaceAccountKeyRequest: _TypeAlias = ReplaceAccountKeyRequest  # noqa: Y015
+
+@_typing.final
+class ReplaceAccountKeyResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECOVERY_PHRASE_FIELD_NUMBER: _builtins.int
+    recovery_phrase: _builtins.str
+    """The new 24 words, which this device keeps."""
+    def __init__(
+        self,
+        *,
+        recovery_phrase: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["recovery_phrase", b"recovery_phrase"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplaceAccountKeyResponse: _TypeAlias = ReplaceAccountKeyResponse  # noqa: Y015
 
 @_typing.final
 class ForgetRecoveryPhraseRequest(_message.Message):
