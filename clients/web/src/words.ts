@@ -91,7 +91,8 @@ export function commit(change: Event_Changed): string {
   ];
   const deeds = lists.flatMap(([did, who]) => (who.length > 0 ? `${did} ${names(who)}` : []));
   if (change.repairAfter !== undefined) deeds.push("repaired their keys");
-  if (change.heir !== undefined) deeds.push(`named ${change.heir ? isolate(change.heir) : "nobody"} as heir`);
+  if (change.heir !== undefined)
+    deeds.push(`named ${change.heir ? isolate(change.heir) : "nobody"} as heir`);
   if (change.anyoneMayAdd !== undefined) {
     deeds.push(`let ${change.anyoneMayAdd ? "anyone" : "only admins"} add people`);
   }

@@ -30,10 +30,8 @@ async function chatAs(name: string, viewport?: typeof PHONE): Promise<Page> {
   const page = await alice.context().newPage();
   if (viewport) await page.setViewportSize(viewport);
   await page.goto(new URL(link ?? assert.fail(), alice.url()).href);
-  await page
-    .getByRole("link", { name })
-    .and(page.locator("[aria-current=true]"))
-    .waitFor({ state: "attached" });
+  // On a phone that link is hidden.
+  await page.locator("a[aria-current=true]", { hasText: name }).waitFor({ state: "attached" });
   return page;
 }
 

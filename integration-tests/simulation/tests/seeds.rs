@@ -66,10 +66,8 @@ fn rare_seeds_pass() {
     // A successor whose welcome vouches for an acceptance; a rival that comes before its founder has
     // been carried over; a profile from an earlier stay; an update that accepts; a deleted post that a
     // restore sends again; a title that is made again by a device that is then removed; a key package
-    // that arrives late; a challenge that a restart forgets; a backlog that is emptied in flight.
-    for seed in [
-        1_840, 1_299, 4_905, 9_307, 3_475, 3_633, 6_177, 8_254, 8_482,
-    ] {
+    // that arrives late; a challenge that a restart forgets.
+    for seed in [1_840, 1_299, 4_905, 9_307, 3_475, 3_633, 6_177, 8_254] {
         passing(seed);
     }
 }

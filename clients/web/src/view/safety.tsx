@@ -54,7 +54,10 @@ function Key({ page: { session, ask }, contact, among }: KeyProps): JSX.Element 
   const [typed, setTyped] = useState("");
   const { name, account, safetyNumber } = contact;
   const blocks = session.thread?.members.some(
-    (it) => it.name === name && it.distrust !== Distrust.UNSPECIFIED && (among === 1 || it.account === account),
+    (it) =>
+      it.name === name &&
+      it.distrust !== Distrust.UNSPECIFIED &&
+      (among === 1 || it.account === account),
   );
   return (
     <section class="form">
