@@ -104,7 +104,10 @@ macro_rules! record {
 }
 
 record! {
-    #[expect(clippy::large_enum_variant, reason = "it lives only while one event is read or written")]
+    #[cfg_attr(
+        target_pointer_width = "64",
+        expect(clippy::large_enum_variant, reason = "it lives only while one event is read or written")
+    )]
     enum api::EventKind {
         0 Deleted { 0 message: MessageId, 1 by: String },
         1 Disappeared { 0 message: MessageId },
