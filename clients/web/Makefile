@@ -1,7 +1,8 @@
 # Needs Node.js and npm. `make test` also needs Chromium, and runs the programs in SHEAF_BIN, which
-# have the page built in: after `make build`, build them again.
+# have the page built in: after `make build`, build them again, or set BUNDLE=../../daemon/web.
 
 SHEAF_BIN ?= ../../target/debug
+SUITES ?= chat sending reading people
 BIN := node_modules/.bin
 TOOLS := node_modules/.package-lock.json
 EMBEDDED := ../../daemon/web
@@ -25,9 +26,10 @@ test: $(TOOLS)
 ifeq ($(CHROMIUM),)
 	@echo "$(if $(CI),FAILED,SKIPPED): the web chat's tests need chromium on PATH, or CHROMIUM" >&2; test -z "$(CI)"
 else
-	$(FOR_NODE) test/chat.test.ts --outdir=build
+	$(FOR_NODE) $(SUITES:%=test/%.test.ts) --outdir=build
 	SHEAF_BIN="$(SHEAF_BIN)" CHROMIUM="$(CHROMIUM)" \
-		node --test --test-reporter=spec --test-timeout=600000 build/chat.test.js
+		node --test --test-reporter=spec --test-timeout=600000 --test-concurrency=1 \
+		$(SUITES:%=build/%.test.js)
 endif
 
 # It tests what `make web`, in the top folder, has built.

@@ -13,6 +13,7 @@ import {
 } from "sheaf-api";
 
 const NAMES_SHOWN = 4;
+const UNITS = { week: 604_800n, day: 86_400n, hour: 3600n, minute: 60n, second: 1n };
 
 /** Keeps somebody's text from reordering the sentence around it. */
 export function isolate(text: string): string {
@@ -23,6 +24,19 @@ export function count(amount: number | bigint, noun: string): string {
   return `${amount.toLocaleString("en")} ${noun}${Number(amount) === 1 ? "" : "s"}`;
 }
 
+/** A length of time, exactly, such as "1 day 12 hours". */
+export function duration(seconds: bigint): string {
+  const parts = [];
+  let rest = seconds;
+  for (const [unit, size] of Object.entries(UNITS)) {
+    // 30 days are not "4 weeks 2 days".
+    if (rest < size || (unit === "week" && rest % size !== 0n)) continue;
+    parts.push(count(rest / size, unit));
+    rest %= size;
+  }
+  return parts.join(" ");
+}
+
 export function names(all: string[]): string {
   const shown = all.slice(0, NAMES_SHOWN).map(isolate);
   if (all.length > NAMES_SHOWN) shown.push(count(all.length - NAMES_SHOWN, "other"));
@@ -31,6 +45,11 @@ export function names(all: string[]): string {
 
 export function title(group: Group): string {
   return group.title === "" ? "Untitled group" : group.title;
+}
+
+/** What a conversation is. Anybody can give a group a person's name as its title. */
+export function nature({ direct, memberCount }: Group): string {
+  return direct === undefined ? `Group · ${count(memberCount, "member")}` : "Direct chat";
 }
 
 /** Formats a time. If the sender's clock gave an impossible one, the result is "Invalid Date". */
@@ -105,8 +124,7 @@ function update({ by, title, description, disappearAfter }: Event_Updated): stri
   if (title !== undefined) deeds.push(`set the title to “${isolate(title)}”`);
   if (description !== undefined) deeds.push("changed the description");
   if (disappearAfter === 0n) deeds.push("turned off disappearing messages");
-  if (disappearAfter)
-    deeds.push(`made messages disappear after ${count(disappearAfter, "second")}`);
+  if (disappearAfter) deeds.push(`made messages disappear after ${duration(disappearAfter)}`);
   return `${isolate(by)} ${deeds.join(", ")}`;
 }
 

@@ -199,11 +199,7 @@ test("a message whose answer is lost goes again, once and in order", async () =>
     { times: 1 },
   );
   await say(bob, "first");
-  await bob.getByRole("alert").waitFor();
   await say(bob, "second");
-  await bob.getByText("2 messages waiting").waitFor();
-  await shoot(bob, "unsent");
-  await press(bob, "Try again");
   await hear(alice, "second");
   assert.deepEqual(await texts(alice), [...before, "first", "second"]);
 });

@@ -258,8 +258,24 @@ for (const name of BROWSERS) {
     await until(async () => {
       assert.deepEqual(await realm.texts("bob", "@alice"), ["Hello", "Hello yourself"]);
     });
+    // A newer group does not take the place of the open conversation, whose draft stays too.
+    await page.keyboard.type("a draft");
+    await realm.sheaf("bob", "group", "create", "Newer", "alice");
+    await see(page, "Newer");
     await page.reload();
     await see(page, "Hello yourself", ".text");
+    assert.equal(await page.$eval("textarea", (it) => it.value), "a draft");
+
+    realm.pauseRelay();
+    await page.keyboard.type("\nand more\n");
+    await page.waitForFunction(() => {
+      const stored = document.querySelectorAll(".message:not(.unsent) small");
+      return Array.from(stored).filter((it) => it.textContent.includes("Waiting")).length === 2;
+    });
+    realm.resumeRelay();
+    await until(async () => {
+      assert.deepEqual((await realm.texts("bob", "@alice")).slice(2), ["a draft", "and more"]);
+    });
 
     await writeFile(realm.path("note.txt"), "north");
     await (await page.$("input[type=file]"))?.uploadFile(realm.path("note.txt"));

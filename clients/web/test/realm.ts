@@ -75,6 +75,22 @@ export class Realm {
     if (this.#relay) await kill(this.#relay);
   }
 
+  /** A paused relay keeps its connections, and answers nothing. */
+  pauseRelay(): void {
+    this.#relay?.kill("SIGSTOP");
+  }
+
+  resumeRelay(): void {
+    this.#relay?.kill("SIGCONT");
+  }
+
+  /** Deletes an account, and registers its name with another key in a further home. */
+  async replace(name: string, home: string): Promise<void> {
+    const options = ["--free-name", "--yes", "--data", this.path("relay")];
+    await this.#execute("sheaf-relay", ["account", "delete", name, ...options]);
+    await this.sheaf(home, "init", name, this.invite);
+  }
+
   async startBot(): Promise<void> {
     await this.run(program("examples/echo"), [this.path("echo"), "echo", this.invite]).line();
   }

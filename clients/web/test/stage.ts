@@ -6,11 +6,17 @@ import { once } from "node:events";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 
-import { type Browser, type Locator, type Page, chromium } from "playwright-core";
+import {
+  type Browser,
+  type BrowserContextOptions,
+  type Locator,
+  type Page,
+  chromium,
+} from "playwright-core";
 
 export const DESKTOP = { width: 1200, height: 760 };
 export const PHONE = { width: 375, height: 720 };
-const PATIENCE_MS = 120_000;
+const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 120_000);
 
 process.env.SHEAF_KEYRING = "off";
 
@@ -52,13 +58,23 @@ export class Stage {
     throw new Error(`${name} printed no address`);
   }
 
-  async visit(url: string, viewport = DESKTOP): Promise<Page> {
-    const context = await this.browser.newContext({ viewport, locale: "en-GB" });
+  async visit(url: string, options: BrowserContextOptions = {}): Promise<Page> {
+    const context = await this.browser.newContext({
+      viewport: DESKTOP,
+      locale: "en-GB",
+      ...options,
+    });
     context.setDefaultTimeout(PATIENCE_MS);
     context.on("weberror", (it) => this.problems.push(it.error().message));
     context.on("console", (it) => {
       if (/Content Security|Trusted/i.test(it.text())) this.problems.push(it.text());
     });
+    const bundle = process.env.BUNDLE;
+    if (bundle) {
+      await context.route(/\/app\.(js|css)$/, (route) =>
+        route.fulfill({ path: join(bundle, new URL(route.request().url()).pathname) }),
+      );
+    }
     const page = await context.newPage();
     await page.goto(url);
     return page;

@@ -1,8 +1,10 @@
 /** What the page talks to: the daemon that served it, or a device in this browser. */
 
 import { type Client, Code, ConnectError } from "@connectrpc/connect";
-import type { DaemonService, Queued, Skipped } from "sheaf-api";
+import type { DaemonService, Event, Queued, Reason, Skipped } from "sheaf-api";
 import type { Client as Device } from "sheaf-client";
+
+const RETRY_MS = 1000;
 
 export type Api = Omit<Client<typeof DaemonService>, "sendAttachment">;
 
@@ -11,6 +13,10 @@ export interface Host {
   /** Set if the device is in this browser, where no command line can do what the page does not. */
   device?: Device;
   peers(): Promise<Peer[]>;
+  /** Gives the events from now on, starting with a Connection, until the stream ends. */
+  follow(handle: (event: Event) => void, signal: AbortSignal): Promise<void>;
+  /** Why a call was refused. After any other failure, it may have taken effect. */
+  refusal(error: unknown): Reason | undefined;
   /** Lets this tab in by the daemon's token. */
   unlock?(token: string): Promise<void>;
 }
@@ -27,6 +33,16 @@ export interface Outcome {
 export interface Peer {
   name: string;
   origin: string;
+}
+
+/** An idempotency key. `randomUUID` is missing on a page beyond loopback without HTTPS. */
+export function newKey(): string {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}
+
+/** The wait before a call that got no answer is made again. */
+export function pause(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, RETRY_MS));
 }
 
 export function isWrongToken(error: unknown): boolean {

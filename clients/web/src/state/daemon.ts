@@ -1,17 +1,26 @@
 /** The connection to the daemon that served the page. */
 
-import { Code, ConnectError, createClient } from "@connectrpc/connect";
+import { Code, ConnectError, createClient, decodeBinaryHeader } from "@connectrpc/connect";
 import { createGrpcWebTransport } from "@connectrpc/connect-web";
-import { DaemonService } from "sheaf-api";
+import { DaemonService, Reason, RefusalSchema } from "sheaf-api";
 
 import { type Api, type Host, type Peer, isWrongToken } from "./api.js";
 import { credential, exchange, forget, signIn } from "./credential.js";
+import { followWithTabs } from "./events.js";
 import { type Link, fragment } from "./link.js";
 
 export function daemon(link: Link): Host {
   // If the peer cannot be had, this daemon's own page says what is wrong.
   const ready = signIn(link.ticket).then(() => goToPeer(link).catch(() => undefined));
-  return { api: connect(ready), peers: fetchPeers, unlock };
+  const api = connect(ready);
+  const follow: Host["follow"] = (handle, signal) => followWithTabs(api, handle, signal);
+  return { api, peers: fetchPeers, follow, refusal, unlock };
+}
+
+function refusal(error: unknown): Reason | undefined {
+  const trailer = ConnectError.from(error).metadata.get("sheaf-refusal-bin");
+  const reason = trailer === null ? undefined : decodeBinaryHeader(trailer, RefusalSchema).reason;
+  return reason === Reason.UNSPECIFIED ? undefined : reason;
 }
 
 function connect(ready: Promise<void>): Api {

@@ -16,7 +16,7 @@ export interface Link {
 /** Reads the link, and takes it out of the address bar. */
 export function takeLink(): Link {
   const fields = new URLSearchParams(location.hash.slice(1));
-  history.replaceState(null, "", "/");
+  history.replaceState(history.state, "", "/");
   const field = (name: keyof Link): string | undefined => fields.get(name) ?? undefined;
   return {
     ticket: field("ticket"),

@@ -1,63 +1,152 @@
-/** A conversation's draft, and its messages that the daemon has yet to confirm. */
+/** The messages that the daemon does not have yet. They go to it by themselves, once and in order. */
 
-import { type Api, type Outcome, explain } from "./api.js";
+import { Reason } from "sheaf-api";
+
+import { type Host, explain, newKey, pause } from "./api.js";
+import type { Draft } from "./drafts.js";
+import { Stored } from "./stored.js";
+
+/** After these refusals, as after no answer, a message goes again under the same key. */
+const PASSING = new Set([undefined, Reason.STOPPING, Reason.STORAGE, Reason.UNAUTHENTICATED]);
+/** A longer text might not fit in a request, and the daemon could then not even refuse it. */
+const LONGEST = 1 << 20;
+
+export interface Unsent extends Draft {
+  idempotencyKey: string;
+  /** Why it was refused. Only then is it certain that it has not been sent. */
+  refusal?: string | undefined;
+  /** Its id in the history, once the daemon has it. */
+  id?: string;
+}
 
 /** What an outbox needs of the session that owns it. */
 interface Owner {
-  readonly api: Api;
+  readonly host: Host;
+  readonly stopped: AbortSignal;
   onChange: () => void;
-  report: (outcome: Outcome) => void;
-}
-
-interface Request {
-  group: string;
-  text: string;
-  replyTo: string | undefined;
-  idempotencyKey: string;
+  refresh: () => void;
 }
 
 export class Outbox {
-  draft = "";
-  /** The messages to send. Each waits for the one before, so that they keep their order. */
-  readonly waiting: Request[] = [];
-  /** Why the first of them failed. */
-  problem: string | undefined;
+  readonly #owner: Owner;
+  readonly #waiting: Stored<Unsent>;
+  /** Those that the daemon has, until the page has loaded them from there. */
+  #handedOver: Unsent[] = [];
+  /** The ids of all that were handed over, so that none is taken for a later one with its text. */
+  readonly #ids = new Set<string>();
+  #attempt: { message: Unsent; stored: (id: string) => void } | undefined;
+  #draining = false;
 
-  constructor(
-    readonly session: Owner,
-    readonly group: string,
-  ) {}
-
-  sendDraft(replyTo: string | undefined): void {
-    const idempotencyKey = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    this.waiting.push({ group: this.group, text: this.draft, replyTo, idempotencyKey });
-    this.draft = "";
-    if (this.waiting.length === 1) void this.#drain();
-    else this.session.onChange();
+  constructor(owner: Owner, device: string) {
+    this.#owner = owner;
+    this.#waiting = new Stored("outbox", device);
   }
 
-  /** Sends the failed message again under the same key, since the daemon may have stored it. */
-  retry(): void {
-    if (this.problem !== undefined) void this.#drain();
+  /** What to show below a conversation's history, unless that has it already. */
+  of(group: string): Unsent[] {
+    return [...this.#handedOver, ...this.#waiting.items].filter((it) => it.group === group);
   }
 
-  /** Takes the failed message back into the draft, and sends the others. */
-  takeBack(): void {
-    if (this.problem === undefined) return;
-    this.draft = [this.waiting.shift()?.text, this.draft].filter(Boolean).join("\n");
-    void this.#drain();
+  add(draft: Draft): void {
+    this.#set([...this.#waiting.items, { ...draft, idempotencyKey: newKey() }]);
   }
 
-  async #drain(): Promise<void> {
-    this.problem = undefined;
-    this.session.onChange();
-    try {
-      for (let next; (next = this.waiting[0]); this.waiting.shift()) {
-        this.session.report(await this.session.api.sendMessage(next));
-      }
-    } catch (error) {
-      this.problem = explain(error);
+  /** Tries a conversation's refused message again. */
+  retry(group: string): void {
+    const items = this.#waiting.items;
+    this.#set(items.map((it) => (it.group === group ? { ...it, refusal: undefined } : it)));
+  }
+
+  /** Drops a refused message, which lets those behind it go. */
+  discard(message: Unsent): void {
+    this.#set(this.#waiting.items.filter((it) => it !== message));
+  }
+
+  /** Call it before loading the history, and what it gives afterwards. */
+  expectLoad(): () => void {
+    const loaded = new Set(this.#handedOver);
+    return () => (this.#handedOver = this.#handedOver.filter((it) => !loaded.has(it)));
+  }
+
+  /**
+   * Takes the news that the daemon has queued a message. A send is answered only when the relay has
+   * it or has been silent for long, and the messages behind it would be lost with the tab meanwhile.
+   */
+  async recognise(group: string, id: string): Promise<void> {
+    const attempt = this.#attempt;
+    if (attempt?.message.group !== group || this.#ids.has(id)) return;
+    const { message } = await this.#owner.host.api.getMessage({ group, message: id });
+    const { text, replyTo } = attempt.message;
+    if (message?.text === text && message.replyTo === replyTo) attempt.stored(id);
+  }
+
+  /** Sends what waits, unless that is under way. */
+  async drain(): Promise<void> {
+    if (this.#draining) return;
+    this.#draining = true;
+    for (let next; !this.#owner.stopped.aborted && (next = this.#next());) await this.#send(next);
+    this.#draining = false;
+  }
+
+  #set(waiting: Unsent[]): void {
+    this.#waiting.items = waiting;
+    this.#owner.onChange();
+    void this.drain();
+  }
+
+  /** A refused message holds up the later ones of its conversation. */
+  #next(): Unsent | undefined {
+    const items = this.#waiting.items;
+    const held = new Set(items.flatMap((it) => (it.refusal === undefined ? [] : it.group)));
+    return items.find((it) => !held.has(it.group));
+  }
+
+  async #send(message: Unsent): Promise<void> {
+    const { host, stopped } = this.#owner;
+    const same = (it: Unsent): boolean => it.idempotencyKey === message.idempotencyKey;
+    const refuse = (refusal: string): void =>
+      this.#set(this.#waiting.items.map((it) => (same(it) ? { ...it, refusal } : it)));
+    if (message.text.length > LONGEST) {
+      refuse("The message is too long.");
+      return;
     }
-    this.session.onChange();
+    try {
+      const id = await this.#handOver(message);
+      this.#ids.add(id);
+      this.#handedOver.push({ ...message, id });
+    } catch (error) {
+      const reason = host.refusal(error);
+      if (stopped.aborted || PASSING.has(reason)) {
+        await pause();
+        return;
+      }
+      // The key is this message's alone, so if it is in use, the daemon has had the message.
+      if (reason !== Reason.KEY_REUSED) {
+        refuse(explain(error));
+        return;
+      }
+    }
+    // The storage belongs to the next session by now, which gets the same answer.
+    if (stopped.aborted) return;
+    this.#waiting.remove(same);
+    this.#owner.refresh();
+  }
+
+  /** Gives the message's id as soon as the daemon has stored it. */
+  async #handOver(message: Unsent): Promise<string> {
+    const { group, text, replyTo, idempotencyKey } = message;
+    const call = new AbortController();
+    try {
+      return await new Promise<string>((stored, failed) => {
+        this.#attempt = { message, stored };
+        this.#owner.host.api
+          .sendMessage({ group, text, replyTo, idempotencyKey }, { signal: call.signal })
+          .then(({ id }) => stored(id), failed);
+      });
+    } finally {
+      this.#attempt = undefined;
+      // The daemon carries on without the call, which would take up one of the browser's connections.
+      call.abort();
+    }
   }
 }

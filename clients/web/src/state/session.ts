@@ -1,36 +1,62 @@
 /** The page's state. It is only a copy of the daemon's: an event makes the page load it again. */
 
-import type { Event, Group, Profile } from "sheaf-api";
+import { type Event, type Group, GroupStatus, type Profile } from "sheaf-api";
 
 import { skipped } from "../words.js";
-import { type Api, type Host, type Outcome, type Peer, explain, isWrongToken } from "./api.js";
+import {
+  type Api,
+  type Host,
+  type Outcome,
+  type Peer,
+  explain,
+  isWrongToken,
+  pause,
+} from "./api.js";
+import { Drafts } from "./drafts.js";
+import { Foundings } from "./foundings.js";
 import type { Link } from "./link.js";
 import { Outbox } from "./outbox.js";
+import { type Pane, type Place, currentPlace, pushPlace, replacePlace } from "./place.js";
 import { Thread } from "./thread.js";
+import { Toast } from "./toast.js";
 
-const RETRY_MS = 1000;
 const TYPING_MS = 6000;
 
 type Phase = "starting" | "locked" | "unregistered" | "ready";
+
+/** What the user has begun in this tab, and the daemon does not have yet. */
+export interface Desk {
+  device: string;
+  drafts: Drafts;
+  outbox: Outbox;
+  foundings: Foundings;
+}
 
 export class Session {
   readonly api: Api;
   phase: Phase = "starting";
   profile: Profile | undefined;
+  /** There is one as soon as there is a profile. */
+  desk: Desk | undefined;
   peers: Peer[] = [];
   groups: Group[] = [];
+  blocked: string[] = [];
+  /** Absent until the user or the first load has chosen one. */
+  place: Place | undefined;
   thread: Thread | undefined;
+  /** How often a conversation has been opened, also the one that was open already. */
+  openings = 0;
   /** Why the daemon is out of reach. */
   trouble: string | undefined;
   /** Why the daemon is not connected to the relay. */
   offline: string | undefined;
-  toast: string | undefined;
+  readonly toast = new Toast();
   /** Whether the open conversation is on the screen. */
   inView: () => boolean = () => false;
   onChange: () => void = () => undefined;
 
-  readonly #stopped = new AbortController();
-  readonly #outboxes = new Map<string, Outbox>();
+  readonly #stop = new AbortController();
+  readonly stopped = this.#stop.signal;
   #stale = false;
   #loading = false;
 
@@ -39,27 +65,45 @@ export class Session {
     readonly host: Host,
   ) {
     this.api = host.api;
+    this.arrive();
     void this.#run();
   }
 
   stop(): void {
-    this.#stopped.abort();
+    this.#stop.abort();
   }
 
   open(group: string): void {
-    if (this.thread?.id !== group) this.thread = new Thread(group);
+    this.openings++;
+    pushPlace({ group, pane: "chat" });
+    this.arrive();
+  }
+
+  show(pane: Pane): void {
+    pushPlace({ group: this.thread?.id, pane });
+    this.arrive();
+  }
+
+  /** Goes to the place that the browser's history is at. */
+  arrive(): void {
+    this.place = currentPlace() ?? this.place;
+    const group = this.place?.group;
+    if (this.thread?.id !== group)
+      this.thread = group === undefined ? undefined : new Thread(group);
     this.onChange();
     this.refresh();
   }
 
-  outbox(group: string): Outbox {
-    const outbox = this.#outboxes.get(group) ?? new Outbox(this, group);
-    this.#outboxes.set(group, outbox);
-    return outbox;
+  dismiss(): void {
+    this.toast.clear();
+    this.onChange();
   }
 
-  tell(toast: string | undefined): void {
-    this.toast = toast;
+  /** Tells the user why a call failed. */
+  complain(error: unknown): void {
+    this.toast.clear();
+    if (this.host.refusal(error) === undefined) this.toast.add(explain(error), "online");
+    else this.toast.add(explain(error));
     this.onChange();
   }
 
@@ -69,63 +113,94 @@ export class Session {
       this.report(await request);
       return true;
     } catch (error) {
-      this.tell(explain(error));
+      this.complain(error);
       return false;
     }
   }
 
-  report(outcome: Outcome): void {
-    const notes = outcome.skipped?.map(skipped) ?? [];
-    if (outcome.queued) notes.push(`Queued: ${outcome.queued.message}`);
-    this.tell(notes.length > 0 ? notes.join("\n") : undefined);
+  report({ skipped: left = [], queued }: Outcome): void {
+    this.toast.clear();
+    for (const it of left) this.toast.add(skipped(it));
+    if (queued) this.toast.add(`Queued: ${queued.message}`, "online", "delivered");
+    this.onChange();
     this.refresh();
   }
 
   /** Loads the state again. Any number of calls during a load cause just one more load. */
   refresh(): void {
     this.#stale = true;
-    if (this.#loading || !this.profile) return;
+    if (this.#loading || !this.desk) return;
     this.#loading = true;
-    void this.#drain();
+    void this.#drain(this.desk);
   }
 
-  async #drain(): Promise<void> {
-    while (this.#stale && !this.#stopped.signal.aborted) {
+  async #drain(desk: Desk): Promise<void> {
+    while (this.#stale && !this.stopped.aborted) {
       this.#stale = false;
       try {
-        await this.#load();
-        this.phase = "ready";
+        const loaded = desk.outbox.expectLoad();
+        await this.#loadList();
+        if (this.thread) await this.#loadThread(this.thread, desk);
+        loaded();
+        if (this.phase !== "locked") this.phase = "ready";
       } catch (error) {
-        this.toast = explain(error);
+        this.complain(error);
       }
       this.onChange();
     }
     this.#loading = false;
   }
 
-  async #load(): Promise<void> {
+  async #loadList(): Promise<void> {
     const groups: Group[] = [];
     for await (const { group } of this.api.listGroups({})) if (group) groups.push(group);
     this.groups = groups.sort((a, b) => Number(b.activeAt - a.activeAt));
-
-    const find = (id?: string): Group | undefined => groups.find((it) => it.id === id);
-    // A conversation that was opened during this load may be too new to be in the list.
-    if (!find(this.thread?.id) && !this.#stale) {
-      const first = find(this.link.group) ?? groups[0];
-      this.thread = first && new Thread(first.id);
+    this.blocked = (await this.api.listBlocked({})).names;
+    // A request that was made during this load may be too new to be in the list.
+    if (!this.#stale && groups.every((it) => it.queuedRequests === 0n)) {
+      this.toast.expire("delivered");
     }
-    const thread = this.thread;
-    await thread?.load(this.api);
-    const last = thread?.rows.findLast((row) => "message" in row)?.message.id;
-    if (thread?.group?.unread && last !== undefined && thread === this.thread && this.inView()) {
-      await this.api.markRead({ group: thread.id, message: last });
-      const listed = find(thread.id);
-      if (listed) listed.unread = 0n;
+    // Only a tab that has been nowhere is led to a conversation.
+    const first = groups.find((it) => it.id === this.link.group) ?? groups[0];
+    if (!this.place && first) this.#redirect(first.id);
+  }
+
+  async #loadThread(thread: Thread, { drafts, foundings }: Desk): Promise<void> {
+    const { replyTo } = drafts.get(thread.id);
+    const group = await thread.load(this.host, replyTo);
+    if (thread !== this.thread || this.stopped.aborted) return;
+    if (!group || group.status === GroupStatus.DECLINED) {
+      drafts.take(thread.id);
+      this.#redirect(undefined);
+      return;
+    }
+    if (group.id !== thread.id) {
+      // Two direct conversations with one person have become one.
+      drafts.putBack({ ...drafts.take(thread.id), group: group.id });
+      this.#redirect(group.id);
+      return;
+    }
+    foundings.seen(group);
+    if (replyTo !== undefined && replyTo === drafts.get(group.id).replyTo) {
+      const original = thread.find(replyTo);
+      if (!original || original.deleted) drafts.change(group.id, { replyTo: undefined });
+    }
+    const last = thread.rows.findLast((row) => "message" in row)?.message.id;
+    if (group.unread && last !== undefined && thread.atEnd && this.inView()) {
+      await this.api.markRead({ group: group.id, message: last });
+      for (const it of [group, ...this.groups]) if (it.id === group.id) it.unread = 0n;
     }
   }
 
+  /** Changes the open conversation without a step that Back would undo. */
+  #redirect(group: string | undefined): void {
+    if (this.stopped.aborted) return;
+    replacePlace({ group, pane: group === undefined ? "list" : "chat" });
+    this.arrive();
+  }
+
   async #run(): Promise<void> {
-    while (!this.#stopped.signal.aborted) {
+    while (!this.stopped.aborted) {
       try {
         await this.#follow();
       } catch (error) {
@@ -136,7 +211,7 @@ export class Session {
         }
       }
       this.onChange();
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      await pause();
     }
   }
 
@@ -148,9 +223,12 @@ export class Session {
       this.phase = "unregistered";
       return;
     }
-    const { signal } = this.#stopped;
-    const events = this.api.readEvents({ follow: true, fromNow: true }, { signal });
-    for await (const { event } of events) if (event) this.#handle(event);
+    const { device } = this.profile;
+    if (this.desk?.device !== device) {
+      const [drafts, outbox] = [new Drafts(device), new Outbox(this, device)];
+      this.desk = { device, drafts, outbox, foundings: new Foundings(this.api, device) };
+    }
+    await this.host.follow((event) => this.#handle(event), this.stopped);
   }
 
   #handle({ kind, group }: Event): void {
@@ -160,10 +238,16 @@ export class Session {
       return;
     }
     if (kind.case === "message") this.#setTyping(group, kind.value.sender, false);
-    // There is no reason while the first attempt is under way.
+    // If this fails, the answer to the send still comes.
+    if (kind.case === "queued") {
+      this.desk?.outbox.recognise(group, kind.value.message).catch(() => undefined);
+    }
     if (kind.case === "connection") {
       const { online, reason } = kind.value;
+      // There is no reason while the first attempt is under way.
       this.offline = online || reason === "" ? undefined : reason;
+      if (online) this.toast.expire("online");
+      void this.desk?.outbox.drain();
     }
     this.refresh();
   }

@@ -1,8 +1,8 @@
 /** The open conversation. */
 
-import { type Event, type Group, type Member, type Message, MessageState } from "sheaf-api";
+import { type Event, type Group, type Member, type Message, MessageState, Reason } from "sheaf-api";
 
-import type { Api } from "./api.js";
+import type { Api, Host } from "./api.js";
 
 export type Row = { message: Message } | { event: Event };
 
@@ -12,17 +12,26 @@ const PAGE = 100;
 const ABOUT_MESSAGES = new Set(["message", "edited", "deleted", "disappeared", "reacted", "read"]);
 const BY_NAME = new Intl.Collator(undefined, { numeric: true });
 
+/** Tells a row from the others, and stays the same from load to load. */
+export function rowKey(row: Row): string {
+  return "message" in row ? row.message.id : String(row.event.cursor);
+}
+
 export class Thread {
   /** Absent until the first load. */
   group: Group | undefined;
   members: Member[] = [];
   rows: Row[] = [];
   hasEarlier = false;
+  /** Whether the newest row is on the screen. While it is not, no row is dropped from the top. */
+  atEnd = true;
   /** Who is typing, and the timer that ends it. */
   readonly typing = new Map<string, number>();
 
   #wanted = PAGE;
   #cursor = 0n;
+  /** The message that the draft answers, which may be above the rows. */
+  #answered: Message | undefined;
   readonly #notices: Event[] = [];
   /** The cursor of each message's event, which places it among the notices. */
   readonly #arrivals = new Map<string, bigint>();
@@ -30,19 +39,41 @@ export class Thread {
   constructor(readonly id: string) {}
 
   extend(): void {
-    this.#wanted += PAGE;
+    this.#wanted = this.rows.length + PAGE;
   }
 
-  /** Loads the conversation. A call must finish before the next one starts. */
-  async load(api: Api): Promise<void> {
-    const messages: Message[] = [];
-    let before: bigint | undefined;
-    do {
-      const page = await api.listMessages({ group: this.id, before, limit: PAGE });
-      messages.unshift(...page.messages);
-      before = page.older;
-    } while (before !== undefined && messages.length < this.#wanted);
+  find(id: string): Message | undefined {
+    for (const row of this.rows) if ("message" in row && row.message.id === id) return row.message;
+    return this.#answered?.id === id ? this.#answered : undefined;
+  }
 
+  /**
+   * Loads the conversation and the message that its draft answers. Gives nothing if the device has no
+   * such conversation. A call must finish before the next one starts.
+   */
+  async load(host: Host, replyTo: string | undefined): Promise<Group | undefined> {
+    try {
+      this.#answered = replyTo === undefined ? undefined : await this.#get(host, replyTo);
+      await this.#load(host.api);
+      return this.group;
+    } catch (error) {
+      if (host.refusal(error) === Reason.UNKNOWN_GROUP) return undefined;
+      throw error;
+    }
+  }
+
+  async #get(host: Host, message: string): Promise<Message | undefined> {
+    try {
+      return (await host.api.getMessage({ group: this.id, message })).message;
+    } catch (error) {
+      if (host.refusal(error) === Reason.UNKNOWN_MESSAGE) return undefined;
+      throw error;
+    }
+  }
+
+  async #load(api: Api): Promise<void> {
+    const wanted = this.#wanted;
+    const { messages, more } = await this.#list(api, wanted);
     for await (const { event } of api.readEvents({ group: this.id, after: this.#cursor })) {
       if (event) this.#note(event);
     }
@@ -50,12 +81,27 @@ export class Thread {
     for await (const part of api.getGroup({ group: this.id })) parts.push(part);
 
     const rows = this.#merge(messages);
+    const kept = new Set(this.atEnd ? [] : this.rows.map(rowKey));
+    const top = rows.findIndex((row, at) => at >= rows.length - wanted || kept.has(rowKey(row)));
     this.group = parts[0]?.group;
     this.members = parts
       .flatMap((part) => part.members)
       .sort((a, b) => BY_NAME.compare(a.name, b.name));
-    this.rows = rows.slice(-this.#wanted);
-    this.hasEarlier = before !== undefined || rows.length > this.#wanted;
+    this.rows = rows.slice(top);
+    this.hasEarlier = more || top > 0;
+  }
+
+  /** Lists as many of the newest messages as are wanted, and at least back to the first one shown. */
+  async #list(api: Api, wanted: number): Promise<{ messages: Message[]; more: boolean }> {
+    const first = this.rows.find((row) => "message" in row)?.message.position;
+    const messages: Message[] = [];
+    let before: bigint | undefined;
+    do {
+      const page = await api.listMessages({ group: this.id, before, limit: PAGE });
+      messages.unshift(...page.messages);
+      before = page.older;
+    } while (before !== undefined && (messages.length < wanted || before > (first ?? before)));
+    return { messages, more: before !== undefined };
   }
 
   #note(event: Event): void {

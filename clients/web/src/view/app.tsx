@@ -8,33 +8,32 @@ import { Conversation } from "./conversation.js";
 import { Details } from "./details.js";
 import { Dialogs } from "./dialogs.js";
 import { Gate } from "./gate.js";
-import type { Pane, Prompt } from "./page.js";
+import type { Prompt } from "./page.js";
 import { IconButton } from "./parts.js";
 import { Sidebar } from "./sidebar.js";
 
 export function App({ session }: { session: Session }): JSX.Element {
   const { verify } = session.link;
   const [, redraw] = useReducer((draws: number) => draws + 1, 0);
-  const [pane, show] = useState<Pane>("chat");
   const [prompt, ask] = useState<Prompt | undefined>(
     verify === undefined ? undefined : { kind: "verify", name: verify },
   );
-  const { thread, profile, toast } = session;
+  const { thread, profile, desk } = session;
+  const pane = session.place?.pane ?? "list";
+  const toast = session.toast.text;
 
   useLayoutEffect(() => {
     session.onChange = () => redraw(undefined);
-  }, [session]);
-  useLayoutEffect(() => {
-    const covered = (): boolean => pane !== "chat" && matchMedia("(width < 720px)").matches;
+    const covered = (): boolean =>
+      session.place?.pane !== "chat" && matchMedia("(width < 720px)").matches;
     session.inView = () => !document.hidden && !covered();
-    if (session.thread) session.refresh();
-  }, [session, pane]);
+  }, [session]);
   useLayoutEffect(() => {
     document.title = profile ? `${profile.name} · Sheaf` : "Sheaf";
   }, [profile]);
 
-  if (session.phase !== "ready") return <Gate session={session} />;
-  const page = { session, show, ask };
+  if (session.phase !== "ready" || !desk) return <Gate session={session} />;
+  const page = { session, desk, ask };
   return (
     <div class="app" data-pane={thread ? pane : "list"}>
       <Sidebar page={page} />
@@ -48,17 +47,23 @@ export function App({ session }: { session: Session }): JSX.Element {
           {!thread && (
             <>
               <img src="/icon.svg" alt="" width="56" height="56" />
-              <h2>No conversations yet</h2>
-              <p>Start a group, or wait here until somebody adds you to one.</p>
+              {session.groups.length > 0 ? (
+                <h2>Choose a conversation</h2>
+              ) : (
+                <>
+                  <h2>No conversations yet</h2>
+                  <p>Start a group, or wait here until somebody adds you to one.</p>
+                </>
+              )}
             </>
           )}
         </main>
       )}
-      {prompt && <Dialogs page={page} prompt={prompt} />}
+      {prompt && <Dialogs key={prompt.kind} page={page} prompt={prompt} />}
       {toast !== undefined && (
         <div class="toast" role="alert">
           <p>{toast}</p>
-          <IconButton icon="close" label="Dismiss" onClick={() => session.tell(undefined)} />
+          <IconButton icon="close" label="Dismiss" onClick={() => session.dismiss()} />
         </div>
       )}
     </div>

@@ -2,32 +2,39 @@
 
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { Message } from "sheaf-api";
 
-import type { Session } from "../state/session.js";
-import { count } from "../words.js";
+import type { Draft } from "../state/drafts.js";
+import type { Thread } from "../state/thread.js";
 import { Quote } from "./message.js";
+import type { Page } from "./page.js";
 import { Icon, IconButton } from "./parts.js";
 
-interface Props {
-  session: Session;
-  group: string;
-  replyTo: Message | undefined;
-  setReplyTo: (message: Message | undefined) => void;
-}
-
-export function Composer({ session, group, replyTo, setReplyTo }: Props): JSX.Element {
-  const outbox = session.outbox(group);
-  const { draft, problem, waiting } = outbox;
+export function Composer({ page, thread }: { page: Page; thread: Thread }): JSX.Element {
+  const {
+    session,
+    desk: { drafts, outbox },
+  } = page;
+  const group = thread.id;
+  const { text: draft, replyTo } = drafts.get(group);
   const field = useRef<HTMLTextAreaElement>(null);
   useLayoutEffect(() => {
-    if (replyTo) field.current?.focus();
+    // On a touch screen, the keyboard would cover what the user has come to read.
+    if (!matchMedia("(pointer: coarse)").matches) field.current?.focus();
+  }, [session.openings]);
+  const answered = useRef(replyTo);
+  useLayoutEffect(() => {
+    if (replyTo !== answered.current && replyTo !== undefined) field.current?.focus();
+    answered.current = replyTo;
   }, [replyTo]);
 
+  const change = (to: Partial<Draft>): void => {
+    drafts.change(group, to);
+    session.onChange();
+  };
   const send = (): void => {
-    if (outbox.draft.trim() === "") return;
-    outbox.sendDraft(replyTo?.id);
-    setReplyTo(undefined);
+    if (drafts.get(group).text.trim() === "") return;
+    thread.atEnd = true;
+    outbox.add(drafts.take(group));
   };
 
   const { device } = session.host;
@@ -41,24 +48,14 @@ export function Composer({ session, group, replyTo, setReplyTo }: Props): JSX.El
 
   return (
     <div class="composer">
-      {problem !== undefined && (
-        <div class="unsent warn" role="alert">
-          <div>
-            <blockquote dir="auto">{waiting[0]?.text.slice(0, 200)}</blockquote>
-            {problem} {waiting.length > 1 && `(${count(waiting.length, "message")} waiting)`}
-          </div>
-          <button class="button" onClick={() => outbox.takeBack()}>
-            Edit
-          </button>
-          <button class="button primary" onClick={() => outbox.retry()}>
-            Try again
-          </button>
-        </div>
-      )}
-      {replyTo && (
+      {replyTo !== undefined && (
         <div class="replying">
-          <Quote message={replyTo} />
-          <IconButton icon="close" label="Cancel reply" onClick={() => setReplyTo(undefined)} />
+          <Quote message={thread.find(replyTo)} />
+          <IconButton
+            icon="close"
+            label="Cancel reply"
+            onClick={() => change({ replyTo: undefined })}
+          />
         </div>
       )}
       <textarea
@@ -69,8 +66,7 @@ export function Composer({ session, group, replyTo, setReplyTo }: Props): JSX.El
         placeholder={`Message as ${session.profile?.name ?? ""}`}
         value={draft}
         onInput={({ currentTarget: { value } }) => {
-          outbox.draft = value;
-          session.onChange();
+          change({ text: value });
           session.api.setTyping({ group, typing: value !== "" }).catch(() => undefined);
         }}
         onKeyDown={(event) => {

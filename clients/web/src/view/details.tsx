@@ -9,7 +9,7 @@ import type { OpenProps } from "./page.js";
 import { Avatar, Icon, IconButton } from "./parts.js";
 
 export function Details({ page, thread, group }: OpenProps): JSX.Element {
-  const { session, show, ask } = page;
+  const { session, ask } = page;
   const [rotating, setRotating] = useState(false);
   const isMe = (member: Member): boolean => member.account === session.profile?.account;
   const active = closed(group) === undefined;
@@ -18,7 +18,8 @@ export function Details({ page, thread, group }: OpenProps): JSX.Element {
 
   const rotate = async (): Promise<void> => {
     setRotating(true);
-    if (await session.act(session.api.rotateKeys({ group: group.id }))) show("chat");
+    const taken = await session.act(session.api.rotateKeys({ group: group.id }));
+    if (taken && session.thread === thread) session.show("chat");
     setRotating(false);
   };
 
@@ -37,15 +38,11 @@ export function Details({ page, thread, group }: OpenProps): JSX.Element {
           icon="close"
           label="Back to chat"
           class="to-chat"
-          onClick={() => show("chat")}
+          onClick={() => session.show("chat")}
         />
       </header>
       <div class="sections">
-        {group.description !== "" && (
-          <p class="text" dir="auto">
-            {group.description}
-          </p>
-        )}
+        {group.description !== "" && <p class="text">{group.description}</p>}
         <section>
           <h3>Keys · epoch {String(group.epoch)}</h3>
           {group.authenticator === undefined ? (

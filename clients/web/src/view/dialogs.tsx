@@ -1,12 +1,13 @@
 /** The questions that the page asks before a request. */
 
 import type { JSX } from "preact";
+import { Reason } from "sheaf-api";
 
 import type { Outcome } from "../state/api.js";
 import { isolate, names } from "../words.js";
 import { Account } from "./linking.js";
 import type { Page, Prompt, Request } from "./page.js";
-import { Dialog, Field, Form } from "./parts.js";
+import { Dialog, Field, Form, useShown } from "./parts.js";
 import { Safety } from "./safety.js";
 
 interface Question {
@@ -18,24 +19,38 @@ interface Question {
 }
 
 export function Dialogs({ page, prompt }: { page: Page; prompt: Prompt }): JSX.Element {
-  const { session, ask, show } = page;
-  if (prompt.kind === "verify") return <Safety page={page} name={prompt.name} />;
+  const { ask } = page;
+  if (prompt.kind === "verify")
+    return <Safety page={page} name={prompt.name} invite={prompt.invite} />;
   if (prompt.kind === "account")
     return <Account device={prompt.device} onClose={() => ask(undefined)} />;
-  const { title, action, danger = false, body, call } = question(page, prompt);
+  return <Asking page={page} request={prompt} />;
+}
+
+function Asking({ page, request }: { page: Page; request: Request }): JSX.Element {
+  const { session, ask } = page;
+  const { title, action, danger = false, body, call } = question(page, request);
+  const shown = useShown();
+  const submit = async (field: (name: string) => string): Promise<void> => {
+    try {
+      const outcome = await call(field);
+      session.report(outcome);
+      // Whoever has closed the dialog may be writing somewhere else by now.
+      if (!shown.current) return;
+      ask(undefined);
+      if (outcome.group === undefined) session.show("chat");
+      else session.open(outcome.group);
+    } catch (error) {
+      const untrusted = session.host.refusal(error) === Reason.UNTRUSTED;
+      if (!shown.current) session.complain(error);
+      else if (untrusted && request.kind === "direct")
+        ask({ kind: "verify", name: field("name"), invite: true });
+      else throw error;
+    }
+  };
   return (
     <Dialog title={title} onClose={() => ask(undefined)}>
-      <Form
-        action={action}
-        danger={danger}
-        onSubmit={async (field) => {
-          const outcome = await call(field);
-          if (outcome.group !== undefined) session.open(outcome.group);
-          session.report(outcome);
-          ask(undefined);
-          show("chat");
-        }}
-      >
+      <Form action={action} danger={danger} onSubmit={submit}>
         {body}
       </Form>
     </Dialog>
@@ -46,7 +61,7 @@ function split(list: string): string[] {
   return list.split(",").flatMap((it) => it.trim() || []);
 }
 
-function question({ session }: Page, request: Request): Question {
+function question({ session, desk }: Page, request: Request): Question {
   const { api, peers, thread } = session;
   switch (request.kind) {
     case "create":
@@ -59,7 +74,7 @@ function question({ session }: Page, request: Request): Question {
             <Field label="People" name="names" hint="Names, with commas between" optional />
           </>
         ),
-        call: (field) => api.createGroup({ title: field("title"), names: split(field("names")) }),
+        call: (field) => desk.foundings.create(field("title"), split(field("names"))),
       };
     case "direct":
       return {
@@ -98,6 +113,19 @@ function question({ session }: Page, request: Request): Question {
         danger: true,
         body: <p>The group gets new keys. They keep what they have, and can read nothing new.</p>,
         call: () => api.removeMembers({ group: request.group, members: [request.member.account] }),
+      };
+    case "block":
+      return {
+        title: `Block ${isolate(request.name)}?`,
+        action: "Block",
+        danger: true,
+        body: (
+          <p>
+            Their invitations are declined, now and later, and you leave your direct chat. You still
+            see them in the groups that you share.
+          </p>
+        ),
+        call: () => api.setBlocked({ name: request.name, blocked: true }),
       };
     case "leave":
       return {

@@ -19,7 +19,7 @@ export function Splash({ children }: { children: ComponentChildren }): JSX.Eleme
 export function Gate({ session }: { session: Session }): JSX.Element {
   const { phase, trouble, toast, link, api } = session;
   const { device } = session.host;
-  if (phase === "starting") return <Splash>{trouble ?? toast ?? "Connecting…"}</Splash>;
+  if (phase === "starting") return <Splash>{trouble ?? toast.text ?? "Connecting…"}</Splash>;
   return (
     <Splash>
       {phase === "locked" && (

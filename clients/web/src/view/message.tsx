@@ -1,9 +1,9 @@
 /** One message. */
 
-import type { JSX } from "preact";
+import type { ComponentChildren, JSX } from "preact";
+import { useState } from "preact/hooks";
 import { type Message, MessageState } from "sheaf-api";
 
-import { explain } from "../state/api.js";
 import type { Session } from "../state/session.js";
 import { count, isolate, names, when } from "../words.js";
 import type { Page } from "./page.js";
@@ -31,37 +31,37 @@ export function Bubble({ page, message, previous, quoted, onReply }: Props): JSX
       <div class="bubble">
         {!own && first && <bdi class="sender">{message.sender}</bdi>}
         {message.replyTo !== undefined && <Quote message={quoted} />}
-        {deleted && <p class="aside">This message was deleted.</p>}
-        {custom && <p class="aside">Content of the type {isolate(custom.contentType)}</p>}
-        {message.text !== "" && (
-          <p class="text" dir="auto">
-            {message.text}
-          </p>
-        )}
         {attachment && (
           <button class="button" onClick={() => void save(session, message)}>
             <Icon name="file" /> {isolate(attachment.name)}, {count(attachment.size, "byte")}
           </button>
         )}
-        <footer>
-          {message.reactions.map(({ emoji, own: remove, by, count: total }) => (
-            <button
-              key={emoji}
-              class="reaction"
-              aria-pressed={remove}
-              title={names(by)}
-              onClick={() => void session.act(session.api.react({ ...target, emoji, remove }))}
-            >
-              <bdi>{emoji}</bdi> {String(total)}
-            </button>
-          ))}
+        <div class="body">
+          {deleted && <p class="aside">This message was deleted.</p>}
+          {custom && <p class="aside">Content of the type {isolate(custom.contentType)}</p>}
+          {message.text !== "" && <p class="text">{message.text}</p>}
           <small title={message.readBy.length > 0 ? `Read by ${names(message.readBy)}` : undefined}>
             {remarks(message).join(" · ")}
           </small>
-        </footer>
+        </div>
+        {message.reactions.length > 0 && (
+          <div class="reactions">
+            {message.reactions.map(({ emoji, own: remove, by, count: total }) => (
+              <button
+                key={emoji}
+                class="reaction"
+                aria-pressed={remove}
+                title={names(by)}
+                onClick={() => void session.act(session.api.react({ ...target, emoji, remove }))}
+              >
+                <bdi>{emoji}</bdi> {String(total)}
+              </button>
+            ))}
+          </div>
+        )}
       </div>
       {onReply && !deleted && (
-        <span class="tools">
+        <Tools>
           <IconButton icon="reply" label="Reply" onClick={() => onReply(message)} />
           {own && (
             <IconButton
@@ -70,9 +70,22 @@ export function Bubble({ page, message, previous, quoted, onReply }: Props): JSX
               onClick={() => ask({ kind: "delete", ...target })}
             />
           )}
-        </span>
+        </Tools>
       )}
     </article>
+  );
+}
+
+/** A mouse brings these up by hovering. On a touch screen they are behind a button. */
+function Tools({ children }: { children: ComponentChildren }): JSX.Element {
+  const [open, setOpen] = useState(false);
+  return (
+    <span class="tools" onClick={() => setOpen(!open)}>
+      <button type="button" class="round more" aria-label="Actions" aria-expanded={open}>
+        <Icon name="more" />
+      </button>
+      {children}
+    </span>
   );
 }
 
@@ -81,7 +94,16 @@ export function Quote({ message }: { message: Message | undefined }): JSX.Elemen
   const text = message.deleted ? "deleted" : message.text || (message.attachment?.name ?? "");
   return (
     <blockquote>
-      <bdi class="sender">{message.sender}</bdi> <bdi>{text.slice(0, 200)}</bdi>
+      <bdi class="sender">{message.sender}</bdi>
+      {text
+        .slice(0, 200)
+        .split("\n")
+        .map((line) => (
+          <>
+            {" "}
+            <bdi>{line}</bdi>
+          </>
+        ))}
     </blockquote>
   );
 }
@@ -113,6 +135,6 @@ async function save(session: Session, { group, id, attachment }: Message): Promi
     Object.assign(document.createElement("a"), { href, download }).click();
     URL.revokeObjectURL(href);
   } catch (error) {
-    session.tell(explain(error));
+    session.complain(error);
   }
 }

@@ -3,15 +3,13 @@
 import type { Group, Member } from "sheaf-api";
 import type { Client as Device } from "sheaf-client";
 
-import type { Session } from "../state/session.js";
+import type { Desk, Session } from "../state/session.js";
 import type { Thread } from "../state/thread.js";
-
-export type Pane = "list" | "chat" | "details";
 
 /** What a pane may do to the page. */
 export interface Page {
   session: Session;
-  show: (pane: Pane) => void;
+  desk: Desk;
   ask: (prompt: Prompt | undefined) => void;
 }
 
@@ -26,10 +24,13 @@ export interface OpenProps {
 export type Request =
   | { kind: "create" | "direct" }
   | { kind: "add" | "leave"; group: string }
+  | { kind: "block"; name: string }
   | { kind: "rename"; group: string; title: string }
   | { kind: "remove"; group: string; member: Member }
   | { kind: "delete"; group: string; message: string };
 
-/** Which dialog is open. */
+/** Which dialog is open. With `invite`, trusting the key goes on to the direct conversation. */
 export type Prompt =
-  Request | { kind: "verify"; name: string } | { kind: "account"; device: Device };
+  | Request
+  | { kind: "verify"; name: string; invite?: boolean }
+  | { kind: "account"; device: Device };

@@ -8,9 +8,16 @@ import { explain } from "../state/api.js";
 import { linkTo } from "../state/link.js";
 import { isolate } from "../words.js";
 import type { Page } from "./page.js";
-import { Dialog, Form } from "./parts.js";
+import { Dialog, Form, useShown } from "./parts.js";
 
-export function Safety({ page, name }: { page: Page; name: string }): JSX.Element {
+interface Props {
+  page: Page;
+  name: string;
+  /** Whether the user wants to write to this person, and the key stands in the way. */
+  invite: boolean | undefined;
+}
+
+export function Safety({ page, name, invite }: Props): JSX.Element {
   const { session, ask } = page;
   const [contacts, setContacts] = useState<Contact[]>();
   const [problem, setProblem] = useState<string>();
@@ -21,10 +28,23 @@ export function Safety({ page, name }: { page: Page; name: string }): JSX.Elemen
     );
   }, [session, name]);
 
+  const shown = useShown();
+  const trust = async (contact: Contact): Promise<void> => {
+    session.report(
+      await session.api.trustContact({ name: contact.name, account: contact.account }),
+    );
+    const direct = invite ? await session.api.openDirect({ name }) : undefined;
+    if (direct) session.report(direct);
+    if (!shown.current) return;
+    ask(undefined);
+    if (direct) session.open(direct.group);
+  };
+
   const peer = session.peers.find((it) => it.name === name);
   const link = { group: session.thread?.id, verify: session.profile?.name };
   return (
     <Dialog title={`Safety number with ${isolate(name)}`} onClose={() => ask(undefined)}>
+      {invite && <p class="bad">This name has a key that you have not verified.</p>}
       <p>
         Compare it in person, or over a call that you trust. If both of you see the same digits,
         each has the other's true key.
@@ -32,7 +52,13 @@ export function Safety({ page, name }: { page: Page; name: string }): JSX.Elemen
       {problem !== undefined && <p class="bad">{problem}</p>}
       {contacts?.length === 0 && <p class="bad">This device has seen no key under that name.</p>}
       {contacts?.map((contact) => (
-        <Key key={contact.account} page={page} contact={contact} among={contacts.length} />
+        <Key
+          key={contact.account}
+          page={page}
+          contact={contact}
+          among={contacts.length}
+          onTrust={() => trust(contact)}
+        />
       ))}
       {peer && (
         <a class="button" href={linkTo(peer.origin, link)} target="_blank">
@@ -48,9 +74,10 @@ interface KeyProps {
   contact: Contact;
   /** How many keys were seen under this name, or one like it. */
   among: number;
+  onTrust: () => Promise<void>;
 }
 
-function Key({ page: { session, ask }, contact, among }: KeyProps): JSX.Element {
+function Key({ page: { session }, contact, among, onTrust }: KeyProps): JSX.Element {
   const [typed, setTyped] = useState("");
   const { name, account, safetyNumber } = contact;
   const blocks = session.thread?.members.some(
@@ -78,13 +105,7 @@ function Key({ page: { session, ask }, contact, among }: KeyProps): JSX.Element 
       </label>
       <Verdict own={safetyNumber.replaceAll(/\s/g, "")} theirs={typed.replaceAll(/\s/g, "")} />
       {(!contact.trusted || blocks) && (
-        <Form
-          action="Trust this key"
-          onSubmit={async () => {
-            session.report(await session.api.trustContact({ name, account }));
-            ask(undefined);
-          }}
-        >
+        <Form action="Trust this key" onSubmit={onTrust}>
           <p class="bad">Nothing is sent to this key until you trust it.</p>
         </Form>
       )}

@@ -4,12 +4,13 @@ import type { JSX } from "preact";
 import { type Group, GroupStatus } from "sheaf-api";
 
 import { linkTo } from "../state/link.js";
-import { closed, count, title } from "../words.js";
+import type { Session } from "../state/session.js";
+import { closed, isolate, nature, title } from "../words.js";
 import type { Page } from "./page.js";
-import { Avatar, IconButton } from "./parts.js";
+import { Avatar, IconButton, once } from "./parts.js";
 
 export function Sidebar({ page }: { page: Page }): JSX.Element {
-  const { session, show, ask } = page;
+  const { session, ask } = page;
   const { peers, groups, thread } = session;
   const { device } = session.host;
   const me = session.profile?.name ?? "";
@@ -46,24 +47,24 @@ export function Sidebar({ page }: { page: Page }): JSX.Element {
       <nav class="groups" aria-label="Conversations">
         <h3>Conversations</h3>
         {groups.length === 0 && <p class="small">None yet.</p>}
-        {groups.map((group) => (
-          <button
-            key={group.id}
-            class="person"
-            aria-current={group.id === thread?.id}
-            onClick={() => {
-              session.open(group.id);
-              show("chat");
-            }}
-          >
-            <Avatar name={title(group)} square={group.direct === undefined} />
-            <span class="lines">
-              <bdi>{title(group)}</bdi>
-              <small>{summary(group)}</small>
-            </span>
-            {group.unread > 0n && <span class="unread">{String(group.unread)}</span>}
-          </button>
-        ))}
+        {groups
+          .filter((it) => it.id === thread?.id || !isSpare(it, groups))
+          .map((group) => (
+            <button
+              key={group.id}
+              class="person"
+              aria-current={group.id === thread?.id}
+              onClick={() => session.open(group.id)}
+            >
+              <Avatar name={title(group)} group={group.direct === undefined} />
+              <span class="lines">
+                <bdi>{title(group)}</bdi>
+                <small>{summary(group)}</small>
+              </span>
+              {group.unread > 0n && <span class="unread">{String(group.unread)}</span>}
+            </button>
+          ))}
+        {session.blocked.length > 0 && <Blocked session={session} />}
       </nav>
       <footer class="person">
         <Avatar name={me} />
@@ -86,8 +87,45 @@ export function Sidebar({ page }: { page: Page }): JSX.Element {
   );
 }
 
+function Blocked({ session }: { session: Session }): JSX.Element {
+  return (
+    <details class="blocked">
+      <summary>Blocked people</summary>
+      {session.blocked.map((name) => (
+        <div key={name} class="person">
+          <span class="lines">
+            <bdi>{name}</bdi>
+          </span>
+          <button
+            class="button"
+            onClick={once(() => void session.act(session.api.setBlocked({ name, blocked: false })))}
+          >
+            Unblock
+          </button>
+        </div>
+      ))}
+    </details>
+  );
+}
+
+/** Whether this is a direct conversation that never reached its person, who has another one. */
+function isSpare(group: Group, all: Group[]): boolean {
+  const unused = (it: Group): boolean =>
+    it.epoch === 0n && it.memberCount === 1n && it.queuedRequests === 0n;
+  const { direct } = group;
+  return (
+    direct !== undefined && unused(group) && all.some((it) => it.direct === direct && !unused(it))
+  );
+}
+
 function summary(group: Group): string {
-  if (group.status === GroupStatus.REQUEST) return "Invitation";
-  if (closed(group) !== undefined) return "History only";
-  return group.direct === undefined ? count(group.memberCount, "member") : "Direct";
+  const { status, direct, invitedBy } = group;
+  const kind = direct === undefined ? "Group" : "Direct chat";
+  if (closed(group) !== undefined) return `${kind} · history only`;
+  if (status === GroupStatus.REQUEST) {
+    return direct === undefined
+      ? `Group · invited by ${isolate(invitedBy ?? "somebody")}`
+      : `${kind} · invitation`;
+  }
+  return direct !== undefined && group.memberCount === 1n ? `${kind} · only you` : nature(group);
 }
