@@ -103,6 +103,13 @@ func TestGroups(t *testing.T) {
 	must(alice.SetAnyoneMayAdd(ctx, group, true))
 	must(alice.NameHeir(ctx, group, "bob"))
 	equal(t, must(alice.ResolveGroup(ctx, group)).GetHeir(), "bob")
+	look, pinned := must(alice.Send(ctx, group, sheaf.Draft{Text: "look", Mentions: []string{"Bob"}})), true
+	equal(t, alice.SetPreferences(ctx, group, sheaf.Preferences{Pinned: &pinned}), nil)
+	row := must(alice.Conversations(ctx, sheaf.ConversationsOptions{Limit: 1})).Conversations[0]
+	equal(t, row.Group.Pinned, true)
+	equal(t, row.LastMessage.Mentions[0], "bob")
+	page := must(alice.Timeline(ctx, group, sheaf.TimelineOptions{Around: look.Id, Limit: 1}))
+	equal(t, page.Rows[0].GetMessage().Text, "look")
 	must(alice.UpdateGroup(ctx, group, sheaf.GroupUpdate{Title: new("Crag"), Description: new("Saturdays")}))
 	must(alice.RotateKeys(ctx, group))
 	check(bob.Sync(ctx))

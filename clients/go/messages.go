@@ -17,6 +17,10 @@ type Draft struct {
 	ReplyTo string
 	// Custom is content of a type that the app defines.
 	Custom *sheafpb.Custom
+	// Mentions are the names of the accounts that it addresses.
+	Mentions []string
+	// Silent makes it count as neither unread nor activity.
+	Silent bool
 	// IdempotencyKey is random by default. A draft with a key that the group has seen from this device
 	// sends nothing, so set one to send again safely after [ErrOutcomeUnknown] or the app's own restart.
 	IdempotencyKey string
@@ -28,6 +32,8 @@ func (d Draft) request(group string) *sheafpb.SendMessageRequest {
 		Text:           d.Text,
 		ReplyTo:        optional(d.ReplyTo),
 		Custom:         d.Custom,
+		Mentions:       d.Mentions,
+		Silent:         d.Silent,
 		IdempotencyKey: d.IdempotencyKey,
 	}
 }
@@ -41,6 +47,11 @@ func (c *Client) Send(ctx context.Context, group string, draft Draft) (*sheafpb.
 // Edit replaces the text of a message of this account.
 func (c *Client) Edit(ctx context.Context, group, message, text string) (*sheafpb.Queued, error) {
 	return queued(c.api.EditMessage(ctx, &sheafpb.EditMessageRequest{Group: group, Message: message, Text: text}))
+}
+
+// EditCustom replaces the text and the custom content of a message of this account.
+func (c *Client) EditCustom(ctx context.Context, group, message, text string, custom *sheafpb.Custom) (*sheafpb.Queued, error) {
+	return queued(c.api.EditMessage(ctx, &sheafpb.EditMessageRequest{Group: group, Message: message, Text: text, Custom: custom}))
 }
 
 // Delete deletes a message for everybody. It is for the author and, in a group, for admins.

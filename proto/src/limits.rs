@@ -73,3 +73,5 @@ pub const BATCH_MESSAGES: usize = 256;
 pub const BATCH_BYTES: usize = 1 << 20;
 /// Groups that an evicted device asks about in one call.
 pub const AWAITED_GROUPS: usize = 256;
+/// Accounts that one message mentions.
+pub const MENTIONS: usize = 256;

@@ -32,6 +32,16 @@ impl Content {
     }
 }
 
+impl Edit {
+    /// Makes the edit, and returns whether that has changed the post.
+    pub fn apply_to(&self, post: &mut Post) -> bool {
+        let custom = self.custom.clone().or(post.custom.clone());
+        let is_news = post.text != self.text || post.custom != custom;
+        (post.text, post.custom) = (self.text.clone(), custom);
+        is_news
+    }
+}
+
 /// Leaves out the key.
 impl std::fmt::Debug for Attachment {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -34,10 +34,11 @@ pub use options::Options;
 pub use outcome::{Created, Direct, Outcome, Sent};
 #[doc(inline)]
 pub use sheaf_core::{
-    Attachment, Change, Contact, Custom, Distrust, Draft, Error, Event, EventKind, Exported, Gap,
-    GapCause, GroupInfo, HomeKey, Member, MemberDevice, Message, MessageState, Notification,
-    Notifications, Page, Passphrase, Profile, ProtectedBy, Reaction, ReaderInfo, RecoveryPhrase,
-    SkipReason, Skipped, Status, Update,
+    Anchor, Attachment, Change, Contact, Conversation, ConversationPage, Custom, Distrust, Draft,
+    Error, Event, EventKind, Exported, Gap, GapCause, GroupInfo, HomeKey, ListCursor, Member,
+    MemberDevice, Message, MessageState, Notification, Notifications, Page, Passphrase, Preference,
+    Preferences, Profile, ProtectedBy, Reaction, ReaderInfo, RecoveryPhrase, SkipReason, Skipped,
+    Status, Timeline, TimelineRow, Update,
 };
 #[doc(inline)]
 pub use sheaf_proto::{AccountId, DeviceId, GroupId, MessageId, ParseIdError};

@@ -621,7 +621,7 @@ func (x Event_Gap_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Event_Gap_Cause.Descriptor instead.
 func (Event_Gap_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 13, 0}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 13, 0}
 }
 
 // Why a call was refused, in a form for programs. The gRPC status message says it in words.
@@ -861,7 +861,17 @@ type Group struct {
 	// Otherwise 2.
 	Version uint32 `protobuf:"varint,15,opt,name=version,proto3" json:"version,omitempty"`
 	// The member that takes over if no admin can act.
-	Heir          *string `protobuf:"bytes,16,opt,name=heir,proto3,oneof" json:"heir,omitempty"`
+	Heir *string `protobuf:"bytes,16,opt,name=heir,proto3,oneof" json:"heir,omitempty"`
+	// How many of the unread messages mention this account.
+	Mentions uint64 `protobuf:"varint,17,opt,name=mentions,proto3" json:"mentions,omitempty"`
+	// Until this time only mentions are notified. 0 if it is not muted.
+	MutedUntil uint64 `protobuf:"varint,18,opt,name=muted_until,json=mutedUntil,proto3" json:"muted_until,omitempty"`
+	// Whether it is listed in the archive.
+	Archived bool `protobuf:"varint,19,opt,name=archived,proto3" json:"archived,omitempty"`
+	// Whether it is listed before all that are not.
+	Pinned bool `protobuf:"varint,20,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// Whether it is to be shown as unread, whatever its count. MarkRead ends that.
+	MarkedUnread  bool `protobuf:"varint,21,opt,name=marked_unread,json=markedUnread,proto3" json:"marked_unread,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1008,6 +1018,179 @@ func (x *Group) GetHeir() string {
 	return ""
 }
 
+func (x *Group) GetMentions() uint64 {
+	if x != nil {
+		return x.Mentions
+	}
+	return 0
+}
+
+func (x *Group) GetMutedUntil() uint64 {
+	if x != nil {
+		return x.MutedUntil
+	}
+	return 0
+}
+
+func (x *Group) GetArchived() bool {
+	if x != nil {
+		return x.Archived
+	}
+	return false
+}
+
+func (x *Group) GetPinned() bool {
+	if x != nil {
+		return x.Pinned
+	}
+	return false
+}
+
+func (x *Group) GetMarkedUnread() bool {
+	if x != nil {
+		return x.MarkedUnread
+	}
+	return false
+}
+
+// A row of the list.
+type Conversation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Group *Group                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	// Its newest message that is not silent, which may be queued.
+	LastMessage   *Message `protobuf:"bytes,2,opt,name=last_message,json=lastMessage,proto3" json:"last_message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Conversation) Reset() {
+	*x = Conversation{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Conversation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Conversation) ProtoMessage() {}
+
+func (x *Conversation) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Conversation.ProtoReflect.Descriptor instead.
+func (*Conversation) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Conversation) GetGroup() *Group {
+	if x != nil {
+		return x.Group
+	}
+	return nil
+}
+
+func (x *Conversation) GetLastMessage() *Message {
+	if x != nil {
+		return x.LastMessage
+	}
+	return nil
+}
+
+// A row of a conversation.
+type TimelineRow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*TimelineRow_Message
+	//	*TimelineRow_Notice
+	Kind          isTimelineRow_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TimelineRow) Reset() {
+	*x = TimelineRow{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TimelineRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TimelineRow) ProtoMessage() {}
+
+func (x *TimelineRow) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TimelineRow.ProtoReflect.Descriptor instead.
+func (*TimelineRow) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TimelineRow) GetKind() isTimelineRow_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *TimelineRow) GetMessage() *Message {
+	if x != nil {
+		if x, ok := x.Kind.(*TimelineRow_Message); ok {
+			return x.Message
+		}
+	}
+	return nil
+}
+
+func (x *TimelineRow) GetNotice() *Event {
+	if x != nil {
+		if x, ok := x.Kind.(*TimelineRow_Notice); ok {
+			return x.Notice
+		}
+	}
+	return nil
+}
+
+type isTimelineRow_Kind interface {
+	isTimelineRow_Kind()
+}
+
+type TimelineRow_Message struct {
+	Message *Message `protobuf:"bytes,1,opt,name=message,proto3,oneof"`
+}
+
+type TimelineRow_Notice struct {
+	// Something such as a join, a new title or a gap.
+	Notice *Event `protobuf:"bytes,2,opt,name=notice,proto3,oneof"`
+}
+
+func (*TimelineRow_Message) isTimelineRow_Kind() {}
+
+func (*TimelineRow_Notice) isTimelineRow_Kind() {}
+
 // An account in a group.
 type Member struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1025,7 +1208,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[4]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1037,7 +1220,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[4]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1050,7 +1233,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{4}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Member) GetName() string {
@@ -1108,7 +1291,7 @@ type MemberDevice struct {
 
 func (x *MemberDevice) Reset() {
 	*x = MemberDevice{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[5]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1303,7 @@ func (x *MemberDevice) String() string {
 func (*MemberDevice) ProtoMessage() {}
 
 func (x *MemberDevice) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[5]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1316,7 @@ func (x *MemberDevice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberDevice.ProtoReflect.Descriptor instead.
 func (*MemberDevice) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{5}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *MemberDevice) GetId() string {
@@ -1161,7 +1344,7 @@ type Skipped struct {
 
 func (x *Skipped) Reset() {
 	*x = Skipped{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[6]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1173,7 +1356,7 @@ func (x *Skipped) String() string {
 func (*Skipped) ProtoMessage() {}
 
 func (x *Skipped) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[6]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1186,7 +1369,7 @@ func (x *Skipped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Skipped.ProtoReflect.Descriptor instead.
 func (*Skipped) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{6}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Skipped) GetName() string {
@@ -1219,7 +1402,7 @@ type Contact struct {
 
 func (x *Contact) Reset() {
 	*x = Contact{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[7]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1414,7 @@ func (x *Contact) String() string {
 func (*Contact) ProtoMessage() {}
 
 func (x *Contact) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[7]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1244,7 +1427,7 @@ func (x *Contact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contact.ProtoReflect.Descriptor instead.
 func (*Contact) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{7}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Contact) GetName() string {
@@ -1289,7 +1472,7 @@ type Attachment struct {
 
 func (x *Attachment) Reset() {
 	*x = Attachment{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[8]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1484,7 @@ func (x *Attachment) String() string {
 func (*Attachment) ProtoMessage() {}
 
 func (x *Attachment) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[8]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1497,7 @@ func (x *Attachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
 func (*Attachment) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{8}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Attachment) GetName() string {
@@ -1350,7 +1533,7 @@ type Custom struct {
 
 func (x *Custom) Reset() {
 	*x = Custom{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[9]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1362,7 +1545,7 @@ func (x *Custom) String() string {
 func (*Custom) ProtoMessage() {}
 
 func (x *Custom) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[9]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1375,7 +1558,7 @@ func (x *Custom) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Custom.ProtoReflect.Descriptor instead.
 func (*Custom) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{9}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Custom) GetContentType() string {
@@ -1407,7 +1590,7 @@ type Reaction struct {
 
 func (x *Reaction) Reset() {
 	*x = Reaction{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[10]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1602,7 @@ func (x *Reaction) String() string {
 func (*Reaction) ProtoMessage() {}
 
 func (x *Reaction) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[10]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1615,7 @@ func (x *Reaction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reaction.ProtoReflect.Descriptor instead.
 func (*Reaction) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{10}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Reaction) GetEmoji() string {
@@ -1498,14 +1681,18 @@ type Message struct {
 	// Why it was given up.
 	Failure *string `protobuf:"bytes,19,opt,name=failure,proto3,oneof" json:"failure,omitempty"`
 	// Whether it comes late, because the relay had lost it or this device could not read it at first.
-	Resent        bool `protobuf:"varint,20,opt,name=resent,proto3" json:"resent,omitempty"`
+	Resent bool `protobuf:"varint,20,opt,name=resent,proto3" json:"resent,omitempty"`
+	// The names of the accounts that it addresses.
+	Mentions []string `protobuf:"bytes,21,rep,name=mentions,proto3" json:"mentions,omitempty"`
+	// Whether it counts as neither unread nor activity.
+	Silent        bool `protobuf:"varint,22,opt,name=silent,proto3" json:"silent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[11]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1517,7 +1704,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[11]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1530,7 +1717,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{11}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Message) GetId() string {
@@ -1673,6 +1860,20 @@ func (x *Message) GetResent() bool {
 	return false
 }
 
+func (x *Message) GetMentions() []string {
+	if x != nil {
+		return x.Mentions
+	}
+	return nil
+}
+
+func (x *Message) GetSilent() bool {
+	if x != nil {
+		return x.Silent
+	}
+	return false
+}
+
 // Something that has happened. Most kinds are stored, as items of a group's history.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1719,6 +1920,7 @@ type Event struct {
 	//	*Event_Copied_
 	//	*Event_Queued_
 	//	*Event_KeyLogRestored_
+	//	*Event_PreferencesChanged_
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1726,7 +1928,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[12]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1738,7 +1940,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[12]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1751,7 +1953,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Event) GetCursor() uint64 {
@@ -2041,6 +2243,15 @@ func (x *Event) GetKeyLogRestored() *Event_KeyLogRestored {
 	return nil
 }
 
+func (x *Event) GetPreferencesChanged() *Event_PreferencesChanged {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_PreferencesChanged_); ok {
+			return x.PreferencesChanged
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -2157,6 +2368,10 @@ type Event_KeyLogRestored_ struct {
 	KeyLogRestored *Event_KeyLogRestored `protobuf:"bytes,43,opt,name=key_log_restored,json=keyLogRestored,proto3,oneof"`
 }
 
+type Event_PreferencesChanged_ struct {
+	PreferencesChanged *Event_PreferencesChanged `protobuf:"bytes,44,opt,name=preferences_changed,json=preferencesChanged,proto3,oneof"`
+}
+
 func (*Event_Message) isEvent_Kind() {}
 
 func (*Event_Joined_) isEvent_Kind() {}
@@ -2213,6 +2428,8 @@ func (*Event_Queued_) isEvent_Kind() {}
 
 func (*Event_KeyLogRestored_) isEvent_Kind() {}
 
+func (*Event_PreferencesChanged_) isEvent_Kind() {}
+
 // How many bytes of a file have been moved.
 type Progress struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2224,7 +2441,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[13]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2236,7 +2453,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[13]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2249,7 +2466,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{13}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Progress) GetDone() uint64 {
@@ -2279,7 +2496,7 @@ type Device struct {
 
 func (x *Device) Reset() {
 	*x = Device{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[14]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2291,7 +2508,7 @@ func (x *Device) String() string {
 func (*Device) ProtoMessage() {}
 
 func (x *Device) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[14]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2304,7 +2521,7 @@ func (x *Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Device.ProtoReflect.Descriptor instead.
 func (*Device) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Device) GetId() string {
@@ -2340,7 +2557,7 @@ type Reader struct {
 
 func (x *Reader) Reset() {
 	*x = Reader{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[15]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2352,7 +2569,7 @@ func (x *Reader) String() string {
 func (*Reader) ProtoMessage() {}
 
 func (x *Reader) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[15]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2365,7 +2582,7 @@ func (x *Reader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reader.ProtoReflect.Descriptor instead.
 func (*Reader) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{15}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Reader) GetName() string {
@@ -2400,7 +2617,7 @@ type Notification struct {
 
 func (x *Notification) Reset() {
 	*x = Notification{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[16]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2412,7 +2629,7 @@ func (x *Notification) String() string {
 func (*Notification) ProtoMessage() {}
 
 func (x *Notification) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[16]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2425,7 +2642,7 @@ func (x *Notification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notification.ProtoReflect.Descriptor instead.
 func (*Notification) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{16}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Notification) GetGroup() string {
@@ -2471,7 +2688,7 @@ type GetStatusRequest struct {
 
 func (x *GetStatusRequest) Reset() {
 	*x = GetStatusRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[17]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2483,7 +2700,7 @@ func (x *GetStatusRequest) String() string {
 func (*GetStatusRequest) ProtoMessage() {}
 
 func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[17]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2496,7 +2713,7 @@ func (x *GetStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetStatusRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{17}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{19}
 }
 
 type GetStatusResponse struct {
@@ -2519,7 +2736,7 @@ type GetStatusResponse struct {
 
 func (x *GetStatusResponse) Reset() {
 	*x = GetStatusResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[18]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2531,7 +2748,7 @@ func (x *GetStatusResponse) String() string {
 func (*GetStatusResponse) ProtoMessage() {}
 
 func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[18]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2544,7 +2761,7 @@ func (x *GetStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetStatusResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{18}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetStatusResponse) GetVersion() string {
@@ -2604,7 +2821,7 @@ type InitRequest struct {
 
 func (x *InitRequest) Reset() {
 	*x = InitRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[19]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2616,7 +2833,7 @@ func (x *InitRequest) String() string {
 func (*InitRequest) ProtoMessage() {}
 
 func (x *InitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[19]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2629,7 +2846,7 @@ func (x *InitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitRequest.ProtoReflect.Descriptor instead.
 func (*InitRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{19}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *InitRequest) GetName() string {
@@ -2669,7 +2886,7 @@ type InitResponse struct {
 
 func (x *InitResponse) Reset() {
 	*x = InitResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[20]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2681,7 +2898,7 @@ func (x *InitResponse) String() string {
 func (*InitResponse) ProtoMessage() {}
 
 func (x *InitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[20]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2694,7 +2911,7 @@ func (x *InitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitResponse.ProtoReflect.Descriptor instead.
 func (*InitResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{20}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *InitResponse) GetProfile() *Profile {
@@ -2715,7 +2932,7 @@ type SyncRequest struct {
 
 func (x *SyncRequest) Reset() {
 	*x = SyncRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[21]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2727,7 +2944,7 @@ func (x *SyncRequest) String() string {
 func (*SyncRequest) ProtoMessage() {}
 
 func (x *SyncRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[21]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2740,7 +2957,7 @@ func (x *SyncRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncRequest.ProtoReflect.Descriptor instead.
 func (*SyncRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{21}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SyncRequest) GetMaxSilenceMs() uint32 {
@@ -2758,7 +2975,7 @@ type SyncResponse struct {
 
 func (x *SyncResponse) Reset() {
 	*x = SyncResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[22]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2770,7 +2987,7 @@ func (x *SyncResponse) String() string {
 func (*SyncResponse) ProtoMessage() {}
 
 func (x *SyncResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[22]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2783,7 +3000,7 @@ func (x *SyncResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncResponse.ProtoReflect.Descriptor instead.
 func (*SyncResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{22}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{24}
 }
 
 type CatchUpRequest struct {
@@ -2798,7 +3015,7 @@ type CatchUpRequest struct {
 
 func (x *CatchUpRequest) Reset() {
 	*x = CatchUpRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[23]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2810,7 +3027,7 @@ func (x *CatchUpRequest) String() string {
 func (*CatchUpRequest) ProtoMessage() {}
 
 func (x *CatchUpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[23]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2823,7 +3040,7 @@ func (x *CatchUpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatchUpRequest.ProtoReflect.Descriptor instead.
 func (*CatchUpRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{23}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CatchUpRequest) GetTimeoutMs() uint32 {
@@ -2855,7 +3072,7 @@ type CatchUpResponse struct {
 
 func (x *CatchUpResponse) Reset() {
 	*x = CatchUpResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[24]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2867,7 +3084,7 @@ func (x *CatchUpResponse) String() string {
 func (*CatchUpResponse) ProtoMessage() {}
 
 func (x *CatchUpResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[24]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2880,7 +3097,7 @@ func (x *CatchUpResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatchUpResponse.ProtoReflect.Descriptor instead.
 func (*CatchUpResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{24}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CatchUpResponse) GetNotifications() []*Notification {
@@ -2915,7 +3132,7 @@ type ResolveGroupRequest struct {
 
 func (x *ResolveGroupRequest) Reset() {
 	*x = ResolveGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[25]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2927,7 +3144,7 @@ func (x *ResolveGroupRequest) String() string {
 func (*ResolveGroupRequest) ProtoMessage() {}
 
 func (x *ResolveGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[25]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2940,7 +3157,7 @@ func (x *ResolveGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveGroupRequest.ProtoReflect.Descriptor instead.
 func (*ResolveGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{25}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ResolveGroupRequest) GetQuery() string {
@@ -2959,7 +3176,7 @@ type ResolveGroupResponse struct {
 
 func (x *ResolveGroupResponse) Reset() {
 	*x = ResolveGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[26]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2971,7 +3188,7 @@ func (x *ResolveGroupResponse) String() string {
 func (*ResolveGroupResponse) ProtoMessage() {}
 
 func (x *ResolveGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[26]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2984,7 +3201,7 @@ func (x *ResolveGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveGroupResponse.ProtoReflect.Descriptor instead.
 func (*ResolveGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{26}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ResolveGroupResponse) GetGroup() *Group {
@@ -2992,6 +3209,454 @@ func (x *ResolveGroupResponse) GetGroup() *Group {
 		return x.Group
 	}
 	return nil
+}
+
+type ListConversationsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The archived conversations, in place of all others.
+	Archived bool `protobuf:"varint,1,opt,name=archived,proto3" json:"archived,omitempty"`
+	// The `next` of the page before.
+	After *string `protobuf:"bytes,2,opt,name=after,proto3,oneof" json:"after,omitempty"`
+	// At most 1,000; 0 means 50. A page of large messages has fewer.
+	Limit         uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListConversationsRequest) Reset() {
+	*x = ListConversationsRequest{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListConversationsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListConversationsRequest) ProtoMessage() {}
+
+func (x *ListConversationsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListConversationsRequest.ProtoReflect.Descriptor instead.
+func (*ListConversationsRequest) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ListConversationsRequest) GetArchived() bool {
+	if x != nil {
+		return x.Archived
+	}
+	return false
+}
+
+func (x *ListConversationsRequest) GetAfter() string {
+	if x != nil && x.After != nil {
+		return *x.After
+	}
+	return ""
+}
+
+func (x *ListConversationsRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+type ListConversationsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Conversations []*Conversation        `protobuf:"bytes,1,rep,name=conversations,proto3" json:"conversations,omitempty"`
+	// Absent after the last page.
+	Next          *string `protobuf:"bytes,2,opt,name=next,proto3,oneof" json:"next,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListConversationsResponse) Reset() {
+	*x = ListConversationsResponse{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListConversationsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListConversationsResponse) ProtoMessage() {}
+
+func (x *ListConversationsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListConversationsResponse.ProtoReflect.Descriptor instead.
+func (*ListConversationsResponse) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ListConversationsResponse) GetConversations() []*Conversation {
+	if x != nil {
+		return x.Conversations
+	}
+	return nil
+}
+
+func (x *ListConversationsResponse) GetNext() string {
+	if x != nil && x.Next != nil {
+		return *x.Next
+	}
+	return ""
+}
+
+// What is absent stays as it is. The fields are as in Group.
+type SetPreferencesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Group string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	// 0 ends it. 2^53 - 1 or any other far time mutes it for good.
+	MutedUntil    *uint64 `protobuf:"varint,2,opt,name=muted_until,json=mutedUntil,proto3,oneof" json:"muted_until,omitempty"`
+	Archived      *bool   `protobuf:"varint,3,opt,name=archived,proto3,oneof" json:"archived,omitempty"`
+	Pinned        *bool   `protobuf:"varint,4,opt,name=pinned,proto3,oneof" json:"pinned,omitempty"`
+	MarkedUnread  *bool   `protobuf:"varint,5,opt,name=marked_unread,json=markedUnread,proto3,oneof" json:"marked_unread,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetPreferencesRequest) Reset() {
+	*x = SetPreferencesRequest{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetPreferencesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetPreferencesRequest) ProtoMessage() {}
+
+func (x *SetPreferencesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetPreferencesRequest.ProtoReflect.Descriptor instead.
+func (*SetPreferencesRequest) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *SetPreferencesRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *SetPreferencesRequest) GetMutedUntil() uint64 {
+	if x != nil && x.MutedUntil != nil {
+		return *x.MutedUntil
+	}
+	return 0
+}
+
+func (x *SetPreferencesRequest) GetArchived() bool {
+	if x != nil && x.Archived != nil {
+		return *x.Archived
+	}
+	return false
+}
+
+func (x *SetPreferencesRequest) GetPinned() bool {
+	if x != nil && x.Pinned != nil {
+		return *x.Pinned
+	}
+	return false
+}
+
+func (x *SetPreferencesRequest) GetMarkedUnread() bool {
+	if x != nil && x.MarkedUnread != nil {
+		return *x.MarkedUnread
+	}
+	return false
+}
+
+type SetPreferencesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetPreferencesResponse) Reset() {
+	*x = SetPreferencesResponse{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetPreferencesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetPreferencesResponse) ProtoMessage() {}
+
+func (x *SetPreferencesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetPreferencesResponse.ProtoReflect.Descriptor instead.
+func (*SetPreferencesResponse) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{32}
+}
+
+type GetTimelineRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Group string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	// If absent, the newest rows, ending with the messages that are queued.
+	//
+	// Types that are valid to be assigned to Anchor:
+	//
+	//	*GetTimelineRequest_Before
+	//	*GetTimelineRequest_After
+	//	*GetTimelineRequest_Around
+	//	*GetTimelineRequest_FirstUnread
+	Anchor isGetTimelineRequest_Anchor `protobuf_oneof:"anchor"`
+	// At most 1,000; 0 means 50. A page of large messages has fewer.
+	Limit uint32 `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Also the silent messages.
+	WithSilent    bool `protobuf:"varint,7,opt,name=with_silent,json=withSilent,proto3" json:"with_silent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTimelineRequest) Reset() {
+	*x = GetTimelineRequest{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTimelineRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTimelineRequest) ProtoMessage() {}
+
+func (x *GetTimelineRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTimelineRequest.ProtoReflect.Descriptor instead.
+func (*GetTimelineRequest) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *GetTimelineRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *GetTimelineRequest) GetAnchor() isGetTimelineRequest_Anchor {
+	if x != nil {
+		return x.Anchor
+	}
+	return nil
+}
+
+func (x *GetTimelineRequest) GetBefore() uint64 {
+	if x != nil {
+		if x, ok := x.Anchor.(*GetTimelineRequest_Before); ok {
+			return x.Before
+		}
+	}
+	return 0
+}
+
+func (x *GetTimelineRequest) GetAfter() uint64 {
+	if x != nil {
+		if x, ok := x.Anchor.(*GetTimelineRequest_After); ok {
+			return x.After
+		}
+	}
+	return 0
+}
+
+func (x *GetTimelineRequest) GetAround() string {
+	if x != nil {
+		if x, ok := x.Anchor.(*GetTimelineRequest_Around); ok {
+			return x.Around
+		}
+	}
+	return ""
+}
+
+func (x *GetTimelineRequest) GetFirstUnread() bool {
+	if x != nil {
+		if x, ok := x.Anchor.(*GetTimelineRequest_FirstUnread); ok {
+			return x.FirstUnread
+		}
+	}
+	return false
+}
+
+func (x *GetTimelineRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *GetTimelineRequest) GetWithSilent() bool {
+	if x != nil {
+		return x.WithSilent
+	}
+	return false
+}
+
+type isGetTimelineRequest_Anchor interface {
+	isGetTimelineRequest_Anchor()
+}
+
+type GetTimelineRequest_Before struct {
+	// The `older` of another page, or a message's position.
+	Before uint64 `protobuf:"varint,2,opt,name=before,proto3,oneof"`
+}
+
+type GetTimelineRequest_After struct {
+	// The `newer` of another page, or a message's position. 0 gives the oldest rows.
+	After uint64 `protobuf:"varint,3,opt,name=after,proto3,oneof"`
+}
+
+type GetTimelineRequest_Around struct {
+	// The id of the message that is to be in the middle.
+	Around string `protobuf:"bytes,4,opt,name=around,proto3,oneof"`
+}
+
+type GetTimelineRequest_FirstUnread struct {
+	// The same for the first unread message. Without one, or if this is false, the newest rows.
+	FirstUnread bool `protobuf:"varint,5,opt,name=first_unread,json=firstUnread,proto3,oneof"`
+}
+
+func (*GetTimelineRequest_Before) isGetTimelineRequest_Anchor() {}
+
+func (*GetTimelineRequest_After) isGetTimelineRequest_Anchor() {}
+
+func (*GetTimelineRequest_Around) isGetTimelineRequest_Anchor() {}
+
+func (*GetTimelineRequest_FirstUnread) isGetTimelineRequest_Anchor() {}
+
+type GetTimelineResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first.
+	Rows []*TimelineRow `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	// Absent if there are no older rows.
+	Older *uint64 `protobuf:"varint,2,opt,name=older,proto3,oneof" json:"older,omitempty"`
+	// Absent if there are no newer rows.
+	Newer *uint64 `protobuf:"varint,3,opt,name=newer,proto3,oneof" json:"newer,omitempty"`
+	// The id of the oldest unread message, which need not be on this page.
+	FirstUnread   *string `protobuf:"bytes,4,opt,name=first_unread,json=firstUnread,proto3,oneof" json:"first_unread,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTimelineResponse) Reset() {
+	*x = GetTimelineResponse{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTimelineResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTimelineResponse) ProtoMessage() {}
+
+func (x *GetTimelineResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTimelineResponse.ProtoReflect.Descriptor instead.
+func (*GetTimelineResponse) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *GetTimelineResponse) GetRows() []*TimelineRow {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *GetTimelineResponse) GetOlder() uint64 {
+	if x != nil && x.Older != nil {
+		return *x.Older
+	}
+	return 0
+}
+
+func (x *GetTimelineResponse) GetNewer() uint64 {
+	if x != nil && x.Newer != nil {
+		return *x.Newer
+	}
+	return 0
+}
+
+func (x *GetTimelineResponse) GetFirstUnread() string {
+	if x != nil && x.FirstUnread != nil {
+		return *x.FirstUnread
+	}
+	return ""
 }
 
 type ListGroupsRequest struct {
@@ -3002,7 +3667,7 @@ type ListGroupsRequest struct {
 
 func (x *ListGroupsRequest) Reset() {
 	*x = ListGroupsRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[27]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3014,7 +3679,7 @@ func (x *ListGroupsRequest) String() string {
 func (*ListGroupsRequest) ProtoMessage() {}
 
 func (x *ListGroupsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[27]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3027,7 +3692,7 @@ func (x *ListGroupsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGroupsRequest.ProtoReflect.Descriptor instead.
 func (*ListGroupsRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{27}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{35}
 }
 
 type ListGroupsResponse struct {
@@ -3039,7 +3704,7 @@ type ListGroupsResponse struct {
 
 func (x *ListGroupsResponse) Reset() {
 	*x = ListGroupsResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[28]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3051,7 +3716,7 @@ func (x *ListGroupsResponse) String() string {
 func (*ListGroupsResponse) ProtoMessage() {}
 
 func (x *ListGroupsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[28]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3064,7 +3729,7 @@ func (x *ListGroupsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGroupsResponse.ProtoReflect.Descriptor instead.
 func (*ListGroupsResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{28}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListGroupsResponse) GetGroup() *Group {
@@ -3083,7 +3748,7 @@ type GetGroupRequest struct {
 
 func (x *GetGroupRequest) Reset() {
 	*x = GetGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[29]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3095,7 +3760,7 @@ func (x *GetGroupRequest) String() string {
 func (*GetGroupRequest) ProtoMessage() {}
 
 func (x *GetGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[29]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3108,7 +3773,7 @@ func (x *GetGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGroupRequest.ProtoReflect.Descriptor instead.
 func (*GetGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{29}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *GetGroupRequest) GetGroup() string {
@@ -3130,7 +3795,7 @@ type GetGroupResponse struct {
 
 func (x *GetGroupResponse) Reset() {
 	*x = GetGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[30]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3142,7 +3807,7 @@ func (x *GetGroupResponse) String() string {
 func (*GetGroupResponse) ProtoMessage() {}
 
 func (x *GetGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[30]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3155,7 +3820,7 @@ func (x *GetGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGroupResponse.ProtoReflect.Descriptor instead.
 func (*GetGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{30}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *GetGroupResponse) GetGroup() *Group {
@@ -3187,7 +3852,7 @@ type CreateGroupRequest struct {
 
 func (x *CreateGroupRequest) Reset() {
 	*x = CreateGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[31]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3199,7 +3864,7 @@ func (x *CreateGroupRequest) String() string {
 func (*CreateGroupRequest) ProtoMessage() {}
 
 func (x *CreateGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[31]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3212,7 +3877,7 @@ func (x *CreateGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateGroupRequest.ProtoReflect.Descriptor instead.
 func (*CreateGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{31}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CreateGroupRequest) GetTitle() string {
@@ -3248,7 +3913,7 @@ type CreateGroupResponse struct {
 
 func (x *CreateGroupResponse) Reset() {
 	*x = CreateGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[32]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3260,7 +3925,7 @@ func (x *CreateGroupResponse) String() string {
 func (*CreateGroupResponse) ProtoMessage() {}
 
 func (x *CreateGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[32]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3273,7 +3938,7 @@ func (x *CreateGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateGroupResponse.ProtoReflect.Descriptor instead.
 func (*CreateGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{32}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CreateGroupResponse) GetGroup() string {
@@ -3306,7 +3971,7 @@ type OpenDirectRequest struct {
 
 func (x *OpenDirectRequest) Reset() {
 	*x = OpenDirectRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[33]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3318,7 +3983,7 @@ func (x *OpenDirectRequest) String() string {
 func (*OpenDirectRequest) ProtoMessage() {}
 
 func (x *OpenDirectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[33]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3331,7 +3996,7 @@ func (x *OpenDirectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenDirectRequest.ProtoReflect.Descriptor instead.
 func (*OpenDirectRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{33}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *OpenDirectRequest) GetName() string {
@@ -3351,7 +4016,7 @@ type OpenDirectResponse struct {
 
 func (x *OpenDirectResponse) Reset() {
 	*x = OpenDirectResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[34]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3363,7 +4028,7 @@ func (x *OpenDirectResponse) String() string {
 func (*OpenDirectResponse) ProtoMessage() {}
 
 func (x *OpenDirectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[34]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3376,7 +4041,7 @@ func (x *OpenDirectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenDirectResponse.ProtoReflect.Descriptor instead.
 func (*OpenDirectResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{34}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *OpenDirectResponse) GetGroup() string {
@@ -3409,7 +4074,7 @@ type UpdateGroupRequest struct {
 
 func (x *UpdateGroupRequest) Reset() {
 	*x = UpdateGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[35]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3421,7 +4086,7 @@ func (x *UpdateGroupRequest) String() string {
 func (*UpdateGroupRequest) ProtoMessage() {}
 
 func (x *UpdateGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[35]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3434,7 +4099,7 @@ func (x *UpdateGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateGroupRequest.ProtoReflect.Descriptor instead.
 func (*UpdateGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{35}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *UpdateGroupRequest) GetGroup() string {
@@ -3474,7 +4139,7 @@ type UpdateGroupResponse struct {
 
 func (x *UpdateGroupResponse) Reset() {
 	*x = UpdateGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[36]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3486,7 +4151,7 @@ func (x *UpdateGroupResponse) String() string {
 func (*UpdateGroupResponse) ProtoMessage() {}
 
 func (x *UpdateGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[36]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3499,7 +4164,7 @@ func (x *UpdateGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateGroupResponse.ProtoReflect.Descriptor instead.
 func (*UpdateGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{36}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *UpdateGroupResponse) GetQueued() *Queued {
@@ -3519,7 +4184,7 @@ type AddMembersRequest struct {
 
 func (x *AddMembersRequest) Reset() {
 	*x = AddMembersRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[37]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3531,7 +4196,7 @@ func (x *AddMembersRequest) String() string {
 func (*AddMembersRequest) ProtoMessage() {}
 
 func (x *AddMembersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[37]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3544,7 +4209,7 @@ func (x *AddMembersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddMembersRequest.ProtoReflect.Descriptor instead.
 func (*AddMembersRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{37}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *AddMembersRequest) GetGroup() string {
@@ -3571,7 +4236,7 @@ type AddMembersResponse struct {
 
 func (x *AddMembersResponse) Reset() {
 	*x = AddMembersResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[38]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3583,7 +4248,7 @@ func (x *AddMembersResponse) String() string {
 func (*AddMembersResponse) ProtoMessage() {}
 
 func (x *AddMembersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[38]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3596,7 +4261,7 @@ func (x *AddMembersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddMembersResponse.ProtoReflect.Descriptor instead.
 func (*AddMembersResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{38}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *AddMembersResponse) GetSkipped() []*Skipped {
@@ -3624,7 +4289,7 @@ type RemoveMembersRequest struct {
 
 func (x *RemoveMembersRequest) Reset() {
 	*x = RemoveMembersRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[39]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3636,7 +4301,7 @@ func (x *RemoveMembersRequest) String() string {
 func (*RemoveMembersRequest) ProtoMessage() {}
 
 func (x *RemoveMembersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[39]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3649,7 +4314,7 @@ func (x *RemoveMembersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMembersRequest.ProtoReflect.Descriptor instead.
 func (*RemoveMembersRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{39}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *RemoveMembersRequest) GetGroup() string {
@@ -3675,7 +4340,7 @@ type RemoveMembersResponse struct {
 
 func (x *RemoveMembersResponse) Reset() {
 	*x = RemoveMembersResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[40]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3687,7 +4352,7 @@ func (x *RemoveMembersResponse) String() string {
 func (*RemoveMembersResponse) ProtoMessage() {}
 
 func (x *RemoveMembersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[40]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3700,7 +4365,7 @@ func (x *RemoveMembersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMembersResponse.ProtoReflect.Descriptor instead.
 func (*RemoveMembersResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{40}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *RemoveMembersResponse) GetQueued() *Queued {
@@ -3723,7 +4388,7 @@ type SetAdminRequest struct {
 
 func (x *SetAdminRequest) Reset() {
 	*x = SetAdminRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[41]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3735,7 +4400,7 @@ func (x *SetAdminRequest) String() string {
 func (*SetAdminRequest) ProtoMessage() {}
 
 func (x *SetAdminRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[41]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3748,7 +4413,7 @@ func (x *SetAdminRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAdminRequest.ProtoReflect.Descriptor instead.
 func (*SetAdminRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{41}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *SetAdminRequest) GetGroup() string {
@@ -3781,7 +4446,7 @@ type SetAdminResponse struct {
 
 func (x *SetAdminResponse) Reset() {
 	*x = SetAdminResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[42]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3793,7 +4458,7 @@ func (x *SetAdminResponse) String() string {
 func (*SetAdminResponse) ProtoMessage() {}
 
 func (x *SetAdminResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[42]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3806,7 +4471,7 @@ func (x *SetAdminResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAdminResponse.ProtoReflect.Descriptor instead.
 func (*SetAdminResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{42}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *SetAdminResponse) GetQueued() *Queued {
@@ -3827,7 +4492,7 @@ type SetPolicyRequest struct {
 
 func (x *SetPolicyRequest) Reset() {
 	*x = SetPolicyRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[43]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3839,7 +4504,7 @@ func (x *SetPolicyRequest) String() string {
 func (*SetPolicyRequest) ProtoMessage() {}
 
 func (x *SetPolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[43]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3852,7 +4517,7 @@ func (x *SetPolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPolicyRequest.ProtoReflect.Descriptor instead.
 func (*SetPolicyRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{43}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *SetPolicyRequest) GetGroup() string {
@@ -3878,7 +4543,7 @@ type SetPolicyResponse struct {
 
 func (x *SetPolicyResponse) Reset() {
 	*x = SetPolicyResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[44]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3890,7 +4555,7 @@ func (x *SetPolicyResponse) String() string {
 func (*SetPolicyResponse) ProtoMessage() {}
 
 func (x *SetPolicyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[44]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3903,7 +4568,7 @@ func (x *SetPolicyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPolicyResponse.ProtoReflect.Descriptor instead.
 func (*SetPolicyResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{44}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *SetPolicyResponse) GetQueued() *Queued {
@@ -3924,7 +4589,7 @@ type NameHeirRequest struct {
 
 func (x *NameHeirRequest) Reset() {
 	*x = NameHeirRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3936,7 +4601,7 @@ func (x *NameHeirRequest) String() string {
 func (*NameHeirRequest) ProtoMessage() {}
 
 func (x *NameHeirRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[45]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3949,7 +4614,7 @@ func (x *NameHeirRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NameHeirRequest.ProtoReflect.Descriptor instead.
 func (*NameHeirRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{45}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *NameHeirRequest) GetGroup() string {
@@ -3975,7 +4640,7 @@ type NameHeirResponse struct {
 
 func (x *NameHeirResponse) Reset() {
 	*x = NameHeirResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3987,7 +4652,7 @@ func (x *NameHeirResponse) String() string {
 func (*NameHeirResponse) ProtoMessage() {}
 
 func (x *NameHeirResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[46]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4000,7 +4665,7 @@ func (x *NameHeirResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NameHeirResponse.ProtoReflect.Descriptor instead.
 func (*NameHeirResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{46}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *NameHeirResponse) GetQueued() *Queued {
@@ -4019,7 +4684,7 @@ type RefoundGroupRequest struct {
 
 func (x *RefoundGroupRequest) Reset() {
 	*x = RefoundGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4031,7 +4696,7 @@ func (x *RefoundGroupRequest) String() string {
 func (*RefoundGroupRequest) ProtoMessage() {}
 
 func (x *RefoundGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[47]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4044,7 +4709,7 @@ func (x *RefoundGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefoundGroupRequest.ProtoReflect.Descriptor instead.
 func (*RefoundGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{47}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *RefoundGroupRequest) GetGroup() string {
@@ -4066,7 +4731,7 @@ type RefoundGroupResponse struct {
 
 func (x *RefoundGroupResponse) Reset() {
 	*x = RefoundGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4078,7 +4743,7 @@ func (x *RefoundGroupResponse) String() string {
 func (*RefoundGroupResponse) ProtoMessage() {}
 
 func (x *RefoundGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[48]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4091,7 +4756,7 @@ func (x *RefoundGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefoundGroupResponse.ProtoReflect.Descriptor instead.
 func (*RefoundGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{48}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *RefoundGroupResponse) GetGroup() string {
@@ -4124,7 +4789,7 @@ type RotateKeysRequest struct {
 
 func (x *RotateKeysRequest) Reset() {
 	*x = RotateKeysRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4136,7 +4801,7 @@ func (x *RotateKeysRequest) String() string {
 func (*RotateKeysRequest) ProtoMessage() {}
 
 func (x *RotateKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[49]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4149,7 +4814,7 @@ func (x *RotateKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateKeysRequest.ProtoReflect.Descriptor instead.
 func (*RotateKeysRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{49}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *RotateKeysRequest) GetGroup() string {
@@ -4168,7 +4833,7 @@ type RotateKeysResponse struct {
 
 func (x *RotateKeysResponse) Reset() {
 	*x = RotateKeysResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4180,7 +4845,7 @@ func (x *RotateKeysResponse) String() string {
 func (*RotateKeysResponse) ProtoMessage() {}
 
 func (x *RotateKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[50]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4193,7 +4858,7 @@ func (x *RotateKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateKeysResponse.ProtoReflect.Descriptor instead.
 func (*RotateKeysResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{50}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *RotateKeysResponse) GetQueued() *Queued {
@@ -4212,7 +4877,7 @@ type LeaveGroupRequest struct {
 
 func (x *LeaveGroupRequest) Reset() {
 	*x = LeaveGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4224,7 +4889,7 @@ func (x *LeaveGroupRequest) String() string {
 func (*LeaveGroupRequest) ProtoMessage() {}
 
 func (x *LeaveGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[51]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4237,7 +4902,7 @@ func (x *LeaveGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveGroupRequest.ProtoReflect.Descriptor instead.
 func (*LeaveGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{51}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *LeaveGroupRequest) GetGroup() string {
@@ -4256,7 +4921,7 @@ type LeaveGroupResponse struct {
 
 func (x *LeaveGroupResponse) Reset() {
 	*x = LeaveGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4268,7 +4933,7 @@ func (x *LeaveGroupResponse) String() string {
 func (*LeaveGroupResponse) ProtoMessage() {}
 
 func (x *LeaveGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[52]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4281,7 +4946,7 @@ func (x *LeaveGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveGroupResponse.ProtoReflect.Descriptor instead.
 func (*LeaveGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{52}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *LeaveGroupResponse) GetQueued() *Queued {
@@ -4300,7 +4965,7 @@ type AcceptGroupRequest struct {
 
 func (x *AcceptGroupRequest) Reset() {
 	*x = AcceptGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4312,7 +4977,7 @@ func (x *AcceptGroupRequest) String() string {
 func (*AcceptGroupRequest) ProtoMessage() {}
 
 func (x *AcceptGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[53]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4325,7 +4990,7 @@ func (x *AcceptGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcceptGroupRequest.ProtoReflect.Descriptor instead.
 func (*AcceptGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{53}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *AcceptGroupRequest) GetGroup() string {
@@ -4343,7 +5008,7 @@ type AcceptGroupResponse struct {
 
 func (x *AcceptGroupResponse) Reset() {
 	*x = AcceptGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4355,7 +5020,7 @@ func (x *AcceptGroupResponse) String() string {
 func (*AcceptGroupResponse) ProtoMessage() {}
 
 func (x *AcceptGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[54]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4368,7 +5033,7 @@ func (x *AcceptGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcceptGroupResponse.ProtoReflect.Descriptor instead.
 func (*AcceptGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{54}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{62}
 }
 
 type DeclineGroupRequest struct {
@@ -4380,7 +5045,7 @@ type DeclineGroupRequest struct {
 
 func (x *DeclineGroupRequest) Reset() {
 	*x = DeclineGroupRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4392,7 +5057,7 @@ func (x *DeclineGroupRequest) String() string {
 func (*DeclineGroupRequest) ProtoMessage() {}
 
 func (x *DeclineGroupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[55]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4405,7 +5070,7 @@ func (x *DeclineGroupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclineGroupRequest.ProtoReflect.Descriptor instead.
 func (*DeclineGroupRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{55}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *DeclineGroupRequest) GetGroup() string {
@@ -4423,7 +5088,7 @@ type DeclineGroupResponse struct {
 
 func (x *DeclineGroupResponse) Reset() {
 	*x = DeclineGroupResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4435,7 +5100,7 @@ func (x *DeclineGroupResponse) String() string {
 func (*DeclineGroupResponse) ProtoMessage() {}
 
 func (x *DeclineGroupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[56]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4448,7 +5113,7 @@ func (x *DeclineGroupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclineGroupResponse.ProtoReflect.Descriptor instead.
 func (*DeclineGroupResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{56}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{64}
 }
 
 type ExportSecretRequest struct {
@@ -4462,7 +5127,7 @@ type ExportSecretRequest struct {
 
 func (x *ExportSecretRequest) Reset() {
 	*x = ExportSecretRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4474,7 +5139,7 @@ func (x *ExportSecretRequest) String() string {
 func (*ExportSecretRequest) ProtoMessage() {}
 
 func (x *ExportSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[57]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4487,7 +5152,7 @@ func (x *ExportSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportSecretRequest.ProtoReflect.Descriptor instead.
 func (*ExportSecretRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{57}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *ExportSecretRequest) GetGroup() string {
@@ -4516,7 +5181,7 @@ type ExportSecretResponse struct {
 
 func (x *ExportSecretResponse) Reset() {
 	*x = ExportSecretResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4528,7 +5193,7 @@ func (x *ExportSecretResponse) String() string {
 func (*ExportSecretResponse) ProtoMessage() {}
 
 func (x *ExportSecretResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[58]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4541,7 +5206,7 @@ func (x *ExportSecretResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportSecretResponse.ProtoReflect.Descriptor instead.
 func (*ExportSecretResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{58}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *ExportSecretResponse) GetEpoch() uint64 {
@@ -4569,13 +5234,17 @@ type SendMessageRequest struct {
 	// restart, sends nothing more and gives that message. Other content is REASON_KEY_REUSED. Empty
 	// means none.
 	IdempotencyKey string `protobuf:"bytes,5,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The names of up to 256 accounts. They hear of it even if they have muted the conversation.
+	Mentions []string `protobuf:"bytes,6,rep,name=mentions,proto3" json:"mentions,omitempty"`
+	// It counts as neither unread nor activity, and is in no notification and no page of ListMessages.
+	Silent        bool `protobuf:"varint,7,opt,name=silent,proto3" json:"silent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SendMessageRequest) Reset() {
 	*x = SendMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4587,7 +5256,7 @@ func (x *SendMessageRequest) String() string {
 func (*SendMessageRequest) ProtoMessage() {}
 
 func (x *SendMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[59]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4600,7 +5269,7 @@ func (x *SendMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendMessageRequest.ProtoReflect.Descriptor instead.
 func (*SendMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{59}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *SendMessageRequest) GetGroup() string {
@@ -4638,6 +5307,20 @@ func (x *SendMessageRequest) GetIdempotencyKey() string {
 	return ""
 }
 
+func (x *SendMessageRequest) GetMentions() []string {
+	if x != nil {
+		return x.Mentions
+	}
+	return nil
+}
+
+func (x *SendMessageRequest) GetSilent() bool {
+	if x != nil {
+		return x.Silent
+	}
+	return false
+}
+
 type SendMessageResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The id under which the message appears in the history.
@@ -4651,7 +5334,7 @@ type SendMessageResponse struct {
 
 func (x *SendMessageResponse) Reset() {
 	*x = SendMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4663,7 +5346,7 @@ func (x *SendMessageResponse) String() string {
 func (*SendMessageResponse) ProtoMessage() {}
 
 func (x *SendMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[60]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4676,7 +5359,7 @@ func (x *SendMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendMessageResponse.ProtoReflect.Descriptor instead.
 func (*SendMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{60}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *SendMessageResponse) GetId() string {
@@ -4721,7 +5404,7 @@ type SendAttachmentRequest struct {
 
 func (x *SendAttachmentRequest) Reset() {
 	*x = SendAttachmentRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4733,7 +5416,7 @@ func (x *SendAttachmentRequest) String() string {
 func (*SendAttachmentRequest) ProtoMessage() {}
 
 func (x *SendAttachmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[61]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4746,7 +5429,7 @@ func (x *SendAttachmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendAttachmentRequest.ProtoReflect.Descriptor instead.
 func (*SendAttachmentRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{61}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *SendAttachmentRequest) GetMessage() *SendMessageRequest {
@@ -4803,7 +5486,7 @@ type SendAttachmentResponse struct {
 
 func (x *SendAttachmentResponse) Reset() {
 	*x = SendAttachmentResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4815,7 +5498,7 @@ func (x *SendAttachmentResponse) String() string {
 func (*SendAttachmentResponse) ProtoMessage() {}
 
 func (x *SendAttachmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[62]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4828,7 +5511,7 @@ func (x *SendAttachmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendAttachmentResponse.ProtoReflect.Descriptor instead.
 func (*SendAttachmentResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{62}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{70}
 }
 
 func (x *SendAttachmentResponse) GetId() string {
@@ -4862,7 +5545,7 @@ type ReadAttachmentRequest struct {
 
 func (x *ReadAttachmentRequest) Reset() {
 	*x = ReadAttachmentRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4874,7 +5557,7 @@ func (x *ReadAttachmentRequest) String() string {
 func (*ReadAttachmentRequest) ProtoMessage() {}
 
 func (x *ReadAttachmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[63]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4887,7 +5570,7 @@ func (x *ReadAttachmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadAttachmentRequest.ProtoReflect.Descriptor instead.
 func (*ReadAttachmentRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{63}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{71}
 }
 
 func (x *ReadAttachmentRequest) GetGroup() string {
@@ -4917,7 +5600,7 @@ type ReadAttachmentResponse struct {
 
 func (x *ReadAttachmentResponse) Reset() {
 	*x = ReadAttachmentResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4929,7 +5612,7 @@ func (x *ReadAttachmentResponse) String() string {
 func (*ReadAttachmentResponse) ProtoMessage() {}
 
 func (x *ReadAttachmentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[64]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4942,7 +5625,7 @@ func (x *ReadAttachmentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadAttachmentResponse.ProtoReflect.Descriptor instead.
 func (*ReadAttachmentResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{64}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{72}
 }
 
 func (x *ReadAttachmentResponse) GetKind() isReadAttachmentResponse_Kind {
@@ -4989,17 +5672,19 @@ func (*ReadAttachmentResponse_Progress) isReadAttachmentResponse_Kind() {}
 func (*ReadAttachmentResponse_Data) isReadAttachmentResponse_Kind() {}
 
 type EditMessageRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
-	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
-	Text          string                 `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Group   string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Text    string                 `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	// If present, it replaces the message's.
+	Custom        *Custom `protobuf:"bytes,4,opt,name=custom,proto3" json:"custom,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EditMessageRequest) Reset() {
 	*x = EditMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5011,7 +5696,7 @@ func (x *EditMessageRequest) String() string {
 func (*EditMessageRequest) ProtoMessage() {}
 
 func (x *EditMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[65]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5024,7 +5709,7 @@ func (x *EditMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditMessageRequest.ProtoReflect.Descriptor instead.
 func (*EditMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{65}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{73}
 }
 
 func (x *EditMessageRequest) GetGroup() string {
@@ -5048,6 +5733,13 @@ func (x *EditMessageRequest) GetText() string {
 	return ""
 }
 
+func (x *EditMessageRequest) GetCustom() *Custom {
+	if x != nil {
+		return x.Custom
+	}
+	return nil
+}
+
 type EditMessageResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Queued        *Queued                `protobuf:"bytes,1,opt,name=queued,proto3" json:"queued,omitempty"`
@@ -5057,7 +5749,7 @@ type EditMessageResponse struct {
 
 func (x *EditMessageResponse) Reset() {
 	*x = EditMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5069,7 +5761,7 @@ func (x *EditMessageResponse) String() string {
 func (*EditMessageResponse) ProtoMessage() {}
 
 func (x *EditMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[66]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5082,7 +5774,7 @@ func (x *EditMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditMessageResponse.ProtoReflect.Descriptor instead.
 func (*EditMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{66}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{74}
 }
 
 func (x *EditMessageResponse) GetQueued() *Queued {
@@ -5102,7 +5794,7 @@ type DeleteMessageRequest struct {
 
 func (x *DeleteMessageRequest) Reset() {
 	*x = DeleteMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5114,7 +5806,7 @@ func (x *DeleteMessageRequest) String() string {
 func (*DeleteMessageRequest) ProtoMessage() {}
 
 func (x *DeleteMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[67]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5127,7 +5819,7 @@ func (x *DeleteMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteMessageRequest.ProtoReflect.Descriptor instead.
 func (*DeleteMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{67}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{75}
 }
 
 func (x *DeleteMessageRequest) GetGroup() string {
@@ -5153,7 +5845,7 @@ type DeleteMessageResponse struct {
 
 func (x *DeleteMessageResponse) Reset() {
 	*x = DeleteMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5165,7 +5857,7 @@ func (x *DeleteMessageResponse) String() string {
 func (*DeleteMessageResponse) ProtoMessage() {}
 
 func (x *DeleteMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[68]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5178,7 +5870,7 @@ func (x *DeleteMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteMessageResponse.ProtoReflect.Descriptor instead.
 func (*DeleteMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{68}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{76}
 }
 
 func (x *DeleteMessageResponse) GetQueued() *Queued {
@@ -5201,7 +5893,7 @@ type ReactRequest struct {
 
 func (x *ReactRequest) Reset() {
 	*x = ReactRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5213,7 +5905,7 @@ func (x *ReactRequest) String() string {
 func (*ReactRequest) ProtoMessage() {}
 
 func (x *ReactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[69]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5226,7 +5918,7 @@ func (x *ReactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReactRequest.ProtoReflect.Descriptor instead.
 func (*ReactRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{69}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{77}
 }
 
 func (x *ReactRequest) GetGroup() string {
@@ -5266,7 +5958,7 @@ type ReactResponse struct {
 
 func (x *ReactResponse) Reset() {
 	*x = ReactResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5278,7 +5970,7 @@ func (x *ReactResponse) String() string {
 func (*ReactResponse) ProtoMessage() {}
 
 func (x *ReactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[70]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5291,7 +5983,7 @@ func (x *ReactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReactResponse.ProtoReflect.Descriptor instead.
 func (*ReactResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{70}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{78}
 }
 
 func (x *ReactResponse) GetQueued() *Queued {
@@ -5316,7 +6008,7 @@ type MarkReadRequest struct {
 
 func (x *MarkReadRequest) Reset() {
 	*x = MarkReadRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5328,7 +6020,7 @@ func (x *MarkReadRequest) String() string {
 func (*MarkReadRequest) ProtoMessage() {}
 
 func (x *MarkReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[71]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5341,7 +6033,7 @@ func (x *MarkReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkReadRequest.ProtoReflect.Descriptor instead.
 func (*MarkReadRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{71}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{79}
 }
 
 func (x *MarkReadRequest) GetGroup() string {
@@ -5373,7 +6065,7 @@ type MarkReadResponse struct {
 
 func (x *MarkReadResponse) Reset() {
 	*x = MarkReadResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5385,7 +6077,7 @@ func (x *MarkReadResponse) String() string {
 func (*MarkReadResponse) ProtoMessage() {}
 
 func (x *MarkReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[72]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5398,7 +6090,7 @@ func (x *MarkReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkReadResponse.ProtoReflect.Descriptor instead.
 func (*MarkReadResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{72}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{80}
 }
 
 type SetTypingRequest struct {
@@ -5411,7 +6103,7 @@ type SetTypingRequest struct {
 
 func (x *SetTypingRequest) Reset() {
 	*x = SetTypingRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5423,7 +6115,7 @@ func (x *SetTypingRequest) String() string {
 func (*SetTypingRequest) ProtoMessage() {}
 
 func (x *SetTypingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[73]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5436,7 +6128,7 @@ func (x *SetTypingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTypingRequest.ProtoReflect.Descriptor instead.
 func (*SetTypingRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{73}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{81}
 }
 
 func (x *SetTypingRequest) GetGroup() string {
@@ -5461,7 +6153,7 @@ type SetTypingResponse struct {
 
 func (x *SetTypingResponse) Reset() {
 	*x = SetTypingResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5473,7 +6165,7 @@ func (x *SetTypingResponse) String() string {
 func (*SetTypingResponse) ProtoMessage() {}
 
 func (x *SetTypingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[74]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5486,7 +6178,7 @@ func (x *SetTypingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTypingResponse.ProtoReflect.Descriptor instead.
 func (*SetTypingResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{74}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{82}
 }
 
 type GetMessageRequest struct {
@@ -5499,7 +6191,7 @@ type GetMessageRequest struct {
 
 func (x *GetMessageRequest) Reset() {
 	*x = GetMessageRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5511,7 +6203,7 @@ func (x *GetMessageRequest) String() string {
 func (*GetMessageRequest) ProtoMessage() {}
 
 func (x *GetMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[75]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5524,7 +6216,7 @@ func (x *GetMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMessageRequest.ProtoReflect.Descriptor instead.
 func (*GetMessageRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{75}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{83}
 }
 
 func (x *GetMessageRequest) GetGroup() string {
@@ -5550,7 +6242,7 @@ type GetMessageResponse struct {
 
 func (x *GetMessageResponse) Reset() {
 	*x = GetMessageResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5562,7 +6254,7 @@ func (x *GetMessageResponse) String() string {
 func (*GetMessageResponse) ProtoMessage() {}
 
 func (x *GetMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[76]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5575,7 +6267,7 @@ func (x *GetMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMessageResponse.ProtoReflect.Descriptor instead.
 func (*GetMessageResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{76}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{84}
 }
 
 func (x *GetMessageResponse) GetMessage() *Message {
@@ -5598,7 +6290,7 @@ type ListMessagesRequest struct {
 
 func (x *ListMessagesRequest) Reset() {
 	*x = ListMessagesRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5610,7 +6302,7 @@ func (x *ListMessagesRequest) String() string {
 func (*ListMessagesRequest) ProtoMessage() {}
 
 func (x *ListMessagesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[77]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5623,7 +6315,7 @@ func (x *ListMessagesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMessagesRequest.ProtoReflect.Descriptor instead.
 func (*ListMessagesRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{77}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{85}
 }
 
 func (x *ListMessagesRequest) GetGroup() string {
@@ -5659,7 +6351,7 @@ type ListMessagesResponse struct {
 
 func (x *ListMessagesResponse) Reset() {
 	*x = ListMessagesResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5671,7 +6363,7 @@ func (x *ListMessagesResponse) String() string {
 func (*ListMessagesResponse) ProtoMessage() {}
 
 func (x *ListMessagesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[78]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5684,7 +6376,7 @@ func (x *ListMessagesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMessagesResponse.ProtoReflect.Descriptor instead.
 func (*ListMessagesResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{78}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{86}
 }
 
 func (x *ListMessagesResponse) GetMessages() []*Message {
@@ -5723,7 +6415,7 @@ type ReadEventsRequest struct {
 
 func (x *ReadEventsRequest) Reset() {
 	*x = ReadEventsRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5735,7 +6427,7 @@ func (x *ReadEventsRequest) String() string {
 func (*ReadEventsRequest) ProtoMessage() {}
 
 func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[79]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5748,7 +6440,7 @@ func (x *ReadEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsRequest.ProtoReflect.Descriptor instead.
 func (*ReadEventsRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{79}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{87}
 }
 
 func (x *ReadEventsRequest) GetGroup() string {
@@ -5795,7 +6487,7 @@ type ReadEventsResponse struct {
 
 func (x *ReadEventsResponse) Reset() {
 	*x = ReadEventsResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5807,7 +6499,7 @@ func (x *ReadEventsResponse) String() string {
 func (*ReadEventsResponse) ProtoMessage() {}
 
 func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[80]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5820,7 +6512,7 @@ func (x *ReadEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEventsResponse.ProtoReflect.Descriptor instead.
 func (*ReadEventsResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{80}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{88}
 }
 
 func (x *ReadEventsResponse) GetEvent() *Event {
@@ -5840,7 +6532,7 @@ type AdvanceReaderRequest struct {
 
 func (x *AdvanceReaderRequest) Reset() {
 	*x = AdvanceReaderRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5852,7 +6544,7 @@ func (x *AdvanceReaderRequest) String() string {
 func (*AdvanceReaderRequest) ProtoMessage() {}
 
 func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[81]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5865,7 +6557,7 @@ func (x *AdvanceReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderRequest.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{81}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{89}
 }
 
 func (x *AdvanceReaderRequest) GetName() string {
@@ -5890,7 +6582,7 @@ type AdvanceReaderResponse struct {
 
 func (x *AdvanceReaderResponse) Reset() {
 	*x = AdvanceReaderResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5902,7 +6594,7 @@ func (x *AdvanceReaderResponse) String() string {
 func (*AdvanceReaderResponse) ProtoMessage() {}
 
 func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[82]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5915,7 +6607,7 @@ func (x *AdvanceReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdvanceReaderResponse.ProtoReflect.Descriptor instead.
 func (*AdvanceReaderResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{82}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{90}
 }
 
 type ListReadersRequest struct {
@@ -5926,7 +6618,7 @@ type ListReadersRequest struct {
 
 func (x *ListReadersRequest) Reset() {
 	*x = ListReadersRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5938,7 +6630,7 @@ func (x *ListReadersRequest) String() string {
 func (*ListReadersRequest) ProtoMessage() {}
 
 func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[83]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5951,7 +6643,7 @@ func (x *ListReadersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersRequest.ProtoReflect.Descriptor instead.
 func (*ListReadersRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{83}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{91}
 }
 
 type ListReadersResponse struct {
@@ -5963,7 +6655,7 @@ type ListReadersResponse struct {
 
 func (x *ListReadersResponse) Reset() {
 	*x = ListReadersResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5975,7 +6667,7 @@ func (x *ListReadersResponse) String() string {
 func (*ListReadersResponse) ProtoMessage() {}
 
 func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[84]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5988,7 +6680,7 @@ func (x *ListReadersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReadersResponse.ProtoReflect.Descriptor instead.
 func (*ListReadersResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{84}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{92}
 }
 
 func (x *ListReadersResponse) GetReaders() []*Reader {
@@ -6007,7 +6699,7 @@ type ForgetReaderRequest struct {
 
 func (x *ForgetReaderRequest) Reset() {
 	*x = ForgetReaderRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6019,7 +6711,7 @@ func (x *ForgetReaderRequest) String() string {
 func (*ForgetReaderRequest) ProtoMessage() {}
 
 func (x *ForgetReaderRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[85]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6032,7 +6724,7 @@ func (x *ForgetReaderRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetReaderRequest.ProtoReflect.Descriptor instead.
 func (*ForgetReaderRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{85}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{93}
 }
 
 func (x *ForgetReaderRequest) GetName() string {
@@ -6050,7 +6742,7 @@ type ForgetReaderResponse struct {
 
 func (x *ForgetReaderResponse) Reset() {
 	*x = ForgetReaderResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6062,7 +6754,7 @@ func (x *ForgetReaderResponse) String() string {
 func (*ForgetReaderResponse) ProtoMessage() {}
 
 func (x *ForgetReaderResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[86]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6075,7 +6767,7 @@ func (x *ForgetReaderResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetReaderResponse.ProtoReflect.Descriptor instead.
 func (*ForgetReaderResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{86}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{94}
 }
 
 type SetBlockedRequest struct {
@@ -6088,7 +6780,7 @@ type SetBlockedRequest struct {
 
 func (x *SetBlockedRequest) Reset() {
 	*x = SetBlockedRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6100,7 +6792,7 @@ func (x *SetBlockedRequest) String() string {
 func (*SetBlockedRequest) ProtoMessage() {}
 
 func (x *SetBlockedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[87]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6113,7 +6805,7 @@ func (x *SetBlockedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBlockedRequest.ProtoReflect.Descriptor instead.
 func (*SetBlockedRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{87}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{95}
 }
 
 func (x *SetBlockedRequest) GetName() string {
@@ -6138,7 +6830,7 @@ type SetBlockedResponse struct {
 
 func (x *SetBlockedResponse) Reset() {
 	*x = SetBlockedResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6150,7 +6842,7 @@ func (x *SetBlockedResponse) String() string {
 func (*SetBlockedResponse) ProtoMessage() {}
 
 func (x *SetBlockedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[88]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6163,7 +6855,7 @@ func (x *SetBlockedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBlockedResponse.ProtoReflect.Descriptor instead.
 func (*SetBlockedResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{88}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{96}
 }
 
 type ListBlockedRequest struct {
@@ -6174,7 +6866,7 @@ type ListBlockedRequest struct {
 
 func (x *ListBlockedRequest) Reset() {
 	*x = ListBlockedRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6186,7 +6878,7 @@ func (x *ListBlockedRequest) String() string {
 func (*ListBlockedRequest) ProtoMessage() {}
 
 func (x *ListBlockedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[89]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6199,7 +6891,7 @@ func (x *ListBlockedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBlockedRequest.ProtoReflect.Descriptor instead.
 func (*ListBlockedRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{89}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{97}
 }
 
 type ListBlockedResponse struct {
@@ -6211,7 +6903,7 @@ type ListBlockedResponse struct {
 
 func (x *ListBlockedResponse) Reset() {
 	*x = ListBlockedResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6223,7 +6915,7 @@ func (x *ListBlockedResponse) String() string {
 func (*ListBlockedResponse) ProtoMessage() {}
 
 func (x *ListBlockedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[90]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6236,7 +6928,7 @@ func (x *ListBlockedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBlockedResponse.ProtoReflect.Descriptor instead.
 func (*ListBlockedResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{90}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{98}
 }
 
 func (x *ListBlockedResponse) GetNames() []string {
@@ -6255,7 +6947,7 @@ type ListContactsRequest struct {
 
 func (x *ListContactsRequest) Reset() {
 	*x = ListContactsRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6267,7 +6959,7 @@ func (x *ListContactsRequest) String() string {
 func (*ListContactsRequest) ProtoMessage() {}
 
 func (x *ListContactsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[91]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6280,7 +6972,7 @@ func (x *ListContactsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContactsRequest.ProtoReflect.Descriptor instead.
 func (*ListContactsRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{91}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{99}
 }
 
 func (x *ListContactsRequest) GetName() string {
@@ -6299,7 +6991,7 @@ type ListContactsResponse struct {
 
 func (x *ListContactsResponse) Reset() {
 	*x = ListContactsResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6311,7 +7003,7 @@ func (x *ListContactsResponse) String() string {
 func (*ListContactsResponse) ProtoMessage() {}
 
 func (x *ListContactsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[92]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6324,7 +7016,7 @@ func (x *ListContactsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContactsResponse.ProtoReflect.Descriptor instead.
 func (*ListContactsResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{92}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{100}
 }
 
 func (x *ListContactsResponse) GetContacts() []*Contact {
@@ -6344,7 +7036,7 @@ type TrustContactRequest struct {
 
 func (x *TrustContactRequest) Reset() {
 	*x = TrustContactRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6356,7 +7048,7 @@ func (x *TrustContactRequest) String() string {
 func (*TrustContactRequest) ProtoMessage() {}
 
 func (x *TrustContactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[93]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6369,7 +7061,7 @@ func (x *TrustContactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustContactRequest.ProtoReflect.Descriptor instead.
 func (*TrustContactRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{93}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{101}
 }
 
 func (x *TrustContactRequest) GetName() string {
@@ -6394,7 +7086,7 @@ type TrustContactResponse struct {
 
 func (x *TrustContactResponse) Reset() {
 	*x = TrustContactResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6406,7 +7098,7 @@ func (x *TrustContactResponse) String() string {
 func (*TrustContactResponse) ProtoMessage() {}
 
 func (x *TrustContactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[94]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6419,7 +7111,7 @@ func (x *TrustContactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustContactResponse.ProtoReflect.Descriptor instead.
 func (*TrustContactResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{94}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{102}
 }
 
 type DistrustContactRequest struct {
@@ -6432,7 +7124,7 @@ type DistrustContactRequest struct {
 
 func (x *DistrustContactRequest) Reset() {
 	*x = DistrustContactRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6444,7 +7136,7 @@ func (x *DistrustContactRequest) String() string {
 func (*DistrustContactRequest) ProtoMessage() {}
 
 func (x *DistrustContactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[95]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6457,7 +7149,7 @@ func (x *DistrustContactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DistrustContactRequest.ProtoReflect.Descriptor instead.
 func (*DistrustContactRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{95}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{103}
 }
 
 func (x *DistrustContactRequest) GetName() string {
@@ -6482,7 +7174,7 @@ type DistrustContactResponse struct {
 
 func (x *DistrustContactResponse) Reset() {
 	*x = DistrustContactResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6494,7 +7186,7 @@ func (x *DistrustContactResponse) String() string {
 func (*DistrustContactResponse) ProtoMessage() {}
 
 func (x *DistrustContactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[96]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6507,7 +7199,7 @@ func (x *DistrustContactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DistrustContactResponse.ProtoReflect.Descriptor instead.
 func (*DistrustContactResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{96}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{104}
 }
 
 type OfferLinkRequest struct {
@@ -6520,7 +7212,7 @@ type OfferLinkRequest struct {
 
 func (x *OfferLinkRequest) Reset() {
 	*x = OfferLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6532,7 +7224,7 @@ func (x *OfferLinkRequest) String() string {
 func (*OfferLinkRequest) ProtoMessage() {}
 
 func (x *OfferLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[97]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6545,7 +7237,7 @@ func (x *OfferLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferLinkRequest.ProtoReflect.Descriptor instead.
 func (*OfferLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{97}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{105}
 }
 
 func (x *OfferLinkRequest) GetRecoveryPhrase() string {
@@ -6569,7 +7261,7 @@ type OfferLinkResponse struct {
 
 func (x *OfferLinkResponse) Reset() {
 	*x = OfferLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6581,7 +7273,7 @@ func (x *OfferLinkResponse) String() string {
 func (*OfferLinkResponse) ProtoMessage() {}
 
 func (x *OfferLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[98]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6594,7 +7286,7 @@ func (x *OfferLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferLinkResponse.ProtoReflect.Descriptor instead.
 func (*OfferLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{98}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{106}
 }
 
 func (x *OfferLinkResponse) GetStep() isOfferLinkResponse_Step {
@@ -6667,7 +7359,7 @@ type JoinLinkRequest struct {
 
 func (x *JoinLinkRequest) Reset() {
 	*x = JoinLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6679,7 +7371,7 @@ func (x *JoinLinkRequest) String() string {
 func (*JoinLinkRequest) ProtoMessage() {}
 
 func (x *JoinLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[99]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6692,7 +7384,7 @@ func (x *JoinLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinLinkRequest.ProtoReflect.Descriptor instead.
 func (*JoinLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{99}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{107}
 }
 
 func (x *JoinLinkRequest) GetLink() string {
@@ -6722,7 +7414,7 @@ type JoinLinkResponse struct {
 
 func (x *JoinLinkResponse) Reset() {
 	*x = JoinLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6734,7 +7426,7 @@ func (x *JoinLinkResponse) String() string {
 func (*JoinLinkResponse) ProtoMessage() {}
 
 func (x *JoinLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[100]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6747,7 +7439,7 @@ func (x *JoinLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinLinkResponse.ProtoReflect.Descriptor instead.
 func (*JoinLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{100}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{108}
 }
 
 func (x *JoinLinkResponse) GetStep() isJoinLinkResponse_Step {
@@ -6804,7 +7496,7 @@ type ConfirmLinkRequest struct {
 
 func (x *ConfirmLinkRequest) Reset() {
 	*x = ConfirmLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6816,7 +7508,7 @@ func (x *ConfirmLinkRequest) String() string {
 func (*ConfirmLinkRequest) ProtoMessage() {}
 
 func (x *ConfirmLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[101]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6829,7 +7521,7 @@ func (x *ConfirmLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmLinkRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{101}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{109}
 }
 
 func (x *ConfirmLinkRequest) GetCode() string {
@@ -6854,7 +7546,7 @@ type ConfirmLinkResponse struct {
 
 func (x *ConfirmLinkResponse) Reset() {
 	*x = ConfirmLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6866,7 +7558,7 @@ func (x *ConfirmLinkResponse) String() string {
 func (*ConfirmLinkResponse) ProtoMessage() {}
 
 func (x *ConfirmLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[102]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6879,7 +7571,7 @@ func (x *ConfirmLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmLinkResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{102}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{110}
 }
 
 type ListDevicesRequest struct {
@@ -6890,7 +7582,7 @@ type ListDevicesRequest struct {
 
 func (x *ListDevicesRequest) Reset() {
 	*x = ListDevicesRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6902,7 +7594,7 @@ func (x *ListDevicesRequest) String() string {
 func (*ListDevicesRequest) ProtoMessage() {}
 
 func (x *ListDevicesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[103]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6915,7 +7607,7 @@ func (x *ListDevicesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDevicesRequest.ProtoReflect.Descriptor instead.
 func (*ListDevicesRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{103}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{111}
 }
 
 type ListDevicesResponse struct {
@@ -6927,7 +7619,7 @@ type ListDevicesResponse struct {
 
 func (x *ListDevicesResponse) Reset() {
 	*x = ListDevicesResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6939,7 +7631,7 @@ func (x *ListDevicesResponse) String() string {
 func (*ListDevicesResponse) ProtoMessage() {}
 
 func (x *ListDevicesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[104]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6952,7 +7644,7 @@ func (x *ListDevicesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDevicesResponse.ProtoReflect.Descriptor instead.
 func (*ListDevicesResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{104}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{112}
 }
 
 func (x *ListDevicesResponse) GetDevices() []*Device {
@@ -6973,7 +7665,7 @@ type RevokeDeviceRequest struct {
 
 func (x *RevokeDeviceRequest) Reset() {
 	*x = RevokeDeviceRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -6985,7 +7677,7 @@ func (x *RevokeDeviceRequest) String() string {
 func (*RevokeDeviceRequest) ProtoMessage() {}
 
 func (x *RevokeDeviceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[105]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -6998,7 +7690,7 @@ func (x *RevokeDeviceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeDeviceRequest.ProtoReflect.Descriptor instead.
 func (*RevokeDeviceRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{105}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{113}
 }
 
 func (x *RevokeDeviceRequest) GetDevice() string {
@@ -7024,7 +7716,7 @@ type RevokeDeviceResponse struct {
 
 func (x *RevokeDeviceResponse) Reset() {
 	*x = RevokeDeviceResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7036,7 +7728,7 @@ func (x *RevokeDeviceResponse) String() string {
 func (*RevokeDeviceResponse) ProtoMessage() {}
 
 func (x *RevokeDeviceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[106]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7049,7 +7741,7 @@ func (x *RevokeDeviceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeDeviceResponse.ProtoReflect.Descriptor instead.
 func (*RevokeDeviceResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{106}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{114}
 }
 
 func (x *RevokeDeviceResponse) GetQueued() *Queued {
@@ -7071,7 +7763,7 @@ type DeleteAccountRequest struct {
 
 func (x *DeleteAccountRequest) Reset() {
 	*x = DeleteAccountRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7083,7 +7775,7 @@ func (x *DeleteAccountRequest) String() string {
 func (*DeleteAccountRequest) ProtoMessage() {}
 
 func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[107]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7096,7 +7788,7 @@ func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAccountRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{107}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{115}
 }
 
 func (x *DeleteAccountRequest) GetName() string {
@@ -7121,7 +7813,7 @@ type DeleteAccountResponse struct {
 
 func (x *DeleteAccountResponse) Reset() {
 	*x = DeleteAccountResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7133,7 +7825,7 @@ func (x *DeleteAccountResponse) String() string {
 func (*DeleteAccountResponse) ProtoMessage() {}
 
 func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[108]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7146,7 +7838,7 @@ func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAccountResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{108}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{116}
 }
 
 type SetPushTokenRequest struct {
@@ -7159,7 +7851,7 @@ type SetPushTokenRequest struct {
 
 func (x *SetPushTokenRequest) Reset() {
 	*x = SetPushTokenRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7171,7 +7863,7 @@ func (x *SetPushTokenRequest) String() string {
 func (*SetPushTokenRequest) ProtoMessage() {}
 
 func (x *SetPushTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[109]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7184,7 +7876,7 @@ func (x *SetPushTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPushTokenRequest.ProtoReflect.Descriptor instead.
 func (*SetPushTokenRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{109}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{117}
 }
 
 func (x *SetPushTokenRequest) GetToken() string {
@@ -7202,7 +7894,7 @@ type SetPushTokenResponse struct {
 
 func (x *SetPushTokenResponse) Reset() {
 	*x = SetPushTokenResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7214,7 +7906,7 @@ func (x *SetPushTokenResponse) String() string {
 func (*SetPushTokenResponse) ProtoMessage() {}
 
 func (x *SetPushTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[110]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7227,7 +7919,7 @@ func (x *SetPushTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPushTokenResponse.ProtoReflect.Descriptor instead.
 func (*SetPushTokenResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{110}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{118}
 }
 
 type GetRecoveryPhraseRequest struct {
@@ -7238,7 +7930,7 @@ type GetRecoveryPhraseRequest struct {
 
 func (x *GetRecoveryPhraseRequest) Reset() {
 	*x = GetRecoveryPhraseRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7250,7 +7942,7 @@ func (x *GetRecoveryPhraseRequest) String() string {
 func (*GetRecoveryPhraseRequest) ProtoMessage() {}
 
 func (x *GetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[111]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7263,7 +7955,7 @@ func (x *GetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecoveryPhraseRequest.ProtoReflect.Descriptor instead.
 func (*GetRecoveryPhraseRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{111}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{119}
 }
 
 type GetRecoveryPhraseResponse struct {
@@ -7276,7 +7968,7 @@ type GetRecoveryPhraseResponse struct {
 
 func (x *GetRecoveryPhraseResponse) Reset() {
 	*x = GetRecoveryPhraseResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7288,7 +7980,7 @@ func (x *GetRecoveryPhraseResponse) String() string {
 func (*GetRecoveryPhraseResponse) ProtoMessage() {}
 
 func (x *GetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[112]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7301,7 +7993,7 @@ func (x *GetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecoveryPhraseResponse.ProtoReflect.Descriptor instead.
 func (*GetRecoveryPhraseResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{112}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{120}
 }
 
 func (x *GetRecoveryPhraseResponse) GetRecoveryPhrase() string {
@@ -7323,7 +8015,7 @@ type ReplaceAccountKeyRequest struct {
 
 func (x *ReplaceAccountKeyRequest) Reset() {
 	*x = ReplaceAccountKeyRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7335,7 +8027,7 @@ func (x *ReplaceAccountKeyRequest) String() string {
 func (*ReplaceAccountKeyRequest) ProtoMessage() {}
 
 func (x *ReplaceAccountKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[113]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7348,7 +8040,7 @@ func (x *ReplaceAccountKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplaceAccountKeyRequest.ProtoReflect.Descriptor instead.
 func (*ReplaceAccountKeyRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{113}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{121}
 }
 
 func (x *ReplaceAccountKeyRequest) GetKeep() []string {
@@ -7375,7 +8067,7 @@ type ReplaceAccountKeyResponse struct {
 
 func (x *ReplaceAccountKeyResponse) Reset() {
 	*x = ReplaceAccountKeyResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7387,7 +8079,7 @@ func (x *ReplaceAccountKeyResponse) String() string {
 func (*ReplaceAccountKeyResponse) ProtoMessage() {}
 
 func (x *ReplaceAccountKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[114]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7400,7 +8092,7 @@ func (x *ReplaceAccountKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplaceAccountKeyResponse.ProtoReflect.Descriptor instead.
 func (*ReplaceAccountKeyResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{114}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{122}
 }
 
 func (x *ReplaceAccountKeyResponse) GetRecoveryPhrase() string {
@@ -7418,7 +8110,7 @@ type ForgetRecoveryPhraseRequest struct {
 
 func (x *ForgetRecoveryPhraseRequest) Reset() {
 	*x = ForgetRecoveryPhraseRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7430,7 +8122,7 @@ func (x *ForgetRecoveryPhraseRequest) String() string {
 func (*ForgetRecoveryPhraseRequest) ProtoMessage() {}
 
 func (x *ForgetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[115]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7443,7 +8135,7 @@ func (x *ForgetRecoveryPhraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRecoveryPhraseRequest.ProtoReflect.Descriptor instead.
 func (*ForgetRecoveryPhraseRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{115}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{123}
 }
 
 type ForgetRecoveryPhraseResponse struct {
@@ -7454,7 +8146,7 @@ type ForgetRecoveryPhraseResponse struct {
 
 func (x *ForgetRecoveryPhraseResponse) Reset() {
 	*x = ForgetRecoveryPhraseResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7466,7 +8158,7 @@ func (x *ForgetRecoveryPhraseResponse) String() string {
 func (*ForgetRecoveryPhraseResponse) ProtoMessage() {}
 
 func (x *ForgetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[116]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7479,7 +8171,7 @@ func (x *ForgetRecoveryPhraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetRecoveryPhraseResponse.ProtoReflect.Descriptor instead.
 func (*ForgetRecoveryPhraseResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{116}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{124}
 }
 
 type SetPassphraseRequest struct {
@@ -7494,7 +8186,7 @@ type SetPassphraseRequest struct {
 
 func (x *SetPassphraseRequest) Reset() {
 	*x = SetPassphraseRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7506,7 +8198,7 @@ func (x *SetPassphraseRequest) String() string {
 func (*SetPassphraseRequest) ProtoMessage() {}
 
 func (x *SetPassphraseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[117]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7519,7 +8211,7 @@ func (x *SetPassphraseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPassphraseRequest.ProtoReflect.Descriptor instead.
 func (*SetPassphraseRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{117}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{125}
 }
 
 func (x *SetPassphraseRequest) GetPassphrase() string {
@@ -7544,7 +8236,7 @@ type SetPassphraseResponse struct {
 
 func (x *SetPassphraseResponse) Reset() {
 	*x = SetPassphraseResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7556,7 +8248,7 @@ func (x *SetPassphraseResponse) String() string {
 func (*SetPassphraseResponse) ProtoMessage() {}
 
 func (x *SetPassphraseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[118]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7569,7 +8261,7 @@ func (x *SetPassphraseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPassphraseResponse.ProtoReflect.Descriptor instead.
 func (*SetPassphraseResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{118}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{126}
 }
 
 type CreateWebLinkRequest struct {
@@ -7580,7 +8272,7 @@ type CreateWebLinkRequest struct {
 
 func (x *CreateWebLinkRequest) Reset() {
 	*x = CreateWebLinkRequest{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7592,7 +8284,7 @@ func (x *CreateWebLinkRequest) String() string {
 func (*CreateWebLinkRequest) ProtoMessage() {}
 
 func (x *CreateWebLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[119]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7605,7 +8297,7 @@ func (x *CreateWebLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateWebLinkRequest.ProtoReflect.Descriptor instead.
 func (*CreateWebLinkRequest) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{119}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{127}
 }
 
 type CreateWebLinkResponse struct {
@@ -7618,7 +8310,7 @@ type CreateWebLinkResponse struct {
 
 func (x *CreateWebLinkResponse) Reset() {
 	*x = CreateWebLinkResponse{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7630,7 +8322,7 @@ func (x *CreateWebLinkResponse) String() string {
 func (*CreateWebLinkResponse) ProtoMessage() {}
 
 func (x *CreateWebLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[120]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7643,7 +8335,7 @@ func (x *CreateWebLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateWebLinkResponse.ProtoReflect.Descriptor instead.
 func (*CreateWebLinkResponse) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{120}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{128}
 }
 
 func (x *CreateWebLinkResponse) GetUrl() string {
@@ -7664,7 +8356,7 @@ type Event_Edited struct {
 
 func (x *Event_Edited) Reset() {
 	*x = Event_Edited{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7676,7 +8368,7 @@ func (x *Event_Edited) String() string {
 func (*Event_Edited) ProtoMessage() {}
 
 func (x *Event_Edited) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[121]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7689,7 +8381,7 @@ func (x *Event_Edited) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Edited.ProtoReflect.Descriptor instead.
 func (*Event_Edited) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 0}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *Event_Edited) GetMessage() *Message {
@@ -7710,7 +8402,7 @@ type Event_Deleted struct {
 
 func (x *Event_Deleted) Reset() {
 	*x = Event_Deleted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7722,7 +8414,7 @@ func (x *Event_Deleted) String() string {
 func (*Event_Deleted) ProtoMessage() {}
 
 func (x *Event_Deleted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[122]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7735,7 +8427,7 @@ func (x *Event_Deleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Deleted.ProtoReflect.Descriptor instead.
 func (*Event_Deleted) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 1}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 1}
 }
 
 func (x *Event_Deleted) GetMessage() string {
@@ -7762,7 +8454,7 @@ type Event_Disappeared struct {
 
 func (x *Event_Disappeared) Reset() {
 	*x = Event_Disappeared{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7774,7 +8466,7 @@ func (x *Event_Disappeared) String() string {
 func (*Event_Disappeared) ProtoMessage() {}
 
 func (x *Event_Disappeared) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[123]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7787,7 +8479,7 @@ func (x *Event_Disappeared) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Disappeared.ProtoReflect.Descriptor instead.
 func (*Event_Disappeared) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 2}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 2}
 }
 
 func (x *Event_Disappeared) GetMessage() string {
@@ -7810,7 +8502,7 @@ type Event_Reacted struct {
 
 func (x *Event_Reacted) Reset() {
 	*x = Event_Reacted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7822,7 +8514,7 @@ func (x *Event_Reacted) String() string {
 func (*Event_Reacted) ProtoMessage() {}
 
 func (x *Event_Reacted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[124]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7835,7 +8527,7 @@ func (x *Event_Reacted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Reacted.ProtoReflect.Descriptor instead.
 func (*Event_Reacted) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 3}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 3}
 }
 
 func (x *Event_Reacted) GetMessage() string {
@@ -7877,7 +8569,7 @@ type Event_Read struct {
 
 func (x *Event_Read) Reset() {
 	*x = Event_Read{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7889,7 +8581,7 @@ func (x *Event_Read) String() string {
 func (*Event_Read) ProtoMessage() {}
 
 func (x *Event_Read) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[125]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7902,7 +8594,7 @@ func (x *Event_Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Read.ProtoReflect.Descriptor instead.
 func (*Event_Read) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 4}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 4}
 }
 
 func (x *Event_Read) GetMessage() string {
@@ -7931,7 +8623,7 @@ type Event_Connection struct {
 
 func (x *Event_Connection) Reset() {
 	*x = Event_Connection{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7943,7 +8635,7 @@ func (x *Event_Connection) String() string {
 func (*Event_Connection) ProtoMessage() {}
 
 func (x *Event_Connection) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[126]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -7956,7 +8648,7 @@ func (x *Event_Connection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Connection.ProtoReflect.Descriptor instead.
 func (*Event_Connection) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 5}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 5}
 }
 
 func (x *Event_Connection) GetOnline() bool {
@@ -7985,7 +8677,7 @@ type Event_Typing struct {
 
 func (x *Event_Typing) Reset() {
 	*x = Event_Typing{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -7997,7 +8689,7 @@ func (x *Event_Typing) String() string {
 func (*Event_Typing) ProtoMessage() {}
 
 func (x *Event_Typing) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[127]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8010,7 +8702,7 @@ func (x *Event_Typing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Typing.ProtoReflect.Descriptor instead.
 func (*Event_Typing) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 6}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 6}
 }
 
 func (x *Event_Typing) GetName() string {
@@ -8039,7 +8731,7 @@ type Event_Transfer struct {
 
 func (x *Event_Transfer) Reset() {
 	*x = Event_Transfer{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8051,7 +8743,7 @@ func (x *Event_Transfer) String() string {
 func (*Event_Transfer) ProtoMessage() {}
 
 func (x *Event_Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[128]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8064,7 +8756,7 @@ func (x *Event_Transfer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Transfer.ProtoReflect.Descriptor instead.
 func (*Event_Transfer) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 7}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 7}
 }
 
 func (x *Event_Transfer) GetMessage() string {
@@ -8100,7 +8792,7 @@ type Event_Queued struct {
 
 func (x *Event_Queued) Reset() {
 	*x = Event_Queued{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8112,7 +8804,7 @@ func (x *Event_Queued) String() string {
 func (*Event_Queued) ProtoMessage() {}
 
 func (x *Event_Queued) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[129]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8125,7 +8817,7 @@ func (x *Event_Queued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Queued.ProtoReflect.Descriptor instead.
 func (*Event_Queued) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 8}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 8}
 }
 
 func (x *Event_Queued) GetMessage() string {
@@ -8145,7 +8837,7 @@ type Event_Joined struct {
 
 func (x *Event_Joined) Reset() {
 	*x = Event_Joined{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[138]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8157,7 +8849,7 @@ func (x *Event_Joined) String() string {
 func (*Event_Joined) ProtoMessage() {}
 
 func (x *Event_Joined) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[130]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[138]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8170,7 +8862,7 @@ func (x *Event_Joined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Joined.ProtoReflect.Descriptor instead.
 func (*Event_Joined) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 9}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 9}
 }
 
 func (x *Event_Joined) GetBy() string {
@@ -8219,7 +8911,7 @@ type Event_Changed struct {
 
 func (x *Event_Changed) Reset() {
 	*x = Event_Changed{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[139]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8231,7 +8923,7 @@ func (x *Event_Changed) String() string {
 func (*Event_Changed) ProtoMessage() {}
 
 func (x *Event_Changed) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[131]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[139]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8244,7 +8936,7 @@ func (x *Event_Changed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Changed.ProtoReflect.Descriptor instead.
 func (*Event_Changed) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 10}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 10}
 }
 
 func (x *Event_Changed) GetBy() string {
@@ -8377,7 +9069,7 @@ type Event_Leaving struct {
 
 func (x *Event_Leaving) Reset() {
 	*x = Event_Leaving{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[140]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8389,7 +9081,7 @@ func (x *Event_Leaving) String() string {
 func (*Event_Leaving) ProtoMessage() {}
 
 func (x *Event_Leaving) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[132]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[140]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8402,7 +9094,7 @@ func (x *Event_Leaving) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Leaving.ProtoReflect.Descriptor instead.
 func (*Event_Leaving) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 11}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 11}
 }
 
 func (x *Event_Leaving) GetName() string {
@@ -8425,7 +9117,7 @@ type Event_Updated struct {
 
 func (x *Event_Updated) Reset() {
 	*x = Event_Updated{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[141]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8437,7 +9129,7 @@ func (x *Event_Updated) String() string {
 func (*Event_Updated) ProtoMessage() {}
 
 func (x *Event_Updated) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[133]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[141]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8450,7 +9142,7 @@ func (x *Event_Updated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Updated.ProtoReflect.Descriptor instead.
 func (*Event_Updated) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 12}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 12}
 }
 
 func (x *Event_Updated) GetBy() string {
@@ -8496,7 +9188,7 @@ type Event_Gap struct {
 
 func (x *Event_Gap) Reset() {
 	*x = Event_Gap{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[142]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8508,7 +9200,7 @@ func (x *Event_Gap) String() string {
 func (*Event_Gap) ProtoMessage() {}
 
 func (x *Event_Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[134]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[142]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8521,7 +9213,7 @@ func (x *Event_Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Gap.ProtoReflect.Descriptor instead.
 func (*Event_Gap) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 13}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 13}
 }
 
 func (x *Event_Gap) GetFirst() uint64 {
@@ -8572,7 +9264,7 @@ type Event_Unreadable struct {
 
 func (x *Event_Unreadable) Reset() {
 	*x = Event_Unreadable{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[143]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8584,7 +9276,7 @@ func (x *Event_Unreadable) String() string {
 func (*Event_Unreadable) ProtoMessage() {}
 
 func (x *Event_Unreadable) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[135]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[143]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8597,7 +9289,7 @@ func (x *Event_Unreadable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Unreadable.ProtoReflect.Descriptor instead.
 func (*Event_Unreadable) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 14}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 14}
 }
 
 func (x *Event_Unreadable) GetSender() string {
@@ -8625,7 +9317,7 @@ type Event_CannotOpen struct {
 
 func (x *Event_CannotOpen) Reset() {
 	*x = Event_CannotOpen{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[144]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8637,7 +9329,7 @@ func (x *Event_CannotOpen) String() string {
 func (*Event_CannotOpen) ProtoMessage() {}
 
 func (x *Event_CannotOpen) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[136]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[144]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8650,7 +9342,7 @@ func (x *Event_CannotOpen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_CannotOpen.ProtoReflect.Descriptor instead.
 func (*Event_CannotOpen) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 15}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 15}
 }
 
 func (x *Event_CannotOpen) GetBy() string {
@@ -8670,7 +9362,7 @@ type Event_Restored struct {
 
 func (x *Event_Restored) Reset() {
 	*x = Event_Restored{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[145]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8682,7 +9374,7 @@ func (x *Event_Restored) String() string {
 func (*Event_Restored) ProtoMessage() {}
 
 func (x *Event_Restored) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[137]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[145]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8695,7 +9387,7 @@ func (x *Event_Restored) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Restored.ProtoReflect.Descriptor instead.
 func (*Event_Restored) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 16}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 16}
 }
 
 // Such commits appeared again within a week, so a copy of this device must be active. The device
@@ -8708,7 +9400,7 @@ type Event_Cloned struct {
 
 func (x *Event_Cloned) Reset() {
 	*x = Event_Cloned{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[138]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[146]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8720,7 +9412,7 @@ func (x *Event_Cloned) String() string {
 func (*Event_Cloned) ProtoMessage() {}
 
 func (x *Event_Cloned) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[138]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[146]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8733,7 +9425,7 @@ func (x *Event_Cloned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Cloned.ProtoReflect.Descriptor instead.
 func (*Event_Cloned) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 17}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 17}
 }
 
 // A member's device, maybe another of this account, seems to exist twice.
@@ -8750,7 +9442,7 @@ type Event_Copied struct {
 
 func (x *Event_Copied) Reset() {
 	*x = Event_Copied{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[139]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[147]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8762,7 +9454,7 @@ func (x *Event_Copied) String() string {
 func (*Event_Copied) ProtoMessage() {}
 
 func (x *Event_Copied) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[139]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[147]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8775,7 +9467,7 @@ func (x *Event_Copied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Copied.ProtoReflect.Descriptor instead.
 func (*Event_Copied) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 18}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 18}
 }
 
 func (x *Event_Copied) GetName() string {
@@ -8812,7 +9504,7 @@ type Event_Untrusted struct {
 
 func (x *Event_Untrusted) Reset() {
 	*x = Event_Untrusted{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[140]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[148]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8824,7 +9516,7 @@ func (x *Event_Untrusted) String() string {
 func (*Event_Untrusted) ProtoMessage() {}
 
 func (x *Event_Untrusted) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[140]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[148]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8837,7 +9529,7 @@ func (x *Event_Untrusted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Untrusted.ProtoReflect.Descriptor instead.
 func (*Event_Untrusted) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 19}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 19}
 }
 
 func (x *Event_Untrusted) GetName() string {
@@ -8872,7 +9564,7 @@ type Event_RolledBack struct {
 
 func (x *Event_RolledBack) Reset() {
 	*x = Event_RolledBack{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[141]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[149]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8884,7 +9576,7 @@ func (x *Event_RolledBack) String() string {
 func (*Event_RolledBack) ProtoMessage() {}
 
 func (x *Event_RolledBack) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[141]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[149]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8897,7 +9589,7 @@ func (x *Event_RolledBack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_RolledBack.ProtoReflect.Descriptor instead.
 func (*Event_RolledBack) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 20}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 20}
 }
 
 func (x *Event_RolledBack) GetReportedBy() string {
@@ -8917,7 +9609,7 @@ type Event_Continued struct {
 
 func (x *Event_Continued) Reset() {
 	*x = Event_Continued{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[142]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[150]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8929,7 +9621,7 @@ func (x *Event_Continued) String() string {
 func (*Event_Continued) ProtoMessage() {}
 
 func (x *Event_Continued) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[142]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[150]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8942,7 +9634,7 @@ func (x *Event_Continued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Continued.ProtoReflect.Descriptor instead.
 func (*Event_Continued) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 21}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 21}
 }
 
 func (x *Event_Continued) GetBy() string {
@@ -8963,7 +9655,7 @@ type Event_Split struct {
 
 func (x *Event_Split) Reset() {
 	*x = Event_Split{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[143]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[151]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -8975,7 +9667,7 @@ func (x *Event_Split) String() string {
 func (*Event_Split) ProtoMessage() {}
 
 func (x *Event_Split) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[143]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[151]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -8988,7 +9680,7 @@ func (x *Event_Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Split.ProtoReflect.Descriptor instead.
 func (*Event_Split) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 22}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 22}
 }
 
 func (x *Event_Split) GetName() string {
@@ -9008,7 +9700,7 @@ type Event_RelayFault struct {
 
 func (x *Event_RelayFault) Reset() {
 	*x = Event_RelayFault{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[144]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[152]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -9020,7 +9712,7 @@ func (x *Event_RelayFault) String() string {
 func (*Event_RelayFault) ProtoMessage() {}
 
 func (x *Event_RelayFault) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[144]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[152]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -9033,7 +9725,7 @@ func (x *Event_RelayFault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_RelayFault.ProtoReflect.Descriptor instead.
 func (*Event_RelayFault) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 23}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 23}
 }
 
 func (x *Event_RelayFault) GetDetail() string {
@@ -9053,7 +9745,7 @@ type Event_KeyLogRestored struct {
 
 func (x *Event_KeyLogRestored) Reset() {
 	*x = Event_KeyLogRestored{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[145]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[153]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -9065,7 +9757,7 @@ func (x *Event_KeyLogRestored) String() string {
 func (*Event_KeyLogRestored) ProtoMessage() {}
 
 func (x *Event_KeyLogRestored) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[145]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[153]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -9078,7 +9770,44 @@ func (x *Event_KeyLogRestored) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_KeyLogRestored.ProtoReflect.Descriptor instead.
 func (*Event_KeyLogRestored) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 24}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 24}
+}
+
+// The conversation was muted, archived, pinned or marked, here or on another device.
+type Event_PreferencesChanged struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Event_PreferencesChanged) Reset() {
+	*x = Event_PreferencesChanged{}
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[154]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event_PreferencesChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event_PreferencesChanged) ProtoMessage() {}
+
+func (x *Event_PreferencesChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[154]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event_PreferencesChanged.ProtoReflect.Descriptor instead.
+func (*Event_PreferencesChanged) Descriptor() ([]byte, []int) {
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 25}
 }
 
 // A queued request of this device has been given up.
@@ -9094,7 +9823,7 @@ type Event_Failed struct {
 
 func (x *Event_Failed) Reset() {
 	*x = Event_Failed{}
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[146]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[155]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -9106,7 +9835,7 @@ func (x *Event_Failed) String() string {
 func (*Event_Failed) ProtoMessage() {}
 
 func (x *Event_Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[146]
+	mi := &file_sheaf_daemon_v1_daemon_proto_msgTypes[155]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -9119,7 +9848,7 @@ func (x *Event_Failed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event_Failed.ProtoReflect.Descriptor instead.
 func (*Event_Failed) Descriptor() ([]byte, []int) {
-	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{12, 25}
+	return file_sheaf_daemon_v1_daemon_proto_rawDescGZIP(), []int{14, 26}
 }
 
 func (x *Event_Failed) GetRequest() string {
@@ -9165,7 +9894,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x16\n" +
 	"\x06device\x18\x03 \x01(\tR\x06device\x12\x14\n" +
 	"\x05realm\x18\x04 \x01(\tR\x05realm\x12\x14\n" +
-	"\x05suite\x18\x05 \x01(\tR\x05suite\"\xbf\x04\n" +
+	"\x05suite\x18\x05 \x01(\tR\x05suite\"\xd5\x05\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x14\n" +
@@ -9184,11 +9913,24 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"invited_by\x18\r \x01(\tH\x02R\tinvitedBy\x88\x01\x01\x12\x1b\n" +
 	"\tactive_at\x18\x0e \x01(\x04R\bactiveAt\x12\x18\n" +
 	"\aversion\x18\x0f \x01(\rR\aversion\x12\x17\n" +
-	"\x04heir\x18\x10 \x01(\tH\x03R\x04heir\x88\x01\x01B\x10\n" +
+	"\x04heir\x18\x10 \x01(\tH\x03R\x04heir\x88\x01\x01\x12\x1a\n" +
+	"\bmentions\x18\x11 \x01(\x04R\bmentions\x12\x1f\n" +
+	"\vmuted_until\x18\x12 \x01(\x04R\n" +
+	"mutedUntil\x12\x1a\n" +
+	"\barchived\x18\x13 \x01(\bR\barchived\x12\x16\n" +
+	"\x06pinned\x18\x14 \x01(\bR\x06pinned\x12#\n" +
+	"\rmarked_unread\x18\x15 \x01(\bR\fmarkedUnreadB\x10\n" +
 	"\x0e_authenticatorB\t\n" +
 	"\a_directB\r\n" +
 	"\v_invited_byB\a\n" +
-	"\x05_heir\"\xd6\x01\n" +
+	"\x05_heir\"y\n" +
+	"\fConversation\x12,\n" +
+	"\x05group\x18\x01 \x01(\v2\x16.sheaf.daemon.v1.GroupR\x05group\x12;\n" +
+	"\flast_message\x18\x02 \x01(\v2\x18.sheaf.daemon.v1.MessageR\vlastMessage\"}\n" +
+	"\vTimelineRow\x124\n" +
+	"\amessage\x18\x01 \x01(\v2\x18.sheaf.daemon.v1.MessageH\x00R\amessage\x120\n" +
+	"\x06notice\x18\x02 \x01(\v2\x16.sheaf.daemon.v1.EventH\x00R\x06noticeB\x06\n" +
+	"\x04kind\"\xd6\x01\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x14\n" +
@@ -9222,7 +9964,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x05emoji\x18\x01 \x01(\tR\x05emoji\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x04R\x05count\x12\x10\n" +
 	"\x03own\x18\x03 \x01(\bR\x03own\x12\x0e\n" +
-	"\x02by\x18\x04 \x03(\tR\x02by\"\x93\x05\n" +
+	"\x02by\x18\x04 \x03(\tR\x02by\"\xc7\x05\n" +
 	"\aMessage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06sender\x18\x02 \x01(\tR\x06sender\x12\x18\n" +
@@ -9246,12 +9988,14 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\treactions\x18\x11 \x03(\v2\x19.sheaf.daemon.v1.ReactionR\treactions\x12\x17\n" +
 	"\aread_by\x18\x12 \x03(\tR\x06readBy\x12\x1d\n" +
 	"\afailure\x18\x13 \x01(\tH\x02R\afailure\x88\x01\x01\x12\x16\n" +
-	"\x06resent\x18\x14 \x01(\bR\x06resentB\v\n" +
+	"\x06resent\x18\x14 \x01(\bR\x06resent\x12\x1a\n" +
+	"\bmentions\x18\x15 \x03(\tR\bmentions\x12\x16\n" +
+	"\x06silent\x18\x16 \x01(\bR\x06silentB\v\n" +
 	"\t_reply_toB\n" +
 	"\n" +
 	"\b_expiresB\n" +
 	"\n" +
-	"\b_failure\"\xf6\x1f\n" +
+	"\b_failure\"\xea \n" +
 	"\x05Event\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\x04R\x06cursor\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x10\n" +
@@ -9291,7 +10035,8 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\btransfer\x18( \x01(\v2\x1f.sheaf.daemon.v1.Event.TransferH\x00R\btransfer\x127\n" +
 	"\x06copied\x18) \x01(\v2\x1d.sheaf.daemon.v1.Event.CopiedH\x00R\x06copied\x127\n" +
 	"\x06queued\x18* \x01(\v2\x1d.sheaf.daemon.v1.Event.QueuedH\x00R\x06queued\x12Q\n" +
-	"\x10key_log_restored\x18+ \x01(\v2%.sheaf.daemon.v1.Event.KeyLogRestoredH\x00R\x0ekeyLogRestored\x1a<\n" +
+	"\x10key_log_restored\x18+ \x01(\v2%.sheaf.daemon.v1.Event.KeyLogRestoredH\x00R\x0ekeyLogRestored\x12\\\n" +
+	"\x13preferences_changed\x18, \x01(\v2).sheaf.daemon.v1.Event.PreferencesChangedH\x00R\x12preferencesChanged\x1a<\n" +
 	"\x06Edited\x122\n" +
 	"\amessage\x18\x01 \x01(\v2\x18.sheaf.daemon.v1.MessageR\amessage\x1a3\n" +
 	"\aDeleted\x12\x18\n" +
@@ -9403,7 +10148,8 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\n" +
 	"RelayFault\x12\x16\n" +
 	"\x06detail\x18\x01 \x01(\tR\x06detail\x1a\x10\n" +
-	"\x0eKeyLogRestored\x1an\n" +
+	"\x0eKeyLogRestored\x1a\x14\n" +
+	"\x12PreferencesChanged\x1an\n" +
 	"\x06Failed\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\tR\arequest\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x122\n" +
@@ -9466,7 +10212,46 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x13ResolveGroupRequest\x12\x14\n" +
 	"\x05query\x18\x01 \x01(\tR\x05query\"D\n" +
 	"\x14ResolveGroupResponse\x12,\n" +
-	"\x05group\x18\x01 \x01(\v2\x16.sheaf.daemon.v1.GroupR\x05group\"\x13\n" +
+	"\x05group\x18\x01 \x01(\v2\x16.sheaf.daemon.v1.GroupR\x05group\"q\n" +
+	"\x18ListConversationsRequest\x12\x1a\n" +
+	"\barchived\x18\x01 \x01(\bR\barchived\x12\x19\n" +
+	"\x05after\x18\x02 \x01(\tH\x00R\x05after\x88\x01\x01\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\rR\x05limitB\b\n" +
+	"\x06_after\"\x82\x01\n" +
+	"\x19ListConversationsResponse\x12C\n" +
+	"\rconversations\x18\x01 \x03(\v2\x1d.sheaf.daemon.v1.ConversationR\rconversations\x12\x17\n" +
+	"\x04next\x18\x02 \x01(\tH\x00R\x04next\x88\x01\x01B\a\n" +
+	"\x05_next\"\xf5\x01\n" +
+	"\x15SetPreferencesRequest\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12$\n" +
+	"\vmuted_until\x18\x02 \x01(\x04H\x00R\n" +
+	"mutedUntil\x88\x01\x01\x12\x1f\n" +
+	"\barchived\x18\x03 \x01(\bH\x01R\barchived\x88\x01\x01\x12\x1b\n" +
+	"\x06pinned\x18\x04 \x01(\bH\x02R\x06pinned\x88\x01\x01\x12(\n" +
+	"\rmarked_unread\x18\x05 \x01(\bH\x03R\fmarkedUnread\x88\x01\x01B\x0e\n" +
+	"\f_muted_untilB\v\n" +
+	"\t_archivedB\t\n" +
+	"\a_pinnedB\x10\n" +
+	"\x0e_marked_unread\"\x18\n" +
+	"\x16SetPreferencesResponse\"\xdc\x01\n" +
+	"\x12GetTimelineRequest\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
+	"\x06before\x18\x02 \x01(\x04H\x00R\x06before\x12\x16\n" +
+	"\x05after\x18\x03 \x01(\x04H\x00R\x05after\x12\x18\n" +
+	"\x06around\x18\x04 \x01(\tH\x00R\x06around\x12#\n" +
+	"\ffirst_unread\x18\x05 \x01(\bH\x00R\vfirstUnread\x12\x14\n" +
+	"\x05limit\x18\x06 \x01(\rR\x05limit\x12\x1f\n" +
+	"\vwith_silent\x18\a \x01(\bR\n" +
+	"withSilentB\b\n" +
+	"\x06anchor\"\xca\x01\n" +
+	"\x13GetTimelineResponse\x120\n" +
+	"\x04rows\x18\x01 \x03(\v2\x1c.sheaf.daemon.v1.TimelineRowR\x04rows\x12\x19\n" +
+	"\x05older\x18\x02 \x01(\x04H\x00R\x05older\x88\x01\x01\x12\x19\n" +
+	"\x05newer\x18\x03 \x01(\x04H\x01R\x05newer\x88\x01\x01\x12&\n" +
+	"\ffirst_unread\x18\x04 \x01(\tH\x02R\vfirstUnread\x88\x01\x01B\b\n" +
+	"\x06_olderB\b\n" +
+	"\x06_newerB\x0f\n" +
+	"\r_first_unread\"\x13\n" +
 	"\x11ListGroupsRequest\"B\n" +
 	"\x12ListGroupsResponse\x12,\n" +
 	"\x05group\x18\x01 \x01(\v2\x16.sheaf.daemon.v1.GroupR\x05group\"'\n" +
@@ -9552,13 +10337,15 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x05label\x18\x02 \x01(\tR\x05label\"D\n" +
 	"\x14ExportSecretResponse\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\fR\x06secret\"\xc5\x01\n" +
+	"\x06secret\x18\x02 \x01(\fR\x06secret\"\xf9\x01\n" +
 	"\x12SendMessageRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1e\n" +
 	"\breply_to\x18\x03 \x01(\tH\x00R\areplyTo\x88\x01\x01\x12/\n" +
 	"\x06custom\x18\x04 \x01(\v2\x17.sheaf.daemon.v1.CustomR\x06custom\x12'\n" +
-	"\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKeyB\v\n" +
+	"\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKey\x12\x1a\n" +
+	"\bmentions\x18\x06 \x03(\tR\bmentions\x12\x16\n" +
+	"\x06silent\x18\a \x01(\bR\x06silentB\v\n" +
 	"\t_reply_to\"u\n" +
 	"\x13SendMessageResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
@@ -9585,11 +10372,12 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x16ReadAttachmentResponse\x127\n" +
 	"\bprogress\x18\x01 \x01(\v2\x19.sheaf.daemon.v1.ProgressH\x00R\bprogress\x12\x14\n" +
 	"\x04data\x18\x02 \x01(\fH\x00R\x04dataB\x06\n" +
-	"\x04kind\"X\n" +
+	"\x04kind\"\x89\x01\n" +
 	"\x12EditMessageRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\tR\x04text\"F\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x12/\n" +
+	"\x06custom\x18\x04 \x01(\v2\x17.sheaf.daemon.v1.CustomR\x06custom\"F\n" +
 	"\x13EditMessageResponse\x12/\n" +
 	"\x06queued\x18\x01 \x01(\v2\x17.sheaf.daemon.v1.QueuedR\x06queued\"F\n" +
 	"\x14DeleteMessageRequest\x12\x14\n" +
@@ -9806,7 +10594,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\x0fPROTECTION_NONE\x10\x01\x12\x19\n" +
 	"\x15PROTECTION_PASSPHRASE\x10\x02\x12\x16\n" +
 	"\x12PROTECTION_APP_KEY\x10\x03\x12\x16\n" +
-	"\x12PROTECTION_KEYRING\x10\x042\xf0%\n" +
+	"\x12PROTECTION_KEYRING\x10\x042\xa8(\n" +
 	"\rDaemonService\x12W\n" +
 	"\tGetStatus\x12!.sheaf.daemon.v1.GetStatusRequest\x1a\".sheaf.daemon.v1.GetStatusResponse\"\x03\x90\x02\x01\x12H\n" +
 	"\x04Init\x12\x1c.sheaf.daemon.v1.InitRequest\x1a\x1d.sheaf.daemon.v1.InitResponse\"\x03\x90\x02\x02\x12H\n" +
@@ -9814,7 +10602,9 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\aCatchUp\x12\x1f.sheaf.daemon.v1.CatchUpRequest\x1a .sheaf.daemon.v1.CatchUpResponse\x12`\n" +
 	"\fResolveGroup\x12$.sheaf.daemon.v1.ResolveGroupRequest\x1a%.sheaf.daemon.v1.ResolveGroupResponse\"\x03\x90\x02\x01\x12\\\n" +
 	"\n" +
-	"ListGroups\x12\".sheaf.daemon.v1.ListGroupsRequest\x1a#.sheaf.daemon.v1.ListGroupsResponse\"\x03\x90\x02\x010\x01\x12V\n" +
+	"ListGroups\x12\".sheaf.daemon.v1.ListGroupsRequest\x1a#.sheaf.daemon.v1.ListGroupsResponse\"\x03\x90\x02\x010\x01\x12o\n" +
+	"\x11ListConversations\x12).sheaf.daemon.v1.ListConversationsRequest\x1a*.sheaf.daemon.v1.ListConversationsResponse\"\x03\x90\x02\x01\x12f\n" +
+	"\x0eSetPreferences\x12&.sheaf.daemon.v1.SetPreferencesRequest\x1a'.sheaf.daemon.v1.SetPreferencesResponse\"\x03\x90\x02\x02\x12V\n" +
 	"\bGetGroup\x12 .sheaf.daemon.v1.GetGroupRequest\x1a!.sheaf.daemon.v1.GetGroupResponse\"\x03\x90\x02\x010\x01\x12X\n" +
 	"\vCreateGroup\x12#.sheaf.daemon.v1.CreateGroupRequest\x1a$.sheaf.daemon.v1.CreateGroupResponse\x12Z\n" +
 	"\n" +
@@ -9844,7 +10634,8 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\tSetTyping\x12!.sheaf.daemon.v1.SetTypingRequest\x1a\".sheaf.daemon.v1.SetTypingResponse\"\x03\x90\x02\x02\x12Z\n" +
 	"\n" +
 	"GetMessage\x12\".sheaf.daemon.v1.GetMessageRequest\x1a#.sheaf.daemon.v1.GetMessageResponse\"\x03\x90\x02\x01\x12`\n" +
-	"\fListMessages\x12$.sheaf.daemon.v1.ListMessagesRequest\x1a%.sheaf.daemon.v1.ListMessagesResponse\"\x03\x90\x02\x01\x12\\\n" +
+	"\fListMessages\x12$.sheaf.daemon.v1.ListMessagesRequest\x1a%.sheaf.daemon.v1.ListMessagesResponse\"\x03\x90\x02\x01\x12]\n" +
+	"\vGetTimeline\x12#.sheaf.daemon.v1.GetTimelineRequest\x1a$.sheaf.daemon.v1.GetTimelineResponse\"\x03\x90\x02\x01\x12\\\n" +
 	"\n" +
 	"ReadEvents\x12\".sheaf.daemon.v1.ReadEventsRequest\x1a#.sheaf.daemon.v1.ReadEventsResponse\"\x03\x90\x02\x020\x01\x12c\n" +
 	"\rAdvanceReader\x12%.sheaf.daemon.v1.AdvanceReaderRequest\x1a&.sheaf.daemon.v1.AdvanceReaderResponse\"\x03\x90\x02\x02\x12]\n" +
@@ -9882,7 +10673,7 @@ func file_sheaf_daemon_v1_daemon_proto_rawDescGZIP() []byte {
 }
 
 var file_sheaf_daemon_v1_daemon_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_sheaf_daemon_v1_daemon_proto_msgTypes = make([]protoimpl.MessageInfo, 147)
+var file_sheaf_daemon_v1_daemon_proto_msgTypes = make([]protoimpl.MessageInfo, 156)
 var file_sheaf_daemon_v1_daemon_proto_goTypes = []any{
 	(Reason)(0),                          // 0: sheaf.daemon.v1.Reason
 	(GroupStatus)(0),                     // 1: sheaf.daemon.v1.GroupStatus
@@ -9895,344 +10686,367 @@ var file_sheaf_daemon_v1_daemon_proto_goTypes = []any{
 	(*Queued)(nil),                       // 8: sheaf.daemon.v1.Queued
 	(*Profile)(nil),                      // 9: sheaf.daemon.v1.Profile
 	(*Group)(nil),                        // 10: sheaf.daemon.v1.Group
-	(*Member)(nil),                       // 11: sheaf.daemon.v1.Member
-	(*MemberDevice)(nil),                 // 12: sheaf.daemon.v1.MemberDevice
-	(*Skipped)(nil),                      // 13: sheaf.daemon.v1.Skipped
-	(*Contact)(nil),                      // 14: sheaf.daemon.v1.Contact
-	(*Attachment)(nil),                   // 15: sheaf.daemon.v1.Attachment
-	(*Custom)(nil),                       // 16: sheaf.daemon.v1.Custom
-	(*Reaction)(nil),                     // 17: sheaf.daemon.v1.Reaction
-	(*Message)(nil),                      // 18: sheaf.daemon.v1.Message
-	(*Event)(nil),                        // 19: sheaf.daemon.v1.Event
-	(*Progress)(nil),                     // 20: sheaf.daemon.v1.Progress
-	(*Device)(nil),                       // 21: sheaf.daemon.v1.Device
-	(*Reader)(nil),                       // 22: sheaf.daemon.v1.Reader
-	(*Notification)(nil),                 // 23: sheaf.daemon.v1.Notification
-	(*GetStatusRequest)(nil),             // 24: sheaf.daemon.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),            // 25: sheaf.daemon.v1.GetStatusResponse
-	(*InitRequest)(nil),                  // 26: sheaf.daemon.v1.InitRequest
-	(*InitResponse)(nil),                 // 27: sheaf.daemon.v1.InitResponse
-	(*SyncRequest)(nil),                  // 28: sheaf.daemon.v1.SyncRequest
-	(*SyncResponse)(nil),                 // 29: sheaf.daemon.v1.SyncResponse
-	(*CatchUpRequest)(nil),               // 30: sheaf.daemon.v1.CatchUpRequest
-	(*CatchUpResponse)(nil),              // 31: sheaf.daemon.v1.CatchUpResponse
-	(*ResolveGroupRequest)(nil),          // 32: sheaf.daemon.v1.ResolveGroupRequest
-	(*ResolveGroupResponse)(nil),         // 33: sheaf.daemon.v1.ResolveGroupResponse
-	(*ListGroupsRequest)(nil),            // 34: sheaf.daemon.v1.ListGroupsRequest
-	(*ListGroupsResponse)(nil),           // 35: sheaf.daemon.v1.ListGroupsResponse
-	(*GetGroupRequest)(nil),              // 36: sheaf.daemon.v1.GetGroupRequest
-	(*GetGroupResponse)(nil),             // 37: sheaf.daemon.v1.GetGroupResponse
-	(*CreateGroupRequest)(nil),           // 38: sheaf.daemon.v1.CreateGroupRequest
-	(*CreateGroupResponse)(nil),          // 39: sheaf.daemon.v1.CreateGroupResponse
-	(*OpenDirectRequest)(nil),            // 40: sheaf.daemon.v1.OpenDirectRequest
-	(*OpenDirectResponse)(nil),           // 41: sheaf.daemon.v1.OpenDirectResponse
-	(*UpdateGroupRequest)(nil),           // 42: sheaf.daemon.v1.UpdateGroupRequest
-	(*UpdateGroupResponse)(nil),          // 43: sheaf.daemon.v1.UpdateGroupResponse
-	(*AddMembersRequest)(nil),            // 44: sheaf.daemon.v1.AddMembersRequest
-	(*AddMembersResponse)(nil),           // 45: sheaf.daemon.v1.AddMembersResponse
-	(*RemoveMembersRequest)(nil),         // 46: sheaf.daemon.v1.RemoveMembersRequest
-	(*RemoveMembersResponse)(nil),        // 47: sheaf.daemon.v1.RemoveMembersResponse
-	(*SetAdminRequest)(nil),              // 48: sheaf.daemon.v1.SetAdminRequest
-	(*SetAdminResponse)(nil),             // 49: sheaf.daemon.v1.SetAdminResponse
-	(*SetPolicyRequest)(nil),             // 50: sheaf.daemon.v1.SetPolicyRequest
-	(*SetPolicyResponse)(nil),            // 51: sheaf.daemon.v1.SetPolicyResponse
-	(*NameHeirRequest)(nil),              // 52: sheaf.daemon.v1.NameHeirRequest
-	(*NameHeirResponse)(nil),             // 53: sheaf.daemon.v1.NameHeirResponse
-	(*RefoundGroupRequest)(nil),          // 54: sheaf.daemon.v1.RefoundGroupRequest
-	(*RefoundGroupResponse)(nil),         // 55: sheaf.daemon.v1.RefoundGroupResponse
-	(*RotateKeysRequest)(nil),            // 56: sheaf.daemon.v1.RotateKeysRequest
-	(*RotateKeysResponse)(nil),           // 57: sheaf.daemon.v1.RotateKeysResponse
-	(*LeaveGroupRequest)(nil),            // 58: sheaf.daemon.v1.LeaveGroupRequest
-	(*LeaveGroupResponse)(nil),           // 59: sheaf.daemon.v1.LeaveGroupResponse
-	(*AcceptGroupRequest)(nil),           // 60: sheaf.daemon.v1.AcceptGroupRequest
-	(*AcceptGroupResponse)(nil),          // 61: sheaf.daemon.v1.AcceptGroupResponse
-	(*DeclineGroupRequest)(nil),          // 62: sheaf.daemon.v1.DeclineGroupRequest
-	(*DeclineGroupResponse)(nil),         // 63: sheaf.daemon.v1.DeclineGroupResponse
-	(*ExportSecretRequest)(nil),          // 64: sheaf.daemon.v1.ExportSecretRequest
-	(*ExportSecretResponse)(nil),         // 65: sheaf.daemon.v1.ExportSecretResponse
-	(*SendMessageRequest)(nil),           // 66: sheaf.daemon.v1.SendMessageRequest
-	(*SendMessageResponse)(nil),          // 67: sheaf.daemon.v1.SendMessageResponse
-	(*SendAttachmentRequest)(nil),        // 68: sheaf.daemon.v1.SendAttachmentRequest
-	(*SendAttachmentResponse)(nil),       // 69: sheaf.daemon.v1.SendAttachmentResponse
-	(*ReadAttachmentRequest)(nil),        // 70: sheaf.daemon.v1.ReadAttachmentRequest
-	(*ReadAttachmentResponse)(nil),       // 71: sheaf.daemon.v1.ReadAttachmentResponse
-	(*EditMessageRequest)(nil),           // 72: sheaf.daemon.v1.EditMessageRequest
-	(*EditMessageResponse)(nil),          // 73: sheaf.daemon.v1.EditMessageResponse
-	(*DeleteMessageRequest)(nil),         // 74: sheaf.daemon.v1.DeleteMessageRequest
-	(*DeleteMessageResponse)(nil),        // 75: sheaf.daemon.v1.DeleteMessageResponse
-	(*ReactRequest)(nil),                 // 76: sheaf.daemon.v1.ReactRequest
-	(*ReactResponse)(nil),                // 77: sheaf.daemon.v1.ReactResponse
-	(*MarkReadRequest)(nil),              // 78: sheaf.daemon.v1.MarkReadRequest
-	(*MarkReadResponse)(nil),             // 79: sheaf.daemon.v1.MarkReadResponse
-	(*SetTypingRequest)(nil),             // 80: sheaf.daemon.v1.SetTypingRequest
-	(*SetTypingResponse)(nil),            // 81: sheaf.daemon.v1.SetTypingResponse
-	(*GetMessageRequest)(nil),            // 82: sheaf.daemon.v1.GetMessageRequest
-	(*GetMessageResponse)(nil),           // 83: sheaf.daemon.v1.GetMessageResponse
-	(*ListMessagesRequest)(nil),          // 84: sheaf.daemon.v1.ListMessagesRequest
-	(*ListMessagesResponse)(nil),         // 85: sheaf.daemon.v1.ListMessagesResponse
-	(*ReadEventsRequest)(nil),            // 86: sheaf.daemon.v1.ReadEventsRequest
-	(*ReadEventsResponse)(nil),           // 87: sheaf.daemon.v1.ReadEventsResponse
-	(*AdvanceReaderRequest)(nil),         // 88: sheaf.daemon.v1.AdvanceReaderRequest
-	(*AdvanceReaderResponse)(nil),        // 89: sheaf.daemon.v1.AdvanceReaderResponse
-	(*ListReadersRequest)(nil),           // 90: sheaf.daemon.v1.ListReadersRequest
-	(*ListReadersResponse)(nil),          // 91: sheaf.daemon.v1.ListReadersResponse
-	(*ForgetReaderRequest)(nil),          // 92: sheaf.daemon.v1.ForgetReaderRequest
-	(*ForgetReaderResponse)(nil),         // 93: sheaf.daemon.v1.ForgetReaderResponse
-	(*SetBlockedRequest)(nil),            // 94: sheaf.daemon.v1.SetBlockedRequest
-	(*SetBlockedResponse)(nil),           // 95: sheaf.daemon.v1.SetBlockedResponse
-	(*ListBlockedRequest)(nil),           // 96: sheaf.daemon.v1.ListBlockedRequest
-	(*ListBlockedResponse)(nil),          // 97: sheaf.daemon.v1.ListBlockedResponse
-	(*ListContactsRequest)(nil),          // 98: sheaf.daemon.v1.ListContactsRequest
-	(*ListContactsResponse)(nil),         // 99: sheaf.daemon.v1.ListContactsResponse
-	(*TrustContactRequest)(nil),          // 100: sheaf.daemon.v1.TrustContactRequest
-	(*TrustContactResponse)(nil),         // 101: sheaf.daemon.v1.TrustContactResponse
-	(*DistrustContactRequest)(nil),       // 102: sheaf.daemon.v1.DistrustContactRequest
-	(*DistrustContactResponse)(nil),      // 103: sheaf.daemon.v1.DistrustContactResponse
-	(*OfferLinkRequest)(nil),             // 104: sheaf.daemon.v1.OfferLinkRequest
-	(*OfferLinkResponse)(nil),            // 105: sheaf.daemon.v1.OfferLinkResponse
-	(*JoinLinkRequest)(nil),              // 106: sheaf.daemon.v1.JoinLinkRequest
-	(*JoinLinkResponse)(nil),             // 107: sheaf.daemon.v1.JoinLinkResponse
-	(*ConfirmLinkRequest)(nil),           // 108: sheaf.daemon.v1.ConfirmLinkRequest
-	(*ConfirmLinkResponse)(nil),          // 109: sheaf.daemon.v1.ConfirmLinkResponse
-	(*ListDevicesRequest)(nil),           // 110: sheaf.daemon.v1.ListDevicesRequest
-	(*ListDevicesResponse)(nil),          // 111: sheaf.daemon.v1.ListDevicesResponse
-	(*RevokeDeviceRequest)(nil),          // 112: sheaf.daemon.v1.RevokeDeviceRequest
-	(*RevokeDeviceResponse)(nil),         // 113: sheaf.daemon.v1.RevokeDeviceResponse
-	(*DeleteAccountRequest)(nil),         // 114: sheaf.daemon.v1.DeleteAccountRequest
-	(*DeleteAccountResponse)(nil),        // 115: sheaf.daemon.v1.DeleteAccountResponse
-	(*SetPushTokenRequest)(nil),          // 116: sheaf.daemon.v1.SetPushTokenRequest
-	(*SetPushTokenResponse)(nil),         // 117: sheaf.daemon.v1.SetPushTokenResponse
-	(*GetRecoveryPhraseRequest)(nil),     // 118: sheaf.daemon.v1.GetRecoveryPhraseRequest
-	(*GetRecoveryPhraseResponse)(nil),    // 119: sheaf.daemon.v1.GetRecoveryPhraseResponse
-	(*ReplaceAccountKeyRequest)(nil),     // 120: sheaf.daemon.v1.ReplaceAccountKeyRequest
-	(*ReplaceAccountKeyResponse)(nil),    // 121: sheaf.daemon.v1.ReplaceAccountKeyResponse
-	(*ForgetRecoveryPhraseRequest)(nil),  // 122: sheaf.daemon.v1.ForgetRecoveryPhraseRequest
-	(*ForgetRecoveryPhraseResponse)(nil), // 123: sheaf.daemon.v1.ForgetRecoveryPhraseResponse
-	(*SetPassphraseRequest)(nil),         // 124: sheaf.daemon.v1.SetPassphraseRequest
-	(*SetPassphraseResponse)(nil),        // 125: sheaf.daemon.v1.SetPassphraseResponse
-	(*CreateWebLinkRequest)(nil),         // 126: sheaf.daemon.v1.CreateWebLinkRequest
-	(*CreateWebLinkResponse)(nil),        // 127: sheaf.daemon.v1.CreateWebLinkResponse
-	(*Event_Edited)(nil),                 // 128: sheaf.daemon.v1.Event.Edited
-	(*Event_Deleted)(nil),                // 129: sheaf.daemon.v1.Event.Deleted
-	(*Event_Disappeared)(nil),            // 130: sheaf.daemon.v1.Event.Disappeared
-	(*Event_Reacted)(nil),                // 131: sheaf.daemon.v1.Event.Reacted
-	(*Event_Read)(nil),                   // 132: sheaf.daemon.v1.Event.Read
-	(*Event_Connection)(nil),             // 133: sheaf.daemon.v1.Event.Connection
-	(*Event_Typing)(nil),                 // 134: sheaf.daemon.v1.Event.Typing
-	(*Event_Transfer)(nil),               // 135: sheaf.daemon.v1.Event.Transfer
-	(*Event_Queued)(nil),                 // 136: sheaf.daemon.v1.Event.Queued
-	(*Event_Joined)(nil),                 // 137: sheaf.daemon.v1.Event.Joined
-	(*Event_Changed)(nil),                // 138: sheaf.daemon.v1.Event.Changed
-	(*Event_Leaving)(nil),                // 139: sheaf.daemon.v1.Event.Leaving
-	(*Event_Updated)(nil),                // 140: sheaf.daemon.v1.Event.Updated
-	(*Event_Gap)(nil),                    // 141: sheaf.daemon.v1.Event.Gap
-	(*Event_Unreadable)(nil),             // 142: sheaf.daemon.v1.Event.Unreadable
-	(*Event_CannotOpen)(nil),             // 143: sheaf.daemon.v1.Event.CannotOpen
-	(*Event_Restored)(nil),               // 144: sheaf.daemon.v1.Event.Restored
-	(*Event_Cloned)(nil),                 // 145: sheaf.daemon.v1.Event.Cloned
-	(*Event_Copied)(nil),                 // 146: sheaf.daemon.v1.Event.Copied
-	(*Event_Untrusted)(nil),              // 147: sheaf.daemon.v1.Event.Untrusted
-	(*Event_RolledBack)(nil),             // 148: sheaf.daemon.v1.Event.RolledBack
-	(*Event_Continued)(nil),              // 149: sheaf.daemon.v1.Event.Continued
-	(*Event_Split)(nil),                  // 150: sheaf.daemon.v1.Event.Split
-	(*Event_RelayFault)(nil),             // 151: sheaf.daemon.v1.Event.RelayFault
-	(*Event_KeyLogRestored)(nil),         // 152: sheaf.daemon.v1.Event.KeyLogRestored
-	(*Event_Failed)(nil),                 // 153: sheaf.daemon.v1.Event.Failed
+	(*Conversation)(nil),                 // 11: sheaf.daemon.v1.Conversation
+	(*TimelineRow)(nil),                  // 12: sheaf.daemon.v1.TimelineRow
+	(*Member)(nil),                       // 13: sheaf.daemon.v1.Member
+	(*MemberDevice)(nil),                 // 14: sheaf.daemon.v1.MemberDevice
+	(*Skipped)(nil),                      // 15: sheaf.daemon.v1.Skipped
+	(*Contact)(nil),                      // 16: sheaf.daemon.v1.Contact
+	(*Attachment)(nil),                   // 17: sheaf.daemon.v1.Attachment
+	(*Custom)(nil),                       // 18: sheaf.daemon.v1.Custom
+	(*Reaction)(nil),                     // 19: sheaf.daemon.v1.Reaction
+	(*Message)(nil),                      // 20: sheaf.daemon.v1.Message
+	(*Event)(nil),                        // 21: sheaf.daemon.v1.Event
+	(*Progress)(nil),                     // 22: sheaf.daemon.v1.Progress
+	(*Device)(nil),                       // 23: sheaf.daemon.v1.Device
+	(*Reader)(nil),                       // 24: sheaf.daemon.v1.Reader
+	(*Notification)(nil),                 // 25: sheaf.daemon.v1.Notification
+	(*GetStatusRequest)(nil),             // 26: sheaf.daemon.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),            // 27: sheaf.daemon.v1.GetStatusResponse
+	(*InitRequest)(nil),                  // 28: sheaf.daemon.v1.InitRequest
+	(*InitResponse)(nil),                 // 29: sheaf.daemon.v1.InitResponse
+	(*SyncRequest)(nil),                  // 30: sheaf.daemon.v1.SyncRequest
+	(*SyncResponse)(nil),                 // 31: sheaf.daemon.v1.SyncResponse
+	(*CatchUpRequest)(nil),               // 32: sheaf.daemon.v1.CatchUpRequest
+	(*CatchUpResponse)(nil),              // 33: sheaf.daemon.v1.CatchUpResponse
+	(*ResolveGroupRequest)(nil),          // 34: sheaf.daemon.v1.ResolveGroupRequest
+	(*ResolveGroupResponse)(nil),         // 35: sheaf.daemon.v1.ResolveGroupResponse
+	(*ListConversationsRequest)(nil),     // 36: sheaf.daemon.v1.ListConversationsRequest
+	(*ListConversationsResponse)(nil),    // 37: sheaf.daemon.v1.ListConversationsResponse
+	(*SetPreferencesRequest)(nil),        // 38: sheaf.daemon.v1.SetPreferencesRequest
+	(*SetPreferencesResponse)(nil),       // 39: sheaf.daemon.v1.SetPreferencesResponse
+	(*GetTimelineRequest)(nil),           // 40: sheaf.daemon.v1.GetTimelineRequest
+	(*GetTimelineResponse)(nil),          // 41: sheaf.daemon.v1.GetTimelineResponse
+	(*ListGroupsRequest)(nil),            // 42: sheaf.daemon.v1.ListGroupsRequest
+	(*ListGroupsResponse)(nil),           // 43: sheaf.daemon.v1.ListGroupsResponse
+	(*GetGroupRequest)(nil),              // 44: sheaf.daemon.v1.GetGroupRequest
+	(*GetGroupResponse)(nil),             // 45: sheaf.daemon.v1.GetGroupResponse
+	(*CreateGroupRequest)(nil),           // 46: sheaf.daemon.v1.CreateGroupRequest
+	(*CreateGroupResponse)(nil),          // 47: sheaf.daemon.v1.CreateGroupResponse
+	(*OpenDirectRequest)(nil),            // 48: sheaf.daemon.v1.OpenDirectRequest
+	(*OpenDirectResponse)(nil),           // 49: sheaf.daemon.v1.OpenDirectResponse
+	(*UpdateGroupRequest)(nil),           // 50: sheaf.daemon.v1.UpdateGroupRequest
+	(*UpdateGroupResponse)(nil),          // 51: sheaf.daemon.v1.UpdateGroupResponse
+	(*AddMembersRequest)(nil),            // 52: sheaf.daemon.v1.AddMembersRequest
+	(*AddMembersResponse)(nil),           // 53: sheaf.daemon.v1.AddMembersResponse
+	(*RemoveMembersRequest)(nil),         // 54: sheaf.daemon.v1.RemoveMembersRequest
+	(*RemoveMembersResponse)(nil),        // 55: sheaf.daemon.v1.RemoveMembersResponse
+	(*SetAdminRequest)(nil),              // 56: sheaf.daemon.v1.SetAdminRequest
+	(*SetAdminResponse)(nil),             // 57: sheaf.daemon.v1.SetAdminResponse
+	(*SetPolicyRequest)(nil),             // 58: sheaf.daemon.v1.SetPolicyRequest
+	(*SetPolicyResponse)(nil),            // 59: sheaf.daemon.v1.SetPolicyResponse
+	(*NameHeirRequest)(nil),              // 60: sheaf.daemon.v1.NameHeirRequest
+	(*NameHeirResponse)(nil),             // 61: sheaf.daemon.v1.NameHeirResponse
+	(*RefoundGroupRequest)(nil),          // 62: sheaf.daemon.v1.RefoundGroupRequest
+	(*RefoundGroupResponse)(nil),         // 63: sheaf.daemon.v1.RefoundGroupResponse
+	(*RotateKeysRequest)(nil),            // 64: sheaf.daemon.v1.RotateKeysRequest
+	(*RotateKeysResponse)(nil),           // 65: sheaf.daemon.v1.RotateKeysResponse
+	(*LeaveGroupRequest)(nil),            // 66: sheaf.daemon.v1.LeaveGroupRequest
+	(*LeaveGroupResponse)(nil),           // 67: sheaf.daemon.v1.LeaveGroupResponse
+	(*AcceptGroupRequest)(nil),           // 68: sheaf.daemon.v1.AcceptGroupRequest
+	(*AcceptGroupResponse)(nil),          // 69: sheaf.daemon.v1.AcceptGroupResponse
+	(*DeclineGroupRequest)(nil),          // 70: sheaf.daemon.v1.DeclineGroupRequest
+	(*DeclineGroupResponse)(nil),         // 71: sheaf.daemon.v1.DeclineGroupResponse
+	(*ExportSecretRequest)(nil),          // 72: sheaf.daemon.v1.ExportSecretRequest
+	(*ExportSecretResponse)(nil),         // 73: sheaf.daemon.v1.ExportSecretResponse
+	(*SendMessageRequest)(nil),           // 74: sheaf.daemon.v1.SendMessageRequest
+	(*SendMessageResponse)(nil),          // 75: sheaf.daemon.v1.SendMessageResponse
+	(*SendAttachmentRequest)(nil),        // 76: sheaf.daemon.v1.SendAttachmentRequest
+	(*SendAttachmentResponse)(nil),       // 77: sheaf.daemon.v1.SendAttachmentResponse
+	(*ReadAttachmentRequest)(nil),        // 78: sheaf.daemon.v1.ReadAttachmentRequest
+	(*ReadAttachmentResponse)(nil),       // 79: sheaf.daemon.v1.ReadAttachmentResponse
+	(*EditMessageRequest)(nil),           // 80: sheaf.daemon.v1.EditMessageRequest
+	(*EditMessageResponse)(nil),          // 81: sheaf.daemon.v1.EditMessageResponse
+	(*DeleteMessageRequest)(nil),         // 82: sheaf.daemon.v1.DeleteMessageRequest
+	(*DeleteMessageResponse)(nil),        // 83: sheaf.daemon.v1.DeleteMessageResponse
+	(*ReactRequest)(nil),                 // 84: sheaf.daemon.v1.ReactRequest
+	(*ReactResponse)(nil),                // 85: sheaf.daemon.v1.ReactResponse
+	(*MarkReadRequest)(nil),              // 86: sheaf.daemon.v1.MarkReadRequest
+	(*MarkReadResponse)(nil),             // 87: sheaf.daemon.v1.MarkReadResponse
+	(*SetTypingRequest)(nil),             // 88: sheaf.daemon.v1.SetTypingRequest
+	(*SetTypingResponse)(nil),            // 89: sheaf.daemon.v1.SetTypingResponse
+	(*GetMessageRequest)(nil),            // 90: sheaf.daemon.v1.GetMessageRequest
+	(*GetMessageResponse)(nil),           // 91: sheaf.daemon.v1.GetMessageResponse
+	(*ListMessagesRequest)(nil),          // 92: sheaf.daemon.v1.ListMessagesRequest
+	(*ListMessagesResponse)(nil),         // 93: sheaf.daemon.v1.ListMessagesResponse
+	(*ReadEventsRequest)(nil),            // 94: sheaf.daemon.v1.ReadEventsRequest
+	(*ReadEventsResponse)(nil),           // 95: sheaf.daemon.v1.ReadEventsResponse
+	(*AdvanceReaderRequest)(nil),         // 96: sheaf.daemon.v1.AdvanceReaderRequest
+	(*AdvanceReaderResponse)(nil),        // 97: sheaf.daemon.v1.AdvanceReaderResponse
+	(*ListReadersRequest)(nil),           // 98: sheaf.daemon.v1.ListReadersRequest
+	(*ListReadersResponse)(nil),          // 99: sheaf.daemon.v1.ListReadersResponse
+	(*ForgetReaderRequest)(nil),          // 100: sheaf.daemon.v1.ForgetReaderRequest
+	(*ForgetReaderResponse)(nil),         // 101: sheaf.daemon.v1.ForgetReaderResponse
+	(*SetBlockedRequest)(nil),            // 102: sheaf.daemon.v1.SetBlockedRequest
+	(*SetBlockedResponse)(nil),           // 103: sheaf.daemon.v1.SetBlockedResponse
+	(*ListBlockedRequest)(nil),           // 104: sheaf.daemon.v1.ListBlockedRequest
+	(*ListBlockedResponse)(nil),          // 105: sheaf.daemon.v1.ListBlockedResponse
+	(*ListContactsRequest)(nil),          // 106: sheaf.daemon.v1.ListContactsRequest
+	(*ListContactsResponse)(nil),         // 107: sheaf.daemon.v1.ListContactsResponse
+	(*TrustContactRequest)(nil),          // 108: sheaf.daemon.v1.TrustContactRequest
+	(*TrustContactResponse)(nil),         // 109: sheaf.daemon.v1.TrustContactResponse
+	(*DistrustContactRequest)(nil),       // 110: sheaf.daemon.v1.DistrustContactRequest
+	(*DistrustContactResponse)(nil),      // 111: sheaf.daemon.v1.DistrustContactResponse
+	(*OfferLinkRequest)(nil),             // 112: sheaf.daemon.v1.OfferLinkRequest
+	(*OfferLinkResponse)(nil),            // 113: sheaf.daemon.v1.OfferLinkResponse
+	(*JoinLinkRequest)(nil),              // 114: sheaf.daemon.v1.JoinLinkRequest
+	(*JoinLinkResponse)(nil),             // 115: sheaf.daemon.v1.JoinLinkResponse
+	(*ConfirmLinkRequest)(nil),           // 116: sheaf.daemon.v1.ConfirmLinkRequest
+	(*ConfirmLinkResponse)(nil),          // 117: sheaf.daemon.v1.ConfirmLinkResponse
+	(*ListDevicesRequest)(nil),           // 118: sheaf.daemon.v1.ListDevicesRequest
+	(*ListDevicesResponse)(nil),          // 119: sheaf.daemon.v1.ListDevicesResponse
+	(*RevokeDeviceRequest)(nil),          // 120: sheaf.daemon.v1.RevokeDeviceRequest
+	(*RevokeDeviceResponse)(nil),         // 121: sheaf.daemon.v1.RevokeDeviceResponse
+	(*DeleteAccountRequest)(nil),         // 122: sheaf.daemon.v1.DeleteAccountRequest
+	(*DeleteAccountResponse)(nil),        // 123: sheaf.daemon.v1.DeleteAccountResponse
+	(*SetPushTokenRequest)(nil),          // 124: sheaf.daemon.v1.SetPushTokenRequest
+	(*SetPushTokenResponse)(nil),         // 125: sheaf.daemon.v1.SetPushTokenResponse
+	(*GetRecoveryPhraseRequest)(nil),     // 126: sheaf.daemon.v1.GetRecoveryPhraseRequest
+	(*GetRecoveryPhraseResponse)(nil),    // 127: sheaf.daemon.v1.GetRecoveryPhraseResponse
+	(*ReplaceAccountKeyRequest)(nil),     // 128: sheaf.daemon.v1.ReplaceAccountKeyRequest
+	(*ReplaceAccountKeyResponse)(nil),    // 129: sheaf.daemon.v1.ReplaceAccountKeyResponse
+	(*ForgetRecoveryPhraseRequest)(nil),  // 130: sheaf.daemon.v1.ForgetRecoveryPhraseRequest
+	(*ForgetRecoveryPhraseResponse)(nil), // 131: sheaf.daemon.v1.ForgetRecoveryPhraseResponse
+	(*SetPassphraseRequest)(nil),         // 132: sheaf.daemon.v1.SetPassphraseRequest
+	(*SetPassphraseResponse)(nil),        // 133: sheaf.daemon.v1.SetPassphraseResponse
+	(*CreateWebLinkRequest)(nil),         // 134: sheaf.daemon.v1.CreateWebLinkRequest
+	(*CreateWebLinkResponse)(nil),        // 135: sheaf.daemon.v1.CreateWebLinkResponse
+	(*Event_Edited)(nil),                 // 136: sheaf.daemon.v1.Event.Edited
+	(*Event_Deleted)(nil),                // 137: sheaf.daemon.v1.Event.Deleted
+	(*Event_Disappeared)(nil),            // 138: sheaf.daemon.v1.Event.Disappeared
+	(*Event_Reacted)(nil),                // 139: sheaf.daemon.v1.Event.Reacted
+	(*Event_Read)(nil),                   // 140: sheaf.daemon.v1.Event.Read
+	(*Event_Connection)(nil),             // 141: sheaf.daemon.v1.Event.Connection
+	(*Event_Typing)(nil),                 // 142: sheaf.daemon.v1.Event.Typing
+	(*Event_Transfer)(nil),               // 143: sheaf.daemon.v1.Event.Transfer
+	(*Event_Queued)(nil),                 // 144: sheaf.daemon.v1.Event.Queued
+	(*Event_Joined)(nil),                 // 145: sheaf.daemon.v1.Event.Joined
+	(*Event_Changed)(nil),                // 146: sheaf.daemon.v1.Event.Changed
+	(*Event_Leaving)(nil),                // 147: sheaf.daemon.v1.Event.Leaving
+	(*Event_Updated)(nil),                // 148: sheaf.daemon.v1.Event.Updated
+	(*Event_Gap)(nil),                    // 149: sheaf.daemon.v1.Event.Gap
+	(*Event_Unreadable)(nil),             // 150: sheaf.daemon.v1.Event.Unreadable
+	(*Event_CannotOpen)(nil),             // 151: sheaf.daemon.v1.Event.CannotOpen
+	(*Event_Restored)(nil),               // 152: sheaf.daemon.v1.Event.Restored
+	(*Event_Cloned)(nil),                 // 153: sheaf.daemon.v1.Event.Cloned
+	(*Event_Copied)(nil),                 // 154: sheaf.daemon.v1.Event.Copied
+	(*Event_Untrusted)(nil),              // 155: sheaf.daemon.v1.Event.Untrusted
+	(*Event_RolledBack)(nil),             // 156: sheaf.daemon.v1.Event.RolledBack
+	(*Event_Continued)(nil),              // 157: sheaf.daemon.v1.Event.Continued
+	(*Event_Split)(nil),                  // 158: sheaf.daemon.v1.Event.Split
+	(*Event_RelayFault)(nil),             // 159: sheaf.daemon.v1.Event.RelayFault
+	(*Event_KeyLogRestored)(nil),         // 160: sheaf.daemon.v1.Event.KeyLogRestored
+	(*Event_PreferencesChanged)(nil),     // 161: sheaf.daemon.v1.Event.PreferencesChanged
+	(*Event_Failed)(nil),                 // 162: sheaf.daemon.v1.Event.Failed
 }
 var file_sheaf_daemon_v1_daemon_proto_depIdxs = []int32{
 	0,   // 0: sheaf.daemon.v1.Refusal.reason:type_name -> sheaf.daemon.v1.Reason
 	10,  // 1: sheaf.daemon.v1.Refusal.candidates:type_name -> sheaf.daemon.v1.Group
 	0,   // 2: sheaf.daemon.v1.Queued.reason:type_name -> sheaf.daemon.v1.Reason
 	1,   // 3: sheaf.daemon.v1.Group.status:type_name -> sheaf.daemon.v1.GroupStatus
-	2,   // 4: sheaf.daemon.v1.Member.distrust:type_name -> sheaf.daemon.v1.Distrust
-	12,  // 5: sheaf.daemon.v1.Member.devices:type_name -> sheaf.daemon.v1.MemberDevice
-	3,   // 6: sheaf.daemon.v1.Skipped.reason:type_name -> sheaf.daemon.v1.SkipReason
-	4,   // 7: sheaf.daemon.v1.Message.state:type_name -> sheaf.daemon.v1.MessageState
-	15,  // 8: sheaf.daemon.v1.Message.attachment:type_name -> sheaf.daemon.v1.Attachment
-	16,  // 9: sheaf.daemon.v1.Message.custom:type_name -> sheaf.daemon.v1.Custom
-	17,  // 10: sheaf.daemon.v1.Message.reactions:type_name -> sheaf.daemon.v1.Reaction
-	18,  // 11: sheaf.daemon.v1.Event.message:type_name -> sheaf.daemon.v1.Message
-	137, // 12: sheaf.daemon.v1.Event.joined:type_name -> sheaf.daemon.v1.Event.Joined
-	138, // 13: sheaf.daemon.v1.Event.changed:type_name -> sheaf.daemon.v1.Event.Changed
-	139, // 14: sheaf.daemon.v1.Event.leaving:type_name -> sheaf.daemon.v1.Event.Leaving
-	140, // 15: sheaf.daemon.v1.Event.updated:type_name -> sheaf.daemon.v1.Event.Updated
-	141, // 16: sheaf.daemon.v1.Event.gap:type_name -> sheaf.daemon.v1.Event.Gap
-	142, // 17: sheaf.daemon.v1.Event.unreadable:type_name -> sheaf.daemon.v1.Event.Unreadable
-	143, // 18: sheaf.daemon.v1.Event.cannot_open:type_name -> sheaf.daemon.v1.Event.CannotOpen
-	144, // 19: sheaf.daemon.v1.Event.restored:type_name -> sheaf.daemon.v1.Event.Restored
-	145, // 20: sheaf.daemon.v1.Event.cloned:type_name -> sheaf.daemon.v1.Event.Cloned
-	147, // 21: sheaf.daemon.v1.Event.untrusted:type_name -> sheaf.daemon.v1.Event.Untrusted
-	148, // 22: sheaf.daemon.v1.Event.rolled_back:type_name -> sheaf.daemon.v1.Event.RolledBack
-	149, // 23: sheaf.daemon.v1.Event.continued:type_name -> sheaf.daemon.v1.Event.Continued
-	151, // 24: sheaf.daemon.v1.Event.relay_fault:type_name -> sheaf.daemon.v1.Event.RelayFault
-	13,  // 25: sheaf.daemon.v1.Event.not_added:type_name -> sheaf.daemon.v1.Skipped
-	153, // 26: sheaf.daemon.v1.Event.failed:type_name -> sheaf.daemon.v1.Event.Failed
-	150, // 27: sheaf.daemon.v1.Event.split:type_name -> sheaf.daemon.v1.Event.Split
-	128, // 28: sheaf.daemon.v1.Event.edited:type_name -> sheaf.daemon.v1.Event.Edited
-	129, // 29: sheaf.daemon.v1.Event.deleted:type_name -> sheaf.daemon.v1.Event.Deleted
-	130, // 30: sheaf.daemon.v1.Event.disappeared:type_name -> sheaf.daemon.v1.Event.Disappeared
-	131, // 31: sheaf.daemon.v1.Event.reacted:type_name -> sheaf.daemon.v1.Event.Reacted
-	132, // 32: sheaf.daemon.v1.Event.read:type_name -> sheaf.daemon.v1.Event.Read
-	133, // 33: sheaf.daemon.v1.Event.connection:type_name -> sheaf.daemon.v1.Event.Connection
-	134, // 34: sheaf.daemon.v1.Event.typing:type_name -> sheaf.daemon.v1.Event.Typing
-	135, // 35: sheaf.daemon.v1.Event.transfer:type_name -> sheaf.daemon.v1.Event.Transfer
-	146, // 36: sheaf.daemon.v1.Event.copied:type_name -> sheaf.daemon.v1.Event.Copied
-	136, // 37: sheaf.daemon.v1.Event.queued:type_name -> sheaf.daemon.v1.Event.Queued
-	152, // 38: sheaf.daemon.v1.Event.key_log_restored:type_name -> sheaf.daemon.v1.Event.KeyLogRestored
-	18,  // 39: sheaf.daemon.v1.Notification.message:type_name -> sheaf.daemon.v1.Message
-	9,   // 40: sheaf.daemon.v1.GetStatusResponse.profile:type_name -> sheaf.daemon.v1.Profile
-	5,   // 41: sheaf.daemon.v1.GetStatusResponse.protection:type_name -> sheaf.daemon.v1.Protection
-	9,   // 42: sheaf.daemon.v1.InitResponse.profile:type_name -> sheaf.daemon.v1.Profile
-	23,  // 43: sheaf.daemon.v1.CatchUpResponse.notifications:type_name -> sheaf.daemon.v1.Notification
-	0,   // 44: sheaf.daemon.v1.CatchUpResponse.behind:type_name -> sheaf.daemon.v1.Reason
-	10,  // 45: sheaf.daemon.v1.ResolveGroupResponse.group:type_name -> sheaf.daemon.v1.Group
-	10,  // 46: sheaf.daemon.v1.ListGroupsResponse.group:type_name -> sheaf.daemon.v1.Group
-	10,  // 47: sheaf.daemon.v1.GetGroupResponse.group:type_name -> sheaf.daemon.v1.Group
-	11,  // 48: sheaf.daemon.v1.GetGroupResponse.members:type_name -> sheaf.daemon.v1.Member
-	13,  // 49: sheaf.daemon.v1.CreateGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
-	8,   // 50: sheaf.daemon.v1.CreateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 51: sheaf.daemon.v1.OpenDirectResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 52: sheaf.daemon.v1.UpdateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	13,  // 53: sheaf.daemon.v1.AddMembersResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
-	8,   // 54: sheaf.daemon.v1.AddMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 55: sheaf.daemon.v1.RemoveMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 56: sheaf.daemon.v1.SetAdminResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 57: sheaf.daemon.v1.SetPolicyResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 58: sheaf.daemon.v1.NameHeirResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	13,  // 59: sheaf.daemon.v1.RefoundGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
-	8,   // 60: sheaf.daemon.v1.RefoundGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 61: sheaf.daemon.v1.RotateKeysResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 62: sheaf.daemon.v1.LeaveGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	16,  // 63: sheaf.daemon.v1.SendMessageRequest.custom:type_name -> sheaf.daemon.v1.Custom
-	8,   // 64: sheaf.daemon.v1.SendMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	66,  // 65: sheaf.daemon.v1.SendAttachmentRequest.message:type_name -> sheaf.daemon.v1.SendMessageRequest
-	8,   // 66: sheaf.daemon.v1.SendAttachmentResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	20,  // 67: sheaf.daemon.v1.ReadAttachmentResponse.progress:type_name -> sheaf.daemon.v1.Progress
-	8,   // 68: sheaf.daemon.v1.EditMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 69: sheaf.daemon.v1.DeleteMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	8,   // 70: sheaf.daemon.v1.ReactResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	18,  // 71: sheaf.daemon.v1.GetMessageResponse.message:type_name -> sheaf.daemon.v1.Message
-	18,  // 72: sheaf.daemon.v1.ListMessagesResponse.messages:type_name -> sheaf.daemon.v1.Message
-	19,  // 73: sheaf.daemon.v1.ReadEventsResponse.event:type_name -> sheaf.daemon.v1.Event
-	22,  // 74: sheaf.daemon.v1.ListReadersResponse.readers:type_name -> sheaf.daemon.v1.Reader
-	14,  // 75: sheaf.daemon.v1.ListContactsResponse.contacts:type_name -> sheaf.daemon.v1.Contact
-	9,   // 76: sheaf.daemon.v1.JoinLinkResponse.linked:type_name -> sheaf.daemon.v1.Profile
-	21,  // 77: sheaf.daemon.v1.ListDevicesResponse.devices:type_name -> sheaf.daemon.v1.Device
-	8,   // 78: sheaf.daemon.v1.RevokeDeviceResponse.queued:type_name -> sheaf.daemon.v1.Queued
-	18,  // 79: sheaf.daemon.v1.Event.Edited.message:type_name -> sheaf.daemon.v1.Message
-	20,  // 80: sheaf.daemon.v1.Event.Transfer.progress:type_name -> sheaf.daemon.v1.Progress
-	6,   // 81: sheaf.daemon.v1.Event.Gap.cause:type_name -> sheaf.daemon.v1.Event.Gap.Cause
-	2,   // 82: sheaf.daemon.v1.Event.Untrusted.reason:type_name -> sheaf.daemon.v1.Distrust
-	18,  // 83: sheaf.daemon.v1.Event.Failed.message:type_name -> sheaf.daemon.v1.Message
-	24,  // 84: sheaf.daemon.v1.DaemonService.GetStatus:input_type -> sheaf.daemon.v1.GetStatusRequest
-	26,  // 85: sheaf.daemon.v1.DaemonService.Init:input_type -> sheaf.daemon.v1.InitRequest
-	28,  // 86: sheaf.daemon.v1.DaemonService.Sync:input_type -> sheaf.daemon.v1.SyncRequest
-	30,  // 87: sheaf.daemon.v1.DaemonService.CatchUp:input_type -> sheaf.daemon.v1.CatchUpRequest
-	32,  // 88: sheaf.daemon.v1.DaemonService.ResolveGroup:input_type -> sheaf.daemon.v1.ResolveGroupRequest
-	34,  // 89: sheaf.daemon.v1.DaemonService.ListGroups:input_type -> sheaf.daemon.v1.ListGroupsRequest
-	36,  // 90: sheaf.daemon.v1.DaemonService.GetGroup:input_type -> sheaf.daemon.v1.GetGroupRequest
-	38,  // 91: sheaf.daemon.v1.DaemonService.CreateGroup:input_type -> sheaf.daemon.v1.CreateGroupRequest
-	40,  // 92: sheaf.daemon.v1.DaemonService.OpenDirect:input_type -> sheaf.daemon.v1.OpenDirectRequest
-	42,  // 93: sheaf.daemon.v1.DaemonService.UpdateGroup:input_type -> sheaf.daemon.v1.UpdateGroupRequest
-	44,  // 94: sheaf.daemon.v1.DaemonService.AddMembers:input_type -> sheaf.daemon.v1.AddMembersRequest
-	46,  // 95: sheaf.daemon.v1.DaemonService.RemoveMembers:input_type -> sheaf.daemon.v1.RemoveMembersRequest
-	48,  // 96: sheaf.daemon.v1.DaemonService.SetAdmin:input_type -> sheaf.daemon.v1.SetAdminRequest
-	50,  // 97: sheaf.daemon.v1.DaemonService.SetPolicy:input_type -> sheaf.daemon.v1.SetPolicyRequest
-	52,  // 98: sheaf.daemon.v1.DaemonService.NameHeir:input_type -> sheaf.daemon.v1.NameHeirRequest
-	54,  // 99: sheaf.daemon.v1.DaemonService.RefoundGroup:input_type -> sheaf.daemon.v1.RefoundGroupRequest
-	56,  // 100: sheaf.daemon.v1.DaemonService.RotateKeys:input_type -> sheaf.daemon.v1.RotateKeysRequest
-	58,  // 101: sheaf.daemon.v1.DaemonService.LeaveGroup:input_type -> sheaf.daemon.v1.LeaveGroupRequest
-	60,  // 102: sheaf.daemon.v1.DaemonService.AcceptGroup:input_type -> sheaf.daemon.v1.AcceptGroupRequest
-	62,  // 103: sheaf.daemon.v1.DaemonService.DeclineGroup:input_type -> sheaf.daemon.v1.DeclineGroupRequest
-	64,  // 104: sheaf.daemon.v1.DaemonService.ExportSecret:input_type -> sheaf.daemon.v1.ExportSecretRequest
-	66,  // 105: sheaf.daemon.v1.DaemonService.SendMessage:input_type -> sheaf.daemon.v1.SendMessageRequest
-	68,  // 106: sheaf.daemon.v1.DaemonService.SendAttachment:input_type -> sheaf.daemon.v1.SendAttachmentRequest
-	70,  // 107: sheaf.daemon.v1.DaemonService.ReadAttachment:input_type -> sheaf.daemon.v1.ReadAttachmentRequest
-	72,  // 108: sheaf.daemon.v1.DaemonService.EditMessage:input_type -> sheaf.daemon.v1.EditMessageRequest
-	74,  // 109: sheaf.daemon.v1.DaemonService.DeleteMessage:input_type -> sheaf.daemon.v1.DeleteMessageRequest
-	76,  // 110: sheaf.daemon.v1.DaemonService.React:input_type -> sheaf.daemon.v1.ReactRequest
-	78,  // 111: sheaf.daemon.v1.DaemonService.MarkRead:input_type -> sheaf.daemon.v1.MarkReadRequest
-	80,  // 112: sheaf.daemon.v1.DaemonService.SetTyping:input_type -> sheaf.daemon.v1.SetTypingRequest
-	82,  // 113: sheaf.daemon.v1.DaemonService.GetMessage:input_type -> sheaf.daemon.v1.GetMessageRequest
-	84,  // 114: sheaf.daemon.v1.DaemonService.ListMessages:input_type -> sheaf.daemon.v1.ListMessagesRequest
-	86,  // 115: sheaf.daemon.v1.DaemonService.ReadEvents:input_type -> sheaf.daemon.v1.ReadEventsRequest
-	88,  // 116: sheaf.daemon.v1.DaemonService.AdvanceReader:input_type -> sheaf.daemon.v1.AdvanceReaderRequest
-	90,  // 117: sheaf.daemon.v1.DaemonService.ListReaders:input_type -> sheaf.daemon.v1.ListReadersRequest
-	92,  // 118: sheaf.daemon.v1.DaemonService.ForgetReader:input_type -> sheaf.daemon.v1.ForgetReaderRequest
-	94,  // 119: sheaf.daemon.v1.DaemonService.SetBlocked:input_type -> sheaf.daemon.v1.SetBlockedRequest
-	96,  // 120: sheaf.daemon.v1.DaemonService.ListBlocked:input_type -> sheaf.daemon.v1.ListBlockedRequest
-	98,  // 121: sheaf.daemon.v1.DaemonService.ListContacts:input_type -> sheaf.daemon.v1.ListContactsRequest
-	100, // 122: sheaf.daemon.v1.DaemonService.TrustContact:input_type -> sheaf.daemon.v1.TrustContactRequest
-	102, // 123: sheaf.daemon.v1.DaemonService.DistrustContact:input_type -> sheaf.daemon.v1.DistrustContactRequest
-	104, // 124: sheaf.daemon.v1.DaemonService.OfferLink:input_type -> sheaf.daemon.v1.OfferLinkRequest
-	106, // 125: sheaf.daemon.v1.DaemonService.JoinLink:input_type -> sheaf.daemon.v1.JoinLinkRequest
-	108, // 126: sheaf.daemon.v1.DaemonService.ConfirmLink:input_type -> sheaf.daemon.v1.ConfirmLinkRequest
-	110, // 127: sheaf.daemon.v1.DaemonService.ListDevices:input_type -> sheaf.daemon.v1.ListDevicesRequest
-	112, // 128: sheaf.daemon.v1.DaemonService.RevokeDevice:input_type -> sheaf.daemon.v1.RevokeDeviceRequest
-	114, // 129: sheaf.daemon.v1.DaemonService.DeleteAccount:input_type -> sheaf.daemon.v1.DeleteAccountRequest
-	116, // 130: sheaf.daemon.v1.DaemonService.SetPushToken:input_type -> sheaf.daemon.v1.SetPushTokenRequest
-	118, // 131: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:input_type -> sheaf.daemon.v1.GetRecoveryPhraseRequest
-	120, // 132: sheaf.daemon.v1.DaemonService.ReplaceAccountKey:input_type -> sheaf.daemon.v1.ReplaceAccountKeyRequest
-	122, // 133: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:input_type -> sheaf.daemon.v1.ForgetRecoveryPhraseRequest
-	124, // 134: sheaf.daemon.v1.DaemonService.SetPassphrase:input_type -> sheaf.daemon.v1.SetPassphraseRequest
-	126, // 135: sheaf.daemon.v1.DaemonService.CreateWebLink:input_type -> sheaf.daemon.v1.CreateWebLinkRequest
-	25,  // 136: sheaf.daemon.v1.DaemonService.GetStatus:output_type -> sheaf.daemon.v1.GetStatusResponse
-	27,  // 137: sheaf.daemon.v1.DaemonService.Init:output_type -> sheaf.daemon.v1.InitResponse
-	29,  // 138: sheaf.daemon.v1.DaemonService.Sync:output_type -> sheaf.daemon.v1.SyncResponse
-	31,  // 139: sheaf.daemon.v1.DaemonService.CatchUp:output_type -> sheaf.daemon.v1.CatchUpResponse
-	33,  // 140: sheaf.daemon.v1.DaemonService.ResolveGroup:output_type -> sheaf.daemon.v1.ResolveGroupResponse
-	35,  // 141: sheaf.daemon.v1.DaemonService.ListGroups:output_type -> sheaf.daemon.v1.ListGroupsResponse
-	37,  // 142: sheaf.daemon.v1.DaemonService.GetGroup:output_type -> sheaf.daemon.v1.GetGroupResponse
-	39,  // 143: sheaf.daemon.v1.DaemonService.CreateGroup:output_type -> sheaf.daemon.v1.CreateGroupResponse
-	41,  // 144: sheaf.daemon.v1.DaemonService.OpenDirect:output_type -> sheaf.daemon.v1.OpenDirectResponse
-	43,  // 145: sheaf.daemon.v1.DaemonService.UpdateGroup:output_type -> sheaf.daemon.v1.UpdateGroupResponse
-	45,  // 146: sheaf.daemon.v1.DaemonService.AddMembers:output_type -> sheaf.daemon.v1.AddMembersResponse
-	47,  // 147: sheaf.daemon.v1.DaemonService.RemoveMembers:output_type -> sheaf.daemon.v1.RemoveMembersResponse
-	49,  // 148: sheaf.daemon.v1.DaemonService.SetAdmin:output_type -> sheaf.daemon.v1.SetAdminResponse
-	51,  // 149: sheaf.daemon.v1.DaemonService.SetPolicy:output_type -> sheaf.daemon.v1.SetPolicyResponse
-	53,  // 150: sheaf.daemon.v1.DaemonService.NameHeir:output_type -> sheaf.daemon.v1.NameHeirResponse
-	55,  // 151: sheaf.daemon.v1.DaemonService.RefoundGroup:output_type -> sheaf.daemon.v1.RefoundGroupResponse
-	57,  // 152: sheaf.daemon.v1.DaemonService.RotateKeys:output_type -> sheaf.daemon.v1.RotateKeysResponse
-	59,  // 153: sheaf.daemon.v1.DaemonService.LeaveGroup:output_type -> sheaf.daemon.v1.LeaveGroupResponse
-	61,  // 154: sheaf.daemon.v1.DaemonService.AcceptGroup:output_type -> sheaf.daemon.v1.AcceptGroupResponse
-	63,  // 155: sheaf.daemon.v1.DaemonService.DeclineGroup:output_type -> sheaf.daemon.v1.DeclineGroupResponse
-	65,  // 156: sheaf.daemon.v1.DaemonService.ExportSecret:output_type -> sheaf.daemon.v1.ExportSecretResponse
-	67,  // 157: sheaf.daemon.v1.DaemonService.SendMessage:output_type -> sheaf.daemon.v1.SendMessageResponse
-	69,  // 158: sheaf.daemon.v1.DaemonService.SendAttachment:output_type -> sheaf.daemon.v1.SendAttachmentResponse
-	71,  // 159: sheaf.daemon.v1.DaemonService.ReadAttachment:output_type -> sheaf.daemon.v1.ReadAttachmentResponse
-	73,  // 160: sheaf.daemon.v1.DaemonService.EditMessage:output_type -> sheaf.daemon.v1.EditMessageResponse
-	75,  // 161: sheaf.daemon.v1.DaemonService.DeleteMessage:output_type -> sheaf.daemon.v1.DeleteMessageResponse
-	77,  // 162: sheaf.daemon.v1.DaemonService.React:output_type -> sheaf.daemon.v1.ReactResponse
-	79,  // 163: sheaf.daemon.v1.DaemonService.MarkRead:output_type -> sheaf.daemon.v1.MarkReadResponse
-	81,  // 164: sheaf.daemon.v1.DaemonService.SetTyping:output_type -> sheaf.daemon.v1.SetTypingResponse
-	83,  // 165: sheaf.daemon.v1.DaemonService.GetMessage:output_type -> sheaf.daemon.v1.GetMessageResponse
-	85,  // 166: sheaf.daemon.v1.DaemonService.ListMessages:output_type -> sheaf.daemon.v1.ListMessagesResponse
-	87,  // 167: sheaf.daemon.v1.DaemonService.ReadEvents:output_type -> sheaf.daemon.v1.ReadEventsResponse
-	89,  // 168: sheaf.daemon.v1.DaemonService.AdvanceReader:output_type -> sheaf.daemon.v1.AdvanceReaderResponse
-	91,  // 169: sheaf.daemon.v1.DaemonService.ListReaders:output_type -> sheaf.daemon.v1.ListReadersResponse
-	93,  // 170: sheaf.daemon.v1.DaemonService.ForgetReader:output_type -> sheaf.daemon.v1.ForgetReaderResponse
-	95,  // 171: sheaf.daemon.v1.DaemonService.SetBlocked:output_type -> sheaf.daemon.v1.SetBlockedResponse
-	97,  // 172: sheaf.daemon.v1.DaemonService.ListBlocked:output_type -> sheaf.daemon.v1.ListBlockedResponse
-	99,  // 173: sheaf.daemon.v1.DaemonService.ListContacts:output_type -> sheaf.daemon.v1.ListContactsResponse
-	101, // 174: sheaf.daemon.v1.DaemonService.TrustContact:output_type -> sheaf.daemon.v1.TrustContactResponse
-	103, // 175: sheaf.daemon.v1.DaemonService.DistrustContact:output_type -> sheaf.daemon.v1.DistrustContactResponse
-	105, // 176: sheaf.daemon.v1.DaemonService.OfferLink:output_type -> sheaf.daemon.v1.OfferLinkResponse
-	107, // 177: sheaf.daemon.v1.DaemonService.JoinLink:output_type -> sheaf.daemon.v1.JoinLinkResponse
-	109, // 178: sheaf.daemon.v1.DaemonService.ConfirmLink:output_type -> sheaf.daemon.v1.ConfirmLinkResponse
-	111, // 179: sheaf.daemon.v1.DaemonService.ListDevices:output_type -> sheaf.daemon.v1.ListDevicesResponse
-	113, // 180: sheaf.daemon.v1.DaemonService.RevokeDevice:output_type -> sheaf.daemon.v1.RevokeDeviceResponse
-	115, // 181: sheaf.daemon.v1.DaemonService.DeleteAccount:output_type -> sheaf.daemon.v1.DeleteAccountResponse
-	117, // 182: sheaf.daemon.v1.DaemonService.SetPushToken:output_type -> sheaf.daemon.v1.SetPushTokenResponse
-	119, // 183: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:output_type -> sheaf.daemon.v1.GetRecoveryPhraseResponse
-	121, // 184: sheaf.daemon.v1.DaemonService.ReplaceAccountKey:output_type -> sheaf.daemon.v1.ReplaceAccountKeyResponse
-	123, // 185: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:output_type -> sheaf.daemon.v1.ForgetRecoveryPhraseResponse
-	125, // 186: sheaf.daemon.v1.DaemonService.SetPassphrase:output_type -> sheaf.daemon.v1.SetPassphraseResponse
-	127, // 187: sheaf.daemon.v1.DaemonService.CreateWebLink:output_type -> sheaf.daemon.v1.CreateWebLinkResponse
-	136, // [136:188] is the sub-list for method output_type
-	84,  // [84:136] is the sub-list for method input_type
-	84,  // [84:84] is the sub-list for extension type_name
-	84,  // [84:84] is the sub-list for extension extendee
-	0,   // [0:84] is the sub-list for field type_name
+	10,  // 4: sheaf.daemon.v1.Conversation.group:type_name -> sheaf.daemon.v1.Group
+	20,  // 5: sheaf.daemon.v1.Conversation.last_message:type_name -> sheaf.daemon.v1.Message
+	20,  // 6: sheaf.daemon.v1.TimelineRow.message:type_name -> sheaf.daemon.v1.Message
+	21,  // 7: sheaf.daemon.v1.TimelineRow.notice:type_name -> sheaf.daemon.v1.Event
+	2,   // 8: sheaf.daemon.v1.Member.distrust:type_name -> sheaf.daemon.v1.Distrust
+	14,  // 9: sheaf.daemon.v1.Member.devices:type_name -> sheaf.daemon.v1.MemberDevice
+	3,   // 10: sheaf.daemon.v1.Skipped.reason:type_name -> sheaf.daemon.v1.SkipReason
+	4,   // 11: sheaf.daemon.v1.Message.state:type_name -> sheaf.daemon.v1.MessageState
+	17,  // 12: sheaf.daemon.v1.Message.attachment:type_name -> sheaf.daemon.v1.Attachment
+	18,  // 13: sheaf.daemon.v1.Message.custom:type_name -> sheaf.daemon.v1.Custom
+	19,  // 14: sheaf.daemon.v1.Message.reactions:type_name -> sheaf.daemon.v1.Reaction
+	20,  // 15: sheaf.daemon.v1.Event.message:type_name -> sheaf.daemon.v1.Message
+	145, // 16: sheaf.daemon.v1.Event.joined:type_name -> sheaf.daemon.v1.Event.Joined
+	146, // 17: sheaf.daemon.v1.Event.changed:type_name -> sheaf.daemon.v1.Event.Changed
+	147, // 18: sheaf.daemon.v1.Event.leaving:type_name -> sheaf.daemon.v1.Event.Leaving
+	148, // 19: sheaf.daemon.v1.Event.updated:type_name -> sheaf.daemon.v1.Event.Updated
+	149, // 20: sheaf.daemon.v1.Event.gap:type_name -> sheaf.daemon.v1.Event.Gap
+	150, // 21: sheaf.daemon.v1.Event.unreadable:type_name -> sheaf.daemon.v1.Event.Unreadable
+	151, // 22: sheaf.daemon.v1.Event.cannot_open:type_name -> sheaf.daemon.v1.Event.CannotOpen
+	152, // 23: sheaf.daemon.v1.Event.restored:type_name -> sheaf.daemon.v1.Event.Restored
+	153, // 24: sheaf.daemon.v1.Event.cloned:type_name -> sheaf.daemon.v1.Event.Cloned
+	155, // 25: sheaf.daemon.v1.Event.untrusted:type_name -> sheaf.daemon.v1.Event.Untrusted
+	156, // 26: sheaf.daemon.v1.Event.rolled_back:type_name -> sheaf.daemon.v1.Event.RolledBack
+	157, // 27: sheaf.daemon.v1.Event.continued:type_name -> sheaf.daemon.v1.Event.Continued
+	159, // 28: sheaf.daemon.v1.Event.relay_fault:type_name -> sheaf.daemon.v1.Event.RelayFault
+	15,  // 29: sheaf.daemon.v1.Event.not_added:type_name -> sheaf.daemon.v1.Skipped
+	162, // 30: sheaf.daemon.v1.Event.failed:type_name -> sheaf.daemon.v1.Event.Failed
+	158, // 31: sheaf.daemon.v1.Event.split:type_name -> sheaf.daemon.v1.Event.Split
+	136, // 32: sheaf.daemon.v1.Event.edited:type_name -> sheaf.daemon.v1.Event.Edited
+	137, // 33: sheaf.daemon.v1.Event.deleted:type_name -> sheaf.daemon.v1.Event.Deleted
+	138, // 34: sheaf.daemon.v1.Event.disappeared:type_name -> sheaf.daemon.v1.Event.Disappeared
+	139, // 35: sheaf.daemon.v1.Event.reacted:type_name -> sheaf.daemon.v1.Event.Reacted
+	140, // 36: sheaf.daemon.v1.Event.read:type_name -> sheaf.daemon.v1.Event.Read
+	141, // 37: sheaf.daemon.v1.Event.connection:type_name -> sheaf.daemon.v1.Event.Connection
+	142, // 38: sheaf.daemon.v1.Event.typing:type_name -> sheaf.daemon.v1.Event.Typing
+	143, // 39: sheaf.daemon.v1.Event.transfer:type_name -> sheaf.daemon.v1.Event.Transfer
+	154, // 40: sheaf.daemon.v1.Event.copied:type_name -> sheaf.daemon.v1.Event.Copied
+	144, // 41: sheaf.daemon.v1.Event.queued:type_name -> sheaf.daemon.v1.Event.Queued
+	160, // 42: sheaf.daemon.v1.Event.key_log_restored:type_name -> sheaf.daemon.v1.Event.KeyLogRestored
+	161, // 43: sheaf.daemon.v1.Event.preferences_changed:type_name -> sheaf.daemon.v1.Event.PreferencesChanged
+	20,  // 44: sheaf.daemon.v1.Notification.message:type_name -> sheaf.daemon.v1.Message
+	9,   // 45: sheaf.daemon.v1.GetStatusResponse.profile:type_name -> sheaf.daemon.v1.Profile
+	5,   // 46: sheaf.daemon.v1.GetStatusResponse.protection:type_name -> sheaf.daemon.v1.Protection
+	9,   // 47: sheaf.daemon.v1.InitResponse.profile:type_name -> sheaf.daemon.v1.Profile
+	25,  // 48: sheaf.daemon.v1.CatchUpResponse.notifications:type_name -> sheaf.daemon.v1.Notification
+	0,   // 49: sheaf.daemon.v1.CatchUpResponse.behind:type_name -> sheaf.daemon.v1.Reason
+	10,  // 50: sheaf.daemon.v1.ResolveGroupResponse.group:type_name -> sheaf.daemon.v1.Group
+	11,  // 51: sheaf.daemon.v1.ListConversationsResponse.conversations:type_name -> sheaf.daemon.v1.Conversation
+	12,  // 52: sheaf.daemon.v1.GetTimelineResponse.rows:type_name -> sheaf.daemon.v1.TimelineRow
+	10,  // 53: sheaf.daemon.v1.ListGroupsResponse.group:type_name -> sheaf.daemon.v1.Group
+	10,  // 54: sheaf.daemon.v1.GetGroupResponse.group:type_name -> sheaf.daemon.v1.Group
+	13,  // 55: sheaf.daemon.v1.GetGroupResponse.members:type_name -> sheaf.daemon.v1.Member
+	15,  // 56: sheaf.daemon.v1.CreateGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
+	8,   // 57: sheaf.daemon.v1.CreateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 58: sheaf.daemon.v1.OpenDirectResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 59: sheaf.daemon.v1.UpdateGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	15,  // 60: sheaf.daemon.v1.AddMembersResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
+	8,   // 61: sheaf.daemon.v1.AddMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 62: sheaf.daemon.v1.RemoveMembersResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 63: sheaf.daemon.v1.SetAdminResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 64: sheaf.daemon.v1.SetPolicyResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 65: sheaf.daemon.v1.NameHeirResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	15,  // 66: sheaf.daemon.v1.RefoundGroupResponse.skipped:type_name -> sheaf.daemon.v1.Skipped
+	8,   // 67: sheaf.daemon.v1.RefoundGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 68: sheaf.daemon.v1.RotateKeysResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 69: sheaf.daemon.v1.LeaveGroupResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	18,  // 70: sheaf.daemon.v1.SendMessageRequest.custom:type_name -> sheaf.daemon.v1.Custom
+	8,   // 71: sheaf.daemon.v1.SendMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	74,  // 72: sheaf.daemon.v1.SendAttachmentRequest.message:type_name -> sheaf.daemon.v1.SendMessageRequest
+	8,   // 73: sheaf.daemon.v1.SendAttachmentResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	22,  // 74: sheaf.daemon.v1.ReadAttachmentResponse.progress:type_name -> sheaf.daemon.v1.Progress
+	18,  // 75: sheaf.daemon.v1.EditMessageRequest.custom:type_name -> sheaf.daemon.v1.Custom
+	8,   // 76: sheaf.daemon.v1.EditMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 77: sheaf.daemon.v1.DeleteMessageResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	8,   // 78: sheaf.daemon.v1.ReactResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	20,  // 79: sheaf.daemon.v1.GetMessageResponse.message:type_name -> sheaf.daemon.v1.Message
+	20,  // 80: sheaf.daemon.v1.ListMessagesResponse.messages:type_name -> sheaf.daemon.v1.Message
+	21,  // 81: sheaf.daemon.v1.ReadEventsResponse.event:type_name -> sheaf.daemon.v1.Event
+	24,  // 82: sheaf.daemon.v1.ListReadersResponse.readers:type_name -> sheaf.daemon.v1.Reader
+	16,  // 83: sheaf.daemon.v1.ListContactsResponse.contacts:type_name -> sheaf.daemon.v1.Contact
+	9,   // 84: sheaf.daemon.v1.JoinLinkResponse.linked:type_name -> sheaf.daemon.v1.Profile
+	23,  // 85: sheaf.daemon.v1.ListDevicesResponse.devices:type_name -> sheaf.daemon.v1.Device
+	8,   // 86: sheaf.daemon.v1.RevokeDeviceResponse.queued:type_name -> sheaf.daemon.v1.Queued
+	20,  // 87: sheaf.daemon.v1.Event.Edited.message:type_name -> sheaf.daemon.v1.Message
+	22,  // 88: sheaf.daemon.v1.Event.Transfer.progress:type_name -> sheaf.daemon.v1.Progress
+	6,   // 89: sheaf.daemon.v1.Event.Gap.cause:type_name -> sheaf.daemon.v1.Event.Gap.Cause
+	2,   // 90: sheaf.daemon.v1.Event.Untrusted.reason:type_name -> sheaf.daemon.v1.Distrust
+	20,  // 91: sheaf.daemon.v1.Event.Failed.message:type_name -> sheaf.daemon.v1.Message
+	26,  // 92: sheaf.daemon.v1.DaemonService.GetStatus:input_type -> sheaf.daemon.v1.GetStatusRequest
+	28,  // 93: sheaf.daemon.v1.DaemonService.Init:input_type -> sheaf.daemon.v1.InitRequest
+	30,  // 94: sheaf.daemon.v1.DaemonService.Sync:input_type -> sheaf.daemon.v1.SyncRequest
+	32,  // 95: sheaf.daemon.v1.DaemonService.CatchUp:input_type -> sheaf.daemon.v1.CatchUpRequest
+	34,  // 96: sheaf.daemon.v1.DaemonService.ResolveGroup:input_type -> sheaf.daemon.v1.ResolveGroupRequest
+	42,  // 97: sheaf.daemon.v1.DaemonService.ListGroups:input_type -> sheaf.daemon.v1.ListGroupsRequest
+	36,  // 98: sheaf.daemon.v1.DaemonService.ListConversations:input_type -> sheaf.daemon.v1.ListConversationsRequest
+	38,  // 99: sheaf.daemon.v1.DaemonService.SetPreferences:input_type -> sheaf.daemon.v1.SetPreferencesRequest
+	44,  // 100: sheaf.daemon.v1.DaemonService.GetGroup:input_type -> sheaf.daemon.v1.GetGroupRequest
+	46,  // 101: sheaf.daemon.v1.DaemonService.CreateGroup:input_type -> sheaf.daemon.v1.CreateGroupRequest
+	48,  // 102: sheaf.daemon.v1.DaemonService.OpenDirect:input_type -> sheaf.daemon.v1.OpenDirectRequest
+	50,  // 103: sheaf.daemon.v1.DaemonService.UpdateGroup:input_type -> sheaf.daemon.v1.UpdateGroupRequest
+	52,  // 104: sheaf.daemon.v1.DaemonService.AddMembers:input_type -> sheaf.daemon.v1.AddMembersRequest
+	54,  // 105: sheaf.daemon.v1.DaemonService.RemoveMembers:input_type -> sheaf.daemon.v1.RemoveMembersRequest
+	56,  // 106: sheaf.daemon.v1.DaemonService.SetAdmin:input_type -> sheaf.daemon.v1.SetAdminRequest
+	58,  // 107: sheaf.daemon.v1.DaemonService.SetPolicy:input_type -> sheaf.daemon.v1.SetPolicyRequest
+	60,  // 108: sheaf.daemon.v1.DaemonService.NameHeir:input_type -> sheaf.daemon.v1.NameHeirRequest
+	62,  // 109: sheaf.daemon.v1.DaemonService.RefoundGroup:input_type -> sheaf.daemon.v1.RefoundGroupRequest
+	64,  // 110: sheaf.daemon.v1.DaemonService.RotateKeys:input_type -> sheaf.daemon.v1.RotateKeysRequest
+	66,  // 111: sheaf.daemon.v1.DaemonService.LeaveGroup:input_type -> sheaf.daemon.v1.LeaveGroupRequest
+	68,  // 112: sheaf.daemon.v1.DaemonService.AcceptGroup:input_type -> sheaf.daemon.v1.AcceptGroupRequest
+	70,  // 113: sheaf.daemon.v1.DaemonService.DeclineGroup:input_type -> sheaf.daemon.v1.DeclineGroupRequest
+	72,  // 114: sheaf.daemon.v1.DaemonService.ExportSecret:input_type -> sheaf.daemon.v1.ExportSecretRequest
+	74,  // 115: sheaf.daemon.v1.DaemonService.SendMessage:input_type -> sheaf.daemon.v1.SendMessageRequest
+	76,  // 116: sheaf.daemon.v1.DaemonService.SendAttachment:input_type -> sheaf.daemon.v1.SendAttachmentRequest
+	78,  // 117: sheaf.daemon.v1.DaemonService.ReadAttachment:input_type -> sheaf.daemon.v1.ReadAttachmentRequest
+	80,  // 118: sheaf.daemon.v1.DaemonService.EditMessage:input_type -> sheaf.daemon.v1.EditMessageRequest
+	82,  // 119: sheaf.daemon.v1.DaemonService.DeleteMessage:input_type -> sheaf.daemon.v1.DeleteMessageRequest
+	84,  // 120: sheaf.daemon.v1.DaemonService.React:input_type -> sheaf.daemon.v1.ReactRequest
+	86,  // 121: sheaf.daemon.v1.DaemonService.MarkRead:input_type -> sheaf.daemon.v1.MarkReadRequest
+	88,  // 122: sheaf.daemon.v1.DaemonService.SetTyping:input_type -> sheaf.daemon.v1.SetTypingRequest
+	90,  // 123: sheaf.daemon.v1.DaemonService.GetMessage:input_type -> sheaf.daemon.v1.GetMessageRequest
+	92,  // 124: sheaf.daemon.v1.DaemonService.ListMessages:input_type -> sheaf.daemon.v1.ListMessagesRequest
+	40,  // 125: sheaf.daemon.v1.DaemonService.GetTimeline:input_type -> sheaf.daemon.v1.GetTimelineRequest
+	94,  // 126: sheaf.daemon.v1.DaemonService.ReadEvents:input_type -> sheaf.daemon.v1.ReadEventsRequest
+	96,  // 127: sheaf.daemon.v1.DaemonService.AdvanceReader:input_type -> sheaf.daemon.v1.AdvanceReaderRequest
+	98,  // 128: sheaf.daemon.v1.DaemonService.ListReaders:input_type -> sheaf.daemon.v1.ListReadersRequest
+	100, // 129: sheaf.daemon.v1.DaemonService.ForgetReader:input_type -> sheaf.daemon.v1.ForgetReaderRequest
+	102, // 130: sheaf.daemon.v1.DaemonService.SetBlocked:input_type -> sheaf.daemon.v1.SetBlockedRequest
+	104, // 131: sheaf.daemon.v1.DaemonService.ListBlocked:input_type -> sheaf.daemon.v1.ListBlockedRequest
+	106, // 132: sheaf.daemon.v1.DaemonService.ListContacts:input_type -> sheaf.daemon.v1.ListContactsRequest
+	108, // 133: sheaf.daemon.v1.DaemonService.TrustContact:input_type -> sheaf.daemon.v1.TrustContactRequest
+	110, // 134: sheaf.daemon.v1.DaemonService.DistrustContact:input_type -> sheaf.daemon.v1.DistrustContactRequest
+	112, // 135: sheaf.daemon.v1.DaemonService.OfferLink:input_type -> sheaf.daemon.v1.OfferLinkRequest
+	114, // 136: sheaf.daemon.v1.DaemonService.JoinLink:input_type -> sheaf.daemon.v1.JoinLinkRequest
+	116, // 137: sheaf.daemon.v1.DaemonService.ConfirmLink:input_type -> sheaf.daemon.v1.ConfirmLinkRequest
+	118, // 138: sheaf.daemon.v1.DaemonService.ListDevices:input_type -> sheaf.daemon.v1.ListDevicesRequest
+	120, // 139: sheaf.daemon.v1.DaemonService.RevokeDevice:input_type -> sheaf.daemon.v1.RevokeDeviceRequest
+	122, // 140: sheaf.daemon.v1.DaemonService.DeleteAccount:input_type -> sheaf.daemon.v1.DeleteAccountRequest
+	124, // 141: sheaf.daemon.v1.DaemonService.SetPushToken:input_type -> sheaf.daemon.v1.SetPushTokenRequest
+	126, // 142: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:input_type -> sheaf.daemon.v1.GetRecoveryPhraseRequest
+	128, // 143: sheaf.daemon.v1.DaemonService.ReplaceAccountKey:input_type -> sheaf.daemon.v1.ReplaceAccountKeyRequest
+	130, // 144: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:input_type -> sheaf.daemon.v1.ForgetRecoveryPhraseRequest
+	132, // 145: sheaf.daemon.v1.DaemonService.SetPassphrase:input_type -> sheaf.daemon.v1.SetPassphraseRequest
+	134, // 146: sheaf.daemon.v1.DaemonService.CreateWebLink:input_type -> sheaf.daemon.v1.CreateWebLinkRequest
+	27,  // 147: sheaf.daemon.v1.DaemonService.GetStatus:output_type -> sheaf.daemon.v1.GetStatusResponse
+	29,  // 148: sheaf.daemon.v1.DaemonService.Init:output_type -> sheaf.daemon.v1.InitResponse
+	31,  // 149: sheaf.daemon.v1.DaemonService.Sync:output_type -> sheaf.daemon.v1.SyncResponse
+	33,  // 150: sheaf.daemon.v1.DaemonService.CatchUp:output_type -> sheaf.daemon.v1.CatchUpResponse
+	35,  // 151: sheaf.daemon.v1.DaemonService.ResolveGroup:output_type -> sheaf.daemon.v1.ResolveGroupResponse
+	43,  // 152: sheaf.daemon.v1.DaemonService.ListGroups:output_type -> sheaf.daemon.v1.ListGroupsResponse
+	37,  // 153: sheaf.daemon.v1.DaemonService.ListConversations:output_type -> sheaf.daemon.v1.ListConversationsResponse
+	39,  // 154: sheaf.daemon.v1.DaemonService.SetPreferences:output_type -> sheaf.daemon.v1.SetPreferencesResponse
+	45,  // 155: sheaf.daemon.v1.DaemonService.GetGroup:output_type -> sheaf.daemon.v1.GetGroupResponse
+	47,  // 156: sheaf.daemon.v1.DaemonService.CreateGroup:output_type -> sheaf.daemon.v1.CreateGroupResponse
+	49,  // 157: sheaf.daemon.v1.DaemonService.OpenDirect:output_type -> sheaf.daemon.v1.OpenDirectResponse
+	51,  // 158: sheaf.daemon.v1.DaemonService.UpdateGroup:output_type -> sheaf.daemon.v1.UpdateGroupResponse
+	53,  // 159: sheaf.daemon.v1.DaemonService.AddMembers:output_type -> sheaf.daemon.v1.AddMembersResponse
+	55,  // 160: sheaf.daemon.v1.DaemonService.RemoveMembers:output_type -> sheaf.daemon.v1.RemoveMembersResponse
+	57,  // 161: sheaf.daemon.v1.DaemonService.SetAdmin:output_type -> sheaf.daemon.v1.SetAdminResponse
+	59,  // 162: sheaf.daemon.v1.DaemonService.SetPolicy:output_type -> sheaf.daemon.v1.SetPolicyResponse
+	61,  // 163: sheaf.daemon.v1.DaemonService.NameHeir:output_type -> sheaf.daemon.v1.NameHeirResponse
+	63,  // 164: sheaf.daemon.v1.DaemonService.RefoundGroup:output_type -> sheaf.daemon.v1.RefoundGroupResponse
+	65,  // 165: sheaf.daemon.v1.DaemonService.RotateKeys:output_type -> sheaf.daemon.v1.RotateKeysResponse
+	67,  // 166: sheaf.daemon.v1.DaemonService.LeaveGroup:output_type -> sheaf.daemon.v1.LeaveGroupResponse
+	69,  // 167: sheaf.daemon.v1.DaemonService.AcceptGroup:output_type -> sheaf.daemon.v1.AcceptGroupResponse
+	71,  // 168: sheaf.daemon.v1.DaemonService.DeclineGroup:output_type -> sheaf.daemon.v1.DeclineGroupResponse
+	73,  // 169: sheaf.daemon.v1.DaemonService.ExportSecret:output_type -> sheaf.daemon.v1.ExportSecretResponse
+	75,  // 170: sheaf.daemon.v1.DaemonService.SendMessage:output_type -> sheaf.daemon.v1.SendMessageResponse
+	77,  // 171: sheaf.daemon.v1.DaemonService.SendAttachment:output_type -> sheaf.daemon.v1.SendAttachmentResponse
+	79,  // 172: sheaf.daemon.v1.DaemonService.ReadAttachment:output_type -> sheaf.daemon.v1.ReadAttachmentResponse
+	81,  // 173: sheaf.daemon.v1.DaemonService.EditMessage:output_type -> sheaf.daemon.v1.EditMessageResponse
+	83,  // 174: sheaf.daemon.v1.DaemonService.DeleteMessage:output_type -> sheaf.daemon.v1.DeleteMessageResponse
+	85,  // 175: sheaf.daemon.v1.DaemonService.React:output_type -> sheaf.daemon.v1.ReactResponse
+	87,  // 176: sheaf.daemon.v1.DaemonService.MarkRead:output_type -> sheaf.daemon.v1.MarkReadResponse
+	89,  // 177: sheaf.daemon.v1.DaemonService.SetTyping:output_type -> sheaf.daemon.v1.SetTypingResponse
+	91,  // 178: sheaf.daemon.v1.DaemonService.GetMessage:output_type -> sheaf.daemon.v1.GetMessageResponse
+	93,  // 179: sheaf.daemon.v1.DaemonService.ListMessages:output_type -> sheaf.daemon.v1.ListMessagesResponse
+	41,  // 180: sheaf.daemon.v1.DaemonService.GetTimeline:output_type -> sheaf.daemon.v1.GetTimelineResponse
+	95,  // 181: sheaf.daemon.v1.DaemonService.ReadEvents:output_type -> sheaf.daemon.v1.ReadEventsResponse
+	97,  // 182: sheaf.daemon.v1.DaemonService.AdvanceReader:output_type -> sheaf.daemon.v1.AdvanceReaderResponse
+	99,  // 183: sheaf.daemon.v1.DaemonService.ListReaders:output_type -> sheaf.daemon.v1.ListReadersResponse
+	101, // 184: sheaf.daemon.v1.DaemonService.ForgetReader:output_type -> sheaf.daemon.v1.ForgetReaderResponse
+	103, // 185: sheaf.daemon.v1.DaemonService.SetBlocked:output_type -> sheaf.daemon.v1.SetBlockedResponse
+	105, // 186: sheaf.daemon.v1.DaemonService.ListBlocked:output_type -> sheaf.daemon.v1.ListBlockedResponse
+	107, // 187: sheaf.daemon.v1.DaemonService.ListContacts:output_type -> sheaf.daemon.v1.ListContactsResponse
+	109, // 188: sheaf.daemon.v1.DaemonService.TrustContact:output_type -> sheaf.daemon.v1.TrustContactResponse
+	111, // 189: sheaf.daemon.v1.DaemonService.DistrustContact:output_type -> sheaf.daemon.v1.DistrustContactResponse
+	113, // 190: sheaf.daemon.v1.DaemonService.OfferLink:output_type -> sheaf.daemon.v1.OfferLinkResponse
+	115, // 191: sheaf.daemon.v1.DaemonService.JoinLink:output_type -> sheaf.daemon.v1.JoinLinkResponse
+	117, // 192: sheaf.daemon.v1.DaemonService.ConfirmLink:output_type -> sheaf.daemon.v1.ConfirmLinkResponse
+	119, // 193: sheaf.daemon.v1.DaemonService.ListDevices:output_type -> sheaf.daemon.v1.ListDevicesResponse
+	121, // 194: sheaf.daemon.v1.DaemonService.RevokeDevice:output_type -> sheaf.daemon.v1.RevokeDeviceResponse
+	123, // 195: sheaf.daemon.v1.DaemonService.DeleteAccount:output_type -> sheaf.daemon.v1.DeleteAccountResponse
+	125, // 196: sheaf.daemon.v1.DaemonService.SetPushToken:output_type -> sheaf.daemon.v1.SetPushTokenResponse
+	127, // 197: sheaf.daemon.v1.DaemonService.GetRecoveryPhrase:output_type -> sheaf.daemon.v1.GetRecoveryPhraseResponse
+	129, // 198: sheaf.daemon.v1.DaemonService.ReplaceAccountKey:output_type -> sheaf.daemon.v1.ReplaceAccountKeyResponse
+	131, // 199: sheaf.daemon.v1.DaemonService.ForgetRecoveryPhrase:output_type -> sheaf.daemon.v1.ForgetRecoveryPhraseResponse
+	133, // 200: sheaf.daemon.v1.DaemonService.SetPassphrase:output_type -> sheaf.daemon.v1.SetPassphraseResponse
+	135, // 201: sheaf.daemon.v1.DaemonService.CreateWebLink:output_type -> sheaf.daemon.v1.CreateWebLinkResponse
+	147, // [147:202] is the sub-list for method output_type
+	92,  // [92:147] is the sub-list for method input_type
+	92,  // [92:92] is the sub-list for extension type_name
+	92,  // [92:92] is the sub-list for extension extendee
+	0,   // [0:92] is the sub-list for field type_name
 }
 
 func init() { file_sheaf_daemon_v1_daemon_proto_init() }
@@ -10242,9 +11056,13 @@ func file_sheaf_daemon_v1_daemon_proto_init() {
 	}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[0].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[3].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[5].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[11].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[12].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[5].OneofWrappers = []any{
+		(*TimelineRow_Message)(nil),
+		(*TimelineRow_Notice)(nil),
+	}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[7].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[13].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[14].OneofWrappers = []any{
 		(*Event_Message)(nil),
 		(*Event_Joined_)(nil),
 		(*Event_Changed_)(nil),
@@ -10273,54 +11091,65 @@ func file_sheaf_daemon_v1_daemon_proto_init() {
 		(*Event_Copied_)(nil),
 		(*Event_Queued_)(nil),
 		(*Event_KeyLogRestored_)(nil),
+		(*Event_PreferencesChanged_)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[16].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[19].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[24].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[35].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[18].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[21].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[26].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[29].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[30].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[31].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[33].OneofWrappers = []any{
+		(*GetTimelineRequest_Before)(nil),
+		(*GetTimelineRequest_After)(nil),
+		(*GetTimelineRequest_Around)(nil),
+		(*GetTimelineRequest_FirstUnread)(nil),
+	}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[34].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[43].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[45].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[59].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[60].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[61].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[62].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[64].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[51].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[53].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[67].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[68].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[69].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[70].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[72].OneofWrappers = []any{
 		(*ReadAttachmentResponse_Progress)(nil),
 		(*ReadAttachmentResponse_Data)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[71].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[77].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[78].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[79].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[97].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[98].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[85].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[86].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[87].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[105].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[106].OneofWrappers = []any{
 		(*OfferLinkResponse_Link)(nil),
 		(*OfferLinkResponse_Code)(nil),
 		(*OfferLinkResponse_Linked)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[99].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[100].OneofWrappers = []any{
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[107].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[108].OneofWrappers = []any{
 		(*JoinLinkResponse_Code)(nil),
 		(*JoinLinkResponse_Linked)(nil),
 	}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[105].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[107].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[109].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[112].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[113].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[115].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[117].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[131].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[133].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[134].OneofWrappers = []any{}
-	file_sheaf_daemon_v1_daemon_proto_msgTypes[135].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[120].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[121].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[125].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[139].OneofWrappers = []any{}
 	file_sheaf_daemon_v1_daemon_proto_msgTypes[141].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[142].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[143].OneofWrappers = []any{}
+	file_sheaf_daemon_v1_daemon_proto_msgTypes[149].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sheaf_daemon_v1_daemon_proto_rawDesc), len(file_sheaf_daemon_v1_daemon_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   147,
+			NumMessages:   156,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -48,6 +48,8 @@ const (
 	DaemonService_CatchUp_FullMethodName              = "/sheaf.daemon.v1.DaemonService/CatchUp"
 	DaemonService_ResolveGroup_FullMethodName         = "/sheaf.daemon.v1.DaemonService/ResolveGroup"
 	DaemonService_ListGroups_FullMethodName           = "/sheaf.daemon.v1.DaemonService/ListGroups"
+	DaemonService_ListConversations_FullMethodName    = "/sheaf.daemon.v1.DaemonService/ListConversations"
+	DaemonService_SetPreferences_FullMethodName       = "/sheaf.daemon.v1.DaemonService/SetPreferences"
 	DaemonService_GetGroup_FullMethodName             = "/sheaf.daemon.v1.DaemonService/GetGroup"
 	DaemonService_CreateGroup_FullMethodName          = "/sheaf.daemon.v1.DaemonService/CreateGroup"
 	DaemonService_OpenDirect_FullMethodName           = "/sheaf.daemon.v1.DaemonService/OpenDirect"
@@ -73,6 +75,7 @@ const (
 	DaemonService_SetTyping_FullMethodName            = "/sheaf.daemon.v1.DaemonService/SetTyping"
 	DaemonService_GetMessage_FullMethodName           = "/sheaf.daemon.v1.DaemonService/GetMessage"
 	DaemonService_ListMessages_FullMethodName         = "/sheaf.daemon.v1.DaemonService/ListMessages"
+	DaemonService_GetTimeline_FullMethodName          = "/sheaf.daemon.v1.DaemonService/GetTimeline"
 	DaemonService_ReadEvents_FullMethodName           = "/sheaf.daemon.v1.DaemonService/ReadEvents"
 	DaemonService_AdvanceReader_FullMethodName        = "/sheaf.daemon.v1.DaemonService/AdvanceReader"
 	DaemonService_ListReaders_FullMethodName          = "/sheaf.daemon.v1.DaemonService/ListReaders"
@@ -118,6 +121,12 @@ type DaemonServiceClient interface {
 	ResolveGroup(ctx context.Context, in *ResolveGroupRequest, opts ...grpc.CallOption) (*ResolveGroupResponse, error)
 	// Lists every group that the device is or was in.
 	ListGroups(ctx context.Context, in *ListGroupsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListGroupsResponse], error)
+	// Gives a page of the conversations with their last messages: pinned ones first, and otherwise the
+	// one with the latest message.
+	ListConversations(ctx context.Context, in *ListConversationsRequest, opts ...grpc.CallOption) (*ListConversationsResponse, error)
+	// Mutes, archives, pins or marks a conversation, on all this account's devices. It does not wait for
+	// the relay.
+	SetPreferences(ctx context.Context, in *SetPreferencesRequest, opts ...grpc.CallOption) (*SetPreferencesResponse, error)
 	// Gives a group and its members, all as of one moment.
 	GetGroup(ctx context.Context, in *GetGroupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetGroupResponse], error)
 	// Founds a group with this account as its admin. An unknown name makes nothing.
@@ -173,6 +182,9 @@ type DaemonServiceClient interface {
 	// Gives a page of a group's messages as they are now, from the newest backwards. The history
 	// that a linked device was given is only here, and has no events.
 	ListMessages(ctx context.Context, in *ListMessagesRequest, opts ...grpc.CallOption) (*ListMessagesResponse, error)
+	// Gives a page of a conversation as a chat shows it: messages, with joins, new titles and the like
+	// between them.
+	GetTimeline(ctx context.Context, in *GetTimelineRequest, opts ...grpc.CallOption) (*GetTimelineResponse, error)
 	// Gives the device's events from its store. A slow reader misses no stored event.
 	ReadEvents(ctx context.Context, in *ReadEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadEventsResponse], error)
 	// Records that a reader has handled the events up to and including one. Its cursor never moves
@@ -306,6 +318,26 @@ func (c *daemonServiceClient) ListGroups(ctx context.Context, in *ListGroupsRequ
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type DaemonService_ListGroupsClient = grpc.ServerStreamingClient[ListGroupsResponse]
+
+func (c *daemonServiceClient) ListConversations(ctx context.Context, in *ListConversationsRequest, opts ...grpc.CallOption) (*ListConversationsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListConversationsResponse)
+	err := c.cc.Invoke(ctx, DaemonService_ListConversations_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *daemonServiceClient) SetPreferences(ctx context.Context, in *SetPreferencesRequest, opts ...grpc.CallOption) (*SetPreferencesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetPreferencesResponse)
+	err := c.cc.Invoke(ctx, DaemonService_SetPreferences_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *daemonServiceClient) GetGroup(ctx context.Context, in *GetGroupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetGroupResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -578,6 +610,16 @@ func (c *daemonServiceClient) ListMessages(ctx context.Context, in *ListMessages
 	return out, nil
 }
 
+func (c *daemonServiceClient) GetTimeline(ctx context.Context, in *GetTimelineRequest, opts ...grpc.CallOption) (*GetTimelineResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetTimelineResponse)
+	err := c.cc.Invoke(ctx, DaemonService_GetTimeline_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *daemonServiceClient) ReadEvents(ctx context.Context, in *ReadEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadEventsResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &DaemonService_ServiceDesc.Streams[4], DaemonService_ReadEvents_FullMethodName, cOpts...)
@@ -837,6 +879,12 @@ type DaemonServiceServer interface {
 	ResolveGroup(context.Context, *ResolveGroupRequest) (*ResolveGroupResponse, error)
 	// Lists every group that the device is or was in.
 	ListGroups(*ListGroupsRequest, grpc.ServerStreamingServer[ListGroupsResponse]) error
+	// Gives a page of the conversations with their last messages: pinned ones first, and otherwise the
+	// one with the latest message.
+	ListConversations(context.Context, *ListConversationsRequest) (*ListConversationsResponse, error)
+	// Mutes, archives, pins or marks a conversation, on all this account's devices. It does not wait for
+	// the relay.
+	SetPreferences(context.Context, *SetPreferencesRequest) (*SetPreferencesResponse, error)
 	// Gives a group and its members, all as of one moment.
 	GetGroup(*GetGroupRequest, grpc.ServerStreamingServer[GetGroupResponse]) error
 	// Founds a group with this account as its admin. An unknown name makes nothing.
@@ -892,6 +940,9 @@ type DaemonServiceServer interface {
 	// Gives a page of a group's messages as they are now, from the newest backwards. The history
 	// that a linked device was given is only here, and has no events.
 	ListMessages(context.Context, *ListMessagesRequest) (*ListMessagesResponse, error)
+	// Gives a page of a conversation as a chat shows it: messages, with joins, new titles and the like
+	// between them.
+	GetTimeline(context.Context, *GetTimelineRequest) (*GetTimelineResponse, error)
 	// Gives the device's events from its store. A slow reader misses no stored event.
 	ReadEvents(*ReadEventsRequest, grpc.ServerStreamingServer[ReadEventsResponse]) error
 	// Records that a reader has handled the events up to and including one. Its cursor never moves
@@ -975,6 +1026,12 @@ func (UnimplementedDaemonServiceServer) ResolveGroup(context.Context, *ResolveGr
 func (UnimplementedDaemonServiceServer) ListGroups(*ListGroupsRequest, grpc.ServerStreamingServer[ListGroupsResponse]) error {
 	return status.Error(codes.Unimplemented, "method ListGroups not implemented")
 }
+func (UnimplementedDaemonServiceServer) ListConversations(context.Context, *ListConversationsRequest) (*ListConversationsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListConversations not implemented")
+}
+func (UnimplementedDaemonServiceServer) SetPreferences(context.Context, *SetPreferencesRequest) (*SetPreferencesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetPreferences not implemented")
+}
 func (UnimplementedDaemonServiceServer) GetGroup(*GetGroupRequest, grpc.ServerStreamingServer[GetGroupResponse]) error {
 	return status.Error(codes.Unimplemented, "method GetGroup not implemented")
 }
@@ -1049,6 +1106,9 @@ func (UnimplementedDaemonServiceServer) GetMessage(context.Context, *GetMessageR
 }
 func (UnimplementedDaemonServiceServer) ListMessages(context.Context, *ListMessagesRequest) (*ListMessagesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListMessages not implemented")
+}
+func (UnimplementedDaemonServiceServer) GetTimeline(context.Context, *GetTimelineRequest) (*GetTimelineResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetTimeline not implemented")
 }
 func (UnimplementedDaemonServiceServer) ReadEvents(*ReadEventsRequest, grpc.ServerStreamingServer[ReadEventsResponse]) error {
 	return status.Error(codes.Unimplemented, "method ReadEvents not implemented")
@@ -1234,6 +1294,42 @@ func _DaemonService_ListGroups_Handler(srv interface{}, stream grpc.ServerStream
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type DaemonService_ListGroupsServer = grpc.ServerStreamingServer[ListGroupsResponse]
+
+func _DaemonService_ListConversations_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListConversationsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).ListConversations(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_ListConversations_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).ListConversations(ctx, req.(*ListConversationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DaemonService_SetPreferences_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetPreferencesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).SetPreferences(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_SetPreferences_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).SetPreferences(ctx, req.(*SetPreferencesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _DaemonService_GetGroup_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(GetGroupRequest)
@@ -1660,6 +1756,24 @@ func _DaemonService_ListMessages_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DaemonService_GetTimeline_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetTimelineRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DaemonServiceServer).GetTimeline(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DaemonService_GetTimeline_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DaemonServiceServer).GetTimeline(ctx, req.(*GetTimelineRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DaemonService_ReadEvents_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(ReadEventsRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -2045,6 +2159,14 @@ var DaemonService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _DaemonService_ResolveGroup_Handler,
 		},
 		{
+			MethodName: "ListConversations",
+			Handler:    _DaemonService_ListConversations_Handler,
+		},
+		{
+			MethodName: "SetPreferences",
+			Handler:    _DaemonService_SetPreferences_Handler,
+		},
+		{
 			MethodName: "CreateGroup",
 			Handler:    _DaemonService_CreateGroup_Handler,
 		},
@@ -2131,6 +2253,10 @@ var DaemonService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListMessages",
 			Handler:    _DaemonService_ListMessages_Handler,
+		},
+		{
+			MethodName: "GetTimeline",
+			Handler:    _DaemonService_GetTimeline_Handler,
 		},
 		{
 			MethodName: "AdvanceReader",

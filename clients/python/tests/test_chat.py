@@ -54,6 +54,11 @@ def test_running_a_group(member: Member) -> None:
     alice.set_policy(group, anyone_may_add=True)
     alice.name_heir(group, "bob")
     assert alice.get_group(group).group.heir == "bob"
+    sent = alice.send_message(group, "look", mentions=["Bob"])
+    alice.set_preferences(group, pinned=True)
+    row = alice.list_conversations(limit=1).conversations[0]
+    assert (row.group.pinned, list(row.last_message.mentions)) == (True, ["bob"])
+    assert alice.get_timeline(group, around=sent.id, limit=1).rows[0].message.text == "look"
     first(his, "changed", anyone_may_add=True)
     bob.accept_group(group)
     assert [it.name for it in bob.add_members(group, "carol", "nobody").skipped] == ["nobody"]

@@ -41,9 +41,9 @@ export class Attachments extends Calls {
     file: string | Uint8Array | Blob,
     options: AttachmentOptions = {},
   ): Promise<Sent> {
-    const { text, replyTo, custom } = options;
+    const { text, replyTo, custom, mentions, silent } = options;
     const idempotencyKey = keyOrRandom(options.idempotencyKey);
-    const message = { group, text, replyTo, custom, idempotencyKey };
+    const message = { group, text, replyTo, custom, mentions, silent, idempotencyKey };
     const scope = new Scope(options.signal);
     async function* upload(source: Source): AsyncGenerator<Upload> {
       try {

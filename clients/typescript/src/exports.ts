@@ -13,6 +13,7 @@ export {
 export type {
   Attachment,
   Contact,
+  Conversation,
   Custom,
   Device,
   Event,
@@ -24,13 +25,21 @@ export type {
   Reaction,
   Reader,
   Skipped,
+  TimelineRow,
 } from "./api.js";
 export type { AttachmentOptions, Attachments, TransferOptions } from "./attachments.js";
 export type { Api } from "./calls.js";
 export type { Client, EventsOptions } from "./client.js";
 export type { Contacts } from "./contacts.js";
 export * from "./errors.js";
-export type { CreateOptions, Groups, GroupUpdate, Outcome } from "./groups.js";
+export type {
+  ConversationsOptions,
+  CreateOptions,
+  Groups,
+  GroupUpdate,
+  Outcome,
+  Preferences,
+} from "./groups.js";
 export type {
   HistoryOptions,
   MarkReadOptions,
@@ -38,6 +47,7 @@ export type {
   Messages,
   SendOptions,
   Sent,
+  TimelineOptions,
 } from "./messages.js";
 export type * from "./options.js";
 export type { Readers } from "./readers.js";

@@ -15,6 +15,21 @@ export interface CreateOptions extends CallOptions {
   idempotencyKey?: string | undefined;
 }
 
+/** Which page of the list to read. */
+export interface ConversationsOptions extends CallOptions {
+  /** The archived conversations, in place of all others. */
+  archived?: boolean | undefined;
+  /** The `next` of the page before. */
+  after?: string | undefined;
+  /** At most 1,000, and 50 by default. */
+  limit?: number | undefined;
+}
+
+/** What the user chooses for a conversation. What is absent stays as it is. */
+export type Preferences = Partial<
+  Pick<api.Group, "mutedUntil" | "archived" | "pinned" | "markedUnread">
+>;
+
 /** What to change about a group. What is absent stays as it is. */
 export interface GroupUpdate {
   title?: string | undefined;
@@ -103,6 +118,22 @@ export class Groups extends Calls {
     options: CallOptions = {},
   ): Promise<Outcome> {
     return this.api.setPolicy({ group, anyoneMayAdd }, options);
+  }
+
+  /** Gives a page of conversations with their last messages: the pinned, and then the latest. */
+  conversations(options: ConversationsOptions = {}): Promise<api.ListConversationsResponse> {
+    const { archived, after, limit } = options;
+    return this.api.listConversations({ archived, after, limit }, options);
+  }
+
+  /** Mutes, archives, pins or marks a conversation, on all this account's devices. */
+  async setPreferences(
+    group: string,
+    preferences: Preferences,
+    options: CallOptions = {},
+  ): Promise<void> {
+    const { mutedUntil, archived, pinned, markedUnread } = preferences;
+    await this.api.setPreferences({ group, mutedUntil, archived, pinned, markedUnread }, options);
   }
 
   /** Names the member, or nobody, that takes over if no admin can act. Trust it like an admin. */

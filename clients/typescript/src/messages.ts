@@ -18,6 +18,10 @@ export interface SendOptions extends CallOptions {
   replyTo?: string | undefined;
   /** Content of a type that the app defines. */
   custom?: Pick<api.Custom, "contentType" | "data"> | undefined;
+  /** The names of the accounts that it addresses. */
+  mentions?: string[] | undefined;
+  /** Makes it count as neither unread nor activity. */
+  silent?: boolean | undefined;
   /** Sends with one key make one message in a group, also across restarts. Random by default. */
   idempotencyKey?: string | undefined;
 }
@@ -28,6 +32,23 @@ export interface HistoryOptions extends CallOptions {
   before?: bigint | undefined;
   /** How many to fetch at a time: at most 1,000, and 50 by default. */
   pageSize?: number | undefined;
+}
+
+/** Which page of a timeline to read. */
+export interface TimelineOptions extends CallOptions {
+  /** Beside a page's `older` or `newer`, around a message's id or the first unread; by default, the end. */
+  at?: { before: bigint } | { after: bigint } | { around: string } | "firstUnread" | undefined;
+  /** At most 1,000, and 50 by default. */
+  limit?: number | undefined;
+  /** Also the silent messages. */
+  withSilent?: boolean | undefined;
+}
+
+function anchor(at: TimelineOptions["at"]): api.GetTimelineRequest["anchor"] {
+  if (at === undefined) return { case: undefined };
+  if (at === "firstUnread") return { case: "firstUnread", value: true };
+  if ("before" in at) return { case: "before", value: at.before };
+  return "after" in at ? { case: "after", value: at.after } : { case: "around", value: at.around };
 }
 
 /** How far a group has been read. */
@@ -45,15 +66,19 @@ export class Messages extends Calls {
    * in the order of the calls, also if none waits for the one before.
    */
   async send(group: string, text: string, options: SendOptions = {}): Promise<Sent> {
-    const { replyTo, custom, idempotencyKey } = options;
-    const request = { group, text, replyTo, custom, idempotencyKey };
+    const { replyTo, custom, mentions, silent, idempotencyKey } = options;
+    const request = { group, text, replyTo, custom, mentions, silent, idempotencyKey };
     const { id, seq, queued } = await this.api.sendMessage(request, options);
     return { group, id, seq, queued };
   }
 
-  /** Replaces the text of a message of this account. */
-  edit({ group, id }: MessageRef, text: string, options: CallOptions = {}): Promise<Outcome> {
-    return this.api.editMessage({ group, message: id, text }, options);
+  /** Replaces the text of a message of this account, and its custom content if some is given. */
+  edit(
+    { group, id }: MessageRef,
+    text: string,
+    options: CallOptions & Pick<SendOptions, "custom"> = {},
+  ): Promise<Outcome> {
+    return this.api.editMessage({ group, message: id, text, custom: options.custom }, options);
   }
 
   /** Deletes a message for everybody. Its author may, and in a group so may an admin. */
@@ -86,6 +111,12 @@ export class Messages extends Calls {
   async get({ group, id }: MessageRef, options: CallOptions = {}): Promise<api.Message> {
     const request = { group, message: id };
     return present((await this.api.getMessage(request, options)).message);
+  }
+
+  /** Gives a page of messages, with joins and other news between them. */
+  timeline(group: string, options: TimelineOptions = {}): Promise<api.GetTimelineResponse> {
+    const { at, limit, withSilent } = options;
+    return this.api.getTimeline({ group, anchor: anchor(at), limit, withSilent }, options);
   }
 
   /** Gives a group's messages as they are now, newest first, and fetches pages as it needs them. */

@@ -63,6 +63,12 @@ scenario("a group is run by its admins", async (world) => {
   await alice.groups.setPolicy(group, { anyoneMayAdd: true });
   await alice.groups.nameHeir(group, "bob");
   assert.equal((await alice.groups.get(group)).heir, "bob");
+  const look = await alice.messages.send(group, "look", { mentions: ["Bob"] });
+  await alice.groups.setPreferences(group, { pinned: true });
+  const [row] = (await alice.groups.conversations({ limit: 1 })).conversations;
+  assert.deepEqual([row?.group?.pinned, row?.lastMessage?.mentions], [true, ["bob"]]);
+  const { rows } = await alice.messages.timeline(group, { at: { around: look.id }, limit: 1 });
+  assert.deepEqual(rows[0]?.kind.value, row?.lastMessage);
   await bob.sync();
   const { skipped } = await bob.groups.add(group, ["carol", "alice"]);
   assert.deepEqual(

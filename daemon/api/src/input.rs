@@ -35,7 +35,18 @@ pub(crate) fn draft(request: SendMessageRequest) -> Result<(GroupId, Draft), Err
     if let Some(custom) = request.custom {
         draft = draft.custom(custom.content_type, custom.data);
     }
+    for name in &request.mentions {
+        draft = draft.mention(name)?;
+    }
+    if request.silent {
+        draft = draft.silent();
+    }
     Ok((group(&request.group)?, draft))
+}
+
+/// The size of a page, whose limit the SDK checks.
+pub(crate) fn page(limit: u32) -> usize {
+    if limit == 0 { 50 } else { limit as usize }
 }
 
 pub(crate) fn phrase(text: Option<String>) -> Result<Option<RecoveryPhrase>, Error> {

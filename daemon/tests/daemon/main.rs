@@ -36,6 +36,7 @@ mod events;
 mod groups;
 mod lifecycle;
 mod linking;
+mod list;
 mod messages;
 mod process;
 mod readers;
@@ -43,6 +44,7 @@ mod refusals;
 mod services;
 mod tcp;
 mod tickets;
+mod timeline;
 mod web;
 
 use std::{

@@ -44,6 +44,11 @@ async fn refusal_for_group(api: &mut Api, id: &str) -> Reason {
             anyone_may_add: true
         })),
         no!(api.rotate_keys(RotateKeysRequest { group: id })),
+        no!(api.set_preferences(SetPreferencesRequest {
+            group: id,
+            pinned: true
+        })),
+        no!(api.get_timeline(GetTimelineRequest { group: id })),
         no!(api.name_heir(NameHeirRequest { group: id })),
         no!(api.refound_group(RefoundGroupRequest { group: id })),
         no!(api.leave_group(LeaveGroupRequest { group: id })),

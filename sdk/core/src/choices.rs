@@ -1,7 +1,7 @@
-//! What the user has decided about names, in a form that an account's devices can merge.
+//! What the user has decided about names and conversations, in a form that an account's devices can merge.
 //!
 //! A name has one slot for whether it is blocked, one for its trusted key, and one for each key whose
-//! trust was withdrawn. A slot keeps the choice with the greatest stamp, so the order of arrival makes
+//! trust was withdrawn. A conversation has one for each preference. A slot keeps the choice with the greatest stamp, so the order of arrival makes
 //! no difference. [`crate::contacts`] has what follows from the choices.
 
 use prost::Message as _;
@@ -22,7 +22,7 @@ const AHEAD: u64 = 1 << 40;
 
 /// Stores a choice of this device's user, as later than all that are known for the name.
 pub(crate) fn make(tx: &mut Transaction, name: &str, kind: Kind) -> Result<Choice, Error> {
-    let known = stored(&tx.vault, &contacts::key(&tx.vault, Table::Choices, name))?;
+    let known = about(&tx.vault, name)?;
     let choice = Choice {
         stamp: known.iter().map(|it| it.stamp + 1).fold(tx.now(), u64::max),
         name: name.to_owned(),
@@ -35,11 +35,12 @@ pub(crate) fn make(tx: &mut Transaction, name: &str, kind: Kind) -> Result<Choic
 
 /// Stores another device's choice, and returns whether it is well formed and news.
 pub(crate) fn merge(tx: &mut Transaction, choice: &Choice) -> Result<bool, Error> {
+    let is_named = (1..=limits::NAME_BYTES).contains(&choice.name.len());
     let is_valid = |kind: &&Kind| match kind {
         Kind::Blocked(_) => choice.name.parse::<Name>().is_ok(),
-        Kind::Trusted(id) | Kind::Distrusted(id) => {
-            AccountId::from_slice(id).is_ok()
-                && (1..=limits::NAME_BYTES).contains(&choice.name.len())
+        Kind::Trusted(id) | Kind::Distrusted(id) => AccountId::from_slice(id).is_ok() && is_named,
+        Kind::MutedUntil(_) | Kind::Archived(_) | Kind::Pinned(_) | Kind::MarkedUnread(_) => {
+            is_named
         }
     };
     let in_bounds = choice.stamp <= tx.now().saturating_add(AHEAD);
@@ -62,6 +63,11 @@ pub(crate) fn is_withdrawn(vault: &Vault, name: &str, account: AccountId) -> Res
     let given = get(vault, name, &trusted)?.filter(|it| it.kind.as_ref() == Some(&trusted));
     let withdrawn = get(vault, name, &Kind::Distrusted(account.to_vec()))?;
     Ok(withdrawn.is_some_and(|it| given.is_none_or(|given| given.stamp <= it.stamp)))
+}
+
+/// The choices that hold for a name or a conversation.
+pub(crate) fn about(vault: &Vault, name: &str) -> Result<Vec<Choice>, Error> {
+    stored(vault, &contacts::key(vault, Table::Choices, name))
 }
 
 /// Every choice. A block from a home of version 1 has no stamp, and so counts as the oldest.
@@ -101,6 +107,10 @@ fn slot(vault: &Vault, name: &str, kind: &Kind) -> Key {
         Kind::Blocked(_) => name.join(&[0]),
         Kind::Trusted(_) => name.join(&[1]),
         Kind::Distrusted(account) => name.join(&[2]).join(account),
+        Kind::MutedUntil(_) => name.join(&[3]),
+        Kind::Archived(_) => name.join(&[4]),
+        Kind::Pinned(_) => name.join(&[5]),
+        Kind::MarkedUnread(_) => name.join(&[6]),
     }
 }
 

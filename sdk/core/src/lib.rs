@@ -47,10 +47,12 @@ pub use account::{Authority, parse_name};
 pub use api::{
     error::{Error, check_limit, printable},
     event::{Change, Event, EventKind, Gap, GapCause},
+    list::{Conversation, ConversationPage, ListCursor, Preference, Preferences},
     message::{Attachment, Custom, Draft, Message, MessageState, Page, Reaction, check_key},
     phrase::{Passphrase, RecoveryPhrase},
     protection::{HomeKey, ProtectedBy, Protection},
     status::{Distrust, SkipReason, Status},
+    timeline::{Anchor, Timeline, TimelineRow},
     view::{
         Contact, Exported, GroupInfo, Member, MemberDevice, Notification, Notifications, Profile,
         ReaderInfo, Skipped, Update,

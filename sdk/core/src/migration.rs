@@ -79,14 +79,11 @@ pub fn migrate(
         Table::Identity.key(&[]),
         old.get(b"Si")?.unwrap_or_default(),
     );
-    let own = Account::load(&tx)?
-        .ok_or_else(damaged)?
-        .me
-        .certificate
-        .account();
+    let me = Account::load(&tx)?.ok_or_else(damaged)?.me;
+    let own = me.certificate.account();
 
     let mut copier = Copier {
-        history: History::load(&tx.vault, own)?,
+        history: History::load(&tx.vault, own, me.certificate.name())?,
         tx,
         own,
         old: &old,

@@ -4,7 +4,8 @@ use sheaf_core::{Device, Posted, attachments::Scope};
 
 use super::handle::Client;
 use crate::{
-    Draft, Error, GroupId, Message, MessageId, Outcome, Page, Sent, driver::transfers::clean_up,
+    Anchor, Custom, Draft, Error, GroupId, Message, MessageId, Outcome, Page, Sent, Timeline,
+    driver::transfers::clean_up,
 };
 
 impl Client {
@@ -22,7 +23,21 @@ impl Client {
         text: &str,
     ) -> Result<Outcome<()>, Error> {
         let text = text.to_owned();
-        self.ask(move |it| it.edit(group, message, text)).await
+        self.ask(move |it| it.edit(group, message, text, None))
+            .await
+    }
+
+    /// As [`Self::edit`], and replaces the message's custom content too.
+    pub async fn edit_custom(
+        &self,
+        group: GroupId,
+        message: MessageId,
+        text: &str,
+        custom: Custom,
+    ) -> Result<Outcome<()>, Error> {
+        let text = text.to_owned();
+        self.ask(move |it| it.edit(group, message, text, Some(custom)))
+            .await
     }
 
     /// Deletes a message for everybody. Its author may, and in a group so may admins. A message that
@@ -116,6 +131,20 @@ impl Client {
     ) -> Result<Page, Error> {
         self.shared
             .read(move |it| it.messages(group, before, limit))
+            .await
+    }
+
+    /// Up to `limit` rows of a conversation as a chat shows it: messages, with joins, new titles and the
+    /// like between them. Silent messages are there only `with_silent`. This needs no relay.
+    pub async fn timeline(
+        &self,
+        group: GroupId,
+        anchor: Anchor,
+        limit: usize,
+        with_silent: bool,
+    ) -> Result<Timeline, Error> {
+        self.shared
+            .read(move |it| it.timeline(group, anchor, limit, with_silent))
             .await
     }
 

@@ -8,6 +8,7 @@ mod groups;
 mod handle;
 mod home;
 mod linking;
+mod list;
 mod messages;
 #[cfg(not(target_family = "wasm"))]
 mod paths;

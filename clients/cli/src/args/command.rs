@@ -11,6 +11,7 @@ use super::{
     },
     demo::DemoArgs,
     group::GroupCommand,
+    list::ListCommand,
     message::MessageCommand,
 };
 
@@ -72,6 +73,8 @@ pub(crate) enum HomeCommand {
     /// Create, list and manage groups
     #[command(subcommand)]
     Group(GroupCommand),
+    #[command(flatten)]
+    List(ListCommand),
     #[command(flatten)]
     Message(MessageCommand),
     /// Catch up with the relay and send what is queued

@@ -24,6 +24,8 @@ pub(crate) enum MessageCommand {
         #[arg(long, value_name = "POSITION")]
         before: Option<u64>,
     },
+    /// Print a page of a conversation, with joins and other news between its messages
+    Timeline(TimelineArgs),
     /// Print one message, with who has reacted to it and read it
     Show(MessageTarget),
     /// Save a message's file
@@ -109,6 +111,12 @@ pub(crate) struct SendArgs {
     /// Answer this message
     #[arg(long, value_name = "MESSAGE")]
     pub(crate) reply_to: Option<String>,
+    /// Address this account, which hears of it even if it has muted the conversation
+    #[arg(long = "mention", value_name = "NAME")]
+    pub(crate) mentions: Vec<String>,
+    /// Make it count as neither unread nor activity
+    #[arg(long)]
+    pub(crate) silent: bool,
     /// Add content of an app's own type, such as example.org/poll
     #[arg(long = "type", value_name = "TYPE", requires = "content")]
     pub(crate) content_type: Option<String>,
@@ -131,6 +139,31 @@ pub(crate) struct SendArgs {
     /// Make the command safe to repeat: with the same key, nothing is sent twice
     #[arg(long)]
     pub(crate) key: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct TimelineArgs {
+    #[command(flatten)]
+    pub(crate) target: Target,
+    /// How many rows at most, up to 1,000
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 50)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000))]
+    pub(crate) limit: u32,
+    /// Those just before this position, which another page names
+    #[arg(long, value_name = "POSITION", group = "anchor")]
+    pub(crate) before: Option<u64>,
+    /// Those just after this position; 0 gives the oldest
+    #[arg(long, value_name = "POSITION", group = "anchor")]
+    pub(crate) after: Option<u64>,
+    /// Those around this message
+    #[arg(long, value_name = "MESSAGE", group = "anchor")]
+    pub(crate) around: Option<String>,
+    /// Those around the first unread message
+    #[arg(long, group = "anchor")]
+    pub(crate) unread: bool,
+    /// Also the silent messages
+    #[arg(long)]
+    pub(crate) with_silent: bool,
 }
 
 #[derive(clap::Args)]

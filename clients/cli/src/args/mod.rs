@@ -4,6 +4,7 @@ mod account;
 mod command;
 mod demo;
 mod group;
+mod list;
 mod message;
 mod parse;
 
@@ -13,5 +14,6 @@ pub(crate) use account::{
 pub(crate) use command::{Args, Command, HomeCommand};
 pub(crate) use demo::{DemoArgs, DemoPart, NamedHome};
 pub(crate) use group::{Adders, GroupCommand, Names, Settings, Target};
-pub(crate) use message::{MessageCommand, MessageTarget, ReadArgs, SendArgs};
+pub(crate) use list::{ListCommand, Switch};
+pub(crate) use message::{MessageCommand, MessageTarget, ReadArgs, SendArgs, TimelineArgs};
 pub(crate) use parse::parse;

@@ -1,13 +1,15 @@
-//! `history` and `show`: messages as they are now.
+//! `history`, `timeline` and `show`: messages as they are now.
 
-use sheaf_proto::daemon::ListMessagesRequest;
+use sheaf_proto::daemon::{
+    GetTimelineRequest, ListMessagesRequest, get_timeline_request::Anchor, timeline_row::Kind,
+};
 
 use crate::{
-    args::MessageTarget,
+    args::{MessageTarget, TimelineArgs},
     failure::Failure,
     output::Output,
     session::{Api, Session, Wait},
-    show::{count, message},
+    show::{count, event, message},
     terminal::tell,
 };
 
@@ -42,6 +44,47 @@ pub(super) async fn page(
             "note",
             &format!("{unread}; `sheaf mark-read GROUP` clears that"),
         );
+    }
+    Ok(())
+}
+
+pub(super) async fn timeline(
+    args: TimelineArgs,
+    session: &mut Session,
+    output: &Output,
+) -> Result<(), Failure> {
+    session.catch_up_to_show(Wait::Fully).await?;
+    let group = session.resolve(&args.target.group).await?.id;
+    let anchor = match (args.before, args.after, &args.around) {
+        (Some(position), ..) => Anchor::Before(position),
+        (_, Some(position), _) => Anchor::After(position),
+        (.., Some(typed)) => Anchor::Around(session.message_id(&group, typed).await?),
+        _ => Anchor::FirstUnread(args.unread),
+    };
+    let request = GetTimelineRequest {
+        group,
+        anchor: Some(anchor),
+        limit: args.limit,
+        with_silent: args.with_silent,
+    };
+    let page = session.ask(Api::get_timeline, request).await?;
+    for row in page.rows.into_iter().filter_map(|it| it.kind) {
+        match row {
+            Kind::Message(it) => {
+                let is_first = page.first_unread.as_ref() == Some(&it.id);
+                output.lines(is_first.then_some("--- unread ---"))?;
+                let mut value = message::json(&it);
+                (value["type"], value["first_unread"]) = ("message".into(), is_first.into());
+                output.result(&value, message::lines(&it))?;
+            }
+            Kind::Notice(it) => output.result(&event::json(&it), event::lines(&it))?,
+        }
+    }
+    for (option, position, rows) in [
+        ("before", page.older, "older"),
+        ("after", page.newer, "newer"),
+    ] {
+        position.inspect(|it| tell("note", &format!("--{option} {it} shows {rows} rows")));
     }
     Ok(())
 }

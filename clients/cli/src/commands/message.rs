@@ -50,6 +50,7 @@ pub(super) async fn run(
             limit,
             before,
         } => history::page(&target.group, limit, before, session, output).await?,
+        MessageCommand::Timeline(args) => history::timeline(args, session, output).await?,
         MessageCommand::Show(target) => history::one(&target, session, output).await?,
         MessageCommand::Save {
             target,
@@ -80,6 +81,7 @@ async fn edit(
         group: found.group.clone(),
         message: found.id.clone(),
         text,
+        custom: None,
     };
     let queued = session.submit(Api::edit_message, request).await?.queued;
     report(&found, queued, "Edited", output)

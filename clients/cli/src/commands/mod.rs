@@ -9,6 +9,7 @@ mod history;
 pub(crate) mod home;
 mod inherited;
 mod link;
+mod list;
 mod message;
 mod outcome;
 mod read;
@@ -35,6 +36,7 @@ pub(crate) async fn run(
     match command {
         HomeCommand::Group(command) => return group::run(command, session, output).await,
         HomeCommand::Message(command) => return message::run(command, session, output).await,
+        HomeCommand::List(command) => return list::run(command, session, output).await,
         HomeCommand::Sync => return sync(session, output).await,
         HomeCommand::Init {
             registration,

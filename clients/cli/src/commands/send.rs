@@ -57,6 +57,8 @@ pub(super) async fn run(
         reply_to,
         custom,
         idempotency_key,
+        mentions: args.mentions,
+        silent: args.silent,
     };
     let sent = match upload {
         Some(upload) => upload.send(session, request, Meter::new()).await?,

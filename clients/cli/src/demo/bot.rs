@@ -68,6 +68,7 @@ async fn answer(api: &mut Api, name: &str, message: Message) -> Result<(), Failu
         idempotency_key: format!("answer to {}", message.id),
         reply_to: Some(message.id),
         custom: None,
+        ..Default::default()
     };
     api.send_message(request).await?;
     Ok(())

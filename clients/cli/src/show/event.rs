@@ -24,7 +24,7 @@ pub(crate) fn json(event: &Event) -> Value {
     value
 }
 
-/// The lines for an event. There are none for a commit that only rotates keys, or for an event that
+/// The lines for an event. There are none for a commit that only rotates keys, a preference, or an event that
 /// is not stored.
 pub(crate) fn lines(event: &Event) -> Vec<Line> {
     let shown = match &event.kind {
@@ -49,6 +49,7 @@ pub(crate) fn notice(at: u64, style: Style, text: &str) -> Line {
 pub(crate) fn notices(event: &Event) -> Vec<(Style, String)> {
     match &event.kind {
         Some(Kind::Changed(change)) => changes(change).map(|text| (DIM, text)).collect(),
+        Some(Kind::PreferencesChanged(_)) => Vec::new(),
         Some(Kind::Updated(update)) => updates(update).map(|text| (DIM, text)).collect(),
         Some(kind) => {
             let news = news(kind, event.seq).map(|text| (DIM, text));
@@ -115,6 +116,7 @@ fn fields(kind: &Kind) -> (&'static str, Value) {
         Kind::Split(it) => ("split", pick!(it: name)),
         Kind::RelayFault(it) => ("relay_fault", pick!(it: detail)),
         Kind::KeyLogRestored(_) => ("key_log_restored", json!({})),
+        Kind::PreferencesChanged(_) => ("preferences_changed", json!({})),
         Kind::NotAdded(it) => ("not_added", group::skipped_json(it)),
         Kind::Failed(it) => {
             let mut value = pick!(it: request, reason);

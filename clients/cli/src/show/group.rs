@@ -31,6 +31,11 @@ pub(crate) fn json(group: &Group) -> Value {
         "direct": group.direct,
         "disappear_after": group.disappear_after,
         "unread": group.unread,
+        "mentions": group.mentions,
+        "muted_until": group.muted_until,
+        "archived": group.archived,
+        "pinned": group.pinned,
+        "marked_unread": group.marked_unread,
         "invited_by": group.invited_by,
         "active_at": group.active_at,
     })

@@ -41,6 +41,8 @@ pub(crate) fn json(message: &Message) -> Value {
         "custom": message.custom.as_ref().map(|it| {
             json!({ "content_type": it.content_type, "data": BASE64.encode(&it.data) })
         }),
+        "mentions": message.mentions,
+        "silent": message.silent,
         "edited": message.edited,
         "deleted": message.deleted,
         "resent": message.resent,
@@ -114,6 +116,7 @@ fn layout(message: &Message, column: &str, more: Vec<String>) -> Vec<Line> {
         (message.deleted, DIM, " (deleted)"),
         (message.edited && !message.deleted, DIM, " (edited)"),
         (message.resent, DIM, " (sent again)"),
+        (message.silent, DIM, " (silent)"),
     ] {
         if holds {
             first = first.then(style, remark);
@@ -138,6 +141,7 @@ fn facts(message: &Message) -> impl Iterator<Item = String> {
     let tally = |it: &Reaction| format!("{} {}", emoji(&it.emoji), thousands(it.count));
     let reactions = Vec::from_iter(message.reactions.iter().map(tally));
     let facts = [
+        (!message.mentions.is_empty()).then(|| format!("mentions {}", names(&message.mentions))),
         message
             .reply_to
             .as_ref()

@@ -4,6 +4,7 @@ pub(crate) mod contact;
 pub(crate) mod duration;
 pub(crate) mod event;
 pub(crate) mod group;
+pub(crate) mod list;
 pub(crate) mod message;
 
 use jiff::{Timestamp, tz::TimeZone};

@@ -11,6 +11,7 @@ mod groups;
 mod history;
 mod keyring;
 mod keyring_migration;
+mod list;
 mod messages;
 mod pasted;
 mod paths;

@@ -153,6 +153,7 @@ fn kind(kind: EventKind) -> Option<Kind> {
         EventKind::Split { name, .. } => Kind::Split(event::Split { name }),
         EventKind::RelayFault { detail, .. } => Kind::RelayFault(event::RelayFault { detail }),
         EventKind::KeyLogRestored => Kind::KeyLogRestored(event::KeyLogRestored {}),
+        EventKind::PreferencesChanged => Kind::PreferencesChanged(event::PreferencesChanged {}),
         EventKind::NotAdded(left_out) => Kind::NotAdded(skipped(left_out)),
         EventKind::Failed {
             request,

@@ -44,6 +44,11 @@ pub(crate) fn group(info: &sdk::GroupInfo) -> api::Group {
         active_at: info.active_at,
         version: info.version,
         heir: info.heir.clone(),
+        mentions: info.mentions,
+        muted_until: info.preferences.muted_until,
+        archived: info.preferences.archived,
+        pinned: info.preferences.pinned,
+        marked_unread: info.preferences.marked_unread,
     }
 }
 

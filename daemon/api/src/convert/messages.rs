@@ -3,7 +3,10 @@
 use sheaf_proto::daemon as api;
 use sheaf_sdk::{self as sdk, MessageState};
 
-use super::groups::outcome;
+use super::{
+    events::event,
+    groups::{group, outcome},
+};
 
 pub(crate) fn message(message: sdk::Message) -> api::Message {
     let (state, failure) = match message.state {
@@ -41,7 +44,25 @@ pub(crate) fn message(message: sdk::Message) -> api::Message {
         read_by: message.read_by,
         failure,
         resent: message.resent,
+        mentions: message.mentions,
+        silent: message.silent,
     }
+}
+
+pub(crate) fn conversation(it: sdk::Conversation) -> api::Conversation {
+    api::Conversation {
+        group: Some(group(&it.group)),
+        last_message: it.last_message.map(message),
+    }
+}
+
+pub(crate) fn row(row: sdk::TimelineRow) -> api::TimelineRow {
+    let kind = match row {
+        sdk::TimelineRow::Message(it) => Some(api::timeline_row::Kind::Message(message(it))),
+        sdk::TimelineRow::Notice(it) => Some(api::timeline_row::Kind::Notice(event(it))),
+        _ => None,
+    };
+    api::TimelineRow { kind }
 }
 
 pub(crate) fn sent(sent: sdk::Sent) -> api::SendMessageResponse {

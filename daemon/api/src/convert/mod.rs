@@ -12,4 +12,4 @@ mod messages;
 
 pub(crate) use events::{event, notice};
 pub(crate) use groups::{additions, contact, device, group, member, profile, queued, reader};
-pub(crate) use messages::{message, notification, progress, sent};
+pub(crate) use messages::{conversation, message, notification, progress, row, sent};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sheaf_proto::daemon::*;
-use sheaf_sdk::Error as Sdk;
+use sheaf_sdk::Anchor;
 
 use crate::{
     convert,
@@ -11,9 +11,6 @@ use crate::{
     home::{Home, Lease},
     input,
 };
-
-const DEFAULT_PAGE: u32 = 50;
-const LARGEST_PAGE: u32 = 1_000;
 
 pub(crate) async fn send_message(
     client: Lease,
@@ -31,7 +28,13 @@ pub(crate) async fn edit_message(
         input::group(&request.group)?,
         input::message(&request.message)?,
     );
-    let queued = convert::queued(client.edit(group, id, &request.text).await?);
+    let queued = convert::queued(match request.custom {
+        Some(it) => {
+            let custom = sheaf_sdk::Custom::new(it.content_type, it.data);
+            client.edit_custom(group, id, &request.text, custom).await?
+        }
+        None => client.edit(group, id, &request.text).await?,
+    });
     Ok(EditMessageResponse { queued })
 }
 
@@ -102,16 +105,36 @@ pub(crate) async fn list_messages(
 ) -> Result<ListMessagesResponse, Error> {
     let client = home.client().await?;
     let group = input::group(&request.group)?;
-    let limit = match request.limit {
-        0 => DEFAULT_PAGE,
-        limit @ ..=LARGEST_PAGE => limit,
-        _ => return Err(Sdk::Limit(format!("a page has at most {LARGEST_PAGE} messages")).into()),
-    };
     let page = client
-        .messages(group, request.before, limit as usize)
+        .messages(group, request.before, input::page(request.limit))
         .await?;
     Ok(ListMessagesResponse {
         messages: page.messages.into_iter().map(convert::message).collect(),
         older: page.older,
+    })
+}
+
+pub(crate) async fn get_timeline(
+    home: Arc<Home>,
+    request: GetTimelineRequest,
+) -> Result<GetTimelineResponse, Error> {
+    use get_timeline_request::Anchor as Asked;
+    let (client, group) = (home.client().await?, input::group(&request.group)?);
+    let anchor = match request.anchor {
+        None | Some(Asked::FirstUnread(false)) => Anchor::Newest,
+        Some(Asked::Before(position)) => Anchor::Before(position),
+        Some(Asked::After(position)) => Anchor::After(position),
+        Some(Asked::Around(id)) => Anchor::Around(input::message(&id)?),
+        Some(Asked::FirstUnread(true)) => Anchor::FirstUnread,
+    };
+    let limit = input::page(request.limit);
+    let page = client
+        .timeline(group, anchor, limit, request.with_silent)
+        .await?;
+    Ok(GetTimelineResponse {
+        rows: page.rows.into_iter().map(convert::row).collect(),
+        older: page.older,
+        newer: page.newer,
+        first_unread: page.first_unread.map(|it| it.to_string()),
     })
 }

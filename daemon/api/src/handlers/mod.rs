@@ -11,11 +11,12 @@ mod contacts;
 mod events;
 mod groups;
 mod linking;
+mod list;
 mod members;
 mod messages;
 mod readers;
 
 pub(crate) use self::{
-    account::*, attachments::*, contacts::*, events::*, groups::*, linking::*, members::*,
+    account::*, attachments::*, contacts::*, events::*, groups::*, linking::*, list::*, members::*,
     messages::*, readers::*,
 };

@@ -161,6 +161,8 @@ pub enum EventKind {
     /// The relay says that it has lost part of the log of keys, as after a restore. It could hide a false
     /// key that way, so compare safety numbers if this recurs.
     KeyLogRestored,
+    /// The conversation's [`Preferences`](crate::Preferences) have changed, here or on another device.
+    PreferencesChanged,
     /// The relay sent something that breaks the protocol. The device ignored it and asks again.
     #[non_exhaustive]
     RelayFault {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sheaf_proto::{limits, wire};
 
-use crate::{AccountId, Error, GroupId, MessageId, check_limit};
+use crate::{AccountId, Error, GroupId, MessageId, check_limit, parse_name};
 
 /// Bytes of a content type, and of an idempotency key.
 const LABEL_BYTES: usize = 255;
@@ -40,7 +40,13 @@ pub struct Message {
     pub attachment: Option<Attachment>,
     /// Content of a type that an app defines.
     pub custom: Option<Custom>,
-    /// Whether its author has replaced the text.
+    /// The names of the accounts that it addresses.
+    #[serde(default)]
+    pub mentions: Vec<String>,
+    /// Whether it counts as neither unread nor activity.
+    #[serde(default)]
+    pub silent: bool,
+    /// Whether its author has replaced the text or the custom content.
     pub edited: bool,
     /// Whether it has been deleted, and so has no content any more.
     pub deleted: bool,
@@ -60,7 +66,11 @@ impl Message {
     pub(crate) fn weight(&self) -> usize {
         let reactions = self.reactions.iter();
         let short = reactions.flat_map(|it| it.by.iter().chain([&it.emoji]));
-        let short: usize = short.chain(&self.read_by).map(|it| it.len() + 8).sum();
+        let short: usize = short
+            .chain(&self.read_by)
+            .chain(&self.mentions)
+            .map(|it| it.len() + 8)
+            .sum();
         let file = self.attachment.as_ref();
         let file = file.map_or(0, |it| it.name.len() + it.media_type.len());
         let custom = self.custom.as_ref();
@@ -104,6 +114,14 @@ pub struct Custom {
     pub content_type: String,
     /// The content.
     pub data: Vec<u8>,
+}
+
+impl Custom {
+    /// As in [`Draft::custom`].
+    pub fn new(content_type: impl Into<String>, data: impl Into<Vec<u8>>) -> Self {
+        let (content_type, data) = (content_type.into(), data.into());
+        Self { content_type, data }
+    }
 }
 
 /// Those who reacted to a message in one way.
@@ -162,6 +180,23 @@ impl Draft {
         self
     }
 
+    /// Addresses an account, which then hears of the message even if it has muted the conversation.
+    /// A message has at most 256 mentions.
+    pub fn mention(mut self, name: &str) -> Result<Self, Error> {
+        let name = parse_name(name)?.to_string();
+        if !self.post.mentions.contains(&name) {
+            self.post.mentions.push(name);
+        }
+        check_limit(self.post.mentions.len(), limits::MENTIONS, "mentions").map(|()| self)
+    }
+
+    /// Makes it count as neither unread nor activity, and keeps it out of notifications and of the
+    /// history's pages. That suits an app's own data, such as a vote in a poll.
+    pub fn silent(mut self) -> Self {
+        self.post.silent = true;
+        self
+    }
+
     /// Makes sending safe to repeat: a draft with an earlier one's key in the same group, also after
     /// a restart, sends nothing more and gives that message. With other content it gives
     /// [`Error::KeyReused`]. At most 255 bytes; empty means none.
@@ -217,6 +252,13 @@ fn check_fields(post: &wire::Post) -> Result<(), Error> {
     if !post.reply_to.is_empty() && MessageId::from_slice(&post.reply_to).is_err() {
         return Err(Error::Invalid("the id that it answers is malformed".into()));
     }
+    check_limit(post.mentions.len(), limits::MENTIONS, "mentions")?;
+    let longest = post.mentions.iter().map(String::len).max();
+    check_limit(
+        longest.unwrap_or(0),
+        limits::NAME_BYTES,
+        "bytes of a mentioned name",
+    )?;
     let Some(wire::Custom { content_type, data }) = &post.custom else {
         return check_limit(post.text.len(), limits::TEXT_BYTES, "bytes of text");
     };

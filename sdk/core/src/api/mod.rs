@@ -2,8 +2,10 @@
 
 pub(crate) mod error;
 pub(crate) mod event;
+pub(crate) mod list;
 pub(crate) mod message;
 pub(crate) mod phrase;
 pub(crate) mod protection;
 pub(crate) mod status;
+pub(crate) mod timeline;
 pub(crate) mod view;

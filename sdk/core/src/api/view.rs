@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use sheaf_crypto::Secret;
 use sheaf_proto::{text, wire};
 
-use crate::{AccountId, DeviceId, Distrust, Error, GroupId, Message, SkipReason, Status};
+use crate::{
+    AccountId, DeviceId, Distrust, Error, GroupId, Message, Preferences, SkipReason, Status,
+};
 
 /// Changes to a group. What is not set stays as it is.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -103,6 +105,10 @@ pub struct GroupInfo {
     pub disappear_after: Option<Duration>,
     /// Messages of other accounts after the last one that this account has read.
     pub unread: u64,
+    /// How many of those mention this account.
+    pub mentions: u64,
+    /// What this account's user has chosen for it.
+    pub preferences: Preferences,
     /// Who added this device, unless it founded the group.
     pub invited_by: Option<String>,
     /// When the last message arrived, or else when the device joined, by this device's clock.

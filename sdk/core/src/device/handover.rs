@@ -32,13 +32,14 @@ const PAGE_BYTES: usize = limits::PIECE_BYTES / 2;
 const ROWS: usize = 32;
 
 /// The tables whose rows become items, in order.
-const TABLES: [Table; 13] = [
+const TABLES: [Table; 14] = [
     Table::Pins,
     Table::Blocked,
     Table::Choices,
     Table::Conversations,
     Table::Activity,
     Table::Timeline,
+    Table::Silent,
     Table::Reactions,
     Table::Receipts,
     Table::Departed,
@@ -227,14 +228,17 @@ impl Device {
                     id,
                     Activity {
                         read: read.min(until),
-                        unread: 0,
                         at,
+                        ..Default::default()
                     },
                 ))
             }
-            Table::Timeline => {
+            Table::Timeline | Table::Silent => {
                 let message = History::message_at(&self.tx.vault, split_number(key)?.0)?;
-                let wanted = message.position <= until && message.failure.is_none();
+                // A silent one that is deleted no longer says that it was silent.
+                let wanted = message.position <= until
+                    && message.failure.is_none()
+                    && message.is_silent() == (table == Table::Silent);
                 return Ok(wanted.then(|| Item::Message(id, Box::new(message))));
             }
             Table::Reactions => {
@@ -283,6 +287,7 @@ pub(crate) fn import(tx: &mut Transaction, history: &mut History, item: Item) ->
             History::edit_activity(vault, id, |it| {
                 *it = Activity {
                     unread: 0,
+                    mentions: 0,
                     ..activity
                 }
             })?;

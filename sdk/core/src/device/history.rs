@@ -1,18 +1,12 @@
-//! The history as apps read it: the stored messages, and after them those in the outbox.
-
-use std::cmp::Reverse;
+//! The history as apps read it: events, single messages and readers.
 
 use super::state::Device;
 use crate::{
-    Error, Event, EventKind, GroupId, Message, MessageId, Page, ReaderInfo, check_limit,
+    Error, Event, EventKind, GroupId, Message, MessageId, ReaderInfo,
     history::{History, QUEUED, Viewer, post_id, readers},
     outbox::Priority,
     records::{history::StoredMessage, outbox::Intent},
 };
-
-const PAGE_MESSAGES: usize = 1_000;
-/// A page ends with the message that takes it past this.
-const PAGE_BYTES: usize = 2 << 20;
 
 impl Device {
     /// The cursor of the last event.
@@ -40,46 +34,6 @@ impl Device {
     pub fn message(&self, group: GroupId, id: MessageId) -> Result<Message, Error> {
         let part = self.part_with(group, id)?;
         self.viewer().message(part, self.find_message(part, id)?)
-    }
-
-    /// Up to `limit` messages before a position, or else the newest.
-    pub fn messages(
-        &self,
-        group: GroupId,
-        before: Option<u64>,
-        limit: usize,
-    ) -> Result<Page, Error> {
-        if limit == 0 {
-            return Err(Error::Invalid("a page has at least one message".into()));
-        }
-        check_limit(limit, PAGE_MESSAGES, "messages in a page")?;
-        let (before, mut listed) = (before.unwrap_or(u64::MAX), Vec::new());
-        for part in self.conversations.parts(group)? {
-            let queued = self
-                .outbox
-                .iter(part)
-                .rev()
-                .filter(|(_, it)| it.action.post().is_some());
-            let queued = queued.map(|it| (queued_position(it.0), part, Some(it)));
-            listed.extend(queued.filter(|it| it.0 < before).take(limit + 1));
-            let stored = History::positions_before(&self.tx.vault, part, before, limit + 1)?;
-            listed.extend(stored.into_iter().map(|position| (position, part, None)));
-        }
-        listed.sort_by_key(|it| Reverse(it.0));
-
-        let (mut viewer, mut messages, mut older) = (self.viewer(), Vec::<Message>::new(), None);
-        for (position, part, queued) in listed {
-            if messages.len() == limit || viewer.bytes > PAGE_BYTES {
-                older = messages.last().map(|oldest| oldest.position);
-                break;
-            }
-            let queued = queued.and_then(|(place, intent)| self.queued_message(place, intent));
-            let message =
-                queued.map_or_else(|| History::message_at(&self.tx.vault, position), Ok)?;
-            messages.push(viewer.message(part, message)?);
-        }
-        messages.reverse();
-        Ok(Page { messages, older })
     }
 
     /// Gives the cursor of a named reader of events. One that is new starts behind `after`.
@@ -174,6 +128,6 @@ impl Device {
     }
 }
 
-fn queued_position(place: u64) -> u64 {
+pub(super) fn queued_position(place: u64) -> u64 {
     QUEUED + place % Priority::Ordinary as u64
 }

@@ -46,7 +46,8 @@ impl Device {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(unknown) => unknown.insert(self.group_info(part)?),
                 };
-                if let Some(notification) = notification(group, message) {
+                if let Some(notification) = notification(group, message, self.me.certificate.name())
+                {
                     if items.len() == limit || viewer.bytes > BYTES && !items.is_empty() {
                         more = true;
                         break;
@@ -90,7 +91,13 @@ impl Device {
 }
 
 /// Without a message, the news is that the device has joined the group.
-fn notification(group: &GroupInfo, message: Option<Message>) -> Option<Notification> {
+fn notification(group: &GroupInfo, message: Option<Message>, own: &str) -> Option<Notification> {
+    let is_mention = message
+        .as_ref()
+        .is_some_and(|it| it.mentions.iter().any(|it| it == own));
+    if group.preferences.muted_until > 0 && !is_mention {
+        return None;
+    }
     let open = group.status == Status::Request;
     let shown = open || message.is_some() && group.status != Status::Declined;
     shown.then(|| Notification {

@@ -1,4 +1,4 @@
-//! Keeping blocks, trust and revocations the same on all of an account's devices.
+//! Keeping blocks, trust, preferences and revocations the same on all of an account's devices.
 //!
 //! Each change goes to an own group. A device that may have missed some there sends all that it has,
 //! and asks the others to do the same.
@@ -58,7 +58,7 @@ impl Device {
         self.choose(name.as_str(), choice::Kind::Blocked(blocked))
     }
 
-    fn choose(&mut self, name: &str, kind: choice::Kind) -> Result<(), Error> {
+    pub(super) fn choose(&mut self, name: &str, kind: choice::Kind) -> Result<(), Error> {
         let choices = vec![choices::make(&mut self.tx, name, kind)?];
         self.share(PrivateState {
             choices,
@@ -145,7 +145,8 @@ impl Device {
             }
             Some(choice::Kind::Trusted(id)) => (id, true),
             Some(choice::Kind::Distrusted(id)) => (id, false),
-            _ => return Ok(()),
+            Some(choice::Kind::Blocked(_)) | None => return Ok(()),
+            Some(_) => return self.announce_preferences(&name),
         };
         let account = AccountId::from_slice(&id).map_err(|_| Error::damaged("an id"))?;
         contacts::hear_of(&mut self.tx.vault, &name, account)?;

@@ -10,7 +10,7 @@ use sheaf_proto::{
 
 use super::state::Device;
 use crate::{
-    Error, EventKind, GroupId, MessageId, Status,
+    Error, EventKind, GroupId, MessageId, Preference, Status,
     history::{History, receipts},
     membership::Membership,
     outbox::Priority,
@@ -37,6 +37,9 @@ impl Device {
             Some(id) => self.find_message(self.part_with(group, id)?, id)?.position + 1,
             None => u64::MAX,
         };
+        if self.preferences(self.lead(group)?)?.marked_unread {
+            self.set_preferences(group, &[Preference::MarkedUnread(false)])?;
+        }
         self.conversations
             .parts(group)?
             .into_iter()

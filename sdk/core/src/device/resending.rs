@@ -224,6 +224,7 @@ impl Device {
                 Kind::Edit(wire::Edit {
                     post: post.to_vec(),
                     text: it.text,
+                    custom: it.custom,
                 })
             }),
             LoggedKind::Deletion(post) => Some(Kind::Deletion(post.to_vec())),
@@ -265,7 +266,7 @@ impl Device {
             match (intent.action.kind(), &mut post) {
                 (Some(Kind::Deletion(it)), _) if it == message.as_bytes() => return Ok(None),
                 (Some(Kind::Edit(it)), Some(post)) if it.post == message.as_bytes() => {
-                    post.text.clone_from(&it.text)
+                    it.apply_to(post);
                 }
                 _ => {}
             }

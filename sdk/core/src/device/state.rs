@@ -60,7 +60,7 @@ impl Device {
             unscreened: BTreeSet::new(),
             key_log: KeyLog::load(&tx.vault, me.clone())?,
             conversations: Conversations::load(&tx.vault, &me.realm)?,
-            history: History::load(&tx.vault, me.certificate.account())?,
+            history: History::load(&tx.vault, me.certificate.account(), me.certificate.name())?,
             inherited: outbox.end(),
             session: Session::disconnected(),
             deferred: Deferred::default(),

@@ -16,6 +16,11 @@ use crate::{
 impl Device {
     /// Every conversation that is not declined, by id.
     pub fn group_infos(&self) -> Result<Vec<GroupInfo>, Error> {
+        let ids = self.listed_ids().into_iter();
+        ids.map(|id| self.group_info(id)).collect()
+    }
+
+    pub(super) fn listed_ids(&self) -> BTreeSet<GroupId> {
         let ids = self
             .conversations
             .ids_where(|it| !it.is_declined())
@@ -27,8 +32,7 @@ impl Device {
                     .current(*id)
                     .is_ok_and(Membership::was_refused)
         });
-        let shown = BTreeSet::from_iter(ids.map(|id| self.shown_id(id)));
-        shown.into_iter().map(|id| self.group_info(id)).collect()
+        ids.map(|id| self.shown_id(id)).collect()
     }
 
     /// One conversation.
@@ -44,9 +48,11 @@ impl Device {
         );
         let (lifetime, mut unread, mut active_at, mut queued) =
             (self.conversations.lifetime(lead)?, 0, 0, 0);
+        let mut mentions = 0;
         for part in self.conversations.parts(id)? {
             let activity = History::activity(&self.tx.vault, part)?;
             (unread, active_at) = (unread + activity.unread, activity.at.max(active_at));
+            mentions += activity.mentions;
             queued += self.outbox.requested(part);
         }
         Ok(GroupInfo {
@@ -57,6 +63,8 @@ impl Device {
             direct: settings.peer,
             disappear_after: (lifetime > 0).then(|| Duration::from_secs(lifetime)),
             unread,
+            mentions,
+            preferences: self.preferences(lead)?,
             invited_by: conversation.invited_by.clone(),
             active_at,
             epoch: public.epoch(),

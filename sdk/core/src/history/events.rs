@@ -17,7 +17,13 @@ impl History {
     }
 
     pub(crate) fn push_event(&mut self, vault: &mut Vault, event: &StoredEvent) {
-        self.insert_event(vault, self.end.cursor + 1, event);
+        let (cursor, position) = (self.end.cursor + 1, self.end.position + 1);
+        if is_notice(&event.what) {
+            self.end.position = position;
+            let key = Table::Notices.key(&[event.conversation.as_bytes(), &number(position)]);
+            vault.save(key, &cursor);
+        }
+        self.insert_event(vault, cursor, event);
     }
 
     /// Appends a message that the log has at `seq`, together with the event that announces it.
@@ -105,13 +111,15 @@ impl History {
         }
         keys.sort();
         let event = |key: &Vec<u8>| {
-            let event = vault.load(&Table::Events.key(&[key]))?;
-            Ok((
-                split_number(key)?.0,
-                event.ok_or_else(|| Error::damaged("an event"))?,
-            ))
+            let cursor = split_number(key)?.0;
+            Ok((cursor, Self::event_at(vault, cursor)?))
         };
         keys.iter().take(limit).map(event).collect()
+    }
+
+    pub(crate) fn event_at(vault: &Vault, cursor: u64) -> Result<StoredEvent, Error> {
+        let event = vault.load(&Table::Events.key(&[&number(cursor)]))?;
+        event.ok_or_else(|| Error::damaged("an event"))
     }
 
     pub(super) fn forget_events_about(
@@ -129,6 +137,25 @@ impl History {
             vault.delete(Table::EventIndex.key(&[group.as_bytes(), &cursor]));
         }
         Ok(())
+    }
+}
+
+/// Whether an event gets a row in the timeline. None does that is about one message, and so may go with it.
+fn is_notice(what: &What) -> bool {
+    let What::Plain(kind) = what else {
+        return false;
+    };
+    match &**kind {
+        EventKind::Disappeared { .. } | EventKind::PreferencesChanged => false,
+        EventKind::Changed(it) => {
+            let members = [&it.added, &it.removed, &it.left, &it.promoted, &it.demoted];
+            let keys = [&it.linked, &it.revoked, &it.rekeyed, &it.evicted];
+            members.into_iter().chain(keys).any(|it| !it.is_empty())
+                || it.anyone_may_add.is_some()
+                || it.heir.is_some()
+                || it.repair_after.is_some()
+        }
+        _ => subject(what).is_none(),
     }
 }
 

@@ -26,6 +26,8 @@ const COUNTED: usize = 1_024;
 pub(crate) struct History {
     /// This device's account.
     pub(super) own: AccountId,
+    /// Its name, which mentions go by.
+    pub(super) name: String,
     pub(super) end: HistoryEnd,
     /// When the next message disappears, by the device's own time.
     pub(super) next_expiry: Option<u64>,
@@ -71,6 +73,10 @@ impl StoredMessage {
         self.post()?.attachment.as_ref()
     }
 
+    pub(crate) fn is_silent(&self) -> bool {
+        self.post().is_some_and(|it| it.silent)
+    }
+
     pub(crate) fn is_queued(&self) -> bool {
         self.position >= QUEUED
     }
@@ -78,10 +84,11 @@ impl StoredMessage {
 
 /// Reading.
 impl History {
-    pub(crate) fn load(vault: &Vault, own: AccountId) -> Result<Self, Error> {
+    pub(crate) fn load(vault: &Vault, own: AccountId, name: &str) -> Result<Self, Error> {
         let end = vault.load_or_default(&Table::HistoryEnd.key(&[]))?;
         Ok(Self {
             own,
+            name: name.to_owned(),
             end,
             next_expiry: first_expiry(vault)?,
         })
@@ -152,6 +159,29 @@ impl History {
         Ok(None)
     }
 
+    /// A conversation's oldest unread message.
+    pub(crate) fn first_unread(
+        &self,
+        vault: &Vault,
+        group: GroupId,
+    ) -> Result<Option<StoredMessage>, Error> {
+        let Activity {
+            mut read, unread, ..
+        } = Self::activity(vault, group)?;
+        while unread > 0
+            && let Some((key, _)) = vault
+                .scan_from(&timeline(group), &number(read + 1), 1)?
+                .pop()
+        {
+            read = split_number(&key)?.0;
+            let message = Self::message_at(vault, read)?;
+            if self.counts(&message) {
+                return Ok(Some(message));
+            }
+        }
+        Ok(None)
+    }
+
     pub(crate) fn activity(vault: &Vault, group: GroupId) -> Result<Activity, Error> {
         vault.load_or_default(&Table::Activity.key(&[group.as_bytes()]))
     }
@@ -169,7 +199,9 @@ impl History {
         let lifetime = message.post().map_or(0, |post| post.lifetime);
         message.position = self.end.position + 1;
         message.expires = (lifetime > 0).then(|| tx.own_time().saturating_add(lifetime));
-        Self::touch(tx, group)?;
+        if !message.is_silent() {
+            Self::touch(tx, group)?;
+        }
         self.insert(tx, group, &message)
     }
 
@@ -183,11 +215,17 @@ impl History {
         let (vault, position) = (&mut tx.vault, message.position);
         self.reserve_position(vault, position);
         vault.save(message_key(position), message);
-        vault.set(timeline(group).join(&number(position)), true);
+        let index = if message.is_silent() {
+            Table::Silent
+        } else {
+            Table::Timeline
+        };
+        vault.set(index.key(&[group.as_bytes(), &number(position)]), true);
         edit_index(vault, group, message.id, |it| it.position = Some(position))?;
         if self.counts(message) {
             Self::edit_activity(vault, group, |it| {
-                it.unread += u64::from(position > it.read)
+                it.unread += u64::from(position > it.read);
+                it.mentions += u64::from(position > it.read && self.is_mention(message));
             })?;
         }
         if let Some(time) = message.expires {
@@ -244,7 +282,9 @@ impl History {
         let (vault, position) = (&mut tx.vault, message.position);
         vault.delete_all(&message_key(position))?;
         vault.erase_message(position);
-        vault.delete(timeline(group).join(&number(position)));
+        for index in [Table::Timeline, Table::Silent] {
+            vault.delete(index.key(&[group.as_bytes(), &number(position)]));
+        }
         edit_index(vault, group, message.id, |it| it.position = None)?;
         Self::forget_events_about(vault, group, message)
     }
@@ -287,9 +327,8 @@ impl History {
         group: GroupId,
         position: u64,
     ) -> Result<(), Error> {
-        let Activity {
-            read, mut unread, ..
-        } = Self::activity(vault, group)?;
+        let mut activity = Self::activity(vault, group)?;
+        let read = std::mem::replace(&mut activity.read, position);
         if position <= read {
             return Ok(());
         }
@@ -297,18 +336,17 @@ impl History {
             .scan_from(&timeline(group), &number(position + 1), 1)?
             .is_empty()
         {
-            unread = 0;
+            (activity.unread, activity.mentions) = (0, 0);
         }
         let mut before = position + 1;
-        while unread > 0 && before > read + 1 {
+        while activity.unread > 0 && before > read + 1 {
             let positions = Self::positions_before(vault, group, before, COUNTED)?;
             before = positions.last().copied().unwrap_or(0);
             for &position in positions.iter().take_while(|it| **it > read) {
-                unread =
-                    unread.saturating_sub(self.counts(&Self::message_at(vault, position)?).into());
+                self.discount(&mut activity, &Self::message_at(vault, position)?);
             }
         }
-        Self::edit_activity(vault, group, |it| (it.read, it.unread) = (position, unread))
+        Self::edit_activity(vault, group, |it| *it = activity)
     }
 
     pub(crate) fn edit_activity(
@@ -335,9 +373,9 @@ impl History {
         }
         if self.counts(message) {
             Self::edit_activity(&mut tx.vault, group, |it| {
-                it.unread = it
-                    .unread
-                    .saturating_sub((message.position > it.read).into())
+                if message.position > it.read {
+                    self.discount(it, message);
+                }
             })?;
         }
         reactions::forget(&mut tx.vault, group, message)
@@ -345,7 +383,23 @@ impl History {
 
     /// Whether it is unread until this account has read up to it.
     pub(crate) fn counts(&self, message: &StoredMessage) -> bool {
-        message.post.is_some() && message.account != self.own
+        message.post().is_some_and(|it| !it.silent) && message.account != self.own
+    }
+
+    /// Whether it counts, and addresses this account.
+    pub(crate) fn is_mention(&self, message: &StoredMessage) -> bool {
+        self.counts(message)
+            && message
+                .post()
+                .is_some_and(|it| it.mentions.contains(&self.name))
+    }
+
+    /// Takes a message that was unread out of the counts.
+    fn discount(&self, activity: &mut Activity, message: &StoredMessage) {
+        activity.unread = activity.unread.saturating_sub(self.counts(message).into());
+        activity.mentions = activity
+            .mentions
+            .saturating_sub(self.is_mention(message).into());
     }
 }
 

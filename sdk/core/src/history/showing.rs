@@ -94,6 +94,8 @@ impl<'a> Viewer<'a> {
                 content_type: it.content_type,
                 data: it.data,
             }),
+            mentions: post.mentions,
+            silent: post.silent,
             edited: stored.edited,
             deleted,
             resent: stored.resent,
@@ -112,7 +114,7 @@ impl<'a> Viewer<'a> {
         stored.into_iter().map_while(fitting).collect()
     }
 
-    fn event(&mut self, cursor: u64, stored: StoredEvent) -> Result<Event, Error> {
+    pub(crate) fn event(&mut self, cursor: u64, stored: StoredEvent) -> Result<Event, Error> {
         let (
             StoredEvent {
                 conversation,

@@ -42,7 +42,7 @@ fn message(number: u8, lifetime: u64) -> StoredMessage {
 fn reading_deleting_and_disappearing_each_take_from_the_unread_once() {
     let (time, group) = (Arc::new(AtomicU64::new(0)), GroupId::from([1; 16]));
     let tx = &mut Transaction::in_memory(time.clone());
-    let mut history = History::load(&tx.vault, [1; 32].into()).unwrap();
+    let mut history = History::load(&tx.vault, [1; 32].into(), "alice").unwrap();
     for number in 1..=6 {
         history
             .post(

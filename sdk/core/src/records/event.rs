@@ -135,6 +135,7 @@ record! {
         18 RelayFault { 0 detail: String },
         19 NotAdded(skipped: Skipped),
         20 KeyLogRestored,
+        21 PreferencesChanged,
         except api::EventKind::Message(_) | api::EventKind::Edited(_) | api::EventKind::Failed { .. }
     }
 }

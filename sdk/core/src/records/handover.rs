@@ -161,6 +161,7 @@ impl Item {
                         read: it.get("read")?,
                         unread: it.get("unread")?,
                         at: it.get("at")?,
+                        mentions: 0,
                     },
                 )
             }

@@ -84,6 +84,9 @@ pub(crate) struct Activity {
     /// When the last message arrived.
     #[n(2)]
     pub(crate) at: u64,
+    /// How many of the unread messages mention this account.
+    #[cbor(n(3), default)]
+    pub(crate) mentions: u64,
 }
 
 /// An account's last read receipt.

@@ -25,7 +25,7 @@ pub(crate) enum Table {
     Blocked = 0x13,
     /// The number of the last intent.
     LastIntent = 0x14,
-    /// By the blinded skeleton of a name, then what was decided about it: the latest such choice.
+    /// By the blinded skeleton of a name or a conversation, then what was decided about it: the latest such choice.
     Choices = 0x15,
     /// How far the device has followed the log of keys.
     KeyLog = 0x16,
@@ -74,6 +74,10 @@ pub(crate) enum Table {
     Undecoded = 0x3c,
     /// The last release that could not read that content.
     UndecodedBy = 0x3d,
+    /// By conversation, then the position of a silent message, which is not in `Timeline`. Empty.
+    Silent = 0x3e,
+    /// By conversation, then a position that no message has: the cursor of the event that stands there.
+    Notices = 0x3f,
 
     /// By task, then file.
     AttachmentTasks = 0x40,

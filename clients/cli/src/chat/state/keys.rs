@@ -257,6 +257,7 @@ impl App {
                 group,
                 message,
                 text: text.into(),
+                custom: None,
             }),
             Purpose::React => {
                 let number = match text.trim() {

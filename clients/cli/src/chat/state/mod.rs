@@ -303,6 +303,7 @@ impl App {
             reply_to,
             custom: None,
             idempotency_key: format!("chat-{}-{now}-{}", process::id(), self.numbered),
+            ..Default::default()
         }
     }
 }

@@ -31,6 +31,12 @@ class Api:
     def list_groups(self, request: pb.ListGroupsRequest) -> AsyncGenerator[pb.ListGroupsResponse, None]:
         return self._session.stream(request, pb.ListGroupsResponse)
 
+    async def list_conversations(self, request: pb.ListConversationsRequest) -> pb.ListConversationsResponse:
+        return await self._session.call(request, pb.ListConversationsResponse)
+
+    async def set_preferences(self, request: pb.SetPreferencesRequest) -> pb.SetPreferencesResponse:
+        return await self._session.call(request, pb.SetPreferencesResponse)
+
     def get_group(self, request: pb.GetGroupRequest) -> AsyncGenerator[pb.GetGroupResponse, None]:
         return self._session.stream(request, pb.GetGroupResponse)
 
@@ -102,6 +108,9 @@ class Api:
 
     async def list_messages(self, request: pb.ListMessagesRequest) -> pb.ListMessagesResponse:
         return await self._session.call(request, pb.ListMessagesResponse)
+
+    async def get_timeline(self, request: pb.GetTimelineRequest) -> pb.GetTimelineResponse:
+        return await self._session.call(request, pb.GetTimelineResponse)
 
     def read_events(self, request: pb.ReadEventsRequest) -> AsyncGenerator[pb.ReadEventsResponse, None]:
         return self._session.stream(request, pb.ReadEventsResponse)

@@ -4,7 +4,7 @@ import io
 import mimetypes
 import os
 import stat
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, closing
 from pathlib import Path
 from typing import BinaryIO
@@ -34,6 +34,8 @@ class AttachmentCalls(MessageCalls):
         media_type: str | None = None,
         reply_to: str | None = None,
         custom: pb.Custom | None = None,
+        mentions: Sequence[str] = (),
+        silent: bool = False,
         idempotency_key: str | None = None,
         progress: OnProgress | None = None,
     ) -> pb.SendAttachmentResponse:
@@ -43,7 +45,15 @@ class AttachmentCalls(MessageCalls):
         has taken, maybe on another thread; `transfer` events show how much the relay has.
         """
         key = key_or_random(idempotency_key)
-        message = pb.SendMessageRequest(group=group, text=text, reply_to=reply_to, custom=custom, idempotency_key=key)
+        message = pb.SendMessageRequest(
+            group=group,
+            text=text,
+            reply_to=reply_to,
+            custom=custom,
+            mentions=mentions,
+            silent=silent,
+            idempotency_key=key,
+        )
 
         async def attempt(order: Metadata) -> pb.SendAttachmentResponse:
             # The file is looked at only now, when the call has its place among the group's sends.

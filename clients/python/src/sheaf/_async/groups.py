@@ -10,6 +10,28 @@ class GroupCalls(Calls):
         request = pb.ResolveGroupRequest(query=query)
         return (await self.api.resolve_group(request)).group
 
+    async def list_conversations(
+        self, *, archived: bool = False, after: str | None = None, limit: int = 50
+    ) -> pb.ListConversationsResponse:
+        """Gives a page of conversations with their last messages. Pass its `next` as `after` for another."""
+        request = pb.ListConversationsRequest(archived=archived, after=after, limit=limit)
+        return await self.api.list_conversations(request)
+
+    async def set_preferences(
+        self,
+        group: str,
+        *,
+        muted_until: int | None = None,
+        archived: bool | None = None,
+        pinned: bool | None = None,
+        marked_unread: bool | None = None,
+    ) -> None:
+        """Mutes, archives, pins or marks a conversation, on all this account's devices."""
+        request = pb.SetPreferencesRequest(
+            group=group, muted_until=muted_until, archived=archived, pinned=pinned, marked_unread=marked_unread
+        )
+        await self.api.set_preferences(request)
+
     async def list_groups(self) -> list[pb.Group]:
         """Lists every group that the device is or was in, with requests and direct conversations."""
         return [item.group for item in await self._collect(pb.ListGroupsRequest(), pb.ListGroupsResponse)]

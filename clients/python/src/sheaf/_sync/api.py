@@ -32,6 +32,12 @@ class Api:
     def list_groups(self, request: pb.ListGroupsRequest) -> Generator[pb.ListGroupsResponse, None]:
         return self._session.stream(request, pb.ListGroupsResponse)
 
+    def list_conversations(self, request: pb.ListConversationsRequest) -> pb.ListConversationsResponse:
+        return self._session.call(request, pb.ListConversationsResponse)
+
+    def set_preferences(self, request: pb.SetPreferencesRequest) -> pb.SetPreferencesResponse:
+        return self._session.call(request, pb.SetPreferencesResponse)
+
     def get_group(self, request: pb.GetGroupRequest) -> Generator[pb.GetGroupResponse, None]:
         return self._session.stream(request, pb.GetGroupResponse)
 
@@ -103,6 +109,9 @@ class Api:
 
     def list_messages(self, request: pb.ListMessagesRequest) -> pb.ListMessagesResponse:
         return self._session.call(request, pb.ListMessagesResponse)
+
+    def get_timeline(self, request: pb.GetTimelineRequest) -> pb.GetTimelineResponse:
+        return self._session.call(request, pb.GetTimelineResponse)
 
     def read_events(self, request: pb.ReadEventsRequest) -> Generator[pb.ReadEventsResponse, None]:
         return self._session.stream(request, pb.ReadEventsResponse)

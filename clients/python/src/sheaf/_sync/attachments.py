@@ -5,7 +5,7 @@ import io
 import mimetypes
 import os
 import stat
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO
@@ -35,6 +35,8 @@ class AttachmentCalls(MessageCalls):
         media_type: str | None = None,
         reply_to: str | None = None,
         custom: pb.Custom | None = None,
+        mentions: Sequence[str] = (),
+        silent: bool = False,
         idempotency_key: str | None = None,
         progress: OnProgress | None = None,
     ) -> pb.SendAttachmentResponse:
@@ -44,7 +46,15 @@ class AttachmentCalls(MessageCalls):
         has taken, maybe on another thread; `transfer` events show how much the relay has.
         """
         key = key_or_random(idempotency_key)
-        message = pb.SendMessageRequest(group=group, text=text, reply_to=reply_to, custom=custom, idempotency_key=key)
+        message = pb.SendMessageRequest(
+            group=group,
+            text=text,
+            reply_to=reply_to,
+            custom=custom,
+            mentions=mentions,
+            silent=silent,
+            idempotency_key=key,
+        )
 
         def attempt(order: Metadata) -> pb.SendAttachmentResponse:
             # The file is looked at only now, when the call has its place among the group's sends.

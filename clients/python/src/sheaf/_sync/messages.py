@@ -1,7 +1,7 @@
 # Written by `make generate` from ../_async/messages.py. Do not edit.
 """Messages, history and events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .._io_sync import opener
 from ..daemon.v1 import daemon_pb2 as pb
@@ -17,20 +17,29 @@ class MessageCalls(Calls):
         *,
         reply_to: str | None = None,
         custom: pb.Custom | None = None,
+        mentions: Sequence[str] = (),
+        silent: bool = False,
         idempotency_key: str | None = None,
     ) -> pb.SendMessageResponse:
         """Sends a message, and returns its `id` once the relay has it or it is `queued`.
 
         Calls with the same `idempotency_key` send one message between them. The default is a random one.
+        `mentions` are names. A `silent` message counts as neither unread nor activity.
         """
         request = pb.SendMessageRequest(
-            group=group, text=text, reply_to=reply_to, custom=custom, idempotency_key=idempotency_key or ""
+            group=group,
+            text=text,
+            reply_to=reply_to,
+            custom=custom,
+            mentions=mentions,
+            silent=silent,
+            idempotency_key=idempotency_key or "",
         )
         return self.api.send_message(request)
 
-    def edit_message(self, group: str, message: str, text: str) -> pb.Queued | None:
-        """Replaces the text of a message of this account."""
-        request = pb.EditMessageRequest(group=group, message=message, text=text)
+    def edit_message(self, group: str, message: str, text: str, *, custom: pb.Custom | None = None) -> pb.Queued | None:
+        """Replaces the text of a message of this account, and its custom content if some is given."""
+        request = pb.EditMessageRequest(group=group, message=message, text=text, custom=custom)
         return queued(self.api.edit_message(request))
 
     def delete_message(self, group: str, message: str) -> pb.Queued | None:
@@ -70,6 +79,34 @@ class MessageCalls(Calls):
             if not page.HasField("older"):
                 return
             request.before = page.older
+
+    def get_timeline(
+        self,
+        group: str,
+        *,
+        before: int | None = None,
+        after: int | None = None,
+        around: str | None = None,
+        first_unread: bool = False,
+        limit: int = 50,
+        with_silent: bool = False,
+    ) -> pb.GetTimelineResponse:
+        """Gives a page of messages, with joins and other news between them. By default it is the newest.
+
+        Give at most one of `before` and `after` (a page's `older` or `newer`), `around` (an id) and `first_unread`.
+        """
+        if sum(it is not None for it in (before, after, around, first_unread or None)) > 1:
+            raise ValueError("give at most one of before, after, around and first_unread")
+        request = pb.GetTimelineRequest(
+            group=group,
+            before=before,
+            after=after,
+            around=around,
+            first_unread=first_unread or None,
+            limit=limit,
+            with_silent=with_silent,
+        )
+        return self.api.get_timeline(request)
 
     @opener
     def read_events(

@@ -235,15 +235,10 @@ impl Device {
         else {
             return Ok(None);
         };
-        let Some(Wire(post)) = message
-            .post
-            .as_mut()
-            .filter(|post| post.0.text != edit.text)
-        else {
+        let Some(Wire(post)) = &mut message.post else {
             return Ok(None);
         };
-        post.text = edit.text;
-        if check_post(post).is_err() {
+        if !edit.apply_to(post) || check_post(post).is_err() {
             return Ok(None);
         }
         message.edited = true;

@@ -145,11 +145,12 @@ impl Device {
     fn edit_if_changed(&mut self, group: GroupId, intent: &Intent, logged: &wire::Content) {
         if let (Some(queued), Some(Kind::Post(logged))) = (intent.action.post(), &logged.kind)
             && intent.edited
-            && queued.text != logged.text
+            && (&queued.text, &queued.custom) != (&logged.text, &logged.custom)
         {
             let edit = wire::Edit {
                 post: self.own_post_id(intent.id).to_vec(),
                 text: queued.text.clone(),
+                custom: queued.custom.clone(),
             };
             self.enqueue(
                 group,

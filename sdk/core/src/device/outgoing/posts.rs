@@ -3,7 +3,7 @@
 use sheaf_proto::wire::{self, content::Kind};
 
 use crate::{
-    Draft, Effect, Error, GroupId, MessageId,
+    Custom, Draft, Effect, Error, GroupId, MessageId,
     api::message::check_post,
     attachments::{self, FileId},
     device::state::Device,
@@ -102,17 +102,28 @@ impl Device {
         })
     }
 
-    /// Replaces the text of a message of this account.
-    pub fn edit(&mut self, group: GroupId, id: MessageId, text: String) -> Result<(), Error> {
+    /// Replaces the text of a message of this account, and its custom content if some is given.
+    pub fn edit(
+        &mut self,
+        group: GroupId,
+        id: MessageId,
+        text: String,
+        custom: Option<Custom>,
+    ) -> Result<(), Error> {
         let group = self.part_with(group, id)?;
         let message = self.amendable(group, id)?;
         if message.account != self.me.certificate.account() {
             return Err(Error::NotAuthor);
         }
-        let edited = wire::Post {
+        let custom =
+            custom.map(|Custom { content_type, data }| wire::Custom { content_type, data });
+        let edit = wire::Edit {
+            post: id.to_vec(),
             text,
-            ..message.post.map(|it| it.0).unwrap_or_default()
+            custom,
         };
+        let mut edited = message.post.map(|it| it.0).unwrap_or_default();
+        edit.apply_to(&mut edited);
         check_post(&edited)?;
         if let Some((place, intent)) = self.find_unsent(group, id) {
             // The edit is done when the post is.
@@ -125,15 +136,15 @@ impl Device {
             });
             return Ok(());
         }
-        let action = Action::send(
-            self.tx.now(),
-            Kind::Edit(wire::Edit {
-                post: id.to_vec(),
-                text: edited.text,
-            }),
-        );
+        let is_whole = edit.custom.is_some();
+        let is_undone = |it: &Intent| {
+            let has_custom =
+                matches!(it.action.kind(), Some(Kind::Edit(it)) if it.custom.is_some());
+            it.action.edits(id) && (is_whole || !has_custom)
+        };
+        let action = Action::send(self.tx.now(), Kind::Edit(edit));
         self.check_request(group, &action)?;
-        self.withdraw(group, |it| it.action.edits(id), "edited again");
+        self.withdraw(group, is_undone, "edited again");
         self.request(group, action)
     }
 

@@ -508,6 +508,11 @@ class Group(_message.Message):
     ACTIVE_AT_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     HEIR_FIELD_NUMBER: _builtins.int
+    MENTIONS_FIELD_NUMBER: _builtins.int
+    MUTED_UNTIL_FIELD_NUMBER: _builtins.int
+    ARCHIVED_FIELD_NUMBER: _builtins.int
+    PINNED_FIELD_NUMBER: _builtins.int
+    MARKED_UNREAD_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """For a direct conversation, the other account's name."""
@@ -540,6 +545,16 @@ class Group(_message.Message):
     """
     heir: _builtins.str
     """The member that takes over if no admin can act."""
+    mentions: _builtins.int
+    """How many of the unread messages mention this account."""
+    muted_until: _builtins.int
+    """Until this time only mentions are notified. 0 if it is not muted."""
+    archived: _builtins.bool
+    """Whether it is listed in the archive."""
+    pinned: _builtins.bool
+    """Whether it is listed before all that are not."""
+    marked_unread: _builtins.bool
+    """Whether it is to be shown as unread, whatever its count. MarkRead ends that."""
     def __init__(
         self,
         *,
@@ -559,10 +574,15 @@ class Group(_message.Message):
         active_at: _builtins.int = ...,
         version: _builtins.int = ...,
         heir: _builtins.str | None = ...,
+        mentions: _builtins.int = ...,
+        muted_until: _builtins.int = ...,
+        archived: _builtins.bool = ...,
+        pinned: _builtins.bool = ...,
+        marked_unread: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_heir", b"_heir", "_invited_by", b"_invited_by", "authenticator", b"authenticator", "direct", b"direct", "heir", b"heir", "invited_by", b"invited_by"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_heir", b"_heir", "_invited_by", b"_invited_by", "active_at", b"active_at", "anyone_may_add", b"anyone_may_add", "authenticator", b"authenticator", "description", b"description", "direct", b"direct", "disappear_after", b"disappear_after", "epoch", b"epoch", "heir", b"heir", "id", b"id", "invited_by", b"invited_by", "member_count", b"member_count", "queued_requests", b"queued_requests", "status", b"status", "title", b"title", "unread", b"unread", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_heir", b"_heir", "_invited_by", b"_invited_by", "active_at", b"active_at", "anyone_may_add", b"anyone_may_add", "archived", b"archived", "authenticator", b"authenticator", "description", b"description", "direct", b"direct", "disappear_after", b"disappear_after", "epoch", b"epoch", "heir", b"heir", "id", b"id", "invited_by", b"invited_by", "marked_unread", b"marked_unread", "member_count", b"member_count", "mentions", b"mentions", "muted_until", b"muted_until", "pinned", b"pinned", "queued_requests", b"queued_requests", "status", b"status", "title", b"title", "unread", b"unread", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__authenticator: _TypeAlias = _typing.Literal["authenticator"]  # noqa: Y015
     _WhichOneofArgType__authenticator: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator"]  # noqa: Y015
@@ -582,6 +602,64 @@ class Group(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__invited_by) -> _WhichOneofReturnType__invited_by | None: ...
 
 Global___Group: _TypeAlias = Group  # noqa: Y015
+
+@_typing.final
+class Conversation(_message.Message):
+    """A row of the list."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    LAST_MESSAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def group(self) -> Global___Group: ...
+    @_builtins.property
+    def last_message(self) -> Global___Message:
+        """Its newest message that is not silent, which may be queued."""
+
+    def __init__(
+        self,
+        *,
+        group: Global___Group | None = ...,
+        last_message: Global___Message | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "last_message", b"last_message"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "last_message", b"last_message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Conversation: _TypeAlias = Conversation  # noqa: Y015
+
+@_typing.final
+class TimelineRow(_message.Message):
+    """A row of a conversation."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    NOTICE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def message(self) -> Global___Message: ...
+    @_builtins.property
+    def notice(self) -> Global___Event:
+        """Something such as a join, a new title or a gap."""
+
+    def __init__(
+        self,
+        *,
+        message: Global___Message | None = ...,
+        notice: Global___Event | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "message", b"message", "notice", b"notice"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "message", b"message", "notice", b"notice"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "notice"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___TimelineRow: _TypeAlias = TimelineRow  # noqa: Y015
 
 @_typing.final
 class Member(_message.Message):
@@ -823,6 +901,8 @@ class Message(_message.Message):
     READ_BY_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     RESENT_FIELD_NUMBER: _builtins.int
+    MENTIONS_FIELD_NUMBER: _builtins.int
+    SILENT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The same for every member."""
     sender: _builtins.str
@@ -850,6 +930,8 @@ class Message(_message.Message):
     """Why it was given up."""
     resent: _builtins.bool
     """Whether it comes late, because the relay had lost it or this device could not read it at first."""
+    silent: _builtins.bool
+    """Whether it counts as neither unread nor activity."""
     @_builtins.property
     def attachment(self) -> Global___Attachment: ...
     @_builtins.property
@@ -861,6 +943,10 @@ class Message(_message.Message):
     @_builtins.property
     def read_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For a message of this account, the names of up to 100 others that have read it."""
+
+    @_builtins.property
+    def mentions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the accounts that it addresses."""
 
     def __init__(
         self,
@@ -885,10 +971,12 @@ class Message(_message.Message):
         read_by: _abc.Iterable[_builtins.str] | None = ...,
         failure: _builtins.str | None = ...,
         resent: _builtins.bool = ...,
+        mentions: _abc.Iterable[_builtins.str] | None = ...,
+        silent: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_expires", b"_expires", "_failure", b"_failure", "_reply_to", b"_reply_to", "attachment", b"attachment", "custom", b"custom", "expires", b"expires", "failure", b"failure", "reply_to", b"reply_to"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expires", b"_expires", "_failure", b"_failure", "_reply_to", b"_reply_to", "account", b"account", "attachment", b"attachment", "custom", b"custom", "deleted", b"deleted", "edited", b"edited", "expires", b"expires", "failure", b"failure", "group", b"group", "id", b"id", "own", b"own", "position", b"position", "reactions", b"reactions", "read_by", b"read_by", "reply_to", b"reply_to", "resent", b"resent", "sender", b"sender", "state", b"state", "text", b"text", "time", b"time", "trusted", b"trusted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expires", b"_expires", "_failure", b"_failure", "_reply_to", b"_reply_to", "account", b"account", "attachment", b"attachment", "custom", b"custom", "deleted", b"deleted", "edited", b"edited", "expires", b"expires", "failure", b"failure", "group", b"group", "id", b"id", "mentions", b"mentions", "own", b"own", "position", b"position", "reactions", b"reactions", "read_by", b"read_by", "reply_to", b"reply_to", "resent", b"resent", "sender", b"sender", "silent", b"silent", "state", b"state", "text", b"text", "time", b"time", "trusted", b"trusted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__expires: _TypeAlias = _typing.Literal["expires"]  # noqa: Y015
     _WhichOneofArgType__expires: _TypeAlias = _typing.Literal["_expires", b"_expires"]  # noqa: Y015
@@ -1609,6 +1697,21 @@ class Event(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     @_typing.final
+    class PreferencesChanged(_message.Message):
+        """The conversation was muted, archived, pinned or marked, here or on another device."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        def __init__(
+            self,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
     class Failed(_message.Message):
         """A queued request of this device has been given up."""
 
@@ -1668,6 +1771,7 @@ class Event(_message.Message):
     COPIED_FIELD_NUMBER: _builtins.int
     QUEUED_FIELD_NUMBER: _builtins.int
     KEY_LOG_RESTORED_FIELD_NUMBER: _builtins.int
+    PREFERENCES_CHANGED_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     """Pass it as ReadEventsRequest.after to resume behind this event. It rises with each stored event
     of this device, in any group, and may skip numbers. An event that is not stored repeats the
@@ -1737,6 +1841,8 @@ class Event(_message.Message):
     def queued(self) -> Global___Event.Queued: ...
     @_builtins.property
     def key_log_restored(self) -> Global___Event.KeyLogRestored: ...
+    @_builtins.property
+    def preferences_changed(self) -> Global___Event.PreferencesChanged: ...
     def __init__(
         self,
         *,
@@ -1772,12 +1878,13 @@ class Event(_message.Message):
         copied: Global___Event.Copied | None = ...,
         queued: Global___Event.Queued | None = ...,
         key_log_restored: Global___Event.KeyLogRestored | None = ...,
+        preferences_changed: Global___Event.PreferencesChanged | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "joined", b"joined", "key_log_restored", b"key_log_restored", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "split", b"split", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "joined", b"joined", "key_log_restored", b"key_log_restored", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "preferences_changed", b"preferences_changed", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "split", b"split", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "cursor", b"cursor", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "group", b"group", "joined", b"joined", "key_log_restored", b"key_log_restored", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "seq", b"seq", "split", b"split", "time", b"time", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "cursor", b"cursor", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "group", b"group", "joined", b"joined", "key_log_restored", b"key_log_restored", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "preferences_changed", b"preferences_changed", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "seq", b"seq", "split", b"split", "time", b"time", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "joined", "changed", "leaving", "updated", "gap", "unreadable", "cannot_open", "restored", "cloned", "untrusted", "rolled_back", "continued", "relay_fault", "not_added", "failed", "split", "edited", "deleted", "disappeared", "reacted", "read", "connection", "typing", "transfer", "copied", "queued", "key_log_restored"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "joined", "changed", "leaving", "updated", "gap", "unreadable", "cannot_open", "restored", "cloned", "untrusted", "rolled_back", "continued", "relay_fault", "not_added", "failed", "split", "edited", "deleted", "disappeared", "reacted", "read", "connection", "typing", "transfer", "copied", "queued", "key_log_restored", "preferences_changed"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -2152,6 +2259,216 @@ class ResolveGroupResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ResolveGroupResponse: _TypeAlias = ResolveGroupResponse  # noqa: Y015
+
+@_typing.final
+class ListConversationsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ARCHIVED_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    archived: _builtins.bool
+    """The archived conversations, in place of all others."""
+    after: _builtins.str
+    """The `next` of the page before."""
+    limit: _builtins.int
+    """At most 1,000; 0 means 50. A page of large messages has fewer."""
+    def __init__(
+        self,
+        *,
+        archived: _builtins.bool = ...,
+        after: _builtins.str | None = ...,
+        limit: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_after", b"_after", "after", b"after"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after", b"_after", "after", b"after", "archived", b"archived", "limit", b"limit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__after: _TypeAlias = _typing.Literal["after"]  # noqa: Y015
+    _WhichOneofArgType__after: _TypeAlias = _typing.Literal["_after", b"_after"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__after) -> _WhichOneofReturnType__after | None: ...
+
+Global___ListConversationsRequest: _TypeAlias = ListConversationsRequest  # noqa: Y015
+
+@_typing.final
+class ListConversationsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATIONS_FIELD_NUMBER: _builtins.int
+    NEXT_FIELD_NUMBER: _builtins.int
+    next: _builtins.str
+    """Absent after the last page."""
+    @_builtins.property
+    def conversations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Conversation]: ...
+    def __init__(
+        self,
+        *,
+        conversations: _abc.Iterable[Global___Conversation] | None = ...,
+        next: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_next", b"_next", "next", b"next"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_next", b"_next", "conversations", b"conversations", "next", b"next"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__next: _TypeAlias = _typing.Literal["next"]  # noqa: Y015
+    _WhichOneofArgType__next: _TypeAlias = _typing.Literal["_next", b"_next"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__next) -> _WhichOneofReturnType__next | None: ...
+
+Global___ListConversationsResponse: _TypeAlias = ListConversationsResponse  # noqa: Y015
+
+@_typing.final
+class SetPreferencesRequest(_message.Message):
+    """What is absent stays as it is. The fields are as in Group."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    MUTED_UNTIL_FIELD_NUMBER: _builtins.int
+    ARCHIVED_FIELD_NUMBER: _builtins.int
+    PINNED_FIELD_NUMBER: _builtins.int
+    MARKED_UNREAD_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    muted_until: _builtins.int
+    """0 ends it. 2^53 - 1 or any other far time mutes it for good."""
+    archived: _builtins.bool
+    pinned: _builtins.bool
+    marked_unread: _builtins.bool
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        muted_until: _builtins.int | None = ...,
+        archived: _builtins.bool | None = ...,
+        pinned: _builtins.bool | None = ...,
+        marked_unread: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_marked_unread", b"_marked_unread", "_muted_until", b"_muted_until", "_pinned", b"_pinned", "archived", b"archived", "marked_unread", b"marked_unread", "muted_until", b"muted_until", "pinned", b"pinned"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_marked_unread", b"_marked_unread", "_muted_until", b"_muted_until", "_pinned", b"_pinned", "archived", b"archived", "group", b"group", "marked_unread", b"marked_unread", "muted_until", b"muted_until", "pinned", b"pinned"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__archived: _TypeAlias = _typing.Literal["archived"]  # noqa: Y015
+    _WhichOneofArgType__archived: _TypeAlias = _typing.Literal["_archived", b"_archived"]  # noqa: Y015
+    _WhichOneofReturnType__marked_unread: _TypeAlias = _typing.Literal["marked_unread"]  # noqa: Y015
+    _WhichOneofArgType__marked_unread: _TypeAlias = _typing.Literal["_marked_unread", b"_marked_unread"]  # noqa: Y015
+    _WhichOneofReturnType__muted_until: _TypeAlias = _typing.Literal["muted_until"]  # noqa: Y015
+    _WhichOneofArgType__muted_until: _TypeAlias = _typing.Literal["_muted_until", b"_muted_until"]  # noqa: Y015
+    _WhichOneofReturnType__pinned: _TypeAlias = _typing.Literal["pinned"]  # noqa: Y015
+    _WhichOneofArgType__pinned: _TypeAlias = _typing.Literal["_pinned", b"_pinned"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__archived) -> _WhichOneofReturnType__archived | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__marked_unread) -> _WhichOneofReturnType__marked_unread | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__muted_until) -> _WhichOneofReturnType__muted_until | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pinned) -> _WhichOneofReturnType__pinned | None: ...
+
+Global___SetPreferencesRequest: _TypeAlias = SetPreferencesRequest  # noqa: Y015
+
+@_typing.final
+class SetPreferencesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetPreferencesResponse: _TypeAlias = SetPreferencesResponse  # noqa: Y015
+
+@_typing.final
+class GetTimelineRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    AROUND_FIELD_NUMBER: _builtins.int
+    FIRST_UNREAD_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    WITH_SILENT_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    before: _builtins.int
+    """The `older` of another page, or a message's position."""
+    after: _builtins.int
+    """The `newer` of another page, or a message's position. 0 gives the oldest rows."""
+    around: _builtins.str
+    """The id of the message that is to be in the middle."""
+    first_unread: _builtins.bool
+    """The same for the first unread message. Without one, or if this is false, the newest rows."""
+    limit: _builtins.int
+    """At most 1,000; 0 means 50. A page of large messages has fewer."""
+    with_silent: _builtins.bool
+    """Also the silent messages."""
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        before: _builtins.int = ...,
+        after: _builtins.int = ...,
+        around: _builtins.str = ...,
+        first_unread: _builtins.bool = ...,
+        limit: _builtins.int = ...,
+        with_silent: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "anchor", b"anchor", "around", b"around", "before", b"before", "first_unread", b"first_unread"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "anchor", b"anchor", "around", b"around", "before", b"before", "first_unread", b"first_unread", "group", b"group", "limit", b"limit", "with_silent", b"with_silent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_anchor: _TypeAlias = _typing.Literal["before", "after", "around", "first_unread"]  # noqa: Y015
+    _WhichOneofArgType_anchor: _TypeAlias = _typing.Literal["anchor", b"anchor"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_anchor) -> _WhichOneofReturnType_anchor | None: ...
+
+Global___GetTimelineRequest: _TypeAlias = GetTimelineRequest  # noqa: Y015
+
+@_typing.final
+class GetTimelineResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROWS_FIELD_NUMBER: _builtins.int
+    OLDER_FIELD_NUMBER: _builtins.int
+    NEWER_FIELD_NUMBER: _builtins.int
+    FIRST_UNREAD_FIELD_NUMBER: _builtins.int
+    older: _builtins.int
+    """Absent if there are no older rows."""
+    newer: _builtins.int
+    """Absent if there are no newer rows."""
+    first_unread: _builtins.str
+    """The id of the oldest unread message, which need not be on this page."""
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___TimelineRow]:
+        """Oldest first."""
+
+    def __init__(
+        self,
+        *,
+        rows: _abc.Iterable[Global___TimelineRow] | None = ...,
+        older: _builtins.int | None = ...,
+        newer: _builtins.int | None = ...,
+        first_unread: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_first_unread", b"_first_unread", "_newer", b"_newer", "_older", b"_older", "first_unread", b"first_unread", "newer", b"newer", "older", b"older"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_first_unread", b"_first_unread", "_newer", b"_newer", "_older", b"_older", "first_unread", b"first_unread", "newer", b"newer", "older", b"older", "rows", b"rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__first_unread: _TypeAlias = _typing.Literal["first_unread"]  # noqa: Y015
+    _WhichOneofArgType__first_unread: _TypeAlias = _typing.Literal["_first_unread", b"_first_unread"]  # noqa: Y015
+    _WhichOneofReturnType__newer: _TypeAlias = _typing.Literal["newer"]  # noqa: Y015
+    _WhichOneofArgType__newer: _TypeAlias = _typing.Literal["_newer", b"_newer"]  # noqa: Y015
+    _WhichOneofReturnType__older: _TypeAlias = _typing.Literal["older"]  # noqa: Y015
+    _WhichOneofArgType__older: _TypeAlias = _typing.Literal["_older", b"_older"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__first_unread) -> _WhichOneofReturnType__first_unread | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__newer) -> _WhichOneofReturnType__newer | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__older) -> _WhichOneofReturnType__older | None: ...
+
+Global___GetTimelineResponse: _TypeAlias = GetTimelineResponse  # noqa: Y015
 
 @_typing.final
 class ListGroupsRequest(_message.Message):
@@ -2881,6 +3198,8 @@ class SendMessageRequest(_message.Message):
     REPLY_TO_FIELD_NUMBER: _builtins.int
     CUSTOM_FIELD_NUMBER: _builtins.int
     IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
+    MENTIONS_FIELD_NUMBER: _builtins.int
+    SILENT_FIELD_NUMBER: _builtins.int
     group: _builtins.str
     text: _builtins.str
     """With the custom data, at most 256 KiB. It may be empty only beside that or an attachment."""
@@ -2890,8 +3209,14 @@ class SendMessageRequest(_message.Message):
     restart, sends nothing more and gives that message. Other content is REASON_KEY_REUSED. Empty
     means none.
     """
+    silent: _builtins.bool
+    """It counts as neither unread nor activity, and is in no notification and no page of ListMessages."""
     @_builtins.property
     def custom(self) -> Global___Custom: ...
+    @_builtins.property
+    def mentions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of up to 256 accounts. They hear of it even if they have muted the conversation."""
+
     def __init__(
         self,
         *,
@@ -2900,10 +3225,12 @@ class SendMessageRequest(_message.Message):
         reply_to: _builtins.str | None = ...,
         custom: Global___Custom | None = ...,
         idempotency_key: _builtins.str = ...,
+        mentions: _abc.Iterable[_builtins.str] | None = ...,
+        silent: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_reply_to", b"_reply_to", "custom", b"custom", "reply_to", b"reply_to"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reply_to", b"_reply_to", "custom", b"custom", "group", b"group", "idempotency_key", b"idempotency_key", "reply_to", b"reply_to", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reply_to", b"_reply_to", "custom", b"custom", "group", b"group", "idempotency_key", b"idempotency_key", "mentions", b"mentions", "reply_to", b"reply_to", "silent", b"silent", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__reply_to: _TypeAlias = _typing.Literal["reply_to"]  # noqa: Y015
     _WhichOneofArgType__reply_to: _TypeAlias = _typing.Literal["_reply_to", b"_reply_to"]  # noqa: Y015
@@ -3074,19 +3401,25 @@ class EditMessageRequest(_message.Message):
     GROUP_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
+    CUSTOM_FIELD_NUMBER: _builtins.int
     group: _builtins.str
     message: _builtins.str
     text: _builtins.str
+    @_builtins.property
+    def custom(self) -> Global___Custom:
+        """If present, it replaces the message's."""
+
     def __init__(
         self,
         *,
         group: _builtins.str = ...,
         message: _builtins.str = ...,
         text: _builtins.str = ...,
+        custom: Global___Custom | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["custom", b"custom"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "message", b"message", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["custom", b"custom", "group", b"group", "message", b"message", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
