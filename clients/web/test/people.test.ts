@@ -78,11 +78,12 @@ for (const earlier of [false, true]) {
 
     // The conversation offers the same way.
     await choose(page, "bob");
+    await say(page, "is it you?");
+    await page.getByText("Not sent").waitFor();
     await press(page, "Invite again");
     await press(page, "Trust this key");
     await page.getByRole("dialog").waitFor({ state: "detached" });
     await listed(page, "only you").waitFor({ state: "detached" });
-    await say(page, "is it you?");
     await scene.arrived("new bob", "@alice", ["is it you?"]);
     assert.equal(await listed(page, "bob").count(), 1);
   });

@@ -3,6 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
+import type { Route } from "playwright-core";
+
 import { until } from "./realm.js";
 import {
   Scene,
@@ -140,7 +142,7 @@ test("a draft keeps its quote, until the original is deleted or disappears", asy
   });
   await scene.realm.sheaf("alice", "group", "set", "Team", "--disappear", "2s");
   await until(async () => {
-    if (await page.locator("[data-quoted]").count()) return;
+    if (await page.locator("[data-quoted*=fleeting]").count()) return;
     await scene.send("bob", "Team", "fleeting");
     assert.fail("nothing is quoted yet");
   });
@@ -148,16 +150,18 @@ test("a draft keeps its quote, until the original is deleted or disappears", asy
 });
 
 test("asking again for a group founds one, and the notice ends with the outage", async (t) => {
-  const scene = await Scene.open(t, { timeout: 2 });
+  const scene = await Scene.open(t, { timeout: 1 });
   const page = await scene.visit();
   const fields = { Title: "Trip", People: "bob" };
   scene.realm.pauseRelay();
   await press(page, "New group");
   for (const [label, text] of Object.entries(fields)) await page.getByLabel(label).fill(text);
+  // The user gives up before the answer comes.
+  const giveUp = (route: Route): Promise<void> => press(page, "Close").then(() => route.fallback());
+  await page.route("**/CreateGroup", giveUp, { times: 1 });
   const answered = page.waitForResponse("**/CreateGroup");
   await press(page, "Create");
-  await press(page, "Close");
-  await answered;
+  await (await answered).finished();
   await listed(page, "Trip").waitFor();
   assert.equal(await page.locator(".chat h2").innerText(), "Team", "a late answer opens nothing");
   await submit(page, "New group", fields);

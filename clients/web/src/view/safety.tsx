@@ -18,7 +18,7 @@ interface Props {
 }
 
 export function Safety({ page, name, invite }: Props): JSX.Element {
-  const { session, ask } = page;
+  const { session, desk, ask } = page;
   const [contacts, setContacts] = useState<Contact[]>();
   const [problem, setProblem] = useState<string>();
   useEffect(() => {
@@ -30,11 +30,13 @@ export function Safety({ page, name, invite }: Props): JSX.Element {
 
   const shown = useShown();
   const trust = async (contact: Contact): Promise<void> => {
+    const from = session.thread?.id;
     session.report(
       await session.api.trustContact({ name: contact.name, account: contact.account }),
     );
     const direct = invite ? await session.api.openDirect({ name }) : undefined;
     if (direct) session.report(direct);
+    if (from !== undefined) desk.outbox.retry(from);
     if (!shown.current) return;
     ask(undefined);
     if (direct) session.open(direct.group);
