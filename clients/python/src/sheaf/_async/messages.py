@@ -100,15 +100,13 @@ class MessageCalls(Calls):
         """
         if sum(it is not None for it in (before, after, around, first_unread or None)) > 1:
             raise ValueError("give at most one of before, after, around and first_unread")
-        request = pb.GetTimelineRequest(
-            group=group,
-            before=before,
-            after=after,
-            around=around,
-            first_unread=first_unread or None,
-            limit=limit,
-            with_silent=with_silent,
-        )
+        request = pb.GetTimelineRequest(group=group, limit=limit, with_silent=with_silent, first_unread=first_unread)
+        if before is not None:
+            request.before = before
+        elif after is not None:
+            request.after = after
+        elif around is not None:
+            request.around = around
         return await self.api.get_timeline(request)
 
     @opener
