@@ -20,6 +20,14 @@ impl Content {
         }
     }
 
+    /// Whether it can bring a notification, and so is worth waking a device for.
+    pub fn is_for_people(&self) -> bool {
+        match &self.kind {
+            Some(content::Kind::Post(post)) => !post.silent,
+            kind => matches!(kind, Some(content::Kind::Resent(_))),
+        }
+    }
+
     /// The post that it edits, deletes or reacts to.
     pub fn amended(&self) -> Option<crate::MessageId> {
         use content::Kind;

@@ -207,7 +207,13 @@ fn sealed_message(input: &[u8]) -> bool {
     accepts(input, |sealed| {
         let mut reader = member(1).clone();
         let opened = reader.open(&sealed).is_ok();
-        assert_eq!(opened, sealed == *SEALED);
+        assert_eq!(
+            opened,
+            wire::SealedMessage {
+                quiet: SEALED.quiet,
+                ..sealed
+            } == *SEALED
+        );
         assert_eq!(opened, !reader.changed_rows(Some(member(1))).is_empty());
         opened.then_some(())
     })

@@ -102,11 +102,18 @@ fn talk(table: &mut Table, sender: usize, mischief: Option<&mut StdRng>) -> Opti
         Some(rng) => Message::decode(&mutate(&sealed.encode_to_vec(), rng)[..]).ok()?,
         None => sealed.clone(),
     };
+    let signed = |it: &wire::SealedMessage| wire::SealedMessage {
+        quiet: false,
+        ..it.clone()
+    };
     for machine in table.machines.iter_mut().flatten() {
         let before = machine.clone();
         match machine.open(&delivered) {
             Ok(opened) => {
-                assert!(delivered == sealed && opened.sender == CAST[sender].certificate);
+                assert!(
+                    signed(&delivered) == signed(&sealed)
+                        && opened.sender == CAST[sender].certificate
+                );
                 assert_eq!(opened.content, content.encode_to_vec());
             }
             Err(_) => {

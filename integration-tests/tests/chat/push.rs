@@ -8,7 +8,7 @@ use sheaf_load::{
     stage::{DEADLINE, found, say, wait_for},
     steps::eventually,
 };
-use sheaf_sdk::{Client, Error, EventKind};
+use sheaf_sdk::{Client, Draft, Error, EventKind};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
@@ -150,6 +150,39 @@ async fn only_an_offline_device_is_pushed_and_once_until_it_returns() {
     })
     .await;
     assert!(!relay.log().contains(SECRET) && !relay.log().contains("fcm:bob"));
+}
+
+#[tokio::test]
+async fn only_what_a_person_should_hear_of_is_pushed_and_all_is_delivered() {
+    let (service, relay) = PushService::with_relay(3_600).await;
+    let [alice, bob, dave] = relay.people(["alice", "bob", "dave"]).await;
+    let group = found(&alice, &[&bob]).await;
+    let own = bob.send(group, "read me").await.unwrap().id;
+    let earlier = alice.send(group, "earlier").await.unwrap().id;
+    bob.sync().await.unwrap();
+    // Times are whole seconds, and his leaving must come well after those.
+    sleep(Duration::from_secs(3)).await;
+    go_away(&relay, &dave, "dave", 2).await;
+    go_away(&relay, &bob, BOB, 1).await;
+
+    alice.mark_read(group, None).await.unwrap();
+    alice.react(group, own, "x").await.unwrap();
+    alice.edit(group, earlier, "edited").await.unwrap();
+    alice
+        .send(group, Draft::text("a vote").silent())
+        .await
+        .unwrap();
+    // Dave's push comes later, so one for Bob would be seen first.
+    alice.create_group("other", &["dave"]).await.unwrap();
+    service.expect("dave").await;
+    // Nor has one used up the hour.
+    say(&alice, group, "for you").await;
+    service.expect(BOB).await;
+
+    let bob = Client::open(relay.path("bob")).await.unwrap();
+    bob.sync().await.unwrap();
+    assert_eq!(bob.message(group, earlier).await.unwrap().text, "edited");
+    assert_eq!(bob.message(group, own).await.unwrap().read_by, ["alice"]);
 }
 
 #[tokio::test]

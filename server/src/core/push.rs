@@ -30,7 +30,7 @@ pub(crate) struct Pending {
     pub(crate) dropped: u64,
 }
 
-/// Some messages in one group.
+/// Some messages in one group that a person should hear of.
 #[derive(Clone, Copy)]
 pub(crate) struct NewMessages {
     /// The time of the latest.
@@ -45,7 +45,7 @@ const WAITING: usize = 100_000;
 impl NewMessages {
     pub(crate) fn of(entries: &[NewEntry], time: u64) -> Option<Self> {
         let messages = |it: &NewEntry| match &it.entry.content {
-            Content::Message(message) => Some(Self {
+            Content::Message(message) if !message.quiet => Some(Self {
                 time,
                 sender: Some(message.sender),
             }),

@@ -85,6 +85,7 @@ impl Group {
                 generation,
                 id: id.to_vec(),
                 ciphertext: vec![],
+                quiet: !content.is_for_people(),
             };
             let aad = self.associated_data(&sealed);
             let mut signed = wire::SignedContent {

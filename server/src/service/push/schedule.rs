@@ -90,10 +90,10 @@ impl Scheduler {
         let Some(state) = self.core.present_state(group).await? else {
             return Ok(());
         };
-        let others = state
-            .tree()
-            .leaves()
-            .filter(|leaf| Some(leaf.index()) != message.sender);
+        let sender = message.sender.and_then(|it| state.tree().leaf(it));
+        let author = sender.map(|it| it.certificate().account());
+        let others =
+            (state.tree().leaves()).filter(|it| Some(it.certificate().account()) != author);
         for some in Vec::from_iter(others.map(|leaf| leaf.certificate().device())).chunks(BATCH) {
             let records = self.core.storage.devices(some.to_vec()).await?;
             for (&device, record) in some.iter().zip(records) {
