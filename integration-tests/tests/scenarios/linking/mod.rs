@@ -117,6 +117,33 @@ async fn a_linked_device_gets_the_groups_and_their_history_until_it_is_revoked()
 }
 
 #[tokio::test]
+async fn a_linked_device_gets_preferences_mentions_and_silent_messages() {
+    let stage = Stage::start().await;
+    let [alice, phone] = stage.in_memory(["alice", "bob"]).await;
+    let group = found(&alice, &[&phone]).await;
+    let [mention, vote] = ["look", "a vote"].map(sheaf_sdk::Draft::text);
+    alice
+        .send(group, mention.mention("bob").unwrap())
+        .await
+        .unwrap();
+    let vote = alice.send(group, vote.silent()).await.unwrap().id;
+    sync(&[&phone]).await;
+    let archived = [sheaf_sdk::Preference::Archived(true)];
+    phone.set_preferences(group, &archived).await.unwrap();
+
+    let laptop = complete(offer(&phone).await, stage.path("laptop")).await;
+    let row = laptop
+        .conversations(true, None, 1)
+        .await
+        .unwrap()
+        .conversations
+        .remove(0);
+    assert_eq!((row.group.unread, row.group.mentions), (1, 1));
+    assert_eq!(row.last_message.unwrap().text, "look");
+    assert!(laptop.message(group, vote).await.unwrap().silent);
+}
+
+#[tokio::test]
 async fn a_linked_device_gets_the_groups_that_were_left_and_can_be_invited_back() {
     let stage = Stage::start().await;
     let [alice, phone] = stage.in_memory(["alice", "bob"]).await;
