@@ -16,6 +16,8 @@ pub enum Notice {
         group: GroupId,
         /// The message.
         message: MessageId,
+        /// The one that it was sent with, by which its sender can tell it from others.
+        idempotency_key: Option<String>,
     },
     /// A member is typing, or has stopped. Without another notice, treat it as over after 6 seconds.
     #[non_exhaustive]

@@ -8784,10 +8784,12 @@ func (x *Event_Transfer) GetProgress() *Progress {
 // gives the message from now on. This event is not stored. A Message event with the same id is
 // stored once the relay has the message, or a Failed event if it is given up.
 type Event_Queued struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Message       string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Message string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// As in SendMessageRequest, so that its sender can tell it from others.
+	IdempotencyKey string `protobuf:"bytes,2,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Event_Queued) Reset() {
@@ -8823,6 +8825,13 @@ func (*Event_Queued) Descriptor() ([]byte, []int) {
 func (x *Event_Queued) GetMessage() string {
 	if x != nil {
 		return x.Message
+	}
+	return ""
+}
+
+func (x *Event_Queued) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
 	}
 	return ""
 }
@@ -9995,7 +10004,7 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\n" +
 	"\b_expiresB\n" +
 	"\n" +
-	"\b_failure\"\xea \n" +
+	"\b_failure\"\x93!\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\x04R\x06cursor\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x10\n" +
@@ -10062,9 +10071,10 @@ const file_sheaf_daemon_v1_daemon_proto_rawDesc = "" +
 	"\bTransfer\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x16\n" +
 	"\x06upload\x18\x02 \x01(\bR\x06upload\x125\n" +
-	"\bprogress\x18\x03 \x01(\v2\x19.sheaf.daemon.v1.ProgressR\bprogress\x1a\"\n" +
+	"\bprogress\x18\x03 \x01(\v2\x19.sheaf.daemon.v1.ProgressR\bprogress\x1aK\n" +
 	"\x06Queued\x12\x18\n" +
-	"\amessage\x18\x01 \x01(\tR\amessage\x1a\x18\n" +
+	"\amessage\x18\x01 \x01(\tR\amessage\x12'\n" +
+	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x1a\x18\n" +
 	"\x06Joined\x12\x0e\n" +
 	"\x02by\x18\x01 \x01(\tR\x02by\x1a\x90\x04\n" +
 	"\aChanged\x12\x0e\n" +

@@ -42,8 +42,8 @@ pub enum Effect {
     AttachmentTask,
     /// The next message disappears at another time than was thought.
     Expiry,
-    /// This device has queued a post. The ids are those that apps see.
-    Queued(GroupId, MessageId),
+    /// This device has queued a post. The ids are those that apps see, and the last is its idempotency key.
+    Queued(GroupId, MessageId, Option<String>),
     /// In this conversation, the member of this name is typing or has stopped.
     Typing(GroupId, String, bool),
 }

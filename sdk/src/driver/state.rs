@@ -231,8 +231,12 @@ impl State {
                 Effect::Held(group, reason) => self.waiters.hold(group, reason),
                 Effect::AttachmentTask => self.news.attachments.notify_one(),
                 Effect::Expiry => self.news.expiry.notify_one(),
-                Effect::Queued(group, message) => {
-                    self.news.notice(Notice::Queued { group, message })
+                Effect::Queued(group, message, idempotency_key) => {
+                    self.news.notice(Notice::Queued {
+                        group,
+                        message,
+                        idempotency_key,
+                    })
                 }
                 Effect::Typing(group, name, typing) => self.news.notice(Notice::Typing {
                     group,

@@ -32,8 +32,6 @@ export class Outbox {
   readonly #waiting: Stored<Unsent>;
   /** Those that the daemon has, until the page has loaded them from there. */
   #handedOver: Unsent[] = [];
-  /** The ids of all that were handed over, so that none is taken for a later one with its text. */
-  readonly #ids = new Set<string>();
   #attempt: { message: Unsent; stored: (id: string) => void } | undefined;
   #draining = false;
 
@@ -72,12 +70,8 @@ export class Outbox {
    * Takes the news that the daemon has queued a message. A send is answered only when the relay has
    * it or has been silent for long, and the messages behind it would be lost with the tab meanwhile.
    */
-  async recognise(group: string, id: string): Promise<void> {
-    const attempt = this.#attempt;
-    if (attempt?.message.group !== group || this.#ids.has(id)) return;
-    const { message } = await this.#owner.host.api.getMessage({ group, message: id });
-    const { text, replyTo } = attempt.message;
-    if (message?.text === text && message.replyTo === replyTo) attempt.stored(id);
+  recognise(idempotencyKey: string, id: string): void {
+    if (this.#attempt?.message.idempotencyKey === idempotencyKey) this.#attempt.stored(id);
   }
 
   /** Sends what waits, unless that is under way. */
@@ -112,7 +106,6 @@ export class Outbox {
     }
     try {
       const id = await this.#handOver(message);
-      this.#ids.add(id);
       this.#handedOver.push({ ...message, id });
     } catch (error) {
       const reason = host.refusal(error);

@@ -238,9 +238,8 @@ export class Session {
       return;
     }
     if (kind.case === "message") this.#setTyping(group, kind.value.sender, false);
-    // If this fails, the answer to the send still comes.
     if (kind.case === "queued") {
-      this.desk?.outbox.recognise(group, kind.value.message).catch(() => undefined);
+      this.desk?.outbox.recognise(kind.value.idempotencyKey, kind.value.message);
     }
     if (kind.case === "connection") {
       const { online, reason } = kind.value;

@@ -8,8 +8,16 @@ export type Row = { message: Message } | { event: Event };
 
 /** Rows shown at first, and added by each "Show earlier". */
 const PAGE = 100;
-/** Events that only change a message, which ListMessages gives as it is now. */
-const ABOUT_MESSAGES = new Set(["message", "edited", "deleted", "disappeared", "reacted", "read"]);
+/** Events that only change a message or a group, which the daemon gives as they are now. */
+const WITHOUT_ROW = new Set([
+  "message",
+  "edited",
+  "deleted",
+  "disappeared",
+  "reacted",
+  "read",
+  "preferencesChanged",
+]);
 const BY_NAME = new Intl.Collator(undefined, { numeric: true });
 
 /** Tells a row from the others, and stays the same from load to load. */
@@ -110,7 +118,7 @@ export class Thread {
     if (kind.case === "message") this.#arrivals.set(kind.value.id, cursor);
     if (kind.case === "failed" && kind.value.message) {
       this.#arrivals.set(kind.value.message.id, cursor);
-    } else if (!ABOUT_MESSAGES.has(kind.case ?? "")) {
+    } else if (!WITHOUT_ROW.has(kind.case ?? "")) {
       this.#notices.push(event);
     }
   }

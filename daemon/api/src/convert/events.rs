@@ -46,9 +46,17 @@ pub(crate) fn notice(notice: Notice, cursor: u64) -> Option<api::Event> {
             };
             (group.to_string(), Kind::Transfer(transfer))
         }
-        Notice::Queued { group, message, .. } => {
-            let message = message.to_string();
-            (group.to_string(), Kind::Queued(event::Queued { message }))
+        Notice::Queued {
+            group,
+            message,
+            idempotency_key,
+            ..
+        } => {
+            let queued = event::Queued {
+                message: message.to_string(),
+                idempotency_key: idempotency_key.unwrap_or_default(),
+            };
+            (group.to_string(), Kind::Queued(queued))
         }
         _ => return None,
     };

@@ -86,8 +86,11 @@ impl Device {
         self.tx
             .effects
             .extend(file_hash.map(|_| Effect::AttachmentTask));
-        self.tx
-            .emit(Effect::Queued(self.conversations.shown_id(part), id));
+        self.tx.emit(Effect::Queued(
+            self.conversations.shown_id(part),
+            id,
+            draft.key,
+        ));
         self.outbox.push_as(
             &mut self.tx,
             part,
