@@ -138,7 +138,10 @@ impl Device {
         } else {
             PAGE_BYTES / 2
         };
-        let (later, newer) = side(Direction::Forward, from, share)?;
+        let (later, newer) = match position {
+            u64::MAX => (Vec::new(), None),
+            _ => side(Direction::Forward, from, share)?,
+        };
         let (mut rows, older) = side(Direction::Back, before, PAGE_BYTES)?;
         rows.reverse();
         rows.extend(later);
@@ -181,7 +184,6 @@ impl Device {
                 let prefix = index.key(&[part.as_bytes()]);
                 let rows = match direction {
                     Direction::Back => vault.scan_before(&prefix, &start, limit)?,
-                    Direction::Forward if from == u64::MAX => continue,
                     Direction::Forward => vault.scan_from(&prefix, &start, limit)?,
                 };
                 for (key, record) in rows {
