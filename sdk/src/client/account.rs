@@ -184,11 +184,11 @@ impl Client {
             Ok((link, realm)) => (link, (options.world.realm)(realm)),
             Err(error) => return Self::open_as(options, &name).await.unwrap_or(Err(error)),
         };
-        let recovery = match phrase {
-            Some(phrase) => Some((find_history(&link, (&realm, &name), &phrase).await?, phrase)),
+        let history = match &phrase {
+            Some(phrase) => find_history(&link, (&realm, &name), phrase).await?,
             None => None,
         };
-        let recovery = recovery.map(|(history, phrase)| (phrase, history));
+        let recovery = phrase.map(|it| (it, history));
         // The keys are stored first, so that a crash cannot leave the name with a lost key.
         let (inline, token) = (options.world.inline, invite.token().to_vec());
         let mut device = blocking(inline, {

@@ -170,7 +170,7 @@ impl Conversations {
             MembershipState::Leaving | MembershipState::Left => Status::Left,
             MembershipState::Removed => Status::Removed,
             MembershipState::Cloned => Status::Cloned,
-            MembershipState::Dormant { .. } => Status::Repairing,
+            MembershipState::Dormant => Status::Repairing,
             MembershipState::Superseded { .. } | MembershipState::Retired => Status::RolledBack,
             MembershipState::Member if membership.is_stranded() => Status::RolledBack,
             MembershipState::Member if !membership.group.is_open() => Status::Repairing,

@@ -4,15 +4,9 @@ use std::cmp::Reverse;
 
 use super::{
     state::Device,
-    timeline::{Direction, MESSAGES},
+    timeline::{Direction, MESSAGES, PAGE_BYTES, check_page},
 };
-use crate::{
-    Conversation, ConversationPage, Error, GroupId, ListCursor, check_limit, history::History,
-};
-
-const PAGE_CONVERSATIONS: usize = 1_000;
-/// A page ends with the conversation that takes it past this.
-const PAGE_BYTES: usize = 2 << 20;
+use crate::{Conversation, ConversationPage, Error, GroupId, ListCursor, history::History};
 
 impl Device {
     /// Up to `limit` conversations after a cursor or from the top, of the archive or of all others.
@@ -22,12 +16,7 @@ impl Device {
         after: Option<ListCursor>,
         limit: usize,
     ) -> Result<ConversationPage, Error> {
-        if limit == 0 {
-            return Err(Error::Invalid(
-                "a page has at least one conversation".into(),
-            ));
-        }
-        check_limit(limit, PAGE_CONVERSATIONS, "conversations in a page")?;
+        check_page(limit, "conversation")?;
         let mut places = Vec::new();
         for id in self.listed_ids() {
             let preferences = self.preferences(self.lead(id)?)?;

@@ -12,7 +12,7 @@ use crate::{
 
 const PAGE_ROWS: usize = 1_000;
 /// A page ends with the row that takes it past this.
-const PAGE_BYTES: usize = 2 << 20;
+pub(super) const PAGE_BYTES: usize = 2 << 20;
 
 /// The indexes that a page is drawn from.
 pub(super) const MESSAGES: &[Table] = &[Table::Timeline];
@@ -60,12 +60,7 @@ impl Device {
         before: Option<u64>,
         limit: usize,
     ) -> Result<Page, Error> {
-        let page = self.page(
-            group,
-            MESSAGES,
-            (before.unwrap_or(u64::MAX), limit, 0),
-            limit,
-        )?;
+        let page = self.page(group, MESSAGES, (before.unwrap_or(u64::MAX), limit, 0))?;
         let messages = page.rows.into_iter().filter_map(|row| match row {
             TimelineRow::Message(message) => Some(message),
             TimelineRow::Notice(_) => None,
@@ -93,7 +88,7 @@ impl Device {
             (Anchor::Around(id), _) => around(&self.find_message(self.part_with(group, id)?, id)?),
             (Anchor::FirstUnread, Some(message)) => around(message),
         };
-        let page = self.page(group, if with_silent { ALL } else { SHOWN }, span, limit)?;
+        let page = self.page(group, if with_silent { ALL } else { SHOWN }, span)?;
         Ok(Timeline {
             first_unread: unread.map(|it| it.id),
             ..page
@@ -114,12 +109,8 @@ impl Device {
         group: GroupId,
         indexes: &[Table],
         (position, before, from): (u64, usize, usize),
-        limit: usize,
     ) -> Result<Timeline, Error> {
-        if limit == 0 {
-            return Err(Error::Invalid("a page has at least one message".into()));
-        }
-        check_limit(limit, PAGE_ROWS, "messages in a page")?;
+        check_page(before + from, "message")?;
         // Gives the rows from the nearest on, and the position of the last if there are more.
         let mut viewer = self.viewer();
         let mut side = |direction, wanted: usize, bytes| {
@@ -222,4 +213,12 @@ impl Device {
         };
         viewer.message(slot.part, message).map(TimelineRow::Message)
     }
+}
+
+/// Checks how many rows a page is asked to have, each of which is a `noun`.
+pub(super) fn check_page(rows: usize, noun: &str) -> Result<(), Error> {
+    if rows == 0 {
+        return Err(Error::Invalid(format!("a page has at least one {noun}")));
+    }
+    check_limit(rows, PAGE_ROWS, &format!("{noun}s in a page"))
 }

@@ -188,12 +188,12 @@ impl Membership {
     pub(crate) fn has_ended(&self) -> bool {
         matches!(
             self.progress.state,
-            MembershipState::Left | MembershipState::Removed | MembershipState::Dormant { .. }
+            MembershipState::Left | MembershipState::Removed | MembershipState::Dormant
         )
     }
 
     pub(crate) fn is_dormant(&self) -> bool {
-        matches!(self.progress.state, MembershipState::Dormant { .. })
+        self.progress.state == MembershipState::Dormant
     }
 
     /// Whether it is only what the device that linked this one knew of a group that it had left.

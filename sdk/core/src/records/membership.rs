@@ -132,10 +132,7 @@ pub(crate) enum MembershipState {
     Retired,
     /// The device was evicted for its stale keys. Its account is a member, so it will be added again.
     #[n(7)]
-    Dormant {
-        #[n(0)]
-        since: u64,
-    },
+    Dormant,
 }
 
 /// The members' new devices that wait to be added.

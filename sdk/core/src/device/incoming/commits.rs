@@ -117,8 +117,7 @@ impl Device {
         }
         let is_own = |it: &Leaf| *it.certificate() == self.me.certificate;
         if changes.evicted.iter().any(is_own) && membership.is_member() {
-            let since = self.tx.now();
-            membership.end(MembershipState::Dormant { since });
+            membership.end(MembershipState::Dormant);
             // It gets back in only with a key package that is newer than this commit.
             key_packages::outdate(&mut self.tx, 0)?;
             self.session.account.check_packages_soon();
