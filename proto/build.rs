@@ -23,16 +23,22 @@ const NO_DEBUG: &[&str] = &[
     ".sheaf.admin.v1.BackUpResponse",
     ".sheaf.admin.v1.IssueInviteResponse",
     ".sheaf.admin.v1.RevokeInviteRequest",
+    ".sheaf.daemon.v1.BackUpRequest",
+    ".sheaf.daemon.v1.CreateInviteLinkResponse",
     ".sheaf.daemon.v1.DeleteAccountRequest",
     ".sheaf.daemon.v1.ExportSecretResponse",
     ".sheaf.daemon.v1.GetRecoveryPhraseResponse",
     ".sheaf.daemon.v1.InitRequest",
+    ".sheaf.daemon.v1.JoinGroupRequest",
     ".sheaf.daemon.v1.JoinLinkRequest",
+    ".sheaf.daemon.v1.ListInviteLinksResponse",
     ".sheaf.daemon.v1.OfferLinkRequest",
     ".sheaf.daemon.v1.OfferLinkResponse",
     ".sheaf.daemon.v1.ReplaceAccountKeyRequest",
     ".sheaf.daemon.v1.ReplaceAccountKeyResponse",
+    ".sheaf.daemon.v1.RestoreRequest",
     ".sheaf.daemon.v1.RevokeDeviceRequest",
+    ".sheaf.daemon.v1.RevokeInviteLinkRequest",
     ".sheaf.daemon.v1.SetPassphraseRequest",
     ".sheaf.daemon.v1.SetPushTokenRequest",
 ];
@@ -49,6 +55,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             .build_client(grpc)
             .build_server(grpc && has_sockets)
             .build_transport(has_sockets)
+            .btree_map(".")
             .skip_debug(NO_DEBUG)
     };
     builder().compile_fds(protox::compile([ADMIN, DAEMON], ["."])?)?;

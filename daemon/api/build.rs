@@ -71,7 +71,7 @@ fn changes_a_group(method: &MethodDescriptor) -> bool {
     let options = method.method_descriptor_proto().options.as_ref();
     let reads = options.is_some_and(|it| it.idempotency_level() == IdempotencyLevel::NoSideEffects);
     // An upload names its group in the message that its first request carries.
-    let names_group =
-        method.input().get_field_by_name("group").is_some() || method.is_client_streaming();
+    let has = |field| method.input().get_field_by_name(field).is_some();
+    let names_group = has("group") || method.is_client_streaming() && has("message");
     names_group && !reads && !method.is_server_streaming()
 }

@@ -250,6 +250,7 @@ pub(super) fn profile_json(profile: &Profile, home: &str) -> Value {
         device,
         realm,
         suite,
+        ..
     } = profile;
     json!({
         "name": name, "account": account, "device": device,

@@ -129,6 +129,7 @@ async fn in_groups(session: &mut Session) -> Result<Vec<Device>, Failure> {
         ids.extend(devices.map(|it| it.id));
     }
     let device = |id| Device {
+        name: String::new(),
         this_device: id == own.device,
         id,
         registered: 0,

@@ -253,6 +253,7 @@ async fn set(query: &str, settings: Settings, session: &mut Session) -> Result<D
         title: settings.title,
         description,
         disappear_after: settings.disappear,
+        ..Default::default()
     };
     let queued = session.submit(Api::update_group, request).await?.queued;
     let say: Say = match settings.disappear {

@@ -49,7 +49,13 @@ pub(crate) fn notice(at: u64, style: Style, text: &str) -> Line {
 pub(crate) fn notices(event: &Event) -> Vec<(Style, String)> {
     match &event.kind {
         Some(Kind::Changed(change)) => changes(change).map(|text| (DIM, text)).collect(),
-        Some(Kind::PreferencesChanged(_)) => Vec::new(),
+        Some(
+            Kind::PreferencesChanged(_)
+            | Kind::ProfileChanged(_)
+            | Kind::AccountChanged(_)
+            | Kind::JoinRequested(_)
+            | Kind::HistoryChanged(_),
+        ) => Vec::new(),
         Some(Kind::Updated(update)) => updates(update).map(|text| (DIM, text)).collect(),
         Some(kind) => {
             let news = news(kind, event.seq).map(|text| (DIM, text));
@@ -117,6 +123,10 @@ fn fields(kind: &Kind) -> (&'static str, Value) {
         Kind::RelayFault(it) => ("relay_fault", pick!(it: detail)),
         Kind::KeyLogRestored(_) => ("key_log_restored", json!({})),
         Kind::PreferencesChanged(_) => ("preferences_changed", json!({})),
+        Kind::ProfileChanged(it) => ("profile_changed", pick!(it: name)),
+        Kind::AccountChanged(it) => ("account_changed", pick!(it: state)),
+        Kind::JoinRequested(it) => ("join_requested", pick!(it: name, waiting)),
+        Kind::HistoryChanged(it) => ("history_changed", pick!(it: erased, forgotten)),
         Kind::NotAdded(it) => ("not_added", group::skipped_json(it)),
         Kind::Failed(it) => {
             let mut value = pick!(it: request, reason);

@@ -126,6 +126,7 @@ fn kind(kind: EventKind) -> Option<Kind> {
             title,
             description,
             disappear_after,
+            ..Default::default()
         }),
         EventKind::Gap(missing) => Kind::Gap(gap(missing)),
         EventKind::Unreadable { sender, newer, .. } => {
@@ -196,6 +197,7 @@ fn changed(change: sdk::Change) -> event::Changed {
         repair_after: change.repair_after,
         uploaded: change.uploaded,
         downloaded: change.downloaded,
+        ..Default::default()
     }
 }
 

@@ -12,6 +12,7 @@ pub(crate) fn profile(profile: &sdk::Profile) -> api::Profile {
         device: profile.device.to_string(),
         realm: profile.realm.clone(),
         suite: profile.suite.clone(),
+        ..Default::default()
     }
 }
 
@@ -49,6 +50,7 @@ pub(crate) fn group(info: &sdk::GroupInfo) -> api::Group {
         archived: info.preferences.archived,
         pinned: info.preferences.pinned,
         marked_unread: info.preferences.marked_unread,
+        ..Default::default()
     }
 }
 
@@ -67,6 +69,7 @@ pub(crate) fn member(member: sdk::Member) -> api::Member {
             .map_or(api::Distrust::Unspecified, distrust)
             .into(),
         devices: member.devices.into_iter().map(device).collect(),
+        ..Default::default()
     }
 }
 
@@ -84,6 +87,7 @@ pub(crate) fn device(device: sdk::OwnDevice) -> api::Device {
         id: device.id.to_string(),
         this_device: device.this_device,
         registered: device.registered,
+        ..Default::default()
     }
 }
 

@@ -46,6 +46,7 @@ pub(crate) fn message(message: sdk::Message) -> api::Message {
         resent: message.resent,
         mentions: message.mentions,
         silent: message.silent,
+        ..Default::default()
     }
 }
 

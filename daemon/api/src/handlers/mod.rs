@@ -15,8 +15,9 @@ mod list;
 mod members;
 mod messages;
 mod readers;
+mod unbuilt;
 
 pub(crate) use self::{
     account::*, attachments::*, contacts::*, events::*, groups::*, linking::*, list::*, members::*,
-    messages::*, readers::*,
+    messages::*, readers::*, unbuilt::*,
 };

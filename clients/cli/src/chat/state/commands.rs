@@ -187,6 +187,7 @@ impl App {
                 disappear_after: (name == "disappear")
                     .then(|| show::duration::parse(rest))
                     .transpose()?,
+                ..Default::default()
             }),
         };
         Ok(Some(action))
