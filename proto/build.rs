@@ -4,9 +4,10 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 use protox::prost::Message;
 
-const PROTOCOL: [&str; 5] = [
+const PROTOCOL: [&str; 6] = [
     "sheaf/v1/content.proto",
     "sheaf/v1/directory.proto",
+    "sheaf/v1/evidence.proto",
     "sheaf/v1/group.proto",
     "sheaf/v1/link.proto",
     "sheaf/v1/relay.proto",
@@ -63,6 +64,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .codec_path("crate::codec::Codec")
         // Several of these are under way at once, and each copy would be a megabyte.
         .bytes(".sheaf.v1.PutBlobRequest.piece")
+        // It is rare, and would make every entry of a log larger.
+        .boxed(".sheaf.v1.Request.kind.knock")
         .compile_fds(protox::compile(PROTOCOL, ["."])?)?;
     Ok(())
 }

@@ -17,6 +17,8 @@ pub struct Capacity {
     pub adds: usize,
     /// Revocations and leave notices that one commit carries out.
     pub requests: usize,
+    /// Knocks that stand in a group, and so admissions in a commit. Each takes the room of two adds.
+    pub knocks: usize,
 }
 
 const FULL: Capacity = Capacity {
@@ -25,6 +27,7 @@ const FULL: Capacity = Capacity {
     account_revocations: 4_096,
     adds: limits::OPERATIONS / 2,
     requests: limits::OPERATIONS,
+    knocks: 256,
 };
 
 impl Realm {
@@ -38,12 +41,14 @@ impl Realm {
                 account_revocations: 96,
                 adds: 128,
                 requests: 64,
+                knocks: 64,
             },
             // Each recipient gets a whole ciphertext, and a whole welcome.
             "xwing" => Capacity {
                 group_devices: 16_384,
                 account_devices: 128,
                 adds: 128,
+                knocks: 64,
                 ..FULL
             },
             _ => FULL,

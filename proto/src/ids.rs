@@ -129,3 +129,7 @@ id!(
     /// The hash of a device's key together with its account's.
     DeviceId, 32, "device id"
 );
+id!(
+    /// The hash of an invite link's public key.
+    LinkId, 32, "link id"
+);

@@ -38,7 +38,7 @@ impl PublicState {
         Ok((state, sender))
     }
 
-    /// Applies those of the rules S1 to S10 that [`Self::restore`] has not applied already.
+    /// Applies those of the rules S1 to S11 that [`Self::restore`] has not applied already.
     fn check(&self) -> Result<(), Violation> {
         let admins = &self.roles.admins;
         let all_members = admins.iter().all(|admin| self.is_member(*admin));
@@ -47,6 +47,7 @@ impl PublicState {
         ensure(self.absent().all(possible), Violation::Absent)?;
         ensure(self.features() & !FEATURES == 0, Violation::UnknownField)?;
         self.check_additions()?;
+        self.check_links()?;
         let (realm, mut claims) = (&self.realm, Vec::new());
         for leaf in self.tree().leaves() {
             self.check_leaf(leaf)?;

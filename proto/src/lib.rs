@@ -17,12 +17,14 @@ mod commit;
 pub mod directory;
 #[cfg(feature = "grpc")]
 mod encoded;
+mod evidence;
 mod fields;
 mod identity;
 mod ids;
 mod invite;
 mod joining;
 mod key_history;
+mod knock;
 pub mod limits;
 mod log;
 mod name;
@@ -56,23 +58,25 @@ pub use codec::decode_bounded;
 pub use commit::{Changes, Draft, Verified, decode_core, header_message};
 #[cfg(feature = "grpc")]
 pub use encoded::Encoded;
+pub use evidence::{Evidence, envelope, signed_message};
 pub use fields::count_fields;
 pub use identity::{Certificate, Deletion, Revocation};
-pub use ids::{AccountId, DeviceId, GroupId, Hash, MessageId, ParseIdError, fixed};
+pub use ids::{AccountId, DeviceId, GroupId, Hash, LinkId, MessageId, ParseIdError, fixed};
 pub use invite::{Invite, InviteError, PINNED_SERVER_NAME, authority_fingerprint};
 pub use key_history::{AccountKeys, KeyHistory, key_id};
+pub use knock::Knock;
 pub use log::Cursor;
 pub use name::{Name, NameError, fold};
 pub use package::KeyPackage;
 pub use realm::{
-    ACCOUNT_KEYS, EVICTION, Encoder, FEATURES, HEIRS, KeyKind, PROFILES, RENEWALS, RULES_2, Realm,
-    VERSION,
+    ACCOUNT_KEYS, EVICTION, Encoder, FEATURES, HEIRS, INVITE_LINKS, KeyKind, PROFILES, RENEWALS,
+    RULES_2, Realm, VERSION,
 };
 pub use refusal::{RELAY_METADATA, Reason, Refusal, TOKEN_METADATA};
 pub use renewal::{Renewed, Renewers};
 pub use request::{NoticeKind, Request};
 pub use routing::Routing;
-pub use state::{Absent, Lineage, PublicState, Slot};
+pub use state::{Absent, InviteLink, Lineage, PublicState, Slot};
 pub use tree::{Leaf, Node, Position, Tree};
 pub use violation::Violation;
 

@@ -69,9 +69,21 @@ pub const CLOCK_SKEW: u64 = 24 * 60 * 60;
 pub const PUSH_TOKEN_BYTES: usize = 2_048;
 /// Messages in one call of `Submit`.
 pub const BATCH_MESSAGES: usize = 256;
-/// Bytes of ciphertext that may follow the first message in such a call.
+/// Bytes of ciphertexts and annexes that may follow the first message in such a call.
 pub const BATCH_BYTES: usize = 1 << 20;
 /// Groups that an evicted device asks about in one call.
 pub const AWAITED_GROUPS: usize = 256;
 /// Accounts that one message mentions.
 pub const MENTIONS: usize = 256;
+/// Bytes of a blob that never expires.
+pub const LASTING_BLOB_BYTES: u64 = 260 << 10;
+/// Bytes of a message's annex.
+pub const ANNEX_BYTES: usize = 1 << 20;
+/// Leaves that an annex is for.
+pub const ANNEX_LEAVES: usize = 4_096;
+/// Open invite links of a group.
+pub const LINKS: usize = 16;
+/// Accounts that a group bars from its links. Beyond this many, all its links close.
+pub const BARRED_ACCOUNTS: usize = 4_096;
+/// Bytes of the reason for a report.
+pub const REASON_BYTES: usize = 1_024;

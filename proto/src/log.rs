@@ -79,6 +79,7 @@ impl Cursor {
             Some(Kind::Deletion(deletion)) => &deletion.signature,
             Some(Kind::Arrival(certificate)) => &certificate.signature,
             Some(Kind::Deleted(account)) => account,
+            Some(Kind::Knock(knock)) => &knock.signature,
             Some(Kind::Replacement(it)) => it.replacements.last().map_or(&[], |it| &it.signature),
             None => &[],
         };

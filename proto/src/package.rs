@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// A device's verified offer to be added to a group.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeyPackage {
     pub(crate) certificate: Certificate,
     pub(crate) leaf_key_hash: Hash,

@@ -31,8 +31,13 @@ pub const EVICTION: u64 = 16;
 /// The feature bit for naming who follows a group's admins.
 pub const HEIRS: u64 = 32;
 
+/// The feature bit for invite links. A relay that knows it also knows lasting blobs, copies of
+/// blobs, annexes and reports.
+pub const INVITE_LINKS: u64 = 64;
+
 /// The additions to [`VERSION`] that this release knows, as bits.
-pub const FEATURES: u64 = RULES_2 | RENEWALS | ACCOUNT_KEYS | PROFILES | EVICTION | HEIRS;
+pub const FEATURES: u64 =
+    RULES_2 | RENEWALS | ACCOUNT_KEYS | PROFILES | EVICTION | HEIRS | INVITE_LINKS;
 
 /// The same prefix as in `sheaf_crypto::hash`. It must not change with [`VERSION`], because
 /// accounts' keys are derived under it.

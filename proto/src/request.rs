@@ -6,6 +6,7 @@ use crate::{
     identity::{Certificate, Deletion, Revocation},
     ids::AccountId,
     key_history::KeyHistory,
+    knock::Knock,
     realm::ACCOUNT_KEYS,
     state::PublicState,
     tree::Leaf,
@@ -35,6 +36,8 @@ pub enum Request {
     Deletion(Deletion),
     /// This account has a new key. If that does not follow from the group's, it is an objection.
     Replacement(KeyHistory),
+    /// This device holds an invite link, which may have closed since. No commit has to admit it.
+    Knock(Knock),
 }
 
 impl Request {
@@ -58,6 +61,7 @@ impl Request {
             Kind::Deleted(account) => Self::Deleted(AccountId::from_slice(account)?),
             Kind::Deletion(wire) => Self::Deletion(Deletion::verify(state.realm(), wire)?),
             Kind::Replacement(it) => Self::Replacement(KeyHistory::verify(state.realm(), it)?),
+            Kind::Knock(it) => Self::Knock(Knock::verify(state.realm(), state.group(), it)?),
         })
     }
 
@@ -72,6 +76,7 @@ impl Request {
             Self::Deleted(account) => Kind::Deleted(account.to_vec()),
             Self::Deletion(deletion) => Kind::Deletion(deletion.as_wire().clone()),
             Self::Replacement(history) => Kind::Replacement(history.as_wire().clone()),
+            Self::Knock(knock) => Kind::Knock(knock.to_wire().into()),
         };
         wire::Request { kind: Some(kind) }
     }
@@ -86,7 +91,7 @@ impl Request {
             Self::Deletion(it) => state.is_member(it.account()) && it.applies_to(state),
             Self::Replacement(it) => state.has(ACCOUNT_KEYS) && state.can_replace(it),
             Self::Deleted(account) => state.is_member(*account),
-            Self::Stranded(..) | Self::Moved(..) | Self::Arrival(_) => false,
+            Self::Stranded(..) | Self::Moved(..) | Self::Arrival(_) | Self::Knock(_) => false,
         }
     }
 
@@ -108,7 +113,9 @@ impl Request {
             Self::Deletion(deletion) => deletion.operation(state),
             Self::Replacement(history) => operation::Kind::Keys(history.as_wire().clone()),
             Self::Deleted(account) => operation::Kind::Remove(account.to_vec()),
-            Self::Stranded(..) | Self::Moved(..) | Self::Arrival(_) => return None,
+            Self::Stranded(..) | Self::Moved(..) | Self::Arrival(_) | Self::Knock(_) => {
+                return None;
+            }
         };
         Some(wire::Operation { kind: Some(kind) })
     }

@@ -29,6 +29,11 @@ pub enum Violation {
     ReplacementSignature,
     #[error("a head of the log of keys is not signed by the relay, or a proof fails (rule I8)")]
     DirectoryProof,
+    #[error("the invite link's key has not signed this key package for this group (rule I9)")]
+    LinkSignature,
+    #[error("the message is not signed by the device that the evidence names (rule I10)")]
+    MessageSignature,
+
     #[error("the commit is for another group (rule C1)")]
     WrongGroup,
     #[error("the commit is not for the next epoch, or not for this one's renewals (rule C2)")]
@@ -74,6 +79,18 @@ pub enum Violation {
     NotStale,
     #[error("the key package is from before its device was evicted (rule E2)")]
     StalePackage,
+    #[error("the invite link is open already (rule L1)")]
+    LinkOpen,
+    #[error("the group has no such invite link; it may be revoked, used up or expired (rule L2)")]
+    UnknownLink,
+    #[error("the invite link has expired (rule L3)")]
+    LinkExpired,
+    #[error("the invite link is used up (rule L4)")]
+    LinkUsedUp,
+    #[error("the account is in the group already (rule L5)")]
+    AlreadyMember,
+    #[error("an admin has removed the account, so no invite link admits it (rule L6)")]
+    Barred,
     #[error("the group has no renewals, or its tree has no node to renew (rule R1)")]
     NoRenewals,
     #[error("the leaf has been renewed in this epoch already (rule R2)")]
@@ -111,6 +128,8 @@ pub enum Violation {
 
     #[error("the state lists keys, devices or an heir that it cannot have (rule S10)")]
     Additions,
+    #[error("the state lists invite links or barred accounts that it cannot have (rule S11)")]
+    Links,
     #[error("the welcome's commit does not add this device (rule W1)")]
     NotInvited,
     #[error("the welcome is to a group that this device is in, or to an epoch it left (rule W2)")]

@@ -37,6 +37,7 @@ async fn a_back_end_signs_people_up() {
         uses,
         lifetime,
         note: note.into(),
+        ..Default::default()
     };
     for (bad, code) in [
         (request(Some(0), None, ""), Code::InvalidArgument),

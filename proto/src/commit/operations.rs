@@ -2,19 +2,19 @@
 //!
 //! Every operation is authorised against the state before the commit. The effects then come in a
 //! fixed order, however the commit lists them: removals, adds, the list of members without a leaf,
-//! account keys, and changes of role.
+//! account keys, changes of role, and invite links.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-use super::additions;
+use super::{additions, links};
 use crate::{
     identity::{Deletion, Revocation},
-    ids::{AccountId, DeviceId, fixed},
+    ids::{AccountId, DeviceId, LinkId, fixed},
     key_history::KeyHistory,
-    limits,
+    knock, limits,
     package::KeyPackage,
     realm::ACCOUNT_KEYS,
     request::NoticeKind,
@@ -30,6 +30,8 @@ use crate::{
 pub struct Changes {
     /// The new leaves, in the order of the operations.
     pub added: Vec<Leaf>,
+    /// The accounts that an invite link has admitted, each with one of those leaves.
+    pub admitted: BTreeMap<AccountId, LinkId>,
     /// The leaves that are gone, for whichever reason.
     pub removed: Vec<Leaf>,
     /// Those of them that were stale, and may come back.
@@ -95,8 +97,10 @@ pub(super) fn apply(
     additions.settle_rest(next)?;
     let unvouched = additions.unvouched(before, sender, next.time);
     plan.settle_roles(before, next, &unvouched, &mut changes)?;
+    changes.expelled = plan.expelled;
+    (plan.links).settle(before, next, &sender.certificate, &changes)?;
     Ok(Changes {
-        expelled: plan.expelled,
+        admitted: plan.links.admissions.accounts,
         left: plan.left,
         ..changes
     })
@@ -115,6 +119,7 @@ struct Plan {
     roles: BTreeMap<AccountId, bool>,
     policy: Option<wire::Policy>,
     additions: additions::Plan,
+    links: links::Plan,
 }
 
 impl Plan {
@@ -200,6 +205,23 @@ impl Plan {
             Kind::Heir(account) => {
                 by_admin?;
                 self.additions.heir = Some(optional(account, "heir")?.map(AccountId::from));
+            }
+            Kind::OpenLink(opening) => {
+                by_admin?;
+                self.links.open(state, by.certificate.account(), opening)?;
+            }
+            Kind::CloseLink(id) => {
+                by_admin?;
+                self.links.close(state, id)?;
+            }
+            Kind::Admit(it) => {
+                let package = required(&it.package, "key package")?;
+                let package = KeyPackage::unverified(&state.realm, package)?;
+                let proof = [&it.link_key[..], &it.signature];
+                let link = knock::check_proof(&state.realm, state.group, &package, proof)?;
+                let (admitted, by) = (package.certificate.account(), by.certificate.account());
+                (self.links.admissions).take(state, (link, admitted), by, next.time)?;
+                self.adds.push(package);
             }
         }
         Ok(())

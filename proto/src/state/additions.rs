@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::public::PublicState;
+use super::{links::Links, public::PublicState};
 use crate::{
     identity::{Deletion, Revocation},
     ids::{AccountId, DeviceId, Hash, fixed},
     key_history::{KeyHistory, endorsement_claim, key_id},
     limits,
-    realm::{ACCOUNT_KEYS, EVICTION, Encoder, HEIRS, PROFILES},
+    realm::{ACCOUNT_KEYS, EVICTION, Encoder, HEIRS, INVITE_LINKS, PROFILES},
     tree::Leaf,
     violation::{Violation, ensure},
     wire::{self, operation::Kind},
@@ -24,6 +24,7 @@ pub(crate) struct Additions {
     /// The devices that were evicted, and may come back.
     pub(crate) dormant: Dated,
     pub(crate) heir: Option<AccountId>,
+    pub(crate) links: Links,
 }
 
 /// Devices with their accounts, and the time of a commit for each.
@@ -59,6 +60,7 @@ impl Additions {
             profile: optional(&wire.profile, "profile's hash")?,
             dormant: dated(&wire.dormant)?,
             heir: optional(&wire.heir, "heir")?.map(AccountId::from),
+            links: Links::parse(wire)?,
         })
     }
 
@@ -89,7 +91,7 @@ impl Additions {
             profile: self.profile.map(Vec::from).unwrap_or_default(),
             dormant: dated(&self.dormant),
             heir: self.heir.map(AccountId::to_vec).unwrap_or_default(),
-            ..Default::default()
+            ..self.links.to_wire()
         }
     }
 
@@ -111,7 +113,7 @@ impl Additions {
         }
         let profile = self.profile.as_ref().map_or(&[][..], |it| it);
         let heir = self.heir.as_ref().map_or(&[][..], |it| it.as_bytes());
-        encoder.bytes(profile).bytes(heir)
+        self.links.encode(encoder.bytes(profile).bytes(heir))
     }
 }
 
@@ -128,6 +130,7 @@ impl Kind {
             Self::Profile(_) => PROFILES,
             Self::Evict(_) => EVICTION,
             Self::Heir(_) => HEIRS,
+            Self::OpenLink(_) | Self::CloseLink(_) | Self::Admit(_) => INVITE_LINKS,
             _ => 0,
         }
     }

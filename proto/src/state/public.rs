@@ -57,6 +57,11 @@ impl PublicState {
         self.time
     }
 
+    /// The hash in the last commit's header.
+    pub fn state_hash(&self) -> &Hash {
+        &self.hash
+    }
+
     /// The last confirmation tag: the hash of this epoch's public repair key.
     pub fn tag(&self) -> &Hash {
         &self.tag
@@ -150,8 +155,7 @@ impl PublicState {
     /// The bytes that identify this epoch. They go into everything that is derived, encrypted or
     /// signed in it.
     pub fn context(&self) -> Vec<u8> {
-        let encoder = self.realm.encode("context").array(self.group.as_bytes());
-        encoder.number(self.epoch).array(&self.hash).finish()
+        context(&self.realm, self.group, self.epoch, &self.hash)
     }
 
     /// The associated data of a repair that the leaf `sender` commits on this state.
@@ -184,6 +188,12 @@ impl PublicState {
         }
         self.hash = encoder.hash();
     }
+}
+
+/// [`PublicState::context`] of the state that has this `hash`.
+pub(crate) fn context(realm: &Realm, group: GroupId, epoch: u64, hash: &Hash) -> Vec<u8> {
+    let encoder = realm.encode("context").array(group.as_bytes());
+    encoder.number(epoch).array(hash).finish()
 }
 
 /// Names the group that a successor continues after the relay was rolled back.

@@ -69,6 +69,15 @@ macro_rules! route {
             $(async fn $call(&self, call: Request<$request>) -> Result<Response<$response>, Status> {
                 Ok(Response::new($area::$call(self, call.into_inner()).await?))
             })*
+            async fn list_reports(&self, _: Request<ListReportsRequest>) -> Result<Response<ListReportsResponse>, Status> {
+                Err(Status::unimplemented("the relay keeps no reports"))
+            }
+            async fn get_report(&self, _: Request<GetReportRequest>) -> Result<Response<GetReportResponse>, Status> {
+                Err(Status::unimplemented("the relay keeps no reports"))
+            }
+            async fn dismiss_report(&self, _: Request<DismissReportRequest>) -> Result<Response<DismissReportResponse>, Status> {
+                Err(Status::unimplemented("the relay keeps no reports"))
+            }
         }
     };
 }

@@ -24,7 +24,11 @@ pub(super) async fn issue_invite(
         uses,
         lifetime,
         note,
+        name,
     } = request;
+    if !name.is_empty() {
+        return Err(invalid("an invite cannot fix a name"));
+    }
     if uses == Some(0) {
         return Err(invalid("an invite needs at least 1 use"));
     }
@@ -118,6 +122,7 @@ fn describe(id: InviteId, record: storage::Invite, now: u64) -> Invite {
         expires: record.expires,
         issued: record.issued,
         note: record.note,
+        name: String::new(),
     }
 }
 

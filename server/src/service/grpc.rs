@@ -262,6 +262,14 @@ impl RelayService for Service {
         Ok(Response::new(wire::SendSignalResponse {}))
     }
 
+    async fn knock(&self, _: Request<wire::KnockRequest>) -> Answer<wire::KnockResponse> {
+        Err(Status::unimplemented("the relay does not serve Knock"))
+    }
+
+    async fn report(&self, _: Request<wire::ReportRequest>) -> Answer<wire::ReportResponse> {
+        Err(Status::unimplemented("the relay does not serve Report"))
+    }
+
     async fn put_blob(
         &self,
         request: Request<wire::PutBlobRequest>,
@@ -279,6 +287,10 @@ impl RelayService for Service {
         let room = self.0.answers.reserve(&caller, limits::PIECE_BYTES)?;
         let piece = self.0.get_blob(&caller, request).await?;
         Ok(room.fill(wire::GetBlobResponse { piece }))
+    }
+
+    async fn copy_blob(&self, _: Request<wire::CopyBlobRequest>) -> Answer<wire::CopyBlobResponse> {
+        Err(Status::unimplemented("the relay does not serve CopyBlob"))
     }
 
     async fn delete_blob(

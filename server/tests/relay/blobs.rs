@@ -55,6 +55,7 @@ impl Blob {
             piece: self.bytes[from..to].to_vec().into(),
             wait: false,
             group: self.group.clone(),
+            ..Default::default()
         }
     }
 

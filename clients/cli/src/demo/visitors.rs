@@ -95,6 +95,7 @@ impl<'a> Host<'a> {
             uses: Some(VISITORS),
             lifetime: None,
             note: "the demo's visitors".into(),
+            ..Default::default()
         };
         let issued = self.admin().await?.issue_invite(request).await;
         let url = issued.map_err(from_relay)?.into_inner().url;

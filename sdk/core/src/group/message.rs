@@ -86,6 +86,7 @@ impl Group {
                 id: id.to_vec(),
                 ciphertext: vec![],
                 quiet: !content.is_for_people(),
+                ..Default::default()
             };
             let aad = self.associated_data(&sealed);
             let mut signed = wire::SignedContent {

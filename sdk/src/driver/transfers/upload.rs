@@ -98,6 +98,7 @@ async fn take_turn(shared: &Shared, upload: &Upload) -> Result<Option<Result<(),
                 piece: piece.await?.into(),
                 wait: !pieces.is_empty(),
                 group: upload.group.to_vec(),
+                ..Default::default()
             };
             let piece = put(shared, request);
             pieces.push_back(piece.map(move |answer| (offset, len, started, answer)));

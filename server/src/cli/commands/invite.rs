@@ -54,6 +54,7 @@ pub(super) async fn run(args: Args, Settings { config, .. }: Settings) -> Outcom
         uses,
         lifetime,
         note: note.unwrap_or_default(),
+        ..Default::default()
     };
     match command {
         None => issue(&config, request).await,

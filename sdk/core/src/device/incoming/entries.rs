@@ -162,6 +162,7 @@ impl Device {
                 }
                 (None, false)
             }
+            Request::Knock(_) => (None, false),
             Request::Arrival(device) => {
                 membership.note_arrival(device, self.tx.now());
                 (None, false)
