@@ -1,5 +1,5 @@
 import { type Device, type Profile, Reason } from "./api.js";
-import { Calls, present } from "./calls.js";
+import { Calls, imageField, present, type State } from "./calls.js";
 import { RefusedError } from "./errors.js";
 import type { Outcome } from "./groups.js";
 import type { CallOptions } from "./options.js";
@@ -26,6 +26,14 @@ export interface OfferLinkOptions extends LinkOptions, PhraseOptions {
   onLink: (link: string) => void | Promise<void>;
 }
 
+/** What to change about the account's profile. What is absent stays as it is. */
+export interface ProfileUpdate {
+  /** Empty removes it. */
+  displayName?: string | undefined;
+  /** A PNG, JPEG, WebP or GIF of under 256 KiB, or `null` for none. */
+  avatar?: Uint8Array | null | undefined;
+}
+
 type Step<T> =
   | { case: "link" | "code"; value: string }
   | { case: "linked"; value: T }
@@ -41,6 +49,22 @@ export class Account extends Calls {
     const { recoveryPhrase } = options;
     const request = { name, invite, recoveryPhrase, passphrase: this.#passphrase };
     return present((await this.api.init(request, options)).profile);
+  }
+
+  /** Sets the display name or the avatar, which the members of accepted conversations get. */
+  async updateProfile(update: ProfileUpdate, options: CallOptions = {}): Promise<Profile> {
+    const request = { displayName: update.displayName, avatar: imageField(update.avatar) };
+    return present((await this.api.updateProfile(request, options)).profile);
+  }
+
+  /** Gives an app's private state, which all this account's devices share. */
+  async state(options: CallOptions = {}): Promise<State> {
+    return (await this.api.getAccountState({}, options)).state;
+  }
+
+  /** Sets keys of that state, and removes those whose value is empty. */
+  async setState(state: State, options: CallOptions = {}): Promise<void> {
+    await this.api.setAccountState({ state }, options);
   }
 
   /** Links a further device, and gives its id once it has the history. */
@@ -60,6 +84,14 @@ export class Account extends Calls {
   /** Lists the devices that are not revoked. */
   async devices(options: CallOptions = {}): Promise<Device[]> {
     return (await this.api.listDevices({}, options)).devices;
+  }
+
+  /** Names this device, or another `device` of the account. Only those learn the name. */
+  async nameDevice(
+    name: string,
+    options: CallOptions & { device?: string | undefined } = {},
+  ): Promise<void> {
+    await this.api.nameDevice({ device: options.device, name }, options);
   }
 
   /** Shuts a device out of the relay and out of every group, for good. This one needs no phrase. */

@@ -65,6 +65,14 @@ export function keyOrRandom(chosen = ""): string {
   return chosen === "" ? crypto.randomUUID() : chosen;
 }
 
+/** An app's own data. An empty value removes its key, and keys that are absent stay as they are. */
+export type State = Record<string, Uint8Array>;
+
+/** An image as a request has it, in which `null` stands for none. */
+export function imageField(data: Uint8Array | null | undefined): { data: Uint8Array } | undefined {
+  return data === undefined ? undefined : { data: data ?? new Uint8Array() };
+}
+
 /** A field that the API promises, but that protobuf cannot require. */
 export function present<T>(field: T | undefined): T {
   if (field !== undefined) return field;

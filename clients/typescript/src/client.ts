@@ -1,12 +1,14 @@
 import { Account } from "./account.js";
-import { type Event, type GetStatusResponse } from "./api.js";
+import { type Event, type GetStatusResponse, type Image } from "./api.js";
 import { Attachments } from "./attachments.js";
-import { type Api, createApi } from "./calls.js";
+import { type Api, createApi, present } from "./calls.js";
 import type { Channel } from "./channel.js";
 import { Contacts } from "./contacts.js";
 import type { Stub } from "./endpoint.js";
 import { UnavailableError } from "./errors.js";
 import { Groups } from "./groups.js";
+import { History } from "./history.js";
+import { InviteLinks } from "./invites.js";
 import { Messages } from "./messages.js";
 import type { CallOptions } from "./options.js";
 import { Readers } from "./readers.js";
@@ -37,6 +39,8 @@ export class Client implements AsyncDisposable {
   readonly attachments: Attachments;
   readonly contacts: Contacts;
   readonly groups: Groups;
+  readonly history: History;
+  readonly inviteLinks: InviteLinks;
   readonly messages: Messages;
   readonly readers: Readers;
   readonly #channel: Channel;
@@ -49,6 +53,8 @@ export class Client implements AsyncDisposable {
     this.attachments = new Attachments(channel, this.api);
     this.contacts = new Contacts(channel, this.api);
     this.groups = new Groups(channel, this.api);
+    this.history = new History(channel, this.api);
+    this.inviteLinks = new InviteLinks(channel, this.api);
     this.messages = new Messages(channel, this.api);
     this.readers = new Readers(channel, this.api);
   }
@@ -56,6 +62,11 @@ export class Client implements AsyncDisposable {
   /** Describes the daemon and its device. */
   status(options: CallOptions = {}): Promise<GetStatusResponse> {
     return this.api.getStatus({}, options);
+  }
+
+  /** Gives an `avatar` or a group's `image`. An id always stands for the same bytes. */
+  async image(id: string, options: CallOptions = {}): Promise<Image> {
+    return present((await this.api.getImage({ id }, options)).image);
   }
 
   /**

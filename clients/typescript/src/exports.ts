@@ -1,6 +1,12 @@
 // What the package gives both under Node.js and in a browser.
 
-export type { Account, LinkOptions, OfferLinkOptions, PhraseOptions } from "./account.js";
+export type {
+  Account,
+  LinkOptions,
+  OfferLinkOptions,
+  PhraseOptions,
+  ProfileUpdate,
+} from "./account.js";
 export {
   Distrust,
   Event_Gap_Cause,
@@ -18,6 +24,9 @@ export type {
   Device,
   Event,
   Group,
+  Image,
+  InviteLink,
+  JoinRequest,
   Member,
   Message,
   Profile,
@@ -27,11 +36,12 @@ export type {
   Skipped,
   TimelineRow,
 } from "./api.js";
-export type { AttachmentOptions, Attachments, TransferOptions } from "./attachments.js";
-export type { Api } from "./calls.js";
+export type { AttachmentOptions, Attachments } from "./attachments.js";
+export type { Api, State } from "./calls.js";
 export type { Client, EventsOptions } from "./client.js";
 export type { Contacts } from "./contacts.js";
 export * from "./errors.js";
+export type { FileInput, TransferOptions } from "./files.js";
 export type {
   ConversationsOptions,
   CreateOptions,
@@ -40,11 +50,14 @@ export type {
   Outcome,
   Preferences,
 } from "./groups.js";
+export type { BackUpOptions, ExportOptions, History } from "./history.js";
+export type { InviteLinkOptions, InviteLinks } from "./invites.js";
 export type {
   HistoryOptions,
   MarkReadOptions,
   MessageRef,
   Messages,
+  SearchOptions,
   SendOptions,
   Sent,
   TimelineOptions,

@@ -1,5 +1,5 @@
 import * as api from "./api.js";
-import { Calls, present } from "./calls.js";
+import { Calls, imageField, present, type State } from "./calls.js";
 import { RefusedError } from "./errors.js";
 import type { CallOptions } from "./options.js";
 
@@ -36,6 +36,12 @@ export interface GroupUpdate {
   description?: string | undefined;
   /** Seconds after which new messages disappear; 0 turns that off. */
   disappearAfter?: number | bigint | undefined;
+  /** A PNG, JPEG, WebP or GIF of under 256 KiB, or `null` for none. */
+  image?: Uint8Array | null | undefined;
+  /** An app's own data, which every member gets. */
+  state?: State | undefined;
+  /** Whether joiners get the recent messages. */
+  sharesHistory?: boolean | undefined;
 }
 
 /** Groups and direct conversations. A `group` is a whole id, which `find` gives for a title. */
@@ -79,11 +85,12 @@ export class Groups extends Calls {
     return this.api.openDirect({ name }, options);
   }
 
-  /** Changes the title, the description or the disappearing time. */
+  /** Changes a group's settings, image or state. */
   async update(group: string, update: GroupUpdate, options: CallOptions = {}): Promise<Outcome> {
-    const { title, description, disappearAfter: seconds } = update;
+    const { title, description, disappearAfter: seconds, state, sharesHistory } = update;
     const disappearAfter = seconds === undefined ? undefined : BigInt(seconds);
-    const request = { group, title, description, disappearAfter };
+    const image = imageField(update.image);
+    const request = { group, title, description, disappearAfter, image, state, sharesHistory };
     return this.api.updateGroup(request, options);
   }
 

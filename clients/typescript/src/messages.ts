@@ -34,6 +34,16 @@ export interface HistoryOptions extends CallOptions {
   pageSize?: number | undefined;
 }
 
+/** Where to search, and which page to give. */
+export interface SearchOptions extends CallOptions {
+  /** Only this conversation. */
+  group?: string | undefined;
+  /** The `older` of the page before. */
+  before?: bigint | undefined;
+  /** At most 1,000, and 50 by default. */
+  limit?: number | undefined;
+}
+
 /** Which page of a timeline to read. */
 export interface TimelineOptions extends CallOptions {
   /** Beside a page's `older` or `newer`, around a message's id or the first unread; by default, the end. */
@@ -69,6 +79,17 @@ export class Messages extends Calls {
     const { replyTo, custom, mentions, silent, idempotencyKey } = options;
     const request = { group, text, replyTo, custom, mentions, silent, idempotencyKey };
     const { id, seq, queued } = await this.api.sendMessage(request, options);
+    return { group, id, seq, queued };
+  }
+
+  /** Sends a copy of a message to a group. Its file is not uploaded again. */
+  async forward(
+    { group: fromGroup, id: message }: MessageRef,
+    group: string,
+    options: CallOptions & Pick<SendOptions, "idempotencyKey"> = {},
+  ): Promise<Sent> {
+    const request = { group, fromGroup, message, idempotencyKey: options.idempotencyKey };
+    const { id, seq, queued } = await this.api.forwardMessage(request, options);
     return { group, id, seq, queued };
   }
 
@@ -117,6 +138,17 @@ export class Messages extends Calls {
   timeline(group: string, options: TimelineOptions = {}): Promise<api.GetTimelineResponse> {
     const { at, limit, withSilent } = options;
     return this.api.getTimeline({ group, anchor: anchor(at), limit, withSilent }, options);
+  }
+
+  /** Gives a page of the messages that have every word of `query`, newest first. */
+  search(query: string, options: SearchOptions = {}): Promise<api.SearchMessagesResponse> {
+    const { group, before, limit } = options;
+    return this.api.searchMessages({ group, query, before, limit }, options);
+  }
+
+  /** Shows another account's message to the relay's operator, with proof of who sent it. */
+  async report({ group, id }: MessageRef, reason = "", options: CallOptions = {}): Promise<void> {
+    await this.api.reportMessage({ group, message: id, reason }, options);
   }
 
   /** Gives a group's messages as they are now, newest first, and fetches pages as it needs them. */

@@ -70,8 +70,8 @@ scenario("the README's snippets run", async (world) => {
 scenario("every call of the API can be made with its generated types", async (world) => {
   const { alice, group } = await world.pair();
   const missing = Object.keys(DaemonService.method).filter((name) => !(name in alice.api));
-  // It takes a stream of requests, so it has a method of its own.
-  assert.deepEqual(missing, ["sendAttachment"]);
+  // They take a stream of requests, so they have methods of their own.
+  assert.deepEqual(missing, ["sendAttachment", "restore"]);
 
   const { id } = await alice.api.sendMessage({ group, text: "plain" });
   assert.equal((await alice.api.getMessage({ group, message: id })).message?.text, "plain");
