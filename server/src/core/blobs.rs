@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use sheaf_proto::{DeviceId, Refusal};
+use sheaf_proto::{AccountId, DeviceId, Refusal};
 use tokio::sync::Notify;
 
-use crate::support::throttle::{Exceeded, Quota, Share};
+use super::limits::Limits;
+use crate::support::throttle::{Exceeded, Quota, Rate, Share};
 
 /// What blobs keep in memory.
 pub(crate) struct Blobs {
@@ -13,16 +14,18 @@ pub(crate) struct Blobs {
     writing: Quota<DeviceId>,
     /// By the first byte of a blob's id: some such blob has grown.
     grown: [Notify; 256],
+    pub(crate) copies: Rate<AccountId>,
 }
 
 const WRITING_EACH: usize = 64;
 const WRITING: usize = 1_024;
 
 impl Blobs {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(limits: &Limits) -> Self {
         Self {
             writing: Quota::new(WRITING_EACH, WRITING),
             grown: std::array::from_fn(|_| Notify::new()),
+            copies: Rate::per_hour(limits.copies_per_hour),
         }
     }
 

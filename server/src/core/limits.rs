@@ -97,6 +97,8 @@ limits! {
     stored_blob_bytes: u64 = 64 << 30;
     /// Hours without a new piece after which an unfinished blob is deleted.
     stalled_upload_hours: u32 = 24;
+    /// Copies of blobs that one account makes in an hour.
+    copies_per_hour: u32 = 1_000;
     /// Signals by one device in one group in a second. Ten seconds' worth may come at once.
     signals_per_second: u32 = 10;
     /// Open pipes of one account.

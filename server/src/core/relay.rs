@@ -108,7 +108,7 @@ impl Core {
             key_log: KeyLog::new(&realm, &log_key),
             groups: Groups::new(&limits),
             hub: Hub::new(&limits),
-            blobs: Blobs::new(),
+            blobs: Blobs::new(&limits),
             pipes: Pipes::new(&limits),
             push: Push::default(),
             answers: Answers::new(),

@@ -289,8 +289,13 @@ impl RelayService for Service {
         Ok(room.fill(wire::GetBlobResponse { piece }))
     }
 
-    async fn copy_blob(&self, _: Request<wire::CopyBlobRequest>) -> Answer<wire::CopyBlobResponse> {
-        Err(Status::unimplemented("the relay does not serve CopyBlob"))
+    async fn copy_blob(
+        &self,
+        request: Request<wire::CopyBlobRequest>,
+    ) -> Answer<wire::CopyBlobResponse> {
+        let (caller, request) = self.authenticated(request).await?;
+        self.0.copy_blob(&caller, request).await?;
+        Ok(Response::new(wire::CopyBlobResponse {}))
     }
 
     async fn delete_blob(

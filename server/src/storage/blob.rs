@@ -23,6 +23,12 @@ pub(crate) struct Blob {
     /// The ids of the groups whose members may fetch it. If there are none, anybody may.
     #[prost(bytes = "vec", repeated, tag = "6")]
     pub(crate) groups: Vec<Vec<u8>>,
+    /// Whether it never expires once it is whole.
+    #[prost(bool, tag = "7")]
+    pub(crate) lasting: bool,
+    /// The id of the blob that it is a copy of, or empty if it was uploaded.
+    #[prost(bytes = "vec", tag = "8")]
+    pub(crate) copy_of: Vec<u8>,
 }
 
 impl Blob {
@@ -81,6 +87,7 @@ impl Expiry {
     pub(crate) fn covers(self, blob: &Blob) -> bool {
         let kept = match blob.lifetime {
             _ if !blob.is_whole() => self.stalled,
+            _ if blob.lasting => u64::MAX,
             0 => self.whole,
             lifetime => lifetime.min(self.whole),
         };

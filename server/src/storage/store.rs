@@ -183,6 +183,16 @@ pub(crate) trait BlobStore {
     /// are lost, it deletes the blob and reports a conflict.
     async fn extend_blob(&self, id: BlobId, old: Blob, new: Blob, piece: Bytes) -> Stored<()>;
 
+    /// Gives a blob that is still `old` some or all of what it lacks of the whole blob `source`, and
+    /// notes the time. It is a conflict if that has been replaced, and `false` if its bytes are lost.
+    async fn copy_blob(
+        &self,
+        source: (BlobId, Blob),
+        id: BlobId,
+        old: Blob,
+        now: u64,
+    ) -> Stored<bool>;
+
     /// Replaces the groups of a blob that is still `old`.
     async fn set_blob_groups(&self, id: BlobId, old: Blob, groups: Vec<Vec<u8>>) -> Stored<()>;
 

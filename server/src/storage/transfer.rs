@@ -143,7 +143,9 @@ fn destination(table: Table) -> Stored<Option<(&'static str, Convert)>> {
                 stored,
                 lifetime,
                 touched,
-                blob.groups
+                blob.groups,
+                blob.lasting,
+                blob.copy_of
             ])
         }),
         Table::BlobPiece => return Err(StorageError::damaged("a blob is in rows, not in a file")),

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use prost::Message;
 use prost::bytes::Bytes;
 use sheaf_disk::{Batch, KeyRange, Order, Store};
-use sheaf_proto::AccountId;
+use sheaf_proto::{AccountId, limits::PIECE_BYTES};
 use tokio::sync::MutexGuard;
 
 use super::{
@@ -93,6 +93,42 @@ impl BlobStore for KeyValue {
         .await
     }
 
+    async fn copy_blob(
+        &self,
+        (from, source): (BlobId, Blob),
+        id: BlobId,
+        old: Blob,
+        now: u64,
+    ) -> Stored<bool> {
+        let grown = |stored| Blob {
+            stored,
+            touched: now,
+            ..old.clone()
+        };
+        let Some(files) = &self.files else {
+            let bytes = PIECE_BYTES.min((old.size - old.stored) as usize);
+            let Some(piece) = self.blob_piece(from, old.stored, bytes).await? else {
+                return Ok(false);
+            };
+            let new = grown(old.stored + bytes as u64);
+            self.extend_blob(id, old, new, piece.into()).await?;
+            return Ok(true);
+        };
+        let _locks = self.blob_locks.lock([from, id]).await;
+        self.expect_blob(from, &source).await?;
+        self.expect_blob(id, &old).await?;
+        if !files.copy(from, id, old.size).await? {
+            return Ok(false);
+        }
+        let new = grown(old.size);
+        self.note_room(id, Some(&new));
+        self.write(move |_, batch| {
+            swap(batch, Table::Blob.key(&[&id]), Some(&old), &new);
+            Ok(true)
+        })
+        .await
+    }
+
     async fn set_blob_groups(&self, id: BlobId, old: Blob, groups: Vec<Vec<u8>>) -> Stored<()> {
         let _lock = self.lock_blob(id, &old).await?;
         let new = Blob {
@@ -161,10 +197,14 @@ impl KeyValue {
     /// Fails unless the blob is still `expected`.
     async fn lock_blob(&self, id: BlobId, expected: &Blob) -> Stored<Vec<MutexGuard<'_, ()>>> {
         let lock = self.blob_locks.lock([id]).await;
+        self.expect_blob(id, expected).await.map(|()| lock)
+    }
+
+    async fn expect_blob(&self, id: BlobId, expected: &Blob) -> Stored<()> {
         if self.blob(id).await?.as_ref() != Some(expected) {
             return Err(StorageError::Conflict);
         }
-        Ok(lock)
+        Ok(())
     }
 
     async fn delete_locked(&self, id: BlobId, old: Blob) -> Stored<()> {

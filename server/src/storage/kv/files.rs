@@ -1,4 +1,7 @@
 //! The bytes of blobs, each in a file that is named by its id in hexadecimal.
+//!
+//! A copy is a hard link. So a blob always begins with a new file: whatever still has its name, after
+//! a crash or during a backup, may be another blob's bytes too.
 
 use std::{
     fs,
@@ -93,6 +96,24 @@ impl BlobFiles {
         Ok(written.unwrap_or(Err(Unwritten::StartMissing)))
     }
 
+    /// Gives `id` the `size` bytes of `from`, durably, and says whether those were there.
+    pub(super) async fn copy(&self, from: BlobId, id: BlobId, size: u64) -> Stored<bool> {
+        let (folder, room, source) = (self.folder.clone(), self.room.clone(), self.path(from));
+        let copy = move |path: &Path| {
+            if fs::metadata(&source)?.len() < size {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+            unlink(path)?;
+            // Some file systems have no links, and all limit those of one file.
+            if fs::hard_link(&source, path).is_err() {
+                room.for_piece(&folder, size, || fs::copy(&source, path).map(drop))?;
+            }
+            File::open(path)?.sync_all()?;
+            File::open(&folder)?.sync_all()
+        };
+        Ok(self.run(self.path(id), copy).await?.is_some())
+    }
+
     pub(super) async fn read(
         &self,
         id: BlobId,
@@ -160,6 +181,9 @@ impl BlobFiles {
 
 fn append(folder: &Path, path: &Path, offset: u64, piece: &[u8]) -> io::Result<()> {
     let first = offset == 0;
+    if first {
+        unlink(path)?;
+    }
     let file = File::options()
         .write(true)
         .create(first)
@@ -177,6 +201,13 @@ fn append(folder: &Path, path: &Path, offset: u64, piece: &[u8]) -> io::Result<(
         File::open(folder)?.sync_all()?;
     }
     Ok(())
+}
+
+fn unlink(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    }
 }
 
 fn is_full(cause: &io::Error) -> bool {

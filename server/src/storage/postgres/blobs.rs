@@ -15,6 +15,9 @@ use crate::storage::{Allowance, Blob, BlobId, BlobStore, Full, StorageError, Sto
 const UNCHANGED: &str =
     "id = $1 AND (owner, size, stored, lifetime, touched) = ($2, $3, $4, $5, $6)";
 
+/// About how much of a blob one statement copies.
+const COPY_BYTES: u64 = 8 << 20;
+
 /// The numbers of a blob, in the order of their columns.
 pub(crate) fn numbers(blob: &Blob) -> [i64; 4] {
     [blob.size, blob.stored, blob.lifetime, blob.touched].map(u64::cast_signed)
@@ -56,7 +59,7 @@ impl BlobStore for Postgres {
         }
         let [size, stored, lifetime, touched] = numbers(&blob);
         let insert = "
-            WITH made AS (INSERT INTO blobs VALUES ($1, $2, $3, $4, $5, $6, $7))
+            WITH made AS (INSERT INTO blobs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9))
             UPDATE blob_usage SET bytes = bytes + $3";
         transaction
             .execute(
@@ -69,6 +72,8 @@ impl BlobStore for Postgres {
                     &lifetime,
                     &touched,
                     &blob.groups,
+                    &blob.lasting,
+                    &blob.copy_of,
                 ],
             )
             .await?;
@@ -95,6 +100,39 @@ impl BlobStore for Postgres {
             &id, owner, &size, &stored, &lifetime, &touched, &grown, &now, &piece,
         ];
         self.database.change(1, &sql, params).await
+    }
+
+    /// It copies whole pieces, so the copy always ends where a piece of the source begins.
+    async fn copy_blob(
+        &self,
+        (from, source): (BlobId, Blob),
+        id: BlobId,
+        old: Blob,
+        now: u64,
+    ) -> Stored<bool> {
+        let sql = format!(
+            "WITH batch AS (
+                SELECT start, bytes FROM blob_pieces
+                WHERE blob = (SELECT id FROM blobs WHERE id = $7 AND (owner, touched) = ($8, $9))
+                    AND start >= $4 AND start < $4 + {COPY_BYTES}
+            ), grown AS (
+                UPDATE blobs
+                SET stored = (SELECT max(start + octet_length(bytes)) FROM batch), touched = $10
+                WHERE {UNCHANGED} AND EXISTS (SELECT FROM batch) RETURNING id
+            )
+            INSERT INTO blob_pieces SELECT id, start, bytes FROM grown, batch"
+        );
+        let [size, stored, lifetime, touched] = numbers(&old);
+        let (id, from, owner, theirs) = (&id[..], &from[..], &old.owner, &source.owner);
+        let [made, now] = [source.touched, now].map(u64::cast_signed);
+        let params: Params = &[
+            &id, owner, &size, &stored, &lifetime, &touched, &from, theirs, &made, &now,
+        ];
+        let _turn = self.copying.lock().await;
+        match self.database.execute(&sql, params).await? {
+            0 => Err(StorageError::Conflict),
+            _ => Ok(true),
+        }
     }
 
     async fn set_blob_groups(&self, id: BlobId, old: Blob, groups: Vec<Vec<u8>>) -> Stored<()> {
@@ -156,6 +194,8 @@ fn parse(row: &Row) -> Stored<(BlobId, Blob)> {
         lifetime: number(row, "lifetime")?,
         touched: number(row, "touched")?,
         groups: row.try_get("group_ids")?,
+        lasting: row.try_get("lasting")?,
+        copy_of: row.try_get("copy_of")?,
     };
     Ok((id(row, "id")?, blob))
 }

@@ -34,6 +34,8 @@ pub(crate) struct Postgres {
     turns: Arc<Mutex<BTreeMap<GroupId, Weak<Connection>>>>,
     /// The stored bytes at the latest count, plus what this relay has written since.
     total_bytes: Arc<AtomicU64>,
+    /// Held for each batch of a blob's copy, so that copies take only one connection from messages.
+    copying: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Postgres {
@@ -44,6 +46,7 @@ impl Postgres {
             waiting: Database::new(address, connections.div_ceil(2))?,
             turns: Arc::default(),
             total_bytes: Arc::default(),
+            copying: Arc::default(),
         })
     }
 

@@ -23,6 +23,8 @@ ALTER TABLE renewals ALTER record SET STORAGE EXTERNAL;
 
 -- The groups whose members may fetch a blob. If there are none, anybody may.
 ALTER TABLE blobs ADD group_ids bytea[] NOT NULL DEFAULT '{}';
+-- Whether a blob never expires, and the id of the blob that it is a copy of, if any.
+ALTER TABLE blobs ADD lasting boolean NOT NULL DEFAULT false, ADD copy_of bytea NOT NULL DEFAULT '';
 
 -- The heads of the log of keys.
 CREATE TABLE key_log (number bigint PRIMARY KEY, record bytea NOT NULL);

@@ -1,5 +1,7 @@
 //! Blobs: bytes that an account uploads piece by piece, for the members of the groups that it names.
 
+mod copying;
+
 use std::{sync::Arc, time::Duration};
 
 use prost::bytes::Bytes;
@@ -9,9 +11,9 @@ use tokio::time::{Instant, timeout_at};
 use crate::{
     core::{
         Core,
-        failure::{Failure, Outcome, over_limit, refuse, retrying},
+        failure::{Failure, Outcome, invalid, over_limit, refuse, retrying},
     },
-    storage::{Allowance, Blob, BlobId, Expiry, Full, StorageError},
+    storage::{Account, Allowance, Blob, BlobId, Expiry, Full, StorageError},
 };
 
 /// How long a piece that has come early waits for the blob to grow.
@@ -30,6 +32,7 @@ struct Put {
     /// The owner need not be in it, since an upload can begin before its group's founding commit
     /// arrives. That is safe: the owner gives away only its own bytes, and learns nothing of the group.
     group: Option<GroupId>,
+    lasting: bool,
 }
 
 impl Core {
@@ -74,19 +77,8 @@ impl Core {
         request: wire::GetBlobRequest,
     ) -> Outcome<Vec<u8>> {
         let (id, offset) = (blob_id(&request.id)?, request.offset);
-        let gone = || {
-            refuse(
-                Reason::Gone,
-                "there is no such blob: it has expired, was deleted, is not whole or is for \
-                 groups that this account is not in",
-            )
-        };
-        let blob = self.storage.blob(id).await?;
-        let blob = blob.filter(|blob| blob.is_whole() && !self.blob_expiry().covers(blob));
+        let blob = self.readable_blob(id, caller.account()).await?;
         let blob = blob.ok_or_else(gone)?;
-        if !self.may_fetch(caller.account(), &blob).await? {
-            return Err(gone());
-        }
         match blob.size.checked_sub(offset) {
             None => Err(refuse(Reason::Invalid, "the offset is past the blob's end")),
             Some(0) => Ok(Vec::new()),
@@ -97,6 +89,15 @@ impl Core {
                     .await?
                     .ok_or_else(gone)
             }
+        }
+    }
+
+    /// The blob with this id, if it is whole and `account` may fetch it.
+    async fn readable_blob(&self, id: BlobId, account: AccountId) -> Outcome<Option<Blob>> {
+        let blob = self.storage.blob(id).await?;
+        match blob.filter(|blob| blob.is_whole() && !self.blob_expiry().covers(blob)) {
+            Some(blob) if self.may_fetch(account, &blob).await? => Ok(Some(blob)),
+            _ => Ok(None),
         }
     }
 
@@ -139,22 +140,11 @@ impl Core {
 
     async fn try_put(&self, put: &Put) -> Outcome<u64> {
         let old = match self.own_blob(put.id, put.owner).await? {
-            Some(blob) if blob.size == put.size => blob,
-            Some(blob) => {
-                let message = format!("this blob was begun with a size of {} bytes", blob.size);
-                return Err(refuse(Reason::Invalid, message));
-            }
-            None if put.size > self.limits.blob_bytes => {
-                return Err(over_limit(
-                    self.limits.blob_bytes,
-                    "bytes in a blob",
-                    "blob_bytes",
-                ));
-            }
-            None if put.is_first() => self.reserve(put).await?,
-            None => return Ok(0),
+            Some(blob) => put.check_same(blob)?,
+            None if put.is_first() => self.reserve(put.id, put.blob(self.now())).await?,
+            None => return self.check_blob_size(put.size).map(|()| 0),
         };
-        let old = self.grant(put, old).await?;
+        let old = self.grant(put.id, old, put.group).await?;
         if put.offset != old.stored || put.piece.is_empty() {
             return Ok(old.stored);
         }
@@ -170,18 +160,18 @@ impl Core {
         match extended.await {
             // The storage has given the upload up. It begins again, or its sender learns why not.
             Err(StorageError::Conflict) if self.storage.blob(put.id).await?.is_none() => {
-                self.reserve(put).await?;
+                self.reserve(put.id, put.blob(self.now())).await?;
                 Err(StorageError::Conflict.into())
             }
             extended => Ok(extended.map(|()| stored)?),
         }
     }
 
-    /// Adds the group that `put` names to the blob's, and gives the blob as it then is.
-    async fn grant(&self, put: &Put, old: Blob) -> Outcome<Blob> {
+    /// Adds a group to the blob's, and gives the blob as it then is.
+    async fn grant(&self, id: BlobId, old: Blob, group: Option<GroupId>) -> Outcome<Blob> {
         // Such a blob was sent to groups that the relay does not know, which a first would shut out.
         let stays_open = old.is_whole() && old.groups.is_empty();
-        let group = put.group.map(|it| it.to_vec());
+        let group = group.map(|it| it.to_vec());
         let Some(group) = group.filter(|it| !stays_open && !old.groups.contains(it)) else {
             return Ok(old);
         };
@@ -189,7 +179,7 @@ impl Core {
         let mut new = old.clone();
         new.groups.push(group);
         let groups = new.groups.clone();
-        self.storage.set_blob_groups(put.id, old, groups).await?;
+        self.storage.set_blob_groups(id, old, groups).await?;
         Ok(new)
     }
 
@@ -215,22 +205,32 @@ impl Core {
         }
     }
 
-    async fn reserve(&self, put: &Put) -> Outcome<Blob> {
-        let blob = Blob {
-            owner: put.owner.to_vec(),
-            size: put.size,
-            stored: 0,
-            lifetime: put.lifetime,
-            touched: self.now(),
-            groups: Vec::from_iter(put.group.map(|it| it.to_vec())),
-        };
+    fn check_blob_size(&self, size: u64) -> Outcome<()> {
+        match self.limits.blob_bytes {
+            limit if size > limit => Err(over_limit(limit, "bytes in a blob", "blob_bytes")),
+            _ => Ok(()),
+        }
+    }
+
+    async fn reserve(&self, id: BlobId, blob: Blob) -> Outcome<Blob> {
+        self.check_blob_size(blob.size)?;
         let allowance = Allowance {
             account_bytes: self.limits.blob_bytes_per_account,
             account_blobs: self.limits.blobs_per_account,
             total_bytes: self.limits.stored_blob_bytes,
         };
-        let outcome = self.storage.reserve_blob(put.id, blob.clone(), allowance);
+        let outcome = self.storage.reserve_blob(id, blob.clone(), allowance);
         outcome.await?.map_err(|full| no_room(&full, allowance))?;
+        if blob.lasting {
+            // The account's deletion may have swept its blobs since the call began, and nothing
+            // else would ever delete this one.
+            let owner = AccountId::from_slice(&blob.owner)?;
+            let account = self.storage.account(owner).await?;
+            if let Some(account) = account.filter(Account::is_deleted) {
+                self.storage.delete_blobs_of(owner).await?;
+                account.status().check()?;
+            }
+        }
         Ok(blob)
     }
 }
@@ -246,6 +246,13 @@ impl Put {
                 "the piece goes past the blob's size",
             ));
         }
+        if request.lasting && request.size > limits::LASTING_BLOB_BYTES {
+            let (what, limit) = (
+                "bytes in a lasting blob",
+                limits::LASTING_BLOB_BYTES as usize,
+            );
+            return Err(Violation::Limit { what, limit }.into());
+        }
         let group = match &request.group[..] {
             [] => None,
             group => Some(GroupId::from_slice(group)?),
@@ -258,7 +265,35 @@ impl Put {
             lifetime: request.lifetime,
             offset: request.offset,
             piece: request.piece,
+            lasting: request.lasting,
         })
+    }
+
+    /// The blob that it begins.
+    fn blob(&self, now: u64) -> Blob {
+        Blob {
+            owner: self.owner.to_vec(),
+            size: self.size,
+            lifetime: self.lifetime,
+            touched: now,
+            groups: Vec::from_iter(self.group.map(|it| it.to_vec())),
+            lasting: self.lasting,
+            ..Blob::default()
+        }
+    }
+
+    /// Checks that it goes on with the blob that was begun under its id.
+    fn check_same(&self, blob: Blob) -> Outcome<Blob> {
+        let how = if blob.size != self.size {
+            format!("with a size of {} bytes", blob.size)
+        } else if blob.lasting != self.lasting {
+            format!("with `lasting` set to {}", blob.lasting)
+        } else if !blob.copy_of.is_empty() && !self.piece.is_empty() {
+            "as a copy, which takes no pieces".into()
+        } else {
+            return Ok(blob);
+        };
+        Err(invalid(format!("this blob was begun {how}")))
     }
 
     /// An empty piece only asks, unless it is all that the blob has.
@@ -269,6 +304,14 @@ impl Put {
 
 fn blob_id(id: &[u8]) -> Result<BlobId, Violation> {
     fixed(id, "blob id")
+}
+
+fn gone() -> Failure {
+    refuse(
+        Reason::Gone,
+        "there is no such blob: it has expired, was deleted, is not whole or is for groups that \
+         this account is not in",
+    )
 }
 
 fn no_room(full: &Full, allowance: Allowance) -> Failure {
