@@ -106,6 +106,8 @@ pub enum Violation {
     CiphertextShape,
     #[error("the welcome does not have one share for each added device (rule B4)")]
     WelcomeShape,
+    #[error("an annex, and nothing else, names leaves of its epoch, in rising order (rule B5)")]
+    AnnexLeaves,
 
     #[error("a leaf is not signed by its device (rule S1)")]
     LeafSignature,

@@ -10,13 +10,9 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use prost::Message;
 use sheaf_proto::GroupId;
 
-use crate::{
-    storage::{Content, Entry},
-    support::cache::Cache,
-};
+use crate::{storage::Entry, support::cache::Cache};
 
 /// A point in the order of this process's events.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,13 +75,8 @@ impl SharedPage {
 
     /// About how much memory it takes.
     pub(crate) fn bytes(&self) -> usize {
-        let bytes = |entry: &Entry| match &entry.content {
-            Content::Message(message) => message.ciphertext.len(),
-            Content::Request(request) => request.encoded_len(),
-            Content::Renewal(renewal) => renewal.encoded_len(),
-            Content::Commit | Content::Expired => 0,
-        };
-        256 + self.entries.iter().map(|it| 256 + bytes(it)).sum::<usize>()
+        let entries = self.entries.iter().map(|it| 256 + it.content.bytes());
+        256 + entries.sum::<usize>()
     }
 }
 

@@ -425,6 +425,23 @@ pub(crate) enum Content {
     Expired,
 }
 
+impl Content {
+    /// About how many bytes it holds.
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Message(message) => message_bytes(message),
+            Self::Request(request) => request.encoded_len(),
+            Self::Renewal(renewal) => renewal.encoded_len(),
+            Self::Commit | Self::Expired => 0,
+        }
+    }
+}
+
+/// What a message holds beside its fields of fixed size.
+pub(crate) fn message_bytes(message: &wire::SealedMessage) -> usize {
+    message.ciphertext.len() + message.annex.len() + size_of_val(&message.annex_leaves[..])
+}
+
 /// The rows that one read of a log has found.
 pub(crate) struct Scan {
     pub(crate) entries: Vec<Entry>,

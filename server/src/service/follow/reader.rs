@@ -181,7 +181,10 @@ impl Reader {
                     break 'pages;
                 }
                 seq = entry.place.seq;
-                if shared && let Content::Message(message) = &entry.content {
+                if shared
+                    && let Content::Message(message) = &entry.content
+                    && message.annex.is_empty()
+                {
                     bytes += turn.push_message(&page, index, message);
                     continue;
                 }
@@ -227,7 +230,9 @@ impl Log<'_> {
         membership: Membership,
     ) -> Outcome<wire::Entry> {
         let kind = match content {
-            Content::Message(message) => entry::Kind::Message(message.clone()),
+            Content::Message(message) => {
+                entry::Kind::Message(message_for(message, membership.leaf))
+            }
             Content::Request(request) => entry::Kind::Request(request.clone()),
             Content::Renewal(renewal) => entry::Kind::Renewals(wire::Renewals {
                 renewals: vec![renewal.clone()],
@@ -275,6 +280,21 @@ impl Log<'_> {
             shares.extend(share.inspect(|share| count_saving(self.core, &renewal.path, share)));
         }
         Ok(shares)
+    }
+}
+
+/// A message as the device at `leaf` gets it. That device has held the leaf since before the message.
+fn message_for(message: &wire::SealedMessage, leaf: u32) -> wire::SealedMessage {
+    let (annex, annex_leaves) = match message.annex_leaves.binary_search(&leaf) {
+        Ok(_) => (message.annex.clone(), vec![leaf]),
+        Err(_) => Default::default(),
+    };
+    wire::SealedMessage {
+        id: message.id.clone(),
+        ciphertext: message.ciphertext.clone(),
+        annex,
+        annex_leaves,
+        ..*message
     }
 }
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use sheaf_proto::{
     ACCOUNT_KEYS, Certificate, Cursor, GroupId, Hash, KeyHistory, Leaf, Position, PublicState,
-    Reason, Request, wire,
+    Reason, Request, Violation, wire,
 };
 use tokio::{sync::MutexGuard, time::Instant};
 
@@ -22,7 +22,7 @@ use crate::{
     },
     storage::{
         Append, Content, Entry, GroupStatus, Head, NewCommit, NewEntry, Receipt, StateChange,
-        StorageError,
+        StorageError, message_bytes,
     },
 };
 
@@ -355,7 +355,11 @@ impl<'a> Staging<'a> {
     ) -> Outcome<Accepted> {
         self.check_sender(caller, (message.epoch, message.sender), seen)
             .await?;
-        let expiring = message.ciphertext.len();
+        let tree = self.state.as_ref().ok_or_else(not_member)?.tree();
+        if (message.annex_leaves.iter()).any(|it| tree.leaf(*it).is_none()) {
+            return Err(Violation::AnnexLeaves.into());
+        }
+        let expiring = message_bytes(message);
         self.check_room(expiring)?;
         let (end, realm, message) = (self.head.end, self.core.realm.clone(), message.clone());
         let place = move || Entry {

@@ -30,7 +30,8 @@ pub(crate) struct Upload {
 
 /// What a waiting call costs beside its contents.
 const CALL_BYTES: usize = 4 << 10;
-/// So many messages of one call count as one call towards a device's rate.
+/// So many messages of one call count as one call towards a device's rate. So does each
+/// further one with an annex.
 const MESSAGES_PER_CALL: usize = 16;
 
 impl Core {
@@ -161,12 +162,13 @@ impl Core {
         let bytes = more
             .iter()
             .flat_map(|it| &it.message)
-            .map(|it| it.ciphertext.len())
+            .map(|it| it.ciphertext.len() + it.annex.len())
             .sum();
         Violation::check_limit(bytes, limits::BATCH_BYTES, "bytes of further messages")?;
         let checked = |(next, number): (wire::NextMessage, usize)| {
             let message = next.message.filter(|it| self.check_message(it).is_ok())?;
-            let admitted = number % MESSAGES_PER_CALL != 0 || self.admit_device(device).is_ok();
+            let is_free = number % MESSAGES_PER_CALL != 0 && message.annex.is_empty();
+            let admitted = is_free || self.admit_device(device).is_ok();
             admitted.then_some(((device, submission_id(&next.id).ok()?), message))
         };
         Ok(more.into_iter().zip(1..).map_while(checked).collect())
@@ -180,6 +182,7 @@ impl Core {
             most as usize,
             "messages from a device in an epoch",
         )?;
+        check_annex(message)?;
         match (message.ciphertext.len(), self.limits.message_bytes) {
             (0, _) => Err(Violation::Malformed("message's ciphertext").into()),
             (bytes, limit) if bytes > limit => {
@@ -188,6 +191,14 @@ impl Core {
             _ => Ok(()),
         }
     }
+}
+
+fn check_annex(message: &wire::SealedMessage) -> Result<(), Violation> {
+    let (annex, leaves) = (&message.annex, &message.annex_leaves);
+    Violation::check_limit(annex.len(), limits::ANNEX_BYTES, "bytes in an annex")?;
+    Violation::check_limit(leaves.len(), limits::ANNEX_LEAVES, "leaves for an annex")?;
+    let fits = annex.is_empty() == leaves.is_empty() && leaves.is_sorted_by(|a, b| a < b);
+    fits.then_some(()).ok_or(Violation::AnnexLeaves)
 }
 
 const NOTICES_ONLY: &str = "only a leave request or a stranded or moved notice can be submitted";

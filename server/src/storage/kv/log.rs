@@ -259,9 +259,7 @@ fn scan(store: &dyn Store, group: GroupId, after: u64) -> Stored<Scan> {
         let Some(content) = content_of(store, group, seq, row.kind)? else {
             continue;
         };
-        if let Content::Message(message) = &content {
-            bytes += message.ciphertext.len();
-        }
+        bytes += content.bytes();
         let chain = chain_from(&row.chain)?;
         entries.push(Entry {
             place: Cursor { seq, chain },
