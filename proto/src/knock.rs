@@ -48,12 +48,19 @@ impl Knock {
 
     /// Checks a knock from the wire, but not whether its link is open or its package has expired.
     pub fn verify(realm: &Realm, group: GroupId, wire: &wire::Knock) -> Result<Self, Violation> {
+        let this = Self::unverified(realm, wire)?;
+        let package = KeyPackage::verify_bundle(realm, this.bundle())?;
+        check_proof(realm, group, &package, [&wire.link_key, &wire.signature])?;
+        Ok(this)
+    }
+
+    /// Checks the form but no signature or key. Use it for a knock that was verified before it was
+    /// stored.
+    pub fn unverified(realm: &Realm, wire: &wire::Knock) -> Result<Self, Violation> {
         let bundle = required(&wire.bundle, "key package")?;
-        let package = KeyPackage::verify_bundle(realm, bundle)?;
-        let proof = [&wire.link_key[..], &wire.signature];
         Ok(Self(Arc::new(Inner {
-            link: check_proof(realm, group, &package, proof)?,
-            package,
+            link: LinkId::of_key(realm, &wire.link_key),
+            package: KeyPackage::unverified(realm, required(&bundle.package, "key package")?)?,
             bundle: bundle.clone(),
             link_key: wire.link_key.clone(),
             signature: wire.signature.clone(),

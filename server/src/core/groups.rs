@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use prost::Message;
-use sheaf_proto::{DeviceId, GroupId, PublicState};
+use sheaf_proto::{AccountId, DeviceId, GroupId, PublicState};
 use tokio::time::Instant;
 
 use super::{
@@ -45,6 +45,7 @@ pub(crate) struct Groups {
     pub(crate) repairs: Rate<(GroupId, DeviceId)>,
     pub(crate) commits_when_full: Rate<(GroupId, DeviceId)>,
     pub(crate) signals: Rate<(GroupId, DeviceId)>,
+    pub(crate) knocks: Rate<AccountId>,
 }
 
 const RACED_GROUPS: usize = 4 << 10;
@@ -72,6 +73,7 @@ impl Groups {
             repairs: Rate::per_hour(limits.repairs_per_hour),
             commits_when_full: Rate::per_hour(limits.commits_per_hour_when_full),
             signals: Rate::per_second(limits.signals_per_second),
+            knocks: Rate::per_hour(limits.knocks_per_hour),
         }
     }
 

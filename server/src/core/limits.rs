@@ -101,6 +101,8 @@ limits! {
     copies_per_hour: u32 = 1_000;
     /// Signals by one device in one group in a second. Ten seconds' worth may come at once.
     signals_per_second: u32 = 10;
+    /// Knocks that one account appends in an hour.
+    knocks_per_hour: u32 = 60;
     /// Open pipes of one account.
     pipes_per_account: usize = 4;
     /// Open pipes.

@@ -8,7 +8,8 @@ use std::{
 use parking_lot::Mutex;
 use prost::Message;
 use sheaf_proto::{
-    AccountId, Certificate, Cursor, Deletion, DeviceId, GroupId, KeyHistory, Revocation, wire,
+    AccountId, Certificate, Cursor, Deletion, DeviceId, GroupId, KeyHistory, Knock, Revocation,
+    wire,
 };
 use tokio::sync::oneshot;
 
@@ -42,6 +43,7 @@ pub(crate) enum Payload {
     },
     Revocation(Revocation),
     Arrival(Certificate),
+    Knock(Knock),
     Replacement(KeyHistory),
     /// With the account's signature, unless the operator has deleted it.
     Deletion(AccountId, Option<Deletion>),
@@ -107,17 +109,21 @@ impl Queues {
         self.0.lock().remove(&group);
     }
 
-    /// The next batch, which ends with its first commit or renewal. `None` retires the writer.
+    /// The next batch, which ends with its first commit, renewal or knock, since what follows one is
+    /// checked against what it stores. `None` retires the writer.
     pub(crate) fn next_batch(&self, group: GroupId) -> Option<Vec<Job>> {
         let mut queues = self.0.lock();
         let queue = queues.get_mut(&group)?;
         let (mut batch, mut bytes, mut entries) = (Vec::new(), 0, 0);
         while let Some(job) = queue.pop_front() {
-            let changes_state = matches!(job.0.payload, Payload::Commit(_) | Payload::Renewal(_));
+            let is_last = matches!(
+                job.0.payload,
+                Payload::Commit(_) | Payload::Renewal(_) | Payload::Knock(_)
+            );
             bytes += job.0.bytes;
             entries += 1 + job.0.more().len();
             batch.push(job);
-            if changes_state || entries >= BATCH_ENTRIES || bytes >= BATCH_BYTES {
+            if is_last || entries >= BATCH_ENTRIES || bytes >= BATCH_BYTES {
                 break;
             }
         }

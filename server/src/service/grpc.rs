@@ -262,8 +262,9 @@ impl RelayService for Service {
         Ok(Response::new(wire::SendSignalResponse {}))
     }
 
-    async fn knock(&self, _: Request<wire::KnockRequest>) -> Answer<wire::KnockResponse> {
-        Err(Status::unimplemented("the relay does not serve Knock"))
+    async fn knock(&self, request: Request<wire::KnockRequest>) -> Answer<wire::KnockResponse> {
+        let (caller, request) = self.authenticated(request).await?;
+        Ok(Response::new(self.0.knock(&caller, request).await?))
     }
 
     async fn report(&self, _: Request<wire::ReportRequest>) -> Answer<wire::ReportResponse> {

@@ -108,7 +108,7 @@ pub(crate) trait LogStore {
     /// The latest public key at each position, and the repair key.
     async fn keys(&self, group: GroupId, positions: Vec<Position>) -> Stored<Keys>;
 
-    /// The leave requests, revocations and deletions that no commit has closed, each with its seq.
+    /// The requests that no commit has closed, each with its seq.
     async fn open_requests(&self, group: GroupId) -> Stored<Vec<(u64, wire::Request)>>;
 
     /// Every group that `device` is or was in.

@@ -7,7 +7,10 @@ use sheaf_proto::{
     DeviceId, Leaf, PublicState, Realm, Reason, Refusal, Request, Verified, Violation, limits, wire,
 };
 
-use super::staging::{Accepted, StagedCommit, Staging, state_change};
+use super::{
+    knock::{Handover, stored_knock},
+    staging::{Accepted, StagedCommit, Staging, state_change},
+};
 use crate::{
     core::{
         failure::{Outcome, invalid, limit_text, over_limit, refuse, revoked},
@@ -179,19 +182,29 @@ impl<'a> Staging<'a> {
     }
 
     /// Gives the seqs of the open requests that the commit closes, and the rest if it has joiners to
-    /// tell. No request can be staged ahead of it, since that would have made it stale.
+    /// tell. No request can be staged ahead of it: a knock ends its batch, and any other would have
+    /// made it stale.
     async fn settle_requests(&self, valid: &Valid) -> Outcome<(Vec<u64>, Vec<wire::Request>)> {
         let (has_joiners, changes) = (!valid.joiners.is_empty(), valid.verified.changes());
         let closes =
             !(changes.removed.is_empty() && changes.dropped.is_empty() && changes.keys.is_empty());
-        let Some(before) = self.state.clone().filter(|_| has_joiners || closes) else {
+        let matters = |it: &PublicState| has_joiners || closes || it.links().next().is_some();
+        let Some(before) = self.state.clone().filter(matters) else {
             return Ok(Default::default());
         };
         let open = self.core.storage.open_requests(self.group).await?;
         let after = valid.verified.state().clone();
+        let mut knocks = Handover::new(&after, &valid.joiners);
         let settle = move || {
             let (mut closed, mut pending) = (Vec::new(), Vec::new());
             for (seq, request) in open {
+                if let Some(knock) = stored_knock(after.realm(), &request)? {
+                    match knock.check(&after, after.time()) {
+                        Ok(link) => pending.extend(knocks.take(link, request)),
+                        Err(_) => closed.push(seq),
+                    }
+                    continue;
+                }
                 let verified = Request::verify(&before, &request).map_err(StorageError::damaged)?;
                 if !verified.is_open(&after) {
                     closed.push(seq);

@@ -136,6 +136,14 @@ impl<'a> Staging<'a> {
             }
             Payload::Replacement(history) => self.check_replacement(history)?,
             Payload::Arrival(device) => self.check_arrival(device, submission.bytes)?,
+            Payload::Knock(knock) => {
+                let (core, state) = (self.core, self.state.as_ref());
+                if let Some(seq) = core.check_knock(state, knock).await?.earlier {
+                    return Ok(Some(wire::SubmitResponse { seq, more: 0 }));
+                }
+                self.check_room(submission.bytes)?;
+                self.accept_request(&Request::Knock(knock.clone()))
+            }
             Payload::Commit(proposal) => {
                 let checked = self.check_commit(proposal, submission.bytes).await?;
                 let Some((accepted, commit)) = checked else {
@@ -456,10 +464,12 @@ impl<'a> Staging<'a> {
         }: Accepted,
         receipts: &[Receipt],
     ) -> u64 {
-        use wire::request::Kind::{Arrival, Deleted, Deletion, Leave, Replacement, Revocation};
+        use wire::request::Kind::{
+            Arrival, Deleted, Deletion, Knock, Leave, Replacement, Revocation,
+        };
         let seq = entry.place.seq;
         // An arrival counts too, since the members that a later commit adds never read it.
-        let opens = matches!(
+        let must_be_read = matches!(
             &entry.content,
             Content::Request(wire::Request {
                 kind: Some(
@@ -472,7 +482,10 @@ impl<'a> Staging<'a> {
                 )
             })
         );
-        if opens || matches!(entry.content, Content::Commit) {
+        // A knock need not be read, since those members are handed it with their welcome.
+        let opens = must_be_read
+            || matches!(&entry.content, Content::Request(it) if matches!(it.kind, Some(Knock(_))));
+        if must_be_read || matches!(entry.content, Content::Commit) {
             self.head.fence = seq;
         }
         self.head.end = entry.place;

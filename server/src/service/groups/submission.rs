@@ -68,11 +68,7 @@ impl Core {
                 }
             }
         };
-        let room = self
-            .groups
-            .waiting
-            .take(device, CALL_BYTES + bytes)
-            .map_err(no_room)?;
+        let room = self.waiting_room(device, bytes)?;
         self.append_all(
             group,
             Submission {
@@ -85,15 +81,16 @@ impl Core {
         .await
     }
 
+    /// Counts a call with `bytes` among those that wait to be written.
+    pub(super) fn waiting_room(&self, device: DeviceId, bytes: usize) -> Outcome<Share<DeviceId>> {
+        let room = self.groups.waiting.take(device, CALL_BYTES + bytes);
+        room.map_err(no_room)
+    }
+
     pub(crate) fn begin_upload(&self, device: DeviceId) -> Outcome<Upload> {
-        let room = self
-            .groups
-            .waiting
-            .take(device, CALL_BYTES)
-            .map_err(no_room)?;
         Ok(Upload {
             bytes: Vec::new(),
-            room,
+            room: self.waiting_room(device, 0)?,
         })
     }
 
