@@ -16,7 +16,7 @@ use tokio::{
 use tonic::{Request, Response, Status, body::Body};
 use tower::ServiceExt;
 
-use super::{Admin, accounts, invites};
+use super::{Admin, accounts, invites, reports};
 use crate::support::tasks::Tasks;
 
 const CALLS_PER_CONNECTION: u32 = 32;
@@ -69,15 +69,6 @@ macro_rules! route {
             $(async fn $call(&self, call: Request<$request>) -> Result<Response<$response>, Status> {
                 Ok(Response::new($area::$call(self, call.into_inner()).await?))
             })*
-            async fn list_reports(&self, _: Request<ListReportsRequest>) -> Result<Response<ListReportsResponse>, Status> {
-                Err(Status::unimplemented("the relay keeps no reports"))
-            }
-            async fn get_report(&self, _: Request<GetReportRequest>) -> Result<Response<GetReportResponse>, Status> {
-                Err(Status::unimplemented("the relay keeps no reports"))
-            }
-            async fn dismiss_report(&self, _: Request<DismissReportRequest>) -> Result<Response<DismissReportResponse>, Status> {
-                Err(Status::unimplemented("the relay keeps no reports"))
-            }
         }
     };
 }
@@ -92,4 +83,8 @@ route! {
     accounts::suspend_account(SuspendAccountRequest) -> SuspendAccountResponse;
     accounts::resume_account(ResumeAccountRequest) -> ResumeAccountResponse;
     accounts::delete_account(DeleteAccountRequest) -> DeleteAccountResponse;
+
+    reports::list_reports(ListReportsRequest) -> ListReportsResponse;
+    reports::get_report(GetReportRequest) -> GetReportResponse;
+    reports::dismiss_report(DismissReportRequest) -> DismissReportResponse;
 }

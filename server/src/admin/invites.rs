@@ -2,7 +2,7 @@
 
 use sheaf_proto::{Reason, admin::*};
 
-use super::{Admin, end_page, page_size};
+use super::{Admin, end_page, page_size, page_start, parse_id};
 use crate::{
     core::{
         credentials::Terms,
@@ -67,12 +67,7 @@ pub(super) async fn list_invites(
     admin: &Admin,
     request: ListInvitesRequest,
 ) -> Outcome<ListInvitesResponse> {
-    let after = match request.page_token.as_str() {
-        "" => None,
-        token => {
-            Some(parse_id(token).ok_or_else(|| invalid("the page token is not from ListInvites"))?)
-        }
-    };
+    let after = page_start(&request.page_token, "ListInvites")?;
     let (size, now) = (page_size(request.page_size), admin.core.now());
     let found = admin.core.storage.invites_after(after, size + 1).await?;
     let mut invites = Vec::from_iter(found.into_iter().map(|(id, it)| describe(id, it, now)));
@@ -124,8 +119,4 @@ fn describe(id: InviteId, record: storage::Invite, now: u64) -> Invite {
         note: record.note,
         name: String::new(),
     }
-}
-
-fn parse_id(text: &str) -> Option<InviteId> {
-    hex::decode(text).ok()?.try_into().ok()
 }

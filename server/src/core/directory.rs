@@ -16,6 +16,8 @@ use crate::{
 pub(crate) struct Directory {
     /// The rate of claims of one-time packages, by who takes them and whose they are.
     pub(crate) claims: Rate<(AccountId, DeviceId)>,
+    /// The rate of reports, by who makes them.
+    pub(crate) reports: Rate<AccountId>,
     /// Asks the background task to look for unfinished revocations and deletions.
     unfinished: mpsc::Sender<()>,
     /// When each device's groups were last searched for arrivals. Forgetting costs only a search.
@@ -30,6 +32,7 @@ impl Directory {
         (
             Self {
                 claims: Rate::per_hour(limits.claims_per_hour),
+                reports: Rate::per_hour(limits.reports_per_hour),
                 unfinished,
                 searched: Cache::new(SEARCHED_DEVICES, |_| 1),
             },

@@ -103,6 +103,12 @@ limits! {
     signals_per_second: u32 = 10;
     /// Knocks that one account appends in an hour.
     knocks_per_hour: u32 = 60;
+    /// Reports by one account in an hour.
+    reports_per_hour: u32 = 60;
+    /// Reports by one account that the operator has not dismissed.
+    reports_per_account: u64 = 100, at most 10_000;
+    /// Reports that the operator has not dismissed.
+    reports: u64 = 10_000, at most 100_000;
     /// Open pipes of one account.
     pipes_per_account: usize = 4;
     /// Open pipes.

@@ -267,8 +267,10 @@ impl RelayService for Service {
         Ok(Response::new(self.0.knock(&caller, request).await?))
     }
 
-    async fn report(&self, _: Request<wire::ReportRequest>) -> Answer<wire::ReportResponse> {
-        Err(Status::unimplemented("the relay does not serve Report"))
+    async fn report(&self, request: Request<wire::ReportRequest>) -> Answer<wire::ReportResponse> {
+        let (caller, request) = self.authenticated(request).await?;
+        self.0.report(&caller, request).await?;
+        Ok(Response::new(wire::ReportResponse {}))
     }
 
     async fn put_blob(

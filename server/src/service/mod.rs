@@ -8,6 +8,7 @@ mod groups;
 mod grpc;
 mod pipes;
 pub(crate) mod push;
+pub(crate) mod reports;
 mod retention;
 
 use std::sync::Arc;

@@ -14,6 +14,7 @@ pub(crate) mod kv;
 pub(crate) mod postgres;
 mod reads;
 mod records;
+mod report;
 mod store;
 #[cfg(test)]
 mod suite;
@@ -24,4 +25,5 @@ pub(crate) use blob::*;
 pub(crate) use chain::Chain;
 pub(crate) use error::*;
 pub(crate) use records::*;
+pub(crate) use report::*;
 pub(crate) use store::*;

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use prost::bytes::Bytes;
 use sheaf_proto::{AccountId, Cursor, DeviceId, GroupId, Hash, Name, Position, wire};
 
-use super::{blob::*, error::Stored, records::*};
+use super::{blob::*, error::Stored, records::*, report::*};
 
 /// The relay's durable state.
 ///
@@ -15,12 +15,19 @@ use super::{blob::*, error::Stored, records::*};
 ///
 /// A method that takes a list of ids gives one answer for each, in the same order.
 pub(crate) trait Storage:
-    DirectoryStore + KeyLogStore + LogStore + RetentionStore + BlobStore + Send + Sync
+    DirectoryStore + KeyLogStore + LogStore + RetentionStore + BlobStore + ReportStore + Send + Sync
 {
 }
 
-impl<T: DirectoryStore + KeyLogStore + LogStore + RetentionStore + BlobStore + Send + Sync> Storage
-    for T
+impl<T> Storage for T where
+    T: DirectoryStore
+        + KeyLogStore
+        + LogStore
+        + RetentionStore
+        + BlobStore
+        + ReportStore
+        + Send
+        + Sync
 {
 }
 
@@ -206,6 +213,28 @@ pub(crate) trait BlobStore {
     async fn sweep_orphans(&self) -> Stored<()> {
         Ok(())
     }
+}
+
+/// The messages that users have shown to the operator.
+#[async_trait]
+pub(crate) trait ReportStore {
+    /// Stores a report with its encoded evidence, unless it is known or past a limit.
+    async fn file_report(
+        &self,
+        id: ReportId,
+        report: Report,
+        evidence: Vec<u8>,
+        limits: ReportLimits,
+    ) -> Stored<Filing>;
+
+    /// A report with its evidence.
+    async fn report(&self, id: ReportId) -> Stored<Option<(Report, Vec<u8>)>>;
+
+    /// The first `limit` reports whose ids come after `id`, in the order of their bytes.
+    async fn reports_after(&self, id: Option<ReportId>, limit: usize) -> Stored<Vec<Report>>;
+
+    /// Says whether there was such a report.
+    async fn delete_report(&self, id: ReportId) -> Stored<bool>;
 }
 
 pub(crate) const HEADS_PER_READ: usize = 64;

@@ -7,7 +7,7 @@ use sheaf_disk::{KeyRange, Store};
 use sheaf_proto::GroupId;
 
 use super::{
-    Account, AccountStatus, Blob, Membership, RenewalCiphertext, StorageError, Stored,
+    Account, AccountStatus, Blob, Membership, RenewalCiphertext, Report, StorageError, Stored,
     kv::{
         blob_path,
         layout::{
@@ -148,6 +148,12 @@ fn destination(table: Table) -> Stored<Option<(&'static str, Convert)>> {
                 blob.copy_of
             ])
         }),
+        Table::Report => ("reports", |store, key, value| {
+            let (id, report) = (&key[1..], decode::<Report>(value)?);
+            let evidence = store.get(&Table::Evidence.key(&[id]))?;
+            let evidence = evidence.ok_or_else(|| StorageError::damaged("evidence is missing"))?;
+            Ok(values![id, report.reporter, value, evidence])
+        }),
         Table::BlobPiece => return Err(StorageError::damaged("a blob is in rows, not in a file")),
         Table::Identity
         | Table::Retention
@@ -155,6 +161,8 @@ fn destination(table: Table) -> Stored<Option<(&'static str, Convert)>> {
         | Table::Ciphertexts
         | Table::OpenRequest
         | Table::BlobUsage
+        | Table::Evidence
+        | Table::Reporter
         | Table::Deleting => return Ok(None),
     };
     Ok(Some(destination))

@@ -9,6 +9,7 @@ mod health;
 mod invite;
 #[cfg(feature = "cluster")]
 mod moving;
+mod report;
 mod restore;
 mod serve;
 mod settings;
@@ -29,6 +30,8 @@ pub(super) enum Command {
     Invite(invite::Args),
     /// List, suspend or delete accounts. The relay may be running or not.
     Account(account::Args),
+    /// List, show or dismiss the messages that users have reported. The relay may be running or not.
+    Report(report::Args),
     /// Exit with 0 if the relay is running and ready, and with 1 if not.
     Health,
     /// Check the settings, and print those that are set and where.
@@ -61,6 +64,7 @@ impl Command {
             Self::Serve => serve::run(settings).await,
             Self::Invite(args) => invite::run(args, settings).await,
             Self::Account(args) => account::run(args, settings).await,
+            Self::Report(args) => report::run(args, settings).await,
             Self::Health => health::run(settings).await,
             Self::Settings => settings::run(settings),
             Self::Backup(args) => backup::run(args, settings).await,

@@ -68,6 +68,12 @@ pub(crate) enum Table {
     Renewal = 27,
     /// Number: `SignedHead`.
     KeyLog = 28,
+    /// Report: `Report`.
+    Report = 29,
+    /// Report: its evidence.
+    Evidence = 30,
+    /// Account, report: nothing.
+    Reporter = 31,
 }
 
 impl Table {

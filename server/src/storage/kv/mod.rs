@@ -9,6 +9,7 @@ mod key_log;
 pub(super) mod layout;
 mod log;
 mod receipts;
+mod reports;
 mod retention;
 
 use std::sync::{Arc, atomic::AtomicU64};
@@ -38,6 +39,8 @@ pub(crate) struct KeyValue {
     blob_locks: Locks,
     /// Held to change what blobs take up, since all accounts share one row of that.
     blob_usage: Mutex<()>,
+    /// Held to count the reports and change them.
+    reports: Mutex<()>,
 }
 
 /// Whether a use of the store is only a few lookups, as on the path of every message.
@@ -71,6 +74,7 @@ impl KeyValue {
             files: None,
             blob_locks: Locks::default(),
             blob_usage: Mutex::default(),
+            reports: Mutex::default(),
         };
         this.claim(realm, false).await?;
         this.recount().await?;

@@ -8,6 +8,7 @@ mod directory;
 pub(crate) mod journal;
 mod key_log;
 mod log;
+mod reports;
 mod retention;
 pub(crate) mod schema;
 

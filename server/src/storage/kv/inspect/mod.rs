@@ -3,6 +3,7 @@
 mod blobs;
 mod directory;
 mod groups;
+mod reports;
 
 use std::{fmt::Display, path::Path};
 
@@ -33,6 +34,7 @@ pub(crate) fn check(
     check.directory()?;
     check.groups()?;
     check.blobs(blobs)?;
+    check.reports()?;
     Ok(check.report)
 }
 

@@ -29,5 +29,14 @@ ALTER TABLE blobs ADD lasting boolean NOT NULL DEFAULT false, ADD copy_of bytea 
 -- The heads of the log of keys.
 CREATE TABLE key_log (number bigint PRIMARY KEY, record bytea NOT NULL);
 
+-- The messages that users have shown to the operator.
+CREATE TABLE reports (
+    id bytea PRIMARY KEY,
+    reporter bytea NOT NULL,
+    record bytea NOT NULL,
+    evidence bytea NOT NULL
+);
+CREATE INDEX ON reports (reporter);
+
 -- The journal is outside the schema `sheaf`, so that restoring a dump of that leaves it as it is.
 CREATE SCHEMA IF NOT EXISTS sheaf_journal;
