@@ -1,10 +1,11 @@
 //! The admin API's calls about invites.
 
-use sheaf_proto::{Reason, admin::*};
+use sheaf_proto::{Name, Reason, admin::*};
 
 use super::{Admin, end_page, page_size, page_start, parse_id};
 use crate::{
     core::{
+        Core,
         credentials::Terms,
         failure::{Outcome, invalid, refuse},
     },
@@ -26,8 +27,8 @@ pub(super) async fn issue_invite(
         note,
         name,
     } = request;
-    if !name.is_empty() {
-        return Err(invalid("an invite cannot fix a name"));
+    if !name.is_empty() && uses.is_some_and(|it| it != 1) {
+        return Err(invalid("an invite that fixes a name has 1 use"));
     }
     if uses == Some(0) {
         return Err(invalid("an invite needs at least 1 use"));
@@ -47,11 +48,12 @@ pub(super) async fn issue_invite(
         id: rand::random(),
         uses: uses.unwrap_or(1),
         expires: Some(now + lifetime.unwrap_or(INVITE_LIFETIME)),
+        name: free_name(core, &name).await?,
     };
-    let url = admin.advertised.invite(core.invite_key.token_for(terms));
+    let url = admin.advertised.invite(core.invite_key.token_for(&terms));
     let url = url.map_err(|why| invalid(why.to_string()))?.to_string();
     let record = core.edit_invite(terms.id, |it| {
-        it.copy_terms(terms);
+        it.copy_terms(&terms);
         (it.issued, it.note) = (Some(now), note.clone());
     });
     let invite = Some(describe(terms.id, record.await?, now));
@@ -108,6 +110,20 @@ pub(super) async fn revoke_invite(
     Ok(RevokeInviteResponse { invite })
 }
 
+/// The canonical form of a name that an account could take now, or nothing for nothing.
+async fn free_name(core: &Core, typed: &str) -> Outcome<String> {
+    if typed.is_empty() {
+        return Ok(String::new());
+    }
+    let name = (typed.parse::<Name>()).map_err(|why| invalid(why.to_string()))?;
+    let skeleton = core.skeleton_of(name.as_str());
+    if core.storage.skeleton_taken(skeleton).await? {
+        let message = format!("the name {name}, or one that looks like it, is taken");
+        return Err(invalid(message));
+    }
+    Ok(name.to_string())
+}
+
 fn describe(id: InviteId, record: storage::Invite, now: u64) -> Invite {
     Invite {
         id: hex::encode(id),
@@ -117,6 +133,6 @@ fn describe(id: InviteId, record: storage::Invite, now: u64) -> Invite {
         expires: record.expires,
         issued: record.issued,
         note: record.note,
-        name: String::new(),
+        name: record.name,
     }
 }

@@ -110,32 +110,48 @@ pub(crate) fn bad_challenge() -> Failure {
 pub(crate) struct InviteKey(pub(crate) Secret);
 
 /// What an invite token says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Terms {
     pub(crate) id: InviteId,
     /// How many accounts it is good for.
     pub(crate) uses: u32,
     /// From when it makes none.
     pub(crate) expires: Option<u64>,
+    /// The name that its account must have, or empty. It is in the token, and not only in the store,
+    /// so that no restore can lift it.
+    pub(crate) name: String,
 }
 
 impl InviteKey {
-    pub(crate) fn token_for(&self, Terms { id, uses, expires }: Terms) -> Vec<u8> {
-        let mut fields = [&id[..], &uses.to_be_bytes()].concat();
-        fields.extend(expires.into_iter().flat_map(u64::to_be_bytes));
+    pub(crate) fn token_for(&self, terms: &Terms) -> Vec<u8> {
+        let mut fields = [&terms.id[..], &terms.uses.to_be_bytes()].concat();
+        // A name can only follow a time.
+        let never = (!terms.name.is_empty()).then_some(u64::MAX);
+        fields.extend(
+            terms
+                .expires
+                .or(never)
+                .into_iter()
+                .flat_map(u64::to_be_bytes),
+        );
+        fields.extend(terms.name.as_bytes());
         seal(&self.0, "relay-invite", &fields)
     }
 
     pub(crate) fn check(&self, token: &[u8]) -> Option<Terms> {
         let (id, rest) = open(&self.0, "relay-invite", token)?.split_first_chunk()?;
-        let (uses, expires) = rest.split_first_chunk()?;
+        let (uses, rest) = rest.split_first_chunk()?;
+        let (expires, name) = match rest {
+            [] => (None, rest),
+            _ => rest
+                .split_first_chunk()
+                .map(|(time, name)| (Some(*time), name))?,
+        };
         Some(Terms {
             id: *id,
             uses: u32::from_be_bytes(*uses),
-            expires: match expires {
-                [] => None,
-                time => Some(u64::from_be_bytes(time.try_into().ok()?)),
-            },
+            expires: expires.map(u64::from_be_bytes),
+            name: str::from_utf8(name).ok()?.into(),
         })
     }
 }
@@ -221,16 +237,18 @@ mod tests {
     }
 
     #[test]
-    fn an_invite_cannot_be_given_more_uses_or_time() {
+    fn an_invite_cannot_be_given_more_uses_or_time_or_another_name() {
         let key = InviteKey(Secret::random(&mut rand::rng()));
         let terms = Terms {
             id: [1; 12],
             uses: 2,
             expires: Some(9),
+            name: "alice".into(),
         };
-        let mut token = key.token_for(terms);
+        let mut token = key.token_for(&terms);
         assert_eq!(key.check(&token), Some(terms));
         assert_eq!(key.check(&[&token[..16], &token[24..]].concat()), None);
+        assert_eq!(key.check(&[&token[..24], &token[29..]].concat()), None);
         token[15] += 1;
         assert_eq!(key.check(&token), None);
     }

@@ -45,8 +45,9 @@ impl Inviter {
             id: rand::random(),
             uses,
             expires,
+            ..Terms::default()
         };
-        self.advertised.invite(self.key.token_for(terms))
+        self.advertised.invite(self.key.token_for(&terms))
     }
 }
 

@@ -126,6 +126,9 @@ pub(crate) struct Invite {
     pub(crate) issued: Option<u64>,
     #[prost(string, tag = "6")]
     pub(crate) note: String,
+    /// As `uses`: the name that its account must have, or empty.
+    #[prost(string, tag = "7")]
+    pub(crate) name: String,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -74,10 +74,11 @@ impl Relay {
             .number(self.core.now())
             .hash();
         let id = std::array::from_fn(|index| hash[index]);
-        self.core.invite_key.token_for(Terms {
+        self.core.invite_key.token_for(&Terms {
             id,
             uses,
             expires: None,
+            ..Terms::default()
         })
     }
 

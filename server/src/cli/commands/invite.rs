@@ -2,8 +2,9 @@
 
 use std::time::SystemTime;
 
-use sheaf_proto::admin::{
-    Invite, InviteStatus, IssueInviteRequest, ListInvitesRequest, RevokeInviteRequest,
+use sheaf_proto::{
+    Name,
+    admin::{Invite, InviteStatus, IssueInviteRequest, ListInvitesRequest, RevokeInviteRequest},
 };
 
 use crate::{
@@ -30,6 +31,9 @@ pub(crate) struct Args {
     /// A line for `invite list`, such as whom it is for.
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
+    /// The name that the account must have [default: any].
+    #[arg(long, value_name = "NAME")]
+    name: Option<Name>,
 }
 
 #[derive(clap::Subcommand)]
@@ -49,17 +53,18 @@ pub(super) async fn run(args: Args, Settings { config, .. }: Settings) -> Outcom
         uses,
         lifetime,
         note,
+        name,
     } = args;
     let request = IssueInviteRequest {
         uses,
         lifetime,
         note: note.unwrap_or_default(),
-        ..Default::default()
+        name: name.map(|it| it.to_string()).unwrap_or_default(),
     };
     match command {
         None => issue(&config, request).await,
         Some(_) if request != IssueInviteRequest::default() => {
-            Err("--uses, --lifetime and --note are for a new invite".into())
+            Err("--uses, --lifetime, --note and --name are for a new invite".into())
         }
         Some(Command::List) => client::with(&config, list).await,
         Some(Command::Revoke { invite }) => {
@@ -76,7 +81,7 @@ pub(super) async fn run(args: Args, Settings { config, .. }: Settings) -> Outcom
 async fn issue(config: &Config, request: IssueInviteRequest) -> Outcome {
     let (uses, plain) = (
         request.uses.unwrap_or(1),
-        request.lifetime.is_none() && request.note.is_empty(),
+        request.lifetime.is_none() && request.note.is_empty() && request.name.is_empty(),
     );
     let ask = async |mut api: Api| {
         let url = api.issue_invite(request).await?.into_inner().url;
@@ -110,8 +115,12 @@ async fn list(mut api: Api) -> Outcome {
             };
             let used = format!("{}/{}", invite.used, invite.uses);
             let expires = invite.expires.map_or("never".into(), date);
+            let name = match invite.name.as_str() {
+                "" => String::new(),
+                name => format!(" for the name {name}"),
+            };
             say(format!(
-                "{}  {status:7}  {used:11}  {expires:17}  {:?}",
+                "{}  {status:7}  {used:11}  {expires:17}  {:?}{name}",
                 invite.id, invite.note
             ))?;
         }

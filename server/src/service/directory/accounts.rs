@@ -17,7 +17,7 @@ impl Core {
     pub(crate) async fn register(self: &Arc<Self>, request: wire::RegisterRequest) -> Outcome<()> {
         let certificate = self.check_proof(request.proof).await?;
         let invite = self.invite_key.check(&request.invite_token);
-        let register = || retrying(|| self.try_register(&certificate, invite));
+        let register = || retrying(|| self.try_register(&certificate, invite.as_ref()));
         let Some(history) = request.history else {
             return register().await;
         };
@@ -77,7 +77,7 @@ impl Core {
     }
 
     /// The hash of a name's skeleton, which is the same for names that look alike.
-    pub(super) fn skeleton_of(&self, name: &str) -> Hash {
+    pub(crate) fn skeleton_of(&self, name: &str) -> Hash {
         let skeleton = Name::skeleton(name);
         self.realm
             .encode("name-skeleton")
@@ -101,11 +101,11 @@ impl Core {
         Ok(certificate)
     }
 
-    async fn try_register(&self, certificate: &Certificate, invite: Option<Terms>) -> Outcome<()> {
+    async fn try_register(&self, certificate: &Certificate, invite: Option<&Terms>) -> Outcome<()> {
         let (account, device) = (certificate.account(), certificate.device());
         let skeleton = self.skeleton_of(certificate.name());
         let mut ids: Vec<&[u8]> = vec![account.as_bytes(), device.as_bytes(), &skeleton];
-        ids.extend(invite.as_ref().map(|terms| &terms.id[..]));
+        ids.extend(invite.map(|terms| &terms.id[..]));
         let _locks = self.locks.lock(ids).await;
 
         if let Some(known) = self.storage.device(device).await? {
@@ -158,7 +158,7 @@ impl Core {
         &self,
         name: &str,
         skeleton: Hash,
-        invite: Option<Terms>,
+        invite: Option<&Terms>,
     ) -> Outcome<Swap<InviteId, Invite>> {
         let parsed = name
             .parse::<Name>()
@@ -167,7 +167,7 @@ impl Core {
             let message = format!("the name is not in its canonical form, which is {parsed}");
             return Err(invalid(message));
         }
-        let used = self.use_invite(invite).await?;
+        let used = self.use_invite(invite, name).await?;
         if self.storage.skeleton_taken(skeleton).await? {
             let message = format!("the name {parsed}, or one that looks like it, is taken");
             return Err(refuse(Reason::NameTaken, message));

@@ -27,8 +27,9 @@ impl Invite {
         }
     }
 
-    pub(crate) fn copy_terms(&mut self, terms: Terms) {
+    pub(crate) fn copy_terms(&mut self, terms: &Terms) {
         (self.uses, self.expires) = (Some(terms.uses), terms.expires);
+        self.name.clone_from(&terms.name);
     }
 }
 
@@ -64,7 +65,7 @@ impl Core {
     ) -> Outcome<Invite> {
         let record = self.edit_invite(id, |it| {
             it.revoked = true;
-            terms.into_iter().for_each(|terms| it.copy_terms(terms));
+            terms.iter().for_each(|terms| it.copy_terms(terms));
         });
         let record = record.await?;
         let (uses, expires) = (record.uses, record.expires);
@@ -73,8 +74,12 @@ impl Core {
         Ok(record)
     }
 
-    /// The write that takes one use of an invite.
-    pub(super) async fn use_invite(&self, terms: Option<Terms>) -> Outcome<Swap<InviteId, Invite>> {
+    /// The write that takes one use of an invite for an account with this name.
+    pub(super) async fn use_invite(
+        &self,
+        terms: Option<&Terms>,
+        name: &str,
+    ) -> Outcome<Swap<InviteId, Invite>> {
         let terms = terms.ok_or_else(|| {
             refuse(
                 Reason::BadInvite,
@@ -86,6 +91,10 @@ impl Core {
         let mut new = old.clone().unwrap_or_default();
         new.copy_terms(terms);
         let problem = match new.status(self.now()) {
+            InviteStatus::Open if !terms.name.is_empty() && terms.name != name => {
+                let message = format!("this invite is for the name {}, not {name}", terms.name);
+                return Err(refuse(Reason::BadInvite, message));
+            }
             InviteStatus::Open => {
                 new.used += 1;
                 return Ok(Swap::new(terms.id, old, new));
