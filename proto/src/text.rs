@@ -4,7 +4,7 @@
 
 use crate::{
     name::fold,
-    unicode::{is_ignorable, nfc},
+    unicode::{fold_case, is_ignorable, nfc, nfkd},
 };
 
 /// The zero-width joiner. It is invisible, but combines several emoji into one.
@@ -31,6 +31,38 @@ pub fn plain(text: &str) -> String {
 /// Like [`plain`], but also removes differences in letter case, spacing and Unicode form.
 pub fn loose(text: &str) -> String {
     fold(&plain(text)).replace(|c: char| c.is_whitespace() || c == JOINER, "")
+}
+
+/// The form in which a search compares texts. It removes differences in letter case, Unicode form and
+/// typography, and the accents and vowel signs that people leave out when they type.
+pub fn searchable(text: &str) -> String {
+    if text.is_ascii() {
+        return text
+            .chars()
+            .map(|c| typewritten(c).to_ascii_lowercase())
+            .collect();
+    }
+    let seen = text.chars().filter(|&c| !is_invisible(c)).map(typewritten);
+    let mut bare = String::with_capacity(text.len());
+    for c in nfkd(&fold_case(&nfkd(&String::from_iter(seen)))).chars() {
+        match c {
+            // With a breve, these are letters of their own.
+            '\u{306}' if bare.ends_with(['и', 'у']) => bare.push(c),
+            // Accents; Hebrew's points; Arabic's vowel signs, hamzas and stretching.
+            '\u{300}'..='\u{36f}' => {}
+            '\u{591}'..='\u{5bd}' | '\u{5bf}' | '\u{5c1}' | '\u{5c2}' | '\u{5c7}' => {}
+            '\u{64b}'..='\u{65f}' | '\u{670}' | '\u{640}' => {}
+            'æ' => bare.push_str("ae"),
+            'œ' => bare.push_str("oe"),
+            'đ' => bare.push('d'),
+            'ħ' => bare.push('h'),
+            'ı' => bare.push('i'),
+            'ł' => bare.push('l'),
+            'ø' => bare.push('o'),
+            _ => bare.push(c),
+        }
+    }
+    nfc(bare.chars()).collect()
 }
 
 /// An id or a word without the spaces, quotes and punctuation around it, in lower case.
@@ -96,6 +128,24 @@ mod tests {
             assert_ne!(plain(a), plain(b));
         }
         assert_eq!(loose("Mum´s\r\nPar\u{ad}ty…"), "mum'sparty...");
+    }
+
+    #[test]
+    fn a_search_ignores_case_form_and_accents_but_tells_letters_apart() {
+        for (a, b) in [
+            ("STRASSE `", "Straße ’"),
+            ("İSTANBUL ılık", "istanbul ILIK"),
+            ("Łódź Tiếng Việt", "lodz tieng viet"),
+            ("ΟΔΌΣ Ёж", "οδος еж"),
+            ("ｶﾞＡﬁ\u{ad}n", "ガafin"),
+            ("أَحْمَـد שָׁלוֹם", "احمد שלום"),
+        ] {
+            assert_eq!(searchable(a), searchable(b));
+        }
+        for (a, b) in [("мой", "мои"), ("が", "か"), ("ไม่", "ไม้"), ("कल", "काल")]
+        {
+            assert!(!searchable(a).contains(&searchable(b)));
+        }
     }
 
     #[test]

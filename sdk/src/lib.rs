@@ -35,10 +35,10 @@ pub use outcome::{Created, Direct, Outcome, Sent};
 #[doc(inline)]
 pub use sheaf_core::{
     Anchor, Attachment, Change, Contact, Conversation, ConversationPage, Custom, Distrust, Draft,
-    Error, Event, EventKind, Exported, Gap, GapCause, GroupInfo, HomeKey, ListCursor, Member,
-    MemberDevice, Message, MessageState, Notification, Notifications, Page, Passphrase, Preference,
-    Preferences, Profile, ProtectedBy, Reaction, ReaderInfo, RecoveryPhrase, SkipReason, Skipped,
-    Status, Timeline, TimelineRow, Update,
+    Error, Event, EventKind, Exported, Gap, GapCause, GroupInfo, HomeKey, ListCursor, Matches,
+    Member, MemberDevice, Message, MessageState, Notification, Notifications, Page, Passphrase,
+    Preference, Preferences, Profile, ProtectedBy, Reaction, ReaderInfo, RecoveryPhrase,
+    SkipReason, Skipped, Status, Timeline, TimelineRow, Update,
 };
 #[doc(inline)]
 pub use sheaf_proto::{AccountId, DeviceId, GroupId, MessageId, ParseIdError};

@@ -15,6 +15,11 @@ pub(crate) fn group(text: &str) -> Result<GroupId, Error> {
     id(text, "a group id is 32")
 }
 
+/// An empty text means every group.
+pub(crate) fn group_or_all(text: &str) -> Result<Option<GroupId>, Error> {
+    (!text.is_empty()).then(|| group(text)).transpose()
+}
+
 pub(crate) fn message(text: &str) -> Result<MessageId, Error> {
     id(text, "a message id is 32")
 }

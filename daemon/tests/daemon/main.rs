@@ -41,6 +41,7 @@ mod messages;
 mod process;
 mod readers;
 mod refusals;
+mod search;
 mod services;
 mod tcp;
 mod tickets;

@@ -13,6 +13,10 @@ pub fn nfkc(text: impl Iterator<Item = char> + Clone) -> impl Iterator<Item = ch
     text.nfkc()
 }
 
+pub(crate) fn nfkd(text: &str) -> String {
+    text.nfkd().collect()
+}
+
 pub(crate) fn fold_case(text: &str) -> String {
     caseless::default_case_fold_str(text)
 }

@@ -17,5 +17,5 @@ use libraries as form;
 #[cfg(target_family = "wasm")]
 use packed as form;
 
-pub(crate) use form::{fold_case, is_ignorable, skeleton};
+pub(crate) use form::{fold_case, is_ignorable, nfkd, skeleton};
 pub use form::{nfc, nfkc};

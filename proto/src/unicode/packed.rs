@@ -52,6 +52,10 @@ pub fn nfkc(text: impl Iterator<Item = char> + Clone) -> impl Iterator<Item = ch
     composed(decomposed(text, &[Of::Compatible, Of::Canonical]))
 }
 
+pub(crate) fn nfkd(text: &str) -> String {
+    String::from_iter(&*decomposed(text.chars(), &[Of::Compatible, Of::Canonical]))
+}
+
 pub(crate) fn fold_case(text: &str) -> String {
     let mut folded = String::new();
     for c in text.chars() {

@@ -63,6 +63,7 @@ fn assert_agree(text: &str) {
         packed::nfkc(chars()).eq(libraries::nfkc(chars())),
         "{text:?}"
     );
+    assert_eq!(packed::nfkd(text), libraries::nfkd(text));
     assert_eq!(packed::fold_case(text), libraries::fold_case(text));
     let name = String::from_iter(chars().filter(|c| c.identifier_allowed()));
     assert_eq!(packed::skeleton(&name), libraries::skeleton(&name));

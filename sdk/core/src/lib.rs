@@ -48,7 +48,9 @@ pub use api::{
     error::{Error, check_limit, printable},
     event::{Change, Event, EventKind, Gap, GapCause},
     list::{Conversation, ConversationPage, ListCursor, Preference, Preferences},
-    message::{Attachment, Custom, Draft, Message, MessageState, Page, Reaction, check_key},
+    message::{
+        Attachment, Custom, Draft, Matches, Message, MessageState, Page, Reaction, check_key,
+    },
     phrase::{Passphrase, RecoveryPhrase},
     protection::{HomeKey, ProtectedBy, Protection},
     status::{Distrust, SkipReason, Status},

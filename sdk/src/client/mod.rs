@@ -6,6 +6,7 @@ mod attachments;
 mod deletion;
 mod groups;
 mod handle;
+mod history;
 mod home;
 mod linking;
 mod list;

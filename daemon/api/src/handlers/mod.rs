@@ -10,6 +10,7 @@ mod attachments;
 mod contacts;
 mod events;
 mod groups;
+mod history;
 mod linking;
 mod list;
 mod members;
@@ -18,6 +19,6 @@ mod readers;
 mod unbuilt;
 
 pub(crate) use self::{
-    account::*, attachments::*, contacts::*, events::*, groups::*, linking::*, list::*, members::*,
-    messages::*, readers::*, unbuilt::*,
+    account::*, attachments::*, contacts::*, events::*, groups::*, history::*, linking::*, list::*,
+    members::*, messages::*, readers::*, unbuilt::*,
 };

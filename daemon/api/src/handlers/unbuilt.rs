@@ -95,13 +95,6 @@ pub(crate) async fn get_account_state(
     Err(Error::UnknownMethod("GetAccountState".into()))
 }
 
-pub(crate) async fn search_messages(
-    _: Arc<Home>,
-    _: SearchMessagesRequest,
-) -> Result<SearchMessagesResponse, Error> {
-    Err(Error::UnknownMethod("SearchMessages".into()))
-}
-
 pub(crate) async fn delete_for_me(
     _: Lease,
     _: DeleteForMeRequest,

@@ -148,6 +148,16 @@ pub struct Page {
     pub older: Option<u64>,
 }
 
+/// Some of the messages that a search has found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Matches {
+    /// Newest first.
+    pub messages: Vec<Message>,
+    /// Asks for the next page. `None` if there are no older matches.
+    pub older: Option<u64>,
+}
+
 /// A message to send. A string converts into one.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]

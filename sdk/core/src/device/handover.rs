@@ -181,7 +181,8 @@ impl Device {
             .then_some(membership)
     }
 
-    fn is_handed_over(&self, id: GroupId) -> bool {
+    /// Whether a part of a conversation is one that the user has, and not one that is kept out of sight.
+    pub(super) fn is_handed_over(&self, id: GroupId) -> bool {
         !is_own_group(id)
             && self.conversations.get(id).is_ok_and(|it| !it.is_declined())
             && self
@@ -292,7 +293,7 @@ pub(crate) fn import(tx: &mut Transaction, history: &mut History, item: Item) ->
                 }
             })?;
         }
-        Item::Message(id, message) => history.insert(tx, id, &message)?,
+        Item::Message(id, message) => history.insert(tx, id, *message)?,
         Item::Reactions(id, message, account, it) => {
             reactions::save(vault, (id, message), account, &it)?
         }

@@ -22,6 +22,7 @@ mod private_state;
 mod profile;
 mod reading;
 mod resending;
+mod search;
 mod signals;
 mod state;
 mod succession;

@@ -1,6 +1,8 @@
 //! Muting, archiving, pinning and marking as unread. Each is a [choice](crate::choices), so that it
 //! reaches the account's other devices, and holds there once they have the conversation.
 
+use std::collections::BTreeSet;
+
 use sheaf_proto::wire::choice::Kind;
 
 use super::state::Device;
@@ -24,7 +26,7 @@ impl Device {
             };
             self.choose(&name, kind)?;
         }
-        self.announce_preferences(&name)
+        self.announce_preferences(&[name].into())
     }
 
     /// `lead` is the part that a conversation is sent to.
@@ -45,13 +47,24 @@ impl Device {
         Ok(all)
     }
 
-    pub(super) fn announce_preferences(&mut self, name: &str) -> Result<(), Error> {
-        for id in self.listed_ids() {
-            let lead = self.lead(id)?;
-            if self.shared_name(lead)? == name {
-                let membership = self.conversations.current(lead)?.clone();
-                self.record(&membership, EventKind::PreferencesChanged);
+    /// Gives one event to each conversation that goes by one of these names, in one pass over all.
+    pub(super) fn announce_preferences(&mut self, names: &BTreeSet<String>) -> Result<(), Error> {
+        let origins = names
+            .iter()
+            .filter_map(|it| it.strip_prefix('#')?.parse().ok());
+        let (origins, mut leads) = (BTreeSet::<GroupId>::from_iter(origins), BTreeSet::new());
+        for (id, conversation) in self.conversations.iter().filter(|_| !names.is_empty()) {
+            let is_named = match conversation.peer() {
+                Some(peer) => names.contains(peer),
+                None => origins.contains(&origin(self.conversations.current(id)?.public())),
+            };
+            if is_named && self.is_handed_over(id) {
+                leads.insert(self.lead(id)?);
             }
+        }
+        for lead in leads {
+            let membership = self.conversations.current(lead)?.clone();
+            self.record(&membership, EventKind::PreferencesChanged);
         }
         Ok(())
     }

@@ -3,6 +3,8 @@
 //! Each change goes to an own group. A device that may have missed some there sends all that it has,
 //! and asks the others to do the same.
 
+use std::collections::BTreeSet;
+
 use sheaf_proto::{
     Certificate, Name, Revocation,
     wire::{self, PrivateState, choice, content::Kind},
@@ -125,18 +127,25 @@ impl Device {
                 self.post_revocations();
             }
         }
+        let mut preferred = BTreeSet::new();
         for choice in state.choices {
             if choices::merge(&mut self.tx, &choice)? {
-                self.apply_choice(choice)?;
+                self.apply_choice(choice, &mut preferred)?;
             }
         }
+        self.announce_preferences(&preferred)?;
         match state.ask {
             true => self.exchange_private_state(came_in, false),
             false => Ok(()),
         }
     }
 
-    fn apply_choice(&mut self, wire::Choice { name, kind, .. }: wire::Choice) -> Result<(), Error> {
+    /// `preferred` gets the names of the conversations whose preferences have changed.
+    fn apply_choice(
+        &mut self,
+        wire::Choice { name, kind, .. }: wire::Choice,
+        preferred: &mut BTreeSet<String>,
+    ) -> Result<(), Error> {
         let (id, trusted) = match kind {
             Some(choice::Kind::Blocked(blocked)) if name != self.me.certificate.name() => {
                 // The device that blocked has left what there was to leave, and may have unblocked since.
@@ -146,7 +155,10 @@ impl Device {
             Some(choice::Kind::Trusted(id)) => (id, true),
             Some(choice::Kind::Distrusted(id)) => (id, false),
             Some(choice::Kind::Blocked(_)) | None => return Ok(()),
-            Some(_) => return self.announce_preferences(&name),
+            Some(_) => {
+                preferred.insert(name);
+                return Ok(());
+            }
         };
         let account = AccountId::from_slice(&id).map_err(|_| Error::damaged("an id"))?;
         contacts::hear_of(&mut self.tx.vault, &name, account)?;

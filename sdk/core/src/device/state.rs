@@ -93,9 +93,11 @@ impl Device {
         self.tx.commit()
     }
 
-    /// Makes the secrets and the texts that earlier commits have given up unrecoverable.
+    /// Makes the secrets and the texts that earlier commits have given up unrecoverable. Then it
+    /// stores the search indexes that have become due.
     pub fn erase(&mut self) -> Result<(), Error> {
-        self.tx.vault.erase(&mut self.tx.env.rng)
+        self.tx.vault.erase(&mut self.tx.env.rng)?;
+        self.history.store_indexes(&mut self.tx)
     }
 
     /// What the home is locked with.
@@ -110,6 +112,7 @@ impl Device {
 
     /// Gives the store its first key, which ends a migration.
     pub(crate) fn seal_store(mut self) -> Result<(), Error> {
+        self.history.store_indexes(&mut self.tx)?;
         self.tx.vault.rekey(&mut self.tx.env.rng)
     }
 

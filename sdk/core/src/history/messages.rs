@@ -3,7 +3,7 @@
 use sheaf_crypto::hash;
 use sheaf_proto::{Certificate, wire};
 
-use super::reactions;
+use super::{reactions, search::Indexes};
 use crate::{
     AccountId, DeviceId, Effect, Error, GroupId, MessageId,
     attachments::{self, FileId},
@@ -31,6 +31,7 @@ pub(crate) struct History {
     pub(super) end: HistoryEnd,
     /// When the next message disappears, by the device's own time.
     pub(super) next_expiry: Option<u64>,
+    pub(super) indexes: Indexes,
 }
 
 /// The id that apps and other messages know a post by. Its sender cannot make it another's.
@@ -60,6 +61,9 @@ impl StoredMessage {
             event: None,
             expires: None,
             failure: None,
+            part: None,
+            received: None,
+            received_own: None,
             position: 0,
         }
     }
@@ -91,6 +95,7 @@ impl History {
             name: name.to_owned(),
             end,
             next_expiry: first_expiry(vault)?,
+            indexes: Indexes::default(),
         })
     }
 
@@ -128,6 +133,26 @@ impl History {
             position,
             ..message
         })
+    }
+
+    /// The first message of any conversation at or after a position.
+    pub(crate) fn message_from(
+        vault: &Vault,
+        mut first: u64,
+    ) -> Result<Option<StoredMessage>, Error> {
+        let messages = Table::Messages.key(&[]);
+        while let Some((key, record)) = vault.scan_from(&messages, &number(first), 1)?.pop() {
+            // Search indexes and undecoded content lie between the messages.
+            let (position, rest) = split_number(&key)?;
+            if let ([], Ok(message)) = (rest, record.parse()) {
+                return Ok(Some(StoredMessage {
+                    position,
+                    ..message
+                }));
+            }
+            first = position + 1;
+        }
+        Ok(None)
     }
 
     /// The positions of a conversation's last `limit` messages before a position, newest first.
@@ -199,10 +224,11 @@ impl History {
         let lifetime = message.post().map_or(0, |post| post.lifetime);
         message.position = self.end.position + 1;
         message.expires = (lifetime > 0).then(|| tx.own_time().saturating_add(lifetime));
+        message.received = Some(tx.now());
         if !message.is_silent() {
             Self::touch(tx, group)?;
         }
-        self.insert(tx, group, &message)
+        self.insert(tx, group, message)
     }
 
     /// Stores a message that has its position and its time.
@@ -210,24 +236,23 @@ impl History {
         &mut self,
         tx: &mut Transaction,
         group: GroupId,
-        message: &StoredMessage,
+        message: StoredMessage,
     ) -> Result<(), Error> {
+        // Version 1 has only the sender's word for when that was.
+        let now = tx.now();
+        let received = message.received.unwrap_or(message.time).min(now);
+        let message = &StoredMessage {
+            part: Some(group),
+            received: Some(received),
+            received_own: Some(tx.own_time().saturating_sub(now - received)),
+            ..message
+        };
         let (vault, position) = (&mut tx.vault, message.position);
         self.reserve_position(vault, position);
+        self.indexes.outdate(vault, position)?;
         vault.save(message_key(position), message);
-        let index = if message.is_silent() {
-            Table::Silent
-        } else {
-            Table::Timeline
-        };
-        vault.set(index.key(&[group.as_bytes(), &number(position)]), true);
         edit_index(vault, group, message.id, |it| it.position = Some(position))?;
-        if self.counts(message) {
-            Self::edit_activity(vault, group, |it| {
-                it.unread += u64::from(position > it.read);
-                it.mentions += u64::from(position > it.read && self.is_mention(message));
-            })?;
-        }
+        self.list(vault, group, message)?;
         if let Some(time) = message.expires {
             vault.set(
                 Table::Expiries.key(&[&number(time), group.as_bytes(), message.id.as_bytes()]),
@@ -248,9 +273,23 @@ impl History {
     }
 
     /// Stores a message whose text has changed, and has the earlier text erased.
-    pub(crate) fn replace(vault: &mut Vault, message: &StoredMessage) {
+    pub(crate) fn replace(&self, vault: &mut Vault, message: &StoredMessage) -> Result<(), Error> {
         vault.save(message_key(message.position), message);
         vault.erase_message(message.position);
+        self.indexes.outdate(vault, message.position)
+    }
+
+    /// As [`Self::replace`], if being silent or the mentions may have changed too.
+    pub(crate) fn replace_whole(
+        &self,
+        vault: &mut Vault,
+        group: GroupId,
+        message: &StoredMessage,
+    ) -> Result<(), Error> {
+        self.uncount(vault, group, &Self::message_at(vault, message.position)?)?;
+        unlist(vault, group, message.position);
+        self.list(vault, group, message)?;
+        self.replace(vault, message)
     }
 
     /// Deletes a message's content, and leaves a mark where it was.
@@ -261,14 +300,13 @@ impl History {
         message: StoredMessage,
     ) -> Result<(), Error> {
         self.release(tx, group, &message)?;
-        Self::replace(
+        self.replace(
             &mut tx.vault,
             &StoredMessage {
                 post: None,
                 ..message
             },
-        );
-        Ok(())
+        )
     }
 
     /// Leaves nothing of a message, nor of the events about it.
@@ -282,9 +320,8 @@ impl History {
         let (vault, position) = (&mut tx.vault, message.position);
         vault.delete_all(&message_key(position))?;
         vault.erase_message(position);
-        for index in [Table::Timeline, Table::Silent] {
-            vault.delete(index.key(&[group.as_bytes(), &number(position)]));
-        }
+        self.indexes.outdate(vault, position)?;
+        unlist(vault, group, position);
         edit_index(vault, group, message.id, |it| it.position = None)?;
         Self::forget_events_about(vault, group, message)
     }
@@ -371,14 +408,47 @@ impl History {
             let file = FileId::new(group, message.id, attachment);
             attachments::note_removal(tx, file, attachment, message.account == self.own);
         }
+        self.uncount(&mut tx.vault, group, message)?;
+        reactions::forget(&mut tx.vault, group, message)
+    }
+
+    /// Gives a message its row in a conversation, and counts it if it is unread.
+    fn list(
+        &self,
+        vault: &mut Vault,
+        group: GroupId,
+        message: &StoredMessage,
+    ) -> Result<(), Error> {
+        let position = message.position;
+        let index = if message.is_silent() {
+            Table::Silent
+        } else {
+            Table::Timeline
+        };
+        vault.set(index.key(&[group.as_bytes(), &number(position)]), true);
         if self.counts(message) {
-            Self::edit_activity(&mut tx.vault, group, |it| {
+            Self::edit_activity(vault, group, |it| {
+                it.unread += u64::from(position > it.read);
+                it.mentions += u64::from(position > it.read && self.is_mention(message));
+            })?;
+        }
+        Ok(())
+    }
+
+    fn uncount(
+        &self,
+        vault: &mut Vault,
+        group: GroupId,
+        message: &StoredMessage,
+    ) -> Result<(), Error> {
+        if self.counts(message) {
+            Self::edit_activity(vault, group, |it| {
                 if message.position > it.read {
                     self.discount(it, message);
                 }
             })?;
         }
-        reactions::forget(&mut tx.vault, group, message)
+        Ok(())
     }
 
     /// Whether it is unread until this account has read up to it.
@@ -400,6 +470,12 @@ impl History {
         activity.mentions = activity
             .mentions
             .saturating_sub(self.is_mention(message).into());
+    }
+}
+
+fn unlist(vault: &mut Vault, group: GroupId, position: u64) {
+    for index in [Table::Timeline, Table::Silent] {
+        vault.delete(index.key(&[group.as_bytes(), &number(position)]));
     }
 }
 

@@ -6,6 +6,7 @@ mod messages;
 pub(crate) mod reactions;
 pub(crate) mod readers;
 pub(crate) mod receipts;
+mod search;
 mod showing;
 #[cfg(test)]
 mod tests;
@@ -13,5 +14,6 @@ mod undecoded;
 
 pub use messages::post_id;
 pub(crate) use messages::{History, QUEUED, shorten};
+pub(crate) use search::Query;
 pub(crate) use showing::Viewer;
 pub(crate) use undecoded::undecoded_key;

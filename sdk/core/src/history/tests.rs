@@ -34,6 +34,9 @@ fn message(number: u8, lifetime: u64) -> StoredMessage {
         event: None,
         expires: None,
         failure: None,
+        part: None,
+        received: None,
+        received_own: None,
         position: 0,
     }
 }

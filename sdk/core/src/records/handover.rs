@@ -88,6 +88,8 @@ pub(crate) struct MessageData {
     post: Option<wire::Post>,
     #[prost(bool, tag = "11")]
     resent: bool,
+    #[prost(uint64, optional, tag = "40")]
+    received: Option<u64>,
 }
 
 impl Item {
@@ -114,6 +116,7 @@ impl Item {
                     expires: it.expires,
                     post: it.post.map(|post| post.0),
                     resent: it.resent,
+                    received: it.received,
                 };
                 (4, vec![id.to_vec(), it.id.to_vec()], data.encode_to_vec())
             }
@@ -179,6 +182,9 @@ impl Item {
                     event: None,
                     expires: it.expires,
                     failure: it.failure,
+                    part: None,
+                    received: it.received,
+                    received_own: None,
                     position: it.position,
                 };
                 Self::Message(conversation, Box::new(message))

@@ -1,7 +1,7 @@
 //! Messages, and what is known about them.
 
 use minicbor::{Decode, Encode};
-use sheaf_proto::{AccountId, MessageId, wire};
+use sheaf_proto::{AccountId, GroupId, MessageId, wire};
 
 use super::{conversation::Fingerprint, wire::Wire};
 
@@ -45,9 +45,32 @@ pub(crate) struct StoredMessage {
     /// Why this device gave up sending it.
     #[n(10)]
     pub(crate) failure: Option<String>,
+    /// The part of a conversation that has it. This and the next two are set as it is stored.
+    #[n(13)]
+    pub(crate) part: Option<GroupId>,
+    /// When the account got it, by the system's clock.
+    #[n(14)]
+    pub(crate) received: Option<u64>,
+    /// The same by the device's own time.
+    #[n(15)]
+    pub(crate) received_own: Option<u64>,
     /// This is the row's key.
     #[cbor(skip)]
     pub(crate) position: u64,
+}
+
+/// The words of one segment's messages. A *slot* is a message's position within its segment.
+#[derive(Default, Encode, Decode)]
+pub(crate) struct SegmentWords {
+    /// The slots of each part of a conversation, as bits.
+    #[n(0)]
+    pub(crate) parts: Vec<(GroupId, [u64; 2])>,
+    /// The slots of the messages that have too many words to list.
+    #[n(1)]
+    pub(crate) unlisted: [u64; 2],
+    /// For each word in order: its length, the number of its slots, the word and the slots.
+    #[cbor(n(2), with = "minicbor::bytes")]
+    pub(crate) entries: Vec<u8>,
 }
 
 /// What is kept under a message's id for good, even once the message has disappeared.

@@ -93,6 +93,9 @@ pub(crate) enum Table {
     /// By conversation, then device: which of the journal's messages it is no longer owed.
     Recipients = 0x53,
 
+    /// By segment, and empty: its messages have changed since its search index was last stored.
+    Unindexed = 0x60,
+
     /// The data key and the history key.
     RootKeys = 0x80,
     /// The device's signing key, and the recovery phrase if the device keeps it.

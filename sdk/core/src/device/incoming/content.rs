@@ -218,7 +218,8 @@ impl Device {
             attachments::note_removal(&mut self.tx, FileId::new(group, id, file), file, false);
         }
         (message.post, message.edited) = (Some(Wire(post)), true);
-        History::replace(&mut self.tx.vault, &message);
+        self.history
+            .replace_whole(&mut self.tx.vault, group, &message)?;
         self.record_at(group, seq, self.tx.now(), What::Edited(id));
         Ok(())
     }
@@ -242,7 +243,7 @@ impl Device {
             return Ok(None);
         }
         message.edited = true;
-        History::replace(&mut self.tx.vault, &message);
+        self.history.replace(&mut self.tx.vault, &message)?;
         Ok(Some(What::Edited(message.id)))
     }
 

@@ -5,4 +5,5 @@ mod rows;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use rows::SEGMENT;
 pub use rows::{Backing, Vault};

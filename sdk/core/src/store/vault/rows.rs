@@ -22,7 +22,7 @@ use crate::{
 
 /// Positions whose messages share a key. Erasing one message writes its whole segment again, and
 /// then all the segments' keys.
-pub(super) const SEGMENT: u64 = 128;
+pub(crate) const SEGMENT: u64 = 128;
 
 /// Where a device keeps its state. Cheap to clone.
 #[derive(Clone)]
