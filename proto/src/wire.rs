@@ -7,12 +7,12 @@ include!(concat!(env!("OUT_DIR"), "/sheaf.v1.rs"));
 impl Content {
     /// Kinds that show nothing, and that version 1 does not know, are marked as ignorable.
     pub fn new(time: u64, kind: content::Kind) -> Self {
-        use content::Kind::{Accepted, Mark, Missed, PrivateState, Resent};
+        use content::Kind::{Accepted, Erasure, Mark, Missed, PrivateState, Resent};
         Self {
             time,
             ignorable: matches!(
                 kind,
-                Accepted(_) | Resent(_) | Mark(_) | Missed(_) | PrivateState(_)
+                Accepted(_) | Erasure(_) | Resent(_) | Mark(_) | Missed(_) | PrivateState(_)
             ),
             kind: Some(kind),
             acceptance: Vec::new(),

@@ -32,7 +32,7 @@ pub(crate) async fn upload(
 }
 
 /// The progress that was reported, and the file.
-async fn download(api: &mut Api, group: &str, id: &str) -> (Vec<Progress>, Vec<u8>) {
+pub(crate) async fn download(api: &mut Api, group: &str, id: &str) -> (Vec<Progress>, Vec<u8>) {
     let pieces = ok!(api.read_attachment(ReadAttachmentRequest {
         group: group,
         message: id

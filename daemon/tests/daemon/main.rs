@@ -32,6 +32,7 @@ macro_rules! pick {
 mod account;
 mod attachments;
 mod contention;
+mod erasing;
 mod events;
 mod groups;
 mod lifecycle;

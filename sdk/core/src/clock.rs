@@ -48,6 +48,14 @@ impl Clock {
         self.loaded.0.saturating_add(self.running(at))
     }
 
+    /// A time that has been reached even if this one is a guess.
+    pub(crate) fn certain(&self, at: Reading) -> u64 {
+        match self.is_guess() {
+            true => self.offsets.reached.saturating_add(self.running(at)),
+            false => self.now(at),
+        }
+    }
+
     /// Whether [`Self::check`] could still correct the time.
     pub(crate) fn is_guess(&self) -> bool {
         !self.checked && self.offsets.relay.is_some()

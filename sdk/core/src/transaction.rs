@@ -110,6 +110,11 @@ impl Transaction {
         self.clock.now(read_clocks(&self.env))
     }
 
+    /// The device's own time, less a pause whose length only the system's clock has told.
+    pub(crate) fn certain_time(&self) -> u64 {
+        self.clock.certain(read_clocks(&self.env))
+    }
+
     /// Whether the relay's clock could still correct the device's own time.
     pub(crate) fn own_time_is_guess(&self) -> bool {
         self.clock.is_guess()

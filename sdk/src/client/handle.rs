@@ -1,6 +1,9 @@
 //! Opening and closing a client.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
+};
 
 use sheaf_core::{Device, attachments::Scope};
 use tokio::sync::Mutex;
@@ -29,6 +32,8 @@ const LAST_DELETIONS: Duration = Duration::from_secs(3);
 pub struct Client {
     pub(crate) shared: Arc<Shared>,
     driver: Arc<Driver>,
+    /// In seconds, as the home has it.
+    pub(super) retention: Arc<AtomicU64>,
 }
 
 struct Driver(Mutex<Option<JoinHandle<()>>>);
@@ -128,11 +133,13 @@ impl Client {
     }
 
     pub(crate) fn start(options: Options, device: Device) -> Result<Self, Error> {
+        let retention = Arc::new(device.retention().into());
         let shared = Arc::new(Shared::new(options, device)?);
         let driver = Driver(Mutex::new(Some(spawn(driver::run(shared.clone())))));
         Ok(Self {
             shared,
             driver: Arc::new(driver),
+            retention,
         })
     }
 }

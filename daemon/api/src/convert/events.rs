@@ -163,6 +163,12 @@ fn kind(kind: EventKind) -> Option<Kind> {
         EventKind::RelayFault { detail, .. } => Kind::RelayFault(event::RelayFault { detail }),
         EventKind::KeyLogRestored => Kind::KeyLogRestored(event::KeyLogRestored {}),
         EventKind::PreferencesChanged => Kind::PreferencesChanged(event::PreferencesChanged {}),
+        EventKind::HistoryChanged {
+            erased, forgotten, ..
+        } => Kind::HistoryChanged(event::HistoryChanged {
+            erased: erased.iter().map(ToString::to_string).collect(),
+            forgotten,
+        }),
         EventKind::NotAdded(left_out) => Kind::NotAdded(skipped(left_out)),
         EventKind::Failed {
             request,

@@ -27,6 +27,7 @@ pub(crate) async fn get_status(
     };
     status.profile = Some(convert::profile(client.profile()));
     status.online = client.connection() == Connection::Online;
+    status.retention = client.retention().map_or(0, |it| it.as_secs());
     status.cursor = client.last_event();
     status.set_protection(match client.protected_by() {
         ProtectedBy::Nothing => Protection::None,

@@ -95,34 +95,6 @@ pub(crate) async fn get_account_state(
     Err(Error::UnknownMethod("GetAccountState".into()))
 }
 
-pub(crate) async fn delete_for_me(
-    _: Lease,
-    _: DeleteForMeRequest,
-) -> Result<DeleteForMeResponse, Error> {
-    Err(Error::UnknownMethod("DeleteForMe".into()))
-}
-
-pub(crate) async fn clear_history(
-    _: Lease,
-    _: ClearHistoryRequest,
-) -> Result<ClearHistoryResponse, Error> {
-    Err(Error::UnknownMethod("ClearHistory".into()))
-}
-
-pub(crate) async fn forget_group(
-    _: Lease,
-    _: ForgetGroupRequest,
-) -> Result<ForgetGroupResponse, Error> {
-    Err(Error::UnknownMethod("ForgetGroup".into()))
-}
-
-pub(crate) async fn set_retention(
-    _: Arc<Home>,
-    _: SetRetentionRequest,
-) -> Result<SetRetentionResponse, Error> {
-    Err(Error::UnknownMethod("SetRetention".into()))
-}
-
 pub(crate) async fn back_up(
     _: Arc<Home>,
     _: BackUpRequest,

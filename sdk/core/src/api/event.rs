@@ -163,6 +163,15 @@ pub enum EventKind {
     KeyLogRestored,
     /// The conversation's [`Preferences`](crate::Preferences) have changed, here or on another device.
     PreferencesChanged,
+    /// Messages were erased for this account alone, or added from an archive or by an inviter. Read the
+    /// conversation again.
+    #[non_exhaustive]
+    HistoryChanged {
+        /// The erased messages, if only some were.
+        erased: Vec<MessageId>,
+        /// Whether the conversation itself is gone.
+        forgotten: bool,
+    },
     /// The relay sent something that breaks the protocol. The device ignored it and asks again.
     #[non_exhaustive]
     RelayFault {

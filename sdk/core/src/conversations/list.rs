@@ -43,9 +43,14 @@ impl Conversation {
         self.consent == Consent::Accepted
     }
 
-    /// A declined conversation is not listed.
+    /// A declined conversation is not listed, and nor is a forgotten one.
     pub(crate) fn is_declined(&self) -> bool {
-        matches!(self.consent, Consent::Declining | Consent::Declined)
+        self.consent == Consent::Declining || self.is_closed()
+    }
+
+    /// Whether nothing more of it is stored.
+    pub(crate) fn is_closed(&self) -> bool {
+        matches!(self.consent, Consent::Declined | Consent::Forgotten)
     }
 }
 
@@ -191,15 +196,24 @@ impl Conversations {
 
     /// The parts of a conversation, of which there is at least one. Any part's id finds them.
     pub(crate) fn parts(&self, id: GroupId) -> Result<Vec<GroupId>, Error> {
+        let mut parts = self.all_parts(id)?;
+        parts.retain(|part| self.by_id[part].consent != Consent::Forgotten);
+        let wanted = |part: &GroupId| !self.by_id[part].is_declined();
+        if parts.iter().any(wanted) {
+            parts.retain(wanted);
+        }
+        (!parts.is_empty())
+            .then_some(parts)
+            .ok_or(Error::UnknownGroup(id))
+    }
+
+    /// As [`Self::parts`], with those that are declined or forgotten.
+    pub(crate) fn all_parts(&self, id: GroupId) -> Result<Vec<GroupId>, Error> {
         let shown = self.shown_id(id);
         let others = self.merged.get(&shown).into_iter().flatten().copied();
         let mut parts = Vec::from_iter([shown].into_iter().chain(others));
         // A linked device may have been given a later part and not the first.
         parts.retain(|part| self.by_id.contains_key(part));
-        let wanted = |part: &GroupId| !self.by_id[part].is_declined();
-        if parts.iter().any(wanted) {
-            parts.retain(wanted);
-        }
         (!parts.is_empty())
             .then_some(parts)
             .ok_or(Error::UnknownGroup(id))
@@ -211,7 +225,10 @@ impl Conversations {
     }
 
     pub(crate) fn live_parts(&self, id: GroupId) -> Result<Vec<GroupId>, Error> {
-        let mut parts = self.parts(id)?;
+        // One that is forgotten has none.
+        let mut parts = self
+            .parts(id)
+            .or_else(|_| self.get(id).map(|_| Vec::new()))?;
         parts.retain(|part| self.is_live(*part));
         Ok(parts)
     }

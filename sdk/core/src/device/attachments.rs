@@ -91,6 +91,23 @@ impl Device {
             .discard(&mut self.tx, group, |it| it.uploads(id));
     }
 
+    /// Does that for all posts that the history no longer has.
+    pub(super) fn drop_needless_uploads(&mut self, group: GroupId) -> Result<(), Error> {
+        let posts = self
+            .outbox
+            .others(group)
+            .filter_map(|(_, it)| match it.action {
+                Action::Upload { message, .. } => Some(message),
+                _ => None,
+            });
+        for id in Vec::from_iter(posts) {
+            if self.look_up(group, id)?.is_none() {
+                self.drop_upload(group, id);
+            }
+        }
+        Ok(())
+    }
+
     /// Gives up the blob of a message of this account whose deletion has to wait. The relay may
     /// need that room before it can take the deletion.
     pub fn release_early(&mut self, part: GroupId, id: MessageId) -> Result<(), Error> {

@@ -22,12 +22,13 @@ impl Device {
 
     /// As [`Self::events`], for one conversation.
     pub fn group_events(&self, id: GroupId, after: u64, limit: usize) -> Result<Vec<Event>, Error> {
-        self.viewer().events(History::events_in(
-            &self.tx.vault,
-            &self.conversations.parts(id)?,
-            after,
-            limit,
-        )?)
+        // The last event of a conversation that is forgotten says so.
+        let parts = self
+            .conversations
+            .parts(id)
+            .or_else(|_| self.conversations.all_parts(id))?;
+        self.viewer()
+            .events(History::events_in(&self.tx.vault, &parts, after, limit)?)
     }
 
     /// One message as it is now.
@@ -58,16 +59,23 @@ impl Device {
 
     /// Seconds until [`Self::expire`] has something to do.
     pub fn until_expiry(&self) -> Option<u64> {
-        self.history.until_expiry(&self.tx)
+        let (history, tx) = (&self.history, &self.tx);
+        let times = [
+            history.until_expiry(tx),
+            history.until_trimming(tx),
+            history.is_clearing().then_some(0),
+        ];
+        times.into_iter().flatten().min()
     }
 
     /// Whether messages are due only if the system's clock is right about how long the device was off.
     pub fn expiry_is_guess(&self) -> bool {
-        self.tx.own_time_is_guess() && self.until_expiry() == Some(0)
+        self.tx.own_time_is_guess() && self.history.until_expiry(&self.tx) == Some(0)
     }
 
-    /// Removes some of the messages whose time has run out.
+    /// Removes some of the messages whose time has run out, or that have been cleared.
     pub fn expire(&mut self) -> Result<(), Error> {
+        self.erase_some()?;
         for (part, message) in self.history.expire(&mut self.tx)? {
             self.drop_upload(part, message);
             if let Ok(seq) = self.conversations.current(part).map(|it| it.progress.seq) {

@@ -163,7 +163,7 @@ impl Device {
     pub(super) fn accept(&mut self, id: GroupId) -> Result<(), Error> {
         for part in self.conversations.live_parts(id)?.into_iter().chain([id]) {
             match self.conversations.get(part)?.consent {
-                Consent::Accepted | Consent::Declined => continue,
+                Consent::Accepted | Consent::Declined | Consent::Forgotten => continue,
                 Consent::Declining => self.outbox.discard(&mut self.tx, part, Action::is_leave),
                 Consent::Pending => {}
             }
@@ -281,7 +281,7 @@ impl Device {
         let blocked = conversation
             .peer()
             .map_or(Ok(false), |it| contacts::is_blocked(&self.tx.vault, it))?;
-        Ok(blocked || conversation.consent == Consent::Declined)
+        Ok(blocked || conversation.is_closed())
     }
 
     fn leave_if_member(&mut self, id: GroupId) {

@@ -5,6 +5,7 @@ mod account_keys;
 mod attachments;
 mod directs;
 mod dormancy;
+mod erasing;
 mod handover;
 mod heirs;
 mod history;

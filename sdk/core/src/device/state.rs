@@ -13,7 +13,7 @@ use crate::{
     membership::Membership,
     outbox::{Outbox, Priority},
     records::{
-        conversation::{Consent, Conversation},
+        conversation::Conversation,
         event::{StoredEvent, What},
         outbox::Action,
     },
@@ -170,7 +170,7 @@ impl Device {
             && !self
                 .conversations
                 .get(conversation)
-                .is_ok_and(|it| it.consent == Consent::Declined)
+                .is_ok_and(|it| it.is_closed())
         {
             self.history.push_event(
                 &mut self.tx.vault,

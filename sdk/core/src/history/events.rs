@@ -133,11 +133,16 @@ impl History {
             .chain(message.event.map(number))
         {
             vault.delete(events_about(group, message.id).join(&cursor));
-            vault.delete(Table::Events.key(&[&cursor]));
-            vault.delete(Table::EventIndex.key(&[group.as_bytes(), &cursor]));
+            forget_event(vault, group, &cursor);
         }
         Ok(())
     }
+}
+
+/// `cursor` is as it is in keys.
+pub(super) fn forget_event(vault: &mut Vault, group: GroupId, cursor: &[u8]) {
+    vault.delete(Table::Events.key(&[cursor]));
+    vault.delete(Table::EventIndex.key(&[group.as_bytes(), cursor]));
 }
 
 /// Whether an event gets a row in the timeline. None does that is about one message, and so may go with it.
@@ -146,7 +151,9 @@ fn is_notice(what: &What) -> bool {
         return false;
     };
     match &**kind {
-        EventKind::Disappeared { .. } | EventKind::PreferencesChanged => false,
+        EventKind::Disappeared { .. }
+        | EventKind::HistoryChanged { .. }
+        | EventKind::PreferencesChanged => false,
         EventKind::Changed(it) => {
             let members = [&it.added, &it.removed, &it.left, &it.promoted, &it.demoted];
             let keys = [&it.linked, &it.revoked, &it.rekeyed, &it.evicted];

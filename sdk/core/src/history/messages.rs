@@ -3,7 +3,7 @@
 use sheaf_crypto::hash;
 use sheaf_proto::{Certificate, wire};
 
-use super::{reactions, search::Indexes};
+use super::{erasing, reactions, retention::Retention, search::Indexes};
 use crate::{
     AccountId, DeviceId, Effect, Error, GroupId, MessageId,
     attachments::{self, FileId},
@@ -32,6 +32,9 @@ pub(crate) struct History {
     /// When the next message disappears, by the device's own time.
     pub(super) next_expiry: Option<u64>,
     pub(super) indexes: Indexes,
+    pub(super) retention: Retention,
+    /// Whether some conversation is being cleared.
+    pub(super) clearing: bool,
 }
 
 /// The id that apps and other messages know a post by. Its sender cannot make it another's.
@@ -96,6 +99,8 @@ impl History {
             end,
             next_expiry: first_expiry(vault)?,
             indexes: Indexes::default(),
+            retention: Retention::load(vault)?,
+            clearing: erasing::next_clearing(vault)?.is_some(),
         })
     }
 
@@ -111,9 +116,10 @@ impl History {
         vault.load_or_default(&index_key(group, id))
     }
 
-    /// Whether the device has read a message, or has it from the device that linked it.
+    /// Whether the device has read a message, or has had it from another device.
     pub(crate) fn has_had(vault: &Vault, group: GroupId, id: MessageId) -> Result<bool, Error> {
-        Self::index(vault, group, id).map(|it| it.seen.is_some() || it.position.is_some())
+        let index = Self::index(vault, group, id)?;
+        Ok(index.seen.is_some() || index.position.is_some() || index.erased.is_some())
     }
 
     pub(crate) fn message(
@@ -247,11 +253,14 @@ impl History {
             received_own: Some(tx.own_time().saturating_sub(now - received)),
             ..message
         };
+        self.retention.note(tx, message);
         let (vault, position) = (&mut tx.vault, message.position);
         self.reserve_position(vault, position);
         self.indexes.outdate(vault, position)?;
         vault.save(message_key(position), message);
-        edit_index(vault, group, message.id, |it| it.position = Some(position))?;
+        edit_index(vault, group, message.id, |it| {
+            (it.position, it.erased) = (Some(position), None)
+        })?;
         self.list(vault, group, message)?;
         if let Some(time) = message.expires {
             vault.set(

@@ -1,11 +1,13 @@
 //! The stored messages and events. A conversation's id here is always that of one part.
 
+mod erasing;
 mod events;
 mod expiry;
 mod messages;
 pub(crate) mod reactions;
 pub(crate) mod readers;
 pub(crate) mod receipts;
+mod retention;
 mod search;
 mod showing;
 #[cfg(test)]

@@ -162,6 +162,9 @@ impl<'a> Viewer<'a> {
                 }
             }
         };
+        if let EventKind::HistoryChanged { erased, .. } = &kind {
+            self.bytes += 40 * erased.len();
+        }
         Ok(Event {
             cursor,
             group: self.conversations.shown_id(conversation),

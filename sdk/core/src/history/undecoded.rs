@@ -50,6 +50,21 @@ impl History {
             .try_for_each(|key| Self::erase_undecoded(vault, key))
     }
 
+    /// Erases what is kept of a conversation up to a position.
+    pub(super) fn erase_undecoded_through(
+        vault: &mut Vault,
+        group: GroupId,
+        last: u64,
+    ) -> Result<(), Error> {
+        let prefix = undecoded_key(group, &[]);
+        for (rest, record) in vault.scan(&prefix)? {
+            if record.parse::<u64>()? <= last {
+                Self::erase_undecoded(vault, prefix.clone().join(&rest))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Lets a message be applied although the log has had it.
     pub(crate) fn forget_seen(
         vault: &mut Vault,

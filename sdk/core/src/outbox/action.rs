@@ -82,7 +82,7 @@ impl Action {
             _ => {
                 self.is_receipt()
                     || self.is_acceptance()
-                    || matches!(self.kind(), Some(Kind::PrivateState(_)))
+                    || matches!(self.kind(), Some(Kind::PrivateState(_) | Kind::Erasure(_)))
             }
         }
     }

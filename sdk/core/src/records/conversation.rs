@@ -35,6 +35,9 @@ pub(crate) struct Conversation {
     /// The last settings that were known to have the hash in its group's state.
     #[n(9)]
     pub(crate) pinned: Option<Pinned>,
+    /// Another device of this account has forgotten it, at this place in this group's log.
+    #[n(40)]
+    pub(crate) forgotten_at: Option<(GroupId, u64)>,
 }
 
 /// Settings, and the salt that gives them a hash.
@@ -60,6 +63,7 @@ impl Conversation {
             given_up: Vec::new(),
             fingerprint: None,
             pinned: None,
+            forgotten_at: None,
         }
     }
 }
@@ -79,6 +83,9 @@ pub(crate) enum Consent {
     /// It is declined for good, so nothing more of it is stored.
     #[n(3)]
     Declined,
+    /// The account is out of it, and its history is erased. Only an invitation brings it back.
+    #[n(40)]
+    Forgotten,
 }
 
 #[derive(Clone, Default, PartialEq, Encode, Decode)]

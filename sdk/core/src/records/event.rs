@@ -136,6 +136,7 @@ record! {
         19 NotAdded(skipped: Skipped),
         20 KeyLogRestored,
         21 PreferencesChanged,
+        40 HistoryChanged { 0 erased: Vec<MessageId>, 1 forgotten: bool },
         except api::EventKind::Message(_) | api::EventKind::Edited(_) | api::EventKind::Failed { .. }
     }
 }

@@ -85,6 +85,29 @@ pub(crate) struct MessageIndex {
     /// Present if this device sent it with an idempotency key.
     #[n(2)]
     pub(crate) fingerprint: Option<Fingerprint>,
+    /// Present once it has been erased for this account or this home alone.
+    #[n(3)]
+    pub(crate) erased: Option<Erased>,
+}
+
+#[derive(Clone, Copy, PartialEq, Encode, Decode)]
+#[cbor(index_only)]
+pub(crate) enum Erased {
+    #[n(0)]
+    ByUser,
+    #[n(1)]
+    ByRetention,
+}
+
+/// What is still to be erased of a conversation.
+#[derive(Clone, Copy, Default, Encode, Decode)]
+pub(crate) struct Clearing {
+    /// The last position whose row goes.
+    #[n(0)]
+    pub(crate) position: u64,
+    /// The last cursor whose event goes, even if it has no row.
+    #[n(1)]
+    pub(crate) cursor: u64,
 }
 
 #[derive(Clone, Copy, Encode, Decode)]

@@ -90,6 +90,7 @@ impl Device {
                 self.take_backlog(membership, by, &resent).map(|()| None)?
             }
             Some(Kind::Mark(mark)) => self.take_mark(group, by, &mark).map(|()| None)?,
+            Some(Kind::Erasure(it)) => self.take_erasure(group, by, &it).map(|()| None)?,
             Some(Kind::PrivateState(state)) => {
                 self.take_private_state(group, by, state).map(|()| None)?
             }
@@ -152,6 +153,9 @@ impl Device {
         mut message: StoredMessage,
     ) -> Result<bool, Error> {
         let group = membership.conversation();
+        if self.refuse_erased(membership, &message)? {
+            return Ok(true);
+        }
         match History::message(&self.tx.vault, group, message.id)? {
             // It was given up while an attempt was still on its way. Its file stays.
             Some(failed) if failed.failure.is_some() => self.history.remove(

@@ -74,8 +74,9 @@ impl Device {
                 self.exchange_private_state(membership.conversation(), true)?;
             }
         }
+        let conversation = membership.conversation();
         self.keep_progress(membership, was_direct);
-        Ok(())
+        Ok(self.forget_if_due(conversation)?)
     }
 
     /// Takes the messages that are next in a log. Their signatures are checked side by side, and the
