@@ -4,16 +4,20 @@
 use std::{
     fs::File,
     io::{self, IsTerminal, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use sheaf_daemon::{Typed, prompt, read_secret};
-use sheaf_proto::limits::TEXT_BYTES;
+use sheaf_proto::{
+    daemon::{Custom, Image},
+    limits::TEXT_BYTES,
+};
 use sheaf_sdk::RecoveryPhrase;
 use zeroize::Zeroizing;
 
 use crate::{
+    args::CustomArgs,
     failure::Failure,
     terminal::{ask, tell},
 };
@@ -57,8 +61,33 @@ pub(crate) fn recovery_phrase_lines() -> Result<Typed, Failure> {
     Ok(read_secret(lines, Path::new("stdin"))?)
 }
 
-/// The bytes of custom content, from a file or from stdin.
-pub(crate) fn data(path: &Path) -> Result<Vec<u8>, Failure> {
+/// An app's own content, if the arguments give any.
+pub(crate) fn custom(args: CustomArgs) -> Result<Option<Custom>, Failure> {
+    let data = match args.data_file {
+        Some(path) => small_file(&path, "send it with --file")?,
+        None => args.data.unwrap_or_default().into(),
+    };
+    let with_type = |content_type| Custom { content_type, data };
+    Ok(args.content_type.map(with_type))
+}
+
+/// The image that a request sets: a file's, or an empty one to `remove` it.
+pub(crate) fn image(path: Option<&Path>, remove: bool) -> Result<Option<Image>, Failure> {
+    let Some(path) = path else {
+        return Ok(remove.then(Image::default));
+    };
+    let data = small_file(path, "scale it down; 512 by 512 pixels are plenty")?;
+    if data.is_empty() {
+        return Err(Failure::new(format_args!("{} is empty", called(path))));
+    }
+    Ok(Some(Image {
+        data,
+        ..Image::default()
+    }))
+}
+
+/// The bytes of a file or of stdin, up to as many as a message has. `hint` is for a larger one.
+pub(crate) fn small_file(path: &Path, hint: &str) -> Result<Vec<u8>, Failure> {
     let read = || {
         let source: Box<dyn Read> = if path == DASH {
             Box::new(io::stdin())
@@ -71,10 +100,28 @@ pub(crate) fn data(path: &Path) -> Result<Vec<u8>, Failure> {
     };
     let bytes = read().map_err(Failure::io("read", path))?;
     if bytes.len() > TEXT_BYTES {
-        let problem = format!("the data is over the limit of {TEXT_BYTES} bytes");
-        return Err(Failure::new(problem).hint("send it with --file"));
+        let problem = format!("{} is over the limit of {TEXT_BYTES} bytes", called(path));
+        return Err(Failure::new(problem).hint(hint));
     }
     Ok(bytes)
+}
+
+/// Refuses a command in which more than one of a text and some paths is `-`.
+pub(crate) fn check_stdin(text: Option<&str>, paths: &[&Option<PathBuf>]) -> Result<(), Failure> {
+    let paths = paths.iter().copied().flatten();
+    match paths.filter(|path| *path == DASH).count() + usize::from(text == Some(DASH)) {
+        0 | 1 => Ok(()),
+        _ => Err(Failure::new(
+            "only one of the text and the files can come from stdin",
+        )),
+    }
+}
+
+fn called(path: &Path) -> String {
+    match path == DASH {
+        true => "stdin".into(),
+        false => path.display().to_string(),
+    }
 }
 
 /// Reads the answer to a question: the next line of stdin that is not blank, or `None` if stdin
@@ -92,8 +139,13 @@ pub(crate) async fn answer(question: &str) -> Option<String> {
     tokio::task::spawn_blocking(read).await.ok().flatten()
 }
 
-pub(crate) fn new_passphrase() -> Result<Typed, Failure> {
-    let typed = secret(|| prompt("New passphrase: "))?;
+pub(crate) fn passphrase(question: &str) -> Result<Typed, Failure> {
+    secret(|| prompt(question))
+}
+
+/// On a terminal it has to be typed twice.
+pub(crate) fn new_passphrase(question: &str) -> Result<Typed, Failure> {
+    let typed = passphrase(question)?;
     if io::stdin().is_terminal() && prompt("The same again: ")?.expose() != typed.expose() {
         return Err(Failure::new(
             "the two passphrases differ, so nothing has changed",
@@ -102,7 +154,7 @@ pub(crate) fn new_passphrase() -> Result<Typed, Failure> {
     Ok(typed)
 }
 
-fn secret(ask: fn() -> Result<Typed, sheaf_daemon::Error>) -> Result<Typed, Failure> {
+fn secret(ask: impl FnOnce() -> Result<Typed, sheaf_daemon::Error>) -> Result<Typed, Failure> {
     if io::stdin().is_terminal() {
         return Ok(ask()?);
     }

@@ -120,7 +120,15 @@ pub(crate) fn escape(text: &str) -> String {
 /// Encodes `value` with those characters as `\uXXXX`. Compact JSON has them only inside strings,
 /// where the escape means the same.
 pub(crate) fn escape_json(value: &Value) -> String {
-    replace_steering(&value.to_string(), |c| format!("\\u{:04x}", u32::from(c)))
+    escape_json_text(&value.to_string())
+}
+
+/// The same for any part of a JSON text. JSON's own white space stays, since no string holds it.
+pub(crate) fn escape_json_text(text: &str) -> String {
+    replace_steering(text, |c| match c {
+        '\t' | '\n' | '\r' => c.into(),
+        _ => format!("\\u{:04x}", u32::from(c)),
+    })
 }
 
 fn replace_steering(text: &str, escaped: impl Fn(char) -> String) -> String {

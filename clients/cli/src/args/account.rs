@@ -2,6 +2,8 @@
 
 use clap::Subcommand;
 
+use super::StateArgs;
+
 #[derive(clap::Args)]
 pub(crate) struct Registration {
     /// The account's name: letters, digits, '.', '_' and '-'
@@ -60,6 +62,15 @@ pub(crate) enum DeviceCommand {
     Recover(Registration),
     /// List the devices that are not revoked
     List,
+    /// Name a device; only your own devices learn the name
+    Name {
+        /// Up to 128 bytes, or "" for none
+        #[arg(value_name = "TEXT")]
+        name: String,
+        /// The device's id, or the start of it [default: this device]
+        #[arg(long)]
+        device: Option<String>,
+    },
     /// Shut a device out of the relay and every group, for good
     Revoke {
         /// The device's id, or the start of it
@@ -92,6 +103,8 @@ pub(crate) enum AccountCommand {
         #[arg(long)]
         yes: bool,
     },
+    /// List, print or change an app's private data, which all your devices have
+    State(StateArgs),
     /// Delete the account for good, with all its devices; its groups go on without it
     Delete {
         /// The account's name, as a safeguard

@@ -9,10 +9,13 @@ use super::{
         AccountCommand, ContactCommand, DeviceCommand, FolderCommand, PassphraseCommand,
         Registration,
     },
+    data::DataCommand,
     demo::DemoArgs,
     group::GroupCommand,
+    invite::{InviteCommand, JoinArgs},
     list::ListCommand,
     message::MessageCommand,
+    profile::ProfileCommand,
 };
 
 /// Post-quantum group messaging.
@@ -73,23 +76,33 @@ pub(crate) enum HomeCommand {
     /// Create, list and manage groups
     #[command(subcommand)]
     Group(GroupCommand),
+    /// Make and revoke links to a group, and answer those who ask to join
+    #[command(subcommand)]
+    Invite(InviteCommand),
+    /// Join a group by a link; exits with 75 if nobody has let you in yet
+    Join(JoinArgs),
     #[command(flatten)]
     List(ListCommand),
     #[command(flatten)]
     Message(MessageCommand),
+    #[command(flatten)]
+    Data(DataCommand),
     /// Catch up with the relay and send what is queued
     Sync,
     /// Show this device's account and relay
     Whoami,
+    /// Set your display name and avatar, or see somebody else's
+    #[command(subcommand)]
+    Profile(ProfileCommand),
     /// Show whether sheafd runs and the relay answers, and what protects the home
     Status,
     /// Compare and accept other people's keys, and block people
     #[command(subcommand)]
     Contact(ContactCommand),
-    /// Link, recover, list and revoke this account's devices
+    /// Link, recover, list, name and revoke this account's devices
     #[command(subcommand)]
     Device(DeviceCommand),
-    /// Show or erase the recovery phrase, or delete the account
+    /// Show or erase the recovery phrase, keep an app's state, or delete the account
     #[command(subcommand)]
     Account(AccountCommand),
     /// Lock or unlock this home

@@ -1,7 +1,10 @@
 //! The arguments of `group`.
 
+use std::path::PathBuf;
+
 use clap::{Subcommand, ValueEnum};
 
+use super::{SavePlace, StateArgs};
 use crate::show::duration;
 
 #[derive(Subcommand)]
@@ -21,12 +24,26 @@ pub(crate) enum GroupCommand {
     List,
     /// Show a group and its members
     Show(Target),
-    /// Change the title, the description or the time after which messages disappear
+    /// Change the title, the description, the image, when messages disappear or what joiners get
     Set {
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
         settings: Settings,
+    },
+    /// Save a group's image
+    SaveImage {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        place: SavePlace,
+    },
+    /// List, print or change an app's data, which every member has
+    State {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        state: StateArgs,
     },
     /// Add accounts, or the new devices of members
     Add(Names),
@@ -86,6 +103,15 @@ pub(crate) struct Settings {
     /// How long new messages stay, such as 30s, 1h30m or "7 days", or off
     #[arg(long, value_name = "TIME", value_parser = duration::parse)]
     pub(crate) disappear: Option<u64>,
+    /// A PNG, JPEG, WebP or GIF file under 256 KiB, or - for stdin
+    #[arg(long, value_name = "PATH")]
+    pub(crate) image: Option<PathBuf>,
+    /// Have no image
+    #[arg(long, conflicts_with = "image")]
+    pub(crate) no_image: bool,
+    /// Whether those who join get the recent messages
+    #[arg(long, value_name = "on|off", ignore_case = true)]
+    pub(crate) share_history: Option<OnOff>,
 }
 
 #[derive(clap::Args)]
@@ -107,4 +133,10 @@ pub(crate) struct Names {
 pub(crate) enum Adders {
     Admins,
     Anyone,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum OnOff {
+    On,
+    Off,
 }

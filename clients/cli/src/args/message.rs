@@ -26,31 +26,58 @@ pub(crate) enum MessageCommand {
     },
     /// Print a page of a conversation, with joins and other news between its messages
     Timeline(TimelineArgs),
+    /// Find messages, the newest first
+    Search(SearchArgs),
     /// Print one message, with who has reacted to it and read it
     Show(MessageTarget),
     /// Save a message's file
     Save {
         #[command(flatten)]
         target: MessageTarget,
-        /// A folder, the file to make, or - for stdout
-        #[arg(default_value = ".")]
-        path: PathBuf,
-        /// Replace the file at PATH; in a folder nothing is ever replaced
-        #[arg(long)]
-        force: bool,
+        #[command(flatten)]
+        place: SavePlace,
     },
-    /// Replace the text of a message of yours
+    /// Send a copy of a message, with its file, to another conversation
+    Forward {
+        #[command(flatten)]
+        target: MessageTarget,
+        /// Where the copy goes, given as GROUP is
+        to: String,
+        /// Make the command safe to repeat: with the same key, nothing is sent twice
+        #[arg(long)]
+        key: Option<String>,
+    },
+    /// Replace the text, or an app's content, of a message of yours
     Edit {
         #[command(flatten)]
         target: MessageTarget,
         /// The new text, in quotes if it has spaces, or - to read it from stdin
-        #[arg(allow_hyphen_values = true)]
-        text: String,
+        #[arg(allow_hyphen_values = true, required_unless_present = "content_type")]
+        text: Option<String>,
         #[command(flatten)]
         unquoted: Unquoted,
+        #[command(flatten)]
+        custom: CustomArgs,
     },
     /// Delete a message for everybody: one of yours or, as an admin, any
-    Delete(MessageTarget),
+    Delete {
+        #[command(flatten)]
+        target: MessageTarget,
+        /// With --for-me, further messages
+        #[arg(value_name = "MESSAGE", requires = "for_me")]
+        others: Vec<String>,
+        /// Erase it only on your own devices, whoever wrote it
+        #[arg(long)]
+        for_me: bool,
+    },
+    /// Show somebody's message to the relay's operator, with proof of who sent it
+    Report {
+        #[command(flatten)]
+        target: MessageTarget,
+        /// What the operator should know, in up to 1,024 bytes, or - to read it from stdin
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        reason: Option<String>,
+    },
     /// React to a message
     React {
         #[command(flatten)]
@@ -117,7 +144,16 @@ pub(crate) struct SendArgs {
     /// Make it count as neither unread nor activity
     #[arg(long)]
     pub(crate) silent: bool,
-    /// Add content of an app's own type, such as example.org/poll
+    #[command(flatten)]
+    pub(crate) custom: CustomArgs,
+    /// Make the command safe to repeat: with the same key, nothing is sent twice
+    #[arg(long)]
+    pub(crate) key: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct CustomArgs {
+    /// Give it content of an app's own type, such as example.org/poll
     #[arg(long = "type", value_name = "TYPE", requires = "content")]
     pub(crate) content_type: Option<String>,
     /// That content
@@ -136,9 +172,33 @@ pub(crate) struct SendArgs {
         requires = "content_type"
     )]
     pub(crate) data_file: Option<PathBuf>,
-    /// Make the command safe to repeat: with the same key, nothing is sent twice
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SavePlace {
+    /// A folder, the file to make, or - for stdout
+    #[arg(default_value = ".")]
+    pub(crate) path: PathBuf,
+    /// Replace the file at PATH; in a folder nothing is ever replaced
     #[arg(long)]
-    pub(crate) key: Option<String>,
+    pub(crate) force: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SearchArgs {
+    /// The words that a message's text or file name must all have, in any letter case
+    #[arg(value_name = "TEXT", required = true)]
+    pub(crate) words: Vec<String>,
+    /// Search only this conversation
+    #[arg(long = "in", value_name = "GROUP")]
+    pub(crate) group: Option<String>,
+    /// How many at most, up to 1,000
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 50)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000))]
+    pub(crate) limit: u32,
+    /// Only those before this position, which the last page names
+    #[arg(long, value_name = "POSITION")]
+    pub(crate) before: Option<u64>,
 }
 
 #[derive(clap::Args)]

@@ -75,7 +75,7 @@ fn rejoin_link(arguments: &mut Vec<OsString>) {
             Some(link) if in_link && text.starts_with('-') => link.push(argument),
             _ => {
                 in_link |= takes_link && text.contains("://");
-                takes_link |= matches!(&*text, "init" | "recover" | "link");
+                takes_link |= matches!(&*text, "init" | "recover" | "link" | "join" | "revoke");
                 arguments.push(argument);
             }
         }

@@ -7,10 +7,7 @@ use std::{
 };
 
 use sheaf_proto::{
-    daemon::{
-        GetGroupRequest, ListContactsRequest, Queued, ReadEventsRequest, Reason, Skipped,
-        event::Kind,
-    },
+    daemon::{ListContactsRequest, Queued, ReadEventsRequest, Reason, Skipped},
     path::expand_home,
 };
 use tokio::{
@@ -18,11 +15,14 @@ use tokio::{
     time::sleep,
 };
 
-use super::state::job::{Action, Answer, Job, Notice, Outcome, Place, Read, Update};
+use super::state::{
+    job::{Action, Answer, Job, Outcome, Read, Update},
+    search::Hits,
+};
 use crate::{
     commands::contact::choose,
     failure::Failure,
-    files::{Destination, Upload},
+    files::{Destination, Upload, download},
     progress::Meter,
     session::{Api, Session},
     show,
@@ -69,10 +69,6 @@ impl Calls {
         let session = &mut self.session();
         match job {
             Job::Read(what) => Update::Read(read(session, what).await),
-            Job::Scan(group, from) => {
-                let found = scan(session, &group, from).await;
-                Update::Scanned(group, found)
-            }
             Job::Act(number, action) => Update::Acted(number, act(session, action).await),
         }
     }
@@ -106,13 +102,11 @@ impl Calls {
 async fn read(session: &mut Session, read: Read) -> Result<Answer, Failure> {
     Ok(match read {
         Read::Groups => Answer::Groups(session.groups().await?),
-        Read::Members(id) => {
-            let request = GetGroupRequest { group: id.clone() };
-            let parts = session.gather(Api::get_group, request).await?;
-            Answer::Members(id, parts.into_iter().flat_map(|it| it.members).collect())
-        }
+        Read::Members(id) => Answer::Members(id.clone(), session.group(id).await?.1),
         Read::Page(request) => {
-            let page = session.ask(Api::list_messages, request.clone()).await?;
+            let page = session
+                .ask(Api::get_timeline, request.timeline.clone())
+                .await?;
             Answer::Page(request, page)
         }
         Read::Message(request) => match session.ask(Api::get_message, request.clone()).await {
@@ -121,39 +115,6 @@ async fn read(session: &mut Session, read: Read) -> Result<Answer, Failure> {
             Err(failure) => return Err(failure),
         },
     })
-}
-
-/// Collects a group's notices by reading its events, because only their order shows between which
-/// messages a notice belongs.
-async fn scan(
-    session: &mut Session,
-    group: &str,
-    from: Place,
-) -> Result<(Place, Vec<Notice>), Failure> {
-    let sift = async |api: &mut Api, request: ReadEventsRequest| {
-        let (mut place, mut notices) = (from, Vec::new());
-        let mut events = api.read_events(request).await?.into_inner();
-        while let Some(response) = events.message().await? {
-            let event = response.event.unwrap_or_default();
-            place.cursor = event.cursor;
-            match &event.kind {
-                Some(Kind::Message(message)) => place.position = message.position,
-                // These show on the message that they are about.
-                Some(Kind::Edited(_) | Kind::Deleted(_) | Kind::Disappeared(_)) => {}
-                Some(Kind::Reacted(_) | Kind::Read(_)) => {}
-                Some(Kind::Failed(failed)) if failed.message.is_some() => {}
-                _ if show::event::notices(&event).is_empty() => {}
-                _ => notices.push(Notice { place, event }),
-            }
-        }
-        Ok(tonic::Response::new((place, notices)))
-    };
-    let request = ReadEventsRequest {
-        group: group.into(),
-        after: from.cursor,
-        ..ReadEventsRequest::default()
-    };
-    session.ask(sift, request).await
 }
 
 async fn act(session: &mut Session, action: Action) -> Result<Outcome, Failure> {
@@ -172,7 +133,8 @@ async fn act(session: &mut Session, action: Action) -> Result<Outcome, Failure> 
         Action::Save(message, path) => {
             let name = message.attachment.as_ref().map_or("", |it| &it.name);
             let place = Destination::choose(&ordinary(&path)?, name, false)?;
-            let saved = place.save(session, &message, Meter::hidden()).await?;
+            download(session, &message, Meter::hidden(), |data| place.write(data)).await?;
+            let saved = place.complete().await?;
             Outcome::Said(format!("Saved as {}", saved.display()))
         }
         Action::Edit(it) => plain(session.submit(Api::edit_message, it).await?.queued),
@@ -234,6 +196,29 @@ async fn act(session: &mut Session, action: Action) -> Result<Outcome, Failure> 
             let said = format!("You now trust this key of {}.", show::name(&it.name));
             session.ask(Api::trust_contact, it).await?;
             Outcome::Said(said)
+        }
+        Action::Profile(it) => {
+            let me = session
+                .ask(Api::update_profile, it)
+                .await?
+                .profile
+                .unwrap_or_default();
+            Outcome::Said(format!(
+                "You are {}.",
+                show::person(&me.name, &me.display_name)
+            ))
+        }
+        Action::Prefer(it) => {
+            let said = match it.muted_until() {
+                0 => "Not muted.",
+                _ => "Muted: only mentions stand out. /unmute undoes that.",
+            };
+            session.ask(Api::set_preferences, it).await?;
+            Outcome::Said(said.into())
+        }
+        Action::Search(it) => {
+            let page = session.ask(Api::search_messages, it.clone()).await?;
+            Outcome::Found(Hits::new(it.query, page))
         }
     })
 }

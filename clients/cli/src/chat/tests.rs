@@ -1,16 +1,22 @@
 //! Orders of keys and answers that a real daemon gives only by chance.
 
+use std::ops::RangeInclusive;
+
 use ratatui::{
     Terminal,
     backend::TestBackend,
     crossterm::event::{Event, KeyCode},
 };
-use sheaf_proto::daemon::{Group, GroupStatus, ListMessagesRequest, ListMessagesResponse, Message};
+use sheaf_proto::daemon::{
+    self as api, GetTimelineResponse, Group, GroupStatus, Message, TimelineRow,
+    event::{HistoryChanged, Kind},
+    timeline_row,
+};
 
 use super::{
     state::{
         App,
-        job::{Action, Answer, Job, Outcome, Update},
+        job::{Action, Answer, Job, Outcome, PageRequest, Read, Update},
     },
     view,
 };
@@ -26,6 +32,33 @@ fn app() -> App {
     });
     app.update(Update::Read(Ok(Answer::Groups(groups.into()))));
     app
+}
+
+/// Answers the other queries until one asks for a page.
+fn asked(app: &mut App) -> PageRequest {
+    loop {
+        match app.take_jobs().pop() {
+            Some(Job::Read(Read::Page(request))) => return request,
+            Some(_) => app.update(Update::Read(Ok(Answer::Gone(String::new())))),
+            None => panic!("no page is asked for"),
+        }
+    }
+}
+
+fn answer(app: &mut App, request: PageRequest, positions: RangeInclusive<u64>) {
+    let row = |position: u64| TimelineRow {
+        kind: Some(timeline_row::Kind::Message(Message {
+            id: position.to_string(),
+            position,
+            text: "山田 x\n".repeat(position as usize % 4),
+            ..Message::default()
+        })),
+    };
+    let page = GetTimelineResponse {
+        rows: positions.map(row).collect(),
+        ..GetTimelineResponse::default()
+    };
+    app.update(Update::Read(Ok(Answer::Page(request, page))));
 }
 
 /// Gives what the line has started.
@@ -69,24 +102,27 @@ fn late_failures_give_every_text_back_to_its_conversation() {
 }
 
 #[test]
+fn a_page_from_before_a_conversation_was_cleared_is_not_shown() {
+    let mut app = app();
+    let early = asked(&mut app);
+    app.update(Update::Event(Box::new(api::Event {
+        group: "a".into(),
+        kind: Some(Kind::HistoryChanged(HistoryChanged::default())),
+        ..api::Event::default()
+    })));
+    answer(&mut app, early, 1..=3);
+    assert_eq!(app.open.listed().len(), 0);
+    let request = asked(&mut app);
+    answer(&mut app, request, 4..=4);
+    assert_eq!(app.open.listed().len(), 1);
+}
+
+#[test]
 fn the_selection_stays_in_view_at_any_size() {
-    let message = |position: u64| Message {
-        id: position.to_string(),
-        position,
-        text: "山田 x\n".repeat(position as usize % 4),
-        ..Message::default()
-    };
     for (width, height) in [(0, 0), (19, 5), (20, 6), (21, 7), (64, 9), (110, 30)] {
         let mut app = app();
-        let asked = ListMessagesRequest {
-            group: "a".into(),
-            ..ListMessagesRequest::default()
-        };
-        let page = ListMessagesResponse {
-            messages: (1..=20).map(message).collect(),
-            older: None,
-        };
-        app.update(Update::Read(Ok(Answer::Page(asked, page))));
+        let request = asked(&mut app);
+        answer(&mut app, request, 1..=20);
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
         for key in [&[KeyCode::Up; 20][..], &[KeyCode::Down; 19]].concat() {
             app.input(Event::Key(key.into()));

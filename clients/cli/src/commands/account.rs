@@ -13,7 +13,7 @@ use crate::{
     input,
     output::Output,
     session::{Api, Session, Wait},
-    show::field,
+    show::{field, person},
     terminal::{BOLD, Line, tell},
 };
 
@@ -67,7 +67,7 @@ pub(super) async fn whoami(session: &mut Session, output: &Output) -> Result<(),
     }
     let (profile, home) = (session.profile().await?, session.home());
     let lines = [
-        Line::styled(BOLD, &profile.name),
+        Line::styled(BOLD, person(&profile.name, &profile.display_name)),
         field("account", &profile.account),
         field("device", &profile.device),
         field("realm", &profile.realm),
@@ -84,7 +84,7 @@ pub(super) async fn status(session: &mut Session, output: &Output) -> Result<(),
     let value = json!({
         "version": status.version, "sheafd": !status.temporary,
         "online": status.online, "problem": problem, "cursor": status.cursor,
-        "protection": protection,
+        "protection": protection, "retention": status.retention,
     });
     let relay = if status.online {
         "connected"
@@ -100,6 +100,7 @@ pub(super) async fn status(session: &mut Session, output: &Output) -> Result<(),
         field("relay", relay),
         field("sheafd", daemon),
         field("lock", protected_by),
+        field("history", super::erase::keeping(status.retention)),
         field("version", status.version),
     ];
     output.result(
@@ -142,6 +143,7 @@ pub(super) async fn run(
         AccountCommand::ReplaceKey { keep, yes } => {
             super::account_key::replace(&keep, yes, session, output).await
         }
+        AccountCommand::State(args) => super::state::of_account(args, session, output).await,
         AccountCommand::Delete { yes: false, .. } => Err(Failure::new(
             "deleting an account cannot be undone, and its name cannot be used again",
         )
@@ -172,7 +174,7 @@ pub(super) async fn passphrase(
     // Open the home first, so that the old passphrase is asked for before the new one.
     session.catch_up(Wait::Briefly).await?;
     let passphrase = match command {
-        PassphraseCommand::Set => Some(input::new_passphrase()?),
+        PassphraseCommand::Set => Some(input::new_passphrase("New passphrase: ")?),
         PassphraseCommand::Remove => None,
     };
     let locked = passphrase.is_some();
@@ -244,16 +246,9 @@ pub(super) fn for_daemon(secret: Typed) -> String {
 }
 
 pub(super) fn profile_json(profile: &Profile, home: &str) -> Value {
-    let Profile {
-        name,
-        account,
-        device,
-        realm,
-        suite,
-        ..
-    } = profile;
     json!({
-        "name": name, "account": account, "device": device,
-        "realm": realm, "suite": suite, "home": home,
+        "name": profile.name, "account": profile.account, "device": profile.device,
+        "realm": profile.realm, "suite": profile.suite, "home": home,
+        "display_name": profile.display_name, "avatar": profile.avatar,
     })
 }

@@ -120,7 +120,7 @@ async fn set_blocked(
 }
 
 /// Gives a name its canonical spelling. An invalid name is left as typed, for the daemon to refuse.
-fn canonical(typed: String) -> String {
+pub(super) fn canonical(typed: String) -> String {
     typed.parse::<Name>().map_or(typed, |name| name.to_string())
 }
 

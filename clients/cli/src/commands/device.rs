@@ -1,16 +1,16 @@
-//! `sheaf device`: listing, linking, recovering and revoking devices.
+//! `sheaf device`: listing, linking, recovering, naming and revoking devices.
 
 use std::collections::BTreeSet;
 
 use serde_json::json;
 use sheaf_proto::daemon::{
-    Device, GetGroupRequest, Group, ListDevicesRequest, Reason, RevokeDeviceRequest,
+    Device, Group, ListDevicesRequest, NameDeviceRequest, Reason, RevokeDeviceRequest,
 };
 
 use super::{
     account::{self, with_phrase},
     link,
-    outcome::{announce, conclude},
+    outcome::{OTHER_DEVICES, announce, conclude},
 };
 use crate::{
     args::DeviceCommand,
@@ -33,10 +33,13 @@ pub(super) async fn run(
             account::init(registration, true, session, output).await
         }
         DeviceCommand::List => list(session).await?.iter().try_for_each(|it| {
-            let value =
-                json!({ "id": it.id, "this_device": it.this_device, "registered": it.registered });
+            let value = json!({
+                "id": it.id, "this_device": it.this_device, "registered": it.registered,
+                "name": it.name,
+            });
             output.result(&value, [describe(it)])
         }),
+        DeviceCommand::Name { name, device } => set_name(name, device, session, output).await,
         DeviceCommand::Revoke { device, yes } => {
             return revoke(&device, yes, session, output).await;
         }
@@ -76,12 +79,8 @@ pub(super) fn find<'a>(devices: &'a [Device], typed: &str) -> Result<&'a Device,
         .hint("`sheaf device list` shows their ids"))
 }
 
-async fn revoke(
-    typed: &str,
-    yes: bool,
-    session: &mut Session,
-    output: &Output,
-) -> Result<Exit, Failure> {
+/// As [`find`], among the devices that the relay lists or, without it, that the groups have.
+async fn look_up(typed: &str, session: &mut Session) -> Result<Device, Failure> {
     let devices = match list(session).await {
         Err(offline) if offline.reason == Reason::Offline => {
             let known = in_groups(session).await?;
@@ -90,9 +89,40 @@ async fn revoke(
         }
         listed => listed?,
     };
+    find(&devices, typed).cloned()
+}
+
+async fn set_name(
+    name: String,
+    typed: Option<String>,
+    session: &mut Session,
+    output: &Output,
+) -> Result<(), Failure> {
+    let device = match typed {
+        Some(typed) => look_up(&typed, session).await?.id,
+        None => session.profile().await?.device,
+    };
+    let value = json!({ "id": device, "name": name });
+    let line = match name.as_str() {
+        "" => format!("The device {device:.12} has no name."),
+        _ => format!("The device {device:.12} is {}.", quoted(&name)),
+    };
+    session
+        .ask(Api::name_device, NameDeviceRequest { device, name })
+        .await?;
+    session.flush(OTHER_DEVICES).await?;
+    output.result(&value, [line])
+}
+
+async fn revoke(
+    typed: &str,
+    yes: bool,
+    session: &mut Session,
+    output: &Output,
+) -> Result<Exit, Failure> {
     let Device {
         id, this_device, ..
-    } = find(&devices, typed)?;
+    } = &look_up(typed, session).await?;
     if *this_device && !yes {
         return Err(
             Failure::new("that is this very device, and revoking cannot be undone")
@@ -119,10 +149,7 @@ async fn revoke(
 async fn in_groups(session: &mut Session) -> Result<Vec<Device>, Failure> {
     let (own, mut ids) = (session.profile().await?, BTreeSet::new());
     for Group { id: group, .. } in session.groups().await? {
-        let parts = session
-            .gather(Api::get_group, GetGroupRequest { group })
-            .await?;
-        let members = parts.into_iter().flat_map(|it| it.members);
+        let members = session.group(group).await?.1.into_iter();
         let devices = members
             .filter(|it| it.account == own.account)
             .flat_map(|it| it.devices);
@@ -143,8 +170,12 @@ pub(super) fn describe(device: &Device) -> String {
     } else {
         ""
     };
+    let name = match device.name.as_str() {
+        "" => String::new(),
+        name => format!("  {}", quoted(name)),
+    };
     match device.registered {
-        0 => format!("{}{remark}", device.id),
-        since => format!("{}  since {}{remark}", device.id, time(since)),
+        0 => format!("{}{remark}{name}", device.id),
+        since => format!("{}  since {}{remark}{name}", device.id, time(since)),
     }
 }

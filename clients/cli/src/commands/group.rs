@@ -3,16 +3,18 @@
 use serde_json::json;
 use sheaf_proto::daemon::{
     AcceptGroupRequest, AddMembersRequest, CreateGroupRequest, DeclineGroupRequest,
-    ExportSecretRequest, GetGroupRequest, Group, LeaveGroupRequest, Member, NameHeirRequest,
-    Queued, RefoundGroupRequest, RemoveMembersRequest, RotateKeysRequest, SetAdminRequest,
-    SetPolicyRequest, SkipReason, Skipped, UpdateGroupRequest,
+    ExportSecretRequest, Group, LeaveGroupRequest, Member, NameHeirRequest, Queued,
+    RefoundGroupRequest, RemoveMembersRequest, RotateKeysRequest, SetAdminRequest,
+    SetPolicyRequest, SkipReason, Skipped,
 };
 
-use super::outcome::{announce, conclude};
+use super::{
+    group_settings,
+    outcome::{announce, conclude},
+};
 use crate::{
-    args::{Adders, GroupCommand, Names, Settings},
+    args::{Adders, GroupCommand, Names},
     failure::{Exit, Failure},
-    input,
     output::Output,
     session::{Api, Session, Wait},
     show::{self, count},
@@ -20,7 +22,7 @@ use crate::{
 };
 
 /// The outcome of a request to change a group.
-struct Done {
+pub(super) struct Done {
     group: String,
     skipped: Vec<Skipped>,
     queued: Option<Queued>,
@@ -28,7 +30,7 @@ struct Done {
 }
 
 /// Words for a request that was carried out, given the group's label and the group afterwards.
-type Say = fn(&str, &Group, &[Member]) -> String;
+pub(super) type Say = fn(&str, &Group, &[Member]) -> String;
 
 pub(super) async fn run(
     command: GroupCommand,
@@ -41,7 +43,15 @@ pub(super) async fn run(
         GroupCommand::ExportSecret { target, label } => {
             return export_secret(&target.group, label, session, output).await;
         }
-        GroupCommand::Set { target, settings } => set(&target.group, settings, session).await?,
+        GroupCommand::SaveImage { target, place } => {
+            return group_settings::save_image(&target.group, &place, session, output).await;
+        }
+        GroupCommand::State { target, state } => {
+            return group_settings::state(&target.group, state, session, output).await;
+        }
+        GroupCommand::Set { target, settings } => {
+            group_settings::set(&target.group, settings, session).await?
+        }
         GroupCommand::Create { title, names, key } => {
             session.catch_up(Wait::Briefly).await?;
             let made = session
@@ -162,7 +172,7 @@ pub(super) async fn run(
 }
 
 impl Done {
-    fn new(group: String, queued: Option<Queued>, say: Say) -> Self {
+    pub(super) fn new(group: String, queued: Option<Queued>, say: Say) -> Self {
         Self {
             group,
             skipped: Vec::new(),
@@ -179,7 +189,11 @@ impl Done {
         Self { skipped, ..done }
     }
 
-    async fn report(self, session: &mut Session, output: &Output) -> Result<Exit, Failure> {
+    pub(super) async fn report(
+        self,
+        session: &mut Session,
+        output: &Output,
+    ) -> Result<Exit, Failure> {
         let mut exit = announce(self.queued.as_ref(), "the request");
         for skipped in &self.skipped {
             if skipped.reason() == SkipReason::AlreadyMember {
@@ -206,7 +220,7 @@ impl Done {
                 tell("hint", hint);
             }
         }
-        let (group, members) = fetch(self.group, session).await?;
+        let (group, members) = session.group(self.group).await?;
         let mut value = show::group::json_with_members(&group, &members);
         value["queued"] = self.queued.is_some().into();
         value["skipped"] = self.skipped.iter().map(show::group::skipped_json).collect();
@@ -236,36 +250,6 @@ async fn set_admin(names: Names, admin: bool, session: &mut Session) -> Result<D
             show::names(&admins.collect::<Vec<_>>())
         )
     }))
-}
-
-async fn set(query: &str, settings: Settings, session: &mut Session) -> Result<Done, Failure> {
-    let description = settings.description.map(input::text).transpose()?;
-    let only_timer = settings.title.is_none() && description.is_none();
-    // Setting the timer may start a direct conversation, so that it covers the first message. The
-    // other settings must not start one, since they would only be refused there.
-    let group = if only_timer {
-        session.conversation(query).await?
-    } else {
-        session.target(query).await?.id
-    };
-    let request = UpdateGroupRequest {
-        group: group.clone(),
-        title: settings.title,
-        description,
-        disappear_after: settings.disappear,
-        ..Default::default()
-    };
-    let queued = session.submit(Api::update_group, request).await?.queued;
-    let say: Say = match settings.disappear {
-        Some(_) => |title, group, _| {
-            format!(
-                "In {title}, {}.",
-                show::group::disappearing(group.disappear_after)
-            )
-        },
-        None => |title, _, _| format!("Updated {title}."),
-    };
-    Ok(Done::new(group, queued, say))
 }
 
 async fn export_secret(
@@ -305,22 +289,8 @@ async fn list(session: &mut Session, output: &Output) -> Result<Exit, Failure> {
 async fn show(query: &str, session: &mut Session, output: &Output) -> Result<Exit, Failure> {
     session.catch_up_to_show(Wait::Fully).await?;
     let id = session.resolve(query).await?.id;
-    let (group, members) = fetch(id, session).await?;
+    let (group, members) = session.group(id).await?;
     let value = show::group::json_with_members(&group, &members);
     output.result(&value, show::group::details(&group, &members))?;
     Ok(Exit::Success)
-}
-
-async fn fetch(group: String, session: &mut Session) -> Result<(Group, Vec<Member>), Failure> {
-    let mut pages = session
-        .gather(Api::get_group, GetGroupRequest { group })
-        .await?;
-    let group = pages
-        .first_mut()
-        .and_then(|page| page.group.take())
-        .unwrap_or_default();
-    Ok((
-        group,
-        pages.into_iter().flat_map(|page| page.members).collect(),
-    ))
 }

@@ -35,12 +35,7 @@ pub(super) async fn run(
             .await;
         }
         ListCommand::Mute { switch, time } => {
-            let until = time.map_or(list::FOR_GOOD, |it| show::now().saturating_add(it));
-            request.muted_until = Some(if switch.off || time == Some(0) {
-                0
-            } else {
-                until
-            });
+            request.muted_until = Some(list::muted_until(!switch.off, time));
             (switch, "muted")
         }
         ListCommand::Archive(switch) => {

@@ -1,29 +1,26 @@
 //! Dispatches the commands about messages, and implements those that act on a single message.
 
-use std::path::Path;
-
 use serde_json::json;
 use sheaf_proto::daemon::{
     DeleteMessageRequest, EditMessageRequest, MarkReadRequest, Message, Queued, ReactRequest,
-    SetTypingRequest,
+    ReportMessageRequest, SetTypingRequest,
 };
 
 use super::{
-    history,
+    erase, history,
     outcome::{announce, conclude},
-    read, send,
+    read, search, send,
 };
 use crate::{
-    args::{MessageCommand, MessageTarget},
+    args::{CustomArgs, MessageCommand, MessageTarget, SavePlace},
     failure::{Exit, Failure},
-    files::Destination,
-    input::{self, DASH},
+    files::{Sink, download},
+    input,
     output::Output,
-    progress::Meter,
     session::{Api, Session, Wait},
     show::{
         self,
-        message::{reaction_like, short},
+        message::{reaction_like, short, whose},
     },
     terminal::tell,
 };
@@ -35,10 +32,25 @@ pub(super) async fn run(
 ) -> Result<Exit, Failure> {
     match command {
         MessageCommand::Send(args) => return send::run(*args, session, output).await,
-        MessageCommand::Edit { target, text, .. } => {
-            return edit(&target, text, session, output).await;
+        MessageCommand::Edit {
+            target,
+            text,
+            custom,
+            ..
+        } => {
+            return edit(&target, text, custom, session, output).await;
         }
-        MessageCommand::Delete(target) => return delete(&target, session, output).await,
+        MessageCommand::Forward { target, to, key } => {
+            return send::forward(&target, &to, key, session, output).await;
+        }
+        MessageCommand::Delete {
+            target,
+            for_me: false,
+            ..
+        } => return delete(&target, session, output).await,
+        MessageCommand::Delete { target, others, .. } => {
+            erase::messages(target, others, session, output).await?
+        }
         MessageCommand::React {
             target,
             emoji,
@@ -52,11 +64,11 @@ pub(super) async fn run(
         } => history::page(&target.group, limit, before, session, output).await?,
         MessageCommand::Timeline(args) => history::timeline(args, session, output).await?,
         MessageCommand::Show(target) => history::one(&target, session, output).await?,
-        MessageCommand::Save {
-            target,
-            path,
-            force,
-        } => save(&target, &path, force, session, output).await?,
+        MessageCommand::Search(args) => search::run(args, session, output).await?,
+        MessageCommand::Save { target, place } => save(&target, &place, session, output).await?,
+        MessageCommand::Report { target, reason } => {
+            report_to_operator(&target, reason, session, output).await?
+        }
         MessageCommand::MarkRead {
             target,
             message,
@@ -71,17 +83,19 @@ pub(super) async fn run(
 
 async fn edit(
     target: &MessageTarget,
-    text: String,
+    text: Option<String>,
+    custom: CustomArgs,
     session: &mut Session,
     output: &Output,
 ) -> Result<Exit, Failure> {
-    let text = input::text(text)?;
+    input::check_stdin(text.as_deref(), &[&custom.data_file])?;
+    let (text, custom) = (text.map(input::text).transpose()?, input::custom(custom)?);
     let found = find(target, session).await?;
     let request = EditMessageRequest {
         group: found.group.clone(),
         message: found.id.clone(),
-        text,
-        custom: None,
+        text: text.unwrap_or_else(|| found.text.clone()),
+        custom,
     };
     let queued = session.submit(Api::edit_message, request).await?.queued;
     report(&found, queued, "Edited", output)
@@ -130,8 +144,7 @@ async fn react(
 
 async fn save(
     target: &MessageTarget,
-    place: &Path,
-    force: bool,
+    place: &SavePlace,
     session: &mut Session,
     output: &Output,
 ) -> Result<(), Failure> {
@@ -147,18 +160,28 @@ async fn save(
             short(&found.id)
         )));
     };
-    if place.as_os_str() == DASH {
-        return Destination::pipe(session, &found, output).await;
-    }
-    let destination = Destination::choose(place, &attachment.name, force)?;
-    let path = destination.save(session, &found, Meter::new()).await?;
-    let value = json!({ "id": found.id, "path": path.to_string_lossy(), "size": attachment.size });
-    let line = format!(
-        "Saved {} as {}",
-        show::bytes(attachment.size),
-        path.display()
-    );
-    output.result(&value, [line])
+    let mut sink = Sink::open(&place.path, &attachment.name, place.force, output)?;
+    download(session, &found, sink.meter(), |data| sink.write(data)).await?;
+    sink.finish(json!({ "id": found.id })).await
+}
+
+async fn report_to_operator(
+    target: &MessageTarget,
+    reason: Option<String>,
+    session: &mut Session,
+    output: &Output,
+) -> Result<(), Failure> {
+    let reason = input::text(reason.unwrap_or_default())?;
+    let found = find(target, session).await?;
+    let request = ReportMessageRequest {
+        group: found.group.clone(),
+        message: found.id.clone(),
+        reason,
+    };
+    session.ask(Api::report_message, request).await?;
+    let (whose, id) = (whose(&found), short(&found.id));
+    let line = format!("Reported {whose} message {id}. The relay's operator can now read it.");
+    output.result(&json!({ "id": found.id, "group": found.group }), [line])
 }
 
 async fn mark_read(
@@ -207,7 +230,10 @@ async fn typing(
     output.json(&json!({ "group": group, "typing": typing }))
 }
 
-async fn find(target: &MessageTarget, session: &mut Session) -> Result<Message, Failure> {
+pub(super) async fn find(
+    target: &MessageTarget,
+    session: &mut Session,
+) -> Result<Message, Failure> {
     let group = session.target(&target.within.group).await?.id;
     session.message(&group, &target.message).await
 }
@@ -220,11 +246,6 @@ fn report(
 ) -> Result<Exit, Failure> {
     let exit = announce(queued.as_ref(), "the request");
     let value = json!({ "id": message.id, "group": message.group, "queued": queued.is_some() });
-    let whose = if message.own {
-        "your".into()
-    } else {
-        show::name(&message.sender) + "'s"
-    };
-    let line = format!("{did} {whose} message {}.", short(&message.id));
+    let line = format!("{did} {} message {}.", whose(message), short(&message.id));
     conclude(exit, output, &value, queued.is_none().then_some(line))
 }

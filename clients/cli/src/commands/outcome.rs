@@ -12,6 +12,9 @@ use crate::{
 /// For a result that has JSON but no text.
 pub(super) const SILENT: [Line; 0] = [];
 
+/// For [`Session::flush`](crate::session::Session::flush), after a change that concerns only this account.
+pub(super) const OTHER_DEVICES: &str = "any other devices of yours learn of it later";
+
 /// If the request was queued, tells the user so. Returns the exit code for either case.
 pub(super) fn announce(queued: Option<&Queued>, what: &str) -> Exit {
     let Some(queued) = queued else {

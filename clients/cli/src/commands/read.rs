@@ -27,10 +27,7 @@ pub(super) async fn run(
     output: &Output,
 ) -> Result<(), Failure> {
     session.catch_up_to_show(Wait::Fully).await?;
-    let group = match &args.group {
-        Some(query) => session.resolve(query).await?.id,
-        None => String::new(),
-    };
+    let group = session.one_or_all(args.group.as_deref()).await?;
     let now = session
         .ask(Api::get_status, GetStatusRequest {})
         .await?
@@ -38,7 +35,7 @@ pub(super) async fn run(
     let mut printer = Printer {
         output,
         past: args.after.unwrap_or(now),
-        heading: group.is_empty().then(String::new),
+        heading: group.is_empty().then_some(None),
         inherited: BTreeMap::new(),
         offline: false,
         typists: BTreeMap::new(),
@@ -68,8 +65,9 @@ struct Printer<'a> {
     /// Messages up to this cursor are printed with their edits and reactions already applied, so
     /// the text output skips those events.
     past: u64,
-    /// When all groups are read, the id of the one that the last heading named.
-    heading: Option<String>,
+    /// When all groups are read, the id of the one that the last heading named, if any. It is empty
+    /// for the account's own events.
+    heading: Option<Option<String>>,
     /// For each group, the position of the last [`Inherited`] message printed.
     inherited: BTreeMap<String, u64>,
     offline: bool,
@@ -153,17 +151,19 @@ impl Printer<'_> {
             _ => event::lines(event),
         };
         if let Some(named) = &mut self.heading
-            && *named != event.group
+            && named.as_ref() != Some(&event.group)
             && !lines.is_empty()
         {
-            let label = match session.resolve(&event.group).await {
-                // The group was a request that has since been declined.
-                Err(failure) if failure.reason == Reason::UnknownGroup => return Ok(()),
-                found => show::group::label(&found?),
+            let heading = match event.group.as_str() {
+                "" => Line::styled(BOLD, "In your account:"),
+                id => match session.resolve(id).await {
+                    // The group has since been declined or forgotten.
+                    Err(failure) if failure.reason == Reason::UnknownGroup => return Ok(()),
+                    found => show::group::heading(&found?),
+                },
             };
-            named.clone_from(&event.group);
-            self.output
-                .lines([Line::styled(BOLD, format!("In {label}:"))])?;
+            *named = Some(event.group.clone());
+            self.output.lines([heading])?;
         }
         self.output.lines(lines)
     }

@@ -1,20 +1,14 @@
-//! Saving an attachment. The file appears whole or not at all, and only where the user chose.
+//! Saving a file. It appears whole or not at all, and only where the user chose.
 
 use std::{
-    io::{self, ErrorKind, IsTerminal, Write},
+    io::{ErrorKind, Write},
     path::{Path, PathBuf},
 };
 
-use sheaf_proto::daemon::{Message, ReadAttachmentRequest, read_attachment_response::Kind};
 use sheaf_sdk::Attachment;
 use tempfile::NamedTempFile;
 
-use crate::{
-    failure::Failure,
-    output::Output,
-    progress::Meter,
-    session::{Api, Session},
-};
+use crate::failure::Failure;
 
 /// Numbered names that are tried when the sender's is taken.
 const NUMBERS: u32 = 10_000;
@@ -66,39 +60,18 @@ impl Destination {
         })
     }
 
-    /// Returns where the file is.
-    pub(crate) async fn save(
-        self,
-        session: &mut Session,
-        message: &Message,
-        meter: Meter,
-    ) -> Result<PathBuf, Failure> {
-        let mut file = self.partial.as_file();
-        let write = |data: &[u8]| {
-            file.write_all(data)
-                .map_err(Failure::io("write", &self.path))
-        };
-        download(session, message, meter, write).await?;
+    pub(crate) fn write(&self, data: &[u8]) -> Result<(), Failure> {
+        let written = self.partial.as_file().write_all(data);
+        written.map_err(Failure::io("write", &self.path))
+    }
+
+    /// Makes the file appear, and returns where it is.
+    pub(crate) async fn complete(self) -> Result<PathBuf, Failure> {
+        let file = self.partial.as_file();
         // Sync on another thread, because this one must stay free to tidy up after a signal.
         let sync = async { tokio::fs::File::from(file.try_clone()?).sync_all().await };
         sync.await.map_err(Failure::io("write", &self.path))?;
         self.finish()
-    }
-
-    /// Writes the file to stdout instead, unless that is a terminal.
-    pub(crate) async fn pipe(
-        session: &mut Session,
-        message: &Message,
-        output: &Output,
-    ) -> Result<(), Failure> {
-        if io::stdout().is_terminal() {
-            return Err(
-                Failure::new("somebody else's file could take control of the terminal")
-                    .hint("give a path, or pipe it into a viewer"),
-            );
-        }
-        // Show no progress bar, because the reader may be a pager that is using the terminal.
-        download(session, message, Meter::hidden(), |data| output.bytes(data)).await
     }
 
     fn finish(self) -> Result<PathBuf, Failure> {
@@ -124,47 +97,6 @@ impl Destination {
             }
         }
         Err(taken(&self.path))
-    }
-}
-
-/// Downloads the file piece by piece. If the daemon stops, it starts again with the next one and
-/// skips what is already written.
-async fn download(
-    session: &mut Session,
-    message: &Message,
-    meter: Meter,
-    mut write: impl FnMut(&[u8]) -> Result<(), Failure>,
-) -> Result<(), Failure> {
-    let size = message.attachment.as_ref().map_or(0, |it| it.size);
-    let request = ReadAttachmentRequest {
-        group: message.group.clone(),
-        message: message.id.clone(),
-    };
-    let mut written = 0;
-    loop {
-        let mut pieces = session.ask(Api::read_attachment, request.clone()).await?;
-        let mut repeated = written;
-        let status = loop {
-            match pieces.message().await.map(|it| it.map(|piece| piece.kind)) {
-                Ok(Some(Some(Kind::Progress(it)))) => {
-                    meter.show("downloading", it.done, Some(it.total))
-                }
-                Ok(Some(Some(Kind::Data(data)))) => {
-                    let (old, new) = data.split_at(repeated.min(data.len() as u64) as usize);
-                    write(new)?;
-                    (repeated, written) = (repeated - old.len() as u64, written + new.len() as u64);
-                    meter.show("saving", written, Some(size));
-                }
-                Ok(Some(None)) => {}
-                Ok(None) if written == size => return Ok(()),
-                Ok(None) => {
-                    let problem = format!("the daemon gave {written} of the file's {size} bytes");
-                    return Err(Failure::new(problem));
-                }
-                Err(status) => break status,
-            }
-        };
-        session.survive(status)?;
     }
 }
 

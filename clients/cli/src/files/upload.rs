@@ -1,14 +1,8 @@
 //! Sending a file.
 
-use std::{
-    future,
-    io::{self, ErrorKind},
-    os::fd::AsFd,
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock},
-};
+use std::{future, mem, path::Path, sync::Arc};
 
-use futures_util::{Stream, stream};
+use futures_util::StreamExt;
 use sheaf_proto::{
     daemon::{
         ReadEventsRequest, SendAttachmentRequest, SendMessageRequest, SendMessageResponse,
@@ -16,8 +10,8 @@ use sheaf_proto::{
     },
     limits::ATTACHMENT_BYTES,
 };
-use tokio::{fs::File, io::AsyncReadExt};
 
+use super::Source;
 use crate::{
     failure::Failure,
     input::DASH,
@@ -26,22 +20,11 @@ use crate::{
     show::bytes,
 };
 
-const PIECE_BYTES: u64 = 256 << 10;
-
 /// A file that is open and fit to send.
 pub(crate) struct Upload {
     name: String,
     media_type: String,
     source: Arc<Source>,
-}
-
-struct Source {
-    path: PathBuf,
-    /// Known for a regular file, which unlike a pipe can be read again for the next daemon.
-    size: Option<u64>,
-    /// The open file, until the first attempt takes it.
-    file: Mutex<Option<std::fs::File>>,
-    error: OnceLock<Failure>,
 }
 
 impl Upload {
@@ -51,43 +34,22 @@ impl Upload {
         name: Option<String>,
         media_type: Option<String>,
     ) -> Result<Self, Failure> {
-        let is_stdin = path == DASH;
-        let open = || {
-            let file = if is_stdin {
-                io::stdin().as_fd().try_clone_to_owned()?.into()
-            } else {
-                std::fs::File::open(path)?
-            };
-            Ok((file.metadata()?, file))
-        };
-        let (metadata, file) = open().map_err(Failure::io("read", path))?;
-        if metadata.is_dir() {
-            let problem = format!("{} is a folder", path.display());
-            return Err(Failure::new(problem).hint("pack it into one file, for instance with tar"));
-        } else if metadata.len() > ATTACHMENT_BYTES {
+        let source = Source::open(path, "pack it into one file, for instance with tar")?;
+        if let Some(size) = source.size.filter(|it| *it > ATTACHMENT_BYTES) {
             return Err(Failure::new(format_args!(
                 "{} has {}, which is over the limit of {ATTACHMENT_BYTES} bytes",
                 path.display(),
-                bytes(metadata.len())
+                bytes(size)
             )));
         }
-        let own_name = path.file_name().filter(|_| !is_stdin);
+        let own_name = path.file_name().filter(|_| path != DASH);
         let name = name.unwrap_or_else(|| {
             own_name.map_or("attachment".into(), |it| it.to_string_lossy().into())
         });
         Ok(Self {
             media_type: media_type.unwrap_or_else(|| guess_media_type(&name).into()),
             name,
-            source: Arc::new(Source {
-                path: if is_stdin {
-                    "stdin".into()
-                } else {
-                    path.into()
-                },
-                size: (metadata.is_file() && !is_stdin).then_some(metadata.len()),
-                file: Some(file).into(),
-                error: OnceLock::new(),
-            }),
+            source,
         })
     }
 
@@ -99,9 +61,14 @@ impl Upload {
         meter: Meter,
     ) -> Result<SendMessageResponse, Failure> {
         let group = message.group.clone();
-        let call = async |api: &mut Api, head| {
+        let call = async |api: &mut Api, mut head: SendAttachmentRequest| {
             let watcher = api.clone();
-            let pieces = self.source.clone().pieces(head, meter.clone());
+            let pieces = self.source.clone().pieces("encrypting", meter.clone());
+            let pieces = pieces.map(move |(data, last)| SendAttachmentRequest {
+                data,
+                last,
+                ..mem::take(&mut head)
+            });
             let watch = async {
                 // If watching the progress fails, the file is still sent.
                 let _ = watch_upload(watcher, &group, &meter).await;
@@ -119,62 +86,16 @@ impl Upload {
             size: self.source.size,
             ..SendAttachmentRequest::default()
         };
-        match (session.insist(call, head).await, self.source.error.get()) {
+        match (session.insist(call, head).await, self.source.error()) {
             (Ok(sent), _) => Ok(SendMessageResponse {
                 id: sent.id,
                 seq: sent.seq,
                 queued: sent.queued,
             }),
-            (Err(_), Some(unreadable)) => Err(Failure::new(&unreadable.message)
+            (Err(_), Some(unreadable)) => Err(unreadable
                 .hint("see with `sheaf history GROUP` whether it was sent before you repeat it")),
             (Err(failure), None) => Err(failure),
         }
-    }
-}
-
-impl Source {
-    /// Streams the file in pieces. After an error the stream ends without a `last` piece, so the
-    /// daemon sends nothing.
-    fn pieces(
-        self: Arc<Self>,
-        head: SendAttachmentRequest,
-        meter: Meter,
-    ) -> impl Stream<Item = SendAttachmentRequest> + Send + 'static {
-        let start = self.keep_error(self.start()).map(|file| (file, head, 0));
-        stream::unfold(start, move |state| {
-            let (source, meter) = (self.clone(), meter.clone());
-            async move {
-                let (mut file, mut piece, done) = state?;
-                piece.data.reserve(PIECE_BYTES as usize);
-                let read = (&mut file)
-                    .take(PIECE_BYTES)
-                    .read_to_end(&mut piece.data)
-                    .await;
-                let read = source.keep_error(read)? as u64;
-                meter.show("encrypting", done + read, source.size);
-                piece.last = read < PIECE_BYTES;
-                let next =
-                    (!piece.last).then(|| (file, SendAttachmentRequest::default(), done + read));
-                Some((piece, next))
-            }
-        })
-    }
-
-    fn start(&self) -> io::Result<File> {
-        let first = self.file.lock().ok().and_then(|mut it| it.take());
-        match (first, self.size) {
-            (Some(file), _) => Ok(file.into()),
-            (None, Some(_)) => std::fs::File::open(&self.path).map(File::from),
-            (None, None) => Err(io::Error::new(
-                ErrorKind::NotSeekable,
-                "the daemon stopped midway, and a pipe gives its bytes only once",
-            )),
-        }
-    }
-
-    fn keep_error<T>(&self, result: io::Result<T>) -> Option<T> {
-        let keep = |error| self.error.set(Failure::io("read", &self.path)(error));
-        result.map_err(keep).ok()
     }
 }
 

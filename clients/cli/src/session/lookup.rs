@@ -3,8 +3,8 @@
 use sheaf_proto::{
     Name,
     daemon::{
-        GetMessageRequest, Group, ListGroupsRequest, ListMessagesRequest, Message,
-        OpenDirectRequest, Reason, ResolveGroupRequest,
+        GetGroupRequest, GetMessageRequest, Group, ListGroupsRequest, ListMessagesRequest, Member,
+        Message, OpenDirectRequest, Reason, ResolveGroupRequest,
     },
     text,
 };
@@ -46,6 +46,14 @@ impl Session {
             .unwrap_or_default())
     }
 
+    /// A group's id or, without a query, the empty one that stands for all groups.
+    pub(crate) async fn one_or_all(&mut self, query: Option<&str>) -> Result<String, Failure> {
+        Ok(match query {
+            Some(query) => self.resolve(query).await?.id,
+            None => String::new(),
+        })
+    }
+
     /// As [`Self::target`], but `@name` starts the direct conversation if there is none. Gives the id.
     pub(crate) async fn conversation(&mut self, query: &str) -> Result<String, Failure> {
         let addressed = query.trim_start().starts_with(['@', '＠']);
@@ -74,6 +82,15 @@ impl Session {
     pub(crate) async fn groups(&mut self) -> Result<Vec<Group>, Failure> {
         let listed = self.gather(Api::list_groups, ListGroupsRequest {}).await?;
         Ok(listed.into_iter().filter_map(|it| it.group).collect())
+    }
+
+    pub(crate) async fn group(&mut self, group: String) -> Result<(Group, Vec<Member>), Failure> {
+        let mut pages = self
+            .gather(Api::get_group, GetGroupRequest { group })
+            .await?;
+        let group = pages.first_mut().and_then(|page| page.group.take());
+        let members = pages.into_iter().flat_map(|page| page.members);
+        Ok((group.unwrap_or_default(), members.collect()))
     }
 
     /// The message of a group that has this id, or the only one whose id starts so.

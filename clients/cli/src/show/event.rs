@@ -1,5 +1,7 @@
 //! A group's history.
 
+use std::collections::BTreeSet;
+
 use anstyle::Style;
 use serde_json::{Value, json};
 use sheaf_proto::daemon::{
@@ -49,13 +51,7 @@ pub(crate) fn notice(at: u64, style: Style, text: &str) -> Line {
 pub(crate) fn notices(event: &Event) -> Vec<(Style, String)> {
     match &event.kind {
         Some(Kind::Changed(change)) => changes(change).map(|text| (DIM, text)).collect(),
-        Some(
-            Kind::PreferencesChanged(_)
-            | Kind::ProfileChanged(_)
-            | Kind::AccountChanged(_)
-            | Kind::JoinRequested(_)
-            | Kind::HistoryChanged(_),
-        ) => Vec::new(),
+        Some(Kind::PreferencesChanged(_)) => Vec::new(),
         Some(Kind::Updated(update)) => updates(update).map(|text| (DIM, text)).collect(),
         Some(kind) => {
             let news = news(kind, event.seq).map(|text| (DIM, text));
@@ -95,12 +91,12 @@ fn fields(kind: &Kind) -> (&'static str, Value) {
         Kind::Changed(it) => (
             "changed",
             pick!(it: by, epoch, added, removed, left, linked, revoked, promoted, demoted,
-                rekeyed, evicted, heir, anyone_may_add, rotated, repair_after),
+                rekeyed, evicted, heir, anyone_may_add, rotated, repair_after, by_link, links_changed),
         ),
         Kind::Leaving(it) => ("leaving", pick!(it: name)),
         Kind::Updated(it) => (
             "updated",
-            pick!(it: by, title, description, disappear_after),
+            pick!(it: by, title, description, disappear_after, image, state, shares_history),
         ),
         Kind::Gap(it) => {
             let mut value = pick!(it: first, last, messages, sender);
@@ -141,6 +137,9 @@ fn changes(change: &Changed) -> impl Iterator<Item = String> {
     let about = |who: &[String], sentence: &dyn Fn(String) -> String| {
         (!who.is_empty()).then(|| sentence(names(who)))
     };
+    let by_link = BTreeSet::from_iter(&change.by_link);
+    let added = change.added.iter().filter(|it| !by_link.contains(it));
+    let added = Vec::from_iter(added.cloned());
     let sentences = [
         change
             .repair_after
@@ -155,7 +154,10 @@ fn changes(change: &Changed) -> impl Iterator<Item = String> {
         about(&change.evicted, &|who| {
             format!("a device of {who} is left out until it is used again")
         }),
-        about(&change.added, &|who| format!("{by} added {who}")),
+        about(&added, &|who| format!("{by} added {who}")),
+        about(&change.by_link, &|who| {
+            format!("{who} joined by an invite link")
+        }),
         about(&change.linked, &|who| {
             format!("{by} added a device of {who}")
         }),
@@ -168,6 +170,9 @@ fn changes(change: &Changed) -> impl Iterator<Item = String> {
         change
             .anyone_may_add
             .map(|may| format!("{by} set the policy: {}", group::policy(may))),
+        change
+            .links_changed
+            .then(|| format!("{by} made or revoked an invite link")),
     ];
     sentences.into_iter().flatten()
 }
@@ -188,8 +193,21 @@ fn updates(update: &Updated) -> impl Iterator<Item = String> {
         update
             .disappear_after
             .map(|it| format!("{by} set the timer: {}", group::disappearing(it))),
+        update.image.then(|| format!("{by} changed the image")),
+        update
+            .shares_history
+            .map(|it| format!("{by} set the sharing: {}", group::sharing(it))),
+        (!update.state.is_empty())
+            .then(|| format!("{by} changed an app's state: {}", keys(&update.state))),
     ];
     sentences.into_iter().flatten()
+}
+
+fn keys(keys: &[String]) -> String {
+    match keys {
+        [only] => quoted(only),
+        _ => count(keys.len() as u64, "key"),
+    }
 }
 
 /// The everyday kinds that take one sentence.
@@ -214,6 +232,18 @@ fn news(kind: &Kind, seq: u64) -> Option<String> {
             format!("{} {did} {emoji} on {}", name(&it.by), short(&it.message))
         }
         Kind::Read(it) => format!("{} has read up to {}", name(&it.by), short(&it.message)),
+        Kind::ProfileChanged(it) => format!("{} has a new display name or avatar", name(&it.name)),
+        Kind::AccountChanged(it) if it.state.is_empty() => {
+            "your profile or the name of a device changed".into()
+        }
+        Kind::AccountChanged(it) => format!("an app's private state changed: {}", keys(&it.state)),
+        Kind::JoinRequested(it) if it.waiting => format!("{} asks to join", name(&it.name)),
+        Kind::JoinRequested(it) => format!("{} no longer waits for approval", name(&it.name)),
+        Kind::HistoryChanged(it) => match it.erased.len() as u64 {
+            _ if it.forgotten => "you forgot this conversation".into(),
+            0 => "earlier messages were erased or added for you".into(),
+            erased => format!("{} erased for you", count(erased, "message")),
+        },
         _ => return None,
     })
 }

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use serde_json::{Value, json};
 use sheaf_proto::daemon::{
     Distrust, Group, GroupStatus, Member, MemberDevice, SkipReason, Skipped,
 };
 
 use super::{
-    count, distrust, distrust_tag, duration, field, name, names, now, quoted, tag, thousands, time,
+    chosen_name, count, distrust, distrust_tag, duration, field, name, names, now, person, quoted,
+    tag, thousands, time,
 };
 use crate::terminal::{BOLD, DIM, Line, PLAIN, YELLOW};
 
@@ -16,6 +18,8 @@ use crate::terminal::{BOLD, DIM, Line, PLAIN, YELLOW};
 const STALE_SECONDS: u64 = 14 * 24 * 60 * 60;
 
 pub(crate) fn json(group: &Group) -> Value {
+    let state = group.state.iter();
+    let state = Value::from_iter(state.map(|(key, value)| (key, BASE64.encode(value))));
     json!({
         "id": group.id,
         "title": group.title,
@@ -38,6 +42,11 @@ pub(crate) fn json(group: &Group) -> Value {
         "marked_unread": group.marked_unread,
         "invited_by": group.invited_by,
         "active_at": group.active_at,
+        "display_name": group.display_name,
+        "image": group.image,
+        "state": state,
+        "shares_history": group.shares_history,
+        "join_requests": group.join_requests,
     })
 }
 
@@ -47,6 +56,8 @@ pub(crate) fn json_with_members(group: &Group, members: &[Member]) -> Value {
     let member = |member: &Member| {
         json!({
             "name": member.name,
+            "display_name": member.display_name,
+            "avatar": member.avatar,
             "admin": member.admin,
             "account": member.account,
             "leaving": member.leaving,
@@ -90,13 +101,29 @@ pub(crate) fn disappearing(seconds: u64) -> String {
     }
 }
 
+pub(crate) fn sharing(shares_history: bool) -> &'static str {
+    if shares_history {
+        "those who join get the recent messages"
+    } else {
+        "those who join get no earlier messages"
+    }
+}
+
 /// `@name` for a direct conversation, and otherwise the title in quotes, so that neither can pose
 /// as the other.
 pub(crate) fn label(group: &Group) -> String {
     match &group.direct {
-        Some(peer) => format!("@{}", name(peer)),
+        Some(peer) => match chosen_name(peer, &group.display_name) {
+            Some(chosen) => format!("@{} ({chosen})", name(peer)),
+            None => format!("@{}", name(peer)),
+        },
         None => quoted(&one_line(&group.title)),
     }
+}
+
+/// Stands above a group's items, where those of several are printed.
+pub(crate) fn heading(group: &Group) -> Line {
+    Line::styled(BOLD, format!("In {}:", label(group)))
 }
 
 /// Shows a title so that the user can type it again. A line break becomes a space and not an
@@ -187,6 +214,26 @@ pub(crate) fn details(group: &Group, members: &[Member]) -> Vec<Line> {
     ]);
     if group.direct.is_none() {
         lines.push(field("policy", policy(group.anyone_may_add)));
+        lines.push(field("sharing", sharing(group.shares_history)));
+    }
+    let (keys, waiting) = (group.state.len() as u64, group.join_requests.into());
+    let facts = [
+        (
+            group.image.is_some(),
+            "image",
+            "yes".into(),
+            "group save-image",
+        ),
+        (keys > 0, "state", count(keys, "key"), "group state"),
+        (
+            waiting > 0,
+            "ask to join",
+            count(waiting, "account"),
+            "invite requests",
+        ),
+    ];
+    for (_, label, fact, command) in facts.into_iter().filter(|it| it.0) {
+        lines.push(field(label, format!("{fact}; see `sheaf {command}`")));
     }
     lines.extend(group.heir.iter().map(|it| field("heir", name(it))));
     if group.version == 1 && members.len() > 1 {
@@ -220,10 +267,10 @@ pub(crate) fn member(member: &Member) -> Vec<Line> {
         .filter(|(holds, _)| *holds)
         .map(|(_, it)| *it)
         .collect();
+    let who = person(&member.name, &member.display_name);
     let mut lines = vec![match facts.as_slice() {
-        [] => Line::from(format!("  {}", name(&member.name))),
-        _ => Line::styled(PLAIN, format!("  {:<14} ", name(&member.name)))
-            .then(DIM, facts.join(", ")),
+        [] => Line::from(format!("  {who}")),
+        _ => Line::styled(PLAIN, format!("  {who:<14} ")).then(DIM, facts.join(", ")),
     }];
     let mut warn = |text: String| lines.push(Line::styled(YELLOW, format!("    ! {text}")));
     if member.distrust() != Distrust::Unspecified {
@@ -238,6 +285,14 @@ pub(crate) fn member(member: &Member) -> Vec<Line> {
         ));
     }
     lines
+}
+
+/// Whether this device can only read the group's history.
+pub(crate) fn is_over(group: &Group) -> bool {
+    matches!(
+        group.status(),
+        GroupStatus::Left | GroupStatus::Removed | GroupStatus::Cloned
+    )
 }
 
 fn is_stale(device: &MemberDevice) -> bool {

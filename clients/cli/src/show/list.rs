@@ -3,11 +3,11 @@
 use serde_json::Value;
 use sheaf_proto::daemon::{Conversation, Group, GroupStatus};
 
-use super::{count, group, message, thousands, time};
+use super::{count, group, message, now, thousands, time};
 use crate::terminal::{BOLD, DIM, Line, PLAIN};
 
 /// The latest time that any reader of JSON holds exactly.
-pub(crate) const FOR_GOOD: u64 = (1 << 53) - 1;
+const FOR_GOOD: u64 = (1 << 53) - 1;
 
 pub(crate) fn json(row: &Conversation) -> Value {
     let mut value = group::json(&row.group.clone().unwrap_or_default());
@@ -23,6 +23,8 @@ pub(crate) fn lines(row: &Conversation) -> Vec<Line> {
         (it.status() == GroupStatus::Request).then(|| "request".into()),
         (it.unread > 0).then(|| format!("{} unread", thousands(it.unread))),
         (it.mentions > 0).then(|| count(it.mentions, "mention")),
+        (it.join_requests > 0)
+            .then(|| format!("{} to approve", thousands(it.join_requests.into()))),
     ];
     let facts = news.into_iter().flatten().chain(flags(&it));
     let facts = String::from_iter(facts.map(|it| format!("[{it}] ")));
@@ -37,6 +39,20 @@ pub(crate) fn lines(row: &Conversation) -> Vec<Line> {
         .into_iter()
         .chain(last)
         .collect()
+}
+
+/// When a mute ends that lasts for so many seconds, or for good. It is 0 for no mute.
+pub(crate) fn muted_until(mute: bool, seconds: Option<u64>) -> u64 {
+    match seconds {
+        _ if !mute => 0,
+        Some(0) => 0,
+        Some(seconds) => now().saturating_add(seconds),
+        None => FOR_GOOD,
+    }
+}
+
+pub(crate) fn is_muted(group: &Group) -> bool {
+    group.muted_until > now()
 }
 
 /// The preferences that are set, in words.

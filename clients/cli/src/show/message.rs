@@ -9,7 +9,7 @@ use sheaf_proto::{
     text::plain,
 };
 
-use super::{bytes, count, name, names, quoted, tag, thousands, time};
+use super::{bytes, count, name, names, person, quoted, tag, thousands, time};
 use crate::terminal::{BOLD, CYAN, DIM, Line, PLAIN, YELLOW};
 
 /// Digits of an id in a listing.
@@ -26,6 +26,8 @@ pub(crate) fn json(message: &Message) -> Value {
         "id": message.id,
         "group": message.group,
         "sender": message.sender,
+        "display_name": message.display_name,
+        "avatar": message.avatar,
         "account": message.account,
         "own": message.own,
         "trusted": message.trusted,
@@ -46,6 +48,8 @@ pub(crate) fn json(message: &Message) -> Value {
         "edited": message.edited,
         "deleted": message.deleted,
         "resent": message.resent,
+        "forwarded": message.forwarded,
+        "shared": message.shared,
         "expires": message.expires,
         "reactions": message.reactions.iter().map(reaction).collect::<Value>(),
         "read_by": message.read_by,
@@ -73,6 +77,19 @@ pub(crate) fn details(message: &Message) -> Vec<Line> {
     layout(message, &state_column(message), more)
 }
 
+pub(crate) fn sender(message: &Message) -> String {
+    person(&message.sender, &message.display_name)
+}
+
+/// As in "your" and "bob's".
+pub(crate) fn whose(message: &Message) -> String {
+    if message.own {
+        "your".into()
+    } else {
+        name(&message.sender) + "'s"
+    }
+}
+
 /// As much of an id as listings show.
 pub(crate) fn short(id: &str) -> String {
     format!("{id:ID_SHOWN$.ID_SHOWN$}")
@@ -80,7 +97,7 @@ pub(crate) fn short(id: &str) -> String {
 
 /// One of the messages that fit an ambiguous MESSAGE.
 pub(crate) fn candidate(message: &Message) -> String {
-    let (sender, at) = (name(&message.sender), time(message.time));
+    let (sender, at) = (sender(message), time(message.time));
     format!("{}  {at}  {sender}: {:.40}", message.id, message.text)
 }
 
@@ -110,11 +127,13 @@ fn layout(message: &Message, column: &str, more: Vec<String>) -> Vec<Line> {
         format!("{}  {}  ", time(message.time), short(&message.id)),
     )
     .then(if is_stuck { YELLOW } else { DIM }, column)
-    .then(if message.own { BOLD } else { CYAN }, name(&message.sender));
+    .then(if message.own { BOLD } else { CYAN }, sender(message));
     for (holds, style, remark) in [
         (!message.trusted, YELLOW, " (NOT trusted)"),
         (message.deleted, DIM, " (deleted)"),
         (message.edited && !message.deleted, DIM, " (edited)"),
+        (message.forwarded, DIM, " (forwarded)"),
+        (message.shared, DIM, " (from before you joined)"),
         (message.resent, DIM, " (sent again)"),
         (message.silent, DIM, " (silent)"),
     ] {

@@ -4,11 +4,12 @@ pub(crate) mod contact;
 pub(crate) mod duration;
 pub(crate) mod event;
 pub(crate) mod group;
+pub(crate) mod invite;
 pub(crate) mod list;
 pub(crate) mod message;
 
 use jiff::{Timestamp, tz::TimeZone};
-use sheaf_proto::{Name, daemon::Distrust};
+use sheaf_proto::{Name, daemon::Distrust, text::loose};
 
 use crate::terminal::{DIM, Line, PLAIN};
 
@@ -21,6 +22,30 @@ pub(crate) fn name(name: &str) -> String {
     match name.parse::<Name>() {
         Ok(valid) if valid.as_str() == name => name.to_owned(),
         _ => format!("\"{}\"", name.escape_default()),
+    }
+}
+
+/// As in "Alice Smith (@alice)", or only the account's name if it has chosen no other.
+pub(crate) fn person(account: &str, display_name: &str) -> String {
+    match chosen_name(account, display_name) {
+        Some(chosen) => format!("{chosen} (@{})", name(account)),
+        None => name(account),
+    }
+}
+
+/// A display name, to show beside the account's name. One that has more than a name's punctuation is
+/// quoted, so that it cannot read as a notice or as somebody's message.
+pub(crate) fn chosen_name(account: &str, display_name: &str) -> Option<String> {
+    // The daemon adds this to a name that could pass for another account.
+    let own = display_name.strip_suffix(&format!(" (@{account})"));
+    let chosen = Vec::from_iter(own.unwrap_or(display_name).split_whitespace()).join(" ");
+    let form = loose(&chosen);
+    let is_plain = form.starts_with(char::is_alphanumeric)
+        && !form.contains(|c: char| c.is_ascii_punctuation() && !".,'-_".contains(c));
+    match chosen {
+        _ if chosen.is_empty() || chosen == account => None,
+        _ if is_plain => Some(chosen),
+        _ => Some(quoted(&chosen)),
     }
 }
 
@@ -119,6 +144,22 @@ mod tests {
         assert_eq!(name("alice: \"hi\""), r#""alice: \"hi\"""#);
         assert_eq!(name("\u{430}lice"), r#""\u{430}lice""#);
         assert_eq!(name("Alice"), "\"Alice\"");
+    }
+
+    #[test]
+    fn a_display_name_neither_hides_the_account_nor_reads_as_a_sentence() {
+        for (display_name, shown) in [
+            ("", "eve"),
+            ("eve", "eve"),
+            ("Ève O’Neil-Ng, Jr.", "Ève O’Neil-Ng, Jr. (@eve)"),
+            ("Bob (@eve)", "Bob (@eve)"),
+            ("bob  \u{3000}  x", "bob x (@eve)"),
+            ("Bob (@bob)", r#""Bob (@bob)" (@eve)"#),
+            ("bob： pay", r#""bob： pay" (@eve)"#),
+            ("* bob left", r#""* bob left" (@eve)"#),
+        ] {
+            assert_eq!(person("eve", display_name), shown);
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use sheaf_proto::{
-    daemon::{self as api, Distrust, Group, GroupStatus},
+    daemon::{self as api, Distrust, Group},
     text::loose,
 };
 
@@ -12,8 +12,9 @@ use super::{
     editor::{Editor, is_command},
     is_request,
     job::Action,
+    search::HITS,
 };
-use crate::show;
+use crate::show::{self, group::is_over};
 
 pub(crate) const REACTIONS: [&str; 6] = ["👍", "💜", "😂", "😮", "😢", "🎉"];
 
@@ -25,6 +26,8 @@ pub(crate) const COMMANDS: &[Command] = &[
     ("new", "TITLE [@NAME...]", "start a group"),
     ("go", "TITLE", "open a conversation"),
     ("help", "", "list all keys and commands"),
+    ("search", "TEXT", "find messages in all conversations"),
+    ("find", "TEXT", "find messages in this conversation"),
     ("attach", "PATH", "send a file"),
     ("save", "[PATH]", "save the newest file"),
     ("members", "", "list the members and their roles"),
@@ -41,6 +44,9 @@ pub(crate) const COMMANDS: &[Command] = &[
     ("title", "TITLE", "rename the group"),
     ("describe", "TEXT", "set the group's description"),
     ("disappear", "TIME", "let messages vanish: 5m, 1d, off"),
+    ("mute", "[TIME]", "let only mentions stand out"),
+    ("unmute", "", "end that"),
+    ("name", "TEXT", "set your display name; - removes it"),
     ("leave", "", "leave this conversation"),
     ("quit", "", "leave the program"),
 ];
@@ -128,6 +134,11 @@ impl App {
                     ..Default::default()
                 })
             }
+            "name" => Action::Profile(api::UpdateProfileRequest {
+                display_name: Some(if rest == "-" { "" } else { rest }.into()),
+                avatar: None,
+            }),
+            "search" => search(String::new(), rest),
             "block" | "unblock" => Action::Block(api::SetBlockedRequest {
                 name: self.person(name, rest)?,
                 blocked: name == "block",
@@ -158,6 +169,17 @@ impl App {
             }
             "accept" => Action::Accept(api::AcceptGroupRequest { group }),
             "decline" => Action::Decline(api::DeclineGroupRequest { group }),
+            "find" => search(group, rest),
+            "mute" | "unmute" => {
+                let time = (!rest.is_empty())
+                    .then(|| show::duration::parse(rest))
+                    .transpose()?;
+                Action::Prefer(api::SetPreferencesRequest {
+                    group,
+                    muted_until: Some(show::list::muted_until(name == "mute", time)),
+                    ..Default::default()
+                })
+            }
             "attach" => Action::Attach(self.compose("", draft.reply_to.clone()), path(rest)),
             "save" => {
                 let listed = self.open.listed();
@@ -204,12 +226,6 @@ impl App {
         let start = Some(loose(typed.trim_start_matches('#'))).filter(|it| !it.starts_with('@'))?;
         let mut fitting = Vec::from_iter(self.groups());
         fitting.retain(|it| loose(&it.title).starts_with(&start));
-        let is_over = |it: &Group| {
-            matches!(
-                it.status(),
-                GroupStatus::Left | GroupStatus::Removed | GroupStatus::Cloned
-            )
-        };
         if fitting.iter().any(|it| !is_over(it)) {
             fitting.retain(|it| !is_over(it));
         }
@@ -240,6 +256,15 @@ impl App {
         let meant = doubted.map(|it| it.name.clone()).or(other);
         meant.ok_or_else(|| format!("Say whom: /{command} NAME"))
     }
+}
+
+fn search(group: String, query: &str) -> Action {
+    Action::Search(api::SearchMessagesRequest {
+        group,
+        query: query.into(),
+        before: None,
+        limit: HITS,
+    })
 }
 
 fn split(line: &str) -> (&str, &str) {

@@ -1,10 +1,13 @@
 //! The loaded part of the open conversation, and where the user is in it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use sheaf_proto::daemon::{ListMessagesRequest, ListMessagesResponse, Member, Message};
+use sheaf_proto::daemon::{
+    Event, GetTimelineRequest, GetTimelineResponse, Member, Message, MessageState,
+    get_timeline_request::Anchor, timeline_row::Kind as Row,
+};
 
-use super::job::Notice;
+use super::job::PageRequest;
 
 const PAGE: u32 = 100;
 /// How many messages are kept while the newest is in view.
@@ -19,16 +22,35 @@ pub(crate) enum Entry<'a> {
     Notice(&'a Notice),
 }
 
+/// An event that is shown between the messages.
+pub(crate) struct Notice {
+    /// That of the message before it, or of the start of its page.
+    position: u64,
+    pub(crate) event: Event,
+}
+
 #[derive(Default)]
 pub(crate) struct History {
     pub(crate) group: String,
     pub(crate) members: Vec<Member>,
     /// The loaded messages by id, including older ones that replies quote.
     pub(crate) messages: HashMap<String, Message>,
-    /// All messages from this position on are loaded. None before the first page.
-    pub(crate) floor: Option<u64>,
+    /// The loaded notices by cursor.
+    pub(super) notices: BTreeMap<u64, Notice>,
+    /// All rows from this position on are loaded. None before the first page.
+    floor: Option<u64>,
+    /// Where the loaded rows end, if that is before the newest.
+    pub(crate) ceiling: Option<u64>,
+    /// Where the first page lies, if not at the end.
+    start: Option<Anchor>,
+    /// The position of the newest stored row that a page or an event has told of.
+    tail: u64,
+    /// The position after which there may be notices that are not loaded.
+    news_after: Option<u64>,
+    /// Counts how often a conversation has been loaded afresh.
+    loading: u64,
     /// The last page asked for, so that one that fails is not asked for without end.
-    pub(super) asked: Option<ListMessagesRequest>,
+    pub(super) asked: Option<PageRequest>,
     /// The last message marked as read.
     pub(super) marked: String,
     pub(super) was_request: bool,
@@ -46,7 +68,9 @@ pub(crate) struct Window {
     pub(crate) bottom: Option<(Key, isize)>,
     pub(crate) pages_up: isize,
     pub(crate) show_selected: bool,
+    /// Whether it is near the first, and near the last, of the loaded entries.
     pub(crate) shows_oldest: bool,
+    pub(crate) shows_last: bool,
     pub(crate) shows_newest: bool,
 }
 
@@ -54,12 +78,21 @@ impl Entry<'_> {
     pub(crate) fn key(self) -> Key {
         match self {
             Self::Message(it) => (it.position, 0),
-            Self::Notice(it) => (it.place.position, it.place.cursor),
+            Self::Notice(it) => (it.position, it.event.cursor),
         }
     }
 }
 
 impl History {
+    pub(super) fn switch_to(&mut self, group: String) {
+        let loading = self.loading + 1;
+        *self = Self {
+            group,
+            loading,
+            ..Self::default()
+        };
+    }
+
     /// The messages to list, oldest first.
     pub(crate) fn listed(&self) -> Vec<&Message> {
         let all = self.messages.values();
@@ -70,6 +103,7 @@ impl History {
 
     pub(crate) fn reaches(&self, position: u64) -> bool {
         self.floor.is_some_and(|floor| position >= floor)
+            && self.ceiling.is_none_or(|ceiling| position <= ceiling)
     }
 
     pub(crate) fn selection(&self) -> Option<&Message> {
@@ -95,42 +129,128 @@ impl History {
     }
 
     pub(super) fn show_newest(&mut self) {
+        if self.ceiling.is_some() || (self.floor.is_none() && self.start.is_some()) {
+            self.load(None);
+        }
         (self.selected, self.window) = Default::default();
     }
 
+    /// Shows a message with those around it, and selects it.
+    pub(super) fn go_to(&mut self, id: String) {
+        self.load(Some(Anchor::Around(id.clone())));
+        (self.selected, self.window) = (Some(id), Window::default());
+    }
+
+    /// Loads the rows again, and keeps the place among them.
+    pub(super) fn reload(&mut self) {
+        let place = self
+            .window
+            .bottom
+            .map(|((position, _), _)| position.saturating_add(1));
+        self.load(place.map(Anchor::Before));
+    }
+
+    fn load(&mut self, start: Option<Anchor>) {
+        (self.start, self.floor, self.ceiling) = (start, None, None);
+        self.loading += 1;
+    }
+
+    /// Notes the event of a message.
+    pub(super) fn saw(&mut self, message: &Message) {
+        self.tail = self.tail.max(message.position);
+    }
+
+    /// Has the notices loaded that may have come since the last message.
+    pub(super) fn expect_notices(&mut self) {
+        self.news_after.get_or_insert(self.tail);
+    }
+
     /// The page to ask for now, if any.
-    pub(super) fn next_page(&mut self) -> Option<ListMessagesRequest> {
-        let wanted = self
-            .floor
-            .is_none_or(|it| it > 0 && self.window.shows_oldest);
-        let request = ListMessagesRequest {
-            group: self.group.clone(),
-            before: self.floor,
-            limit: PAGE,
+    pub(super) fn next_page(&mut self) -> Option<PageRequest> {
+        let anchor = match (self.floor, self.ceiling) {
+            (None, _) => self.start.clone(),
+            (_, None) if self.news_after.is_some() => {
+                return self
+                    .news_after
+                    .take()
+                    .map(|it| self.request(Some(Anchor::After(it))));
+            }
+            (_, Some(it)) if self.window.shows_last => Some(Anchor::After(it)),
+            (Some(it @ 1..), _) if self.window.shows_oldest => Some(Anchor::Before(it)),
+            _ => return None,
         };
-        let fresh = wanted && !self.group.is_empty() && self.asked.as_ref() != Some(&request);
+        let request = self.request(anchor);
+        let fresh = !self.group.is_empty() && self.asked.as_ref() != Some(&request);
         fresh.then(|| self.asked.insert(request).clone())
     }
 
-    /// Adds a page of messages, if it borders on those that are loaded.
-    pub(super) fn add_page(
-        &mut self,
-        asked: &ListMessagesRequest,
-        page: ListMessagesResponse,
-        unread: u64,
-    ) {
-        if asked.group != self.group || asked.before != self.floor {
-            return;
+    fn request(&self, anchor: Option<Anchor>) -> PageRequest {
+        let timeline = GetTimelineRequest {
+            group: self.group.clone(),
+            anchor,
+            limit: PAGE,
+            with_silent: false,
+        };
+        PageRequest {
+            loading: self.loading,
+            timeline,
         }
-        if self.floor.is_none() && unread > 0 {
-            let newest_first = page.messages.iter().rev();
-            let mut others = newest_first.filter(|it| !it.own && !it.deleted);
-            self.first_unread = others.nth(unread as usize - 1).map(|it| it.id.clone());
+    }
+
+    /// Adds a page, if it borders on the rows that are loaded. Returns whether it did.
+    pub(super) fn add_page(&mut self, asked: &PageRequest, page: GetTimelineResponse) -> bool {
+        let mut position = page.older.unwrap_or(0);
+        match &asked.timeline.anchor {
+            _ if asked.loading != self.loading => return false,
+            _ if self.floor.is_none() => {
+                // A message that has come since is fetched after this page.
+                (self.messages, self.notices) = Default::default();
+                (self.floor, self.ceiling) = (Some(position), page.newer);
+                self.first_unread = page.first_unread.or(self.first_unread.take());
+                self.window.show_selected = true;
+            }
+            Some(Anchor::Before(it)) if self.floor == Some(*it) => self.floor = Some(position),
+            Some(Anchor::After(it)) if self.ceiling.is_none_or(|ceiling| ceiling == *it) => {
+                position = *it;
+                match self.ceiling {
+                    Some(_) => self.ceiling = page.newer,
+                    None => self.news_after = page.newer.or(self.news_after),
+                }
+            }
+            _ => return false,
         }
-        self.floor = Some(page.older.unwrap_or(0));
-        self.window.shows_oldest = false;
-        let by_id = page.messages.into_iter().map(|it| (it.id.clone(), it));
-        self.messages.extend(by_id);
+        for row in page.rows.into_iter().filter_map(|it| it.kind) {
+            match row {
+                Row::Message(it) => {
+                    if it.state() != MessageState::Queued {
+                        position = it.position;
+                    }
+                    self.messages.insert(it.id.clone(), it);
+                }
+                Row::Notice(event) => {
+                    let notice = Notice { position, event };
+                    self.notices.entry(notice.event.cursor).or_insert(notice);
+                }
+            }
+        }
+        self.tail = self.tail.max(position);
+        self.news_after = self.news_after.map(|it| it.max(position));
+        (self.window.shows_oldest, self.window.shows_last) = (false, false);
+        true
+    }
+
+    /// Takes the members, and gives their messages the names that they have now.
+    pub(super) fn set_members(&mut self, members: Vec<Member>) {
+        let names: HashMap<_, _> = members
+            .iter()
+            .map(|it| (&it.account, &it.display_name))
+            .collect();
+        for message in self.messages.values_mut() {
+            if let Some(name) = names.get(&message.account) {
+                message.display_name.clone_from(name);
+            }
+        }
+        self.members = members;
     }
 
     /// Forgets old messages that nobody is looking at.
@@ -140,6 +260,7 @@ impl History {
         }
         if let Some(floor) = self.listed().iter().rev().nth(KEPT).map(|it| it.position) {
             self.messages.retain(|_, it| it.position >= floor);
+            self.notices.retain(|_, it| it.position >= floor);
             (self.floor, self.asked) = (Some(floor), None);
         }
     }

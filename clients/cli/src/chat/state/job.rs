@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use sheaf_proto::daemon as api;
 
+use super::search::Hits;
 use crate::failure::Failure;
 
 pub(crate) enum Job {
     Read(Read),
-    /// Gathers the notices in a group's history that come after a place in it.
-    Scan(String, Place),
     /// Carries out an action. The number identifies it in the outcome.
     Act(u64, Action),
 }
@@ -20,8 +19,15 @@ pub(crate) enum Job {
 pub(crate) enum Read {
     Groups,
     Members(String),
-    Page(api::ListMessagesRequest),
+    Page(PageRequest),
     Message(api::GetMessageRequest),
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct PageRequest {
+    /// Which loading of a conversation it belongs to. The pages of an earlier one are out of date.
+    pub(crate) loading: u64,
+    pub(crate) timeline: api::GetTimelineRequest,
 }
 
 pub(crate) enum Action {
@@ -48,6 +54,9 @@ pub(crate) enum Action {
     /// which may be empty.
     Contacts(String, Option<String>),
     Trust(api::TrustContactRequest),
+    Profile(api::UpdateProfileRequest),
+    Prefer(api::SetPreferencesRequest),
+    Search(api::SearchMessagesRequest),
 }
 
 pub(crate) enum Update {
@@ -55,14 +64,13 @@ pub(crate) enum Update {
     /// No daemon answers, and why if that is known.
     Lost(Option<Failure>),
     Read(Result<Answer, Failure>),
-    Scanned(String, Result<(Place, Vec<Notice>), Failure>),
     Acted(u64, Result<Outcome, Failure>),
 }
 
 pub(crate) enum Answer {
     Groups(Vec<api::Group>),
     Members(String, Vec<api::Member>),
-    Page(api::ListMessagesRequest, api::ListMessagesResponse),
+    Page(PageRequest, api::GetTimelineResponse),
     Message(Box<api::Message>),
     Gone(String),
 }
@@ -73,23 +81,10 @@ pub(crate) enum Outcome {
     Sent(String),
     Said(String),
     Contacts(Vec<api::Contact>, Option<api::Contact>),
+    Found(Hits),
     Done {
         open: Option<String>,
         skipped: Vec<api::Skipped>,
         queued: Option<api::Queued>,
     },
-}
-
-/// A place in a group's history.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Place {
-    pub(crate) cursor: u64,
-    /// The position of the last message up to there.
-    pub(crate) position: u64,
-}
-
-/// An event that is shown between the messages.
-pub(crate) struct Notice {
-    pub(crate) place: Place,
-    pub(crate) event: api::Event,
 }

@@ -53,7 +53,7 @@ impl App {
             Char('l') if control => return self.repaint = true,
             _ => self.quitting = false,
         }
-        if self.panel_key(key) {
+        if self.hits_key(key.code) || self.panel_key(key) {
             return;
         }
         if let Some((_, action)) = self.question.take() {

@@ -6,6 +6,7 @@ pub(super) mod editor;
 pub(super) mod history;
 pub(super) mod job;
 mod keys;
+pub(super) mod search;
 mod updates;
 
 use std::{
@@ -17,14 +18,15 @@ use std::{
 use anstyle::Style;
 use jiff::Timestamp;
 use sheaf_proto::daemon::{
-    Contact, Group, GroupStatus, MarkReadRequest, Message, MessageState, SendMessageRequest,
+    Contact, Event, Group, GroupStatus, MarkReadRequest, Message, MessageState, SendMessageRequest,
     event::{Kind, Transfer},
 };
 
 use crate::show;
 use editor::{Editor, is_command};
 use history::{Entry, History};
-use job::{Action, Job, Notice, Place, Read};
+use job::{Action, Job, Read};
+use search::Hits;
 
 #[derive(Default)]
 pub(super) struct App {
@@ -54,12 +56,8 @@ pub(super) struct App {
     pub(super) quitting: bool,
     finished: bool,
     unfocused: bool,
-    /// Each group's notices, and how far its history has been scanned for them.
-    notices: HashMap<String, (Place, Vec<Notice>)>,
     reads: VecDeque<Read>,
     reading: bool,
-    scan_wanted: bool,
-    scanning: bool,
     jobs: Vec<Job>,
     numbered: u64,
 }
@@ -98,6 +96,7 @@ pub(super) enum Panel {
     Members,
     Contacts(Vec<Contact>),
     Message(String),
+    Found(Hits),
 }
 
 /// What was typed, kept so that a failure can give it back.
@@ -140,11 +139,11 @@ impl App {
     pub(super) fn entries(&self) -> Vec<Entry<'_>> {
         let open = &self.open;
         let previews = self.pending.values().filter_map(|it| it.preview.as_ref());
-        let previews = previews.filter(|it| it.group == open.group);
-        let notices = self.notices.get(&open.group).into_iter();
-        let notices = notices.flat_map(|it| &it.1);
+        let previews = previews.filter(|it| it.group == open.group && open.ceiling.is_none());
         let peer = self.group().and_then(|it| it.direct.as_deref());
-        let notices = notices.filter(|it| open.reaches(it.place.position) && !sets_up(it, peer));
+        let notices = open.notices.values();
+        let notices = notices
+            .filter(|it| open.reaches(Entry::Notice(it).key().0) && is_news(&it.event, peer));
         let messages = open.listed().into_iter().chain(previews);
         let messages = messages.map(Entry::Message);
         let mut entries: Vec<_> = messages.chain(notices.map(Entry::Notice)).collect();
@@ -161,12 +160,6 @@ impl App {
         {
             self.reading = true;
             self.jobs.push(Job::Read(read));
-        }
-        if !self.scanning && mem::take(&mut self.scan_wanted) {
-            self.scanning = true;
-            let group = self.open.group.clone();
-            let from = self.notices.entry(group.clone()).or_default().0;
-            self.jobs.push(Job::Scan(group, from));
         }
         mem::take(&mut self.jobs)
     }
@@ -232,8 +225,7 @@ impl App {
 
     fn switch_to(&mut self, group: String) {
         if group != self.open.group {
-            self.open = History::default();
-            self.open.group = group;
+            self.open.switch_to(group);
             self.typing.clear();
             self.reads.retain(|it| *it == Read::Groups);
             self.refresh();
@@ -243,8 +235,8 @@ impl App {
     /// Reads again whatever is not a message.
     fn refresh(&mut self) {
         self.read(Read::Groups);
-        self.scan_wanted = !self.open.group.is_empty();
-        if self.scan_wanted {
+        if !self.open.group.is_empty() {
+            self.open.expect_notices();
             self.read(Read::Members(self.open.group.clone()));
         }
     }
@@ -276,7 +268,9 @@ impl App {
             pending.deletes = Some(it.message.clone());
         }
         if let Action::Send(sent) | Action::Attach(sent, _) = &action {
+            let me = self.open.members.iter().find(|it| it.name == self.me);
             pending.preview = Some(Message {
+                display_name: me.map(|it| it.display_name.clone()).unwrap_or_default(),
                 group: sent.group.clone(),
                 sender: self.me.clone(),
                 own: true,
@@ -312,11 +306,13 @@ pub(super) fn is_request(group: &Group) -> bool {
     group.status() == GroupStatus::Request
 }
 
-/// Whether the notice says only that the other person was added to a new direct conversation, which
-/// is not worth showing.
-fn sets_up(notice: &Notice, peer: Option<&str>) -> bool {
-    let (Some(Kind::Changed(change)), Some(peer)) = (&notice.event.kind, peer) else {
-        return false;
-    };
-    change.epoch == 1 && change.added == [peer]
+/// Whether a notice is worth a row.
+fn is_news(event: &Event, peer: Option<&str>) -> bool {
+    match (&event.kind, peer) {
+        // This shows on the message that it is about.
+        (Some(Kind::Failed(failed)), _) if failed.message.is_some() => false,
+        // This says only that the other person was added to a new direct conversation.
+        (Some(Kind::Changed(it)), Some(peer)) if it.epoch == 1 && it.added == [peer] => false,
+        _ => !show::event::notices(event).is_empty(),
+    }
 }

@@ -9,6 +9,7 @@ use std::{
 use sheaf_proto::daemon::{
     Event, GetMessageRequest, Message, MessageState, Reason, TrustContactRequest,
     event::{Edited, Failed, Kind},
+    timeline_row::Kind as Row,
 };
 
 use super::{
@@ -41,17 +42,6 @@ impl App {
                     Err(failure) => self.complain("Cannot read", &failure),
                 }
             }
-            Update::Scanned(group, found) => {
-                self.scanning = false;
-                match found {
-                    Ok((place, notices)) => {
-                        let known = self.notices.entry(group).or_default();
-                        known.0 = place;
-                        known.1.extend(notices);
-                    }
-                    Err(failure) => self.complain("Cannot read", &failure),
-                }
-            }
             Update::Acted(number, outcome) => {
                 let pending = self.pending.remove(&number).unwrap_or_default();
                 match outcome {
@@ -64,6 +54,9 @@ impl App {
 
     fn event(&mut self, event: Event) {
         let here = event.group == self.open.group;
+        if let (Some((Panel::Found(hits), _)), Some(kind)) = (&mut self.panel, &event.kind) {
+            hits.follow(&event.group, kind);
+        }
         match event.kind {
             Some(Kind::Connection(it)) => {
                 self.link = match (it.online, it.reason) {
@@ -88,6 +81,8 @@ impl App {
                     _ => self.transfers.remove(&it.message),
                 };
             }
+            // A profile is the same in all conversations.
+            Some(Kind::ProfileChanged(_) | Kind::AccountChanged(_)) => self.refresh(),
             Some(kind) if here => {
                 self.read(Read::Groups);
                 self.event_here(kind);
@@ -102,6 +97,7 @@ impl App {
                 self.typing.remove(&it.sender);
                 // A page that is on its way may be older than this.
                 self.fetch(&it.id);
+                self.open.saw(&it);
                 self.keep(it);
             }
             Kind::Edited(Edited { message: Some(it) })
@@ -112,6 +108,10 @@ impl App {
             Kind::Deleted(it) => self.fetch(&it.message),
             Kind::Disappeared(it) => self.fetch(&it.message),
             Kind::Reacted(it) => self.fetch(&it.message),
+            // The next list lacks it, and another conversation is opened then.
+            Kind::HistoryChanged(it) if it.forgotten => {}
+            Kind::HistoryChanged(it) if it.erased.is_empty() => self.open.reload(),
+            Kind::HistoryChanged(it) => it.erased.iter().for_each(|id| self.fetch(id)),
             Kind::Read(read) if read.by == self.me => {}
             Kind::Read(read) => {
                 let up_to = self.open.messages.get(&read.message).map(|it| it.position);
@@ -147,15 +147,16 @@ impl App {
                 }
             }
             Answer::Members(group, members) if group == self.open.group => {
-                self.open.members = members;
+                self.open.set_members(members);
             }
             Answer::Members(..) => {}
             Answer::Page(asked, page) => {
-                let quoted = page.messages.iter().filter_map(|it| it.reply_to.clone());
+                let quoted = page.rows.iter().filter_map(|row| match &row.kind {
+                    Some(Row::Message(it)) => it.reply_to.clone(),
+                    _ => None,
+                });
                 let quoted: Vec<String> = quoted.collect();
-                let unread = self.group().map_or(0, |it| it.unread);
-                self.open.add_page(&asked, page, unread);
-                if asked.group == self.open.group {
+                if self.open.add_page(&asked, page) {
                     quoted.iter().for_each(|id| self.fetch_missing(id));
                 }
             }
@@ -165,7 +166,7 @@ impl App {
     }
 
     fn keep(&mut self, message: Message) {
-        if message.group != self.open.group {
+        if message.group != self.open.group || message.silent {
             return;
         }
         if message.state() != MessageState::Queued && message.own {
@@ -219,6 +220,17 @@ impl App {
             Outcome::Contacts(_, Some(_)) if !self.editor().text().is_empty() => {
                 self.say(YELLOW, "Nothing was trusted, since you went on typing.");
             }
+            Outcome::Found(hits) if hits.messages.is_empty() => {
+                self.say(YELLOW, "No message matches.")
+            }
+            // An Enter that is meant for what is being typed must not go to a hit.
+            Outcome::Found(_) if !self.editor().text().is_empty() || self.question.is_some() => {
+                self.say(
+                    YELLOW,
+                    "The matches are not shown, since you went on typing.",
+                );
+            }
+            Outcome::Found(hits) => self.panel = Some((Panel::Found(hits), 0)),
             Outcome::Contacts(keys, None) => self.panel = Some((Panel::Contacts(keys), 0)),
             Outcome::Contacts(_, Some(key)) => {
                 let who = show::name(&key.name);

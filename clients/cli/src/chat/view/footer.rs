@@ -7,7 +7,7 @@ use sheaf_proto::daemon::{Distrust, GroupStatus};
 use super::{panels, text::Row, timeline::quote};
 use crate::{
     chat::state::{
-        App, Link, Purpose,
+        App, Link, Panel, Purpose,
         commands::{REACTIONS, candidates},
         editor::{Editor, is_command},
     },
@@ -172,6 +172,9 @@ pub(super) fn hints(app: &App, width: usize) -> Row {
     let listed = |text: &str| -> Vec<String> { text.split(", ").map(Into::into).collect() };
     let hints = match (&app.prompt, app.open.selection()) {
         _ if app.question.is_some() => listed("y yes, n no"),
+        _ if matches!(app.panel, Some((Panel::Found(_), _))) => {
+            listed("Enter go there, ↑↓ move, Esc close")
+        }
         _ if app.panel.is_some() => listed("Esc close, ↑↓ scroll"),
         (Some(prompt), _) if prompt.purpose == Purpose::React => {
             let numbered = (1..).zip(REACTIONS).map(|(n, it)| format!("{n} {it}"));

@@ -1,6 +1,7 @@
 //! Draws the state. The only thing that drawing changes in it is the scroll position.
 
 mod footer;
+mod hits;
 mod panels;
 mod text;
 mod timeline;
@@ -10,9 +11,9 @@ use std::iter;
 use ratatui::{Frame, layout::Rect};
 use sheaf_proto::daemon::{Distrust, Group, GroupStatus};
 
-use super::state::{App, Link, is_request};
+use super::state::{App, Link, Panel, is_request};
 use crate::{
-    show,
+    show::{self, list::is_muted},
     terminal::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW},
 };
 use text::{Row, put, wrap};
@@ -87,7 +88,10 @@ fn side(frame: &mut Frame, area: Rect, x: u16, border: u16, rows: Vec<Row>) {
 }
 
 fn middle(frame: &mut Frame, area: Rect, app: &mut App) {
-    if let Some((panel, top)) = app.panel.take() {
+    if let Some((Panel::Found(found), top)) = &app.panel {
+        let top = hits::draw(frame, area, app, found, *top);
+        app.panel.iter_mut().for_each(|it| it.1 = top);
+    } else if let Some((panel, top)) = app.panel.take() {
         let mut rows = wrap(panels::lines(app, &panel), area.width);
         let height = usize::from(area.height);
         let top = top.min(rows.len().saturating_sub(height));
@@ -116,12 +120,15 @@ fn header(app: &App, width: u16) -> Row {
             let after = show::duration::words(group.disappear_after);
             left = left.then(YELLOW, format!(" · disappears after {after}"));
         }
+        if is_muted(group) {
+            left = left.then(DIM, " · muted");
+        }
         if let Some(line) = group.description.lines().next() {
             left = left.then(DIM, format!(" · {line:.200}"));
         }
     }
     let others = app.groups().iter().filter(|it| it.id != app.open.group);
-    let right = match others.filter(|it| it.unread > 0 || is_request(it)).count() {
+    let right = match others.filter(|it| stands_out(it) || is_request(it)).count() {
         _ if width >= WITH_LIST => Line::from(format!("{} ", show::name(&app.me))),
         0 => Line::default(),
         waiting => Line::styled(YELLOW, format!("+{waiting} ")),
@@ -135,10 +142,15 @@ fn header(app: &App, width: u16) -> Row {
     Row::of(left).beside(Row::of(right.then(style, state)), width.into())
 }
 
+/// Whether a conversation has unread messages that the user wants to hear of.
+fn stands_out(group: &Group) -> bool {
+    group.mentions > 0 || (group.unread > 0 && !is_muted(group))
+}
+
 /// A conversation's title. The `#` or `@` in front keeps a group from posing as a person.
 fn title(group: &Group) -> String {
     match &group.direct {
-        Some(name) => format!("@{}", show::name(name)),
+        Some(_) => show::group::label(group),
         None if group.title.is_empty() => "#(no title yet)".into(),
         None => format!("#{:.200}", show::group::one_line(&group.title)),
     }
@@ -155,10 +167,13 @@ fn conversations(app: &App, height: usize) -> Vec<Row> {
         let drafted = !is_open && draft.is_some_and(|it| !it.editor.text().is_empty());
         let (style, badge) = match group.status() {
             GroupStatus::Request => (YELLOW, "request".into()),
-            _ if group.unread > 0 => (BOLD, format!("({})", group.unread)),
+            _ if group.mentions > 0 => (BOLD, format!("@({})", group.unread)),
+            _ if stands_out(group) => (BOLD, format!("({})", group.unread)),
             GroupStatus::Left => (DIM, "left".into()),
             GroupStatus::Removed => (DIM, "removed".into()),
-            _ => (PLAIN, if drafted { "draft" } else { "" }.into()),
+            _ if drafted => (PLAIN, "draft".into()),
+            _ if is_muted(group) => (DIM, "muted".into()),
+            _ => (PLAIN, String::new()),
         };
         let mark = if is_open { "›" } else { " " };
         let name = Row::of(Line::styled(style, format!("{mark}{}", title(group))));
@@ -176,7 +191,10 @@ fn members(app: &App) -> Vec<Row> {
             _ => (YELLOW, "NOT trusted"),
         };
         let role = Row::of(Line::styled(style, role));
-        Row::of(show::name(&member.name)).beside(role, SIDE.into())
+        // The account comes first, since the row may be cut short.
+        let chosen = show::chosen_name(&member.name, &member.display_name);
+        let chosen = chosen.map(|it| format!(" ({it})")).unwrap_or_default();
+        Row::of(Line::from(show::name(&member.name)).then(DIM, chosen)).beside(role, SIDE.into())
     });
     rows.collect()
 }

@@ -34,6 +34,8 @@ pub(super) fn lines(app: &App, panel: &Panel) -> Vec<Line> {
             lines
         }
         Panel::Members => members(app),
+        // These are laid out by `hits`, since they are never wrapped.
+        Panel::Found(_) => Vec::new(),
         Panel::Contacts(keys) => {
             let mut lines: Vec<Line> = keys.iter().flat_map(show::contact::lines).collect();
             let advice = "Compare the number in person or on a call. If they see the same one \
@@ -93,7 +95,7 @@ fn members(app: &App) -> Vec<Line> {
 
 fn message(message: &Message) -> Vec<Line> {
     let mut lines = vec![
-        field("from", show::name(&message.sender)),
+        field("from", show::message::sender(message)),
         field("written", show::time(message.time)),
     ];
     lines.extend(

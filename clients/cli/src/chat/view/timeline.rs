@@ -24,7 +24,12 @@ const MARGIN: &str = "      ";
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &App) -> Window {
     let (entries, window) = (app.entries(), app.open.window);
     let Some(last) = entries.len().checked_sub(1).filter(|_| !area.is_empty()) else {
-        return Window::default();
+        return Window {
+            shows_oldest: true,
+            shows_last: true,
+            shows_newest: false,
+            ..window
+        };
     };
     let last_read = entries.iter().rposition(
         |it| matches!(it, Entry::Message(message) if message.state() == MessageState::Read),
@@ -79,10 +84,11 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &App) -> Window {
     let blank = vec![Row::default(); (-above).max(0) as usize];
     let shown = (top..=bottom.0).flat_map(rows).skip(above.max(0) as usize);
     put(frame, area, blank.into_iter().chain(shown));
-    let shows_newest = bottom == (last, 0);
+    let shows_newest = bottom == (last, 0) && app.open.ceiling.is_none();
     Window {
         bottom: (!shows_newest).then(|| (entries[bottom.0].key(), bottom.1)),
         shows_oldest: top < 10,
+        shows_last: last - bottom.0 < 10,
         shows_newest,
         ..Window::default()
     }
@@ -144,8 +150,26 @@ fn message(app: &App, message: &Message, receipt: bool, width: usize) -> Vec<Row
     } else {
         " (NOT trusted)"
     };
-    let sender = Line::styled(style, show::name(&message.sender));
-    let sender = sender.then(YELLOW, doubt).then(PLAIN, ": ");
+    let sender = Line::styled(style, show::message::sender(message));
+    let sender = sender
+        .then(YELLOW, doubt)
+        .then(
+            DIM,
+            if message.forwarded {
+                " (forwarded)"
+            } else {
+                ""
+            },
+        )
+        .then(
+            DIM,
+            if message.shared {
+                " (from before you joined)"
+            } else {
+                ""
+            },
+        )
+        .then(PLAIN, ": ");
     let mut lines = content(app, message);
     if let Some(id) = &message.reply_to {
         let room = width.saturating_sub(Row::of(sender.clone()).width());
@@ -234,5 +258,5 @@ pub(super) fn quote(app: &App, id: &str) -> String {
         (None, Some(file)) => &file.name,
         (line, _) => line.unwrap_or_default(),
     };
-    format!("↪ {}: {gist:.200}", show::name(&message.sender))
+    format!("↪ {}: {gist:.200}", show::message::sender(message))
 }
