@@ -18,9 +18,11 @@ const DAEMON: &str = "sheaf/daemon/v1/daemon.proto";
 /// These hold credentials or keys, which must not reach a log.
 const NO_DEBUG: &[&str] = &[
     ".sheaf.v1.Attachment",
+    ".sheaf.v1.Briefing",
     ".sheaf.v1.LoginResponse",
     ".sheaf.v1.RegisterRequest",
     ".sheaf.v1.SetPushTokenRequest",
+    ".sheaf.v1.Voucher",
     ".sheaf.admin.v1.BackUpResponse",
     ".sheaf.admin.v1.IssueInviteResponse",
     ".sheaf.admin.v1.RevokeInviteRequest",

@@ -7,12 +7,22 @@ include!(concat!(env!("OUT_DIR"), "/sheaf.v1.rs"));
 impl Content {
     /// Kinds that show nothing, and that version 1 does not know, are marked as ignorable.
     pub fn new(time: u64, kind: content::Kind) -> Self {
-        use content::Kind::{Accepted, Erasure, Mark, Missed, PrivateState, Resent};
+        use content::Kind::{
+            Accepted, Briefing, Card, Erasure, Mark, Missed, PrivateState, Refusal, Resent,
+        };
         Self {
             time,
             ignorable: matches!(
                 kind,
-                Accepted(_) | Erasure(_) | Resent(_) | Mark(_) | Missed(_) | PrivateState(_)
+                Accepted(_)
+                    | Resent(_)
+                    | Mark(_)
+                    | Missed(_)
+                    | PrivateState(_)
+                    | Card(_)
+                    | Briefing(_)
+                    | Refusal(_)
+                    | Erasure(_)
             ),
             kind: Some(kind),
             acceptance: Vec::new(),
@@ -50,9 +60,14 @@ impl Edit {
     }
 }
 
-/// Leaves out the key.
-impl std::fmt::Debug for Attachment {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Attachment").finish_non_exhaustive()
-    }
+macro_rules! debug_without_secrets {
+    ($($name:ident),*) => {$(
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
 }
+
+debug_without_secrets!(Attachment, Briefing, Voucher);

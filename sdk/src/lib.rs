@@ -27,18 +27,21 @@ pub mod runtime;
 #[cfg(feature = "testing")]
 pub mod testing;
 
-pub use client::{Client, Events, LinkOffer, Notices, OwnDevice, Pairing, Reader};
+pub use client::{
+    Client, CreatedLink, Events, Joining, LinkOffer, Notices, OwnDevice, Pairing, Reader,
+};
 pub use files::AttachmentReader;
 pub use notice::{Connection, Notice, Progress, Traffic};
 pub use options::Options;
 pub use outcome::{Created, Direct, Outcome, Sent};
 #[doc(inline)]
 pub use sheaf_core::{
-    Anchor, Attachment, Change, Contact, Conversation, ConversationPage, Custom, Distrust, Draft,
-    Error, Event, EventKind, Exported, Gap, GapCause, GroupInfo, HomeKey, ListCursor, Matches,
-    Member, MemberDevice, Message, MessageState, Notification, Notifications, Page, Passphrase,
-    Preference, Preferences, Profile, ProtectedBy, Reaction, ReaderInfo, RecoveryPhrase,
-    SkipReason, Skipped, Status, Timeline, TimelineRow, Update,
+    Anchor, Attachment, Card, Change, Contact, Conversation, ConversationPage, Custom, Distrust,
+    Draft, Error, Event, EventKind, Exported, Gap, GapCause, GroupInfo, HomeKey, Image, InviteLink,
+    JoinRequest, LinkTerms, ListCursor, Matches, Member, MemberDevice, Message, MessageState,
+    Notification, Notifications, Page, Passphrase, Preference, Preferences, Profile, ProtectedBy,
+    Reaction, ReaderInfo, RecoveryPhrase, SkipReason, Skipped, Status, Timeline, TimelineRow,
+    Update,
 };
 #[doc(inline)]
 pub use sheaf_proto::{AccountId, DeviceId, GroupId, MessageId, ParseIdError};

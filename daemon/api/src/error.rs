@@ -132,6 +132,8 @@ fn shorten(candidate: Group) -> Group {
     Group {
         title: quote(&candidate.title),
         description: String::new(),
+        display_name: quote(&candidate.display_name),
+        state: Default::default(),
         authenticator: None,
         invited_by: None,
         ..candidate

@@ -30,15 +30,19 @@ macro_rules! pick {
 }
 
 mod account;
+mod app_state;
 mod attachments;
 mod contention;
 mod erasing;
 mod events;
+mod forwarding;
 mod groups;
+mod invite_links;
 mod lifecycle;
 mod linking;
 mod list;
 mod messages;
+mod people;
 mod process;
 mod readers;
 mod refusals;
@@ -78,6 +82,7 @@ impl World {
         let folder = tempfile::tempdir().unwrap();
         let mut config = sheaf_relay::Config::new(folder.path().join("relay"));
         config.listen.set_port(0);
+        config.operator_socket = true;
         let relay = Server::start(config).await.unwrap();
         Self {
             invite: relay.invite(100).unwrap(),
@@ -101,6 +106,19 @@ impl World {
     async fn user(&self, name: &str) -> (Daemon, Api) {
         let (daemon, mut api) = serve(&self.home(name)).await;
         api.init(self.init(name)).await.unwrap();
+        (daemon, api)
+    }
+
+    /// A further device of an account, by its recovery phrase.
+    async fn recover(&self, first: &mut Api, home: &str) -> (Daemon, Api) {
+        let phrase = ok!(first.get_recovery_phrase(GetRecoveryPhraseRequest {})).recovery_phrase;
+        let (daemon, mut api) = serve(&self.home(home)).await;
+        let name = profile(first).await.unwrap().name;
+        let request = InitRequest {
+            recovery_phrase: phrase,
+            ..self.init(&name)
+        };
+        api.init(request).await.unwrap();
         (daemon, api)
     }
 
@@ -169,6 +187,15 @@ async fn create(api: &mut Api, title: &str, names: &[&str]) -> String {
 
 async fn sync(api: &mut Api) {
     ok!(api.sync(SyncRequest {}));
+}
+
+/// Lets the daemons answer each other.
+async fn settle(apis: &mut [&mut Api]) {
+    for _ in 0..3 {
+        for api in apis.iter_mut() {
+            sync(api).await;
+        }
+    }
 }
 
 async fn profile(api: &mut Api) -> Option<Profile> {

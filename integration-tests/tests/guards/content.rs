@@ -40,6 +40,7 @@ async fn a_member_changes_nothing_that_is_not_its_own() {
             title: Some("forged".into()),
             lifetime: Some(1),
             description: None,
+            ..Default::default()
         }),
         Kind::Profile(wire::Profile {
             title: "forged".into(),

@@ -14,6 +14,7 @@ mod eviction;
 mod garbage;
 mod heirs;
 mod identities;
+mod joiners;
 mod key_log;
 mod misrouting;
 mod missed;

@@ -1,17 +1,20 @@
 //! What the user has decided about names and conversations, in a form that an account's devices can merge.
 //!
 //! A name has one slot for whether it is blocked, one for its trusted key, and one for each key whose
-//! trust was withdrawn. A conversation has one for each preference. A slot keeps the choice with the greatest stamp, so the order of arrival makes
-//! no difference. [`crate::contacts`] has what follows from the choices.
+//! trust was withdrawn. A conversation has one for each preference, and there is one for the account's
+//! card, each device's name, each key of an app's state and each invite link. A slot keeps the choice
+//! with the greatest stamp, so the order of arrival makes no difference. [`crate::contacts`] has what follows from the choices.
 
 use prost::Message as _;
 use sheaf_proto::{
     Name, limits,
-    wire::{Choice, choice::Kind},
+    wire::{Card, Choice, choice::Kind},
 };
 
 use crate::{
-    AccountId, Error, contacts,
+    AccountId, DeviceId, Error, contacts,
+    conversations::check_state_key,
+    people,
     records::wire::Wire,
     store::{Key, Record, Table, Vault},
     transaction::Transaction,
@@ -19,10 +22,15 @@ use crate::{
 
 /// How far a stamp may be ahead of the clock. The bound moves, so no stamp can have the last word.
 const AHEAD: u64 = 1 << 40;
+/// Bytes of a value of an app's state.
+pub(crate) const VALUE_BYTES: usize = 64 << 10;
 
 /// Stores a choice of this device's user, as later than all that are known for the name.
 pub(crate) fn make(tx: &mut Transaction, name: &str, kind: Kind) -> Result<Choice, Error> {
-    let known = about(&tx.vault, name)?;
+    let known = match shelf(&tx.vault, &kind) {
+        Some(_) => Vec::from_iter(get(&tx.vault, name, &kind)?),
+        None => about(&tx.vault, name)?,
+    };
     let choice = Choice {
         stamp: known.iter().map(|it| it.stamp + 1).fold(tx.now(), u64::max),
         name: name.to_owned(),
@@ -42,8 +50,17 @@ pub(crate) fn merge(tx: &mut Transaction, choice: &Choice) -> Result<bool, Error
         Kind::MutedUntil(_) | Kind::Archived(_) | Kind::Pinned(_) | Kind::MarkedUnread(_) => {
             is_named
         }
+        Kind::Card(card) => {
+            choice.name.is_empty() && card.stamp == 0 && people::is_well_formed(card)
+        }
+        Kind::DeviceName(name) => {
+            choice.name.parse::<DeviceId>().is_ok()
+                && people::line(name, "").is_ok_and(|it| it == *name)
+        }
+        Kind::State(value) => check_state_key(&choice.name).is_ok() && value.len() <= VALUE_BYTES,
+        Kind::Link(url) => is_named && url.len() <= VALUE_BYTES,
     };
-    let in_bounds = choice.stamp <= tx.now().saturating_add(AHEAD);
+    let in_bounds = is_in_bounds(tx, choice.stamp);
     let Some(kind) = choice.kind.as_ref().filter(is_valid).filter(|_| in_bounds) else {
         return Ok(false);
     };
@@ -55,6 +72,21 @@ pub(crate) fn merge(tx: &mut Transaction, choice: &Choice) -> Result<bool, Error
             .save(slot(&tx.vault, &choice.name, kind), &Wire(choice.clone()));
     }
     Ok(is_news)
+}
+
+pub(crate) fn is_in_bounds(tx: &Transaction, stamp: u64) -> bool {
+    stamp <= tx.now().saturating_add(AHEAD)
+}
+
+/// Whether a card holds in place of another, as it does among its own account's choices.
+pub(crate) fn beats(card: &Card, other: &Card) -> bool {
+    let rank = |it: &Card| (it.stamp, it.encoded_len(), it.encode_to_vec());
+    rank(other) < rank(card)
+}
+
+/// Every choice of the same kind, which is about no name and no conversation.
+pub(crate) fn like(vault: &Vault, kind: &Kind) -> Result<Vec<Choice>, Error> {
+    shelf(vault, kind).map_or(Ok(Vec::new()), |it| stored(vault, &it))
 }
 
 /// Whether the trust in a key was withdrawn, and has not been given again since.
@@ -93,7 +125,7 @@ fn stored(vault: &Vault, prefix: &Key) -> Result<Vec<Choice>, Error> {
     vault.scan(prefix)?.iter().map(|it| parse(&it.1)).collect()
 }
 
-fn get(vault: &Vault, name: &str, kind: &Kind) -> Result<Option<Choice>, Error> {
+pub(crate) fn get(vault: &Vault, name: &str, kind: &Kind) -> Result<Option<Choice>, Error> {
     vault
         .get(&slot(vault, name, kind))?
         .as_ref()
@@ -101,7 +133,22 @@ fn get(vault: &Vault, name: &str, kind: &Kind) -> Result<Option<Choice>, Error> 
         .transpose()
 }
 
+/// Where the choices of a kind lie whose names count exactly as they are spelled.
+fn shelf(vault: &Vault, kind: &Kind) -> Option<Key> {
+    let label: &[u8] = match kind {
+        Kind::Card(_) => b"\0card",
+        Kind::DeviceName(_) => b"\0device",
+        Kind::State(_) => b"\0state",
+        Kind::Link(_) => b"\0link",
+        _ => return None,
+    };
+    Some(Table::Choices.key(&[&vault.blind(label)]))
+}
+
 fn slot(vault: &Vault, name: &str, kind: &Kind) -> Key {
+    if let Some(shelf) = shelf(vault, kind) {
+        return shelf.join(&vault.blind(&[b"\0slot", name.as_bytes()].concat()));
+    }
     let name = contacts::key(vault, Table::Choices, name);
     match kind {
         Kind::Blocked(_) => name.join(&[0]),
@@ -111,6 +158,7 @@ fn slot(vault: &Vault, name: &str, kind: &Kind) -> Key {
         Kind::Archived(_) => name.join(&[4]),
         Kind::Pinned(_) => name.join(&[5]),
         Kind::MarkedUnread(_) => name.join(&[6]),
+        Kind::Card(_) | Kind::DeviceName(_) | Kind::State(_) | Kind::Link(_) => name,
     }
 }
 

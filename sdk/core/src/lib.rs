@@ -32,10 +32,13 @@ mod contacts;
 mod conversations;
 pub mod group;
 mod history;
+mod images;
+mod invite_link;
 mod key_log;
 pub mod linking;
 mod membership;
 mod outbox;
+mod people;
 mod recovery;
 mod session;
 
@@ -51,6 +54,7 @@ pub use api::{
     message::{
         Attachment, Custom, Draft, Matches, Message, MessageState, Page, Reaction, check_key,
     },
+    people::{Card, Image, InviteLink, JoinRequest, LinkTerms},
     phrase::{Passphrase, RecoveryPhrase},
     protection::{HomeKey, ProtectedBy, Protection},
     status::{Distrust, SkipReason, Status},
@@ -61,7 +65,7 @@ pub use api::{
     },
 };
 pub use conversations::is_own_group;
-pub use device::{Bookmark, Device, GroupChange, Posted, Upload};
+pub use device::{Bookmark, Device, FoundImage, GroupChange, Knocking, Original, Posted, Upload};
 #[cfg(feature = "testing")]
 pub use device::{KeyChange, StandIn};
 pub use history::post_id;

@@ -21,6 +21,8 @@ pub struct OwnDevice {
     pub this_device: bool,
     /// When the relay says it was registered, in seconds since 1970.
     pub registered: u64,
+    /// As [`Client::name_device`] has set it, or empty.
+    pub name: String,
 }
 
 impl Client {
@@ -76,11 +78,19 @@ impl Client {
     /// The account's devices that are not revoked, as the relay lists them, oldest first.
     pub async fn devices(&self) -> Result<Vec<OwnDevice>, Error> {
         let listed = self.certificates().await?.into_iter();
-        Ok(Vec::from_iter(listed.map(|(it, registered)| OwnDevice {
-            id: it.device(),
-            this_device: it.device() == self.profile().device,
-            registered,
-        })))
+        let this = self.profile().device;
+        let name = move |own: &Device| {
+            let describe = |(it, registered): (sheaf_proto::Certificate, u64)| {
+                Ok(OwnDevice {
+                    id: it.device(),
+                    this_device: it.device() == this,
+                    registered,
+                    name: own.device_name(it.device())?,
+                })
+            };
+            listed.map(describe).collect()
+        };
+        self.shared.read(name).await
     }
 
     /// Shuts a device of this account out of the relay and out of every group, for good.

@@ -1,6 +1,6 @@
 //! The client's calls about messages.
 
-use sheaf_core::{Device, Posted, attachments::Scope};
+use sheaf_core::{Completion, Device, Posted, attachments::Scope};
 
 use super::handle::Client;
 use crate::{
@@ -152,8 +152,17 @@ impl Client {
         &self,
         store: impl FnOnce(&mut Device) -> Result<Posted, Error> + Send + 'static,
     ) -> Result<Sent, Error> {
-        let (Posted { id, seq, .. }, completions) = self.shared.request(store).await?;
+        let (posted, completions) = self.shared.request(store).await?;
+        Ok(Sent::of(&posted, completions))
+    }
+}
+
+impl Sent {
+    pub(super) fn of(
+        &Posted { id, seq, .. }: &Posted,
+        completions: Outcome<Vec<Completion>>,
+    ) -> Self {
         let seq = completions.map(|all| all.first().map(|it| it.seq).or(seq).unwrap_or(0));
-        Ok(Sent { id, seq })
+        Self { id, seq }
     }
 }

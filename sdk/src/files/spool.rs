@@ -48,13 +48,7 @@ impl Files {
         limit: SizeLimit,
     ) -> Result<(Spool, wire::Attachment), Error> {
         let mut rng = (self.rng)();
-        let name = format!("{:016x}{SPOOL_SUFFIX}", rng.next_u64());
-        let spool = Spool {
-            hash: [0; 32],
-            store: self.store.clone(),
-            _claim: self.claim_name(name.clone()).await,
-            name,
-        };
+        let spool = self.new_spool(rng.next_u64()).await;
         // The work owns the spool, so that dropping this future cannot delete it before it is made.
         let opened = self.work(move || {
             let sealer = Sealer::new(spool.store.open(&spool.name)?, &mut rng);
@@ -77,6 +71,39 @@ impl Files {
         spool.hash = hasher.finalize().into();
         let attachment = self.work(move || sealer.finish(&mut rng)).await?;
         Ok((spool, attachment))
+    }
+
+    /// A copy of a file, if the home has all its `size` bytes.
+    pub(crate) async fn duplicate(
+        &self,
+        (file, size): (FileId, u64),
+    ) -> Result<Option<Spool>, Error> {
+        let number = (self.rng)().next_u64();
+        let (source, spool) = (self.open(file).await?, self.new_spool(number).await);
+        self.work(move || {
+            if source.size()? != size {
+                return Ok(None);
+            }
+            let copy = spool.store.open(&spool.name)?;
+            for offset in (0..size).step_by(CHUNK) {
+                copy.write(
+                    offset,
+                    &source.read(offset, (size - offset).min(CHUNK as u64) as usize)?,
+                )?;
+            }
+            copy.sync().map(|()| Some(spool))
+        })
+        .await
+    }
+
+    async fn new_spool(&self, number: u64) -> Spool {
+        let name = format!("{number:016x}{SPOOL_SUFFIX}");
+        Spool {
+            hash: [0; 32],
+            store: self.store.clone(),
+            _claim: self.claim_name(name.clone()).await,
+            name,
+        }
     }
 }
 

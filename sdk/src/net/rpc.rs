@@ -207,6 +207,9 @@ impl Rpc {
         send_signal = SendSignal(SendSignalRequest) -> SendSignalResponse;
         put_blob = PutBlob(PutBlobRequest) -> PutBlobResponse;
         get_blob = GetBlob(GetBlobRequest) -> GetBlobResponse of limits::PIECE_BYTES;
+        copy_blob = CopyBlob(CopyBlobRequest) -> CopyBlobResponse;
+        knock = Knock(KnockRequest) -> KnockResponse;
+        report = Report(ReportRequest) -> ReportResponse;
         delete_blob = DeleteBlob(DeleteBlobRequest) -> DeleteBlobResponse;
     }
 

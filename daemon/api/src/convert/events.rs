@@ -12,7 +12,10 @@ use crate::error::Error;
 pub(crate) fn event(event: sdk::Event) -> api::Event {
     api::Event {
         cursor: event.cursor,
-        group: event.group.to_string(),
+        group: match matches!(event.kind, EventKind::AccountChanged { .. }) {
+            true => String::new(),
+            false => event.group.to_string(),
+        },
         seq: event.seq,
         time: event.time,
         kind: kind(event.kind),
@@ -120,13 +123,18 @@ fn kind(kind: EventKind) -> Option<Kind> {
             title,
             description,
             disappear_after,
+            image,
+            state,
+            shares_history,
             ..
         } => Kind::Updated(event::Updated {
             by,
             title,
             description,
             disappear_after,
-            ..Default::default()
+            image,
+            state,
+            shares_history,
         }),
         EventKind::Gap(missing) => Kind::Gap(gap(missing)),
         EventKind::Unreadable { sender, newer, .. } => {
@@ -163,6 +171,15 @@ fn kind(kind: EventKind) -> Option<Kind> {
         EventKind::RelayFault { detail, .. } => Kind::RelayFault(event::RelayFault { detail }),
         EventKind::KeyLogRestored => Kind::KeyLogRestored(event::KeyLogRestored {}),
         EventKind::PreferencesChanged => Kind::PreferencesChanged(event::PreferencesChanged {}),
+        EventKind::ProfileChanged { name, .. } => {
+            Kind::ProfileChanged(event::ProfileChanged { name })
+        }
+        EventKind::AccountChanged { state, .. } => {
+            Kind::AccountChanged(event::AccountChanged { state })
+        }
+        EventKind::JoinRequested { name, waiting, .. } => {
+            Kind::JoinRequested(event::JoinRequested { name, waiting })
+        }
         EventKind::HistoryChanged {
             erased, forgotten, ..
         } => Kind::HistoryChanged(event::HistoryChanged {
@@ -203,7 +220,8 @@ fn changed(change: sdk::Change) -> event::Changed {
         repair_after: change.repair_after,
         uploaded: change.uploaded,
         downloaded: change.downloaded,
-        ..Default::default()
+        by_link: change.by_link,
+        links_changed: change.links_changed,
     }
 }
 

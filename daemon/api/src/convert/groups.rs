@@ -50,7 +50,11 @@ pub(crate) fn group(info: &sdk::GroupInfo) -> api::Group {
         archived: info.preferences.archived,
         pinned: info.preferences.pinned,
         marked_unread: info.preferences.marked_unread,
-        ..Default::default()
+        image: info.image.clone(),
+        display_name: info.display_name.clone(),
+        state: info.state.clone(),
+        shares_history: info.shares_history,
+        join_requests: info.join_requests as u32,
     }
 }
 
@@ -69,7 +73,8 @@ pub(crate) fn member(member: sdk::Member) -> api::Member {
             .map_or(api::Distrust::Unspecified, distrust)
             .into(),
         devices: member.devices.into_iter().map(device).collect(),
-        ..Default::default()
+        display_name: member.display_name,
+        avatar: member.avatar,
     }
 }
 
@@ -87,7 +92,26 @@ pub(crate) fn device(device: sdk::OwnDevice) -> api::Device {
         id: device.id.to_string(),
         this_device: device.this_device,
         registered: device.registered,
-        ..Default::default()
+        name: device.name,
+    }
+}
+
+pub(crate) fn invite_link(link: sdk::InviteLink) -> api::InviteLink {
+    api::InviteLink {
+        id: link.id,
+        url: link.url,
+        by: link.by,
+        expires: link.expires,
+        uses_left: link.uses_left,
+        needs_approval: link.needs_approval,
+    }
+}
+
+pub(crate) fn join_request(request: sdk::JoinRequest) -> api::JoinRequest {
+    api::JoinRequest {
+        name: request.name,
+        account: request.account.to_string(),
+        link: request.link,
     }
 }
 

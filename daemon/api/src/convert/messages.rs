@@ -46,7 +46,10 @@ pub(crate) fn message(message: sdk::Message) -> api::Message {
         resent: message.resent,
         mentions: message.mentions,
         silent: message.silent,
-        ..Default::default()
+        display_name: message.display_name,
+        avatar: message.avatar,
+        forwarded: message.forwarded,
+        shared: message.shared,
     }
 }
 

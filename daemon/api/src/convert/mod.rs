@@ -11,5 +11,7 @@ mod groups;
 mod messages;
 
 pub(crate) use events::{event, notice};
-pub(crate) use groups::{additions, contact, device, group, member, profile, queued, reader};
+pub(crate) use groups::{
+    additions, contact, device, group, invite_link, join_request, member, profile, queued, reader,
+};
 pub(crate) use messages::{conversation, message, notification, progress, row, sent};

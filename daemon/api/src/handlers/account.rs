@@ -25,7 +25,7 @@ pub(crate) async fn get_status(
         Err(Sdk::NotRegistered) => return Ok(status),
         client => client?,
     };
-    status.profile = Some(convert::profile(client.profile()));
+    status.profile = Some(super::own_profile(&client).await?);
     status.online = client.connection() == Connection::Online;
     status.retention = client.retention().map_or(0, |it| it.as_secs());
     status.cursor = client.last_event();
@@ -58,7 +58,9 @@ pub(crate) async fn init(home: Arc<Home>, request: InitRequest) -> Result<InitRe
         phrase: phrase?,
         passphrase: passphrase?,
     };
-    let profile = Some(convert::profile(&home.init(enrolment).await?));
+    home.init(enrolment).await?;
+    let client = home.client().await?;
+    let profile = Some(super::own_profile(&client).await?);
     Ok(InitResponse { profile })
 }
 

@@ -115,7 +115,17 @@ pub(crate) async fn update_group(
     if let Some(seconds) = request.disappear_after {
         update = update.disappear_after(Duration::from_secs(seconds));
     }
-    let queued = convert::queued(client.update_group(group, update).await?);
+    for (key, value) in request.state {
+        update = update.state(key, value);
+    }
+    if let Some(shares) = request.shares_history {
+        update = update.shares_history(shares);
+    }
+    let queued = convert::queued(match request.image.as_ref().map(|it| &it.data[..]) {
+        None => client.update_group(group, update).await?,
+        Some([]) => client.update_group(group, update.without_image()).await?,
+        Some(image) => client.update_group_with_image(group, update, image).await?,
+    });
     Ok(UpdateGroupResponse { queued })
 }
 

@@ -138,3 +138,33 @@ pub(crate) async fn get_timeline(
         first_unread: page.first_unread.map(|it| it.to_string()),
     })
 }
+
+pub(crate) async fn forward_message(
+    client: Lease,
+    request: ForwardMessageRequest,
+) -> Result<ForwardMessageResponse, Error> {
+    let (from, to) = (
+        input::group(&request.from_group)?,
+        input::group(&request.group)?,
+    );
+    let sent = client.forward(
+        from,
+        input::message(&request.message)?,
+        to,
+        &request.idempotency_key,
+    );
+    let SendMessageResponse { id, seq, queued } = convert::sent(sent.await?);
+    Ok(ForwardMessageResponse { id, seq, queued })
+}
+
+pub(crate) async fn report_message(
+    client: Lease,
+    request: ReportMessageRequest,
+) -> Result<ReportMessageResponse, Error> {
+    let (group, id) = (
+        input::group(&request.group)?,
+        input::message(&request.message)?,
+    );
+    client.report(group, id, &request.reason).await?;
+    Ok(ReportMessageResponse {})
+}

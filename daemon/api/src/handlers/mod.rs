@@ -11,14 +11,16 @@ mod contacts;
 mod events;
 mod groups;
 mod history;
+mod invite_links;
 mod linking;
 mod list;
 mod members;
 mod messages;
+mod people;
 mod readers;
 mod unbuilt;
 
 pub(crate) use self::{
-    account::*, attachments::*, contacts::*, events::*, groups::*, history::*, linking::*, list::*,
-    members::*, messages::*, readers::*, unbuilt::*,
+    account::*, attachments::*, contacts::*, events::*, groups::*, history::*, invite_links::*,
+    linking::*, list::*, members::*, messages::*, people::*, readers::*, unbuilt::*,
 };

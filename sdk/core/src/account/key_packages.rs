@@ -117,14 +117,29 @@ pub(crate) fn next_due(tx: &Transaction) -> Result<u64, Error> {
     Ok(next)
 }
 
+/// A one-time package that is never stocked, and whose secrets stay until it has expired.
+pub(crate) fn make_unlisted(tx: &mut Transaction, me: &Identity, life: u64) -> wire::KeyBundle {
+    issue(tx, me, (false, life), Some(tx.now() + life + GRACE))
+}
+
 fn make(tx: &mut Transaction, me: &Identity, last_resort: bool) -> wire::KeyBundle {
-    let (life, now) = (sheaf_proto::KeyPackage::life(last_resort), tx.now());
+    let life = sheaf_proto::KeyPackage::life(last_resort);
+    issue(tx, me, (last_resort, life), None)
+}
+
+fn issue(
+    tx: &mut Transaction,
+    me: &Identity,
+    (last_resort, life): (bool, u64),
+    erase_at: Option<u64>,
+) -> wire::KeyBundle {
+    let now = tx.now();
     let (PackageSecrets { leaf, welcome }, bundle) =
         PackageSecrets::generate(me, now + life, last_resort, &mut tx.env.rng);
     let package = KeyPackage {
         last_resort,
         replace_at: now + life / 3,
-        erase_at: None,
+        erase_at,
         features: FEATURES,
         made: Some(now),
     };

@@ -80,7 +80,7 @@ pub enum EventKind {
         /// The member.
         name: String,
     },
-    /// The group's title, description or disappearing time arrived or changed. The others are absent.
+    /// Some of the group's settings arrived or changed. The others are absent.
     #[non_exhaustive]
     Updated {
         /// Who said so.
@@ -91,6 +91,14 @@ pub enum EventKind {
         description: Option<String>,
         /// Seconds after which new messages disappear, or 0 if they stay.
         disappear_after: Option<u64>,
+        /// Whether its image changed.
+        #[serde(default)]
+        image: bool,
+        /// The keys of its state that changed.
+        #[serde(default)]
+        state: Vec<String>,
+        /// Whether new members get the recent messages.
+        shares_history: Option<bool>,
     },
     /// Messages that this device was entitled to and cannot read.
     Gap(Gap),
@@ -163,6 +171,27 @@ pub enum EventKind {
     KeyLogRestored,
     /// The conversation's [`Preferences`](crate::Preferences) have changed, here or on another device.
     PreferencesChanged,
+    /// The display name or the avatar of a member, maybe this account, arrived or changed.
+    #[non_exhaustive]
+    ProfileChanged {
+        /// The member. It is empty if there are several.
+        name: String,
+    },
+    /// The account's private state, its card or a device's name changed, here or on another device.
+    /// The event's `group` is none that the device has.
+    #[non_exhaustive]
+    AccountChanged {
+        /// The keys of the state that changed.
+        state: Vec<String>,
+    },
+    /// An account asks for an admin's approval, or no longer waits for it.
+    #[non_exhaustive]
+    JoinRequested {
+        /// The account.
+        name: String,
+        /// Whether it waits now.
+        waiting: bool,
+    },
     /// Messages were erased for this account alone, or added from an archive or by an inviter. Read the
     /// conversation again.
     #[non_exhaustive]
@@ -203,6 +232,10 @@ pub struct Change {
     pub epoch: u64,
     /// New members.
     pub added: Vec<String>,
+    /// Those of them that came by an invite link.
+    pub by_link: Vec<String>,
+    /// Whether an invite link was made or revoked.
+    pub links_changed: bool,
     /// Members that an admin removed.
     pub removed: Vec<String>,
     /// Members that were removed at their own request, or after 90 days without a device.

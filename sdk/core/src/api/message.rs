@@ -20,6 +20,11 @@ pub struct Message {
     pub group: GroupId,
     /// The sender's name.
     pub sender: String,
+    /// As in [`Member::display_name`](crate::Member::display_name).
+    #[serde(default)]
+    pub display_name: String,
+    /// As in [`Member::avatar`](crate::Member::avatar).
+    pub avatar: Option<String>,
     /// The sender's account.
     pub account: AccountId,
     /// Whether that is this device's account.
@@ -46,6 +51,12 @@ pub struct Message {
     /// Whether it counts as neither unread nor activity.
     #[serde(default)]
     pub silent: bool,
+    /// Whether its sender says that it is a copy of another message.
+    #[serde(default)]
+    pub forwarded: bool,
+    /// Whether it is from before this account joined, and came from the member that added it.
+    #[serde(default)]
+    pub shared: bool,
     /// Whether its author has replaced the text or the custom content.
     pub edited: bool,
     /// Whether it has been deleted, and so has no content any more.
@@ -75,7 +86,7 @@ impl Message {
         let file = file.map_or(0, |it| it.name.len() + it.media_type.len());
         let custom = self.custom.as_ref();
         let custom = custom.map_or(0, |it| it.content_type.len() + it.data.len());
-        256 + self.text.len() + custom + file + short
+        256 + self.display_name.len() + self.text.len() + custom + file + short
     }
 }
 

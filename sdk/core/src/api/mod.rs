@@ -4,6 +4,7 @@ pub(crate) mod error;
 pub(crate) mod event;
 pub(crate) mod list;
 pub(crate) mod message;
+pub(crate) mod people;
 pub(crate) mod phrase;
 pub(crate) mod protection;
 pub(crate) mod status;

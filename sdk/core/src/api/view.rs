@@ -1,6 +1,6 @@
 //! What the client's calls return.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use sheaf_crypto::Secret;
@@ -36,6 +36,30 @@ impl Update {
     pub fn disappear_after(mut self, time: Duration) -> Self {
         let fraction = time.subsec_nanos() > 0;
         self.0.lifetime = Some(time.as_secs().saturating_add(fraction.into()));
+        self
+    }
+
+    /// Sets a key of the [state](GroupInfo::state), or removes it if the value is empty. A key has 1 to
+    /// 255 bytes, and the whole state at most 8 KiB.
+    pub fn state(mut self, key: impl Into<String>, value: impl Into<Vec<u8>>) -> Self {
+        self.0.state.insert(key.into(), value.into());
+        self
+    }
+
+    /// Says whether new members get the recent messages.
+    pub fn shares_history(mut self, shares: bool) -> Self {
+        self.0.shares_history = Some(shares);
+        self
+    }
+
+    /// Removes the group's image. `Client::update_group_with_image` sets one.
+    pub fn without_image(self) -> Self {
+        self.image(wire::Attachment::default())
+    }
+
+    #[doc(hidden)]
+    pub fn image(mut self, image: wire::Attachment) -> Self {
+        self.0.image = Some(image);
         self
     }
 }
@@ -97,6 +121,16 @@ pub struct GroupInfo {
     /// For a direct conversation, the other account's name. Empty until a device that could not
     /// open its welcome is sent it again.
     pub title: String,
+    /// What to show: the title or, in a direct conversation, the other account's [`Member::display_name`].
+    pub display_name: String,
+    /// For `Client::image`. In a direct conversation it is the other account's avatar.
+    pub image: Option<String>,
+    /// An app's own data, which every member has, later joiners too.
+    pub state: BTreeMap<String, Vec<u8>>,
+    /// Whether new members get the recent messages.
+    pub shares_history: bool,
+    /// How many accounts wait for an admin's approval.
+    pub join_requests: usize,
     /// May be empty.
     pub description: String,
     /// The other account's name, if this is a direct conversation.
@@ -136,6 +170,11 @@ pub struct GroupInfo {
 pub struct Member {
     /// Its name.
     pub name: String,
+    /// What to call it; its name if it has chosen nothing else. One that could pass for another account
+    /// ends with its name, as in `Alice (@mallory)`.
+    pub display_name: String,
+    /// For `Client::image`.
+    pub avatar: Option<String>,
     /// Its identity, which roles and membership go by.
     pub account: AccountId,
     /// Whether it is an admin.

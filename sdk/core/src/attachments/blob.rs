@@ -29,6 +29,34 @@ fn associated_data(index: u64, last: bool) -> Vec<u8> {
     parts.concat()
 }
 
+pub(crate) fn new_blob_id(rng: &mut dyn CryptoRng) -> Vec<u8> {
+    let mut id = vec![0; 32];
+    rng.fill_bytes(&mut id);
+    id
+}
+
+/// Makes a blob of less than a [`CHUNK`] in memory, and describes it.
+pub(crate) fn seal_chunk(data: &[u8], rng: &mut dyn CryptoRng) -> (wire::Attachment, Vec<u8>) {
+    let key = Secret::random(rng);
+    let sealed = aead::seal(&key, &associated_data(0, true), data, rng);
+    let attachment = wire::Attachment {
+        size: data.len() as u64,
+        blob: new_blob_id(rng),
+        key: key.expose().to_vec(),
+        digest: Sha256::digest(&sealed).to_vec(),
+        ..wire::Attachment::default()
+    };
+    (attachment, sealed)
+}
+
+/// The reverse of [`seal_chunk`].
+pub(crate) fn open_chunk(attachment: &wire::Attachment, sealed: &[u8]) -> Option<SecretBytes> {
+    let key = Secret::from_slice(&attachment.key).ok()?;
+    let is_signed = Sha256::digest(sealed)[..] == attachment.digest[..];
+    let opened = aead::open_vartime(&key, &associated_data(0, true), sealed);
+    opened.ok().filter(|_| is_signed)
+}
+
 /// Writes a blob under a fresh key.
 pub struct Sealer {
     file: Arc<dyn File>,
@@ -61,11 +89,9 @@ impl Sealer {
     /// Makes the blob durable, and describes it but for its name and media type.
     pub fn finish(self, rng: &mut dyn CryptoRng) -> Result<wire::Attachment, Error> {
         self.file.sync()?;
-        let mut blob = vec![0; 32];
-        rng.fill_bytes(&mut blob);
         Ok(wire::Attachment {
             size: self.size,
-            blob,
+            blob: new_blob_id(rng),
             key: self.key.expose().to_vec(),
             digest: self.hasher.finalize().to_vec(),
             ..wire::Attachment::default()

@@ -8,6 +8,7 @@ mod name;
 mod tasks;
 
 pub use blob::{Blob, CHUNK, Checker, Sealer, blob_len};
+pub(crate) use blob::{new_blob_id, open_chunk, seal_chunk};
 pub use file::File;
 pub use id::{FileId, Scope};
 pub use limit::SizeLimit;

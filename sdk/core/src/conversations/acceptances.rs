@@ -14,7 +14,7 @@ use crate::{
     store::{Key, Record, Table, Vault},
 };
 
-/// The bytes of acceptances that fit in a welcome beside the longest profile.
+/// The bytes of acceptances and extras that fit in a welcome beside the longest title and description.
 const WELCOME_BYTES: usize = 18 << 10;
 
 pub(crate) fn sign(me: &Identity, public: &PublicState) -> Vec<u8> {
@@ -56,6 +56,7 @@ pub(crate) fn for_welcome(
     membership: &Membership,
     accounts: &[AccountId],
     inviter: Option<&Identity>,
+    extras: Option<&wire::Extras>,
 ) -> Result<Vec<wire::Acceptance>, Error> {
     let mut all = Vec::new();
     for &account in accounts {
@@ -68,7 +69,7 @@ pub(crate) fn for_welcome(
         device: Some(me.certificate.as_wire().clone()),
         signature: sign(me, membership.public()),
     }));
-    let mut bytes = 0;
+    let mut bytes = extras.map_or(0, |it| it.encoded_len());
     all.retain(|it| {
         bytes += it.encoded_len();
         bytes <= WELCOME_BYTES

@@ -20,6 +20,8 @@ pub struct Upload {
     pub lifetime: u64,
     /// The group whose members may fetch it.
     pub group: GroupId,
+    /// If the post is forwarded, the blob that the relay may still have to copy.
+    pub copy_of: Option<Vec<u8>>,
 }
 
 impl Device {
@@ -44,6 +46,10 @@ impl Device {
                     file: FileId::new(group, message, &attachment),
                     attachment,
                     lifetime,
+                    copy_of: match &intent.action {
+                        Action::Send { copy_of, .. } => copy_of.clone(),
+                        _ => None,
+                    },
                     group: self.conversations.get(group).ok()?.current,
                 },
             ))

@@ -32,7 +32,7 @@ const PAGE_BYTES: usize = limits::PIECE_BYTES / 2;
 const ROWS: usize = 32;
 
 /// The tables whose rows become items, in order.
-const TABLES: [Table; 14] = [
+const TABLES: [Table; 15] = [
     Table::Pins,
     Table::Blocked,
     Table::Choices,
@@ -44,6 +44,7 @@ const TABLES: [Table; 14] = [
     Table::Receipts,
     Table::Departed,
     Table::Deposed,
+    Table::Expelled,
     Table::Acceptances,
     Table::GroupData,
     Table::Memberships,
@@ -263,6 +264,7 @@ impl Device {
                 })
             }
             Table::Departed => take::<32, _>(key).map(|who| Item::Departed(id, who)),
+            Table::Expelled => take(key).map(|account| Item::Expelled(id, account)),
             Table::Deposed => take(key).map(|account| Item::Deposed(id, account)),
             _ => take(key)
                 .zip(take(key))
@@ -302,6 +304,7 @@ pub(crate) fn import(tx: &mut Transaction, history: &mut History, item: Item) ->
             receipts::set(vault, id, account, &receipt);
         }
         Item::Departed(id, who) => departures::set_departed(vault, id, &who, true),
+        Item::Expelled(id, account) => departures::set_expelled(vault, id, account, true),
         Item::Deposed(id, account) => departures::depose(vault, id, account),
         Item::Acceptance(id, account, group, data) => {
             vault.put(

@@ -60,10 +60,11 @@ impl Device {
             .names()
             .filter(|it| !gone.contains(&it.0) && !old.is_blocked_by(it.0));
         let names = BTreeSet::<Name>::from_iter(members.flat_map(|it| it.1.parse()));
-        let settings = Settings {
+        let mut settings = Settings {
             revision: 0,
             ..settings
         };
+        settings.extras.0.vouchers.clear();
         let new = self.begin_conversation(settings, &Vec::from_iter(names), None)?;
 
         let stuck = self.outbox.iter(id).filter(|_| old.is_stranded());

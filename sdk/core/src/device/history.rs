@@ -132,7 +132,12 @@ impl Device {
     }
 
     pub(super) fn viewer(&self) -> Viewer<'_> {
-        Viewer::new(&self.tx, &self.conversations, self.me.certificate.account())
+        Viewer::new(
+            &self.tx,
+            &self.conversations,
+            &self.people,
+            self.me.certificate.account(),
+        )
     }
 }
 

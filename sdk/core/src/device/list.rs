@@ -31,7 +31,12 @@ impl Device {
         for place in places.iter().take(limit) {
             let group = self.group_info(place.group)?;
             let last_message = self.messages(place.group, None, 1)?.messages.pop();
-            bytes += 512 + group.title.len() + group.description.len();
+            bytes += 512 + 2 * group.title.len() + group.description.len();
+            bytes += group
+                .state
+                .iter()
+                .map(|(key, it)| key.len() + it.len() + 8)
+                .sum::<usize>();
             bytes += last_message.as_ref().map_or(0, |it| it.weight());
             conversations.push(Conversation {
                 group,

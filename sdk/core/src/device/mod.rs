@@ -2,16 +2,25 @@
 
 mod account;
 mod account_keys;
+mod app_state;
 mod attachments;
+mod briefing;
+mod cards;
 mod directs;
 mod dormancy;
 mod erasing;
+mod evidence;
+mod forwarding;
 mod handover;
 mod heirs;
 mod history;
+mod images;
 mod incoming;
 mod invitations;
+mod invite_links;
+mod join_requests;
 mod key_log;
+mod knocking;
 mod list;
 mod missed;
 mod notifications;
@@ -32,8 +41,11 @@ mod trust;
 mod views;
 
 pub use attachments::Upload;
+pub use forwarding::Original;
 pub use handover::Bookmark;
 pub(crate) use handover::import;
+pub use images::FoundImage;
+pub use knocking::Knocking;
 pub use outgoing::{GroupChange, Posted};
 #[cfg(feature = "testing")]
 pub use outgoing::{KeyChange, StandIn};

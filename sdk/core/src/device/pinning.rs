@@ -3,8 +3,9 @@
 //! An admin *pins* the settings. From then on an update is a commit, with the new hash and the sealed
 //! profile, and nobody takes a profile that lacks the hash. The salt keeps the relay from guessing titles.
 
+use prost::Message as _;
 use sheaf_proto::{
-    Hash, PROFILES, PublicState, Realm, Verified,
+    Hash, PROFILES, PublicState, Realm, Verified, limits,
     wire::{self, content, operation::Kind},
 };
 
@@ -55,7 +56,8 @@ impl Pinned {
         let encoder = encoder
             .bytes(it.title.as_bytes())
             .bytes(it.description.as_bytes());
-        encoder.number(it.lifetime).number(it.revision).hash()
+        let encoder = encoder.number(it.lifetime).number(it.revision);
+        encoder.bytes(&it.extras.0.encode_to_vec()).hash()
     }
 
     pub(super) fn into_profile(self) -> wire::Profile {
@@ -115,11 +117,12 @@ impl Device {
         Some(Pinned::new(settings.clone(), &keys))
     }
 
-    /// The operation that carries out an update.
+    /// The operation that carries out an update, and keeps the voucher of a new invite link.
     pub(super) fn pin_update(
         &mut self,
         membership: &Membership,
         update: &wire::Update,
+        voucher: Option<wire::Voucher>,
     ) -> Result<Kind, Error> {
         self.check_updater(membership, &self.me.certificate, update)?;
         let known = self.conversations.get(membership.conversation())?;
@@ -131,7 +134,18 @@ impl Device {
         let old = old.or(is_whole.then(Settings::default));
         let mut settings = old
             .ok_or(Error::Invalid(UNKNOWN.into()))?
-            .with(update.clone());
+            .updated(update.clone())?;
+        let vouchers = &mut settings.extras.0.vouchers;
+        vouchers.extend(voucher);
+        if vouchers.len() > limits::LINKS {
+            let is_open = |it: &wire::Voucher| {
+                membership
+                    .public()
+                    .links()
+                    .any(|(id, _)| id.to_vec() == it.link)
+            };
+            vouchers.remove(vouchers.iter().position(|it| !is_open(it)).unwrap_or(0));
+        }
         settings.revision = settings.revision.saturating_add(1);
         let keys = membership.group.profile_keys();
         let keys = keys.ok_or(Error::damaged("a group's keys"))?;

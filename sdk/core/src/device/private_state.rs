@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use prost::Message as _;
 use sheaf_proto::{
     Certificate, Name, Revocation,
     wire::{self, PrivateState, choice, content::Kind},
@@ -17,7 +18,7 @@ use crate::{
 };
 
 /// So many fit in one message, in every suite.
-const CHOICES: usize = 1_000;
+const CHOICE_BYTES: usize = 192 << 10;
 const REVOCATIONS: usize = 16;
 
 /// What the user decides.
@@ -31,6 +32,7 @@ impl Device {
             self.bring_in(&pin);
         }
         self.choose(&pin.name, choice::Kind::Trusted(key.to_vec()))
+            .map(drop)
     }
 
     /// Withdraws the trust in a key, which then blocks sending wherever its account is a member.
@@ -38,6 +40,7 @@ impl Device {
         self.apply_distrust(name, key)?;
         let pin = self.current_pin(name, key)?;
         self.choose(&pin.name, choice::Kind::Distrusted(key.to_vec()))
+            .map(drop)
     }
 
     /// The user may have compared a safety number just before its key was replaced.
@@ -58,14 +61,28 @@ impl Device {
         }
         self.apply_block(name.as_str(), blocked)?;
         self.choose(name.as_str(), choice::Kind::Blocked(blocked))
+            .map(drop)
     }
 
-    pub(super) fn choose(&mut self, name: &str, kind: choice::Kind) -> Result<(), Error> {
-        let choices = vec![choices::make(&mut self.tx, name, kind)?];
-        self.share(PrivateState {
-            choices,
-            ..Default::default()
-        })
+    /// Gives the choice's stamp.
+    pub(super) fn choose(&mut self, name: &str, kind: choice::Kind) -> Result<u64, Error> {
+        self.choose_all([(name.to_owned(), kind)])
+    }
+
+    /// Gives the last choice's stamp.
+    pub(super) fn choose_all(
+        &mut self,
+        all: impl IntoIterator<Item = (String, choice::Kind)>,
+    ) -> Result<u64, Error> {
+        let made = all
+            .into_iter()
+            .map(|(name, kind)| choices::make(&mut self.tx, &name, kind));
+        let made: Vec<_> = made.collect::<Result<_, _>>()?;
+        let stamp = made.last().map_or(0, |it| it.stamp);
+        pages(made)
+            .into_iter()
+            .try_for_each(|it| self.share(it))
+            .map(|()| stamp)
     }
 
     pub(super) fn share_revocation(&mut self, revocation: &Revocation) -> Result<(), Error> {
@@ -89,10 +106,7 @@ impl Device {
             return Ok(());
         }
         let (choices, revocations) = (choices::all(&self.tx.vault)?, self.account.revocations());
-        let mut pages = Vec::from_iter(choices.chunks(CHOICES).map(|it| PrivateState {
-            choices: it.to_vec(),
-            ..Default::default()
-        }));
+        let mut pages = pages(choices);
         pages.extend(revocations.chunks(REVOCATIONS).map(|it| PrivateState {
             revocations: it.iter().map(|it| it.as_wire().clone()).collect(),
             ..Default::default()
@@ -128,10 +142,22 @@ impl Device {
             }
         }
         let mut preferred = BTreeSet::new();
+        let (mut keys, mut renamed) = (Vec::new(), false);
         for choice in state.choices {
-            if choices::merge(&mut self.tx, &choice)? {
-                self.apply_choice(choice, &mut preferred)?;
+            match &choice.kind {
+                _ if !choices::merge(&mut self.tx, &choice)? => {}
+                Some(choice::Kind::State(_)) => keys.push(choice.name),
+                Some(choice::Kind::DeviceName(_)) => renamed = true,
+                Some(choice::Kind::Card(card)) => self.take_own_card(wire::Card {
+                    stamp: choice.stamp,
+                    ..card.clone()
+                }),
+                Some(choice::Kind::Link(_)) => {}
+                _ => self.apply_choice(choice, &mut preferred)?,
             }
+        }
+        if renamed || !keys.is_empty() {
+            self.announce_account(keys);
         }
         self.announce_preferences(&preferred)?;
         match state.ask {
@@ -176,4 +202,21 @@ impl Device {
         }
         Ok(())
     }
+}
+
+/// As many choices in each as fit in a message.
+fn pages(choices: Vec<wire::Choice>) -> Vec<PrivateState> {
+    let (mut pages, mut room) = (Vec::<PrivateState>::new(), 0);
+    for choice in choices {
+        let bytes = choice.encoded_len() + 4;
+        if bytes > room {
+            pages.push(PrivateState::default());
+            room = CHOICE_BYTES;
+        }
+        room -= bytes;
+        if let Some(page) = pages.last_mut() {
+            page.choices.push(choice);
+        }
+    }
+    pages
 }

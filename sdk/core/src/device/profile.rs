@@ -42,11 +42,18 @@ impl Device {
         by: &Certificate,
         update: &wire::Update,
     ) -> Result<(), Error> {
-        match self.conversations.peer(membership.conversation()) {
+        let known = self.conversations.get(membership.conversation())?;
+        match known.peer() {
             Some(_) if update.title.is_some() || update.description.is_some() => Err(
                 Error::Invalid("a direct conversation has no title or description".into()),
             ),
-            _ if membership.public().is_admin(by.account()) => Ok(()),
+            Some(_) if update.image.is_some() || update.shares_history.is_some() => Err(
+                Error::Invalid("a direct conversation has no image and no joiners".into()),
+            ),
+            _ if membership.public().is_admin(by.account()) => {
+                let settings = known.settings.clone().unwrap_or_default();
+                settings.updated(update.clone()).map(drop)
+            }
             _ => Err(Error::NotAdmin),
         }
     }
@@ -65,7 +72,7 @@ impl Device {
             return Ok(None);
         };
         settings.revision = settings.revision.saturating_add(1);
-        Ok(self.replace_settings(id, by, settings.with(update)))
+        Ok(self.replace_settings(id, by, settings.updated(update)?))
     }
 
     pub(super) fn take_profile(
@@ -193,11 +200,19 @@ impl Device {
         self.edit_conversation(id, |it| {
             old = it.settings.replace(new.clone()).unwrap_or_default()
         });
+        if let Some(image) =
+            (old.extras.0.image.as_ref()).filter(|it| new.extras.0.image.as_ref() != Some(it))
+        {
+            self.drop_image(Some(id), image);
+        }
         old.update_to(new).map(|update| EventKind::Updated {
             by: by.name().to_owned(),
             title: update.title,
             description: update.description,
             disappear_after: update.lifetime,
+            image: update.image.is_some(),
+            state: update.state.into_keys().collect(),
+            shares_history: update.shares_history,
         })
     }
 }

@@ -10,7 +10,7 @@ use sheaf_proto::{
 
 use crate::{
     Effect, Error, EventKind, Gap, GapCause, GroupId, MessageId,
-    device::state::Device,
+    device::{incoming::Came, state::Device},
     group::CommitError,
     history::{History, post_id, reactions},
     membership::Membership,
@@ -157,7 +157,7 @@ impl Device {
             match content.kind {
                 Some(Kind::Post(_) | Kind::Edit(_) | Kind::Deletion(_) | Kind::Reaction(_)) => {
                     self.keep_undecoded(membership, (by, message, &original.content), &content)?;
-                    self.take_content(membership, by, message, content, true)?
+                    self.take_content(membership, by, message, content, Came::Resent)?
                 }
                 None if !History::has_had(&self.tx.vault, id, post_id(by.device(), message))? => {
                     lost += 1

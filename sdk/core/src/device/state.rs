@@ -12,6 +12,7 @@ use crate::{
     key_log::KeyLog,
     membership::Membership,
     outbox::{Outbox, Priority},
+    people::People,
     records::{
         conversation::Conversation,
         event::{StoredEvent, What},
@@ -34,6 +35,7 @@ pub struct Device {
     pub(super) contacts: Contacts,
     /// The accounts whose trust has changed, and whose leaves are yet to be checked again.
     pub(super) unscreened: BTreeSet<(AccountId, Verdict)>,
+    pub(super) people: People,
     pub(super) key_log: KeyLog,
     pub(super) conversations: Conversations,
     pub(super) history: History,
@@ -58,6 +60,7 @@ impl Device {
         let mut this = Self {
             contacts: Contacts::new(me.clone()),
             unscreened: BTreeSet::new(),
+            people: People::load(&tx.vault)?,
             key_log: KeyLog::load(&tx.vault, me.clone())?,
             conversations: Conversations::load(&tx.vault, &me.realm)?,
             history: History::load(&tx.vault, me.certificate.account(), me.certificate.name())?,

@@ -135,6 +135,7 @@ impl Device {
         carried: bool,
     ) -> Result<(), Error> {
         let id = membership.conversation();
+        self.people.note_new_names();
         for leaf in leaves {
             let certificate = leaf.certificate();
             let (account, device) = (certificate.account(), certificate.device());

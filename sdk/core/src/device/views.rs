@@ -10,7 +10,7 @@ use sheaf_proto::{Name, Request};
 use super::state::Device;
 use crate::{
     AccountId, Error, GroupId, GroupInfo, Member, MemberDevice, conversations::is_own_group,
-    history::History, membership::Membership,
+    history::History, images, membership::Membership,
 };
 
 impl Device {
@@ -55,10 +55,23 @@ impl Device {
             mentions += activity.mentions;
             queued += self.outbox.requested(part);
         }
+        let (members, extras) = (self.members(membership), settings.extras.0);
+        // An impostor under the peer's name gets no say in how the conversation is shown.
+        let peer = members
+            .iter()
+            .find(|it| Some(&it.name) == settings.peer.as_ref() && it.distrust.is_none());
+        let title = settings.peer.clone().unwrap_or(settings.title);
         Ok(GroupInfo {
             id: self.shown_id(id),
             version: 1 + u32::from(public.has_rules_2()),
-            title: settings.peer.clone().unwrap_or(settings.title),
+            display_name: peer.map_or(&title, |it| &it.display_name).clone(),
+            image: peer.map_or(extras.image.as_ref().map(images::id), |it| {
+                it.avatar.clone()
+            }),
+            title,
+            state: extras.state,
+            shares_history: extras.shares_history,
+            join_requests: self.awaiting_approval(membership).count(),
             description: settings.description,
             direct: settings.peer,
             disappear_after: (lifetime > 0).then(|| Duration::from_secs(lifetime)),
@@ -74,7 +87,7 @@ impl Device {
             heir: (public.heir())
                 .and_then(|it| public.name_of(it))
                 .map(str::to_owned),
-            members: members(membership),
+            members,
             queued,
         })
     }
@@ -116,41 +129,43 @@ impl Device {
         };
         typed.iter().map(resolve).collect()
     }
-}
 
-/// By name.
-fn members(membership: &Membership) -> Vec<Member> {
-    let public = membership.public();
-    let leavers: BTreeSet<_> = membership
-        .requests
-        .iter()
-        .filter_map(Request::leaver)
-        .collect();
-    let member = |name: &str, account| Member {
-        name: name.to_owned(),
-        account,
-        admin: public.is_admin(account),
-        leaving: leavers.contains(&account),
-        distrust: None,
-        devices: Vec::new(),
-    };
-    let absent = public
-        .absent()
-        .map(|(account, it)| ((it.name.as_str(), account), member(&it.name, account)));
-    let mut members = BTreeMap::from_iter(absent);
-    for leaf in public.tree().leaves() {
-        let (certificate, account) = (leaf.certificate(), leaf.certificate().account());
-        let member = members
-            .entry((certificate.name(), account))
-            .or_insert_with(|| member(certificate.name(), account));
-        let blocked = membership.progress.blocked.get(&certificate.device());
-        member.distrust = member
-            .distrust
-            .or(blocked.map(|(_, reason)| (*reason).into()));
-        member.devices.push(MemberDevice {
-            id: certificate.device(),
-            updated: public.last_update(leaf),
-        });
+    /// By name.
+    fn members(&self, membership: &Membership) -> Vec<Member> {
+        let public = membership.public();
+        let leavers: BTreeSet<_> = membership
+            .requests
+            .iter()
+            .filter_map(Request::leaver)
+            .collect();
+        let member = |name: &str, account| Member {
+            name: name.to_owned(),
+            display_name: self.label(account, name),
+            avatar: self.people.avatar(account),
+            account,
+            admin: public.is_admin(account),
+            leaving: leavers.contains(&account),
+            distrust: None,
+            devices: Vec::new(),
+        };
+        let absent = public
+            .absent()
+            .map(|(account, it)| ((it.name.as_str(), account), member(&it.name, account)));
+        let mut members = BTreeMap::from_iter(absent);
+        for leaf in public.tree().leaves() {
+            let (certificate, account) = (leaf.certificate(), leaf.certificate().account());
+            let member = members
+                .entry((certificate.name(), account))
+                .or_insert_with(|| member(certificate.name(), account));
+            let blocked = membership.progress.blocked.get(&certificate.device());
+            member.distrust = member
+                .distrust
+                .or(blocked.map(|(_, reason)| (*reason).into()));
+            member.devices.push(MemberDevice {
+                id: certificate.device(),
+                updated: public.last_update(leaf),
+            });
+        }
+        members.into_values().collect()
     }
-    members.into_values().collect()
 }

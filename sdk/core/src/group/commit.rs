@@ -7,8 +7,8 @@ use sheaf_crypto::{
     suite::{Block, Key},
 };
 use sheaf_proto::{
-    Draft, FEATURES, GroupId, KeyKind, MessageId, RULES_2, Verified, Violation, header_message,
-    wire,
+    Draft, FEATURES, GroupId, KeyKind, Knock, MessageId, RULES_2, Verified, Violation,
+    header_message, wire,
 };
 
 use super::{
@@ -30,6 +30,8 @@ pub struct Proposal {
     pub operations: Vec<wire::Operation>,
     /// The devices to add.
     pub adds: Vec<wire::KeyBundle>,
+    /// The knock that one of them has come by.
+    pub knock: Option<Knock>,
     /// What the welcome tells them.
     pub profile: Option<wire::Profile>,
     /// As in [`wire::Core`].
@@ -130,8 +132,11 @@ impl Group {
         rng: &mut dyn CryptoRng,
     ) -> Result<Plan<'k>, CommitError> {
         let state = &self.public;
-        let adds = proposal.adds.iter().map(|bundle| wire::Operation {
-            kind: bundle.package.clone().map(wire::operation::Kind::Add),
+        let adds = proposal.adds.iter().map(|bundle| match &proposal.knock {
+            Some(knock) if knock.bundle() == bundle => knock.operation(),
+            _ => wire::Operation {
+                kind: bundle.package.clone().map(wire::operation::Kind::Add),
+            },
         });
         let mut core = wire::Core {
             group: state.group().to_vec(),

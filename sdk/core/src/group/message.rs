@@ -2,7 +2,7 @@
 
 use prost::Message;
 use sheaf_crypto::{SecretBytes, aead, rand_core::CryptoRng, suite::Signed};
-use sheaf_proto::{Certificate, Leaf, MessageId, limits, wire};
+use sheaf_proto::{Certificate, Evidence, Leaf, MessageId, envelope, limits, signed_message, wire};
 
 use super::{
     Group, Identity,
@@ -19,6 +19,8 @@ pub struct Opened {
     pub id: MessageId,
     /// An encoded [`wire::Content`].
     pub content: Vec<u8>,
+    /// The rest of what shows others who sent it.
+    pub evidence: wire::Evidence,
     /// How many of the sender's messages right before it were not read.
     pub skipped: u64,
     /// Whether its sender has used its counter before, as a restored backup or a copy does.
@@ -88,16 +90,19 @@ impl Group {
                 quiet: !content.is_for_people(),
                 ..Default::default()
             };
-            let aad = self.associated_data(&sealed);
+            let aad = envelope(&self.public, &sealed);
             let mut signed = wire::SignedContent {
                 counter: sent.next,
                 previous_epoch: sent.epoch,
                 content: content.encode_to_vec(),
                 signature: Vec::new(),
             };
-            signed.signature = me
-                .signer
-                .sign(&self.signed_message(&me.certificate, &aad, &signed));
+            signed.signature = me.signer.sign(&signed_message(
+                self.public.realm(),
+                &me.certificate,
+                &aad,
+                &signed,
+            ));
             sealed.ciphertext = nonces.seal(&key, &aad, pad(&signed).expose());
             (sent.next, sent.epoch) = (sent.next.saturating_add(1), epoch);
             Some(sealed)
@@ -141,7 +146,7 @@ impl Group {
 
     /// Erases a message's key, and counts the message.
     pub(crate) fn spend(&mut self, Authentic(it): Authentic) -> Opened {
-        let (sender, signed) = (it.sender.index(), it.signed);
+        let (sender, mut signed) = (it.sender.index(), it.signed);
         let in_epoch = u64::from(it.generation - self.chains.generation(sender));
         let overall = self.missed(&it.sender, &signed);
         let known = self.counters.get(&sender);
@@ -151,10 +156,18 @@ impl Group {
         // A sender that was restored from a backup counts on from an earlier number.
         let (next, epoch) = (signed.counter.saturating_add(1), self.public.epoch());
         self.counters.insert(sender, Counter { next, epoch });
+        let content = std::mem::take(&mut signed.content);
+        let place = wire::SealedMessage {
+            sender,
+            generation: it.generation,
+            id: it.id.to_vec(),
+            ..Default::default()
+        };
         Opened {
+            evidence: Evidence::gather(&self.public, it.sender.certificate(), &place, signed),
             sender: it.sender.certificate().clone(),
             id: it.id,
-            content: signed.content,
+            content,
             skipped: in_epoch.max(overall),
             repeated,
             previous_epoch,
@@ -186,12 +199,12 @@ impl Group {
         let (key, erasure) = chains
             .find(sealed.sender, sealed.generation)
             .ok_or(Unreadable)?;
-        let aad = self.associated_data(sealed);
+        let aad = envelope(&self.public, sealed);
         let padded = aead::open_vartime(&key, &aad, &sealed.ciphertext).map_err(|_| Unreadable)?;
         let signed = wire::SignedContent::decode_length_delimited(padded.expose())
             .map_err(|_| Unreadable)?;
         Ok(Decrypted {
-            message: self.signed_message(leaf.certificate(), &aad, &signed),
+            message: signed_message(self.public.realm(), leaf.certificate(), &aad, &signed),
             sender: leaf.clone(),
             generation: sealed.generation,
             id,
@@ -246,38 +259,6 @@ impl Group {
             // How many came before this device joined is unknown, so this is the least.
             None => (signed.previous_epoch >= joined).into(),
         }
-    }
-
-    fn associated_data(&self, sealed: &wire::SealedMessage) -> Vec<u8> {
-        let encoder = self
-            .public
-            .realm()
-            .encode("envelope")
-            .bytes(&self.public.context());
-        encoder
-            .number(sealed.sender)
-            .number(sealed.generation)
-            .bytes(&sealed.id)
-            .finish()
-    }
-
-    fn signed_message(
-        &self,
-        by: &Certificate,
-        aad: &[u8],
-        signed: &wire::SignedContent,
-    ) -> Vec<u8> {
-        let encoder = self
-            .public
-            .realm()
-            .encode("message")
-            .array(by.hash())
-            .bytes(aad);
-        encoder
-            .number(signed.counter)
-            .number(signed.previous_epoch)
-            .bytes(&signed.content)
-            .finish()
     }
 }
 

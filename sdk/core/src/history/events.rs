@@ -152,14 +152,27 @@ fn is_notice(what: &What) -> bool {
     };
     match &**kind {
         EventKind::Disappeared { .. }
+        | EventKind::PreferencesChanged
         | EventKind::HistoryChanged { .. }
-        | EventKind::PreferencesChanged => false,
+        | EventKind::ProfileChanged { .. }
+        | EventKind::AccountChanged { .. }
+        | EventKind::JoinRequested { .. } => false,
+        // An app's state is not for people.
+        EventKind::Updated {
+            title: None,
+            description: None,
+            disappear_after: None,
+            image: false,
+            shares_history: None,
+            ..
+        } => false,
         EventKind::Changed(it) => {
             let members = [&it.added, &it.removed, &it.left, &it.promoted, &it.demoted];
             let keys = [&it.linked, &it.revoked, &it.rekeyed, &it.evicted];
             members.into_iter().chain(keys).any(|it| !it.is_empty())
                 || it.anyone_may_add.is_some()
                 || it.heir.is_some()
+                || it.links_changed
                 || it.repair_after.is_some()
         }
         _ => subject(what).is_none(),

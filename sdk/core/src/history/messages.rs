@@ -67,6 +67,8 @@ impl StoredMessage {
             part: None,
             received: None,
             received_own: None,
+            shared: false,
+            evidence: None,
             position: 0,
         }
     }
@@ -120,6 +122,11 @@ impl History {
     pub(crate) fn has_had(vault: &Vault, group: GroupId, id: MessageId) -> Result<bool, Error> {
         let index = Self::index(vault, group, id)?;
         Ok(index.seen.is_some() || index.position.is_some() || index.erased.is_some())
+    }
+
+    /// Whether the device has never had a message, nor anything that has changed it.
+    pub(crate) fn is_unknown(vault: &Vault, group: GroupId, id: MessageId) -> Result<bool, Error> {
+        vault.contains(&index_key(group, id)).map(|known| !known)
     }
 
     pub(crate) fn message(
@@ -313,6 +320,7 @@ impl History {
             &mut tx.vault,
             &StoredMessage {
                 post: None,
+                evidence: None,
                 ..message
             },
         )
@@ -349,6 +357,15 @@ impl History {
                 position: it.position.unwrap_or(self.end.position),
             })
         })
+    }
+
+    /// Makes a message no longer [unknown](Self::is_unknown).
+    pub(crate) fn note_outdated(
+        vault: &mut Vault,
+        group: GroupId,
+        id: MessageId,
+    ) -> Result<(), Error> {
+        edit_index(vault, group, id, |_| {})
     }
 
     pub(crate) fn set_fingerprint(
@@ -462,7 +479,9 @@ impl History {
 
     /// Whether it is unread until this account has read up to it.
     pub(crate) fn counts(&self, message: &StoredMessage) -> bool {
-        message.post().is_some_and(|it| !it.silent) && message.account != self.own
+        message.post().is_some_and(|it| !it.silent)
+            && message.account != self.own
+            && !message.shared
     }
 
     /// Whether it counts, and addresses this account.

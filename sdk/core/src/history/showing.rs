@@ -12,6 +12,7 @@ use crate::{
     MessageState,
     attachments::safe_name,
     conversations::Conversations,
+    people::People,
     records::{
         event::{StoredEvent, What},
         history::{Receipt, StoredMessage},
@@ -26,6 +27,7 @@ const PAGE_BYTES: usize = 1 << 20;
 pub(crate) struct Viewer<'a> {
     tx: &'a Transaction,
     conversations: &'a Conversations,
+    people: &'a People,
     own: AccountId,
     receipts: BTreeMap<GroupId, Vec<Receipt>>,
     /// About how many bytes the messages so far take.
@@ -36,11 +38,13 @@ impl<'a> Viewer<'a> {
     pub(crate) fn new(
         tx: &'a Transaction,
         conversations: &'a Conversations,
+        people: &'a People,
         own: AccountId,
     ) -> Self {
         Self {
             tx,
             conversations,
+            people,
             own,
             receipts: BTreeMap::new(),
             bytes: 0,
@@ -76,6 +80,10 @@ impl<'a> Viewer<'a> {
         let message = Message {
             id: stored.id,
             group: self.conversations.shown_id(part),
+            display_name: self
+                .people
+                .label(self.conversations, stored.account, &stored.sender),
+            avatar: self.people.avatar(stored.account),
             sender: stored.sender,
             account: stored.account,
             own,
@@ -96,6 +104,8 @@ impl<'a> Viewer<'a> {
             }),
             mentions: post.mentions,
             silent: post.silent,
+            forwarded: post.forwarded,
+            shared: stored.shared,
             edited: stored.edited,
             deleted,
             resent: stored.resent,

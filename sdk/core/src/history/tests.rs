@@ -37,6 +37,8 @@ fn message(number: u8, lifetime: u64) -> StoredMessage {
         part: None,
         received: None,
         received_own: None,
+        shared: false,
+        evidence: None,
         position: 0,
     }
 }

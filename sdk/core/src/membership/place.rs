@@ -61,6 +61,9 @@ impl Membership {
             head_shown: None,
             head_refused: false,
             rolled_back_at: None,
+            card_shown: 0,
+            knockers: BTreeMap::new(),
+            history_room: None,
         };
         Self {
             group,

@@ -53,6 +53,7 @@ impl Action {
         Self::Send {
             content: Box::new(Wire(wire::Content::new(now, kind))),
             uploaded: None,
+            copy_of: None,
         }
     }
 
@@ -65,6 +66,7 @@ impl Action {
                 | Self::AskProfile
                 | Self::AskAgain(_)
                 | Self::Resend(_)
+                | Self::Brief(_)
         )
     }
 
@@ -76,12 +78,14 @@ impl Action {
             | Self::AskAgain(_)
             | Self::Resend(_)
             | Self::PinProfile
+            | Self::Brief(_)
             | Self::Upload { .. } => true,
             Self::NameHeir { quiet, .. } => *quiet,
             Self::Add(addition) => addition.members_only || addition.again,
             _ => {
                 self.is_receipt()
                     || self.is_acceptance()
+                    || self.is_card()
                     || matches!(self.kind(), Some(Kind::PrivateState(_) | Kind::Erasure(_)))
             }
         }
@@ -97,6 +101,10 @@ impl Action {
 
     pub(crate) fn is_acceptance(&self) -> bool {
         matches!(self.kind(), Some(Kind::Accepted(_)))
+    }
+
+    pub(crate) fn is_card(&self) -> bool {
+        matches!(self.kind(), Some(Kind::Card(_)))
     }
 
     pub(crate) fn is_receipt(&self) -> bool {
@@ -181,6 +189,7 @@ impl Action {
                 Some(Kind::Deletion(_)) => "delete a message",
                 Some(Kind::Reaction(_)) => "react to a message",
                 Some(Kind::Update(_)) => "update the group",
+                Some(Kind::Refusal(_)) => "turn down a request to join",
                 _ => "send a message",
             },
             Self::AskAgain(_) => "ask for missed messages",
@@ -194,6 +203,9 @@ impl Action {
             Self::SetPolicy { .. } => "change the policy",
             Self::PinProfile => "update the group",
             Self::NameHeir { .. } => "name an heir",
+            Self::Brief(_) => "brief new members",
+            Self::OpenLink { .. } => "make an invite link",
+            Self::CloseLink(_) => "revoke an invite link",
             Self::Rotate => "rotate keys",
             Self::Leave => "leave",
         }

@@ -1,7 +1,9 @@
 //! What apps call a group.
 
 use minicbor::{Decode, Encode};
-use sheaf_proto::{AccountId, GroupId, MessageId};
+use sheaf_proto::{AccountId, GroupId, MessageId, wire};
+
+use super::wire::Wire;
 
 /// A conversation begins in one group of the protocol, whose id it takes. After a rollback of the
 /// relay it moves on to a successor group.
@@ -103,6 +105,8 @@ pub(crate) struct Settings {
     /// How many updates there have been.
     #[n(4)]
     pub(crate) revision: u64,
+    #[cbor(n(5), default)]
+    pub(crate) extras: Wire<wire::Extras>,
 }
 
 /// A member of a predecessor, who is to be one of its successor.

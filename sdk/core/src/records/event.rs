@@ -75,12 +75,12 @@ macro_rules! record {
         }
     };
     ($(#[$attribute:meta])* enum $module:ident::$name:ident {
-        $($n:literal $variant:ident $(($value:ident: $inner:ty))? $({ $($m:literal $field:ident: $type:ty),* })?,)*
+        $($n:literal $variant:ident $(($value:ident: $inner:ty))? $({ $($(#[$own:meta])* $m:literal $field:ident: $type:ty),* })?,)*
         $(except $other:pat)?
     }) => {
         #[derive(Clone, Encode, Decode)]
         $(#[$attribute])*
-        pub(crate) enum $name { $(#[n($n)] $variant $((#[n(0)] $inner))? $({ $(#[n($m)] $field: $type),* })?,)* }
+        pub(crate) enum $name { $(#[n($n)] $variant $((#[n(0)] $inner))? $({ $(#[n($m)] $(#[$own])* $field: $type),* })?,)* }
 
         impl From<$module::$name> for $name {
             fn from(public: $module::$name) -> Self {
@@ -120,7 +120,10 @@ record! {
             0 by: String,
             1 title: Option<String>,
             2 description: Option<String>,
-            3 disappear_after: Option<u64>
+            3 disappear_after: Option<u64>,
+            #[cbor(default)] 4 image: bool,
+            #[cbor(default)] 5 state: Vec<String>,
+            6 shares_history: Option<bool>
         },
         8 Gap(gap: Gap),
         9 Unreadable { 0 sender: Option<String>, 1 newer: bool },
@@ -136,6 +139,9 @@ record! {
         19 NotAdded(skipped: Skipped),
         20 KeyLogRestored,
         21 PreferencesChanged,
+        22 ProfileChanged { 0 name: String },
+        23 AccountChanged { 0 state: Vec<String> },
+        24 JoinRequested { 0 name: String, 1 waiting: bool },
         40 HistoryChanged { 0 erased: Vec<MessageId>, 1 forgotten: bool },
         except api::EventKind::Message(_) | api::EventKind::Edited(_) | api::EventKind::Failed { .. }
     }
@@ -160,6 +166,8 @@ record! {
         #[cbor(default)] 14 rekeyed: Vec<String>,
         #[cbor(default)] 15 evicted: Vec<String>,
         16 heir: Option<String>,
+        #[cbor(default)] 17 by_link: Vec<String>,
+        #[cbor(default)] 18 links_changed: bool,
     }
 }
 

@@ -48,6 +48,7 @@ pub(crate) enum Item {
     Blocked(String),
     /// One that has gone into those pins and blocks.
     Choice(wire::Choice),
+    Expelled(GroupId, AccountId),
     Conversation(GroupId, Box<Conversation>),
     Activity(GroupId, Activity),
     Message(GroupId, Box<StoredMessage>),
@@ -90,6 +91,11 @@ pub(crate) struct MessageData {
     resent: bool,
     #[prost(uint64, optional, tag = "40")]
     received: Option<u64>,
+    #[prost(bool, tag = "12")]
+    shared: bool,
+    /// As it is stored.
+    #[prost(bytes = "vec", optional, tag = "13")]
+    evidence: Option<Vec<u8>>,
 }
 
 impl Item {
@@ -117,6 +123,8 @@ impl Item {
                     post: it.post.map(|post| post.0),
                     resent: it.resent,
                     received: it.received,
+                    shared: it.shared,
+                    evidence: it.evidence.and_then(|it| minicbor::to_vec(it).ok()),
                 };
                 (4, vec![id.to_vec(), it.id.to_vec()], data.encode_to_vec())
             }
@@ -140,6 +148,7 @@ impl Item {
             Self::Choice(it) => (10, vec![], it.encode_to_vec()),
             Self::StateRow(group, slot, part) => (11, vec![group.to_vec(), slot], part),
             Self::Ended(group, left) => (12, vec![group.to_vec()], text(left.into())),
+            Self::Expelled(id, account) => (20, vec![id.to_vec(), account.to_vec()], vec![]),
             Self::Unknown => (u32::MAX, vec![], vec![]),
         };
         Frame {
@@ -180,6 +189,8 @@ impl Item {
                     resent: it.resent,
                     post: it.post.map(Wire),
                     event: None,
+                    shared: it.shared,
+                    evidence: it.evidence.and_then(|it| minicbor::decode(&it).ok()),
                     expires: it.expires,
                     failure: it.failure,
                     part: None,
@@ -208,6 +219,7 @@ impl Item {
             7 => Self::Departed(take(key)?, take::<32, _>(key)?),
             8 => Self::Deposed(take(key)?, take(key)?),
             9 => Self::Acceptance(take(key)?, take(key)?, take(key)?, data),
+            20 => Self::Expelled(take(key)?, take(key)?),
             10 => Self::Choice(wire::Choice::decode(&data[..]).ok()?),
             11 => Self::StateRow(take(key)?, key.to_vec(), data),
             12 => Self::Ended(take(key)?, json()?.read()?),
@@ -272,6 +284,8 @@ pub(crate) fn conversation(it: &Json) -> Option<Conversation> {
             lifetime: it.get("lifetime")?,
             peer: it.get("peer")?,
             revision: it.get("revision")?,
+            // A group that has not ended brings them in its welcome.
+            extras: Default::default(),
         })
     };
     let straggler = |it: Json| {

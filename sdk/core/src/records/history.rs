@@ -1,7 +1,7 @@
 //! Messages, and what is known about them.
 
 use minicbor::{Decode, Encode};
-use sheaf_proto::{AccountId, GroupId, MessageId, wire};
+use sheaf_proto::{AccountId, DeviceId, GroupId, MessageId, wire};
 
 use super::{conversation::Fingerprint, wire::Wire};
 
@@ -45,6 +45,12 @@ pub(crate) struct StoredMessage {
     /// Why this device gave up sending it.
     #[n(10)]
     pub(crate) failure: Option<String>,
+    /// Whether it is from before this account joined.
+    #[cbor(n(11), default)]
+    pub(crate) shared: bool,
+    /// Of the post or of its last edit. Absent if that did not come as a message of its own.
+    #[n(12)]
+    pub(crate) evidence: Option<Box<KeptEvidence>>,
     /// The part of a conversation that has it. This and the next two are set as it is stored.
     #[n(13)]
     pub(crate) part: Option<GroupId>,
@@ -71,6 +77,19 @@ pub(crate) struct SegmentWords {
     /// For each word in order: its length, the number of its slots, the word and the slots.
     #[cbor(n(2), with = "minicbor::bytes")]
     pub(crate) entries: Vec<u8>,
+}
+
+/// What shows who sent a message, without what the home has elsewhere.
+#[derive(Clone, Encode, Decode)]
+pub(crate) struct KeptEvidence {
+    #[n(0)]
+    pub(crate) device: DeviceId,
+    /// It lacks the sender's certificate.
+    #[n(1)]
+    pub(crate) rest: Wire<wire::Evidence>,
+    /// Whether its content lacks the text and the custom data, which the post has.
+    #[n(2)]
+    pub(crate) is_hollow: bool,
 }
 
 /// What is kept under a message's id for good, even once the message has disappeared.

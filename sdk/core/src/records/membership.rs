@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use minicbor::{Decode, Encode};
 use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, wire};
 
-use super::{event::Distrust, wire::Wire};
+use super::{event::Distrust, people::Knocker, wire::Wire};
 
 /// A membership's row.
 #[derive(Encode, Decode)]
@@ -105,6 +105,15 @@ pub(crate) struct Progress {
     /// When it learnt that the group needs a successor.
     #[n(30)]
     pub(crate) rolled_back_at: Option<u64>,
+    /// The stamp of its account's card, as a device that is still in the group has shown it there.
+    #[cbor(n(31), default)]
+    pub(crate) card_shown: u64,
+    /// The accounts that ask to join by an invite link.
+    #[cbor(n(32), default)]
+    pub(crate) knockers: BTreeMap<AccountId, Knocker>,
+    /// The first of the positions that are kept free for the history that its inviter is to share.
+    #[n(33)]
+    pub(crate) history_room: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]

@@ -19,6 +19,7 @@ pub(crate) mod history;
 pub(crate) mod key_log;
 pub(crate) mod membership;
 pub(crate) mod outbox;
+pub(crate) mod people;
 pub(crate) mod recovery;
 pub(crate) mod v1;
 pub(crate) mod wire;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use minicbor::{Decode, Encode};
-use sheaf_proto::{AccountId, DeviceId, GroupId, MessageId, wire};
+use sheaf_proto::{AccountId, DeviceId, GroupId, Hash, MessageId, wire};
 
 use super::{conversation::Carried, event::Skipped, wire::Wire};
 
@@ -38,6 +38,9 @@ pub(crate) enum Action {
         /// When the relay got its attachment, if it has one. Until then it holds up its conversation.
         #[n(1)]
         uploaded: Option<u64>,
+        /// If it forwards an attachment, the blob that the relay is to copy.
+        #[cbor(n(2), with = "minicbor::bytes")]
+        copy_of: Option<Vec<u8>>,
     },
     /// Sends the profile, as it is by then, to devices that may lack it.
     #[n(2)]
@@ -88,6 +91,34 @@ pub(crate) enum Action {
         #[n(1)]
         quiet: bool,
     },
+    /// Tells devices that have joined what they would otherwise never learn.
+    #[n(14)]
+    Brief(#[n(0)] Brief),
+    #[n(15)]
+    OpenLink {
+        /// The group that the link names.
+        #[n(0)]
+        group: GroupId,
+        #[n(1)]
+        opening: Wire<wire::LinkOpening>,
+        #[n(2)]
+        voucher: Wire<wire::Voucher>,
+    },
+    #[n(16)]
+    CloseLink(#[cbor(n(0), with = "minicbor::bytes")] Hash),
+}
+
+/// What goes into one annex, as it is by the time that it is sent.
+#[derive(Clone, Encode, Decode)]
+pub(crate) struct Brief {
+    #[n(0)]
+    pub(crate) devices: Vec<(AccountId, DeviceId)>,
+    /// Whose cards.
+    #[n(1)]
+    pub(crate) cards: Vec<AccountId>,
+    /// The recent posts before this position.
+    #[n(2)]
+    pub(crate) history_before: Option<u64>,
 }
 
 /// What an admin can make of a member.
@@ -135,6 +166,9 @@ pub(crate) struct Addition {
     /// Those whom the last attempt left out.
     #[n(8)]
     pub(crate) skipped: Vec<Skipped>,
+    /// If the one account has come by an invite link, its request.
+    #[n(9)]
+    pub(crate) knock: Option<Box<Wire<wire::Knock>>>,
 }
 
 /// Messages that some devices are owed after a rollback or a repair.

@@ -177,6 +177,9 @@ pub(crate) fn membership(row: Json) -> Option<StoredMembership> {
         head_shown: None,
         head_refused: false,
         rolled_back_at: None,
+        card_shown: 0,
+        knockers: Default::default(),
+        history_room: None,
         last_repair: None,
         asked_at: None,
         inviter: None,
@@ -195,6 +198,7 @@ pub(crate) fn intent(row: Json) -> Option<Intent> {
         "send" => Action::Send {
             content: Box::new(wire(it.field("content"))?),
             uploaded: it.get("uploaded")?,
+            copy_of: None,
         },
         "send_profile" => Action::SendProfile,
         "add" => Action::Add(Addition {

@@ -3,7 +3,7 @@
 use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
 
 /// It is stored as the bytes of its protobuf encoding.
-#[derive(Clone)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Wire<T>(pub(crate) T);
 
 impl<C, T: prost::Message> Encode<C> for Wire<T> {

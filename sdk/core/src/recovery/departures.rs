@@ -42,6 +42,25 @@ pub(crate) fn was_removed(
     )
 }
 
+/// The accounts that did not go of their own accord, and that no invite link is to let back in.
+pub(crate) fn expelled(vault: &Vault, conversation: GroupId) -> Result<Vec<AccountId>, Error> {
+    let rows = vault.scan(&Table::Expelled.key(&[conversation.as_bytes()]))?;
+    let parse = |key: &[u8]| AccountId::from_slice(key).map_err(|_| Error::damaged("an id"));
+    rows.iter().map(|it| parse(&it.0)).collect()
+}
+
+pub(crate) fn set_expelled(
+    vault: &mut Vault,
+    conversation: GroupId,
+    account: AccountId,
+    expelled: bool,
+) {
+    vault.set(
+        Table::Expelled.key(&[conversation.as_bytes(), account.as_bytes()]),
+        expelled,
+    );
+}
+
 pub(crate) fn is_deposed(
     vault: &Vault,
     conversation: GroupId,
@@ -67,6 +86,9 @@ pub(crate) fn note_commit(
     for account in changes.expelled.union(&changes.left) {
         set_departed(vault, id, account.as_bytes(), true);
     }
+    for account in changes.expelled.difference(&changes.left) {
+        set_expelled(vault, id, *account, true);
+    }
     for leaf in changes.gone_for_good() {
         set_departed(vault, id, leaf.certificate().device().as_bytes(), true);
     }
@@ -79,6 +101,7 @@ pub(crate) fn note_commit(
         // Anybody adds a member's further device, which readmits nobody.
         if !before.is_member(added.account()) {
             set_departed(vault, id, added.account().as_bytes(), suspect);
+            set_expelled(vault, id, added.account(), suspect);
         }
         if !suspect {
             set_departed(vault, id, added.device().as_bytes(), false);

@@ -33,6 +33,14 @@ pub(crate) enum Table {
     Heads = 0x17,
     /// By the blinded skeleton of a name that is to be looked up there.
     Lookups = 0x18,
+    /// By account: its latest card.
+    People = 0x19,
+    /// By an image's blinded id: its bytes.
+    Images = 0x1a,
+    /// By an image's blinded id, if this device has uploaded it: the conversation that it is for, if any.
+    OwnImages = 0x1b,
+    /// By group: what the invite link says, by which this device has asked to join it.
+    Knocks = 0x1c,
 
     /// By conversation.
     Conversations = 0x20,
@@ -44,6 +52,12 @@ pub(crate) enum Table {
     Imported = 0x23,
     /// By conversation, account and group: the account's signed word that it has accepted.
     Acceptances = 0x24,
+    /// By conversation, then account: the card that the account has shown there.
+    Cards = 0x25,
+    /// By conversation, then device: the certificate of a device that has left.
+    Certificates = 0x26,
+    /// By conversation, then an account that asks to join by an invite link: its request.
+    JoinRequests = 0x27,
 
     /// The numbers of the last event and the last message.
     HistoryEnd = 0x30,
@@ -92,6 +106,8 @@ pub(crate) enum Table {
     Journal = 0x52,
     /// By conversation, then device: which of the journal's messages it is no longer owed.
     Recipients = 0x53,
+    /// By conversation, then an account that an admin has removed from it, and none has added since. Empty.
+    Expelled = 0x54,
 
     /// By segment, and empty: its messages have changed since its search index was last stored.
     Unindexed = 0x60,

@@ -7,7 +7,7 @@ use sheaf_core::{
     Error, Upload,
     attachments::{Scope, blob_len},
 };
-use sheaf_proto::{Refusal, limits, wire};
+use sheaf_proto::{INVITE_LINKS, Reason, Refusal, limits, wire};
 
 use super::{cleanup, pace::Pace};
 use crate::{driver::shared::Shared, runtime::Instant};
@@ -51,12 +51,19 @@ async fn work(shared: &Shared, uploads: &[Upload]) -> Result<bool, Error> {
 /// Gives how the upload has ended, if it has.
 async fn take_turn(shared: &Shared, upload: &Upload) -> Result<Option<Result<(), Error>>, Error> {
     let (id, size) = (upload.file, blob_len(upload.attachment.size));
+    let refusal = match &upload.copy_of {
+        Some(from) => match copy(shared, upload, from).await? {
+            Ok(()) => return Ok(Some(Ok(()))),
+            Err(error) => Some(error),
+        },
+        None => None,
+    };
     let file = shared.files.open(id).await?;
     let measured = file.clone();
     if shared.files.work(move || measured.size()).await? != size {
         shared.files.remove(vec![id]).await?;
         let lost = "the attachment is no longer in the home; send it again";
-        return Ok(Some(Err(Error::Attachment(lost.into()))));
+        return Ok(Some(Err(refusal.unwrap_or(Error::Attachment(lost.into())))));
     }
     let pipelining = shared.connection().await?.relay.pipelining;
     // No piece may follow its blob's deletion.
@@ -123,6 +130,30 @@ async fn take_turn(shared: &Shared, upload: &Upload) -> Result<Option<Result<(),
             return Ok(Some(Ok(())));
         }
     }
+}
+
+/// Has the relay copy the blob of a forwarded post. If it will not, the home's file can be uploaded.
+async fn copy(shared: &Shared, upload: &Upload, from: &[u8]) -> Result<Result<(), Error>, Error> {
+    let gone = Error::Attachment(
+        "neither this device nor the relay has the file that was to be forwarded".into(),
+    );
+    if shared.connection().await?.relay.features & INVITE_LINKS == 0 {
+        return Ok(Err(gone));
+    }
+    let request = wire::CopyBlobRequest {
+        from: from.to_vec(),
+        id: upload.attachment.blob.clone(),
+        lifetime: upload.lifetime,
+        group: upload.group.to_vec(),
+    };
+    let _claim = shared.files.claim_blob(upload.file).await;
+    Ok(
+        match shared.call(|it| it.copy_blob(request.clone())).await? {
+            Ok(_) => Ok(()),
+            Err(refusal) if refusal.reason == Reason::Gone => Err(gone),
+            Err(refusal) => Err(refusal.into()),
+        },
+    )
 }
 
 /// Gives how many bytes the relay then has.

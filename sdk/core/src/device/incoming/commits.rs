@@ -1,6 +1,9 @@
 //! What a commit in the log means for this device and its history.
 
-use sheaf_proto::{ACCOUNT_KEYS, KeyHistory, Leaf, PROFILES, PublicState, Verified, limits, wire};
+use sheaf_proto::{
+    ACCOUNT_KEYS, Certificate, KeyHistory, Leaf, PROFILES, PublicState, Verified, limits,
+    wire::{self, operation::Kind},
+};
 
 use crate::{
     AccountId, Change, Error, EventKind,
@@ -74,6 +77,7 @@ impl Device {
                 core.time,
                 EventKind::Changed(change).into(),
             );
+            self.keep_certificates(id, commit);
             departures::note_commit(&mut self.tx.vault, id, before, commit, suspect);
             if !applied.removed {
                 self.greet(membership, before, commit)?;
@@ -311,6 +315,14 @@ impl Device {
         for account in changes.expelled.union(&changes.left) {
             acceptances::forget(&mut self.tx.vault, membership, *account);
         }
+        self.drop_orphaned_cards(membership, commit)?;
+        self.drop_outdated_knocks(membership, before);
+        if *commit.sender() == own {
+            self.brief_joiners(membership, before, commit)?;
+        } else if core.repair.is_some() && self.is_first_admin(membership, commit.sender()) {
+            // It may have missed cards in its gap.
+            self.brief(membership, [commit.sender()])?;
+        }
         membership.progress.acceptance_shown &= changes.added.is_empty();
         // A device of the same account says in the welcome that it has accepted, if it has a profile.
         let welcomed = *commit.sender() == own && self.conversations.get(id)?.settings.is_some();
@@ -320,6 +332,17 @@ impl Device {
             self.announce_acceptance(membership)?;
         }
         Ok(())
+    }
+
+    /// Whether this device has the first leaf of an admin, or else of anybody, apart from `other`.
+    fn is_first_admin(&self, membership: &Membership, other: &Certificate) -> bool {
+        let public = membership.public();
+        let devices = public
+            .tree()
+            .leaves()
+            .map(Leaf::certificate)
+            .filter(|it| *it != other);
+        devices.min_by_key(|it| !public.is_admin(it.account())) == Some(&self.me.certificate)
     }
 }
 
@@ -342,6 +365,11 @@ fn describe(before: &PublicState, commit: &Verified, previous_committer: String)
         by: commit.sender().name().to_owned(),
         epoch: after.epoch(),
         added: names(&changes.added, &|it| !before.is_member(it)),
+        by_link: names(&changes.added, &|it| changes.admitted.contains_key(&it)),
+        links_changed: core
+            .operations
+            .iter()
+            .any(|it| matches!(it.kind, Some(Kind::OpenLink(_) | Kind::CloseLink(_)))),
         linked: names(&changes.added, &|it| before.is_member(it)),
         removed: names(&changes.removed, &|it| {
             expelled.contains(&it) && !left.contains(&it)

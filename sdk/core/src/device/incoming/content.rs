@@ -11,24 +11,39 @@ use crate::{
     api::message::check_post,
     attachments::{self, FileId},
     conversations::{LONGEST_LIFE, acceptances, is_own_group},
-    device::state::Device,
+    device::{cards::profile_changed, state::Device},
     history::{History, post_id, reactions},
     membership::Membership,
-    records::{event::What, history::StoredMessage, wire::Wire},
+    records::{
+        event::What,
+        history::{KeptEvidence, StoredMessage},
+        wire::Wire,
+    },
     recovery::orphans,
 };
 
+/// How a message has come.
+pub(in crate::device) enum Came {
+    /// As an entry of the log.
+    Logged(Option<Box<KeptEvidence>>),
+    /// In a backlog, or otherwise late.
+    Resent,
+}
+
 impl Device {
-    /// Applies a message at the membership's cursor, unless its id has been seen. `resent` says that
-    /// it came in a backlog.
+    /// Applies a message at the membership's cursor, unless its id has been seen.
     pub(in crate::device) fn take_content(
         &mut self,
         membership: &mut Membership,
         by: &Certificate,
         on_the_wire: MessageId,
         mut content: wire::Content,
-        resent: bool,
+        came: Came,
     ) -> Result<(), Error> {
+        let (resent, evidence) = match came {
+            Came::Logged(evidence) => (false, evidence),
+            Came::Resent => (true, None),
+        };
         let (group, id) = (membership.conversation(), post_id(by.device(), on_the_wire));
         // An update that a rollback has lost can come again in the successor. Those who saw it before
         // have taken their inviter's settings since, so they too must apply it at its new place.
@@ -41,7 +56,7 @@ impl Device {
             return match content.kind {
                 // A backlog has a post as it is now, and can overtake the group that has it as it was.
                 Some(Kind::Post(post)) if !resent && !membership.is_superseded() => {
-                    self.take_repeat(membership, (by, id), post)
+                    self.take_repeat(membership, (by, id), post, evidence)
                 }
                 _ => Ok(()),
             };
@@ -50,7 +65,10 @@ impl Device {
         }
         // Another device of this account has answered, so its user has accepted the invitation.
         if by.account() == self.me.certificate.account()
-            && !matches!(content.kind, Some(Kind::Profile(_) | Kind::Missed(_)))
+            && !matches!(
+                content.kind,
+                Some(Kind::Profile(_) | Kind::Missed(_) | Kind::Briefing(_))
+            )
         {
             self.accept(group)?;
         }
@@ -66,17 +84,19 @@ impl Device {
         if orphans::keep(&mut self.tx, membership, by, on_the_wire, &content)? {
             return Ok(());
         }
+        self.outdate_shared(membership, &content)?;
         let mut posted = false;
         let news = match content.kind {
             Some(Kind::Post(post)) if check_post(&post).is_ok() => {
                 let message = StoredMessage {
                     resent,
+                    evidence,
                     ..StoredMessage::new(id, by, content.time, post)
                 };
                 posted = self.take_post(membership, by, message)?;
                 None
             }
-            Some(Kind::Edit(edit)) => self.take_edit(group, by, edit)?,
+            Some(Kind::Edit(edit)) => self.take_edit(group, by, edit, evidence)?,
             Some(Kind::Deletion(post)) => {
                 self.take_deletion(membership, by, &post)?.map(What::from)
             }
@@ -94,7 +114,15 @@ impl Device {
             Some(Kind::PrivateState(state)) => {
                 self.take_private_state(group, by, state).map(|()| None)?
             }
-            Some(Kind::Accepted(_) | Kind::Missed(_)) => None,
+            Some(Kind::Card(card)) => {
+                let is_news = self.take_card(membership, by, card)?;
+                is_news.then(|| profile_changed(by.name()).into())
+            }
+            Some(Kind::Refusal(account)) => {
+                self.take_refusal_of(membership, by, &account);
+                None
+            }
+            Some(Kind::Accepted(_) | Kind::Missed(_) | Kind::Briefing(_)) => None,
             None if content.ignorable => None,
             kind @ (Some(Kind::Post(_)) | None) => Some(
                 EventKind::Unreadable {
@@ -126,7 +154,7 @@ impl Device {
             let (account, device) = orphan.sender;
             if let Some(leaf) = membership.public().find_device(account, device) {
                 let by = leaf.certificate().clone();
-                self.take_content(membership, &by, orphan.id, orphan.content.0, true)?;
+                self.take_content(membership, &by, orphan.id, orphan.content.0, Came::Resent)?;
             }
         }
         Ok(())
@@ -201,6 +229,7 @@ impl Device {
         membership: &Membership,
         (by, id): (&Certificate, MessageId),
         mut post: wire::Post,
+        evidence: Option<Box<KeptEvidence>>,
     ) -> Result<(), Error> {
         let (group, seq) = (membership.conversation(), membership.progress.seq);
         let stored = self.target(group, id.as_bytes())?;
@@ -222,6 +251,7 @@ impl Device {
             attachments::note_removal(&mut self.tx, FileId::new(group, id, file), file, false);
         }
         (message.post, message.edited) = (Some(Wire(post)), true);
+        message.evidence = evidence;
         self.history
             .replace_whole(&mut self.tx.vault, group, &message)?;
         self.record_at(group, seq, self.tx.now(), What::Edited(id));
@@ -233,6 +263,7 @@ impl Device {
         group: GroupId,
         by: &Certificate,
         edit: wire::Edit,
+        evidence: Option<Box<KeptEvidence>>,
     ) -> Result<Option<What>, Error> {
         let Some(mut message) = self
             .target(group, &edit.post)?
@@ -246,7 +277,7 @@ impl Device {
         if !edit.apply_to(post) || check_post(post).is_err() {
             return Ok(None);
         }
-        message.edited = true;
+        (message.edited, message.evidence) = (true, evidence);
         self.history.replace(&mut self.tx.vault, &message)?;
         Ok(Some(What::Edited(message.id)))
     }

@@ -163,7 +163,10 @@ impl Device {
                 }
                 (None, false)
             }
-            Request::Knock(_) => (None, false),
+            Request::Knock(knock) => {
+                self.take_knock(membership, knock);
+                (None, false)
+            }
             Request::Arrival(device) => {
                 membership.note_arrival(device, self.tx.now());
                 (None, false)

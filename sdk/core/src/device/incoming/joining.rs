@@ -18,8 +18,9 @@ use crate::{
     outbox::Priority,
     records::{
         conversation::{Consent, Conversation, Pinned, Settings},
+        event::What,
         membership::{MembershipState, RepairState},
-        outbox::Action,
+        outbox::{Action, Addition},
         wire::Wire,
     },
     recovery::{
@@ -118,7 +119,8 @@ impl Device {
         }
         self.tx.vault.delete(imported_key);
 
-        let package = key_packages::take(&mut self.tx, verified.package())?;
+        let package_hash = *verified.package();
+        let package = key_packages::take(&mut self.tx, &package_hash)?;
         let Joined { group, profile } = verified.join(package.as_ref(), &share);
         let conversation = conversation.unwrap_or(id);
         let pinned = profile
@@ -146,6 +148,13 @@ impl Device {
             .all(|it| it.joined() == public.epoch());
         membership.progress.inviter = is_first.then(|| inviter.account());
         membership.progress.last_committer = inviter.name().to_owned();
+        let by_link = self.matches_link(&membership, &package_hash, pinned.as_ref())?;
+        let shares = pinned
+            .as_ref()
+            .is_some_and(|it| it.settings.extras.0.shares_history);
+        if shares && is_first && away_since.is_none() {
+            self.expect_history(&mut membership);
+        }
         membership.progress.repair.state = if by_duplicate {
             RepairState::RepairDue
         } else {
@@ -201,7 +210,7 @@ impl Device {
                     &membership,
                     known.or(imported.map(|(_, it)| it)),
                     profile,
-                    &inviter,
+                    (&inviter, by_link),
                 )?;
                 carried
             }
@@ -211,6 +220,11 @@ impl Device {
         self.look_up_members(&membership)?;
         if !membership.is_superseded() {
             self.edit_conversation(conversation, |it| it.pinned = pinned.or(it.pinned.take()));
+        }
+        if by_link == Some(true) {
+            self.accept(conversation)?;
+            let own = Addition::of_devices(vec![self.me.certificate.name().to_owned()]);
+            self.enqueue(conversation, Priority::Urgent, Action::Add(own));
         }
         if is_doubted {
             self.queue_once(&membership, Action::AskProfile);
@@ -301,7 +315,7 @@ impl Device {
         membership: &Membership,
         imported: Option<Conversation>,
         profile: Option<wire::Profile>,
-        inviter: &Certificate,
+        (inviter, by_link): (&Certificate, Option<bool>),
     ) -> Result<(), Error> {
         let (id, by, own) = (
             membership.conversation(),
@@ -320,9 +334,10 @@ impl Device {
         let vouched = self.vouches(inviter, profile.as_ref());
         let settings = profile.and_then(|it| Settings::from_profile(it, own.name(), by));
         let accepted = vouched || proven || membership.progress.repair.is_due();
-        match imported {
-            Some(imported) => self.edit_conversation(id, |it| *it = imported),
-            None => self.take_invitation(membership, inviter)?,
+        match (imported, by_link) {
+            (Some(imported), _) => self.edit_conversation(id, |it| *it = imported),
+            (None, None) => self.take_invitation(membership, inviter)?,
+            (None, Some(matches)) => self.take_admission(membership, by, matches),
         }
         self.edit_conversation(id, |it| {
             it.current = membership.id();
@@ -338,6 +353,28 @@ impl Device {
             0 => History::touch(&mut self.tx, id),
             _ => Ok(()),
         }
+    }
+
+    /// The user has asked for this group, whoever lets it in. One that only has its id is left unseen.
+    fn take_admission(&mut self, membership: &Membership, by: &str, matches_link: bool) {
+        let id = membership.conversation();
+        if !matches_link {
+            let failed = What::Failed {
+                request: "join by an invite link".into(),
+                reason: "the welcome does not show that it is from the link's group".into(),
+                message: None,
+            };
+            self.record_at(id, membership.progress.seq, self.tx.now(), failed);
+            self.enqueue(id, Priority::Ordinary, Action::Leave);
+        }
+        self.edit_conversation(id, |it| {
+            it.consent = if matches_link {
+                Consent::Accepted
+            } else {
+                Consent::Declined
+            };
+            it.invited_by = Some(by.to_owned());
+        });
     }
 
     /// Whether another device of this account says that its user has accepted the conversation.

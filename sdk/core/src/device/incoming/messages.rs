@@ -3,7 +3,7 @@
 use prost::Message as _;
 use sheaf_proto::wire::{self, content::Kind};
 
-use super::entries::copied;
+use super::{Came, entries::copied};
 use crate::{
     Error, EventKind, Gap, GapCause, GroupId, MessageId,
     device::state::Device,
@@ -11,7 +11,10 @@ use crate::{
     history::{History, post_id},
     membership::Membership,
     outbox::Priority,
-    records::outbox::{Action, Intent},
+    records::{
+        history::KeptEvidence,
+        outbox::{Action, Intent},
+    },
     recovery::{backlog, journal, missed},
 };
 
@@ -49,7 +52,7 @@ impl Device {
             None => membership.group.open_as(&self.me, sealed),
         };
         match opened {
-            Ok(opened) => self.take_opened(membership, opened, queued, seen)?,
+            Ok(opened) => self.take_opened(membership, (opened, &sealed.annex), queued, seen)?,
             Err(_) if seen => {}
             Err(_) => {
                 // Another copy of this device spent the key first, so nobody could read it.
@@ -75,7 +78,7 @@ impl Device {
     fn take_opened(
         &mut self,
         membership: &mut Membership,
-        opened: Opened,
+        (opened, annex): (Opened, &[u8]),
         queued: Option<(u64, Intent)>,
         seen: bool,
     ) -> Result<(), Error> {
@@ -121,6 +124,9 @@ impl Device {
         match &content.kind {
             _ if seen => {}
             Some(Kind::Missed(gap)) if !is_own => self.answer_missed(membership, &opened, gap)?,
+            Some(Kind::Briefing(briefing)) => {
+                self.take_briefing(membership, &opened.sender, briefing, annex)?
+            }
             _ => self.keep_undecoded(
                 membership,
                 (&opened.sender, opened.id, &opened.content),
@@ -128,7 +134,15 @@ impl Device {
             )?,
         }
         let sent = (is_own && !seen).then(|| content.clone());
-        self.take_content(membership, &opened.sender, opened.id, content, false)?;
+        let evidence =
+            KeptEvidence::new(&opened.sender, opened.evidence, &opened.content, &content);
+        self.take_content(
+            membership,
+            &opened.sender,
+            opened.id,
+            content,
+            Came::Logged(evidence),
+        )?;
         if let Some(content) = sent
             && let Some(number) = journal::append(&mut self.tx, membership, opened.id, &content)?
             && membership.is_superseded()

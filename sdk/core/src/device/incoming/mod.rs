@@ -9,3 +9,5 @@ mod joining;
 mod messages;
 mod renewals;
 mod undecoded;
+
+pub(super) use content::Came;

@@ -6,6 +6,7 @@ use sheaf_proto::{
     wire::{self, content::Kind},
 };
 
+use super::Came;
 use crate::{
     AccountId, Error, GroupId, MessageId,
     device::state::Device,
@@ -67,7 +68,7 @@ impl Device {
             History::erase_undecoded(&mut self.tx.vault, key)?;
             History::forget_seen(&mut self.tx.vault, group, post_id(by.device(), kept.id))?;
             let mut membership = self.conversations.current(group)?.clone();
-            self.take_content(&mut membership, &by, kept.id, content, true)?;
+            self.take_content(&mut membership, &by, kept.id, content, Came::Resent)?;
             self.save(membership);
         }
         match inherited.is_empty() {

@@ -186,7 +186,14 @@ impl Device {
             .ok_or(Error::damaged("the outbox"))?;
         addition.defer_excess(&claims.answers, capacity.adds, requests);
         claims.outlast_commit = !addition.later.is_empty();
-        let answers = claims.answers.clone();
+        let mut answers = claims.answers.clone();
+        // The claim has brought the account's revocations and keys, but the link has signed one package.
+        if let Some(knock) = &addition.knock {
+            proposal.knock = self.admissible(public, &knock.0);
+            for claim in &mut answers {
+                claim.bundles = Vec::from_iter(proposal.knock.iter().map(|it| it.bundle().clone()));
+            }
+        }
         if addition.names.len() == 1 {
             // One account's few devices leave room for all its revocations.
             requests = requests.max(capacity.account_revocations);
@@ -331,6 +338,7 @@ impl Device {
                 membership,
                 &accounts,
                 accepted.then_some(&self.me),
+                profile.extras.as_ref(),
             )?;
             proposal.profile = Some(profile);
         }

@@ -87,11 +87,27 @@ impl Device {
                     .map(|it| it.operation(public.realm())),
             ),
             action if let Some(update) = self.update_to_commit(&membership, action) => {
-                match self.pin_update(&membership, update) {
+                match self.pin_update(&membership, update, None) {
                     Ok(operation) => vec![operation],
                     Err(error) => return self.give_up(task, error).map(|()| None),
                 }
             }
+            Action::OpenLink {
+                group,
+                opening,
+                voucher,
+            } => {
+                let features = public.features() | self.new_features(&membership, &proposal)?;
+                match self.open_link(&membership, features, (*group, &opening.0, &voucher.0)) {
+                    Ok(operations) => operations,
+                    Err(error) => return self.give_up(task, error).map(|()| None),
+                }
+            }
+            &Action::CloseLink(link) => Vec::from_iter(
+                public
+                    .link(link.into())
+                    .map(|_| Kind::CloseLink(link.to_vec())),
+            ),
             &Action::NameHeir { heir, quiet } => {
                 if (public.features() | self.new_features(&membership, &proposal)?) & HEIRS == 0 {
                     return self

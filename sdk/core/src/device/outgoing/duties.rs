@@ -3,7 +3,7 @@
 use sheaf_proto::{NoticeKind, Request};
 
 use crate::{
-    Error, GroupId, Status,
+    AccountId, Error, GroupId, Status,
     device::state::Device,
     membership::Membership,
     records::{
@@ -17,7 +17,7 @@ use crate::{
 const HEAD_START: u64 = 5;
 
 /// A conversation does the first of these that has something to say.
-const DUTIES: [fn(&Device, &Membership, u64) -> Need; 11] = [
+const DUTIES: [fn(&Device, &Membership, u64) -> Need; 13] = [
     Device::be_a_member,
     Device::respect_a_hold,
     Device::answer_a_rollback,
@@ -28,6 +28,8 @@ const DUTIES: [fn(&Device, &Membership, u64) -> Need; 11] = [
     Device::replace_old_keys,
     Device::bring_in_stragglers,
     Device::admit_new_devices,
+    Device::admit_by_link,
+    Device::show_the_card,
     Device::work_off_the_outbox,
 ];
 
@@ -58,6 +60,10 @@ pub(super) enum Job {
     Renew,
     /// Queue the add of the devices that have arrived.
     Admit,
+    /// Queue the add of this account, which has come by an invite link.
+    LetIn(AccountId),
+    /// Queue the account's card.
+    ShowCard,
     /// Queue the add of the accounts that have yet to reach this successor.
     RetryStragglers,
     /// Work on the intent at this place in the outbox.
@@ -230,6 +236,29 @@ impl Device {
             .since
             .saturating_add(HEAD_START + membership.spread());
         when(if urgent { 0 } else { due }, now, || Job::Admit)
+    }
+
+    /// An admin lets in at once whoever needs no approval. The others do so before sending, or after a pause.
+    fn admit_by_link(&self, membership: &Membership, now: u64) -> Need {
+        let Some((account, since)) = self.next_knocker(membership) else {
+            return NOTHING;
+        };
+        let is_admin = membership.public().is_admin(self.me.certificate.account());
+        let urgent = is_admin || self.is_pressed(membership, since, now);
+        let due = since.saturating_add(1 + membership.spread());
+        when(if urgent { 0 } else { due }, now, || Job::LetIn(account))
+    }
+
+    /// It waits for the adds that are queued, whose joiners then read it in the log.
+    fn show_the_card(&self, membership: &Membership, _: u64) -> Need {
+        let adding = || {
+            self.outbox
+                .find(membership.conversation(), |it| it.addition().is_some())
+        };
+        match self.owes_card(membership) && adding().is_none() {
+            true => Need::Now(Job::ShowCard),
+            false => NOTHING,
+        }
     }
 
     fn work_off_the_outbox(&self, membership: &Membership, now: u64) -> Need {

@@ -29,11 +29,15 @@ impl Device {
         if let Err(error) = self.check_content(membership, place, &intent.action) {
             return self.give_up(task, error).map(|()| None);
         }
+        let mut annex = None;
         let first = match &intent.action {
-            Action::Send { content, .. } if upload_is_old(&intent.action, now) => {
+            Action::Send {
+                content, copy_of, ..
+            } if upload_is_old(&intent.action, now) => {
                 let action = Action::Send {
                     content: content.clone(),
                     uploaded: None,
+                    copy_of: copy_of.clone(),
                 };
                 self.outbox
                     .edit(&mut self.tx, id, place, |it| it.action = action);
@@ -55,6 +59,16 @@ impl Device {
                     Some(Ok(resent)) => wire::Content::new(now, Kind::Resent(resent)),
                 }
             }
+            Action::Brief(brief) => {
+                annex = self.pack_briefing(membership, brief)?;
+                // An attempt may yet reach the log, under the key that the next message would get.
+                if annex.is_none() && !self.attempted_here(membership).any(|it| it.0 == place) {
+                    self.finish(id, place, membership.progress.seq);
+                    return Ok(None);
+                }
+                let briefing = annex.as_ref().map(|it| it.briefing.clone());
+                wire::Content::new(now, Kind::Briefing(briefing.unwrap_or_default()))
+            }
             Action::AskAgain(missed) => wire::Content::new(now, Kind::Missed(missed.0.clone())),
             Action::AskProfile => wire::Content::new(now, Kind::Profile(Default::default())),
             _ => wire::Content::new(
@@ -75,11 +89,14 @@ impl Device {
             .group
             .seal_all(&self.me, contents, &mut self.tx.env.rng)
             .into_iter();
-        let Some(message) = sealed.next() else {
+        let Some(mut message) = sealed.next() else {
             return self
                 .give_up(task, Error::damaged("a group's message keys"))
                 .map(|()| None);
         };
+        if let Some(annex) = annex {
+            (message.annex, message.annex_leaves) = (annex.sealed, annex.leaves);
+        }
         let more = followers
             .iter()
             .zip(sealed)

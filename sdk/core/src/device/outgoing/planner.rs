@@ -252,6 +252,11 @@ impl Device {
                 self.admit(membership);
                 None
             }
+            Job::LetIn(account) => self.let_in(membership, account, false).map(|()| None)?,
+            Job::ShowCard => {
+                self.queue_card(membership);
+                None
+            }
             Job::Notify(_, kind) => {
                 let submission = self.tx.random_id();
                 self.notice(&membership, kind, submission)

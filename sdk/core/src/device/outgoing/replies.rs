@@ -6,7 +6,7 @@ use super::endings::PAUSE;
 use crate::{
     Error, GroupId, Lane, MessageId, Reply,
     clock::HOUR,
-    device::state::Device,
+    device::{incoming::Came, state::Device},
     records::membership::MembershipState,
     recovery::lineage,
     session::{Answer, Task},
@@ -182,7 +182,7 @@ impl Device {
                 &self.me.certificate.clone(),
                 intent.id,
                 content.clone(),
-                false,
+                Came::Logged(None),
             )?;
         }
         self.save(membership);

@@ -67,7 +67,11 @@ impl Device {
             .try_for_each(|part| self.request(part, action.clone()))
     }
 
-    pub(super) fn request(&mut self, part: GroupId, action: Action) -> Result<(), Error> {
+    pub(in crate::device) fn request(
+        &mut self,
+        part: GroupId,
+        action: Action,
+    ) -> Result<(), Error> {
         self.check_request(part, &action)?;
         if action.is_message() {
             self.accept(part)?;
@@ -140,6 +144,7 @@ impl Device {
             Action::SetRole { .. } if action.removes().is_none() => "no roles",
             Action::NameHeir { .. } => "no roles",
             Action::SetPolicy { .. } => "no policy",
+            Action::OpenLink { .. } | Action::CloseLink(_) => "no invite links",
             _ => return Ok(()),
         };
         Err(Error::Invalid(format!(
@@ -158,7 +163,11 @@ impl Device {
                 let names: BTreeSet<&str> = public.names().map(|(_, name)| name).collect();
                 addition.names.iter().any(|it| !names.contains(it.as_str()))
             }
-            Action::SetRole { .. } | Action::SetPolicy { .. } | Action::NameHeir { .. } => true,
+            Action::SetRole { .. }
+            | Action::SetPolicy { .. }
+            | Action::NameHeir { .. }
+            | Action::OpenLink { .. }
+            | Action::CloseLink(_) => true,
             _ => false,
         };
         if needs_admin && !public.is_admin(own) {

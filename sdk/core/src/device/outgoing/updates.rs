@@ -90,6 +90,7 @@ impl Device {
             return Some(Job::Maintain);
         } else if action.is_acceptance()
             || action.is_receipt()
+            || action.is_card()
             || matches!(action, Action::AskAgain(_))
         {
             // None has a secret that would be worth an update.
