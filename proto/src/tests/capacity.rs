@@ -40,7 +40,11 @@ fn the_largest_commit_fits() {
     let (capacity, suite) = (realm.capacity(), realm.suite());
     let person = Person::new(&"n".repeat(32));
     let keys = [KeyKind::Tree, KeyKind::Welcome].map(|it| realm.scheme(it).public_key(&secret()));
-    let package = person.bundle(keys, u64::MAX).package.unwrap();
+    let bundle = person.bundle(keys, u64::MAX);
+    let package = bundle.package.clone().unwrap();
+    let knock = Knock::sign(&realm, [0; 16].into(), &*person.device, bundle).unwrap();
+    assert!(knock.operation().encoded_len() <= 2 * package.encoded_len());
+    assert!(2 * capacity.knocks <= capacity.adds);
     let revocation = Revocation::issue(&realm, &*person.account, person.device.public_key());
     let len = |kind| wire::Operation { kind: Some(kind) }.encoded_len() + 4;
     let operations = capacity.adds * (len(Kind::Add(package)) + limits::NAME_BYTES)

@@ -5,9 +5,11 @@ mod additions;
 mod bodies;
 mod capacity;
 mod commits;
+mod evidence;
 mod features;
 mod identities;
 mod key_log;
+mod links;
 mod renewals;
 mod states;
 

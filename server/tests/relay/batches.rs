@@ -16,7 +16,7 @@ fn messages(group: &Group, count: usize) -> Vec<wire::SubmitRequest> {
 }
 
 /// Gives the first message's place, and how many others have followed it.
-async fn submit(by: &Device, messages: &[wire::SubmitRequest]) -> Answer<(u64, u32)> {
+pub(crate) async fn submit(by: &Device, messages: &[wire::SubmitRequest]) -> Answer<(u64, u32)> {
     let next = |it: &wire::SubmitRequest| wire::NextMessage {
         id: it.id.clone(),
         message: match it.kind.clone() {

@@ -20,10 +20,11 @@ use crate::{
 
 #[derive(Clone)]
 pub(crate) struct Blob {
-    id: Vec<u8>,
-    bytes: Vec<u8>,
-    lifetime: u64,
+    pub(crate) id: Vec<u8>,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) lifetime: u64,
     group: Vec<u8>,
+    pub(crate) lasting: bool,
 }
 
 impl Blob {
@@ -35,6 +36,7 @@ impl Blob {
             bytes,
             lifetime: 0,
             group: Vec::new(),
+            lasting: false,
         }
     }
 
@@ -55,7 +57,7 @@ impl Blob {
             piece: self.bytes[from..to].to_vec().into(),
             wait: false,
             group: self.group.clone(),
-            ..Default::default()
+            lasting: self.lasting,
         }
     }
 
@@ -97,7 +99,7 @@ impl Blob {
             .map(drop)
     }
 
-    fn file(&self, folder: &Path) -> PathBuf {
+    pub(crate) fn file(&self, folder: &Path) -> PathBuf {
         folder.join("blobs").join(hex::encode(&self.id))
     }
 }
@@ -106,7 +108,7 @@ fn files(folder: &Path) -> usize {
     fs::read_dir(folder.join("blobs")).unwrap().count()
 }
 
-fn bytes_in(store: &Faulty) -> usize {
+pub(crate) fn bytes_in(store: &Faulty) -> usize {
     let rows = store.scan(&KeyRange::default(), Order::Ascending, usize::MAX);
     rows.unwrap().iter().map(|(_, row)| row.len()).sum()
 }

@@ -36,8 +36,21 @@ impl Served {
     }
 
     pub(crate) async fn start(folder: TempDir, adjust: impl FnOnce(&mut Limits)) -> Self {
+        Self::configured(folder, |it| adjust(&mut it.limits)).await
+    }
+
+    /// With the socket by which the operator's commands reach it.
+    pub(crate) async fn operated(adjust: impl FnOnce(&mut Limits)) -> Self {
+        let adjust = |config: &mut Config| {
+            config.operator_socket = true;
+            adjust(&mut config.limits);
+        };
+        Self::configured(tempfile::tempdir().unwrap(), adjust).await
+    }
+
+    pub(crate) async fn configured(folder: TempDir, adjust: impl FnOnce(&mut Config)) -> Self {
         let mut config = config(folder.path());
-        adjust(&mut config.limits);
+        adjust(&mut config);
         let server = Server::start(config).await.unwrap();
         let client = connect(server.local_addr(), folder.path()).await;
         let api = Api::new(

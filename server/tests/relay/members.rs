@@ -69,14 +69,17 @@ impl Device {
             .fold(group.start, advance)
     }
 
-    /// Reads what has followed the last commit, commits, and moves `group` on to that.
-    async fn change(
+    /// Reads what has followed the last commit, commits, and moves `group` on to that. It turns on
+    /// the features that the operations need.
+    pub(crate) async fn change(
         &self,
         group: &mut Group,
         operations: Vec<operation::Kind>,
         added_keys: Vec<Vec<u8>>,
     ) {
         let realm = &self.api.realm;
+        let needed = operations.iter().fold(0, |all, it| all | it.feature());
+        let features = needed | group.state.features();
         let operations = operations
             .into_iter()
             .map(|it| wire::Operation { kind: Some(it) });
@@ -86,6 +89,7 @@ impl Device {
             time: group.state.time(),
             sender: self.leaf(group),
             operations: operations.collect(),
+            features: needed & !group.state.features(),
             ..Default::default()
         };
         let mut draft = Draft::new(&group.state, &core).unwrap();
@@ -103,13 +107,14 @@ impl Device {
             let hashes: Vec<_> = body.path_keys.iter().map(hash).collect();
             let path = core.path.insert(wire::Path {
                 key_hashes: hashes.concat(),
+                features,
                 ..Default::default()
             });
             let sign = |message: &[u8]| {
                 path.leaf_signature = self.key.sign(message);
                 path.leaf_signature.clone()
             };
-            draft.set_path(&hashes, 0, sign).unwrap();
+            draft.set_path(&hashes, features, sign).unwrap();
             body.ciphertext = zeros(
                 realm.suite().path(),
                 draft.recipients().iter().map(Vec::len),

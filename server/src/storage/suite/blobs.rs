@@ -147,3 +147,50 @@ pub(super) async fn deleting_and_expiry_free_the_room([storage, other]: Handles)
     reserve(&other, 1, blob(1, 100_000)).await.unwrap();
     reserve(&other, 2, blob(2, 50_000)).await.unwrap();
 }
+
+pub(super) async fn a_copy_has_the_bytes_and_outlasts_its_source(handles: Handles) {
+    // More than PostgreSQL copies at once.
+    let data = rand::random::<[u8; 251]>().repeat(40_000);
+    let ([storage, other], [from, id], size) = (&handles, [[1; 32], [2; 32]], data.len() as u64);
+    let allowance = Allowance {
+        account_bytes: size,
+        total_bytes: 2 * size,
+        ..ALLOWANCE
+    };
+    let (mut source, mut copy) = (blob(1, size), blob(2, size));
+    (source.lasting, copy.copy_of) = (true, from.to_vec());
+    for (id, blob) in [(from, source.clone()), (id, copy.clone())] {
+        storage
+            .reserve_blob(id, blob, allowance)
+            .await
+            .unwrap()
+            .unwrap();
+    }
+    for piece in data.chunks(1_000_003) {
+        let old = source.clone();
+        source.stored += piece.len() as u64;
+        let extended = storage.extend_blob(from, old, source.clone(), piece.to_vec().into());
+        extended.await.unwrap();
+    }
+    let replaced = Blob {
+        touched: 1,
+        ..source.clone()
+    };
+    conflicts(
+        storage
+            .copy_blob((from, replaced), id, copy.clone(), 5)
+            .await,
+    );
+    while !copy.is_whole() {
+        let step = async |it: &Handle, _| {
+            let copied = it.copy_blob((from, source.clone()), id, copy.clone(), 5);
+            copied.await.map(|is_there| assert!(is_there))
+        };
+        race(&handles, step).await;
+        copy = other.blob(id).await.unwrap().unwrap();
+    }
+    assert_eq!((copy.touched, copy.copy_of), (5, from.to_vec()));
+    assert_eq!(other.blob(from).await.unwrap().as_ref(), Some(&source));
+    storage.delete_blob(from, source).await.unwrap();
+    assert!(other.blob_piece(id, 0, data.len()).await.unwrap() == Some(data));
+}

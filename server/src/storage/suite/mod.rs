@@ -4,6 +4,7 @@ mod blobs;
 mod cluster;
 mod directory;
 mod logs;
+mod reports;
 mod writes;
 
 use std::{fmt::Debug, sync::Arc};
@@ -36,6 +37,7 @@ async fn run_all(fresh: impl AsyncFn(usize) -> Handles) {
         blobs::racing_reservations_keep_within_the_allowance,
         blobs::groups_change_by_one_writer_and_outlast_pieces,
         blobs::deleting_and_expiry_free_the_room,
+        blobs::a_copy_has_the_bytes_and_outlasts_its_source,
         directory::a_name_has_one_owner_until_it_is_dropped,
         directory::an_update_is_all_or_nothing,
         directory::listings_go_by_bytes,
@@ -51,6 +53,7 @@ async fn run_all(fresh: impl AsyncFn(usize) -> Handles) {
         logs::ciphertexts_can_outlast_messages,
         logs::racing_passes_free_each_byte_once,
         logs::every_log_is_listed_once,
+        reports::racing_reports_are_stored_once_and_within_the_limits,
         writes::racing_appends_have_one_winner,
         writes::a_commit_fails_whole_if_a_device_has_changed,
         writes::requests_stay_open_until_a_commit_closes_them,
