@@ -28,7 +28,8 @@ pub mod runtime;
 pub mod testing;
 
 pub use client::{
-    Client, CreatedLink, Events, Joining, LinkOffer, Notices, OwnDevice, Pairing, Reader,
+    Backup, Client, CreatedLink, Events, Export, Joining, LinkOffer, Notices, OwnDevice, Pairing,
+    Reader,
 };
 pub use files::AttachmentReader;
 pub use notice::{Connection, Notice, Progress, Traffic};
@@ -40,8 +41,8 @@ pub use sheaf_core::{
     Draft, Error, Event, EventKind, Exported, Gap, GapCause, GroupInfo, HomeKey, Image, InviteLink,
     JoinRequest, LinkTerms, ListCursor, Matches, Member, MemberDevice, Message, MessageState,
     Notification, Notifications, Page, Passphrase, Preference, Preferences, Profile, ProtectedBy,
-    Reaction, ReaderInfo, RecoveryPhrase, SkipReason, Skipped, Status, Timeline, TimelineRow,
-    Update,
+    Reaction, ReaderInfo, RecoveryPhrase, Restored, SkipReason, Skipped, Status, Timeline,
+    TimelineRow, Update,
 };
 #[doc(inline)]
 pub use sheaf_proto::{AccountId, DeviceId, GroupId, MessageId, ParseIdError};

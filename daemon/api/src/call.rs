@@ -148,6 +148,15 @@ impl<T> Requests<T> {
         decode(self.next_encoded(missing).await?)
     }
 
+    /// Gives the next request, if there is one.
+    pub(crate) async fn next_if_any(&mut self) -> Result<Option<T>, Error>
+    where
+        T: Message + Default,
+    {
+        let next = self.home.until_stopping(self.encoded.next()).await?;
+        next.map(|it| decode(it?)).transpose()
+    }
+
     async fn next_encoded(&mut self, missing: &str) -> Result<Bytes, Error> {
         let next = self.home.until_stopping(self.encoded.next()).await;
         let broken = !matches!(next, Ok(Some(Ok(_))));

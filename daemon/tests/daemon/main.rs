@@ -31,6 +31,7 @@ macro_rules! pick {
 
 mod account;
 mod app_state;
+mod archives;
 mod attachments;
 mod contention;
 mod erasing;

@@ -26,6 +26,7 @@ mod transaction;
 
 // The parts of a device. Each owns its state, and its tables in the store.
 mod account;
+pub mod archive;
 pub mod attachments;
 mod choices;
 mod contacts;
@@ -61,11 +62,14 @@ pub use api::{
     timeline::{Anchor, Timeline, TimelineRow},
     view::{
         Contact, Exported, GroupInfo, Member, MemberDevice, Notification, Notifications, Profile,
-        ReaderInfo, Skipped, Update,
+        ReaderInfo, Restored, Skipped, Update,
     },
 };
 pub use conversations::is_own_group;
-pub use device::{Bookmark, Device, FoundImage, GroupChange, Knocking, Original, Posted, Upload};
+pub use device::{
+    ArchiveMark, ArchivePage, Bookmark, Device, ExportMark, FoundImage, GroupChange, Knocking,
+    Original, Posted, Restoration, Upload,
+};
 #[cfg(feature = "testing")]
 pub use device::{KeyChange, StandIn};
 pub use history::post_id;

@@ -3,7 +3,9 @@
 mod account;
 mod account_key;
 mod attachments;
+mod backup;
 mod deletion;
+mod export;
 mod forwarding;
 mod groups;
 mod handle;
@@ -19,9 +21,12 @@ mod people;
 mod push;
 mod readers;
 mod reports;
+mod restore;
 mod streams;
 
 pub use account::OwnDevice;
+pub use backup::Backup;
+pub use export::Export;
 pub use handle::Client;
 pub use invite_links::{CreatedLink, Joining};
 pub use linking::{LinkOffer, Pairing};

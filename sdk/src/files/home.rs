@@ -21,7 +21,7 @@ pub(super) const SPOOL_SUFFIX: &str = ".spool";
 /// A home's attachments.
 pub(crate) struct Files {
     pub(super) store: Arc<dyn AttachmentStore>,
-    pub(super) rng: Arc<dyn Fn() -> Rng + Send + Sync>,
+    pub(crate) rng: Arc<dyn Fn() -> Rng + Send + Sync>,
     pub(super) inline: bool,
     /// By name, the files that somebody is writing.
     claims: Mutex<BTreeMap<String, Weak<tokio::sync::Mutex<()>>>>,
@@ -67,6 +67,17 @@ impl Files {
     pub(crate) async fn open(&self, file: FileId) -> Result<Arc<dyn File>, Error> {
         let store = self.store.clone();
         self.work(move || store.open(&file.to_string())).await
+    }
+
+    /// As [`Self::open`], but gives the file only if it has this length.
+    pub(crate) async fn open_if_whole(
+        &self,
+        file: FileId,
+        size: u64,
+    ) -> Result<Option<Arc<dyn File>>, Error> {
+        let file = self.open(file).await?;
+        self.work(move || Ok((file.size()? == size).then_some(file)))
+            .await
     }
 
     pub(crate) async fn remove(&self, files: Vec<FileId>) -> Result<(), Error> {

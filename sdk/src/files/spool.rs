@@ -9,7 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 use sheaf_core::{
     Error,
-    attachments::{CHUNK, FileId, Sealer, SizeLimit},
+    attachments::{CHUNK, File, FileId, Sealer, SizeLimit},
 };
 
 use super::{
@@ -94,6 +94,14 @@ impl Files {
             copy.sync().map(|()| Some(spool))
         })
         .await
+    }
+
+    /// A file without a message, which is still empty.
+    pub(crate) async fn empty_spool(&self) -> Result<(Spool, Arc<dyn File>), Error> {
+        let number = (self.rng)().next_u64();
+        let spool = self.new_spool(number).await;
+        let opened = self.work(move || spool.store.open(&spool.name).map(|file| (spool, file)));
+        opened.await
     }
 
     async fn new_spool(&self, number: u64) -> Spool {

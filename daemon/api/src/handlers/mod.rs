@@ -6,6 +6,7 @@
 //! and must not await anything before the SDK's call, or a later call could overtake it.
 
 mod account;
+mod archives;
 mod attachments;
 mod contacts;
 mod events;
@@ -18,9 +19,8 @@ mod members;
 mod messages;
 mod people;
 mod readers;
-mod unbuilt;
 
 pub(crate) use self::{
-    account::*, attachments::*, contacts::*, events::*, groups::*, history::*, invite_links::*,
-    linking::*, list::*, members::*, messages::*, people::*, readers::*, unbuilt::*,
+    account::*, archives::*, attachments::*, contacts::*, events::*, groups::*, history::*,
+    invite_links::*, linking::*, list::*, members::*, messages::*, people::*, readers::*,
 };

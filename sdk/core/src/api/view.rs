@@ -80,6 +80,16 @@ impl Exported {
     }
 }
 
+/// What an archive has brought.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Restored {
+    /// How many conversations it has.
+    pub conversations: u64,
+    /// How many of its messages were new to this home.
+    pub messages: u64,
+}
+
 /// Somebody who was not added.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

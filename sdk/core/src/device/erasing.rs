@@ -318,10 +318,21 @@ impl Device {
         self.history
             .clear(&mut self.tx, part, Clearing { position, cursor })?;
         let vault = &mut self.tx.vault;
-        for table in [Table::Receipts, Table::Orphans] {
+        for table in [
+            Table::Receipts,
+            Table::Orphans,
+            Table::Cards,
+            Table::Certificates,
+            Table::JoinRequests,
+            Table::Expelled,
+        ] {
             vault.delete_all(&table.key(&[part.as_bytes()]))?;
         }
         History::edit_activity(vault, part, |it| it.at = 0)?;
+        let settings = self.conversations.get(part)?.settings.as_ref();
+        if let Some(image) = settings.and_then(|it| it.extras.0.image.clone()) {
+            self.uncache_image(&image);
+        }
         let is_last = self.conversations.parts(part)? == [part];
         self.announce_history(part, Vec::new(), is_last)?;
         self.edit_conversation(part, |it| {
@@ -338,7 +349,7 @@ impl Device {
 }
 
 /// Whether the device has left the group or was removed.
-fn is_over(membership: &Membership) -> bool {
+pub(super) fn is_over(membership: &Membership) -> bool {
     !membership.is_member() && !membership.is_dormant()
 }
 

@@ -59,12 +59,15 @@ pub struct Bookmark {
     /// The last position when the export began. Later messages are left to the log, which has
     /// them in order.
     until: Option<u64>,
+    layout: Option<usize>,
 }
 
 impl Device {
     /// The next page, or `None` after the last.
     pub fn export_page(&self, mark: &mut Bookmark) -> Result<Option<Vec<u8>>, Error> {
         let until = *mark.until.get_or_insert(self.history.last_position());
+        self.history
+            .check_layout(*mark.layout.get_or_insert(self.history.layout()))?;
         let (mut items, mut bytes) = (Vec::new(), 0);
         'page: while let Some(&table) = TABLES.get(mark.table) {
             let rows = self.tx.vault.scan_from(&table.key(&[]), &mark.next, ROWS)?;

@@ -104,7 +104,7 @@ impl Device {
     }
 
     /// So many rows `before` a position, and so many `from` it on.
-    fn page(
+    pub(super) fn page(
         &self,
         group: GroupId,
         indexes: &[Table],

@@ -3,7 +3,7 @@
 use sheaf_crypto::hash;
 use sheaf_proto::{Certificate, wire};
 
-use super::{erasing, reactions, retention::Retention, search::Indexes};
+use super::{erasing, reactions, retention::Retention, room, search::Indexes};
 use crate::{
     AccountId, DeviceId, Effect, Error, GroupId, MessageId,
     attachments::{self, FileId},
@@ -35,6 +35,8 @@ pub(crate) struct History {
     pub(super) retention: Retention,
     /// Whether some conversation is being cleared.
     pub(super) clearing: bool,
+    /// How many rows have got another position since the history was loaded.
+    pub(super) moved: usize,
 }
 
 /// The id that apps and other messages know a post by. Its sender cannot make it another's.
@@ -101,6 +103,7 @@ impl History {
             end,
             next_expiry: first_expiry(vault)?,
             indexes: Indexes::default(),
+            moved: 0,
             retention: Retention::load(vault)?,
             clearing: erasing::next_clearing(vault)?.is_some(),
         })
@@ -284,7 +287,7 @@ impl History {
 
     /// Makes later messages come after a position.
     pub(crate) fn reserve_position(&mut self, vault: &mut Vault, position: u64) {
-        self.end.position = self.end.position.max(position);
+        self.end.position = self.end.position.max(room::end_after(position));
         vault.save(Table::HistoryEnd.key(&[]), &self.end);
     }
 

@@ -8,6 +8,7 @@ pub(crate) mod reactions;
 pub(crate) mod readers;
 pub(crate) mod receipts;
 mod retention;
+mod room;
 mod search;
 mod showing;
 #[cfg(test)]
@@ -16,6 +17,7 @@ mod undecoded;
 
 pub use messages::post_id;
 pub(crate) use messages::{History, QUEUED, shorten};
+pub(crate) use room::Band;
 pub(crate) use search::Query;
 pub(crate) use showing::Viewer;
 pub(crate) use undecoded::undecoded_key;

@@ -13,7 +13,7 @@ use super::messages::{History, message_key};
 use crate::{
     AccountId, Error, GroupId, MessageId, Reaction, check_limit,
     records::history::{Reactions, StoredMessage},
-    store::{Key, Table, Vault},
+    store::{Key, Record, Table, Vault},
 };
 
 /// The longest list in a [`crate::Message`].
@@ -87,6 +87,25 @@ pub(crate) fn chosen(vault: &Vault, position: u64, account: AccountId) -> Result
     vault.load_or_default(&by_account(position).join(account.as_bytes()))
 }
 
+/// Each account's reactions to the message at a position.
+pub(crate) fn all(vault: &Vault, position: u64) -> Result<Vec<(AccountId, Reactions)>, Error> {
+    let row = |(account, record): (Vec<u8>, Record)| {
+        let account = AccountId::from_slice(&account).map_err(|_| Error::damaged("an id"))?;
+        Ok((account, record.parse()?))
+    };
+    vault
+        .scan(&by_account(position))?
+        .into_iter()
+        .map(row)
+        .collect()
+}
+
+/// Whether an account could have chosen these.
+pub(crate) fn are_valid(reactions: &Reactions) -> bool {
+    reactions.emojis.len() <= PER_ACCOUNT
+        && reactions.emojis.iter().all(|it| check_emoji(it).is_ok())
+}
+
 /// The emoji that the reaction with this `id` has added or taken back.
 pub(super) fn emoji(vault: &Vault, position: u64, id: MessageId) -> Result<Option<String>, Error> {
     vault.load(&emoji_key(position, id))
@@ -111,9 +130,8 @@ pub(crate) fn restate(
 /// The most common reactions to a message, as the account `own` sees them.
 pub(super) fn list(vault: &Vault, position: u64, own: AccountId) -> Result<Vec<Reaction>, Error> {
     let mut all = BTreeMap::<String, Reaction>::new();
-    for (account, record) in vault.scan(&by_account(position))? {
-        let chosen: Reactions = record.parse()?;
-        let (name, own) = (chosen.name.clone(), account == own.as_bytes());
+    for (account, chosen) in self::all(vault, position)? {
+        let (name, own) = (chosen.name.clone(), account == own);
         for (form, emoji) in distinct(chosen) {
             let reaction = all.entry(form).or_default();
             // This account's spelling is the one that version 1 lets it take back. Otherwise the

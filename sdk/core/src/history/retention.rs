@@ -66,6 +66,14 @@ impl History {
         Ok(())
     }
 
+    /// Whether a message from an archive would be erased at once.
+    pub(crate) fn is_too_old(&self, tx: &Transaction, message: &StoredMessage) -> bool {
+        let age = tx
+            .now()
+            .saturating_sub(message.received.unwrap_or(message.time));
+        (1..=age).contains(&self.retention.seconds)
+    }
+
     /// Seconds until [`Self::trim`] has something to do.
     pub(crate) fn until_trimming(&self, tx: &Transaction) -> Option<u64> {
         Some(self.retention.until_due(tx, self.retention.oldest?))

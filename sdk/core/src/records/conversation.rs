@@ -40,6 +40,9 @@ pub(crate) struct Conversation {
     /// Another device of this account has forgotten it, at this place in this group's log.
     #[n(40)]
     pub(crate) forgotten_at: Option<(GroupId, u64)>,
+    /// Present while the device knows it only from an archive, in which the account was a member.
+    #[n(41)]
+    pub(crate) awaited: Option<bool>,
 }
 
 /// Settings, and the salt that gives them a hash.
@@ -66,6 +69,7 @@ impl Conversation {
             fingerprint: None,
             pinned: None,
             forgotten_at: None,
+            awaited: None,
         }
     }
 }

@@ -11,6 +11,7 @@
 //! see are converted from and to them in [`event`].
 
 pub(crate) mod account;
+pub(crate) mod archive;
 pub(crate) mod conversation;
 pub(crate) mod event;
 pub(crate) mod group;

@@ -20,7 +20,7 @@ mod vault;
 pub use backend::{Changes, MemoryStore, Order, Row, Store};
 pub(crate) use key::{Key, Table, number, split_number};
 pub use record::Record;
-pub(crate) use slots::Lock;
 pub use slots::{FORMAT as HOME_FORMAT, SLOT_BYTES, Slot, Slots};
+pub(crate) use slots::{Lock, stretch};
 pub(crate) use vault::SEGMENT;
 pub use vault::{Backing, Vault};

@@ -173,20 +173,24 @@ impl Lock {
         }
     }
 
-    /// Argon2id with RFC 9106's second recommended setting: 64 MiB, 3 passes, 4 lanes.
     fn derive(passphrase: &[u8], salt: [u8; 16]) -> Result<Self, Error> {
-        let mut key = Zeroizing::new([0; 32]);
-        let derived = Params::new(64 << 10, 3, 4, Some(key.len())).and_then(|params| {
-            let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
-            argon2.hash_password_into(passphrase, &salt, &mut *key)
-        });
-        let key = derived.ok().and_then(|()| Secret::from_slice(&*key).ok());
         Ok(Self {
             kind: PASSPHRASE,
             salt,
-            key: key.ok_or_else(|| Error::Passphrase("could not be hashed".into()))?,
+            key: stretch(passphrase, &salt)?,
         })
     }
+}
+
+/// Argon2id with RFC 9106's second recommended setting: 64 MiB, 3 passes, 4 lanes.
+pub(crate) fn stretch(passphrase: &[u8], salt: &[u8; 16]) -> Result<Secret, Error> {
+    let mut key = Zeroizing::new([0; 32]);
+    let derived = Params::new(64 << 10, 3, 4, Some(key.len())).and_then(|params| {
+        let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
+        argon2.hash_password_into(passphrase, salt, &mut *key)
+    });
+    let key = derived.ok().and_then(|()| Secret::from_slice(&*key).ok());
+    key.ok_or_else(|| Error::Passphrase("could not be hashed".into()))
 }
 
 fn protected_by(kind: u8) -> ProtectedBy {

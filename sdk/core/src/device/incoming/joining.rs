@@ -322,7 +322,10 @@ impl Device {
             inviter.name(),
             &self.me.certificate,
         );
-        let is_known = self.conversations.get(id).is_ok();
+        let is_known = self
+            .conversations
+            .get(id)
+            .is_ok_and(|it| it.awaited.is_none());
         if is_known {
             acceptances::forget_all(&mut self.tx.vault, id)?;
         }
@@ -340,7 +343,7 @@ impl Device {
             (None, Some(matches)) => self.take_admission(membership, by, matches),
         }
         self.edit_conversation(id, |it| {
-            it.current = membership.id();
+            (it.current, it.awaited) = (membership.id(), None);
             it.consent = if accepted && !it.is_declined() {
                 Consent::Accepted
             } else {
