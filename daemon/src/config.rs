@@ -1,6 +1,9 @@
 //! What a daemon is to serve, and where.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use sheaf_sdk::{Options, Passphrase};
 
@@ -12,6 +15,8 @@ use crate::{process::version, tcp::Tcp, web::Web};
 pub struct Config {
     /// The folder with the device's state.
     pub home: PathBuf,
+    /// The folder of the further homes that calls may choose by name. They share the next three fields.
+    pub homes: Option<PathBuf>,
     /// What the home is locked with, or what registering is to lock it with.
     pub passphrase: Option<Passphrase>,
     /// Whether a home without a passphrase keeps its key in the system's keyring. `sheaf` and `sheafd`
@@ -35,6 +40,7 @@ impl Config {
     pub fn new(home: impl Into<PathBuf>) -> Self {
         Self {
             home: home.into(),
+            homes: None,
             passphrase: None,
             keyring: false,
             timeout: None,
@@ -45,8 +51,8 @@ impl Config {
         }
     }
 
-    pub(crate) fn for_api(&self) -> sheaf_api::Config {
-        let mut options = Options::home(&self.home).keyring(self.keyring);
+    pub(crate) fn for_api(&self, home: &Path) -> sheaf_api::Config {
+        let mut options = Options::home(home).keyring(self.keyring);
         if let Some(timeout) = self.timeout {
             options = options.timeout(timeout);
         }

@@ -2,12 +2,15 @@
 
 use std::{net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use sheaf_api::Api;
 use tokio::{net::TcpListener, task::JoinSet, time};
 
 use crate::{
     config::Config,
     error::Error,
+    grpc::Service,
+    homes::Homes,
     server,
     socket::Claim,
     tcp::Tcp,
@@ -20,11 +23,13 @@ const LINGER: Duration = Duration::from_secs(1);
 
 /// A running daemon. Dropping it stops it abruptly; prefer [`Self::shutdown`].
 pub struct Daemon {
-    api: Api,
+    service: Service,
     claim: Claim,
     tcp_address: Option<SocketAddr>,
     site: Option<Arc<Site>>,
     server: JoinSet<()>,
+    /// Brings the further homes online.
+    starter: JoinSet<()>,
 }
 
 impl Daemon {
@@ -42,10 +47,12 @@ impl Daemon {
             web = Some((listener, Arc::new(Site::new(wanted, bound))));
         }
         let site = web.as_ref().map(|it| it.1.clone());
-        let mut for_api = config.for_api();
+        let mut for_api = config.for_api(&config.home);
         if let Some(site) = site.clone() {
             for_api.web_link = Some(Arc::new(move || site.link()));
         }
+        let homes = config.homes.as_ref().map(|it| Homes::open(it, &config));
+        let (homes, starting) = homes.transpose()?.unzip();
         let api = Api::open(for_api).await?;
         let listener = match claim.listen() {
             Ok(listener) => listener,
@@ -54,10 +61,12 @@ impl Daemon {
                 return Err(error);
             }
         };
+        let service = Service { own: api, homes };
         let mut server = JoinSet::new();
-        server.spawn(server::serve(api.clone(), listener, tcp, web));
+        server.spawn(server::serve(service.clone(), listener, tcp, web));
         Ok(Self {
-            api,
+            service,
+            starter: starting.into_iter().collect(),
             claim,
             tcp_address,
             site,
@@ -69,7 +78,10 @@ impl Daemon {
     pub async fn delete_home(config: Config, with_copies: bool) -> Result<(), Error> {
         let claim = Claim::take(&config.home, false).await?;
         claim.remove_stale_socket()?;
-        Ok(sheaf_sdk::Client::delete_home(config.for_api().options, with_copies).await?)
+        Ok(
+            sheaf_sdk::Client::delete_home(config.for_api(&config.home).options, with_copies)
+                .await?,
+        )
     }
 
     /// The path of its socket.
@@ -99,12 +111,20 @@ impl Daemon {
         }
     }
 
-    /// Refuses new calls, ends streams, closes the client and releases the home.
+    /// Refuses new calls, ends streams, closes the clients and releases the homes.
     ///
     /// Requests under way may wait for the relay until `patience` is ready. Then they stay queued.
     pub async fn shutdown(mut self, patience: impl Future<Output = ()>) -> Result<(), Error> {
         self.claim.stop_listening();
-        let closed = self.api.close(patience).await;
+        let (Service { own, homes }, patience) = (&self.service, patience.shared());
+        let further = async {
+            match homes {
+                Some(homes) => homes.close(patience.clone()).await,
+                None => Ok(()),
+            }
+        };
+        let (own, further) = tokio::join!(own.close(patience.clone()), further);
+        self.starter.shutdown().await;
         drop(self.claim);
         if time::timeout(LINGER, self.server.join_next())
             .await
@@ -112,7 +132,7 @@ impl Daemon {
         {
             self.server.shutdown().await;
         }
-        Ok(closed?)
+        Ok(own.and(further)?)
     }
 }
 

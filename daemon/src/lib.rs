@@ -1,5 +1,5 @@
-//! Serves one Sheaf device to other programs, over gRPC on a Unix socket in its home folder and, if
-//! asked, on [`Tcp`] and as a [`Web`] chat.
+//! Serves a Sheaf device to other programs, over gRPC on a Unix socket in its home folder and, if
+//! asked, on [`Tcp`] and as a [`Web`] chat. It can serve [many further ones](Config::homes) too.
 //!
 //! The calls themselves are in [`sheaf_api`]; this crate adds the process and the transports.
 //! `sheafd` runs a [`Daemon`] until it is stopped, and `sheaf` runs one for a single command if none
@@ -14,6 +14,7 @@ mod config;
 mod daemon;
 mod error;
 mod grpc;
+mod homes;
 mod process;
 mod secret;
 mod server;

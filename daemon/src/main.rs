@@ -1,7 +1,8 @@
-//! `sheafd`: serves one home until it is told to stop.
+//! `sheafd`: serves a home, or many, until it is told to stop.
 
 use std::{
     io::{self, IsTerminal, Write},
+    path::PathBuf,
     process::ExitCode,
     thread,
     time::Duration,
@@ -12,6 +13,7 @@ use sheaf_crypto::Backend;
 use sheaf_daemon::{Daemon, Error, HomeArgs, Signals, TcpArgs};
 use sheaf_proto::daemon::Reason;
 use tokio::{
+    runtime,
     sync::oneshot,
     time::{self, Instant},
 };
@@ -21,6 +23,8 @@ use tracing_subscriber::EnvFilter;
 const START_PATIENCE: Duration = Duration::from_secs(2);
 /// How long requests under way get to reach the relay. After that they stay queued.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
+/// The threads that compute and wait for the disk, however many homes have work for them.
+const BLOCKING_THREADS: usize = 32;
 
 /// Keeps one Sheaf device online, and serves it over gRPC on the socket sheafd.sock in its home.
 #[derive(Parser)]
@@ -29,6 +33,10 @@ struct Args {
     /// Stop when standard input ends, and never prompt: for a program that starts its own daemon
     #[arg(long)]
     until_stdin_closes: bool,
+
+    /// Also serve each home in DIR, to calls with the metadata "sheaf-home: NAME"
+    #[arg(long, value_name = "DIR")]
+    homes: Option<PathBuf>,
 
     #[command(flatten)]
     home: HomeArgs,
@@ -40,9 +48,15 @@ struct Args {
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    let Err(error) = run().await else {
+fn main() -> ExitCode {
+    let runtime = runtime::Builder::new_multi_thread()
+        .max_blocking_threads(BLOCKING_THREADS)
+        .enable_all()
+        .build();
+    let outcome = runtime
+        .map_err(Into::into)
+        .and_then(|it| it.block_on(run()));
+    let Err(error) = outcome else {
         return ExitCode::SUCCESS;
     };
     let mut stderr = io::stderr();
@@ -67,6 +81,7 @@ async fn run() -> Result<(), Box<dyn std::error::Error>> {
         .log_internal_errors(false)
         .init();
     let mut config = args.home.config()?;
+    config.homes = args.homes;
     args.tcp.apply(&mut config)?;
     if let Some(typed) = args.home.passphrase()? {
         config.unlock_with(&typed)?;

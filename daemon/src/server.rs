@@ -20,7 +20,6 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use sheaf_api::Api;
 use sheaf_proto::daemon::DESCRIPTORS;
 use tokio::{
     net::{TcpListener, TcpStream, UnixListener, UnixStream},
@@ -33,6 +32,7 @@ use tower::ServiceExt;
 
 use crate::{
     grpc::{SERVICE_NAME, Service},
+    homes::MOST_HOMES,
     socket,
     tcp::Token,
     web::Site,
@@ -40,7 +40,7 @@ use crate::{
 
 /// How many connections one listener serves at once. Further ones wait for a place.
 const CONNECTIONS: usize = 256;
-/// How many calls one connection carries at once.
+/// How many calls one connection carries at once, for the daemon's own home.
 const STREAMS: u32 = 256;
 /// How long a TCP connection may hold a place without having shown the token.
 const PROBATION: Duration = Duration::from_secs(10);
@@ -51,7 +51,7 @@ const WEB_BUFFER_BYTES: usize = 64 << 10;
 
 /// Accepts until the daemon stops, and ends when the last connection does.
 pub(crate) async fn serve(
-    api: Api,
+    service: Service,
     unix: UnixListener,
     tcp: Option<(TcpListener, Token)>,
     web: Option<(TcpListener, Arc<Site>)>,
@@ -60,27 +60,34 @@ pub(crate) async fn serve(
     health
         .set_service_status(SERVICE_NAME, ServingStatus::Serving)
         .await;
-    let routes = with_reflection(Routes::new(health_service))
-        .add_service(Service(api.clone()))
-        .prepare();
+    let common = with_reflection(Routes::new(health_service));
+    let routes = common.clone().add_service(service.clone()).prepare();
+    // A page's credential is for the daemon's own home alone.
+    let own = Service {
+        homes: None,
+        ..service.clone()
+    };
+    let web_routes = common.add_service(own).prepare();
+    // One connection can follow the events of every home, and make a call to each meanwhile.
+    let streams = STREAMS + service.homes.as_ref().map_or(0, |_| 2 * MOST_HOMES);
 
     // Each listener has its own places, so that strangers on TCP cannot lock the owner out.
     let (mut local, mut remote, mut browsers) = (JoinSet::new(), JoinSet::new(), JoinSet::new());
     loop {
         let accepted = tokio::select! {
-            () = api.stopping() => break,
+            () = service.own.stopping() => break,
             Some(_) = local.join_next() => continue,
             Some(_) = remote.join_next() => continue,
             Some(_) = browsers.join_next() => continue,
             accepted = unix.accept(), if local.len() < CONNECTIONS => {
-                accepted.map(|(stream, _)| local.spawn(serve_unix(stream, routes.clone())))
+                accepted.map(|(stream, _)| local.spawn(serve_unix(stream, routes.clone(), streams)))
             }
             Some(accepted) = accept(tcp.as_ref()), if remote.len() < CONNECTIONS => {
                 let routes = routes.clone();
-                accepted.map(|(stream, token)| remote.spawn(serve_tcp(stream, token, routes)))
+                accepted.map(|(stream, token)| remote.spawn(serve_tcp(stream, token, routes, streams)))
             }
             Some(accepted) = accept(web.as_ref()), if browsers.len() < CONNECTIONS => {
-                let routes = routes.clone();
+                let routes = web_routes.clone();
                 accepted.map(|(stream, site)| browsers.spawn(serve_web(stream, site, routes)))
             }
         };
@@ -139,15 +146,19 @@ async fn accept<T: Clone>(tcp: Option<&(TcpListener, T)>) -> Option<io::Result<(
     }))
 }
 
-async fn serve_unix(stream: UnixStream, routes: Routes) {
+async fn serve_unix(stream: UnixStream, routes: Routes, streams: u32) {
     if !socket::may_call(&stream) {
         return tracing::warn!("refused a connection from another user");
     }
     let service = TowerToHyperService::new(routes);
-    ended(http().serve_connection(TokioIo::new(stream), service).await);
+    ended(
+        http(streams)
+            .serve_connection(TokioIo::new(stream), service)
+            .await,
+    );
 }
 
-async fn serve_tcp(stream: TcpStream, token: Token, routes: Routes) {
+async fn serve_tcp(stream: TcpStream, token: Token, routes: Routes, streams: u32) {
     let proven = AtomicBool::new(false);
     let guarded = service_fn(|request: Request<Incoming>| {
         let (checked, routes) = (token.check(request.headers()), routes.clone());
@@ -159,7 +170,7 @@ async fn serve_tcp(stream: TcpStream, token: Token, routes: Routes) {
             }
         }
     });
-    let connection = http()
+    let connection = http(streams)
         .timer(TokioTimer::new())
         .keep_alive_interval(KEEP_ALIVE)
         .keep_alive_timeout(KEEP_ALIVE)
@@ -193,10 +204,10 @@ async fn on_probation(connection: impl Future<Output = hyper::Result<()>>, prove
     }
 }
 
-fn http() -> http2::Builder<TokioExecutor> {
+fn http(streams: u32) -> http2::Builder<TokioExecutor> {
     let mut http = http2::Builder::new(TokioExecutor::new());
     // An upload that waits fills its call's window of 1 MiB, and must leave room for other calls.
-    http.max_concurrent_streams(STREAMS)
+    http.max_concurrent_streams(streams)
         .initial_connection_window_size(16 << 20);
     http
 }

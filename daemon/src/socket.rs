@@ -188,7 +188,7 @@ fn is_unserved(error: &io::Error) -> bool {
     )
 }
 
-fn make_private(home: &Path) -> Result<(), sheaf_sdk::Error> {
+pub(crate) fn make_private(home: &Path) -> Result<(), sheaf_sdk::Error> {
     sheaf_disk::create_private_dir(home)
         .map_err(|error| sheaf_sdk::Error::Storage(error.to_string()))
 }

@@ -74,6 +74,11 @@ impl Api {
         self.0.resume().await
     }
 
+    /// Whether the home has an account, or cannot say.
+    pub async fn has_account(&self) -> bool {
+        !matches!(self.0.client().await, Err(sheaf_sdk::Error::NotRegistered))
+    }
+
     /// Waits until [`Self::close`] has been called.
     pub async fn stopping(&self) {
         self.0.stopping().await;

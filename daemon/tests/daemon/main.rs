@@ -38,6 +38,7 @@ mod erasing;
 mod events;
 mod forwarding;
 mod groups;
+mod homes;
 mod invite_links;
 mod lifecycle;
 mod linking;

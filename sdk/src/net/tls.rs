@@ -5,6 +5,7 @@ use std::{
     error::Error as StdError,
     future::ready,
     io,
+    net::{SocketAddr, ToSocketAddrs},
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
@@ -24,6 +25,7 @@ use sheaf_proto::{Address, Hash, PINNED_SERVER_NAME, Transport, authority_finger
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
+    sync::Semaphore,
 };
 use tokio_rustls::TlsConnector;
 use tonic::{Status, transport::Endpoint};
@@ -78,7 +80,7 @@ async fn open(
     meter: Arc<Meter>,
 ) -> Result<Box<dyn Secured>, BoxError> {
     let host = address.server_name();
-    let socket = TcpStream::connect((host, address.port)).await?;
+    let socket = TcpStream::connect(&*resolve(host, address.port).await?).await?;
     socket.set_nodelay(true)?;
     let socket = Metered { socket, meter };
     if address.transport == Transport::Direct {
@@ -91,6 +93,21 @@ async fn open(
         _ => return Err("this system resolves that name to another machine".into()),
     };
     Ok(Box::new(websocket::open(address, connection).await?))
+}
+
+/// A lookup holds a thread even after its caller has given up. Without a bound, many clients and a
+/// silent name server would leave none for their stores.
+async fn resolve(host: &str, port: u16) -> Result<Vec<SocketAddr>, BoxError> {
+    static LOOKUPS: Semaphore = Semaphore::const_new(8);
+    if let Ok(ip) = host.parse() {
+        return Ok(vec![SocketAddr::new(ip, port)]);
+    }
+    let (turn, name) = (LOOKUPS.acquire().await?, (host.to_owned(), port));
+    let found = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        name.to_socket_addrs()
+    });
+    Ok(found.await??.collect())
 }
 
 async fn start_http2(
