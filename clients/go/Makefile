@@ -3,7 +3,7 @@
 SHEAF_BIN ?= ../../target/debug
 MODULE := sheaf.invalid/sheaf
 VERSION := v0.1.0
-PACKED := go.mod go.sum README.md $(filter-out %_test.go,$(wildcard *.go)) $(wildcard sheafpb/*.go)
+PACKED := go.mod go.sum README.md $(filter-out %_test.go,$(wildcard *.go)) $(wildcard sheafpb/*.go adminpb/*.go)
 TOOLS := build/tools/.built
 GENERATE := PATH="$(CURDIR)/build/tools" build/tools/generate ../../proto
 
@@ -21,16 +21,17 @@ test: bot
 	SHEAF_BIN="$(abspath $(SHEAF_BIN))" go test -count=1 -timeout=5m
 
 lint: $(TOOLS)
-	@unformatted=$$(gofmt -l *.go sheafpb bench examples tools) && test -z "$$unformatted" || \
+	@unformatted=$$(gofmt -l *.go sheafpb adminpb bench examples tools) && test -z "$$unformatted" || \
 		{ echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go vet ./...
 	go -C tools vet ./...
-	mkdir -p build/generated
 	$(GENERATE) build/generated
-	@diff -rq -x reason.go build/generated sheafpb || { echo "sheafpb is stale: run make generate"; exit 1; }
+	@for it in sheafpb adminpb; do \
+		diff -rq -x reason.go build/generated/$$it $$it || { echo "$$it is stale: run make generate"; exit 1; }; \
+	done
 
 generate: $(TOOLS)
-	$(GENERATE) sheafpb
+	$(GENERATE) .
 
 # Not `go tool`, which ignores the flags above and so compiles everything a second time.
 $(TOOLS): $(wildcard tools/go.* tools/*/*.go)

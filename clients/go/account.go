@@ -119,7 +119,7 @@ func (c *Client) RemovePassphrase(ctx context.Context) error {
 
 func (c *Client) relock(ctx context.Context, request *sheafpb.SetPassphraseRequest) error {
 	_, err := c.api.SetPassphrase(ctx, request)
-	if err == nil && c.daemon != nil {
+	if err == nil && c.daemon != nil && c.home == nil {
 		c.daemon.passphrase.Store(new(Secret(request.GetPassphrase())))
 	}
 	return err

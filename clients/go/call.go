@@ -33,12 +33,16 @@ func (r retrying) Invoke(ctx context.Context, method string, request, response a
 	})
 }
 
+func (r retrying) NewStream(ctx context.Context, stream *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	return r.ClientConn.NewStream(r.client.addressed(ctx), stream, method, options...)
+}
+
 // try makes one attempt at a call with one response.
 func (c *Client) try(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
 	var trailer metadata.MD
 	// gRPC names the peer only if the call got onto a connection.
 	var reached peer.Peer
-	err := c.conn.Invoke(ctx, method, request, response, append(options, grpc.Trailer(&trailer), grpc.Peer(&reached))...)
+	err := c.conn.Invoke(c.addressed(ctx), method, request, response, append(options, grpc.Trailer(&trailer), grpc.Peer(&reached))...)
 	return classify(err, trailer, reached.Addr != nil)
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -17,25 +18,46 @@ import (
 
 const socketName = "sheafd.sock"
 
+type dialer = func(context.Context) (net.Conn, error)
+
 // channel returns a connection that is made on first use, and made again when it is lost.
-func channel(dial func(context.Context) (net.Conn, error), options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///localhost", append(options,
+func channel(dial dialer, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///localhost", append([]grpc.DialOption{
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx) }),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: firstDelay, Multiplier: 2, Jitter: 0.2, MaxDelay: longestDelay},
 			MinConnectTimeout: 20 * time.Second,
 		}),
-	)...)
+	}, options...)...)
 }
 
 func homeChannel(home string) (*grpc.ClientConn, error) {
-	return channel(func(ctx context.Context) (net.Conn, error) { return dialHome(ctx, home) })
+	return channel(socketDialer(filepath.Join(home, socketName)))
 }
 
-// dialHome connects to the socket in home, which is an absolute path.
-func dialHome(ctx context.Context, home string) (net.Conn, error) {
-	socket := filepath.Join(home, socketName)
+func socketDialer(socket string) dialer {
+	return func(ctx context.Context) (net.Conn, error) { return dialSocket(ctx, socket) }
+}
+
+func tcpDialer(address string) dialer {
+	return func(ctx context.Context) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "tcp", address) }
+}
+
+// parseTCP checks an address and its token.
+func parseTCP(address string, token Secret) (host string, credential bearer, err error) {
+	if host, _, err = net.SplitHostPort(address); err != nil {
+		return "", "", invalid(fmt.Sprintf("the address %q is not HOST:PORT", address))
+	}
+	text := strings.TrimSpace(string(token))
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return "", "", invalid("the token is not printable ASCII")
+	}
+	return host, bearer(text), nil
+}
+
+// dialSocket connects to a socket, given by its absolute path.
+func dialSocket(ctx context.Context, socket string) (net.Conn, error) {
 	path := socket
 	if len(path) >= len(syscall.RawSockaddrUnix{}.Path) {
 		// The link is not put in TMPDIR, which may be as deep as the home.

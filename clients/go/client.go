@@ -13,11 +13,7 @@ package sheaf
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -32,6 +28,8 @@ type Client struct {
 	api  sheafpb.DaemonServiceClient
 	// daemon is nil unless this client started it.
 	daemon *supervisor
+	// home is nil unless the calls are for one of the daemon's further homes.
+	home *string
 	// passphrase locks the home when it is registered or linked.
 	passphrase Secret
 	// patience is how long a call is tried again after its first failure.
@@ -52,6 +50,8 @@ type Options struct {
 	Name, Invite string
 	// Passphrase unlocks the home, or locks a new one. The default is $SHEAF_PASSPHRASE.
 	Passphrase Secret
+	// Homes is the folder in which a daemon that Open starts keeps further homes; see [Client.Home].
+	Homes string
 }
 
 // Open attaches to the daemon that serves the folder home. If none does, it starts sheafd from the
@@ -64,12 +64,17 @@ func Open(ctx context.Context, home string, options Options) (*Client, error) {
 	if (options.Name == "") != (options.Invite == "") {
 		return nil, invalid("registering takes both a name and an invite")
 	}
-	home, err := expandHome(home)
+	home, err := absolute(home)
 	if err != nil {
 		return nil, err
 	}
-	if home, err = filepath.Abs(home); err != nil {
-		return nil, fmt.Errorf("sheaf: %w", err)
+	arguments := []string{"--home", home, "--until-stdin-closes"}
+	if options.Homes != "" {
+		homes, err := absolute(options.Homes)
+		if err != nil {
+			return nil, err
+		}
+		arguments = append(arguments, "--homes", homes)
 	}
 	if options.Passphrase == "" {
 		options.Passphrase = Secret(os.Getenv(passphraseVariable))
@@ -78,7 +83,7 @@ func Open(ctx context.Context, home string, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	daemon, err := attachOrStart(ctx, home, options.Passphrase)
+	daemon, err := attachOrStart(ctx, home, arguments, options.Passphrase)
 	if err != nil {
 		conn.Close()
 		return nil, err
@@ -101,16 +106,11 @@ type ConnectOptions struct {
 // Connect attaches to a daemon that listens on the TCP address HOST:PORT. The connection is not
 // encrypted, so keep it to loopback or a tunnel. The context governs only the connecting.
 func Connect(ctx context.Context, address string, token Secret, _ ConnectOptions) (*Client, error) {
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		return nil, invalid(fmt.Sprintf("the address %q is not HOST:PORT", address))
+	_, credential, err := parseTCP(address, token)
+	if err != nil {
+		return nil, err
 	}
-	text := strings.TrimSpace(string(token))
-	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return nil, invalid("the token is not printable ASCII")
-	}
-	conn, err := channel(func(ctx context.Context) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "tcp", address)
-	}, grpc.WithPerRPCCredentials(bearer(text)))
+	conn, err := channel(tcpDialer(address), grpc.WithPerRPCCredentials(credential))
 	if err != nil {
 		return nil, err
 	}

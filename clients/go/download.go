@@ -72,22 +72,30 @@ func (c *Client) SaveAttachment(ctx context.Context, group, message, folder stri
 	if err != nil {
 		return "", err
 	}
-	if folder, err = expandHome(folder); err != nil {
+	return save(folder, found.GetAttachment().GetName(), func(w io.Writer) error {
+		return c.ReadAttachment(ctx, group, message, w, download)
+	})
+}
+
+// save makes a new private file in folder, which gets its name only once write has succeeded.
+func save(folder, name string, write func(io.Writer) error) (string, error) {
+	folder, err := expandHome(folder)
+	if err != nil {
 		return "", err
 	}
 	folder = filepath.Clean(folder)
 	partial, err := os.CreateTemp(folder, ".sheaf-*.part")
 	if err != nil {
-		return "", fmt.Errorf("sheaf: cannot save the attachment: %w", err)
+		return "", fmt.Errorf("sheaf: cannot save the file: %w", err)
 	}
 	defer os.Remove(partial.Name())
 	defer partial.Close()
-	if err := c.ReadAttachment(ctx, group, message, partial, download); err != nil {
+	if err := write(partial); err != nil {
 		return "", err
 	}
-	path, err := publish(partial, folder, found.GetAttachment().GetName())
+	path, err := publish(partial, folder, name)
 	if err != nil {
-		return "", fmt.Errorf("sheaf: cannot save the attachment: %w", err)
+		return "", fmt.Errorf("sheaf: cannot save the file: %w", err)
 	}
 	return path, nil
 }

@@ -2,7 +2,6 @@ package sheaf
 
 import (
 	"context"
-	"math"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -75,17 +74,27 @@ type GroupUpdate struct {
 	Title, Description *string
 	// DisappearAfter is how long new messages last, rounded up to a second. 0 lets them stay.
 	DisappearAfter *time.Duration
+	// Image is a PNG, JPEG, WebP or GIF of under 256 KiB. An empty one removes it.
+	Image *[]byte
+	// State sets keys of an app's own data, and removes those whose value is empty.
+	State map[string][]byte
+	// SharesHistory lets joiners have the recent messages.
+	SharesHistory *bool
 }
 
-// UpdateGroup is for admins, and for both sides of a direct conversation, which has no title or
-// description.
+// UpdateGroup is for admins, and for both sides of a direct conversation, which has only a
+// disappearing time and state.
 func (c *Client) UpdateGroup(ctx context.Context, group string, update GroupUpdate) (*sheafpb.Queued, error) {
-	request := &sheafpb.UpdateGroupRequest{Group: group, Title: update.Title, Description: update.Description}
-	if after := update.DisappearAfter; after != nil {
-		if *after < 0 {
-			return nil, invalid("the disappearing time is negative")
+	request := &sheafpb.UpdateGroupRequest{
+		Group: group, Title: update.Title, Description: update.Description,
+		Image: image(update.Image), State: update.State, SharesHistory: update.SharesHistory,
+	}
+	if update.DisappearAfter != nil {
+		after, err := seconds(*update.DisappearAfter, "the disappearing time")
+		if err != nil {
+			return nil, err
 		}
-		request.DisappearAfter = new(uint64(math.Ceil(after.Seconds())))
+		request.DisappearAfter = &after
 	}
 	return queued(c.api.UpdateGroup(ctx, request))
 }

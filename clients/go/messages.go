@@ -44,6 +44,24 @@ func (c *Client) Send(ctx context.Context, group string, draft Draft) (*sheafpb.
 	return c.api.SendMessage(ctx, draft.request(group))
 }
 
+// ForwardOptions are the optional arguments of [Client.Forward].
+type ForwardOptions struct {
+	_ growing
+	// IdempotencyKey is as in [Draft].
+	IdempotencyKey string
+}
+
+// Forward sends a copy of a message to the group to, as [Client.Send] does. Its file is not uploaded again.
+func (c *Client) Forward(ctx context.Context, group, message, to string, options ForwardOptions) (*sheafpb.ForwardMessageResponse, error) {
+	request := &sheafpb.ForwardMessageRequest{Group: to, FromGroup: group, Message: message, IdempotencyKey: options.IdempotencyKey}
+	return c.api.ForwardMessage(ctx, request)
+}
+
+// Report shows another account's message to the relay's operator, with proof of who sent it.
+func (c *Client) Report(ctx context.Context, group, message, reason string) error {
+	return done(c.api.ReportMessage(ctx, &sheafpb.ReportMessageRequest{Group: group, Message: message, Reason: reason}))
+}
+
 // Edit replaces the text of a message of this account.
 func (c *Client) Edit(ctx context.Context, group, message, text string) (*sheafpb.Queued, error) {
 	return queued(c.api.EditMessage(ctx, &sheafpb.EditMessageRequest{Group: group, Message: message, Text: text}))

@@ -3,6 +3,7 @@ package sheaf
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -16,4 +17,16 @@ func expandHome(path string) (string, error) {
 		return "", fmt.Errorf("sheaf: cannot expand the ~ in %q: %w", path, err)
 	}
 	return home + path[1:], nil
+}
+
+// absolute also frees a path from the working directory, which may change.
+func absolute(path string) (string, error) {
+	path, err := expandHome(path)
+	if err != nil {
+		return "", err
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return "", fmt.Errorf("sheaf: %w", err)
+	}
+	return path, nil
 }

@@ -28,9 +28,9 @@ type process struct {
 }
 
 // startProcess returns once the daemon listens, or ctx ends. The daemon is stopped when life ends.
-func startProcess(ctx, life context.Context, program, home string, passphrase Secret) (*process, error) {
+func startProcess(ctx, life context.Context, program string, arguments []string, passphrase Secret) (*process, error) {
 	p := &process{exited: make(chan struct{})}
-	command := exec.CommandContext(life, program, "--home", home, "--until-stdin-closes")
+	command := exec.CommandContext(life, program, arguments...)
 	command.Stderr, command.WaitDelay = &p.stderr, stopPatience
 	// Ctrl-C is for the app, which may still need the daemon while it winds down.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -1,6 +1,7 @@
 package sheaf
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ type (
 // retry is the one place where calls are repeated. It runs attempt until that gives a result or a
 // lasting error, as far as daemon.proto and the client's patience allow. The error is ready for the user.
 func (c *Client) retry(ctx context.Context, request proto.Message, attempt func(context.Context) error) error {
-	if err := validate(request); err != nil {
+	if err := cmp.Or(c.checkHome(), validate(request)); err != nil {
 		return err
 	}
 	ctx, release := c.bind(ctx)

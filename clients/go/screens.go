@@ -76,3 +76,19 @@ func (c *Client) Timeline(ctx context.Context, group string, options TimelineOpt
 	}
 	return c.api.GetTimeline(ctx, request)
 }
+
+// SearchOptions are the optional arguments of [Client.Search].
+type SearchOptions struct {
+	_ growing
+	// Group leaves out all other conversations.
+	Group string
+	// Before is the Older of the page before.
+	Before *uint64
+	// Limit is 50 by default, and at most 1,000.
+	Limit uint32
+}
+
+// Search gives a page of the messages whose text or file name has every word of query, newest first.
+func (c *Client) Search(ctx context.Context, query string, options SearchOptions) (*sheafpb.SearchMessagesResponse, error) {
+	return c.api.SearchMessages(ctx, &sheafpb.SearchMessagesRequest{Group: options.Group, Query: query, Before: options.Before, Limit: options.Limit})
+}

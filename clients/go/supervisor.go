@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 
@@ -14,6 +15,7 @@ import (
 // supervisor keeps a daemon running for a home.
 type supervisor struct {
 	program, home string
+	arguments     []string
 	// After end has been called, stopped gives how the daemon ended.
 	end        func()
 	stopped    chan error
@@ -23,7 +25,7 @@ type supervisor struct {
 }
 
 // attachOrStart returns nil if somebody else's daemon serves the home.
-func attachOrStart(ctx context.Context, home string, passphrase Secret) (*supervisor, error) {
+func attachOrStart(ctx context.Context, home string, arguments []string, passphrase Secret) (*supervisor, error) {
 	if found, err := served(ctx, home); found || err != nil {
 		return nil, err
 	}
@@ -34,7 +36,7 @@ func attachOrStart(ctx context.Context, home string, passphrase Secret) (*superv
 		return nil, &StartError{Err: err}
 	}
 	life, end := context.WithCancel(context.Background())
-	running, err := startProcess(ctx, life, program, home, passphrase)
+	running, err := startProcess(ctx, life, program, arguments, passphrase)
 	if err != nil {
 		end()
 		// Another program may have started one at the same moment.
@@ -43,7 +45,7 @@ func attachOrStart(ctx context.Context, home string, passphrase Secret) (*superv
 		}
 		return nil, err
 	}
-	s := &supervisor{program: program, home: home, end: end, stopped: make(chan error)}
+	s := &supervisor{program: program, home: home, arguments: arguments, end: end, stopped: make(chan error)}
 	s.passphrase.Store(&passphrase)
 	go func() { s.stopped <- s.watch(life, running) }()
 	return s, nil
@@ -52,7 +54,7 @@ func attachOrStart(ctx context.Context, home string, passphrase Secret) (*superv
 // served reports whether a daemon answers in home that will not end with some `sheaf` command.
 func served(ctx context.Context, home string) (bool, error) {
 	// gRPC would give the dialler's error only as text.
-	socket, err := dialHome(ctx, home)
+	socket, err := dialSocket(ctx, filepath.Join(home, socketName))
 	if unserved(err) {
 		return false, nil
 	} else if err != nil {
@@ -89,7 +91,7 @@ func (s *supervisor) watch(life context.Context, running *process) error {
 		}
 		found, err := served(life, s.home)
 		if !found && err == nil {
-			running, err = startProcess(life, life, s.program, s.home, *s.passphrase.Load())
+			running, err = startProcess(life, life, s.program, s.arguments, *s.passphrase.Load())
 		}
 		s.failure.Store(&err)
 	}

@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
 	"sheaf.invalid/sheaf/sheafpb"
 )
 
@@ -39,13 +42,9 @@ type Upload struct {
 
 // SendFile sends the file at path. By default its name and media type come from the path.
 func (c *Client) SendFile(ctx context.Context, group, path string, upload Upload) (*sheafpb.SendAttachmentResponse, error) {
-	path, err := expandHome(path)
+	file, err := openFile(path)
 	if err != nil {
 		return nil, err
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("sheaf: %w", err)
 	}
 	defer file.Close()
 	upload.Name = cmp.Or(upload.Name, strings.ToValidUTF8(filepath.Base(path), "_"))
@@ -64,12 +63,53 @@ func (c *Client) SendAttachment(ctx context.Context, group string, data io.Reade
 	if size := source.total; size > 0 {
 		header.Size = &size
 	}
-	var response *sheafpb.SendAttachmentResponse
-	err := c.retry(ctx, header, func(ctx context.Context) (err error) {
-		if err := source.rewind(); err != nil {
-			return fmt.Errorf("sheaf: cannot rewind the attachment: %w", err)
+	return send(ctx, c, c.api.SendAttachment, header, source, func(data []byte, last bool) *sheafpb.SendAttachmentRequest {
+		return &sheafpb.SendAttachmentRequest{Data: data, Last: last}
+	})
+}
+
+func openFile(path string) (*os.File, error) {
+	path, err := expandHome(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("sheaf: %w", err)
+	}
+	return file, nil
+}
+
+type uploadMethod[Request, Response any] = func(context.Context, ...grpc.CallOption) (grpc.ClientStreamingClient[Request, Response], error)
+
+// send makes a call whose requests are first, and then the pieces of source.
+func send[Request, Response any](ctx context.Context, c *Client, method uploadMethod[Request, Response], first *Request, source *source, piece func(data []byte, last bool) *Request) (*Response, error) {
+	var response *Response
+	attempt := func(ctx context.Context) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		stream, err := method(ctx)
+		if err != nil {
+			return classify(err, nil, false)
 		}
-		response, err = c.upload(ctx, header, source)
+		// When Send fails, CloseAndRecv says why.
+		request, last := first, false
+		for stream.Send(request) == nil && !last {
+			var data []byte
+			if data, last, err = source.next(); err != nil {
+				return fmt.Errorf("sheaf: cannot read the file: %w", err)
+			}
+			request = piece(data, last)
+		}
+		response, err = stream.CloseAndRecv()
+		// The daemon refuses a file without its last piece.
+		return classify(err, stream.Trailer(), last)
+	}
+	err := c.retry(ctx, any(first).(proto.Message), func(ctx context.Context) error {
+		if err := source.rewind(); err != nil {
+			return fmt.Errorf("sheaf: cannot rewind the file: %w", err)
+		}
+		err := attempt(ctx)
 		if source.seeker == nil && source.done > 0 {
 			return lastAttempt{err}
 		}
@@ -78,26 +118,7 @@ func (c *Client) SendAttachment(ctx context.Context, group string, data io.Reade
 	return response, err
 }
 
-// upload makes one attempt.
-func (c *Client) upload(ctx context.Context, request *sheafpb.SendAttachmentRequest, source *source) (*sheafpb.SendAttachmentResponse, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stream, err := c.api.SendAttachment(ctx)
-	if err != nil {
-		return nil, classify(err, nil, false)
-	}
-	// When Send fails, CloseAndRecv says why.
-	for stream.Send(request) == nil && !request.Last {
-		if request, err = source.next(); err != nil {
-			return nil, fmt.Errorf("sheaf: cannot read the attachment: %w", err)
-		}
-	}
-	response, err := stream.CloseAndRecv()
-	// The daemon sends nothing without the last chunk.
-	return response, classify(err, stream.Trailer(), request.Last)
-}
-
-// source cuts a reader into requests.
+// source cuts a reader into pieces.
 type source struct {
 	reader   io.Reader
 	progress Progress
@@ -130,7 +151,7 @@ func (s *source) rewind() error {
 	return err
 }
 
-func (s *source) next() (*sheafpb.SendAttachmentRequest, error) {
+func (s *source) next() (data []byte, last bool, err error) {
 	// io.ReadFull is no use here: it gives the same error for a short last chunk as a reader gives for a
 	// download that was cut short.
 	chunk := make([]byte, chunkBytes)
@@ -140,13 +161,13 @@ func (s *source) next() (*sheafpb.SendAttachmentRequest, error) {
 		more, err = s.reader.Read(chunk[size:])
 		size += more
 	}
-	last := err == io.EOF
+	last = err == io.EOF
 	if err != nil && !last {
-		return nil, err
+		return nil, false, err
 	}
 	if s.done += uint64(size); last {
 		s.total = s.done
 	}
 	s.progress.report(s.done, s.total)
-	return &sheafpb.SendAttachmentRequest{Data: chunk[:size], Last: last}, nil
+	return chunk[:size], last, nil
 }

@@ -3,6 +3,7 @@ inputs:
   - directory: ../../proto
     paths:
       - ../../proto/sheaf/daemon
+      - ../../proto/sheaf/admin
 plugins:
   - local: node_modules/.bin/protoc-gen-es
     out: src/gen

@@ -1,4 +1,4 @@
-"""Writes the generated code: the message types and `_async/api.py` from daemon.proto, and `_sync` from `_async`.
+"""Writes the generated code: the types of daemon.proto and admin.proto, `_async/api.py`, and `_sync` from `_async`.
 
 With --check it writes nothing, and fails if the code in the tree is stale.
 """
@@ -53,10 +53,14 @@ STREAM = """
 
 
 def write_messages(out: Path) -> None:
-    plugin = f"--plugin=protoc-gen-mypy={TOOLS / 'protoc-gen-mypy'}"
-    options = [f"--proto_path={PROTO}", plugin, f"--python_out={out}", f"--mypy_out=quiet:{out}"]
-    options.append(f"--descriptor_set_out={out / 'daemon.binpb'}")
-    subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *options, "sheaf/daemon/v1/daemon.proto"], check=True)
+    plugins = [f"--plugin={name}={TOOLS / name}" for name in ("protoc-gen-mypy", "protoc-gen-mypy_grpc")]
+    protoc = [sys.executable, "-m", "grpc_tools.protoc", f"--proto_path={PROTO}", *plugins]
+    protoc += [f"--python_out={out}", f"--mypy_out=quiet:{out}"]
+    subprocess.run(
+        [*protoc, f"--descriptor_set_out={out / 'daemon.binpb'}", "sheaf/daemon/v1/daemon.proto"], check=True
+    )
+    stubs = [f"--grpc_python_out={out}", f"--mypy_grpc_out=quiet:{out}"]
+    subprocess.run([*protoc, *stubs, "sheaf/admin/v1/admin.proto"], check=True)
 
 
 def write_api(out: Path) -> None:

@@ -136,11 +136,11 @@ export class Account extends Calls {
     }
     const request = passphrase === null ? { remove: true } : { passphrase };
     await this.api.setPassphrase(request, options);
-    this.channel.endpoint.passphrase = passphrase ?? "";
+    this.channel.notePassphrase(passphrase ?? "");
   }
 
   get #passphrase(): string | undefined {
-    const { passphrase } = this.channel.endpoint;
+    const { passphrase } = this.channel;
     return passphrase === "" ? undefined : passphrase;
   }
 

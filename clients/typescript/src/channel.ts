@@ -28,20 +28,33 @@ export interface Call extends CallOptions {
   endless?: boolean;
 }
 
+/** One of a daemon's further homes. */
+interface Further {
+  /** The channel to the daemon's own home, which has the connection. */
+  root: Channel;
+  name: string;
+  passphrase: string | undefined;
+}
+
 /** Makes calls on whichever connection is alive, and repeats them where that is safe. */
 export class Channel {
   readonly endpoint: Endpoint;
   readonly #retryMs: number;
-  readonly #lifetime = new Scope();
-  readonly #queues = new Map<string, Queue>();
+  readonly #further: Further | undefined;
+  readonly #lifetime: Scope;
+  readonly #queues: Map<string, Queue>;
   #connection?: Connection;
   #connecting?: Promise<Connection>;
   #restart?: AbortSignal;
 
-  constructor(endpoint: Endpoint, retryMs = 30_000) {
+  constructor(endpoint: Endpoint, retryMs = 30_000, further?: Further) {
     if (!(retryMs >= 0)) throw new RefusedError(Reason.INVALID, "retryMs must be 0 or more");
     this.endpoint = endpoint;
     this.#retryMs = retryMs;
+    this.#further = further;
+    this.#lifetime = further ? further.root.#lifetime : new Scope();
+    this.#queues = further ? further.root.#queues : new Map<string, Queue>();
+    if (further) return;
     // The device is to stay online while the app makes no call. The next call reports a failure.
     endpoint.onExit = () => {
       // Unlike `setTimeout`, this keeps no process alive.
@@ -54,8 +67,32 @@ export class Channel {
     return this.#lifetime.signal.aborted;
   }
 
+  /** The home's passphrase, as far as this client knows; empty if it has been removed. */
+  get passphrase(): string | undefined {
+    return (this.#further ?? this.endpoint).passphrase;
+  }
+
+  notePassphrase(passphrase: string): void {
+    (this.#further ?? this.endpoint).passphrase = passphrase;
+  }
+
+  /** A channel to a further home, which shares the connection and the queues. */
+  choosing(name: string, passphrase = this.passphrase): Channel {
+    if (!this.endpoint.choosesHomes) {
+      throw new RefusedError(Reason.INVALID, "in a browser, `open` gives each home");
+    }
+    // From untyped code, a variable that is not set must not choose the daemon's own home.
+    if (typeof name !== "string" || !/^[!-~]+$/.test(name)) {
+      const rule = "a home's name has only ASCII letters, digits and punctuation";
+      throw new RefusedError(Reason.INVALID, rule);
+    }
+    const root = this.#further?.root ?? this;
+    return new Channel(this.endpoint, this.#retryMs, { root, name, passphrase });
+  }
+
   /** Gives the connection, after at most one attempt to make it. Callers share that attempt. */
   async connect(signal: AbortSignal = this.#lifetime.signal): Promise<Connection> {
+    if (this.#further) return this.#further.root.connect(signal);
     signal.throwIfAborted();
     if (this.#connection?.alive) return this.#connection;
     this.#connecting ??= this.#dial().finally(() => (this.#connecting = undefined));
@@ -91,7 +128,8 @@ export class Channel {
           if (place?.admitted) await unlessAborted(place.admitted, scope.signal);
           if (failures > 0) await pause(failures, scope.signal);
           connection = await this.connect(scope.signal);
-          for await (const item of attempt(connection.stub(scope.signal, place?.metadata()))) {
+          const stub = connection.stub(scope.signal, place?.metadata(), this.#further?.name);
+          for await (const item of attempt(stub)) {
             scope.signal.throwIfAborted();
             [failures, spent] = [0, !resumes];
             yield item;
@@ -128,6 +166,7 @@ export class Channel {
   }
 
   async close(): Promise<void> {
+    if (this.#further) return;
     this.#lifetime.abort(new ClosedError("the client is closed"));
     await this.#connecting?.catch(() => undefined);
     this.#connection?.close();
@@ -136,8 +175,9 @@ export class Channel {
 
   #enter(group: string | undefined, kind: string): Place | undefined {
     if (group === undefined) return undefined;
-    const queue = this.#queues.get(group) ?? new Queue();
-    this.#queues.set(group, queue);
+    const key = `${this.#further?.name ?? ""} ${group}`;
+    const queue = this.#queues.get(key) ?? new Queue();
+    this.#queues.set(key, queue);
     return queue.enter(kind === "client_streaming");
   }
 

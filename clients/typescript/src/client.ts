@@ -59,6 +59,15 @@ export class Client implements AsyncDisposable {
     this.readers = new Readers(channel, this.api);
   }
 
+  /**
+   * Gives a client for one of the daemon's further homes, which `register` or `joinLink` makes. It
+   * shares this client's connection and lasts as long; closing it does nothing. `passphrase`, by
+   * default this client's, locks a new home, and lets `register` unlock one that the daemon could not.
+   */
+  home(name: string, { passphrase }: { passphrase?: string | undefined } = {}): Client {
+    return new Client(this.#channel.choosing(name, passphrase));
+  }
+
   /** Describes the daemon and its device. */
   status(options: CallOptions = {}): Promise<GetStatusResponse> {
     return this.api.getStatus({}, options);

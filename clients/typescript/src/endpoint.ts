@@ -15,6 +15,8 @@ export interface Endpoint {
   onExit?: () => void;
   /** A browser has no paths. */
   readonly paths?: Paths;
+  /** Whether a call can choose one of many homes, which only a daemon has. */
+  readonly choosesHomes?: boolean;
   connect(signal: AbortSignal): Promise<Connection>;
   close?(): Promise<void>;
 }
@@ -26,7 +28,7 @@ export interface Endpoint {
 export interface Connection {
   readonly alive: boolean;
   /** The daemon's methods, for calls that end when `signal` aborts and have this place in a queue. */
-  stub(signal: AbortSignal, order?: string): Stub;
+  stub(signal: AbortSignal, order?: string, home?: string): Stub;
   /** Why a call was refused; nothing if it failed in another way, and so may have taken effect. */
   refusal(error: unknown): RefusedError | undefined;
   /** Whether a call failed because the daemon went away, so that another attempt may do better. */

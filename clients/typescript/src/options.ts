@@ -18,6 +18,8 @@ export interface OpenOptions extends ConnectOptions {
   invite?: string | undefined;
   /** Unlocks the home, or locks a new one. By default, SHEAF_PASSPHRASE does. */
   passphrase?: string | undefined;
+  /** The folder in which a daemon that is started here keeps further homes; see `Client.home`. */
+  homes?: string | undefined;
   /** The program to start; by default, the `sheafd` on the PATH. */
   sheafd?: string | undefined;
 }

@@ -1,4 +1,4 @@
-// Generate writes the Go code for the daemon's API, without protoc.
+// Generate writes the Go code for the daemon's API and the relay's admin API, without protoc.
 //
 //	generate PROTO_FOLDER OUTPUT_FOLDER
 //
@@ -22,29 +22,34 @@ import (
 	"google.golang.org/protobuf/types/pluginpb"
 )
 
-const (
-	source    = "sheaf/daemon/v1/daemon.proto"
-	goPackage = "sheaf.invalid/sheaf/sheafpb"
-)
+const module = "sheaf.invalid/sheaf"
+
+// packages names the Go package for each source.
+var packages = map[string]string{
+	"sheaf/daemon/v1/daemon.proto": "sheafpb",
+	"sheaf/admin/v1/admin.proto":   "adminpb",
+}
 
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) != 3 {
 		log.Fatal("usage: generate PROTO_FOLDER OUTPUT_FOLDER")
 	}
-	request, err := compile(os.Args[1])
-	if err != nil {
-		log.Fatal(err)
-	}
-	for _, plugin := range []string{"protoc-gen-go", "protoc-gen-go-grpc"} {
-		if err := run(plugin, request, os.Args[2]); err != nil {
-			log.Fatalf("%s: %v", plugin, err)
+	for source := range packages {
+		request, err := compile(os.Args[1], source)
+		if err != nil {
+			log.Fatal(err)
+		}
+		for _, plugin := range []string{"protoc-gen-go", "protoc-gen-go-grpc"} {
+			if err := run(plugin, request, os.Args[2]); err != nil {
+				log.Fatalf("%s: %v", plugin, err)
+			}
 		}
 	}
 }
 
 // compile returns what protoc would give to a plugin.
-func compile(folder string) ([]byte, error) {
+func compile(folder, source string) ([]byte, error) {
 	compiler := protocompile.Compiler{
 		Resolver:       &protocompile.SourceResolver{ImportPaths: []string{folder}},
 		SourceInfoMode: protocompile.SourceInfoStandard,
@@ -55,7 +60,7 @@ func compile(folder string) ([]byte, error) {
 	}
 	return proto.Marshal(&pluginpb.CodeGeneratorRequest{
 		FileToGenerate: []string{source},
-		Parameter:      new(fmt.Sprintf("M%s=%s,module=%[2]s", source, goPackage)),
+		Parameter:      new(fmt.Sprintf("M%s=%s/%s,module=%[2]s", source, module, packages[source])),
 		ProtoFile:      []*descriptorpb.FileDescriptorProto{protodesc.ToFileDescriptorProto(files[0])},
 	})
 }
@@ -76,6 +81,9 @@ func run(plugin string, request []byte, folder string) error {
 	}
 	for _, file := range response.File {
 		path := filepath.Join(folder, file.GetName())
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return err
+		}
 		if err := os.WriteFile(path, []byte(file.GetContent()), 0o666); err != nil {
 			return err
 		}

@@ -33,6 +33,8 @@ class Download:
 
     def keep(self, name: str) -> Path:
         """Names the file, with a number if the name is taken."""
+        self._file.flush()
+        os.fsync(self._file.fileno())
         self._file.close()
         stem, suffix = _split_safely(name)
         numbers = itertools.count(1)

@@ -6,18 +6,15 @@ import select
 import shutil
 import socket
 import subprocess
-import tempfile
 import threading
 from collections import deque
-from pathlib import Path
 from typing import IO
-from urllib.parse import quote
 
-from ._errors import ClosedError, NotInstalledError, StartError, UnavailableError
+from ._errors import ClosedError, NotInstalledError, StartError
 from ._files import expand_home
+from ._socket import Socket
 
 _SOCKET = "sheafd.sock"
-_ADDRESS_BYTES = 100
 _START_SECONDS = 120
 _STOP_SECONDS = 30
 _STDERR_LINES = 20
@@ -29,41 +26,25 @@ _log = logging.getLogger("sheaf")
 class Home:
     """A home folder and its daemon. The methods block, and may be called from any thread."""
 
-    def __init__(self, folder: str | os.PathLike[str], passphrase: str | None) -> None:
-        if not os.fspath(folder):
+    def __init__(
+        self, folder: str | os.PathLike[str], passphrase: str | None, homes: str | os.PathLike[str] | None
+    ) -> None:
+        if "" in (os.fspath(folder), homes):
             raise ValueError("the home's path is empty")
         self.folder = expand_home(folder).absolute()
         self.passphrase = passphrase if passphrase is not None else os.environ.get("SHEAF_PASSPHRASE") or None
-        self._socket = self.folder / _SOCKET
-        self._detour: tempfile.TemporaryDirectory[str] | None = None
+        self.socket = Socket(self.folder / _SOCKET)
+        self._options = ["--home", str(self.folder)]
+        if homes is not None:
+            self._options += ["--homes", str(expand_home(homes).absolute())]
         self._daemon: _Daemon | None = None
         self._closed = False
         self._lock = threading.RLock()
-        # gRPC takes a comma for the start of a second address.
-        if len(bytes(self._socket)) > _ADDRESS_BYTES or "," in str(self._socket):
-            # The link is not put in TMPDIR, which may be as deep as the home.
-            self._detour = tempfile.TemporaryDirectory(prefix="sheaf", dir="/tmp")
-            link = Path(self._detour.name, "home")
-            link.symlink_to(self.folder)
-            self._socket = link / _SOCKET
-
-    @property
-    def target(self) -> str:
-        return f"unix:{quote(bytes(self._socket))}"
-
-    def check_owner(self) -> None:
-        """Calls carry secrets, and anybody can put a socket in a shared folder such as /tmp."""
-        try:
-            owner = self._socket.stat().st_uid
-        except OSError:
-            return
-        if os.geteuid() != 0 and owner not in (0, os.geteuid()):
-            raise UnavailableError(f"{self.folder / _SOCKET} belongs to another user")
 
     def is_served(self) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
             probe.settimeout(_START_SECONDS)
-            return probe.connect_ex(bytes(self._socket)) == 0
+            return probe.connect_ex(bytes(self.socket.address)) == 0
 
     def has_died(self) -> bool:
         """Whether a daemon was started here and has exited. It does not block."""
@@ -76,7 +57,7 @@ class Home:
                 raise ClosedError("the client is closed")
             if self._daemon:
                 self._daemon.stop()
-            self._daemon = _Daemon(self.folder, self.passphrase)
+            self._daemon = _Daemon(self._options, self.passphrase)
 
     def revive(self) -> None:
         """Replaces a daemon that has died, unless another process has."""
@@ -93,15 +74,14 @@ class Home:
             self._closed = True
             if self._daemon:
                 self._daemon.stop()
-            if self._detour:
-                self._detour.cleanup()
+            self.socket.close()
 
 
 class _Daemon:
     """A sheafd that listens. Its stdin is a pipe, so it ends with this process however that ends."""
 
-    def __init__(self, home: Path, passphrase: str | None) -> None:
-        self.process = _spawn(home, passphrase)
+    def __init__(self, options: list[str], passphrase: str | None) -> None:
+        self.process = _spawn(options, passphrase)
         assert self.process.stdout
         self._stderr: deque[str] = deque(maxlen=_STDERR_LINES)
         self._reader = threading.Thread(target=self._drain, args=[self.process.stderr], name="sheafd", daemon=True)
@@ -140,14 +120,14 @@ class _Daemon:
                 _log.info("sheafd: %s", self._stderr[-1])
 
 
-def _spawn(home: Path, passphrase: str | None) -> subprocess.Popen[bytes]:
+def _spawn(options: list[str], passphrase: str | None) -> subprocess.Popen[bytes]:
     program = shutil.which("sheafd")
     if program is None:
         raise NotInstalledError(
             "sheafd is not on the PATH; to install it, run `cargo install --locked --path daemon` "
             "in a checkout of Sheaf"
         )
-    command = [program, "--home", str(home), "--until-stdin-closes"]
+    command = [program, *options, "--until-stdin-closes"]
     # The passphrase goes through a pipe, since a process's arguments and environment can be read later.
     reader, writer = os.pipe()
     try:

@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 
 from . import _io_sync
 from ._order import Queue as Queue
-from ._wire import OPTIONS, LostError, Metadata, Response, method, translate
+from ._wire import OPTIONS, BaseChannel, LostError, Metadata, Response, method, translate
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -83,16 +83,15 @@ class Stream(Generic[Response]):
             self._reading.get_loop().call_soon_threadsafe(self._call.cancel)
 
 
-class Channel:
+class Channel(BaseChannel):
     """Makes single attempts at calls. Closing it ends those under way with `LostError`."""
 
     def __init__(self, target: str, metadata: Metadata = ()) -> None:
+        super().__init__(metadata)
         self._channel = grpc.aio.insecure_channel(target, OPTIONS)
         self._target = target
-        self._metadata = metadata
         self._calls: weakref.WeakSet[grpc.aio.Call] = weakref.WeakSet()
         self._uploads: set[_io_sync.Channel] = set()
-        self._closed = False
 
     async def unary(
         self, request: Message, response: type[Response], order: Metadata = (), limit: float | None = None
@@ -128,7 +127,7 @@ class Channel:
         return Stream(call)
 
     async def close(self) -> None:
-        self._closed = True
+        self.closed.set()
         for call in list(self._calls):
             call.cancel()
         for channel in self._uploads:
@@ -136,7 +135,7 @@ class Channel:
         await self._channel.close(None)
 
     def _open(self) -> grpc.aio.Channel:
-        if self._closed:
+        if self.closed.is_set():
             raise LostError("the client is closed", refused=True)
         return self._channel
 

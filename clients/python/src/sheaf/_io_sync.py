@@ -8,7 +8,7 @@ from typing import Generic, ParamSpec, TypeVar
 import grpc
 from google.protobuf.message import Message
 
-from ._wire import OPTIONS, LostError, Metadata, Response, method, translate
+from ._wire import OPTIONS, BaseChannel, LostError, Metadata, Response, method, translate
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -59,11 +59,10 @@ class Stream(Generic[Response]):
         self._call.cancel()
 
 
-class Channel:
+class Channel(BaseChannel):
     def __init__(self, target: str, metadata: Metadata = ()) -> None:
+        super().__init__(metadata)
         self._channel = grpc.insecure_channel(target, OPTIONS)
-        self._metadata = metadata
-        self._closed = False
 
     def unary(
         self, request: Message, response: type[Response], order: Metadata = (), limit: float | None = None
@@ -82,7 +81,7 @@ class Channel:
             return Stream(self._channel.unary_stream(*method(response))(request, None, self._metadata))
 
     def close(self) -> None:
-        self._closed = True
+        self.closed.set()
         self._channel.close()
 
     @contextmanager
@@ -93,6 +92,6 @@ class Channel:
             raise translate(error) from None
         except ValueError:
             # That is how gRPC says that another thread has just closed the channel.
-            if self._closed:
+            if self.closed.is_set():
                 raise LostError("the client is closed", refused=True) from None
             raise

@@ -1,5 +1,7 @@
 """What the two kinds of gRPC channel have in common."""
 
+import copy
+import threading
 from typing import Any, TypeVar
 
 import grpc
@@ -10,6 +12,7 @@ from .daemon.v1 import daemon_pb2 as pb
 
 Response = TypeVar("Response", bound=Message)
 Metadata = tuple[tuple[str, str], ...]
+Kind = TypeVar("Kind", bound="BaseChannel")
 
 OPTIONS = [
     # The default for a Unix socket is its escaped path, which is no valid authority.
@@ -44,6 +47,27 @@ class LostError(UnavailableError):
     def __init__(self, message: str, *, refused: bool = False) -> None:
         super().__init__(message)
         self.refused = refused
+
+
+class BaseChannel:
+    """A connection, and the metadata that each call on it gets."""
+
+    def __init__(self, metadata: Metadata) -> None:
+        self.closed = threading.Event()
+        self._metadata = metadata
+
+    def adding(self: Kind, metadata: Metadata) -> Kind:
+        """The same connection, for calls with further metadata."""
+        other = copy.copy(self)
+        other._metadata += metadata
+        return other
+
+
+def bearer(token: str) -> Metadata:
+    token = token.strip()
+    if not (token.isascii() and token.isprintable()):
+        raise ValueError("a token has only printable ASCII characters")
+    return (("authorization", f"Bearer {token}"),)
 
 
 def method(response: type[Message]) -> tuple[str, Any, Any]:

@@ -17,8 +17,8 @@ export class Child {
   #stderr = "";
 
   /** An empty passphrase overrides the one in the environment. */
-  constructor(program: string, home: string, passphrase: string | undefined) {
-    this.#process = spawn(program, ["--home", home, "--until-stdin-closes"], {
+  constructor(program: string, options: string[], passphrase: string | undefined) {
+    this.#process = spawn(program, [...options, "--until-stdin-closes"], {
       env: { ...process.env, SHEAF_PASSPHRASE: passphrase ?? process.env.SHEAF_PASSPHRASE },
       // Ctrl-C is for the app, which may have something left to send.
       detached: true,

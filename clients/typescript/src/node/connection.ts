@@ -1,7 +1,7 @@
 import http2 from "node:http2";
 import type { Socket } from "node:net";
 
-import { Code, ConnectError, createClient } from "@connectrpc/connect";
+import { Code, ConnectError, createClient, type Transport } from "@connectrpc/connect";
 import { createGrpcTransport } from "@connectrpc/connect-node";
 
 import { DaemonService, Reason } from "../api.js";
@@ -39,8 +39,14 @@ export class GrpcConnection implements Connection {
     return !this.#session.closed && !this.#session.destroyed;
   }
 
-  stub(signal: AbortSignal, order?: string): Stub {
-    const transport = createGrpcTransport({
+  stub(signal: AbortSignal, order?: string, home?: string): Stub {
+    const metadata = { "sheaf-order": order, "sheaf-home": home };
+    return createClient(DaemonService, this.transport(signal, metadata));
+  }
+
+  /** For calls that have this metadata, and end when `signal` aborts. */
+  transport(signal: AbortSignal, metadata: http2.OutgoingHttpHeaders = {}): Transport {
+    return createGrpcTransport({
       baseUrl: ORIGIN,
       acceptCompression: [],
       writeMaxBytes: REQUEST_BYTES,
@@ -49,16 +55,12 @@ export class GrpcConnection implements Connection {
         request: (method, path, headers) =>
           new Promise((resolve) => {
             resolve(
-              this.#request(
-                { ...headers, "sheaf-order": order, ":method": method, ":path": path },
-                signal,
-              ),
+              this.#request({ ...headers, ...metadata, ":method": method, ":path": path }, signal),
             );
           }),
         notifyResponseByteRead: () => undefined,
       },
     });
-    return createClient(DaemonService, transport);
   }
 
   refusal(error: unknown): RefusedError | undefined {
@@ -83,6 +85,12 @@ export class GrpcConnection implements Connection {
       if (--this.#streams === 0) this.#session.unref();
     });
   }
+}
+
+/** Gives a token without the spaces and line breaks around it. */
+export function checkToken(token: string): string {
+  if (/^[ -~]+$/.test(token.trim())) return token.trim();
+  throw new RefusedError(Reason.UNAUTHENTICATED, "the token must be one line of ASCII text");
 }
 
 function refusal(error: ConnectError): RefusedError | undefined {

@@ -7,24 +7,27 @@ import { Reason } from "../api.js";
 import { RefusedError, UnavailableError } from "../errors.js";
 import { describe, hasCode } from "./system.js";
 
-const SOCKET = "sheafd.sock";
 /** What a socket address holds on every Unix. */
 const ADDRESS_BYTES = 103;
 const KEEP_ALIVE_MS = 30_000;
 
-/** Connects to the socket in `home`, an absolute path; gives nothing if nobody listens there. */
-export async function dialHome(home: string, signal: AbortSignal): Promise<net.Socket | undefined> {
-  const path = join(home, SOCKET);
+/** Connects to a socket in `folder`, an absolute path; gives nothing if nobody listens there. */
+export async function dialIn(
+  folder: string,
+  name: string,
+  signal: AbortSignal,
+): Promise<net.Socket | undefined> {
+  const path = join(folder, name);
   try {
     // Calls carry secrets, and anybody can put a socket in a shared folder such as /tmp.
     const [owner, user] = [(await stat(path)).uid, process.geteuid?.()];
     if (user !== 0 && owner !== 0 && owner !== user) throw new Error("another user owns it");
     if (Buffer.byteLength(path) <= ADDRESS_BYTES) return await dial({ path }, signal);
-    // The link is not put in TMPDIR, which may be as deep as the home.
+    // The link is not put in TMPDIR, which may be as deep as the folder.
     const detour = await mkdtemp("/tmp/sheaf");
     try {
-      await symlink(home, join(detour, "home"));
-      return await dial({ path: join(detour, "home", SOCKET) }, signal);
+      await symlink(folder, join(detour, "home"));
+      return await dial({ path: join(detour, "home", name) }, signal);
     } finally {
       await rm(detour, { recursive: true });
     }
@@ -34,13 +37,19 @@ export async function dialHome(home: string, signal: AbortSignal): Promise<net.S
   }
 }
 
-/** Connects to `HOST:PORT`. */
-export async function dialTcp(address: string, signal: AbortSignal): Promise<net.Socket> {
+/** Takes `HOST:PORT` apart. */
+export function parseAddress(address: string): { host: string; port: number } {
   const [, v6, name, digits] = /^(?:\[([\w:.%]+)\]|([^\s:/]+)):(\d+)$/.exec(address.trim()) ?? [];
   const [host, port] = [v6 ?? name, Number(digits)];
   if (host === undefined || port < 1 || port > 0xffff) {
     throw new RefusedError(Reason.INVALID, "the address must be HOST:PORT, or [IPV6]:PORT");
   }
+  return { host, port };
+}
+
+/** Connects to `HOST:PORT`. */
+export async function dialTcp(address: string, signal: AbortSignal): Promise<net.Socket> {
+  const { host, port } = parseAddress(address);
   try {
     const probing = { keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
     return await dial({ host, port, noDelay: true, ...probing }, signal);

@@ -5,16 +5,20 @@ import { Reason } from "../api.js";
 import type { Connection, Endpoint } from "../endpoint.js";
 import { RefusedError, UnavailableError } from "../errors.js";
 import { Child } from "./child.js";
-import { GrpcConnection } from "./connection.js";
-import { dialHome, dialTcp } from "./dial.js";
+import { checkToken, GrpcConnection } from "./connection.js";
+import { dialIn, dialTcp } from "./dial.js";
 import { paths } from "./paths.js";
 import { expandHome } from "./system.js";
+
+const SOCKET = "sheafd.sock";
 
 /** The daemon of a home folder. */
 export class HomeEndpoint implements Endpoint {
   readonly paths = paths;
+  readonly choosesHomes = true;
   onExit?: () => void;
   readonly #home: string;
+  readonly #options: string[];
   readonly #program: string;
   #child?: Child;
   /** Whether somebody else runs the daemon. Starting one would then take the home away from them. */
@@ -24,13 +28,16 @@ export class HomeEndpoint implements Endpoint {
     home: string,
     program: string,
     public passphrase?: string,
+    homes?: string,
   ) {
-    if (!home) throw new RefusedError(Reason.INVALID, "the home's path is empty");
+    if (!home || homes === "") throw new RefusedError(Reason.INVALID, "the home's path is empty");
     // Node's own error for this would quote the passphrase.
     if (passphrase?.includes("\0")) {
       throw new RefusedError(Reason.PASSPHRASE, "the passphrase has a NUL character");
     }
     this.#home = resolve(expandHome(home));
+    this.#options = ["--home", this.#home];
+    if (homes !== undefined) this.#options.push("--homes", resolve(expandHome(homes)));
     this.#program = program.includes("/") ? resolve(expandHome(program)) : program;
   }
 
@@ -49,13 +56,13 @@ export class HomeEndpoint implements Endpoint {
   }
 
   async #attach(signal: AbortSignal): Promise<Connection | undefined> {
-    const socket = await dialHome(this.#home, signal);
+    const socket = await dialIn(this.#home, SOCKET, signal);
     return socket && greet(socket, signal);
   }
 
   async #start(signal: AbortSignal): Promise<Connection | undefined> {
     signal.throwIfAborted();
-    const child = new Child(this.#program, this.#home, this.passphrase);
+    const child = new Child(this.#program, this.#options, this.passphrase);
     try {
       await child.listening(signal);
     } catch (error) {
@@ -72,12 +79,10 @@ export class HomeEndpoint implements Endpoint {
 
 /** A daemon that listens on TCP. */
 export function tcpEndpoint(address: string, token: string): Endpoint {
-  const bearer = token.trim();
-  if (!/^[ -~]+$/.test(bearer)) {
-    throw new RefusedError(Reason.UNAUTHENTICATED, "the token must be one line of ASCII text");
-  }
+  const bearer = checkToken(token);
   return {
     paths,
+    choosesHomes: true,
     async connect(signal) {
       const connection = await greet(await dialTcp(address, signal), signal, bearer);
       if (!connection) throw new UnavailableError(`no daemon answers at ${address}`);

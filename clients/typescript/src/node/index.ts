@@ -12,7 +12,8 @@ export * from "../exports.js";
  * In a browser, `home` is a name in the origin's storage, and a worker takes the daemon's place.
  */
 export async function open(home: string, options: OpenOptions = {}): Promise<Client> {
-  return attach(new HomeEndpoint(home, options.sheafd ?? "sheafd", options.passphrase), options);
+  const { sheafd = "sheafd", passphrase, homes } = options;
+  return attach(new HomeEndpoint(home, sheafd, passphrase, homes), options);
 }
 
 /** Attaches to a daemon at `HOST:PORT`. The connection is not encrypted. A browser cannot do this. */

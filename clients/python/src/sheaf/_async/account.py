@@ -1,11 +1,12 @@
 """The account: its contacts, its devices and its keys."""
 
+from collections.abc import Mapping
 from contextlib import aclosing
 
 from .._errors import OutcomeUnknownError
 from .._io_async import Confirm, Show, ask
 from ..daemon.v1 import daemon_pb2 as pb
-from .calls import Calls, queued
+from .calls import Calls, image_field, queued
 
 
 class AccountCalls(Calls):
@@ -16,13 +17,30 @@ class AccountCalls(Calls):
     async def init(self, name: str, invite: str, *, recovery_phrase: str | None = None) -> pb.Profile:
         """Registers the home, which may be repeated. With a phrase it becomes a further device of that account."""
         request = pb.InitRequest(
-            name=name, invite=invite, recovery_phrase=recovery_phrase, passphrase=self._passphrase()
+            name=name, invite=invite, recovery_phrase=recovery_phrase, passphrase=self._session.passphrase
         )
         return (await self.api.init(request)).profile
 
     async def sync(self, *, max_silence_ms: int = 0) -> None:
         """Catches up with the relay and carries out what is queued. The daemon also does so by itself."""
         await self.api.sync(pb.SyncRequest(max_silence_ms=max_silence_ms))
+
+    async def update_profile(self, *, display_name: str | None = None, avatar: bytes | None = None) -> pb.Profile:
+        """Changes what is given, and removes what is empty. The members of accepted conversations get it."""
+        request = pb.UpdateProfileRequest(display_name=display_name, avatar=image_field(avatar))
+        return (await self.api.update_profile(request)).profile
+
+    async def get_image(self, id: str) -> pb.Image:
+        """Gives an `avatar` or a group's `image`. An id always stands for the same bytes."""
+        return (await self.api.get_image(pb.GetImageRequest(id=id))).image
+
+    async def get_account_state(self) -> dict[str, bytes]:
+        """Gives an app's private state, which all this account's devices share."""
+        return dict((await self.api.get_account_state(pb.GetAccountStateRequest())).state)
+
+    async def set_account_state(self, state: Mapping[str, bytes]) -> None:
+        """Sets keys of that state, and removes those whose value is empty."""
+        await self.api.set_account_state(pb.SetAccountStateRequest(state=state))
 
     async def set_blocked(self, name: str, blocked: bool = True) -> None:
         """Blocks an account, so that its invitations are declined, or lifts the block."""
@@ -67,7 +85,7 @@ class AccountCalls(Calls):
 
     async def join_link(self, link: str, confirm: Confirm) -> pb.Profile:
         """Makes this new home a device of the account that offered the link. `confirm` is as for `offer_link`."""
-        request = pb.JoinLinkRequest(link=link, passphrase=self._passphrase())
+        request = pb.JoinLinkRequest(link=link, passphrase=self._session.passphrase)
         async with aclosing(self.api.join_link(request)) as steps:
             async for step in steps:
                 if step.HasField("linked"):
@@ -79,6 +97,10 @@ class AccountCalls(Calls):
     async def list_devices(self) -> list[pb.Device]:
         """Asks the relay for this account's devices that are not revoked."""
         return list((await self.api.list_devices(pb.ListDevicesRequest())).devices)
+
+    async def name_device(self, name: str, *, device: str = "") -> None:
+        """Names this device, or another of the account. Only the account's own devices learn the name."""
+        await self.api.name_device(pb.NameDeviceRequest(device=device, name=name))
 
     async def revoke_device(self, device: str, *, recovery_phrase: str | None = None) -> pb.Queued | None:
         """Shuts a device of this account out of the relay and out of every group, for good.
@@ -121,11 +143,7 @@ class AccountCalls(Calls):
 
     async def _relock(self, request: pb.SetPassphraseRequest) -> None:
         await self.api.set_passphrase(request)
-        if self._session.home:
-            self._session.home.passphrase = request.passphrase or None
-
-    def _passphrase(self) -> str | None:
-        return self._session.home.passphrase if self._session.home else None
+        self._session.note_passphrase(request.passphrase or None)
 
     async def _confirm_link(self, code: str, confirm: Confirm) -> None:
         # Only True counts, since the text "no" is a true value too.

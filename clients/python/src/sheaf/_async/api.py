@@ -82,8 +82,29 @@ class Api:
     async def export_secret(self, request: pb.ExportSecretRequest) -> pb.ExportSecretResponse:
         return await self._session.call(request, pb.ExportSecretResponse)
 
+    async def create_invite_link(self, request: pb.CreateInviteLinkRequest) -> pb.CreateInviteLinkResponse:
+        return await self._session.call(request, pb.CreateInviteLinkResponse)
+
+    async def list_invite_links(self, request: pb.ListInviteLinksRequest) -> pb.ListInviteLinksResponse:
+        return await self._session.call(request, pb.ListInviteLinksResponse)
+
+    async def revoke_invite_link(self, request: pb.RevokeInviteLinkRequest) -> pb.RevokeInviteLinkResponse:
+        return await self._session.call(request, pb.RevokeInviteLinkResponse)
+
+    async def join_group(self, request: pb.JoinGroupRequest) -> pb.JoinGroupResponse:
+        return await self._session.call(request, pb.JoinGroupResponse)
+
+    async def list_join_requests(self, request: pb.ListJoinRequestsRequest) -> pb.ListJoinRequestsResponse:
+        return await self._session.call(request, pb.ListJoinRequestsResponse)
+
+    async def answer_join_request(self, request: pb.AnswerJoinRequestRequest) -> pb.AnswerJoinRequestResponse:
+        return await self._session.call(request, pb.AnswerJoinRequestResponse)
+
     async def send_message(self, request: pb.SendMessageRequest) -> pb.SendMessageResponse:
         return await self._session.call(request, pb.SendMessageResponse)
+
+    async def forward_message(self, request: pb.ForwardMessageRequest) -> pb.ForwardMessageResponse:
+        return await self._session.call(request, pb.ForwardMessageResponse)
 
     def read_attachment(self, request: pb.ReadAttachmentRequest) -> AsyncGenerator[pb.ReadAttachmentResponse, None]:
         return self._session.stream(request, pb.ReadAttachmentResponse)
@@ -112,6 +133,12 @@ class Api:
     async def get_timeline(self, request: pb.GetTimelineRequest) -> pb.GetTimelineResponse:
         return await self._session.call(request, pb.GetTimelineResponse)
 
+    async def search_messages(self, request: pb.SearchMessagesRequest) -> pb.SearchMessagesResponse:
+        return await self._session.call(request, pb.SearchMessagesResponse)
+
+    async def report_message(self, request: pb.ReportMessageRequest) -> pb.ReportMessageResponse:
+        return await self._session.call(request, pb.ReportMessageResponse)
+
     def read_events(self, request: pb.ReadEventsRequest) -> AsyncGenerator[pb.ReadEventsResponse, None]:
         return self._session.stream(request, pb.ReadEventsResponse)
 
@@ -123,6 +150,39 @@ class Api:
 
     async def forget_reader(self, request: pb.ForgetReaderRequest) -> pb.ForgetReaderResponse:
         return await self._session.call(request, pb.ForgetReaderResponse)
+
+    async def delete_for_me(self, request: pb.DeleteForMeRequest) -> pb.DeleteForMeResponse:
+        return await self._session.call(request, pb.DeleteForMeResponse)
+
+    async def clear_history(self, request: pb.ClearHistoryRequest) -> pb.ClearHistoryResponse:
+        return await self._session.call(request, pb.ClearHistoryResponse)
+
+    async def forget_group(self, request: pb.ForgetGroupRequest) -> pb.ForgetGroupResponse:
+        return await self._session.call(request, pb.ForgetGroupResponse)
+
+    async def set_retention(self, request: pb.SetRetentionRequest) -> pb.SetRetentionResponse:
+        return await self._session.call(request, pb.SetRetentionResponse)
+
+    def back_up(self, request: pb.BackUpRequest) -> AsyncGenerator[pb.BackUpResponse, None]:
+        return self._session.stream(request, pb.BackUpResponse)
+
+    def export(self, request: pb.ExportRequest) -> AsyncGenerator[pb.ExportResponse, None]:
+        return self._session.stream(request, pb.ExportResponse)
+
+    async def update_profile(self, request: pb.UpdateProfileRequest) -> pb.UpdateProfileResponse:
+        return await self._session.call(request, pb.UpdateProfileResponse)
+
+    async def get_image(self, request: pb.GetImageRequest) -> pb.GetImageResponse:
+        return await self._session.call(request, pb.GetImageResponse)
+
+    async def name_device(self, request: pb.NameDeviceRequest) -> pb.NameDeviceResponse:
+        return await self._session.call(request, pb.NameDeviceResponse)
+
+    async def set_account_state(self, request: pb.SetAccountStateRequest) -> pb.SetAccountStateResponse:
+        return await self._session.call(request, pb.SetAccountStateResponse)
+
+    async def get_account_state(self, request: pb.GetAccountStateRequest) -> pb.GetAccountStateResponse:
+        return await self._session.call(request, pb.GetAccountStateResponse)
 
     async def set_blocked(self, request: pb.SetBlockedRequest) -> pb.SetBlockedResponse:
         return await self._session.call(request, pb.SetBlockedResponse)

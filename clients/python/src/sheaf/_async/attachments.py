@@ -1,33 +1,27 @@
 """Files, streamed in both directions."""
 
-import io
 import mimetypes
 import os
-import stat
-from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing, closing
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO
 
 from .._errors import SheafError
-from .._files import Download, expand_home
 from .._io_async import Stream, offload
 from .._rules import key_or_random
 from .._wire import Metadata
 from ..daemon.v1 import daemon_pb2 as pb
+from .calls import save
 from .messages import MessageCalls
 from .session import Session
-
-OnProgress = Callable[[pb.Progress], object]
-
-_CHUNK_BYTES = 256 << 10
+from .upload import File, OnProgress, Upload
 
 
 class AttachmentCalls(MessageCalls):
     async def send_attachment(
         self,
         group: str,
-        file: str | os.PathLike[str] | bytes,
+        file: File,
         text: str = "",
         *,
         name: str | None = None,
@@ -57,9 +51,9 @@ class AttachmentCalls(MessageCalls):
 
         async def attempt(order: Metadata) -> pb.SendAttachmentResponse:
             # The file is looked at only now, when the call has its place among the group's sends.
-            source = file if isinstance(file, bytes) else await offload(expand_home, file)
-            first = await offload(_describe, message, source, name, media_type)
-            return await _Upload(self._session, first, source, progress).send(order)
+            upload = await Upload.of(self._session, file, progress)
+            first = await offload(_describe, message, upload, name, media_type)
+            return await upload.send(first, pb.SendAttachmentRequest(last=True), pb.SendAttachmentResponse, order)
 
         return await self._session.run(pb.SendAttachmentRequest(message=message), attempt)
 
@@ -92,53 +86,7 @@ class AttachmentCalls(MessageCalls):
         It never overwrites: a name that is taken gets a number. `progress` is as for `read_attachment`.
         """
         name = name or (await self.get_message(group, message)).attachment.name
-        with closing(await offload(Download, folder)) as download:
-            async with aclosing(self.read_attachment(group, message, progress=progress)) as chunks:
-                async for chunk in chunks:
-                    await offload(download.write, chunk)
-            return await offload(download.keep, name)
-
-
-class _Upload:
-    """One attempt, which sends the file from its start."""
-
-    def __init__(
-        self,
-        session: Session,
-        first: pb.SendAttachmentRequest,
-        source: Path | bytes,
-        progress: OnProgress | None,
-    ) -> None:
-        self._session = session
-        self._first = first
-        self._source = source
-        self._size = first.size
-        self._progress = progress
-        self._failure: Exception | None = None
-
-    async def send(self, order: Metadata) -> pb.SendAttachmentResponse:
-        try:
-            return await self._session.channel.upload(self._requests(), pb.SendAttachmentResponse, order)
-        except SheafError:
-            if self._failure:
-                raise self._failure from None
-            raise
-
-    async def _requests(self) -> AsyncGenerator[pb.SendAttachmentRequest, None]:
-        done = 0
-        try:
-            with await offload(_open, self._source) as file:
-                yield self._first
-                while data := await offload(file.read, _CHUNK_BYTES):
-                    yield pb.SendAttachmentRequest(data=data)
-                    done += len(data)
-                    if self._progress:
-                        self._progress(pb.Progress(done=done, total=max(done, self._size)))
-        except Exception as error:
-            # gRPC would log it and report something else. Ending without `last` sends nothing.
-            self._failure = error
-        else:
-            yield pb.SendAttachmentRequest(last=True)
+        return await save(self.read_attachment(group, message, progress=progress), folder, name)
 
 
 class _Reader:
@@ -173,32 +121,18 @@ class _Reader:
 
 
 def _describe(
-    message: pb.SendMessageRequest, source: Path | bytes, name: str | None, media_type: str | None
+    message: pb.SendMessageRequest, upload: Upload, name: str | None, media_type: str | None
 ) -> pb.SendAttachmentRequest:
     """The first request of an upload."""
     if name is None:
-        name = source.name if isinstance(source, Path) else "attachment"
+        name = upload.source.name if isinstance(upload.source, Path) else "attachment"
         # A file's name need not be UTF-8, but the one sent must.
         name = os.fsencode(name).decode(errors="replace")
     return pb.SendAttachmentRequest(
-        message=message, name=name, media_type=media_type or _guess_type(name), size=_size(source)
+        message=message, name=name, media_type=media_type or _guess_type(name), size=upload.size
     )
 
 
 def _guess_type(name: str) -> str:
     media_type, compression = mimetypes.guess_type("./" + name)
     return "" if compression else media_type or ""
-
-
-def _size(source: Path | bytes) -> int:
-    if isinstance(source, bytes):
-        return len(source)
-    found = source.stat()
-    if not stat.S_ISREG(found.st_mode):
-        # A pipe could not be read again for a second attempt.
-        raise OSError(f"{source} is not a regular file")
-    return found.st_size
-
-
-def _open(source: Path | bytes) -> BinaryIO:
-    return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")

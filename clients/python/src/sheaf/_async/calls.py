@@ -1,10 +1,15 @@
 """What the client's groups of methods share."""
 
-from contextlib import closing
+import os
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, closing
+from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import Message
 
+from .._files import Download
+from .._io_async import offload
 from .._wire import Metadata, Response
 from ..daemon.v1 import daemon_pb2 as pb
 from .api import Api
@@ -34,3 +39,16 @@ class Calls:
 def queued(response: Any) -> pb.Queued | None:  # noqa: ANN401 - the responses that have this field share no type.
     """Why a change is still in the outbox, or None if the relay has it."""
     return response.queued if response.HasField("queued") else None
+
+
+def image_field(data: bytes | None) -> pb.Image | None:
+    return None if data is None else pb.Image(data=data)
+
+
+async def save(chunks: AsyncGenerator[bytes, None], folder: str | os.PathLike[str], name: str) -> Path:
+    """Writes a new private file in `folder`, which gets its name only once it is whole."""
+    with closing(await offload(Download, folder)) as download:
+        async with aclosing(chunks):
+            async for chunk in chunks:
+                await offload(download.write, chunk)
+        return await offload(download.keep, name)

@@ -1,7 +1,9 @@
 """Groups and direct conversations."""
 
+from collections.abc import Mapping
+
 from ..daemon.v1 import daemon_pb2 as pb
-from .calls import Calls, queued
+from .calls import Calls, image_field, queued
 
 
 class GroupCalls(Calls):
@@ -62,10 +64,22 @@ class GroupCalls(Calls):
         title: str | None = None,
         description: str | None = None,
         disappear_after: int | None = None,
+        image: bytes | None = None,
+        state: Mapping[str, bytes] | None = None,
+        shares_history: bool | None = None,
     ) -> pb.Queued | None:
-        """Changes what is given. `disappear_after` is in seconds, and 0 turns it off."""
+        """Changes what is given. `disappear_after` is in seconds, and 0 turns it off.
+
+        An empty `image` removes it. `state` sets keys of an app's own data, and removes those whose value is empty.
+        """
         request = pb.UpdateGroupRequest(
-            group=group, title=title, description=description, disappear_after=disappear_after
+            group=group,
+            title=title,
+            description=description,
+            disappear_after=disappear_after,
+            image=image_field(image),
+            state=state,
+            shares_history=shares_history,
         )
         return queued(await self.api.update_group(request))
 

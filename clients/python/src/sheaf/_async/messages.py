@@ -36,6 +36,15 @@ class MessageCalls(Calls):
         )
         return await self.api.send_message(request)
 
+    async def forward_message(
+        self, group: str, message: str, *, to: str, idempotency_key: str | None = None
+    ) -> pb.ForwardMessageResponse:
+        """Sends a copy of a message to the group `to`, as `send_message` does. Its file is not uploaded again."""
+        request = pb.ForwardMessageRequest(
+            group=to, from_group=group, message=message, idempotency_key=idempotency_key or ""
+        )
+        return await self.api.forward_message(request)
+
     async def edit_message(
         self, group: str, message: str, text: str, *, custom: pb.Custom | None = None
     ) -> pb.Queued | None:
@@ -108,6 +117,17 @@ class MessageCalls(Calls):
         elif around is not None:
             request.around = around
         return await self.api.get_timeline(request)
+
+    async def search_messages(
+        self, query: str, *, group: str = "", before: int | None = None, limit: int = 50
+    ) -> pb.SearchMessagesResponse:
+        """Gives a page of the messages that have every word, newest first. Pass its `older` as `before` for another."""
+        request = pb.SearchMessagesRequest(group=group, query=query, before=before, limit=limit)
+        return await self.api.search_messages(request)
+
+    async def report_message(self, group: str, message: str, reason: str = "") -> None:
+        """Shows another account's message to the relay's operator, with proof of who sent it."""
+        await self.api.report_message(pb.ReportMessageRequest(group=group, message=message, reason=reason))
 
     @opener
     async def read_events(

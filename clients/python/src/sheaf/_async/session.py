@@ -3,6 +3,7 @@
 import copy
 import math
 import random
+import re
 import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -32,8 +33,30 @@ class Session:
         self.channel = channel
         self.home = home
         self.patience = patience
-        self.closed = False
-        self._queues: defaultdict[str, Queue] = defaultdict(Queue)
+        self.passphrase = home.passphrase if home else None
+        # Which of the daemon's further homes the calls are for, if any.
+        self._name: str | None = None
+        self._to_daemon = channel
+        self._queues: defaultdict[tuple[str | None, str], Queue] = defaultdict(Queue)
+
+    @property
+    def closed(self) -> bool:
+        return self.channel.closed.is_set()
+
+    def choosing(self, name: str, passphrase: str | None) -> "Session":
+        """A session for a further home, which shares the connection and the queues."""
+        if not re.fullmatch(r"[!-~]+", name):
+            raise RefusedError("a home's name has only ASCII letters, digits and punctuation", pb.REASON_INVALID)
+        other = copy.copy(self)
+        other.channel = self._to_daemon.adding((("sheaf-home", name),))
+        other._name = name
+        other.passphrase = self.passphrase if passphrase is None else passphrase
+        return other
+
+    def note_passphrase(self, passphrase: str | None) -> None:
+        self.passphrase = passphrase
+        if self.home and self._name is None:
+            self.home.passphrase = passphrase
 
     async def attach_or_start(self, home: Home) -> None:
         if await self._has_lasting_daemon(home):
@@ -46,7 +69,8 @@ class Session:
                 raise
 
     async def close(self) -> None:
-        self.closed = True
+        if self._name is not None:
+            return
         try:
             await self.channel.close()
         finally:
@@ -54,8 +78,7 @@ class Session:
                 await offload(self.home.close)
 
     async def status(self, _: Metadata = ()) -> pb.GetStatusResponse:
-        """Makes one attempt, which does not wait for ever for a daemon that hangs."""
-        return await self.channel.unary(pb.GetStatusRequest(), pb.GetStatusResponse, limit=_ANSWER_SECONDS)
+        return await _status(self.channel)
 
     async def call(self, request: Message, response: type[Response]) -> Response:
         """Makes a call with one response. A request that can have an idempotency key always gets one."""
@@ -86,7 +109,7 @@ class Session:
         """Makes attempts until one is answered, as far as daemon.proto and the patience allow."""
         check_size(request)
         rules, patience = rules_for(request), self.patience if patience is None else patience
-        queue = Queue() if rules.group is None else self._queues[rules.group]
+        queue = Queue() if rules.group is None else self._queues[self._name, rules.group]
         in_doubt, deadline, pause = False, math.inf, _FIRST_PAUSE
         async with queue.place(upload=isinstance(request, pb.SendAttachmentRequest)) as order:
             # gRPC does not say whether a failed call was sent. Asking for the status first shows that a daemon was
@@ -97,7 +120,7 @@ class Session:
                 try:
                     await self._prepare()
                     if probe:
-                        await self.status()
+                        await _status(self._to_daemon)
                     sent = True
                     return await attempt(order())
                 except RefusedError as error:
@@ -126,11 +149,16 @@ class Session:
         if self.home:
             if self.home.has_died():
                 await offload(self.home.revive)
-            self.home.check_owner()
+            self.home.socket.check_owner()
 
     async def _has_lasting_daemon(self, home: Home) -> bool:
-        home.check_owner()
+        home.socket.check_owner()
         try:
             return await offload(home.is_served) and not (await self.status()).temporary
         except LostError:
             return False
+
+
+async def _status(channel: Channel) -> pb.GetStatusResponse:
+    """Makes one attempt, which does not wait for ever for a daemon that hangs."""
+    return await channel.unary(pb.GetStatusRequest(), pb.GetStatusResponse, limit=_ANSWER_SECONDS)

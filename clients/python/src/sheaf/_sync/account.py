@@ -1,12 +1,13 @@
 # Written by `make generate` from ../_async/account.py. Do not edit.
 """The account: its contacts, its devices and its keys."""
 
+from collections.abc import Mapping
 from contextlib import closing
 
 from .._errors import OutcomeUnknownError
 from .._io_sync import Confirm, Show, ask
 from ..daemon.v1 import daemon_pb2 as pb
-from .calls import Calls, queued
+from .calls import Calls, image_field, queued
 
 
 class AccountCalls(Calls):
@@ -17,13 +18,30 @@ class AccountCalls(Calls):
     def init(self, name: str, invite: str, *, recovery_phrase: str | None = None) -> pb.Profile:
         """Registers the home, which may be repeated. With a phrase it becomes a further device of that account."""
         request = pb.InitRequest(
-            name=name, invite=invite, recovery_phrase=recovery_phrase, passphrase=self._passphrase()
+            name=name, invite=invite, recovery_phrase=recovery_phrase, passphrase=self._session.passphrase
         )
         return (self.api.init(request)).profile
 
     def sync(self, *, max_silence_ms: int = 0) -> None:
         """Catches up with the relay and carries out what is queued. The daemon also does so by itself."""
         self.api.sync(pb.SyncRequest(max_silence_ms=max_silence_ms))
+
+    def update_profile(self, *, display_name: str | None = None, avatar: bytes | None = None) -> pb.Profile:
+        """Changes what is given, and removes what is empty. The members of accepted conversations get it."""
+        request = pb.UpdateProfileRequest(display_name=display_name, avatar=image_field(avatar))
+        return (self.api.update_profile(request)).profile
+
+    def get_image(self, id: str) -> pb.Image:
+        """Gives an `avatar` or a group's `image`. An id always stands for the same bytes."""
+        return (self.api.get_image(pb.GetImageRequest(id=id))).image
+
+    def get_account_state(self) -> dict[str, bytes]:
+        """Gives an app's private state, which all this account's devices share."""
+        return dict((self.api.get_account_state(pb.GetAccountStateRequest())).state)
+
+    def set_account_state(self, state: Mapping[str, bytes]) -> None:
+        """Sets keys of that state, and removes those whose value is empty."""
+        self.api.set_account_state(pb.SetAccountStateRequest(state=state))
 
     def set_blocked(self, name: str, blocked: bool = True) -> None:
         """Blocks an account, so that its invitations are declined, or lifts the block."""
@@ -68,7 +86,7 @@ class AccountCalls(Calls):
 
     def join_link(self, link: str, confirm: Confirm) -> pb.Profile:
         """Makes this new home a device of the account that offered the link. `confirm` is as for `offer_link`."""
-        request = pb.JoinLinkRequest(link=link, passphrase=self._passphrase())
+        request = pb.JoinLinkRequest(link=link, passphrase=self._session.passphrase)
         with closing(self.api.join_link(request)) as steps:
             for step in steps:
                 if step.HasField("linked"):
@@ -80,6 +98,10 @@ class AccountCalls(Calls):
     def list_devices(self) -> list[pb.Device]:
         """Asks the relay for this account's devices that are not revoked."""
         return list((self.api.list_devices(pb.ListDevicesRequest())).devices)
+
+    def name_device(self, name: str, *, device: str = "") -> None:
+        """Names this device, or another of the account. Only the account's own devices learn the name."""
+        self.api.name_device(pb.NameDeviceRequest(device=device, name=name))
 
     def revoke_device(self, device: str, *, recovery_phrase: str | None = None) -> pb.Queued | None:
         """Shuts a device of this account out of the relay and out of every group, for good.
@@ -122,11 +144,7 @@ class AccountCalls(Calls):
 
     def _relock(self, request: pb.SetPassphraseRequest) -> None:
         self.api.set_passphrase(request)
-        if self._session.home:
-            self._session.home.passphrase = request.passphrase or None
-
-    def _passphrase(self) -> str | None:
-        return self._session.home.passphrase if self._session.home else None
+        self._session.note_passphrase(request.passphrase or None)
 
     def _confirm_link(self, code: str, confirm: Confirm) -> None:
         # Only True counts, since the text "no" is a true value too.

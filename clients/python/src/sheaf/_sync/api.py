@@ -83,8 +83,29 @@ class Api:
     def export_secret(self, request: pb.ExportSecretRequest) -> pb.ExportSecretResponse:
         return self._session.call(request, pb.ExportSecretResponse)
 
+    def create_invite_link(self, request: pb.CreateInviteLinkRequest) -> pb.CreateInviteLinkResponse:
+        return self._session.call(request, pb.CreateInviteLinkResponse)
+
+    def list_invite_links(self, request: pb.ListInviteLinksRequest) -> pb.ListInviteLinksResponse:
+        return self._session.call(request, pb.ListInviteLinksResponse)
+
+    def revoke_invite_link(self, request: pb.RevokeInviteLinkRequest) -> pb.RevokeInviteLinkResponse:
+        return self._session.call(request, pb.RevokeInviteLinkResponse)
+
+    def join_group(self, request: pb.JoinGroupRequest) -> pb.JoinGroupResponse:
+        return self._session.call(request, pb.JoinGroupResponse)
+
+    def list_join_requests(self, request: pb.ListJoinRequestsRequest) -> pb.ListJoinRequestsResponse:
+        return self._session.call(request, pb.ListJoinRequestsResponse)
+
+    def answer_join_request(self, request: pb.AnswerJoinRequestRequest) -> pb.AnswerJoinRequestResponse:
+        return self._session.call(request, pb.AnswerJoinRequestResponse)
+
     def send_message(self, request: pb.SendMessageRequest) -> pb.SendMessageResponse:
         return self._session.call(request, pb.SendMessageResponse)
+
+    def forward_message(self, request: pb.ForwardMessageRequest) -> pb.ForwardMessageResponse:
+        return self._session.call(request, pb.ForwardMessageResponse)
 
     def read_attachment(self, request: pb.ReadAttachmentRequest) -> Generator[pb.ReadAttachmentResponse, None]:
         return self._session.stream(request, pb.ReadAttachmentResponse)
@@ -113,6 +134,12 @@ class Api:
     def get_timeline(self, request: pb.GetTimelineRequest) -> pb.GetTimelineResponse:
         return self._session.call(request, pb.GetTimelineResponse)
 
+    def search_messages(self, request: pb.SearchMessagesRequest) -> pb.SearchMessagesResponse:
+        return self._session.call(request, pb.SearchMessagesResponse)
+
+    def report_message(self, request: pb.ReportMessageRequest) -> pb.ReportMessageResponse:
+        return self._session.call(request, pb.ReportMessageResponse)
+
     def read_events(self, request: pb.ReadEventsRequest) -> Generator[pb.ReadEventsResponse, None]:
         return self._session.stream(request, pb.ReadEventsResponse)
 
@@ -124,6 +151,39 @@ class Api:
 
     def forget_reader(self, request: pb.ForgetReaderRequest) -> pb.ForgetReaderResponse:
         return self._session.call(request, pb.ForgetReaderResponse)
+
+    def delete_for_me(self, request: pb.DeleteForMeRequest) -> pb.DeleteForMeResponse:
+        return self._session.call(request, pb.DeleteForMeResponse)
+
+    def clear_history(self, request: pb.ClearHistoryRequest) -> pb.ClearHistoryResponse:
+        return self._session.call(request, pb.ClearHistoryResponse)
+
+    def forget_group(self, request: pb.ForgetGroupRequest) -> pb.ForgetGroupResponse:
+        return self._session.call(request, pb.ForgetGroupResponse)
+
+    def set_retention(self, request: pb.SetRetentionRequest) -> pb.SetRetentionResponse:
+        return self._session.call(request, pb.SetRetentionResponse)
+
+    def back_up(self, request: pb.BackUpRequest) -> Generator[pb.BackUpResponse, None]:
+        return self._session.stream(request, pb.BackUpResponse)
+
+    def export(self, request: pb.ExportRequest) -> Generator[pb.ExportResponse, None]:
+        return self._session.stream(request, pb.ExportResponse)
+
+    def update_profile(self, request: pb.UpdateProfileRequest) -> pb.UpdateProfileResponse:
+        return self._session.call(request, pb.UpdateProfileResponse)
+
+    def get_image(self, request: pb.GetImageRequest) -> pb.GetImageResponse:
+        return self._session.call(request, pb.GetImageResponse)
+
+    def name_device(self, request: pb.NameDeviceRequest) -> pb.NameDeviceResponse:
+        return self._session.call(request, pb.NameDeviceResponse)
+
+    def set_account_state(self, request: pb.SetAccountStateRequest) -> pb.SetAccountStateResponse:
+        return self._session.call(request, pb.SetAccountStateResponse)
+
+    def get_account_state(self, request: pb.GetAccountStateRequest) -> pb.GetAccountStateResponse:
+        return self._session.call(request, pb.GetAccountStateResponse)
 
     def set_blocked(self, request: pb.SetBlockedRequest) -> pb.SetBlockedResponse:
         return self._session.call(request, pb.SetBlockedResponse)

@@ -37,6 +37,15 @@ class MessageCalls(Calls):
         )
         return self.api.send_message(request)
 
+    def forward_message(
+        self, group: str, message: str, *, to: str, idempotency_key: str | None = None
+    ) -> pb.ForwardMessageResponse:
+        """Sends a copy of a message to the group `to`, as `send_message` does. Its file is not uploaded again."""
+        request = pb.ForwardMessageRequest(
+            group=to, from_group=group, message=message, idempotency_key=idempotency_key or ""
+        )
+        return self.api.forward_message(request)
+
     def edit_message(self, group: str, message: str, text: str, *, custom: pb.Custom | None = None) -> pb.Queued | None:
         """Replaces the text of a message of this account, and its custom content if some is given."""
         request = pb.EditMessageRequest(group=group, message=message, text=text, custom=custom)
@@ -105,6 +114,17 @@ class MessageCalls(Calls):
         elif around is not None:
             request.around = around
         return self.api.get_timeline(request)
+
+    def search_messages(
+        self, query: str, *, group: str = "", before: int | None = None, limit: int = 50
+    ) -> pb.SearchMessagesResponse:
+        """Gives a page of the messages that have every word, newest first. Pass its `older` as `before` for another."""
+        request = pb.SearchMessagesRequest(group=group, query=query, before=before, limit=limit)
+        return self.api.search_messages(request)
+
+    def report_message(self, group: str, message: str, reason: str = "") -> None:
+        """Shows another account's message to the relay's operator, with proof of who sent it."""
+        self.api.report_message(pb.ReportMessageRequest(group=group, message=message, reason=reason))
 
     @opener
     def read_events(

@@ -23,6 +23,8 @@ level, because without the key a second call would make a second message or grou
 Order. A call changes a group if its request names one, it has a single response and it is not
 marked NO_SIDE_EFFECTS. To make several such calls without waiting, and still have them take effect
 in order, give each the metadata "sheaf-order: QUEUE NUMBER AFTER". docs/daemon.md explains it.
+
+Homes. A daemon that serves many homes takes the metadata "sheaf-home: NAME" to choose one.
 """
 
 from collections import abc as _abc
@@ -464,11 +466,17 @@ class Profile(_message.Message):
     DEVICE_FIELD_NUMBER: _builtins.int
     REALM_FIELD_NUMBER: _builtins.int
     SUITE_FIELD_NUMBER: _builtins.int
+    DISPLAY_NAME_FIELD_NUMBER: _builtins.int
+    AVATAR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     account: _builtins.str
     device: _builtins.str
     realm: _builtins.str
     suite: _builtins.str
+    display_name: _builtins.str
+    """As it was set; empty if the account has none."""
+    avatar: _builtins.str
+    """For GetImage."""
     def __init__(
         self,
         *,
@@ -477,20 +485,149 @@ class Profile(_message.Message):
         device: _builtins.str = ...,
         realm: _builtins.str = ...,
         suite: _builtins.str = ...,
+        display_name: _builtins.str = ...,
+        avatar: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_avatar", b"_avatar", "avatar", b"avatar"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_avatar", b"_avatar", "account", b"account", "avatar", b"avatar", "device", b"device", "display_name", b"display_name", "name", b"name", "realm", b"realm", "suite", b"suite"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__avatar: _TypeAlias = _typing.Literal["avatar"]  # noqa: Y015
+    _WhichOneofArgType__avatar: _TypeAlias = _typing.Literal["_avatar", b"_avatar"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__avatar) -> _WhichOneofReturnType__avatar | None: ...
+
+Global___Profile: _TypeAlias = Profile  # noqa: Y015
+
+@_typing.final
+class Image(_message.Message):
+    """An avatar, or a group's image."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEDIA_TYPE_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    media_type: _builtins.str
+    """"image/png", "image/jpeg", "image/webp" or "image/gif". Ignored in a request, since the data tells."""
+    data: _builtins.bytes
+    """Under 256 KiB. In a request, empty means that there is to be no image."""
+    def __init__(
+        self,
+        *,
+        media_type: _builtins.str = ...,
+        data: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "device", b"device", "name", b"name", "realm", b"realm", "suite", b"suite"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "media_type", b"media_type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Profile: _TypeAlias = Profile  # noqa: Y015
+Global___Image: _TypeAlias = Image  # noqa: Y015
+
+@_typing.final
+class InviteLink(_message.Message):
+    """A way into a group."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    URL_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    EXPIRES_FIELD_NUMBER: _builtins.int
+    USES_LEFT_FIELD_NUMBER: _builtins.int
+    NEEDS_APPROVAL_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    url: _builtins.str
+    """Whoever has it can join. Only the devices of the account that made the link know it."""
+    by: _builtins.str
+    """The admin that made it."""
+    expires: _builtins.int
+    uses_left: _builtins.int
+    """How many more accounts it lets in; absent if there is no limit."""
+    needs_approval: _builtins.bool
+    """Whether an admin has to approve each of them."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        url: _builtins.str | None = ...,
+        by: _builtins.str = ...,
+        expires: _builtins.int | None = ...,
+        uses_left: _builtins.int | None = ...,
+        needs_approval: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_expires", b"_expires", "_url", b"_url", "_uses_left", b"_uses_left", "expires", b"expires", "url", b"url", "uses_left", b"uses_left"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expires", b"_expires", "_url", b"_url", "_uses_left", b"_uses_left", "by", b"by", "expires", b"expires", "id", b"id", "needs_approval", b"needs_approval", "url", b"url", "uses_left", b"uses_left"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__expires: _TypeAlias = _typing.Literal["expires"]  # noqa: Y015
+    _WhichOneofArgType__expires: _TypeAlias = _typing.Literal["_expires", b"_expires"]  # noqa: Y015
+    _WhichOneofReturnType__url: _TypeAlias = _typing.Literal["url"]  # noqa: Y015
+    _WhichOneofArgType__url: _TypeAlias = _typing.Literal["_url", b"_url"]  # noqa: Y015
+    _WhichOneofReturnType__uses_left: _TypeAlias = _typing.Literal["uses_left"]  # noqa: Y015
+    _WhichOneofArgType__uses_left: _TypeAlias = _typing.Literal["_uses_left", b"_uses_left"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__expires) -> _WhichOneofReturnType__expires | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__url) -> _WhichOneofReturnType__url | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__uses_left) -> _WhichOneofReturnType__uses_left | None: ...
+
+Global___InviteLink: _TypeAlias = InviteLink  # noqa: Y015
+
+@_typing.final
+class JoinRequest(_message.Message):
+    """An account that waits for an admin's approval."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ACCOUNT_FIELD_NUMBER: _builtins.int
+    LINK_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    account: _builtins.str
+    link: _builtins.str
+    """The id of the link that it came by."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        account: _builtins.str = ...,
+        link: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "link", b"link", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JoinRequest: _TypeAlias = JoinRequest  # noqa: Y015
 
 @_typing.final
 class Group(_message.Message):
     """A group or a direct conversation as this device knows it."""
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class StateEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     ID_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
@@ -513,6 +650,11 @@ class Group(_message.Message):
     ARCHIVED_FIELD_NUMBER: _builtins.int
     PINNED_FIELD_NUMBER: _builtins.int
     MARKED_UNREAD_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    DISPLAY_NAME_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    SHARES_HISTORY_FIELD_NUMBER: _builtins.int
+    JOIN_REQUESTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     """For a direct conversation, the other account's name."""
@@ -555,6 +697,18 @@ class Group(_message.Message):
     """Whether it is listed before all that are not."""
     marked_unread: _builtins.bool
     """Whether it is to be shown as unread, whatever its count. MarkRead ends that."""
+    image: _builtins.str
+    """For GetImage. In a direct conversation it is the other account's avatar."""
+    display_name: _builtins.str
+    """What to show: the title or, in a direct conversation, the other account's Member.display_name."""
+    shares_history: _builtins.bool
+    """Whether joiners get the recent messages."""
+    join_requests: _builtins.int
+    """How many accounts wait for an admin's approval."""
+    @_builtins.property
+    def state(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """An app's own data, which every member has, later joiners too."""
+
     def __init__(
         self,
         *,
@@ -579,10 +733,15 @@ class Group(_message.Message):
         archived: _builtins.bool = ...,
         pinned: _builtins.bool = ...,
         marked_unread: _builtins.bool = ...,
+        image: _builtins.str | None = ...,
+        display_name: _builtins.str = ...,
+        state: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        shares_history: _builtins.bool = ...,
+        join_requests: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_heir", b"_heir", "_invited_by", b"_invited_by", "authenticator", b"authenticator", "direct", b"direct", "heir", b"heir", "invited_by", b"invited_by"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_heir", b"_heir", "_image", b"_image", "_invited_by", b"_invited_by", "authenticator", b"authenticator", "direct", b"direct", "heir", b"heir", "image", b"image", "invited_by", b"invited_by"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_heir", b"_heir", "_invited_by", b"_invited_by", "active_at", b"active_at", "anyone_may_add", b"anyone_may_add", "archived", b"archived", "authenticator", b"authenticator", "description", b"description", "direct", b"direct", "disappear_after", b"disappear_after", "epoch", b"epoch", "heir", b"heir", "id", b"id", "invited_by", b"invited_by", "marked_unread", b"marked_unread", "member_count", b"member_count", "mentions", b"mentions", "muted_until", b"muted_until", "pinned", b"pinned", "queued_requests", b"queued_requests", "status", b"status", "title", b"title", "unread", b"unread", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator", "_direct", b"_direct", "_heir", b"_heir", "_image", b"_image", "_invited_by", b"_invited_by", "active_at", b"active_at", "anyone_may_add", b"anyone_may_add", "archived", b"archived", "authenticator", b"authenticator", "description", b"description", "direct", b"direct", "disappear_after", b"disappear_after", "display_name", b"display_name", "epoch", b"epoch", "heir", b"heir", "id", b"id", "image", b"image", "invited_by", b"invited_by", "join_requests", b"join_requests", "marked_unread", b"marked_unread", "member_count", b"member_count", "mentions", b"mentions", "muted_until", b"muted_until", "pinned", b"pinned", "queued_requests", b"queued_requests", "shares_history", b"shares_history", "state", b"state", "status", b"status", "title", b"title", "unread", b"unread", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__authenticator: _TypeAlias = _typing.Literal["authenticator"]  # noqa: Y015
     _WhichOneofArgType__authenticator: _TypeAlias = _typing.Literal["_authenticator", b"_authenticator"]  # noqa: Y015
@@ -590,6 +749,8 @@ class Group(_message.Message):
     _WhichOneofArgType__direct: _TypeAlias = _typing.Literal["_direct", b"_direct"]  # noqa: Y015
     _WhichOneofReturnType__heir: _TypeAlias = _typing.Literal["heir"]  # noqa: Y015
     _WhichOneofArgType__heir: _TypeAlias = _typing.Literal["_heir", b"_heir"]  # noqa: Y015
+    _WhichOneofReturnType__image: _TypeAlias = _typing.Literal["image"]  # noqa: Y015
+    _WhichOneofArgType__image: _TypeAlias = _typing.Literal["_image", b"_image"]  # noqa: Y015
     _WhichOneofReturnType__invited_by: _TypeAlias = _typing.Literal["invited_by"]  # noqa: Y015
     _WhichOneofArgType__invited_by: _TypeAlias = _typing.Literal["_invited_by", b"_invited_by"]  # noqa: Y015
     @_typing.overload
@@ -598,6 +759,8 @@ class Group(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__direct) -> _WhichOneofReturnType__direct | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__heir) -> _WhichOneofReturnType__heir | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__image) -> _WhichOneofReturnType__image | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__invited_by) -> _WhichOneofReturnType__invited_by | None: ...
 
@@ -673,12 +836,20 @@ class Member(_message.Message):
     LEAVING_FIELD_NUMBER: _builtins.int
     DISTRUST_FIELD_NUMBER: _builtins.int
     DEVICES_FIELD_NUMBER: _builtins.int
+    DISPLAY_NAME_FIELD_NUMBER: _builtins.int
+    AVATAR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     account: _builtins.str
     admin: _builtins.bool
     leaving: _builtins.bool
     """Whether it has asked to leave, or has been deleted."""
     distrust: Global___Distrust.ValueType
+    display_name: _builtins.str
+    """What to call it; its name if it has chosen nothing else. One that could pass for another account
+    ends with its name, as in "Alice (@mallory)".
+    """
+    avatar: _builtins.str
+    """For GetImage."""
     @_builtins.property
     def devices(self) -> _containers.RepeatedCompositeFieldContainer[Global___MemberDevice]:
         """Empty if it has revoked its last device in the group. Its next one is added automatically."""
@@ -692,12 +863,16 @@ class Member(_message.Message):
         leaving: _builtins.bool = ...,
         distrust: Global___Distrust.ValueType = ...,
         devices: _abc.Iterable[Global___MemberDevice] | None = ...,
+        display_name: _builtins.str = ...,
+        avatar: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_avatar", b"_avatar", "avatar", b"avatar"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "admin", b"admin", "devices", b"devices", "distrust", b"distrust", "leaving", b"leaving", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_avatar", b"_avatar", "account", b"account", "admin", b"admin", "avatar", b"avatar", "devices", b"devices", "display_name", b"display_name", "distrust", b"distrust", "leaving", b"leaving", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__avatar: _TypeAlias = _typing.Literal["avatar"]  # noqa: Y015
+    _WhichOneofArgType__avatar: _TypeAlias = _typing.Literal["_avatar", b"_avatar"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__avatar) -> _WhichOneofReturnType__avatar | None: ...
 
 Global___Member: _TypeAlias = Member  # noqa: Y015
 
@@ -903,6 +1078,10 @@ class Message(_message.Message):
     RESENT_FIELD_NUMBER: _builtins.int
     MENTIONS_FIELD_NUMBER: _builtins.int
     SILENT_FIELD_NUMBER: _builtins.int
+    DISPLAY_NAME_FIELD_NUMBER: _builtins.int
+    AVATAR_FIELD_NUMBER: _builtins.int
+    FORWARDED_FIELD_NUMBER: _builtins.int
+    SHARED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The same for every member."""
     sender: _builtins.str
@@ -932,6 +1111,13 @@ class Message(_message.Message):
     """Whether it comes late, because the relay had lost it or this device could not read it at first."""
     silent: _builtins.bool
     """Whether it counts as neither unread nor activity."""
+    display_name: _builtins.str
+    """The sender's, as in Member."""
+    avatar: _builtins.str
+    forwarded: _builtins.bool
+    """Whether its sender says that it is a copy of another message."""
+    shared: _builtins.bool
+    """Whether it is from before this account joined, and came from the member that added it."""
     @_builtins.property
     def attachment(self) -> Global___Attachment: ...
     @_builtins.property
@@ -973,17 +1159,25 @@ class Message(_message.Message):
         resent: _builtins.bool = ...,
         mentions: _abc.Iterable[_builtins.str] | None = ...,
         silent: _builtins.bool = ...,
+        display_name: _builtins.str = ...,
+        avatar: _builtins.str | None = ...,
+        forwarded: _builtins.bool = ...,
+        shared: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_expires", b"_expires", "_failure", b"_failure", "_reply_to", b"_reply_to", "attachment", b"attachment", "custom", b"custom", "expires", b"expires", "failure", b"failure", "reply_to", b"reply_to"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_avatar", b"_avatar", "_expires", b"_expires", "_failure", b"_failure", "_reply_to", b"_reply_to", "attachment", b"attachment", "avatar", b"avatar", "custom", b"custom", "expires", b"expires", "failure", b"failure", "reply_to", b"reply_to"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expires", b"_expires", "_failure", b"_failure", "_reply_to", b"_reply_to", "account", b"account", "attachment", b"attachment", "custom", b"custom", "deleted", b"deleted", "edited", b"edited", "expires", b"expires", "failure", b"failure", "group", b"group", "id", b"id", "mentions", b"mentions", "own", b"own", "position", b"position", "reactions", b"reactions", "read_by", b"read_by", "reply_to", b"reply_to", "resent", b"resent", "sender", b"sender", "silent", b"silent", "state", b"state", "text", b"text", "time", b"time", "trusted", b"trusted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_avatar", b"_avatar", "_expires", b"_expires", "_failure", b"_failure", "_reply_to", b"_reply_to", "account", b"account", "attachment", b"attachment", "avatar", b"avatar", "custom", b"custom", "deleted", b"deleted", "display_name", b"display_name", "edited", b"edited", "expires", b"expires", "failure", b"failure", "forwarded", b"forwarded", "group", b"group", "id", b"id", "mentions", b"mentions", "own", b"own", "position", b"position", "reactions", b"reactions", "read_by", b"read_by", "reply_to", b"reply_to", "resent", b"resent", "sender", b"sender", "shared", b"shared", "silent", b"silent", "state", b"state", "text", b"text", "time", b"time", "trusted", b"trusted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__avatar: _TypeAlias = _typing.Literal["avatar"]  # noqa: Y015
+    _WhichOneofArgType__avatar: _TypeAlias = _typing.Literal["_avatar", b"_avatar"]  # noqa: Y015
     _WhichOneofReturnType__expires: _TypeAlias = _typing.Literal["expires"]  # noqa: Y015
     _WhichOneofArgType__expires: _TypeAlias = _typing.Literal["_expires", b"_expires"]  # noqa: Y015
     _WhichOneofReturnType__failure: _TypeAlias = _typing.Literal["failure"]  # noqa: Y015
     _WhichOneofArgType__failure: _TypeAlias = _typing.Literal["_failure", b"_failure"]  # noqa: Y015
     _WhichOneofReturnType__reply_to: _TypeAlias = _typing.Literal["reply_to"]  # noqa: Y015
     _WhichOneofArgType__reply_to: _TypeAlias = _typing.Literal["_reply_to", b"_reply_to"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__avatar) -> _WhichOneofReturnType__avatar | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__expires) -> _WhichOneofReturnType__expires | None: ...
     @_typing.overload
@@ -1253,6 +1447,8 @@ class Event(_message.Message):
         REKEYED_FIELD_NUMBER: _builtins.int
         EVICTED_FIELD_NUMBER: _builtins.int
         HEIR_FIELD_NUMBER: _builtins.int
+        BY_LINK_FIELD_NUMBER: _builtins.int
+        LINKS_CHANGED_FIELD_NUMBER: _builtins.int
         by: _builtins.str
         epoch: _builtins.int
         anyone_may_add: _builtins.bool
@@ -1269,6 +1465,8 @@ class Event(_message.Message):
         """The bytes of it that this device downloaded: the header and its own share."""
         heir: _builtins.str
         """Present if the heir changed, and empty for nobody."""
+        links_changed: _builtins.bool
+        """Whether an invite link was made or revoked."""
         @_builtins.property
         def added(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
         @_builtins.property
@@ -1299,6 +1497,10 @@ class Event(_message.Message):
         def evicted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
             """Members that lost a device because its keys were stale. It comes back when it next connects."""
 
+        @_builtins.property
+        def by_link(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """Those of `added` that came by an invite link."""
+
         def __init__(
             self,
             *,
@@ -1319,10 +1521,12 @@ class Event(_message.Message):
             rekeyed: _abc.Iterable[_builtins.str] | None = ...,
             evicted: _abc.Iterable[_builtins.str] | None = ...,
             heir: _builtins.str | None = ...,
+            by_link: _abc.Iterable[_builtins.str] | None = ...,
+            links_changed: _builtins.bool = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["_anyone_may_add", b"_anyone_may_add", "_heir", b"_heir", "_repair_after", b"_repair_after", "_uploaded", b"_uploaded", "anyone_may_add", b"anyone_may_add", "heir", b"heir", "repair_after", b"repair_after", "uploaded", b"uploaded"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["_anyone_may_add", b"_anyone_may_add", "_heir", b"_heir", "_repair_after", b"_repair_after", "_uploaded", b"_uploaded", "added", b"added", "anyone_may_add", b"anyone_may_add", "by", b"by", "demoted", b"demoted", "downloaded", b"downloaded", "epoch", b"epoch", "evicted", b"evicted", "heir", b"heir", "left", b"left", "linked", b"linked", "promoted", b"promoted", "rekeyed", b"rekeyed", "removed", b"removed", "repair_after", b"repair_after", "revoked", b"revoked", "rotated", b"rotated", "uploaded", b"uploaded"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_anyone_may_add", b"_anyone_may_add", "_heir", b"_heir", "_repair_after", b"_repair_after", "_uploaded", b"_uploaded", "added", b"added", "anyone_may_add", b"anyone_may_add", "by", b"by", "by_link", b"by_link", "demoted", b"demoted", "downloaded", b"downloaded", "epoch", b"epoch", "evicted", b"evicted", "heir", b"heir", "left", b"left", "linked", b"linked", "links_changed", b"links_changed", "promoted", b"promoted", "rekeyed", b"rekeyed", "removed", b"removed", "repair_after", b"repair_after", "revoked", b"revoked", "rotated", b"rotated", "uploaded", b"uploaded"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         _WhichOneofReturnType__anyone_may_add: _TypeAlias = _typing.Literal["anyone_may_add"]  # noqa: Y015
         _WhichOneofArgType__anyone_may_add: _TypeAlias = _typing.Literal["_anyone_may_add", b"_anyone_may_add"]  # noqa: Y015
@@ -1364,7 +1568,7 @@ class Event(_message.Message):
 
     @_typing.final
     class Updated(_message.Message):
-        """The group's title, description or disappearing time arrived or changed. The others are absent."""
+        """Some of the group's settings arrived or changed. The others are absent."""
 
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -1372,10 +1576,20 @@ class Event(_message.Message):
         TITLE_FIELD_NUMBER: _builtins.int
         DESCRIPTION_FIELD_NUMBER: _builtins.int
         DISAPPEAR_AFTER_FIELD_NUMBER: _builtins.int
+        IMAGE_FIELD_NUMBER: _builtins.int
+        STATE_FIELD_NUMBER: _builtins.int
+        SHARES_HISTORY_FIELD_NUMBER: _builtins.int
         by: _builtins.str
         title: _builtins.str
         description: _builtins.str
         disappear_after: _builtins.int
+        image: _builtins.bool
+        """Whether Group.image changed."""
+        shares_history: _builtins.bool
+        @_builtins.property
+        def state(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """The keys of Group.state that changed."""
+
         def __init__(
             self,
             *,
@@ -1383,21 +1597,28 @@ class Event(_message.Message):
             title: _builtins.str | None = ...,
             description: _builtins.str | None = ...,
             disappear_after: _builtins.int | None = ...,
+            image: _builtins.bool = ...,
+            state: _abc.Iterable[_builtins.str] | None = ...,
+            shares_history: _builtins.bool | None = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_disappear_after", b"_disappear_after", "_title", b"_title", "description", b"description", "disappear_after", b"disappear_after", "title", b"title"]  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_disappear_after", b"_disappear_after", "_shares_history", b"_shares_history", "_title", b"_title", "description", b"description", "disappear_after", b"disappear_after", "shares_history", b"shares_history", "title", b"title"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_disappear_after", b"_disappear_after", "_title", b"_title", "by", b"by", "description", b"description", "disappear_after", b"disappear_after", "title", b"title"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_disappear_after", b"_disappear_after", "_shares_history", b"_shares_history", "_title", b"_title", "by", b"by", "description", b"description", "disappear_after", b"disappear_after", "image", b"image", "shares_history", b"shares_history", "state", b"state", "title", b"title"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         _WhichOneofReturnType__description: _TypeAlias = _typing.Literal["description"]  # noqa: Y015
         _WhichOneofArgType__description: _TypeAlias = _typing.Literal["_description", b"_description"]  # noqa: Y015
         _WhichOneofReturnType__disappear_after: _TypeAlias = _typing.Literal["disappear_after"]  # noqa: Y015
         _WhichOneofArgType__disappear_after: _TypeAlias = _typing.Literal["_disappear_after", b"_disappear_after"]  # noqa: Y015
+        _WhichOneofReturnType__shares_history: _TypeAlias = _typing.Literal["shares_history"]  # noqa: Y015
+        _WhichOneofArgType__shares_history: _TypeAlias = _typing.Literal["_shares_history", b"_shares_history"]  # noqa: Y015
         _WhichOneofReturnType__title: _TypeAlias = _typing.Literal["title"]  # noqa: Y015
         _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
         @_typing.overload
         def WhichOneof(self, oneof_group: _WhichOneofArgType__description) -> _WhichOneofReturnType__description | None: ...
         @_typing.overload
         def WhichOneof(self, oneof_group: _WhichOneofArgType__disappear_after) -> _WhichOneofReturnType__disappear_after | None: ...
+        @_typing.overload
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__shares_history) -> _WhichOneofReturnType__shares_history | None: ...
         @_typing.overload
         def WhichOneof(self, oneof_group: _WhichOneofArgType__title) -> _WhichOneofReturnType__title | None: ...
 
@@ -1716,6 +1937,99 @@ class Event(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     @_typing.final
+    class ProfileChanged(_message.Message):
+        """The display name or the avatar of a member, maybe this account, arrived or changed."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        NAME_FIELD_NUMBER: _builtins.int
+        name: _builtins.str
+        def __init__(
+            self,
+            *,
+            name: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AccountChanged(_message.Message):
+        """The account's private state, its profile or a device's name changed, here or on another device. The
+        event has no group.
+        """
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        STATE_FIELD_NUMBER: _builtins.int
+        @_builtins.property
+        def state(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """The keys of the state that changed."""
+
+        def __init__(
+            self,
+            *,
+            state: _abc.Iterable[_builtins.str] | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["state", b"state"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class JoinRequested(_message.Message):
+        """An account asks for an admin's approval, or no longer waits for it."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        NAME_FIELD_NUMBER: _builtins.int
+        WAITING_FIELD_NUMBER: _builtins.int
+        name: _builtins.str
+        waiting: _builtins.bool
+        def __init__(
+            self,
+            *,
+            name: _builtins.str = ...,
+            waiting: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "waiting", b"waiting"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class HistoryChanged(_message.Message):
+        """Messages were erased for this account alone, or added from an archive or by an inviter. Read the
+        conversation again.
+        """
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        ERASED_FIELD_NUMBER: _builtins.int
+        FORGOTTEN_FIELD_NUMBER: _builtins.int
+        forgotten: _builtins.bool
+        """Whether the conversation itself is gone."""
+        @_builtins.property
+        def erased(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """The ids of the erased messages, if only some were."""
+
+        def __init__(
+            self,
+            *,
+            erased: _abc.Iterable[_builtins.str] | None = ...,
+            forgotten: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["erased", b"erased", "forgotten", b"forgotten"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
     class Failed(_message.Message):
         """A queued request of this device has been given up."""
 
@@ -1776,13 +2090,17 @@ class Event(_message.Message):
     QUEUED_FIELD_NUMBER: _builtins.int
     KEY_LOG_RESTORED_FIELD_NUMBER: _builtins.int
     PREFERENCES_CHANGED_FIELD_NUMBER: _builtins.int
+    PROFILE_CHANGED_FIELD_NUMBER: _builtins.int
+    ACCOUNT_CHANGED_FIELD_NUMBER: _builtins.int
+    JOIN_REQUESTED_FIELD_NUMBER: _builtins.int
+    HISTORY_CHANGED_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     """Pass it as ReadEventsRequest.after to resume behind this event. It rises with each stored event
     of this device, in any group, and may skip numbers. An event that is not stored repeats the
     cursor that the stream has reached.
     """
     group: _builtins.str
-    """Empty for Connection."""
+    """Empty for Connection and AccountChanged."""
     seq: _builtins.int
     """The place in the group's log, the same for every member. Events that the device adds of its own
     share the place of an entry beside them. It starts again after Continued.
@@ -1847,6 +2165,14 @@ class Event(_message.Message):
     def key_log_restored(self) -> Global___Event.KeyLogRestored: ...
     @_builtins.property
     def preferences_changed(self) -> Global___Event.PreferencesChanged: ...
+    @_builtins.property
+    def profile_changed(self) -> Global___Event.ProfileChanged: ...
+    @_builtins.property
+    def account_changed(self) -> Global___Event.AccountChanged: ...
+    @_builtins.property
+    def join_requested(self) -> Global___Event.JoinRequested: ...
+    @_builtins.property
+    def history_changed(self) -> Global___Event.HistoryChanged: ...
     def __init__(
         self,
         *,
@@ -1883,12 +2209,16 @@ class Event(_message.Message):
         queued: Global___Event.Queued | None = ...,
         key_log_restored: Global___Event.KeyLogRestored | None = ...,
         preferences_changed: Global___Event.PreferencesChanged | None = ...,
+        profile_changed: Global___Event.ProfileChanged | None = ...,
+        account_changed: Global___Event.AccountChanged | None = ...,
+        join_requested: Global___Event.JoinRequested | None = ...,
+        history_changed: Global___Event.HistoryChanged | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "joined", b"joined", "key_log_restored", b"key_log_restored", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "preferences_changed", b"preferences_changed", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "split", b"split", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["account_changed", b"account_changed", "cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "history_changed", b"history_changed", "join_requested", b"join_requested", "joined", b"joined", "key_log_restored", b"key_log_restored", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "preferences_changed", b"preferences_changed", "profile_changed", b"profile_changed", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "split", b"split", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "cursor", b"cursor", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "group", b"group", "joined", b"joined", "key_log_restored", b"key_log_restored", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "preferences_changed", b"preferences_changed", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "seq", b"seq", "split", b"split", "time", b"time", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_changed", b"account_changed", "cannot_open", b"cannot_open", "changed", b"changed", "cloned", b"cloned", "connection", b"connection", "continued", b"continued", "copied", b"copied", "cursor", b"cursor", "deleted", b"deleted", "disappeared", b"disappeared", "edited", b"edited", "failed", b"failed", "gap", b"gap", "group", b"group", "history_changed", b"history_changed", "join_requested", b"join_requested", "joined", b"joined", "key_log_restored", b"key_log_restored", "kind", b"kind", "leaving", b"leaving", "message", b"message", "not_added", b"not_added", "preferences_changed", b"preferences_changed", "profile_changed", b"profile_changed", "queued", b"queued", "reacted", b"reacted", "read", b"read", "relay_fault", b"relay_fault", "restored", b"restored", "rolled_back", b"rolled_back", "seq", b"seq", "split", b"split", "time", b"time", "transfer", b"transfer", "typing", b"typing", "unreadable", b"unreadable", "untrusted", b"untrusted", "updated", b"updated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "joined", "changed", "leaving", "updated", "gap", "unreadable", "cannot_open", "restored", "cloned", "untrusted", "rolled_back", "continued", "relay_fault", "not_added", "failed", "split", "edited", "deleted", "disappeared", "reacted", "read", "connection", "typing", "transfer", "copied", "queued", "key_log_restored", "preferences_changed"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["message", "joined", "changed", "leaving", "updated", "gap", "unreadable", "cannot_open", "restored", "cloned", "untrusted", "rolled_back", "continued", "relay_fault", "not_added", "failed", "split", "edited", "deleted", "disappeared", "reacted", "read", "connection", "typing", "transfer", "copied", "queued", "key_log_restored", "preferences_changed", "profile_changed", "account_changed", "join_requested", "history_changed"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -1927,20 +2257,24 @@ class Device(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     THIS_DEVICE_FIELD_NUMBER: _builtins.int
     REGISTERED_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     this_device: _builtins.bool
     registered: _builtins.int
     """When it was registered, as the relay says."""
+    name: _builtins.str
+    """As NameDevice has set it, or empty."""
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         this_device: _builtins.bool = ...,
         registered: _builtins.int = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "registered", b"registered", "this_device", b"this_device"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "name", b"name", "registered", b"registered", "this_device", b"this_device"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2037,6 +2371,7 @@ class GetStatusResponse(_message.Message):
     ONLINE_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     PROTECTION_FIELD_NUMBER: _builtins.int
+    RETENTION_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """The daemon's release and its cryptographic back end."""
     temporary: _builtins.bool
@@ -2047,6 +2382,8 @@ class GetStatusResponse(_message.Message):
     """The cursor of the last stored event."""
     protection: Global___Protection.ValueType
     """Unspecified until the home is registered."""
+    retention: _builtins.int
+    """As SetRetention has set it."""
     @_builtins.property
     def profile(self) -> Global___Profile:
         """Absent until the home is registered."""
@@ -2060,10 +2397,11 @@ class GetStatusResponse(_message.Message):
         online: _builtins.bool = ...,
         cursor: _builtins.int = ...,
         protection: Global___Protection.ValueType = ...,
+        retention: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["profile", b"profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "online", b"online", "profile", b"profile", "protection", b"protection", "temporary", b"temporary", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "online", b"online", "profile", b"profile", "protection", b"protection", "retention", b"retention", "temporary", b"temporary", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2664,10 +3002,33 @@ class UpdateGroupRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class StateEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     GROUP_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     DISAPPEAR_AFTER_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    SHARES_HISTORY_FIELD_NUMBER: _builtins.int
     group: _builtins.str
     title: _builtins.str
     """1 to 1,024 bytes."""
@@ -2675,6 +3036,17 @@ class UpdateGroupRequest(_message.Message):
     """At most 8 KiB."""
     disappear_after: _builtins.int
     """Seconds, at most 366 days; 0 turns it off. Each device counts from when it gets the message."""
+    shares_history: _builtins.bool
+    @_builtins.property
+    def image(self) -> Global___Image:
+        """A new one needs the relay."""
+
+    @_builtins.property
+    def state(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """Sets these keys of Group.state, and removes those whose value is empty. A key has 1 to 255 bytes,
+        and the whole state at most 8 KiB.
+        """
+
     def __init__(
         self,
         *,
@@ -2682,21 +3054,28 @@ class UpdateGroupRequest(_message.Message):
         title: _builtins.str | None = ...,
         description: _builtins.str | None = ...,
         disappear_after: _builtins.int | None = ...,
+        image: Global___Image | None = ...,
+        state: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        shares_history: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_disappear_after", b"_disappear_after", "_title", b"_title", "description", b"description", "disappear_after", b"disappear_after", "title", b"title"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_disappear_after", b"_disappear_after", "_shares_history", b"_shares_history", "_title", b"_title", "description", b"description", "disappear_after", b"disappear_after", "image", b"image", "shares_history", b"shares_history", "title", b"title"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_disappear_after", b"_disappear_after", "_title", b"_title", "description", b"description", "disappear_after", b"disappear_after", "group", b"group", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_description", b"_description", "_disappear_after", b"_disappear_after", "_shares_history", b"_shares_history", "_title", b"_title", "description", b"description", "disappear_after", b"disappear_after", "group", b"group", "image", b"image", "shares_history", b"shares_history", "state", b"state", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__description: _TypeAlias = _typing.Literal["description"]  # noqa: Y015
     _WhichOneofArgType__description: _TypeAlias = _typing.Literal["_description", b"_description"]  # noqa: Y015
     _WhichOneofReturnType__disappear_after: _TypeAlias = _typing.Literal["disappear_after"]  # noqa: Y015
     _WhichOneofArgType__disappear_after: _TypeAlias = _typing.Literal["_disappear_after", b"_disappear_after"]  # noqa: Y015
+    _WhichOneofReturnType__shares_history: _TypeAlias = _typing.Literal["shares_history"]  # noqa: Y015
+    _WhichOneofArgType__shares_history: _TypeAlias = _typing.Literal["_shares_history", b"_shares_history"]  # noqa: Y015
     _WhichOneofReturnType__title: _TypeAlias = _typing.Literal["title"]  # noqa: Y015
     _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__description) -> _WhichOneofReturnType__description | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__disappear_after) -> _WhichOneofReturnType__disappear_after | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__shares_history) -> _WhichOneofReturnType__shares_history | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__title) -> _WhichOneofReturnType__title | None: ...
 
@@ -4570,3 +4949,951 @@ class CreateWebLinkResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CreateWebLinkResponse: _TypeAlias = CreateWebLinkResponse  # noqa: Y015
+
+@_typing.final
+class CreateInviteLinkRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    EXPIRES_AFTER_FIELD_NUMBER: _builtins.int
+    USES_FIELD_NUMBER: _builtins.int
+    NEEDS_APPROVAL_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    expires_after: _builtins.int
+    """Seconds for which it works; 0 means until it is revoked."""
+    uses: _builtins.int
+    """How many accounts it lets in; 0 means any number."""
+    needs_approval: _builtins.bool
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        expires_after: _builtins.int = ...,
+        uses: _builtins.int = ...,
+        needs_approval: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expires_after", b"expires_after", "group", b"group", "needs_approval", b"needs_approval", "uses", b"uses"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateInviteLinkRequest: _TypeAlias = CreateInviteLinkRequest  # noqa: Y015
+
+@_typing.final
+class CreateInviteLinkResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINK_FIELD_NUMBER: _builtins.int
+    QUEUED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def link(self) -> Global___InviteLink:
+        """It works once the request is no longer queued."""
+
+    @_builtins.property
+    def queued(self) -> Global___Queued: ...
+    def __init__(
+        self,
+        *,
+        link: Global___InviteLink | None = ...,
+        queued: Global___Queued | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["link", b"link", "queued", b"queued"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["link", b"link", "queued", b"queued"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateInviteLinkResponse: _TypeAlias = CreateInviteLinkResponse  # noqa: Y015
+
+@_typing.final
+class ListInviteLinksRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListInviteLinksRequest: _TypeAlias = ListInviteLinksRequest  # noqa: Y015
+
+@_typing.final
+class ListInviteLinksResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINKS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def links(self) -> _containers.RepeatedCompositeFieldContainer[Global___InviteLink]: ...
+    def __init__(
+        self,
+        *,
+        links: _abc.Iterable[Global___InviteLink] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["links", b"links"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListInviteLinksResponse: _TypeAlias = ListInviteLinksResponse  # noqa: Y015
+
+@_typing.final
+class RevokeInviteLinkRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    LINK_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    link: _builtins.str
+    """Its id or its URL."""
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        link: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "link", b"link"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RevokeInviteLinkRequest: _TypeAlias = RevokeInviteLinkRequest  # noqa: Y015
+
+@_typing.final
+class RevokeInviteLinkResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUEUED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def queued(self) -> Global___Queued: ...
+    def __init__(
+        self,
+        *,
+        queued: Global___Queued | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["queued", b"queued"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["queued", b"queued"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RevokeInviteLinkResponse: _TypeAlias = RevokeInviteLinkResponse  # noqa: Y015
+
+@_typing.final
+class JoinGroupRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    URL_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    """As in InviteLink. One that is revoked, used up, expired or closed to this account is REASON_BAD_INVITE."""
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JoinGroupRequest: _TypeAlias = JoinGroupRequest  # noqa: Y015
+
+@_typing.final
+class JoinGroupResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    JOINED_FIELD_NUMBER: _builtins.int
+    NEEDS_APPROVAL_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    """The id that the group has once this account is in it."""
+    joined: _builtins.bool
+    """Whether it is in already."""
+    needs_approval: _builtins.bool
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        joined: _builtins.bool = ...,
+        needs_approval: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "joined", b"joined", "needs_approval", b"needs_approval"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JoinGroupResponse: _TypeAlias = JoinGroupResponse  # noqa: Y015
+
+@_typing.final
+class ListJoinRequestsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListJoinRequestsRequest: _TypeAlias = ListJoinRequestsRequest  # noqa: Y015
+
+@_typing.final
+class ListJoinRequestsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___JoinRequest]: ...
+    def __init__(
+        self,
+        *,
+        requests: _abc.Iterable[Global___JoinRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListJoinRequestsResponse: _TypeAlias = ListJoinRequestsResponse  # noqa: Y015
+
+@_typing.final
+class AnswerJoinRequestRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    APPROVE_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    name: _builtins.str
+    """A name or an account id."""
+    approve: _builtins.bool
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        name: _builtins.str = ...,
+        approve: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approve", b"approve", "group", b"group", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AnswerJoinRequestRequest: _TypeAlias = AnswerJoinRequestRequest  # noqa: Y015
+
+@_typing.final
+class AnswerJoinRequestResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUEUED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def queued(self) -> Global___Queued: ...
+    def __init__(
+        self,
+        *,
+        queued: Global___Queued | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["queued", b"queued"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["queued", b"queued"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AnswerJoinRequestResponse: _TypeAlias = AnswerJoinRequestResponse  # noqa: Y015
+
+@_typing.final
+class ForwardMessageRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    FROM_GROUP_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    """Where the copy goes."""
+    from_group: _builtins.str
+    message: _builtins.str
+    idempotency_key: _builtins.str
+    """As in SendMessageRequest."""
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        from_group: _builtins.str = ...,
+        message: _builtins.str = ...,
+        idempotency_key: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["from_group", b"from_group", "group", b"group", "idempotency_key", b"idempotency_key", "message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ForwardMessageRequest: _TypeAlias = ForwardMessageRequest  # noqa: Y015
+
+@_typing.final
+class ForwardMessageResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    SEQ_FIELD_NUMBER: _builtins.int
+    QUEUED_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """These mean the same as in SendMessageResponse."""
+    seq: _builtins.int
+    @_builtins.property
+    def queued(self) -> Global___Queued: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        seq: _builtins.int | None = ...,
+        queued: Global___Queued | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seq", b"_seq", "queued", b"queued", "seq", b"seq"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seq", b"_seq", "id", b"id", "queued", b"queued", "seq", b"seq"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__seq: _TypeAlias = _typing.Literal["seq"]  # noqa: Y015
+    _WhichOneofArgType__seq: _TypeAlias = _typing.Literal["_seq", b"_seq"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seq) -> _WhichOneofReturnType__seq | None: ...
+
+Global___ForwardMessageResponse: _TypeAlias = ForwardMessageResponse  # noqa: Y015
+
+@_typing.final
+class SearchMessagesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    """Only this conversation. Empty means all."""
+    query: _builtins.str
+    """At most 1,024 bytes."""
+    before: _builtins.int
+    """The `older` of the page before."""
+    limit: _builtins.int
+    """At most 1,000; 0 means 50. A page of large messages has fewer."""
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        query: _builtins.str = ...,
+        before: _builtins.int | None = ...,
+        limit: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_before", b"_before", "before", b"before"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_before", b"_before", "before", b"before", "group", b"group", "limit", b"limit", "query", b"query"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__before: _TypeAlias = _typing.Literal["before"]  # noqa: Y015
+    _WhichOneofArgType__before: _TypeAlias = _typing.Literal["_before", b"_before"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__before) -> _WhichOneofReturnType__before | None: ...
+
+Global___SearchMessagesRequest: _TypeAlias = SearchMessagesRequest  # noqa: Y015
+
+@_typing.final
+class SearchMessagesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGES_FIELD_NUMBER: _builtins.int
+    OLDER_FIELD_NUMBER: _builtins.int
+    older: _builtins.int
+    """Absent if there are no older matches."""
+    @_builtins.property
+    def messages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Message]:
+        """Newest first."""
+
+    def __init__(
+        self,
+        *,
+        messages: _abc.Iterable[Global___Message] | None = ...,
+        older: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_older", b"_older", "older", b"older"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_older", b"_older", "messages", b"messages", "older", b"older"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__older: _TypeAlias = _typing.Literal["older"]  # noqa: Y015
+    _WhichOneofArgType__older: _TypeAlias = _typing.Literal["_older", b"_older"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__older) -> _WhichOneofReturnType__older | None: ...
+
+Global___SearchMessagesResponse: _TypeAlias = SearchMessagesResponse  # noqa: Y015
+
+@_typing.final
+class ReportMessageRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    message: _builtins.str
+    reason: _builtins.str
+    """For the operator; at most 1,024 bytes."""
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        message: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "message", b"message", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportMessageRequest: _TypeAlias = ReportMessageRequest  # noqa: Y015
+
+@_typing.final
+class ReportMessageResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportMessageResponse: _TypeAlias = ReportMessageResponse  # noqa: Y015
+
+@_typing.final
+class DeleteForMeRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    MESSAGES_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    @_builtins.property
+    def messages(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 1,000 ids."""
+
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+        messages: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "messages", b"messages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteForMeRequest: _TypeAlias = DeleteForMeRequest  # noqa: Y015
+
+@_typing.final
+class DeleteForMeResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteForMeResponse: _TypeAlias = DeleteForMeResponse  # noqa: Y015
+
+@_typing.final
+class ClearHistoryRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClearHistoryRequest: _TypeAlias = ClearHistoryRequest  # noqa: Y015
+
+@_typing.final
+class ClearHistoryResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClearHistoryResponse: _TypeAlias = ClearHistoryResponse  # noqa: Y015
+
+@_typing.final
+class ForgetGroupRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ForgetGroupRequest: _TypeAlias = ForgetGroupRequest  # noqa: Y015
+
+@_typing.final
+class ForgetGroupResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ForgetGroupResponse: _TypeAlias = ForgetGroupResponse  # noqa: Y015
+
+@_typing.final
+class SetRetentionRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SECONDS_FIELD_NUMBER: _builtins.int
+    seconds: _builtins.int
+    """0 keeps messages for good."""
+    def __init__(
+        self,
+        *,
+        seconds: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["seconds", b"seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetRetentionRequest: _TypeAlias = SetRetentionRequest  # noqa: Y015
+
+@_typing.final
+class SetRetentionResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetRetentionResponse: _TypeAlias = SetRetentionResponse  # noqa: Y015
+
+@_typing.final
+class BackUpRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PASSPHRASE_FIELD_NUMBER: _builtins.int
+    WITHOUT_FILES_FIELD_NUMBER: _builtins.int
+    passphrase: _builtins.str
+    """Locks the archive; 1 to 1,024 bytes."""
+    without_files: _builtins.bool
+    """Leave out the attachments that this device has."""
+    def __init__(
+        self,
+        *,
+        passphrase: _builtins.str = ...,
+        without_files: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["passphrase", b"passphrase", "without_files", b"without_files"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BackUpRequest: _TypeAlias = BackUpRequest  # noqa: Y015
+
+@_typing.final
+class BackUpResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """The next bytes of the archive."""
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BackUpResponse: _TypeAlias = BackUpResponse  # noqa: Y015
+
+@_typing.final
+class RestoreRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PASSPHRASE_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    passphrase: _builtins.str
+    """Only in the first request."""
+    data: _builtins.bytes
+    """The next bytes of the archive."""
+    def __init__(
+        self,
+        *,
+        passphrase: _builtins.str = ...,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "passphrase", b"passphrase"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RestoreRequest: _TypeAlias = RestoreRequest  # noqa: Y015
+
+@_typing.final
+class RestoreResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONVERSATIONS_FIELD_NUMBER: _builtins.int
+    MESSAGES_FIELD_NUMBER: _builtins.int
+    conversations: _builtins.int
+    """How many the archive had."""
+    messages: _builtins.int
+    """How many were new to this home."""
+    def __init__(
+        self,
+        *,
+        conversations: _builtins.int = ...,
+        messages: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversations", b"conversations", "messages", b"messages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RestoreResponse: _TypeAlias = RestoreResponse  # noqa: Y015
+
+@_typing.final
+class ExportRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    group: _builtins.str
+    """Only this conversation. Empty means all."""
+    def __init__(
+        self,
+        *,
+        group: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportRequest: _TypeAlias = ExportRequest  # noqa: Y015
+
+@_typing.final
+class ExportResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """The next bytes of the document, in UTF-8."""
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportResponse: _TypeAlias = ExportResponse  # noqa: Y015
+
+@_typing.final
+class UpdateProfileRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DISPLAY_NAME_FIELD_NUMBER: _builtins.int
+    AVATAR_FIELD_NUMBER: _builtins.int
+    display_name: _builtins.str
+    """At most 128 bytes on one line, without "@". Empty removes it, and absent leaves it."""
+    @_builtins.property
+    def avatar(self) -> Global___Image:
+        """If absent, it stays as it is."""
+
+    def __init__(
+        self,
+        *,
+        display_name: _builtins.str | None = ...,
+        avatar: Global___Image | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_display_name", b"_display_name", "avatar", b"avatar", "display_name", b"display_name"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_display_name", b"_display_name", "avatar", b"avatar", "display_name", b"display_name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__display_name: _TypeAlias = _typing.Literal["display_name"]  # noqa: Y015
+    _WhichOneofArgType__display_name: _TypeAlias = _typing.Literal["_display_name", b"_display_name"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__display_name) -> _WhichOneofReturnType__display_name | None: ...
+
+Global___UpdateProfileRequest: _TypeAlias = UpdateProfileRequest  # noqa: Y015
+
+@_typing.final
+class UpdateProfileResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROFILE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def profile(self) -> Global___Profile: ...
+    def __init__(
+        self,
+        *,
+        profile: Global___Profile | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["profile", b"profile"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["profile", b"profile"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateProfileResponse: _TypeAlias = UpdateProfileResponse  # noqa: Y015
+
+@_typing.final
+class GetImageRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """An `avatar` or an `image` as it is now. An id always stands for the same bytes."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetImageRequest: _TypeAlias = GetImageRequest  # noqa: Y015
+
+@_typing.final
+class GetImageResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IMAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def image(self) -> Global___Image: ...
+    def __init__(
+        self,
+        *,
+        image: Global___Image | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image", b"image"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetImageResponse: _TypeAlias = GetImageResponse  # noqa: Y015
+
+@_typing.final
+class NameDeviceRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DEVICE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    device: _builtins.str
+    """Empty means this device."""
+    name: _builtins.str
+    """At most 128 bytes on one line. Empty removes it."""
+    def __init__(
+        self,
+        *,
+        device: _builtins.str = ...,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NameDeviceRequest: _TypeAlias = NameDeviceRequest  # noqa: Y015
+
+@_typing.final
+class NameDeviceResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NameDeviceResponse: _TypeAlias = NameDeviceResponse  # noqa: Y015
+
+@_typing.final
+class SetAccountStateRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class StateEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    STATE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def state(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """Sets these keys, and removes those whose value is empty. A key has 1 to 255 bytes and a value at most
+        64 KiB. The whole state has at most 1 MiB. Of two devices' changes to one key, the later holds.
+        """
+
+    def __init__(
+        self,
+        *,
+        state: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetAccountStateRequest: _TypeAlias = SetAccountStateRequest  # noqa: Y015
+
+@_typing.final
+class SetAccountStateResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetAccountStateResponse: _TypeAlias = SetAccountStateResponse  # noqa: Y015
+
+@_typing.final
+class GetAccountStateRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetAccountStateRequest: _TypeAlias = GetAccountStateRequest  # noqa: Y015
+
+@_typing.final
+class GetAccountStateResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class StateEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    STATE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def state(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]: ...
+    def __init__(
+        self,
+        *,
+        state: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetAccountStateResponse: _TypeAlias = GetAccountStateResponse  # noqa: Y015
