@@ -24,6 +24,8 @@ pub(crate) use visit::Visit;
 
 /// How many homes are opened at once, and how many registered. A passphrase takes 64 MiB for each.
 const AT_ONCE: usize = 8;
+/// What the homes' databases may take together.
+const CACHE_BYTES: u32 = 256 << 20;
 /// The pauses before a home that did not open at the start is tried again.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -47,6 +49,7 @@ impl Homes {
     ) -> Result<(Arc<Self>, impl Future<Output = ()> + use<>), Error> {
         let folder = Folder::open(folder, &config.home)?;
         let names = folder.list()?;
+        sheaf_sdk::runtime::share_caches(CACHE_BYTES)?;
         let homes = Arc::new(Self {
             folder,
             config: config.clone(),

@@ -455,5 +455,24 @@ async fn a_thousand_idle_accounts_take_under_a_gibibyte() {
     tokio::time::sleep(Duration::from_secs(35)).await;
     all_online(&channel).await;
     report(&child, "idle", since);
+
+    // Each of these gets enough to fill the cache that a home has by itself.
+    let (since, busy) = (Instant::now(), names.len() / 10);
+    let mut sender = choose(&channel, &names[0]);
+    let group = ok!(sender.create_group(CreateGroupRequest {
+        title: "busy",
+        names: &names[1..busy]
+    }))
+    .group;
+    for _ in 0..128 {
+        ok!(sender.send_message(SendMessageRequest {
+            group: &group,
+            text: "x".repeat(64 << 10)
+        }));
+        for events in &mut streams[..busy] {
+            wait_for(events, pick!(Message)).await;
+        }
+    }
+    report(&child, "a tenth have received 8 MiB each", since);
     terminate(child).await;
 }

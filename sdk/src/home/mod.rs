@@ -16,6 +16,8 @@ mod sqlite;
 mod unlock;
 
 pub(crate) use place::Home;
+#[cfg(not(target_family = "wasm"))]
+pub use sqlite::share_caches;
 pub(crate) use unlock::Unlock;
 #[cfg(feature = "testing")]
 pub(crate) use {folder::open_database, sled::Sled};

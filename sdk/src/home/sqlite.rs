@@ -76,6 +76,15 @@ impl Sqlite {
     }
 }
 
+/// Has all databases of this process share about this many bytes for their caches, where each would
+/// otherwise keep up to 8 MiB for good. The pages that have been unused for longest make room.
+#[cfg(not(target_family = "wasm"))]
+pub fn share_caches(bytes: u32) -> Result<(), Error> {
+    let limit = |it: Connection| it.pragma(None, "soft_heap_limit", bytes, |_| Ok(()));
+    let failed = |error| Error::Storage(format!("cannot limit the homes' caches: {error}"));
+    Connection::open_in_memory().and_then(limit).map_err(failed)
+}
+
 impl Store for Sqlite {
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
         self.run(|it| {

@@ -11,6 +11,9 @@ pub(crate) use host::{Pool, steady_seconds};
 
 use sheaf_core::Error;
 
+#[cfg(not(target_family = "wasm"))]
+pub use crate::home::share_caches;
+
 /// Runs work that computes or waits for the disk in the [`Pool`], unless it is to be `inline`.
 pub(crate) async fn blocking<T: Send + 'static>(
     inline: bool,
