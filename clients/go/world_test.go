@@ -137,6 +137,8 @@ type world struct {
 	ctx    context.Context
 	relay  *service
 	invite string
+	// folder is the relay's.
+	folder string
 }
 
 func newWorld(t *testing.T) *world {
@@ -151,7 +153,7 @@ func newSerialWorld(t *testing.T) *world {
 	relay := start(t, program, "serve", "--listen", "127.0.0.1:0", "--data", data)
 	relay.line("listening on ")
 	invite := must(exec.Command(program, "invite", "--uses", "10", "--data", data).Output())
-	return &world{t, bounded(t), relay, string(invite)}
+	return &world{t, bounded(t), relay, string(invite), data}
 }
 
 // device is a client with the daemon that it started.

@@ -74,12 +74,12 @@ def kill_daemon(home: Path, how: signal.Signals = signal.SIGKILL) -> None:
 class World(ExitStack):
     """A folder with a relay in it. Leaving it ends every process that it has started."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, **settings: str) -> None:
         super().__init__()
         self.folder = folder
         require(BINARIES / "sheafd")
         relay, data = require(BINARIES / "sheaf-relay"), ["--data", folder / "relay"]
-        self.relay = self.start(relay, "serve", "--listen", "127.0.0.1:0", *data, says="listening on ")
+        self.relay = self.start(relay, "serve", "--listen", "127.0.0.1:0", *data, says="listening on ", **settings)
         self.invite = subprocess.check_output([relay, "invite", "--uses", "100", *data], text=True).strip()
 
     def start(self, *command: object, says: str, **environment: str) -> subprocess.Popen[str]:

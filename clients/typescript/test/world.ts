@@ -50,9 +50,12 @@ export class World {
     return { child, line: async () => (await lines.next()).value as string | undefined };
   }
 
-  async startRelay(): Promise<void> {
-    const data = ["--data", this.path("relay")];
-    const { child, line } = this.run("sheaf-relay", ["serve", "--listen", "127.0.0.1:0", ...data]);
+  async startRelay(folder = "relay", settings: NodeJS.ProcessEnv = {}): Promise<void> {
+    const data = ["--data", this.path(folder)];
+    const env = { ...process.env, ...settings };
+    const { child, line } = this.run("sheaf-relay", ["serve", "--listen", "127.0.0.1:0", ...data], {
+      env,
+    });
     this.#relay = child;
     assert.match((await line()) ?? "", /^listening on /);
     this.invite = execFileSync("sheaf-relay", ["invite", "--uses", "9", ...data]).toString();

@@ -2,8 +2,11 @@ package sheaf
 
 import com.google.protobuf.ByteString
 import kotlinx.coroutines.Dispatchers
+import kotlinx.coroutines.flow.Flow
+import kotlinx.coroutines.flow.emitAll
 import kotlinx.coroutines.flow.flow
 import kotlinx.coroutines.flow.flowOn
+import kotlinx.coroutines.flow.map
 import kotlinx.coroutines.withContext
 import sheaf.daemon.v1.Progress
 import sheaf.daemon.v1.SendAttachmentRequest
@@ -46,17 +49,23 @@ public suspend fun Client.sendFile(
     if (replyTo != null) message.setReplyTo(replyTo)
     val first = SendAttachmentRequest.newBuilder().setMessage(message).setName(name).setMediaType(mediaType)
     if (size != null) first.setSize(size)
-    val pieces = flow {
-        open().use { stream ->
-            val buffer = ByteArray(PIECE_BYTES)
-            for (count in generateSequence { stream.read(buffer).takeIf { it >= 0 } }) {
-                emit(SendAttachmentRequest.newBuilder().setData(ByteString.copyFrom(buffer, 0, count)).build())
-            }
-        }
+    val data = pieces(open).map { SendAttachmentRequest.newBuilder().setData(it).build() }
+    val rest = flow {
+        emitAll(data)
         emit(SendAttachmentRequest.newBuilder().setLast(true).build())
     }
-    return sendAttachment(first.build(), pieces.flowOn(Dispatchers.IO))
+    return sendAttachment(first.build(), rest)
 }
+
+/** Opens the stream each time that it is collected, and closes it. */
+internal fun pieces(open: () -> InputStream): Flow<ByteString> = flow {
+    open().use { stream ->
+        val buffer = ByteArray(PIECE_BYTES)
+        for (count in generateSequence { stream.read(buffer).takeIf { it >= 0 } }) {
+            emit(ByteString.copyFrom(buffer, 0, count))
+        }
+    }
+}.flowOn(Dispatchers.IO)
 
 /**
  * Writes a message's file to [output], which stays open. The file is fetched and checked as a whole first.
