@@ -1,10 +1,14 @@
 //! Display names, avatars, groups' images and the names of devices.
 
+use img_parts::png::{Png, PngChunk};
+
 use super::*;
 
 fn png(filler: u8, bytes: usize) -> Image {
-    let mut data = b"\x89PNG\r\n\x1a\n".to_vec();
-    data.resize(bytes, filler);
+    let mut png = Png::from_bytes(b"\x89PNG\r\n\x1a\n"[..].into()).unwrap();
+    png.chunks_mut()
+        .push(PngChunk::new(*b"IDAT", vec![filler; bytes - 20].into()));
+    let data = png.encoder().bytes().to_vec();
     Image {
         media_type: "image/png".into(),
         data,

@@ -211,6 +211,8 @@ fn sealed_message(input: &[u8]) -> bool {
             opened,
             wire::SealedMessage {
                 quiet: SEALED.quiet,
+                annex: Vec::new(),
+                annex_leaves: Vec::new(),
                 ..sealed
             } == *SEALED
         );

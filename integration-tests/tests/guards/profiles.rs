@@ -137,7 +137,8 @@ async fn an_admin_who_lies_to_a_joiner_changes_the_group_for_all() {
         .bytes(lie.title.as_bytes())
         .bytes(b"")
         .number(0u64)
-        .number(lie.revision);
+        .number(lie.revision)
+        .bytes(b"");
     let kind = Some(Kind::Profile(wire::ProfilePin {
         hash: hash.hash().to_vec(),
         sealed: Vec::new(),

@@ -18,7 +18,7 @@ impl Client {
     /// accepted conversations get them end to end encrypted. Only a new avatar needs the relay now.
     ///
     /// A display name has at most 128 bytes and no `@`. An avatar is a PNG, JPEG, GIF or WebP file
-    /// of under 256 KiB.
+    /// of under 256 KiB, which leaves without its location and other metadata.
     pub async fn set_card(
         &self,
         display_name: Option<&str>,
@@ -112,10 +112,10 @@ impl Client {
         data: &[u8],
     ) -> Result<wire::Attachment, Error> {
         let data = data.to_vec();
-        let sealed = self
+        let (image, blob) = self
             .shared
-            .write(move |it| Ok((it.seal_image(group, &data)?, data)));
-        let ((image, blob), data) = sealed.await?;
+            .write(move |it| it.seal_image(group, &data))
+            .await?;
         self.check_relay_has("images").await?;
         let request = wire::PutBlobRequest {
             id: image.blob.clone(),
@@ -127,7 +127,10 @@ impl Client {
         self.shared
             .call(|it| it.put_blob(request.clone()))
             .await??;
-        let noted = move |it: &mut Device| it.note_own_image(group, &image, data).map(|()| image);
+        let noted = move |it: &mut Device| {
+            it.note_own_image(group, &image, &request.piece)
+                .map(|()| image)
+        };
         self.shared.write(noted).await
     }
 }

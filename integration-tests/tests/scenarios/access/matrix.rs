@@ -22,7 +22,7 @@ const REVOKED: Answer = Err(Reason::Revoked);
 
 /// The columns are [`Cast::outsiders`].
 #[rustfmt::skip]
-const MATRIX: [(&str, [Answer; 5]); 23] = [
+const MATRIX: [(&str, [Answer; 5]); 26] = [
     //                    no token   wrong token non-member removed  revoked
     ("GetRealm",         [SERVED,    SERVED,     SERVED,    SERVED,  SERVED]),
     ("Challenge",        [SERVED,    SERVED,     SERVED,    SERVED,  SERVED]),
@@ -45,6 +45,9 @@ const MATRIX: [(&str, [Answer; 5]); 23] = [
     ("PutBlob",          [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
     ("GetBlob",          [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
     ("DeleteBlob",       [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
+    ("CopyBlob",         [LOG_IN,    LOG_IN,     INVALID,   INVALID, REVOKED]),
+    ("Knock",            [LOG_IN,    LOG_IN,     INVALID,   INVALID, REVOKED]),
+    ("Report",           [LOG_IN,    LOG_IN,     INVALID,   INVALID, REVOKED]),
     ("OpenPipe",         [LOG_IN,    LOG_IN,     SERVED,    SERVED,  REVOKED]),
     ("JoinPipe",         [GONE,      GONE,       GONE,      GONE,    GONE]),
 ];
@@ -83,7 +86,7 @@ async fn outsiders_get_exactly_their_answers_and_change_nothing() {
     // The same requests pass when the right device makes them, so it was the caller that failed.
     for (rpc, _) in MATRIX
         .into_iter()
-        .filter(|(rpc, _)| !["Revoke", "ReplaceKey", "DeleteAccount", "JoinPipe"].contains(rpc))
+        .filter(|(rpc, answers)| answers[2] != INVALID && *rpc != "JoinPipe")
     {
         let answers = call(&cast, rpc, &cast.member).await;
         assert!(answers.iter().all(Result::is_ok), "{rpc}: {answers:?}");
@@ -132,6 +135,24 @@ async fn call(cast: &Cast, rpc: &str, caller: &Caller) -> Vec<Answer> {
             let request = raw.request(wire::LoginRequest { proof });
             note(relay.login(request).await.map(drop));
         }
+        "CopyBlob" => note(
+            relay
+                .copy_blob(raw.request(wire::CopyBlobRequest::default()))
+                .await
+                .map(drop),
+        ),
+        "Knock" => note(
+            relay
+                .knock(raw.request(wire::KnockRequest::default()))
+                .await
+                .map(drop),
+        ),
+        "Report" => note(
+            relay
+                .report(raw.request(wire::ReportRequest::default()))
+                .await
+                .map(drop),
+        ),
         "GetAccount" => note(raw.account("member").await.map(drop)),
         "Revoke" => {
             let revocation = Some(cast.bystander.1.clone());

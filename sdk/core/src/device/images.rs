@@ -39,7 +39,7 @@ impl Device {
         &mut self,
         group: Option<GroupId>,
         image: &wire::Attachment,
-        data: Vec<u8>,
+        blob: &[u8],
     ) -> Result<(), Error> {
         let (id, scope) = (
             images::id(image),
@@ -48,9 +48,10 @@ impl Device {
         self.tx
             .vault
             .save(self.image_key(Table::OwnImages, &id), &scope);
-        self.tx
-            .vault
-            .put(self.image_key(Table::Images, &id), Record::plain(data));
+        self.tx.vault.put(
+            self.image_key(Table::Images, &id),
+            Record::plain(images::open(image, blob)?.data),
+        );
         Ok(())
     }
 

@@ -1,6 +1,8 @@
 //! Avatars and groups' images. Each is a blob of one chunk that lasts until its owner deletes it, and
 //! that a device fetches only when its app asks.
 
+mod metadata;
+
 use prost::Message as _;
 use sheaf_crypto::{hash, rand_core::CryptoRng};
 use sheaf_proto::wire;
@@ -24,15 +26,16 @@ pub(crate) fn is_well_formed(image: &wire::Attachment) -> bool {
         && image.media_type.is_empty()
 }
 
-/// Gives the image's description and its blob.
+/// Gives the description and the blob of the image without its metadata.
 pub(crate) fn seal(
     data: &[u8],
     rng: &mut dyn CryptoRng,
 ) -> Result<(wire::Attachment, Vec<u8>), Error> {
-    check_limit(data.len(), CHUNK - 1, "bytes of image")?;
     let unknown = || Error::Invalid("an image must be a PNG, JPEG, GIF or WebP file".into());
     media_type(data).ok_or_else(unknown)?;
-    Ok(attachments::seal_chunk(data, rng))
+    let data = metadata::remove(data)?;
+    check_limit(data.len(), CHUNK - 1, "bytes of image")?;
+    Ok(attachments::seal_chunk(&data, rng))
 }
 
 pub(crate) fn open(image: &wire::Attachment, blob: &[u8]) -> Result<Image, Error> {
