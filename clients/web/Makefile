@@ -2,7 +2,7 @@
 # have the page built in: after `make build`, build them again, or set BUNDLE=../../daemon/web.
 
 SHEAF_BIN ?= ../../target/debug
-SUITES ?= chat sending reading people
+SUITES ?= chat sending reading people messenger
 BIN := node_modules/.bin
 TOOLS := node_modules/.package-lock.json
 EMBEDDED := ../../daemon/web

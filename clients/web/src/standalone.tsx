@@ -6,12 +6,15 @@ import { type Client as Device, RefusedError, open } from "sheaf-client";
 import { start } from "./start.js";
 import { type Host, explain } from "./state/api.js";
 import { follow } from "./state/events.js";
-import { Splash } from "./view/gate.js";
+import { Splash } from "./view/account/gate.js";
 
 function host(device: Device): Host {
   return {
     api: device.api,
-    device,
+    inBrowser: true,
+    sendFile: (message, file, signal) =>
+      device.attachments.send(message.group, file, { ...message, signal }),
+    restore: (archive, passphrase) => device.history.restore(archive, passphrase),
     peers: () => Promise.resolve([]),
     follow: (handle, signal) => follow(device.api, handle, signal),
     refusal: (error) => (error instanceof RefusedError ? error.reason : undefined),

@@ -121,7 +121,8 @@ test("both sides have one safety number, and a third has another", async () => {
 
 test("a removed member reads nothing later, and a new one nothing earlier", async () => {
   const history = await texts(bob);
-  await submit(alice, "Remove bob");
+  await press(alice, "About bob");
+  await submit(alice, "Remove from the group");
   await bob.getByText("You were removed").waitFor();
   await submit(alice, "Add people", { People: "dave, zoe" });
   await alice.getByRole("alert").getByText("there is no such account").waitFor();

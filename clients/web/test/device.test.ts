@@ -9,6 +9,7 @@ import type { Browser, Page } from "puppeteer-core";
 import type * as Package from "sheaf-client";
 
 import { BROWSERS, type Name, killTabs, launch } from "./browsers.js";
+import { fromMenu, press, say, see, textOf, useFeatures } from "./standalone.js";
 import { Realm, freePort, until } from "./realm.js";
 import { program, stop } from "./stage.js";
 
@@ -67,27 +68,6 @@ async function attach(page: Page, options: Package.OpenOptions = {}): Promise<Pa
     })();
   }, options);
   return page;
-}
-
-/** Waits for the element that has this text, and presses it. */
-function press(page: Page, text: string): Promise<void> {
-  return page.locator(`button::-p-text(${text})`).click();
-}
-
-async function textOf(page: Page, selector: string): Promise<string> {
-  return page
-    .locator(selector)
-    .map((it) => it.textContent)
-    .wait();
-}
-
-async function see(page: Page, text: string, selector = ""): Promise<void> {
-  await page.waitForSelector(`${selector}::-p-text(${JSON.stringify(text)})`);
-}
-
-async function say(page: Page, field: string, text: string): Promise<void> {
-  await page.locator(field).click();
-  await page.keyboard.type(`${text}\n`);
 }
 
 function send(page: Page, group: string, texts: string[]): Promise<boolean[]> {
@@ -277,11 +257,9 @@ for (const name of BROWSERS) {
       assert.deepEqual((await realm.texts("bob", "@alice")).slice(2), ["a draft", "and more"]);
     });
 
-    await writeFile(realm.path("note.txt"), "north");
-    await (await page.$("input[type=file]"))?.uploadFile(realm.path("note.txt"));
-    await see(page, "note.txt", ".message ");
+    await useFeatures(realm, browser, page);
 
-    await page.locator('[aria-label="This account"]').click();
+    await fromMenu(page, "Devices");
     await press(page, "Link a device");
     const laptop = realm.link("laptop", await textOf(page, ".secret"));
     const code = await textOf(page, ".safety");

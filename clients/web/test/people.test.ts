@@ -38,7 +38,7 @@ test("a group with a person's name is plainly a group", async (t) => {
   await scene.realm.sheaf("mallory", "group", "create", "bob", "alice");
   const page = await scene.visit();
   await choose(page, "bob");
-  assert.match(await listed(page, "bob").innerText(), /Group · invited by .mallory/);
+  assert.match(await listed(page, "bob").innerText(), /Group · invited by @.mallory/);
   assert.match(await page.locator(".chat .bar small").innerText(), /^Group · 2 members/);
   assert.equal(await page.locator(".chat .bar .avatar").innerText(), "");
   await page.getByText(/mallory. invited you to this group/).waitFor();

@@ -43,8 +43,12 @@ export class Realm {
       await until(() => access(this.path("nginx", "nginx.pid")));
     }
     await this.startRelay();
-    const data = ["--data", this.path("relay")];
-    this.invite = (await this.#execute("sheaf-relay", ["invite", "--uses", "9", ...data])).trim();
+    this.invite = (await this.operate("invite", "--uses", "9")).trim();
+  }
+
+  /** Runs one of the operator's commands, and gives what it prints. */
+  operate(...args: string[]): Promise<string> {
+    return this.#execute("sheaf-relay", [...args, "--data", this.path("relay")]);
   }
 
   path(...parts: string[]): string {
@@ -86,8 +90,7 @@ export class Realm {
 
   /** Deletes an account, and registers its name with another key in a further home. */
   async replace(name: string, home: string): Promise<void> {
-    const options = ["--free-name", "--yes", "--data", this.path("relay")];
-    await this.#execute("sheaf-relay", ["account", "delete", name, ...options]);
+    await this.operate("account", "delete", name, "--free-name", "--yes");
     await this.sheaf(home, "init", name, this.invite);
   }
 

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import type { ChildProcess } from "node:child_process";
-import { type TestContext, after, afterEach } from "node:test";
+import { after, afterEach } from "node:test";
 
 import type { BrowserContextOptions, Locator, Page } from "playwright-core";
 
@@ -16,6 +16,8 @@ afterEach(() => assert.deepEqual(stage.problems.splice(0), []));
 interface Options {
   /** Seconds for which alice's daemon waits for a silent relay. By default no test outlasts them. */
   timeout?: number;
+  /** For `sheaf-relay serve`. */
+  relay?: string[];
 }
 
 export class Scene {
@@ -25,14 +27,17 @@ export class Scene {
   #daemon?: ChildProcess;
 
   /** Alice and bob start in her group "Team". */
-  static async open(t: TestContext, { timeout = 600 }: Options = {}): Promise<Scene> {
+  static async open(
+    t: { after: typeof after },
+    { timeout = 600, relay = [] }: Options = {},
+  ): Promise<Scene> {
     const scene = new Scene();
     const { realm } = scene;
     t.after(async () => {
       await Promise.all(scene.#pages.map((it) => it.context().close()));
       await realm.close();
     });
-    await realm.open([]);
+    await realm.open(relay);
     await Promise.all(["alice", "bob"].map((it) => scene.register(it)));
     await realm.sheaf("alice", "group", "create", "Team", "bob");
     await realm.sheaf("bob", "sync");
@@ -57,16 +62,28 @@ export class Scene {
     await stop(this.#daemon ?? assert.fail());
   }
 
-  async link(): Promise<string> {
-    const [printed] = await this.realm.sheaf("alice", "web");
+  async link(home = "alice"): Promise<string> {
+    const [printed] = await this.realm.sheaf(home, "web");
     return String(printed?.url);
   }
 
   /** Opens alice's page, and waits for the conversation that it shows. */
   async visit(options?: BrowserContextOptions): Promise<Page> {
-    const page = await stage.visit(await this.link(), options);
-    this.#pages.push(page);
+    const page = await this.#visit("alice", options);
     await composer(page).waitFor();
+    return page;
+  }
+
+  /** Starts a daemon for another home, and opens its page. */
+  async visitAs(home: string, options?: BrowserContextOptions): Promise<Page> {
+    const args = ["--home", this.realm.path(home), "--web", "127.0.0.1:0"];
+    await this.realm.run(program("sheafd"), args).line(/^web chat/);
+    return this.#visit(home, options);
+  }
+
+  async #visit(home: string, options?: BrowserContextOptions): Promise<Page> {
+    const page = await stage.visit(await this.link(home), options);
+    this.#pages.push(page);
     return page;
   }
 
@@ -83,12 +100,12 @@ export class Scene {
 }
 
 export function composer(page: Page): Locator {
-  return page.getByLabel("Message");
+  return page.getByLabel("Message", { exact: true });
 }
 
 /** The rows in the list of conversations that have this text. */
 export function listed(page: Page, text: string): Locator {
-  return page.locator(".groups > button", { hasText: text });
+  return page.locator(".conversation", { hasText: text });
 }
 
 export async function isOpen(page: Page, title: string): Promise<void> {
@@ -96,7 +113,7 @@ export async function isOpen(page: Page, title: string): Promise<void> {
 }
 
 export async function choose(page: Page, title: string): Promise<void> {
-  await page.locator(".groups > button bdi").getByText(title, { exact: true }).click();
+  await page.locator(".conversation .title").getByText(title, { exact: true }).click();
   await isOpen(page, title);
 }
 

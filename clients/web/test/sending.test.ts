@@ -98,11 +98,8 @@ test("a reload and Back keep to the conversations that were chosen", async (t) =
   const page = await scene.visit();
   await submit(page, "New direct chat", { Name: "bob" });
   await isOpen(page, "bob");
-  // The list goes by whole seconds.
-  await until(async () => {
-    await scene.send("bob", "Team", "news");
-    assert.match(await page.locator(".groups > button").first().innerText(), /Team/);
-  });
+  await scene.send("bob", "Team", "news");
+  await page.locator(".conversation").first().getByText("Team").waitFor();
   await page.reload();
   await say(page, "private");
   await scene.arrived("bob", "@alice", ["private"]);

@@ -96,17 +96,28 @@ export async function press(within: Page | Locator, name: string): Promise<void>
   await within.getByRole("button", { name, exact: true }).click();
 }
 
+/** By their fields' labels. */
+export type Answers = Record<string, string | boolean>;
+
 /** Presses a button, and fills in and sends the form that it opens. */
-export async function submit(
-  page: Page,
-  button: string,
-  fields: Record<string, string> = {},
-): Promise<void> {
+export async function submit(page: Page, button: string, fields: Answers = {}): Promise<void> {
   await press(page, button);
+  await answer(page, fields);
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+}
+
+/** Fills in the open dialog's fields of any kind, and sends its form. */
+export async function answer(page: Page, fields: Answers = {}): Promise<void> {
   const dialog = page.getByRole("dialog");
-  for (const [label, text] of Object.entries(fields)) await dialog.getByLabel(label).fill(text);
-  await dialog.locator("form button").click();
-  await dialog.waitFor({ state: "detached" });
+  for (const [label, value] of Object.entries(fields)) {
+    const field = dialog.locator("form").getByLabel(label);
+    const type = await field.evaluate((it: HTMLInputElement) => it.type);
+    if (typeof value === "boolean") await field.setChecked(value);
+    else if (type === "select-one") await field.selectOption({ label: value });
+    else if (type === "file") await field.setInputFiles(value);
+    else await field.fill(value);
+  }
+  await dialog.locator("form > button:last-child").click();
 }
 
 export async function say(page: Page, text: string): Promise<void> {

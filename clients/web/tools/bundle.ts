@@ -49,6 +49,8 @@ const notices = {
   "@bufbuild/protobuf": await notice("@bufbuild/protobuf/dist/esm/create.js"),
   "@bufbuild/protobuf, varint.js": await notice("@bufbuild/protobuf/dist/esm/wire/varint.js"),
   "@connectrpc/connect and connect-web": await notice("@connectrpc/connect/dist/esm/code.js"),
+  qr: await notice("qr/LICENSE-MIT"),
+  "crc-32": "Copyright (C) 2014-present SheetJS LLC, under the Apache License\n",
   "The Apache License": await readFile("../../LICENSE-APACHE", "utf8"),
 };
 const sections = Object.entries(notices).map(([name, text]) => `== ${name} ==\n\n${text}`);

@@ -1,17 +1,27 @@
 /** What the page talks to: the daemon that served it, or a device in this browser. */
 
 import { type Client, Code, ConnectError } from "@connectrpc/connect";
-import type { DaemonService, Event, Queued, Reason, Skipped } from "sheaf-api";
-import type { Client as Device } from "sheaf-client";
+import type { DaemonService, Event, Queued, Reason, RestoreResponse, Skipped } from "sheaf-api";
 
 const RETRY_MS = 1000;
 
-export type Api = Omit<Client<typeof DaemonService>, "sendAttachment">;
+export type Api = Omit<Client<typeof DaemonService>, "sendAttachment" | "restore">;
+
+/** A message as it goes to the daemon. */
+export interface Outgoing {
+  group: string;
+  text: string;
+  replyTo?: string | undefined;
+  mentions?: string[] | undefined;
+  idempotencyKey: string;
+}
 
 export interface Host {
   api: Api;
-  /** Set if the device is in this browser, where no command line can do what the page does not. */
-  device?: Device;
+  /** Whether the device's keys are in this browser. */
+  inBrowser: boolean;
+  sendFile(message: Outgoing, file: File, signal: AbortSignal): Promise<{ id: string }>;
+  restore(archive: Blob, passphrase: string): Promise<Pick<RestoreResponse, "messages">>;
   peers(): Promise<Peer[]>;
   /** Gives the events from now on, starting with a Connection, until the stream ends. */
   follow(handle: (event: Event) => void, signal: AbortSignal): Promise<void>;
@@ -27,6 +37,10 @@ export interface Outcome {
   $typeName?: string;
   queued?: Queued | undefined;
   skipped?: Skipped[];
+  /** What else to tell the user. */
+  note?: string;
+  /** The group whose arrival makes that note untrue. */
+  awaited?: string;
 }
 
 /** Another daemon's page, which has the same token. */
@@ -40,9 +54,23 @@ export function newKey(): string {
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
 
-/** The wait before a call that got no answer is made again. */
-export function pause(): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+/** By default, the wait before a call that got no answer is made again. */
+export function pause(ms = RETRY_MS): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+/** Gives nothing in place of one refusal. */
+export async function unless<T>(
+  host: Host,
+  reason: Reason,
+  call: Promise<T>,
+): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (host.refusal(error) === reason) return undefined;
+    throw error;
+  }
 }
 
 export function isWrongToken(error: unknown): boolean {

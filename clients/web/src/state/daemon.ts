@@ -1,20 +1,22 @@
 /** The connection to the daemon that served the page. */
 
 import { Code, ConnectError, createClient, decodeBinaryHeader } from "@connectrpc/connect";
-import { createGrpcWebTransport } from "@connectrpc/connect-web";
+import { type GrpcWebTransportOptions, createGrpcWebTransport } from "@connectrpc/connect-web";
 import { DaemonService, Reason, RefusalSchema } from "sheaf-api";
 
-import { type Api, type Host, type Peer, isWrongToken } from "./api.js";
+import { type Host, type Peer, isWrongToken } from "./api.js";
 import { credential, exchange, forget, signIn } from "./credential.js";
 import { followWithTabs } from "./events.js";
 import { type Link, fragment } from "./link.js";
+import { uploads } from "./uploads.js";
 
 export function daemon(link: Link): Host {
   // If the peer cannot be had, this daemon's own page says what is wrong.
   const ready = signIn(link.ticket).then(() => goToPeer(link).catch(() => undefined));
-  const api = connect(ready);
+  const options = connection(ready);
+  const api = createClient(DaemonService, createGrpcWebTransport(options));
   const follow: Host["follow"] = (handle, signal) => followWithTabs(api, handle, signal);
-  return { api, peers: fetchPeers, follow, refusal, unlock };
+  return { api, inBrowser: false, ...uploads(options), peers: fetchPeers, follow, refusal, unlock };
 }
 
 function refusal(error: unknown): Reason | undefined {
@@ -23,8 +25,8 @@ function refusal(error: unknown): Reason | undefined {
   return reason === Reason.UNSPECIFIED ? undefined : reason;
 }
 
-function connect(ready: Promise<void>): Api {
-  const transport = createGrpcWebTransport({
+function connection(ready: Promise<void>): GrpcWebTransportOptions {
+  return {
     baseUrl: location.origin,
     interceptors: [
       (next) => async (request) => {
@@ -40,8 +42,7 @@ function connect(ready: Promise<void>): Api {
         }
       },
     ],
-  });
-  return createClient(DaemonService, transport);
+  };
 }
 
 async function unlock(token: string): Promise<void> {

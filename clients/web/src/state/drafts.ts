@@ -11,6 +11,8 @@ export interface Draft {
 
 export class Drafts {
   readonly #stored: Stored<Draft>;
+  /** The files that are to go with each. They do not outlast a reload. */
+  readonly #files = new Map<string, File[]>();
 
   constructor(device: string) {
     this.#stored = new Stored("drafts", device);
@@ -25,6 +27,14 @@ export class Drafts {
     const others = this.#stored.items.filter((it) => it.group !== group);
     const empty = draft.text === "" && draft.replyTo === undefined;
     this.#stored.items = empty ? others : [...others, draft];
+  }
+
+  files(group: string): File[] {
+    return this.#files.get(group) ?? [];
+  }
+
+  setFiles(group: string, files: File[]): void {
+    this.#files.set(group, files);
   }
 
   /** Gives a draft, and empties it. */

@@ -2,8 +2,7 @@
 
 import { Reason } from "sheaf-api";
 
-import { type Host, explain, newKey, pause } from "./api.js";
-import type { Draft } from "./drafts.js";
+import { type Host, type Outgoing, explain, newKey, pause } from "./api.js";
 import { Stored } from "./stored.js";
 
 /** After these refusals, as after no answer, a message goes again under the same key. */
@@ -11,8 +10,9 @@ const PASSING = new Set([undefined, Reason.STOPPING, Reason.STORAGE, Reason.UNAU
 /** A longer text might not fit in a request, and the daemon could then not even refuse it. */
 const LONGEST = 1 << 20;
 
-export interface Unsent extends Draft {
-  idempotencyKey: string;
+export interface Unsent extends Outgoing {
+  /** What is stored of its file. The bytes do not outlast a reload. */
+  attachment?: { name: string; size: number } | undefined;
   /** Why it was refused. Only then is it certain that it has not been sent. */
   refusal?: string | undefined;
   /** Its id in the history, once the daemon has it. */
@@ -30,6 +30,8 @@ interface Owner {
 export class Outbox {
   readonly #owner: Owner;
   readonly #waiting: Stored<Unsent>;
+  /** By idempotency key. */
+  readonly #files = new Map<string, File>();
   /** Those that the daemon has, until the page has loaded them from there. */
   #handedOver: Unsent[] = [];
   #attempt: { message: Unsent; stored: (id: string) => void } | undefined;
@@ -45,8 +47,15 @@ export class Outbox {
     return [...this.#handedOver, ...this.#waiting.items].filter((it) => it.group === group);
   }
 
-  add(draft: Draft): void {
-    this.#set([...this.#waiting.items, { ...draft, idempotencyKey: newKey() }]);
+  add(message: Omit<Outgoing, "idempotencyKey">, file?: File): void {
+    const idempotencyKey = newKey();
+    if (file) this.#files.set(idempotencyKey, file);
+    const attachment = file && { name: file.name, size: file.size };
+    this.#set([...this.#waiting.items, { ...message, idempotencyKey, attachment }]);
+  }
+
+  file(message: Unsent): File | undefined {
+    return this.#files.get(message.idempotencyKey);
   }
 
   /** Tries a conversation's refused message again. */
@@ -57,6 +66,7 @@ export class Outbox {
 
   /** Drops a refused message, which lets those behind it go. */
   discard(message: Unsent): void {
+    this.#files.delete(message.idempotencyKey);
     this.#set(this.#waiting.items.filter((it) => it !== message));
   }
 
@@ -104,8 +114,13 @@ export class Outbox {
       refuse("The message is too long.");
       return;
     }
+    const file = this.file(message);
+    if (message.attachment && !(file && (await isReadable(file)))) {
+      refuse("The page no longer has this file. Unless it stands above, attach it again.");
+      return;
+    }
     try {
-      const id = await this.#handOver(message);
+      const id = await this.#handOver(message, file);
       this.#handedOver.push({ ...message, id });
     } catch (error) {
       const reason = host.refusal(error);
@@ -121,20 +136,24 @@ export class Outbox {
     }
     // The storage belongs to the next session by now, which gets the same answer.
     if (stopped.aborted) return;
+    this.#files.delete(message.idempotencyKey);
     this.#waiting.remove(same);
     this.#owner.refresh();
   }
 
   /** Gives the message's id as soon as the daemon has stored it. */
-  async #handOver(message: Unsent): Promise<string> {
-    const { group, text, replyTo, idempotencyKey } = message;
+  async #handOver(message: Unsent, file: File | undefined): Promise<string> {
+    const { group, text, replyTo, mentions, idempotencyKey } = message;
+    const request = { group, text, replyTo, mentions, idempotencyKey };
+    const { host } = this.#owner;
     const call = new AbortController();
     try {
       return await new Promise<string>((stored, failed) => {
         this.#attempt = { message, stored };
-        this.#owner.host.api
-          .sendMessage({ group, text, replyTo, idempotencyKey }, { signal: call.signal })
-          .then(({ id }) => stored(id), failed);
+        const sending = file
+          ? host.sendFile(request, file, call.signal)
+          : host.api.sendMessage(request, { signal: call.signal });
+        sending.then(({ id }) => stored(id), failed);
       });
     } finally {
       this.#attempt = undefined;
@@ -142,4 +161,15 @@ export class Outbox {
       call.abort();
     }
   }
+}
+
+/** A file that has changed on the disk is not. Sending it would fail as if the daemon were gone. */
+function isReadable(file: File): Promise<boolean> {
+  return file
+    .slice(0, 1)
+    .arrayBuffer()
+    .then(
+      () => true,
+      () => false,
+    );
 }

@@ -1,8 +1,9 @@
 /** The page's state. It is only a copy of the daemon's: an event makes the page load it again. */
 
-import { type Event, type Group, GroupStatus, type Profile } from "sheaf-api";
+import { type Event, type Group, GroupStatus, type Profile, Reason } from "sheaf-api";
 
-import { skipped } from "../words.js";
+import { skipped } from "../words/events.js";
+import { closed } from "../words/names.js";
 import {
   type Api,
   type Host,
@@ -15,12 +16,19 @@ import {
 import { Drafts } from "./drafts.js";
 import { Foundings } from "./foundings.js";
 import type { Link } from "./link.js";
+import { List } from "./list.js";
 import { Outbox } from "./outbox.js";
+import { Pictures } from "./pictures.js";
 import { type Pane, type Place, currentPlace, pushPlace, replacePlace } from "./place.js";
+import { Search } from "./search.js";
 import { Thread } from "./thread.js";
-import { Toast } from "./toast.js";
+import { type Change, Toast } from "./toast.js";
 
 const TYPING_MS = 6000;
+/** The wait between loads while events keep coming. */
+const FLOOD_MS = 150;
+/** The events after which a quoted message is as it was. */
+const HARMLESS = new Set(["message", "queued", "read", "reacted", "preferencesChanged"]);
 
 type Phase = "starting" | "locked" | "unregistered" | "ready";
 
@@ -39,13 +47,20 @@ export class Session {
   /** There is one as soon as there is a profile. */
   desk: Desk | undefined;
   peers: Peer[] = [];
-  groups: Group[] = [];
-  blocked: string[] = [];
+  /** Seconds after which the home erases a message, or 0. */
+  retention = 0n;
+  readonly list = new List();
+  readonly search = new Search();
+  readonly pictures: Pictures;
+  /** How much of a message's file has been moved, from 0 to 1, by the message's id. */
+  readonly transfers = new Map<string, number>();
   /** Absent until the user or the first load has chosen one. */
   place: Place | undefined;
   thread: Thread | undefined;
   /** How often a conversation has been opened, also the one that was open already. */
   openings = 0;
+  /** How often the account's profile or a device's name has changed. */
+  accountChanges = 0;
   /** Why the daemon is out of reach. */
   trouble: string | undefined;
   /** Why the daemon is not connected to the relay. */
@@ -65,17 +80,43 @@ export class Session {
     readonly host: Host,
   ) {
     this.api = host.api;
+    this.pictures = new Pictures(host.api);
     this.arrive();
     void this.#run();
+  }
+
+  get connected(): boolean {
+    return this.offline === undefined && this.trouble === undefined;
   }
 
   stop(): void {
     this.#stop.abort();
   }
 
-  open(group: string): void {
+  /** Opens a conversation at a message, or else at its first unread one. */
+  open(group: string, message?: string): void {
     this.openings++;
+    if (this.thread?.id !== group) this.thread = new Thread(group);
+    if (message !== undefined) this.thread.timeline.jumpTo(message);
+    if (this.list.find(group)?.markedUnread) {
+      void this.act(this.api.setPreferences({ group, markedUnread: false }));
+    }
     pushPlace({ group, pane: "chat" });
+    this.arrive();
+  }
+
+  /** Leaves a conversation for the list, if it is the open one. */
+  close(group: string): void {
+    if (this.thread?.id !== group) return;
+    pushPlace({ group: undefined, pane: "list" });
+    this.arrive();
+  }
+
+  /** Leads to the search, over one conversation or all. */
+  startSearch(scope: Group | undefined): void {
+    this.search.calls++;
+    this.search.set(this.search.query, scope);
+    replacePlace({ group: this.thread?.id, pane: "list" });
     this.arrive();
   }
 
@@ -99,12 +140,17 @@ export class Session {
     this.onChange();
   }
 
+  /** Tells the user something, until it is dismissed or one of these changes comes. */
+  tell(text: string, ...until: Change[]): void {
+    this.toast.clear();
+    this.toast.add(text, ...until);
+    this.onChange();
+  }
+
   /** Tells the user why a call failed. */
   complain(error: unknown): void {
-    this.toast.clear();
-    if (this.host.refusal(error) === undefined) this.toast.add(explain(error), "online");
-    else this.toast.add(explain(error));
-    this.onChange();
+    if (this.host.refusal(error) === undefined) this.tell(explain(error), "online");
+    else this.tell(explain(error));
   }
 
   /** Tells the user what a request left undone. Resolves to whether the daemon took it. */
@@ -118,9 +164,10 @@ export class Session {
     }
   }
 
-  report({ skipped: left = [], queued }: Outcome): void {
+  report({ skipped: left = [], queued, note, awaited }: Outcome): void {
     this.toast.clear();
     for (const it of left) this.toast.add(skipped(it));
+    if (note !== undefined) this.toast.add(note, `listed ${awaited ?? ""}`);
     if (queued) this.toast.add(`Queued: ${queued.message}`, "online", "delivered");
     this.onChange();
     this.refresh();
@@ -135,16 +182,20 @@ export class Session {
   }
 
   async #drain(desk: Desk): Promise<void> {
-    while (this.#stale && !this.stopped.aborted) {
+    for (let loads = 0; this.#stale && !this.stopped.aborted; loads++) {
+      if (loads > 2) await pause(FLOOD_MS);
       this.#stale = false;
       try {
         const loaded = desk.outbox.expectLoad();
         await this.#loadList();
         if (this.thread) await this.#loadThread(this.thread, desk);
         loaded();
+        await this.search.load(this.api);
         if (this.phase !== "locked") this.phase = "ready";
       } catch (error) {
         this.complain(error);
+        // A jump has failed, and the rows are still to be loaded.
+        if (this.host.refusal(error) === Reason.UNKNOWN_MESSAGE) this.#stale = true;
       }
       this.onChange();
     }
@@ -152,10 +203,10 @@ export class Session {
   }
 
   async #loadList(): Promise<void> {
-    const groups: Group[] = [];
-    for await (const { group } of this.api.listGroups({})) if (group) groups.push(group);
-    this.groups = groups.sort((a, b) => Number(b.activeAt - a.activeAt));
-    this.blocked = (await this.api.listBlocked({})).names;
+    ({ profile: this.profile, retention: this.retention } = await this.api.getStatus({}));
+    await this.list.load(this.api);
+    const groups = this.list.rows.map((it) => it.group);
+    for (const it of groups) if (closed(it) === undefined) this.toast.expire(`listed ${it.id}`);
     // A request that was made during this load may be too new to be in the list.
     if (!this.#stale && groups.every((it) => it.queuedRequests === 0n)) {
       this.toast.expire("delivered");
@@ -185,10 +236,10 @@ export class Session {
       const original = thread.find(replyTo);
       if (!original || original.deleted) drafts.change(group.id, { replyTo: undefined });
     }
-    const last = thread.rows.findLast((row) => "message" in row)?.message.id;
-    if (group.unread && last !== undefined && thread.atEnd && this.inView()) {
+    const last = thread.timeline.messages.at(-1)?.id;
+    if (group.unread && last !== undefined && thread.timeline.atEnd && this.inView()) {
       await this.api.markRead({ group: group.id, message: last });
-      for (const it of [group, ...this.groups]) if (it.id === group.id) it.unread = 0n;
+      for (const it of [group, this.list.find(group.id)]) if (it) it.unread = it.mentions = 0n;
     }
   }
 
@@ -232,12 +283,22 @@ export class Session {
   }
 
   #handle({ kind, group }: Event): void {
-    if (kind.case === "transfer") return;
+    if (kind.case === "transfer") {
+      const { message, progress } = kind.value;
+      if (!progress || progress.done === progress.total) this.transfers.delete(message);
+      else this.transfers.set(message, Number(progress.done) / Number(progress.total));
+      this.onChange();
+      return;
+    }
     if (kind.case === "typing") {
       this.#setTyping(group, kind.value.name, kind.value.typing);
       return;
     }
     if (kind.case === "message") this.#setTyping(group, kind.value.sender, false);
+    if (!HARMLESS.has(kind.case ?? "")) this.thread?.doubt();
+    if (kind.case === "historyChanged") this.thread?.timeline.move();
+    if (kind.case === "accountChanged") this.accountChanges++;
+    if (kind.case === "failed") this.transfers.delete(kind.value.message?.id ?? "");
     if (kind.case === "queued") {
       this.desk?.outbox.recognise(kind.value.idempotencyKey, kind.value.message);
     }
@@ -246,6 +307,7 @@ export class Session {
       // There is no reason while the first attempt is under way.
       this.offline = online || reason === "" ? undefined : reason;
       if (online) this.toast.expire("online");
+      this.transfers.clear();
       void this.desk?.outbox.drain();
     }
     this.refresh();

@@ -1,7 +1,7 @@
 /** The notice at the top of the page. */
 
-/** What makes a notice untrue: the connection is back, or the relay has all that was queued. */
-export type Change = "online" | "delivered";
+/** What makes a notice untrue: the connection is back, the relay has all that was queued, or a group is listed. */
+export type Change = "online" | "delivered" | `listed ${string}`;
 
 export class Toast {
   #lines: { text: string; until: Change[] }[] = [];

@@ -1,27 +1,23 @@
 /** The page: three panes side by side, or one at a time where it is narrow. */
 
-import type { JSX } from "preact";
-import { useLayoutEffect, useReducer, useState } from "preact/hooks";
+import { Fragment, type JSX } from "preact";
+import { useLayoutEffect, useMemo, useReducer, useState } from "preact/hooks";
 
+import { isMuted } from "../state/list.js";
 import type { Session } from "../state/session.js";
-import { Conversation } from "./conversation.js";
-import { Details } from "./details.js";
-import { Dialogs } from "./dialogs.js";
-import { Gate } from "./gate.js";
-import type { Prompt } from "./page.js";
-import { IconButton } from "./parts.js";
-import { Sidebar } from "./sidebar.js";
+import { Gate } from "./account/gate.js";
+import { Conversation } from "./chat/conversation.js";
+import { Details } from "./details/details.js";
+import { verify } from "./details/safety.js";
+import { Sidebar } from "./list/sidebar.js";
+import type { Page } from "./page.js";
+import { IconButton } from "./parts/icon.js";
+import { Avatars } from "./parts/picture.js";
+import { useShortcuts } from "./shortcuts.js";
 
 export function App({ session }: { session: Session }): JSX.Element {
-  const { verify } = session.link;
   const [, redraw] = useReducer((draws: number) => draws + 1, 0);
-  const [prompt, ask] = useState<Prompt | undefined>(
-    verify === undefined ? undefined : { kind: "verify", name: verify },
-  );
-  const { thread, profile, desk } = session;
-  const pane = session.place?.pane ?? "list";
-  const toast = session.toast.text;
-
+  const { profile, desk } = session;
   useLayoutEffect(() => {
     session.onChange = () => redraw(undefined);
     const covered = (): boolean =>
@@ -29,43 +25,69 @@ export function App({ session }: { session: Session }): JSX.Element {
     session.inView = () => !document.hidden && !covered();
   }, [session]);
   useLayoutEffect(() => {
-    document.title = profile ? `${profile.name} · Sheaf` : "Sheaf";
-  }, [profile]);
-
+    const counts = session.list.rows.map(({ group }) =>
+      isMuted(group) ? group.mentions : group.unread,
+    );
+    const unread = counts.reduce((sum, it) => sum + it, 0n);
+    const name = profile ? `${profile.name} · Sheaf` : "Sheaf";
+    document.title = unread > 0n ? `(${String(unread)}) ${name}` : name;
+  });
   if (session.phase !== "ready" || !desk) return <Gate session={session} />;
-  const page = { session, desk, ask };
+  return <Panes session={session} desk={desk} />;
+}
+
+function Panes({ session, desk }: Pick<Page, "session" | "desk">): JSX.Element {
+  const [dialog, setDialog] = useState<{ key: symbol; draw: () => JSX.Element }>();
+  const page: Page = {
+    session,
+    desk,
+    show: (draw) => setDialog({ key: Symbol(), draw }),
+    close: () => setDialog(undefined),
+  };
+  useLayoutEffect(() => {
+    if (session.link.verify !== undefined) verify(page, session.link.verify);
+  }, []);
+  useShortcuts(session);
+
+  const { thread, pictures, connected: online } = session;
+  const avatars = useMemo(() => ({ pictures, online }), [pictures, online]);
+  const toast = session.toast.text;
   return (
-    <div class="app" data-pane={thread ? pane : "list"}>
-      <Sidebar page={page} />
-      {thread?.group ? (
-        <>
-          <Conversation key={thread.id} page={page} thread={thread} group={thread.group} />
-          <Details page={page} thread={thread} group={thread.group} />
-        </>
+    <Avatars.Provider value={avatars}>
+      <div class="app" data-pane={thread ? (session.place?.pane ?? "list") : "list"}>
+        <Sidebar page={page} />
+        {thread?.group ? (
+          <Fragment key={thread.id}>
+            <Conversation page={page} thread={thread} group={thread.group} />
+            <Details page={page} thread={thread} group={thread.group} />
+          </Fragment>
+        ) : (
+          <main class="chat empty">{!thread && <Welcome session={session} />}</main>
+        )}
+        {dialog && <Fragment key={dialog.key}>{dialog.draw()}</Fragment>}
+        {toast !== undefined && (
+          <div class="toast" role="alert">
+            <p>{toast}</p>
+            <IconButton icon="close" label="Dismiss" onClick={() => session.dismiss()} />
+          </div>
+        )}
+      </div>
+    </Avatars.Provider>
+  );
+}
+
+function Welcome({ session: { list } }: { session: Session }): JSX.Element {
+  return (
+    <>
+      <img src="/icon.svg" alt="" width="56" height="56" />
+      {list.rows.length > 0 || list.hasArchive || list.archived ? (
+        <h2>Choose a conversation</h2>
       ) : (
-        <main class="chat empty">
-          {!thread && (
-            <>
-              <img src="/icon.svg" alt="" width="56" height="56" />
-              {session.groups.length > 0 ? (
-                <h2>Choose a conversation</h2>
-              ) : (
-                <>
-                  <h2>No conversations yet</h2>
-                  <p>Start a group, or wait here until somebody adds you to one.</p>
-                </>
-              )}
-            </>
-          )}
-        </main>
+        <>
+          <h2>No conversations yet</h2>
+          <p>Start one, join a group by its link, or wait here until somebody adds you.</p>
+        </>
       )}
-      {prompt && <Dialogs key={prompt.kind} page={page} prompt={prompt} />}
-      {toast !== undefined && (
-        <div class="toast" role="alert">
-          <p>{toast}</p>
-          <IconButton icon="close" label="Dismiss" onClick={() => session.dismiss()} />
-        </div>
-      )}
-    </div>
+    </>
   );
 }
