@@ -7,11 +7,13 @@ import { resolve } from "node:path";
 import type { Browser, Page } from "puppeteer-core";
 
 import { type Realm, until } from "./realm.js";
+import { DESKTOP } from "./stage.js";
 
 const PHOTO = resolve("test/photos/photo.jpg");
 
 /** Alice has her page open at her direct conversation with bob, who has written "Hello". */
 export async function useFeatures(realm: Realm, browser: Browser, page: Page): Promise<void> {
+  await page.setViewport(DESKTOP);
   await upload(page, ".composer", PHOTO);
   await page.waitForSelector(".tray canvas");
   await say(page, "textarea", "a photo");

@@ -24,7 +24,6 @@ import { Search } from "./search.js";
 import { Thread } from "./thread.js";
 import { type Change, Toast } from "./toast.js";
 
-const TYPING_MS = 6000;
 /** The wait between loads while events keep coming. */
 const FLOOD_MS = 150;
 /** The events after which a quoted message is as it was. */
@@ -283,6 +282,7 @@ export class Session {
   }
 
   #handle({ kind, group }: Event): void {
+    const open = this.thread?.id === group ? this.thread : undefined;
     if (kind.case === "transfer") {
       const { message, progress } = kind.value;
       if (!progress || progress.done === progress.total) this.transfers.delete(message);
@@ -291,12 +291,12 @@ export class Session {
       return;
     }
     if (kind.case === "typing") {
-      this.#setTyping(group, kind.value.name, kind.value.typing);
+      open?.setTyping(kind.value.name, kind.value.typing, this.onChange);
       return;
     }
-    if (kind.case === "message") this.#setTyping(group, kind.value.sender, false);
+    if (kind.case === "message") open?.setTyping(kind.value.sender, false, this.onChange);
     if (!HARMLESS.has(kind.case ?? "")) this.thread?.doubt();
-    if (kind.case === "historyChanged") this.thread?.timeline.move();
+    if (kind.case === "historyChanged") open?.timeline.move();
     if (kind.case === "accountChanged") this.accountChanges++;
     if (kind.case === "failed") this.transfers.delete(kind.value.message?.id ?? "");
     if (kind.case === "queued") {
@@ -311,19 +311,5 @@ export class Session {
       void this.desk?.outbox.drain();
     }
     this.refresh();
-  }
-
-  #setTyping(group: string, name: string, typing: boolean): void {
-    if (this.thread?.id !== group) return;
-    const timers = this.thread.typing;
-    clearTimeout(timers.get(name));
-    timers.delete(name);
-    if (typing) {
-      timers.set(
-        name,
-        window.setTimeout(() => this.#setTyping(group, name, false), TYPING_MS),
-      );
-    }
-    this.onChange();
   }
 }

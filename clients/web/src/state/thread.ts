@@ -6,6 +6,7 @@ import { nameOf } from "../words/names.js";
 import { type Host, unless } from "./api.js";
 import { Timeline } from "./timeline.js";
 
+const TYPING_MS = 6000;
 const BY_NAME = new Intl.Collator(undefined, { numeric: true });
 
 export class Thread {
@@ -40,6 +41,14 @@ export class Thread {
 
   /** What to call the account of this name. */
   readonly who = (name: string): string => nameOf(this.member(name) ?? { name, displayName: "" });
+
+  setTyping(name: string, typing: boolean, onChange: () => void): void {
+    clearTimeout(this.typing.get(name));
+    const had = this.typing.delete(name);
+    const end = (): void => this.setTyping(name, false, onChange);
+    if (typing) this.typing.set(name, window.setTimeout(end, TYPING_MS));
+    if (had || typing) onChange();
+  }
 
   /** Has the next load read the quoted messages again. */
   doubt(): void {

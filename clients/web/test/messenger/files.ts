@@ -64,7 +64,7 @@ test("a file shows its progress and arrives whole, and one that is too large is 
   assert.equal(await alice.locator("body").getAttribute("data-progress"), "seen");
   await gone(alice.locator("progress"));
 
-  await send({ "film.bin": Buffer.alloc(3 * MOST_FILE_BYTES) }, "too much");
+  await send({ "film.bin": Buffer.alloc(MOST_FILE_BYTES + 1) }, "too much");
   await alice.locator(".refused").getByText(/bytes/).waitFor();
   await press(alice, "Discard");
 });
@@ -130,6 +130,20 @@ test("a file can be pasted or dropped", async () => {
   await shoot(alice, "tray");
   await press(alice, "Send");
   for (const it of ["pasted", "dropped"]) assert.equal(String(await received(it)), it);
+});
+
+test("a file that a reload has cut off is not lost in silence", async () => {
+  await alice.route("**/SendAttachment", () => undefined, { times: 1 });
+  await Promise.all([
+    alice.waitForRequest("**/SendAttachment"),
+    send({ "late.txt": Buffer.of(1) }, "its text"),
+  ]);
+  await alice.reload();
+  await alice.getByText("The page no longer has this file.").waitFor();
+  await press(alice, "Edit");
+  await gone(alice.locator(".refused"));
+  assert.equal(await composer(alice).inputValue(), "its text");
+  await composer(alice).fill("");
 });
 
 test("no preview is made of markup, of a huge image or in an invitation", async () => {

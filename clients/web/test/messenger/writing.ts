@@ -12,6 +12,7 @@ test("a mention is completed, and reaches the one that it names", async () => {
   await found("Words");
   await composer(alice).pressSequentially("mail@carol.example or @");
   await alice.getByRole("option").nth(1).waitFor();
+  await bob.getByText(/alice. is typing/).waitFor();
   await shoot(alice, "mention");
   await alice.keyboard.type("B\nplease\n");
   await hear(bob, "mail@carol.example or @bob please");
