@@ -27,6 +27,13 @@ impl Name {
         let visible: String = fold(text).chars().filter(|&c| allowed(c)).collect();
         fold(&unicode::skeleton(&visible))
     }
+
+    /// As [`Self::skeleton`], for a text that is shown with its capitals. Some of those look alike
+    /// where their small letters do not, such as a Latin and a Cyrillic `M`.
+    pub fn cased_skeleton(text: &str) -> String {
+        let visible = String::from_iter(nfkc(text.chars()).filter(|&c| allowed(c)));
+        Self::skeleton(&unicode::skeleton(&visible))
+    }
 }
 
 impl FromStr for Name {

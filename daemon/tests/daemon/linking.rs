@@ -35,6 +35,9 @@ async fn meet(old: &mut Api, new: &mut Api) -> (Offering, Joining, String) {
 async fn a_linked_device_gets_the_history_and_joins_the_groups() {
     let world = World::new().await;
     let (_daemons, mut alice, mut bob, group) = world.pair().await;
+    ok!(alice.update_profile(UpdateProfileRequest {
+        display_name: "Alice Adams".to_owned()
+    }));
     send(&mut alice, &group, "before").await;
     let (_daemon, mut new) = serve(&world.home("laptop")).await;
     let (offering, joining, code) = meet(&mut alice, &mut new).await;
@@ -65,6 +68,7 @@ async fn a_linked_device_gets_the_history_and_joins_the_groups() {
     let linked = profile(&mut new).await.unwrap();
     assert_eq!(linked.account, profile(&mut alice).await.unwrap().account);
     assert!(offered[0].step == Some(Offer::Linked(linked.device.clone())));
+    assert_eq!(linked.display_name, "Alice Adams");
     assert_eq!(joined[0].step, Some(Join::Linked(linked)));
     assert_eq!(
         no!(alice.confirm_link(ConfirmLinkRequest {

@@ -28,6 +28,7 @@ async fn a_member_changes_nothing_that_is_not_its_own() {
             post: hers.to_vec(),
             text: "forged".into(),
             custom: None,
+            attachment: None,
         }),
         Kind::Deletion(hers.to_vec()),
         Kind::Deletion(vec![1]),
@@ -238,6 +239,7 @@ async fn content_of_a_later_release_is_shown_after_the_upgrade() {
         post: post(first),
         text: "second wording".into(),
         custom: None,
+        attachment: None,
     };
     say(&mut bob, [3; 16].into(), Kind::Edit(edit)).await;
     say(&mut bob, [4; 16].into(), Kind::Deletion(post(second))).await;

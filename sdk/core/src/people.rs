@@ -90,11 +90,13 @@ impl People {
         let chosen = people.map(|(account, it)| (*account, it.card.0.display_name.as_str()));
         let mut holders = BTreeMap::<String, BTreeSet<AccountId>>::new();
         for (account, text) in names.chain(chosen) {
-            holders.entry(outline(text)).or_default().insert(account);
+            for outline in outlines(text) {
+                holders.entry(outline).or_default().insert(account);
+            }
         }
         let is_ambiguous = |(_, it): &(&AccountId, &Person)| {
             let chosen = &it.card.0.display_name;
-            !is_plain(chosen, &it.name) || holders[&outline(chosen)].len() > 1
+            !is_plain(chosen, &it.name) || outlines(chosen).iter().any(|it| holders[it].len() > 1)
         };
         BTreeSet::from_iter(self.by_account.iter().filter(is_ambiguous).map(|it| *it.0))
     }
@@ -131,7 +133,7 @@ pub(crate) fn is_well_formed(card: &wire::Card) -> bool {
         && card.avatar.as_ref().is_none_or(images::is_well_formed)
 }
 
-/// Whether [`outline`] tells what a display name looks like, and no unknown account could have it as
+/// Whether [`outlines`] tell what a display name looks like, and no unknown account could have it as
 /// its name. Any single word could be one, unless it is the account's own.
 fn is_plain(chosen: &str, name: &str) -> bool {
     let words = Vec::from_iter(chosen.split(' '));
@@ -139,15 +141,14 @@ fn is_plain(chosen: &str, name: &str) -> bool {
     match words[..] {
         // A capital I looks like a small l.
         [only] => fold(only) == name && !only.chars().skip(1).any(|it| it == 'I'),
-        _ => words.iter().all(is_word),
+        _ => words.iter().all(is_word) && is_word(&words.concat().as_str()),
     }
 }
 
-/// The same for names that a reader could take for each other.
-fn outline(name: &str) -> String {
-    Name::skeleton(name)
-        .replace(['.', '_', '-', '\''], "")
-        .replace('i', "l")
+/// One of these is the same for names that a reader could take for each other.
+fn outlines(name: &str) -> [String; 2] {
+    [Name::skeleton(name), Name::cased_skeleton(name)]
+        .map(|it| it.replace(['.', '_', '-', '\''], "").replace('i', "l"))
 }
 
 #[cfg(test)]
@@ -170,7 +171,8 @@ mod tests {
             "Alice",
         ] {
             let fake = display_name(fake).unwrap();
-            let clashes = ["Alice Smith", "alice.smith"].map(|it| outline(it) == outline(&fake));
+            let clashes = ["Alice Smith", "alice.smith"]
+                .map(|it| outlines(it).iter().any(|it| outlines(&fake).contains(it)));
             assert!(
                 !is_plain(&fake, "mallory") || clashes == [true; 2],
                 "{fake}"
@@ -184,6 +186,11 @@ mod tests {
             assert!(is_plain(chosen, name), "{chosen}");
         }
         assert!(!is_plain("AIice", "aiice"));
+        assert!(!is_plain("\u{41c}\u{430}\u{445} Miller", "mallory"));
+        assert_eq!(
+            outlines("\u{41c}\u{410}\u{425} \u{412}\u{415}\u{410}")[1],
+            outlines("Max Bea")[1]
+        );
         for refused in ["Bob (@bob)", "Bob (＠bob)", "a\x1b[2J", &"é".repeat(65)] {
             assert!(display_name(refused).is_err(), "{refused}");
         }

@@ -83,7 +83,7 @@ pub(crate) fn with_content(report: admin::Report, content: &[u8]) -> admin::Repo
     let content = wire::Content::decode(content).unwrap_or_default();
     let (kind, text, attachment, custom) = match content.kind {
         Some(Kind::Post(it)) => (ReportKind::Post, it.text, it.attachment, it.custom),
-        Some(Kind::Edit(it)) => (ReportKind::Edit, it.text, None, it.custom),
+        Some(Kind::Edit(it)) => (ReportKind::Edit, it.text, it.attachment, it.custom),
         Some(Kind::Reaction(it)) => (ReportKind::Reaction, it.emoji, None, None),
         _ => (ReportKind::Other, String::new(), None, None),
     };

@@ -13,7 +13,6 @@ use tokio::sync::mpsc;
 
 use crate::{
     call::{Replies, replies},
-    convert,
     error::Error,
     home::Home,
     input,
@@ -54,7 +53,11 @@ pub(crate) async fn join_link(
     let (caller, replies) = Caller::new(|step| JoinLinkResponse { step });
     sheaf_sdk::runtime::spawn(async move {
         let joined = join(&home, &request.link, passphrase, &caller).await;
-        caller.tell(joined.map(|profile| Join::Linked(convert::profile(&profile))));
+        let profile = async {
+            joined?;
+            super::own_profile(&*home.client().await?).await
+        };
+        caller.tell(profile.await.map(Join::Linked));
     });
     Ok(replies)
 }

@@ -68,7 +68,7 @@ pub(crate) async fn get_account_state(
     Ok(GetAccountStateResponse { state })
 }
 
-pub(super) async fn own_profile(client: &Client) -> Result<Profile, Error> {
+pub(super) async fn own_profile(client: &Client) -> Result<Profile, sheaf_sdk::Error> {
     let card = client.card().await?;
     Ok(Profile {
         display_name: card.display_name,

@@ -13,7 +13,7 @@ use sheaf_proto::{
 
 use super::{cards::profile_changed, state::Device};
 use crate::{
-    Error, EventKind, MessageId,
+    DeviceId, Error, EventKind, MessageId,
     api::message::check_post,
     history::{History, post_id},
     membership::Membership,
@@ -150,7 +150,11 @@ impl Device {
     }
 
     /// Those that a joiner can check, and that do not disappear. Oldest first.
-    fn recent_posts(&self, membership: &Membership, before: u64) -> Result<Vec<Vec<u8>>, Error> {
+    fn recent_posts(
+        &self,
+        membership: &Membership,
+        before: u64,
+    ) -> Result<Vec<wire::SharedPost>, Error> {
         let (vault, public) = (&self.tx.vault, membership.public());
         let (mut posts, mut room) = (Vec::new(), ROOM);
         for position in
@@ -165,11 +169,20 @@ impl Device {
             if let Some(evidence) =
                 signer.and_then(|it| message.evidence_by(it.certificate().as_wire()))
             {
-                let Some(left) = room.checked_sub(evidence.encoded_len() + 4) else {
+                let (device, id) = kept
+                    .and_then(|it| it.post)
+                    .map(|it| (it.0.to_vec(), it.1.to_vec()))
+                    .unwrap_or_default();
+                let post = wire::SharedPost {
+                    evidence: evidence.encode_to_vec(),
+                    device,
+                    id,
+                };
+                let Some(left) = room.checked_sub(post.encoded_len() + 4) else {
                     break;
                 };
                 room = left;
-                posts.push(evidence.encode_to_vec());
+                posts.push(post);
             }
         }
         posts.reverse();
@@ -255,11 +268,14 @@ impl Device {
         &mut self,
         membership: &Membership,
         first: u64,
-        posts: &[Vec<u8>],
+        posts: &[wire::SharedPost],
     ) -> Result<(), Error> {
         let (id, mut position) = (membership.conversation(), first);
-        for encoded in posts.iter().take(SHARED_POSTS) {
-            if let Some(message) = shared_post(membership, encoded)
+        // An edit does not say whether its post was to disappear.
+        let takes_edits = self.conversations.lifetime(id)? == 0;
+        for post in posts.iter().take(SHARED_POSTS) {
+            if let Some(message) =
+                shared_post(membership, post).filter(|it| takes_edits || !it.edited)
                 && History::is_unknown(&self.tx.vault, id, message.id)?
             {
                 self.history.insert(
@@ -283,8 +299,11 @@ impl Device {
 
 /// `None` unless a device that is in the group has signed it for this group, before this one joined.
 /// Of any other device, nothing would show that its name is its own.
-fn shared_post(membership: &Membership, encoded: &[u8]) -> Option<StoredMessage> {
-    let (public, wire) = (membership.public(), wire::Evidence::decode(encoded).ok()?);
+fn shared_post(membership: &Membership, shared: &wire::SharedPost) -> Option<StoredMessage> {
+    let (public, wire) = (
+        membership.public(),
+        wire::Evidence::decode(&shared.evidence[..]).ok()?,
+    );
     let evidence = Evidence::verify(public.realm(), &wire).ok()?;
     let (by, content) = (
         evidence.sender(),
@@ -293,22 +312,36 @@ fn shared_post(membership: &Membership, encoded: &[u8]) -> Option<StoredMessage>
     let leaf = public.find_device(by.account(), by.device())?;
     let is_earlier =
         evidence.group() == membership.id() && wire.epoch < membership.group.leaf()?.joined();
-    let (id, post, edited) = match content.kind.clone()? {
-        Kind::Post(post) => (post_id(by.device(), evidence.id()), post, false),
+    let (id, post, origin) = match content.kind.clone()? {
+        Kind::Post(post) => (post_id(by.device(), evidence.id()), post, None),
         Kind::Edit(edit) => {
-            let mut post = wire::Post::default();
+            let origin = (
+                DeviceId::from_slice(&shared.device).ok()?,
+                MessageId::from_slice(&shared.id).ok()?,
+            );
+            let id = Some(post_id(origin.0, origin.1)).filter(|it| it.to_vec() == edit.post)?;
+            public.find_device(by.account(), origin.0)?;
+            let mut post = wire::Post {
+                attachment: edit.attachment.clone(),
+                ..Default::default()
+            };
             edit.apply_to(&mut post);
-            (MessageId::from_slice(&edit.post).ok()?, post, true)
+            (id, post, Some(origin))
         }
         _ => return None,
     };
     let is_valid =
         leaf.certificate() == by && is_earlier && post.lifetime == 0 && check_post(&post).is_ok();
     is_valid.then(|| StoredMessage {
-        edited,
+        edited: origin.is_some(),
         shared: true,
         trusted: !membership.is_blocked_by(by.account()),
-        evidence: KeptEvidence::new(by, wire, evidence.content(), &content),
+        evidence: KeptEvidence::new(by, wire, evidence.content(), &content).map(|it| {
+            Box::new(KeptEvidence {
+                post: origin,
+                ..*it
+            })
+        }),
         ..StoredMessage::new(id, by, content.time, post)
     })
 }

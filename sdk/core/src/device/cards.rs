@@ -5,7 +5,7 @@
 
 use prost::Message as _;
 use sheaf_proto::{
-    Certificate, Verified,
+    Certificate, Request, Verified,
     wire::{self, choice},
 };
 
@@ -19,6 +19,9 @@ use crate::{
     records::{outbox::Action, people::ShownCard, wire::Wire},
     store::{Key, Table},
 };
+
+/// Seconds by which another account's stamp counts as ahead of the clock at most.
+const SKEW: u64 = 60;
 
 /// This account's card.
 impl Device {
@@ -63,8 +66,25 @@ impl Device {
         Ok(())
     }
 
+    /// For a card that another of the account's devices has made.
+    pub(super) fn merge_own_card(&mut self, card: wire::Card) -> Result<(), Error> {
+        let kind = Some(choice::Kind::Card(wire::Card {
+            stamp: 0,
+            ..card.clone()
+        }));
+        let choice = wire::Choice {
+            stamp: card.stamp,
+            name: String::new(),
+            kind,
+        };
+        if choices::merge(&mut self.tx, &choice)? {
+            self.take_own_card(card);
+        }
+        Ok(())
+    }
+
     /// For a card that has won among the account's choices.
-    pub(super) fn take_own_card(&mut self, card: wire::Card) {
+    fn take_own_card(&mut self, card: wire::Card) {
         let own = self.me.certificate.clone();
         let old = self
             .people
@@ -132,6 +152,11 @@ impl Device {
             return Ok(false);
         };
         let (account, stamp) = (by.account(), card.stamp);
+        let revokes =
+            |it: &Request| matches!(it, Request::Revocation(it) if it.device() == by.device());
+        if self.account.has_revoked(by.device()) || membership.requests.iter().any(revokes) {
+            return Ok(false);
+        }
         let key = card_key(membership.conversation(), account);
         let before = self.tx.vault.load::<ShownCard>(&key)?.map(|it| it.stamp);
         if before <= Some(stamp) {
@@ -149,18 +174,7 @@ impl Device {
         if account == self.me.certificate.account() {
             // A device that has been recovered learns its account's card in this way.
             membership.progress.card_shown = membership.progress.card_shown.max(stamp);
-            let kind = Some(choice::Kind::Card(wire::Card {
-                stamp: 0,
-                ..card.clone()
-            }));
-            let choice = wire::Choice {
-                stamp,
-                name: String::new(),
-                kind,
-            };
-            if choices::merge(&mut self.tx, &choice)? {
-                self.take_own_card(card);
-            }
+            self.merge_own_card(card)?;
         } else if known.as_ref().is_none_or(|it| choices::beats(&card, it)) {
             if let Some(old) = known
                 .and_then(|it| it.avatar)
@@ -168,8 +182,13 @@ impl Device {
             {
                 self.uncache_image(&old);
             }
-            self.people
-                .set(&mut self.tx.vault, (account, by.name()), card);
+            // A thief's card, with a stamp far ahead, must not outlast its owner's next.
+            let stamp = stamp.min(self.tx.now().saturating_add(SKEW));
+            self.people.set(
+                &mut self.tx.vault,
+                (account, by.name()),
+                wire::Card { stamp, ..card },
+            );
         }
         Ok(before < Some(stamp))
     }

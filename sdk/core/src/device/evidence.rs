@@ -39,7 +39,15 @@ impl KeptEvidence {
             device: by.device(),
             rest: Wire(evidence),
             is_hollow,
+            post: None,
         }))
+    }
+
+    /// Makes it that of an edit of the post that `earlier` was kept for.
+    pub(super) fn in_place_of(mut self: Box<Self>, earlier: Option<&Self>) -> Box<Self> {
+        let own = |it: &Self| Some((it.device, MessageId::from_slice(&it.rest.0.id).ok()?));
+        self.post = earlier.and_then(|it| it.post.or(own(it)));
+        self
     }
 }
 

@@ -5,7 +5,10 @@
 //! of one moment.
 
 use prost::Message as _;
-use sheaf_proto::limits;
+use sheaf_proto::{
+    limits,
+    wire::{self, choice},
+};
 
 use super::state::Device;
 use crate::{
@@ -140,6 +143,11 @@ impl Device {
             }
             match item {
                 Item::Ended(group, left) => self.import_ended(group, left)?,
+                Item::Choice(wire::Choice {
+                    stamp,
+                    kind: Some(choice::Kind::Card(card)),
+                    ..
+                }) => self.merge_own_card(wire::Card { stamp, ..card })?,
                 item => import(&mut self.tx, &mut self.history, item)?,
             }
         }

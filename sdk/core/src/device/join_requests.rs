@@ -1,7 +1,7 @@
 //! The members' part in invite links: keeping the knocks that the log has, and letting their senders in.
 
 use sheaf_proto::{
-    Certificate, InviteLink, Knock, Name, PublicState,
+    Certificate, InviteLink, Knock, LinkId, Name, PublicState,
     wire::{self, content::Kind},
 };
 
@@ -20,6 +20,17 @@ use crate::{
 
 /// The knocks that a device keeps for one group, which is more than a relay lets stand.
 const KNOCKERS: usize = 1_024;
+/// Seconds before the second try at letting an account in. Each later wait is four times as long.
+const RETRY: u64 = 60;
+
+/// When a device is to let an account in.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Turn {
+    /// The account has waited since then.
+    First(u64),
+    /// An earlier try has brought no commit, and the next is due then.
+    Again(u64),
+}
 
 /// What an admin is asked.
 impl Device {
@@ -57,7 +68,9 @@ impl Device {
                 "{typed:?} has not asked to join, or has had an answer"
             )));
         };
-        if approve {
+        if approve && self.pinned(&membership).is_none() {
+            return Err(Error::Invalid("this device has yet to be sent the group's settings; try again once another member has been online".into()));
+        } else if approve {
             return self.let_in(membership, account, true);
         }
         self.request(
@@ -75,7 +88,7 @@ impl Device {
     ) -> impl Iterator<Item = (AccountId, &'a Knocker)> + use<'a> {
         let (is_asked, now) = (self.approves_in(membership), self.tx.now());
         let waits = move |it: &InviteLink| is_asked && it.needs_approval && !it.has_expired(now);
-        knockers(membership, waits)
+        knockers(membership, now, waits)
     }
 
     fn approves_in(&self, membership: &Membership) -> bool {
@@ -90,6 +103,14 @@ impl Device {
         let Ok(&InviteLink { needs_approval, .. }) = knock.check(membership.public(), now) else {
             return;
         };
+        let lapsed = membership
+            .progress
+            .knockers
+            .iter()
+            .filter(|it| it.1.expires <= now);
+        for account in Vec::from_iter(lapsed.map(|it| *it.0)) {
+            self.drop_knock(membership, account, false);
+        }
         if membership.is_superseded() || membership.progress.knockers.len() >= KNOCKERS {
             return;
         }
@@ -101,6 +122,8 @@ impl Device {
             name: name.clone(),
             link,
             since: now,
+            expires: knock.package().expires(),
+            tries: 0,
         };
         membership.progress.knockers.insert(by.account(), knocker);
         if needs_approval && self.approves_in(membership) {
@@ -169,13 +192,31 @@ impl Device {
 
 /// Letting somebody in.
 impl Device {
-    /// Who has waited longest of those that need no approval, and since when. The welcome must have
-    /// the link's voucher, so a device that lacks the profile leaves this to others.
-    pub(super) fn next_knocker(&self, membership: &Membership) -> Option<(AccountId, u64)> {
-        let waiting = knockers(membership, |it| !it.needs_approval).map(|it| (it.0, it.1.since));
-        waiting
-            .min_by_key(|it| it.1)
-            .filter(|_| self.pinned(membership).is_some())
+    /// Whose turn it is of those that need no approval, and from when. The welcome must have the link's
+    /// voucher, so a device that lacks the profile leaves this to others.
+    pub(super) fn next_knocker(
+        &self,
+        membership: &Membership,
+        now: u64,
+    ) -> Option<(AccountId, Turn)> {
+        let waiting = knockers(membership, now, |it| !it.needs_approval);
+        let waiting = waiting.filter(|it| !self.is_closing(membership, it.1.link.into()));
+        let turn = |it: &Knocker| match it.tries {
+            0 => Turn::First(it.since),
+            tries => Turn::Again(it.since.saturating_add(RETRY << (2 * (tries - 1).min(16)))),
+        };
+        let next = waiting
+            .map(|(account, it)| (account, turn(it)))
+            .min_by_key(|it| it.1);
+        next.filter(|_| self.pinned(membership).is_some())
+    }
+
+    /// Whether the user has revoked a link, although the log has yet to say so.
+    fn is_closing(&self, membership: &Membership, link: LinkId) -> bool {
+        let closes = |it: &Action| matches!(it, Action::CloseLink(it) if it == link.as_bytes());
+        self.outbox
+            .find(membership.conversation(), closes)
+            .is_some()
     }
 
     /// Queues the add of an account that has knocked. Somebody waits for that if it is `approved`.
@@ -204,19 +245,28 @@ impl Device {
             };
             self.enqueue(membership.conversation(), priority, Action::Add(addition));
         }
-        self.drop_knock(&mut membership, account, approved);
+        // It stays until a commit has admitted it, since the add can fail.
+        if let Some(knocker) = membership
+            .progress
+            .knockers
+            .get_mut(&account)
+            .filter(|_| !approved)
+        {
+            (knocker.since, knocker.tries) = (self.tx.now(), knocker.tries.saturating_add(1));
+        }
         self.save(membership);
         Ok(())
     }
 
     /// The knock, if this device's next commit can admit it.
-    pub(super) fn admissible(&self, public: &PublicState, knock: &wire::Knock) -> Option<Knock> {
-        let knock = Knock::verify(public.realm(), public.group(), knock).ok()?;
-        let (own, time) = (
-            self.me.certificate.account(),
-            self.tx.now().max(public.time()),
-        );
-        Knock::admissible(public, own, time, [&knock])
+    pub(super) fn admissible(&self, membership: &Membership, addition: &Addition) -> Option<Knock> {
+        let (public, own) = (membership.public(), self.me.certificate.account());
+        let knock =
+            Knock::verify(public.realm(), public.group(), &addition.knock.as_ref()?.0).ok()?;
+        if addition.again && self.is_closing(membership, knock.link()) {
+            return None;
+        }
+        Knock::admissible(public, own, self.tx.now().max(public.time()), [&knock])
             .pop()
             .cloned()
     }
@@ -224,6 +274,7 @@ impl Device {
 
 fn knockers(
     membership: &Membership,
+    now: u64,
     wanted: impl Fn(&InviteLink) -> bool,
 ) -> impl Iterator<Item = (AccountId, &Knocker)> {
     let all = membership
@@ -232,10 +283,11 @@ fn knockers(
         .iter()
         .map(|(account, it)| (*account, it));
     all.filter(move |it| {
-        membership
-            .public()
-            .link(it.1.link.into())
-            .is_some_and(&wanted)
+        now < it.1.expires
+            && membership
+                .public()
+                .link(it.1.link.into())
+                .is_some_and(&wanted)
     })
 }
 

@@ -88,13 +88,22 @@ impl Device {
     ) -> Result<Option<bool>, Error> {
         let own = self.own_knock(membership.id())?;
         self.tx.vault.delete(key(membership.id()));
-        Ok(own.map(|(own, knock)| {
-            let mut vouchers = pinned.iter().flat_map(|it| &it.settings.extras.0.vouchers);
-            // An admin can also add the account by name, after the link's maker has gone.
-            let is_by_link = knock.package().leaf_key_hash() == package;
-            vouchers.any(|it| voucher_hash(&it.secret) == own.voucher)
-                && (!is_by_link || membership.public().is_admin(own.admin))
-        }))
+        let Some((own, knock)) = own else {
+            return Ok(None);
+        };
+        let mut vouchers = pinned.iter().flat_map(|it| &it.settings.extras.0.vouchers);
+        let is_vouched = vouchers.any(|it| voucher_hash(&it.secret) == own.voucher);
+        let is_by_link = knock.package().leaf_key_hash() == package;
+        Ok(
+            match (is_vouched, membership.public().is_admin(own.admin)) {
+                (true, true) => Some(true),
+                // An admin can add the account by name, after the link's maker has gone or the knock has lapsed.
+                _ if !is_by_link && (is_vouched || self.tx.now() >= knock.package().expires()) => {
+                    None
+                }
+                _ => Some(false),
+            },
+        )
     }
 
     fn own_knock(&self, group: GroupId) -> Result<Option<(OwnKnock, Knock)>, Error> {

@@ -22,7 +22,8 @@ use crate::{
 };
 
 const UNKNOWN: &str = "this device has yet to be sent the group's present settings; try again once \
-    another member has been online, or give both a title and a disappearing time";
+    another member has been online, or revoke its invite links and give both a title and a disappearing time, \
+    which may undo changes of the other settings";
 
 impl Pinned {
     fn new(settings: Settings, keys: &ProfileKeys) -> Self {
@@ -129,8 +130,12 @@ impl Device {
         let is_current =
             membership.public().profile().is_none() || self.pinned(membership).is_some();
         // The commit has all the settings, so a guess at the others could turn a disappearing time off.
-        let is_whole = update.title.is_some() && update.lifetime.is_some();
-        let old = (known.settings.clone()).filter(|_| is_current || is_whole);
+        let is_whole = update.title.is_some() && update.lifetime.is_some()
+            // Their vouchers would be lost.
+            && membership.public().links().next().is_none();
+        let mut old = (known.settings.clone()).filter(|_| is_current || is_whole);
+        old.iter_mut()
+            .for_each(|it| it.extras.0.shares_history &= is_current);
         let old = old.or(is_whole.then(Settings::default));
         let mut settings = old
             .ok_or(Error::Invalid(UNKNOWN.into()))?

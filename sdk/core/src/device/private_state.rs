@@ -145,13 +145,13 @@ impl Device {
         let (mut keys, mut renamed) = (Vec::new(), false);
         for choice in state.choices {
             match &choice.kind {
+                Some(choice::Kind::Card(card)) => self.merge_own_card(wire::Card {
+                    stamp: choice.stamp,
+                    ..card.clone()
+                })?,
                 _ if !choices::merge(&mut self.tx, &choice)? => {}
                 Some(choice::Kind::State(_)) => keys.push(choice.name),
                 Some(choice::Kind::DeviceName(_)) => renamed = true,
-                Some(choice::Kind::Card(card)) => self.take_own_card(wire::Card {
-                    stamp: choice.stamp,
-                    ..card.clone()
-                }),
                 Some(choice::Kind::Link(_)) => {}
                 _ => self.apply_choice(choice, &mut preferred)?,
             }

@@ -132,7 +132,14 @@ impl Device {
         } else if by_admin && settings == known {
             self.note_answered(membership);
         }
-        let is_newer = settings.revision > known.revision;
+        // Version 1 passes a profile on without its extras.
+        let completes = by_admin
+            && known.extras == Default::default()
+            && Settings {
+                extras: known.extras.clone(),
+                ..settings.clone()
+            } == known;
+        let is_newer = settings.revision > known.revision || completes;
         Ok((entitled && is_newer && settings.peer == known.peer)
             .then(|| self.replace_settings(id, by, settings))
             .flatten())

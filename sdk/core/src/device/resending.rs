@@ -225,6 +225,7 @@ impl Device {
                     post: post.to_vec(),
                     text: it.text,
                     custom: it.custom,
+                    attachment: None,
                 })
             }),
             LoggedKind::Deletion(post) => Some(Kind::Deletion(post.to_vec())),

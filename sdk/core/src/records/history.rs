@@ -90,6 +90,9 @@ pub(crate) struct KeptEvidence {
     /// Whether its content lacks the text and the custom data, which the post has.
     #[n(2)]
     pub(crate) is_hollow: bool,
+    /// If it is an edit's: the post's device, and its id on the wire.
+    #[n(3)]
+    pub(crate) post: Option<(DeviceId, MessageId)>,
 }
 
 /// What is kept under a message's id for good, even once the message has disappeared.

@@ -47,7 +47,13 @@ pub(crate) struct Knocker {
     pub(crate) name: String,
     #[cbor(n(1), with = "minicbor::bytes")]
     pub(crate) link: Hash,
-    /// When this device read it.
+    /// When this device read it, or last tried to let it in.
     #[n(2)]
     pub(crate) since: u64,
+    /// That of its key package.
+    #[n(3)]
+    pub(crate) expires: u64,
+    /// How often this device has tried.
+    #[n(4)]
+    pub(crate) tries: u32,
 }

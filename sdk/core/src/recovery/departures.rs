@@ -86,7 +86,7 @@ pub(crate) fn note_commit(
     for account in changes.expelled.union(&changes.left) {
         set_departed(vault, id, account.as_bytes(), true);
     }
-    for account in changes.expelled.difference(&changes.left) {
+    for account in &changes.expelled {
         set_expelled(vault, id, *account, true);
     }
     for leaf in changes.gone_for_good() {

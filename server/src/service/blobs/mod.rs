@@ -288,7 +288,7 @@ impl Put {
             format!("with a size of {} bytes", blob.size)
         } else if blob.lasting != self.lasting {
             format!("with `lasting` set to {}", blob.lasting)
-        } else if !blob.copy_of.is_empty() && !self.piece.is_empty() {
+        } else if !blob.copy_of.is_empty() && !self.piece.is_empty() && blob.stored < blob.size {
             "as a copy, which takes no pieces".into()
         } else {
             return Ok(blob);

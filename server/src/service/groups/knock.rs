@@ -91,7 +91,11 @@ impl Core {
         let (mut all, mut own, mut earlier) = (0, 0, None);
         for (seq, request) in self.storage.open_requests(state.group()).await? {
             if let Some(other) = stored_knock(&self.realm, &request)? {
-                all += 1;
+                // Those that admins have declined still stand here, and must not block the other links.
+                let is_alike = state
+                    .link(other.link())
+                    .is_some_and(|it| it.needs_approval == needs_approval);
+                all += usize::from(is_alike);
                 own += usize::from(other.certificate().account() == knock.certificate().account());
                 let is_same = (other.link(), other.package()) == (knock.link(), knock.package());
                 earlier = earlier.or(is_same.then_some(seq));

@@ -115,6 +115,17 @@ impl Device {
         if newcomers && self.conversations.get(id)?.settings.is_none() {
             self.queue_once(membership, Action::SendProfile);
         }
+        // An inviter of version 1 leaves the extras out of its welcome.
+        let settings = self.conversations.get(id)?.settings.as_ref();
+        if !changes.added.is_empty()
+            && settings.is_some_and(|it| it.extras != Default::default())
+            && before
+                .tree()
+                .leaf(core.sender)
+                .is_some_and(|it| !it.supports(PROFILES))
+        {
+            self.offer_profile(membership, commit.sender());
+        }
         if !before.has(PROFILES) && before.tree().size() > 1 && self.first_pin(membership).is_some()
         {
             self.queue_once(membership, Action::PinProfile);
@@ -278,6 +289,7 @@ impl Device {
         let (public, own) = (current.public().clone(), self.me.certificate.account());
         for &account in expelled.iter().filter(|it| **it != own) {
             departures::set_departed(&mut self.tx.vault, id, account.as_bytes(), true);
+            departures::set_expelled(&mut self.tx.vault, id, account, true);
             self.screen(&mut current, public.leaves_of(account), true)?;
         }
         self.forget_stragglers(id, |it| expelled.contains(&it.account));

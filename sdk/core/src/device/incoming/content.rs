@@ -2,7 +2,7 @@
 //! message that its sender had no right to is ignored by all.
 
 use sheaf_proto::{
-    Certificate,
+    Certificate, INVITE_LINKS,
     wire::{self, content::Kind},
 };
 
@@ -81,10 +81,10 @@ impl Device {
                 content.acceptance.clone(),
             )?;
         }
+        self.outdate_shared(membership, &content)?;
         if orphans::keep(&mut self.tx, membership, by, on_the_wire, &content)? {
             return Ok(());
         }
-        self.outdate_shared(membership, &content)?;
         let mut posted = false;
         let news = match content.kind {
             Some(Kind::Post(post)) if check_post(&post).is_ok() => {
@@ -96,7 +96,7 @@ impl Device {
                 posted = self.take_post(membership, by, message)?;
                 None
             }
-            Some(Kind::Edit(edit)) => self.take_edit(group, by, edit, evidence)?,
+            Some(Kind::Edit(edit)) => self.take_edit(membership, by, edit, evidence)?,
             Some(Kind::Deletion(post)) => {
                 self.take_deletion(membership, by, &post)?.map(What::from)
             }
@@ -260,11 +260,12 @@ impl Device {
 
     fn take_edit(
         &mut self,
-        group: GroupId,
+        membership: &Membership,
         by: &Certificate,
         edit: wire::Edit,
         evidence: Option<Box<KeptEvidence>>,
     ) -> Result<Option<What>, Error> {
+        let group = membership.conversation();
         let Some(mut message) = self
             .target(group, &edit.post)?
             .filter(|it| it.account == by.account())
@@ -274,9 +275,15 @@ impl Device {
         let Some(Wire(post)) = &mut message.post else {
             return Ok(None);
         };
-        if !edit.apply_to(post) || check_post(post).is_err() {
+        // Otherwise a harmless caption would put a file beyond reporting.
+        let must_restate = evidence.is_some() && membership.public().has(INVITE_LINKS);
+        if must_restate && edit.attachment != post.attachment
+            || !edit.apply_to(post)
+            || check_post(post).is_err()
+        {
             return Ok(None);
         }
+        let evidence = evidence.map(|it| it.in_place_of(message.evidence.as_deref()));
         (message.edited, message.evidence) = (true, evidence);
         self.history.replace(&mut self.tx.vault, &message)?;
         Ok(Some(What::Edited(message.id)))

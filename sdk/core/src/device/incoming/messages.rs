@@ -165,6 +165,7 @@ impl Device {
                 post: self.own_post_id(intent.id).to_vec(),
                 text: queued.text.clone(),
                 custom: queued.custom.clone(),
+                attachment: None,
             };
             self.enqueue(
                 group,

@@ -188,8 +188,8 @@ impl Device {
         claims.outlast_commit = !addition.later.is_empty();
         let mut answers = claims.answers.clone();
         // The claim has brought the account's revocations and keys, but the link has signed one package.
-        if let Some(knock) = &addition.knock {
-            proposal.knock = self.admissible(public, &knock.0);
+        if addition.knock.is_some() {
+            proposal.knock = self.admissible(membership, addition);
             for claim in &mut answers {
                 claim.bundles = Vec::from_iter(proposal.knock.iter().map(|it| it.bundle().clone()));
             }

@@ -14,6 +14,7 @@ use crate::{
     group::{CommitError, Proposal},
     membership::Membership,
     records::outbox::{Action, Intent},
+    recovery::departures,
     session::Task,
 };
 
@@ -65,6 +66,10 @@ impl Device {
                 }
                 if *role == Role::Removed {
                     self.forget_stragglers(id, |it| accounts.contains(&it.account));
+                    // One that has left first is not to come back by a later link either.
+                    for account in accounts.iter().filter(|it| !public.is_member(**it)) {
+                        departures::set_expelled(&mut self.tx.vault, id, *account, true);
+                    }
                 }
                 let members = accounts
                     .iter()

@@ -4,7 +4,7 @@ use sheaf_proto::{NoticeKind, Request};
 
 use crate::{
     AccountId, Error, GroupId, Status,
-    device::state::Device,
+    device::{join_requests::Turn, state::Device},
     membership::Membership,
     records::{
         membership::Rollback,
@@ -240,13 +240,16 @@ impl Device {
 
     /// An admin lets in at once whoever needs no approval. The others do so before sending, or after a pause.
     fn admit_by_link(&self, membership: &Membership, now: u64) -> Need {
-        let Some((account, since)) = self.next_knocker(membership) else {
+        let Some((account, turn)) = self.next_knocker(membership, now) else {
             return NOTHING;
         };
         let is_admin = membership.public().is_admin(self.me.certificate.account());
-        let urgent = is_admin || self.is_pressed(membership, since, now);
-        let due = since.saturating_add(1 + membership.spread());
-        when(if urgent { 0 } else { due }, now, || Job::LetIn(account))
+        let due = match turn {
+            Turn::First(since) if is_admin || self.is_pressed(membership, since, now) => 0,
+            Turn::First(since) => since.saturating_add(1 + membership.spread()),
+            Turn::Again(due) => due,
+        };
+        when(due, now, || Job::LetIn(account))
     }
 
     /// It waits for the adds that are queued, whose joiners then read it in the log.

@@ -7,7 +7,7 @@ use sheaf_proto::{
 };
 
 use crate::{
-    Call, Effect, Error, MessageId,
+    Call, Effect, Error, GroupId, MessageId,
     clock::HOUR,
     conversations::acceptances,
     device::state::Device,
@@ -50,7 +50,7 @@ impl Device {
                     false => acceptances::sign(&self.me, membership.public()),
                 },
                 head: self.head_for(membership),
-                ..content.0.clone()
+                ..self.with_attachment_restated(id, &content.0)?
             },
             Action::Resend(backlog) => {
                 match self.pack_backlog(membership, place, backlog.clone())? {
@@ -128,6 +128,31 @@ impl Device {
         Ok(Some(Call::Submit(Box::new(request))))
     }
 
+    /// See [`wire::Edit::attachment`].
+    fn with_attachment_restated(
+        &self,
+        id: GroupId,
+        content: &wire::Content,
+    ) -> Result<wire::Content, Error> {
+        let mut restated = content.clone();
+        if let Some(Kind::Edit(edit)) = &mut restated.kind {
+            edit.attachment = self.attachment_to_restate(id, content)?;
+        }
+        Ok(restated)
+    }
+
+    fn attachment_to_restate(
+        &self,
+        id: GroupId,
+        content: &wire::Content,
+    ) -> Result<Option<wire::Attachment>, Error> {
+        let edited = content
+            .amended()
+            .filter(|_| matches!(content.kind, Some(Kind::Edit(_))));
+        let post = edited.map(|it| self.look_up(id, it)).transpose()?.flatten();
+        Ok(post.and_then(|it| it.attachment().cloned()))
+    }
+
     /// The places of the messages that can go in one call with the one at `first`.
     fn followers(&self, membership: &Membership, first: u64, now: u64) -> Vec<u64> {
         let mut bytes = 0;
@@ -146,6 +171,7 @@ impl Device {
                 + 256;
             bytes <= limits::BATCH_BYTES
                 && action.upload().is_none()
+                && self.attachment_to_restate(membership.conversation(), content) == Ok(None)
                 && self.update_to_commit(membership, action).is_none()
                 && !upload_is_old(action, now)
                 && self.update_before(membership, action, now).is_none()

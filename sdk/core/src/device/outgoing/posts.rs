@@ -124,6 +124,7 @@ impl Device {
             post: id.to_vec(),
             text,
             custom,
+            attachment: None,
         };
         let mut edited = message.post.map(|it| it.0).unwrap_or_default();
         edit.apply_to(&mut edited);

@@ -47,6 +47,7 @@ impl Device {
         for account in &expelled {
             departures::set_departed(&mut self.tx.vault, conversation, account.as_bytes(), true);
             departures::depose(&mut self.tx.vault, conversation, *account);
+            departures::set_expelled(&mut self.tx.vault, conversation, *account, true);
         }
         let keeps_absent = public.features() & self.session.relay.features & RULES_2 != 0;
         let mut absent =
