@@ -30,7 +30,7 @@ test-rust:
 
 # Starts PostgreSQL and NATS on free ports.
 test-cluster:
-	cargo test --workspace --all-features --locked --no-fail-fast --lib --test cluster --test compatibility cluster::
+	cargo test --workspace --all-features --locked --no-fail-fast --lib --test cluster --test compatibility --test relay cluster::
 
 test-constant-time:
 	crypto/check-constant-time

@@ -242,7 +242,8 @@ async fn a_group_that_shares_its_history_gives_joiners_the_recent_posts_as_they_
     send(&mut alice, &group, "fleeting").await;
     ok!(alice.update_group(UpdateGroupRequest {
         group: &group,
-        shares_history: true
+        shares_history: true,
+        disappear_after: 0u64
     }));
     let link = link(&mut alice, to(&group)).await;
     join(&mut carol, &link).await.unwrap();
