@@ -59,6 +59,6 @@ pub use service::Service;
 #[cfg(feature = "testing")]
 pub use testing::in_process::Relay;
 #[cfg(all(feature = "cluster", feature = "testing"))]
-pub use testing::postgres::TestPostgres;
+pub use testing::{pooler::TestPooler, postgres::TestPostgres};
 
 pub use crate::core::limits::Limits;

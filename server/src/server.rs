@@ -167,7 +167,8 @@ pub(crate) async fn administer(config: &Config) -> Result<Admin, Error> {
     let tasks = Tasks::default();
     #[cfg(feature = "cluster")]
     if config.is_clustered() {
-        let (opened, advertised) = database::open(config, &tasks, database::IfEmpty::Fail).await?;
+        let (opened, advertised) =
+            database::open(config, &tasks, database::Opener::Command).await?;
         let core = opened.start(config, tasks).await?;
         return Ok(Admin { core, advertised });
     }

@@ -40,15 +40,23 @@ pub(crate) fn seal(
     sealer.finish()
 }
 
+/// Writes a plain backup, which ends with the cause if `records` fails.
+pub(super) fn write<W: Write>(
+    sink: W,
+    records: impl FnOnce(&mut Writer<W>) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut archive = Writer::new(sink)?;
+    if let Err(error) = records(&mut archive) {
+        archive.put(Kind::Failure, &[], error.to_string().as_bytes())?;
+        return Err(error);
+    }
+    archive.put(Kind::End, &[], &[])
+}
+
 impl Folder {
     /// Writes the folder as it is now, however long that takes.
     pub(crate) fn back_up(&self, sink: impl Write) -> io::Result<()> {
-        let mut archive = Writer::new(sink)?;
-        if let Err(error) = self.write_records(&mut archive) {
-            archive.put(Kind::Failure, &[], error.to_string().as_bytes())?;
-            return Err(error);
-        }
-        archive.put(Kind::End, &[], &[])
+        write(sink, |archive| self.write_records(archive))
     }
 
     fn write_records(&self, archive: &mut Writer<impl Write>) -> io::Result<()> {

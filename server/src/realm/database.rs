@@ -21,11 +21,13 @@ use crate::{
     support::tasks::Tasks,
 };
 
-/// What to do with a database that holds no realm.
+/// Who opens a database.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum IfEmpty {
-    Create,
-    Fail,
+pub(crate) enum Opener {
+    /// It migrates the schema, and makes the realm if there is none.
+    Relay,
+    /// It takes both as they are, or fails.
+    Command,
 }
 
 const REALM: &str = "SELECT * FROM realm";
@@ -34,8 +36,48 @@ const REALM: &str = "SELECT * FROM realm";
 pub(crate) async fn open(
     config: &Config,
     tasks: &Tasks,
-    if_empty: IfEmpty,
+    opener: Opener,
 ) -> Result<(OpenRealm, Advertised), Error> {
+    check_settings(config)?;
+    let name = config.realm.as_deref();
+    name.map(folder::check_realm_name).transpose()?;
+    let servers = config.cluster.servers()?;
+    let storage = Postgres::new(&servers.0, config.cluster.connections)?;
+    // Any failure before the commit leaves the database as it was.
+    let mut transaction = match opener {
+        Opener::Relay => schema::migrate(&storage.database).await?,
+        Opener::Command => {
+            let mut transaction = storage.database.begin().await?;
+            schema::require(&mut transaction).await?;
+            transaction
+        }
+    };
+    JournalTable::prepare(&mut transaction).await?;
+    if opener == Opener::Relay && transaction.query(REALM, &[]).await?.is_empty() {
+        let authority = Authority::generate()?;
+        let name = name.map_or_else(|| folder::default_name(&authority), Into::into);
+        let suite = config.suite.as_deref().unwrap_or(folder::DEFAULT_SUITE);
+        let realm = Realm::new(&name, suite).map_err(|why| Error::Config(why.to_string()))?;
+        let invite_key = InviteKey(Secret::random(&mut rand::rng()));
+        create(&mut transaction, &realm, &authority, &invite_key).await?;
+    }
+    let (mut opened, advertised) = read(&mut transaction, &storage).await?;
+    let held = (opened.realm.name(), opened.realm.suite().name());
+    folder::check_unchanged("the database", held, (name, config.suite.as_deref()))?;
+    transaction.commit().await?;
+    opened.node = Some(Node::join(servers, storage, &opened.login_key, tasks.clone()).await?);
+    Ok((opened, advertised))
+}
+
+/// Brings the schema up to this release's. It makes no realm.
+pub(crate) async fn migrate(config: &Config) -> Result<(), Error> {
+    check_settings(config)?;
+    let mut transaction = schema::migrate(&connect(config)?.database).await?;
+    JournalTable::prepare(&mut transaction).await?;
+    Ok(transaction.commit().await?)
+}
+
+pub(super) fn check_settings(config: &Config) -> Result<(), Error> {
     if config.folder().is_ok() {
         let problem = "data and cluster.postgres are both set; keep one, \
                        or copy the folder into the database with `sheaf-relay move`";
@@ -46,32 +88,22 @@ pub(crate) async fn open(
                        PostgreSQL; leave the setting out";
         return Err(Error::Config(problem.into()));
     }
-    let name = config.realm.as_deref();
-    name.map(folder::check_realm_name).transpose()?;
-    let servers = config.cluster.servers()?;
-    let storage = Postgres::new(&servers.0, config.cluster.connections)?;
-    // Any failure before the commit leaves the database as it was.
-    let mut transaction = schema::migrate(&storage.database).await?;
-    JournalTable::prepare(&mut transaction).await?;
-    if if_empty == IfEmpty::Create && transaction.query(REALM, &[]).await?.is_empty() {
-        let authority = Authority::generate()?;
-        let name = name.map_or_else(|| folder::default_name(&authority), Into::into);
-        let suite = config.suite.as_deref().unwrap_or(folder::DEFAULT_SUITE);
-        let realm = Realm::new(&name, suite).map_err(|why| Error::Config(why.to_string()))?;
-        let invite_key = InviteKey(Secret::random(&mut rand::rng()));
-        create(&mut transaction, &realm, &authority, &invite_key).await?;
-    }
-    let row = transaction.query(REALM, &[]).await?.pop().ok_or_else(|| {
-        Error::Config(
-            "the database holds no realm; start a relay first, with `sheaf-relay serve`".into(),
-        )
-    })?;
-    let (mut opened, advertised) = parse(&row, &storage)?;
-    let held = (opened.realm.name(), opened.realm.suite().name());
-    folder::check_unchanged("the database", held, (name, config.suite.as_deref()))?;
-    transaction.commit().await?;
-    opened.node = Some(Node::join(servers, storage, &opened.login_key, tasks.clone()).await?);
-    Ok((opened, advertised))
+    Ok(())
+}
+
+/// The store, for a command that needs one connection.
+pub(super) fn connect(config: &Config) -> Result<Postgres, Error> {
+    Ok(Postgres::new(&config.cluster.servers()?.0, 1)?)
+}
+
+/// The realm, which must be there, and what its invites say.
+pub(super) async fn read(
+    transaction: &mut Connection,
+    storage: &Postgres,
+) -> Result<(OpenRealm, Advertised), Error> {
+    let row = transaction.query(REALM, &[]).await?.pop();
+    let row = row.ok_or_else(|| Error::Config(schema::NO_REALM.into()))?;
+    Ok(parse(&row, storage)?)
 }
 
 /// Records what invites say from now on.
@@ -86,23 +118,57 @@ pub(crate) async fn advertise(connection: &mut Connection, advertised: &Advertis
         .map(drop)
 }
 
+/// What a copy into a database may do.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Terms {
+    /// Replace the same realm, if the database holds it.
+    pub(crate) replace: bool,
+    /// The folder lacks its journal, so the database must have that.
+    pub(crate) needs_journal: bool,
+}
+
+const RUNNING: &str = "SELECT FROM relays WHERE last_beat > now() - interval '10 seconds'";
+
+const NO_JOURNAL: &str = "the database has no journal of this realm, so the restore would undo the \
+    suspensions, deletions and revoked invites since the backup; give the latest from `sheaf-relay \
+    backup --only-journal` with --journal FILE, or accept that with --without-journal";
+
 impl Folder {
-    /// Copies the folder into a database that holds no realm. After a failure nothing is copied.
-    pub(crate) async fn copy_to_database(&self, config: &Config) -> Result<(), Error> {
-        let storage = Postgres::new(&config.cluster.servers()?.0, 1)?;
+    /// Copies the folder into a database that holds no realm. After a failure nothing has changed.
+    pub(crate) async fn copy_to_database(
+        &self,
+        config: &Config,
+        terms: Terms,
+    ) -> Result<(), Error> {
+        let storage = connect(config)?;
+        let (authority, inviter) = (folder::authority(&self.path)?, folder::inviter(&self.path)?);
+        let table = journal_of(&storage, &authority);
         let mut transaction = schema::migrate(&storage.database).await?;
         JournalTable::prepare(&mut transaction).await?;
         if let Some(row) = transaction.query(REALM, &[]).await?.pop() {
-            let held = parse(&row, &storage)?.0.realm;
-            return Err(Error::Config(format!(
-                "the database already holds the realm {:?}; move into an empty one",
-                held.name()
-            )));
+            let held = parse(&row, &storage)?.0;
+            let is_same = held.authority.certificate == authority.certificate;
+            if !(is_same && terms.replace) {
+                let name = held.realm.name();
+                let or = if is_same {
+                    ", or use `restore --replace`"
+                } else {
+                    ""
+                };
+                return Err(Error::Config(format!(
+                    "the database already holds the realm {name:?}; take an empty one{or}"
+                )));
+            }
+            if !transaction.query(RUNNING, &[]).await?.is_empty() {
+                let problem = "a relay has used the database in the last 10 seconds; stop them all";
+                return Err(Error::Config(problem.into()));
+            }
+            schema::clear(&mut transaction).await?;
+        } else if terms.needs_journal && table.records_on(&mut transaction).await?.is_empty() {
+            return Err(Error::Config(NO_JOURNAL.into()));
         }
-        let (authority, inviter) = (folder::authority(&self.path)?, folder::inviter(&self.path)?);
         create(&mut transaction, &self.realm, &authority, &inviter.key).await?;
         advertise(&mut transaction, &inviter.advertised).await?;
-        let table = journal_of(&storage, &authority);
         for record in journal::read(&self.path, config.journal_file.as_deref(), table.authority)? {
             table.append_on(&mut transaction, &record).await?;
         }

@@ -58,8 +58,8 @@ struct RealmFile {
 pub(crate) const REALM: &str = "realm.toml";
 pub(super) const AUTHORITY: &str = "authority.der";
 pub(super) const AUTHORITY_KEY: &str = "authority.key";
-const INVITE_KEY: &str = "invite.key";
-const ADDRESSES: &str = "addresses";
+pub(super) const INVITE_KEY: &str = "invite.key";
+pub(super) const ADDRESSES: &str = "addresses";
 pub(super) const STORE: &str = "store";
 pub(super) const BLOBS: &str = "blobs";
 pub(super) const JOURNAL: &str = "journal";
@@ -242,17 +242,16 @@ pub(super) fn raise_format(Folder { path, realm, .. }: &Folder, found: u32) -> R
 }
 
 fn write_realm_file(folder: &Path, name: &str, suite: &str) -> Result<(), Error> {
+    write(folder, REALM, realm_file(name, suite)?.as_bytes())
+}
+
+pub(super) fn realm_file(name: &str, suite: &str) -> Result<String, Error> {
     let text = toml::to_string(&RealmFile {
         format: FORMAT,
         name: name.into(),
         suite: suite.into(),
     });
-    write(
-        folder,
-        REALM,
-        text.map_err(|why| Error::Config(why.to_string()))?
-            .as_bytes(),
-    )
+    text.map_err(|why| Error::Config(why.to_string()))
 }
 
 pub(super) fn default_name(authority: &Authority) -> String {
@@ -286,16 +285,20 @@ pub(crate) fn check_realm_name(name: &str) -> Result<(), Error> {
 
 /// Records what invites say from now on.
 pub(crate) fn advertise(folder: &Path, advertised: &Advertised) -> Result<(), Error> {
-    let lines = advertised.addresses.iter().map(String::as_str);
-    let text: String = lines
-        .chain(advertised.authority.is_none().then_some(UNPINNED))
-        .flat_map(|line| [line, "\n"])
-        .collect();
+    let text = addresses_file(advertised);
     // Rewriting the same text would keep a relay from starting on a full disk.
     if read(folder, ADDRESSES).is_ok_and(|old| *old == text.as_bytes()) {
         return Ok(());
     }
     write(folder, ADDRESSES, text.as_bytes())
+}
+
+pub(super) fn addresses_file(advertised: &Advertised) -> String {
+    let lines = advertised.addresses.iter().map(String::as_str);
+    lines
+        .chain(advertised.authority.is_none().then_some(UNPINNED))
+        .flat_map(|line| [line, "\n"])
+        .collect()
 }
 
 /// Reads what invites said at the latest start. It needs no lock, as each file is replaced whole.

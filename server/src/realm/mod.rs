@@ -5,6 +5,8 @@ pub(crate) mod backup;
 pub(crate) mod backup_key;
 #[cfg(feature = "cluster")]
 pub(crate) mod database;
+#[cfg(feature = "cluster")]
+pub(crate) mod database_backup;
 pub(crate) mod folder;
 pub(crate) mod invites;
 pub(crate) mod journal;

@@ -19,8 +19,8 @@ const BLOB_THREADS: usize = 8;
 pub(crate) async fn open(config: &Config, tasks: &Tasks) -> Result<OpenRealm, Error> {
     #[cfg(feature = "cluster")]
     if config.is_clustered() {
-        use super::database::{IfEmpty, open};
-        return Ok(open(config, tasks, IfEmpty::Create).await?.0);
+        use super::database::{Opener, open};
+        return Ok(open(config, tasks, Opener::Relay).await?.0);
     }
     let io = tasks.threads(STORAGE_THREADS);
     let (path, name) = (config.folder()?.to_owned(), config.realm.clone());

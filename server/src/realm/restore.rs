@@ -95,7 +95,7 @@ fn fill(
 ) -> io::Result<()> {
     let blobs = path.join(BLOBS);
     sheaf_disk::create_private_dir(&blobs).map_err(io::Error::other)?;
-    let (mut files, mut batch, mut bytes) = (BTreeMap::new(), Batch::new(), 0);
+    let (mut files, mut rows) = (BTreeMap::new(), Loader::new(disk));
     while let Some(mut record) = reader.next()? {
         match record.kind {
             Kind::File => {
@@ -108,13 +108,8 @@ fn fill(
                 files.insert(name.ok_or_else(damaged)?, record.value);
             }
             Kind::Row => {
-                bytes += record.name.len() + record.value.len() + 64;
-                batch.put(record.name, mem::take(&mut *record.value));
-                if bytes >= BATCH_BYTES {
-                    disk.write(mem::take(&mut batch))
-                        .map_err(io::Error::other)?;
-                    bytes = 0;
-                }
+                let put = rows.put(record.name, mem::take(&mut *record.value));
+                put.map_err(io::Error::other)?;
             }
             Kind::Piece => {
                 let id = record.name.try_into().map_err(|_| damaged())?;
@@ -124,7 +119,7 @@ fn fill(
             Kind::Failure | Kind::End => return Err(damaged()),
         }
     }
-    disk.write(batch).map_err(io::Error::other)?;
+    rows.flush().map_err(io::Error::other)?;
     File::open(&blobs)
         .and_then(|it| it.sync_all())
         .map_err(at(&blobs))?;
@@ -133,6 +128,34 @@ fn fill(
         folder::write(path, name, contents).map_err(io::Error::other)?;
     }
     Ok(())
+}
+
+/// Writes rows to a store, many at a time.
+pub(super) struct Loader<'a> {
+    disk: &'a Disk,
+    batch: Batch,
+    bytes: usize,
+}
+
+impl<'a> Loader<'a> {
+    pub(super) fn new(disk: &'a Disk) -> Self {
+        let (batch, bytes) = (Batch::new(), 0);
+        Self { disk, batch, bytes }
+    }
+
+    pub(super) fn put(&mut self, key: Vec<u8>, value: Vec<u8>) -> Result<(), sheaf_disk::Error> {
+        self.bytes += key.len() + value.len() + 64;
+        self.batch.put(key, value);
+        if self.bytes >= BATCH_BYTES {
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn flush(&mut self) -> Result<(), sheaf_disk::Error> {
+        self.bytes = 0;
+        self.disk.write(mem::take(&mut self.batch))
+    }
 }
 
 fn check_realm_file(text: &[u8], journal: Journal) -> io::Result<()> {

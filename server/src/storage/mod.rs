@@ -8,6 +8,8 @@ mod blob;
 mod chain;
 mod error;
 mod expiry;
+#[cfg(feature = "cluster")]
+pub(crate) mod export;
 pub(crate) mod journal;
 pub(crate) mod kv;
 #[cfg(feature = "cluster")]

@@ -3,4 +3,6 @@
 mod config;
 pub(crate) mod in_process;
 #[cfg(feature = "cluster")]
+pub(crate) mod pooler;
+#[cfg(feature = "cluster")]
 pub(crate) mod postgres;

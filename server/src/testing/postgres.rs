@@ -5,7 +5,7 @@ use std::{
     io::Write,
     net::TcpListener,
     os::unix::{
-        fs::{MetadataExt, PermissionsExt, chown},
+        fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown},
         process::CommandExt,
     },
     path::{Path, PathBuf},
@@ -17,6 +17,8 @@ use std::{
     thread::sleep,
     time::{Duration, Instant},
 };
+
+use rustix::process::{Pid, Signal, kill_process};
 
 /// It listens on a free port of the loopback address, and stops when it is dropped.
 pub struct TestPostgres {
@@ -38,23 +40,62 @@ impl TestPostgres {
         let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten();
         let debian = debian.flatten().map(|version| version.path().join("bin"));
         let initdb = Self::find("initdb", debian.max())?;
-        let data = folder.join("postgres");
-        fs::create_dir(&data).unwrap();
+        let this = Self::at(
+            initdb.canonicalize().unwrap().parent().unwrap(),
+            folder,
+            "postgres",
+        );
+        let options = ["--no-sync", "--no-locale", "-Usheaf", "-Atrust", "-EUTF8"];
+        succeed(this.program("initdb").args(options));
+        Some(this)
+    }
+
+    fn at(programs: &Path, folder: &Path, name: &str) -> Self {
+        let data = folder.join(name);
+        fs::DirBuilder::new().mode(0o700).create(&data).unwrap();
         let user = (data.metadata().unwrap().uid() == 0).then_some(NOBODY);
         if user.is_some() {
             fs::set_permissions(folder, fs::Permissions::from_mode(0o711)).unwrap();
             chown(&data, user, user).unwrap();
         }
-        let this = Self {
-            programs: initdb.canonicalize().unwrap().parent().unwrap().to_owned(),
+        Self {
+            programs: programs.to_owned(),
             data,
             port: Self::free_port(),
             user,
             server: None,
-        };
-        let options = ["--no-sync", "--no-locale", "-Usheaf", "-Atrust", "-EUTF8"];
-        succeed(this.program("initdb").args(options));
-        Some(this)
+        }
+    }
+
+    /// Starts a standby beside this running server, whose commits wait for it from then on.
+    pub fn synchronous_standby(&self) -> Self {
+        let mut standby = Self::at(&self.programs, self.data.parent().unwrap(), "standby");
+        let mut copy = self.program("pg_basebackup");
+        copy.args([
+            "-h127.0.0.1",
+            "-Usheaf",
+            "--checkpoint=fast",
+            "--no-sync",
+            "-RD",
+        ]);
+        succeed(copy.arg(&standby.data));
+        standby.start();
+        self.sql(
+            "postgres",
+            "ALTER SYSTEM SET synchronous_standby_names = '*'",
+        );
+        self.sql("postgres", "SELECT pg_reload_conf()");
+        let deadline = Instant::now() + DEADLINE;
+        while self.sql("postgres", "SELECT sync_state FROM pg_stat_replication") != "sync" {
+            assert!(Instant::now() < deadline, "the standby does not follow");
+            sleep(Duration::from_millis(50));
+        }
+        standby
+    }
+
+    /// Makes a standby the primary, and waits until it is.
+    pub fn promote(&self) {
+        succeed(self.program("pg_ctl").arg("promote"));
     }
 
     /// A port below those that the system hands out, so that none of its connections can take the
@@ -87,11 +128,17 @@ impl TestPostgres {
     pub fn certify(&self, certificate: &str, key: &str) {
         let settings = ("postgresql.auto.conf", "ssl = on\n");
         for (name, contents) in [("server.crt", certificate), ("server.key", key), settings] {
-            let path = self.data.join(name);
-            fs::write(&path, contents).unwrap();
-            fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
-            chown(&path, self.user, self.user).unwrap();
+            self.write(name, contents);
         }
+    }
+
+    /// Replaces a file in the server's folder, and gives its path.
+    pub fn write(&self, name: &str, contents: &str) -> PathBuf {
+        let path = self.data.join(name);
+        fs::write(&path, contents).unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+        chown(&path, self.user, self.user).unwrap();
+        path
     }
 
     /// Starts the server, or starts it again after it has been killed, and waits until it takes connections.
@@ -127,7 +174,7 @@ impl TestPostgres {
             }
             sleep(Duration::from_millis(50));
             let said = fs::read_to_string(&log).unwrap();
-            if said.contains("ready to accept connections") {
+            if said.contains("ready to accept") {
                 return;
             }
             assert!(
@@ -181,6 +228,8 @@ impl Drop for TestPostgres {
         if matches!(server.try_wait(), Ok(None)) {
             let quit = ["kill", "QUIT", &server.id().to_string()];
             let _ = self.program("pg_ctl").args(quit).output();
+            // A test may have stopped it.
+            let _ = kill_process(Pid::from_child(&server), Signal::CONT);
             let _ = server.wait();
         }
     }

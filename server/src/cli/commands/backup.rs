@@ -41,6 +41,11 @@ pub(crate) struct Args {
     /// Do not encrypt it. Whoever has it can then pose as the relay.
     #[arg(long)]
     plain: bool,
+    /// Write only a cluster's journal, which a restore into a new database needs. It holds no keys,
+    /// and is not encrypted.
+    #[cfg(feature = "cluster")]
+    #[arg(long, conflicts_with = "plain")]
+    only_journal: bool,
 }
 
 pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
@@ -49,7 +54,7 @@ pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
         if io::stdout().is_terminal() {
             return Err("a backup is not for a terminal; give a file, or redirect it".into());
         }
-        return write(config, args.plain, io::stdout()).await;
+        return write(config, &args, io::stdout()).await;
     }
     if path.symlink_metadata().is_ok() {
         return Err(format!("{path:?} exists; give a new name").into());
@@ -64,7 +69,7 @@ pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
         .mode(0o600)
         .open(&draft);
     let file = file.map_err(at)?;
-    let outcome = write(config, args.plain, &file).await;
+    let outcome = write(config, &args, &file).await;
     let outcome = outcome.and_then(|()| Ok(publish(&file, &draft, path).map_err(at)?));
     if outcome.is_err() {
         // The first error is the one to report.
@@ -73,11 +78,26 @@ pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
     outcome
 }
 
-async fn write(config: &Config, plain: bool, sink: impl Write) -> Outcome {
-    let (folder, sink) = (config.folder()?, BufWriter::new(sink));
-    // It is called only once the folder is known to be a relay's, since it may make a file.
-    let key = || (!plain).then(|| key(config)).transpose();
+async fn write(config: &Config, args: &Args, sink: impl Write) -> Outcome {
+    let sink = BufWriter::new(sink);
+    // It is called only once a realm has been found, since it may make a file.
+    let key = || (!args.plain).then(|| key(config)).transpose();
     let failed = |why| format!("no backup was made: {why}");
+    #[cfg(feature = "cluster")]
+    if args.only_journal && !config.is_clustered() {
+        return Err("--only-journal is for a cluster; a folder's journal is a file to copy".into());
+    } else if config.is_clustered() {
+        let snapshot = crate::realm::database_backup::Snapshot::take(config).await?;
+        if args.only_journal {
+            let mut sink = sink;
+            sink.write_all(snapshot.journal().await?.as_bytes())?;
+            return Ok(sink.flush()?);
+        }
+        let key = key()?;
+        let copy = || backup::seal(sink, key.as_ref(), |sink| snapshot.back_up(sink));
+        return Ok(block_in_place(copy).map_err(failed)?);
+    }
+    let folder = config.folder()?;
     let Some(channel) = client::running(folder).await? else {
         let folder = Folder::open_stopped(folder).await?;
         let outcome = backup::seal(sink, key()?.as_ref(), |sink| folder.back_up(sink));

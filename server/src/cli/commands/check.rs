@@ -15,6 +15,11 @@ use crate::{
 };
 
 pub(super) async fn run(settings: Settings) -> Outcome {
+    #[cfg(feature = "cluster")]
+    if settings.config.is_clustered() {
+        let snapshot = crate::realm::database_backup::Snapshot::take(&settings.config).await?;
+        return print_of("the database", &snapshot.check().await?);
+    }
     let path = settings.config.folder()?;
     let Some(channel) = client::running(path).await? else {
         return stopped(path).await;
@@ -31,6 +36,10 @@ pub(super) async fn stopped(path: &Path) -> Outcome {
 }
 
 pub(super) fn print(report: &CheckResponse) -> Outcome {
+    print_of("the folder", report)
+}
+
+pub(super) fn print_of(what: &str, report: &CheckResponse) -> Outcome {
     for problem in &report.listed {
         say(problem)?;
     }
@@ -40,6 +49,6 @@ pub(super) fn print(report: &CheckResponse) -> Outcome {
     ))?;
     match report.problems {
         0 => Ok(()),
-        _ => Err("the folder is damaged; restore a backup from before the damage".into()),
+        _ => Err(format!("{what} is damaged; restore a backup from before the damage").into()),
     }
 }

@@ -8,6 +8,8 @@ mod check;
 mod health;
 mod invite;
 #[cfg(feature = "cluster")]
+mod migrate;
+#[cfg(feature = "cluster")]
 mod moving;
 mod report;
 mod restore;
@@ -36,12 +38,16 @@ pub(super) enum Command {
     Health,
     /// Check the settings, and print those that are set and where.
     Settings,
-    /// Write the relay's folder to one encrypted file. The relay may be running or not.
+    /// Write the relay's folder or database to one encrypted file. The relay may be running or not.
     Backup(backup::Args),
-    /// Make a relay's folder from a backup, its key and the journal.
+    /// Fill a relay's folder or database from a backup, its key and the journal.
     Restore(restore::Args),
     /// Verify the store and the blobs. The relay may be running or not.
     Check,
+    /// Bring a cluster's schema up to this release's, as starting a relay does. Older relays stop
+    /// serving.
+    #[cfg(feature = "cluster")]
+    Migrate,
     /// Copy a stopped relay's folder into an empty PostgreSQL database.
     #[cfg(feature = "cluster")]
     Move,
@@ -72,6 +78,8 @@ impl Command {
             #[cfg(feature = "kemtls")]
             Self::Certify => certify::run(&settings),
             Self::Check => check::run(settings).await,
+            #[cfg(feature = "cluster")]
+            Self::Migrate => migrate::run(settings).await,
             #[cfg(feature = "cluster")]
             Self::Move => moving::run(settings).await,
         }

@@ -8,7 +8,7 @@ use crate::{
         common::{Outcome, say},
         settings::Settings,
     },
-    realm::folder::Folder,
+    realm::{database::Terms, folder::Folder},
 };
 
 pub(super) async fn run(Settings { config, .. }: Settings) -> Outcome {
@@ -16,7 +16,7 @@ pub(super) async fn run(Settings { config, .. }: Settings) -> Outcome {
     config.cluster.servers()?;
     let folder = Folder::open_stopped(config.folder()?).await?;
     check::print(&folder.check(&CancellationToken::new())?)?;
-    folder.copy_to_database(&config).await?;
+    folder.copy_to_database(&config, Terms::default()).await?;
     let advice = "Moved. Start the relays with cluster.postgres, and without data.";
     say(advice)
 }

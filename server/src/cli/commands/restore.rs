@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io,
-    io::BufReader,
+    io::{BufReader, Read},
     path::{Path, PathBuf},
 };
 
@@ -32,10 +32,14 @@ pub(crate) struct Args {
     /// since the backup.
     #[arg(long, conflicts_with = "journal")]
     without_journal: bool,
+    /// In a cluster, replace the same realm if the database holds it. Its journal stays.
+    #[cfg(feature = "cluster")]
+    #[arg(long)]
+    replace: bool,
 }
 
 pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
-    let (folder, path) = (settings.config.folder()?, &args.file);
+    let path = &args.file;
     let key_file = settings.config.backup_key_file.as_deref();
     let journal = match (&args.journal, &settings.config.journal_file) {
         (Some(given), _) => Journal::At(given),
@@ -43,12 +47,22 @@ pub(super) async fn run(args: Args, settings: Settings) -> Outcome {
         _ if args.without_journal => Journal::Waived,
         _ => Journal::Missing,
     };
-    if path == Path::new("-") {
-        restore(io::stdin().lock(), folder, key_file, journal)?;
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(io::stdin().lock())
     } else {
         let file = File::open(path).map_err(|cause| Error::file(path, cause))?;
-        restore(BufReader::new(file), folder, key_file, journal)?;
+        Box::new(BufReader::new(file))
+    };
+    #[cfg(feature = "cluster")]
+    if settings.config.is_clustered() {
+        use crate::realm::database_backup::restore;
+        let report = restore(source, &settings.config, journal, args.replace).await?;
+        return check::print_of("nothing is restored, since the backup", &report);
+    } else if args.replace {
+        return Err("--replace is for a cluster; move the folder aside instead".into());
     }
+    let folder = settings.config.folder()?;
+    restore(source, folder, key_file, journal)?;
     if let Journal::Missing = journal {
         note(
             "the backup is of version 1, which kept no journal, so the suspensions, deletions and \

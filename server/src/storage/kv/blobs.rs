@@ -19,11 +19,11 @@ use crate::storage::{Allowance, Blob, BlobId, BlobStore, Full, StorageError, Sto
 
 /// What the blobs of one account, or of all, take up.
 #[derive(Clone, Copy, Message)]
-pub(super) struct UsageRow {
+pub(crate) struct UsageRow {
     #[prost(uint64, tag = "1")]
-    pub(super) bytes: u64,
+    pub(crate) bytes: u64,
     #[prost(uint64, tag = "2")]
-    pub(super) blobs: u64,
+    pub(crate) blobs: u64,
 }
 
 #[async_trait]

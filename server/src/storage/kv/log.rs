@@ -22,7 +22,7 @@ use crate::storage::{
 };
 
 /// A longer message has a row of its own, which bounds the memory of a scan.
-const SHORT_MESSAGE_BYTES: usize = PAGE_BYTES / ROWS_PER_SCAN;
+pub(crate) const SHORT_MESSAGE_BYTES: usize = PAGE_BYTES / ROWS_PER_SCAN;
 
 #[async_trait]
 impl LogStore for KeyValue {

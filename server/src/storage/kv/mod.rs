@@ -21,6 +21,8 @@ use receipts::Receipts;
 use sheaf_disk::{Batch, KeyRange, Store};
 use sheaf_proto::Realm;
 use tokio::sync::{Mutex, oneshot};
+#[cfg(feature = "cluster")]
+pub(super) use {blobs::UsageRow, log::SHORT_MESSAGE_BYTES};
 
 use super::{RetentionStore, StorageError, Stored};
 use crate::support::{locks::Locks, tasks::Pool};

@@ -61,7 +61,7 @@ impl Postgres {
     /// Queues for the group's advisory lock. Appends by other relays fail while anybody holds it or
     /// waits for it, and their writers then queue too.
     pub(super) async fn wait_for_turn(&self, group: GroupId) -> Stored<Turn> {
-        let lock = format!("BEGIN; SELECT pg_advisory_xact_lock({})", lock_of(group));
+        let lock = format!("SELECT pg_advisory_xact_lock({})", lock_of(group));
         let held = Arc::new(self.waiting.begin_with(&lock).await?);
         let mut turns = self.turns.lock();
         turns.retain(|_, turn| turn.strong_count() > 0);

@@ -15,8 +15,8 @@ use crate::storage::{Allowance, Blob, BlobId, BlobStore, Full, StorageError, Sto
 const UNCHANGED: &str =
     "id = $1 AND (owner, size, stored, lifetime, touched) = ($2, $3, $4, $5, $6)";
 
-/// About how much of a blob one statement copies.
-const COPY_BYTES: u64 = 8 << 20;
+/// About how much of a blob one statement copies or deletes.
+const BATCH_BYTES: u64 = 8 << 20;
 
 /// The numbers of a blob, in the order of their columns.
 pub(crate) fn numbers(blob: &Blob) -> [i64; 4] {
@@ -114,7 +114,7 @@ impl BlobStore for Postgres {
             "WITH batch AS (
                 SELECT start, bytes FROM blob_pieces
                 WHERE blob = (SELECT id FROM blobs WHERE id = $7 AND (owner, touched) = ($8, $9))
-                    AND start >= $4 AND start < $4 + {COPY_BYTES}
+                    AND start >= $4 AND start < $4 + {BATCH_BYTES}
             ), grown AS (
                 UPDATE blobs
                 SET stored = (SELECT max(start + octet_length(bytes)) FROM batch), touched = $10
@@ -162,7 +162,28 @@ impl BlobStore for Postgres {
         Ok((piece.len() == bytes).then_some(piece))
     }
 
-    async fn delete_blob(&self, id: BlobId, old: Blob) -> Stored<()> {
+    /// A large blob is cut back from its end first. Meanwhile it is an upload that stalled in 1970, so
+    /// nobody reads it, and a retention pass finishes a deletion that was cut short.
+    async fn delete_blob(&self, id: BlobId, mut old: Blob) -> Stored<()> {
+        let cut = format!(
+            "WITH cut AS (
+                UPDATE blobs SET touched = 0, stored = coalesce(
+                    (SELECT min(start) FROM blob_pieces WHERE blob = $1 AND start >= $4::bigint - {BATCH_BYTES}),
+                    $4::bigint - {BATCH_BYTES}
+                )
+                WHERE {UNCHANGED} RETURNING stored
+            ), gone AS (
+                DELETE FROM blob_pieces WHERE blob = $1 AND start >= (SELECT stored FROM cut)
+            )
+            SELECT stored FROM cut"
+        );
+        while old.stored > BATCH_BYTES {
+            let [size, stored, lifetime, touched] = numbers(&old);
+            let params: Params = &[&&id[..], &old.owner, &size, &stored, &lifetime, &touched];
+            let row = self.database.row(&cut, params).await?;
+            old.stored = number(&row.ok_or(StorageError::Conflict)?, "stored")?;
+            old.touched = 0;
+        }
         let sql = format!(
             "WITH gone AS (DELETE FROM blobs WHERE {UNCHANGED} RETURNING size)
             UPDATE blob_usage SET bytes = bytes - size FROM gone"
@@ -186,7 +207,7 @@ impl BlobStore for Postgres {
     }
 }
 
-fn parse(row: &Row) -> Stored<(BlobId, Blob)> {
+pub(crate) fn parse(row: &Row) -> Stored<(BlobId, Blob)> {
     let blob = Blob {
         owner: row.try_get("owner")?,
         size: number(row, "size")?,

@@ -1,25 +1,37 @@
 //! Connections to PostgreSQL, and statements and transactions that never wait for ever.
 
-use std::{error::Error as _, pin::pin, time::Duration};
+use std::{pin::pin, time::Duration};
 
-use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Runtime};
+use deadpool::{
+    Runtime,
+    managed::{Object, Pool, PoolError},
+};
+use futures_util::TryStreamExt;
 use prost::Message;
-use tokio_postgres::{Row, binary_copy::BinaryCopyInWriter, error::SqlState, types::ToSql};
+use tokio_postgres::{
+    Client, Row,
+    binary_copy::BinaryCopyInWriter,
+    error::SqlState,
+    types::{ToSql, Type},
+};
 
-use super::address::Address;
+use super::{
+    address::{Address, in_words},
+    session::{Answer, READ_COMMITTED},
+};
 use crate::storage::{StorageError, Stored};
 
 /// A pool of connections. Cheap to clone.
 #[derive(Clone)]
 pub(crate) struct Database {
-    pub(super) pool: Pool,
+    pub(super) pool: Pool<Address>,
     timeout: Duration,
 }
 
 /// A connection out of the pool. Dropping it rolls back what it has not committed.
 pub(crate) struct Connection {
     /// Absent once it has failed to answer.
-    client: Option<Object>,
+    client: Option<Object<Address>>,
     timeout: Duration,
     in_transaction: bool,
 }
@@ -29,40 +41,17 @@ pub(crate) type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
 /// The columns of one row, in the order in which its table has them.
 pub(crate) type Values = Vec<Box<dyn ToSql + Send + Sync>>;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(10);
 /// This is longer than the server's `statement_timeout`, whose failures have a known outcome.
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(25);
-
-/// What each connection needs, whatever the server's defaults are. A relay that freezes must lose
-/// its locks. Each statement has one good plan, along an index, which has to be chosen even while
-/// the tables are still empty.
-const SESSION: &str = "
-    SET search_path = sheaf;
-    SET client_min_messages = error;
-    SET default_transaction_isolation = 'read committed';
-    SET statement_timeout = '20s';
-    SET idle_in_transaction_session_timeout = '10s';
-    SET plan_cache_mode = force_generic_plan;
-    SET enable_seqscan = off;
-    SET jit = off;
-    SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)";
 
 impl Database {
     /// Makes a pool, which connects only when it is used.
     pub(crate) fn new(address: &Address, connections: usize) -> Stored<Self> {
-        let prepare = Hook::async_fn(|client, _| {
-            Box::pin(async move {
-                let session = tokio::time::timeout(CONNECT_TIMEOUT, client.batch_execute(SESSION));
-                let answer = session.await.map_err(|_| HookError::message("no answer"))?;
-                answer.map_err(HookError::Backend)
-            })
-        });
-        let pool = Pool::builder(Manager::new(address.config.clone(), address.tls.clone()))
+        let pool = Pool::builder(address.clone())
             .max_size(connections)
             .runtime(Runtime::Tokio1)
-            .wait_timeout(Some(CONNECT_TIMEOUT))
-            .create_timeout(Some(CONNECT_TIMEOUT))
-            .post_create(prepare);
+            .wait_timeout(Some(WAIT_TIMEOUT));
         Ok(Self {
             pool: pool.build().map_err(failed)?,
             timeout: STATEMENT_TIMEOUT,
@@ -95,32 +84,46 @@ impl Database {
     }
 
     pub(crate) async fn begin(&self) -> Stored<Connection> {
-        self.begin_with("BEGIN").await
+        self.begin_with("").await
     }
 
-    /// Sends a transaction's first statements, from `BEGIN` on, in one round trip.
+    /// Begins a transaction and sends its first statements, in one round trip.
     pub(super) async fn begin_with(&self, script: &str) -> Stored<Connection> {
-        let mut connection = self.connection().await?;
-        connection.in_transaction = true;
-        connection.script(script).await?;
-        Ok(connection)
+        self.begin_as(READ_COMMITTED, script).await
     }
 
     /// A transaction that may take hours.
     pub(super) async fn begin_long(&self) -> Stored<Connection> {
-        let mut connection = self.begin().await?;
-        let unlimited = "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '1min'";
-        connection.script(unlimited).await?;
+        self.begin_unlimited(READ_COMMITTED, "1min").await
+    }
+
+    /// The same, for reading the database as it is now. Its reader may wait for a slow disk or pipe.
+    pub(crate) async fn snapshot(&self) -> Stored<Connection> {
+        self.begin_unlimited("ISOLATION LEVEL REPEATABLE READ, READ ONLY", "1h")
+            .await
+    }
+
+    async fn begin_unlimited(&self, mode: &str, idle: &str) -> Stored<Connection> {
+        let unlimited = format!(
+            "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '{idle}'"
+        );
+        let mut connection = self.begin_as(mode, &unlimited).await?;
         connection.timeout = Duration::from_hours(24);
+        Ok(connection)
+    }
+
+    async fn begin_as(&self, mode: &str, script: &str) -> Stored<Connection> {
+        let mut connection = self.connection().await?;
+        let opening = connection.client.as_ref().ok_or_else(silent)?.opening(mode);
+        connection.in_transaction = true;
+        connection.script(&format!("{opening}; {script}")).await?;
         Ok(connection)
     }
 
     pub(crate) async fn connection(&self) -> Stored<Connection> {
         let client = self.pool.get().await.map_err(|error| match error {
-            PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => {
-                error.into()
-            }
-            PoolError::Timeout(_) => failed(format!("no connection within {CONNECT_TIMEOUT:?}")),
+            PoolError::Backend(error) => error,
+            PoolError::Timeout(_) => failed(format!("no connection within {WAIT_TIMEOUT:?}")),
             other => failed(other),
         })?;
         Ok(Connection {
@@ -133,25 +136,32 @@ impl Database {
 
 impl Connection {
     pub(crate) async fn query(&mut self, sql: &str, params: Params<'_>) -> Stored<Vec<Row>> {
-        let client = self.client()?;
-        let query = async {
-            client
-                .query(&client.prepare_cached(sql).await?, params)
-                .await
-        };
-        let answer = tokio::time::timeout(self.timeout, query).await;
-        self.settle(answer.ok())
+        Ok(self.run(sql, params).await?.0)
     }
 
     pub(crate) async fn execute(&mut self, sql: &str, params: Params<'_>) -> Stored<u64> {
-        let client = self.client()?;
-        let execute = async {
-            client
-                .execute(&client.prepare_cached(sql).await?, params)
-                .await
-        };
-        let answer = tokio::time::timeout(self.timeout, execute).await;
+        Ok(self.run(sql, params).await?.1)
+    }
+
+    async fn run(&mut self, sql: &str, params: Params<'_>) -> Stored<Answer> {
+        let session = self.client.as_mut().ok_or_else(silent)?;
+        let run = session.run(sql, params, &mut self.in_transaction);
+        let answer = tokio::time::timeout(self.timeout, run).await;
         self.settle(answer.ok())
+    }
+
+    /// Visits a query's rows as they come, in a transaction. It has no time limit.
+    pub(crate) async fn each(
+        &mut self,
+        sql: &str,
+        mut visit: impl FnMut(&Row) -> Stored<()>,
+    ) -> Stored<()> {
+        let none: [(i64, Type); 0] = [];
+        let mut rows = pin!(self.client()?.query_typed_raw(sql, none).await?);
+        while let Some(row) = rows.try_next().await? {
+            visit(&row)?;
+        }
+        Ok(())
     }
 
     /// Adds rows to a table in bulk. It has no time limit, since a table can take hours.
@@ -186,7 +196,7 @@ impl Connection {
         Ok(())
     }
 
-    pub(super) async fn script(&mut self, sql: &str) -> Stored<()> {
+    pub(crate) async fn script(&mut self, sql: &str) -> Stored<()> {
         let answer = tokio::time::timeout(self.timeout, self.client()?.batch_execute(sql)).await;
         self.settle(answer.ok())
     }
@@ -198,8 +208,8 @@ impl Connection {
         Ok(())
     }
 
-    fn client(&self) -> Stored<&Object> {
-        self.client.as_ref().ok_or_else(|| failed("no answer"))
+    fn client(&self) -> Stored<&Client> {
+        Ok(&self.client.as_ref().ok_or_else(silent)?.client)
     }
 
     fn settle<T>(&mut self, answer: Option<Result<T, tokio_postgres::Error>>) -> Stored<T> {
@@ -232,8 +242,11 @@ impl Drop for Connection {
         };
         if let Some(client) = self.client.take() {
             runtime.spawn(async move {
-                let answer =
-                    tokio::time::timeout(STATEMENT_TIMEOUT, client.batch_execute("ROLLBACK")).await;
+                let answer = tokio::time::timeout(
+                    STATEMENT_TIMEOUT,
+                    client.client.batch_execute("ROLLBACK"),
+                )
+                .await;
                 if !matches!(answer, Ok(Ok(()))) {
                     drop(Object::take(client));
                 }
@@ -244,19 +257,18 @@ impl Drop for Connection {
 
 impl From<tokio_postgres::Error> for StorageError {
     fn from(error: tokio_postgres::Error) -> Self {
-        match (error.as_db_error(), error.source()) {
-            (Some(server), _) if *server.code() == SqlState::T_R_DEADLOCK_DETECTED => {
-                Self::Conflict
-            }
-            // The error's detail is left out, since it quotes rows.
-            (Some(server), _) => failed(server.message()),
-            (None, Some(cause)) => failed(format!("{error}: {cause}")),
-            (None, None) => failed(error),
+        match error.code() {
+            Some(&SqlState::T_R_DEADLOCK_DETECTED) => Self::Conflict,
+            _ => failed(in_words(error)),
         }
     }
 }
 
-fn failed(cause: impl std::fmt::Display) -> StorageError {
+fn silent() -> StorageError {
+    failed("no answer")
+}
+
+pub(super) fn failed(cause: impl std::fmt::Display) -> StorageError {
     StorageError::Failed(format!("PostgreSQL: {cause}"))
 }
 

@@ -45,6 +45,13 @@ impl JournalTable {
         Ok(())
     }
 
+    /// As [`Journal::records`], in a transaction.
+    pub(crate) async fn records_on(&self, transaction: &mut Connection) -> Stored<Vec<Record>> {
+        let sql = "SELECT record FROM sheaf_journal.records WHERE authority = $1 ORDER BY number";
+        let rows = transaction.query(sql, &[&&self.authority[..]]).await?;
+        rows.iter().map(|row| required(row, "record")).collect()
+    }
+
     /// As [`Journal::append`], on a connection that may be in a transaction.
     pub(crate) async fn append_on(
         &self,
@@ -72,11 +79,8 @@ impl Journal for JournalTable {
     }
 
     async fn records(&self) -> Stored<Vec<Record>> {
-        let sql = "
-            SELECT record FROM sheaf_journal.records WHERE authority = $1 ORDER BY number";
         let mut transaction = self.database.begin_long().await?;
-        let rows = transaction.query(sql, &[&&self.authority[..]]).await?;
-        transaction.commit().await?;
-        rows.iter().map(|row| required(row, "record")).collect()
+        let records = self.records_on(&mut transaction).await?;
+        transaction.commit().await.map(|()| records)
     }
 }

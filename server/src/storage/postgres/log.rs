@@ -40,18 +40,9 @@ impl LogStore for Postgres {
             receipts: vec![None; receipts.len()],
         };
         if let Some(row) = row {
-            let written = number(&row, "written")?;
-            status.head = Some(Head {
-                end: place(&row)?,
-                epoch: number(&row, "epoch")?,
-                fence: number(&row, "fence")?,
-                written,
-                renewals: number(&row, "renewals")?
-                    .try_into()
-                    .map_err(StorageError::damaged)?,
-                renewal_bytes: number(&row, "renewal_bytes")?,
-            });
-            status.group_bytes = written.saturating_sub(number(&row, "freed")?);
+            let head = head(&row)?;
+            status.head = Some(head);
+            status.group_bytes = head.written.saturating_sub(number(&row, "freed")?);
             let seqs: Vec<Option<i64>> = row.try_get("receipts")?;
             status.receipts = column(&seqs, |seq| seq.map(i64::cast_unsigned));
         }
@@ -217,18 +208,6 @@ impl LogStore for Postgres {
             WHERE device = $1 AND group_id = $2 ORDER BY epoch";
         let params: Params = &[&device.to_vec(), &group.to_vec()];
         let rows = self.database.query(sql, params).await?;
-        let membership = |row: &Row| {
-            Ok(Membership {
-                leaf: number(row, "leaf")?
-                    .try_into()
-                    .map_err(StorageError::damaged)?,
-                epoch: number(row, "epoch")?,
-                from: number(row, "from_seq")?,
-                to: row
-                    .try_get::<_, Option<i64>>("to_seq")?
-                    .map(i64::cast_unsigned),
-            })
-        };
         rows.iter().map(membership).collect()
     }
 }
@@ -237,5 +216,30 @@ fn place(row: &Row) -> Stored<Cursor> {
     Ok(Cursor {
         seq: number(row, "seq")?,
         chain: id(row, "chain")?,
+    })
+}
+
+pub(crate) fn membership(row: &Row) -> Stored<Membership> {
+    Ok(Membership {
+        leaf: number(row, "leaf")?
+            .try_into()
+            .map_err(StorageError::damaged)?,
+        epoch: number(row, "epoch")?,
+        from: number(row, "from_seq")?,
+        to: row
+            .try_get::<_, Option<i64>>("to_seq")?
+            .map(i64::cast_unsigned),
+    })
+}
+
+pub(crate) fn head(row: &Row) -> Stored<Head> {
+    let renewals = number(row, "renewals")?.try_into();
+    Ok(Head {
+        end: place(row)?,
+        epoch: number(row, "epoch")?,
+        fence: number(row, "fence")?,
+        written: number(row, "written")?,
+        renewals: renewals.map_err(StorageError::damaged)?,
+        renewal_bytes: number(row, "renewal_bytes")?,
     })
 }

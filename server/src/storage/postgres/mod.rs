@@ -8,9 +8,12 @@ mod directory;
 pub(crate) mod journal;
 mod key_log;
 mod log;
+mod options;
 mod reports;
 mod retention;
 pub(crate) mod schema;
+mod session;
+mod tls;
 
 use std::{
     collections::BTreeMap,
@@ -20,6 +23,7 @@ use std::{
 pub(crate) use address::Address;
 pub(super) use database::Values;
 pub(crate) use database::{Connection, Database, Params, id, number};
+pub(super) use log::{head, membership};
 use parking_lot::Mutex;
 use sheaf_proto::GroupId;
 

@@ -19,7 +19,7 @@ impl ReportStore for Postgres {
         limits: ReportLimits,
     ) -> Stored<Filing> {
         // The key is the one after that of migrations.
-        let lock = "BEGIN; SELECT pg_advisory_xact_lock(1399350625, 1)";
+        let lock = "SELECT pg_advisory_xact_lock(1399350625, 1)";
         let mut transaction = self.database.begin_with(lock).await?;
         let sql = "SELECT id FROM reports WHERE reporter = $1";
         let own = transaction.query(sql, &[&report.reporter]).await?;

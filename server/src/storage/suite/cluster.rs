@@ -8,9 +8,9 @@ use super::{
     run_all,
 };
 use crate::{
-    TestPostgres,
+    TestPooler, TestPostgres,
     storage::{
-        LogStore, Stored,
+        Expiry, LogStore, Stored,
         postgres::{Address, Postgres, schema},
     },
 };
@@ -26,10 +26,29 @@ async fn postgresql_passes() {
         return;
     };
     server.start();
-    let url = server.database("suite");
+    passes(&server, &server.database("suite")).await;
+    migrations_apply_once_in_order_and_whole(&server).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn postgresql_passes_behind_a_pooler_that_drops_startup_options() {
+    let folder = tempfile::tempdir().unwrap();
+    let Some(mut server) = TestPostgres::new(folder.path()) else {
+        return;
+    };
+    server.start();
+    server.database("suite");
+    let settings = "ignore_startup_parameters = options";
+    let Some(pooler) = TestPooler::start(&server, "sheaf", settings) else {
+        return;
+    };
+    passes(&server, &pooler.url("suite")).await;
+}
+
+async fn passes(server: &TestPostgres, url: &str) {
     let fresh = async || {
         server.sql("suite", "DROP SCHEMA IF EXISTS sheaf CASCADE");
-        let relays = [relay(&url), relay(&url)];
+        let relays = [relay(url), relay(url)];
         schema::migrate(&relays[0].database)
             .await
             .unwrap()
@@ -40,7 +59,45 @@ async fn postgresql_passes() {
     };
     run_all(async |_| fresh().await.map(|it| Arc::new(it) as Handle)).await;
     a_turn_keeps_other_relays_out(fresh().await).await;
-    migrations_apply_once_in_order_and_whole(&server).await;
+    let [storage, _] = fresh().await;
+    let sql = "SELECT current_setting('synchronous_commit')";
+    let row = storage.database.row(sql, &[]).await.unwrap().unwrap();
+    assert_eq!(row.get::<_, &str>(0), "on");
+    large_blobs_go_in_batches_and_a_failure_keeps_no_other(server, Arc::new(storage)).await;
+}
+
+async fn large_blobs_go_in_batches_and_a_failure_keeps_no_other(
+    server: &TestPostgres,
+    storage: Handle,
+) {
+    let sql = |sql: &str| server.sql("suite", &format!("SET search_path = sheaf; {sql}"));
+    // Two blobs of 20 MiB, on a disk that deletes at most 8 at a time and fails in the first's middle.
+    sql("
+        INSERT INTO blobs SELECT sha256(''), '', 20 << 20, 20 << 20, 0, 5;
+        INSERT INTO blobs SELECT decode(repeat('ff', 32), 'hex'), '', 20 << 20, 20 << 20, 0, 5;
+        INSERT INTO blob_pieces SELECT id, n << 20, 'x' FROM blobs, generate_series(0, 19) n;
+        UPDATE blob_usage SET bytes = 40 << 20;
+        CREATE TABLE bad AS SELECT sha256('') AS blob, 10 << 20 AS start;
+        CREATE FUNCTION disk() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            ASSERT (SELECT count(*) <= 8 FROM gone), 'too slow';
+            ASSERT NOT EXISTS (SELECT FROM gone JOIN bad USING (blob, start)), 'a bad block';
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER disk AFTER DELETE ON blob_pieces REFERENCING OLD TABLE AS gone
+            EXECUTE FUNCTION disk()");
+    let left = || sql("SELECT (SELECT count(*) FROM blob_pieces), bytes >> 20 FROM blob_usage");
+    let expiry = |whole| Expiry {
+        now: 100,
+        whole,
+        stalled: 50,
+    };
+    let failure = storage.expire_blobs(expiry(1)).await.unwrap_err();
+    assert!(failure.to_string().contains("a bad block"), "{failure}");
+    assert_eq!(left(), "12|20");
+    // What is left goes even if whole blobs are kept, as after a deletion that its owner asked for.
+    sql("DELETE FROM bad");
+    storage.expire_blobs(expiry(1_000)).await.unwrap();
+    assert_eq!(left(), "0|0");
 }
 
 async fn a_turn_keeps_other_relays_out(relays: [Postgres; 2]) {
@@ -116,6 +173,57 @@ async fn tls_to_postgresql_is_verified() {
     for (url, authority) in [(&url, &other), (&misnamed, &own)] {
         let refusal = encrypted(url, authority).await.unwrap_err().to_string();
         assert!(refusal.contains("certificate"), "{refusal}");
+    }
+}
+
+#[tokio::test]
+async fn a_providers_url_names_the_authority_and_the_clients_certificate() {
+    let folder = tempfile::tempdir().unwrap();
+    let Some(mut server) = TestPostgres::new(folder.path()) else {
+        return;
+    };
+    let certified = |name: &str| {
+        let (key, mut params) = (
+            rcgen::KeyPair::generate().unwrap(),
+            rcgen::CertificateParams::default(),
+        );
+        params
+            .distinguished_name
+            .push(rcgen::DnType::CommonName, name);
+        let certificate = pem("CERTIFICATE", params.self_signed(&key).unwrap().der());
+        (certificate, pem("PRIVATE KEY", &key.serialize_der()))
+    };
+    let [own, client] = ["project:instance", "sheaf"].map(certified);
+    server.certify(&own.0, &own.1);
+    let [authority, certificate, key] = [
+        ("ca.pem", &own.0),
+        ("a.crt", &client.0),
+        ("a.key", &client.1),
+    ]
+    .map(|(name, text)| server.write(name, text).display().to_string());
+    server.write("postgresql.auto.conf", "ssl = on\nssl_ca_file = 'a.crt'\n");
+    server.write("pg_hba.conf", "hostssl all all 127.0.0.1/32 cert\n");
+    server.start();
+    let connect = async |options: String| {
+        let url = format!(
+            "postgresql://sheaf@127.0.0.1:{}/postgres?{options}",
+            server.port()
+        );
+        relay(&url).database.connection().await.map(drop)
+    };
+    let identity = format!("sslcert={certificate}&sslkey={key}");
+    let options = format!("sslmode=verify-ca&sslrootcert={authority}&{identity}");
+    connect(options.clone()).await.unwrap();
+    for (options, cause) in [
+        (
+            options.replace("verify-ca", "verify-full"),
+            "not valid for name",
+        ),
+        (options.replace("ca.pem", "a.crt"), "UnknownIssuer"),
+        (options.replace(&identity, ""), "client certificate"),
+    ] {
+        let refusal = connect(options).await.unwrap_err().to_string();
+        assert!(refusal.contains(cause), "{refusal}");
     }
 }
 

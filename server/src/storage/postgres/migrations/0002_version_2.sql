@@ -37,6 +37,3 @@ CREATE TABLE reports (
     evidence bytea NOT NULL
 );
 CREATE INDEX ON reports (reporter);
-
--- The journal is outside the schema `sheaf`, so that restoring a dump of that leaves it as it is.
-CREATE SCHEMA IF NOT EXISTS sheaf_journal;
