@@ -30,13 +30,17 @@ pub(crate) struct Line {
 
 impl Line {
     pub(crate) async fn to(rig: &Rig) -> Self {
+        Self::to_port(rig.postgres.port()).await
+    }
+
+    pub(crate) async fn to_port(port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let line = Self {
             url: format!("postgres://sheaf@{}/sheaf", listener.local_addr().unwrap()),
             cut: watch::Sender::new(false),
             trap: Arc::default(),
         };
-        let (this, port) = (line.clone(), rig.postgres.port());
+        let this = line.clone();
         tokio::spawn(async move {
             while let Ok((relay, _)) = listener.accept().await {
                 tokio::spawn(this.clone().carry(relay, port));

@@ -5,10 +5,13 @@
 #[path = "."]
 mod cluster {
     mod across;
+    mod backups;
     mod failover;
+    mod hosting;
     mod kills;
     mod load;
     mod moving;
+    mod promotion;
     mod races;
     mod renewals;
     mod restoring;
@@ -16,3 +19,4 @@ mod cluster {
 }
 mod line;
 mod rig;
+mod workload;

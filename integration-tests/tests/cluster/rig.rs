@@ -106,6 +106,10 @@ impl Rig {
 
     /// SIGKILL for all of its processes.
     pub(crate) fn kill_postgres(&self) {
+        self.signal_postgres(Signal::KILL);
+    }
+
+    pub(crate) fn signal_postgres(&self, signal: Signal) {
         let pid = |id: &str| Pid::from_raw(id.parse().unwrap()).unwrap();
         let first = self.postgres.process().to_string();
         // Stopped, it neither starts children nor frees their ids.
@@ -116,7 +120,7 @@ impl Rig {
             .split_whitespace()
             .chain([&*first])
         {
-            let _ = kill_process(pid(id), Signal::KILL);
+            let _ = kill_process(pid(id), signal);
         }
     }
 

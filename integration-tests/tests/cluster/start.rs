@@ -68,6 +68,11 @@ fn a_bad_setting_is_named_and_no_password_is_shown() {
             "pg://me:hunter2@127.0.0.1:1/sheaf?sslmode=disable",
             "scheme",
         ),
+        (
+            POSTGRES,
+            "postgres://me:hunter2@127.0.0.1:1/sheaf?sslcrl=it",
+            "`sslcrl`",
+        ),
         (POSTGRES, "hunter2", "postgres://USER"),
         (NATS, "http://me:hunter2@127.0.0.1:1", "nats://"),
         (
