@@ -12327,8 +12327,9 @@ func (*Event_PreferencesChanged) Descriptor() ([]byte, []int) {
 
 // The display name or the avatar of a member, maybe this account, arrived or changed.
 type Event_ProfileChanged struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if it is several.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -1944,6 +1944,7 @@ class Event(_message.Message):
 
         NAME_FIELD_NUMBER: _builtins.int
         name: _builtins.str
+        """Empty if it is several."""
         def __init__(
             self,
             *,

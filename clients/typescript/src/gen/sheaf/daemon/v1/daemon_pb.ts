@@ -2014,6 +2014,8 @@ export const Event_PreferencesChangedSchema: GenMessage<Event_PreferencesChanged
  */
 export type Event_ProfileChanged = Message$1<"sheaf.daemon.v1.Event.ProfileChanged"> & {
   /**
+   * Empty if it is several.
+   *
    * @generated from field: string name = 1;
    */
   name: string;
