@@ -28,6 +28,11 @@ scenario("further homes share a daemon, keep their own order and outlive it", as
     );
   }
 
+  // A reader that stalls with more than the connection's window unread holds up no other home.
+  await bob.events({ fromNow: true }).next();
+  for (let n = 0; n < 8; n++) await alice.messages.send(group, "x".repeat(200_000));
+  await bob.sync();
+
   await alice.close();
   // That must not become the passphrase of the next daemon.
   await bob.account.setPassphrase("another");
