@@ -7,6 +7,7 @@ x-relay: &relay
   command: sheaf-relay serve
   restart: unless-stopped
   read_only: true
+  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   networks: [default, backend]
