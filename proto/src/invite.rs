@@ -39,6 +39,10 @@ pub struct Invite {
 }
 
 impl Invite {
+    /// What a device that pins the authority offers in ALPN beside `h2`, so that it gets the
+    /// authority's certificate whatever server name it sends. It is never the protocol chosen.
+    pub const PIN_PROTOCOL: &'static [u8] = b"sheaf-pin";
+
     /// Makes an invite. `authority` is `None` if a public certificate authority certifies the
     /// relay.
     pub fn new(

@@ -12,10 +12,10 @@ impl Options {
     /// The home does not record this, so give it each time that the client is opened.
     #[must_use]
     pub fn kemtls(mut self, form: Form) -> Self {
-        self.world.handshake = Arc::new(move |socket, name, verifier| {
+        self.world.handshake = Arc::new(move |socket, names, verifier| {
             let client = Client::new(form.clone(), verifier);
             Box::pin(async move {
-                Ok(Box::new(client.connect(&name, socket).await?) as Box<dyn Secured>)
+                Ok(Box::new(client.connect(&names.certified, socket).await?) as Box<dyn Secured>)
             })
         });
         self

@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     sync::Arc,
     time::SystemTime,
@@ -37,6 +37,9 @@ pub struct Config {
     /// **Experimental.** A folder of keys with which to serve KEMTLS-IBE beside TLS.
     #[cfg(feature = "kemtls")]
     pub kemtls: Option<PathBuf>,
+    /// The load balancers that begin each connection with a PROXY header: IP addresses, or networks
+    /// such as `10.0.0.0/24`.
+    pub balancers: Vec<String>,
     pub(crate) certificate: Option<OwnCertificate>,
     pub(crate) backup_key_file: Option<PathBuf>,
     pub(crate) journal_file: Option<PathBuf>,
@@ -67,10 +70,13 @@ pub struct WebConfig {
     /// A folder whose files are served at `/`.
     pub files: Option<PathBuf>,
     /// The proxies whose `X-Forwarded-For` header says which address a connection counts against.
-    pub proxies: Vec<IpAddr>,
+    /// Each is an IP address, or a network such as `10.0.0.0/24`.
+    pub proxies: Vec<String>,
+    /// As [`Config::balancers`], for this listener.
+    pub balancers: Vec<String>,
 }
 
-/// The PEM files of a certificate that devices trust without a pin. The relay follows changes.
+/// The PEM files of a certificate that the operator has for the relay. The relay follows changes.
 #[derive(Clone, Debug)]
 pub(crate) struct OwnCertificate {
     /// The relay's certificate, and then those that lead to its authority.
@@ -96,13 +102,25 @@ pub(crate) struct AdminConfig {
     pub(crate) tls: Option<bool>,
 }
 
-/// The settings `push.*`. Push is off unless it has a URL and a secret.
+/// The settings `push.*`. Push is off unless it has a URL.
 #[derive(Clone, Default)]
 pub(crate) struct PushConfig {
     /// It may hold a secret.
     pub(crate) url: Option<Uri>,
     pub(crate) secret: Option<SharedSecret>,
+    /// The value of the `Authorization` header.
+    pub(crate) authorization: Option<Zeroizing<String>>,
+    pub(crate) format: PushFormat,
     pub(crate) interval_seconds: u32,
+}
+
+/// What the push service speaks.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum PushFormat {
+    #[default]
+    Sheaf,
+    /// The Matrix Push Gateway API.
+    Matrix,
 }
 
 /// Gives seconds since 1970.
@@ -138,6 +156,9 @@ pub(crate) struct ClusterConfig {
     /// One or more URLs, with commas between them.
     pub(crate) nats: Option<Zeroizing<String>>,
     pub(crate) nats_ca: Option<PathBuf>,
+    /// The text of a credentials file, or the seed of an nkey.
+    pub(crate) nats_credentials: Option<Zeroizing<String>>,
+    pub(crate) nats_certificate: Option<OwnCertificate>,
 }
 
 impl Config {
@@ -153,6 +174,7 @@ impl Config {
             web: WebConfig::default(),
             #[cfg(feature = "kemtls")]
             kemtls: None,
+            balancers: Vec::new(),
             certificate: None,
             backup_key_file: None,
             journal_file: None,

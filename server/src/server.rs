@@ -15,6 +15,7 @@ use crate::{
         Acceptor,
         certificates::Certificates,
         listener::{self, Connections},
+        proxies::Proxies,
         socket::bind,
         tls,
         web::Site,
@@ -45,6 +46,7 @@ impl Server {
     /// Opens the folder, making the realm on the first start, and returns once calls are served.
     pub async fn start(config: Config) -> Result<Self, Error> {
         config.limits.check()?;
+        let balancers = Proxies::parse(&config.balancers)?;
         if !config.advertise.is_empty() {
             check_direct(&config.advertise)?;
         }
@@ -104,7 +106,7 @@ impl Server {
                 "serving WebSockets"
             );
         }
-        tasks.background(listener::accept(connections, listener, tls));
+        tasks.background(listener::accept(connections, listener, tls, balancers));
         tasks.background(certificates.follow(files));
         tasks.background(retain(core.clone()));
         if let Some(folder) = folder.filter(|_| config.operator_socket) {

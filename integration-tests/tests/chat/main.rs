@@ -3,6 +3,7 @@
 mod admin;
 mod binaries;
 mod bytes;
+mod certificates;
 mod conversations;
 mod deletion;
 mod directs;
@@ -12,7 +13,9 @@ mod kemtls;
 mod membership;
 mod messages;
 mod operated;
+mod proxies;
 mod push;
+mod push_service;
 mod readers;
 mod stored;
 mod trust;

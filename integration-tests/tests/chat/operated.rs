@@ -24,6 +24,8 @@ pub(crate) type Api = AdminServiceClient<InterceptedService<Channel, Bearer>>;
 pub(crate) struct Operated {
     relay: Option<Service>,
     folder: TempDir,
+    /// For the commands from now on.
+    pub(crate) variables: Vec<(&'static str, String)>,
 }
 
 impl Operated {
@@ -31,6 +33,7 @@ impl Operated {
     pub(crate) fn start(settings: &str) -> Self {
         let mut this = Self {
             relay: None,
+            variables: Vec::new(),
             folder: tempfile::tempdir().unwrap(),
         };
         // As an editor on Windows would save it.
@@ -57,6 +60,15 @@ impl Operated {
         let address = relay.address.clone();
         relay.stop();
         address
+    }
+
+    /// As [`Self::stop`], with SIGKILL.
+    pub(crate) fn kill(&mut self) -> String {
+        self.relay.take().unwrap().address.clone()
+    }
+
+    pub(crate) fn text_path(&self, name: &str) -> String {
+        self.path(name).display().to_string()
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -114,6 +126,7 @@ impl Operated {
     fn command(&self, args: &[&str]) -> Command {
         let mut command = binary("sheaf-relay");
         command
+            .envs(self.variables.clone())
             .args(args)
             .arg("--config")
             .arg(self.path("relay.toml"));

@@ -1,83 +1,36 @@
 //! The push webhook, against a mock push service.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
-use aws_lc_rs::hmac;
-use serde_json::{Value, json};
+use serde_json::json;
 use sheaf_load::{
-    stage::{DEADLINE, found, say, wait_for},
+    stage::{found, say, wait_for},
     steps::eventually,
 };
 use sheaf_sdk::{Client, Draft, Error, EventKind};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::{TcpListener, TcpStream},
-    time::{sleep, timeout},
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+    time::sleep,
 };
 
-use crate::operated::Operated;
+use crate::{
+    operated::Operated,
+    push_service::{PushService, SECRET},
+};
 
-const SECRET: &str = "push-0123456789abcdef0123456789abcdef";
 /// Quotes and all must stay inside its string.
 const BOB: &str = r#"fcm:bob"}],"x":"\é"#;
 
-struct PushService(TcpListener);
-
-/// A request whose signature holds, and which has no answer yet.
-struct Hook {
-    body: Value,
-    stream: BufReader<TcpStream>,
+async fn with_relay(interval: u32) -> (PushService, Operated) {
+    let service = PushService::start().await;
+    let relay = Operated::start(&service.settings(interval));
+    (service, relay)
 }
 
-impl PushService {
-    async fn with_relay(interval: u32) -> (Self, Operated) {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let address = listener.local_addr().unwrap();
-        let settings = format!(
-            "[push]\nurl = 'http://{address}/wake'\nsecret = '{SECRET}'\ninterval_seconds = {interval}\n"
-        );
-        (Self(listener), Operated::start(&settings))
-    }
-
-    async fn next(&self) -> Hook {
-        let (stream, _) = timeout(DEADLINE, self.0.accept()).await.unwrap().unwrap();
-        let (mut stream, mut head) = (BufReader::new(stream), String::new());
-        while !head.ends_with("\r\n\r\n") {
-            assert_ne!(stream.read_line(&mut head).await.unwrap(), 0);
-        }
-        assert!(head.starts_with("POST /wake HTTP/1.1\r\n"), "{head}");
-        let headers = BTreeMap::from_iter(head.lines().filter_map(|it| it.split_once(": ")));
-        let mut body = vec![0; headers["content-length"].parse().unwrap()];
-        stream.read_exact(&mut body).await.unwrap();
-        let signed = [headers["sheaf-timestamp"].as_bytes(), b".", &body].concat();
-        let signature = hex::decode(headers["sheaf-signature"].strip_prefix("v1=").unwrap());
-        let key = hmac::Key::new(hmac::HMAC_SHA256, SECRET.as_bytes());
-        hmac::verify(&key, &signed, &signature.unwrap()).unwrap();
-        Hook {
-            body: serde_json::from_slice(&body).unwrap(),
-            stream,
-        }
-    }
-
-    /// Takes the next request, which must be for this token alone.
-    async fn expect(&self, token: &str) {
-        let body = self.next().await.answer(204).await;
-        let tokens = body["devices"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|it| &it["token"]);
-        assert_eq!(Vec::from_iter(tokens), [token]);
-    }
-}
-
-impl Hook {
-    async fn answer(mut self, status: u16) -> Value {
-        let answer =
-            format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
-        self.stream.write_all(answer.as_bytes()).await.unwrap();
-        self.body
-    }
+fn has_token(relay: &Operated, name: &str) -> bool {
+    let shown = relay.run(&["account", "show", name]);
+    shown.contains("with a push token")
 }
 
 async fn metric(relay: &Operated, series: &str) -> u64 {
@@ -93,7 +46,7 @@ async fn metric(relay: &Operated, series: &str) -> u64 {
 }
 
 /// Leaves a token with the relay, and waits until the relay has only `streams` left.
-async fn go_away(relay: &Operated, client: &Client, token: &str, streams: u64) {
+pub(crate) async fn go_away(relay: &Operated, client: &Client, token: &str, streams: u64) {
     client.set_push_token(Some(token)).await.unwrap();
     client.close().await.unwrap();
     eventually("the streams settle", async || {
@@ -104,7 +57,7 @@ async fn go_away(relay: &Operated, client: &Client, token: &str, streams: u64) {
 
 #[tokio::test]
 async fn only_an_offline_device_is_pushed_and_once_until_it_returns() {
-    let (service, relay) = PushService::with_relay(3_600).await;
+    let (service, relay) = with_relay(3_600).await;
     let [alice, bob, carol, dave, erin] = relay
         .people(["alice", "bob", "carol", "dave", "erin"])
         .await;
@@ -154,7 +107,7 @@ async fn only_an_offline_device_is_pushed_and_once_until_it_returns() {
 
 #[tokio::test]
 async fn only_what_a_person_should_hear_of_is_pushed_and_all_is_delivered() {
-    let (service, relay) = PushService::with_relay(3_600).await;
+    let (service, relay) = with_relay(3_600).await;
     let [alice, bob, dave] = relay.people(["alice", "bob", "dave"]).await;
     let group = found(&alice, &[&bob]).await;
     let own = bob.send(group, "read me").await.unwrap().id;
@@ -187,7 +140,7 @@ async fn only_what_a_person_should_hear_of_is_pushed_and_all_is_delivered() {
 
 #[tokio::test]
 async fn a_failing_push_service_holds_up_no_message_and_is_tried_again() {
-    let (service, relay) = PushService::with_relay(1).await;
+    let (service, relay) = with_relay(1).await;
     let [alice, bob, carol] = relay.people(["alice", "bob", "carol"]).await;
     let group = found(&alice, &[&bob, &carol]).await;
     let other = found(&alice, &[&carol]).await;
@@ -218,4 +171,101 @@ async fn a_failing_push_service_holds_up_no_message_and_is_tried_again() {
 
     say(&alice, group, "after the interval").await;
     assert_ne!(service.next().await.answer(200).await["id"], first["id"]);
+}
+
+#[tokio::test]
+async fn a_token_that_the_service_rejects_is_dropped() {
+    let (service, relay) = with_relay(3_600).await;
+    let [alice, bob, carol] = relay.people(["alice", "bob", "carol"]).await;
+    go_away(&relay, &bob, BOB, 2).await;
+    go_away(&relay, &carol, "carol", 1).await;
+    // Both are then known to have left, and are in one request.
+    sleep(Duration::from_secs(1)).await;
+    alice.create_group("Team", &["bob", "carol"]).await.unwrap();
+    let answer = json!({ "rejected": [BOB, "nobody's"] }).to_string();
+    let body = service.next().await.answer_with(200, &answer).await;
+    assert_eq!(body["devices"].as_array().unwrap().len(), 2);
+    eventually("Bob's token goes", async || !has_token(&relay, "bob")).await;
+    assert!(has_token(&relay, "carol"));
+}
+
+#[tokio::test]
+async fn a_matrix_gateway_gets_a_request_for_each_device() {
+    let service = PushService::start().await;
+    let relay = Operated::start(&format!(
+        "[push]\nurl = 'http://{}/wake'\nformat = 'matrix'\nauthorization = 'Bearer hunter2'",
+        service.address()
+    ));
+    let [alice, bob, carol, dave] = relay.people(["alice", "bob", "carol", "dave"]).await;
+    let data = json!({ "default_payload": { "aps": { "mutable-content": 1 } } });
+    let pusher = |key| json!({ "app_id": "org.example.chat", "pushkey": key, "data": data });
+    go_away(&relay, &bob, &pusher("bob").to_string(), 3).await;
+    go_away(&relay, &carol, &pusher("carol").to_string(), 2).await;
+    go_away(&relay, &dave, "for another format", 1).await;
+    alice
+        .create_group("Team", &["bob", "carol", "dave"])
+        .await
+        .unwrap();
+
+    let mut devices = Vec::new();
+    for _ in 0..2 {
+        let hook = service.next_unsigned().await;
+        assert_eq!(hook.headers["authorization"], "Bearer hunter2");
+        let body = hook.answer_with(200, r#"{"rejected":["bob"]}"#).await;
+        let (id, listed) = (
+            &body["notification"]["event_id"],
+            &body["notification"]["devices"],
+        );
+        let notification =
+            json!({ "event_id": id.as_str().unwrap(), "prio": "high", "devices": [listed[0]] });
+        assert_eq!(body, json!({ "notification": notification }));
+        devices.push(listed[0].clone());
+    }
+    assert!(devices.contains(&pusher("bob")) && devices.contains(&pusher("carol")));
+    eventually("Bob's token goes", async || !has_token(&relay, "bob")).await;
+    eventually("Dave's is reported", async || {
+        relay.log().contains("must be JSON")
+    })
+    .await;
+    assert!(has_token(&relay, "carol") && has_token(&relay, "dave"));
+    assert!(!relay.log().contains("hunter2"));
+}
+
+#[tokio::test]
+async fn pushes_that_wait_or_are_under_way_outlive_the_relay() {
+    let (service, mut relay) = with_relay(4).await;
+    let [alice, bob, carol] = relay.people(["alice", "bob", "carol"]).await;
+    go_away(&relay, &bob, BOB, 2).await;
+    go_away(&relay, &carol, "carol", 1).await;
+    // Times are whole seconds, and each step must come after the one before.
+    let tick = || sleep(Duration::from_secs(1));
+    tick().await;
+
+    let group = alice.create_group("Team", &["bob"]).await.unwrap().id;
+    let _unanswered = service.next().await;
+    let address = relay.stop();
+    relay.serve(&address);
+    service.expect(BOB).await;
+
+    tick().await;
+    say(&alice, group, "within the interval").await;
+    relay.kill();
+    relay.serve(&address);
+    service.expect(BOB).await;
+
+    // Neither that message nor a quiet one is owed now, or Bob's push would come before Carol's.
+    tick().await;
+    alice
+        .send(group, Draft::text("a vote").silent())
+        .await
+        .unwrap();
+    relay.kill();
+    relay
+        .variables
+        .push(("SHEAF_RELAY_PUSH_INTERVAL_SECONDS", "1".into()));
+    relay.serve(&address);
+    tick().await;
+    alice.create_group("Other", &["carol"]).await.unwrap();
+    service.expect("carol").await;
+    assert!(!service.is_called().await);
 }

@@ -31,7 +31,7 @@ struct Site {
 }
 
 /// Dropping it kills the process.
-struct Running(Child);
+pub(crate) struct Running(Child);
 
 impl Site {
     fn new() -> Self {
@@ -136,13 +136,17 @@ impl Running {
     fn nginx(folder: &Path, address: SocketAddr, relay: SocketAddr) -> Self {
         let mut command = Command::new(Path::new(DEPLOY).join("try-nginx"));
         let args = [address.port().to_string(), relay.to_string()];
-        let mut nginx = Self::start(command.arg(folder).args(args));
-        let start = Instant::now();
+        Self::listening(command.arg(folder).args(args), address)
+    }
+
+    /// Starts a server, and waits until it takes connections.
+    pub(crate) fn listening(command: &mut Command, address: SocketAddr) -> Self {
+        let (mut server, start) = (Self::start(command), Instant::now());
         while TcpStream::connect(address).is_err() {
-            assert!(nginx.0.try_wait().unwrap().is_none() && start.elapsed() < DEADLINE);
+            assert!(server.0.try_wait().unwrap().is_none() && start.elapsed() < DEADLINE);
             thread::sleep(Duration::from_millis(20));
         }
-        nginx
+        server
     }
 }
 
@@ -154,7 +158,7 @@ impl Drop for Running {
     }
 }
 
-fn free_address() -> SocketAddr {
+pub(crate) fn free_address() -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.local_addr().unwrap()
 }

@@ -5,18 +5,26 @@
 #[path = "."]
 mod cluster {
     mod across;
+    mod authority;
     mod backups;
     mod failover;
     mod hosting;
     mod kills;
     mod load;
+    mod logins;
     mod moving;
     mod promotion;
+    mod push;
     mod races;
     mod renewals;
     mod restoring;
     mod start;
 }
+#[path = "../chat/certificates.rs"]
+mod certificates;
 mod line;
+#[path = "../chat/push_service.rs"]
+#[allow(dead_code, reason = "the tests of one relay use more of it")]
+mod push_service;
 mod rig;
 mod workload;

@@ -5,10 +5,10 @@ use std::{
     error::Error as StdError,
     future::ready,
     io,
-    net::{SocketAddr, ToSocketAddrs},
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
+    time::Duration,
 };
 
 use futures_util::future::BoxFuture;
@@ -21,11 +21,10 @@ use rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime},
     server::ParsedCertificate,
 };
-use sheaf_proto::{Address, Hash, PINNED_SERVER_NAME, Transport, authority_fingerprint};
+use sheaf_proto::{Address, Hash, Invite, PINNED_SERVER_NAME, Transport, authority_fingerprint};
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
-    sync::Semaphore,
 };
 use tokio_rustls::TlsConnector;
 use tonic::{Status, transport::Endpoint};
@@ -42,14 +41,21 @@ type BoxError = Box<dyn StdError + Send + Sync>;
 /// An invite that is cut before its fingerprint looks like one for a publicly certified relay.
 const NO_FINGERPRINT: &str = "the invite or link has no fingerprint, so it may be cut short";
 
-/// Secures a socket to the relay of that name, whose certificate the verifier judges.
-pub(crate) type Handshake =
-    Arc<dyn Fn(Metered, ServerName<'static>, Verifier) -> Securing + Send + Sync>;
+/// Secures a socket to the relay of those names, whose certificate the verifier judges.
+pub(crate) type Handshake = Arc<dyn Fn(Metered, Names, Verifier) -> Securing + Send + Sync>;
 pub(crate) type Securing = BoxFuture<'static, Result<Box<dyn Secured>, BoxError>>;
 
 pub(crate) trait Secured: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Secured for S {}
+
+/// What a relay is called in a handshake.
+pub(crate) struct Names {
+    /// What its certificate must be for.
+    pub(crate) certified: ServerName<'static>,
+    /// What a proxy routes by, if a pin makes that another name.
+    announced: Option<ServerName<'static>>,
+}
 
 /// Connects to one address, or says why not.
 pub(crate) async fn connect(
@@ -61,11 +67,12 @@ pub(crate) async fn connect(
     meter: Arc<Meter>,
 ) -> Result<Channel, String> {
     let address = Address::parse(address).map_err(|_| "it is no address")?;
+    let patience = timing.timeout / 2;
     let attempt = async {
-        let stream = open(address, authority, roots, handshake, meter).await?;
+        let stream = open(address, authority, roots, handshake, patience, meter).await?;
         start_http2(address, stream, timing).await
     };
-    match tokio::time::timeout(timing.timeout / 2, attempt).await {
+    match tokio::time::timeout(patience, attempt).await {
         Ok(outcome) => outcome.map_err(|error| explain(&*error, address, authority.is_some())),
         Err(_) => Err("no answer".into()),
     }
@@ -77,37 +84,49 @@ async fn open(
     authority: Option<Hash>,
     roots: &Roots,
     handshake: Handshake,
+    patience: Duration,
     meter: Arc<Meter>,
 ) -> Result<Box<dyn Secured>, BoxError> {
-    let host = address.server_name();
-    let socket = TcpStream::connect(&*resolve(host, address.port).await?).await?;
-    socket.set_nodelay(true)?;
-    let socket = Metered { socket, meter };
-    if address.transport == Transport::Direct {
-        let name = authority.map_or(host, |_| PINNED_SERVER_NAME).to_owned();
-        return handshake(socket, name.try_into()?, verifier(authority, roots)?).await;
-    }
+    let dial = || async {
+        let (socket, meter) = (address.connect(patience).await?, meter.clone());
+        io::Result::Ok(Metered { socket, meter })
+    };
+    let socket = dial().await?;
+    let host = ServerName::try_from(address.server_name().to_owned());
     let connection: Box<dyn Secured> = match address.transport {
-        Transport::Wss => web_handshake(socket, host.to_owned().try_into()?, roots).await?,
+        Transport::Direct => {
+            let verifier = verifier(authority, roots)?;
+            let (certified, announced) = match authority {
+                Some(_) => (PINNED_SERVER_NAME.try_into()?, host.ok()),
+                None => (host?, None),
+            };
+            let announced = announced.filter(|it| matches!(it, ServerName::DnsName(_)));
+            let secure = |socket, announced| {
+                let certified = certified.clone();
+                handshake(
+                    socket,
+                    Names {
+                        certified,
+                        announced,
+                    },
+                    verifier.clone(),
+                )
+            };
+            return match secure(socket, announced.clone()).await {
+                // A relay of version 1 that also has a certificate of its operator's gives the pinned
+                // one only under the certified name, and a proxy may know only that name.
+                Err(error) if announced.is_some() => {
+                    let again = async { secure(dial().await?, None).await };
+                    again.await.map_err(|_| error)
+                }
+                outcome => outcome,
+            };
+        }
+        Transport::Wss => web_handshake(socket, host?, roots).await?,
         _ if socket.socket.peer_addr()?.ip().to_canonical().is_loopback() => Box::new(socket),
         _ => return Err("this system resolves that name to another machine".into()),
     };
     Ok(Box::new(websocket::open(address, connection).await?))
-}
-
-/// A lookup holds a thread even after its caller has given up. Without a bound, many clients and a
-/// silent name server would leave none for their stores.
-async fn resolve(host: &str, port: u16) -> Result<Vec<SocketAddr>, BoxError> {
-    static LOOKUPS: Semaphore = Semaphore::const_new(8);
-    if let Ok(ip) = host.parse() {
-        return Ok(vec![SocketAddr::new(ip, port)]);
-    }
-    let (turn, name) = (LOOKUPS.acquire().await?, (host.to_owned(), port));
-    let found = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
-        name.to_socket_addrs()
-    });
-    Ok(found.await??.collect())
 }
 
 async fn start_http2(
@@ -138,11 +157,7 @@ async fn start_http2(
     ))
 }
 
-pub(crate) fn handshake(
-    socket: Metered,
-    name: ServerName<'static>,
-    verifier: Verifier,
-) -> Securing {
+pub(crate) fn handshake(socket: Metered, names: Names, verifier: Verifier) -> Securing {
     Box::pin(async move {
         let provider = CryptoProvider {
             kx_groups: vec![aws_lc_rs::kx_group::X25519MLKEM768],
@@ -150,7 +165,11 @@ pub(crate) fn handshake(
         };
         let builder = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_protocol_versions(&[&rustls::version::TLS13])?;
-        secure(builder, verifier, b"h2", socket, name).await
+        let (protocols, name): (&[&[u8]], _) = match names.announced {
+            Some(name) => (&[b"h2", Invite::PIN_PROTOCOL], name),
+            None => (&[b"h2"], names.certified),
+        };
+        secure(builder, verifier, protocols, socket, name).await
     })
 }
 
@@ -167,13 +186,13 @@ async fn web_handshake(
     };
     let builder = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?;
-    secure(builder, roots.verifier()?, b"http/1.1", socket, name).await
+    secure(builder, roots.verifier()?, &[b"http/1.1"], socket, name).await
 }
 
 async fn secure(
     builder: ConfigBuilder<ClientConfig, WantsVerifier>,
     verifier: Verifier,
-    protocol: &[u8],
+    protocols: &[&[u8]],
     socket: Metered,
     name: ServerName<'static>,
 ) -> Result<Box<dyn Secured>, BoxError> {
@@ -181,7 +200,7 @@ async fn secure(
         .dangerous()
         .with_custom_certificate_verifier(verifier)
         .with_no_client_auth();
-    config.alpn_protocols = vec![protocol.to_vec()];
+    config.alpn_protocols = protocols.iter().map(|it| it.to_vec()).collect();
     let connector = TlsConnector::from(Arc::new(config));
     Ok(Box::new(connector.connect(name, socket).await?))
 }
@@ -245,7 +264,7 @@ impl ServerCertVerifier for PinnedAuthority {
         &self,
         end_entity: &CertificateDer<'_>,
         chain: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
+        _announced: &ServerName<'_>,
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
@@ -263,7 +282,8 @@ impl ServerCertVerifier for PinnedAuthority {
             now,
             algorithms,
         )?;
-        rustls::client::verify_server_name(&certificate, name)?;
+        let name = ServerName::try_from(PINNED_SERVER_NAME).expect("it is a valid name");
+        rustls::client::verify_server_name(&certificate, &name)?;
         Ok(ServerCertVerified::assertion())
     }
 

@@ -1,35 +1,45 @@
 //! The connection to NATS. Whatever cannot be sent or heard at once is dropped.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use async_nats::{Client, ConnectOptions, Event, ServerAddr, Subject, connection::State};
 use futures_util::StreamExt;
+use nkeys::{KeyPair, KeyPairType};
 use percent_encoding::percent_decode_str;
 use tokio::{sync::mpsc, time::sleep};
 use zeroize::Zeroizing;
 
 use super::notification::{Notification, NotificationKey};
-use crate::{core::metrics::Metrics, error::Error, support::client_tls::trusting};
+use crate::{config::ClusterConfig, core::metrics::Metrics, error::Error, support::client_tls};
 
 /// The servers of one NATS cluster, and how to be let in.
 pub(crate) struct Nats {
     /// The addresses without their credentials, which the client would log.
     servers: Vec<ServerAddr>,
-    /// A user and a password, or a token alone.
-    login: Option<(Zeroizing<String>, Option<Zeroizing<String>>)>,
-    /// Present if the operator has named an authority.
+    login: Option<Login>,
+    /// Present if the operator has named an authority or a client certificate.
     tls: Option<rustls::ClientConfig>,
+}
+
+enum Login {
+    Password(Zeroizing<String>, Zeroizing<String>),
+    Token(Zeroizing<String>),
+    /// The seed of a user's nkey.
+    Nkey(Zeroizing<String>),
+    /// A user's JWT and seed, as `nsc` writes them.
+    Credentials(Zeroizing<String>),
 }
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 const PING_INTERVAL: Duration = Duration::from_secs(5);
 
 impl Nats {
-    /// `None` if there are no `urls`. The first credentials among them count for all.
-    pub(super) fn parse<'a>(
-        urls: impl Iterator<Item = &'a str>,
-        authority: Option<PathBuf>,
-    ) -> Result<Option<Self>, Error> {
+    /// `None` if there are no URLs. The first credentials among them count for all.
+    pub(super) fn parse(config: &ClusterConfig) -> Result<Option<Self>, Error> {
+        let urls = config
+            .nats
+            .iter()
+            .flat_map(|it| it.split(',').map(str::trim));
         let (mut servers, mut login) = (Vec::new(), None);
         // Without the URL, which may hold a password.
         let malformed = || {
@@ -45,16 +55,32 @@ impl Nats {
             if server.is_websocket() || server.host().is_empty() {
                 return Err(malformed());
             }
-            login = login.or(server
-                .username()
-                .map(|user| (decode(user), server.password().map(decode))));
+            login = login.or(server.username().map(|user| match server.password() {
+                Some(password) => Login::Password(decode(user), decode(password)),
+                None => Login::Token(decode(user)),
+            }));
             let mut url = server.into_inner();
             url.set_password(None)
                 .and(url.set_username(""))
                 .map_err(|()| malformed())?;
             servers.push(ServerAddr::from_url(url).map_err(|_| malformed())?);
         }
-        let tls = authority.as_deref().map(trusting).transpose()?;
+        if let Some(text) = &config.nats_credentials
+            && login.replace(Login::parse(text)?).is_some()
+        {
+            let problem = "cluster.nats has a user or a token, and cluster.nats_credentials is set too; keep one";
+            return Err(Error::Config(problem.into()));
+        }
+        let mut tls = config
+            .nats_ca
+            .as_deref()
+            .map(client_tls::trusting)
+            .transpose()?;
+        if let Some(own) = &config.nats_certificate {
+            let problem = "the system has no certificate authorities; set cluster.nats_ca";
+            let trust = tls.map_or_else(|| client_tls::system(true, problem), Ok)?;
+            tls = Some(client_tls::presenting(trust, &own.chain, &own.key)?);
+        }
         Ok((!servers.is_empty()).then_some(Self {
             servers,
             login,
@@ -70,17 +96,17 @@ impl Nats {
         metrics: &Metrics,
         hear: impl Fn(Notification),
     ) {
-        let mut reported = false;
+        let mut reported = None;
         loop {
             match self.options().connect(&self.servers[..]).await {
                 Ok(client) => {
-                    reported = false;
+                    reported = None;
                     tokio::select! {
                         () = listen(&client, &key, metrics, &hear) => {}
                         () = publish(&client, &key, metrics, &mut outbox) => {}
                     }
                 }
-                Err(error) if !std::mem::replace(&mut reported, true) => {
+                Err(error) if reported.replace(error.kind()) != Some(error.kind()) => {
                     tracing::warn!(%error, "cannot reach NATS; {WITHOUT}");
                 }
                 Err(_) => {}
@@ -93,13 +119,7 @@ impl Nats {
     }
 
     fn options(&self) -> ConnectOptions {
-        let options = match &self.login {
-            Some((user, Some(password))) => {
-                ConnectOptions::with_user_and_password(user.to_string(), password.to_string())
-            }
-            Some((token, None)) => ConnectOptions::with_token(token.to_string()),
-            None => ConnectOptions::new(),
-        };
+        let options = self.login.as_ref().map(Login::options).unwrap_or_default();
         let options = match &self.tls {
             Some(tls) => options.tls_client_config(tls.clone()).require_tls(true),
             None => options,
@@ -118,6 +138,43 @@ impl Nats {
                     _ => {}
                 }
             })
+    }
+}
+
+impl Login {
+    /// Takes a credentials file, or an nkey's seed with or without lines around it.
+    fn parse(text: &str) -> Result<Self, Error> {
+        let is_seed = |line: &&str| {
+            line.starts_with("SU")
+                && KeyPair::from_seed(line).is_ok_and(|it| it.key_pair_type() == KeyPairType::User)
+        };
+        let lines = || text.lines().map(str::trim);
+        // The client's parser wants no spaces around a line, and a line feed after the last.
+        let tidy = Zeroizing::new(Vec::from_iter(lines().chain([""])).join("\n"));
+        match lines().find(is_seed) {
+            Some(seed) if !text.contains("JWT-") => Ok(Self::Nkey(seed.to_owned().into())),
+            Some(_) if ConnectOptions::with_credentials(&tidy).is_ok() => {
+                Ok(Self::Credentials(tidy))
+            }
+            _ => Err(Error::Config(
+                "cluster.nats_credentials is neither a whole credentials file nor the seed of a \
+                 user's nkey, which begins with SU"
+                    .into(),
+            )),
+        }
+    }
+
+    fn options(&self) -> ConnectOptions {
+        match self {
+            Self::Password(user, password) => {
+                ConnectOptions::with_user_and_password(user.to_string(), password.to_string())
+            }
+            Self::Token(token) => ConnectOptions::with_token(token.to_string()),
+            Self::Nkey(seed) => ConnectOptions::with_nkey(seed.to_string()),
+            Self::Credentials(text) => {
+                ConnectOptions::with_credentials(text).expect("it has been parsed before")
+            }
+        }
     }
 }
 

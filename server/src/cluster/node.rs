@@ -219,10 +219,9 @@ impl ClusterConfig {
     pub(crate) fn servers(&self) -> Result<(Address, Option<Nats>), Error> {
         let missing = || Error::Config("this needs the setting cluster.postgres".into());
         let url = self.postgres.as_ref().ok_or_else(missing)?;
-        let urls = self.nats.iter().flat_map(|it| it.split(',').map(str::trim));
         Ok((
             Address::parse(url, self.postgres_ca.as_deref())?,
-            Nats::parse(urls, self.nats_ca.clone())?,
+            Nats::parse(self)?,
         ))
     }
 }

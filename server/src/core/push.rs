@@ -24,7 +24,7 @@ pub(crate) struct State {
 #[derive(Default)]
 pub(crate) struct Pending {
     pub(crate) groups: BTreeMap<GroupId, NewMessages>,
-    /// Devices that were added to a group, and when.
+    /// Devices that were added to a group or are found to be owed a push, and since when.
     pub(crate) joiners: BTreeMap<DeviceId, u64>,
     /// How many did not fit.
     pub(crate) dropped: u64,
@@ -84,7 +84,8 @@ impl Push {
         }
         for &device in joiners {
             if has_room(&pending.joiners, &device) {
-                pending.joiners.insert(device, time);
+                let latest = pending.joiners.entry(device).or_default();
+                *latest = time.max(*latest);
             } else {
                 pending.dropped += 1;
             }

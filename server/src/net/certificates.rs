@@ -1,26 +1,26 @@
 //! Which certificate a client gets, and reloading the operator's own.
 
-use std::{fmt, path::Path, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use parking_lot::{Mutex, RwLock};
 use rustls::{
     CertificateError, RootCertStore,
     client::{verify_server_cert_signed_by_trust_anchor, verify_server_name},
     crypto::aws_lc_rs,
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{CertificateDer, ServerName, UnixTime},
     server::{ClientHello, ParsedCertificate, ResolvesServerCert},
     sign::CertifiedKey,
 };
-use sheaf_proto::PINNED_SERVER_NAME;
+use sheaf_proto::{Invite, PINNED_SERVER_NAME};
 
 use crate::{
     config::OwnCertificate,
     error::Error,
-    support::{small_file, tasks::Pool},
+    support::{identity, tasks::Pool},
 };
 
-/// The relay's certificates. Devices that pinned the realm's authority ask for a name that no other
-/// client uses, so they keep working when the operator adds a certificate.
+/// The relay's certificates. Devices that pinned the realm's authority say so in ALPN, or ask for a
+/// name that no other client uses. So they keep working when the operator adds a certificate.
 pub(crate) struct Certificates {
     pinned: Arc<CertifiedKey>,
     own: Option<Own>,
@@ -91,7 +91,9 @@ impl Certificates {
 
 impl ResolvesServerCert for Certificates {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        let pinned = hello.server_name() == Some(PINNED_SERVER_NAME);
+        let mut protocols = hello.alpn().into_iter().flatten();
+        let pinned = hello.server_name() == Some(PINNED_SERVER_NAME)
+            || protocols.any(|it| it == Invite::PIN_PROTOCOL);
         Some(match &self.own {
             Some(own) if !pinned => own.current.read().clone(),
             _ => self.pinned.clone(),
@@ -105,24 +107,9 @@ impl fmt::Debug for Certificates {
     }
 }
 
-/// Reads and checks the files. The parser's errors are left out, since they can quote a key.
 fn load(files: &OwnCertificate, addresses: &[String]) -> Result<CertifiedKey, String> {
-    let OwnCertificate { chain: path, key } = files;
-    let read = |path: &Path| small_file::read(path).map_err(|cause| format!("{path:?}: {cause}"));
-    let chain = CertificateDer::pem_slice_iter(read(path)?.as_bytes())
-        .collect::<Result<Vec<_>, _>>()
-        .ok()
-        .filter(|chain| !chain.is_empty())
-        .ok_or_else(|| format!("{path:?} holds no certificate in PEM, or a broken one"))?;
-    check(&chain[0], addresses).map_err(|problem| format!("{path:?} {problem}"))?;
-    let private = PrivateKeyDer::from_pem_slice(read(key)?.as_bytes())
-        .map_err(|_| format!("{key:?} holds no unencrypted private key in PEM"))?;
-    CertifiedKey::from_der(chain, private, &aws_lc_rs::default_provider()).map_err(
-        |why| match why {
-            rustls::Error::InconsistentKeys(_) => format!("{key:?} is not the key of {path:?}"),
-            other => format!("{key:?} cannot be used: {other}"),
-        },
-    )
+    let OwnCertificate { chain, key } = files;
+    identity::load(chain, key, |leaf| check(leaf, addresses))
 }
 
 /// Checks all that a device will check except the issuer, since only the device knows its roots.

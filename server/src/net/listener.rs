@@ -3,7 +3,7 @@
 use std::{
     convert::Infallible,
     io,
-    net::{IpAddr, Ipv6Addr},
+    net::{IpAddr, Ipv6Addr, SocketAddr},
     pin::pin,
     sync::{
         Arc,
@@ -28,6 +28,7 @@ use tower::ServiceExt;
 use super::{
     Acceptor,
     body::{Caller, Hold, RequestBody, ResponseBody, UPLOAD_TIMEOUT, Unfinished},
+    proxies::{BadHeader, Proxies, read_header},
     socket::next_connection,
 };
 use crate::{
@@ -71,15 +72,25 @@ pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 /// Accepts the connections whose TLS the relay itself ends.
-pub(crate) async fn accept(connections: Arc<Connections>, listener: TcpListener, tls: Acceptor) {
+pub(crate) async fn accept(
+    connections: Arc<Connections>,
+    listener: TcpListener,
+    tls: Acceptor,
+    balancers: Proxies,
+) {
     loop {
-        let (socket, peer) = next_connection(|| listener.accept()).await;
-        let Some(admitted) = connections.admit(peer.ip()) else {
+        let (mut socket, peer) = next_connection(|| listener.accept()).await;
+        let balanced = balancers.has(peer.ip());
+        let Some(mut admitted) = connections.admit(Holder::new(peer, balanced)) else {
             continue;
         };
-        let tls = tls.clone();
+        let (tls, shared) = (tls.clone(), connections.clone());
         connections.spawn(peer.ip(), async move {
             prepare(&socket)?;
+            if balanced {
+                let client = Box::pin(admitted.read_client(&mut socket)).await?;
+                admitted = shared.readmit(admitted, Holder::client(client))?;
+            }
             // It is boxed, or the task would keep its memory for as long as the connection lasts.
             let handshake = Box::pin(async {
                 Ok::<Box<dyn Stream>, Failed>(Box::new(
@@ -97,10 +108,38 @@ pub(crate) async fn accept(connections: Arc<Connections>, listener: TcpListener,
 /// The limits that the connections of all listeners share.
 pub(crate) struct Connections {
     pub(super) core: Arc<Core>,
-    served: Quota<IpAddr>,
-    turned_away: Quota<IpAddr>,
+    served: Quota<Holder>,
+    turned_away: Quota<Holder>,
     following: Arc<Latest<DeviceId>>,
     unfinished: Arc<Unfinished>,
+}
+
+/// Whose share of the limits a connection takes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Holder {
+    address: IpAddr,
+    /// Each connection of a proxy counts by itself until its client is known, since all of the
+    /// proxy's clients may come at once.
+    proxy_port: Option<u16>,
+}
+
+impl Holder {
+    pub(super) fn new(peer: SocketAddr, is_proxy: bool) -> Self {
+        match is_proxy {
+            true => Self {
+                address: peer.ip(),
+                proxy_port: Some(peer.port()),
+            },
+            false => Self::client(peer.ip()),
+        }
+    }
+
+    pub(super) fn client(address: IpAddr) -> Self {
+        Self {
+            address: network_of(address),
+            proxy_port: None,
+        }
+    }
 }
 
 impl Connections {
@@ -115,13 +154,13 @@ impl Connections {
     }
 
     /// Counts a new connection, unless there is no room even to tell it of a limit.
-    pub(super) fn admit(&self, peer: IpAddr) -> Option<Admitted> {
-        let (core, peer) = (&self.core, network_of(peer));
-        let (share, refusal) = match self.served.take(peer, 1) {
+    pub(super) fn admit(&self, holder: Holder) -> Option<Admitted> {
+        let core = &self.core;
+        let (share, refusal) = match self.served.take(holder, 1) {
             Ok(share) => (share, None),
             Err(exceeded) => {
                 core.metrics.dropped_connections.of("limit").inc();
-                let share = self.turned_away.take(peer, 1).ok()?;
+                let share = self.turned_away.take(holder, 1).ok()?;
                 (share, Some(too_many(core, &exceeded)))
             }
         };
@@ -130,7 +169,7 @@ impl Connections {
             deadline: refusal.as_ref().map(|_| Instant::now() + TURNED_AWAY_TIME),
             connection: Arc::new(Connection {
                 core: core.clone(),
-                peer,
+                peer: holder.address,
                 refusal,
                 called: AtomicBool::new(false),
                 unfinished: self.unfinished.clone(),
@@ -138,13 +177,23 @@ impl Connections {
                 keepalive: Keepalive::default(),
                 following: self.following.clone(),
             }),
+            holder,
             _share: share,
         })
     }
 
+    /// Counts a connection against another holder, once a proxy has said who its client is.
+    pub(super) fn readmit(&self, admitted: Admitted, holder: Holder) -> Result<Admitted, Failed> {
+        if admitted.holder == holder {
+            return Ok(admitted);
+        }
+        drop(admitted);
+        Ok(self.admit(holder).ok_or("there are too many connections")?)
+    }
+
     /// Takes the room of one connection for another use.
-    pub(super) fn reserve(&self, peer: IpAddr) -> Option<Share<IpAddr>> {
-        self.served.take(network_of(peer), 1).ok()
+    pub(super) fn reserve(&self, peer: IpAddr) -> Option<Share<Holder>> {
+        self.served.take(Holder::client(peer), 1).ok()
     }
 
     pub(super) fn spawn(
@@ -166,10 +215,25 @@ pub(super) struct Admitted {
     connection: Arc<Connection>,
     /// When it is closed, if it is past a limit.
     deadline: Option<Instant>,
-    _share: Share<IpAddr>,
+    holder: Holder,
+    _share: Share<Holder>,
 }
 
 impl Admitted {
+    /// Reads the PROXY header with which a balancer's connection must begin. Were it optional, a
+    /// client could send its own through a balancer that sends none.
+    pub(super) async fn read_client(&self, socket: &mut TcpStream) -> Result<IpAddr, Failed> {
+        let header = self.open(timeout(HANDSHAKE_TIMEOUT, read_header(socket)));
+        let header = header
+            .await
+            .ok_or("its PROXY header was not waited for")??;
+        if header.as_ref().is_err_and(|it| it.is::<BadHeader>()) {
+            let dropped = &self.connection.core.metrics.dropped_connections;
+            dropped.of("header").inc();
+        }
+        Ok(header?.unwrap_or(self.holder.address))
+    }
+
     /// Waits for what comes before HTTP/2, unless the relay closes or the connection's time is up.
     pub(super) async fn open<T>(&self, handshake: impl Future<Output = T>) -> Option<T> {
         tokio::select! {

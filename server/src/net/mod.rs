@@ -5,6 +5,7 @@ pub(crate) mod certificates;
 #[cfg(feature = "kemtls")]
 pub(crate) mod kemtls;
 pub(crate) mod listener;
+pub(crate) mod proxies;
 pub(crate) mod socket;
 pub(crate) mod tls;
 pub(crate) mod web;

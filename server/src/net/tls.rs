@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
@@ -108,6 +109,18 @@ pub(crate) fn server_config(
         .with_cert_resolver(certificates);
     config.alpn_protocols = vec![b"h2".to_vec()];
     Ok(config.into())
+}
+
+/// A certificate or a key as text.
+pub(crate) fn pem(label: &str, der: &[u8]) -> Zeroizing<String> {
+    let mut text = Zeroizing::new(String::with_capacity(2 * der.len() + 128));
+    text.push_str(&format!("-----BEGIN {label}-----\n"));
+    for line in der.chunks(48) {
+        BASE64_STANDARD.encode_string(line, &mut text);
+        text.push('\n');
+    }
+    text.push_str(&format!("-----END {label}-----\n"));
+    text
 }
 
 /// The authority's parameters. Certificates name their issuer by them, so they can never change.

@@ -1,14 +1,20 @@
 //! TLS for the connections that the relay makes: to PostgreSQL, NATS and the push webhook.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use hyper_rustls::ConfigBuilderExt;
 use rustls::{
-    ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier,
+    ClientConfig, ConfigBuilder, RootCertStore, SignatureScheme, WantsVerifier,
+    client::ResolvesClientCert,
     crypto::aws_lc_rs,
     pki_types::{CertificateDer, pem::PemObject},
+    sign::CertifiedKey,
 };
 
+use super::identity;
 use crate::error::Error;
 
 /// TLS that trusts the system's authorities. `problem` is the error if there are none. If it is not
@@ -36,6 +42,40 @@ pub(crate) fn trusting(path: &Path) -> Result<ClientConfig, Error> {
     Ok(builder()?
         .with_root_certificates(roots)
         .with_no_client_auth())
+}
+
+/// Adds a client certificate. Its PEM files are read again for each connection, so a renewed one
+/// takes no restart.
+#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
+pub(crate) fn presenting(
+    mut tls: ClientConfig,
+    chain: &Path,
+    key: &Path,
+) -> Result<ClientConfig, Error> {
+    let files = ClientCertificate(chain.into(), key.into());
+    files.load().map_err(Error::Config)?;
+    tls.client_auth_cert_resolver = Arc::new(files);
+    Ok(tls)
+}
+
+#[derive(Debug)]
+struct ClientCertificate(PathBuf, PathBuf);
+
+impl ClientCertificate {
+    fn load(&self) -> Result<CertifiedKey, String> {
+        identity::load(&self.0, &self.1, |_| Ok(()))
+    }
+}
+
+impl ResolvesClientCert for ClientCertificate {
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        let report = |error| tracing::warn!(error, "cannot present the client certificate");
+        self.load().map(Arc::new).map_err(report).ok()
+    }
+
+    fn has_certs(&self) -> bool {
+        true
+    }
 }
 
 fn builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, Error> {

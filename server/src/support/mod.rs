@@ -2,6 +2,7 @@
 
 pub(crate) mod cache;
 pub(crate) mod client_tls;
+pub(crate) mod identity;
 pub(crate) mod keepalive;
 pub(crate) mod locks;
 mod short_jobs;

@@ -30,6 +30,7 @@ impl Config {
             url: Some(url),
             secret: Some(secret),
             interval_seconds: 1,
+            ..PushConfig::default()
         };
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 use sheaf_proto::admin::{
     BackUpRequest, ListAccountsRequest, admin_service_client::AdminServiceClient,
     folder_service_client::FolderServiceClient,
@@ -43,6 +44,12 @@ async fn the_api_over_tls_has_the_relays_certificate_and_needs_the_token() {
     api.list_accounts(with_token(ListAccountsRequest::default()))
         .await
         .unwrap();
+    let printed = command("authority", &relay.folder, &[]).output().await;
+    let authority = CertificateDer::from_pem_slice(&printed.unwrap().stdout).unwrap();
+    assert_eq!(
+        *authority,
+        fs::read(relay.folder.join("authority.der")).unwrap()
+    );
     // The token must not be enough to get the realm's keys.
     let refusal = FolderServiceClient::new(channel)
         .back_up(with_token(BackUpRequest {}))
@@ -60,6 +67,8 @@ async fn weak_or_half_settings_are_refused_without_being_quoted() {
         ("PUSH_URL", "http://127.0.0.1/hunter2", "push.secret"),
         ("PUSH_URL", "ftp://127.0.0.1/hunter2", "https://"),
         ("PUSH_URL", "http://me:hunter2@127.0.0.1/", "no user name"),
+        ("PUSH_AUTHORIZATION", "Bearer hunter2\nx: y", "one line"),
+        ("PUSH_FORMAT", "apns", "sheaf or matrix"),
         ("PUSH_INTERVAL_SECONDS", "0", "from 1 to"),
     ] {
         let mut settings = command("settings", folder.path(), &[]);

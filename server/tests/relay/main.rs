@@ -6,6 +6,7 @@ mod annexes;
 mod answers;
 mod arrivals;
 mod backups;
+mod balancers;
 mod batches;
 mod binary;
 mod blob_access;

@@ -235,7 +235,7 @@ async fn only_a_listed_proxy_says_who_its_client_is() {
             config
                 .web
                 .proxies
-                .extend(listed.then_some(config.listen.ip()));
+                .extend(listed.then(|| config.listen.ip().to_string()));
         })
         .await;
         let first = web.client("192.0.2.1").await;
@@ -245,6 +245,30 @@ async fn only_a_listed_proxy_says_who_its_client_is() {
         let again = get_realm(&web.client("192.0.2.3, 192.0.2.1").await).await;
         past(again, Reason::Busy, 1, "connections_per_address");
     }
+}
+
+#[tokio::test]
+async fn the_client_is_the_last_address_that_is_no_listed_proxy() {
+    let web = Web::start(|config| {
+        config.limits.connections_per_address = 1;
+        config.web.proxies = vec!["127.0.0.1".into(), "198.51.100.0/24".into()];
+    })
+    .await;
+    let mut served = Vec::new();
+    for chain in [
+        "192.0.2.1, 198.51.100.7",
+        "192.0.2.1, 192.0.2.2:80,198.51.100.7",
+    ] {
+        served.push(web.client(chain).await);
+        get_realm(served.last().unwrap()).await.unwrap();
+    }
+    let again = web.client("192.0.2.9, 192.0.2.2, 198.51.100.8").await;
+    past(
+        get_realm(&again).await,
+        Reason::Busy,
+        1,
+        "connections_per_address",
+    );
 }
 
 #[tokio::test]
@@ -321,7 +345,7 @@ async fn settings_that_cannot_work_are_refused() {
         (&["--advertise=wss:chat.example:443"], "in web.advertise"),
         (&["--web-only=on", "--advertise=a:1"], "leave out advertise"),
         (&["--web-origins=*.example"], "--web-origins: web.origins"),
-        (&["--web-proxies=proxy"], "must be IP addresses"),
+        (&["--web-proxies=proxy"], "neither an IP address"),
         (&["--web-files=missing"], "cannot be listed"),
         (&[&everything], "its keys would be served"),
         (&["--web-listen=0.0.0.0:0"], "set web.advertise"),

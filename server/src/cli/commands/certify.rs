@@ -2,14 +2,16 @@
 
 use std::{fs, io, path::Path};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256};
 use zeroize::Zeroizing;
 
 use crate::{
     cli::{common::Outcome, settings::Settings},
     error::Error,
-    net::kemtls::{CHAIN, KEY},
+    net::{
+        kemtls::{CHAIN, KEY},
+        tls::pem,
+    },
     realm::folder,
 };
 
@@ -22,10 +24,7 @@ pub(super) fn run(settings: &Settings) -> Outcome {
 /// Has the realm's authority certify a key that lasts, as an identity needs. The key that TLS uses
 /// is new at each start.
 fn certify(data: &Path, keys: &Path) -> Result<(), Error> {
-    if !data.join(folder::REALM).exists() {
-        return Err(Error::NoRelay(data.to_owned()));
-    }
-    let authority = folder::authority(data)?;
+    let authority = super::authority::in_folder(data)?;
     let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).map(Zeroizing::new);
     let key = key.map_err(|why| Error::Tls(why.to_string()))?;
     let chain = (authority.issue(&key)).map_err(|why| Error::Tls(why.to_string()))?;
@@ -40,15 +39,4 @@ fn certify(data: &Path, keys: &Path) -> Result<(), Error> {
         .collect();
     folder::write(keys, KEY, pem("PRIVATE KEY", &key).as_bytes())?;
     folder::write(keys, CHAIN, chain.as_bytes())
-}
-
-fn pem(label: &str, der: &[u8]) -> Zeroizing<String> {
-    let mut text = Zeroizing::new(String::with_capacity(2 * der.len() + 128));
-    text.push_str(&format!("-----BEGIN {label}-----\n"));
-    for line in der.chunks(48) {
-        BASE64_STANDARD.encode_string(line, &mut text);
-        text.push('\n');
-    }
-    text.push_str(&format!("-----END {label}-----\n"));
-    text
 }

@@ -1,6 +1,7 @@
 //! The commands, a file for each.
 
 mod account;
+mod authority;
 mod backup;
 #[cfg(feature = "kemtls")]
 mod certify;
@@ -38,6 +39,8 @@ pub(super) enum Command {
     Health,
     /// Check the settings, and print those that are set and where.
     Settings,
+    /// Print the certificate of the realm's authority in PEM, for callers of the admin API.
+    Authority,
     /// Write the relay's folder or database to one encrypted file. The relay may be running or not.
     Backup(backup::Args),
     /// Fill a relay's folder or database from a backup, its key and the journal.
@@ -73,6 +76,7 @@ impl Command {
             Self::Report(args) => report::run(args, settings).await,
             Self::Health => health::run(settings).await,
             Self::Settings => settings::run(settings),
+            Self::Authority => authority::run(settings).await,
             Self::Backup(args) => backup::run(args, settings).await,
             Self::Restore(args) => restore::run(args, settings).await,
             #[cfg(feature = "kemtls")]

@@ -95,7 +95,13 @@ impl Key {
     pub(super) fn is_list(&self) -> bool {
         matches!(
             &*self.name,
-            "advertise" | "cluster.nats" | "web.advertise" | "web.origins" | "web.proxies"
+            "advertise"
+                | "balancers"
+                | "cluster.nats"
+                | "web.advertise"
+                | "web.balancers"
+                | "web.origins"
+                | "web.proxies"
         )
     }
 

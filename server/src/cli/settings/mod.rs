@@ -27,7 +27,10 @@ use sheaf_proto::path::{expand_home, resolve};
 use tracing::Level;
 use zeroize::Zeroizing;
 
-use crate::{config::Config, support::small_file};
+use crate::{
+    config::{Config, PushFormat},
+    support::small_file,
+};
 
 pub(crate) struct Settings {
     pub(crate) config: Config,
@@ -69,6 +72,13 @@ impl Settings {
         let options = Options::try_parse_from(arguments).map_err(|why| why.to_string())?;
         let (log_format, log_level) = (options.log_format, options.log_level);
         options.apply(&mut config);
+        // A Matrix gateway checks no signature.
+        if let Some(Given { source, .. }) = chosen.get("push.url")
+            && config.push.secret.is_none()
+            && config.push.format == PushFormat::Sheaf
+        {
+            return Err(format!("{source}: push.url needs push.secret as well"));
+        }
 
         let known =
             |name: &str| name == CONFIG_VARIABLE || KEYS.iter().any(|it| it.variable == name);

@@ -50,6 +50,17 @@ fn flags_beat_variables_which_beat_the_file() {
 }
 
 #[test]
+fn names_and_capitals_are_taken_as_people_write_them() {
+    for (given, meant) in [("MM768", "mm768"), ("X-Wing", "xwing")] {
+        let text =
+            format!("listen = 'LocalHost:7'\nsuite = '{given}'\n[operations]\nlisten = 'OFF'");
+        let config = load(&text, &[], &[]).unwrap().config;
+        assert_eq!(config.listen.to_string(), "127.0.0.1:7");
+        assert_eq!(config.suite.as_deref(), Some(meant));
+    }
+}
+
+#[test]
 fn a_tilde_is_the_home_folder_wherever_a_path_is_given() {
     let meant = std::env::home_dir().unwrap().join("relay");
     for settings in [
@@ -76,7 +87,15 @@ fn a_problem_names_its_key_and_where_it_is() {
         ("\n[limit]", "\"limit\" is no setting"),
         ("\npipes = 3", "pipes goes in [limits]"),
         ("[log]\ndata = 'x'", "data goes before the first section"),
-        ("\nlisten = 7443", "listen must be an IP address and a port"),
+        ("\nlisten = 7443", "listen must be an address and a port"),
+        (
+            "\nlisten = '0:7443'",
+            "listen must be an address and a port",
+        ),
+        (
+            "\nbalancers = '10.0.0.1:80'",
+            "is neither an IP address without a port",
+        ),
         ("\nlisten = 0.0.0.0:1", "listen is not valid TOML"),
         ("\nlisten = ['a']", "listen must be a string"),
         ("\nrealm = 'b'", "realm is not valid TOML: duplicate key"),

@@ -8,14 +8,9 @@ mod heartbeat;
 pub(crate) mod origins;
 mod upgrade;
 
-use std::{
-    convert::Infallible,
-    net::{IpAddr, SocketAddr},
-    sync::Arc,
-    time::Duration,
-};
+use std::{convert::Infallible, net::IpAddr, sync::Arc, time::Duration};
 
-use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
+use http::{HeaderValue, Request, Response, StatusCode, header};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn, upgrade::OnUpgrade};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
@@ -27,7 +22,8 @@ use tokio::{
 use tonic::body::Body;
 
 use super::{
-    listener::{Admitted, Connections, Failed, HANDSHAKE_TIMEOUT, network_of, prepare},
+    listener::{Admitted, Connections, Failed, HANDSHAKE_TIMEOUT, Holder, network_of, prepare},
+    proxies::Proxies,
     socket::next_connection,
 };
 use crate::{
@@ -47,7 +43,8 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
 pub(crate) struct Site {
     origins: Origins,
     files: Option<Files>,
-    proxies: Vec<IpAddr>,
+    proxies: Proxies,
+    balancers: Proxies,
 }
 
 /// One connection, until its request is answered.
@@ -63,7 +60,7 @@ enum Kept {
     /// The WebSocket, and the address of whoever is behind it.
     Upgrade(OnUpgrade, IpAddr),
     /// An open file counts as a connection, since that limit is what leaves descriptors to the store.
-    File { _share: Share<IpAddr> },
+    File { _share: Share<Holder> },
 }
 
 /// Why a request is not served.
@@ -76,6 +73,7 @@ impl Site {
             origins,
             files,
             proxies,
+            balancers,
             ..
         } = &config.web;
         let files = files.as_deref();
@@ -83,19 +81,28 @@ impl Site {
         Ok(Self {
             origins: Origins::new(origins, addresses)?,
             files: files.transpose()?,
-            proxies: proxies.iter().map(IpAddr::to_canonical).collect(),
+            proxies: Proxies::parse(proxies)?,
+            balancers: Proxies::parse(balancers)?,
         })
     }
 
     pub(crate) async fn accept(self, connections: Arc<Connections>, listener: TcpListener) {
         let site = Arc::new(self);
         loop {
-            let (socket, peer) = next_connection(|| listener.accept()).await;
-            let Some(admitted) = connections.admit(peer.ip()) else {
+            let (mut socket, peer) = next_connection(|| listener.accept()).await;
+            let balanced = site.balancers.has(peer.ip());
+            let holder = Holder::new(peer, balanced || site.proxies.has(peer.ip()));
+            let Some(mut admitted) = connections.admit(holder) else {
                 continue;
             };
             let (site, shared) = (site.clone(), connections.clone());
             connections.spawn(peer.ip(), async move {
+                let mut peer = peer;
+                if balanced {
+                    peer.set_ip(Box::pin(admitted.read_client(&mut socket)).await?);
+                    let holder = Holder::new(peer, site.proxies.has(peer.ip()));
+                    admitted = shared.readmit(admitted, holder)?;
+                }
                 let visit = Visit {
                     site: &site,
                     connections: &shared,
@@ -106,22 +113,10 @@ impl Site {
             });
         }
     }
-
-    /// Who makes a request. A proxy puts its own peer last, after whatever that peer has claimed.
-    fn client(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
-        let forwarded = || {
-            let line = headers.get_all("x-forwarded-for").iter().next_back()?;
-            let last = line.to_str().ok()?.rsplit(',').next()?.trim();
-            let with_port = |_| last.parse().map(|it: SocketAddr| it.ip());
-            last.parse().or_else(with_port).ok()
-        };
-        let trusted = self.proxies.contains(&peer.to_canonical());
-        trusted.then(forwarded).flatten().unwrap_or(peer)
-    }
 }
 
 impl Visit<'_> {
-    async fn serve(self, mut admitted: Admitted, socket: TcpStream) -> Result<(), Failed> {
+    async fn serve(self, admitted: Admitted, socket: TcpStream) -> Result<(), Failed> {
         prepare(&socket)?;
         let service = service_fn(async |request| Ok::<_, Infallible>(self.respond(request).await));
         let exchange = http1::Builder::new()
@@ -136,11 +131,7 @@ impl Visit<'_> {
         let Some(Kept::Upgrade(upgrade, client)) = self.kept.into_inner() else {
             return Ok(());
         };
-        if client != self.peer {
-            drop(admitted);
-            let again = self.connections.admit(client);
-            admitted = again.ok_or("there are too many connections")?;
-        }
+        let admitted = self.connections.readmit(admitted, Holder::client(client))?;
         let socket = tokio_websockets::ServerBuilder::new().serve(TokioIo::new(upgrade.await?));
         let stream = heartbeat::Beating::new(ByteStream::new(socket));
         admitted.serve(Box::new(stream)).await
@@ -161,7 +152,7 @@ impl Visit<'_> {
     }
 
     async fn route(&self, mut request: Request<Incoming>) -> Result<Response<Body>, Refused> {
-        let client = self.site.client(self.peer, request.headers());
+        let client = self.site.proxies.client(self.peer, request.headers());
         let core = &self.connections.core;
         if core.admit_address(Some(network_of(client))).is_err() {
             let why = "This address is past the limit open_requests_per_second.";

@@ -2,9 +2,13 @@
 //!
 //! A write only leaves a note in memory. One task turns the notes into pushes (`schedule`). Another
 //! keeps [`Presence`](crate::storage::Presence) in the store (`presence`), by which relays agree on
-//! who is offline and on which of them pushes.
+//! who is offline and on which of them pushes. A third finds the notes that were lost with a relay
+//! that stopped (`recovery`).
 
+mod delivery;
+mod format;
 mod presence;
+mod recovery;
 mod schedule;
 mod tokens;
 mod webhook;
@@ -21,6 +25,8 @@ impl Core {
     pub(crate) fn start_pushing(self: &Arc<Self>, webhook: Webhook, interval: u32) {
         self.push.state();
         self.tasks.background(presence::keep(self.clone()));
+        self.tasks
+            .background(recovery::run(self.clone(), interval.into()));
         self.tasks
             .background(schedule::run(self.clone(), webhook, interval.into()));
     }

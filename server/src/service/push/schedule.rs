@@ -8,7 +8,9 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{presence::LEASE, tokens::BATCH, webhook::Webhook};
+use super::{
+    delivery::deliver, format::Recipient, presence::LEASE, tokens::BATCH, webhook::Webhook,
+};
 use crate::{
     core::{
         Core,
@@ -19,7 +21,7 @@ use crate::{
 };
 
 const TICK: Duration = Duration::from_secs(1);
-const REQUESTS_AT_ONCE: usize = 8;
+const BATCHES_AT_ONCE: usize = 8;
 /// A ping ends the stream of a vanished device within this many seconds of a message. So only a stream
 /// that is still open this long after one is known to have carried it.
 const DEAD_STREAM_SECONDS: u64 = 60;
@@ -54,7 +56,7 @@ pub(super) async fn run(core: Arc<Core>, webhook: Webhook, interval: u64) {
         core,
         webhook: Arc::new(webhook),
         interval,
-        requests: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)),
+        requests: Arc::new(Semaphore::new(BATCHES_AT_ONCE)),
         waiting: BTreeMap::new(),
     };
     let mut pause = TICK;
@@ -125,24 +127,14 @@ impl Scheduler {
             let Ok(permit) = self.requests.clone().acquire_owned().await else {
                 break;
             };
-            let tokens = self.claim(some).await?;
+            let claimed = core.now();
+            let tokens = self.claim(some, claimed).await?;
             if tokens.is_empty() {
                 continue;
             }
             let (webhook, shared) = (self.webhook.clone(), core.clone());
-            core.tasks.background(async move {
-                let outcome = match webhook.send(&shared, &tokens).await {
-                    Ok(()) => "sent",
-                    Err(error) => {
-                        tracing::warn!(error, devices = tokens.len(), "the push webhook failed");
-                        "failed"
-                    }
-                };
-                shared
-                    .metrics
-                    .pushes
-                    .of(outcome)
-                    .inc_by(tokens.len() as u64);
+            core.tasks.spawn(async move {
+                deliver(&shared, &webhook, &tokens, claimed).await;
                 drop(permit);
             });
         }
@@ -151,8 +143,8 @@ impl Scheduler {
 
     /// Gives the tokens of the devices that need a push now, and records that, so no other relay
     /// pushes.
-    async fn claim(&mut self, devices: &[DeviceId]) -> Outcome<Vec<(DeviceId, String)>> {
-        let (core, now) = (&self.core, self.core.now());
+    async fn claim(&mut self, devices: &[DeviceId], now: u64) -> Outcome<Vec<Recipient>> {
+        let core = &self.core;
         let later = parking_lot::Mutex::new(BTreeMap::new());
         let decide = |id, record: &mut Device| {
             let here = core.push.state().online.lock().has(id);
@@ -181,14 +173,9 @@ impl Scheduler {
 /// yet.
 fn judge(device: &Device, here: bool, message: u64, now: u64, interval: u64) -> Verdict {
     let known = device.presence.unwrap_or_default();
-    let has_it = known.came > message || known.seen >= message.saturating_add(DEAD_STREAM_SECONDS);
     let next = known.pushed.saturating_add(interval);
     let soon = now + now.saturating_sub(message).clamp(2, LONGEST_PAUSE);
-    if device.push_token.is_none()
-        || device.status() != AccountStatus::Active
-        || has_it
-        || known.pushed > message
-    {
+    if !is_owed(device, message) {
         Verdict::Needless
     } else if here || known.following && now < known.seen.saturating_add(LEASE) {
         Verdict::LookAgain(soon)
@@ -198,6 +185,16 @@ fn judge(device: &Device, here: bool, message: u64, now: u64, interval: u64) -> 
     } else {
         Verdict::Push
     }
+}
+
+/// Whether a device wants pushes, and is not known to have had a message of that time or a push for it.
+pub(super) fn is_owed(device: &Device, message: u64) -> bool {
+    let known = device.presence.unwrap_or_default();
+    let has_it = known.came > message || known.seen >= message.saturating_add(DEAD_STREAM_SECONDS);
+    device.push_token.is_some()
+        && device.status() == AccountStatus::Active
+        && !has_it
+        && known.pushed <= message
 }
 
 #[cfg(test)]

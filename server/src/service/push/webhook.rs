@@ -1,34 +1,53 @@
 //! The requests to the operator's push service.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use aws_lc_rs::hmac;
-use http::{Request, Uri, header::CONTENT_TYPE};
+use futures_util::future::BoxFuture;
+use http::{
+    HeaderValue, Request, StatusCode, Uri,
+    header::{AUTHORIZATION, CONTENT_TYPE, USER_AGENT},
+};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Bytes;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
-    client::legacy::{Client, connect::HttpConnector},
-    rt::{TokioExecutor, TokioTimer},
+    client::legacy::Client,
+    rt::{TokioExecutor, TokioIo, TokioTimer},
 };
-use serde_json::json;
-use sheaf_proto::DeviceId;
-use tokio::time::{sleep, timeout};
+use serde_json::Value;
+use sheaf_proto::{Address, Transport};
+use tokio::{
+    net::TcpStream,
+    time::{sleep, timeout},
+};
+use tower::{service_fn, util::ServiceFn};
+use zeroize::Zeroizing;
 
-use crate::{config::PushConfig, core::Core, error::Error, support::client_tls};
+use crate::{
+    config::{PushConfig, PushFormat},
+    core::Core,
+    error::Error,
+    support::client_tls,
+};
 
-const VERSION: u32 = 1;
+const AGENT: &str = concat!("sheaf-relay/", env!("CARGO_PKG_VERSION"));
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Seconds before each further attempt.
 const PAUSES: [u64; 3] = [1, 5, 25];
-const ANSWER_BYTES: usize = 64 << 10;
+/// Enough to reject every token of a request.
+const ANSWER_BYTES: usize = 1 << 20;
 
 pub(crate) struct Webhook {
+    pub(super) format: PushFormat,
     /// It may hold a secret, so it is never logged.
     url: Uri,
-    key: hmac::Key,
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    key: Option<hmac::Key>,
+    authorization: Option<Zeroizing<String>>,
+    client: Client<HttpsConnector<ServiceFn<Dial>>, Full<Bytes>>,
 }
+
+type Dial = fn(Uri) -> BoxFuture<'static, io::Result<TokioIo<TcpStream>>>;
 
 pub(crate) fn parse_url(text: &str) -> Result<Uri, &'static str> {
     let is_web = |url: &Uri| {
@@ -41,7 +60,7 @@ pub(crate) fn parse_url(text: &str) -> Result<Uri, &'static str> {
         .filter(is_web)
         .ok_or("must be an http:// or https:// URL")?;
     if url.authority().is_some_and(|it| it.as_str().contains('@')) {
-        return Err("must have no user name or password; requests are signed with push.secret");
+        return Err("must have no user name or password; set push.authorization instead");
     }
     Ok(url)
 }
@@ -49,41 +68,36 @@ pub(crate) fn parse_url(text: &str) -> Result<Uri, &'static str> {
 impl Webhook {
     /// Gives `None` if push is off.
     pub(crate) fn new(config: &PushConfig) -> Result<Option<Self>, Error> {
-        let (Some(url), Some(secret)) = (config.url.clone(), &config.secret) else {
+        let Some(url) = config.url.clone() else {
             return Ok(None);
         };
         let problem = "push.url needs the system's certificate authorities, and there are none";
         let tls = client_tls::system(url.scheme_str() == Some("https"), problem)?;
         let builder = HttpsConnectorBuilder::new().with_tls_config(tls);
         Ok(Some(Self {
+            format: config.format,
             url,
-            key: hmac::Key::new(hmac::HMAC_SHA256, secret.expose()),
+            key: (config.secret.as_ref()).map(|it| hmac::Key::new(hmac::HMAC_SHA256, it.expose())),
+            authorization: config.authorization.clone(),
             client: Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
-                .build(builder.https_or_http().enable_http1().build()),
+                .build(
+                    builder
+                        .https_or_http()
+                        .enable_http1()
+                        .wrap_connector(service_fn(dial as Dial)),
+                ),
         }))
     }
 
-    /// Posts the tokens, with retries. An error describes the last failure.
-    pub(super) async fn send(
-        &self,
-        core: &Core,
-        tokens: &[(DeviceId, String)],
-    ) -> Result<(), String> {
-        let device =
-            |(id, token): &(DeviceId, String)| json!({ "device": id.to_string(), "token": token });
-        let body = json!({
-            "version": VERSION,
-            "id": hex::encode(rand::random::<[u8; 16]>()),
-            "realm": core.realm.name(),
-            "devices": Vec::from_iter(tokens.iter().map(device)),
-        });
+    /// Posts `body`, with retries, and gives the answer's. An error describes the last failure.
+    pub(super) async fn send(&self, core: &Core, body: &Value) -> Result<Bytes, String> {
         let (body, mut pauses) = (Bytes::from(body.to_string()), PAUSES.into_iter());
         loop {
             let outcome = timeout(TIMEOUT, self.post(&body, core.now())).await;
             let (problem, may_pass) = match outcome {
-                Ok(Ok(status)) if status.is_success() => return Ok(()),
-                Ok(Ok(status)) => (
+                Ok(Ok((status, answer))) if status.is_success() => return Ok(answer),
+                Ok(Ok((status, _))) => (
                     format!("it answered {status}"),
                     status.is_server_error() || matches!(status.as_u16(), 408 | 429),
                 ),
@@ -95,28 +109,50 @@ impl Webhook {
         }
     }
 
-    async fn post(&self, body: &Bytes, now: u64) -> Result<http::StatusCode, String> {
-        let signature = hmac::sign(&self.key, &[format!("{now}.").as_bytes(), body].concat());
-        let request = Request::post(&self.url)
-            .header(CONTENT_TYPE, "application/json")
-            .header("sheaf-timestamp", now)
-            .header("sheaf-signature", format!("v1={}", hex::encode(signature)))
-            .body(Full::new(body.clone()));
-        let request = request.map_err(|error| causes(&error))?;
+    async fn post(&self, body: &Bytes, now: u64) -> Result<(StatusCode, Bytes), String> {
+        let mut request = Request::post(&self.url)
+            .header(USER_AGENT, AGENT)
+            .header(CONTENT_TYPE, "application/json");
+        if let Some(key) = &self.key {
+            let signature = hmac::sign(key, &[format!("{now}.").as_bytes(), body].concat());
+            request = request
+                .header("sheaf-timestamp", now)
+                .header("sheaf-signature", format!("v1={}", hex::encode(signature)));
+        }
+        if let Some(text) = &self.authorization {
+            let mut value = HeaderValue::from_str(text).map_err(|error| causes(&error))?;
+            value.set_sensitive(true);
+            request = request.header(AUTHORIZATION, value);
+        }
+        let request = request.body(Full::new(body.clone()));
         let response = self
             .client
-            .request(request)
-            .await
-            .map_err(|error| causes(&error))?;
-        let status = response.status();
-        // It is read only so that the connection can be used again.
-        let _ = timeout(
-            TIMEOUT / 10,
-            Limited::new(response.into_body(), ANSWER_BYTES).collect(),
-        )
-        .await;
-        Ok(status)
+            .request(request.map_err(|error| causes(&error))?);
+        let (head, body) = response.await.map_err(|error| causes(&error))?.into_parts();
+        // The status decides, so a body that is late or too long counts as empty.
+        let answer = match timeout(TIMEOUT / 10, Limited::new(body, ANSWER_BYTES).collect()).await {
+            Ok(Ok(answer)) => answer.to_bytes(),
+            _ => Bytes::new(),
+        };
+        Ok((head.status, answer))
     }
+}
+
+/// Only `https` goes through a proxy, which would otherwise read the tokens.
+fn dial(url: Uri) -> BoxFuture<'static, io::Result<TokioIo<TcpStream>>> {
+    Box::pin(async move {
+        let secure = url.scheme_str() == Some("https");
+        let address = Address {
+            transport: Transport::Direct,
+            host: url.host().unwrap_or_default(),
+            port: url.port_u16().unwrap_or(if secure { 443 } else { 80 }),
+        };
+        let socket = match secure {
+            true => address.connect(TIMEOUT).await,
+            false => address.connect_directly(TIMEOUT).await,
+        };
+        socket.map(TokioIo::new)
+    })
 }
 
 fn causes(error: &(dyn std::error::Error + 'static)) -> String {

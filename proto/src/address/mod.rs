@@ -1,5 +1,8 @@
 //! Where a relay is, as invites and links name it.
 
+#[cfg(feature = "connect")]
+mod connect;
+
 use std::{
     fmt,
     net::{IpAddr, Ipv6Addr},
