@@ -15,6 +15,8 @@ use crate::layout::SEGMENT_BYTES;
 pub(crate) struct Cleaner {
     /// The length of the log's file after the last burst. It grows only if no segment is free.
     settled_bytes: u64,
+    /// About how much commits have logged since the last burst began.
+    logged_bytes: u64,
     /// How many more rounds the burst may have.
     rounds: u32,
     /// Whether the last round moved next to nothing. A second such round ends the burst.
@@ -33,15 +35,23 @@ impl Cleaner {
     pub(crate) fn new(file_bytes: u64) -> Self {
         Self {
             settled_bytes: file_bytes,
+            logged_bytes: 0,
             rounds: 0,
             was_idle: false,
         }
     }
 
+    pub(crate) fn note_logged(&mut self, bytes: usize) {
+        self.logged_bytes += bytes as u64;
+    }
+
     /// Whether to run a round, now that the log's file has this length.
     pub(crate) fn is_due(&mut self, file_bytes: u64) -> bool {
-        if self.rounds == 0 && file_bytes >= self.settled_bytes + GROWTH_BYTES {
-            (self.rounds, self.was_idle) = (BURST_ROUNDS, false);
+        // Waiting for growth alone would add to the file before every burst, without end.
+        let has_turned_over = self.logged_bytes >= GROWTH_BYTES.max(file_bytes / 8);
+        let has_grown = file_bytes >= self.settled_bytes + GROWTH_BYTES;
+        if self.rounds == 0 && (has_grown || has_turned_over) {
+            (self.rounds, self.was_idle, self.logged_bytes) = (BURST_ROUNDS, false, 0);
         }
         if self.rounds > 0 || file_bytes < self.settled_bytes {
             self.settled_bytes = file_bytes;

@@ -82,7 +82,10 @@ impl Log {
             let _ = (self.db).apply_batch(batch(&changes, |it| &it.old, &self.state));
             return Err(error).at(&self.files.folder);
         }
-        self.files.sync(&self.db)?;
+        // sled writes a large batch out before it is asked to, and then does not count it.
+        let values = changes.iter().flat_map(|it| &it.new).map(|it| it.len());
+        let logged = self.files.sync(&self.db)?.max(values.sum());
+        self.cleaner.note_logged(logged);
         (self.committing, self.state) = (false, next);
         self.mark.record(self.state.commits)
     }
@@ -216,11 +219,12 @@ impl Files {
         Ok(self.log.metadata().at(&self.folder)?.len())
     }
 
-    /// On Linux sled's flush is `sync_file_range`, which skips metadata and the drive's cache.
-    fn sync(&mut self, db: &sled::Db) -> Result<(), Error> {
-        db.flush().at(&self.folder)?;
+    /// On Linux sled's flush is `sync_file_range`, which skips metadata and the drive's cache. Gives
+    /// the bytes that were flushed.
+    fn sync(&mut self, db: &sled::Db) -> Result<usize, Error> {
+        let flushed = db.flush().at(&self.folder)?;
         self.sync_blobs()?;
-        self.log.sync_data().at(&self.folder)
+        self.log.sync_data().at(&self.folder).map(|()| flushed)
     }
 
     /// The layout is sized so that sled makes no blobs, but durability does not rest on that.

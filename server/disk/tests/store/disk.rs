@@ -192,3 +192,23 @@ fn scattered_writes_take_a_bounded_multiple_of_their_size() {
     assert!(bytes < 28 << 20, "{bytes}");
     assert_eq!(whole_scattered(&open(folder.path())), 500);
 }
+
+/// As a relay's log does: large rows expire, and each leaves a small one behind.
+#[test]
+fn rows_that_expire_give_their_space_back_for_good() {
+    let folder = tempdir().unwrap();
+    let disk = open(folder.path());
+    let key = |table: u8, number: u32| [&[table][..], &number.to_be_bytes()].concat();
+    let mut sizes = Vec::new();
+    for step in 0..2_000 {
+        let mut batch = Batch::new();
+        batch.put(key(1, step), vec![7; 16_000]);
+        batch.put(key(2, step), vec![7; 32]);
+        batch.delete(key(1, step.wrapping_sub(50)));
+        disk.write(batch).unwrap();
+        if step % 400 == 399 {
+            sizes.push(folder.path().join("db").metadata().unwrap().len() >> 20);
+        }
+    }
+    assert!(sizes.iter().all(|&mebibytes| mebibytes <= 10), "{sizes:?}");
+}
