@@ -40,7 +40,10 @@ async fn a_promotion_a_restart_of_nats_and_a_relay_cut_off_lose_and_double_nothi
     let ready = |relay| rig.get(relay, "/readyz").contains("200 OK");
     let end = || standby.sql("sheaf", "SELECT seq FROM sheaf.groups");
     lines[1].cut.send_replace(true);
-    eventually("the relay gives up", async || !ready(0)).await;
+    eventually("the relay gives up", async || {
+        !ready(0) && rig.streams()[0] == 0
+    })
+    .await;
     let before = end();
     eventually("the others go on", async || end() != before).await;
     lines[1].cut.send_replace(false);
