@@ -19,6 +19,7 @@ mod cluster {
     mod renewals;
     mod restoring;
     mod start;
+    mod years;
 }
 #[path = "../chat/certificates.rs"]
 mod certificates;

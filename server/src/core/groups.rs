@@ -31,6 +31,8 @@ pub(crate) struct Groups {
     pub(crate) fairness: Fairness,
     /// Public states, by group and epoch.
     pub(crate) states: Cache<(GroupId, u64), PublicState>,
+    /// Held to compute a state from a log, so that this takes one core at most.
+    pub(crate) replaying: tokio::sync::Mutex<()>,
     /// For each group that has renewals, the state after one of them.
     pub(crate) renewed: Cache<GroupId, PublicState>,
     /// The ciphertexts of renewals that a commit has covered.
@@ -62,6 +64,7 @@ impl Groups {
             raced: Cache::new(RACED_GROUPS, |_| 1),
             fairness: Fairness::new(),
             states: Cache::new(CACHED_DEVICES, devices),
+            replaying: tokio::sync::Mutex::default(),
             renewed: Cache::new(CACHED_DEVICES, devices),
             renewals: Cache::new(CACHED_COMMIT_BYTES, |it| {
                 it.as_deref().map_or(0, Message::encoded_len) + 512

@@ -90,7 +90,22 @@ impl Core {
             messages: messages.min(cutoff),
             ciphertexts,
         };
-        Ok(self.storage.expire_log(group, cutoffs).await?)
+        self.storage.expire_log(group, cutoffs).await?;
+        if keep == Keep::Everything {
+            self.expire_states(group, ciphertexts).await?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the public states from the one that held at `time`. Earlier ones follow from the headers.
+    async fn expire_states(&self, group: GroupId, time: u64) -> Outcome<()> {
+        if let Some(header) = self.storage.header_before(group, time).await? {
+            let epoch = decode_core(&header).map_err(StorageError::damaged)?.epoch;
+            if epoch > self.storage.oldest_state(group).await? {
+                self.storage.forget_states(group, epoch).await?;
+            }
+        }
+        Ok(())
     }
 
     /// The latest time, up to `cutoff`, before which no device has anything left to fetch.

@@ -139,6 +139,9 @@ pub(crate) async fn pieces(
 fn group(row: &Row, put: PutIn) -> Stored<()> {
     let (key, head) = (row.try_get("id")?, head(row)?);
     put(Table::Head, key, &HeadRow::new(head).encode_to_vec())?;
+    if let epoch @ 1.. = number(row, "oldest_state")? {
+        put(Table::OldestState, key, &epoch.encode_to_vec())?;
+    }
     let (through, freed) = (number(row, "expired")?, number(row, "freed")?);
     match through {
         0 => Ok(()),

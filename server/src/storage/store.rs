@@ -82,7 +82,7 @@ pub(crate) trait KeyLogStore {
     async fn append_head(&self, head: SignedHead) -> Stored<()>;
 }
 
-/// Each group's log, its public state in every epoch, and its members.
+/// Each group's log, its public state in recent epochs, and its members.
 #[async_trait]
 pub(crate) trait LogStore {
     /// The end of a group's log, and the seq that each of `receipts` got, if it got one.
@@ -108,8 +108,9 @@ pub(crate) trait LogStore {
     /// A renewal's ciphertext, unless retention has deleted it.
     async fn renewal(&self, group: GroupId, id: RenewalId) -> Stored<Option<RenewalCiphertext>>;
 
-    /// The public state as the commit of any epoch so far left it. For the next epoch, it is the
-    /// present state with its renewals.
+    /// The public state as the commit of an epoch left it. For the next epoch, it is the present
+    /// state with its renewals. It holds only if [`RetentionStore::oldest_state`], read afterwards,
+    /// is not past `epoch`.
     async fn state(&self, group: GroupId, epoch: u64) -> Stored<Vec<wire::StatePart>>;
 
     /// The latest public key at each position, and the repair key.
@@ -158,6 +159,12 @@ pub(crate) trait RetentionStore {
     ) -> Stored<Vec<EntryInfo>>;
 
     async fn trim(&self, trim: Trim) -> Stored<()>;
+
+    /// The first epoch whose public state is still stored.
+    async fn oldest_state(&self, group: GroupId) -> Stored<u64>;
+
+    /// Raises [`Self::oldest_state`] to `epoch`, and then deletes what only earlier states have.
+    async fn forget_states(&self, group: GroupId, epoch: u64) -> Stored<()>;
 
     /// Forgets the key packages that were handed out before `cutoff`.
     async fn expire_packages(&self, cutoff: u64) -> Stored<()>;

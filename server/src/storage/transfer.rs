@@ -11,8 +11,8 @@ use super::{
     kv::{
         blob_path,
         layout::{
-            EntryRow, HeadRow, Table, content_of, decode, field, get, id_and_record, retention_of,
-            rows, seq_of,
+            EntryRow, HeadRow, Table, content_of, decode, field, get, id_and_record,
+            oldest_state_of, retention_of, rows, seq_of,
         },
     },
     postgres::{
@@ -157,6 +157,7 @@ fn destination(table: Table) -> Stored<Option<(&'static str, Convert)>> {
         Table::BlobPiece => return Err(StorageError::damaged("a blob is in rows, not in a file")),
         Table::Identity
         | Table::Retention
+        | Table::OldestState
         | Table::LongMessage
         | Table::Ciphertexts
         | Table::OpenRequest
@@ -193,7 +194,8 @@ fn head(store: &dyn Store, key: &[u8], _: &[u8]) -> Stored<Values> {
         expired,
         freed,
         renewals,
-        renewal_bytes
+        renewal_bytes,
+        oldest_state_of(store, group(key)?)?.cast_signed()
     ])
 }
 

@@ -27,6 +27,7 @@ mod malformed;
 mod members;
 mod metrics;
 mod named_invites;
+mod old_states;
 mod operations;
 mod outsiders;
 mod packages;

@@ -77,6 +77,17 @@ impl Device {
         operations: Vec<operation::Kind>,
         added_keys: Vec<Vec<u8>>,
     ) {
+        let time = group.state.time();
+        self.change_at(time, group, operations, added_keys).await;
+    }
+
+    pub(crate) async fn change_at(
+        &self,
+        time: u64,
+        group: &mut Group,
+        operations: Vec<operation::Kind>,
+        added_keys: Vec<Vec<u8>>,
+    ) {
         let realm = &self.api.realm;
         let needed = operations.iter().fold(0, |all, it| all | it.feature());
         let features = needed | group.state.features();
@@ -86,7 +97,7 @@ impl Device {
         let mut core = wire::Core {
             group: group.id.clone(),
             epoch: group.state.epoch() + 1,
-            time: group.state.time(),
+            time,
             sender: self.leaf(group),
             operations: operations.collect(),
             features: needed & !group.state.features(),

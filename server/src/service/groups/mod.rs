@@ -7,6 +7,7 @@
 mod commit;
 mod knock;
 mod renewal;
+mod replay;
 mod signal;
 mod staging;
 mod state;

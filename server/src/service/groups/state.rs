@@ -25,6 +25,9 @@ impl Core {
 
     pub(crate) async fn load_state(&self, group: GroupId, epoch: u64) -> Outcome<PublicState> {
         let (realm, parts) = (self.realm.clone(), self.storage.state(group, epoch).await?);
+        if epoch < self.storage.oldest_state(group).await? {
+            return self.replay_state(group, epoch).await;
+        }
         let state = self
             .compute
             .run(move || PublicState::restore(&realm, parts))

@@ -74,6 +74,8 @@ pub(crate) enum Table {
     Evidence = 30,
     /// Account, report: nothing.
     Reporter = 31,
+    /// Group: the first epoch whose state is whole, unless that is 0.
+    OldestState = 32,
 }
 
 impl Table {
@@ -282,6 +284,10 @@ impl From<sheaf_disk::Error> for StorageError {
 
 pub(crate) fn retention_of(store: &dyn Store, group: GroupId) -> Stored<Retention> {
     Ok(get(store, &Table::Retention.of_group(group))?.unwrap_or_default())
+}
+
+pub(crate) fn oldest_state_of(store: &dyn Store, group: GroupId) -> Stored<u64> {
+    Ok(get(store, &Table::OldestState.of_group(group))?.unwrap_or(0))
 }
 
 /// Parses a row whose key is a table and an id.

@@ -1,4 +1,4 @@
-//! The rows of a group: its log, and its public state in every epoch.
+//! The rows of a group: its log, and its public state in recent epochs.
 
 use std::sync::atomic::Ordering;
 

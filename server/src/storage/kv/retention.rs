@@ -9,8 +9,8 @@ use sheaf_proto::{GroupId, wire};
 use super::{
     KeyValue,
     layout::{
-        EntryKind, EntryRow, HeadRow, ROWS_PER_SCAN, Table, decode, field, get, parsed,
-        retention_of, rows, seq_of, swap,
+        EntryKind, EntryRow, HeadRow, ROWS_PER_SCAN, Table, decode, field, get, oldest_state_of,
+        parsed, retention_of, rows, seq_of, swap,
     },
 };
 use crate::storage::{
@@ -124,6 +124,29 @@ impl RetentionStore for KeyValue {
         .await
     }
 
+    async fn oldest_state(&self, group: GroupId) -> Stored<u64> {
+        self.read(move |store| oldest_state_of(store, group)).await
+    }
+
+    async fn forget_states(&self, group: GroupId, epoch: u64) -> Stored<()> {
+        let raise = self.write(move |store, batch| {
+            let key = Table::OldestState.of_group(group);
+            let old = get::<u64>(store, &key)?;
+            if old.unwrap_or(0) < epoch {
+                swap(batch, key, old.as_ref(), &epoch);
+            }
+            superseded(store, group, epoch)
+        });
+        for keys in raise.await?.chunks(ROWS_PER_SCAN).map(<[_]>::to_vec) {
+            let delete = self.write(move |_, batch| {
+                keys.into_iter().for_each(|key| batch.delete(key));
+                Ok(())
+            });
+            delete.await?;
+        }
+        Ok(())
+    }
+
     async fn expire_packages(&self, cutoff: u64) -> Stored<()> {
         let mut rest = Some(Table::HandedOut.range(&[]));
         while let Some(range) = rest {
@@ -171,6 +194,19 @@ fn delete_renewals(store: &dyn Store, batch: &mut Batch, group: GroupId, seq: u6
         batch.delete(key);
     }
     Ok(())
+}
+
+/// The keys of the parts that a later one has replaced by `epoch`. A slot's newest part comes first.
+fn superseded(store: &dyn Store, group: GroupId, epoch: u64) -> Stored<Vec<Vec<u8>>> {
+    let (mut keys, mut served) = (Vec::new(), None);
+    for row in rows(store, Table::State.range(&[group.as_bytes()])) {
+        let (key, _) = row?;
+        let slot = field::<4>(&key, 17)?;
+        if !u64::from_be_bytes(field(&key, 21)?) <= epoch && served.replace(slot) == Some(slot) {
+            keys.push(key);
+        }
+    }
+    Ok(keys)
 }
 
 fn info(seq: u64, row: &EntryRow) -> EntryInfo {

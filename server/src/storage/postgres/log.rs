@@ -1,4 +1,4 @@
-//! Reading a group: its log, its public state in every epoch, and who is in it.
+//! Reading a group: its log, its public state in recent epochs, and who is in it.
 
 use std::sync::atomic::Ordering;
 

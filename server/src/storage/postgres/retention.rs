@@ -113,6 +113,28 @@ impl RetentionStore for Postgres {
         self.database.change(1, TRIM, params).await
     }
 
+    async fn oldest_state(&self, group: GroupId) -> Stored<u64> {
+        let sql = "SELECT oldest_state FROM groups WHERE id = $1";
+        let row = self.database.row(sql, &[&group.to_vec()]).await?;
+        row.map_or(Ok(0), |row| number(&row, "oldest_state"))
+    }
+
+    async fn forget_states(&self, group: GroupId, epoch: u64) -> Stored<()> {
+        let raise = "UPDATE groups SET oldest_state = $2 WHERE id = $1 AND oldest_state < $2";
+        let delete = "
+            DELETE FROM state_parts WHERE ctid = ANY (ARRAY(
+                SELECT ctid FROM state_parts old WHERE group_id = $1 AND epoch < $2 AND (
+                    SELECT min(epoch) FROM state_parts
+                    WHERE group_id = $1 AND slot = old.slot AND epoch > old.epoch
+                ) <= $2
+                LIMIT 4096 FOR UPDATE SKIP LOCKED
+            ))";
+        let params: Params = &[&group.to_vec(), &bound(epoch)];
+        self.database.execute(raise, params).await?;
+        while self.database.execute(delete, params).await? > 0 {}
+        Ok(())
+    }
+
     async fn expire_packages(&self, cutoff: u64) -> Stored<()> {
         let sql = "
             DELETE FROM handed_out WHERE (device, hash) IN (

@@ -154,7 +154,7 @@ pub(super) async fn an_append_on_an_old_head_writes_nothing([storage, _]: Handle
     );
 }
 
-pub(super) async fn every_epochs_state_can_be_read([storage, _]: Handles) {
+pub(super) async fn every_epochs_state_can_be_read_until_it_is_forgotten([storage, _]: Handles) {
     let mut log = Log::new(storage);
     let [a, b] = [0, 7].map(|index| Slot::Tree(Position::from(index)));
     log.commit(commit(vec![
@@ -175,9 +175,15 @@ pub(super) async fn every_epochs_state_can_be_read([storage, _]: Handles) {
         (Slot::Head, Some(node(3))),
     ]))
     .await;
-    for (epoch, expected) in (0..).zip([&[10, 0][..], &[10, 21, 1], &[21, 2], &[13, 3]]) {
-        let expected: Vec<_> = expected.iter().copied().map(node).collect();
-        assert_eq!(log.storage.state(log.group, epoch).await.unwrap(), expected);
+    let (storage, group) = (&log.storage, log.group);
+    for (forgotten, oldest) in [(0, 0), (1, 1), (2, 2), (1, 2), (3, 3)] {
+        storage.forget_states(group, forgotten).await.unwrap();
+        assert_eq!(storage.oldest_state(group).await.unwrap(), oldest);
+        for (epoch, expected) in (0..).zip([&[10, 0][..], &[10, 21, 1], &[21, 2], &[13, 3]]) {
+            let expected: Vec<_> = expected.iter().copied().map(node).collect();
+            let is_whole = storage.state(group, epoch).await.unwrap() == expected;
+            assert_eq!(is_whole, epoch >= oldest, "{epoch} after {forgotten}");
+        }
     }
 }
 

@@ -45,7 +45,7 @@ async fn run_all(fresh: impl AsyncFn(usize) -> Handles) {
         directory::a_package_is_handed_out_once,
         directory::a_revocation_is_listed_until_it_is_announced,
         logs::an_append_on_an_old_head_writes_nothing,
-        logs::every_epochs_state_can_be_read,
+        logs::every_epochs_state_can_be_read_until_it_is_forgotten,
         logs::a_removal_ends_one_membership_and_deletes_the_key,
         logs::a_renewal_replaces_its_siblings_and_lasts_as_long_as_its_commit,
         logs::pages_are_bounded_and_skip_nothing,

@@ -8,7 +8,7 @@ use super::{Check, Table};
 use crate::storage::{
     Ciphertexts, CommitHeader, Membership, RenewalCiphertext, Retention, Stored,
     kv::{
-        layout::{EntryKind, EntryRow, HeadRow, renewal_key},
+        layout::{EntryKind, EntryRow, HeadRow, oldest_state_of, renewal_key},
         log,
     },
 };
@@ -18,11 +18,13 @@ struct Replay {
     group: GroupId,
     /// The seq up to which retention has deleted.
     expired: u64,
+    /// The first epoch whose state is stored.
+    oldest_state: u64,
     /// The place so far, unless the entry before is lost.
     place: Option<Cursor>,
     /// Absent before the first commit, and after one that could not be replayed.
     state: Option<PublicState>,
-    /// The state as the last commit left it.
+    /// The state as the last commit left it, from the oldest stored one on.
     committed: Option<PublicState>,
 }
 
@@ -49,7 +51,9 @@ impl Check<'_> {
         };
         let retention = self.store.get(&Table::Retention.of_group(group))?;
         let retention = retention.and_then(|row| self.decode::<Retention>("its retention", &row));
+        let oldest_state = self.valid("its oldest state", oldest_state_of(self.store, group));
         let mut replay = Replay {
+            oldest_state: oldest_state.unwrap_or(0),
             group,
             expired: retention.map_or(0, |row| row.through),
             place: Some(Cursor::default()),
@@ -150,7 +154,11 @@ impl Check<'_> {
         };
         if let Some(verified) = self.valid("its commit", verified) {
             let state = verified.state();
-            for slot in state.changed_slots(replay.committed.replace(state.clone()).as_ref()) {
+            let slots = match state.epoch() < replay.oldest_state {
+                true => Vec::new(),
+                false => state.changed_slots(replay.committed.replace(state.clone()).as_ref()),
+            };
+            for slot in slots {
                 // An older row serves for a slot that has kept its value.
                 let stored = self.stored_part(group, slot, state.epoch())?;
                 let part = state.part(slot).map(|part| part.encode_to_vec());

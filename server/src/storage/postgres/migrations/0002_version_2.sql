@@ -6,6 +6,8 @@ CREATE INDEX ON commits (group_id, seq) WHERE ciphertexts IS NOT NULL;
 
 -- How many renewals the present epoch has had, and the bytes of their ciphertexts.
 ALTER TABLE groups ADD renewals bigint NOT NULL DEFAULT 0, ADD renewal_bytes bigint NOT NULL DEFAULT 0;
+-- The first epoch whose state is whole in `state_parts`.
+ALTER TABLE groups ADD oldest_state bigint NOT NULL DEFAULT 0;
 -- Every row has passed the narrower check, so none is read again.
 ALTER TABLE entries DROP CONSTRAINT entries_kind_check,
     ADD CHECK (kind IN ('message', 'request', 'commit', 'renewal')) NOT VALID;
