@@ -248,6 +248,18 @@ async fn the_relay_is_measured_and_a_missed_target_fails_the_run() {
 }
 
 #[tokio::test]
+async fn a_search_is_measured_against_a_page() {
+    let run = Run::of_device("search --messages 40").await;
+    let rows = run.rows("search");
+    assert_eq!(rows.len(), 9);
+    for row in rows {
+        let ratio = number(&row, "all_us") / number(&row, "page_us");
+        assert!((number(&row, "all_against_page") / ratio - 1.0).abs() < 0.05);
+        has_bound(&row, "one_against_page", "", 5.0);
+    }
+}
+
+#[tokio::test]
 async fn a_home_is_measured_as_it_grows() {
     let run = Run::of_device("disk open offline --messages 20 --history 12,3 --queued 9").await;
     assert_eq!(run.json()["setup"]["stores"], "disk");

@@ -189,7 +189,11 @@ async fn the_retention_erases_what_is_old_in_this_home_alone_and_outlasts_a_rest
     let ([_first, second], mut alice, mut bob, group) = world.pair().await;
     let group = &group;
     send_all(&alice, group, (0..3).map(|it| it.to_string())).await;
-    ok!(bob.set_retention(SetRetentionRequest { seconds: u64::MAX }));
+    assert_eq!(
+        no!(bob.set_retention(SetRetentionRequest { seconds: u64::MAX })),
+        Reason::Limit
+    );
+    ok!(bob.set_retention(SetRetentionRequest { seconds: 3_600_u64 }));
     assert_eq!(show(&mut bob, group).await.0.unread, 3);
     ok!(bob.set_retention(SetRetentionRequest { seconds: 1_u64 }));
     stop(second).await;

@@ -17,7 +17,7 @@ async fn offer(api: &mut Api) -> (Offering, String) {
 }
 
 /// Brings both sides to where they show the same code.
-async fn meet(old: &mut Api, new: &mut Api) -> (Offering, Joining, String) {
+pub(crate) async fn meet(old: &mut Api, new: &mut Api) -> (Offering, Joining, String) {
     let (mut offering, link) = offer(old).await;
     let (head, tail) = link.split_at(link.len() / 2);
     let mut joining = ok!(new.join_link(JoinLinkRequest {

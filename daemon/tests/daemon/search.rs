@@ -149,3 +149,22 @@ async fn pages_follow_edits_and_deletions_and_leave_out_what_is_not_shown() {
     assert_eq!(found(&mut bob, "", "apple").await, ["apple pie"]);
     assert_eq!(found(&mut bob, "", "slip").await, [""; 0]);
 }
+
+#[tokio::test]
+async fn a_linked_device_finds_what_it_was_handed() {
+    let world = World::new().await;
+    let (_daemons, mut alice, _bob, group) = world.pair().await;
+    send(&mut alice, &group, "before the link").await;
+    let (_daemon, mut new) = serve(&world.home("laptop")).await;
+    let (offering, joining, code) = super::linking::meet(&mut alice, &mut new).await;
+    for device in [&mut new, &mut alice] {
+        ok!(device.confirm_link(ConfirmLinkRequest {
+            code: &code,
+            matches: true
+        }));
+    }
+    all(offering).await.unwrap();
+    all(joining).await.unwrap();
+    sync(&mut new).await;
+    assert_eq!(found(&mut new, "", "link").await, ["before the link"]);
+}

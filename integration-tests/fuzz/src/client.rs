@@ -1,4 +1,4 @@
-//! Any stream of deliveries, into a real client that has yet to hear of its group.
+//! Any stream of deliveries, or any page of an archive, into a real client that has yet to hear of its group.
 
 use std::{
     sync::{
@@ -10,7 +10,7 @@ use std::{
 
 use http::{Request, Response};
 use prost::Message;
-use sheaf_sdk::{Client, EventKind, testing::Channel};
+use sheaf_sdk::{Anchor, Client, Error, EventKind, Options, testing::Channel};
 use tonic::{Status, body::Body};
 
 use crate::{
@@ -20,6 +20,7 @@ use crate::{
 
 crate::declare! {
     client_deliveries, 1_200, [Script { deliveries: RECORDING.deliveries.clone() }.encode_to_vec()];
+    archive_page, 400, [true_page()];
 }
 
 /// More than a client that backs off makes in the time that it is given.
@@ -38,21 +39,7 @@ fn client_deliveries(input: &[u8]) -> bool {
     let Ok(Script { deliveries }) = Script::decode(input) else {
         return false;
     };
-    let follows = Arc::new(AtomicUsize::new(0));
-    let count = follows.clone();
-    let relay = move |request: Request<Body>| {
-        std::future::ready(match grpc::method(&request) {
-            "Follow" if count.fetch_add(1, Relaxed) < CONNECTIONS => {
-                Ok(Response::new(grpc::body(deliveries.clone())))
-            }
-            "Challenge" | "Login" | "StockKeyPackages" => {
-                Ok(Response::new(grpc::body(vec![vec![]])))
-            }
-            _ => Err(Status::unavailable("only deliveries are played")),
-        })
-    };
-    let home = Arc::new(RECORDING.home.snapshot());
-    let options = options(home, 9, Channel::new(tower::service_fn(relay)));
+    let (options, follows) = playing(deliveries);
     grpc::block_on(async {
         let client = Client::open(options.clone()).await.unwrap();
         // Long enough for the first connection and the retry at once that follows it.
@@ -85,4 +72,64 @@ fn client_deliveries(input: &[u8]) -> bool {
         );
         read == SAID.len()
     })
+}
+
+/// Whatever a page of an archive says, the history can be read afterwards, also when the home is opened
+/// again. Accepts one that brings a message.
+fn archive_page(input: &[u8]) -> bool {
+    let (options, _) = playing(Vec::new());
+    grpc::block_on(async {
+        let client = Client::open(options.clone()).await.unwrap();
+        let restored = client.restore_first_page(input.to_vec()).await;
+        assert!(
+            matches!(restored, Ok(_) | Err(Error::Invalid(_))),
+            "{restored:?}"
+        );
+        client.close().await.unwrap();
+
+        let (client, mut messages) = (Client::open(options).await.unwrap(), 0);
+        for group in client.groups().await.unwrap() {
+            assert!(
+                matches!(
+                    group.status,
+                    sheaf_sdk::Status::Left | sheaf_sdk::Status::Removed
+                ) && group.unread == 0
+            );
+            let page = client.timeline(group.id, Anchor::Newest, 1_000, true).await;
+            messages += page.unwrap().rows.len() as u64;
+        }
+        client.search(None, "t", None, 10).await.unwrap();
+        assert_eq!(messages, restored.map_or(0, |it| it.messages));
+        messages > 0
+    })
+}
+
+/// The archive of a client that has had all true deliveries.
+fn true_page() -> Vec<u8> {
+    let (options, _) = playing(RECORDING.deliveries.clone());
+    grpc::block_on(async {
+        let client = Client::open(options).await.unwrap();
+        tokio::time::sleep(Duration::from_millis(10)).await;
+        client.first_archive_page().await.unwrap()
+    })
+}
+
+/// The recorded home at a relay that plays these deliveries, and how often that has been followed.
+fn playing(deliveries: Vec<Vec<u8>>) -> (Options, Arc<AtomicUsize>) {
+    let follows = Arc::new(AtomicUsize::new(0));
+    let count = follows.clone();
+    let relay = move |request: Request<Body>| {
+        std::future::ready(match grpc::method(&request) {
+            "Follow" if count.fetch_add(1, Relaxed) < CONNECTIONS => {
+                Ok(Response::new(grpc::body(deliveries.clone())))
+            }
+            "Challenge" | "Login" | "StockKeyPackages" => {
+                Ok(Response::new(grpc::body(vec![vec![]])))
+            }
+            _ => Err(Status::unavailable("only deliveries are played")),
+        })
+    };
+    let home = Arc::new(RECORDING.home.snapshot());
+    let options = options(home, 9, Channel::new(tower::service_fn(relay)));
+    (options, follows)
 }

@@ -71,7 +71,7 @@ pub(super) struct Args {
     /// bytes: leave out the full tree, for which up to 62 more members must join
     #[arg(long)]
     pub(super) fresh_only: bool,
-    /// How many messages are sent [default: 200 in chat, 2000 a round in fan-out, 100000 in stored, 10000 in disk, 1000 a round in throughput, 3000 in costs, 100000 in calls]
+    /// How many messages are sent [default: 200 in chat, 2000 a round in fan-out, 100000 in stored, 10000 in disk, 100000 in search, 1000 a round in throughput, 3000 in costs, 100000 in calls]
     #[arg(long, value_name = "N", value_parser = within(1, 1_000_000))]
     pub(super) messages: Option<usize>,
     /// chat: messages a second, from all senders together

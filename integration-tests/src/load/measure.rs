@@ -41,6 +41,10 @@ async fn one(run: &Run<'_>, workload: Workload, size: usize) -> Result<Vec<Row>>
     };
     let single = |figures| vec![row(members(None), figures)];
     let several = |rows: Vec<Vec<Figure>>| Vec::from_iter(rows.into_iter().flat_map(single));
+    let by_work = |all: Vec<(&'static str, _)>| {
+        let rows = all.into_iter();
+        Vec::from_iter(rows.map(|(name, it)| row(Subject::Work { name, home: None }, it)))
+    };
     let by_interface = |rows: Vec<(device::Interface, Vec<Figure>)>| {
         let rows = rows.into_iter();
         rows.map(|(through, it)| row(Subject::Through(through.name()), it))
@@ -71,11 +75,8 @@ async fn one(run: &Run<'_>, workload: Workload, size: usize) -> Result<Vec<Row>>
         Workload::Connect => by_interface(device::connect(run).await?),
         Workload::Transfer => by_interface(device::transfer(run).await?),
         Workload::Offline => by_interface(device::offline(run).await?),
-        Workload::Costs => {
-            let costs = device::costs(run).await?.into_iter();
-            let rows = costs.map(|(name, it)| row(Subject::Work { name, home: None }, it));
-            rows.collect()
-        }
+        Workload::Costs => by_work(device::costs(run).await?),
+        Workload::Search => by_work(device::search(run).await?),
         Workload::Calls => {
             let work = |name, home| Subject::Work {
                 name,

@@ -36,6 +36,8 @@ pub(super) enum Workload {
     Disk,
     /// The time to open a home, as its history grows
     Open,
+    /// The time of a search among many messages, against a page of history
+    Search,
     /// Round trips for a burst of messages, and for a send to another group behind it
     Outbox,
     /// Sends a second through one sheafd, against another build's
@@ -95,6 +97,7 @@ impl Workload {
             Self::Stored => "The relay's disk space, per message",
             Self::Disk => "Disk space, per message",
             Self::Open => "Opening a home",
+            Self::Search => "Searching",
             Self::Outbox => "A burst of messages",
             Self::Throughput => "Sends through one daemon",
             Self::Connect => "Connecting until online",

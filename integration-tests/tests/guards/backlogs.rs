@@ -12,7 +12,7 @@ use crate::support::{
 };
 
 /// Keeps the scene's first group from a member, as if the relay had lost it, and nothing else.
-fn lose_log(scene: &Scene, member: &Member) {
+pub(crate) fn lose_log(scene: &Scene, member: &Member) {
     let group = scene.group.to_vec();
     member
         .tap

@@ -252,3 +252,38 @@ async fn content_of_a_later_release_is_shown_after_the_upgrade() {
         assert_eq!(scene.texts(&scene.carol).await, ["known", "second wording"]);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_post_that_is_repeated_with_other_flags_is_counted_as_it_is_now() {
+    let scene = Scene::start().await;
+    scene.say(&scene.bob, "mine").await;
+    let mut mallory = Hostile::take_over(&scene, &scene.bob).await;
+    let (carol, group) = (&scene.carol, scene.group);
+    for (silent, mentioned, counts) in [
+        (false, "carol", (2, 1)),
+        (false, "alice", (2, 0)),
+        (true, "carol", (1, 0)),
+        (false, "carol", (2, 1)),
+        (true, "alice", (1, 0)),
+    ] {
+        let post = wire::Post {
+            text: "again".into(),
+            silent,
+            mentions: vec![mentioned.into()],
+            ..Default::default()
+        };
+        say(&mut mallory, [1; 16].into(), Kind::Post(post)).await;
+        let info = scene.info(carol).await;
+        assert_eq!((info.unread, info.mentions), counts);
+        let listed = carol.messages(group, None, 10).await.unwrap().messages;
+        let found = carol
+            .search(None, "again", None, 10)
+            .await
+            .unwrap()
+            .messages;
+        assert_eq!(
+            (listed.len(), found.len()),
+            if silent { (1, 0) } else { (2, 1) }
+        );
+    }
+}

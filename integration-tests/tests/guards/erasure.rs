@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::join_all;
 use sheaf_crypto::{Secret, aead};
 use sheaf_load::stage::files;
 use sheaf_sdk::{
@@ -17,7 +18,11 @@ use sheaf_sdk::{
 };
 use tempfile::TempDir;
 
-use crate::support::scene::Scene;
+use crate::{
+    archives::{back_up, restore},
+    backlogs::lose_log,
+    support::scene::Scene,
+};
 
 type Secrets = BTreeSet<[u8; 32]>;
 
@@ -179,7 +184,7 @@ fn contents(home: &Path) -> Vec<u8> {
     bytes
 }
 
-fn holds(bytes: &[u8], wanted: &[u8]) -> bool {
+pub(crate) fn holds(bytes: &[u8], wanted: &[u8]) -> bool {
     bytes.windows(wanted.len()).any(|window| window == wanted)
 }
 
@@ -309,6 +314,76 @@ async fn a_text_that_is_edited_deleted_or_has_disappeared_is_unrecoverable_withi
         [true, false, false, false, false]
     );
     assert_eq!(reactions.map(|it| home.gives_away(it)), [false; 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_search_index_is_sealed_and_erased_with_the_messages() {
+    let home = Home::start().await;
+    let (alice, bob, group) = (&home.scene.alice, &home.scene.bob, home.scene.group);
+    let mut ids = Vec::new();
+    // Only the index has these words in lower case.
+    for text in ["EDITED", "DELETED", "MINE", "CLEARED"] {
+        ids.push(alice.send(group, text).await.unwrap().id);
+    }
+    let lifetime = |seconds| Update::default().disappear_after(Duration::from_secs(seconds));
+    alice.update_group(group, lifetime(600)).await.unwrap();
+    alice.send(group, "BRIEF").await.unwrap();
+    alice.update_group(group, lifetime(0)).await.unwrap();
+    join_all((0..128).map(|_| alice.send(group, "filling"))).await;
+    let words = ["edited", "deleted", "mine", "brief", "cleared"];
+    let expect = async |gone: usize| {
+        tokio::time::sleep(Duration::from_secs(59)).await;
+        let loot = home.recover(&vault_keys(&home.path)).plaintext;
+        for (at, word) in words.into_iter().enumerate() {
+            for form in [word, &word.to_uppercase()] {
+                assert_eq!(holds(&loot, form.as_bytes()), at >= gone, "{form}");
+            }
+            let found = bob.search(None, word, None, 10).await.unwrap();
+            assert_eq!(found.messages.len(), usize::from(at >= gone));
+        }
+    };
+    expect(0).await;
+    assert!(!holds(&contents(&home.path), b"cleared"));
+    alice.edit(group, ids[0], "other").await.unwrap();
+    expect(1).await;
+    alice.delete(group, ids[1]).await.unwrap();
+    expect(2).await;
+    bob.delete_for_me(group, &ids[2..3]).await.unwrap();
+    expect(3).await;
+    tokio::time::sleep(Duration::from_secs(400)).await;
+    expect(4).await;
+    bob.clear_history(group).await.unwrap();
+    expect(5).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_a_restore_has_moved_is_erased_from_its_old_place_too() {
+    let home = Home::start().await;
+    let tablet = home.scene.world.link(&home.scene.bob).await;
+    let (bob, group) = (&home.scene.bob, home.scene.group);
+    // The tablet alone gets this one.
+    lose_log(&home.scene, bob);
+    home.scene.say(&home.scene.alice, "from the archive").await;
+    assert!(home.gives_away("was received"));
+    assert_eq!(
+        restore(bob, &back_up(&tablet).await)
+            .await
+            .unwrap()
+            .messages,
+        1
+    );
+    let moved = bob
+        .messages(group, None, 1)
+        .await
+        .unwrap()
+        .messages
+        .remove(0);
+    bob.delete_for_me(group, &[moved.id]).await.unwrap();
+    tokio::time::sleep(Duration::from_secs(59)).await;
+    assert_eq!(
+        ["was received", "from the archive"].map(|it| home.gives_away(it)),
+        [false, true]
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,11 +1,12 @@
 //! Whole clients against a relay or a member that misbehaves, a thief and an eavesdropper.
 //!
 //! Each test runs the real relay and real clients in its own process, without sockets and on
-//! tokio's paused clock, so it takes the same course every time.
+//! tokio's paused clock, so it takes the same course every time. Only those in `push` need sockets.
 
 mod account_keys;
 mod altering;
 mod answers;
+mod archives;
 mod backlogs;
 mod content;
 mod disappearing;
@@ -19,10 +20,13 @@ mod key_log;
 mod misrouting;
 mod missed;
 mod order;
+mod own_data;
 mod pipelining;
 mod private_state;
 mod profiles;
+mod push;
 mod reading;
 mod renewals;
+mod search;
 mod secrecy;
 mod support;

@@ -1,7 +1,7 @@
 //! What an account's devices share: blocks, trust and revocations.
 
 use sheaf_proto::wire::{self, choice, content::Kind};
-use sheaf_sdk::{Client, Error, Outcome};
+use sheaf_sdk::{Client, Error, EventKind, Outcome, Preference};
 
 use crate::support::{
     hostile::Hostile,
@@ -13,7 +13,7 @@ async fn trusts(member: &Client, name: &str) -> bool {
     member.contacts(name).await.unwrap()[0].trusted
 }
 
-async fn with_tablet() -> (Scene, Member) {
+pub(crate) async fn with_tablet() -> (Scene, Member) {
     let scene = Scene::start().await;
     let tablet = scene.world.link(&scene.bob).await;
     scene.settle().await;
@@ -156,4 +156,33 @@ async fn an_old_choice_neither_leaves_a_conversation_nor_readmits_a_removed_memb
         matches!(refused, Err(Error::Untrusted { .. })),
         "{refused:?}"
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_preferences_in_one_message_give_their_conversation_one_event() {
+    let (scene, tablet) = with_tablet().await;
+    let other = tablet.direct("carol").await.unwrap().id;
+    let changes = [
+        Preference::Archived(true),
+        Preference::MutedUntil(u64::MAX),
+        Preference::MarkedUnread(true),
+    ];
+    scene
+        .bob
+        .set_preferences(scene.group, &changes)
+        .await
+        .unwrap();
+    tablet.set_preferences(other, &changes).await.unwrap();
+    quiet().await;
+    tablet.close().await.unwrap();
+    let laptop = scene.world.link(&scene.bob).await;
+    quiet().await;
+    for group in [scene.group, other] {
+        assert!(laptop.group(group).await.unwrap().preferences.archived);
+        let events = laptop.group_events(group, 0).await.unwrap();
+        let told = events
+            .iter()
+            .filter(|it| it.kind == EventKind::PreferencesChanged);
+        assert_eq!(told.count(), 1);
+    }
 }

@@ -48,7 +48,7 @@ impl Client {
         Some(Duration::from_secs(self.retention.load(Relaxed))).filter(|it| !it.is_zero())
     }
 
-    /// Changes that, in whole seconds, rounded up. `None` or zero keeps messages for good. Those that are
+    /// Changes that, in whole seconds, rounded up, to at most 100 years. `None` or zero keeps messages for good. Those that are
     /// too old are erased at once, on this device alone.
     pub async fn set_retention(&self, time: Option<Duration>) -> Result<(), Error> {
         let (time, known) = (time.unwrap_or_default(), self.retention.clone());

@@ -119,6 +119,23 @@ impl Client {
     }
 }
 
+#[cfg(feature = "testing")]
+impl Client {
+    /// The first page of an archive, as it is before it is sealed.
+    pub async fn first_archive_page(&self) -> Result<Vec<u8>, Error> {
+        let page = self
+            .shared
+            .read(|it| it.archive_page(&mut it.begin_archive()));
+        Ok(page.await?.map(|it| it.bytes).unwrap_or_default())
+    }
+
+    /// Restores from such a page.
+    pub async fn restore_first_page(&self, page: Vec<u8>) -> Result<Restored, Error> {
+        let state = Restoration::new(self.shared.me.clone());
+        Ok(self.restore_page(state, page).await?.outcome())
+    }
+}
+
 impl Source<'_> {
     async fn next(&mut self) -> Result<Piece, Error> {
         let length = Frames::length(&read_up_to(self.data, LENGTH_BYTES).await?)?;

@@ -11,6 +11,7 @@ mod offline;
 mod open;
 mod outbox;
 mod route;
+mod search;
 mod throughput;
 mod transfer;
 
@@ -22,5 +23,6 @@ pub(super) use home::Interface;
 pub(super) use offline::offline;
 pub(super) use open::open;
 pub(super) use outbox::outbox;
+pub(super) use search::search;
 pub(super) use throughput::throughput;
 pub(super) use transfer::transfer;

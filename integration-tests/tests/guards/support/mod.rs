@@ -2,6 +2,7 @@
 
 pub(crate) mod fields;
 pub(crate) mod hostile;
+pub(crate) mod mortal;
 pub(crate) mod scene;
 pub(crate) mod tap;
 pub(crate) mod thief;

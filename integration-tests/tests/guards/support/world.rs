@@ -117,7 +117,17 @@ impl World {
         name: &str,
         phrase: RecoveryPhrase,
     ) -> Result<Member, Error> {
-        let (options, tap, skew) = self.connect(Options::in_memory().key_packages(2));
+        self.recover_with(Options::in_memory().key_packages(2), name, phrase)
+            .await
+    }
+
+    pub(crate) async fn recover_with(
+        &self,
+        options: Options,
+        name: &str,
+        phrase: RecoveryPhrase,
+    ) -> Result<Member, Error> {
+        let (options, tap, skew) = self.connect(options);
         let client = Client::recover(options.clone(), name, &self.invite, phrase).await?;
         Ok(Member {
             client,

@@ -13,6 +13,7 @@ use sheaf_proto::{
 use super::state::Device;
 use crate::{
     Error, EventKind, GroupId, MessageId, check_limit,
+    clock::DAY,
     conversations::is_own_group,
     history::History,
     membership::Membership,
@@ -26,6 +27,8 @@ use crate::{
 
 /// Messages in one request.
 const MESSAGES: usize = 1_000;
+/// The longest retention, in seconds.
+const RETENTION: u64 = 100 * 366 * DAY;
 /// A clearing names so many of its last posts, since another device may lack some of them.
 const LANDMARKS: usize = 64;
 
@@ -97,6 +100,11 @@ impl Device {
 
     /// Changes that.
     pub fn set_retention(&mut self, seconds: u64) -> Result<(), Error> {
+        if seconds > RETENTION {
+            return Err(Error::Limit(
+                "a retention is at most 100 years; 0 keeps messages for good".into(),
+            ));
+        }
         self.history.set_retention(&mut self.tx, seconds)
     }
 
