@@ -3,7 +3,10 @@
 use std::{fs, os::unix::fs::symlink, process::Stdio, time::Instant};
 
 use futures_util::{StreamExt, future::join_all, stream};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::{
+    fs::{FlockOperation, flock},
+    process::{Pid, Signal, kill_process},
+};
 use sheaf_daemon::{Tcp, Web};
 use tokio::process::{Child, Command};
 use tonic::{
@@ -68,6 +71,8 @@ impl World {
         let (child, _) = start(&mut shell, &own).await;
         let socket = format!("unix://{}/sheafd.sock", own.display());
         let endpoint = Endpoint::from_shared(socket).unwrap();
+        // Events that are not read yet take up this window, and must leave room for responses.
+        let endpoint = endpoint.initial_connection_window_size(1 << 30);
         (child, endpoint.connect().await.unwrap())
     }
 
@@ -301,7 +306,7 @@ async fn homes_come_online_unasked_whatever_ails_the_others() {
         stop(daemon).await;
     }
     let held = fs::File::open(folder.path().join("homes/busy/lock")).unwrap();
-    held.lock().unwrap();
+    flock(&held, FlockOperation::LockExclusive).unwrap();
     let world = World {
         relay: Server::start(relay).await.unwrap(),
         invite,
@@ -322,7 +327,7 @@ async fn homes_come_online_unasked_whatever_ails_the_others() {
         assert_eq!(no!(home.get_status(GetStatusRequest {})), cause);
         assert_eq!(reason(home.init(world.init(name)).await), cause);
     }
-    held.unlock().unwrap();
+    flock(&held, FlockOperation::Unlock).unwrap();
     assert_eq!(wait_for(&mut events, pick!(Message)).await.text, "busy");
 
     let mut locked = choose(&channel, "locked");
@@ -469,9 +474,8 @@ async fn a_thousand_idle_accounts_take_under_a_gibibyte() {
             group: &group,
             text: "x".repeat(64 << 10)
         }));
-        for events in &mut streams[..busy] {
-            wait_for(events, pick!(Message)).await;
-        }
+        let streams = streams[..busy].iter_mut();
+        join_all(streams.map(|events| wait_for(events, pick!(Message)))).await;
     }
     report(&child, "a tenth have received 8 MiB each", since);
     terminate(child).await;
