@@ -4,13 +4,14 @@ use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use futures_util::future::join_all;
 use sheaf_proto::wire::{self, content::Kind};
-use sheaf_sdk::{Client, GroupId, MessageState, Status};
+use sheaf_sdk::{Anchor, Client, Error, GroupId, MessageState, Status};
 
 use crate::{
     backlogs::lose_log,
     private_state::with_tablet,
     support::{
         hostile::Hostile,
+        mortal::Mortal,
         scene::Scene,
         world::{DAY, Member, quiet},
     },
@@ -69,6 +70,34 @@ async fn a_device_that_has_no_messages_clears_those_of_the_others_up_to_its_plac
     for device in [&scene.bob, &tablet] {
         assert_eq!(listed(device, scene.group).await, ["after it cleared"]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_history_is_cleared_whole_after_a_crash_and_what_is_queued_stays() {
+    let (store, options) = Mortal::new();
+    let mut scene = Scene::start_with(options).await;
+    scene.carol.unplug();
+    let group = scene.group;
+    join_all((0..1_100).map(|_| scene.alice.send(group, "old"))).await;
+    quiet().await;
+    scene.bob.unplug();
+    let queued = scene.bob.send(group, "queued").await.unwrap().id;
+    let refused = scene.bob.delete_for_me(group, &[queued]).await;
+    assert!(matches!(refused, Err(Error::Invalid(_))));
+    let cleared = store.kill_during(scene.bob.clear_history(group)).await;
+    assert!(matches!(cleared, Err(Error::Storage(_))), "{cleared:?}");
+    scene.bob.restart().await;
+    let page = scene
+        .bob
+        .timeline(group, Anchor::Newest, 10, true)
+        .await
+        .unwrap();
+    assert_eq!(
+        (page.rows.len(), scene.info(&scene.bob).await.unread),
+        (1, 0)
+    );
+    scene.bob.reconnect().await;
+    assert_eq!(listed(&scene.bob, group).await, ["queued"]);
 }
 
 #[tokio::test(start_paused = true)]

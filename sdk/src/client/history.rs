@@ -70,7 +70,8 @@ impl Client {
         work: impl FnOnce(&mut Device) -> Result<(), Error> + Send + 'static,
     ) -> Result<(), Error> {
         self.shared.queue(work).await?;
-        // Its first read waits until all that has been cleared is gone.
+        // Any job first erases what has been cleared. This one also fails if the store cannot do that.
+        self.shared.write(Device::expire).await?;
         clean_home(&self.shared, Scope::All).await
     }
 }
