@@ -150,7 +150,9 @@ impl fmt::Debug for Invite {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message is its documentation")]
 pub enum InviteError {
-    #[error("an invite starts with {SCHEME}")]
+    #[error(
+        "an invite starts with {SCHEME}, and comes from the relay's operator; a link to a group makes no account"
+    )]
     Scheme,
     #[error("an invite has at most {MAX_BYTES} bytes")]
     TooLong,

@@ -9,18 +9,24 @@ use sheaf_proto::{
 use super::state::Device;
 use crate::{
     Error, GroupId, InviteLink, LinkTerms, check_limit, choices,
+    clock::DAY,
     invite_link::{LinkUrl, voucher_hash},
     membership::Membership,
     records::{outbox::Action, wire::Wire},
     recovery::departures,
 };
 
-/// The latest time that a double-precision number holds exactly.
-const LATEST: u64 = (1 << 53) - 1;
+/// Seconds after which a link can expire at most.
+const LONGEST: u64 = 3_660 * DAY;
 
 impl Device {
     /// Queues the commit that opens a new link.
     pub fn create_link(&mut self, id: GroupId, terms: LinkTerms) -> Result<InviteLink, Error> {
+        if terms.expires_after > LONGEST {
+            return Err(Error::Limit(
+                "a link can expire after at most 10 years, or else never".into(),
+            ));
+        }
         let id = self.lead(id)?;
         let (membership, own) = (self.conversations.current(id)?, self.me.certificate.clone());
         let queued = self
@@ -44,7 +50,7 @@ impl Device {
         let opened = sheaf_proto::InviteLink {
             opener: own.account(),
             expires: if terms.expires_after > 0 {
-                now.saturating_add(terms.expires_after).min(LATEST)
+                now.saturating_add(terms.expires_after)
             } else {
                 0
             },

@@ -39,8 +39,8 @@ impl Default for Metrics {
             calls: Calls::default(),
             connections: Gauge::default(),
             saved_bytes: Counter::default(),
-            dropped_connections: Counters::new("cause", &["limit", "origin", "stalled"]),
-            pushes: Counters::new("outcome", &["sent", "failed", "dropped"]),
+            dropped_connections: Counters::new("cause", &["limit", "origin", "stalled", "header"]),
+            pushes: Counters::new("outcome", &["sent", "failed", "dropped", "rejected"]),
             wake_ups: Counters::new("outcome", &["sent", "received", "failed"]),
             entries: Counters::new("kind", &["message", "request", "commit"]),
             // From a quarter of a millisecond to eight seconds.

@@ -84,7 +84,14 @@ impl Core {
         state: Option<&PublicState>,
         knock: &Knock,
     ) -> Outcome<Standing> {
-        let bad = |why: Violation| refuse(Reason::BadInvite, why.to_string());
+        // A person reads this, and has no use for the rule's id.
+        let bad = |why: Violation| {
+            let why = why.to_string();
+            refuse(
+                Reason::BadInvite,
+                why.split(" (rule ").next().unwrap_or(&why),
+            )
+        };
         // The same as for an unknown link, so that it gives nothing away.
         let state = state.ok_or_else(|| bad(Violation::UnknownLink))?;
         let needs_approval = knock.check(state, self.now()).map_err(bad)?.needs_approval;
