@@ -38,7 +38,7 @@ func OpenAdmin(folder string) (*Admin, error) {
 // AdminOptions are the optional arguments of [ConnectAdmin].
 type AdminOptions struct {
 	_ growing
-	// Authority is the path of the relay's authority.der. Without it, the system's authorities must
+	// Authority is a file with what `sheaf-relay authority` prints. Without it, the system must
 	// vouch for the address's host.
 	Authority string
 	// TLS is by default off only for a loopback address without an Authority.
@@ -90,11 +90,9 @@ func trusting(authority, host string) (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("sheaf: %w", err)
 	}
-	certificate, err := x509.ParseCertificate(encoded)
-	if err != nil {
-		return nil, invalid(fmt.Sprintf("%s is no certificate in DER: %v", authority, err))
-	}
 	roots := x509.NewCertPool()
-	roots.AddCert(certificate)
+	if !roots.AppendCertsFromPEM(encoded) {
+		return nil, invalid(authority + " is no certificate in PEM; `sheaf-relay authority` prints one")
+	}
 	return &tls.Config{ServerName: pinnedName, RootCAs: roots}, nil
 }

@@ -2,6 +2,8 @@ package sheaf_test
 
 import (
 	"net"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -33,7 +35,12 @@ func TestTCPNeedsTheTokenAndTLSTheRelaysOwnAuthority(t *testing.T) {
 		free.Close()
 		start(t, "env", "SHEAF_RELAY_ADMIN_LISTEN="+address, "SHEAF_RELAY_ADMIN_TOKEN="+adminToken, "SHEAF_RELAY_ADMIN_TLS="+tls,
 			binary(t, "sheaf-relay"), "serve", "--listen", "127.0.0.1:0", "--data", folder).line("listening on ")
-		return address, filepath.Join(folder, "authority.der")
+		authority = filepath.Join(t.TempDir(), "authority.pem")
+		pem := must(exec.Command(binary(t, "sheaf-relay"), "authority", "--data", folder).Output())
+		if err := os.WriteFile(authority, pem, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return address, authority
 	}
 	code := func(address string, token sheaf.Secret, options sheaf.AdminOptions) codes.Code {
 		admin := must(sheaf.ConnectAdmin(address, token, options))

@@ -1,11 +1,12 @@
 """A relay's admin API."""
 
 import socket
+import subprocess
 from pathlib import Path
 
 import grpc
 import pytest
-from world import World
+from world import BINARIES, World
 
 import sheaf
 import sheaf.admin
@@ -20,7 +21,13 @@ def listen(world: World, tls: str) -> tuple[str, Path]:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     settings = {"SHEAF_RELAY_ADMIN_LISTEN": address, "SHEAF_RELAY_ADMIN_TOKEN": TOKEN, "SHEAF_RELAY_ADMIN_TLS": tls}
     other = world.enter_context(World(world.folder / tls, **settings))
-    return address, other.folder / "relay/authority.der"
+    return address, authority_of(other)
+
+
+def authority_of(world: World) -> Path:
+    pem = world.folder / "authority.pem"
+    pem.write_bytes(subprocess.check_output([BINARIES / "sheaf-relay", "authority", "--data", world.folder / "relay"]))
+    return pem
 
 
 def code(admin: sheaf.admin.Admin) -> grpc.StatusCode:
@@ -49,5 +56,5 @@ def test_tls_needs_the_relays_own_authority(world: World) -> None:
     address, authority = listen(world, "on")
     with sheaf.admin.connect(address, TOKEN, authority=authority) as admin:
         assert admin.api.IssueInvite(pb.IssueInviteRequest(note="over TLS")).invite.note == "over TLS"
-    for options in ({"authority": world.folder / "relay/authority.der"}, {"tls": True}):
+    for options in ({"authority": authority_of(world)}, {"tls": True}):
         assert code(sheaf.admin.connect(address, TOKEN, **options)) == grpc.StatusCode.UNAVAILABLE

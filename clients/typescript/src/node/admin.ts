@@ -33,7 +33,7 @@ export type Admin = Client<typeof AdminService> & { close(): void };
 
 /** How `connectAdmin` secures its connection. */
 export interface AdminOptions {
-  /** The path of the relay's authority.der. Without it, Node's authorities must vouch for the host. */
+  /** A file with what `sheaf-relay authority` prints. Without it, Node must vouch for the host. */
   authority?: string | undefined;
   /** By default it is off only for a loopback address without an `authority`. */
   tls?: boolean | undefined;

@@ -6,7 +6,6 @@ The calls block, and fail with `grpc.RpcError`. None is repeated.
 import collections
 import ipaddress
 import os
-import ssl
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -51,7 +50,7 @@ def connect(
 ) -> Admin:
     """Calls the relay whose `admin.listen` is at HOST:PORT.
 
-    `authority` is the path of the relay's authority.der; without it, the system's authorities must vouch for HOST.
+    `authority` is a file with what `sheaf-relay authority` prints; without it, the system must vouch for HOST.
     By default only a loopback address without `authority` is called without `tls`.
     """
     address, metadata = address.strip(), bearer(token)
@@ -63,7 +62,9 @@ def connect(
         return Admin(grpc.insecure_channel(f"dns:///{address}", OPTIONS), metadata)
     # With TLS, this option is the name that the certificate must have.
     options = {**dict(OPTIONS), "grpc.default_authority": address if authority is None else _PINNED_NAME}
-    roots = None if authority is None else ssl.DER_cert_to_PEM_cert(expand_home(authority).read_bytes()).encode()
+    roots = None if authority is None else expand_home(authority).read_bytes()
+    if roots is not None and b"BEGIN CERTIFICATE" not in roots:
+        raise ValueError(f"{authority} is no certificate in PEM; `sheaf-relay authority` prints one")
     credentials = grpc.ssl_channel_credentials(roots)
     return Admin(grpc.secure_channel(f"dns:///{address}", credentials, list(options.items())), metadata)
 
