@@ -8782,7 +8782,7 @@ func (x *CreateWebLinkResponse) GetUrl() string {
 type CreateInviteLinkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Group string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
-	// Seconds for which it works; 0 means until it is revoked.
+	// Seconds for which it works, at most 10 years; 0 means until it is revoked.
 	ExpiresAfter uint64 `protobuf:"varint,2,opt,name=expires_after,json=expiresAfter,proto3" json:"expires_after,omitempty"`
 	// How many accounts it lets in; 0 means any number.
 	Uses          uint32 `protobuf:"varint,3,opt,name=uses,proto3" json:"uses,omitempty"`

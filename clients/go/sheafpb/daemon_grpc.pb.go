@@ -192,7 +192,7 @@ type DaemonServiceClient interface {
 	// Asks to join a group by a link, and needs the relay for that. The group appears with a Joined event
 	// once a member is online or, if the link needs that, once an admin has approved.
 	JoinGroup(ctx context.Context, in *JoinGroupRequest, opts ...grpc.CallOption) (*JoinGroupResponse, error)
-	// Lists who waits for an admin's approval.
+	// Lists who waits for an admin's approval. For a member that is no admin, the list is empty.
 	ListJoinRequests(ctx context.Context, in *ListJoinRequestsRequest, opts ...grpc.CallOption) (*ListJoinRequestsResponse, error)
 	// Lets such an account in, or turns it down. Only admins may call it.
 	AnswerJoinRequest(ctx context.Context, in *AnswerJoinRequestRequest, opts ...grpc.CallOption) (*AnswerJoinRequestResponse, error)
@@ -1226,7 +1226,7 @@ type DaemonServiceServer interface {
 	// Asks to join a group by a link, and needs the relay for that. The group appears with a Joined event
 	// once a member is online or, if the link needs that, once an admin has approved.
 	JoinGroup(context.Context, *JoinGroupRequest) (*JoinGroupResponse, error)
-	// Lists who waits for an admin's approval.
+	// Lists who waits for an admin's approval. For a member that is no admin, the list is empty.
 	ListJoinRequests(context.Context, *ListJoinRequestsRequest) (*ListJoinRequestsResponse, error)
 	// Lets such an account in, or turns it down. Only admins may call it.
 	AnswerJoinRequest(context.Context, *AnswerJoinRequestRequest) (*AnswerJoinRequestResponse, error)

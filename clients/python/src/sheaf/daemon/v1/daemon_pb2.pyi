@@ -4961,7 +4961,7 @@ class CreateInviteLinkRequest(_message.Message):
     NEEDS_APPROVAL_FIELD_NUMBER: _builtins.int
     group: _builtins.str
     expires_after: _builtins.int
-    """Seconds for which it works; 0 means until it is revoked."""
+    """Seconds for which it works, at most 10 years; 0 means until it is revoked."""
     uses: _builtins.int
     """How many accounts it lets in; 0 means any number."""
     needs_approval: _builtins.bool

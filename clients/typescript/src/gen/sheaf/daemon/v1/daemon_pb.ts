@@ -4796,7 +4796,7 @@ export type CreateInviteLinkRequest = Message$1<"sheaf.daemon.v1.CreateInviteLin
   group: string;
 
   /**
-   * Seconds for which it works; 0 means until it is revoked.
+   * Seconds for which it works, at most 10 years; 0 means until it is revoked.
    *
    * @generated from field: uint64 expires_after = 2;
    */
@@ -6502,7 +6502,7 @@ export const DaemonService: GenService<{
     output: typeof JoinGroupResponseSchema;
   },
   /**
-   * Lists who waits for an admin's approval.
+   * Lists who waits for an admin's approval. For a member that is no admin, the list is empty.
    *
    * @generated from rpc sheaf.daemon.v1.DaemonService.ListJoinRequests
    */
