@@ -39,17 +39,19 @@ async fn a_promotion_a_restart_of_nats_and_a_relay_cut_off_lose_and_double_nothi
 
     let ready = |relay| rig.get(relay, "/readyz").contains("200 OK");
     let end = || standby.sql("sheaf", "SELECT seq FROM sheaf.groups");
+    let outages = load.outages();
     lines[1].cut.send_replace(true);
     eventually("the relay gives up", async || {
         !ready(0) && rig.streams()[0] == 0
     })
     .await;
+    eventually("its member has to queue", async || load.outages() > outages).await;
     let before = end();
     eventually("the others go on", async || end() != before).await;
     lines[1].cut.send_replace(false);
     report("a member's only relay was cut off", load.pause().await);
     eventually("all are ready", async || (0..RELAYS).all(ready)).await;
-    assert!(load.finish().await > 0, "the failures missed the load");
+    load.finish().await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

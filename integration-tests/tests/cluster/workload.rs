@@ -33,6 +33,8 @@ struct Progress {
     done: [AtomicUsize; MEMBERS],
     /// The longest time between two of one member's.
     pause_ms: AtomicU64,
+    /// The requests that had to be queued.
+    outages: AtomicUsize,
     stop: AtomicBool,
 }
 
@@ -78,6 +80,11 @@ impl Workload {
     pub(crate) async fn pause(&self) -> Duration {
         self.everybody_gets_on().await;
         Duration::from_millis(self.progress.pause_ms.swap(0, SeqCst))
+    }
+
+    /// How many requests have had to be queued.
+    pub(crate) fn outages(&self) -> usize {
+        self.progress.outages.load(SeqCst)
     }
 
     /// Checks that nothing is lost or doubled and that all agree. Gives how many messages met an outage.
@@ -158,6 +165,8 @@ async fn work(client: Client, index: usize, group: GroupId, progress: Arc<Progre
                 .pause_ms
                 .fetch_max(pause.as_millis() as u64, SeqCst);
             progress.done[index].fetch_add(1, SeqCst);
+        } else {
+            progress.outages.fetch_add(1, SeqCst);
         }
         while !done && client.sync().await.is_err() {
             tokio::time::sleep(Duration::from_millis(200)).await;
