@@ -15,7 +15,7 @@ use crate::{
     show::{self, duration, group::label, message::short},
 };
 
-const CONFIRM: &str = "`sheaf backup FILE` keeps a copy; add --yes if you mean it";
+const CONFIRM: &str = "`sheaf export` can keep a copy; add --yes if you mean it";
 
 pub(super) async fn messages(
     target: MessageTarget,

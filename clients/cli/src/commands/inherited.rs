@@ -1,8 +1,9 @@
-//! The messages that a device was given when it was linked. The daemon has no events for them, so
-//! `read` builds an event for each.
+//! The messages that a device was given when it was linked, by an archive or on joining a group. The
+//! daemon has no events for them, so `read` builds an event for each.
 
 use sheaf_proto::daemon::{
-    Event, ListMessagesRequest, MessageState, ReadEventsRequest, event::Kind,
+    Event, GetTimelineRequest, ListMessagesRequest, Message, MessageState, ReadEventsRequest,
+    Reason, event::Kind, get_timeline_request::Anchor, timeline_row::Kind as Row,
 };
 use tonic::Response;
 
@@ -50,17 +51,53 @@ impl Inherited {
             return Ok(None);
         };
         let page = session.ask(Api::list_messages, request).await?.messages;
-        let in_log = page
-            .into_iter()
-            .filter(|it| matches!(it.state(), MessageState::Sent | MessageState::Read));
-        let events = in_log.map(|message| Event {
-            cursor: 0,
-            seq: 0,
-            group: message.group.clone(),
-            time: message.time,
-            kind: Some(Kind::Message(message)),
-        });
-        Ok(Some(events.collect()))
+        let in_log = page.into_iter().filter(is_in_log);
+        Ok(Some(in_log.map(|it| event_of(it, 0)).collect()))
+    }
+}
+
+/// The messages that were shared with this account when it joined, just after `position`. Their events
+/// get this `cursor`.
+pub(super) async fn shared_after(
+    group: &str,
+    position: u64,
+    cursor: u64,
+    session: &mut Session,
+) -> Result<Vec<Event>, Failure> {
+    let (mut next, mut events) = (Some(position), Vec::new());
+    while let Some(position) = next {
+        let request = GetTimelineRequest {
+            group: group.into(),
+            anchor: Some(Anchor::After(position)),
+            ..GetTimelineRequest::default()
+        };
+        let page = match session.ask(Api::get_timeline, request).await {
+            Err(failure) if failure.reason == Reason::UnknownGroup => break,
+            page => page?,
+        };
+        for row in page.rows {
+            match row.kind {
+                Some(Row::Message(it)) if it.shared => events.push(event_of(it, cursor)),
+                Some(Row::Message(it)) if is_in_log(&it) => return Ok(events),
+                _ => {}
+            }
+        }
+        next = page.newer;
+    }
+    Ok(events)
+}
+
+fn is_in_log(message: &Message) -> bool {
+    matches!(message.state(), MessageState::Sent | MessageState::Read)
+}
+
+fn event_of(message: Message, cursor: u64) -> Event {
+    Event {
+        cursor,
+        seq: 0,
+        group: message.group.clone(),
+        time: message.time,
+        kind: Some(Kind::Message(message)),
     }
 }
 

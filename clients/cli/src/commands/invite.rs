@@ -160,7 +160,7 @@ async fn requests(query: &str, session: &mut Session, output: &Output) -> Result
         )?;
     }
     output.lines([match waiting[..] {
-        [] => "Nobody waits for approval.",
+        [] => "No request is waiting for your approval.",
         _ => "Answer with `sheaf invite approve|decline GROUP NAME`.",
     }])?;
     Ok(Exit::Success)

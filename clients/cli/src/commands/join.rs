@@ -35,8 +35,9 @@ pub(super) async fn run(
         .cursor;
     let asked = session.ask(Api::join_group, JoinGroupRequest { url }).await;
     let asked = asked.map_err(|failure| match failure.reason {
-        Reason::BadInvite => failure.hint("ask an admin of the group for a new link"),
-        Reason::Invalid => failure.hint("copy the whole link from `sheaf invite create` again"),
+        Reason::BadInvite => {
+            failure.hint("ask an admin of the group to add you, or for a new link")
+        }
         _ => failure,
     })?;
     let patience = args

@@ -8,7 +8,7 @@ use sheaf_proto::daemon::{
 };
 use tokio::time::{Instant, timeout_at};
 
-use super::inherited::Inherited;
+use super::inherited::{Inherited, shared_after};
 use crate::{
     args::ReadArgs,
     failure::Failure,
@@ -37,6 +37,8 @@ pub(super) async fn run(
         past: args.after.unwrap_or(now),
         heading: group.is_empty().then_some(None),
         inherited: BTreeMap::new(),
+        newest: BTreeMap::new(),
+        joined: BTreeMap::new(),
         offline: false,
         typists: BTreeMap::new(),
     };
@@ -62,14 +64,18 @@ pub(super) async fn run(
 
 struct Printer<'a> {
     output: &'a Output,
-    /// Messages up to this cursor are printed with their edits and reactions already applied, so
-    /// the text output skips those events.
+    /// Messages up to this cursor are printed with their edits, reactions and senders' names already
+    /// applied, so the text output skips those events.
     past: u64,
     /// When all groups are read, the id of the one that the last heading named, if any. It is empty
     /// for the account's own events.
     heading: Option<Option<String>>,
     /// For each group, the position of the last [`Inherited`] message printed.
     inherited: BTreeMap<String, u64>,
+    /// For each group, the position of the last message of any kind printed.
+    newest: BTreeMap<String, u64>,
+    /// That position as it was when this device joined a group, until the shared messages are printed.
+    joined: BTreeMap<String, u64>,
     offline: bool,
     /// Until when each name counts as typing.
     typists: BTreeMap<String, Instant>,
@@ -109,6 +115,7 @@ impl Printer<'_> {
                 match next {
                     Ok(Ok(Some(response))) => {
                         let event = response.event.unwrap_or_default();
+                        self.print_shared(&event, session).await?;
                         self.print(&event, session).await?;
                         request.after = event.cursor;
                     }
@@ -121,6 +128,27 @@ impl Printer<'_> {
         }
     }
 
+    /// If the event may say that messages were shared with a joiner, prints those that are new.
+    async fn print_shared(&mut self, event: &Event, session: &mut Session) -> Result<(), Failure> {
+        let group = &event.group;
+        match &event.kind {
+            Some(Kind::Joined(_)) => {
+                let newest = self.newest.get(group).copied().unwrap_or(0);
+                self.joined.insert(group.clone(), newest);
+            }
+            Some(Kind::HistoryChanged(it)) if it.erased.is_empty() && !it.forgotten => {
+                if let Some(position) = self.joined.remove(group) {
+                    let cursor = event.cursor.saturating_sub(1);
+                    for shared in shared_after(group, position, cursor, session).await? {
+                        self.print(&shared, session).await?;
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     async fn print(&mut self, event: &Event, session: &mut Session) -> Result<(), Failure> {
         if let Some(Kind::Message(message)) = &event.kind {
             // What arrives or disappears while the inherited ones are printed can cause a repeat.
@@ -130,6 +158,8 @@ impl Printer<'_> {
             } else if event.cursor == 0 {
                 self.inherited.insert(event.group.clone(), message.position);
             }
+            let newest = self.newest.entry(event.group.clone()).or_default();
+            *newest = message.position.max(*newest);
         }
         if self.output.is_json() {
             return self.output.json(&event::json(event));
@@ -142,7 +172,8 @@ impl Printer<'_> {
                 | Kind::Deleted(_)
                 | Kind::Disappeared(_)
                 | Kind::Reacted(_)
-                | Kind::Read(_),
+                | Kind::Read(_)
+                | Kind::ProfileChanged(_),
             ) if event.cursor <= self.past => Vec::new(),
             Some(Kind::Message(it)) => {
                 self.typists.remove(&it.sender);

@@ -232,6 +232,9 @@ fn news(kind: &Kind, seq: u64) -> Option<String> {
             format!("{} {did} {emoji} on {}", name(&it.by), short(&it.message))
         }
         Kind::Read(it) => format!("{} has read up to {}", name(&it.by), short(&it.message)),
+        Kind::ProfileChanged(it) if it.name.is_empty() => {
+            "several members have a new display name or avatar".into()
+        }
         Kind::ProfileChanged(it) => format!("{} has a new display name or avatar", name(&it.name)),
         Kind::AccountChanged(it) if it.state.is_empty() => {
             "your profile or the name of a device changed".into()
