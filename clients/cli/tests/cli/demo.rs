@@ -92,7 +92,7 @@ fn the_size_has_limits() {
 /// Registers with the invite in a visitor's link, and waits to be welcomed.
 fn visit(user: &User, name: &str, link: &str) {
     user.ok(&["init", name, link.split_once("/#invite=").unwrap().1]);
-    eventually(|| user.json_lines(&["group", "list"]).pop());
+    eventually(|| (user.column(&["group", "list"], "title") == ["Launch"]).then_some(()));
     let welcome = format!("Welcome, {name}!");
     eventually(|| user.texts("Launch").contains(&welcome).then_some(()));
 }

@@ -1,22 +1,30 @@
 //! The real `sheaf` binary, against a real relay in this process.
 
 mod account;
+mod archive;
 mod chat;
 mod conversations;
 mod demo;
 mod desktop;
 mod devices;
+mod erasing;
 mod files;
+mod forwarding;
 mod groups;
 mod history;
+mod invites;
 mod keyring;
 mod keyring_migration;
 mod list;
 mod messages;
 mod pasted;
 mod paths;
+mod people;
+mod reports;
+mod search;
 mod sharing;
 mod spelling;
+mod state;
 mod stored_files;
 mod tmux;
 mod world;

@@ -1,6 +1,7 @@
 //! A relay, homes, and ways to run `sheaf` on them.
 
 use std::{
+    fs,
     io::{BufRead, BufReader, Write},
     net::SocketAddr,
     path::PathBuf,
@@ -86,6 +87,36 @@ impl World {
         }
     }
 
+    /// Writes a file, and returns its path.
+    pub(crate) fn file(&self, name: &str, bytes: impl AsRef<[u8]>) -> String {
+        fs::write(self.path(name), bytes).unwrap();
+        self.path(name)
+    }
+
+    pub(crate) fn path(&self, name: &str) -> String {
+        self.folder.path().join(name).to_str().unwrap().into()
+    }
+
+    /// A further device of an account, made with its recovery phrase.
+    pub(crate) fn recovered(&self, user: &User, folder: &str) -> User {
+        let (new, name) = (self.home(folder), string(&user.json(&["whoami"])["name"]));
+        let phrase = user.ok(&["account", "phrase"]);
+        new.feed(&["device", "recover", &name, &self.invite], phrase)
+            .exits(0, "");
+        new
+    }
+
+    /// A further device of an account, linked to one that it has.
+    pub(crate) fn linked(&self, user: &User, folder: &str) -> User {
+        let new = self.home(folder);
+        let mut offer = Running::start(&mut user.command(&["device", "link", "--json"]));
+        let link = string(&offer.object("step", "link")["link"]);
+        offer.answer("yes\n");
+        new.feed(&["device", "link", &link], "yes\n").exits(0, "");
+        assert_eq!(offer.code(), Some(0));
+        new
+    }
+
     pub(crate) fn users<const N: usize>(&self, names: [&str; N]) -> [User; N] {
         names.map(|name| {
             let user = self.home(name);
@@ -133,6 +164,13 @@ impl User {
     #[track_caller]
     pub(crate) fn send(&self, args: &[&str]) -> String {
         string(&self.json(&[&["send"], args].concat())["id"])
+    }
+
+    /// One field of each object that a command prints.
+    #[track_caller]
+    pub(crate) fn column(&self, args: &[&str], field: &str) -> Vec<Value> {
+        let objects = self.json_lines(args).into_iter();
+        objects.map(|it| it[field].clone()).collect()
     }
 
     #[track_caller]
