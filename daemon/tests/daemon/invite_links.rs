@@ -217,7 +217,13 @@ async fn a_group_that_shares_its_history_gives_joiners_the_recent_posts_as_they_
     let (_daemons, mut alice, mut bob, group) = world.pair().await;
     let (_third, mut carol) = world.user("carol").await;
     for number in 0..100 {
-        send(&mut alice, &group, &number.to_string()).await;
+        // Whichever of them lets her in shares both its own messages and the other's.
+        let api = if number % 2 == 0 {
+            &mut alice
+        } else {
+            &mut bob
+        };
+        send(api, &group, &number.to_string()).await;
     }
     let (edited, deleted) = (
         send(&mut bob, &group, "typo").await,

@@ -161,15 +161,13 @@ impl Device {
             History::positions_before(vault, membership.conversation(), before, SHARED_POSTS)?
         {
             let message = History::message_at(vault, position)?;
-            let kept = message
-                .evidence
-                .as_ref()
-                .filter(|_| message.trusted && message.expires.is_none());
-            let signer = kept.and_then(|it| public.find_device(message.account, it.device));
-            if let Some(evidence) =
-                signer.and_then(|it| message.evidence_by(it.certificate().as_wire()))
+            let mut devices = public.leaves_of(message.account).map(Leaf::certificate);
+            let lasts = message.trusted && message.expires.is_none();
+            if let Some(by) = devices.find(|it| lasts && message.is_signed_by(it))
+                && let Some(evidence) = self.evidence(membership.conversation(), &message, by)?
             {
-                let (device, id) = kept
+                let (device, id) = message
+                    .evidence
                     .and_then(|it| it.post)
                     .map(|it| (it.0.to_vec(), it.1.to_vec()))
                     .unwrap_or_default();
@@ -274,8 +272,9 @@ impl Device {
         // An edit does not say whether its post was to disappear.
         let takes_edits = self.conversations.lifetime(id)? == 0;
         for post in posts.iter().take(SHARED_POSTS) {
-            if let Some(message) =
-                shared_post(membership, post).filter(|it| takes_edits || !it.edited)
+            if let Some(message) = self
+                .checked_post(membership, post)?
+                .filter(|it| takes_edits || !it.edited)
                 && History::is_unknown(&self.tx.vault, id, message.id)?
             {
                 self.history.insert(
@@ -297,9 +296,44 @@ impl Device {
     }
 }
 
-/// `None` unless a device that is in the group has signed it for this group, before this one joined.
-/// Of any other device, nothing would show that its name is its own.
-fn shared_post(membership: &Membership, shared: &wire::SharedPost) -> Option<StoredMessage> {
+/// A post from an annex, and what shows who sent it.
+struct SharedPost {
+    message: StoredMessage,
+    /// As in [`KeptEvidence::post`].
+    origin: Option<(DeviceId, MessageId)>,
+    wire: wire::Evidence,
+    evidence: Evidence,
+    content: wire::Content,
+}
+
+impl Device {
+    /// The message with its evidence, so that this device can share it in turn.
+    fn checked_post(
+        &mut self,
+        membership: &Membership,
+        shared: &wire::SharedPost,
+    ) -> Result<Option<StoredMessage>, Error> {
+        let Some(it) = shared_post(membership, shared) else {
+            return Ok(None);
+        };
+        let (by, signed) = (it.evidence.sender(), (it.evidence.content(), &it.content));
+        let kept = self.keep_evidence(membership.conversation(), (by, it.wire), signed)?;
+        let evidence = kept.map(|kept| {
+            Box::new(KeptEvidence {
+                post: it.origin,
+                ..*kept
+            })
+        });
+        Ok(Some(StoredMessage {
+            evidence,
+            ..it.message
+        }))
+    }
+}
+
+/// `None` unless a device that is in the group has signed it for this group. Of any other
+/// device, nothing would show that its name is its own.
+fn shared_post(membership: &Membership, shared: &wire::SharedPost) -> Option<SharedPost> {
     let (public, wire) = (
         membership.public(),
         wire::Evidence::decode(&shared.evidence[..]).ok()?,
@@ -310,8 +344,6 @@ fn shared_post(membership: &Membership, shared: &wire::SharedPost) -> Option<Sto
         wire::Content::decode(evidence.content()).ok()?,
     );
     let leaf = public.find_device(by.account(), by.device())?;
-    let is_earlier =
-        evidence.group() == membership.id() && wire.epoch < membership.group.leaf()?.joined();
     let (id, post, origin) = match content.kind.clone()? {
         Kind::Post(post) => (post_id(by.device(), evidence.id()), post, None),
         Kind::Edit(edit) => {
@@ -330,19 +362,22 @@ fn shared_post(membership: &Membership, shared: &wire::SharedPost) -> Option<Sto
         }
         _ => return None,
     };
-    let is_valid =
-        leaf.certificate() == by && is_earlier && post.lifetime == 0 && check_post(&post).is_ok();
-    is_valid.then(|| StoredMessage {
+    let is_valid = leaf.certificate() == by
+        && evidence.group() == membership.id()
+        && post.lifetime == 0
+        && check_post(&post).is_ok();
+    let message = StoredMessage {
         edited: origin.is_some(),
         shared: true,
         trusted: !membership.is_blocked_by(by.account()),
-        evidence: KeptEvidence::new(by, wire, evidence.content(), &content).map(|it| {
-            Box::new(KeptEvidence {
-                post: origin,
-                ..*it
-            })
-        }),
         ..StoredMessage::new(id, by, content.time, post)
+    };
+    is_valid.then_some(SharedPost {
+        message,
+        origin,
+        wire,
+        evidence,
+        content,
     })
 }
 

@@ -331,6 +331,7 @@ impl Device {
             Table::Orphans,
             Table::Cards,
             Table::Certificates,
+            Table::StateHashes,
             Table::JoinRequests,
             Table::Expelled,
         ] {

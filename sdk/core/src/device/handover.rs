@@ -35,7 +35,7 @@ const PAGE_BYTES: usize = limits::PIECE_BYTES / 2;
 const ROWS: usize = 32;
 
 /// The tables whose rows become items, in order.
-const TABLES: [Table; 15] = [
+const TABLES: [Table; 16] = [
     Table::Pins,
     Table::Blocked,
     Table::Choices,
@@ -48,6 +48,7 @@ const TABLES: [Table; 15] = [
     Table::Departed,
     Table::Deposed,
     Table::Expelled,
+    Table::StateHashes,
     Table::Acceptances,
     Table::GroupData,
     Table::Memberships,
@@ -275,6 +276,7 @@ impl Device {
                 })
             }
             Table::Departed => take::<32, _>(key).map(|who| Item::Departed(id, who)),
+            Table::StateHashes => Some(Item::StateHash(id, key.to_vec(), record.data)),
             Table::Expelled => take(key).map(|account| Item::Expelled(id, account)),
             Table::Deposed => take(key).map(|account| Item::Deposed(id, account)),
             _ => take(key)
@@ -315,6 +317,10 @@ pub(crate) fn import(tx: &mut Transaction, history: &mut History, item: Item) ->
             receipts::set(vault, id, account, &receipt);
         }
         Item::Departed(id, who) => departures::set_departed(vault, id, &who, true),
+        Item::StateHash(id, epoch, hash) => vault.put(
+            Table::StateHashes.key(&[id.as_bytes(), &epoch]),
+            Record::plain(hash),
+        ),
         Item::Expelled(id, account) => departures::set_expelled(vault, id, account, true),
         Item::Deposed(id, account) => departures::depose(vault, id, account),
         Item::Acceptance(id, account, group, data) => {

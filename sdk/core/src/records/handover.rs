@@ -49,6 +49,8 @@ pub(crate) enum Item {
     /// One that has gone into those pins and blocks.
     Choice(wire::Choice),
     Expelled(GroupId, AccountId),
+    /// With the rest of its row's key.
+    StateHash(GroupId, Vec<u8>, Vec<u8>),
     Conversation(GroupId, Box<Conversation>),
     Activity(GroupId, Activity),
     Message(GroupId, Box<StoredMessage>),
@@ -148,6 +150,7 @@ impl Item {
             Self::Choice(it) => (10, vec![], it.encode_to_vec()),
             Self::StateRow(group, slot, part) => (11, vec![group.to_vec(), slot], part),
             Self::Ended(group, left) => (12, vec![group.to_vec()], text(left.into())),
+            Self::StateHash(id, epoch, hash) => (21, vec![id.to_vec(), epoch], hash),
             Self::Expelled(id, account) => (20, vec![id.to_vec(), account.to_vec()], vec![]),
             Self::Unknown => (u32::MAX, vec![], vec![]),
         };
@@ -219,6 +222,7 @@ impl Item {
             7 => Self::Departed(take(key)?, take::<32, _>(key)?),
             8 => Self::Deposed(take(key)?, take(key)?),
             9 => Self::Acceptance(take(key)?, take(key)?, take(key)?, data),
+            21 => Self::StateHash(take(key)?, key.to_vec(), data),
             20 => Self::Expelled(take(key)?, take(key)?),
             10 => Self::Choice(wire::Choice::decode(&data[..]).ok()?),
             11 => Self::StateRow(take(key)?, key.to_vec(), data),

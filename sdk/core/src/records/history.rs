@@ -82,17 +82,43 @@ pub(crate) struct SegmentWords {
 /// What shows who sent a message, without what the home has elsewhere.
 #[derive(Clone, Encode, Decode)]
 pub(crate) struct KeptEvidence {
+    /// The id on the wire, of the post or else of its last edit.
     #[n(0)]
-    pub(crate) device: DeviceId,
-    /// It lacks the sender's certificate.
+    pub(crate) id: MessageId,
+    /// Absent for this device's own messages, which it can sign again.
     #[n(1)]
-    pub(crate) rest: Wire<wire::Evidence>,
-    /// Whether its content lacks the text and the custom data, which the post has.
+    pub(crate) signed: Option<KeptSignature>,
+    /// Who made the edit. A post's own id tells which device sent it.
     #[n(2)]
-    pub(crate) is_hollow: bool,
-    /// If it is an edit's: the post's device, and its id on the wire.
+    pub(crate) editor: Option<DeviceId>,
+    /// With an edit: the post's device, and its id on the wire.
     #[n(3)]
     pub(crate) post: Option<(DeviceId, MessageId)>,
+}
+
+/// A signature and what it covers. The fields are as in [`wire::Evidence`].
+#[derive(Clone, Encode, Decode)]
+pub(crate) struct KeptSignature {
+    #[cbor(n(0), with = "minicbor::bytes")]
+    pub(crate) signature: Vec<u8>,
+    #[n(1)]
+    pub(crate) epoch: u64,
+    #[n(2)]
+    pub(crate) leaf: u32,
+    #[n(3)]
+    pub(crate) generation: u32,
+    #[n(4)]
+    pub(crate) counter: u64,
+    #[n(5)]
+    pub(crate) previous_epoch: u64,
+    #[cbor(n(6), with = "minicbor::bytes")]
+    pub(crate) content: Vec<u8>,
+    /// Whether the content lacks what the stored post has.
+    #[n(7)]
+    pub(crate) is_hollow: bool,
+    /// Absent if it is the conversation's first.
+    #[n(8)]
+    pub(crate) group: Option<GroupId>,
 }
 
 /// What is kept under a message's id for good, even once the message has disappeared.

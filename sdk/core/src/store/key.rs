@@ -54,10 +54,12 @@ pub(crate) enum Table {
     Acceptances = 0x24,
     /// By conversation, then account: the card that the account has shown there.
     Cards = 0x25,
-    /// By conversation, then device: the certificate of a device that has left.
+    /// By conversation, account and device: the certificate of a device that has left.
     Certificates = 0x26,
     /// By conversation, then an account that asks to join by an invite link: its request.
     JoinRequests = 0x27,
+    /// By conversation, group and an epoch in which somebody has posted.
+    StateHashes = 0x28,
 
     /// The numbers of the last event and the last message.
     HistoryEnd = 0x30,

@@ -283,8 +283,8 @@ impl Device {
         {
             return Ok(None);
         }
-        let evidence = evidence.map(|it| it.in_place_of(message.evidence.as_deref()));
-        (message.edited, message.evidence) = (true, evidence);
+        message.edited = true;
+        message.take_evidence(membership.public(), evidence);
         self.history.replace(&mut self.tx.vault, &message)?;
         Ok(Some(What::Edited(message.id)))
     }

@@ -11,10 +11,7 @@ use crate::{
     history::{History, post_id},
     membership::Membership,
     outbox::Priority,
-    records::{
-        history::KeptEvidence,
-        outbox::{Action, Intent},
-    },
+    records::outbox::{Action, Intent},
     recovery::{backlog, journal, missed},
 };
 
@@ -134,8 +131,11 @@ impl Device {
             )?,
         }
         let sent = (is_own && !seen).then(|| content.clone());
-        let evidence =
-            KeptEvidence::new(&opened.sender, opened.evidence, &opened.content, &content);
+        let evidence = self.keep_evidence(
+            id,
+            (&opened.sender, opened.evidence),
+            (&opened.content, &content),
+        )?;
         self.take_content(
             membership,
             &opened.sender,
