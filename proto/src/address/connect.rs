@@ -41,8 +41,7 @@ impl Address<'_> {
         match tunnel.oneshot(target).await {
             Ok(socket) => Ok(socket.into_inner()),
             Err(error) => Err(io::Error::other(format!(
-                "HTTPS_PROXY ({}) gives no way there: {}; NO_PROXY lists the hosts to reach without it",
-                proxy.uri(),
+                "HTTPS_PROXY gives no way there: {}; NO_PROXY lists the hosts to reach without it",
                 root_cause(&error)
             ))),
         }
@@ -74,6 +73,16 @@ fn proxy_for(target: &Uri, proxy: &str, exempt: &str) -> io::Result<Option<Inter
     // Without the value, which may hold a password.
     let problem = "HTTPS_PROXY must be of the form http://[USER:PASSWORD@]HOST:PORT; \
                    NO_PROXY lists the hosts to reach without it";
+    // Part of a password that is not percent-encoded would be taken for the host, and looked up.
+    let rest = proxy.split_once("://").map_or(proxy, |it| it.1);
+    if rest
+        .rsplit_once('@')
+        .is_some_and(|it| it.0.contains(['@', '/', '?', '#']))
+    {
+        return Err(io::Error::other(
+            "HTTPS_PROXY must have @, /, ? and # in a password percent-encoded",
+        ));
+    }
     let proxy = through(proxy).filter(|it| it.uri().scheme_str() == Some("http"));
     proxy.map(Some).ok_or_else(|| io::Error::other(problem))
 }
@@ -171,5 +180,22 @@ mod tests {
             let said = chosen("a.example", proxy, "").unwrap_err().to_string();
             assert!(said.contains("must be of the form") && !said.contains("hunter2"));
         }
+    }
+
+    #[test]
+    fn no_part_of_a_password_is_taken_for_the_proxy() {
+        let target = "https://relay.example:443".parse().unwrap();
+        for proxy in [
+            "http://me:p@ss@proxy:3128",
+            "http://me:hunter2/x@proxy:3128",
+        ] {
+            let error = proxy_for(&target, proxy, "").map(drop).unwrap_err();
+            assert!(error.to_string().contains("percent-encoded"));
+        }
+        assert!(
+            proxy_for(&target, "http://me:p%40ss@proxy:3128/", "")
+                .unwrap()
+                .is_some()
+        );
     }
 }

@@ -183,6 +183,10 @@ impl Heartbeat {
         );
         // Idle connections may lead to a server that is no longer the primary.
         cluster.storage.drop_idle_connections();
+        // The database may have been restored meanwhile. If this fails, the next beat comes here again.
+        let replayed = core.replay_journal().await;
+        replayed
+            .map_err(|why| StorageError::Failed(format!("cannot replay the journal: {why}")))?;
         *self = Self::join(self.database.clone()).await?;
         cluster.number.store(self.number, Ordering::Relaxed);
         *cluster.heard.lock() = Heard::default();

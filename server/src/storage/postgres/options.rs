@@ -28,7 +28,14 @@ pub(super) fn parse(text: &str) -> Result<(Config, Own), Error> {
     let is_url = text.starts_with("postgres://") || text.starts_with("postgresql://");
     let (mut rest, options) = if is_url {
         // A password may hold a question mark.
-        let host = text.find('@').unwrap_or(0);
+        // An option may hold an `@`, but comes after the slash before the database.
+        let after_scheme = text.find("//").map_or(0, |it| it + 2);
+        let is_in_option = |at: &usize| {
+            text[after_scheme..*at]
+                .split_once('/')
+                .is_some_and(|it| it.1.contains('?'))
+        };
+        let host = text.find('@').filter(|it| !is_in_option(it)).unwrap_or(0);
         let end = text[host..].find('?').map_or(text.len(), |it| host + it);
         let options = text[end..].trim_start_matches('?').split('&');
         (format!("{}?", &text[..end]), Vec::from_iter(options))
@@ -46,7 +53,10 @@ pub(super) fn parse(text: &str) -> Result<(Config, Own), Error> {
             };
             own.insert(name, value);
         } else if !IMPLIED.iter().any(|it| it.eq_ignore_ascii_case(option)) {
-            rest.push_str(option);
+            for (at, part) in option.split('@').enumerate() {
+                let separator = if is_url { "%40" } else { "@" };
+                rest.extend([if at > 0 { separator } else { "" }, part]);
+            }
             rest.push(if is_url { '&' } else { ' ' });
         }
     }
@@ -121,5 +131,19 @@ mod tests {
             let expected = [("sslmode", "verify-ca"), ("sslrootcert", "/it's ca")];
             assert_eq!(own, expected.map(|(name, it)| (name, it.into())).into());
         }
+    }
+
+    #[test]
+    fn an_at_sign_in_an_option_does_not_end_credentials() {
+        let (config, own) =
+            parse("postgres://db/sheaf?sslmode=require&user=me@server&password=S").unwrap();
+        assert_eq!(
+            (config.get_user(), &*own["sslmode"]),
+            (Some("me@server"), "require")
+        );
+        assert_eq!(
+            config.get_hosts(),
+            [tokio_postgres::config::Host::Tcp("db".into())]
+        );
     }
 }
