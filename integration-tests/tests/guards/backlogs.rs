@@ -19,7 +19,7 @@ pub(crate) fn lose_log(scene: &Scene, member: &Member) {
         .rewrite(move |it| (it.group != group).then_some(it));
 }
 
-async fn gaps(scene: &Scene, member: &Member) -> Vec<(GapCause, u64)> {
+pub(crate) async fn gaps(scene: &Scene, member: &Member) -> Vec<(GapCause, u64)> {
     let gaps = scene
         .events(member)
         .await

@@ -29,4 +29,5 @@ mod reading;
 mod renewals;
 mod search;
 mod secrecy;
+mod staying_erased;
 mod support;

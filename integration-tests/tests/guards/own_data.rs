@@ -150,10 +150,11 @@ async fn no_other_account_can_erase() {
         group: scene.group.to_vec(),
         seq: u64::MAX,
         forget: true,
+        unnamed_before: u64::MAX,
     };
     for (number, clearing) in (0..).zip([None, Some(clearing)]) {
         let erasure = wire::Erasure {
-            origin: scene.group.to_vec(),
+            groups: vec![scene.group.to_vec()],
             posts: vec![id.to_vec()],
             clearing,
         };

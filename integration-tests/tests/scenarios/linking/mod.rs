@@ -117,6 +117,29 @@ async fn a_linked_device_gets_the_groups_and_their_history_until_it_is_revoked()
 }
 
 #[tokio::test]
+async fn an_archive_undoes_no_erasure_on_a_linked_device() {
+    let stage = Stage::start().await;
+    let [alice, phone] = stage.in_memory(["alice", "bob"]).await;
+    let group = found(&alice, &[&phone]).await;
+    let unwanted = alice.send(group, "unwanted").await.unwrap().id;
+    say(&alice, group, "kept").await;
+    sync(&[&phone]).await;
+    let passphrase = || sheaf_sdk::Passphrase::new("open sesame").unwrap();
+    let (mut archive, mut bytes) = (phone.back_up(passphrase(), true).await.unwrap(), Vec::new());
+    while let Some(piece) = archive.next().await.unwrap() {
+        bytes.extend(piece);
+    }
+    phone.delete_for_me(group, &[unwanted]).await.unwrap();
+
+    let laptop = complete(offer(&phone).await, Options::in_memory()).await;
+    let restored = laptop.restore(passphrase(), &bytes[..]).await.unwrap();
+    assert_eq!(
+        (restored.messages, timeline(&laptop, group).await.len()),
+        (0, 1)
+    );
+}
+
+#[tokio::test]
 async fn a_linked_device_gets_preferences_mentions_and_silent_messages() {
     let stage = Stage::start().await;
     let [alice, phone] = stage.in_memory(["alice", "bob"]).await;

@@ -19,6 +19,8 @@ use crate::{
 
 /// A page ends with the item that takes it past this.
 const PAGE_BYTES: usize = 256 << 10;
+/// Reactions stay with their message up to this, which leaves room in a frame.
+const LONGEST_PAGE: usize = 7 * PAGE_BYTES;
 /// Messages that one page looks at.
 const MESSAGES: usize = 2_000;
 
@@ -61,7 +63,11 @@ impl Device {
             return Ok(None);
         };
         let (mut bytes, mut files, mut read) = (Vec::new(), Vec::new(), 0);
-        while bytes.len() <= PAGE_BYTES && read < MESSAGES {
+        while match mark.items.front() {
+            // A restore that breaks off after a page would never add the rest of a message's reactions.
+            Some(Item::Reactions(..)) => bytes.len() <= LONGEST_PAGE,
+            _ => bytes.len() <= PAGE_BYTES && read < MESSAGES,
+        } {
             if let Some(item) = mark.items.pop_front() {
                 if let Item::Message(message) = &item
                     && let Some((part, file)) = message.part.zip(message.attachment())

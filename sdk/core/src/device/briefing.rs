@@ -130,7 +130,7 @@ impl Device {
             .history_before
             .filter(|_| self.shares_history(membership))
         {
-            annex.history = self.recent_posts(membership, before)?;
+            annex.history = self.recent_posts(membership, self.history.lifted(before))?;
         }
         if leaves.is_empty()
             || annex.encoded_len() == 0
@@ -257,7 +257,7 @@ impl Device {
             && membership.progress.inviter == Some(by.account())
             && let Some(first) = membership.progress.history_room.take()
         {
-            self.take_shared(membership, first, &annex.history)?;
+            self.take_shared(membership, self.history.lifted(first), &annex.history)?;
         }
         Ok(())
     }
@@ -276,6 +276,7 @@ impl Device {
                 .checked_post(membership, post)?
                 .filter(|it| takes_edits || !it.edited)
                 && History::is_unknown(&self.tx.vault, id, message.id)?
+                && !self.refuse_erased(membership, &message)?
             {
                 self.history.insert(
                     &mut self.tx,

@@ -3,7 +3,7 @@
 //! The account's other devices are told in an own group. That log and the conversation's are delivered in
 //! no order, so an erasure can come before the posts, or before the end of the stay, that it is about.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sheaf_proto::{
     Certificate,
@@ -19,10 +19,11 @@ use crate::{
     membership::Membership,
     records::{
         conversation::{Consent, Conversation},
-        history::{Clearing, Erased, StoredMessage},
+        handover::{Item, take},
+        history::{Cleared, Clearing, Erased, MessageIndex, StoredMessage},
     },
-    recovery::lineage::origin,
-    store::{Key, Table},
+    recovery::lineage,
+    store::{Key, Record, Table},
 };
 
 /// Messages in one request.
@@ -31,6 +32,8 @@ const MESSAGES: usize = 1_000;
 const RETENTION: u64 = 100 * 366 * DAY;
 /// A clearing names so many of its last posts, since another device may lack some of them.
 const LANDMARKS: usize = 64;
+/// The groups by which an erasure names its conversation, at most.
+const GROUPS: usize = 16;
 
 /// What the user asks for.
 impl Device {
@@ -121,7 +124,20 @@ impl Device {
         let membership = self.conversations.current(part)?;
         let (group, seq) = (membership.id().to_vec(), membership.progress.seq);
         let posts = History::last_posts(&self.tx.vault, part, LANDMARKS)?;
-        self.tell_erasure(part, posts, Some(wire::Clearing { group, seq, forget }))
+        let now = self.tx.now();
+        let clearing = wire::Clearing {
+            group,
+            seq,
+            forget,
+            unnamed_before: History::time_of_last(&self.tx.vault, part, LANDMARKS)?.min(now),
+        };
+        // This device knows the ids of all that it has had, so what a backlog brings is news.
+        let cleared = Cleared {
+            unnamed_before: 0,
+            ..lasting(&clearing, now)
+        };
+        History::note_cleared(&mut self.tx.vault, part, cleared)?;
+        self.tell_erasure(part, posts, Some(clearing))
     }
 
     fn tell_erasure(
@@ -130,8 +146,17 @@ impl Device {
         posts: Vec<MessageId>,
         clearing: Option<wire::Clearing>,
     ) -> Result<(), Error> {
+        let current = self.conversations.current(part)?;
+        let mut groups = vec![current.id(), part];
+        groups.dedup();
+        let others = lineage::others(&self.conversations, current).map(Membership::id);
+        groups.extend(others.filter(|it| *it != part));
         let erasure = wire::Erasure {
-            origin: origin(self.conversations.current(part)?.public()).to_vec(),
+            groups: groups
+                .into_iter()
+                .take(GROUPS)
+                .map(GroupId::to_vec)
+                .collect(),
             posts: posts.into_iter().map(MessageId::to_vec).collect(),
             clearing,
         };
@@ -141,54 +166,64 @@ impl Device {
 
 /// What the other devices say.
 impl Device {
+    /// `time` is when the other device's user asked for it.
     pub(super) fn take_erasure(
         &mut self,
         came_in: GroupId,
         by: &Certificate,
+        time: u64,
         erasure: &wire::Erasure,
     ) -> Result<(), Error> {
         let is_heeded = self.is_from_sibling(came_in, by)
             && !self.account.has_revoked(by.device())
-            && erasure.posts.len() <= MESSAGES;
-        let Some(named) = GroupId::from_slice(&erasure.origin)
-            .ok()
-            .filter(|_| is_heeded)
-        else {
+            && erasure.posts.len() <= MESSAGES
+            && erasure.groups.len() <= GROUPS;
+        if !is_heeded {
             return Ok(());
-        };
+        }
+        let groups = erasure
+            .groups
+            .iter()
+            .filter_map(|it| GroupId::from_slice(it).ok());
+        let groups = Vec::from_iter(groups.filter(|it| !is_own_group(*it)));
+        let parts = BTreeSet::from_iter(groups.iter().filter_map(|it| self.part_of(*it)));
         let posts = erasure
             .posts
             .iter()
             .filter_map(|it| MessageId::from_slice(it).ok());
-        let mut unknown = Vec::from_iter(posts);
-        let is_named = |id: &GroupId| {
-            let current = self.conversations.current(*id);
-            !is_own_group(*id) && current.is_ok_and(|it| origin(it.public()) == named)
-        };
-        for part in Vec::from_iter(self.conversations.iter().map(|it| it.0).filter(is_named)) {
-            let (mut known, mut last) = (Vec::new(), 0);
-            for id in std::mem::take(&mut unknown) {
-                let index = History::index(&self.tx.vault, part, id)?;
-                last = last.max(
-                    index
-                        .position
-                        .or(index.seen.map(|it| it.position))
-                        .unwrap_or(0),
-                );
-                match History::has_had(&self.tx.vault, part, id)? {
-                    true => known.push(id),
-                    false => unknown.push(id),
-                }
+        let posts = Vec::from_iter(posts);
+        let cleared = erasure
+            .clearing
+            .as_ref()
+            .map(|it| lasting(it, time.min(self.tx.now())));
+        // The welcome may be yet to come.
+        for &group in groups.iter().filter(|_| parts.is_empty()) {
+            for &post in &posts {
+                self.tx
+                    .vault
+                    .save(early_key(group, post), &cleared.is_some());
             }
-            match &erasure.clearing {
-                Some(clearing) => self.take_clearing(part, last, clearing)?,
-                None => drop(self.erase_posts(part, &known)?),
+            if let Some(cleared) = cleared {
+                History::note_cleared(&mut self.tx.vault, group, cleared)?;
             }
         }
-        for post in unknown {
-            self.tx
-                .vault
-                .save(early_key(named, post), &erasure.clearing.is_some());
+        for part in parts {
+            let (mut singly, mut last) = (Vec::new(), 0);
+            for &id in &posts {
+                match History::message(&self.tx.vault, part, id)? {
+                    // One from a backlog comes after posts that are later.
+                    Some(it) if cleared.is_some() && !it.resent => last = last.max(it.position),
+                    Some(_) => singly.push(id),
+                    None if History::has_had(&self.tx.vault, part, id)? => {
+                        History::refuse(&mut self.tx.vault, part, id, Erased::ByUser)?
+                    }
+                    None => self.tx.vault.save(early_key(part, id), &cleared.is_some()),
+                }
+            }
+            self.erase_posts(part, &singly)?;
+            if let Some((clearing, cleared)) = erasure.clearing.as_ref().zip(cleared) {
+                self.take_clearing(part, last, clearing, cleared)?;
+            }
         }
         Ok(())
     }
@@ -199,21 +234,52 @@ impl Device {
         membership: &Membership,
         post: &StoredMessage,
     ) -> Result<bool, Error> {
-        let (part, key) = (
-            membership.conversation(),
-            early_key(origin(membership.public()), post.id),
-        );
-        if let Some(with_earlier) = self.tx.vault.load::<bool>(&key)? {
-            self.tx.vault.delete(key);
-            History::refuse(&mut self.tx.vault, part, post.id, Erased::ByUser)?;
-            // One from a backlog comes after posts that are later.
-            if with_earlier && !post.resent {
-                self.clear_through(part, self.history.last_position())?;
+        // Such a one comes after posts that are later.
+        let (part, is_late) = (membership.conversation(), post.resent || post.shared);
+        for name in BTreeSet::from([part, membership.id()]) {
+            let key = early_key(name, post.id);
+            if let Some(with_earlier) = self.tx.vault.load::<bool>(&key)? {
+                self.tx.vault.delete(key);
+                History::refuse(&mut self.tx.vault, part, post.id, Erased::ByUser)?;
+                if with_earlier && !is_late {
+                    self.clear_through(part, self.history.last_position())?;
+                }
+            } else if is_late
+                && post.time < History::cleared(&self.tx.vault, name)?.unnamed_before
+                && !History::has_had(&self.tx.vault, part, post.id)?
+            {
+                History::refuse(&mut self.tx.vault, part, post.id, Erased::ByUser)?;
             }
         }
         Ok(History::index(&self.tx.vault, part, post.id)?
             .erased
             .is_some())
+    }
+
+    /// Keeps a deletion of a post that the history lacks, so that no archive brings that back.
+    pub(super) fn note_deletion(
+        &mut self,
+        membership: &Membership,
+        by: &Certificate,
+        content: &wire::Content,
+    ) -> Result<(), Error> {
+        let part = membership.conversation();
+        if let (Some(Kind::Deletion(_)), Some(post)) = (&content.kind, content.amended())
+            && History::index(&self.tx.vault, part, post)?
+                .position
+                .is_none()
+        {
+            let deleter = (by.account(), self.may_delete_any(membership, by.account()));
+            History::note_deleter(&mut self.tx.vault, part, post, deleter)?;
+        }
+        Ok(())
+    }
+
+    /// The part of a conversation that a group is, or was, in.
+    pub(super) fn part_of(&self, group: GroupId) -> Option<GroupId> {
+        let all = &self.conversations;
+        let part = all.membership(group).map(Membership::conversation);
+        part.or(all.get(group).ok().map(|_| group))
     }
 
     /// Forgets a part whose stay has ended, if another device has done that.
@@ -235,6 +301,7 @@ impl Device {
         part: GroupId,
         mut last: u64,
         clearing: &wire::Clearing,
+        cleared: Cleared,
     ) -> Result<(), Error> {
         let membership = self.conversations.current(part)?;
         let (group, mut seq) = (membership.id(), clearing.seq);
@@ -250,6 +317,7 @@ impl Device {
             last = last.max(History::last_row_through(&self.tx.vault, part, seq)?);
         }
         self.clear_through(part, last)?;
+        History::note_cleared(&mut self.tx.vault, part, cleared)?;
         if is_same_log
             && clearing.forget
             && self.conversations.get(part)?.consent != Consent::Forgotten
@@ -362,6 +430,46 @@ pub(super) fn is_over(membership: &Membership) -> bool {
     !membership.is_member() && !membership.is_dormant()
 }
 
-pub(super) fn early_key(origin: GroupId, post: MessageId) -> Key {
-    Table::EarlyErasures.key(&[origin.as_bytes(), post.as_bytes()])
+pub(super) fn early_key(group: GroupId, post: MessageId) -> Key {
+    Table::EarlyErasures.key(&[group.as_bytes(), post.as_bytes()])
+}
+
+/// What stays of a clearing that was asked for at this time.
+fn lasting(clearing: &wire::Clearing, at: u64) -> Cleared {
+    Cleared {
+        at,
+        unnamed_before: clearing.unnamed_before.min(at),
+        forgotten_at: clearing.forget.then_some(at),
+    }
+}
+
+/// What a linked device is told of a row of `Cleared`, `EarlyErasures` or `MessageIndex`.
+pub(super) fn erasure_item(
+    table: Table,
+    key: &mut &[u8],
+    record: &Record,
+) -> Result<Option<Item>, Error> {
+    let damaged = || Error::damaged("an id");
+    let group = take(key).ok_or_else(damaged)?;
+    let (erased, deleters) = match table {
+        Table::Cleared => return Ok(Some(Item::Cleared(group, record.parse()?))),
+        Table::EarlyErasures => (Some(Erased::ByUser), None),
+        _ => {
+            let index: MessageIndex = record.parse()?;
+            (
+                index.erased.filter(|it| *it == Erased::ByUser),
+                index.deleters,
+            )
+        }
+    };
+    let (post, is_gone) = (
+        take(key).ok_or_else(damaged)?,
+        erased.is_some() || deleters.is_some(),
+    );
+    let index = MessageIndex {
+        erased,
+        deleters,
+        ..Default::default()
+    };
+    Ok(is_gone.then_some(Item::Gone(group, post, index)))
 }

@@ -10,7 +10,7 @@ use sheaf_proto::{
     wire::{self, choice},
 };
 
-use super::state::Device;
+use super::{erasing::erasure_item, state::Device};
 use crate::{
     Error, GroupId, Status, choices, contacts,
     conversations::{acceptances, is_own_group},
@@ -35,12 +35,15 @@ const PAGE_BYTES: usize = limits::PIECE_BYTES / 2;
 const ROWS: usize = 32;
 
 /// The tables whose rows become items, in order.
-const TABLES: [Table; 16] = [
+const TABLES: [Table; 19] = [
     Table::Pins,
     Table::Blocked,
     Table::Choices,
     Table::Conversations,
     Table::Activity,
+    Table::Cleared,
+    Table::EarlyErasures,
+    Table::MessageIndex,
     Table::Timeline,
     Table::Silent,
     Table::Reactions,
@@ -217,6 +220,10 @@ impl Device {
             Table::Pins => return Ok(Some(Item::Pins(record.parse()?))),
             Table::Blocked => return Ok(Some(Item::Blocked(record.parse()?))),
             Table::Choices => return Ok(Some(Item::Choice(choices::parse(&record)?))),
+            // Those of forgotten conversations too.
+            Table::Cleared | Table::EarlyErasures | Table::MessageIndex => {
+                return erasure_item(table, key, &record);
+            }
             Table::GroupData => {
                 let group = take(key).ok_or_else(damaged)?;
                 let slot = key.strip_prefix(&[STATE]);
@@ -308,6 +315,8 @@ pub(crate) fn import(tx: &mut Transaction, history: &mut History, item: Item) ->
                 }
             })?;
         }
+        Item::Cleared(id, it) => History::note_cleared(vault, id, it)?,
+        Item::Gone(id, message, it) => History::note_gone(vault, id, message, it)?,
         Item::Message(id, message) => history.insert(tx, id, *message)?,
         Item::Reactions(id, message, account, it) => {
             reactions::save(vault, (id, message), account, &it)?

@@ -207,7 +207,7 @@ impl Device {
     }
 
     /// A message of the journal as it would be sent again now, or `None` if it is gone. It has no
-    /// content if it is old or may not be `disclosed`, unless it is a deletion.
+    /// content if it is old, erased here or may not be `disclosed`, unless it is a deletion.
     fn original(
         &self,
         id: GroupId,
@@ -219,6 +219,10 @@ impl Device {
         };
         let own = self.own_post_id(logged.id);
         let kind = match logged.kind {
+            // The others were to keep it, so they are told that they lack it.
+            LoggedKind::Post if History::index(&self.tx.vault, id, own)?.erased.is_some() => {
+                return Ok(Some((logged.id, None)));
+            }
             LoggedKind::Post => self.as_intended(id, own)?.map(Kind::Post),
             LoggedKind::Edit(post) => self.as_intended(id, post)?.map(|it| {
                 Kind::Edit(wire::Edit {

@@ -26,7 +26,6 @@ use crate::{
         history::{Erased, Reactions, StoredMessage},
         membership::MembershipState,
     },
-    recovery::lineage::origin,
     store::Record,
 };
 
@@ -189,14 +188,15 @@ impl Device {
         from: &mut Restoration,
         (it, group): (Archived, Group),
     ) -> Result<Option<GroupId>, Error> {
-        let (id, all) = (it.id, &self.conversations);
-        let known = all.membership(it.record.current).or(all.membership(id));
-        if let Some(part) = known
-            .map(Membership::conversation)
-            .or(all.get(id).ok().map(|_| id))
-        {
+        let id = it.id;
+        if let Some(part) = self.part_of(it.record.current).or(self.part_of(id)) {
             from.parts.insert(id, part);
             return Ok(None);
+        }
+        for name in [id, it.record.current] {
+            if History::cleared(&self.tx.vault, name)?.forgotten_at >= Some(it.active_at) {
+                return Ok(None);
+            }
         }
         let mut membership = Membership::new(group, id, self.tx.now());
         membership.end(match it.left {
@@ -216,14 +216,17 @@ impl Device {
     fn lacking(&self, part: GroupId, message: &StoredMessage) -> Result<Option<GroupId>, Error> {
         let index = History::index(&self.tx.vault, part, message.id)?;
         let is_new = index.position.is_none() && index.seen.is_none() && index.erased.is_none();
-        let early = early_key(
-            origin(self.conversations.current(part)?.public()),
-            message.id,
-        );
-        let is_wanted = (is_new || index.erased == Some(Erased::ByRetention))
+        let mut deleters = index.deleters.iter().flatten();
+        let mut is_wanted = (is_new || index.erased == Some(Erased::ByRetention))
+            && !deleters.any(|&(account, of_any)| of_any || account == message.account)
             && self.is_handed_over(part)
-            && !self.history.is_too_old(&self.tx, message)
-            && !self.tx.vault.contains(&early)?;
+            && !self.history.is_too_old(&self.tx, message);
+        let arrived = message.received.unwrap_or(message.time);
+        for name in BTreeSet::from([part, self.conversations.current(part)?.id()]) {
+            is_wanted = is_wanted
+                && arrived >= History::cleared(&self.tx.vault, name)?.at
+                && !self.tx.vault.contains(&early_key(name, message.id))?;
+        }
         Ok(is_wanted.then_some(part))
     }
 

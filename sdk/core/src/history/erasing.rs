@@ -8,9 +8,9 @@ use super::{
     messages::{History, edit_index},
 };
 use crate::{
-    Effect, Error, GroupId, MessageId,
+    AccountId, Effect, Error, GroupId, MessageId,
     attachments::{self, FileId},
-    records::history::{Clearing, Erased, StoredMessage},
+    records::history::{Cleared, Clearing, Erased, MessageIndex, StoredMessage},
     store::{Record, Table, Vault, number, split_number},
     transaction::Transaction,
 };
@@ -44,6 +44,66 @@ impl History {
         cause: Erased,
     ) -> Result<(), Error> {
         edit_index(vault, group, id, |it| it.erased = Some(cause))
+    }
+
+    /// Takes over why another device does not want a message back.
+    pub(crate) fn note_gone(
+        vault: &mut Vault,
+        group: GroupId,
+        id: MessageId,
+        theirs: MessageIndex,
+    ) -> Result<(), Error> {
+        edit_index(vault, group, id, |it| {
+            it.erased = it.erased.or(theirs.erased);
+            it.deleters = it.deleters.take().or(theirs.deleters);
+        })
+    }
+
+    /// Keeps a deletion of a message that the history lacks, and that an archive may have.
+    pub(crate) fn note_deleter(
+        vault: &mut Vault,
+        group: GroupId,
+        id: MessageId,
+        deleter: (AccountId, bool),
+    ) -> Result<(), Error> {
+        edit_index(vault, group, id, |it| {
+            let all = it.deleters.get_or_insert_default();
+            if !all.contains(&deleter) {
+                all.push(deleter);
+            }
+        })
+    }
+
+    pub(crate) fn cleared(vault: &Vault, group: GroupId) -> Result<Cleared, Error> {
+        vault.load_or_default(&Table::Cleared.key(&[group.as_bytes()]))
+    }
+
+    pub(crate) fn note_cleared(
+        vault: &mut Vault,
+        group: GroupId,
+        new: Cleared,
+    ) -> Result<(), Error> {
+        let old = Self::cleared(vault, group)?;
+        let both = Cleared {
+            at: old.at.max(new.at),
+            unnamed_before: old.unnamed_before.max(new.unnamed_before),
+            forgotten_at: old.forgotten_at.max(new.forgotten_at),
+        };
+        vault.save(Table::Cleared.key(&[group.as_bytes()]), &both);
+        Ok(())
+    }
+
+    /// The earliest time of a conversation's last `limit` messages, or 0 if it has no others.
+    pub(crate) fn time_of_last(vault: &Vault, group: GroupId, limit: usize) -> Result<u64, Error> {
+        let rows = rows_through(vault, (Table::Timeline, group), u64::MAX, limit + 1)?;
+        if rows.len() <= limit {
+            return Ok(0);
+        }
+        rows[..limit]
+            .iter()
+            .try_fold(u64::MAX, |time, (position, _)| {
+                Ok(time.min(Self::message_at(vault, *position)?.time))
+            })
     }
 
     /// Has [`Self::clear_some`] erase so much of a conversation.

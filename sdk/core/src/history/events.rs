@@ -1,6 +1,9 @@
 //! Storing events, and finding them by cursor.
 
-use super::messages::History;
+use super::{
+    erasing::{BATCH, rows_through},
+    messages::History,
+};
 use crate::{
     Error, GroupId, MessageId,
     records::{
@@ -120,6 +123,25 @@ impl History {
     pub(crate) fn event_at(vault: &Vault, cursor: u64) -> Result<StoredEvent, Error> {
         let event = vault.load(&Table::Events.key(&[&number(cursor)]))?;
         event.ok_or_else(|| Error::damaged("an event"))
+    }
+
+    /// Forgets a conversation's events up to a cursor that go neither with a row nor with a message.
+    pub(super) fn forget_loose_events(
+        vault: &mut Vault,
+        group: GroupId,
+        mut last: u64,
+    ) -> Result<(), Error> {
+        while last > 0 {
+            let rows = rows_through(vault, (Table::EventIndex, group), last, BATCH)?;
+            last = rows.get(BATCH - 1).map_or(0, |it| it.0 - 1);
+            for (cursor, _) in rows {
+                let what = Self::event_at(vault, cursor)?.what;
+                if matches!(what, What::Plain(_)) && !is_notice(&what) && subject(&what).is_none() {
+                    forget_event(vault, group, &number(cursor));
+                }
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn forget_events_about(

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{erasing::BATCH, messages::History};
+use super::{erasing::BATCH, messages::History, room::end_of_run};
 use crate::{
     Effect, Error, GroupId, MessageId,
     records::history::{Erased, StoredMessage},
@@ -16,8 +16,9 @@ use crate::{
 pub(super) struct Retention {
     /// 0 keeps messages for good.
     seconds: u64,
-    /// No later than the arrival of the first message. `None` if there is none, or all are kept.
-    oldest: Option<Arrival>,
+    /// For the first message of each [run](end_of_run), one of these is no later than its arrival.
+    /// Empty if all are kept.
+    oldest: Vec<Arrival>,
 }
 
 /// A time by the system's clock, and by the device's own.
@@ -26,20 +27,23 @@ type Arrival = [u64; 2];
 impl Retention {
     pub(super) fn load(vault: &Vault) -> Result<Self, Error> {
         let seconds = vault.load_or_default(&Table::Retention.key(&[]))?;
-        let oldest = match seconds {
-            0 => None,
-            _ => History::message_from(vault, 0)?.as_ref().map(arrival),
-        };
+        let (mut oldest, mut next) = (Vec::new(), 0);
+        while seconds > 0
+            && let Some(first) = History::message_from(vault, next)?
+        {
+            oldest.push(arrival(&first));
+            next = end_of_run(first.position);
+        }
         Ok(Self { seconds, oldest })
     }
 
     /// Notes a message that is being stored.
     pub(super) fn note(&mut self, tx: &mut Transaction, message: &StoredMessage) {
         let [system, own] = arrival(message);
-        let oldest = self
-            .oldest
-            .map_or([system, own], |it| [it[0].min(system), it[1].min(own)]);
-        if self.seconds > 0 && self.oldest.replace(oldest) != Some(oldest) {
+        let is_covered = |it: &Arrival| it[0] <= system && it[1] <= own;
+        if self.seconds > 0 && !self.oldest.iter().any(is_covered) {
+            let earlier = |a: Arrival, b: &Arrival| [a[0].min(b[0]), a[1].min(b[1])];
+            self.oldest = vec![self.oldest.iter().fold([system, own], earlier)];
             tx.emit(Effect::Expiry);
         }
     }
@@ -76,30 +80,34 @@ impl History {
 
     /// Seconds until [`Self::trim`] has something to do.
     pub(crate) fn until_trimming(&self, tx: &Transaction) -> Option<u64> {
-        Some(self.retention.until_due(tx, self.retention.oldest?))
+        let oldest = self.retention.oldest.iter();
+        oldest.map(|it| self.retention.until_due(tx, *it)).min()
     }
 
-    /// Erases some of the messages that are too old, with the notices before them, and gives their ids.
+    /// Erases some of the messages that are too old, with the notices and events before them, and gives their ids.
     pub(crate) fn trim(
         &mut self,
         tx: &mut Transaction,
     ) -> Result<BTreeMap<GroupId, Vec<MessageId>>, Error> {
         let (mut erased, mut ends) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
-        let mut next = 0;
-        for _ in 0..BATCH {
-            let first = Self::message_from(&tx.vault, next)?;
-            self.retention.oldest = first.as_ref().map(arrival);
-            let Some(message) = first.filter(|_| self.until_trimming(tx) == Some(0)) else {
-                break;
-            };
-            next = message.position + 1;
+        let (mut next, mut left) = (0, BATCH);
+        self.retention.oldest.clear();
+        while let Some(message) = Self::message_from(&tx.vault, next)? {
+            if left == 0 || self.retention.until_due(tx, arrival(&message)) > 0 {
+                self.retention.oldest.push(arrival(&message));
+                next = end_of_run(message.position);
+                continue;
+            }
+            (next, left) = (message.position + 1, left - 1);
             let part = message.part.ok_or_else(|| Error::damaged("a message"))?;
             erased.entry(part).or_default().push(message.id);
-            ends.insert(part, message.position);
+            let (position, cursor): &mut (u64, u64) = ends.entry(part).or_default();
+            (*position, *cursor) = (message.position, message.event.unwrap_or(*cursor));
             self.erase(tx, part, message, Erased::ByRetention)?;
         }
-        for (part, last) in ends {
-            while Self::erase_notices(&mut tx.vault, part, last)? {}
+        for (part, (position, cursor)) in ends {
+            while Self::erase_notices(&mut tx.vault, part, position)? {}
+            Self::forget_loose_events(&mut tx.vault, part, cursor)?;
         }
         Ok(erased)
     }

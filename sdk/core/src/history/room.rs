@@ -14,11 +14,15 @@ use std::{cmp::Reverse, collections::BTreeSet};
 use super::{
     erasing::rows_through,
     messages::{History, edit_index, message_key},
+    undecoded::undecoded_key,
 };
 use crate::{
     Error, GroupId,
     clock::HOUR,
-    records::history::{Receipt, StoredMessage},
+    records::{
+        handover::take,
+        history::{Receipt, StoredMessage},
+    },
     store::{Table, Vault, number},
     transaction::Transaction,
 };
@@ -66,11 +70,20 @@ impl History {
     /// Puts later rows above the bands, and gives the conversations that have had a message or a mark.
     pub(crate) fn begin_lifting(&mut self, vault: &mut Vault) -> Result<BTreeSet<GroupId>, Error> {
         self.reserve_position(vault, RESTORED);
-        let rows = vault.scan(&Table::Activity.key(&[]))?;
+        let mut rows = vault.scan(&Table::Activity.key(&[]))?;
+        rows.extend(vault.scan(&Table::Undecoded.key(&[]))?);
         Ok(rows
             .iter()
-            .filter_map(|(key, _)| GroupId::from_slice(key).ok())
+            .filter_map(|(key, _)| take(&mut key.as_slice()))
             .collect())
+    }
+
+    /// Where a position is now that may have been noted before the first restore.
+    pub(crate) fn lifted(&self, position: u64) -> u64 {
+        match position < RESTORED && self.end.position >= RESTORED {
+            true => position + LIFT,
+            false => position,
+        }
     }
 
     /// Lifts the newest of a conversation's low rows, and the marks between them. Returns whether any are left.
@@ -110,6 +123,16 @@ impl History {
                 vault.save(receipts.clone().join(&account), &receipt);
             }
         }
+        let undecoded = undecoded_key(group, &[]);
+        for (rest, record) in vault.scan(&undecoded)? {
+            let position: u64 = record.parse()?;
+            if lifted.contains(&position) {
+                // A search index may share the position's key.
+                self.indexes.outdate(vault, position)?;
+                lift_content(vault, position)?;
+                vault.save(undecoded.clone().join(&rest), &(position + LIFT));
+            }
+        }
         Ok(lowest.is_some())
     }
 
@@ -141,16 +164,30 @@ impl History {
         let (id, to) = (Self::message_at(vault, from)?.id, from + LIFT);
         self.indexes.outdate(vault, from)?;
         self.indexes.outdate(vault, to)?;
-        for (rest, record) in vault.scan(&message_key(from))? {
-            vault.delete(message_key(from).join(&rest));
-            vault.put(message_key(to).join(&rest), record);
-        }
-        // The old copy would otherwise outlast a deletion.
-        vault.erase_message(from);
+        lift_content(vault, from)?;
         edit_index(vault, group, id, |it| {
             it.position = Some(to);
             it.seen.iter_mut().for_each(|seen| seen.position = to);
         })
+    }
+}
+
+fn lift_content(vault: &mut Vault, from: u64) -> Result<(), Error> {
+    for (rest, record) in vault.scan(&message_key(from))? {
+        vault.delete(message_key(from).join(&rest));
+        vault.put(message_key(from + LIFT).join(&rest), record);
+    }
+    // The old copy would otherwise outlast a deletion.
+    vault.erase_message(from);
+    Ok(())
+}
+
+/// The end of the *run* that has a position: the messages that are in the order of their arrival.
+pub(super) fn end_of_run(position: u64) -> u64 {
+    match position {
+        ..RESTORED => RESTORED,
+        RESTORED..LIFT => (position + 1).next_multiple_of(BAND),
+        _ => u64::MAX,
     }
 }
 

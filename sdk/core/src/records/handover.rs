@@ -11,7 +11,7 @@ use sheaf_proto::{AccountId, GroupId, MessageId, wire};
 use super::{
     account::Pin,
     conversation::{Carried, Consent, Conversation, Settings},
-    history::{Activity, Reactions, Receipt, StoredMessage},
+    history::{Activity, Cleared, MessageIndex, Reactions, Receipt, StoredMessage},
     wire::Wire,
 };
 use crate::api::status::Distrust;
@@ -53,6 +53,9 @@ pub(crate) enum Item {
     StateHash(GroupId, Vec<u8>, Vec<u8>),
     Conversation(GroupId, Box<Conversation>),
     Activity(GroupId, Activity),
+    Cleared(GroupId, Cleared),
+    /// What keeps a message that is gone from coming back.
+    Gone(GroupId, MessageId, MessageIndex),
     Message(GroupId, Box<StoredMessage>),
     Reactions(GroupId, MessageId, AccountId, Reactions),
     Receipt(GroupId, AccountId, Receipt),
@@ -152,6 +155,8 @@ impl Item {
             Self::Ended(group, left) => (12, vec![group.to_vec()], text(left.into())),
             Self::StateHash(id, epoch, hash) => (21, vec![id.to_vec(), epoch], hash),
             Self::Expelled(id, account) => (20, vec![id.to_vec(), account.to_vec()], vec![]),
+            Self::Cleared(id, it) => (40, vec![id.to_vec()], cbor(it)),
+            Self::Gone(id, message, it) => (41, vec![id.to_vec(), message.to_vec()], cbor(it)),
             Self::Unknown => (u32::MAX, vec![], vec![]),
         };
         Frame {
@@ -227,9 +232,15 @@ impl Item {
             10 => Self::Choice(wire::Choice::decode(&data[..]).ok()?),
             11 => Self::StateRow(take(key)?, key.to_vec(), data),
             12 => Self::Ended(take(key)?, json()?.read()?),
+            40 => Self::Cleared(take(key)?, minicbor::decode(&data).ok()?),
+            41 => Self::Gone(take(key)?, take(key)?, minicbor::decode(&data).ok()?),
             _ => Self::Unknown,
         })
     }
+}
+
+fn cbor(it: impl minicbor::Encode<()>) -> Vec<u8> {
+    minicbor::to_vec(it).expect("writing to a vector cannot fail")
 }
 
 /// Version 1 knows only some reasons for distrust, so the others have a field of their own.

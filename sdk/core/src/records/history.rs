@@ -136,6 +136,24 @@ pub(crate) struct MessageIndex {
     /// Present once it has been erased for this account or this home alone.
     #[n(3)]
     pub(crate) erased: Option<Erased>,
+    /// Who has asked for its deletion while the history lacked it, each with whether it could delete
+    /// anybody's. Only the message shows who had the right.
+    #[n(4)]
+    pub(crate) deleters: Option<Vec<(AccountId, bool)>>,
+}
+
+/// What is kept of a conversation's clearings, for the messages whose ids the device does not know.
+#[derive(Clone, Copy, Default, Encode, Decode)]
+pub(crate) struct Cleared {
+    /// No archive brings back what arrived before this time.
+    #[n(0)]
+    pub(crate) at: u64,
+    /// No backlog or inviter brings a post that was written before this time.
+    #[n(1)]
+    pub(crate) unnamed_before: u64,
+    /// When it was last forgotten.
+    #[n(2)]
+    pub(crate) forgotten_at: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Encode, Decode)]

@@ -113,13 +113,15 @@ pub(crate) enum Table {
 
     /// By segment, and empty: its messages have changed since its search index was last stored.
     Unindexed = 0x60,
-    /// By a conversation's first group, then a post that has yet to arrive and that another device of this
+    /// By conversation or group, then a post that has yet to arrive and that another device of this
     /// account has erased: whether all before it is to go too.
     EarlyErasures = 0x61,
     /// By conversation: how much of it is being cleared.
     Clearings = 0x62,
     /// The seconds for which the home keeps messages.
     Retention = 0x63,
+    /// By conversation or group: when the account last cleared it.
+    Cleared = 0x64,
 
     /// The data key and the history key.
     RootKeys = 0x80,

@@ -82,6 +82,7 @@ impl Device {
             )?;
         }
         self.outdate_shared(membership, &content)?;
+        self.note_deletion(membership, by, &content)?;
         if orphans::keep(&mut self.tx, membership, by, on_the_wire, &content)? {
             return Ok(());
         }
@@ -110,7 +111,9 @@ impl Device {
                 self.take_backlog(membership, by, &resent).map(|()| None)?
             }
             Some(Kind::Mark(mark)) => self.take_mark(group, by, &mark).map(|()| None)?,
-            Some(Kind::Erasure(it)) => self.take_erasure(group, by, &it).map(|()| None)?,
+            Some(Kind::Erasure(it)) => self
+                .take_erasure(group, by, content.time, &it)
+                .map(|()| None)?,
             Some(Kind::PrivateState(state)) => {
                 self.take_private_state(group, by, state).map(|()| None)?
             }
@@ -160,17 +163,24 @@ impl Device {
         Ok(())
     }
 
-    /// Both sides of a direct conversation are admins, which gives neither a say over the other.
     pub(in crate::device) fn may_delete(
         &self,
         membership: &Membership,
         account: AccountId,
         author: AccountId,
     ) -> bool {
-        author == account
-            || membership.public().is_admin(account)
-                && !membership.is_superseded()
-                && self.conversations.peer(membership.conversation()).is_none()
+        author == account || self.may_delete_any(membership, account)
+    }
+
+    /// Both sides of a direct conversation are admins, which gives neither a say over the other.
+    pub(in crate::device) fn may_delete_any(
+        &self,
+        membership: &Membership,
+        account: AccountId,
+    ) -> bool {
+        membership.public().is_admin(account)
+            && !membership.is_superseded()
+            && self.conversations.peer(membership.conversation()).is_none()
     }
 
     /// Returns whether the post is new.
