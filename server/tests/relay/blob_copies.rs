@@ -97,7 +97,10 @@ pub(crate) async fn forward(api: &Api) {
     refused(copy.delete(&ann).await, Reason::Invalid);
     spare.copy(&ben, &source, &second.id).await.unwrap();
     refused(spare.copy(&ben, &copy, &second.id).await, Reason::Invalid);
-    refused(spare.put(&ben, 0, 1).await, Reason::Invalid);
+    // A sender that gives its file to a successor does not know that the blob is a copy.
+    let spare = spare.naming(&first.id);
+    assert_eq!(spare.put(&ben, 0, 1).await.unwrap(), 2 * PIECE_BYTES + 1);
+    spare.fetch(&ann).await.unwrap();
     spare.delete(&ben).await.unwrap();
     source.fetch(&ben).await.unwrap();
     source.delete(&ann).await.unwrap();
